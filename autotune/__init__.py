@@ -1,0 +1,40 @@
+"""Finds the fastest ttnn kernel config that is still correct.
+
+The names in `__all__` and in `autotune.ops.__all__` are the public API; every other module is private.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from autotune.errors import AutotuneError as AutotuneError
+    from autotune.errors import UsageError as UsageError
+    from autotune.space.declare import Space as Space
+    from autotune.space.inputs import Input as Input
+    from autotune.space.inputs import Output as Output
+    from autotune.space.params import OneOf as OneOf
+    from autotune.space.params import OnRequest as OnRequest
+    from autotune.space.params import divisors as divisors
+
+__version__ = "0.1.0"
+
+# Resolved on first use, so that `--help` does not wait for numpy, pandas or Optuna.
+_HOMES = {
+    "AutotuneError": "errors",
+    "Input": "space.inputs",
+    "OnRequest": "space.params",
+    "OneOf": "space.params",
+    "Output": "space.inputs",
+    "Space": "space.declare",
+    "UsageError": "errors",
+    "divisors": "space.params",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'autotune' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"autotune.{_HOMES[name]}"), name)

@@ -1,0 +1,74 @@
+"""Published and measured figures of the chips."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from autotune.errors import UsageError, unknown
+
+TILE = 32
+TILE_BYTES = {"bfloat16": 2048, "float32": 4096, "bfloat8_b": 1088, "bfloat4_b": 576}
+CYCLES_PER_TILE_PRODUCT = {"LoFi": 16, "HiFi2": 32, "HiFi3": 48, "HiFi4": 64}
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """A chip as a study sees it. `l1_bytes` is what one core can allocate, less any reserve."""
+
+    arch: str
+    grid_x: int
+    grid_y: int
+    l1_bytes: int
+    clock_mhz: float
+    dram_bytes_per_us: float
+    dram_peak_bytes_per_us: float
+    dram_banks: int
+    noc_bytes_per_cycle: int
+    op_gap_us: float
+
+    @property
+    def grid(self) -> str:
+        return f"{self.grid_x}x{self.grid_y}"
+
+    @property
+    def cores(self) -> int:
+        return self.grid_x * self.grid_y
+
+
+CHIPS = {
+    "blackhole": Hardware("blackhole", 12, 10, 1_461_376, 1350, 393e3, 512e3, 8, 64, 2.1),
+    # Wormhole's 1,464 KiB, less as much firmware as Blackhole holds back.
+    "wormhole_b0": Hardware("wormhole_b0", 8, 8, 1_387_648, 1000, 267e3, 288e3, 12, 32, 2.6),
+}
+MAX_GRID_SIDE = 32
+
+
+def parse_grid(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d{1,4})\s*[x\u00d7,]\s*(\d{1,4})\s*", text, re.IGNORECASE)
+    if not match or not all(1 <= int(side) <= MAX_GRID_SIDE for side in match.groups()):
+        raise UsageError(
+            f"{text!r} is no core grid. Write columns x rows, as 12x10, each 1 to {MAX_GRID_SIDE}."
+        )
+    return int(match[1]), int(match[2])
+
+
+def hardware(arch: str | None = None, grid: str | None = None, reserve_l1: int = 0) -> Hardware:
+    """The named chip (Blackhole by default), optionally on another grid and with some L1 held back."""
+    name = (arch or "blackhole").strip().lower()
+    chip = CHIPS.get("wormhole_b0" if name == "wormhole" else name)
+    if chip is None:
+        raise unknown("arch", arch, CHIPS)
+    if not 0 <= reserve_l1 < chip.l1_bytes:
+        raise UsageError(f"Cannot reserve {reserve_l1:,} bytes of L1: a core has {chip.l1_bytes:,}.")
+    x, y = parse_grid(grid) if grid else (chip.grid_x, chip.grid_y)
+    return replace(chip, grid_x=x, grid_y=y, l1_bytes=chip.l1_bytes - reserve_l1)
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def tiles(elements: int) -> int:
+    """How many tiles cover a dimension."""
+    return ceil_div(elements, TILE)

@@ -1,0 +1,123 @@
+"""A space's inputs and outputs, and the input sets that the gates run on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from autotune.errors import UsageError, unknown
+from autotune.lazy import torch
+from autotune.space.declare import Space
+from autotune.space.params import Config, ask
+from autotune.space.tensor_files import load_tensor
+
+IDENTITY_SET = "cancelling"
+DTYPES = ("bfloat16", "float32", "bfloat8_b", "bfloat4_b", "int32", "uint32")
+
+
+@dataclass(frozen=True)
+class Input:
+    """A torch tensor, and how the model holds it on the device.
+
+    outliers: scale its channels in the outlier set. If no input says so, the first one is scaled.
+    unquantised: give the reference these values, not those that come back from the device.
+    upload: False keeps it on the host, for a variant's set-up to place.
+    """
+
+    tensor: torch.Tensor
+    dtype: str = "bfloat16"
+    memory: str = "dram"
+    row_major: bool = False
+    outliers: bool = False
+    unquantised: bool = False
+    upload: bool = True
+
+
+@dataclass(frozen=True)
+class Output:
+    """A reference result, and what the next op expects of it; by default, what the baseline gives.
+
+    part: picks the meaningful part of the reference and of each result.
+    """
+
+    tensor: torch.Tensor
+    dtype: str | None = None
+    memory: str | None = None
+    part: Callable[[torch.Tensor], torch.Tensor] | None = None
+
+
+InputSet = dict[str, Input]
+
+
+def input_sets(space: Space, problem: Config, real: Mapping[str, str]) -> dict[str, InputSet]:
+    """The named input sets. They depend on the space and the problem alone, never on `--seed`."""
+    sets = {"normal": _draw(space, problem, seed=0), "outlier": _draw(space, problem, seed=1, outliers=True)}
+    if real:
+        drawn = _draw(space, problem, seed=2)
+        for name in real.keys() - drawn.keys():
+            raise unknown("input", name, drawn)
+        loaded = {name: load_tensor(file, name, drawn[name].tensor.shape) for name, file in real.items()}
+        sets["real"] = _with_tensors(drawn, loaded)
+    if "identity_inputs" in space.hooks:
+        drawn = _draw(space, problem, seed=3, outliers=True)
+        changed = space.hooks["identity_inputs"](tensors_of(drawn), problem)
+        sets[IDENTITY_SET] = _with_tensors(drawn, changed)
+    return sets
+
+
+def tensors_of(inputs: InputSet) -> Config:
+    return Config(**{name: item.tensor for name, item in inputs.items()})
+
+
+def references(space: Space, problem: Config, values: Config) -> dict[str, Output]:
+    """The space's reference for these input values, by output name."""
+    result = space.hooks["reference"](values, problem)
+    if not isinstance(result, dict):
+        items = as_list(result)
+        result = {"out" if len(items) == 1 else f"out{index}": item for index, item in enumerate(items)}
+    outputs = {name: item if isinstance(item, Output) else Output(item) for name, item in result.items()}
+    if not outputs or not all(isinstance(item.tensor, torch.Tensor) for item in outputs.values()):
+        raise UsageError(f"The reference of {space.name} must return a torch tensor, or several.")
+    return outputs
+
+
+def as_list(result: Any) -> list[Any]:
+    """What a call returned, as a list of outputs."""
+    if isinstance(result, dict):
+        return list(result.values())
+    return list(result) if isinstance(result, list | tuple) else [result]
+
+
+def _draw(space: Space, problem: Config, seed: int, outliers: bool = False) -> InputSet:
+    torch.manual_seed(seed)
+    made = ask(space.hooks["inputs"], problem)
+    if not isinstance(made, dict) or not made:
+        raise UsageError(f"The inputs of {space.name} must be a dict of tensors, by name.")
+    inputs = {name: _as_input(name, item) for name, item in made.items()}
+    scaled = {}
+    if outliers:
+        floats = [name for name, item in inputs.items() if item.tensor.is_floating_point()]
+        for name in [name for name in floats if inputs[name].outliers] or floats[:1]:
+            tensor = inputs[name].tensor
+            scaled[name] = tensor.float() * torch.exp(2 * torch.randn(tensor.shape[-1]))
+    return _with_tensors(inputs, scaled)
+
+
+def _as_input(name: str, item: Any) -> Input:
+    if isinstance(item, torch.Tensor):
+        return Input(item, "bfloat16" if item.is_floating_point() else "int32")
+    if not isinstance(item, Input) or not isinstance(item.tensor, torch.Tensor):
+        raise UsageError(f"The input {name!r} is a {type(item).__name__}, not a torch tensor or an Input.")
+    if item.dtype not in DTYPES:
+        raise unknown("dtype", item.dtype, DTYPES)
+    return item
+
+
+def _with_tensors(inputs: InputSet, changed: Mapping[str, torch.Tensor]) -> InputSet:
+    """The set with some tensors changed, and all in the dtype that a checkpoint would hold."""
+    wide = {"float32": torch.float32, "int32": torch.int32, "uint32": torch.int32}
+    return {
+        name: replace(item, tensor=changed.get(name, item.tensor).to(wide.get(item.dtype, torch.bfloat16)))
+        for name, item in inputs.items()
+    }

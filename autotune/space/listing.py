@@ -1,0 +1,177 @@
+"""Lists a variant's valid configs.
+
+The table grows a parameter at a time. Each rule runs as soon as its arguments exist, once per
+distinct combination of them, so a quarter of a million configs cost only thousands of calls.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotune.errors import UsageError, unknown
+from autotune.space.declare import Rule, Variant
+from autotune.space.params import WHOLE_CONFIG, Config, OnRequest, Value, arguments, ask, lookup
+from autotune.space.pool import ABSENT, Pool
+
+MAX_CONFIGS = 300_000  # of one variant; a larger one is sampled
+MAX_VALUES = 100_000  # of one parameter; more are refused
+
+
+def list_variant(
+    variant: Variant, problem: Config, chosen: Mapping[str, Sequence[Any]], limit: int = MAX_CONFIGS
+) -> tuple[Pool, float]:
+    """The valid configs among the `chosen` values, and the share of them that was kept."""
+    table = Pool(["variant"], [[variant.name]], np.zeros((1, 1), np.int32))
+    waiting = list(variant.where)
+    unlisted = set(variant.params)
+    share = 1.0
+    for name in [None, *variant.params]:
+        if name is not None:
+            table, kept = _add_column(table, variant, name, problem, chosen.get(name), limit)
+            share *= kept
+            unlisted.remove(name)
+        for rule in [rule for rule in waiting if not _reads(rule, unlisted)]:
+            waiting.remove(rule)
+            results, group = evaluate(rule, table, problem)
+            keep = np.array([bool(result) for result in results], bool)[group]
+            table = Pool(table.names, table.values, table.codes[keep])
+    return table, share
+
+
+def evaluate(rule: Rule, table: Pool, problem: Config) -> tuple[list[Any], NDArray[np.intp]]:
+    """A rule's distinct results over the rows of one variant, and which of them each row has."""
+    names = arguments(rule)
+    whole = any(name in WHOLE_CONFIG for name in names)
+    if not len(table):
+        return [], np.zeros(0, np.intp)
+    columns = [
+        column
+        for column, name in enumerate(table.names)
+        if column and (whole or name in names) and table.codes[0, column] != ABSENT
+    ]
+    rows, group = _group_rows(table, columns)
+    cells = {
+        table.names[c]: np.array(table.values[c], object)[table.codes[rows, c]].tolist() for c in columns
+    }
+    try:
+        if whole:
+            configs = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
+            return [ask(rule, problem.replace(**config)) for config in (configs if cells else [{}])], group
+        given = [cells[name] if name in cells else [lookup(problem, name)] * len(rows) for name in names]
+        return (list(map(rule, *given)) if names else [rule()]), group
+    except UsageError:
+        raise
+    except Exception as error:
+        for name in names:
+            if name not in (*cells, *vars(problem), *WHOLE_CONFIG, "p"):
+                raise unknown(
+                    f"argument of {_place(rule)}:", name, [*table.names[1:], *vars(problem)]
+                ) from None
+        raise UsageError(f"{_place(rule)} raised {type(error).__name__}: {error}") from error
+
+
+def same_value(wanted: Any, value: Value) -> bool:
+    """Whether `wanted`, as typed after `--set` or given from Python, means `value`."""
+    text = str(wanted).strip().lower()
+    if isinstance(value, bool):
+        return text in (("true", "1", "yes", "on") if value else ("false", "0", "no", "off"))
+    if isinstance(value, str):
+        return text == value.lower()
+    try:
+        return float(text) == value
+    except ValueError:
+        return False
+
+
+def _place(rule: Callable[..., Any]) -> str:
+    code = getattr(rule, "__code__", None)
+    return f"the rule at {code.co_filename}:{code.co_firstlineno}" if code else f"the rule {rule!r}"
+
+
+def _reads(rule: Rule, names: set[str]) -> bool:
+    return bool(names) and any(name in names or name in WHOLE_CONFIG for name in arguments(rule))
+
+
+def _group_rows(table: Pool, columns: list[int]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """One row for each distinct combination of the columns, and each row's combination."""
+    key, size = np.zeros(len(table), np.int64), 1
+    for column in columns:
+        if size > 2**40:
+            distinct, key = np.unique(key, return_inverse=True)
+            size = len(distinct)
+        key = key * len(table.values[column]) + table.codes[:, column]
+        size *= len(table.values[column])
+    if size > 8 * len(table) + 1024:
+        return np.unique(key, return_index=True, return_inverse=True)[1:]
+    row_of = np.full(size, -1)
+    row_of[key] = np.arange(len(table))
+    return row_of[row_of >= 0], (np.cumsum(row_of >= 0) - 1)[key]
+
+
+def _add_column(
+    table: Pool, variant: Variant, name: str, problem: Config, chosen: Sequence[Any] | None, limit: int
+) -> tuple[Pool, float]:
+    declared = variant.params[name]
+    if isinstance(declared, OnRequest):
+        declared = declared.default if chosen is None else declared.allowed
+    if callable(declared):
+        results, group = evaluate(declared, table, problem)
+    else:
+        results, group = [declared], np.zeros(len(table), np.intp)
+    if results and all(result is None for result in results):
+        return table, 1.0
+
+    code_of: dict[Value, int] = {}
+    coded: dict[tuple[Value, ...], list[int]] = {}
+    options = []
+    for result in results:
+        values = _values(result, f"{variant.name}.{name}")
+        if values not in coded:
+            coded[values] = [
+                code_of.setdefault(value, len(code_of))
+                for value in dict.fromkeys(_plain(value, f"{variant.name}.{name}") for value in values)
+                if chosen is None or any(same_value(wanted, value) for wanted in chosen)
+            ]
+        options.append(coded[values])
+    sizes = np.array([len(option) for option in options], np.int64)
+    if sizes.sum() > 100 * MAX_VALUES:
+        raise UsageError(f"{variant.name}.{name} has over {100 * MAX_VALUES:,} combinations. Narrow it.")
+    flat = np.fromiter(itertools.chain.from_iterable(options), np.int32)
+    ends = np.cumsum(sizes[group])
+    total = int(ends[-1]) if len(ends) else 0
+    if total > limit:
+        picks = np.sort(np.random.default_rng(0).choice(total, limit, replace=False, shuffle=False))
+        parent = ends.searchsorted(picks, "right")
+    else:
+        picks, parent = np.arange(total), np.repeat(np.arange(len(table)), sizes[group])
+    column = flat[picks + (np.cumsum(sizes)[group] - ends)[parent]]
+    codes = np.column_stack([table.codes[parent], column])
+    return Pool([*table.names, name], [*table.values, list(code_of)], codes), min(1, limit / max(total, 1))
+
+
+def _values(declared: Any, name: str) -> tuple[Any, ...]:
+    if isinstance(declared, str) or not isinstance(declared, Iterable):
+        return (declared,)
+    if isinstance(declared, set | frozenset):
+        declared = sorted(declared, key=str)
+    values = tuple(itertools.islice(declared, MAX_VALUES + 1))
+    if len(values) > MAX_VALUES:
+        raise UsageError(f"{name} has more than {MAX_VALUES:,} values, the limit for one parameter.")
+    try:
+        hash(values)
+    except TypeError:
+        raise UsageError(f"The values of {name} must be numbers, strings or booleans.") from None
+    return values
+
+
+def _plain(value: Any, name: str) -> Value:
+    value = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(value, Value) or (isinstance(value, float) and not math.isfinite(value)):
+        raise UsageError(f"The values of {name} must be finite numbers, strings or booleans, not {value!r}.")
+    return value

@@ -1,0 +1,117 @@
+"""Where a tensor lives, as a short string that fits a problem field.
+
+`dram` and `l1` are interleaved. `KIND:CORES[:SHARD][:col]` is sharded in L1: KIND is `block`, `width`
+or `height`; CORES is a rectangle from the origin (`10x6`) or a count that fills the grid row by row
+(`8`); SHARD is a shard's height x width in elements, by default an even split in whole tiles; `col`
+is column-major orientation.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from autotune.errors import UsageError
+from autotune.hardware import TILE, Hardware, ceil_div, tiles
+from autotune.lazy import ttnn
+
+_SHARDED = re.compile(r"(block|width|height):([1-9]\d*)(?:x([1-9]\d*))?(?::([1-9]\d*)x([1-9]\d*))?(:col)?")
+
+
+@dataclass(frozen=True)
+class Memory:
+    kind: str
+    rectangle: tuple[int, int] | None = None
+    cores: int = 0
+    shard: tuple[int, int] | None = None
+    column_major: bool = False
+
+    @property
+    def sharded(self) -> bool:
+        return self.cores > 0
+
+    def shard_tiles(self, rows: int, columns: int) -> tuple[int, int]:
+        """A shard's height and width, for a tensor of `rows` x `columns`, all in tiles."""
+        if self.shard:
+            return tiles(self.shard[0]), tiles(self.shard[1])
+        if self.kind == "block" and self.rectangle:
+            across, down = self.rectangle[::-1] if self.column_major else self.rectangle
+        else:
+            across, down = (self.cores, 1) if self.kind == "width" else (1, self.cores)
+        return ceil_div(rows, down), ceil_div(columns, across)
+
+    def l1_tiles(self, rows: int, columns: int, hw: Hardware) -> int:
+        """The tiles that such a tensor takes from each core's L1."""
+        if self.sharded:
+            return math.prod(self.shard_tiles(rows, columns))
+        return ceil_div(rows * columns, hw.cores) if self.kind == "l1" else 0
+
+    def fits(self, hw: Hardware) -> bool:
+        """Whether the chip has the cores."""
+        x, y = self.rectangle or (1, 1)
+        return x <= hw.grid_x and y <= hw.grid_y and self.cores <= hw.cores
+
+    def build(self, device: Any, shape: Sequence[int]) -> Any:
+        """The `ttnn.MemoryConfig` for a tiled tensor of this shape."""
+        if not self.sharded:
+            return ttnn.L1_MEMORY_CONFIG if self.kind == "l1" else ttnn.DRAM_MEMORY_CONFIG
+        if self.rectangle:
+            last = ttnn.CoreCoord(self.rectangle[0] - 1, self.rectangle[1] - 1)
+            cores = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), last)])
+        else:
+            cores = ttnn.num_cores_to_corerangeset(self.cores, device.compute_with_storage_grid_size(), True)
+        *batch, height, width = (1, *shape)
+        shard = [side * TILE for side in self.shard_tiles(math.prod(batch) * tiles(height), tiles(width))]
+        order = ttnn.ShardOrientation.COL_MAJOR if self.column_major else ttnn.ShardOrientation.ROW_MAJOR
+        layout = getattr(ttnn.TensorMemoryLayout, f"{self.kind.upper()}_SHARDED")
+        return ttnn.MemoryConfig(layout, ttnn.BufferType.L1, ttnn.ShardSpec(cores, shard, order))
+
+
+@functools.lru_cache(maxsize=1024)
+def memory(text: str) -> Memory:
+    """Parse a memory string."""
+    cleaned = text.strip().lower()
+    if cleaned in ("dram", "l1"):
+        return Memory(cleaned)
+    match = _SHARDED.fullmatch(cleaned)
+    if not match or (match[1] == "block" and not match[3]):
+        raise UsageError(
+            f"{text!r} is no memory layout. Examples: dram, l1, block:10x6, width:8, height:4x2."
+        )
+    kind, x, y, height, width, column_major = match.groups()
+    rectangle = (int(x), int(y)) if y else None
+    shard = (int(height), int(width)) if height else None
+    return Memory(kind, rectangle, int(x) * int(y or 1), shard, bool(column_major))
+
+
+def describe(config: Any, grid_x: int) -> str:
+    """The string for a `ttnn.MemoryConfig`; equal strings mean equal layouts.
+
+    A layout that `memory` cannot express gets a string that it refuses.
+    """
+    buffer = config.buffer_type.name.lower()
+    if not config.is_sharded():
+        return str(buffer)
+    spec = config.shard_spec
+    if spec is None:
+        return str(config)
+    cores = {
+        (x, y)
+        for span in spec.grid.ranges()
+        for x in range(span.start.x, span.end.x + 1)
+        for y in range(span.start.y, span.end.y + 1)
+    }
+    width, height = (max(core[axis] for core in cores) + 1 for axis in (0, 1))
+    if len(cores) == width * height:
+        placed = f"{width}x{height}"
+    elif cores == {(index % grid_x, index // grid_x) for index in range(len(cores))}:
+        placed = str(len(cores))
+    else:
+        placed = str(spec.grid)
+    kind = config.memory_layout.name.lower().removesuffix("_sharded")
+    order = ":col" if spec.orientation == ttnn.ShardOrientation.COL_MAJOR else ""
+    return f"{'' if buffer == 'l1' else buffer + '-'}{kind}:{placed}:{spec.shape[0]}x{spec.shape[1]}{order}"

@@ -1,0 +1,20 @@
+"""What storing a tensor in one of ttnn's dtypes does to its values, in torch."""
+
+from __future__ import annotations
+
+from autotune.lazy import torch
+
+BLOCK = 16  # neighbours in a row that share an exponent
+MANTISSA_BITS = {"bfloat8_b": 7, "bfloat4_b": 3}
+
+
+def stored(tensor: torch.Tensor, dtype: str) -> torch.Tensor:
+    """The values that come back after an upload as `dtype`, in float64."""
+    if dtype == "bfloat16":
+        return tensor.to(torch.bfloat16).double()
+    if dtype not in MANTISSA_BITS:
+        return tensor.float().double() if dtype == "float32" else tensor.double()
+    bits, width = MANTISSA_BITS[dtype], tensor.shape[-1]
+    blocks = torch.nn.functional.pad(tensor.double(), (0, -width % BLOCK)).unflatten(-1, (-1, BLOCK))
+    step = torch.exp2(torch.frexp(blocks.abs().amax(-1, keepdim=True)).exponent.double() - bits)
+    return ((blocks / step).round().clamp(1 - 2**bits, 2**bits - 1) * step).flatten(-2)[..., :width]

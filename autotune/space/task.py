@@ -1,0 +1,239 @@
+"""A space bound to one problem on one chip, with the user's `--set` and `--variant` applied."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotune.errors import UsageError, unknown
+from autotune.hardware import Hardware
+from autotune.space.declare import Baseline, Rule, Space, Variant
+from autotune.space.listing import evaluate, list_variant, same_value
+from autotune.space.loader import blame
+from autotune.space.params import Config, OneOf, Value, ask
+from autotune.space.pool import Candidate, Mask, Pool
+from autotune.space.recipe import TABLES, Data
+
+MAX_FIELD = 2**31
+
+
+@dataclass
+class Task:
+    """`settings` maps fields and parameters to values; `modules` are the model's that were found."""
+
+    space: Space
+    hw: Hardware
+    settings: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    modules: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        space = self.space
+        params = dict.fromkeys(name for variant in space.variants.values() for name in variant.params)
+        self.fields = {name: _default(declared) for name, declared in space.fields.items()}
+        self.chosen: dict[str, Sequence[Any]] = {}
+        for name, values in self.settings.items():
+            if name in space.fields and len(values) == 1:
+                self.fields[name] = _field_value(name, values[0], space.fields[name])
+            elif name in params:
+                self.chosen[name] = values
+            elif name in space.fields:
+                raise UsageError(f"{name} is a field of the problem and takes one value.")
+            else:
+                raise unknown(f"field or parameter of {space.name}:", name, [*space.fields, *params])
+        self.tuned = tuple(sorted(self.chosen.keys() & self.fields.keys()))
+        self.problem = self.problem_with({})
+        if fault := self.ask("check"):
+            raise UsageError(f"{space.name}: {fault}")
+
+    def problem_with(self, changed: Mapping[str, Value]) -> Config:
+        problem = Config(
+            **{**self.fields, **changed}, hw=self.hw, tuned=self.tuned, modules=tuple(self.modules)
+        )
+        problem.problem = problem
+        return problem
+
+    def ask(self, hook: str) -> Any:
+        """The result of one of the space's rules, or None if it has no such rule."""
+        with blame(self.space.path):
+            return ask(self.space.hooks[hook], self.problem) if hook in self.space.hooks else None
+
+    def config(self, candidate: Candidate) -> Config:
+        return self.problem.replace(**candidate.params)
+
+    def variant(self, name: str) -> Variant:
+        if name not in self.space.variants:
+            raise unknown(f"variant of {self.space.name}:", name, self.space.variants)
+        return self.space.variants[name]
+
+    @property
+    def inferred(self) -> list[str]:
+        """The fields that are guesses and that the user has not set."""
+        return [name for name in self.space.inferred if name not in self.settings]
+
+    def valid_configs(self, variants: Iterable[str]) -> tuple[Pool, dict[str, float]]:
+        """The variants' valid configs, and for each that had to be sampled, the share that was kept."""
+        names = list(variants)
+        listed = {name: list_variant(self.variant(name), self.problem, self.chosen) for name in names}
+        pool = Pool.join([table for table, _ in listed.values()])
+        for name, values in self.chosen.items():
+            self._require(name, values, pool, names)
+        if not len(pool):
+            raise self._empty(names)
+        return pool, {name: share for name, (_, share) in listed.items() if share < 1}
+
+    def complete(self, baseline: Baseline) -> Candidate:
+        """The baseline as a config. One that is given whole need not satisfy our constraints."""
+        variant = self.variant(baseline.variant)
+        given = {
+            **{name: self.fields[name] for name in self.tuned if name in variant.params},
+            **baseline.params,
+        }
+        for name in given.keys() - variant.params.keys():
+            raise unknown(f"parameter of the baseline {variant.name}:", name, variant.params)
+        if all(name in given or name in self.fields for name in variant.params):
+            return Candidate(variant.name, {name: given[name] for name in variant.params if name in given})
+        table, _ = list_variant(variant, self.problem, {name: [value] for name, value in given.items()})
+        if not len(table):
+            raise UsageError(
+                f"{self.space.name} has no valid baseline {Candidate(variant.name, given)} here."
+            )
+        return table[0]
+
+    def declared_baseline(self, runnable: Sequence[str]) -> Baseline:
+        """What the space declares, or else the first config of its first variant that can run."""
+        return self.ask("baseline") or Baseline(runnable[0], source="inferred")
+
+    def estimate(self, candidate: Candidate) -> float | None:
+        rule = self.variant(candidate.variant).estimate
+        if rule is None:
+            return None
+        with blame(self.space.path):
+            latency = float(ask(rule, self.config(candidate)))
+        if not 0 < latency < math.inf:
+            raise UsageError(f"The estimate of {candidate} is {latency}; it must be a positive time.")
+        return latency
+
+    def recipe(self, candidate: Candidate) -> Data:
+        rule = self.variant(candidate.variant).recipe
+        with blame(self.space.path):
+            return json.loads(json.dumps(ask(rule, self.config(candidate)))) if rule else {}
+
+    def changes(self, candidate: Candidate, baseline: Candidate) -> Sequence[str]:
+        """What the model must change, beyond a program config, to run this instead of the baseline."""
+        if candidate == baseline:
+            return []
+        variant, recipe, today = (
+            self.variant(candidate.variant),
+            self.recipe(candidate),
+            self.recipe(baseline),
+        )
+        with blame(self.space.path):
+            declared = list(ask(variant.changes, self.config(candidate)) or ()) if variant.changes else []
+        if declared:
+            return declared
+        tables = recipe.keys() & TABLES
+        if variant.view or not tables or tables != today.keys() & TABLES or self._needs_changes(baseline):
+            return [f"call the {variant.name} variant with these parameters"]
+        return [] if recipe.get("compute") == today.get("compute") else ["pass this compute config"]
+
+    def drop_in(self, pool: Pool) -> Mask:
+        """The rows that declare no change to the model."""
+        mask = np.zeros(len(pool), bool)
+        for variant in self.space.variants.values():
+            if variant.recipe and not variant.view:
+                rows, results, group = self._over(variant, variant.changes or _nothing, pool)
+                mask[rows] = np.array([not result for result in results], bool)[group]
+        return mask
+
+    def numerics(self, pool: Pool) -> NDArray[np.intp]:
+        """A number for each row, equal where equal bits are expected, and -1 where nothing is declared."""
+        groups, number = np.full(len(pool), -1), {}  # type: ignore[var-annotated]
+        for variant in self.space.variants.values():
+            if variant.numerics:
+                rows, results, group = self._over(variant, variant.numerics, pool)
+                groups[rows] = np.array([number.setdefault(key, len(number)) for key in results], int)[group]
+        return groups
+
+    def _needs_changes(self, candidate: Candidate) -> bool:
+        rule = self.variant(candidate.variant).changes
+        return bool(rule and ask(rule, self.config(candidate)))
+
+    def _over(self, variant: Variant, rule: Rule, pool: Pool) -> tuple[Mask, Sequence[Any], NDArray[np.intp]]:
+        rows = pool.where(variant=variant.name)
+        return rows, *evaluate(rule, Pool(pool.names, pool.values, pool.codes[rows]), self.problem)
+
+    def _require(self, name: str, wanted: Sequence[Any], pool: Pool, variants: Sequence[str]) -> None:
+        """Refuse a value of `--set` that no valid config has."""
+        owners = [variant for variant in variants if name in self.variant(variant).params]
+        if not owners:
+            raise UsageError(f"{name} is no parameter of the variants that run: {', '.join(variants)}.")
+        present = values_in(pool, name)
+        missing = [value for value in wanted if not any(same_value(value, other) for other in present)]
+        if not missing:
+            return
+        plain = Pool.join([list_variant(self.variant(owner), self.problem, {})[0] for owner in owners])
+        usual = values_in(plain, name)
+        if any(same_value(missing[0], value) for value in usual):
+            raise self._empty(owners)
+        raise UsageError(
+            f"No valid config of {self.space.name} has {name}={missing[0]}. "
+            f"Usual values: {', '.join(map(str, usual[:40])) or 'none'}."
+        )
+
+    def _empty(self, variants: Sequence[str]) -> UsageError:
+        narrowed = " ".join(f"{name}={','.join(map(str, values))}" for name, values in self.chosen.items())
+        return UsageError(
+            f"{self.space.name} is empty: no config of {', '.join(variants)} meets its constraints on "
+            f"{self.hw.arch} {self.hw.grid}{' with ' + narrowed if narrowed else ''}."
+        )
+
+    @cached_property
+    def entry(self) -> str:
+        """The key in the exported tables."""
+        return str(self.ask("entry") or self.space.name)
+
+
+def values_in(pool: Pool, name: str) -> list[Value]:
+    """The values that a parameter takes in the pool, numbers in order."""
+    if name not in pool.names:
+        return []
+    column = pool.names.index(name)
+    used = np.bincount(pool.codes[:, column] + 1, minlength=len(pool.values[column]) + 1)[1:]
+    values = [value for value, count in zip(pool.values[column], used, strict=True) if count]
+    return values if any(isinstance(value, str) for value in values) else sorted(values)
+
+
+def _nothing() -> None:
+    return None
+
+
+def _default(declared: Value | OneOf) -> Value:
+    return declared.choices[0] if isinstance(declared, OneOf) else declared
+
+
+def _field_value(name: str, given: Any, declared: Value | OneOf) -> Value:
+    if isinstance(declared, OneOf | bool):
+        choices = declared.choices if isinstance(declared, OneOf) else (True, False)
+        for choice in choices:
+            if same_value(given, choice):
+                return choice
+        raise unknown(f"value of {name}:", given, choices)
+    if isinstance(declared, str):
+        return str(given).strip()
+    kind = "whole number" if isinstance(declared, int) else "number"
+    try:
+        number = float(given)
+    except ValueError:
+        raise UsageError(f"{name} must be a {kind}, not {given!r}.") from None
+    if not abs(number) < MAX_FIELD or (isinstance(declared, int) and not number.is_integer()):
+        raise UsageError(f"{name} must be a {kind} below {MAX_FIELD:,}, not {given!r}.")
+    if declared > 0 >= number:
+        raise UsageError(f"{name} must be above 0, not {given}.")
+    return type(declared)(number)
