@@ -1,0 +1,46 @@
+"""Choosing the next config to try. Importing this package loads neither numpy nor Optuna."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from autotune.errors import unknown
+
+if TYPE_CHECKING:
+    from autotune.search.base import Sampler
+    from autotune.space.pool import Pool
+
+SAMPLERS = ("pool", "tpe", "random", "exhaustive")
+
+Prior = Callable[[int], float | None]
+
+
+def make_sampler(
+    name: str,
+    pool: Pool,
+    *,
+    seed: int,
+    prior: Prior | None = None,
+    hints: Mapping[int, float] | None = None,
+) -> Sampler:
+    """One of `SAMPLERS` over the rows of `pool`. Only "pool" uses `prior` and `hints`.
+
+    prior: a row's estimated latency, or None if it has none. Each variant may have its own scale.
+    hints: latencies of rows in similar studies, on any scale. These rows do not count as tried.
+    """
+    if name == "pool":
+        from autotune.search.sampler import PoolSampler
+
+        return PoolSampler(pool, seed=seed, prior=prior, hints=hints)
+    if name == "tpe":
+        from autotune.search.tpe import TpeSampler
+
+        return TpeSampler(pool, seed=seed)
+    from autotune.search.base import ExhaustiveSampler, RandomSampler
+
+    if name == "random":
+        return RandomSampler(pool, seed=seed)
+    if name == "exhaustive":
+        return ExhaustiveSampler(pool, seed=seed)
+    raise unknown("sampler", name, SAMPLERS)

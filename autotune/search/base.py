@@ -1,0 +1,89 @@
+"""What every sampler keeps track of, and the two that need nothing more."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotune.space.pool import Mask, Pool
+
+Rows = NDArray[np.intp]
+
+
+class Outcome(NamedTuple):
+    latency: float | None
+    rejected: bool
+    hazard: bool
+
+
+class Sampler(ABC):
+    """Proposes rows of a pool that nobody has tried or is trying."""
+
+    def __init__(self, pool: Pool, *, seed: int) -> None:
+        self.pool = pool
+        self._rng = np.random.default_rng(seed % 2**64)
+        self._free = np.ones(len(pool), bool)
+        self._pending: set[int] = set()
+        self._outcomes: dict[int, Outcome] = {}
+
+    def propose(self, allowed: Mask | None = None) -> int | None:
+        """The next row to try, out of `allowed`, or None if none is left. The row is not marked."""
+        choices = self._free if allowed is None else self._free & allowed
+        return int(self._choose(choices)) if choices.any() else None
+
+    def pending(self, row: int) -> None:
+        """Some worker is running this row."""
+        if row not in self._outcomes:
+            self._free[row] = False
+            self._pending.add(row)
+
+    def observe(
+        self, row: int, latency: float | None, *, rejected: bool = False, hazard: bool = False
+    ) -> None:
+        """This row has finished. A later call for the same row replaces this one.
+
+        latency: None if it was not timed. A rejected row may have been.
+        rejected: it failed to run or failed a gate.
+        hazard: it hung or crashed, which implies `rejected`.
+        """
+        if latency is not None and not 0 < latency < math.inf:
+            latency = None
+        self._free[row] = False
+        self._pending.discard(row)
+        self._outcomes[row] = Outcome(latency, rejected or hazard, hazard)
+
+    @abstractmethod
+    def _choose(self, choices: Mask) -> int:
+        """One of `choices`, which is never empty and must not be changed."""
+
+
+class RandomSampler(Sampler):
+    """Every row once, in an order that the seed fixes."""
+
+    def __init__(self, pool: Pool, *, seed: int) -> None:
+        super().__init__(pool, seed=seed)
+        self._order = self._rng.permutation(len(pool))
+
+    def _choose(self, choices: Mask) -> int:
+        return int(self._order[choices[self._order].argmax()])
+
+
+class ExhaustiveSampler(Sampler):
+    """Every row once, in the pool's order."""
+
+    def _choose(self, choices: Mask) -> int:
+        return int(choices.argmax())
+
+
+def draw(rng: np.random.Generator, mask: Mask, count: int) -> Rows:
+    """Up to `count` distinct rows of `mask` in random order, without listing a large mask."""
+    if len(mask) > 64 * count and np.count_nonzero(mask) * 8 > len(mask):
+        rows = rng.choice(len(mask), 32 * count, replace=False)
+        if mask[rows].any():
+            return rows[mask[rows]][:count]
+    rows = np.flatnonzero(mask)
+    return rng.choice(rows, min(count, len(rows)), replace=False)
