@@ -1,0 +1,235 @@
+"""Reads CSV a row at a time, however a spreadsheet or a script saved it."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import gzip
+import io
+import math
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from autotune.errors import UsageError
+
+MAX_TITLE_LINES = 100
+MAX_CELL = 4 * 2**20
+# The rows that are searched for a number that shows which decimal mark the file uses.
+SAMPLE_ROWS = 1000
+
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GAPS = " '\u2019\xa0\u202f\u2009"
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other}{_GAPS}]\d{{2,3}})*[{other}{_GAPS}]\d{{3}})"
+        rf"([{mark}]\d*)?([eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, other in (".,", ",.")
+}
+_PLAIN = {mark: str.maketrans(mark, ".", other + _GAPS) for mark, other in (".,", ",.")}
+
+
+def column_key(name: str) -> str:
+    """A column's name without its case, padding or punctuation.
+
+    >>> column_key(" HOST DURATION [ns]")
+    'host_duration_ns'
+    """
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_") or name.strip()
+
+
+@contextmanager
+def open_csv(path: str | Path, columns: Sequence[str]) -> Iterator[CsvFile]:
+    """Open a plain or gzipped CSV file whose header is the first row that has all of `columns`."""
+    with ExitStack() as stack:
+        with _reading(path):
+            stream: Any = stack.enter_context(open(path, "rb"))
+            if stream.peek(2)[:2] == b"\x1f\x8b":
+                stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+            encoding = _encoding(path, stream.peek(512)[:512])
+            text = stack.enter_context(io.TextIOWrapper(stream, encoding, "autotune.cp1252", newline=""))
+            table = CsvFile(path, iter(partial(text.readline, 4 * MAX_CELL), ""), columns)
+        yield table
+
+
+class CsvFile:
+    """Iterates once over the rows below the header, as lists of cells as long as `header`.
+
+    Empty rows and repeats of the header are skipped. Cells keep trailing spaces, since stripping those
+    that nobody reads would double the time. `line` is where the latest row began.
+    """
+
+    def __init__(self, path: str | Path, lines: Iterator[str], columns: Sequence[str]) -> None:
+        self.path = path
+        self.line = 0
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+        self._delimiter, self._raw_header = self._find_header(lines, columns)
+        self.header = [name.strip() for name in self._raw_header]
+        self._keys = [column_key(name) for name in self.header]
+        self._rest = self._rows(lines)
+        self._sample = list(islice(self._rest, SAMPLE_ROWS))
+
+    def __iter__(self) -> Iterator[list[str]]:
+        for line, cells in chain(self._sample, self._rest):
+            self.line = line
+            yield cells
+
+    def column(self, name: str) -> int | None:
+        """The index of the column with this name, compared by `column_key`."""
+        key = column_key(name)
+        if self._keys.count(key) > 1:
+            raise self.error(f"The header has more than one column named {name!r}. Remove or rename one.")
+        return self._keys.index(key) if key in self._keys else None
+
+    def error(self, cause: str, line: int | None = None) -> UsageError:
+        """An error about the latest row, or about `line`."""
+        return UsageError(f"{self.path}, line {line or self.line}: {cause}")
+
+    def number(self, cells: Sequence[str], column: int) -> int | float | None:
+        """The finite number in a cell of the latest row, or None if the cell is empty."""
+        text = cells[column].strip()
+        if not text:
+            return None
+        number = self.as_number(text, any_mark=True)
+        if number is None:
+            raise self.error(f"{self.header[column]} is {text[:60]!r}, which is not a number.")
+        return number
+
+    def as_number(self, text: str, *, any_mark: bool = False) -> int | float | None:
+        """The finite number that `text` spells, or None.
+
+        Without `any_mark`, `8,8` is a number only in a file that has decimal commas.
+        """
+        if len(text) > 400:
+            return None
+        if text.isdecimal():
+            return int(text)
+        text = text.replace("\u2212", "-")
+        if _AMBIGUOUS.fullmatch(text):
+            marks = self._decimal_mark or self._usual_mark(text)
+        elif any_mark or "," not in text or self._decimal_mark == ",":
+            marks = ".,"
+        else:
+            marks = "."
+        for mark in marks:
+            if _NUMBER[mark].fullmatch(text):
+                plain = text.translate(_PLAIN[mark])
+                if plain.lstrip("+-").isdecimal():
+                    return int(plain)
+                return float(plain) if math.isfinite(float(plain)) else None
+        return None
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        """The mark that most of the numbers that can be read in only one way have."""
+        votes: Counter[str] = Counter()
+        for cell in (cell.strip() for _, cells in self._sample for cell in cells if len(cell) < 40):
+            if "." in cell or "," in cell:
+                marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
+                votes.update(marks if len(marks) == 1 else ())
+        return None if votes["."] == votes[","] else max(votes, key=votes.__getitem__)
+
+    def _usual_mark(self, text: str) -> str:
+        if "." in text and self._delimiter != ";":
+            return "."
+        whole, decimal = re.sub("[.,]", "", text), text.replace(",", ".")
+        raise self.error(
+            f"{text!r} could be {whole} or {decimal}, and no other number in the file shows which. "
+            f"Write {whole} or {decimal}0, or save the file with commas between cells and decimal points."
+        )
+
+    def _find_header(self, lines: Iterator[str], columns: Sequence[str]) -> tuple[str, list[str]]:
+        wanted = {column_key(name): name for name in columns}
+        delimiters, missing, nearest, empty = ",;\t|", list(columns), 0, True
+        for line in islice(lines, MAX_TITLE_LINES):
+            self.line += 1
+            line = line.lstrip("\ufeff")
+            empty = empty and not line.strip()
+            if declared := re.match(r'"?sep=(.)', line, re.IGNORECASE):
+                delimiters = declared[1] + delimiters
+                continue
+            for delimiter in delimiters:
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                keys = set(map(column_key, cells))
+                absent = [name for key, name in wanted.items() if key not in keys]
+                if not absent:
+                    return delimiter, cells
+                if len(absent) < len(missing):
+                    missing, nearest = absent, self.line
+        if empty:
+            raise UsageError(f"{self.path} is empty.")
+        if nearest:
+            raise self.error(f"The header has no column {' or '.join(map(repr, missing))}.", nearest)
+        raise UsageError(f"{self.path} has no header row with the columns {', '.join(columns)}.")
+
+    def _rows(self, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
+        header, width = self._raw_header, len(self.header)
+        above = end = self.line
+        with _reading(self.path):
+            try:
+                for cells in reader:
+                    start, end = end + 1, above + reader.line_num
+                    if not any(map(str.strip, cells)):
+                        continue
+                    if header[0] in cells[0] and cells[1:] == header[1:]:  # A byte-order mark may lead.
+                        continue
+                    if len(cells) != width:
+                        cells = self._resize(cells, start, end)
+                    yield start, cells
+            except csv.Error as error:
+                raise self.error(f"This is not CSV, or a quote is never closed: {error}.", end + 1) from None
+
+    def _resize(self, cells: list[str], start: int, end: int) -> list[str]:
+        width = len(self.header)
+        if any(map(str.strip, cells[width:])):
+            raise self.error(
+                f"The row has {len(cells)} cells and the header {width}. "
+                f"Put quotes around a cell that contains {self._delimiter!r}.",
+                start,
+            )
+        if len(cells) < width and (end > start or cells[-1].endswith("\n")):
+            raise self.error("A quote opens in this row and is not closed.", start)
+        return cells[:width] + [""] * (width - len(cells))
+
+
+@contextmanager
+def _reading(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise UsageError(f"{path} is a damaged or incomplete gzip file: {error}.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except csv.Error as error:
+        raise UsageError(f"{path} is not CSV: {error}.") from None
+
+
+def _encoding(path: str | Path, start: bytes) -> str:
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise UsageError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    even, odd = start[::2].count(0), start[1::2].count(0)
+    if max(even, odd) > len(start) / 4 and min(even, odd) < len(start) / 16:
+        return "utf-16-le" if odd > even else "utf-16-be"
+    if even or odd:
+        raise UsageError(f"{path} is not a text file.")
+    return "utf-8-sig"
+
+
+def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
+    """Bytes that are not UTF-8 come from Windows. Deciding byte by byte needs no second pass."""
+    assert isinstance(error, UnicodeDecodeError)
+    return bytes(error.object[error.start : error.end]).decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("autotune.cp1252", _as_cp1252)
