@@ -24,3 +24,7 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> UsageError:
     near = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
     hint = f" Did you mean {names[near[0]]!r}?" if near else ""
     return UsageError(f"Unknown {kind} {name!r}.{hint} Known: {', '.join(names.values()) or 'none'}.")
+
+
+class Interrupted(Exception):
+    """The user asked the run to stop."""

@@ -1,0 +1,100 @@
+"""Compile-ahead: mock devices fill a card's kernel cache while the card measures."""
+
+from __future__ import annotations
+
+import queue
+import shutil
+import threading
+from concurrent.futures import Future
+from dataclasses import replace
+
+from autotune.errors import AutotuneError, Interrupted
+from autotune.runner import disk
+from autotune.runner.device import TRIALS_PER_WORKER, DeviceRunner
+from autotune.runner.process import WorkerLost, WorkerProcess
+from autotune.space.pool import Candidate
+
+
+class CompileAhead:
+    """Mock workers that share one runner's cache. If they cannot help, `depth` falls to 0."""
+
+    def __init__(self, runner: DeviceRunner, workers: int) -> None:
+        self.depth = workers
+        self._runner = runner
+        self._queue: queue.SimpleQueue[tuple[Candidate, Future[None]] | None] = queue.SimpleQueue()
+        self._compiled: dict[Candidate, Future[None]] = {}
+        self._stop, self._lock = threading.Event(), threading.Lock()
+        if len(disk.build_keys(runner.cache)) > 1:  # then none is known to be the device's
+            runner.rest()
+            shutil.rmtree(runner.cache)
+        runner.ready()
+        self._keys = disk.build_keys(runner.cache)
+        self._env = {name: value for name, value in runner.env.items() if name != "TT_METAL_SIMULATOR"}
+        self._env.pop("TT_VISIBLE_DEVICES", None)
+        cluster = runner.slot.folder / "ahead-cluster.yaml"
+        cluster.write_text(runner.ask("cluster"))
+        self._env["TT_METAL_MOCK_CLUSTER_DESC_PATH"] = str(cluster)
+        self._threads = [threading.Thread(target=self._serve, args=(n,), daemon=True) for n in range(workers)]
+        for thread in self._threads:
+            thread.start()
+
+    def expect(self, candidate: Candidate) -> None:
+        self._compiled[candidate] = Future()
+        self._queue.put((candidate, self._compiled[candidate]))
+
+    def hand_over(self, candidate: Candidate) -> None:
+        """Make sure that no mock is writing this config's kernels when the device reads them."""
+        future = self._compiled.pop(candidate, None)
+        if future and not future.cancel():
+            while not future.done() and not self._runner.rules.stop.wait(0.02):
+                pass
+
+    def close(self) -> None:
+        self._stop.set()
+        for _ in self._threads:
+            self._queue.put(None)
+        for thread in self._threads:
+            thread.join()
+        if not self.depth:
+            for key in disk.build_keys(self._runner.cache) - self._keys:
+                shutil.rmtree(self._runner.cache / key, ignore_errors=True)
+
+    def _serve(self, number: int) -> None:
+        runner = self._runner
+        job = replace(runner.job, device="mock", model_table=None)
+        log = runner.slot.folder / f"ahead-{number}.log"
+        while not self._stop.is_set():
+            worker = WorkerProcess(self._env, log, runner.deadlines, self._stop, [runner.slot.lock])
+            try:
+                worker.request("open", job)
+                worker.request("prepare")
+                if others := disk.build_keys(runner.cache) - self._keys:
+                    keys = f"{', '.join(others)} against {', '.join(self._keys)}"
+                    self._turn_off(f"the mock's build key is not the device's ({keys})")
+                self._compile(worker)
+            except (AutotuneError, WorkerLost) as error:
+                self._turn_off(f"the mock device did not start ({error})")
+            except Interrupted:
+                pass
+            finally:
+                worker.close()
+
+    def _compile(self, worker: WorkerProcess) -> None:
+        for _ in range(TRIALS_PER_WORKER):
+            if self._stop.is_set() or (item := self._queue.get()) is None:
+                return
+            candidate, future = item
+            if future.set_running_or_notify_cancel():
+                try:
+                    worker.request("compile", candidate)
+                except WorkerLost:
+                    return  # the device will give its own verdict on this config
+                finally:
+                    future.set_result(None)
+
+    def _turn_off(self, why: str) -> None:
+        with self._lock:
+            if not self._stop.is_set():
+                self._runner.rules.say(f"Compile-ahead is off: {why}.")
+                self.depth = 0
+                self._stop.set()

@@ -1,0 +1,167 @@
+"""The host's cards: finding, locking and resetting them, and reading their clocks."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import itertools
+import os
+import re
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from autotune.errors import AutotuneError, UsageError
+from autotune.runner.environment import cache_home
+
+LOCK_WAIT_SECONDS = 6.0  # a killed study's worker takes a moment to go
+RESET_SECONDS = 180.0
+PCI_ADDRESS = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
+
+
+def _host(path: str) -> Path:
+    """A host-wide path. `AUTOTUNE_HOST_ROOT` moves them all, as for a container with the host mounted."""
+    return Path(os.environ.get("AUTOTUNE_HOST_ROOT", "/"), path)
+
+
+def present_cards() -> list[int]:
+    """The numbers N of the device nodes /dev/tenstorrent/N."""
+    return sorted(int(node.name) for node in _host("dev/tenstorrent").glob("*") if node.name.isdigit())
+
+
+@dataclass
+class Slot:
+    """The sole use of a card, or of a simulator's private folder, until `release`."""
+
+    name: str
+    card: int | None
+    lock: int
+
+    @property
+    def folder(self) -> Path:
+        return cache_home() / self.name
+
+    def release(self) -> None:
+        os.close(self.lock)
+
+
+def take_cards(wanted: Sequence[int]) -> list[Slot]:
+    """Lock all the `wanted` cards, or the first free one if none is named."""
+    present = present_cards()
+    for card in wanted:
+        if present and card not in present:
+            raise UsageError(f"There is no card {card}. This host has: {', '.join(map(str, present))}.")
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    choices = list(wanted) or _visible(present) or [0]
+    while True:
+        slots = []
+        for card in choices:
+            if (lock := _try_lock(_lock_file(f"card-{card}"))) is not None:
+                slots.append(Slot(f"card-{card}", card, lock))
+            if len(slots) == max(1, len(wanted)):
+                return slots
+        busy = [str(card) for card in choices if card not in [slot.card for slot in slots]]
+        for slot in slots:
+            slot.release()
+        if time.monotonic() > deadline:
+            raise AutotuneError(
+                f"Card {', '.join(busy)} is in use by another study. Two studies never share a card."
+            )
+        time.sleep(0.1)
+
+
+def take_folder(kind: str) -> Slot:
+    """Lock the first of `KIND-0`, `KIND-1`... that no other process uses."""
+    cache_home().mkdir(parents=True, exist_ok=True)
+    locks = ((f"{kind}-{n}", _try_lock(cache_home() / f"{kind}-{n}.lock")) for n in itertools.count())
+    return next(Slot(name, None, lock) for name, lock in locks if lock is not None)
+
+
+def selector(card: int) -> str:
+    """The card for `TT_VISIBLE_DEVICES`: its PCI address if known, as an integer there is a logical id."""
+    address = (_sysfs(card) / "device").resolve().name
+    return address if PCI_ADDRESS.fullmatch(address) else str(card)
+
+
+def clock_mhz(card: int) -> int | None:
+    text = _attribute(card, "tt_aiclk")
+    return int(text) if text.isdigit() else None
+
+
+def reset(card: int) -> str | None:
+    """Reset one card, and say what went wrong. No complaint is no proof that it worked."""
+    if "p300" in _attribute(card, "tt_card_type").lower():
+        return "not reset, since the two chips of a p300 reset together"
+    # Without a target tt-smi resets every card, and TT_VISIBLE_DEVICES changes what a target means.
+    command = ["tt-smi", "-r", f"/dev/tenstorrent/{card}"]
+    env = {name: value for name, value in os.environ.items() if name != "TT_VISIBLE_DEVICES"}
+    try:
+        with _one_reset_at_a_time():
+            done = subprocess.run(
+                command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=RESET_SECONDS
+            )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"the reset failed: {error}"
+    return f"tt-smi exited with status {done.returncode}" if done.returncode else None
+
+
+def _visible(present: Sequence[int]) -> list[int]:
+    """The cards that the user's own `TT_VISIBLE_DEVICES` allows. Logical ids count in PCI order."""
+    items = [item.strip() for item in os.environ.get("TT_VISIBLE_DEVICES", "").split(",") if item.strip()]
+    if not items or not present:
+        return list(present)
+    ordered = sorted(present, key=lambda card: selector(card).zfill(12))
+    allowed = [
+        card
+        for index, card in enumerate(ordered)
+        if any(int(item) == index if item.isdigit() else item in selector(card) for item in items)
+    ]
+    if not allowed:
+        raise UsageError(f"TT_VISIBLE_DEVICES={','.join(items)} names none of this host's cards.")
+    return allowed
+
+
+def _sysfs(card: int) -> Path:
+    return _host(f"sys/class/tenstorrent/tenstorrent!{card}")
+
+
+def _attribute(card: int, name: str) -> str:
+    try:
+        return (_sysfs(card) / name).read_text().strip()
+    except OSError:
+        return ""
+
+
+def _lock_file(name: str) -> Path:
+    return _host(f"tmp/autotune-{name}.lock")
+
+
+def _open_lock(path: Path) -> int:
+    """Open a lock file that every user of the host can lock."""
+    with contextlib.suppress(FileExistsError):
+        descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDONLY)
+        os.fchmod(descriptor, 0o444)
+        return descriptor
+    return os.open(path, os.O_RDONLY)
+
+
+def _try_lock(path: Path) -> int | None:
+    descriptor = _open_lock(path)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+@contextlib.contextmanager
+def _one_reset_at_a_time() -> Iterator[None]:
+    descriptor = _open_lock(_lock_file("reset"))
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

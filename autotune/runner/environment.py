@@ -1,0 +1,98 @@
+"""The environment variables that make a ttnn process use a card, the simulator or the mock."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+from pathlib import Path
+
+from autotune.errors import AutotuneError
+from autotune.hardware import hardware, parse_grid
+
+SOC_DESCRIPTORS = {"blackhole": "blackhole_140_arch.yaml", "wormhole_b0": "wormhole_b0_80_arch.yaml"}
+SIMULATOR_NAMES = {"blackhole": ("libttsim_bh.so", "libttsim.so"), "wormhole_b0": ("libttsim_wh.so",)}
+SYSTEM_SFPI = Path("/opt/tenstorrent/sfpi")
+
+# One unharvested p150, in the form of `ttnn.cluster.serialize_cluster_descriptor`.
+MOCK_CLUSTER = """\
+arch: {0: blackhole}
+chips: {0: [0, 0, 0, 0]}
+chip_unique_ids: {0: 0}
+ethernet_connections: []
+chips_with_mmio: [{0: 0}]
+io_device_type: PCIe
+harvesting:
+  0: {noc_translation: true, harvest_mask: 0, dram_harvesting_mask: 0, eth_harvesting_mask: 288,
+      pcie_harvesting_mask: 2, l2cpu_harvesting_mask: 0}
+boards: [[{board_id: 4398046511104}, {board_type: p150}, {chips: [0]}]]
+"""
+
+
+def cache_home() -> Path:
+    return Path(os.environ.get("AUTOTUNE_CACHE") or Path.home() / ".cache" / "autotune")
+
+
+def ttnn_home() -> Path | None:
+    """The folder that holds ttnn's `tt_metal`, found without importing ttnn."""
+    spec = importlib.util.find_spec("ttnn")
+    if spec is None or spec.origin is None:
+        return None
+    package = Path(spec.origin).parent
+    roots = [package, *map(Path, filter(None, [os.environ.get("TT_METAL_HOME")])), *package.parents[:2]]
+    return next((root for root in roots if (root / "tt_metal").is_dir()), package)
+
+
+def find_sfpi() -> Path | None:
+    home = ttnn_home()
+    places = [*([home / "runtime" / "sfpi"] if home else []), SYSTEM_SFPI]
+    return next((place for place in places if (place / "compiler").is_dir()), None)
+
+
+def find_simulator(arch: str | None = None) -> Path | None:
+    if named := os.environ.get("TT_METAL_SIMULATOR"):
+        return Path(named).expanduser() if Path(named).expanduser().is_file() else None
+    places = [cache_home() / "ttsim" / name for name in SIMULATOR_NAMES[hardware(arch).arch]]
+    return next((place for place in places if place.is_file()), None)
+
+
+def environment(
+    kind: str, folder: Path, *, arch: str | None = None, grid: str | None = None
+) -> dict[str, str]:
+    """The environment for a worker of this kind, whose kernel cache and logs go under `folder`."""
+    home = ttnn_home()
+    if home is None:
+        raise AutotuneError(f"--device {kind} needs ttnn, which is not installed. See `autotune doctor`.")
+    folder.mkdir(parents=True, exist_ok=True)
+    selectors = ("TT_METAL_SIMULATOR", "TT_METAL_MOCK_CLUSTER_DESC_PATH")
+    env = {name: value for name, value in os.environ.items() if name not in selectors}
+    env.update(
+        TT_METAL_CACHE=str(folder / "kernels"), TT_METAL_LOGS_PATH=str(folder), TT_METAL_INSPECTOR_RPC="0"
+    )
+    if grid:
+        env["TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"] = ",".join(str(side - 1) for side in parse_grid(grid))
+    if kind != "card":
+        env.pop("TT_VISIBLE_DEVICES", None)
+    if kind == "sim":
+        env.pop("TT_METAL_SLOW_DISPATCH_MODE", None)  # traces need fast dispatch
+        env.update(
+            TT_METAL_SIMULATOR=str(_place_simulator(folder, home, arch)), TT_METAL_DISABLE_SFPLOADMACRO="1"
+        )
+    if kind == "mock":
+        (folder / "cluster.yaml").write_text(MOCK_CLUSTER)
+        env["TT_METAL_MOCK_CLUSTER_DESC_PATH"] = str(folder / "cluster.yaml")
+    return env
+
+
+def _place_simulator(folder: Path, home: Path, arch: str | None) -> Path:
+    """The library, with the SoC descriptor that it must have beside it."""
+    library = find_simulator(arch)
+    if library is None:
+        where = os.environ.get("TT_METAL_SIMULATOR") or cache_home() / "ttsim"
+        raise AutotuneError(f"There is no simulator library at {where}. `autotune simulator` installs one.")
+    if "TT_METAL_SIMULATOR" in os.environ and library.with_name("soc_descriptor.yaml").is_file():
+        return library
+    descriptor = home / "tt_metal" / "soc_descriptors" / SOC_DESCRIPTORS[hardware(arch).arch]
+    for name, target in (("libttsim.so", library), ("soc_descriptor.yaml", descriptor)):
+        (folder / name).unlink(missing_ok=True)
+        (folder / name).symlink_to(target.resolve())
+    return folder / "libttsim.so"

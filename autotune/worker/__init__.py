@@ -1,0 +1,1 @@
+"""The process that holds the device. Nothing outside it runs ttnn."""

@@ -1,0 +1,68 @@
+"""Serves the supervisor's requests: `python -m autotune.worker CHANNEL_FD LIFELINE_FD`."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import os
+import signal
+import sys
+import time
+import traceback
+from multiprocessing.connection import Connection
+
+ORPHAN_GRACE_SECONDS = 3.0
+
+
+def watch_supervisor(lifeline: int, channel: int) -> None:
+    """Fork a watchdog that ends this process group once the supervisor is gone.
+
+    A thread would not do: a hung device call can hold the GIL for good.
+    """
+    worker = os.getpid()
+    if os.fork():
+        os.close(lifeline)
+        return
+    try:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        os.close(channel)
+        os.read(lifeline, 1)
+        os.killpg(0, signal.SIGINT)
+        deadline = time.monotonic() + ORPHAN_GRACE_SECONDS
+        while os.getppid() == worker and time.monotonic() < deadline:
+            time.sleep(0.02)
+    finally:
+        os.killpg(0, signal.SIGKILL)
+
+
+def serve(channel: Connection) -> None:
+    from autotune.errors import AutotuneError
+    from autotune.worker.session import Session
+
+    session = Session(lambda stage: channel.send(("stage", stage)))
+    try:
+        while request := channel.recv():
+            name, arguments = request
+            try:
+                channel.send(("done", getattr(session, name)(*arguments)))
+            except AutotuneError as error:
+                traceback.print_exc()
+                channel.send(("error", type(error)(str(error))))
+    finally:
+        session.close()
+
+
+def main() -> None:
+    channel, lifeline = map(int, sys.argv[1:])
+    watch_supervisor(lifeline, channel)
+    os.set_inheritable(channel, False)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    faulthandler.enable()
+    with contextlib.suppress(EOFError, KeyboardInterrupt, ConnectionError):
+        serve(Connection(channel))
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+
+if __name__ == "__main__":
+    main()

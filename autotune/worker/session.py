@@ -1,0 +1,186 @@
+"""The requests that a worker answers."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from autotune.errors import AutotuneError, UsageError
+from autotune.gates import Checker, Limits, digest
+from autotune.hardware import hardware
+from autotune.lazy import ttnn
+from autotune.records import Device, Figures, Job, Outcome
+from autotune.space.inputs import input_sets, references
+from autotune.space.loader import blame, load_space
+from autotune.space.model import add_import_roots, import_named
+from autotune.space.pool import Candidate
+from autotune.space.task import Task
+from autotune.worker.failures import as_outcome, gist
+from autotune.worker.opening import open_device, prove_healthy, ttnn_identity
+from autotune.worker.tensors import DeviceInputs
+from autotune.worker.tracing import REPEATS
+from autotune.worker.trial import TRACED_SETS, Bench, Trial
+
+
+class Session:
+    """One space on one open device. `stage` tells the supervisor which deadline applies now."""
+
+    def __init__(self, stage: Callable[[str], None]) -> None:
+        self._stage = stage
+        self._device: Any = None
+
+    def open(self, job: Job) -> Device:
+        self._job = job
+        add_import_roots(job.model_repo)
+        try:
+            importlib.import_module("ttnn")
+        except Exception as error:
+            raise AutotuneError(f"ttnn failed to import: {gist(error)}. See `autotune doctor`.") from error
+        for module in job.modules:
+            import_named(module)
+        space = load_space(job.space)
+        self._device, dispatch = open_device(job)
+        size = self._device.compute_with_storage_grid_size()
+        hw = hardware(self._device.arch().name, f"{size.x}x{size.y}", job.reserve_l1)
+        asked = hardware(job.arch or hw.arch, job.grid or hw.grid)
+        if (asked.arch, asked.grid) != (hw.arch, hw.grid):
+            raise UsageError(f"The device opened as {hw.arch} {hw.grid}, not {asked.arch} {asked.grid}.")
+        if job.device != "mock":
+            prove_healthy(self._device)
+        self._task = Task(space, hw, job.settings, job.modules)
+        baseline = None
+        if job.model_table:
+            table = import_named(job.model_table)
+            with blame(space.path):
+                baseline = space.hooks["model_baseline"](table, self._device, self._task.problem)
+        return Device(
+            hw.arch, hw.grid, dispatch, *ttnn_identity(), baseline and replace(baseline, source="model")
+        )
+
+    def prepare(self) -> None:
+        """Upload the inputs and compute the references."""
+        self._stage("check")
+        task, job = self._task, self._job
+        with blame(task.space.path):
+            sets = input_sets(task.space, task.problem, job.real_inputs)
+            try:
+                inputs = DeviceInputs(self._device, sets, task.hw, job.reserve_l1)
+            except RuntimeError as error:
+                raise UsageError(
+                    f"The inputs of {task.space.name} cannot be uploaded: {gist(error)}"
+                ) from error
+            names = [] if job.device == "mock" else sets
+            checker = Checker(
+                {name: references(task.space, task.problem, inputs.values(name)) for name in names}
+            )
+        self._bench = Bench(self._device, task, inputs, checker, self._stage)
+        gc.freeze()  # keeps the collection after each trial quick
+
+    def anchor(self, baseline: Candidate, limits: Limits, whole: bool) -> Outcome:
+        """Run the baseline and keep its outputs. Without `whole`, skip its traces."""
+
+        def run(trial: Trial) -> Outcome:
+            outcome = self._gate(trial, limits)
+            self._bench.checker.baseline, self._bench.layouts = trial.results, trial.layouts
+            return self._trace(trial, outcome, limits, None) if whole else outcome
+
+        return self._attempt(baseline, run)
+
+    def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
+        def run(trial: Trial) -> Outcome:
+            trial.screen()
+            return self._trace(trial, self._gate(trial, limits), limits, best_us)
+
+        return self._attempt(candidate, run)
+
+    def sample(self, candidate: Candidate) -> Outcome:
+        """One more independent timing, from set-up to release."""
+
+        def run(trial: Trial) -> Outcome:
+            trial.run("normal")
+            trial.run("normal")  # the first may have compiled, and so says nothing of a call's length
+            latency, spread = trial.time(REPEATS[self._job.device], None)
+            return Outcome(latency_us=latency, spread_us=spread)
+
+        return self._attempt(candidate, run)
+
+    def soak(self, candidate: Candidate, limits: Limits, calls: int, seconds: float) -> Outcome:
+        def run(trial: Trial) -> Outcome:
+            outcome = self._gate(trial, limits)
+            if limits.breach(outcome.figures):
+                return outcome
+            checked = trial.check_trace(REPEATS[self._job.device].checked_calls, calls, seconds)
+            return replace(outcome, complete=True, calls=checked)
+
+        return self._attempt(candidate, run)
+
+    def compile(self, candidate: Candidate) -> tuple[Outcome, float]:
+        """Call a config once, for the kernel cache's sake, and say how many seconds that took."""
+        seconds = 0.0
+
+        def run(trial: Trial) -> Outcome:
+            nonlocal seconds
+            call, start = trial.set_up("normal"), time.perf_counter()
+            call()
+            seconds = time.perf_counter() - start
+            return Outcome()
+
+        return self._attempt(candidate, run), seconds
+
+    def cluster(self) -> str:
+        """This device as a descriptor for a mock."""
+        text = Path(ttnn.cluster.serialize_cluster_descriptor()).read_text()
+        # The simulator reports both PCIe cores, and the mock insists that Blackhole has one.
+        return (
+            text.replace("pcie_harvesting_mask: 0", "pcie_harvesting_mask: 2")
+            if self._job.device == "sim"
+            else text
+        )
+
+    def close(self) -> None:
+        vars(self).pop("_bench", None)
+        if self._device is not None:
+            ttnn.close_device(self._device)
+
+    def _gate(self, trial: Trial, limits: Limits) -> Outcome:
+        """Gates 1 to 4, up to the first input set that breaks a limit."""
+        figures: list[Figures] = []
+        # The traced sets' set-ups stay alive, so they come last and never share L1 with a third.
+        for name in sorted(self._bench.inputs.sets, key=lambda name: name in TRACED_SETS):
+            figures += self._bench.checker.figures(name, trial.run(name))
+            if limits.breach(figures):
+                break
+        return Outcome(figures=figures, digest=digest(trial.results))
+
+    def _trace(self, trial: Trial, outcome: Outcome, limits: Limits, best_us: float | None) -> Outcome:
+        """Gate 5 and the timing, for a config that is accurate."""
+        if limits.breach(outcome.figures):
+            return outcome
+        repeats = REPEATS[self._job.device]
+        try:
+            calls = trial.check_trace(repeats.checked_calls, repeats.checked_calls * repeats.checked_replays)
+            latency, spread = trial.time(repeats, best_us)
+        except Exception as error:
+            return replace(as_outcome(error), figures=outcome.figures)
+        return replace(outcome, complete=True, calls=calls, latency_us=latency, spread_us=spread)
+
+    def _attempt(self, candidate: Candidate, run: Callable[[Trial], Outcome]) -> Outcome:
+        """Errors become values, and the device is left as it was found."""
+        try:
+            outcome = run(Trial(self._bench, candidate))
+        except Exception as error:
+            outcome = as_outcome(error)
+        if outcome.failure == "hang":
+            return outcome
+        self._stage("run")
+        gc.collect()
+        ttnn.synchronize_device(self._device)
+        self._device.clear_program_cache()
+        if (outcome.failure or outcome.figures) and not outcome.complete:
+            self._bench.inputs.restore()
+        return outcome
