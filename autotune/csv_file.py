@@ -28,7 +28,7 @@ _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GAPS = " '\u2019\xa0\u202f\u2009"
 _NUMBER = {
     mark: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other}{_GAPS}]\d{{2,3}})*[{other}{_GAPS}]\d{{3}})"
+        rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other}{_GAPS}])(\d{{2,3}}\2)*\d{{3}})"
         rf"([{mark}]\d*)?([eE][+-]?\d+)?",
         re.ASCII,
     )
