@@ -1,0 +1,113 @@
+"""What `--db` names, and connecting to it. Passwords stay inside the URL object."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import sqlalchemy as sa
+
+from autotune.errors import UsageError
+from autotune.store.schema import VERSION, VERSION_TABLE
+
+BUSY_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Location:
+    url: sa.URL
+
+    @classmethod
+    def parse(cls, db: str | Path) -> Location:
+        """A path to a SQLite file, or a SQLite or PostgreSQL URL."""
+        if "://" not in str(db):
+            return cls(sa.URL.create("sqlite", database=str(Path(db).expanduser().resolve())))
+        try:
+            url = sa.make_url(str(db))
+        except (sa.exc.ArgumentError, ValueError):
+            raise UsageError("--db is neither a path nor a URL like postgresql://user@host/name.") from None
+        if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+            return cls.parse(str(url.database))
+        if url.get_backend_name() not in ("postgresql", "postgres"):
+            raise UsageError(f"--db takes a SQLite file or a PostgreSQL URL, not this {url.drivername} URL.")
+        if "@" in f"{url.host}{url.database}":  # the rest of a password, which must not be shown as a host
+            raise UsageError("Write the @ in the password of --db as %40.")
+        return cls(url if "+" in url.drivername else url.set(drivername="postgresql+psycopg"))
+
+    @property
+    def file(self) -> Path | None:
+        return Path(str(self.url.database)) if self.url.drivername == "sqlite" else None
+
+    def __str__(self) -> str:
+        if self.file:
+            return str(
+                self.file.relative_to(Path.cwd()) if self.file.is_relative_to(Path.cwd()) else self.file
+            )
+        secrets = [key for key in self.url.query if "password" in key.lower()]
+        public = self.url._replace(password=None, drivername="postgresql").difference_update_query(secrets)
+        return public.render_as_string()
+
+    def explain(self, error: BaseException) -> str:
+        """The driver's own words."""
+        while cause := getattr(error, "orig", None) or error.__cause__:
+            error = cause
+        text = str(error).strip().partition("\n")[0]
+        return text.replace(self.url.password, "***") if self.url.password else text
+
+    def engine(self, *, read_only: bool) -> sa.Engine:
+        if self.file is None:
+            options = "-c TimeZone=UTC" + (" -c default_transaction_read_only=on" if read_only else "")
+            arguments = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "options": options}
+            try:
+                return sa.create_engine(self.url, pool_pre_ping=True, connect_args=arguments)
+            except (ImportError, sa.exc.NoSuchModuleError):
+                raise UsageError(
+                    'PostgreSQL needs its driver: pip install ".[postgres]" in the tuner\'s clone.'
+                ) from None
+        mode = "ro" if read_only else "rwc"
+        # Without this, a finished database in a read-only folder could not be opened at all.
+        if read_only and not os.access(self.file.parent, os.W_OK) and not Path(f"{self.file}-wal").exists():
+            mode += "&immutable=1"
+        uri = f"file:{quote(str(self.file))}?mode={mode}"
+        return sa.create_engine(
+            self.url,
+            creator=lambda: sqlite3.connect(
+                uri, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+            ),
+        )
+
+    def version(self, connection: sa.Connection) -> str | None:
+        """The format of our tables, or None in an empty database. Anyone else's is refused."""
+        inspector = sa.inspect(connection)
+        names = inspector.get_table_names() + inspector.get_view_names()
+        if not names:
+            return None
+        if VERSION_TABLE not in names:
+            found = ", ".join(sorted(names)[:5])
+            raise UsageError(
+                f"{self} is another program's database (it holds {found}), and is left alone. Use another --db."
+            )
+        version = str(connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")))
+        if version > VERSION:
+            raise UsageError(
+                f"{self} has format {version}, from a newer ttnn-autotune; this one reads up to {VERSION}."
+            )
+        return version
+
+
+def open_for_reading(db: str | Path) -> sa.Engine:
+    """A read-only engine on an existing results database."""
+    location = Location.parse(db)
+    if location.file and not location.file.is_file():
+        raise UsageError(f"There is no database at {location}. Run a study first, or name another with --db.")
+    engine = location.engine(read_only=True)
+    try:
+        with engine.connect() as connection:
+            if location.version(connection) is None:
+                raise UsageError(f"{location} holds no results yet.")
+    except sa.exc.DBAPIError as error:
+        raise UsageError(f"Cannot read {location}: {location.explain(error)}") from None
+    return engine
