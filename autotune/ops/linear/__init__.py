@@ -1,0 +1,39 @@
+"""Matmuls. `docs/linear.md` describes the fields, variants and parameters.
+
+A chain that holds a matmul declares `parameters(variant)` and `constraints(variant)` beside its own,
+and names its fields as `linear_space` does; those that it lacks take their defaults. Then, with
+`plan = plan_of(variant, config)`, it calls `run(steps(plan, device, w, bias), x)`, `recipe(plan)`,
+`changes(plan)`, `estimate(plan)`, `numerics(plan)` and `emulate(plan, x, w, bias)`.
+"""
+
+from autotune.ops.linear.baseline import baseline_from, guess, plain_config
+from autotune.ops.linear.calls import run, steps
+from autotune.ops.linear.choices import constraints, parameters
+from autotune.ops.linear.emulation import emulate, numerics
+from autotune.ops.linear.latency import estimate, replay_prior
+from autotune.ops.linear.plan import Plan, plan_of, rule
+from autotune.ops.linear.problem import linear_of
+from autotune.ops.linear.recipes import changes, recipe
+from autotune.ops.linear.space import declaration, linear_space
+
+__all__ = [
+    "Plan",
+    "baseline_from",
+    "changes",
+    "constraints",
+    "declaration",
+    "emulate",
+    "estimate",
+    "guess",
+    "linear_of",
+    "linear_space",
+    "numerics",
+    "parameters",
+    "plain_config",
+    "plan_of",
+    "recipe",
+    "replay_prior",
+    "rule",
+    "run",
+    "steps",
+]

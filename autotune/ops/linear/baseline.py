@@ -1,0 +1,116 @@
+"""The model's program config, or a guess at it, as a baseline."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from autotune.errors import UsageError
+from autotune.hardware import Hardware
+from autotune.ops.linear.choices import applies, reads_in_place
+from autotune.ops.linear.plan import MULTICASTS, PARAMETERS, Plan
+from autotune.ops.linear.problem import Linear, largest_divisor, linear_of
+from autotune.ops.linear.recipes import ATTRIBUTES, CLASSES, layout_changes
+from autotune.space.declare import Baseline
+from autotune.space.params import Config, Value
+
+GRID = "compute_with_storage_grid_size"
+_FLAGS = ("fuse_batch", "transpose_mcast", "mcast_in0", "gather_in0", "untilize_out")
+
+
+def plain_config(program_config: Any) -> dict[str, Any] | None:
+    """A ttnn program config as the plain data that `baseline_from` takes."""
+    if program_config is None:
+        return None
+    names = {*_FLAGS, *(name for names in ATTRIBUTES.values() for name in names)}
+    data = {name: getattr(program_config, name) for name in sorted(names) if hasattr(program_config, name)}
+    if grid := getattr(program_config, GRID, None):
+        data[GRID] = (grid.x, grid.y)
+    if fused := getattr(program_config, "fused_activation", None):
+        name = fused.op_type.name.lower()
+        approximate = name == "gelu" and re.search(r"params?=[\[{]1", repr(fused))
+        data["fused_activation"] = "gelu_approx" if approximate else name
+    return {"class": type(program_config).__name__, **data}
+
+
+def baseline_from(
+    program_config: Mapping[str, Any] | None, fields: Mapping[str, Any], hw: Hardware, source: str = "model"
+) -> Baseline:
+    """The whole baseline for a call with these fields of `linear_space` and this program config.
+
+    `program_config` holds the name of its `class` and its attributes, with the grid as `(x, y)` and
+    `fused_activation` as a value of the field `activation`. Raises `UsageError`, with the reason, if
+    no variant makes that call.
+    """
+    op = linear_of({**fields, "hw": hw})
+    fused = op.activation != "none" and op.activation_fused
+    params: dict[str, Any] = {**_compute(op), "fuse_activation": False}
+    if program_config is None:
+        params["fuse_activation"] = fused and (op.op != "linear" or op.core_grid != "none")
+        return Baseline("default", {"reshard": False, **params}, source)
+
+    given = {name: value for name, value in program_config.items() if value is not None}
+    variant = _variant(given)
+    given.setdefault("fuse_batch", True)
+    given.setdefault("out_block_h", given.get("per_core_M"))
+    given.setdefault("out_block_w", given.get("per_core_N"))
+    needed = (*ATTRIBUTES[variant], *(() if variant == "dram_sharded" else (GRID,)))
+    if missing := [name for name in needed if given.get(name) is None]:
+        raise UsageError(f"The {given['class']} lacks {', '.join(missing)}.")
+    params.update({name: (bool if name in _FLAGS else int)(given[name]) for name in ATTRIBUTES[variant]})
+    if variant == "dram_sharded":
+        params["in0_cores"] = op.source.cores or 1
+    else:
+        params["grid_x"], params["grid_y"] = map(int, given[GRID])
+    if given.get("fused_activation", op.activation) != op.activation:
+        raise UsageError(f"The config fuses {given['fused_activation']}, but activation={op.activation}.")
+    params["fuse_activation"] = fused if variant == "minimal" else "fused_activation" in given
+    if variant in MULTICASTS:
+        params["shard_in"] = op.source.sharded and reads_in_place(Plan(variant, op, params))
+    if fault := _fault(Plan(variant, op, params)):
+        raise UsageError(f"The {given['class']} does not suit {op.m}x{op.k}x{op.n}: {fault}.")
+    return Baseline(variant, {name: params[name] for name in PARAMETERS[variant] if name in params}, source)
+
+
+def guess(variant: str, p: Config, in0_block_w: int, source: str = "inferred") -> Baseline:
+    """The config that a person would write: the most cores, whole blocks and about this `in0_block_w`."""
+    op = linear_of(p)
+    depth = op.source.shard_tiles(0, 0)[1] if op.source.kind == MULTICASTS[variant] else op.kt
+    return Baseline(variant, {"in0_block_w": largest_divisor(depth, in0_block_w), **_compute(op)}, source)
+
+
+def _compute(op: Linear) -> dict[str, Value]:
+    return {"math_fidelity": op.fidelity, "fp32_dest_acc_en": op.fp32_acc, "packer_l1_acc": op.packer_acc}
+
+
+def _variant(given: Mapping[str, Any]) -> str:
+    variants = [variant for variant, name in CLASSES.items() if name == given.get("class")]
+    if not variants:
+        raise UsageError(f"No variant uses a {given.get('class')}.")
+    for flag in ("gather_in0", "untilize_out"):
+        if given.get(flag):
+            raise UsageError(f"No variant uses {flag}.")
+    return variants[0] if given.get("mcast_in0", True) else variants[-1]
+
+
+def _fault(plan: Plan) -> str | None:
+    op = plan.op
+    if plan.variant != "reuse" and not applies(plan):
+        return f"{plan.variant} does not take these operands"
+    if plan.variant != "minimal" and op.kt % plan.in0_block_w:
+        return f"in0_block_w={plan.in0_block_w} does not divide {op.kt} tiles"
+    if plan.variant != "dram_sharded" and (plan.grid_x > op.hw.grid_x or plan.grid_y > op.hw.grid_y):
+        return f"its grid is larger than {op.hw.grid}"
+    if plan.variant in MULTICASTS:
+        down, across = plan.split[::-1] if plan.transpose_mcast else plan.split
+        if plan.variant == "mcast2d":
+            covered = down <= plan.grid_y and across <= plan.grid_x
+        else:
+            along = down if plan.variant == "mcast1d_in1" else across
+            covered = down * across == along <= plan.grid_x * plan.grid_y
+        if not covered:
+            return "its cores do not cover the result"
+    if moves := layout_changes(plan):
+        return f"the model would have to {' and '.join(moves)}"
+    return None

@@ -1,0 +1,122 @@
+"""How the matrix unit rounds: which configs give equal bits, and a forecast of those bits in torch.
+
+The forecast has the right errors and changes when the device's bits do. It is not the same bits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from autotune.hardware import TILE
+from autotune.lazy import torch
+from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
+from autotune.ops.linear.plan import Plan
+from autotune.ops.linear.problem import FIDELITIES, activate
+from autotune.space.rounding import MANTISSA_BITS, stored
+
+LANES = 16  # products summed by one instruction
+# The multiplier takes a value's significant bits in two parts, the high and the low.
+INPUT_BITS, WEIGHT_BITS = (7, 4), (5, 5)
+# Which parts of (input, weight) each pass multiplies. Each fidelity adds a pass.
+PASSES = ((0, 0), (0, 1), (1, 0), (1, 1))
+
+
+class Rounding(NamedTuple):
+    """All that decides a result's bits."""
+
+    passes: tuple[tuple[int, int], ...]
+    weight_dtype: str
+    fp32: bool
+    partial_dtype: str
+    depth: int  # tiles of K between two roundings to `partial_dtype`; 0 if those change nothing
+    packer: bool  # each block is summed from zero and added in L1
+    fused: bool
+
+
+def rounding(plan: Plan) -> Rounding:
+    op = plan.op
+    has_low = [
+        MANTISSA_BITS.get(dtype, 8) > bits[0]
+        for dtype, bits in ((op.in_dtype, INPUT_BITS), (plan.weight_dtype, WEIGHT_BITS))
+    ]
+    passes = tuple(
+        (x, w)
+        for x, w in PASSES[: FIDELITIES.index(plan.math_fidelity) + 1]
+        if (has_low[0] or not x) and (has_low[1] or not w)
+    )
+    partial = partial_dtype(plan)
+    # Without a bias, the last block starts from the sum so far, so two blocks are one long sum.
+    packer = packer_accumulates(plan) and (op.bias or plan.steps > 2 or plan.variant == "minimal")
+    lossy = partial in MANTISSA_BITS and plan.steps > 1
+    depth = plan.K_block_size if plan.variant == "minimal" else plan.in0_block_w
+    if partial not in MANTISSA_BITS or not (lossy or op.bias):
+        partial = "float32" if plan.fp32_dest_acc_en else "bfloat16"
+    fused = plan.fuse_activation and op.activation != "relu"
+    return Rounding(
+        passes, plan.weight_dtype, plan.fp32_dest_acc_en, partial, depth * (packer or lossy), packer, fused
+    )
+
+
+def numerics(plan: Plan) -> Hashable:
+    """Equal for configs that give equal bits."""
+    return (plan.calls, *rounding(plan))
+
+
+def emulate(plan: Plan, x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """`activation(x @ w + bias)` for one matrix of weights, rounded about as the device would."""
+    how, op = rounding(plan), plan.op
+    depth = how.depth or -(-x.shape[-1] // TILE)
+    terms = _terms(x.reshape(-1, x.shape[-1]), stored(w.reshape(w.shape[-2:]), plan.weight_dtype), how, depth)
+    total = torch.zeros_like(terms[0, 0])
+    if how.packer:
+        carried = 0 if op.bias or plan.calls != "linear" else 1
+        apart = terms[: len(terms) - carried]
+        for block in _accumulate(torch.zeros_like(apart[:, 0]), apart.transpose(0, 1), how.fp32):
+            total = total + block if how.fp32 else _to_bfloat16(total + block)
+        terms = terms[len(apart) :]
+    for index, block in enumerate(terms):
+        total = _accumulate(total, block, how.fp32)
+        if how.partial_dtype in MANTISSA_BITS and (op.bias or index < len(terms) - 1):
+            total = stored(total, how.partial_dtype).float()
+    if bias is not None:
+        total = total + bias.flatten().float()
+    if not how.fused:
+        total = _store(total, op.out_dtype)
+    return _store(activate(total, op.activation), op.out_dtype).reshape(*x.shape[:-1], -1)
+
+
+def _terms(x: torch.Tensor, w: torch.Tensor, how: Rounding, depth: int) -> torch.Tensor:
+    """What each instruction adds, in order: [block, instruction, row, column]."""
+    padding = -x.shape[-1] % (depth * TILE)
+    pad = torch.nn.functional.pad
+    xs = [pad(part, (0, padding)).unflatten(1, (-1, LANES)).transpose(0, 1) for part in _parts(x, INPUT_BITS)]
+    ws = [pad(part, (0, 0, 0, padding)).unflatten(0, (-1, LANES)) for part in _parts(w, WEIGHT_BITS)]
+    products = torch.stack([(xs[i] @ ws[j]).unflatten(0, (-1, TILE // LANES)) for i, j in how.passes], 1)
+    return products.unflatten(0, (-1, depth)).flatten(1, 3)
+
+
+def _parts(values: torch.Tensor, bits: tuple[int, int]) -> tuple[torch.Tensor, torch.Tensor]:
+    words = values.float().contiguous().view(torch.int32)
+    high, both = ((words & -(1 << (24 - kept))).view(torch.float32) for kept in (bits[0], sum(bits)))
+    return high, both - high
+
+
+def _accumulate(total: torch.Tensor, terms: torch.Tensor, fp32: bool) -> torch.Tensor:
+    for term in terms:
+        if fp32:
+            total = total + term
+            continue
+        # Addends keep three bits more than bfloat16 and ties round away from zero, so long sums grow.
+        leading = torch.maximum(total.abs(), term.abs()).view(torch.int32) & 0x7F800000
+        shifter = leading.view(torch.float32) * (1.5 * 2**13)
+        total = _to_bfloat16(total + ((term + shifter) - shifter))
+    return total
+
+
+def _to_bfloat16(values: torch.Tensor) -> torch.Tensor:
+    return ((values.contiguous().view(torch.int32) + 0x8000) & -0x10000).view(torch.float32)
+
+
+def _store(values: torch.Tensor, dtype: str) -> torch.Tensor:
+    return _to_bfloat16(values) if dtype == "bfloat16" else stored(values, dtype).float()

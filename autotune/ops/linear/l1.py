@@ -1,0 +1,76 @@
+"""What a config takes from each core's L1: the tensors that live there and ttnn's circular buffers."""
+
+from __future__ import annotations
+
+from autotune.hardware import TILE_BYTES, ceil_div
+from autotune.ops.linear.plan import L1, Plan
+from autotune.ops.linear.problem import l1_bytes
+
+BIAS_TILE = TILE_BYTES["bfloat16"]
+SMALL_OP = 32 * 1024  # room for the buffers of an activation or a reshard
+
+
+def fits(plan: Plan) -> bool:
+    return peak_bytes(plan) <= plan.op.hw.l1_bytes
+
+
+def peak_bytes(plan: Plan) -> int:
+    """Freed intermediates still count: buffers grow from the bottom of L1 and cannot use the holes."""
+    op, hw, source, target = plan.op, plan.op.hw, plan.source, plan.target
+    rows, out_rows = op.batch * op.mt, op.out_batch * op.mt
+    held = l1_bytes(op.source, rows, op.kt, op.in_dtype, hw) * (1 + op.gelu_before)
+    if source != op.source:
+        held += l1_bytes(source, rows, op.kt, op.in_dtype, hw)
+    if op.weight_memory == "l1":
+        for dtype in {op.weight_dtype, plan.weight_dtype}:
+            held += l1_bytes(L1, op.weight_batch * op.kt, op.nt, dtype, hw)
+    result = l1_bytes(target, out_rows, op.nt, op.out_dtype, hw)
+    later = result + SMALL_OP if plan.separate_activation else 0
+    if target != op.target:
+        later += l1_bytes(op.target, out_rows, op.nt, op.out_dtype, hw) + SMALL_OP
+    return held + result + max(buffer_bytes(plan, target.sharded), later)
+
+
+def packer_accumulates(plan: Plan) -> bool:
+    """ttnn drops `packer_l1_acc` when K has too few blocks to gain from it."""
+    if plan.variant == "minimal":
+        return plan.steps > 1
+    eager = plan.variant == "dram_sharded" or plan.variant == "mcast1d_in0" or plan.op.bias
+    return plan.packer_l1_acc and plan.steps > (1 if eager else 2)
+
+
+def partial_dtype(plan: Plan) -> str:
+    """How partial sums are held between blocks of K."""
+    if plan.fp32_dest_acc_en:
+        return "float32"
+    return "bfloat16" if plan.variant == "minimal" or packer_accumulates(plan) else plan.op.out_dtype
+
+
+def buffer_bytes(plan: Plan, sharded_out: bool) -> int:
+    op = plan.op
+    if plan.variant == "default":
+        return 0
+    in0, in1, out = TILE_BYTES[op.in_dtype], TILE_BYTES[plan.weight_dtype], TILE_BYTES[op.out_dtype]
+    partial = TILE_BYTES[partial_dtype(plan)]
+    if plan.variant == "minimal":
+        height, width = plan.M_block_size, plan.N_block_size
+        operands = 2 * plan.K_block_size * (height * in0 + width * in1)
+        return operands + height * width * (2 * out + partial) + op.bias * width * BIAS_TILE
+    depth, shared = plan.in0_block_w, partial == out
+    if plan.variant == "dram_sharded":
+        width = ceil_div(op.nt, op.hw.dram_banks)
+        operands = depth * (2 * in0 + 3 * width * in1 if plan.steps > 1 else in0 + width * in1)
+        # ttnn pads a core's columns to whole sub-blocks.
+        return operands + (width + 7) * (out + (0 if shared else partial) + op.bias * BIAS_TILE)
+    if plan.variant == "reuse":
+        operands = 2 * depth * (min(plan.per_core_M, op.mt) * in0 + op.nt * in1)
+        return operands + plan.per_core_M * op.nt * (out + (0 if shared else partial))
+
+    height, width = plan.out_block_h, plan.out_block_w
+    copies = 2 if plan.steps > 1 or (op.batch > 1 and not plan.fuse_batch) else 1
+    first = copies * height * depth * in0
+    if op.batch < op.weight_batch:
+        first = plan.per_core_M * op.kt * in0
+    shared = shared and not (sharded_out and height != plan.per_core_M)
+    results = height * width * ((0 if sharded_out else out) + (0 if shared else partial))
+    return first + copies * width * depth * in1 + results + op.bias * width * BIAS_TILE

@@ -1,0 +1,234 @@
+"""The estimate: a config as work for `pipeline`, plus the small ops around the matmul."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from autotune.errors import UsageError
+from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div, hardware
+from autotune.ops.linear.choices import minimal_split
+from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
+from autotune.ops.linear.pipeline import FITTED, Stream, Work, cycles
+from autotune.ops.linear.plan import MULTICASTS, Plan
+from autotune.ops.linear.problem import DEFAULTS, Linear, check, largest_divisor, linear_of
+from autotune.space.memory import Memory
+from autotune.space.params import Config
+from autotune.space.pool import Candidate
+
+# Cycles a tile. SiLU's is the gap between two profiled matmuls that differ only in it; the rest are guesses.
+ACTIVATION_CYCLES = {"none": 0, "relu": 0, "gelu_approx": 300, "tanh": 1200, "gelu": 2400, "silu": 2400}
+BIAS_CYCLES = 64
+
+
+def estimate(plan: Plan) -> float:
+    """Microseconds for a traced call, with every op in it."""
+    op, hw = plan.op, plan.op.hw
+    plan = likely_default(plan) if plan.variant == "default" else plan
+    source, target = plan.source, plan.target
+    total = cycles(work_of(plan), hw) / hw.clock_mhz
+    if op.gelu_before:
+        total += gelu_us(op)
+    if source != op.source:
+        total += _small_op(op.batch * op.mt * op.kt, op.in_dtype, op.source, source, hw)
+    results = op.out_batch * op.mt * op.nt
+    if plan.separate_activation:
+        total += _small_op(results, op.out_dtype, target, target, hw, ACTIVATION_CYCLES[op.activation])
+    if target != op.target:
+        total += _small_op(results, op.out_dtype, target, op.target, hw)
+    return total
+
+
+def gelu_us(op: Linear) -> float:
+    count = op.batch * op.mt * op.kt
+    return _small_op(count, op.in_dtype, op.source, op.source, op.hw, ACTIVATION_CYCLES["gelu"])
+
+
+def _small_op(count: int, dtype: str, source: Memory, target: Memory, hw: Hardware, each: int = 0) -> float:
+    """An op that reads, maps and writes `count` tiles."""
+    size, cores = TILE_BYTES[dtype], min(target.cores or source.cores or hw.cores, count)
+    on_core = ceil_div(count, cores) * max(each, size / (hw.noc_bytes_per_cycle * FITTED.noc_share))
+    in_dram = count * size * ((source.kind == "dram") + (target.kind == "dram"))
+    return hw.op_gap_us + max(on_core / hw.clock_mhz, in_dram / hw.dram_bytes_per_us)
+
+
+def roofline(op: Linear) -> tuple[float, str]:
+    """The least time at the model's own precision, with every core busy and DRAM at its measured rate."""
+    hw = op.hw
+    products = op.out_batch * op.mt * op.kt * op.nt
+    compute = products * CYCLES_PER_TILE_PRODUCT[op.fidelity] / hw.cores / hw.clock_mhz
+    traffic = (
+        (op.source.kind == "dram") * op.batch * op.mt * op.kt * TILE_BYTES[op.in_dtype]
+        + (op.weight_memory != "l1") * op.weight_batch * op.kt * op.nt * TILE_BYTES[op.weight_dtype]
+        + (op.target.kind == "dram") * op.out_batch * op.mt * op.nt * TILE_BYTES[op.out_dtype]
+    )
+    return max((compute, "compute"), (traffic / hw.dram_bytes_per_us, "DRAM"))
+
+
+def work_of(plan: Plan) -> Work:
+    op, variant, steps = plan.op, plan.variant, plan.steps
+    registers = 4 if plan.fp32_dest_acc_en else 8
+    if variant in MULTICASTS:
+        down, across = plan.split
+        depth, height, width = plan.in0_block_w, plan.out_block_h, plan.out_block_w
+        sub_h, sub_w = plan.out_subblock_h, plan.out_subblock_w
+        blocks = plan.passes * (plan.per_core_M // height) * (plan.per_core_N // width)
+    elif variant == "minimal":
+        down, across = minimal_split(plan)
+        rows, columns = ceil_div(plan.rows, down), ceil_div(op.nt, across)
+        depth, height, width = (
+            plan.K_block_size,
+            min(plan.M_block_size, rows),
+            min(plan.N_block_size, columns),
+        )
+        sub_h, sub_w = min(plan.subblock_h, height), min(plan.subblock_w, width)
+        blocks = ceil_div(rows, height) * ceil_div(columns, width)
+    elif variant == "reuse":
+        shares = max(1, plan.rows // plan.per_core_M)
+        down, across = min(shares, plan.grid_x * plan.grid_y), 1
+        depth, height, width = plan.in0_block_w, min(plan.per_core_M, op.mt), op.nt
+        sub_h, sub_w = plan.out_subblock_h, plan.out_subblock_w
+        blocks = ceil_div(shares, down) * (plan.per_core_M // height)
+    else:
+        depth, height, width = plan.in0_block_w, 1, ceil_div(op.nt, op.hw.dram_banks)
+        down, across, sub_h, sub_w, blocks = 1, ceil_div(op.nt, width), 1, min(width, registers), 1
+
+    in0, in1, banks = TILE_BYTES[op.in_dtype], TILE_BYTES[plan.weight_dtype], op.hw.dram_banks
+    source, target = plan.source, plan.target
+    # The last row and column of cores may have less to do, and with batched weights x is read once.
+    busy_rows = min(down, plan.rows / plan.per_core_M) if variant in MULTICASTS else down
+    busy_columns = min(across, op.nt / plan.per_core_N) if variant in MULTICASTS else across
+    reads = 0 if source.sharded else op.batch / op.out_batch
+    subblocks = height * width / (sub_h * sub_w)
+    partials = height * width * TILE_BYTES[partial_dtype(plan)]
+    reloaded = partials * (steps > 1 and not packer_accumulates(plan))
+    finish = op.bias * BIAS_CYCLES + plan.fuse_activation * ACTIVATION_CYCLES[op.activation]
+    return Work(
+        blocks,
+        steps,
+        height * width * depth * CYCLES_PER_TILE_PRODUCT[plan.math_fidelity],
+        subblocks * depth * (sub_h * in0 + sub_w * in1) + reloaded,
+        partials,
+        subblocks,
+        height * width * finish,
+        Stream(
+            height * depth * in0 * reads,
+            source.kind == "dram",
+            busy_rows,
+            across - 1,
+            _spread(height, depth, op.kt, banks),
+        ),
+        Stream(
+            depth * width * in1,
+            op.weight_memory != "l1",
+            down if variant == "reuse" else busy_columns,
+            0 if variant == "reuse" else down - 1,
+            _spread(depth, width, op.nt, banks),
+        ),
+        Stream(
+            0 if target.sharded else height * width * TILE_BYTES[op.out_dtype],
+            target.kind == "dram",
+            busy_rows * busy_columns,
+            0,
+            _spread(sub_h, sub_w, op.nt, banks),
+        ),
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def _spread(height: int, width: int, stride: int, banks: int) -> float:
+    """Tiles go to the banks in turn, so a narrow block of a tensor whose rows fill them evenly hits few."""
+    return (
+        len(
+            {
+                (row * stride + column) % banks
+                for row in range(min(height, banks))
+                for column in range(min(width, banks))
+            }
+        )
+        / banks
+    )
+
+
+def likely_default(plan: Plan) -> Plan:
+    """About what ttnn chooses when it is given no config."""
+    op, hw, given = plan.op, plan.op.hw, vars(plan)
+    grid = {"grid_x": hw.grid_x, "grid_y": hw.grid_y}
+    if plan.calls == "minimal_matmul":
+        blocks = {"M_block_size": 8, "K_block_size": 8, "N_block_size": 8, "subblock_h": 2, "subblock_w": 2}
+        return Plan("minimal", op, {**given, **grid, **blocks})
+    rows = op.mt if op.weight_batch > 1 else op.batch * op.mt
+    if op.batch < op.weight_batch or rows > 8 * op.nt:
+        variant, share = "mcast1d_in1", (ceil_div(rows, hw.cores), op.nt)
+    elif op.nt > 8 * rows or rows == 1:
+        variant, share = "mcast1d_in0", (rows, ceil_div(op.nt, hw.cores))
+    else:
+        variant, share = "mcast2d", (ceil_div(rows, hw.grid_y), ceil_div(op.nt, hw.grid_x))
+    height, width = (largest_divisor(side, 16) for side in share)
+    sub_w = largest_divisor(width, 4)
+    chosen = {
+        "per_core_M": share[0],
+        "per_core_N": share[1],
+        "in0_block_w": largest_divisor(op.kt, 2),
+        "out_block_h": height,
+        "out_block_w": width,
+        "out_subblock_h": largest_divisor(height, 4 // sub_w),
+        "out_subblock_w": sub_w,
+        "fuse_batch": op.weight_batch == 1,
+    }
+    return Plan(variant, op, {**given, **grid, **chosen})
+
+
+def replay_plans(fields: Mapping[str, Any]) -> Callable[[Candidate], Plan]:
+    """Reads a recorded sweep's rows as plans, given its constant columns."""
+    grid = fields.get("device_grid")
+    hw = hardware(fields.get("arch"), grid)
+    typed = {name: _as_type(value, DEFAULTS[name]) for name, value in fields.items() if name in DEFAULTS}
+    problem = Config(**typed, hw=hw)
+    if fault := check(problem):
+        raise UsageError(f"The sweep's problem is impossible: {fault}")
+    op = linear_of(problem)
+    defaults = {
+        "grid_x": hw.grid_x,
+        "grid_y": hw.grid_y,
+        "out_subblock_h": 1,
+        "out_subblock_w": 1,
+        "transpose_mcast": False,
+        "fuse_batch": op.weight_batch == 1,
+        "shard_in": op.source.sharded,
+        "reshard": False,
+        "math_fidelity": op.fidelity,
+        "fp32_dest_acc_en": op.fp32_acc,
+        "packer_l1_acc": op.packer_acc,
+        "fuse_activation": op.activation != "none",
+        **{name: value for name, value in fields.items() if name not in DEFAULTS},
+    }
+
+    def plan(candidate: Candidate) -> Plan:
+        params = candidate.params
+        whole = {"out_block_h": params.get("per_core_M"), "out_block_w": params.get("per_core_N")}
+        return Plan(candidate.variant, op, {**whole, **defaults, **params})
+
+    return plan
+
+
+def replay_prior(fields: Mapping[str, Any]) -> Callable[[Candidate], float | None]:
+    """The estimate for the rows of a recorded sweep, or None for a row that it cannot read."""
+    plan = replay_plans(fields)
+
+    def prior(candidate: Candidate) -> float | None:
+        try:
+            latency = estimate(plan(candidate))
+        except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
+            return None
+        return latency if isinstance(latency, float) and 0 < latency < math.inf else None
+
+    return prior
+
+
+def _as_type(value: Any, example: Any) -> Any:
+    if isinstance(example, bool):
+        return str(value).lower() in ("true", "1")
+    return type(example)(value)

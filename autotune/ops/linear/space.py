@@ -1,0 +1,125 @@
+"""`linear_space`: the family put together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from autotune.errors import UsageError, unknown
+from autotune.lazy import ttnn
+from autotune.ops.linear import choices, problem
+from autotune.ops.linear.baseline import baseline_from, plain_config
+from autotune.ops.linear.calls import operands, run, steps
+from autotune.ops.linear.emulation import emulate, numerics
+from autotune.ops.linear.latency import estimate, likely_default, roofline
+from autotune.ops.linear.plan import PARAMETERS, plan_of, rule
+from autotune.ops.linear.recipes import changes, recipe
+from autotune.space.declare import Baseline, Space
+from autotune.space.params import Config, OneOf, Value
+
+SPACE_OPTIONS = ("gate", "calls", "inferred", "min_pcc", "error_factor", "real_inputs")
+COMPUTE = "math_fidelity fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
+Gelu = Callable[[Config], Callable[..., Any]]
+
+
+def linear_space(
+    *,
+    first: Mapping[str, Sequence[Mapping[str, Value]]] | None = None,
+    model_table: str | None = None,
+    gelu: Gelu = lambda config: ttnn.gelu,
+    **options: Any,
+) -> Space:
+    """A matmul with every way that ttnn has to compute it. Its baseline is ttnn's default until set.
+
+    options: the fields in `docs/linear.md`, and the keywords of `Space`.
+    first: by variant, partial configs to try before the search begins.
+    model_table: "module:function" of the model's table of program configs. Its entry under the
+        space's name is the baseline where the module is found.
+    gelu: gives the function for `gelu_before`, which is called as `ttnn.gelu` is.
+
+    >>> space = linear_space(m=64, k=256, n=512, activation="silu", calls=12)
+    >>> list(space.variants)[:3]
+    ['mcast2d', 'mcast1d_in0', 'mcast1d_in1']
+    """
+    for name in options.keys() - {*problem.FIELDS, *SPACE_OPTIONS}:
+        raise unknown("field of a linear space:", name, [*problem.FIELDS, *SPACE_OPTIONS])
+    fields: dict[str, Any] = {name: _field(name, options.get(name)) for name in problem.FIELDS}
+    space = Space(**fields, **{name: options[name] for name in SPACE_OPTIONS if name in options})
+    space.inputs(problem.inputs)
+    space.reference(problem.reference)
+    space.identity_inputs(problem.cancelling)
+    space.miniature(problem.miniature)
+    space.check(problem.check)
+    space.roofline(lambda p: roofline(problem.linear_of(p)))
+    space.baseline("default", source="inferred")
+    if model_table:
+        space.model_baseline(model_table)(lambda table, device, p: _from_table(space, table, device, p))
+    for variant in PARAMETERS:
+        space.variant(variant, first=(first or {}).get(variant, ()), **declaration(variant))(
+            _setup(variant, gelu)
+        )
+    return space
+
+
+def declaration(variant: str) -> dict[str, Any]:
+    """The keywords of `Space.variant`: parameters and rules. A chain that ends in a matmul starts here."""
+
+    def emulated(inputs: Config, config: Config) -> Any:
+        plan = plan_of(variant, config)
+        plan = likely_default(plan) if variant == "default" else plan
+        return emulate(plan, problem.operand(inputs.x, plan.op), inputs.w, vars(inputs).get("bias"))
+
+    return {
+        **choices.parameters(variant),
+        "where": choices.constraints(variant),
+        "recipe": lambda c: recipe(plan_of(variant, c)),
+        "changes": rule(variant, changes, f"{choices.SPLIT} {COMPUTE}"),
+        "estimate": lambda c: estimate(plan_of(variant, c)),
+        "emulate": emulated,
+        "numerics": None
+        if variant == "default"
+        else rule(variant, numerics, f"in0_block_w K_block_size {COMPUTE}"),
+    }
+
+
+def _setup(variant: str, gelu: Gelu) -> Callable[[Any, Any, Config], Callable[[], Any]]:
+    def setup(device: Any, inputs: Any, config: Config) -> Callable[[], Any]:
+        plan = plan_of(variant, config)
+        sequence = steps(plan, device, *operands(plan, device, inputs))
+        if plan.op.gelu_before:
+            function, held = gelu(config), inputs.x.memory_config()
+            sequence.insert(0, lambda x: function(x, memory_config=held))
+        return lambda: run(sequence, inputs.x)
+
+    return setup
+
+
+def _field(name: str, value: Value | None) -> Value | OneOf:
+    declared = problem.FIELDS[name]
+    if value is None:
+        return declared
+    if isinstance(declared, OneOf):
+        if value not in declared.choices:
+            raise unknown(f"value of {name}:", value, declared.choices)
+        return OneOf(value, *(choice for choice in declared.choices if choice != value))
+    if isinstance(declared, bool) and value in (0, 1):
+        return bool(value)
+    if type(value) is not type(declared) or (isinstance(value, int) and value < 1):
+        kind = {bool: "True or False", int: "a whole number of 1 or more", str: "a string"}[type(declared)]
+        raise UsageError(f"{name} must be {kind}, not {value!r}.")
+    return value
+
+
+def _from_table(space: Space, table: Callable[..., Any], device: Any, p: Config) -> Baseline | None:
+    configs = table(device.compute_with_storage_grid_size(), fp32_acc=p.fp32_acc)
+    if space.name not in configs:
+        return None
+    try:
+        return baseline_from(plain_config(configs[space.name]), vars(p), p.hw)
+    except UsageError as error:
+        if any(getattr(p, size) != space.fields[size] for size in "mkn"):
+            return None  # The user asked for another shape than the model's.
+        raise UsageError(
+            f"The model's entry {space.name!r} cannot be the baseline. {error} "
+            "Use --set to give the space the model's shape and layouts."
+        ) from None

@@ -1,0 +1,3 @@
+"""The model's kernels."""
+
+from hamer._cmm import CmmPrefetch, CmmWeight, cmm_linear, gelu  # noqa: F401
