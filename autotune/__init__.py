@@ -11,18 +11,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from autotune.errors import AutotuneError as AutotuneError
     from autotune.errors import UsageError as UsageError
+    from autotune.space.declare import Baseline as Baseline
     from autotune.space.declare import Space as Space
     from autotune.space.inputs import Input as Input
     from autotune.space.inputs import Output as Output
     from autotune.space.params import OneOf as OneOf
     from autotune.space.params import OnRequest as OnRequest
     from autotune.space.params import divisors as divisors
+    from autotune.tuning.api import tune as tune
 
 __version__ = "0.1.0"
 
 # Resolved on first use, so that `--help` does not wait for numpy, pandas or Optuna.
 _HOMES = {
     "AutotuneError": "errors",
+    "Baseline": "space.declare",
     "Input": "space.inputs",
     "OnRequest": "space.params",
     "OneOf": "space.params",
@@ -30,6 +33,7 @@ _HOMES = {
     "Space": "space.declare",
     "UsageError": "errors",
     "divisors": "space.params",
+    "tune": "tuning.api",
 }
 __all__ = list(_HOMES)
 

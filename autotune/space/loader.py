@@ -22,6 +22,8 @@ PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED = PACKAGE / "spaces" if (PACKAGE / "spaces").is_dir() else PACKAGE.parent / "spaces"
 LAZY = ("torch", "ttnn")
 
+loading: list[Path] = []  # the space files whose top level is running now
+
 
 def space_files(folder: Path) -> list[Path]:
     """A folder's spaces. Files that begin with `_` are helpers."""
@@ -71,8 +73,12 @@ def load_space(path: Path) -> Space:
     if path.parent != SHIPPED and str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     linecache.checkcache(str(path))
-    with blame(path):
-        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+    loading.append(path)
+    try:
+        with blame(path):
+            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+    finally:
+        loading.pop()
     spaces = {id(item): item for item in vars(module).values() if isinstance(item, Space)}
     space = vars(module).get("space", next(iter(spaces.values())) if len(spaces) == 1 else None)
     if not isinstance(space, Space):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import optuna
 import sqlalchemy as sa
-from optuna.distributions import BaseDistribution, check_distribution_compatibility, json_to_distribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, json_to_distribution
 from optuna.trial import TrialState
 
 from autotune.records import HAZARDS
@@ -17,7 +18,7 @@ from autotune.space.pool import Candidate
 class Mirror:
     def __init__(self, storage: optuna.storages.RDBStorage, study_id: int) -> None:
         self._storage, self._study_id = storage, study_id
-        self._names: dict[str, str] = {}
+        self._known: dict[str, str] = {}
 
     @staticmethod
     def create(storage: optuna.storages.RDBStorage, name: str, facts: Mapping[str, Any]) -> int:
@@ -37,11 +38,11 @@ class Mirror:
         ranked: bool,
     ) -> int:
         params = {"variant": candidate.variant, **candidate.params}
-        names = {name: self._name(connection, name, ranges[name]) for name in params}
+        stored = {name: self._stored_as(connection, name, ranges[name]) for name in params}
         template = optuna.trial.create_trial(
             state=TrialState.RUNNING,
-            params={names[name]: value for name, value in params.items()},
-            distributions={names[name]: ranges[name] for name in params},
+            params={stored[name][0]: value for name, value in params.items()},
+            distributions=dict(stored.values()),
             # A broken constraint keeps a trial from being Optuna's best.
             system_attrs=None if ranked else {"constraints": [1.0]},
         )
@@ -64,20 +65,26 @@ class Mirror:
         ):
             connection.execute(sa.text(statement), {"id": trial_id})
 
-    def _name(self, connection: sa.Connection, name: str, wanted: BaseDistribution) -> str:
+    def _stored_as(
+        self, connection: sa.Connection, name: str, wanted: BaseDistribution
+    ) -> tuple[str, BaseDistribution]:
         """Optuna's categoricals cannot change their choices, so a widened one goes on as `name (2)`."""
         query = sa.text(
             "SELECT distribution_json FROM trial_params JOIN trials USING (trial_id) "
             "WHERE study_id = :study AND param_name = :name LIMIT 1"
         )
-        attempt = 1
-        while name not in self._names:
+        for attempt in itertools.count(1):
             alias = name if attempt == 1 else f"{name} ({attempt})"
-            stored = connection.scalar(query, {"study": self._study_id, "name": alias})
-            try:
-                if stored:
-                    check_distribution_compatibility(json_to_distribution(stored), wanted)
-                self._names[name] = alias
-            except ValueError:
-                attempt += 1
-        return self._names[name]
+            text = self._known.get(alias) or connection.scalar(
+                query, {"study": self._study_id, "name": alias}
+            )
+            if text is None:
+                break
+            self._known[alias] = text
+            stored = json_to_distribution(text)
+            if isinstance(stored, CategoricalDistribution) and isinstance(wanted, CategoricalDistribution):
+                if set(wanted.choices) <= set(stored.choices):
+                    return alias, stored
+            elif type(stored) is type(wanted):
+                break
+        return alias, wanted

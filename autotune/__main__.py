@@ -1,0 +1,31 @@
+"""`autotune NAME`, which is the same as `python -m autotune.NAME`."""
+
+from __future__ import annotations
+
+import importlib
+
+import click
+
+from autotune import __version__
+
+COMMANDS = ("study", "export", "verify", "query", "dashboard", "discover", "apply", "doctor", "simulator")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"autotune.{cmd_name}").main if cmd_name in COMMANDS else None
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(__version__, prog_name="ttnn-autotune")
+def main() -> None:
+    """Find the fastest ttnn kernel config that is still correct."""
+
+
+if __name__ == "__main__":
+    main()

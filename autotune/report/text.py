@@ -1,0 +1,147 @@
+"""The summary in words."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from autotune.report.words import columns, printable
+
+Summary = Mapping[str, Any]
+
+CAVEATS = {
+    "estimate": "No card was used: times are estimates, and the gates ran on an emulation.",
+    "sim": "The gates ran on the simulator. Times are estimates: the simulator's clock means nothing.",
+    "replay": "Times are replayed from a file. Nothing ran and no gate was checked.",
+    "card": "Times are measured from traces on a card.",
+}
+
+
+def render(report: Mapping[str, Any]) -> str:
+    lines = [line for summary in report["studies"] for line in (*_study(summary), "")]
+    if len(report["studies"]) > 1:
+        lines += ["All kernels", *columns([_overview(summary) for summary in report["studies"]]), ""]
+    lines += [
+        f"Saving per inference: {saving:,.1f} us ({source})" for source, saving in report["saving_us"].items()
+    ]
+    if report["interrupted"]:
+        lines.append("Interrupted. Finished trials are kept, and the same command resumes.")
+    return printable("\n".join(lines))
+
+
+def _study(summary: Summary) -> Iterator[str]:
+    source = summary["latency_source"]
+    chip = " ".join(filter(None, (summary["arch"], summary["grid"])))
+    gate = "" if summary["device"] == "replay" else f", gate {summary['gate']}"
+    yield f"{summary['space']} on {summary['device']}{f' ({chip})' if chip else ''}{gate}: study {summary['study']}"
+    yield f"  {CAVEATS[summary['device']]}"
+    yield f"  {summary['trials']:,} trials; {summary['valid_configs']:,} valid configs."
+    yield from (f"  Warning: {warning}" for warning in summary["warnings"])
+    if baseline := summary["baseline"]:
+        yield from (
+            "",
+            f"Baseline ({summary['baseline_source']}): {_time(baseline, source)}",
+            f"  {_config(baseline)}",
+        )
+    if mine := summary["by_hand"]:
+        yield from ("", *_by_hand(mine, baseline, source))
+    rows = [
+        (name, f"{item['tried']} tried", *_variant(item["best"], source))
+        for name, item in summary["variants"].items()
+    ]
+    yield from ("", "Best of each variant", *columns(rows))
+    if summary["rejections"]:
+        rows = [
+            (status, str(item["count"]), "e.g.", textwrap.shorten(item["example"] or "-", 150))
+            for status, item in summary["rejections"].items()
+        ]
+        yield from ("", "Rejected", *columns(rows))
+    if summary["gate"] == "exact":
+        yield from ("", _inexact(summary["best_not_identical"], source))
+    yield ""
+    best, drop_in = summary["best"], summary["best_drop_in"]
+    if best is None:
+        yield "No config passed."
+        return
+    yield from _winner("Winner", best, summary)
+    if drop_in and drop_in["trial"] != best["trial"]:
+        yield from ("", *_winner("Best drop-in", drop_in, summary))
+
+
+def _winner(title: str, trial: Summary, summary: Summary) -> Iterator[str]:
+    source = summary["latency_source"]
+    if source == "measured" and not summary["finals_run"]:
+        title = f"{title} so far, unconfirmed until the finals"
+    yield f"{title}: {_time(trial, source)}, {_speedup(trial, source)}"
+    yield f"  trial {trial['trial']}: {_config(trial)}"
+    if trial["pcc"] is not None:
+        bits = "bit-identical to the baseline" if trial["bit_identical"] else "not bit-identical"
+        soaked = f", {trial['soaked_calls']:,} calls soaked" if trial["soaked_calls"] else ""
+        yield f"  PCC {trial['pcc']:.6f}, relative L2 {trial['rel_l2']:.2g}, {bits} (on {summary['checked_on']}){soaked}"
+    if summary["roofline_us"] and trial["latency_us"]:
+        ratio = trial["latency_us"] / summary["roofline_us"]
+        yield f"  {ratio:.2f}x the roofline of {summary['roofline_us']:.2f} us, which {summary['bound']} bounds"
+    if trial["changes"]:
+        yield f"  Not drop-in. The model must: {'; '.join(trial['changes'])}."
+    if trial["code"]:
+        yield from ("", textwrap.indent(trial["code"], "    "))
+
+
+def _by_hand(trial: Summary, baseline: Summary | None, source: str) -> Iterator[str]:
+    verdict = trial["status"] + (f" ({trial['reason']})" if trial["reason"] else "")
+    beside = ""
+    if baseline and baseline["latency_us"] and trial["latency_us"] and trial["ranked"]:
+        beside = f", against the baseline's {trial['baseline_us'] or baseline['latency_us']:.2f} us"
+    yield f"Your config: {verdict}, {_time(trial, source)}{beside}"
+    yield f"  {_config(trial)}"
+
+
+def _variant(best: Summary | None, source: str) -> tuple[str, str]:
+    if best is None:
+        return "-", "none passed"
+    if not best["ranked"]:
+        return "ranked only among its own", _params(best)
+    return _time(best, source), _params(best)
+
+
+def _inexact(trial: Summary | None, source: str) -> str:
+    if trial is None:
+        return "Giving up bit-identity: no accurate config with other bits has been timed."
+    if (trial["times_faster_than_best"] or 0) <= 1:
+        return "Giving up bit-identity would buy nothing among the configs tried."
+    once = ", timed once" if source == "measured" else ""
+    return (
+        f"Giving up bit-identity (--gate accurate) would give {_time(trial, source)}{once}, "
+        f"{trial['times_faster_than_best']:.2f}x the winner's speed:\n  {_config(trial)}"
+    )
+
+
+def _overview(summary: Summary) -> tuple[str, ...]:
+    best, source = summary["best"], summary["latency_source"]
+    result = (_time(best, source), _speedup(best, source)) if best else ("-", "no config passed")
+    return summary["space"], f"{summary['calls']} calls", f"{summary['trials']} trials", *result
+
+
+def _speedup(trial: Summary, source: str) -> str:
+    if trial["is_baseline"]:
+        return "the baseline, which nothing beat"
+    if trial["speedup"] is None:
+        return "no speed-up claimed"
+    if trial["speedup_low"] is None:
+        return f"{source} speed-up {trial['speedup']:.2f}x"
+    return f"speed-up {trial['speedup']:.3f}x (99% interval {trial['speedup_low']:.3f} to {trial['speedup_high']:.3f})"
+
+
+def _time(trial: Summary, source: str) -> str:
+    if trial["latency_us"] is None or not trial["ranked"]:
+        return "no time"
+    return f"{trial['latency_us']:.2f} us {source}"
+
+
+def _config(trial: Summary) -> str:
+    return f"{trial['variant']} {_params(trial)}".rstrip()
+
+
+def _params(trial: Summary) -> str:
+    return " ".join(f"{name}={value}" for name, value in trial["config"].items())

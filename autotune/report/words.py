@@ -1,0 +1,26 @@
+"""Small pieces of formatting."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(3725)
+    '1:02:05'
+    """
+    whole = round(seconds)
+    return f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}"
+
+
+def printable(text: str) -> str:
+    """The text without anything that a terminal would take as a command."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
+
+
+def columns(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
+    """Rows as aligned lines."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows]

@@ -1,0 +1,224 @@
+"""`study`: tune one or more spaces."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from autotune.cli import DURATION, FILE, SIZE, Command, assignments, db_option, model_repo_option
+from autotune.errors import AutotuneError, UsageError
+from autotune.report.words import printable
+from autotune.search import SAMPLERS
+from autotune.space.declare import GATES
+from autotune.space.loader import find_spaces
+from autotune.tuning.options import DEVICES, DISPATCHES, Options, Project
+
+if TYPE_CHECKING:
+    from autotune.tuning.run import Run
+
+
+def _choice(values: tuple[str, ...]) -> click.Choice[str]:
+    return click.Choice(values, case_sensitive=False)
+
+
+def _cards(ctx: click.Context, param: click.Parameter, text: str | None) -> list[int]:
+    items = (text or "").replace(",", " ").split()
+    if not all(item.isdecimal() and len(item) < 5 for item in items):
+        raise click.BadParameter(f"{text!r} is not a list of card numbers like 0,1,2.")
+    return list(dict.fromkeys(map(int, items)))
+
+
+@click.command("study", cls=Command)
+@click.argument("spaces", nargs=-1, metavar="[SPACE]...")
+@click.option(
+    "--device", type=_choice(DEVICES), default="auto", help="auto is card if there is one, else estimate."
+)
+@click.option("--trials", type=int, help="The study's total of distinct configs, baseline included.")
+@click.option("--time", type=DURATION, help="For the whole run, finals included. A card's default is 8h.")
+@click.option("--seed", type=int, default=0, help="Seeds the search, not the inputs.")
+@db_option
+@click.option(
+    "--gate", type=_choice(GATES), help="exact requires the baseline's bits; accurate only records them."
+)
+@click.option("--variant", "variants", multiple=True, metavar="NAME", help="Search only this variant.")
+@click.option(
+    "--set",
+    multiple=True,
+    callback=assignments,
+    metavar="NAME=VALUE[,VALUE...]",
+    help="Fix a field or narrow a parameter.",
+)
+@click.option("--arch", help="blackhole (the default) or wormhole_b0.")
+@click.option("--grid", metavar="12x10", help="The device's core grid.")
+@model_repo_option
+@click.option("--export", type=FILE, metavar="FILE", help="Export the winners afterwards.")
+@click.option("--allow-unmeasured", is_flag=True, help="Let --export take estimated entries.")
+@click.option(
+    "--replay", "replays", type=FILE, multiple=True, metavar="FILE", help="Search a recorded sweep."
+)
+@click.option(
+    "--list", "listing", is_flag=True, help="Show the spaces, or a space's parameters, and run nothing."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@click.option("--sampler", type=_choice(SAMPLERS), default="pool", show_default=True)
+@click.option("--min-pcc", type=float, help="The least PCC against torch; usually 0.999.")
+@click.option("--error-factor", type=float, help="How many times the baseline's error is allowed; usually 2.")
+@click.option(
+    "--inputs",
+    multiple=True,
+    callback=assignments,
+    metavar="NAME=FILE[:KEY]",
+    help="Also gate on real activations.",
+)
+@click.option(
+    "--reserve-l1", type=SIZE, default="0", help="L1 to keep free on each core, for the model's tensors."
+)
+@click.option(
+    "--soak", type=int, metavar="N", help="Check N traced calls of the winner, or of the one config set."
+)
+@click.option(
+    "--retry", is_flag=True, help="Run again what hung, crashed or did not compile, or the one config set."
+)
+@click.option("--cards", callback=_cards, metavar="0,1,...", help="Run a worker on each /dev/tenstorrent/N.")
+@click.option("--reset", is_flag=True, help="Let tt-smi reset a card that a restart does not bring back.")
+@click.option("--dispatch", type=_choice(DISPATCHES), help="The cores to dispatch from.")
+@click.option(
+    "--compile-ahead",
+    type=click.IntRange(0, 64),
+    default=0,
+    metavar="N",
+    help="Mock processes a card that compile the next configs.",
+)
+@click.option("--compile-timeout", type=DURATION, default="5m", show_default=True)
+@click.option("--run-timeout", type=DURATION, help="Silence that counts as a hang; 30s on a card.")
+@click.option(
+    "--cache-limit", type=SIZE, default="10GB", show_default=True, help="Of each card's kernel cache."
+)
+@click.option("--min-free-disk", type=SIZE, default="1GB", show_default=True, help="Stop when less is free.")
+def main(
+    spaces: tuple[str, ...],
+    export: Path | None,
+    allow_unmeasured: bool,
+    replays: tuple[Path, ...],
+    listing: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Find the fastest config that is still correct.
+
+    SPACE is a shipped name, a file or a folder. The same command again resumes.
+    """
+    given["set"] = {
+        name: [v.strip() for v in text.split(",") if v.strip()] for name, text in given["set"].items()
+    }
+    options = Options(**given)
+    project = Project.load(options.model_repo)
+    if replays and (
+        spaces or listing or export or options.set or options.variants or options.device != "auto"
+    ):
+        raise UsageError(
+            "--replay stands for the space and the device: drop SPACE, --device, --set, --variant, --list and --export."
+        )
+    paths = find_spaces(spaces, project.spaces)
+    if listing:
+        from autotune.report.listing import list_names, list_spaces
+
+        data, text = list_spaces(paths, options, project) if paths else list_names(project)
+        click.echo(json.dumps(data, indent=2) if as_json else printable(text))
+        return
+    if not paths and not replays:
+        if not project.spaces:
+            raise UsageError("Name a space to tune, as in `study fc2`. `study --list` shows them all.")
+        paths = find_spaces([str(project.spaces)])
+    if export:
+        _refuse_doomed_export(export, options, allow_unmeasured)
+
+    from autotune.report.progress import Progress
+    from autotune.report.text import render
+    from autotune.tuning.run import Run
+
+    run = Run(options, Progress())
+    run.execute(paths, replays)
+    click.echo(json.dumps(run.report(), indent=2) if as_json else render(run.report()).strip())
+    for line in _wrap_up(run, project, export, allow_unmeasured):
+        click.echo(printable(line), err=as_json)
+    _exit(run)
+
+
+def _refuse_doomed_export(out: Path, options: Options, allow_unmeasured: bool) -> None:
+    """What would fail in the morning fails now."""
+    from autotune.tables.file import contents
+    from autotune.tuning.binding import choose_device
+
+    contents(out, [])
+    if not out.resolve().parent.is_dir():
+        raise UsageError(f"Cannot export to {out}: there is no folder {out.parent}.")
+    if choose_device(options) != "card" and not allow_unmeasured:
+        raise UsageError("Without a card the times are not measured, so --export needs --allow-unmeasured.")
+
+
+def _wrap_up(run: Run, project: Project, out: Path | None, allow_unmeasured: bool) -> list[str]:
+    """Write the preview and any export, and name the next command."""
+    from autotune.store.location import Location
+    from autotune.tables.exporting import PREVIEW, export, write_preview
+
+    lines = []
+    try:
+        lines += [f"Preview: {PREVIEW}"] if write_preview(run.results) else []
+    except AutotuneError as error:
+        lines.append(f"No preview: {error}")
+    finished = [item.study for item in run.results if item.study.space not in run.errors and item.winner()]
+    if run.interrupted or "" in run.errors or not finished:
+        return lines
+    if out:
+        return [*lines, *export([study.name for study in finished], out, run.options.db, allow_unmeasured)]
+    db = str(Location.parse(run.options.db))
+    if finished[0].device == "card":
+        words = [
+            "export",
+            *(study.name for study in finished),
+            "--out",
+            str(project.table or "tuned_configs.py"),
+        ]
+    elif finished[0].device == "replay" or len(finished) > 1:
+        words = ["dashboard"]
+    else:
+        words = ["study", *finished[0].command]
+        words[words.index("--device") + 1] = "card"
+    words = [
+        "python",
+        "-m",
+        f"autotune.{words[0]}",
+        *words[1:],
+        *(["--db", db] if db != "results.db" else []),
+    ]
+    return [*lines, f"Next: {shlex.join(words)}"]
+
+
+def _exit(run: Run) -> None:
+    if run.errors:
+        several = len({*run.errors, *(item["space"] for item in run.summaries)}) > 1
+        bad_input = all(error.exit_code == 2 for error in run.errors.values())
+        kind = UsageError if bad_input and not (several and run.summaries) else AutotuneError
+        raise kind(
+            "\n".join(
+                f"{f'{space}: ' * bool(space and several)}{error}" for space, error in run.errors.items()
+            )
+        )
+    if run.interrupted:
+        raise AutotuneError("The study was interrupted.")
+    for summary in run.summaries:
+        if summary["by_hand"] and summary["by_hand"]["status"] != "ok" and run.options.soak:
+            raise AutotuneError(
+                f"The config is {summary['by_hand']['status']}: {summary['by_hand']['reason']}"
+            )
+        if summary["best"] is None:
+            raise AutotuneError(f"No config of {summary['space']} passed.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The exported tables: their entries, their file, and checking them again."""

@@ -1,0 +1,90 @@
+"""Binds a space file to the options: which device, which of the model's modules, which variants."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from autotune.errors import UsageError
+from autotune.hardware import hardware
+from autotune.records import Job
+from autotune.runner.cards import present_cards
+from autotune.space.declare import Space
+from autotune.space.loader import load_space
+from autotune.space.model import add_import_roots, module_file
+from autotune.space.task import Task
+from autotune.space.tensor_files import split_key
+from autotune.tuning.options import Options, Project
+
+
+@dataclass(frozen=True)
+class Binding:
+    """`task` is on the chip that the options name; a device that is opened may turn out to be another."""
+
+    job: Job
+    task: Task
+    runnable: list[str]  # the variants that this device can run
+    wanted: list[str]  # those of them that were asked for
+    notes: list[str]
+
+
+def choose_device(options: Options) -> str:
+    if options.device != "auto":
+        return options.device
+    return "card" if options.cards or present_cards() else "estimate"
+
+
+def bind(path: Path, device: str, options: Options, project: Project, listing: bool = False) -> Binding:
+    """With `listing`, every variant counts as runnable."""
+    add_import_roots(project.root)
+    space = load_space(path)
+    real = device in ("card", "sim")
+    needed = dict.fromkeys(variant.needs for variant in space.variants.values() if variant.needs)
+    modules = [name for name in needed if real and module_file(name)]
+    hw = hardware(options.arch, options.grid, options.reserve_l1)
+    task = Task(space, hw, options.settings, modules)
+
+    skipped = {}
+    for name, variant in space.variants.items():
+        if real and variant.needs and variant.needs not in modules:
+            skipped[name] = f"{variant.needs} was not found; pass --model-repo"
+        elif not real and not listing and not (variant.estimate and variant.emulate):
+            skipped[name] = "it declares no estimate and emulation; use --device sim or a card"
+    runnable = [name for name in space.variants if name not in skipped]
+    asked = list(dict.fromkeys(task.variant(name).name for name in options.variants or space.variants))
+    notes = [f"Skipped {name}: {skipped[name]}." for name in asked if name in skipped]
+    wanted = [name for name in asked if name not in skipped]
+    if not wanted:
+        raise UsageError(f"No variant of {space.name} can run on the {device} device. {' '.join(notes)}")
+
+    table = space.model_table and (project.baseline_table or space.model_table)
+    if table and not (real and module_file(table.partition(":")[0])):
+        if real and project.baseline_table:
+            raise UsageError(f"The baseline-table {table} of [tool.autotune] was not found.")
+        table = None
+    job = Job(
+        space.path,
+        device,
+        options.settings,
+        _real_inputs(space, options),
+        modules,
+        options.arch,
+        # The simulator offers more cores than any card has.
+        hw.grid if options.grid or device == "sim" else None,
+        options.dispatch,
+        options.reserve_l1,
+        project.root,
+        project.opener,
+        table,
+    )
+    return Binding(job, task, runnable, wanted, notes)
+
+
+def _real_inputs(space: Space, options: Options) -> dict[str, str]:
+    """A space's own files are beside it; those of `--inputs` are in the working directory."""
+    files = {name: str(space.path.parent / file) for name, file in space.real_inputs.items()}
+    files |= {name: str(Path(file).expanduser().absolute()) for name, file in options.inputs.items()}
+    for name, file in files.items():
+        if not split_key(file)[0].is_file():
+            raise UsageError(f"There is no file {split_key(file)[0]} for the input {name!r}.")
+    return files

@@ -1,0 +1,116 @@
+"""The statistics of the finals: who is fastest, and whether it truly beats the baseline.
+
+A race picks a champion. A duel with the baseline, on samples that played no part in that choice,
+then gives the speed-up. Both interleave their samples and compare within a round, so drift cancels.
+"""
+
+from __future__ import annotations
+
+import math
+import random
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+from scipy.special import stdtrit
+
+Entrant = TypeVar("Entrant", bound=Hashable)
+
+MAX_FINALISTS = 16
+MIN_FINALISTS = 3
+FINALIST_MARGIN = 1.12  # times the fastest: about three times the noise of a difference
+MIN_ROUNDS = 8
+RACE_ROUNDS = 120
+DUEL_LOOKS = (10, 40, 200)
+CONFIDENCE = 0.99
+EARLY_CONFIDENCE = 0.9999  # to end a duel before its last look
+TIE = 0.005  # a smaller difference is no difference
+
+
+class Withdrawn(Exception):
+    """Raised by `sample` for an entrant that failed."""
+
+
+@dataclass(frozen=True)
+class Duel:
+    samples: int
+    latency_us: float
+    baseline_us: float
+    speedup: float
+    speedup_low: float
+    speedup_high: float
+
+    @property
+    def won(self) -> bool:
+        return self.speedup_low > 1 and self.speedup > 1 + TIE
+
+    @property
+    def lost(self) -> bool:
+        return self.speedup_high < 1 and self.speedup < 1 - TIE
+
+
+def finalists(times: Mapping[Entrant, float]) -> list[Entrant]:
+    """The top few, and any more that noise alone could have put behind the fastest."""
+    order = sorted(times, key=times.__getitem__)[:MAX_FINALISTS]
+    close = sum(times[entrant] <= FINALIST_MARGIN * times[order[0]] for entrant in order)
+    return order[: max(close, MIN_FINALISTS)]
+
+
+class Contest(Generic[Entrant]):
+    """`sample` times an entrant once. Past `deadline`, the least number of rounds has to do."""
+
+    def __init__(self, sample: Callable[[Entrant], float], seed: int = 0, deadline: float = math.inf) -> None:
+        self._sample, self._deadline = sample, deadline
+        self._random = random.Random(seed)
+
+    def race(self, entrants: Sequence[Entrant]) -> tuple[Entrant | None, dict[Entrant, list[float]]]:
+        """The fastest, and everyone's samples. One who is clearly behind the leader drops out."""
+        samples: dict[Entrant, list[float]] = {entrant: [] for entrant in entrants}
+        racing = list(entrants)
+        for done in range(1, RACE_ROUNDS + 1):
+            if len(racing) <= 1:
+                break
+            for entrant in self._random.sample(racing, len(racing)):
+                try:
+                    samples[entrant].append(self._sample(entrant))
+                except Withdrawn:
+                    racing.remove(entrant)
+                    del samples[entrant]
+            if done >= MIN_ROUNDS and racing:
+                logs = {entrant: np.log(samples[entrant]) for entrant in racing}
+                leader, *rest = sorted(racing, key=lambda entrant: logs[entrant].mean())
+                behind = {entrant: _interval(logs[entrant] - logs[leader], CONFIDENCE) for entrant in rest}
+                # Whoever cannot be ahead of the leader by more than a tie is not worth more samples.
+                racing = [leader, *(entrant for entrant in rest if behind[entrant][0] < -TIE / 2)]
+                if time.monotonic() > self._deadline:
+                    break
+        return (racing[0] if racing else None), samples
+
+    def duel(self, challenger: Entrant, baseline: Entrant) -> Duel:
+        pair = (challenger, baseline)
+        samples: tuple[list[float], list[float]] = ([], [])
+        for done in range(1, DUEL_LOOKS[-1] + 1):
+            for side in self._random.sample((0, 1), 2):
+                samples[side].append(self._sample(pair[side]))
+            gains = np.log(samples[1]) - np.log(samples[0])
+            if done in DUEL_LOOKS:
+                low, high = _interval(gains, EARLY_CONFIDENCE)
+                if low > TIE or high < TIE:
+                    break
+            if done >= DUEL_LOOKS[0] and time.monotonic() > self._deadline:
+                break
+        low, high = _interval(gains, CONFIDENCE)
+        latency, before = (typical(side) for side in samples)
+        return Duel(done, latency, before, before / latency, math.exp(low), math.exp(high))
+
+
+def typical(samples: Sequence[float]) -> float:
+    """The geometric mean, since noise scales with the time."""
+    return float(np.exp(np.log(samples).mean()))
+
+
+def _interval(values: np.ndarray, confidence: float) -> tuple[float, float]:
+    half = stdtrit(len(values) - 1, (1 + confidence) / 2) * values.std(ddof=1) / math.sqrt(len(values))
+    return float(values.mean() - half), float(values.mean() + half)

@@ -1,0 +1,350 @@
+"""One study at work: each runner claims a config, runs it and records it, until the budget is spent."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import statistics
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+from autotune.errors import AutotuneError, Interrupted
+from autotune.gates import anchor_of, judge
+from autotune.records import HAZARDS, UNFINISHED, Outcome
+from autotune.report.progress import Progress
+from autotune.runner.ahead import CompileAhead
+from autotune.runner.base import Runner
+from autotune.runner.device import CardLost, DeviceRunner
+from autotune.runner.disk import require_room
+from autotune.search import make_sampler
+from autotune.search.distributions import distributions
+from autotune.space.pool import Candidate
+from autotune.store.database import Database
+from autotune.store.presence import Presence
+from autotune.store.study import BudgetSpent, Row, StudyStore, candidate_of, limits_of
+from autotune.tuning.contest import Withdrawn
+from autotune.tuning.finals import Finals
+from autotune.tuning.hints import warm_start
+from autotune.tuning.options import Options
+from autotune.tuning.picker import Picker
+from autotune.tuning.plan import Plan
+
+DEFAULT_TRIALS = {"estimate": 200, "replay": 200, "sim": 20}
+RETRIED = (*HAZARDS, "unsupported", "compile_error")
+DRIFT_SECONDS = 300.0
+DRIFT_TRIALS = 100
+DATABASE_ROOM = 16 << 20
+
+
+@dataclass
+class Lane:
+    """A runner, and what the loop knows of it."""
+
+    runner: Runner
+    anchored: bool = False
+    baseline_times: deque[float] = field(default_factory=lambda: deque(maxlen=3))
+    drift_due: float = 0.0
+    trials: int = 0
+    upcoming: deque[int] = field(default_factory=deque)
+
+
+class Tuning:
+    def __init__(
+        self,
+        plan: Plan,
+        options: Options,
+        database: Database,
+        presence: Presence,
+        progress: Progress,
+        stop: threading.Event,
+    ) -> None:
+        self.plan, self._options, self._progress, self._stop = plan, options, progress, stop
+        self._folder = database.location.file and database.location.file.parent
+        self.store = StudyStore(database, presence, plan.facts, distributions(plan.pool))
+        self.lanes = [Lane(runner) for runner in plan.runners]
+        self.trials: dict[int, Row] = {}
+        self.best: Row | None = None
+        self.done = False
+        self._measured = plan.facts["latency_source"] == "measured"
+        self._limits = limits_of(self.store.header())
+        self._lock = threading.RLock()
+        self._rows: dict[int, int | None] = {}
+        self._running: set[int] = set()
+        self._baseline: Row | None = None
+
+        source, hints = database.read(lambda connection: warm_start(connection, plan))
+        if source:
+            progress.say(f"Warm start: {len(hints)} hints from {source}.")
+        estimate = plan.prior
+        prior = (lambda row: estimate(plan.pool[row])) if estimate else None
+        sampler = make_sampler(options.sampler, plan.pool, seed=options.seed, prior=prior, hints=hints)
+        self._picker = Picker(plan, sampler, plan.facts["gate"] == "exact")
+        self.store.reclaim()
+        self.refresh()
+        for trial in list(self.trials.values()):
+            failed_baseline = (
+                trial.is_baseline and trial.status not in ("ok", *UNFINISHED) and trial.number == 0
+            )
+            if (failed_baseline and plan.facts["device"] != "replay") or (
+                options.retry and self._retries(trial)
+            ):
+                self.store.overrule(trial.id, "interrupted", f"to be run again; it was {trial.status}")
+        self.refresh()
+        self.budget = options.trials
+        if self.budget is None and options.time is None and plan.facts["device"] in DEFAULT_TRIALS:
+            # Trials outside a narrowed pool do not use up the default.
+            elsewhere = sum(
+                not self._listed(trial) and not trial.is_baseline for trial in self.trials.values()
+            )
+            self.budget = DEFAULT_TRIALS[plan.facts["device"]] + elsewhere
+
+    def refresh(self) -> dict[int, Row]:
+        """Catch up with the store, which other commands may also write."""
+        with self._lock:
+            for trial in self.store.news():
+                self.trials[trial.id] = trial
+                self._baseline = trial if trial.is_baseline else self._baseline
+                (self._running.add if trial.status == "running" else self._running.discard)(trial.id)
+                if trial.id not in self._rows:
+                    self._rows[trial.id] = self.plan.pool.find(candidate_of(trial))
+                if (row := self._rows[trial.id]) is not None:
+                    if trial.status == "running":
+                        self._picker.running(row)
+                    elif trial.status == "interrupted" and not trial.is_baseline:
+                        self._picker.again(row)
+                    elif trial.status != "interrupted":
+                        self._picker.finished(row, trial.status, trial.score_us, trial.bit_identical)
+                rivals = (
+                    self.trials.values() if self.best and self.best.id == trial.id else (self.best, trial)
+                )
+                timed = [t for t in rivals if t and t.status == "ok" and t.ranked and t.score_us]
+                self.best = min(timed, key=lambda rival: rival.score_us, default=None)
+            return self.trials
+
+    def search(self, deadline: float = math.inf, trials: float = math.inf) -> None:
+        """Run trials until the deadline, until `trials` more have run, or until nothing is left."""
+        self._deadline, self._allowance = deadline, trials
+        if self.plan.baseline and (self._baseline is None or self._baseline.status in UNFINISHED):
+            self._anchor(self.lanes[0])
+        if len(self.lanes) == 1:
+            return self._drive(self.lanes[0])
+        with ThreadPoolExecutor(len(self.lanes)) as threads:
+            jobs = [(lane, threads.submit(self._drive_beside_others, lane)) for lane in self.lanes]
+        for lane, job in jobs:
+            try:
+                job.result()
+            except CardLost:
+                self.lanes.remove(lane)
+                if not self.lanes:
+                    raise
+
+    def conclude(self, deadline: float = math.inf) -> None:
+        """The finals of a measured study, and any soak that was asked for."""
+        while True:
+            try:
+                return self._conclude_on(self.lanes[0], deadline)
+            except CardLost as error:
+                self.lanes.pop(0)
+                if not self.lanes:
+                    raise
+                self._progress.say(str(error))
+
+    def rest(self) -> None:
+        for runner in self.plan.runners:
+            runner.rest()
+
+    @property
+    def by_hand(self) -> Row | None:
+        """The one config that the user asked for, if the pool has no other."""
+        return next(filter(self._listed, self.trials.values()), None) if self.plan.listed == 1 else None
+
+    def _conclude_on(self, lane: Lane, deadline: float) -> None:
+        soak = self._options.soak
+        if not isinstance(lane.runner, DeviceRunner) or not (self._measured or soak):
+            return
+        for other in self.lanes[1:]:
+            other.runner.rest()
+        while not self.store.take_finals():
+            self._wait()
+        try:
+            finals = Finals(self.store, lane.runner, self.refresh, self._progress.say)
+            while soak and (
+                trial := self.by_hand or (None if self._measured else self.best or self._baseline)
+            ):
+                self._anchor(lane)
+                with contextlib.suppress(Withdrawn):
+                    if trial.status in ("ok", "not_identical"):
+                        calls = finals.soak(trial.id, soak)
+                        self.plan.notes.append(
+                            f"Trial {trial.number} passed a soak of {calls:,} traced calls."
+                        )
+                    break
+                self.refresh()
+            if self._measured and (finals.due or (soak and not self.by_hand)):
+                self._anchor(lane)
+                finals.run(self._options.seed, deadline, None if self.by_hand else soak)
+        finally:
+            self.store.release_finals()
+
+    def _drive_beside_others(self, lane: Lane) -> None:
+        try:
+            self._drive(lane)
+        except CardLost as error:
+            self.plan.notes.append(str(error))
+            self._progress.say(str(error))
+            raise
+        except BaseException:
+            self._allowance = 0  # the others end with the trial that they are on
+            raise
+
+    def _drive(self, lane: Lane) -> None:
+        ahead = None
+        try:
+            while time.monotonic() < self._deadline and self._allowance > 0:
+                if self._stop.is_set():
+                    raise Interrupted
+                if not self._line_up(lane, ahead):
+                    if not self._running:
+                        self.done = True
+                        return
+                    self._wait()  # for others' trials, which come to us if their command dies
+                    self.store.reclaim()
+                    continue
+                self._anchor(lane)
+                if ahead is None and self._options.compile_ahead and isinstance(lane.runner, DeviceRunner):
+                    ahead = CompileAhead(lane.runner, self._options.compile_ahead)
+                lane.runner.ready()
+                self._watch_drift(lane)
+                candidate = self.plan.pool[lane.upcoming.popleft()]
+                if ahead:
+                    ahead.hand_over(candidate)
+                self._try(lane, candidate)
+        finally:
+            with self._lock:
+                while lane.upcoming:
+                    self._picker.again(lane.upcoming.pop())
+            if ahead:
+                ahead.close()
+
+    def _line_up(self, lane: Lane, ahead: CompileAhead | None) -> bool:
+        """Pick the lane's next config, and those to compile ahead. False if none is left."""
+        with self._lock:
+            self.refresh()
+            room = (self.budget or math.inf) - len(self.trials)
+            if room <= 0:  # only trials that were cut short may still run
+                unfinished = (
+                    t for t in self.trials.values() if t.status == "interrupted" and self._listed(t)
+                )
+                taken = {row for other in self.lanes for row in other.upcoming}
+                rows = [row for t in unfinished if (row := self._rows[t.id]) is not None and row not in taken]
+                lane.upcoming = deque(rows[:1])
+            while len(lane.upcoming) < min(room, 1 + (ahead.depth if ahead else 0)):
+                if (row := self._picker.next()) is None:
+                    break
+                if ahead and lane.upcoming:
+                    ahead.expect(self.plan.pool[row])
+                lane.upcoming.append(row)
+            return bool(lane.upcoming)
+
+    def _try(self, lane: Lane, candidate: Candidate) -> None:
+        if self._folder:
+            require_room(self._folder, DATABASE_ROOM)
+        with self._lock:
+            if self._allowance <= 0:
+                lane.upcoming.appendleft(self.plan.pool.find(candidate) or 0)
+                return
+            trial_id = self._claim(lane, candidate)
+            if trial_id is None:
+                return
+            self._allowance -= 1
+            self.refresh()
+        scale = 1.0
+        if lane.baseline_times and self._baseline and self._baseline.latency_us:
+            scale = self._baseline.latency_us / statistics.median(lane.baseline_times)
+        with self._interruptible(trial_id):
+            best = self.best.score_us / scale if self.best else None
+            outcome = self._believed(candidate, lane.runner.evaluate(candidate, self._limits, best))
+        self._finish(trial_id, outcome, outcome.latency_us and outcome.latency_us * scale)
+        lane.trials += 1
+        if lane.trials % 20 == 0:
+            self.store.reclaim()
+
+    def _anchor(self, lane: Lane) -> None:
+        """Run the baseline on this runner, and record it if it is not on record."""
+        baseline = self.plan.baseline
+        if lane.anchored or baseline is None:
+            return
+        unrecorded = self._baseline is None or self._baseline.status in UNFINISHED
+        trial_id = self._claim(lane, baseline) if unrecorded else None
+        with self._interruptible(trial_id):
+            outcome = self._believed(baseline, lane.runner.anchor(baseline, self._limits))
+        status, reason = judge(outcome, self._limits, "accurate")
+        if status == "ok":
+            self._limits = self.store.set_anchor(anchor_of(outcome.figures))
+        if trial_id is not None:
+            self._finish(trial_id, outcome, outcome.latency_us)
+        if status != "ok":
+            failure = AutotuneError if unrecorded or len(self.lanes) == 1 else CardLost
+            where = f" on {lane.runner.name}" if lane.runner.name else ""
+            raise failure(f"The baseline ({baseline}) fails its own gates{where}: {status}, {reason}.")
+        lane.anchored = True
+
+    def _watch_drift(self, lane: Lane) -> None:
+        """Re-time the baseline now and then. Times are compared through each card's latest few."""
+        runner, baseline = lane.runner, self.plan.baseline
+        due = time.monotonic() > lane.drift_due or lane.trials % DRIFT_TRIALS == DRIFT_TRIALS - 1
+        if not (self._measured and due and baseline and isinstance(runner, DeviceRunner)):
+            return
+        for _ in range(1 if lane.baseline_times else 3):
+            if latency := runner.sample(baseline).latency_us:
+                lane.baseline_times.append(latency)
+                self.store.record_drift(runner.name, latency, runner.clock_mhz())
+        lane.drift_due = time.monotonic() + DRIFT_SECONDS
+        runner.ready()
+
+    def _claim(self, lane: Lane, candidate: Candidate) -> int | None:
+        facts = {**self.plan.describe(candidate), "is_baseline": candidate == self.plan.baseline}
+        with contextlib.suppress(BudgetSpent):
+            return self.store.claim(candidate, {**facts, "card": lane.runner.name}, self.budget)
+        return None
+
+    def _finish(self, trial_id: int, outcome: Outcome, score: float | None) -> None:
+        self.store.finish(trial_id, outcome, score)
+        with self._lock:
+            self._progress.trial(self.refresh()[trial_id], self.best, len(self.trials))
+
+    def _believed(self, candidate: Candidate, outcome: Outcome) -> Outcome:
+        """The simulator's clock means nothing, so its times give way to the estimate."""
+        if self.plan.facts["device"] != "sim" or outcome.latency_us is None or self.plan.prior is None:
+            return outcome
+        return replace(outcome, latency_us=self.plan.prior(candidate), spread_us=None)
+
+    @contextlib.contextmanager
+    def _interruptible(self, trial_id: int | None) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if trial_id is not None:
+                self.store.finish(
+                    trial_id, Outcome("interrupted", str(error) or "the study was stopped"), None
+                )
+            raise
+
+    def _listed(self, trial: Row) -> bool:
+        row = self._rows[trial.id]
+        return row is not None and row < self.plan.listed
+
+    def _retries(self, trial: Row) -> bool:
+        """`--retry` reruns what may have been the host's fault, or the one config given by hand."""
+        again = trial.status in RETRIED or (
+            self.plan.listed == 1 and trial.status not in ("unstable", *UNFINISHED)
+        )
+        return again and self._listed(trial) and not trial.is_baseline
+
+    def _wait(self) -> None:
+        if self._stop.wait(0.2):
+            raise Interrupted

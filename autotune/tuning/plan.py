@@ -1,0 +1,34 @@
+"""`Plan`: all that the loop needs to know of one study, whether of a space or of a recorded sweep."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotune.runner.base import Runner
+from autotune.space.pool import Candidate, Mask, Pool
+
+
+@dataclass
+class Plan:
+    facts: dict[str, Any]  # the study's columns
+    runners: Sequence[Runner]
+    pool: Pool
+    listed: int  # the rows to search; a baseline outside them comes after
+    baseline: Candidate | None
+    describe: Callable[[Candidate], Mapping[str, Any]]  # a trial's columns that need no run
+    prior: Callable[[Candidate], float | None] | None
+    drop_in: Mask
+    numerics: NDArray[np.intp]
+    first: Sequence[int] = ()
+    notes: list[str] = field(default_factory=list)  # warnings, for the start and for the summary
+
+
+def identity(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]

@@ -1,0 +1,65 @@
+"""Plans a study of a recorded sweep."""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+
+import numpy as np
+
+from autotune.gates import Limits
+from autotune.records import Outcome
+from autotune.replay_file import Sweep, read_replay
+from autotune.runner.base import Runner
+from autotune.space.pool import Candidate
+from autotune.tuning.plan import Plan, identity
+
+
+class ReplayRunner(Runner):
+    def __init__(self, sweep: Sweep) -> None:
+        self._sweep = sweep
+
+    def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
+        row = self._sweep.pool.find(candidate)
+        assert row is not None
+        status, latency, reason = self._sweep.results[row]
+        if status == "ok":
+            return Outcome(complete=True, latency_us=latency)
+        return Outcome(status, f"recorded as {reason or status}", latency_us=latency)
+
+
+def plan_replay(path: Path) -> Plan:
+    sweep = read_replay(path)
+    name = path.name.removesuffix(".gz").rpartition(".")[0] or path.stem
+    op = sweep.fields.get("op")
+    facts = {
+        "name": f"{name}-replay-{identity(sweep.digest)}",
+        "lineage": identity(sweep.digest),
+        "space": name,
+        "entry": name,
+        "device": "replay",
+        "arch": sweep.fields.get("arch"),
+        "grid": sweep.fields.get("device_grid"),
+        "problem": sweep.fields,
+        "inferred": [],
+        "setup": {},
+        "command": ["--replay", str(path)],
+        "baseline_source": None if sweep.baseline is None else "declared",
+        "latency_source": "replayed",
+        "calls": sweep.calls,
+        "gate": "accurate",
+        "min_pcc": 0.0,
+        "error_factor": 0.0,
+    }
+    size = len(sweep.pool)
+    return Plan(
+        facts,
+        [ReplayRunner(sweep)],
+        sweep.pool,
+        size,
+        None if sweep.baseline is None else sweep.pool[sweep.baseline],
+        lambda candidate: {"ranked": True, "drop_in": False, "changes": [], "recipe": {}},
+        importlib.import_module(f"autotune.ops.{op}").replay_prior(sweep.fields) if op else None,
+        np.zeros(size, bool),
+        np.full(size, -1),
+    )

@@ -1,0 +1,54 @@
+"""Skips, with the reason, whatever needs a part that this machine lacks, and gives every test a folder."""
+
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+from support import Commands, postgres_programs, start_postgres
+
+from autotune.runner.environment import find_sfpi, find_simulator, ttnn_home
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def missing(marker):
+    if marker in ("mock", "sim") and not ttnn_home():
+        return "ttnn is not installed"
+    if marker in ("mock", "sim") and not find_sfpi():
+        return "the SFPI compiler is not installed"
+    if marker == "sim" and not find_simulator():
+        return "there is no simulator library; see `autotune doctor`"
+    if marker == "postgres" and not postgres_programs():
+        return "PostgreSQL's initdb was not found"
+    if marker == "browser" and not shutil.which("chromium"):
+        return "chromium is not on the PATH"
+    return None
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers():
+        if reason := missing(marker.name):
+            if marker.name in os.environ.get("AUTOTUNE_TESTS_REQUIRE", "").split(","):
+                pytest.fail(f"{marker.name} tests may not skip here, but {reason}")
+            pytest.skip(reason)
+
+
+@pytest.fixture
+def run(tmp_path):
+    """The commands, run in an empty folder on a host with no card."""
+    return Commands(tmp_path)
+
+
+@pytest.fixture
+def card(tmp_path):
+    """The commands on a host whose two cards are `fake_card`."""
+    return Commands(tmp_path, fake_cards=2)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with start_postgres() as server:
+        yield server

@@ -1,0 +1,151 @@
+"""Runs the product's commands as a user would, and a PostgreSQL server for them."""
+
+import glob
+import itertools
+import json
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent
+ROOT = TESTS.parent
+STAND_IN = TESTS / "stand_in"  # a model repo
+
+
+class Commands:
+    """`run("study", "fc2", status=0)` runs a command in `folder` and checks how it ended."""
+
+    def __init__(self, folder, fake_cards=0):
+        self.folder = Path(folder)
+        self.host = self.folder / ".host"
+        (self.host / "tmp").mkdir(parents=True, exist_ok=True)
+        self.env = {**os.environ, "PYTHONPATH": str(ROOT), "AUTOTUNE_HOST_ROOT": str(self.host)}
+        self.env.pop("TT_VISIBLE_DEVICES", None)
+        if fake_cards:
+            (self.host / "dev/tenstorrent").mkdir(parents=True, exist_ok=True)
+            for number in range(fake_cards):
+                (self.host / f"dev/tenstorrent/{number}").touch()
+            self.env["PYTHONPATH"] += os.pathsep + str(TESTS / "fake_card")
+            self.env["AUTOTUNE_CACHE"] = str(self.host / "cache")
+
+    def start(self, command, *args, env=None, **options):
+        words = [sys.executable, "-m", f"autotune.{command}", *map(str, args)]
+        options = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "stdin": subprocess.DEVNULL,
+            **options,
+        }
+        return subprocess.Popen(words, cwd=self.folder, env={**self.env, **(env or {})}, text=True, **options)
+
+    def finish(self, process, status=0, timeout=900):
+        try:
+            out, err = process.communicate(timeout=timeout)
+        except BaseException:
+            process.kill()
+            raise
+        assert "Traceback" not in err, err
+        assert status is None or process.returncode == status, f"exit {process.returncode}\n{out}\n{err}"
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+    def __call__(self, command, *args, status=0, **options):
+        return self.finish(self.start(command, *args, **options), status)
+
+    def study(self, *args, **options):
+        """The summary of the one study that the command runs."""
+        (summary,) = json.loads(self("study", *args, "--json", **options).stdout)["studies"]
+        return summary
+
+    def sql(self, query, *values, db="results.db"):
+        """Rows as dicts, with `config` parsed."""
+        with closing(sqlite3.connect(f"file:{self.folder / db}?mode=ro", uri=True)) as connection:
+            connection.row_factory = sqlite3.Row
+            rows = [dict(row) for row in connection.execute(query, values)]
+        return [{**row, "config": json.loads(row["config"])} if row.get("config") else row for row in rows]
+
+    def results(self):
+        return self.sql("SELECT * FROM results ORDER BY study, trial")
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+
+def wait_for(condition, seconds=180):
+    """Poll until the condition holds. A database that is not there yet counts as not holding."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            if found := condition():
+                return found
+        except sqlite3.OperationalError:
+            pass
+        time.sleep(0.05)
+    raise TimeoutError("the condition never held")
+
+
+def postgres_programs():
+    found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
+    return found and Path(found).resolve().parent
+
+
+class Postgres:
+    PASSWORD = "s3cret-pw"
+
+    def __init__(self, folder):
+        self.folder, self._names = folder, itertools.count()
+        self._user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        (folder / "password").write_text(self.PASSWORD)
+        if self._user:
+            shutil.chown(folder, self._user)
+        self._run("initdb", "-D", "data", "-U", "tuner", "-A", "md5", "--pwfile=password", "-E", "UTF8", "-N")
+
+    def start(self):
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        self._run("pg_ctl", "-D", "data", "-o", options, "-l", "log", "-w", "start")
+
+    def stop(self):
+        self._run("pg_ctl", "-D", "data", "-m", "fast", "-w", "stop")
+
+    def url(self, name):
+        return f"postgresql://tuner:{self.PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self):
+        """The URL of an empty database."""
+        name = f"results{next(self._names)}"
+        self.sql(self.url("postgres"), f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def sql(self, url, query):
+        import psycopg
+
+        with psycopg.connect(url, autocommit=True, row_factory=psycopg.rows.dict_row) as connection:
+            cursor = connection.execute(query)
+            return cursor.fetchall() if cursor.description else None
+
+    def _run(self, program, *args):
+        command = [postgres_programs() / program, *args]
+        subprocess.run(command, cwd=self.folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+
+
+@contextmanager
+def start_postgres():
+    with tempfile.TemporaryDirectory() as folder:
+        server = Postgres(Path(folder))
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()
