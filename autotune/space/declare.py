@@ -50,7 +50,8 @@ class Variant:
 class Space:
     """One unit of a model: its inputs, a torch reference, a baseline and the variants to search.
 
-    Keywords other than those named are problem fields, which `--set` overrides.
+    Keywords other than those named are problem fields, which `--set` overrides. `arch` and `grid`
+    are the defaults of `--arch` and `--grid`.
 
     >>> space = Space(rows=64, calls=32)
     >>> @space.variant(depth=(1, 2, 4), where=lambda depth, rows: depth <= rows // 32)
@@ -68,6 +69,8 @@ class Space:
         min_pcc: float = 0.999,
         error_factor: float = 2.0,
         real_inputs: Mapping[str, str | Path] | None = None,
+        arch: str | None = None,
+        grid: str | None = None,
         **fields: Value | OneOf,
     ) -> None:
         if gate not in GATES:
@@ -78,6 +81,7 @@ class Space:
         self.gate, self.calls, self.inferred = gate, calls, tuple(inferred)
         self.min_pcc, self.error_factor = min_pcc, error_factor
         self.real_inputs = dict(real_inputs or {})
+        self.arch, self.grid = arch, grid
         self.fields = fields
         self.variants: dict[str, Variant] = {}
         self.hooks: dict[str, Rule] = {}

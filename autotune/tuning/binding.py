@@ -41,7 +41,8 @@ def bind(path: Path, device: str, options: Options, project: Project, listing: b
     real = device in ("card", "sim")
     needed = dict.fromkeys(variant.needs for variant in space.variants.values() if variant.needs)
     modules = [name for name in needed if real and module_file(name)]
-    hw = hardware(options.arch, options.grid, options.reserve_l1)
+    arch, grid = options.arch or space.arch, options.grid or space.grid
+    hw = hardware(arch, grid, options.reserve_l1)
     task = Task(space, hw, options.settings, modules)
 
     skipped = {}
@@ -68,9 +69,9 @@ def bind(path: Path, device: str, options: Options, project: Project, listing: b
         options.settings,
         _real_inputs(space, options),
         modules,
-        options.arch,
+        arch,
         # The simulator offers more cores than any card has.
-        hw.grid if options.grid or device == "sim" else None,
+        hw.grid if grid or device == "sim" else None,
         options.dispatch,
         options.reserve_l1,
         project.root,
