@@ -66,7 +66,7 @@ def baseline_from(
     if given.get("fused_activation", op.activation) != op.activation:
         raise UsageError(f"The config fuses {given['fused_activation']}, but activation={op.activation}.")
     params["fuse_activation"] = fused if variant == "minimal" else "fused_activation" in given
-    if variant in MULTICASTS:
+    if "shard_in" in PARAMETERS[variant]:
         params["shard_in"] = op.source.sharded and reads_in_place(Plan(variant, op, params))
     if fault := _fault(Plan(variant, op, params)):
         raise UsageError(f"The {given['class']} does not suit {op.m}x{op.k}x{op.n}: {fault}.")
@@ -96,7 +96,7 @@ def _variant(given: Mapping[str, Any]) -> str:
 
 def _fault(plan: Plan) -> str | None:
     op = plan.op
-    if plan.variant != "reuse" and not applies(plan):
+    if not applies(plan):
         return f"{plan.variant} does not take these operands"
     if plan.variant != "minimal" and op.kt % plan.in0_block_w:
         return f"in0_block_w={plan.in0_block_w} does not divide {op.kt} tiles"

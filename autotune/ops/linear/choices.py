@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from autotune.hardware import ceil_div
-from autotune.ops.linear.l1 import fits
+from autotune.ops.linear.l1 import fits, packer_accumulates
 from autotune.ops.linear.plan import MULTICASTS, Plan, rule
 from autotune.ops.linear.problem import DTYPES, FIDELITIES, first_cores
 from autotune.space.declare import Rule
@@ -68,8 +68,9 @@ def parameters(variant: str) -> dict[str, Any]:
     elif variant == "reuse":
         own = {
             **grid,
-            "per_core_M": by(_reuse_shares, GRID),
+            "per_core_M": by(_reuse_shares),
             "per_core_N": by(lambda plan: plan.op.nt),
+            "shard_in": by(lambda plan: reads_in_place(plan), "per_core_M"),
             **depth,
             **accumulation,
             **subblock,
@@ -95,7 +96,13 @@ def parameters(variant: str) -> dict[str, Any]:
 
 
 def constraints(variant: str) -> list[Rule]:
-    return [rule(variant, applies), rule(variant, fits, L1_USE)]
+    found = [rule(variant, applies)]
+    if variant in MULTICASTS:
+        found.append(rule(variant, _pads_safely, "fuse_batch per_core_M per_core_N"))
+        found.append(rule(variant, _keeps_input_whole, "per_core_M per_core_N out_block_h out_block_w"))
+    if variant == "reuse":
+        found.append(rule(variant, _reuses_safely, "grid_x grid_y per_core_M in0_block_w packer_l1_acc"))
+    return [*found, rule(variant, fits, L1_USE)]
 
 
 def applies(plan: Plan) -> bool:
@@ -110,6 +117,32 @@ def applies(plan: Plan) -> bool:
     if plan.variant == "minimal":
         return op.weight_batch == 1 and min(op.hw.grid_x, op.hw.grid_y) > 1
     return op.batch >= op.weight_batch or plan.variant in ("mcast1d_in1", "default")
+
+
+# ttnn accepts what the next three rules refuse, and then goes wrong.
+
+
+def _pads_safely(plan: Plan) -> bool:
+    """A first row of cores that is padded writes past the result, and the result itself looks right.
+
+    mcast1d_in1 gives wrong values unless each core has exactly all the columns.
+    """
+    if plan.variant == "mcast1d_in1" and plan.per_core_N != plan.op.nt:
+        return False
+    return plan.per_core_M <= plan.rows or plan.variant == "mcast1d_in0"
+
+
+def _keeps_input_whole(plan: Plan) -> bool:
+    """One input against batched weights hangs if a core has several out-blocks."""
+    one_block = (plan.out_block_h, plan.out_block_w) == (plan.per_core_M, plan.per_core_N)
+    return one_block or plan.op.batch >= plan.op.weight_batch
+
+
+def _reuses_safely(plan: Plan) -> bool:
+    """Several parts of a matrix on a core give wrong values. Several matrices hang if the packer adds."""
+    if plan.per_core_M < plan.op.mt:
+        return plan.rows // plan.per_core_M <= plan.grid_x * plan.grid_y
+    return plan.per_core_M == plan.op.mt or not packer_accumulates(plan)
 
 
 def _fidelities(plan: Plan, every: bool) -> Sequence[str]:
@@ -192,12 +225,15 @@ def _shares(plan: Plan, side: int, every: bool) -> Sequence[int]:
     if plan.variant == "mcast2d":
         held = [share for share in held if ceil_div(total, share) == limit]
     usual = held + [share for cores in counts for share in _even_shares(total, cores)]
-    return _distinct([*usual, *range(ceil_div(total, limit), ceil_div(total, 8) * 8 + 1)] if every else usual)
+    return _distinct([*usual, *range(ceil_div(total, limit), total + 9)] if every else usual)
 
 
 def reads_in_place(plan: Plan) -> bool:
     """Whether this split of the work can read the model's sharded input as it is."""
     given, op = plan.op.source, plan.op
+    if plan.variant == "reuse":
+        whole_rows = given.kind == "height" and given.shard_tiles(0, 0) == (plan.per_core_M, op.kt)
+        return whole_rows and given.cores * plan.per_core_M == plan.rows
     if given.kind != MULTICASTS[plan.variant] or given.column_major != plan.transpose_mcast:
         return False
     height, width = given.shard_tiles(0, 0)
@@ -220,8 +256,6 @@ def _input_shardings(plan: Plan, every: bool) -> Sequence[bool]:
         return (False,)
     if plan.variant == "mcast1d_in0" and plan.per_core_M != plan.rows:
         return (False,)
-    if plan.variant == "mcast1d_in1" and plan.per_core_N != plan.op.nt:
-        return (False,)
     # Sharding pays where a few cores would otherwise fetch the whole input for the rest.
     return (False, True) if every or (plan.variant != "mcast1d_in1" and plan.split[1] > 1) else (False,)
 
@@ -237,6 +271,8 @@ def _depths(plan: Plan) -> Sequence[int]:
     op = plan.op
     if plan.variant == "dram_sharded":
         return divisors(op.kt // plan.in0_cores)[::-1]
+    if plan.variant == "reuse" and plan.shard_in:
+        return (op.kt,)
     return divisors(op.source.shard_tiles(0, 0)[1] if plan.shard_in and op.source.sharded else op.kt)[::-1]
 
 
@@ -255,10 +291,9 @@ def _subblock_widths(plan: Plan) -> Sequence[int]:
 def _subblock_heights(plan: Plan) -> Sequence[int]:
     if plan.variant == "minimal":
         height, width = plan.M_block_size, plan.subblock_w
-    elif plan.variant == "reuse":
-        height, width = min(plan.per_core_M, plan.op.mt), plan.out_subblock_w
     else:
-        height, width = plan.out_block_h, plan.out_subblock_w
+        height = min(plan.per_core_M, plan.op.mt) if plan.variant == "reuse" else plan.out_block_h
+        width = plan.out_subblock_w
         if width != plan.per_core_N and plan.target.sharded:
             return (1,)
     return [side for side in divisors(height)[::-1] if side * width <= _registers(plan)]
@@ -266,8 +301,7 @@ def _subblock_heights(plan: Plan) -> Sequence[int]:
 
 def _reuse_shares(plan: Plan) -> Sequence[int]:
     op = plan.op
-    parts = [share for share in divisors(op.mt)[:-1] if plan.rows // share <= plan.grid_x * plan.grid_y]
-    return [*parts, *(op.mt * count for count in divisors(op.batch))]
+    return [*divisors(op.mt)[:-1], *(op.mt * count for count in divisors(op.batch))]
 
 
 def _storage_cores(plan: Plan) -> Sequence[int]:
@@ -286,14 +320,8 @@ def _storage_widths(plan: Plan, every: bool) -> Sequence[int]:
     return _distinct([*usual, *range(ceil_div(op.nt, op.hw.cores), op.nt + 1)] if every else usual)
 
 
-def minimal_split(plan: Plan) -> tuple[int, int]:
-    """The cores that minimal_matmul shares the rows among, and those that it shares the columns among."""
-    tall = plan.rows > plan.op.nt
-    return (plan.grid_x, plan.grid_y) if tall else (plan.grid_y, plan.grid_x)
-
-
 def _minimal_blocks(plan: Plan, side: str, every: bool) -> Sequence[int]:
-    down, across = minimal_split(plan)
+    down, across = plan.minimal_split
     share = {"M": ceil_div(plan.rows, down), "K": plan.op.kt, "N": ceil_div(plan.op.nt, across)}[side]
     fitting = [size for size in divisors(share)[::-1] if size <= 32]
     usual = [*(size for size in BLOCK_SIDES if size <= share), *fitting]

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from autotune.hardware import TILE
+from autotune.hardware import TILE, ceil_div
 from autotune.lazy import torch
 from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
 from autotune.ops.linear.plan import Plan
@@ -31,6 +31,7 @@ class Rounding(NamedTuple):
     partial_dtype: str
     depth: int  # tiles of K between two roundings to `partial_dtype`; 0 if those change nothing
     packer: bool  # each block is summed from zero and added in L1
+    carried: bool  # but the last block starts from the sum so far
     fused: bool
 
 
@@ -52,28 +53,42 @@ def rounding(plan: Plan) -> Rounding:
     depth = plan.K_block_size if plan.variant == "minimal" else plan.in0_block_w
     if partial not in MANTISSA_BITS or not (lossy or op.bias):
         partial = "float32" if plan.fp32_dest_acc_en else "bfloat16"
+    carried = packer and not op.bias and plan.variant != "minimal"
     fused = plan.fuse_activation and op.activation != "relu"
     return Rounding(
-        passes, plan.weight_dtype, plan.fp32_dest_acc_en, partial, depth * (packer or lossy), packer, fused
+        passes,
+        plan.weight_dtype,
+        plan.fp32_dest_acc_en,
+        partial,
+        depth * (packer or lossy),
+        packer,
+        carried,
+        fused,
     )
 
 
 def numerics(plan: Plan) -> Hashable:
     """Equal for configs that give equal bits."""
-    return (plan.calls, *rounding(plan))
+    if plan.variant == "minimal" and plan.steps > 2:
+        # It sums K backwards in every second block along N.
+        share = ceil_div(plan.op.nt, plan.minimal_split[1])
+        if plan.N_block_size < share:
+            return (*rounding(plan), share, plan.N_block_size)
+    return rounding(plan)
 
 
 def emulate(plan: Plan, x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
     """`activation(x @ w + bias)` for one matrix of weights, rounded about as the device would."""
     how, op = rounding(plan), plan.op
-    depth = how.depth or -(-x.shape[-1] // TILE)
+    depth = how.depth or ceil_div(x.shape[-1], TILE)
     terms = _terms(x.reshape(-1, x.shape[-1]), stored(w.reshape(w.shape[-2:]), plan.weight_dtype), how, depth)
+    if numerics(plan) != how:
+        terms = terms.flip(0)
     total = torch.zeros_like(terms[0, 0])
     if how.packer:
-        carried = 0 if op.bias or plan.calls != "linear" else 1
-        apart = terms[: len(terms) - carried]
+        apart = terms[: len(terms) - how.carried]
         for block in _accumulate(torch.zeros_like(apart[:, 0]), apart.transpose(0, 1), how.fp32):
-            total = total + block if how.fp32 else _to_bfloat16(total + block)
+            total = total + block if how.fp32 else (total + block).bfloat16().float()
         terms = terms[len(apart) :]
     for index, block in enumerate(terms):
         total = _accumulate(total, block, how.fp32)

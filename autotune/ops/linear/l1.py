@@ -7,7 +7,6 @@ from autotune.ops.linear.plan import L1, Plan
 from autotune.ops.linear.problem import l1_bytes
 
 BIAS_TILE = TILE_BYTES["bfloat16"]
-SMALL_OP = 32 * 1024  # room for the buffers of an activation or a reshard
 
 
 def fits(plan: Plan) -> bool:
@@ -25,10 +24,10 @@ def peak_bytes(plan: Plan) -> int:
         for dtype in {op.weight_dtype, plan.weight_dtype}:
             held += l1_bytes(L1, op.weight_batch * op.kt, op.nt, dtype, hw)
     result = l1_bytes(target, out_rows, op.nt, op.out_dtype, hw)
-    later = result + SMALL_OP if plan.separate_activation else 0
+    later = result if plan.separate_activation else 0
     if target != op.target:
-        later += l1_bytes(op.target, out_rows, op.nt, op.out_dtype, hw) + SMALL_OP
-    return held + result + max(buffer_bytes(plan, target.sharded), later)
+        later += l1_bytes(op.target, out_rows, op.nt, op.out_dtype, hw)
+    return held + result + later + buffer_bytes(plan, target.sharded)
 
 
 def packer_accumulates(plan: Plan) -> bool:
@@ -63,8 +62,10 @@ def buffer_bytes(plan: Plan, sharded_out: bool) -> int:
         # ttnn pads a core's columns to whole sub-blocks.
         return operands + (width + 7) * (out + (0 if shared else partial) + op.bias * BIAS_TILE)
     if plan.variant == "reuse":
-        operands = 2 * depth * (min(plan.per_core_M, op.mt) * in0 + op.nt * in1)
-        return operands + plan.per_core_M * op.nt * (out + (0 if shared else partial))
+        height = min(plan.per_core_M, op.mt)
+        operands = 2 * depth * ((0 if plan.shard_in else height * in0) + op.nt * in1)
+        results = plan.per_core_M * op.nt * ((0 if sharded_out else out) + (0 if shared else partial))
+        return operands + results
 
     height, width = plan.out_block_h, plan.out_block_w
     copies = 2 if plan.steps > 1 or (op.batch > 1 and not plan.fuse_batch) else 1

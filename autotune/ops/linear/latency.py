@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div, hardware
-from autotune.ops.linear.choices import minimal_split
 from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
-from autotune.ops.linear.pipeline import FITTED, Stream, Work, cycles
+from autotune.ops.linear.pipeline import FITTED, Stream, Work, microseconds
 from autotune.ops.linear.plan import MULTICASTS, Plan
 from autotune.ops.linear.problem import DEFAULTS, Linear, check, largest_divisor, linear_of
 from autotune.space.memory import Memory
@@ -28,7 +26,7 @@ def estimate(plan: Plan) -> float:
     op, hw = plan.op, plan.op.hw
     plan = likely_default(plan) if plan.variant == "default" else plan
     source, target = plan.source, plan.target
-    total = cycles(work_of(plan), hw) / hw.clock_mhz
+    total = microseconds(work_of(plan), hw)
     if op.gelu_before:
         total += gelu_us(op)
     if source != op.source:
@@ -76,15 +74,15 @@ def work_of(plan: Plan) -> Work:
         sub_h, sub_w = plan.out_subblock_h, plan.out_subblock_w
         blocks = plan.passes * (plan.per_core_M // height) * (plan.per_core_N // width)
     elif variant == "minimal":
-        down, across = minimal_split(plan)
-        rows, columns = ceil_div(plan.rows, down), ceil_div(op.nt, across)
+        down, across = plan.minimal_split
+        tall, wide = ceil_div(plan.rows, down), ceil_div(op.nt, across)
         depth, height, width = (
             plan.K_block_size,
-            min(plan.M_block_size, rows),
-            min(plan.N_block_size, columns),
+            min(plan.M_block_size, tall),
+            min(plan.N_block_size, wide),
         )
         sub_h, sub_w = min(plan.subblock_h, height), min(plan.subblock_w, width)
-        blocks = ceil_div(rows, height) * ceil_div(columns, width)
+        blocks = ceil_div(tall, height) * ceil_div(wide, width)
     elif variant == "reuse":
         shares = max(1, plan.rows // plan.per_core_M)
         down, across = min(shares, plan.grid_x * plan.grid_y), 1
@@ -95,60 +93,35 @@ def work_of(plan: Plan) -> Work:
         depth, height, width = plan.in0_block_w, 1, ceil_div(op.nt, op.hw.dram_banks)
         down, across, sub_h, sub_w, blocks = 1, ceil_div(op.nt, width), 1, min(width, registers), 1
 
-    in0, in1, banks = TILE_BYTES[op.in_dtype], TILE_BYTES[plan.weight_dtype], op.hw.dram_banks
+    in0, in1, out = TILE_BYTES[op.in_dtype], TILE_BYTES[plan.weight_dtype], TILE_BYTES[op.out_dtype]
     source, target = plan.source, plan.target
-    # The last row and column of cores may have less to do, and with batched weights x is read once.
-    busy_rows = min(down, plan.rows / plan.per_core_M) if variant in MULTICASTS else down
-    busy_columns = min(across, op.nt / plan.per_core_N) if variant in MULTICASTS else across
-    reads = 0 if source.sharded else op.batch / op.out_batch
-    subblocks = height * width / (sub_h * sub_w)
-    partials = height * width * TILE_BYTES[partial_dtype(plan)]
-    reloaded = partials * (steps > 1 and not packer_accumulates(plan))
-    finish = op.bias * BIAS_CYCLES + plan.fuse_activation * ACTIVATION_CYCLES[op.activation]
+    rows, columns = float(down), float(across)
+    if variant in MULTICASTS:  # the last row and column of cores may have less to do
+        rows, columns = plan.rows / plan.per_core_M, op.nt / plan.per_core_N
+    # Against batched weights x is read once. minimal_matmul reads and writes shards like any other L1.
+    once, far = op.batch / op.out_batch, variant == "minimal"
+    # Tiles go to the banks in turn, so a narrow block of rows that fill them evenly lies in few banks.
+    spread = min(1, depth / math.gcd(op.kt, op.hw.dram_banks))
+    in_dram = op.weight_memory != "l1"
+    # Whole shards of a bank are read at DRAM's measured rate, which scattered tiles do not reach.
+    dram_cost = FITTED.dram_read_share if variant == "dram_sharded" else in_dram
+    readers, listeners = (rows, 0) if variant == "reuse" else (columns, down - 1)
+    area, subblocks = height * width, height * width / (sub_h * sub_w)
+    reloaded = area * TILE_BYTES[partial_dtype(plan)] * (steps > 1 and not packer_accumulates(plan))
     return Work(
         blocks,
         steps,
-        height * width * depth * CYCLES_PER_TILE_PRODUCT[plan.math_fidelity],
-        subblocks * depth * (sub_h * in0 + sub_w * in1) + reloaded,
-        partials,
+        area,
         subblocks,
-        height * width * finish,
+        area * depth * CYCLES_PER_TILE_PRODUCT[plan.math_fidelity],
+        subblocks * depth * (sub_h * in0 + sub_w * in1) + reloaded,
+        area * (op.bias * BIAS_CYCLES + plan.fuse_activation * ACTIVATION_CYCLES[op.activation]),
+        spread,
         Stream(
-            height * depth * in0 * reads,
-            source.kind == "dram",
-            busy_rows,
-            across - 1,
-            _spread(height, depth, op.kt, banks),
+            height * depth * in0 * once, far or not source.sharded, source.kind == "dram", rows, across - 1
         ),
-        Stream(
-            depth * width * in1,
-            op.weight_memory != "l1",
-            down if variant == "reuse" else busy_columns,
-            0 if variant == "reuse" else down - 1,
-            _spread(depth, width, op.nt, banks),
-        ),
-        Stream(
-            0 if target.sharded else height * width * TILE_BYTES[op.out_dtype],
-            target.kind == "dram",
-            busy_rows * busy_columns,
-            0,
-            _spread(sub_h, sub_w, op.nt, banks),
-        ),
-    )
-
-
-@functools.lru_cache(maxsize=4096)
-def _spread(height: int, width: int, stride: int, banks: int) -> float:
-    """Tiles go to the banks in turn, so a narrow block of a tensor whose rows fill them evenly hits few."""
-    return (
-        len(
-            {
-                (row * stride + column) % banks
-                for row in range(min(height, banks))
-                for column in range(min(width, banks))
-            }
-        )
-        / banks
+        Stream(depth * width * in1, True, dram_cost, readers, listeners),
+        Stream(area * out, far or not target.sharded, target.kind == "dram", rows * columns, 0),
     )
 
 

@@ -1,8 +1,8 @@
 """The time of a blocked matmul, from what each core reads, multiplies and writes.
 
-A core computes its share an out-block at a time, and each out-block in steps along K. In a step the
-two operands are fetched (read, then multicast) while the step before is multiplied. The formula uses
-only arithmetic, so `benchmarks/estimate.py` fits it by passing arrays.
+A core computes its share an out-block at a time, and each out-block in steps along K. A step's
+operands are read and multicast while the step before is multiplied, and the last step overlaps the
+write. The formula uses only arithmetic, so `benchmarks/estimate.py` fits it by passing arrays.
 """
 
 from __future__ import annotations
@@ -11,66 +11,82 @@ from typing import NamedTuple
 
 from autotune.hardware import Hardware
 
+# The recorded sweeps are bound by memory and cannot tell these two, so they are set by hand.
+MATH_OVERHEAD = 1.1
+UNPACK_BYTES_PER_CYCLE = 90
+
 
 class Stream(NamedTuple):
     """An operand's block for one step, or the result's out-block."""
 
-    size: float  # bytes for one core; 0 if they are in its own L1
-    in_dram: float  # 1 or 0
+    size: float  # bytes
+    remote: float  # 0 if the block is in the core's own L1, else 1
+    in_dram: float  # 1, or 0 for other cores' L1
     cores: float  # that each move such a block at the same time
     listeners: float  # that each of those multicasts it to
-    banks: float  # the share of the DRAM banks that one block lies in
 
 
 class Work(NamedTuple):
     """What the busiest core does."""
 
     blocks: float
-    steps: float
+    steps: float  # an out-block
+    tiles: float  # an out-block
+    subblocks: float  # an out-block
     math_cycles: float  # a step
     unpacked: float  # bytes a step
-    packed: float  # bytes a step
-    subblocks: float  # a step
     finish_cycles: float  # an out-block: bias and activation
+    spread: float  # the share of the DRAM banks that a block of in0 lies in
     in0: Stream
     in1: Stream
     out: Stream
 
 
 class Constants(NamedTuple):
-    """Times are in cycles, and rates are shares of the chip's own."""
+    """Times are in cycles."""
 
-    launch: float = 3000
-    math_overhead: float = 1.1
-    unpack_bytes_per_cycle: float = 90
-    subblock: float = 30
-    read_latency: float = 500
-    noc_share: float = 0.6
-    multicast_latency: float = 300
-    listener: float = 5
-    dram_read_share: float = 1.0
-    dram_write_share: float = 0.7
-    overlap: float = 3
-
-
-FITTED = Constants()
+    pack: float  # a tile, each step
+    subblock: float  # handing the registers to the packer
+    read_latency: float
+    write_latency: float  # a sub-block
+    multicast_latency: float
+    listener: float  # its signal that it is ready
+    noc_share: float  # of a link's rate, that one core's reads and writes reach
+    dram_read_share: float  # of DRAM's measured rate
+    dram_write_share: float
+    l1_links: float  # how many links' worth of traffic to interleaved L1 the NoC carries
+    bank_conflict: float  # reads slow down by the spread to this power
+    overlap: float  # the norm that joins stages: 1 adds their times, and infinity takes the longest
 
 
-def cycles(work: Work, hw: Hardware, k: Constants = FITTED) -> float:
-    blocks, steps, math_cycles, unpacked, packed, subblocks, finish, in0, in1, out = work
-    noc, dram = hw.noc_bytes_per_cycle * k.noc_share, hw.dram_bytes_per_us / hw.clock_mhz
-    p = k.overlap
-    compute = ((math_cycles * k.math_overhead) ** 4 + (unpacked / k.unpack_bytes_per_cycle) ** 4) ** 0.25
-    compute += subblocks * k.subblock
-    fetch0, fetch1 = (
-        (size > 0) * k.read_latency
-        + size / noc
-        + (n > 0) * (k.multicast_latency + n * k.listener + size / noc)
-        for size, _, _, n, _ in (in0, in1)
-    )
-    reads = (in0.size * in0.cores * in0.in_dram + in1.size * in1.cores * in1.in_dram) / (
-        dram * k.dram_read_share
-    )
-    write = out.size / noc + out.size * out.cores * out.in_dram / (dram * k.dram_write_share)
-    step = (compute**p + fetch0**p + fetch1**p + reads**p) ** (1 / p)
-    return k.launch + blocks * (steps * step + finish + write) + compute
+FITTED = Constants(
+    pack=8.45, subblock=18.6, read_latency=366, write_latency=50.8, multicast_latency=178, listener=15.2,
+    noc_share=0.782, dram_read_share=0.654, dram_write_share=0.572, l1_links=40.7, bank_conflict=0.264,
+    overlap=2.64,
+)  # fmt: skip
+
+
+def microseconds(work: Work, hw: Hardware, k: Constants = FITTED) -> float:
+    in0, in1, out, p = work.in0, work.in1, work.out, k.overlap
+    link, dram = hw.noc_bytes_per_cycle, hw.dram_bytes_per_us / hw.clock_mhz
+
+    def on_core(stream: Stream) -> float:
+        """One core's read, and then its multicast."""
+        multicast = k.multicast_latency + stream.listeners * k.listener + stream.size / link
+        read = k.read_latency + stream.size / (link * k.noc_share)
+        return stream.remote * read + (stream.listeners > 0) * multicast
+
+    def on_chip(stream: Stream, dram_share: float) -> float:
+        """All the cores' transfers, through what they share."""
+        each_byte = stream.in_dram / (dram * dram_share) + (stream.in_dram == 0) / (link * k.l1_links)
+        return stream.remote * stream.size * stream.cores * each_byte
+
+    reads = on_chip(in0, k.dram_read_share * work.spread**k.bank_conflict) + on_chip(in1, k.dram_read_share)
+    fetch = (on_core(in0) ** p + on_core(in1) ** p + reads**p) ** (1 / p)
+    math = ((work.math_cycles * MATH_OVERHEAD) ** 4 + (work.unpacked / UNPACK_BYTES_PER_CYCLE) ** 4) ** 0.25
+    compute = math + work.tiles * k.pack + work.subblocks * k.subblock
+    sending = ((out.size / (link * k.noc_share)) ** p + on_chip(out, k.dram_write_share) ** p) ** (1 / p)
+    write = out.remote * (work.subblocks * k.write_latency + sending)
+    step = (compute**p + fetch**p) ** (1 / p)
+    last = ((compute + work.finish_cycles) ** p + write**p) ** (1 / p)
+    return hw.op_gap_us + work.blocks * (fetch + (work.steps - 1) * step + last) / hw.clock_mhz

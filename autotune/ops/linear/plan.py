@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from autotune.hardware import TILE, ceil_div
@@ -26,7 +27,7 @@ PARAMETERS = {
         "mcast1d_in0": _MULTICAST,
         "mcast1d_in1": _MULTICAST,
         "dram_sharded": f"{_COMMON} in0_cores in0_block_w per_core_N",
-        "reuse": f"{_COMMON} {_BLOCKED}",
+        "reuse": f"{_COMMON} {_BLOCKED} shard_in",
         "minimal": f"{_COMMON} grid_x grid_y M_block_size K_block_size N_block_size subblock_h subblock_w",
         "default": f"{_COMMON} reshard",
     }.items()
@@ -90,6 +91,11 @@ class Plan:
         return ceil_div(self.rows, self.per_core_M), ceil_div(self.op.nt, self.per_core_N)
 
     @property
+    def minimal_split(self) -> tuple[int, int]:
+        """The same for minimal_matmul, which uses the whole grid and turns it for a tall result."""
+        return (self.grid_x, self.grid_y) if self.rows > self.op.nt else (self.grid_y, self.grid_x)
+
+    @property
     def steps(self) -> int:
         """The blocks along K."""
         if self.variant == "minimal":
@@ -109,7 +115,7 @@ class Plan:
     def source(self) -> Memory:
         """Where the matmul reads its first operand."""
         given = self.op.source
-        if self.variant == "default" and not self.reshard:
+        if self._takes_any_layout:
             return given
         if self.variant == "dram_sharded":
             if given.kind == "width" and given.cores == self.in0_cores:
@@ -133,11 +139,14 @@ class Plan:
         wanted = self.op.target
         if self.variant == "dram_sharded":
             return self._along_rows("width", ceil_div(self.op.nt, self.per_core_N), 1, self.per_core_N)
-        if not wanted.sharded or (self.variant == "default" and not self.reshard):
+        if not wanted.sharded or self._takes_any_layout:
             return wanted
-        if self.variant not in MULTICASTS or self.passes > 1:
+        if self.variant == "default" or self.passes > 1:
             return L1
         down, across = self.split
+        if self.variant == "reuse":
+            beside_input = replace(self.op.source, shard=(self.per_core_M * TILE, self.op.nt * TILE))
+            return wanted if self.shard_in and wanted == beside_input else L1
         if self.variant == "mcast2d":
             own = self._block(down, across, self.per_core_N)
         elif self.variant == "mcast1d_in0" and self.per_core_M != self.rows:
@@ -146,6 +155,10 @@ class Plan:
             kind = MULTICASTS[self.variant]
             own = self._along_rows(kind, down * across, self.per_core_M, self.per_core_N, self.grid_x)
         return wanted if own == wanted and (own.rectangle or self.grid_x == self.op.hw.grid_x) else L1
+
+    @property
+    def _takes_any_layout(self) -> bool:
+        return self.variant == "minimal" or (self.variant == "default" and not self.reshard)
 
     def _block(self, down: int, across: int, width: int) -> Memory:
         rectangle = (down, across) if self.transpose_mcast else (across, down)

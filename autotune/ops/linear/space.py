@@ -69,6 +69,7 @@ def declaration(variant: str) -> dict[str, Any]:
         plan = likely_default(plan) if variant == "default" else plan
         return emulate(plan, problem.operand(inputs.x, plan.op), inputs.w, vars(inputs).get("bias"))
 
+    order = "grid_x grid_y N_block_size K_block_size" if variant == "minimal" else "in0_block_w"
     return {
         **choices.parameters(variant),
         "where": choices.constraints(variant),
@@ -76,9 +77,7 @@ def declaration(variant: str) -> dict[str, Any]:
         "changes": rule(variant, changes, f"{choices.SPLIT} {COMPUTE}"),
         "estimate": lambda c: estimate(plan_of(variant, c)),
         "emulate": emulated,
-        "numerics": None
-        if variant == "default"
-        else rule(variant, numerics, f"in0_block_w K_block_size {COMPUTE}"),
+        "numerics": None if variant == "default" else rule(variant, numerics, f"{order} {COMPUTE}"),
     }
 
 

@@ -1,0 +1,214 @@
+"""Refits the linear estimate to recorded sweeps, and scores it.
+
+    python benchmarks/estimate.py DATA [--folds 5]
+
+DATA holds `silicon/`, with sweeps in the replay format, and optionally `reference/matmul_absolute.csv`,
+which is never fitted. It prints the score of the shipped constants, the cross-validated score of a
+refit with folds by shape, and the constants of a fit to everything.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.optimize import least_squares
+from scipy.stats import spearmanr
+
+from autotune.hardware import Hardware, hardware, tiles
+from autotune.ops.linear import estimate
+from autotune.ops.linear.l1 import fits
+from autotune.ops.linear.latency import replay_plans, work_of
+from autotune.ops.linear.pipeline import FITTED, Constants, Stream, Work, microseconds
+from autotune.ops.linear.problem import DEFAULTS, largest_divisor
+from autotune.space.params import divisors
+from autotune.space.pool import Candidate
+
+Times = NDArray[np.float64]
+FIELDS = ("op", "arch", "device_grid", *DEFAULTS)
+
+# Round guesses. A fit that started from the shipped constants would have seen the folds it is tested on.
+START = Constants(20, 40, 500, 100, 300, 5, 0.7, 1, 0.7, 15, 0.1, 3)
+
+
+class Fit(NamedTuple):
+    constants: Constants
+    pipelined_us: float  # the host's share of a recorded time; a trace has none
+    synced_us: float
+
+
+@dataclass
+class Sweep:
+    name: str
+    shape: tuple[int, int, int]
+    hw: Hardware
+    work: Work  # of arrays, with a row for each config that ran
+    variants: NDArray[Any]
+    measured: Times
+    synced: bool  # each call was timed alone
+
+    def predict(self, fitted: Fit) -> Times:
+        host = fitted.synced_us if self.synced else fitted.pipelined_us
+        return np.asarray(microseconds(self.work, self.hw, fitted.constants)) + host
+
+
+def stack(works: Sequence[Any]) -> Work:
+    columns = list(zip(*works, strict=True))
+    plain: list[Any] = [np.hstack(column).astype(float) for column in columns[:-3]]
+    streams: list[Any] = [
+        [np.hstack(part).astype(float) for part in zip(*column, strict=True)] for column in columns[-3:]
+    ]
+    return Work._make([*plain, *map(Stream._make, streams)])
+
+
+def read_sweep(path: Path) -> Sweep:
+    table = pd.read_csv(path).query("status == 'ok'")
+    fields = {name: table[name].iloc[0] for name in FIELDS if name in table}
+    rows = table.drop(columns=[*fields, "status", "latency_us"]).to_dict("records")
+    plan = replay_plans(fields)
+    plans = [plan(Candidate(row.pop("variant"), row)) for row in rows]
+    op = plans[0].op
+    work = stack([work_of(item) for item in plans])
+    times = table.latency_us.to_numpy()
+    return Sweep(
+        path.stem, (op.m, op.k, op.n), op.hw, work, table.variant.to_numpy(), times, "synced" in path.stem
+    )
+
+
+def fit(sweeps: Sequence[Sweep]) -> Fit:
+    """Least squares on log time, robust to outliers.
+
+    Each sweep counts the same. Sweeps come from different hosts and builds, so a sweep's common error
+    counts for less than its configs' errors relative to each other.
+    """
+    work, hw = stack([sweep.work for sweep in sweeps]), sweeps[0].hw
+    measured = np.log(np.hstack([sweep.measured for sweep in sweeps]))
+    group = np.hstack([np.full(len(sweep.measured), index) for index, sweep in enumerate(sweeps)])
+    synced = np.array([sweep.synced for sweep in sweeps])[group]
+    weight = np.hstack([_weights(sweep) for sweep in sweeps])
+    start = np.log([*START, 5.0, 15.0])
+
+    def residuals(x: Times) -> Times:
+        *constants, pipelined_us, synced_us = np.exp(x)
+        predicted = microseconds(work, hw, Constants(*constants)) + np.where(synced, synced_us, pipelined_us)
+        error = np.log(predicted) - measured
+        error -= 0.7 * np.bincount(group, error * weight)[group]
+        robust = np.sign(error) * np.sqrt(np.sqrt(error**2 + 0.03**2) - 0.03)
+        return np.hstack([robust * np.sqrt(weight), 0.03 * (x - start)])
+
+    found = np.exp(least_squares(residuals, start, bounds=(start - 3, start + 3), max_nfev=100).x)
+    return Fit(Constants(*found[:-2]), *found[-2:])
+
+
+def _weights(sweep: Sweep) -> Times:
+    """They sum to 1. Configs near the optimum count for more, and so do those of a variant with few rows."""
+    _, variant, counts = np.unique(sweep.variants, return_inverse=True, return_counts=True)
+    weight = sweep.measured.min() / sweep.measured / np.sqrt(counts[variant])
+    return weight / weight.sum()
+
+
+def score(measured: Times, predicted: Times) -> dict[str, float]:
+    order = np.argsort(predicted, kind="stable")
+    return {
+        "first pick": measured.min() / measured[order[0]],
+        "best of five": measured.min() / measured[order[:5]].min(),
+        "Spearman": spearmanr(measured, predicted)[0],
+    }
+
+
+def report(title: str, sweeps: Sequence[Sweep], predictions: Sequence[Times]) -> None:
+    pairs = list(zip(sweeps, predictions, strict=True))
+    scores = pd.DataFrame([score(sweep.measured, predicted) for sweep, predicted in pairs]).mean()
+    print(f"{title}: " + ", ".join(f"{name} {value:.3f}" for name, value in scores.items()))
+    for variant in np.unique(np.hstack([sweep.variants for sweep in sweeps])):
+        parts = [(s.measured[s.variants == variant], p[s.variants == variant]) for s, p in pairs]
+        errors = np.hstack([np.abs(predicted / measured - 1) for measured, predicted in parts])
+        own = pd.DataFrame([score(*part) for part in parts if len(part[0]) > 2]).mean()
+        print(
+            f"  {variant} alone: {len(errors)} rows, median error {np.median(errors):.1%}, "
+            + ", ".join(f"{name} {value:.3f}" for name, value in own.items())
+        )
+
+
+def cross_validate(sweeps: Sequence[Sweep], folds: int) -> list[Times]:
+    shapes = sorted({sweep.shape for sweep in sweeps})
+    fold_of = [shapes.index(sweep.shape) % folds for sweep in sweeps]
+    fits = {
+        fold: fit([sweep for sweep, own in zip(sweeps, fold_of, strict=True) if own != fold])
+        for fold in set(fold_of)
+    }
+    return [sweep.predict(fits[fold]) for sweep, fold in zip(sweeps, fold_of, strict=True)]
+
+
+def absolute(row: Any) -> float | None:
+    """The estimate for a row of the GEMM report. It gives no blocking, so ours is the best that fits."""
+    dtype = {"bf16": "bfloat16", "bfp8": "bfloat8_b", "bfp4": "bfloat4_b"}[row.in0_dtype]
+    hw = hardware(row.arch, row.grid_available)
+    layout = "dram" if row.in0_mem == "DRAM" else f"block:{hw.grid}"
+    fields = {
+        "m": row.M,
+        "k": row.K,
+        "n": row.N,
+        "in_memory": layout,
+        "fidelity": row.fidelity,
+        "fp32_acc": False,
+    }
+    fields["out_memory"] = "dram" if row.out_mem == "DRAM" else f"block:{hw.grid}"
+    fields.update(dict.fromkeys(("in_dtype", "weight_dtype", "out_dtype"), dtype))
+    plan = replay_plans({**fields, "arch": row.arch, "device_grid": hw.grid})
+    if row.family == "auto":
+        return estimate(plan(Candidate("default", {})))
+    height, width = tiles(row.M) // hw.grid_y, tiles(row.N) // hw.grid_x
+    plans = [
+        plan(Candidate("mcast2d", dict(
+            per_core_M=height, per_core_N=width, in0_block_w=depth, out_block_h=h, out_block_w=w,
+            out_subblock_w=largest_divisor(w, 8), out_subblock_h=largest_divisor(h, 8 // largest_divisor(w, 8)),
+        )))
+        for depth in divisors(tiles(row.K) // hw.grid_x) for h in divisors(height) for w in divisors(width)
+    ]  # fmt: skip
+    return min((estimate(item) for item in plans if fits(item)), default=None)
+
+
+def report_absolute(path: Path) -> None:
+    table = pd.read_csv(path).query("status == 'ok' and timing == 'host_traced_100'")
+    table["ratio"] = [(absolute(row) or np.nan) / row.latency_us for row in table.itertuples()]
+    print("Estimate over measured time, for traced matmuls that were not fitted:")
+    for (arch, variant), rows in table.groupby(["arch", "variant"]):
+        low, median, high = rows.ratio.quantile([0.1, 0.5, 0.9])
+        error = (rows.ratio - 1).abs().median()
+        print(
+            f"  {arch} {variant}: {rows.ratio.count()} of {len(rows)} rows, median {median:.2f}, "
+            f"10% to 90% {low:.2f} to {high:.2f}, median error {error:.0%}"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--folds", type=int, default=5)
+    options = parser.parse_args()
+    sweeps = [read_sweep(path) for path in sorted((options.data / "silicon").glob("*.csv*"))]
+    if not sweeps:
+        parser.error(f"{options.data / 'silicon'} holds no sweeps")
+    print(f"{len(sweeps)} sweeps of {len({sweep.shape for sweep in sweeps})} shapes")
+    whole = fit(sweeps)
+    report("Shipped constants", sweeps, [sweep.predict(whole._replace(constants=FITTED)) for sweep in sweeps])
+    if len({sweep.shape for sweep in sweeps}) > 1:
+        report(f"Refitted, {options.folds} folds by shape", sweeps, cross_validate(sweeps, options.folds))
+    constants = ", ".join(f"{name}={value:.3g}" for name, value in whole.constants._asdict().items())
+    print(f"Fitted to all: {constants}")
+    print(
+        f"The host adds {whole.pipelined_us:.1f} us when pipelined and {whole.synced_us:.1f} us when synced."
+    )
+    if (reference := options.data / "reference" / "matmul_absolute.csv").is_file():
+        report_absolute(reference)
+
+
+if __name__ == "__main__":
+    main()
