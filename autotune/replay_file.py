@@ -34,13 +34,15 @@ _STATUSES = (
 _SYNONYMS = {"pass": "ok", "passed": "ok", "success": "ok", "timeout": "hang"}
 _UNFINISHED = ("running", "interrupted")
 _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null")
+_NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")
 _OWN_COLUMNS = ("status", "latency_us", "reason", "is_baseline", "calls")
 # A sweep has one value of each of these. It may tune the op's other fields.
 _PROBLEM = ("op", "arch", "device_grid", "m", "k", "n")
 _LINEAR_FIELDS = (
     *_PROBLEM,
     *("in_dtype", "weight_dtype", "out_dtype", "in_memory", "out_memory"),
-    *("weight_memory", "batch", "bias", "activation"),
+    *("weight_memory", "batch", "weight_batch", "bias", "gelu_before", "activation", "activation_fused"),
+    *("core_grid", "fidelity", "fp32_acc", "packer_acc", "approx"),
 )
 _TTNN_CASE = {name.lower(): name for name in ("per_core_M", "per_core_N", "LoFi", "HiFi2", "HiFi3", "HiFi4")}
 
@@ -95,9 +97,9 @@ class _Column:
             number = self._table.as_number(text)
             if number is not None:
                 return int(number) if number == int(number) and abs(number) < 2**53 else number
-        if self._name == "math_fidelity":
+        if self._name.endswith("fidelity"):
             return _TTNN_CASE.get(text.lower(), text)
-        return text.lower() if self._lower else text
+        return text.lower() if self._lower or text.lower().startswith("mcast") else text
 
 
 def read_replay(path: str | Path) -> Sweep:
@@ -135,13 +137,14 @@ def _read_rows(table: CsvFile) -> tuple[dict[str, _Column], list[Recorded]]:
     if len(named) > MAX_COLUMNS:
         raise table.error(f"The header has {len(named)} columns, and the limit is {MAX_COLUMNS}.")
     where = {column_key(name): table.column(name) or 0 for name in named.values()}
-    recased = table.header[where["status"]] != "status" or "op" in where
+    recased = table.header[where["status"]] != "status"
     columns = {}
     for key, index in where.items():
-        if key not in ("status", "latency_us", "reason"):
-            known = key in (*_OWN_COLUMNS, *_TTNN_CASE, "variant")
+        if key not in ("status", "latency_us", "reason", *_NOTES):
+            field = "op" in where and key in _LINEAR_FIELDS
+            known = field or key in (*_OWN_COLUMNS, *_TTNN_CASE, "variant")
             name = _TTNN_CASE.get(key, key) if recased or known else named[index].removeprefix("'")
-            columns[name] = index, _Column(table, key, "op" in where and key in (*_LINEAR_FIELDS, "variant"))
+            columns[name] = index, _Column(table, key, field)
     results: list[Recorded] = []
     for cells in table:
         if (result := _result(table, cells, where)) is not None:
@@ -275,7 +278,7 @@ def write_replay(
     """
     path, rows = Path(path), list(rows)
     params = list(dict.fromkeys(name for candidate, *_ in rows for name in candidate.params))
-    if taken := [name for name in params if column_key(name) in _OWN_COLUMNS]:
+    if taken := [name for name in params if column_key(name) in (*_OWN_COLUMNS, *_NOTES)]:
         raise UsageError(f"A replay file cannot hold a parameter named {taken[0]!r}.")
     linear = fields.get("op") == "linear"
     problem = {name: fields[name] for name in _LINEAR_FIELDS if linear and name in fields}

@@ -33,7 +33,7 @@ class Sampler(ABC):
     def propose(self, allowed: Mask | None = None) -> int | None:
         """The next row to try, out of `allowed`, or None if none is left. The row is not marked."""
         choices = self._free if allowed is None else self._free & allowed
-        return int(self._choose(choices)) if choices.any() else None
+        return int(self._choose(choices, allowed)) if choices.any() else None
 
     def pending(self, row: int) -> None:
         """Some worker is running this row."""
@@ -57,8 +57,8 @@ class Sampler(ABC):
         self._outcomes[row] = Outcome(latency, rejected or hazard, hazard)
 
     @abstractmethod
-    def _choose(self, choices: Mask) -> int:
-        """One of `choices`, which is never empty and must not be changed."""
+    def _choose(self, choices: Mask, allowed: Mask | None) -> int:
+        """One of `choices`, the free rows of `allowed`. There is at least one."""
 
 
 class RandomSampler(Sampler):
@@ -68,14 +68,14 @@ class RandomSampler(Sampler):
         super().__init__(pool, seed=seed)
         self._order = self._rng.permutation(len(pool))
 
-    def _choose(self, choices: Mask) -> int:
+    def _choose(self, choices: Mask, allowed: Mask | None) -> int:
         return int(self._order[choices[self._order].argmax()])
 
 
 class ExhaustiveSampler(Sampler):
     """Every row once, in the pool's order."""
 
-    def _choose(self, choices: Mask) -> int:
+    def _choose(self, choices: Mask, allowed: Mask | None) -> int:
         return int(choices.argmax())
 
 

@@ -1,12 +1,13 @@
-"""The default search: Bayesian optimisation over the valid rows of a pool."""
+"""The default search: Bayesian optimisation over the valid rows of a pool. See `docs/search.md`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import log_ndtr
 from threadpoolctl import ThreadpoolController
 
 from autotune.search import Prior
@@ -14,21 +15,41 @@ from autotune.search.base import Rows, Sampler, draw
 from autotune.search.features import Features, Floats
 from autotune.search.gp import Process
 from autotune.search.guide import Guide
+from autotune.search.scores import log_expected_gain, normal_scores, presumed_scores
 from autotune.space.pool import Mask, Pool
 
-RANDOM_STARTS = 8
+RANDOM_STARTS = 5
+# These bound the work of a pick, whatever the size of the pool or the length of the study.
 MODEL_ROWS = 256
-FRESH_ROWS = 384
-KEPT_ROWS = 192
+FRESH_ROWS = 300
+KEPT_ROWS = 128
 LEADERS = 3
-POWER = 0.5
-CLIP = 0.75
-LOCAL = 0
-SLOPE = 0.7
+# From this trial on, every third changes a single parameter of a leader.
+POLISH_FROM = 40
+# A gain counts from this far below the best score, which keeps the search from settling early.
+AMBITION = 0.5
+# The guide's coefficient starts at one, with this standard deviation.
+DOUBT = 0.5
+# How steeply a growing share of rejections raises the weight of the chance of passing.
+CAUTION = 30
+# Penalties in log gain at one parameter's distance. Each further parameter quarters them.
+BESIDE_PENDING = 3
+BESIDE_HAZARD = 12
+
+
+class History(NamedTuple):
+    """Finished rows, the one to beat first. `logs` are log latencies, NaN where untimed."""
+
+    rows: Rows
+    logs: Floats
+    rejected: Mask
+
+    def only(self, kept: Mask | Rows) -> History:
+        return History(self.rows[kept], self.logs[kept], self.rejected[kept])
 
 
 class BayesSampler(Sampler):
-    """Picks the row with the largest expected improvement, times its chance of passing."""
+    """Picks the row with the largest expected improvement, weighted by its chance of passing."""
 
     def __init__(
         self, pool: Pool, *, seed: int, prior: Prior | None = None, hints: Mapping[int, float] | None = None
@@ -36,78 +57,130 @@ class BayesSampler(Sampler):
         super().__init__(pool, seed=seed)
         self._prior, self._hints = prior, dict(hints or {})
         self._features = Features(pool)
-        self._speed, self._risk = Process(self._features), Process(self._features)
+        self._variant = pool.codes[:, 0]
+        self._members = [np.flatnonzero(self._variant == code) for code in range(len(pool.values[0]))]
+        self._speed = Process(self._features)
+        # Rejections tend to hang on one or two parameters, so these weights may stray further.
+        self._risk = Process(self._features, spread=1.5)
         self._kept: Rows = np.empty(0, np.intp)
-        self._learn_at = 0.0
+        self._learn_at = 0
 
     @cached_property
     def _guide(self) -> Guide:
-        return Guide(self.pool, self._features, self._rng, self._prior, self._hints)
+        return Guide(self._members, self._features, self._rng, self._prior, self._hints)
 
-    def _choose(self, choices: Mask) -> int:
+    def _choose(self, choices: Mask, allowed: Mask | None) -> int:
         with _blas().limit(limits=1):
-            rows = np.fromiter(self._outcomes, np.intp, len(self._outcomes))
-            latency = np.array([outcome.latency or np.nan for outcome in self._outcomes.values()])
-            rejected = np.array([outcome.rejected for outcome in self._outcomes.values()], bool)
-            hazards = rows[[outcome.hazard for outcome in self._outcomes.values()]]
-            order = np.lexsort((latency, rejected))
-            rows, latency, rejected = rows[order], latency[order], rejected[order]
-            learn = len(rows) >= self._learn_at
-            if learn:
-                self._learn_at = len(rows) + min(1 + len(rows) // 8, 64)
-            if len(rows) > MODEL_ROWS:
-                half = MODEL_ROWS // 2
-                kept = np.append(np.arange(half), half + self._rng.choice(len(rows) - half, half, False))
-                rows, latency, rejected = rows[kept], latency[kept], rejected[kept]
-            timed = np.isfinite(latency)
-            candidates = self._candidates(choices, rows[timed & ~rejected][:LEADERS])
-            x = self._features(candidates)
-            if timed.sum() >= (1 if self._guide.informed else RANDOM_STARTS):
-                score = self._improvement(candidates, x, rows, latency, rejected, learn)
-            elif self._guide.informed:
-                score = -4 * self._guide(candidates)[:, -1]
-            else:
-                score = self._rng.gumbel(size=len(candidates))
-            if rejected.any():
-                data = self._features(rows), np.empty((len(rows), 0)), 1.0 - 2 * rejected
-                if learn:
-                    self._risk.learn(*data)
-                self._risk.condition(*data)
-                mean, deviation = self._risk.predict(x, np.empty((len(x), 0)))
-                score += np.log(ndtr(mean / deviation) + 1e-12)
-            for avoided, strength in ((np.array(sorted(self._pending), np.intp), 3), (hazards[-64:], 12)):
-                if len(avoided):
-                    score -= strength * (0.25 ** (self._features.differences(candidates, avoided) - 1.0)).max(
-                        1
-                    )
-            best = np.argsort(-score, kind="stable")
-            self._kept = candidates[best[:KEPT_ROWS]]
-            return int(candidates[best[0]])
+            history = self._history(allowed)
+            timed = history.rows[np.isfinite(history.logs)]
+            candidates = self._candidates(choices, timed[:LEADERS])
+            x, presumed = self._features(candidates), self._guide(candidates)
+            finished = len(self._outcomes)
+            if learn := finished >= self._learn_at:
+                self._learn_at = finished + min(2 + finished // 6, 64)
+            safety = self._safety(history, candidates, x, learn)
+            score = opening = safety + self._opening(presumed)
+            if len(timed) >= (1 if presumed.size else RANDOM_STARTS):
+                score = safety + self._gain(history, candidates, x, presumed, learn)
+        self._kept = candidates[np.argsort(-score, kind="stable")[:KEPT_ROWS]]
+
+        turn = finished + len(self._pending)
+        if turn >= RANDOM_STARTS and turn % 2 and (new := self._of_new_variants(candidates)).any():
+            return int(candidates[new][opening[new].argmax()])
+        if turn >= POLISH_FROM and turn % 3 == 0:
+            for beside in (self._features.differences(candidates, timed[:LEADERS]) == 1).T & (safety > -0.7):
+                if beside.any():
+                    return int(candidates[beside][score[beside].argmax()])
+        return int(self._kept[0])
+
+    def _history(self, allowed: Mask | None) -> History:
+        """What the models learn from. In a long study: the best, the latest and a sample of the rest."""
+        outcomes = self._outcomes.values()
+        history = History(
+            np.fromiter(self._outcomes, np.intp, len(outcomes)),
+            np.log([outcome.latency or np.nan for outcome in outcomes]),
+            np.array([outcome.rejected for outcome in outcomes], bool),
+        )
+        outside = np.zeros(len(outcomes), bool) if allowed is None else ~allowed[history.rows]
+        order = np.lexsort((history.logs, history.rejected, outside, np.isnan(history.logs)))
+        if len(order) > MODEL_ROWS:
+            lot = self._rng.random(len(order))
+            lot[order[: MODEL_ROWS * 3 // 8]] = lot[-MODEL_ROWS // 4 :] = -1
+            order = order[np.sort(np.argsort(lot[order])[:MODEL_ROWS])]
+        return history.only(order)
 
     def _candidates(self, choices: Mask, leaders: Rows) -> Rows:
-        near = [self._features.neighbours(int(row)) for row in leaders]
-        fresh = draw(self._rng, choices, FRESH_ROWS)
-        rows = np.concatenate([self._guide.favourites(choices, 128), self._kept, *near, fresh])
+        """The rows worth scoring for this pick, those with the first claim on an estimate first."""
+        share = max(FRESH_ROWS // 3 // len(self._members), 2)
+        near = [rows[choices[rows]] for rows in map(self._features.neighbours, leaders.tolist())]
+        # Each variant is drawn from separately too, or one with few rows would never come up.
+        by_variant = [self._rng.choice(rows, share) for rows in self._members if 0 < len(rows) < len(choices)]
+        rows = np.concatenate(
+            [
+                *self._guide.favourites(choices, share),
+                self._kept,
+                *(rows[:2] for rows in by_variant),
+                *(rows[:48] for rows in near),
+                *(self._rng.permutation(rows[48:])[:128] for rows in near[:1]),
+                draw(self._rng, choices, FRESH_ROWS),
+                *by_variant,
+            ]
+        )
         rows = rows[choices[rows]]
         return self._guide.affordable(rows[np.sort(np.unique(rows, return_index=True)[1])])
 
-    def _improvement(
-        self, candidates: Rows, x: Floats, rows: Rows, latency: Floats, rejected: Mask, learn: bool
-    ) -> Floats:
-        timed = np.isfinite(latency)
-        rows, y, rejected = rows[timed], np.log(latency[timed]), rejected[timed]
-        spread = max(y.std(), 0.2)
-        y = (y - y.mean()) / spread
-        presumed = self._guide(np.append(rows, candidates))
-        presumed = (presumed - presumed[: len(rows)].mean(0)) / spread
-        offset, trend = presumed[:, -1], presumed * SLOPE
-        data = self._features(rows), trend[: len(rows)], y - offset[: len(rows)]
+    def _opening(self, presumed: Floats) -> Floats:
+        """Scores that need no results: the guide's order, and after it chance."""
+        score = self._rng.gumbel(size=len(presumed))
+        if presumed.size and (known := np.isfinite(presumed[:, -1])).any():
+            score -= 30
+            score[known] = -2 * np.log1p(10 * (presumed[known, -1] - presumed[known, -1].min()))
+        return score
+
+    def _of_new_variants(self, candidates: Rows) -> Mask:
+        """The candidates whose variant is untried, or has had nothing but a failure or two."""
+        failed = [row for row, outcome in self._outcomes.items() if outcome.rejected and not outcome.latency]
+        tried, doubtful = (
+            np.bincount(self._variant[rows], minlength=len(self._members))
+            for rows in ([*self._outcomes, *self._pending], failed)
+        )
+        return ((tried == doubtful) & (tried < 3))[self._variant[candidates]]
+
+    def _gain(self, history: History, candidates: Rows, x: Floats, presumed: Floats, learn: bool) -> Floats:
+        """The logarithm of the expected improvement. A failure without a time counts as slow."""
+        history = history.only(np.isfinite(history.logs) | history.rejected)
+        y = normal_scores(np.nan_to_num(history.logs, nan=np.inf))
+        variants = self._variant[np.append(history.rows, candidates)].astype(np.intp)
+        trend = np.vstack([self._guide(history.rows), presumed])
+        for column in trend.T:
+            column[:] = presumed_scores(column, variants, history.logs, y)
+        offset = trend.sum(1) / max(trend.shape[1], 1)
+        data = self._features(history.rows), DOUBT * trend[: len(y)], y - offset[: len(y)]
         if learn:
             self._speed.learn(*data)
         self._speed.condition(*data)
-        mean, deviation = self._speed.predict(x, trend[len(rows) :])
-        z = (y[0] - mean - offset[len(rows) :]) / deviation
-        return np.log(deviation * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi)) + 1e-300)
+        mean, deviation = self._speed.predict(x, DOUBT * trend[len(y) :])
+        # A guide's favourites get their turn before the search looks further afield.
+        ambition = min(AMBITION, len(y) / 100) if presumed.size else AMBITION
+        return log_expected_gain(y[0] - ambition, mean + offset[len(y) :], deviation)
+
+    def _safety(self, history: History, candidates: Rows, x: Floats, learn: bool) -> Floats:
+        """The weighted logarithm of the chance of passing, less penalties beside running rows and hazards."""
+        score = np.zeros(len(candidates))
+        if history.rejected.any():
+            data = self._features(history.rows), np.empty((len(history.rows), 0)), 1.0 - 2 * history.rejected
+            if learn:
+                self._risk.learn(*data)
+            self._risk.condition(*data)
+            mean, deviation = self._risk.predict(x, np.empty((len(x), 0)))
+            share = history.rejected.sum() / (len(history.rows) + 10)
+            score += (1 + CAUTION * share) * log_ndtr(mean / deviation)
+        hazards = [row for row, outcome in self._outcomes.items() if outcome.hazard]
+        for avoided, penalty in ((sorted(self._pending), BESIDE_PENDING), (hazards, BESIDE_HAZARD)):
+            if avoided:
+                differences = self._features.differences(candidates, np.array(avoided[-MODEL_ROWS:])).min(1)
+                score -= penalty * 0.25 ** (differences - 1.0)
+        return score
 
 
 @cache

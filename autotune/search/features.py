@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,14 @@ from autotune.space.pool import Pool
 Floats = NDArray[np.floating]
 
 # How far apart the extremes of each kind of feature are presumed to be, as a squared distance.
-WEIGHTS = {"variant": 1.0, "label": 0.3, "size": 1.0, "identity": 0.03, "alignment": 0.1}
+WEIGHTS = {
+    "variant": 1.0,
+    "label": 0.6,
+    "size": 1.5,
+    "identity": 0.01,
+    "power of two": 0.1,
+    "alignment": 0.15,
+}
 MAX_LABELS = 32
 NEIGHBOURS = 192
 
@@ -34,21 +40,21 @@ class Features:
             if not len(codes) or (codes == codes[0]).all():
                 continue
             kinds = [("variant", _labels(len(values)))] if column == 0 else list(_describe(values))
-            for kind, table in kinds:
-                groups += [len(weights)] * table.shape[1]
+            for kind, part in kinds:
+                groups += [len(weights)] * part.shape[1]
                 weights.append(WEIGHTS[kind])
-            table = np.hstack([table for _, table in kinds])
+            table = np.hstack([part for _, part in kinds])
             self._codes.append(codes)
             # `ABSENT` indexes the last row, which lies in the middle of the others.
-            self._tables.append(np.vstack([table - table.mean(0), np.zeros(table.shape[1])]))
+            self._tables.append(np.pad(table - table.mean(0), ((0, 1), (0, 0))).astype(np.float32))
         self.groups = np.array(groups, np.intp)
         self.weights = np.array(weights)
         self._size = len(pool)
-        self.neighbours = lru_cache(256)(self._neighbours)
+        self._neighbours: dict[int, Rows] = {}
 
     def __call__(self, rows: Rows) -> Floats:
         parts = [table[codes[rows]] for table, codes in zip(self._tables, self._codes, strict=True)]
-        return np.hstack([np.empty((len(rows), 0)), *parts])
+        return np.hstack([np.empty((len(rows), 0), np.float32), *parts])
 
     def differences(self, rows: Rows, others: Rows) -> NDArray[np.uint8]:
         """In how many parameters each of `rows` differs from each of `others`."""
@@ -57,11 +63,13 @@ class Features:
             count += codes[rows, None] != codes[others]
         return count
 
-    def _neighbours(self, row: int) -> Rows:
+    def neighbours(self, row: int) -> Rows:
         """The rows that differ from `row` in the fewest parameters, nearest first.
 
         Constraints tie parameters together, so the nearest may differ in several.
         """
+        if row in self._neighbours:
+            return self._neighbours[row]
         count = np.zeros(self._size, np.uint8)
         for codes in self._codes:
             count += (codes != codes[row]).view(np.uint8)
@@ -69,7 +77,8 @@ class Features:
         while radius < len(self._codes) and np.count_nonzero(count <= radius) < NEIGHBOURS:
             radius += 1
         rows = np.random.default_rng(row).permutation(np.flatnonzero(count <= radius))
-        return rows[np.argsort(count[rows], kind="stable")][1 : 2 * NEIGHBOURS]
+        self._neighbours[row] = rows[np.argsort(count[rows], kind="stable")[1 : 2 * NEIGHBOURS]]
+        return self._neighbours[row]
 
 
 def _describe(values: Sequence[Value]) -> Iterator[tuple[str, Floats]]:
@@ -80,9 +89,15 @@ def _describe(values: Sequence[Value]) -> Iterator[tuple[str, Floats]]:
     numbers = np.array(values, float)
     yield "size", numbers.argsort().argsort()[:, None] / (len(values) - 1)
     yield "identity", _labels(len(values))
+    if not all(isinstance(value, int) and value > 0 for value in values):
+        return
+    # Hardware favours round sizes, so 64 can have more in common with 128 than with 48.
     power_of_two = np.frexp(numbers)[0] == 0.5
+    twos = np.array([(int(value) & -int(value)).bit_length() for value in values], float)
     if power_of_two.any() and not power_of_two.all():
-        yield "alignment", power_of_two[:, None].astype(float)
+        yield "power of two", power_of_two[:, None].astype(float)
+    if np.ptp(twos) and not power_of_two.all():
+        yield "alignment", twos[:, None] / np.ptp(twos)
 
 
 def _labels(count: int) -> Floats:

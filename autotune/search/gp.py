@@ -8,28 +8,30 @@ from scipy.optimize import minimize
 
 from autotune.search.features import Features, Floats
 
-SPREAD = 1.0
-NOISE = 0.01
-STEPS = 12
-SCALE = 1.0
+# How far the logarithm of a weight is expected to stray from its presumed value.
+SPREAD = 0.5
+NOISE = 0.04
+LEARNING_STEPS = 6
 
 
 class Process:
-    """A Matérn-3/2 process over features, plus a linear trend in any further columns.
+    """A Matérn-3/2 kernel plus a linear one, over weighted features.
 
-    Targets should have a spread of about one. `trend` columns have coefficients of unit variance.
+    The linear part carries what a parameter did in one region over to the others. Columns of `trend`
+    enter only linearly, with coefficients of unit variance. Targets should have a spread of about one.
     """
 
-    def __init__(self, features: Features) -> None:
+    def __init__(self, features: Features, spread: float = SPREAD) -> None:
+        self._spread = spread
         self._groups = features.groups
         # Logarithms of the groups' weights, the signal's variance and the noise's.
-        self._presumed = np.log([*features.weights * SCALE, 1.0, NOISE])
+        self._presumed = np.log([*features.weights, 1.0, NOISE])
         self._logs = self._presumed.copy()
 
     def learn(self, x: Floats, trend: Floats, y: Floats) -> None:
         """Move the weights towards their most probable values."""
         bounds = [(value - 5, value + 5) for value in self._presumed]
-        options = {"maxfun": STEPS, "maxiter": STEPS, "ftol": 1e-3}
+        options = {"maxfun": LEARNING_STEPS, "maxiter": LEARNING_STEPS, "ftol": 1e-3}
         arguments = (x, trend @ trend.T + 1, y)
         self._logs = minimize(
             self._loss, self._logs, arguments, "L-BFGS-B", jac=True, bounds=bounds, options=options
@@ -38,8 +40,10 @@ class Process:
     def condition(self, x: Floats, trend: Floats, y: Floats) -> None:
         self._scale = np.exp(self._logs[self._groups] / 2)
         self._signal, noise = map(float, np.exp(self._logs[-2:]))
-        self._x, self._trend = x * self._scale, trend
-        covariance = self._signal * _matern(_distances(self._x, self._x)) + trend @ trend.T + 1
+        x = x * self._scale
+        linear = np.hstack([x, trend, np.ones((len(x), 1))])
+        self._x, self._linear = x.astype(np.float32), linear.astype(np.float32)
+        covariance = self._signal * _matern(_distances(x, x)) + linear @ linear.T
         covariance.flat[:: len(x) + 1] += noise
         self._whiten = lapack.dtrtri(lapack.dpotrf(covariance, lower=True)[0], lower=True)[0]
         self._white_y = self._whiten @ y
@@ -47,14 +51,14 @@ class Process:
     def predict(self, x: Floats, trend: Floats) -> tuple[Floats, Floats]:
         """The mean and the standard deviation at each point."""
         single = np.float32
-        cross = _matern(_distances((x * self._scale).astype(single), self._x.astype(single)))
+        x = x * self._scale.astype(single)
+        linear = np.hstack([x, trend, np.ones((len(x), 1))], dtype=single)
+        cross = _matern(_distances(x, self._x))
         cross *= self._signal
-        cross += 1
-        if trend.size:
-            cross += trend.astype(single) @ self._trend.T.astype(single)
+        cross += linear @ self._linear.T
         white = cross @ self._whiten.T.astype(single)
-        variance = self._signal + 1 + (trend**2).sum(1) - np.einsum("ij,ij->i", white, white)
-        return (white @ self._white_y.astype(single)).astype(float), np.sqrt(np.maximum(variance, 1e-6))
+        variance = self._signal + _squares(linear) - _squares(white)
+        return (white @ self._white_y.astype(single)).astype(float), np.sqrt(variance.clip(1e-4), dtype=float)
 
     def _loss(self, logs: Floats, x: Floats, linear: Floats, y: Floats) -> tuple[float, Floats]:
         """The negative log posterior of `logs`, and its gradient."""
@@ -63,7 +67,7 @@ class Process:
         distance = _distances(x, x)
         decay = signal * np.exp(-distance)
         kernel = (1 + distance) * decay
-        covariance = kernel + linear
+        covariance = kernel + x @ x.T + linear
         covariance.flat[:: len(x) + 1] += noise
         factor = lapack.dpotrf(covariance, lower=True)[0]
         whiten = lapack.dtrtri(factor, lower=True)[0]
@@ -71,20 +75,24 @@ class Process:
         alpha = inverse @ y
         slope = (inverse - np.outer(alpha, alpha)) / 2
         pull = slope * decay
-        by_feature = 3 * ((x * (pull @ x)).sum(0) - pull.sum(0) @ x**2)
+        by_feature = (x * ((3 * pull + slope) @ x)).sum(0) - 3 * pull.sum(0) @ x**2
         by_group = np.bincount(self._groups, by_feature, len(logs) - 2)
         gradient = np.array([*by_group, (slope * kernel).sum(), noise * slope.trace()])
-        surprise = (logs - self._presumed) / SPREAD
+        surprise = (logs - self._presumed) / self._spread
         loss = y @ alpha / 2 + np.log(factor.diagonal()).sum() + surprise @ surprise / 2
-        return float(loss), gradient + surprise / SPREAD
+        return float(loss), gradient + surprise / self._spread
 
 
 def _distances(a: Floats, b: Floats) -> Floats:
     """Euclidean distances times the root of three, as the kernel takes them."""
     squared = a @ (-6 * b.T)
-    squared += 3 * np.einsum("ij,ij->i", a, a)[:, None]
-    squared += 3 * np.einsum("ij,ij->i", b, b)
+    squared += 3 * _squares(a)[:, None]
+    squared += 3 * _squares(b)
     return np.sqrt(np.abs(squared, out=squared), out=squared)
+
+
+def _squares(rows: Floats) -> Floats:
+    return np.einsum("ij,ij->i", rows, rows)
 
 
 def _matern(distance: Floats) -> Floats:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from autotune.search import Prior
-from autotune.search.base import Rows, draw
+from autotune.search.base import Rows
 from autotune.search.features import Features, Floats
 from autotune.search.gp import Process
-from autotune.space.pool import Mask, Pool
+from autotune.space.pool import Mask
 
 # Budgets count calls of the estimate, not seconds, so that a seed repeats on any machine.
 SURVEY_CALLS = 10_000
@@ -21,54 +21,53 @@ MAX_HINTS = 256
 
 
 class Guide:
-    """Presumed log latencies, worked out for as many rows as the budget allows."""
+    """Presumed log latencies, worked out for as many rows as the budget allows.
+
+    `variants` lists each variant's rows.
+    """
 
     def __init__(
         self,
-        pool: Pool,
+        variants: Sequence[Rows],
         features: Features,
         rng: np.random.Generator,
         prior: Prior | None,
         hints: Mapping[int, float],
     ) -> None:
         self._features, self._rng, self._prior = features, rng, prior
-        self._variants = pool.codes[:, 0]
-        self._estimates = np.full(len(pool), np.nan, np.float32)
-        self._asked = np.full(len(pool), prior is None)
+        size = sum(map(len, variants))
+        self._estimates = np.full(size, np.nan)
+        self._asked = np.full(size, prior is None)
         self._calls = SPARE_CALLS
         if prior is not None:
-            self._survey()
-        known = np.flatnonzero(np.isfinite(self._estimates))
-        self._default = float(np.quantile(self._estimates[known], 0.25)) if len(known) else 0.0
-        self._ranked = known[np.argsort(self._estimates[known], kind="stable")]
+            for done, members in enumerate(sorted(variants, key=len)):
+                left = SURVEY_CALLS - np.count_nonzero(self._asked)
+                self._survey(members, max(left // (len(variants) - done), 2))
+        self._rankings = [_best_first(members, self._estimates) for members in variants]
+        self._sources = [self._estimate] if any(map(len, self._rankings)) else []
         hints = {row: latency for row, latency in hints.items() if 0 < latency < math.inf}
-        self._hinted = np.array(sorted(hints, key=lambda row: (hints[row], row)), np.intp)
-        self._hint_model: Process | None = None
         if hints:
-            self._learn_hints(np.log([hints[row] for row in self._hinted]))
-        self.informed = bool(len(known) or hints)
+            self._hints = np.full(size, np.nan)
+            self._hints[list(hints)] = np.log(list(hints.values()))
+            self._rankings += [_best_first(members, self._hints) for members in variants]
+            self._learn_hints(_best_first(np.arange(size), self._hints))
+            self._sources.append(self._hint)
 
-    def favourites(self, choices: Mask, count: int) -> Rows:
-        """The best of `choices` by the hints, then by the estimate."""
-        return np.concatenate([rows[choices[rows]][:count] for rows in (self._hinted, self._ranked)])
+    def __call__(self, rows: Rows) -> Floats:
+        """A column for the estimate and then one for the hints, if they exist. NaN where unknown."""
+        return np.array([source(rows) for source in self._sources]).reshape(len(self._sources), len(rows)).T
+
+    def favourites(self, choices: Mask, count: int) -> list[Rows]:
+        """Each variant's most promising rows out of `choices`."""
+        return [rows[choices[rows]][:count] for rows in self._rankings]
 
     def affordable(self, rows: Rows) -> Rows:
         """`rows`, without those from the end whose estimates would overrun this pick's budget."""
         self._calls = min(self._calls + CALLS_PER_PICK, SPARE_CALLS)
         new = ~self._asked[rows]
         kept = ~new | (np.cumsum(new) <= self._calls)
-        self._calls -= np.count_nonzero(new & kept)
+        self._calls -= int(np.count_nonzero(new & kept))
         return rows[kept]
-
-    def __call__(self, rows: Rows) -> Floats:
-        """A column of presumed log latencies for each source, the most trusted last."""
-        estimates = self._estimate(rows)
-        estimates = np.where(np.isnan(estimates), self._default, estimates)[:, None].astype(float)
-        if self._hint_model is None:
-            return estimates
-        centred = estimates - self._default
-        mean, _ = self._hint_model.predict(self._features(rows), centred)
-        return np.hstack([estimates, centred + self._hint_spread * mean[:, None]])
 
     def _estimate(self, rows: Rows) -> Floats:
         if self._prior is not None:
@@ -79,38 +78,45 @@ class Guide:
             self._asked[rows] = True
         return self._estimates[rows]
 
-    def _survey(self) -> None:
-        """Estimate every row, or in a large pool a sample of each variant and the way downhill from it."""
-        if len(self._asked) <= SURVEY_CALLS:
-            self._estimate(np.arange(len(self._asked)))
+    def _survey(self, members: Rows, calls: int) -> None:
+        """Estimate a variant's rows: all if `calls` allows, else a sample and the way downhill from it."""
+        if len(members) <= calls:
+            self._estimate(members)
             return
-        variants = np.flatnonzero(np.bincount(self._variants))
-        share = max(SURVEY_CALLS // len(variants), 2)
-        for variant in variants:
-            members = self._variants == variant
-            rows = draw(self._rng, members, share // 2)
-            visited = np.zeros(len(members), bool)
-            for _ in range(share // 100):
-                frontier = rows[np.isfinite(self._estimate(rows)) & ~visited[rows]]
-                if len(rows) >= share or not len(frontier):
-                    break
-                best = int(frontier[self._estimates[frontier].argmin()])
-                visited[best] = True
-                near = self._features.neighbours(best)
-                rows = np.append(rows, near[members[near] & ~self._asked[near]][:128])
-            self._estimate(rows)
+        rows = self._rng.choice(members, calls // 2, replace=False)
+        is_member, visited = np.zeros((2, len(self._asked)), bool)
+        is_member[members] = True
+        for _ in range(calls // 100):
+            frontier = rows[np.isfinite(self._estimate(rows)) & ~visited[rows]]
+            if len(rows) >= calls or not len(frontier):
+                break
+            best = int(frontier[self._estimates[frontier].argmin()])
+            visited[best] = True
+            near = self._features.neighbours(best)
+            rows = np.append(rows, near[is_member[near] & ~self._asked[near]][: min(128, calls - len(rows))])
+        self._estimate(rows)
 
-    def _learn_hints(self, logs: Floats) -> None:
-        """Model how the hints depart from the estimate, so that they speak for their neighbours too."""
-        kept = np.arange(len(logs))
-        if len(logs) > MAX_HINTS:
+    def _learn_hints(self, rows: Rows) -> None:
+        """Fit a model to the hints, so that they speak for the rows around them too."""
+        if len(rows) > MAX_HINTS:
             half = MAX_HINTS // 2
-            kept = np.append(kept[:half], self._rng.choice(kept[half:], half, replace=False))
-        rows = self._hinted[kept]
-        centred = self(rows) - self._default
-        residual = logs[kept] - centred[:, 0]
-        self._hint_spread = max(float(residual.std()), 0.05)
-        data = self._features(rows), centred, (residual - residual.mean()) / self._hint_spread
-        self._hint_model = Process(self._features)
-        self._hint_model.learn(*data)
-        self._hint_model.condition(*data)
+            rows = np.append(rows[:half], self._rng.choice(rows[half:], half, replace=False))
+        logs = self._hints[rows]
+        self._best_hint, self._mean_hint, self._spread = logs[0], logs.mean(), max(logs.std(), 0.05)
+        data = self._features(rows), np.empty((len(rows), 0)), (logs - self._mean_hint) / self._spread
+        self._model = Process(self._features)
+        self._model.learn(*data)
+        self._model.condition(*data)
+
+    def _hint(self, rows: Rows) -> Floats:
+        new = rows[np.isnan(self._hints[rows])]
+        mean, deviation = self._model.predict(self._features(new), np.empty((len(new), 0)))
+        # A guess is cautious, and never outranks the best that was measured.
+        behind = mean + deviation / 2 + (self._mean_hint - self._best_hint) / self._spread
+        self._hints[new] = self._best_hint + self._spread * np.logaddexp(0.01, 8 * behind) / 8
+        return self._hints[rows]
+
+
+def _best_first(rows: Rows, logs: Floats) -> Rows:
+    rows = rows[np.isfinite(logs[rows])]
+    return rows[np.argsort(logs[rows], kind="stable")]

@@ -3,37 +3,38 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from optuna import Study
-from optuna.distributions import BaseDistribution
+from optuna import Study, TrialPruned
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.samplers import BaseSampler
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, Trial, TrialState
 
-from autotune.errors import AutotuneError, UsageError
+from autotune.errors import UsageError
 from autotune.search import Prior
 from autotune.search.bayes import BayesSampler
 from autotune.search.distributions import distributions
 from autotune.space.pool import Candidate, Pool
 
-ROW_KEY = "autotune:config"
+# For `n_jobs`. A lock inside the sampler would keep its study from being pickled.
+_LOCK = threading.Lock()
 
 
 class PoolSampler(BayesSampler, BaseSampler):
     """Samples only the configs of a pool, each once, and stops the study when none is left.
 
     The objective is a positive latency, to minimise. A failed or pruned trial counts as a rejection.
-    The objective takes its config from `suggest`, or from `trial.suggest_*` by the pool's names.
+    It takes its config from `suggest`, or from `trial.suggest_*` under the pool's names.
 
     >>> import optuna
-    >>> pool = Pool.of(Candidate("tiled", {"h": h, "w": w}) for h in (1, 2, 4) for w in (1, 2, 4) if h * w < 8)
-    >>> sampler = PoolSampler(pool, seed=0)
+    >>> sizes = [(h, w) for h in (1, 2, 4) for w in (1, 2, 4) if h * w <= 4]
+    >>> sampler = PoolSampler(Pool.of(Candidate("tiled", {"h": h, "w": w}) for h, w in sizes), seed=0)
     >>> def latency(trial):
     ...     config = sampler.suggest(trial).params
-    ...     return 8 / config["h"] + 4 / config["w"]
+    ...     return 6 / config["h"] + 4 / config["w"]
     >>> study = optuna.create_study(sampler=sampler)
     >>> study.optimize(latency, n_trials=100)
     >>> len(study.trials), study.best_params
@@ -50,16 +51,34 @@ class PoolSampler(BayesSampler, BaseSampler):
     ) -> None:
         super().__init__(pool, seed=seed, prior=prior, hints=hints)
         self._distributions = distributions(pool)
-        self._chosen: dict[int, Candidate] = {}
+        self._row_of: dict[int, int] = {}
         self._finished: set[int] = set()
-        self._lock = threading.Lock()
 
     def suggest(self, trial: Trial) -> Candidate:
-        """The trial's config, with every parameter recorded in the trial."""
-        params = {"variant": trial._suggest("variant", self._distributions["variant"])}
-        candidate = self._candidate(trial.study, trial._get_latest_trial())
-        params.update({name: trial._suggest(name, self._distributions[name]) for name in candidate.params})
-        return Candidate(params.pop("variant"), params)
+        """The trial's config, with each of its parameters recorded in the trial."""
+        candidate = self._candidate(trial.number)
+        for name in ["variant", *candidate.params]:
+            match self._distributions[name]:
+                case IntDistribution(low=low, high=high):
+                    trial.suggest_int(name, low, high)
+                case FloatDistribution(low=low, high=high):
+                    trial.suggest_float(name, low, high)
+                case CategoricalDistribution(choices=choices):
+                    trial.suggest_categorical(name, choices)
+        return candidate
+
+    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
+        if study.directions != [StudyDirection.MINIMIZE]:
+            raise UsageError("PoolSampler needs a study that minimises one objective.")
+        with _LOCK:
+            self._read(study)
+            row = self.propose(self.pool.where(**trial.system_attrs.get("fixed_params", {})))
+            if row is not None:
+                self._row_of[trial.number] = row
+                self.pending(row)
+        if not self._free.any():
+            with suppress(RuntimeError):  # Under ask and tell there is no loop to stop.
+                study.stop()
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         return {}
@@ -72,42 +91,26 @@ class PoolSampler(BayesSampler, BaseSampler):
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
-        candidate = self._candidate(study, trial)
+        candidate = self._candidate(trial.number)
         values = {"variant": candidate.variant, **candidate.params}
         if param_name not in values:
             raise UsageError(f"The objective asks for {param_name!r}, which {candidate} does not have.")
         return values[param_name]
 
-    def after_trial(
-        self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
-    ) -> None:
-        with self._lock:
-            self._read(study)
-        if not self._free.any():
-            with suppress(RuntimeError):  # Under ask and tell there is no loop to stop.
-                study.stop()
-
-    def _candidate(self, study: Study, trial: FrozenTrial) -> Candidate:
-        if study.directions != [StudyDirection.MINIMIZE]:
-            raise UsageError("PoolSampler needs a study that minimises one objective.")
-        with self._lock:
-            if trial.number not in self._chosen:
-                self._read(study)
-                fixed = trial.system_attrs.get("fixed_params", {})
-                row = self.propose(self.pool.where(**fixed))
-                if row is None:
-                    raise AutotuneError("Every config of the pool has been tried.")
-                self.pending(row)
-                self._chosen[trial.number] = self.pool[row]
-            return self._chosen[trial.number]
+    def _candidate(self, number: int) -> Candidate:
+        if number not in self._row_of:
+            raise TrialPruned("The pool has no untried config left for this trial.")
+        return self.pool[self._row_of[number]]
 
     def _read(self, study: Study) -> None:
+        """Learn from the study's trials, whichever process ran them."""
         for trial in study.get_trials(deepcopy=False):
             if trial.number in self._finished:
                 continue
-            params = dict(trial.params)
-            variant = params.pop("variant", self.pool.values[0][0])
-            row = self.pool.find(self._chosen.get(trial.number) or Candidate(variant, params))
+            row = self._row_of.get(trial.number)
+            if row is None and trial.params:
+                params = dict(trial.params)
+                row = self.pool.find(Candidate(params.pop("variant", self.pool.values[0][0]), params))
             if trial.state.is_finished():
                 self._finished.add(trial.number)
                 if row is not None:

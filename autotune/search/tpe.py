@@ -38,7 +38,7 @@ class TpeSampler(Sampler):
             self._study = optuna.create_study(sampler=sampler)
         self._told: set[int] = set()
 
-    def _choose(self, choices: Mask) -> int:
+    def _choose(self, choices: Mask, allowed: Mask | None) -> int:
         with _quiet():
             self._tell()
             trial = self._study.ask(self._space)
