@@ -27,6 +27,8 @@ class Commands:
         self.host = self.folder / ".host"
         (self.host / "tmp").mkdir(parents=True, exist_ok=True)
         self.env = {**os.environ, "PYTHONPATH": str(ROOT), "AUTOTUNE_HOST_ROOT": str(self.host)}
+        if Path("/opt/tenstorrent").is_dir() and not (self.host / "opt").exists():
+            (self.host / "opt").symlink_to("/opt")
         self.env.pop("TT_VISIBLE_DEVICES", None)
         if fake_cards:
             (self.host / "dev/tenstorrent").mkdir(parents=True, exist_ok=True)
@@ -149,3 +151,40 @@ def start_postgres():
             yield server
         finally:
             server.stop()
+
+
+def assert_optuna_agrees(url):
+    """Optuna's own API shows the same trials as the `results` view."""
+    import optuna
+    import sqlalchemy as sa
+
+    url = url.replace("postgresql:", "postgresql+psycopg:")
+    query = sa.text("SELECT * FROM results ORDER BY study, trial").columns(config=sa.JSON)
+    with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
+        rows = connection.execute(query).all()
+    assert rows
+    states = {"running": "RUNNING", "hang": "FAIL", "crash": "FAIL", "interrupted": "FAIL"}
+    for name, group in itertools.groupby(rows, lambda row: row.study):
+        trials = optuna.load_study(study_name=name, storage=url).trials
+        for row, trial in zip(group, trials, strict=True):
+            won = row.status == "ok" and row.score_us is not None
+            assert trial.number == row.trial
+            assert {key.split(" (")[0]: value for key, value in trial.params.items()} == {
+                "variant": row.variant,
+                **row.config,
+            }
+            assert trial.state.name == ("COMPLETE" if won else states.get(row.status, "PRUNED"))
+            assert trial.value == (row.score_us if won else None)
+
+
+def faulty(*faults, us=50, soak=16):
+    """The arguments for a study of these faults on the fake card."""
+    speeds = ",".join(map(str, us if isinstance(us, list | range) else [us]))
+    settings = ["--set", f"fault={','.join(faults)}", "--set", f"us={speeds}"]
+    return [
+        TESTS / "fake_card/faulty.py",
+        "--variant",
+        "tuned",
+        *settings,
+        *(["--soak", soak] if soak else []),
+    ]

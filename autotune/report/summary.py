@@ -10,6 +10,10 @@ from autotune.space.recipe import as_code
 from autotune.store.reading import Row, StudyResults, fastest
 
 DRIFT_WARNING = 0.05
+TRIAL_FACTS = (
+    *("variant", "config", "status", "reason", "is_baseline", "ranked", "drop_in", "changes"),
+    *("pcc", "rel_l2", "bit_identical", "spread_us"),
+)
 FACTS = (
     *("space", "entry", "device", "arch", "grid", "ttnn_version", "problem", "gate", "latency_source"),
     *("checked_on", "baseline_source", "calls", "roofline_us", "bound"),
@@ -17,22 +21,22 @@ FACTS = (
 
 
 def summarise(
-    results: StudyResults, configs: int, notes: Sequence[str], by_hand: int | None
+    results: StudyResults, configs: int, notes: Sequence[str], by_hand: int | None, soaked: Mapping[int, int]
 ) -> dict[str, Any]:
     study, trials = results.study, results.trials
 
     def show(trial: Row | None) -> dict[str, Any] | None:
         if trial is None:
             return None
-        names = ("variant", "config", "status", "reason", "is_baseline", "ranked", "drop_in", "changes")
-        names += ("pcc", "rel_l2", "bit_identical", "spread_us")  # type: ignore[assignment]
-        soaked = results.finals[trial.id].soaked_calls if trial.id in results.finals else 0
-        facts = {name: getattr(trial, name) for name in names}
+        calls = (
+            results.finals[trial.id].soaked_calls if trial.id in results.finals else soaked.get(trial.id, 0)
+        )
+        facts = {name: getattr(trial, name) for name in TRIAL_FACTS}
         return {
             "trial": trial.number,
             **facts,
             **results.timing(trial),
-            "soaked_calls": soaked,
+            "soaked_calls": calls,
             "code": as_code(trial.recipe),
         }
 

@@ -93,7 +93,8 @@ def _by_hand(trial: Summary, baseline: Summary | None, source: str) -> Iterator[
     beside = ""
     if baseline and baseline["latency_us"] and trial["latency_us"] and trial["ranked"]:
         beside = f", against the baseline's {trial['baseline_us'] or baseline['latency_us']:.2f} us"
-    yield f"Your config: {verdict}, {_time(trial, source)}{beside}"
+    soaked = f", {trial['soaked_calls']:,} calls soaked" if trial["soaked_calls"] else ""
+    yield f"Your config: {verdict}, {_time(trial, source)}{beside}{soaked}"
     yield f"  {_config(trial)}"
 
 
@@ -108,7 +109,7 @@ def _variant(best: Summary | None, source: str) -> tuple[str, str]:
 def _inexact(trial: Summary | None, source: str) -> str:
     if trial is None:
         return "Giving up bit-identity: no accurate config with other bits has been timed."
-    if (trial["times_faster_than_best"] or 0) <= 1:
+    if (trial["times_faster_than_best"] or 0) < 1.005:
         return "Giving up bit-identity would buy nothing among the configs tried."
     once = ", timed once" if source == "measured" else ""
     return (

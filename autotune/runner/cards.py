@@ -14,21 +14,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.errors import AutotuneError, UsageError
-from autotune.runner.environment import cache_home
+from autotune.runner.environment import cache_home, host_path
 
 LOCK_WAIT_SECONDS = 6.0  # a killed study's worker takes a moment to go
 RESET_SECONDS = 180.0
 PCI_ADDRESS = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 
-def _host(path: str) -> Path:
-    """A host-wide path. `AUTOTUNE_HOST_ROOT` moves them all, as for a container with the host mounted."""
-    return Path(os.environ.get("AUTOTUNE_HOST_ROOT", "/"), path)
-
-
 def present_cards() -> list[int]:
     """The numbers N of the device nodes /dev/tenstorrent/N."""
-    return sorted(int(node.name) for node in _host("dev/tenstorrent").glob("*") if node.name.isdigit())
+    return sorted(int(node.name) for node in host_path("dev/tenstorrent").glob("*") if node.name.isdigit())
 
 
 @dataclass
@@ -124,7 +119,7 @@ def _visible(present: Sequence[int]) -> list[int]:
 
 
 def _sysfs(card: int) -> Path:
-    return _host(f"sys/class/tenstorrent/tenstorrent!{card}")
+    return host_path(f"sys/class/tenstorrent/tenstorrent!{card}")
 
 
 def _attribute(card: int, name: str) -> str:
@@ -135,7 +130,7 @@ def _attribute(card: int, name: str) -> str:
 
 
 def _lock_file(name: str) -> Path:
-    return _host(f"tmp/autotune-{name}.lock")
+    return host_path(f"tmp/autotune-{name}.lock")
 
 
 def _open_lock(path: Path) -> int:

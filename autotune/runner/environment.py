@@ -11,7 +11,7 @@ from autotune.hardware import hardware, parse_grid
 
 SOC_DESCRIPTORS = {"blackhole": "blackhole_140_arch.yaml", "wormhole_b0": "wormhole_b0_80_arch.yaml"}
 SIMULATOR_NAMES = {"blackhole": ("libttsim_bh.so", "libttsim.so"), "wormhole_b0": ("libttsim_wh.so",)}
-SYSTEM_SFPI = Path("/opt/tenstorrent/sfpi")
+SYSTEM_SFPI = "opt/tenstorrent/sfpi"
 
 # One unharvested p150, in the form of `ttnn.cluster.serialize_cluster_descriptor`.
 MOCK_CLUSTER = """\
@@ -32,6 +32,11 @@ def cache_home() -> Path:
     return Path(os.environ.get("AUTOTUNE_CACHE") or Path.home() / ".cache" / "autotune")
 
 
+def host_path(path: str) -> Path:
+    """A host-wide path. `AUTOTUNE_HOST_ROOT` moves them all, as for a container with the host mounted."""
+    return Path(os.environ.get("AUTOTUNE_HOST_ROOT", "/"), path)
+
+
 def ttnn_home() -> Path | None:
     """The folder that holds ttnn's `tt_metal`, found without importing ttnn."""
     spec = importlib.util.find_spec("ttnn")
@@ -44,7 +49,7 @@ def ttnn_home() -> Path | None:
 
 def find_sfpi() -> Path | None:
     home = ttnn_home()
-    places = [*([home / "runtime" / "sfpi"] if home else []), SYSTEM_SFPI]
+    places = [*([home / "runtime" / "sfpi"] if home else []), host_path(SYSTEM_SFPI)]
     return next((place for place in places if (place / "compiler").is_dir()), None)
 
 

@@ -61,7 +61,7 @@ class Finals:
         trial, limits = self._trials()[trial_id], limits_of(self._study)
         self._say(f"Soaking trial {trial.number}.")
         outcome = self._runner.soak(candidate_of(trial), limits, calls, seconds)
-        status, reason = judge(outcome, limits, self._study.gate)
+        status, reason = judge(outcome, limits, "exact" if trial.bit_identical else "accurate")
         if status != "ok":
             self._revoke(
                 trial, status if outcome.failure else "unstable", f"in the soak: {reason}", outcome.log

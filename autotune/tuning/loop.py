@@ -69,6 +69,7 @@ class Tuning:
         self.trials: dict[int, Row] = {}
         self.best: Row | None = None
         self.done = False
+        self.soaked: dict[int, int] = {}  # calls by trial id, outside the finals
         self._measured = plan.facts["latency_source"] == "measured"
         self._limits = limits_of(self.store.header())
         self._lock = threading.RLock()
@@ -178,10 +179,7 @@ class Tuning:
                 self._anchor(lane)
                 with contextlib.suppress(Withdrawn):
                     if trial.status in ("ok", "not_identical"):
-                        calls = finals.soak(trial.id, soak)
-                        self.plan.notes.append(
-                            f"Trial {trial.number} passed a soak of {calls:,} traced calls."
-                        )
+                        self.soaked[trial.id] = finals.soak(trial.id, soak)
                     break
                 self.refresh()
             if self._measured and (finals.due or (soak and not self.by_hand)):
@@ -208,7 +206,7 @@ class Tuning:
                 if self._stop.is_set():
                     raise Interrupted
                 if not self._line_up(lane, ahead):
-                    if not self._running:
+                    if not self._running and not any(other.upcoming for other in self.lanes):
                         self.done = True
                         return
                     self._wait()  # for others' trials, which come to us if their command dies
@@ -219,10 +217,9 @@ class Tuning:
                     ahead = CompileAhead(lane.runner, self._options.compile_ahead)
                 lane.runner.ready()
                 self._watch_drift(lane)
-                candidate = self.plan.pool[lane.upcoming.popleft()]
                 if ahead:
-                    ahead.hand_over(candidate)
-                self._try(lane, candidate)
+                    ahead.hand_over(self.plan.pool[lane.upcoming[0]])
+                self._try_next(lane)
         finally:
             with self._lock:
                 while lane.upcoming:
@@ -239,7 +236,7 @@ class Tuning:
                 unfinished = (
                     t for t in self.trials.values() if t.status == "interrupted" and self._listed(t)
                 )
-                taken = {row for other in self.lanes for row in other.upcoming}
+                taken = {row for other in self.lanes if other is not lane for row in other.upcoming}
                 rows = [row for t in unfinished if (row := self._rows[t.id]) is not None and row not in taken]
                 lane.upcoming = deque(rows[:1])
             while len(lane.upcoming) < min(room, 1 + (ahead.depth if ahead else 0)):
@@ -250,13 +247,13 @@ class Tuning:
                 lane.upcoming.append(row)
             return bool(lane.upcoming)
 
-    def _try(self, lane: Lane, candidate: Candidate) -> None:
+    def _try_next(self, lane: Lane) -> None:
         if self._folder:
             require_room(self._folder, DATABASE_ROOM)
         with self._lock:
             if self._allowance <= 0:
-                lane.upcoming.appendleft(self.plan.pool.find(candidate) or 0)
                 return
+            candidate = self.plan.pool[lane.upcoming.popleft()]
             trial_id = self._claim(lane, candidate)
             if trial_id is None:
                 return

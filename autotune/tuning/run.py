@@ -202,7 +202,9 @@ class Run:
                 return  # the database is gone, which is on record as the run's error
             self.results.append(results)
             by_hand = tuning.by_hand.id if tuning.by_hand else None
-            self.summaries.append(summarise(results, tuning.plan.listed, tuning.plan.notes, by_hand))
+            self.summaries.append(
+                summarise(results, tuning.plan.listed, tuning.plan.notes, by_hand, tuning.soaked)
+            )
 
 
 def standing(tuning: Tuning, cost: float = 1.0) -> Standing:

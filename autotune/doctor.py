@@ -1,0 +1,136 @@
+"""`doctor`: what is found, what is missing, and the remedy."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import importlib.util
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import click
+
+from autotune.cli import Command, db_option, model_repo_option
+from autotune.errors import AutotuneError
+from autotune.report.words import columns, printable
+from autotune.runner import cards, environment
+from autotune.space.loader import load_space, named_spaces
+from autotune.space.model import add_import_roots, module_file
+from autotune.tuning.options import Options, Project
+
+
+class Check(NamedTuple):
+    name: str
+    found: object  # what was found; false if nothing was
+    remedy: str
+    broken: bool = False  # as opposed to absent
+
+
+@click.command("doctor", cls=Command)
+@model_repo_option
+@db_option
+def main(model_repo: str | None, db: str) -> None:
+    """Say what is found and what is missing, with the remedy. Opens no device.
+
+    Exits 1 only if something that is there is broken.
+    """
+    checks = {check.name: check for check in (*_host(), *_model(model_repo), _database(db))}
+    rows = [
+        ("ok", check.name, str(check.found))
+        if check.found
+        else ("BROKEN" if check.broken else "missing", check.name, check.remedy)
+        for check in checks.values()
+    ]
+    click.echo(printable("\n".join(columns(rows, indent=""))))
+    needs = {"card": ("ttnn", "SFPI", "cards"), "sim": ("ttnn", "SFPI", "simulator"), "estimate": ("torch",)}
+    usable = [device for device, parts in needs.items() if all(checks[part].found for part in parts)]
+    click.echo(
+        f"\nUsable devices: {', '.join(usable) or 'none'}. auto is {'card' if cards.present_cards() else 'estimate'}."
+    )
+    if broken := [check.name for check in checks.values() if check.broken and not check.found]:
+        raise AutotuneError(f"Broken: {', '.join(broken)}.")
+
+
+def _version(package: str) -> str | None:
+    if importlib.util.find_spec(package) is None:
+        return None
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return "a local build"
+
+
+def _host() -> Iterator[Check]:
+    yield Check("Python", platform.python_version(), "")
+    yield Check("torch", _version("torch"), "pip install torch", broken=True)
+    wheels = sys.version_info[:2] in ((3, 10), (3, 12)) and sys.platform == "linux"
+    remedy = (
+        "pip install ttnn==0.76.0, or use your own build"
+        if wheels
+        else "its wheels need Python 3.10 or 3.12 on Linux"
+    )
+    yield Check("ttnn", _version("ttnn"), remedy)
+    yield Check("SFPI", environment.find_sfpi(), "ttnn's kernel compiler; `autotune simulator` installs it")
+    if (named := os.environ.get("TT_METAL_SIMULATOR")) and not environment.find_simulator():
+        yield Check("simulator", None, f"TT_METAL_SIMULATOR names {named}, which is no file", broken=True)
+    else:
+        yield Check("simulator", environment.find_simulator(), "`autotune simulator` installs it")
+    clocks = {card: cards.clock_mhz(card) for card in cards.present_cards()}
+    present = ", ".join(f"{card}" + (f" ({clock} MHz)" if clock else "") for card, clock in clocks.items())
+    yield Check("cards", present, "nothing in /dev/tenstorrent; fit a card and load the tt-kmd driver")
+    yield Check("tt-smi", shutil.which("tt-smi"), "only --reset needs it: pip install tt-smi")
+    yield Check("psycopg", _version("psycopg"), 'only a PostgreSQL --db needs it: pip install ".[postgres]"')
+    cache = environment.cache_home()
+    free = shutil.disk_usage(next(path for path in (cache, *cache.parents) if path.exists())).free
+    room = free >= Options().min_free_disk and f"{cache}, {free / 2**30:.0f} GiB free"
+    yield Check(
+        "kernel cache", room, f"under 1 GiB is free at {cache}; free some, or set AUTOTUNE_CACHE", broken=True
+    )
+
+
+def _model(model_repo: str | None) -> Iterator[Check]:
+    project = Project.load(model_repo)
+    add_import_roots(project.root)
+    yield Check(
+        "device opener",
+        project.opener,
+        "ttnn.open_device is used; pass --model-repo if the model has its own",
+    )
+    users: dict[str, list[str]] = {}
+    for name, path in named_spaces(project.spaces).items():
+        try:
+            space = load_space(path)
+        except AutotuneError as error:
+            yield Check(f"space {name}", None, str(error), broken=True)
+            continue
+        table = space.model_table and (project.baseline_table or space.model_table).partition(":")[0]
+        for module in dict.fromkeys(
+            filter(None, (table, *(variant.needs for variant in space.variants.values())))
+        ):
+            users.setdefault(module, []).append(name)
+    for module, names in users.items():
+        yield Check(module, module_file(module), f"{', '.join(names)} can use it; pass --model-repo")
+
+
+def _database(db: str) -> Check:
+    from autotune.store.location import Location, open_for_reading
+
+    location = Location.parse(db)
+    if location.file and not location.file.exists():
+        writable = os.access(location.file.parent, os.W_OK)
+        remedy = f"cannot create {location}; name another with --db"
+        return Check(
+            "database", writable and f"{location}, which the first study creates", remedy, broken=True
+        )
+    try:
+        open_for_reading(db).dispose()
+    except AutotuneError as error:
+        return Check("database", "holds no results yet" in str(error) and str(error), str(error), broken=True)
+    return Check("database", location, "")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""Rows as a table, CSV or JSON, safe for a terminal and for a spreadsheet."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from autotune.report.words import printable
+
+Values = Sequence[Sequence[Any]]
+WIDEST_PADDING = 80  # one long cell must not push every other row's next column off the screen
+
+
+def plain(value: Any) -> Any:
+    """The value in JSON's types. What JSON cannot hold, such as NaN, is None."""
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, Decimal) and value.is_finite() and value == int(value):
+        return int(value)
+    if isinstance(value, (float, Decimal)):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def as_json(names: Sequence[str], rows: Values) -> str:
+    keys: list[str] = []
+    for name in names:  # a join can give two columns one name
+        key, count = name, 1
+        while key in keys or (count > 1 and key in names):
+            count += 1
+            key = f"{name}_{count}"
+        keys.append(key)
+    lines = [json.dumps(dict(zip(keys, plain(list(row)), strict=True))) for row in rows]
+    return "[\n  " + ",\n  ".join(lines) + "\n]\n" if lines else "[]\n"
+
+
+def as_csv(names: Sequence[str], rows: Values) -> str:
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows(map(_csv_cell, row) for row in (names, *rows))
+    return out.getvalue()
+
+
+def as_table(names: Sequence[str], rows: Values) -> str:
+    columns = []
+    for index, name in enumerate(names):
+        values = [row[index] for row in rows]
+        cells = [re.sub(r"[\t\n]", " ", printable(_table_cell(value))) for value in (name, *values)]
+        width = min(max(map(len, cells)), WIDEST_PADDING)
+        cells.insert(1, "-" * (width if index < len(names) - 1 else len(cells[0])))
+        numbers = any(type(value) in (int, float, Decimal) for value in values)
+        columns.append([cell.rjust(width) if numbers else cell.ljust(width) for cell in cells])
+    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+
+
+def _csv_cell(value: Any) -> Any:
+    value = plain(value)
+    if isinstance(value, (bool, dict, list)):
+        return json.dumps(value)
+    if isinstance(value, str):
+        return printable(f"'{value}" if re.match(r"\t|\s*[-=+@]", value) else value)
+    return value
+
+
+def _table_cell(value: Any) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "seconds")
+    value = plain(value)
+    if isinstance(value, dict):
+        return " ".join(f"{name}={item}" for name, item in value.items())
+    if isinstance(value, float):
+        return f"{value:.1f}" if 1e5 <= abs(value) < 1e15 else f"{value:.{7 if 0.99 < value < 1 else 5}g}"
+    return "-" if value is None else json.dumps(value) if isinstance(value, (bool, list)) else str(value)
+
+
+FORMATS = {"table": as_table, "csv": as_csv, "json": as_json}

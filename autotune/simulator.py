@@ -1,0 +1,41 @@
+"""`simulator`: install what `--device sim` needs."""
+
+from __future__ import annotations
+
+import click
+
+from autotune.cli import Command
+from autotune.errors import AutotuneError
+from autotune.hardware import hardware
+
+
+@click.command("simulator", cls=Command)
+@click.option("--arch", help="blackhole (the default) or wormhole_b0.")
+@click.option("--mirror", metavar="URL", help="Stands in for https://github.com/tenstorrent.")
+def main(arch: str | None, mirror: str | None) -> None:
+    """Download Tenstorrent's SFPI compiler and ttsim, in the versions that the installed ttnn names.
+
+    Each is checked against the hash that ttnn ships. What is already there is kept.
+    """
+    from autotune.runner import environment, releases
+
+    chip, home = hardware(arch).arch, environment.ttnn_home()
+    if home is None:
+        raise AutotuneError(
+            "ttnn is not installed, and it names the versions to download. See `autotune doctor`."
+        )
+    if not (sfpi := environment.find_sfpi()):
+        sfpi, release = home / "runtime" / "sfpi", releases.sfpi_release(home)
+        click.echo(f"Downloading {release.url(mirror)}", err=True)
+        releases.install(release, sfpi, mirror)
+    click.echo(f"SFPI: {sfpi}")
+    if not (library := environment.find_simulator(chip)):
+        library = environment.cache_home() / "ttsim" / environment.SIMULATOR_NAMES[chip][0]
+        release = releases.simulator_release(home, chip)
+        click.echo(f"Downloading {release.url(mirror)}", err=True)
+        releases.install(release, library, mirror)
+    click.echo(f"Simulator: {library}")
+
+
+if __name__ == "__main__":
+    main()

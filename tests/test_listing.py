@@ -1,0 +1,99 @@
+"""Declaring spaces and listing their configs."""
+
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from autotune import OneOf, OnRequest, Space, UsageError, divisors
+from autotune.hardware import hardware
+from autotune.space.listing import MAX_CONFIGS
+from autotune.space.pool import Candidate, Pool
+from autotune.space.task import Task
+
+
+def listed(settings=None, fields=None, **params):
+    space = Space(**fields or {})
+    space.variant("v", **params)(lambda device, inputs, config: None)
+    return Task(space, hardware(), settings or {}).valid_configs(["v"])
+
+
+def rows(pool):
+    return [tuple(pool[row].params.values()) for row in range(len(pool))]
+
+
+@given(st.sets(st.integers(1, 40), min_size=1, max_size=8), st.integers(2, 5), st.integers(1, 60))
+def test_listing_equals_the_filtered_product(values, modulus, most):
+    values = sorted(values | {1})
+    pool, sampled = listed(
+        fields={"most": most},
+        a=values,
+        b=lambda a: divisors(a),
+        flag=(True, False),
+        where=[lambda a, b: (a + b) % modulus or a == 1, lambda c: c.a * c.b <= c.most or c.flag],
+    )
+    assert rows(pool) == [
+        (a, b, flag)
+        for a, b, flag in itertools.product(values, range(1, 41), (True, False))
+        if a % b == 0 and ((a + b) % modulus or a == 1) and (a * b <= most or flag)
+    ]
+    assert not sampled
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from("uv"), st.dictionaries(st.sampled_from("abc"), st.integers(0, 3))),
+        min_size=2,
+    )
+)
+def test_a_pool_finds_each_of_its_rows_and_no_other(items):
+    *inside, outside = [*dict.fromkeys(Candidate(*item) for item in items), Candidate("u", {"a": 9})]
+    pool = Pool.of(inside[:1]).including(inside)
+    assert [pool.find(candidate) for candidate in inside] == list(range(len(inside)))
+    assert [pool[row] for row in range(len(pool))] == inside
+    assert pool.find(outside) is None
+
+
+def test_a_huge_space_is_sampled_without_repeats_and_always_alike():
+    params = {**dict.fromkeys("abdef", range(1000)), "where": lambda a, f: a != f}
+    pool, sampled = listed(**params)
+    assert MAX_CONFIGS * 0.9 < len(pool) <= MAX_CONFIGS
+    assert sampled["v"] == pytest.approx(MAX_CONFIGS / 1000**5)
+    assert len({row.tobytes() for row in pool.codes}) == len(pool)
+    assert (listed(**params)[0].codes == pool.codes).all()
+
+
+def test_set_narrows_as_people_type_it_and_widens_on_request():
+    params = {"n": OnRequest(2, range(9)), "kind": ("LoFi", "HiFi2"), "flag": (True, False)}
+    assert {row[0] for row in rows(listed(**params)[0])} == {2}
+    settings = {"n": ["7", "3.0"], "kind": ["hifi2"], "flag": ["FALSE"]}
+    assert rows(listed(settings, **params)[0]) == [(3, "HiFi2", False), (7, "HiFi2", False)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"a": range(10**12)}, "more than 100,000 values"),
+        ({"a": itertools.count()}, "more than 100,000 values"),
+        ({"a": [(1, 2)]}, "numbers, strings or booleans"),
+        ({"a": [[1]]}, "numbers, strings or booleans"),
+        ({"depth": (1, 2), "where": lambda dept: True}, "Did you mean 'depth'"),
+        ({"a": (0, 1), "where": lambda a: 1 / a}, r"test_listing.py:\d+ raised ZeroDivisionError"),
+        ({"a": (1, 2), "where": lambda a: a > 2}, "is empty"),
+        ({"a": (1, 2), "settings": {"a": ["3"]}}, "has a=3. Usual values: 1, 2"),
+        ({"block": (1, 2), "settings": {"blok": ["1"]}}, "Did you mean 'block'"),
+        ({"fields": {"m": 1}, "settings": {"m": ["0"]}}, "above 0"),
+        ({"fields": {"m": 1}, "settings": {"m": ["1.5"]}}, "whole number"),
+        ({"fields": {"m": 1}, "settings": {"m": ["nan"]}}, "whole number"),
+        ({"fields": {"m": 1}, "settings": {"m": ["1", "2"]}}, "takes one value"),
+        (
+            {"fields": {"dtype": OneOf("bfloat16")}, "settings": {"dtype": ["bf16"]}},
+            "Did you mean 'bfloat16'",
+        ),
+        ({"variant": (1,)}, "reserved"),
+    ],
+)
+def test_a_bad_declaration_or_setting_names_its_cause(arguments, message):
+    with pytest.raises(UsageError, match=message):
+        listed(**arguments)
