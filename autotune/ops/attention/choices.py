@@ -1,0 +1,148 @@
+"""Each variant's parameters and constraints, and the model's program config as a baseline.
+
+Values come best guess first. `--set` also reaches those that the defaults leave out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from autotune.errors import UsageError
+from autotune.hardware import TILE, Hardware, ceil_div, tiles
+from autotune.ops.attention.plan import CLASS, MAX_CORES_A_HEAD, Plan, fits, share
+from autotune.ops.attention.problem import attention_of
+from autotune.ops.family import GRID, compute_parameters
+from autotune.space.declare import Baseline
+from autotune.space.params import Config, OnRequest
+
+VARIANTS = ("prefill", "decode", "default")
+MAX_CHUNK = 64  # tiles
+SLACK = 2  # how many times the least share of the queries a core may be given
+
+
+def parameters(variant: str) -> dict[str, Any]:
+    """The variant's parameters and constraints, as keywords of `Space.variant`."""
+    compute = compute_parameters(lambda p: attention_of(p).compute)
+    if variant == "default":
+        return compute
+    any_chunk = range(TILE, MAX_CHUNK * TILE + 1, TILE)
+    columns = OnRequest(lambda hw: (hw.grid_x, min(hw.grid_x, 8)), lambda hw: range(hw.grid_x, 0, -1))
+    shared = {"exp_approx_mode": (False, True), **compute}
+    if variant == "decode":
+        return {
+            "k_chunk_size": _decode_chunks,
+            "grid_x": columns,
+            "grid_y": OnRequest(_decode_rows, _all_rows),
+            **shared,
+            "fp32_dest_acc_en": OnRequest(
+                lambda p, math_fidelity: compute["fp32_dest_acc_en"](p, math_fidelity)[0],
+                compute["fp32_dest_acc_en"],
+            ),
+            "where": (_one_query, lambda p, grid_x, grid_y: grid_x * grid_y >= p.batch, _decode_fits),
+        }
+    return {
+        "q_chunk_size": OnRequest(lambda p: chunk_sizes(attention_of(p).q_len), any_chunk),
+        "k_chunk_size": OnRequest(lambda p: chunk_sizes(attention_of(p).k_len)[::-1], any_chunk),
+        "grid_x": columns,
+        "grid_y": OnRequest(_prefill_rows, _all_rows),
+        **shared,
+        "where": _prefill_fits,
+    }
+
+
+def chunk_sizes(length: int) -> list[int]:
+    """Powers of two, and the sizes that split the length most evenly while padding it by at most an eighth."""
+    total = tiles(length)
+    even = {ceil_div(total, count) for count in range(1, total + 1)}
+    sizes = {size for size in even if -total % size <= total / 8 and (size <= 16 or total % size == 0)}
+    sizes |= {1 << power for power in range(6) if 1 << power <= total}
+    return [size * TILE for size in sorted(sizes) if size <= MAX_CHUNK]
+
+
+def _all_rows(hw: Hardware) -> range:
+    return range(hw.grid_y, 0, -1)
+
+
+def _prefill_rows(p: Config, q_chunk_size: int, grid_x: int) -> list[int]:
+    """The whole height, and for each share that is near the least, the fewest rows that give it."""
+    op = attention_of(p)
+    fewest = {share(op, q_chunk_size, grid_x * rows): rows for rows in _all_rows(op.hw)}
+    least = share(op, q_chunk_size, op.hw.cores)
+    return [op.hw.grid_y, *(rows for size, rows in fewest.items() if size <= SLACK * least)]
+
+
+def _prefill_fits(
+    p: Config, q_chunk_size: int, k_chunk_size: int, grid_x: int, grid_y: int, fp32_dest_acc_en: bool
+) -> bool:
+    op = attention_of(p)
+    compute = op.compute._replace(fp32_acc=fp32_dest_acc_en)
+    return fits(Plan("prefill", op, compute, grid_x, grid_y, q_chunk_size, k_chunk_size))
+
+
+def _one_query(p: Config) -> bool:
+    op = attention_of(p)
+    return op.used_rows == 1 and not (op.causal or op.window) and op.mask == "none"
+
+
+def _decode_chunks(p: Config) -> list[int]:
+    """ttnn wants a power of two that divides the keys."""
+    return [size for size in (512, 256, 128, 64, 32) if attention_of(p).k_len % size == 0]
+
+
+def _decode_rows(p: Config, k_chunk_size: int, grid_x: int) -> list[int]:
+    """The whole height, and the fewest rows that share each head's chunks among two or more cores."""
+    op = attention_of(p)
+    counts = range(min(op.k_len // k_chunk_size, MAX_CORES_A_HEAD), 1, -1)
+    needed = (ceil_div(op.batch * op.kv_heads * count, grid_x) for count in counts)
+    return [op.hw.grid_y, *(rows for rows in needed if rows < op.hw.grid_y)]
+
+
+def _decode_fits(p: Config, k_chunk_size: int) -> bool:
+    op = attention_of(p)
+    return fits(Plan("decode", op, op.compute, 1, 1, TILE, k_chunk_size))
+
+
+def plain_config(program_config: Any) -> dict[str, Any] | None:
+    """A ttnn program config as the plain data that `baseline_from` takes."""
+    if program_config is None:
+        return None
+    grid, cores = getattr(program_config, GRID), getattr(program_config, "sub_core_grids", None)
+    return {
+        "class": type(program_config).__name__,
+        GRID: (grid.x, grid.y),
+        **{
+            name: getattr(program_config, name)
+            for name in ("q_chunk_size", "k_chunk_size", "exp_approx_mode")
+        },
+        "sub_core_grids": None if cores is None else str(cores),
+    }
+
+
+def baseline_from(
+    program_config: Mapping[str, Any] | None, fields: Mapping[str, Any], hw: Hardware, source: str = "model"
+) -> Baseline:
+    """The whole baseline for a call with these fields of `attention_space` and this program config.
+
+    `program_config` holds the name of its `class` and its attributes, with the grid as `(x, y)`.
+    Raises `UsageError`, with the reason, if no variant makes that call.
+    """
+    compute = attention_of({**fields, "hw": hw}).compute.parameters
+    if program_config is None:
+        return Baseline("default", compute, source)
+    given = {name: value for name, value in program_config.items() if value is not None}
+    if given.get("class", CLASS) != CLASS or "sub_core_grids" in given:
+        raise UsageError(
+            f"No variant uses {'sub_core_grids' if 'sub_core_grids' in given else given['class']}."
+        )
+    if missing := [name for name in ("q_chunk_size", "k_chunk_size", GRID) if name not in given]:
+        raise UsageError(f"The {CLASS} lacks {', '.join(missing)}.")
+    chunks = {name: int(given[name]) for name in ("q_chunk_size", "k_chunk_size")}
+    grid_x, grid_y = map(int, given[GRID])
+    if any(size < TILE or size % TILE for size in chunks.values()):
+        raise UsageError(f"The chunks of the {CLASS} are not whole tiles.")
+    if not (0 < grid_x <= hw.grid_x and 0 < grid_y <= hw.grid_y):
+        raise UsageError(f"The grid of the {CLASS}, {grid_x}x{grid_y}, does not fit {hw.grid}.")
+    approximate = bool(given.get("exp_approx_mode", True))
+    params = {**chunks, "grid_x": grid_x, "grid_y": grid_y, "exp_approx_mode": approximate, **compute}
+    return Baseline("prefill", params, source)

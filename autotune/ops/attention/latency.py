@@ -1,0 +1,83 @@
+"""The estimate: the busiest core's reading and computing, or DRAM's time for all of them."""
+
+from __future__ import annotations
+
+from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE, TILE_BYTES, ceil_div, tiles
+from autotune.ops.attention.plan import Plan, share
+from autotune.ops.attention.problem import Attention
+
+# Cycles. The first four are set by hand against published timings at head size 32; the rest are guesses.
+SCORE_TILE = 130  # softmax of one tile of scores
+STEP = 900  # between two chunks of keys
+ROW = 250  # for each tile row of queries in such a step: its running maximum and sum
+READ_TILE = 420  # one core fetching a tile from DRAM
+READ_TILE_L1 = 120
+EXACT_EXP_ROW = 150
+FP32_SLOWDOWN = 1.3
+MERGE = 1500  # in decode, joining two cores' partial results
+
+
+def estimate(plan: Plan) -> float:
+    """Microseconds for a traced call."""
+    op, hw = plan.op, plan.op.hw
+    width = plan.k_chunk_size // TILE
+    if plan.variant == "decode":
+        helpers = min(plan.cores_a_head, plan.k_chunks)
+        height, items = tiles(op.heads), op.batch * op.kv_heads
+        mine = ceil_div(items, plan.cores)
+        steps, my_steps = items * plan.k_chunks, mine * ceil_div(plan.k_chunks, helpers)
+        places, ending = ["dram"] * 4, MERGE * (helpers - 1).bit_length()
+    else:
+        height = plan.q_chunk_size // TILE
+        items = op.batch * op.heads * ceil_div(op.q_len, plan.q_chunk_size)
+        mine, each = share(op, plan.q_chunk_size, plan.cores), _chunks_seen(plan)
+        steps, my_steps = items * each, mine * each
+        places, ending = [place for place, _, _ in op.tensors], 0
+
+    products = 2 * op.dt * CYCLES_PER_TILE_PRODUCT[plan.compute.fidelity]
+    row = ROW + (not plan.exp_approx_mode) * EXACT_EXP_ROW
+    computing = STEP + height * row + height * width * (products + SCORE_TILE)
+    computing *= FP32_SLOWDOWN if plan.compute.fp32_acc else 1
+
+    real_height, real_width = (
+        tiles(op.q_len) / ceil_div(op.q_len, plan.q_chunk_size),
+        tiles(op.k_len) / plan.k_chunks,
+    )
+    a_step = [(places[1], real_width * op.dt, op.k_dtype), (places[2], real_width * op.dt, op.v_dtype)]
+    a_step += [("dram", real_height * real_width, op.mask_dtype)] * (op.mask != "none")
+    an_item = [(places[index], height * op.dt, op.q_dtype) for index in (0, 3)]
+    reading = _cycles(a_step)
+    on_core = my_steps * max(computing, reading) + min(computing, reading) + _cycles(an_item) + ending
+    in_dram = steps * _dram_bytes(a_step) + items * _dram_bytes(an_item)
+    busy = ((on_core / hw.clock_mhz) ** 3 + (in_dram / hw.dram_bytes_per_us) ** 3) ** (1 / 3)
+    return float(hw.op_gap_us + busy)
+
+
+def roofline(op: Attention) -> tuple[float, str]:
+    """The least time at the model's own precision, with every core busy and each tensor read once."""
+    hw = op.hw
+    seen = min(op.window, op.k_len) / op.k_len if op.window else 0.5 if op.causal else 1
+    scores = op.batch * op.heads * tiles(op.q_len) * tiles(op.k_len) * seen
+    compute = scores * 2 * op.dt * CYCLES_PER_TILE_PRODUCT[op.compute.fidelity] / hw.cores / hw.clock_mhz
+    traffic = _dram_bytes([(place, rows * op.dt, dtype) for place, rows, dtype in op.tensors])
+    if op.mask != "none":
+        batch, heads, *_ = op.mask_shape
+        traffic += batch * heads * tiles(op.q_len) * tiles(op.k_len) * TILE_BYTES[op.mask_dtype]
+    return max((compute, "compute"), (traffic / hw.dram_bytes_per_us, "DRAM"))
+
+
+def _chunks_seen(plan: Plan) -> float:
+    """The chunks of keys that a chunk of queries meets, on average."""
+    op = plan.op
+    keys = (op.k_len + plan.q_chunk_size) / 2 if op.causal else op.k_len
+    if op.window:
+        keys = min(keys, op.window + plan.q_chunk_size)
+    return min(plan.k_chunks, keys / plan.k_chunk_size + 0.5) if op.causal or op.window else plan.k_chunks
+
+
+def _cycles(reads: list[tuple[str, float, str]]) -> float:
+    return sum(count * (READ_TILE if place == "dram" else READ_TILE_L1) for place, count, _ in reads)
+
+
+def _dram_bytes(reads: list[tuple[str, float, str]]) -> float:
+    return sum(count * TILE_BYTES[dtype] for place, count, dtype in reads if place == "dram")

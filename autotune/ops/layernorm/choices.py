@@ -1,0 +1,157 @@
+"""Each variant's parameters and constraints, and the model's program config as a baseline.
+
+Values come best guess first, and the model's own layout before any other.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from autotune.errors import UsageError
+from autotune.hardware import Hardware, ceil_div
+from autotune.ops.family import GRID, compute_parameters
+from autotune.ops.layernorm.plan import CLASSES, L1, LEGACY, Plan, peak_bytes, registers, shards
+from autotune.ops.layernorm.problem import Norm, norm_of
+from autotune.space.declare import Baseline
+from autotune.space.memory import Memory
+from autotune.space.params import Config, OnRequest, divisors
+
+VARIANTS = ("sharded", "interleaved", "default")
+SLACK = 4  # how many times fewer cores than the most a grid may have, unless it is asked for
+
+
+def parameters(variant: str) -> dict[str, Any]:
+    """The variant's parameters and constraints, as keywords of `Space.variant`."""
+    compute = compute_parameters(lambda p: norm_of(p).compute)
+    legacy = dict.fromkeys(LEGACY, (False, True))
+    if variant == "default":
+        return compute
+    if variant == "interleaved":
+        return {**legacy, **compute, "where": _interleaved_fits}
+    return {
+        "sharding": lambda p: ("width", "block") if norm_of(p).source.kind == "width" else ("block", "width"),
+        "column_major": OnRequest(_orientations, (False, True)),
+        "grid_x": lambda p: _own_first(norm_of(p), 0),
+        "grid_y": OnRequest(_worthwhile_rows, lambda p: _own_first(norm_of(p), 1)),
+        "block_h": lambda p, sharding, column_major, grid_x, grid_y: _split(
+            norm_of(p), sharding, column_major, grid_x, grid_y
+        )[:1],
+        "block_w": lambda p, sharding, column_major, grid_x, grid_y: _split(
+            norm_of(p), sharding, column_major, grid_x, grid_y
+        )[1:],
+        **legacy,
+        **compute,
+        "subblock_w": subblock_widths,
+        "where": _sharded_fits,
+    }
+
+
+def subblock_widths(block_w: int, fp32_dest_acc_en: bool) -> list[int]:
+    return [side for side in divisors(block_w)[::-1] if side <= registers(fp32_dest_acc_en)]
+
+
+def _orientations(p: Config, sharding: str) -> list[bool]:
+    source = norm_of(p).source
+    own = source.column_major and source.kind == sharding
+    return [own, not own] if sharding == "block" else [own]
+
+
+def _own_first(op: Norm, axis: int) -> list[int]:
+    own = [op.source.rectangle[axis]] if op.source.rectangle else []
+    return [*own, *range((op.hw.grid_x, op.hw.grid_y)[axis], 0, -1)]
+
+
+def _split(op: Norm, sharding: str, column_major: bool, grid_x: int, grid_y: int) -> tuple[int, ...]:
+    """A core's tiles, or nothing if this grid would leave a core empty or the rows uneven."""
+    if sharding == "width":
+        across, down = grid_x * grid_y, 1
+    else:
+        across, down = (grid_y, grid_x) if column_major else (grid_x, grid_y)
+    width = ceil_div(op.wt, across)
+    return (op.ht // down, width) if op.ht % down == 0 and ceil_div(op.wt, width) == across else ()
+
+
+def _worthwhile_rows(p: Config, sharding: str, column_major: bool, grid_x: int) -> list[int]:
+    op = norm_of(p)
+    most = (
+        min(op.wt, op.hw.cores)
+        if sharding == "width"
+        else min(op.ht, op.hw.grid_y) * min(op.wt, op.hw.grid_x)
+    )
+    own = (op.source.kind, op.source.column_major, op.source.rectangle)
+    return [
+        rows
+        for rows in _own_first(op, 1)
+        if SLACK * grid_x * rows >= most or (sharding, column_major, (grid_x, rows)) == own
+    ]
+
+
+def _sharded_fits(
+    p: Config, sharding: str, column_major: bool, grid_x: int, grid_y: int, block_h: int, block_w: int,
+    fp32_dest_acc_en: bool,
+) -> bool:  # fmt: skip
+    op, layout = norm_of(p), shards(sharding, column_major, grid_x, grid_y, block_h, block_w)
+    return _fits(op, layout, fp32_dest_acc_en)
+
+
+def _interleaved_fits(p: Config) -> bool:
+    op = norm_of(p)
+    return _fits(op, L1 if op.source.sharded else op.source, False)
+
+
+def _fits(op: Norm, layout: Memory, fp32_acc: bool) -> bool:
+    """A model that norms in place may count on it, so such an input is never moved."""
+    plan = Plan("sharded", op, op.compute._replace(fp32_acc=fp32_acc), layout)
+    return peak_bytes(plan) <= op.hw.l1_bytes and (layout == op.source or not op.inplace)
+
+
+def plain_config(program_config: Any) -> dict[str, Any] | None:
+    """A ttnn program config as the plain data that `baseline_from` takes."""
+    if program_config is None:
+        return None
+    names = ("subblock_w", "block_h", "block_w", "inplace", "use_welford", *LEGACY)
+    data = {name: getattr(program_config, name) for name in names if hasattr(program_config, name)}
+    if grid := getattr(program_config, GRID, None):
+        data[GRID] = (grid.x, grid.y)
+    return {"class": type(program_config).__name__, **data}
+
+
+def baseline_from(
+    program_config: Mapping[str, Any] | None, fields: Mapping[str, Any], hw: Hardware, source: str = "model"
+) -> Baseline:
+    """The whole baseline for a call with these fields of `layernorm_space` and this program config.
+
+    `program_config` holds the name of its `class` and its attributes. Its `inplace` must also be among
+    the fields. Raises `UsageError`, with the reason, if no variant makes that call.
+    """
+    op = norm_of({**fields, "hw": hw})
+    if program_config is None:
+        return Baseline("default", op.compute.parameters, source)
+    given = {name: value for name, value in program_config.items() if value is not None}
+    variant = "sharded" if op.source.sharded else "interleaved"
+    if given.get("class") != CLASSES[variant]:
+        raise UsageError(
+            f"An input in {op.in_memory} takes a {CLASSES[variant]}, not a {given.get('class')}."
+        )
+    if given.get("use_welford"):
+        raise UsageError("No variant uses use_welford.")
+    if bool(given.get("inplace")) != op.inplace:
+        raise UsageError(f"The config and the field inplace={op.inplace} disagree.")
+    params = {**{name: bool(given.get(name)) for name in LEGACY}, **op.compute.parameters}
+    if variant == "interleaved":
+        return Baseline(variant, params, source)
+    if missing := [name for name in ("block_h", "block_w", "subblock_w") if name not in given]:
+        raise UsageError(f"The {given['class']} lacks {', '.join(missing)}.")
+    block_h, block_w, subblock_w = (int(given[name]) for name in ("block_h", "block_w", "subblock_w"))
+    if (block_h, block_w) != op.source.shard_tiles(op.ht, op.wt) or subblock_w not in divisors(block_w):
+        raise UsageError(f"The blocks of the {given['class']} do not suit in_memory={op.in_memory}.")
+    grid_x, grid_y = op.source.rectangle or (op.source.cores, 1)
+    layout = {
+        "sharding": op.source.kind,
+        "column_major": op.source.column_major,
+        "grid_x": grid_x,
+        "grid_y": grid_y,
+    }
+    blocks = {"block_h": block_h, "block_w": block_w, "subblock_w": subblock_w}
+    return Baseline(variant, {**layout, **blocks, **params}, source)

@@ -1,0 +1,48 @@
+"""Which configs give equal bits, and a forecast of their errors in torch."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from autotune.hardware import TILE
+from autotune.lazy import torch
+from autotune.ops.family import multiplied
+from autotune.ops.layernorm.plan import Plan
+from autotune.ops.layernorm.problem import affine
+from autotune.space.params import Config
+from autotune.space.rounding import stored
+
+
+def numerics(plan: Plan) -> Hashable:
+    """Equal for configs that are expected to give equal bits. A row's parts are summed core by core."""
+    layout = plan.layout
+    two_stages = layout.kind == "width" and 1 not in (layout.rectangle or ())
+    split = (
+        (plan.block[1], two_stages and (layout.rectangle, layout.column_major)) if layout.sharded else None
+    )
+    return split, plan.compute.fidelity, plan.compute.fp32_acc, plan.legacy_reduction, plan.legacy_rsqrt
+
+
+def emulate(plan: Plan, inputs: Config) -> list[torch.Tensor]:
+    """The sum if it is kept, and the result."""
+    op, fidelity = plan.op, plan.compute.fidelity
+    part = plan.block[1] * TILE if plan.layout.sharded else op.width
+
+    def held(values: torch.Tensor) -> torch.Tensor:
+        return stored(values, "float32" if plan.compute.fp32_acc else "bfloat16")
+
+    def times(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        return held(multiplied(b, a, fidelity, torch.mul))
+
+    def mean(values: torch.Tensor) -> torch.Tensor:
+        sums = [held(piece.sum(-1, keepdim=True) / op.width) for piece in values.split(part, -1)]
+        return held(torch.stack(sums).sum(0))
+
+    x = inputs.x
+    if op.residual:
+        x = stored(x + inputs.y, op.in_dtype) if op.keep_sum else held(x + inputs.y)
+    centred = held(x - mean(x)) if op.op == "layer_norm" else x
+    result = times(centred, held((mean(times(centred, centred)) + op.eps).rsqrt()))
+    weight, bias = affine(op, inputs)
+    result = stored((times(result, weight) if op.weight else result) + bias, op.in_dtype)
+    return [x, result] if op.adds_first else [result]

@@ -1,0 +1,68 @@
+"""The estimate. No timings of ttnn's norms on a card were at hand, so every constant is a guess."""
+
+from __future__ import annotations
+
+from autotune.hardware import TILE_BYTES, ceil_div
+from autotune.ops.family import FIDELITIES
+from autotune.ops.layernorm.plan import Plan, as_held
+from autotune.ops.layernorm.problem import Norm
+from autotune.space.memory import Memory
+
+# Cycles.
+PASS = 50  # one elementwise op or reduction on a tile
+EXTRA_PHASE = 16  # more for a product, at each fidelity above LoFi
+SUBBLOCK = 60  # taking and releasing the registers, in each pass
+ROW = 900  # the mean, the variance and its root for a row of tiles
+EXCHANGE, PEER = 1100, 90  # gathering and sending a statistic, and more for each core in the row
+MOVE_TILE = 100  # one core reading or writing a tile of bfloat16 elsewhere
+LEGACY_SAVING = 0.03  # of the computing, for each legacy flag
+
+
+def estimate(plan: Plan) -> float:
+    """Microseconds for a traced call, with every op in it."""
+    op = plan.op
+    total = norm_us(as_held(op) if plan.variant == "default" and plan.compute == op.compute else plan)
+    if op.adds_first:
+        total += move_us(op, op.source, op.source, reads=2)
+    if plan.layout != op.source:
+        total += (1 + op.fuses_residual) * move_us(op, op.source, plan.layout)
+    return total + (move_us(op, plan.written, op.target) if plan.written != op.target else 0)
+
+
+def norm_us(plan: Plan) -> float:
+    op, hw = plan.op, plan.op.hw
+    statistics = 2 if op.op == "layer_norm" else 1
+    passes = 2 * statistics + 1 + op.weight + op.bias + op.fuses_residual
+    products = (statistics + 2 + op.weight) * EXTRA_PHASE * FIDELITIES.index(plan.compute.fidelity)
+    if plan.layout.sharded:
+        (height, width), subblock, moving = plan.block, plan.subblock_w, 0.0
+    else:
+        height, width, subblock = ceil_div(op.ht, hw.cores), op.wt, 4
+        moving = (
+            move_us(op, plan.layout, plan.written, 1 + op.fuses_residual, min(op.ht, hw.cores)) - hw.op_gap_us
+        )
+    a_tile = passes * (PASS * (1 + plan.compute.fp32_acc / 2) + SUBBLOCK / subblock) + products
+    cycles = (
+        height * (width * a_tile + ROW) * (1 - LEGACY_SAVING * (plan.legacy_reduction + plan.legacy_rsqrt))
+    )
+    if plan.across > 1:
+        cycles += statistics * (EXCHANGE + PEER * plan.across * ceil_div(height, plan.across))
+    return hw.op_gap_us + max(cycles / hw.clock_mhz, moving)
+
+
+def move_us(op: Norm, source: Memory, target: Memory, reads: int = 1, cores: int = 0) -> float:
+    """An op that reads `reads` tensors like `x` and writes one."""
+    hw, count, size = op.hw, op.ht * op.wt, TILE_BYTES[op.in_dtype]
+    cores = cores or target.cores or source.cores or hw.cores
+    on_core = ceil_div(count, cores) * reads * MOVE_TILE * size / TILE_BYTES["bfloat16"]
+    in_dram = count * size * (reads * (source.kind == "dram") + (target.kind == "dram"))
+    return hw.op_gap_us + max(on_core / hw.clock_mhz, in_dram / hw.dram_bytes_per_us)
+
+
+def roofline(op: Norm) -> tuple[float, str]:
+    """Each tensor moved once: through DRAM, or else over every core's own link."""
+    hw, size = op.hw, op.ht * op.wt * TILE_BYTES[op.in_dtype]
+    beside_input = 1 + op.residual + op.adds_first
+    in_dram = size * (beside_input * (op.source.kind == "dram") + (op.target.kind == "dram"))
+    on_chip = size * (beside_input + 1) / (hw.cores * hw.noc_bytes_per_cycle * hw.clock_mhz)
+    return max((in_dram / hw.dram_bytes_per_us, "DRAM"), (on_chip, "L1"))

@@ -1,0 +1,151 @@
+"""A config joined to its problem: where the norm reads and writes, its L1, and its ttnn calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from autotune.hardware import TILE, TILE_BYTES, ceil_div
+from autotune.lazy import ttnn
+from autotune.ops.family import GRID, Compute
+from autotune.ops.layernorm.problem import Norm, norm_of
+from autotune.ops.linear.problem import largest_divisor, spell
+from autotune.space.memory import Memory
+from autotune.space.params import Config
+from autotune.space.recipe import Data, build, call
+
+CLASSES = {
+    "sharded": "LayerNormShardedMultiCoreProgramConfig",
+    "interleaved": "LayerNormDefaultProgramConfig",
+}
+LEGACY = ("legacy_reduction", "legacy_rsqrt")
+L1 = Memory("l1")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`layout` is where the norm reads. ttnn splits a sharded norm exactly as its input is split."""
+
+    variant: str
+    op: Norm
+    compute: Compute
+    layout: Memory
+    subblock_w: int = 1
+    legacy_reduction: bool = False
+    legacy_rsqrt: bool = False
+
+    @property
+    def block(self) -> tuple[int, int]:
+        """The tiles that a core holds."""
+        return self.layout.shard_tiles(self.op.ht, self.op.wt)
+
+    @property
+    def across(self) -> int:
+        """How many cores share a row."""
+        return ceil_div(self.op.wt, self.block[1]) if self.layout.sharded else 1
+
+    @property
+    def written(self) -> Memory:
+        return self.layout if self.layout.sharded else self.op.target
+
+
+def shards(sharding: str, column_major: bool, grid_x: int, grid_y: int, block_h: int, block_w: int) -> Memory:
+    return Memory(sharding, (grid_x, grid_y), grid_x * grid_y, (block_h * TILE, block_w * TILE), column_major)
+
+
+def plan_of(variant: str, c: Config) -> Plan:
+    op = norm_of(c.problem)
+    compute = op.compute.chosen(c.math_fidelity, c.fp32_dest_acc_en)
+    if variant == "default":
+        return Plan(variant, op, compute, op.source)
+    if variant == "interleaved":
+        layout = L1 if op.source.sharded else op.source
+        return Plan(variant, op, compute, layout, 1, c.legacy_reduction, c.legacy_rsqrt)
+    layout = shards(c.sharding, c.column_major, c.grid_x, c.grid_y, c.block_h, c.block_w)
+    return Plan(variant, op, compute, layout, c.subblock_w, c.legacy_reduction, c.legacy_rsqrt)
+
+
+def as_held(op: Norm, subblock_w: int = 0, **legacy: bool) -> Plan:
+    """The norm on the model's own layout, by default with the widest sub-block."""
+    if not op.source.sharded:
+        return Plan("interleaved", op, op.compute, op.source, 1, **legacy)
+    widest = largest_divisor(op.source.shard_tiles(op.ht, op.wt)[1], registers(op.compute.fp32_acc))
+    return Plan("sharded", op, op.compute, op.source, subblock_w or widest, **legacy)
+
+
+def registers(fp32_acc: bool) -> int:
+    return 4 if fp32_acc else 8
+
+
+def peak_bytes(plan: Plan) -> int:
+    """The tensors in L1 and a sharded norm's circular buffers. An interleaved one sizes its own."""
+    op = plan.op
+    copies = (plan.layout != op.source) * (1 + op.fuses_residual)
+    held = op.held_bytes + copies * op.l1_bytes(plan.layout) + (not op.inplace) * op.l1_bytes(plan.written)
+    if plan.written != op.target:
+        held += op.l1_bytes(op.target)
+    if not plan.layout.sharded:
+        return held
+    height, width = plan.block
+    partial = TILE_BYTES["float32" if plan.compute.fp32_acc else "bfloat16"]
+    return (
+        held
+        + (op.weight + op.bias) * width * TILE_BYTES[op.weight_dtype]
+        + (2 * width + 3) * height * partial
+    )
+
+
+def recipe(plan: Plan) -> Data:
+    """`layernorm` and `compute`, and the layout of any reshard."""
+    keywords: Data = {name: True for name in LEGACY if getattr(plan, name)}
+    if plan.variant == "sharded":
+        assert plan.layout.rectangle
+        keywords = {
+            GRID: call("CoreCoord", *plan.layout.rectangle),
+            "subblock_w": plan.subblock_w,
+            "block_h": plan.block[0],
+            "block_w": plan.block[1],
+            "inplace": plan.op.inplace,
+            **keywords,
+        }
+    config = call(CLASSES[plan.variant], **keywords) if plan.variant in CLASSES else None
+    moved = {"in_memory": spell(plan.layout)} if plan.layout != plan.op.source else {}
+    return {"layernorm": config, "compute": plan.compute.recipe, **moved}
+
+
+def changes(plan: Plan) -> list[str]:
+    """Empty if the model need only pass another program config."""
+    op, found = plan.op, []
+    if plan.layout != op.source:
+        found.append(f"move the input{'s' * op.fuses_residual} of the norm to {spell(plan.layout)} first")
+        if plan.written != op.target:
+            found.append(f"move the result from there to {spell(op.target)}")
+    return found if plan.compute == op.compute else [*found, "pass this compute config"]
+
+
+def program(plan: Plan, device: Any, inputs: Config) -> Callable[[], list[Any]]:
+    """The ops from the inputs, as the model holds them, to the sum if it is kept and the result."""
+    op, built = plan.op, build(recipe(plan))
+    source, layout, written, target = (
+        place.build(device, op.shape) for place in (op.source, plan.layout, plan.written, op.target)
+    )
+    keywords = {
+        **{name: getattr(inputs, name) for name in ("weight", "bias") if getattr(op, name)},
+        "epsilon": op.eps,
+        "memory_config": written,
+        "program_config": built["layernorm"],
+        "compute_kernel_config": built["compute"],
+    }
+    norm = getattr(ttnn, op.op)
+
+    def run() -> list[Any]:
+        kept = [ttnn.add(inputs.x, inputs.y, memory_config=source)] if op.adds_first else []
+        x, y = kept[0] if kept else inputs.x, inputs.y if op.fuses_residual else None
+        if plan.layout != op.source:
+            x, y = (item if item is None else ttnn.to_memory_config(item, layout) for item in (x, y))
+        result = norm(x, residual_input_tensor=y, **keywords)
+        del x, y  # frees any resharded copies
+        return [*kept, result if plan.written == op.target else ttnn.to_memory_config(result, target)]
+
+    return run

@@ -1,0 +1,47 @@
+"""`layernorm_space`: the family put together."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autotune.ops.family import new_space
+from autotune.ops.layernorm import problem
+from autotune.ops.layernorm.choices import VARIANTS, parameters
+from autotune.ops.layernorm.emulation import emulate, numerics
+from autotune.ops.layernorm.latency import estimate, roofline
+from autotune.ops.layernorm.plan import changes, plan_of, program, recipe
+from autotune.ops.layernorm.problem import norm_of
+from autotune.space.declare import Space
+
+
+def layernorm_space(**options: Any) -> Space:
+    """A layer or RMS norm. Its baseline is ttnn's default until set, and its gate `accurate`.
+
+    options: the fields in `docs/layernorm.md`, and the keywords of `Space`.
+
+    >>> space = layernorm_space(op="rms_norm", rows=32, width=4096, bias=False, in_memory="width:8x4")
+    >>> list(space.variants)
+    ['sharded', 'interleaved', 'default']
+    """
+    space = new_space("a layer-norm space", problem.FIELDS, {"gate": "accurate", **options})
+    space.inputs(lambda p: problem.inputs(norm_of(p)))
+    space.reference(lambda inputs, p: problem.reference(norm_of(p), inputs))
+    space.miniature(problem.miniature)
+    space.check(lambda p: problem.check(norm_of(p)))
+    space.roofline(lambda p: roofline(norm_of(p)))
+    space.baseline("default", source="inferred")
+    for variant in VARIANTS:
+        _declare(space, variant)
+    return space
+
+
+def _declare(space: Space, variant: str) -> None:
+    space.variant(
+        variant,
+        **parameters(variant),
+        recipe=lambda c: recipe(plan_of(variant, c)),
+        changes=lambda c: changes(plan_of(variant, c)),
+        estimate=lambda c: estimate(plan_of(variant, c)),
+        emulate=lambda inputs, c: emulate(plan_of(variant, c), inputs),
+        numerics=lambda c: numerics(plan_of(variant, c)),
+    )(lambda device, inputs, c: program(plan_of(variant, c), device, inputs))
