@@ -124,7 +124,7 @@ def _add_column(
         results, group = evaluate(declared, table, problem)
     else:
         results, group = [declared], np.zeros(len(table), np.intp)
-    if results and all(result is None for result in results):
+    if all(result is None for result in results):
         return table, 1.0
 
     code_of: dict[Value, int] = {}
