@@ -37,7 +37,7 @@ from autotune.space.task import Task
 BF16 = {"weight_dtype": "bfloat16"}
 L1 = {"in_memory": "l1", "out_memory": "l1"}
 SHAPES: list[dict[str, Any]] = [
-    {"m": 192, "k": 5120, "n": 1280, "bias": True, "gelu_before": True, "in_memory": "l1", "out_memory": "block"},
+    {"m": 192, "k": 5120, "n": 1280, "bias": True, "gelu_before": True, **L1, "out_memory": "block"},
     {"m": 192, "k": 1280, "n": 4608, "bias": True, **L1},
     {"m": 192, "k": 1536, "n": 1280, "in_memory": "block", "out_memory": "block"},
     {"m": 64, "k": 256, "n": 256, "activation": "gelu", "bias": True},

@@ -30,11 +30,11 @@ from autotune.space.pool import Candidate
 from autotune.space.task import Task
 
 PROBLEMS: list[dict[str, Any]] = [
-    {"m": 64, "k": 5120, "n": 128, "bias": True, "gelu_before": True, "in_memory": "l1", "out_memory": "block"},
+    {"m": 64, "k": 5120, "n": 128, "bias": True, "gelu_before": True, "out_memory": "block"},
     {"m": 96, "k": 1280, "n": 160, "weight_dtype": "bfloat16", "fidelity": "HiFi4"},
     {"m": 1, "k": 1024, "n": 512, "bias": True, "activation": "silu"},
-    {"m": 150, "k": 500, "n": 70, "fp32_acc": False, "out_dtype": "bfloat8_b"},
-    {"m": 64, "k": 768, "n": 128, "weight_dtype": "bfloat4_b", "fidelity": "LoFi", "fp32_acc": False, "bias": True},
+    {"m": 150, "k": 500, "n": 70, "fp32_acc": False, "out_dtype": "bfloat8_b", "bias": True},
+    {"m": 64, "k": 768, "n": 128, "weight_dtype": "bfloat4_b", "fidelity": "LoFi", "fp32_acc": False},
     {"m": 64, "k": 256, "n": 64, "batch": 4, "weight_batch": 4, "in_dtype": "bfloat8_b", "packer_acc": False},
 ]  # fmt: skip
 SPACE = """from autotune.ops.linear import guess, linear_space

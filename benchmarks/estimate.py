@@ -10,6 +10,7 @@ refit with folds by shape, and the constants of a fit to everything.
 from __future__ import annotations
 
 import argparse
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -165,13 +166,12 @@ def absolute(row: Any) -> float | None:
     if row.family == "auto":
         return estimate(plan(Candidate("default", {})))
     height, width = tiles(row.M) // hw.grid_y, tiles(row.N) // hw.grid_x
-    plans = [
-        plan(Candidate("mcast2d", dict(
-            per_core_M=height, per_core_N=width, in0_block_w=depth, out_block_h=h, out_block_w=w,
-            out_subblock_w=largest_divisor(w, 8), out_subblock_h=largest_divisor(h, 8 // largest_divisor(w, 8)),
-        )))
-        for depth in divisors(tiles(row.K) // hw.grid_x) for h in divisors(height) for w in divisors(width)
-    ]  # fmt: skip
+    plans = []
+    for depth, h, w in itertools.product(*map(divisors, (tiles(row.K) // hw.grid_x, height, width))):
+        sub_w = largest_divisor(w, 8)
+        params = {"per_core_M": height, "per_core_N": width, "in0_block_w": depth, "out_subblock_w": sub_w}
+        params.update(out_block_h=h, out_block_w=w, out_subblock_h=largest_divisor(h, 8 // sub_w))
+        plans.append(plan(Candidate("mcast2d", params)))
     return min((estimate(item) for item in plans if fits(item)), default=None)
 
 

@@ -8,13 +8,14 @@ and names its fields as `linear_space` does; those that it lacks take their defa
 
 from autotune.ops.linear.baseline import baseline_from, guess, plain_config
 from autotune.ops.linear.calls import run, steps
-from autotune.ops.linear.choices import constraints, parameters
+from autotune.ops.linear.choices import parameters
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.latency import estimate, replay_prior
 from autotune.ops.linear.plan import Plan, plan_of, rule
 from autotune.ops.linear.problem import linear_of
 from autotune.ops.linear.recipes import changes, recipe
 from autotune.ops.linear.space import declaration, linear_space
+from autotune.ops.linear.validity import constraints
 
 __all__ = [
     "Plan",

@@ -8,10 +8,10 @@ from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware
-from autotune.ops.linear.choices import applies, reads_in_place
 from autotune.ops.linear.plan import MULTICASTS, PARAMETERS, Plan
 from autotune.ops.linear.problem import Linear, largest_divisor, linear_of
 from autotune.ops.linear.recipes import ATTRIBUTES, CLASSES, layout_changes
+from autotune.ops.linear.validity import applies, reads_in_place
 from autotune.space.declare import Baseline
 from autotune.space.params import Config, Value
 

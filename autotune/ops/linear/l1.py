@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+from typing import Any
+
 from autotune.hardware import TILE_BYTES, ceil_div
-from autotune.ops.linear.plan import L1, Plan
-from autotune.ops.linear.problem import l1_bytes
+from autotune.ops.linear.plan import L1, SPLIT, Plan
+from autotune.ops.linear.problem import Linear, l1_bytes
 
 BIAS_TILE = TILE_BYTES["bfloat16"]
+_PLACEMENT = (*SPLIT.split(), "fuse_activation", "weight_dtype")
 
 
 def fits(plan: Plan) -> bool:
@@ -14,8 +18,19 @@ def fits(plan: Plan) -> bool:
 
 
 def peak_bytes(plan: Plan) -> int:
+    depth = plan.in0_block_w if plan.shard_in else None
+    placement = tuple(map(vars(plan).get, _PLACEMENT))
+    held, sharded_out = _tensor_bytes(plan.variant, plan.op, placement, depth)
+    return held + buffer_bytes(plan, sharded_out)
+
+
+@functools.lru_cache(maxsize=4096)
+def _tensor_bytes(
+    variant: str, op: Linear, placement: tuple[Any, ...], depth: int | None
+) -> tuple[int, bool]:
     """Freed intermediates still count: buffers grow from the bottom of L1 and cannot use the holes."""
-    op, hw, source, target = plan.op, plan.op.hw, plan.source, plan.target
+    plan = Plan(variant, op, dict(zip(_PLACEMENT, placement, strict=True), in0_block_w=depth))
+    hw, source, target = op.hw, plan.source, plan.target
     rows, out_rows = op.batch * op.mt, op.out_batch * op.mt
     held = l1_bytes(op.source, rows, op.kt, op.in_dtype, hw) * (1 + op.gelu_before)
     if source != op.source:
@@ -27,7 +42,7 @@ def peak_bytes(plan: Plan) -> int:
     later = result if plan.separate_activation else 0
     if target != op.target:
         later += l1_bytes(op.target, out_rows, op.nt, op.out_dtype, hw)
-    return held + result + later + buffer_bytes(plan, target.sharded)
+    return held + result + later, target.sharded
 
 
 def packer_accumulates(plan: Plan) -> bool:

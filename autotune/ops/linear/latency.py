@@ -133,18 +133,21 @@ def likely_default(plan: Plan) -> Plan:
         blocks = {"M_block_size": 8, "K_block_size": 8, "N_block_size": 8, "subblock_h": 2, "subblock_w": 2}
         return Plan("minimal", op, {**given, **grid, **blocks})
     rows = op.mt if op.weight_batch > 1 else op.batch * op.mt
-    if op.batch < op.weight_batch or rows > 8 * op.nt:
+    if op.batch < op.weight_batch or rows >= 8 * op.nt:
         variant, share = "mcast1d_in1", (ceil_div(rows, hw.cores), op.nt)
     elif op.nt > 8 * rows or rows == 1:
         variant, share = "mcast1d_in0", (rows, ceil_div(op.nt, hw.cores))
     else:
         variant, share = "mcast2d", (ceil_div(rows, hw.grid_y), ceil_div(op.nt, hw.grid_x))
+    depth = largest_divisor(op.kt, 2)
+    if variant == "mcast2d" and op.source.kind == op.target.kind == "dram":
+        depth = 1 if op.kt % hw.grid_x else largest_divisor(op.kt // hw.grid_x, 8)
     height, width = (largest_divisor(side, 16) for side in share)
     sub_w = largest_divisor(width, 4)
     chosen = {
         "per_core_M": share[0],
         "per_core_N": share[1],
-        "in0_block_w": largest_divisor(op.kt, 2),
+        "in0_block_w": depth,
         "out_block_h": height,
         "out_block_w": width,
         "out_subblock_h": largest_divisor(height, 4 // sub_w),

@@ -32,6 +32,9 @@ PARAMETERS = {
         "default": f"{_COMMON} reshard",
     }.items()
 }
+# The parameters that decide which cores work, and with them where the tensors lie.
+GRID = "fuse_batch transpose_mcast grid_x grid_y"
+SPLIT = f"{GRID} per_core_M per_core_N shard_in in0_cores reshard"
 # What holds for a variant that has no such parameter.
 _IMPLIED = {
     variant: {

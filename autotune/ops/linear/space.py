@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,12 +13,13 @@ from autotune.ops.linear.baseline import baseline_from, plain_config
 from autotune.ops.linear.calls import operands, run, steps
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.latency import estimate, likely_default, roofline
-from autotune.ops.linear.plan import PARAMETERS, plan_of, rule
+from autotune.ops.linear.plan import PARAMETERS, SPLIT, plan_of, rule
 from autotune.ops.linear.recipes import changes, recipe
+from autotune.ops.linear.validity import constraints
 from autotune.space.declare import Baseline, Space
 from autotune.space.params import Config, OneOf, Value
 
-SPACE_OPTIONS = ("gate", "calls", "inferred", "min_pcc", "error_factor", "real_inputs")
+SPACE_OPTIONS = [name for name in inspect.signature(Space).parameters if name != "fields"]
 COMPUTE = "math_fidelity fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
 Gelu = Callable[[Config], Callable[..., Any]]
 
@@ -72,9 +74,9 @@ def declaration(variant: str) -> dict[str, Any]:
     order = "grid_x grid_y N_block_size K_block_size" if variant == "minimal" else "in0_block_w"
     return {
         **choices.parameters(variant),
-        "where": choices.constraints(variant),
+        "where": constraints(variant),
         "recipe": lambda c: recipe(plan_of(variant, c)),
-        "changes": rule(variant, changes, f"{choices.SPLIT} {COMPUTE}"),
+        "changes": rule(variant, changes, f"{SPLIT} {COMPUTE}"),
         "estimate": lambda c: estimate(plan_of(variant, c)),
         "emulate": emulated,
         "numerics": None if variant == "default" else rule(variant, numerics, f"{order} {COMPUTE}"),
