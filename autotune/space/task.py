@@ -40,7 +40,7 @@ class Task:
         self.chosen: dict[str, Sequence[Any]] = {}
         for name, values in self.settings.items():
             if name in space.fields and len(values) == 1:
-                self.fields[name] = _field_value(name, values[0], space.fields[name])
+                self.fields[name] = field_value(name, values[0], space.fields[name])
             elif name in params:
                 self.chosen[name] = values
             elif name in space.fields:
@@ -218,7 +218,7 @@ def _default(declared: Value | OneOf) -> Value:
     return declared.choices[0] if isinstance(declared, OneOf) else declared
 
 
-def _field_value(name: str, given: Any, declared: Value | OneOf) -> Value:
+def field_value(name: str, given: Any, declared: Value | OneOf) -> Value:
     if isinstance(declared, OneOf | bool):
         choices = declared.choices if isinstance(declared, OneOf) else (True, False)
         for choice in choices:

@@ -10,10 +10,11 @@ from autotune.ops.linear.baseline import baseline_from, guess, plain_config
 from autotune.ops.linear.calls import run, steps
 from autotune.ops.linear.choices import parameters
 from autotune.ops.linear.emulation import emulate, numerics
-from autotune.ops.linear.latency import estimate, replay_prior
+from autotune.ops.linear.latency import estimate
 from autotune.ops.linear.plan import Plan, plan_of, rule
 from autotune.ops.linear.problem import linear_of
 from autotune.ops.linear.recipes import changes, recipe
+from autotune.ops.linear.replay import replay_prior
 from autotune.ops.linear.space import declaration, linear_space
 from autotune.ops.linear.validity import constraints
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from autotune.hardware import ceil_div
 from autotune.ops.linear.plan import GRID, MULTICASTS, SPLIT, Plan, rule
-from autotune.ops.linear.problem import DTYPES, FIDELITIES
+from autotune.ops.linear.problem import FIDELITIES, weight_dtypes
 from autotune.ops.linear.validity import reads_in_place
 from autotune.space.declare import Rule
 from autotune.space.params import OnRequest, divisors
@@ -37,7 +37,7 @@ def parameters(variant: str) -> dict[str, Any]:
         "fp32_dest_acc_en": by(lambda plan: (plan.op.fp32_acc, not plan.op.fp32_acc)),
         "packer_l1_acc": on_request(_packer_flags),
         "fuse_activation": by(_fusions),
-        "weight_dtype": lambda tuned: DTYPES if "weight_dtype" in tuned else None,
+        "weight_dtype": weight_dtypes,
     }
     depth = {"in0_block_w": by(_depths, "shard_in in0_cores")}
     subblock = {

@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any
 
-from autotune.errors import UsageError
-from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div, hardware
+from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div
 from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
 from autotune.ops.linear.pipeline import FITTED, Stream, Work, microseconds
 from autotune.ops.linear.plan import MULTICASTS, Plan
-from autotune.ops.linear.problem import DEFAULTS, Linear, check, largest_divisor, linear_of
+from autotune.ops.linear.problem import Linear, largest_divisor
 from autotune.space.memory import Memory
-from autotune.space.params import Config
-from autotune.space.pool import Candidate
 
 # Cycles a tile. SiLU's is the gap between two profiled matmuls that differ only in it; the rest are guesses.
 ACTIVATION_CYCLES = {"none": 0, "relu": 0, "gelu_approx": 300, "tanh": 1200, "gelu": 2400, "silu": 2400}
@@ -155,56 +150,3 @@ def likely_default(plan: Plan) -> Plan:
         "fuse_batch": op.weight_batch == 1,
     }
     return Plan(variant, op, {**given, **grid, **chosen})
-
-
-def replay_plans(fields: Mapping[str, Any]) -> Callable[[Candidate], Plan]:
-    """Reads a recorded sweep's rows as plans, given its constant columns."""
-    grid = fields.get("device_grid")
-    hw = hardware(fields.get("arch"), grid)
-    typed = {name: _as_type(value, DEFAULTS[name]) for name, value in fields.items() if name in DEFAULTS}
-    problem = Config(**typed, hw=hw)
-    if fault := check(problem):
-        raise UsageError(f"The sweep's problem is impossible: {fault}")
-    op = linear_of(problem)
-    defaults = {
-        "grid_x": hw.grid_x,
-        "grid_y": hw.grid_y,
-        "out_subblock_h": 1,
-        "out_subblock_w": 1,
-        "transpose_mcast": False,
-        "fuse_batch": op.weight_batch == 1,
-        "shard_in": op.source.sharded,
-        "reshard": False,
-        "math_fidelity": op.fidelity,
-        "fp32_dest_acc_en": op.fp32_acc,
-        "packer_l1_acc": op.packer_acc,
-        "fuse_activation": op.activation != "none",
-        **{name: value for name, value in fields.items() if name not in DEFAULTS},
-    }
-
-    def plan(candidate: Candidate) -> Plan:
-        params = candidate.params
-        whole = {"out_block_h": params.get("per_core_M"), "out_block_w": params.get("per_core_N")}
-        return Plan(candidate.variant, op, {**whole, **defaults, **params})
-
-    return plan
-
-
-def replay_prior(fields: Mapping[str, Any]) -> Callable[[Candidate], float | None]:
-    """The estimate for the rows of a recorded sweep, or None for a row that it cannot read."""
-    plan = replay_plans(fields)
-
-    def prior(candidate: Candidate) -> float | None:
-        try:
-            latency = estimate(plan(candidate))
-        except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
-            return None
-        return latency if isinstance(latency, float) and 0 < latency < math.inf else None
-
-    return prior
-
-
-def _as_type(value: Any, example: Any) -> Any:
-    if isinstance(example, bool):
-        return str(value).lower() in ("true", "1")
-    return type(example)(value)

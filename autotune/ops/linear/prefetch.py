@@ -17,7 +17,7 @@ from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.l1 import peak_bytes
 from autotune.ops.linear.latency import estimate, gelu_us
 from autotune.ops.linear.plan import Plan, plan_of
-from autotune.ops.linear.problem import DTYPES, largest_divisor, linear_of, operand, spell
+from autotune.ops.linear.problem import largest_divisor, linear_of, operand, spell, weight_dtypes
 from autotune.space.params import Config, OnRequest, divisors
 
 DRAM_LATENCY_US = 0.5
@@ -115,7 +115,7 @@ def _numerics(c: Config) -> Hashable:
 DECLARATION: dict[str, Any] = {
     "grid_x": _grid_sides(0),
     "grid_y": _grid_sides(1),
-    "weight_dtype": lambda tuned: DTYPES if "weight_dtype" in tuned else None,
+    "weight_dtype": weight_dtypes,
     "where": (_supported, lambda k, pairs, kb: 2 * pairs * kb <= tiles(k), _fits_l1),
     "estimate": _estimate,
     "calibrated": False,

@@ -165,6 +165,12 @@ def spell(layout: Memory) -> str:
     return f"{layout.kind}:{cores}:{layout.shard[0]}x{layout.shard[1]}{':col' if layout.column_major else ''}"
 
 
+def weight_dtypes(p: Config) -> tuple[str, ...] | None:
+    """The values of the parameter `weight_dtype`, which exists only if `--set` gave it several."""
+    own = linear_of(p).weight_dtype
+    return (own, *(dtype for dtype in DTYPES if dtype != own)) if "weight_dtype" in p.tuned else None
+
+
 def largest_divisor(number: int, limit: int) -> int:
     return max(divisor for divisor in divisors(number) if divisor <= limit)
 
