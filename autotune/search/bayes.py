@@ -20,7 +20,7 @@ from autotune.space.pool import Mask, Pool
 
 RANDOM_STARTS = 5
 # These bound the work of a pick, whatever the size of the pool or the length of the study.
-MODEL_ROWS = 256
+MODEL_ROWS = 200
 FRESH_ROWS = 300
 KEPT_ROWS = 128
 LEADERS = 3
@@ -104,7 +104,8 @@ class BayesSampler(Sampler):
         outside = np.zeros(len(outcomes), bool) if allowed is None else ~allowed[history.rows]
         order = np.lexsort((history.logs, history.rejected, outside, np.isnan(history.logs)))
         if len(order) > MODEL_ROWS:
-            lot = self._rng.random(len(order))
+            # The same lots at every pick, since a row that is new to the sample costs an estimate.
+            lot = np.random.default_rng(0).random(len(order))
             lot[order[: MODEL_ROWS * 3 // 8]] = lot[-MODEL_ROWS // 4 :] = -1
             order = order[np.sort(np.argsort(lot[order])[:MODEL_ROWS])]
         return history.only(order)

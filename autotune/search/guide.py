@@ -16,7 +16,7 @@ from autotune.space.pool import Mask
 # Budgets count calls of the estimate, not seconds, so that a seed repeats on any machine.
 SURVEY_CALLS = 10_000
 SPARE_CALLS = 3_000
-CALLS_PER_PICK = 48
+CALLS_PER_PICK = 32
 MAX_HINTS = 256
 
 
@@ -38,7 +38,7 @@ class Guide:
         size = sum(map(len, variants))
         self._estimates = np.full(size, np.nan)
         self._asked = np.full(size, prior is None)
-        self._calls = SPARE_CALLS
+        self._spare = SPARE_CALLS
         if prior is not None:
             for done, members in enumerate(sorted(variants, key=len)):
                 left = SURVEY_CALLS - np.count_nonzero(self._asked)
@@ -62,12 +62,15 @@ class Guide:
         return [rows[choices[rows]][:count] for rows in self._rankings]
 
     def affordable(self, rows: Rows) -> Rows:
-        """`rows`, without those from the end whose estimates would overrun this pick's budget."""
-        self._calls = min(self._calls + CALLS_PER_PICK, SPARE_CALLS)
+        """`rows`, without those from the end whose estimates would overrun this pick's budget.
+
+        The spare calls go to picks that have little else to choose from, as under a new, narrow mask.
+        """
         new = ~self._asked[rows]
-        kept = ~new | (np.cumsum(new) <= self._calls)
-        self._calls -= int(np.count_nonzero(new & kept))
-        return rows[kept]
+        if np.count_nonzero(~new) < 2 * CALLS_PER_PICK and self._spare > 0:
+            self._spare -= int(np.count_nonzero(new))
+            return rows
+        return rows[~new | (np.cumsum(new) <= CALLS_PER_PICK)]
 
     def _estimate(self, rows: Rows) -> Floats:
         if self._prior is not None:
