@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from autotune.space.params import OneOf as OneOf
     from autotune.space.params import OnRequest as OnRequest
     from autotune.space.params import divisors as divisors
+    from autotune.store.frame import load_results as load_results
     from autotune.tuning.api import tune as tune
 
 __version__ = "0.1.0"
@@ -33,6 +34,7 @@ _HOMES = {
     "Space": "space.declare",
     "UsageError": "errors",
     "divisors": "space.params",
+    "load_results": "store.frame",
     "tune": "tuning.api",
 }
 __all__ = list(_HOMES)

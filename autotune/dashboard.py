@@ -1,0 +1,40 @@
+"""`dashboard`: the results as a web page."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from autotune.cli import FILE, Command, db_option
+from autotune.report.words import printable
+
+
+@click.command("dashboard", cls=Command)
+@db_option
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help="On 127.0.0.1. The default is 8050, or any free port if that is taken.",
+)
+@click.option("--html", type=FILE, metavar="FILE", help="Write one self-contained file instead of serving.")
+def main(db: str, port: int | None, html: Path | None) -> None:
+    """Show the results in a browser, following any running study."""
+    from autotune.web.page import write_file
+    from autotune.web.server import listen
+
+    if html is not None:
+        if port is not None:
+            raise click.UsageError("--html writes a file and serves nothing, so it takes no --port.")
+        write_file(db, html)
+        click.echo(printable(f"Wrote {html} ({html.stat().st_size / 1e6:.1f} MB)."))
+        return
+    with listen(db, port) as server, suppress(KeyboardInterrupt):
+        click.echo(f"The dashboard is at http://127.0.0.1:{server.server_address[1]}/ (Ctrl-C stops it).")
+        server.serve_forever()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""`query`: ask the results database a question."""
+
+from __future__ import annotations
+
+import re
+
+import click
+
+from autotune.cli import Command, db_option
+from autotune.errors import UsageError, unknown
+from autotune.report.rows import FORMATS
+
+
+@click.command("query", cls=Command)
+@click.argument("question", default="best", metavar="[SQL | NAME]")
+@db_option
+@click.option("--format", "form", type=click.Choice(list(FORMATS)), default="table", show_default=True)
+def main(question: str, db: str, form: str) -> None:
+    """Run a named query or one read-only SQL statement.
+
+    \b
+    best         Each study's winner and speed-up (the default).
+    rejections   Why configs were rejected, with an example of each status.
+    regressions  What got slower since the last study like it.
+    history      Each kernel across ttnn versions, grids and dates.
+
+    \b
+    SQL can read the views results, best, finals and drift:
+      query "SELECT variant, min(latency_us) FROM results WHERE status = 'ok' GROUP BY 1"
+    """
+    from autotune.store.queries import NAMED
+    from autotune.store.sql import run_sql
+
+    word = question.strip().lower()
+    if word in NAMED:
+        names, rows = NAMED[word].run(db)
+    elif word in ("results", "finals", "drift"):
+        raise UsageError(f'{word} is a view, not a named query. Try: query "SELECT * FROM {word}"')
+    elif re.fullmatch(r"[\w-]*", word):
+        raise unknown("named query", question, NAMED)
+    else:
+        names, rows = run_sql(db, question)
+    click.echo(FORMATS[form](names, rows), nl=False)
+    if form == "table" and not rows:
+        click.echo(f"No {word}." if word in ("rejections", "regressions") else "No rows.", err=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The dashboard: Python prepares the data, and the scripts in `static/` draw it."""

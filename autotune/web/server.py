@@ -1,0 +1,97 @@
+"""Serves the page and its data on loopback."""
+
+from __future__ import annotations
+
+import errno
+import re
+import sys
+import threading
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from autotune.errors import AutotuneError, UsageError
+from autotune.store.location import open_for_reading
+from autotune.web import data, page
+
+DEFAULT_PORT = 8050
+# Any port, for SSH tunnels. Any other name could be a foreign site's, pointed at this machine.
+OUR_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def __init__(self, db: str, port: int) -> None:
+        super().__init__(("127.0.0.1", port), Handler)
+        self.db, self.page = db, page.render()
+        self.one_reader = threading.Lock()  # bounds the memory, and the CPU taken from a study
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exc_info()[1], (ConnectionError, TimeoutError)):
+            super().handle_error(request, client_address)
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: Server
+    timeout = 30
+
+    def do_GET(self) -> None:
+        hosts = self.headers.get_all("Host") or []
+        path = self.path.partition("?")[0]
+        if len(hosts) != 1 or not OUR_HOST.fullmatch(hosts[0]):
+            self._send(HTTPStatus.FORBIDDEN, "The dashboard answers only as 127.0.0.1 or localhost.")
+        elif path == "/":
+            self._send(HTTPStatus.OK, self.server.page, "text/html")
+        elif path == "/plotly.js":
+            self._send(HTTPStatus.OK, page.plotly_js(), "text/javascript")
+        else:
+            try:
+                with self.server.one_reader:
+                    found = data.encode(_read(self.server.db, path))
+            except data.NotFound as error:
+                self._send(HTTPStatus.NOT_FOUND, str(error))
+            except AutotuneError as error:
+                self._send(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+            else:
+                self._send(HTTPStatus.OK, found, "application/json")
+
+    do_HEAD = do_GET
+
+    def _send(self, status: HTTPStatus, text: str, kind: str = "text/plain") -> None:
+        body = text.encode(errors="replace")
+        self.send_response(status)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", "max-age=3600" if kind == "text/javascript" else "no-store")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Content-Security-Policy", "frame-ancestors 'none'")
+        self.send_header("Cross-Origin-Resource-Policy", "same-origin")
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The page polls, so a line a request would drown the terminal."""
+
+
+def _read(db: str, path: str) -> Any:
+    if path == "/data/pulse":
+        return data.pulse(db)
+    if path == "/data/overview":
+        return data.overview(db)
+    if found := re.fullmatch(r"/data/study/([0-9]{1,9})(?:/trial/([0-9]{1,9}))?", path):
+        if found[2] is None:
+            return data.study(db, int(found[1]))
+        return data.details(db, int(found[1]), int(found[2]))[int(found[2])]
+    raise data.NotFound("There is no such page.")
+
+
+def listen(db: str, port: int | None) -> Server:
+    open_for_reading(db).dispose()
+    try:
+        return Server(db, DEFAULT_PORT if port is None else port)
+    except OSError as error:
+        if port is None and error.errno == errno.EADDRINUSE:
+            return Server(db, 0)
+        raise UsageError(f"Cannot listen on port {port}: {error.strerror}. Try another --port.") from None

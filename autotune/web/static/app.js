@@ -1,0 +1,158 @@
+// Routes, data and following. The address holds all of a view's state, so every view can be linked to.
+
+const POLL_MS = 2000;
+const ROUTES = [
+  [/^\/?$/, overviewPage], [/^\/history$/, historyPage], [/^\/study\/(\d+)$/, studyPage],
+  [/^\/study\/(\d+)\/trials$/, trialsPage], [/^\/study\/(\d+)\/trial\/(\d+)$/, trialPage],
+];
+const byId = (id) => document.getElementById(id);
+const main = document.querySelector("main");
+const served = !byId("data/overview");
+const loaded = new Map();
+let shownPath, turn = 0, stamps;
+
+class Missing extends Error {}
+
+async function ask(name) {
+  const response = await fetch(`data/${name}`).catch(() => {
+    throw new Error("The dashboard's server does not answer.");
+  });
+  if (!response.ok) throw new (response.status === 404 ? Missing : Error)(await response.text());
+  return response.json();
+}
+
+async function unpack(name) {
+  const [, all, number] = name.match(/^(.*\/trial)\/(\d+)$/) ?? [];
+  const found = all ? (await load(all))[number] : byId(`data/${name}`);
+  if (!found) throw new Missing("This file has no such study or trial.");
+  if (all) return found;
+  const bytes = Uint8Array.from(atob(found.textContent), (char) => char.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+function load(name) {
+  if (!loaded.has(name)) {
+    if (loaded.size > 20) loaded.clear();
+    loaded.set(name, (served ? ask : unpack)(name).catch((error) => {
+      loaded.delete(name);
+      throw error;
+    }));
+  }
+  return loaded.get(name);
+}
+
+function address() {
+  const [, path, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
+  return [path, new URLSearchParams(query)];
+}
+
+function choose(changes) {
+  const [path, options] = address();
+  for (const [name, value] of Object.entries(changes)) value === "" ? options.delete(name) : options.set(name, value);
+  history.replaceState(null, "", `#${path}${options.size ? "?" : ""}${options}`);
+  show();
+}
+
+function trouble(error) {
+  byId("trouble").hidden = !error;
+  byId("trouble").textContent = error ? `${error.message} This page may be out of date${served ? ", and keeps trying" : ""}.` : "";
+}
+
+/** Put a view on the page. A redraw of the same view keeps the focus and every scroll position. */
+function place(path, nodes) {
+  const scrollers = () => [...main.querySelectorAll(".scroll, pre, .importance")];
+  const same = path === shownPath, focused = document.activeElement.id, top = scrollY;
+  const positions = scrollers().map((node) => [node.scrollLeft, node.scrollTop]);
+  main.replaceChildren(...h("", nodes).childNodes);
+  if (same) scrollers().forEach((node, index) => node.scrollTo(...(positions[index] ?? [0, 0])));
+  if (same && focused) byId(focused)?.focus({ preventScroll: true });
+  scrollTo(0, same ? top : 0);
+  shownPath = path;
+  document.title = `${main.querySelector("h1").firstChild.textContent} · ttnn-autotune`;
+  byId("to-overview").ariaCurrent = /^\/?$/.test(path) ? "page" : null;
+  byId("to-history").ariaCurrent = path === "/history" ? "page" : null;
+}
+
+async function show() {
+  const mine = ++turn, [path, options] = address();
+  main.ariaBusy = "true";
+  if (path !== shownPath) {
+    for (const node of kept.values()) if (node.data) Plotly.purge(node);
+    kept.clear();
+  }
+  try {
+    const [pattern, page] = ROUTES.find(([pattern]) => pattern.test(path)) ?? [];
+    if (!page) throw new Missing("There is no such page.");
+    const nodes = await page(options, ...path.match(pattern).slice(1));
+    if (mine !== turn) return;
+    place(path, nodes);
+    await drawCharts();
+  } catch (error) {
+    if (mine !== turn) return;
+    if (error instanceof Missing) place(path, [h("h1", "Not found"), card(null, empty(`${error.message} `, link("#/", "Back to the overview")))]);
+    else {
+      trouble(error);
+      stamps = null; // so that the next pulse tries again
+    }
+  }
+  if (mine === turn) main.ariaBusy = "false";
+}
+
+/** Redraw when what is shown has changed, but not while the reader is selecting or pressing something. */
+async function follow() {
+  let pause = POLL_MS;
+  try {
+    if (!document.hidden && getSelection().isCollapsed && !main.matches(":active")) {
+      const started = performance.now(), now = await ask("pulse"), before = stamps;
+      const [, id] = address()[0].match(/^\/study\/(\d+)/) ?? [];
+      stamps = now;
+      trouble(null);
+      if (JSON.stringify(now) !== JSON.stringify(before)) {
+        loaded.clear();
+        if (!id || !before || now[id] !== before[id]) await show();
+      }
+      pause = Math.max(POLL_MS, 5 * (performance.now() - started)); // a large study is redrawn less often
+    }
+  } catch (error) {
+    trouble(error);
+  }
+  setTimeout(follow, pause);
+}
+
+function setTheme(name) {
+  document.documentElement.dataset.theme = name;
+  if (shownPath != null) show();
+}
+
+async function start() {
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const remembered = (...choice) => {
+    try {
+      return choice.length ? localStorage.setItem("theme", ...choice) : localStorage.getItem("theme");
+    } catch { // storage may be switched off
+      return null;
+    }
+  };
+  const systemTheme = () => (system.matches ? "dark" : "light");
+  (system.onchange = () => setTheme(remembered() || systemTheme()))();
+  byId("theme").onclick = () => {
+    const other = document.documentElement.dataset.theme === "dark" ? "light" : "dark";
+    remembered(other === systemTheme() ? "" : other);
+    setTheme(other);
+  };
+  let width = innerWidth, resizing;
+  onresize = () => {
+    if (innerWidth === width) return;
+    width = innerWidth;
+    clearTimeout(resizing);
+    resizing = setTimeout(show, 150);
+  };
+  onhashchange = show;
+  if (served) stamps = await ask("pulse").catch(trouble);
+  await show();
+  if (served) setTimeout(follow, POLL_MS);
+  const { database, read_at: readAt } = await load("overview").catch(() => ({}));
+  if (database) byId("source").textContent = byId("source").title = `${database} · ${served ? "live" : `as of ${when(readAt)}`}`;
+}
+
+start();

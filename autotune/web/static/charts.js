@@ -1,0 +1,101 @@
+// Plotly, in the page's colours. It is fetched when the first chart needs it.
+
+const SYMBOLS = ["circle", "square", "diamond", "triangle-down", "pentagon", "hexagram", "bowtie", "cross"];
+const MOST_POINTS = 1200; // a trace; SVG is slow beyond it
+const pendingCharts = [];
+let plotlyLoaded;
+
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const seriesColour = (index) => colour(`series-${index % 6}`);
+/** Plotly reads a subset of HTML in its labels, and %{...} in templates. */
+const literal = (text) => String(text).replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+const narrow = () => innerWidth < 640;
+
+/** Filled marks are for times that a card measured; others are hollow. */
+function marker(index, source, size = 7) {
+  const symbol = SYMBOLS[index % SYMBOLS.length] + (source === "measured" ? "" : "-open");
+  return { symbol, size, color: seriesColour(index), opacity: 0.85, line: { width: source === "measured" ? 0 : 1.3 } };
+}
+
+/** An axis for these trials' times, and a note if it stops short of those that would flatten the rest.
+ *  It leaves out only outliers, or with `close` up to the slower half. */
+function timeAxis(study, trials, { suffix = "", close = false } = {}) {
+  const times = trials.map((trial) => trial.score_us).sort((a, b) => a - b);
+  const [low, middle, high] = [1, 2, 3].map((quarter) => times[Math.floor((quarter * (times.length - 1)) / 4)]);
+  const fence = Math.max(close ? middle : high * (high / low) ** 2, 2 * times[0], trials.find((trial) => trial.is_baseline)?.score_us ?? 0);
+  const far = times.length < 10 ? 0 : times.filter((value) => value > fence).length;
+  const cut = far > 0 && address()[1].get("range") !== "all";
+  const ends = [times[0], times.at(cut ? -1 - far : -1)], ratio = ends[1] / ends[0];
+  const axis = { title: { text: `${study.latency_source} latency, µs${suffix}` }, tickformat: ",~g", type: "linear", uirevision: `cut ${cut}` };
+  if (ratio > 5) Object.assign(axis, { type: "log", dtick: ratio > 300 ? 1 : "D2", minorloglabels: "complete" });
+  if (cut) {
+    const [bottom, top] = ratio > 5 ? ends.map(Math.log10) : ends, margin = 0.07 * (top - bottom || top);
+    axis.range = [bottom - margin, top + margin];
+  }
+  const toggle = h("button.inline", { onclick: () => choose({ range: cut ? "all" : "" }) }, cut ? "Show all" : "Zoom in");
+  return [axis, far > 0 && note(cut && `Above the chart: ${plural(far, "slower trial")}. `, toggle)];
+}
+
+/** Marks for trials, which lead to them. Of very many, the first tenth by `y` and an even sample are drawn. */
+function dots(study, name, trials, x, y, mark) {
+  if (trials.length > MOST_POINTS) {
+    const step = Math.ceil(trials.length / MOST_POINTS);
+    trials = [...trials].sort((a, b) => y(a) - y(b)).filter((_, index) => index < MOST_POINTS / 10 || index % step === 0);
+    name += " (sampled)";
+  }
+  const words = (t) => `${literal(t.variant)}, trial ${t.number}<br>${literal(t.status)}`
+    + (t.score_us ? `, ${micros(t.score_us)} µs ${study.latency_source}${t.ranked ? "" : " †"}` : "");
+  return {
+    name: literal(name), mode: "markers", marker: mark, x: trials.map(x), y: trials.map(y), hoverinfo: "text",
+    hovertext: trials.map(words), customdata: trials.map((trial) => trialLink(study.id, trial.number)),
+  };
+}
+
+/** A labelled line right across a chart, at `value` on the "x" or "y" axis. */
+function rule(along, value, text, log, place = 0) {
+  const across = along === "x" ? "y" : "x";
+  const line = { color: colour("quiet"), width: 1.3, dash: "dash" };
+  const anchors = along === "x" ? { xanchor: "right", yanchor: "bottom", textangle: -90, xshift: -2, y: 0.02 + place } : { xanchor: "right", yanchor: "bottom", yshift: 2, x: 1 };
+  return {
+    shape: { type: "line", line, [`${across}ref`]: "paper", [`${across}0`]: 0, [`${across}1`]: 1, [`${along}0`]: value, [`${along}1`]: value },
+    annotation: {
+      text: literal(text), showarrow: false, font: { size: 11, color: colour("quiet") }, bgcolor: colour("veil"),
+      [`${across}ref`]: "paper", [along]: log ? Math.log10(value) : value, ...anchors,
+    },
+  };
+}
+
+/** The chart's node, which `drawCharts` fills once it is on the page. A zoom lasts while `zoom` is the same. */
+function chart(name, label, traces, { rules = [], zoom = "", ...layout }) {
+  const node = keep(`chart ${name}`, () => h(".chart", { role: "img", "data-chart": name }));
+  node.setAttribute("aria-label", label);
+  const axis = (given) => ({
+    gridcolor: colour("grid"), linecolor: colour("line"), zeroline: false, automargin: true, fixedrange: narrow(),
+    ...given, title: { standoff: 8, font: { size: 12 }, ...given?.title },
+  });
+  pendingCharts.push([node, traces.filter((trace) => trace.x.length), {
+    paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)", hovermode: "closest", uirevision: `zoom ${zoom}`,
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("quiet") },
+    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("text") } },
+    margin: { l: 48, r: 10, t: 10, b: 40 }, showlegend: true, legend: { orientation: "h", x: 0, y: 1.01, yanchor: "bottom" },
+    shapes: rules.map((item) => item.shape), annotations: rules.map((item) => item.annotation),
+    dragmode: narrow() ? false : "zoom", ...layout, xaxis: axis(layout.xaxis), yaxis: axis(layout.yaxis),
+  }]);
+  return node;
+}
+
+async function drawCharts() {
+  const charts = pendingCharts.splice(0);
+  if (charts.length && !window.Plotly) {
+    await (plotlyLoaded ??= new Promise((onload, fail) => {
+      const onerror = () => { plotlyLoaded = null; fail(new Error("The charts could not be loaded.")); };
+      document.head.append(h("script", { src: "plotly.js", onload, onerror }));
+    }));
+  }
+  for (const [node, traces, layout] of charts) {
+    if (!node.isConnected) continue;
+    const fresh = !node.data;
+    await Plotly.react(node, traces, { ...layout, width: node.clientWidth, height: node.clientHeight }, { displayModeBar: false });
+    if (fresh) node.on("plotly_click", ({ points }) => points[0].customdata && (location.hash = points[0].customdata));
+  }
+}
