@@ -64,23 +64,32 @@ class CsvFile:
     """Iterates once over the rows below the header, as lists of cells as long as `header`.
 
     Empty rows and repeats of the header are skipped. Cells keep trailing spaces, since stripping those
-    that nobody reads would double the time. `line` is where the latest row began.
+    that nobody reads would double the time. `line` is where the latest row began, and
+    `first_short` where the first row with too few cells did. The rows above a damaged one come first.
     """
 
     def __init__(self, path: str | Path, lines: Iterator[str], columns: Sequence[str]) -> None:
         self.path = path
         self.line = 0
+        self.first_short: int | None = None
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
         self._delimiter, self._raw_header = self._find_header(lines, columns)
         self.header = [name.strip() for name in self._raw_header]
         self._keys = [column_key(name) for name in self.header]
         self._rest = self._rows(lines)
-        self._sample = list(islice(self._rest, SAMPLE_ROWS))
+        self._sample: list[tuple[int, list[str]]] = []
+        self._damage: UsageError | None = None
+        try:
+            self._sample += islice(self._rest, SAMPLE_ROWS)
+        except UsageError as error:
+            self._damage = error
 
     def __iter__(self) -> Iterator[list[str]]:
         for line, cells in chain(self._sample, self._rest):
             self.line = line
             yield cells
+        if self._damage:
+            raise self._damage
 
     def column(self, name: str) -> int | None:
         """The index of the column with this name, compared by `column_key`."""
@@ -198,6 +207,8 @@ class CsvFile:
             )
         if len(cells) < width and (end > start or cells[-1].endswith("\n")):
             raise self.error("A quote opens in this row and is not closed.", start)
+        if len(cells) < width:
+            self.first_short = self.first_short or start
         return cells[:width] + [""] * (width - len(cells))
 
 

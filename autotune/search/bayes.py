@@ -79,14 +79,17 @@ class BayesSampler(Sampler):
             if learn := finished >= self._learn_at:
                 self._learn_at = finished + min(2 + finished // 6, 64)
             safety = self._safety(history, candidates, x, learn)
-            score = opening = safety + self._opening(presumed)
+            opening = self._opening(presumed)
+            score = safety + opening
             if len(timed) >= (1 if presumed.size else RANDOM_STARTS):
                 score = safety + self._gain(history, candidates, x, presumed, learn)
+                if presumed.size:  # A pull towards the guide's favourites, which fades as results come.
+                    score += np.maximum(opening, -8) / len(timed)
         self._kept = candidates[np.argsort(-score, kind="stable")[:KEPT_ROWS]]
 
         turn = finished + len(self._pending)
         if turn >= RANDOM_STARTS and turn % 2 and (new := self._of_new_variants(candidates)).any():
-            return int(candidates[new][opening[new].argmax()])
+            return int(candidates[new][(safety + opening)[new].argmax()])
         if turn >= POLISH_FROM and turn % 3 == 0:
             for beside in (self._features.differences(candidates, timed[:LEADERS]) == 1).T & (safety > -0.7):
                 if beside.any():

@@ -44,7 +44,7 @@ class Process:
         linear = np.hstack([x, trend, np.ones((len(x), 1))])
         self._x, self._linear = x.astype(np.float32), linear.astype(np.float32)
         covariance = self._signal * _matern(_distances(x, x)) + linear @ linear.T
-        covariance.flat[:: len(x) + 1] += noise
+        covariance[np.diag_indices(len(x))] += noise
         self._whiten = lapack.dtrtri(lapack.dpotrf(covariance, lower=True)[0], lower=True)[0]
         self._white_y = self._whiten @ y
 
@@ -68,7 +68,7 @@ class Process:
         decay = signal * np.exp(-distance)
         kernel = (1 + distance) * decay
         covariance = kernel + x @ x.T + linear
-        covariance.flat[:: len(x) + 1] += noise
+        covariance[np.diag_indices(len(x))] += noise
         factor = lapack.dpotrf(covariance, lower=True)[0]
         whiten = lapack.dtrtri(factor, lower=True)[0]
         inverse = whiten.T @ whiten

@@ -1,0 +1,246 @@
+"""Runs our search beside its peers on recorded sweeps, and draws the convergence plot.
+
+    python benchmarks/search.py DATA [--seeds 30] [--plot docs/convergence.png]
+
+DATA holds `gpu/` and `silicon/`, with sweeps in the replay format; either may be missing. Simulated
+annealing needs `kernel_tuner==1.5.0`, and is left out without it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import random
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from autotune.errors import UsageError
+from autotune.ops.linear import replay_prior
+from autotune.replay_file import Sweep, read_replay
+from autotune.search import make_sampler
+from autotune.space.pool import Pool
+
+Curves = NDArray[np.float64]
+TRIALS = 200
+MARKS = (50, 100, 200)
+LABELS = {
+    "pool": "ttnn-autotune",
+    "annealing": "Kernel Tuner annealing",
+    "tpe": "Optuna TPE, valid rows only",
+    "random": "Random",
+}
+
+
+def picks(name: str, sweep: Sweep, seed: int, prior: Callable[[int], Any] | None = None) -> Iterator[int]:
+    sampler = make_sampler(name, sweep.pool, seed=seed, prior=prior)
+    while (row := sampler.propose()) is not None:
+        yield row
+        result = sweep.results[row]
+        sampler.observe(row, result.latency_us, rejected=result.status != "ok")
+
+
+def annealing(sweep: Sweep) -> Callable[[int], Iterable[int]]:
+    """Kernel Tuner's own strategy with its defaults, charged only for distinct, valid configs."""
+    from kernel_tuner import util
+    from kernel_tuner.interface import Options
+    from kernel_tuner.searchspace import Searchspace
+    from kernel_tuner.strategies import simulated_annealing
+
+    pool = sweep.pool
+    configs = [dict(pool[row].params) for row in range(len(pool))]
+    values = {name: sorted(column) for name, column in zip(pool.names[1:], pool.values[1:], strict=True)}
+    row_of = {tuple(config.values()): row for row, config in enumerate(configs)}
+    cache = {"tune_params": values, "cache": dict(enumerate(configs))}
+    space = Searchspace(None, None, None, from_cache=cache)
+
+    def tune(seed: int) -> Iterable[int]:
+        random.seed(seed)
+        np.random.seed(seed)
+        tried: dict[int, None] = {}
+        budget = util.TuningBudget(max_fevals=min(TRIALS, len(pool)))
+
+        def measure(config: Any) -> dict[str, Any]:
+            row = row_of[tuple(config)]
+            budget.add_evaluations(row not in tried)
+            tried[row] = None
+            result = sweep.results[row]
+            passed = result.status == "ok" and result.latency_us
+            return {"time": result.latency_us} if passed else {"__error__": util.RuntimeFailedConfig()}
+
+        runner = Options(run=lambda batch, _: list(map(measure, batch)), add_strategy_time=lambda _: None)
+        options = Options(
+            objective=["time"],
+            objective_higher_is_better=[False],
+            strategy_options=Options(max_fevals=TRIALS),
+            budget=budget,
+            verbose=False,
+        )
+        with np.errstate(over="ignore"):  # Its cost of a failure is the largest float.
+            simulated_annealing.tune(space, runner, options)
+        return tried
+
+    return tune
+
+
+def speeds(sweep: Sweep) -> Curves:
+    """Each row's fraction of the optimum: the best time over its own, and zero for a failure."""
+    times = np.array([(result.status == "ok" and result.latency_us) or np.inf for result in sweep.results])
+    return times.min() / times
+
+
+def curve(speed: Curves, rows: Iterable[int], trials: int) -> Curves:
+    """The best fraction after each trial. A search that has found the optimum need not go on."""
+    found = np.zeros(trials)
+    for trial, row in enumerate(islice(rows, trials)):
+        found[trial] = speed[row]
+        if speed[row] == 1:
+            break
+    return np.maximum.accumulate(found)
+
+
+def race(sweeps: dict[str, Sweep], seeds: dict[str, int]) -> dict[str, Curves]:
+    """Curves by sampler, indexed by sweep, seed and trial."""
+    curves = {}
+    for name, count in seeds.items():
+        runs = []
+        for title, sweep in sweeps.items():
+            print(f"{name}: {title}", file=sys.stderr)
+            speed = speeds(sweep)
+            tune = annealing(sweep) if name == "annealing" else None
+            orders = (tune(seed) if tune else picks(name, sweep, seed) for seed in range(count))
+            runs.append([curve(speed, order, TRIALS) for order in orders])
+        curves[name] = np.array(runs)
+    return curves
+
+
+def table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
+    names = list(header)
+    for row in chain([names, ["---"] * len(names)], rows):
+        print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
+    print(flush=True)
+
+
+def report_race(titles: Iterable[str], curves: dict[str, Curves]) -> None:
+    rows = []
+    for name, runs in curves.items():
+        by_seed = runs.mean(0)
+        mean, error = by_seed.mean(0), by_seed.std(0) / np.sqrt(max(len(by_seed) - 1, 1))
+        cells = [f"{mean[mark - 1]:.3f} ± {error[mark - 1]:.3f}" for mark in MARKS]
+        rows.append([LABELS[name], len(by_seed), *cells, runs[:, :, -1].mean(1).min()])
+    table(["Sampler", "Seeds", *(f"{mark} trials" for mark in MARKS), f"Worst space at {TRIALS}"], rows)
+    ours = curves["pool"].mean(1)[:, [mark - 1 for mark in MARKS]]
+    table(["Space", *MARKS], ([title, *row] for title, row in zip(titles, ours, strict=True)))
+
+
+def plot(curves: dict[str, Curves], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    trials = np.arange(1, TRIALS + 1)
+    for name, runs in curves.items():
+        by_seed = runs.mean(0)
+        mean, error = by_seed.mean(0), by_seed.std(0) / np.sqrt(max(len(by_seed) - 1, 1))
+        (line,) = axes.plot(trials, mean, label=LABELS[name])
+        axes.fill_between(trials, mean - error, mean + error, color=line.get_color(), alpha=0.2, linewidth=0)
+    axes.set(xlabel="Trials", ylabel="Fraction of the optimum", xlim=(0, TRIALS), ylim=(0.6, 1.0))
+    axes.set_title(f"Mean over {len(curves['pool'])} recorded GPU kernel spaces, without an estimate")
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower right")
+    figure.savefig(path, dpi=110)
+
+
+def report_silicon(sweeps: list[Sweep], seeds: int) -> None:
+    def run(sweep: Sweep, name: str, power: int) -> Curves:
+        """`power` is 1 for the estimate, -1 for its reverse and 0 for none."""
+        estimate, speed = replay_prior(sweep.fields), speeds(sweep)
+        times = [estimate(sweep.pool[row]) for row in range(len(sweep.pool))]
+        prior = [time and time**power for time in times].__getitem__ if power else None
+        return np.mean([curve(speed, picks(name, sweep, seed, prior), 15) for seed in range(seeds)], 0)
+
+    large = [len(sweep.pool) >= 50 for sweep in sweeps]
+    rows = []
+    for label, name, power in [
+        ("With the estimate", "pool", 1),
+        ("With the estimate reversed", "pool", -1),
+        ("Without an estimate", "pool", 0),
+        ("Random", "random", 0),
+    ]:
+        runs = np.array([run(sweep, name, power) for sweep in sweeps])
+        rows.append([label, *runs.mean(0)[[0, 4]], runs[large, -1].mean() if any(large) else "-"])
+    last = f"Best of 15, on the {sum(large)} with 50 configs or more"
+    table([f"{len(sweeps)} silicon sweeps", "First pick", "Best of five", last], rows)
+
+
+def report_cost() -> None:
+    """The sampler's own time, in a pool of a million rows of which a fifth fail."""
+    sizes = (8, 8, 4, 4, 4, 2, 2, 2, 2, 2, 2, 2, 2)
+    codes = np.zeros((np.prod(sizes), len(sizes) + 1), np.int32, order="F")
+    logs, rng = np.zeros(len(codes)), np.random.default_rng(0)
+    for column, size in enumerate(sizes, 1):
+        codes[:, column] = np.arange(len(codes)) // np.prod(sizes[column:], dtype=int) % size
+        logs += rng.normal(0, 0.2, (size, 8))[codes[:, column], codes[:, column - 1]]
+    names = ["variant", *(f"p{column}" for column in range(len(sizes)))]
+    pool = Pool(names, [["only"], *(range(1, size + 1) for size in sizes)], codes)
+    fails = codes[:, 1] * codes[:, 2] > 30
+    rows = []
+    for count in (500, 5000):
+        sampler = make_sampler("pool", pool, seed=0)
+        for row in rng.choice(len(pool), count, replace=False).tolist():
+            sampler.observe(row, None if fails[row] else np.exp(logs[row]), rejected=fails[row])
+        start = time.process_time()
+        for _ in range(128):
+            row = sampler.propose() or 0
+            sampler.observe(row, None if fails[row] else np.exp(logs[row]), rejected=fails[row])
+        cost = (time.process_time() - start) / 128
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        rows.append([f"{count:,}", f"{1000 * cost:.1f} ms", f"{peak:.0f} MB"])
+    table([f"Results so far, of {len(pool):,} configs", "CPU time a pick", "Peak memory"], rows)
+
+
+def read_folder(folder: Path) -> dict[str, Sweep]:
+    return {path.name.partition(".csv")[0]: read_replay(path) for path in sorted(folder.glob("*.csv*"))}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--seeds", type=int, default=30)
+    parser.add_argument("--tpe-seeds", type=int, default=10, help="TPE is slow; 0 leaves it out")
+    parser.add_argument("--plot", type=Path, default=Path(__file__).parents[1] / "docs" / "convergence.png")
+    parser.add_argument("--only", choices=("cost", "silicon", "gpu"))
+    args = parser.parse_args()
+    if args.seeds < 1:
+        parser.error("--seeds must be 1 or more")
+    try:
+        gpu, silicon = read_folder(args.data / "gpu"), read_folder(args.data / "silicon")
+    except UsageError as error:
+        parser.error(str(error))
+    if not gpu and not silicon:
+        parser.error(f"{args.data} has no sweeps in gpu/ or silicon/")
+    threadpool_limits(1)
+    if args.only in (None, "cost"):
+        report_cost()
+    if silicon and args.only in (None, "silicon"):
+        report_silicon(list(silicon.values()), args.seeds)
+    if gpu and args.only in (None, "gpu"):
+        seeds = {**dict.fromkeys(LABELS, args.seeds), "tpe": min(args.tpe_seeds, args.seeds)}
+        if importlib.util.find_spec("kernel_tuner") is None:
+            print("Annealing is left out: pip install kernel_tuner==1.5.0", file=sys.stderr)
+            seeds["annealing"] = 0
+        curves = race(gpu, {name: count for name, count in seeds.items() if count > 0})
+        report_race(gpu, curves)
+        plot(curves, args.plot)
+
+
+if __name__ == "__main__":
+    main()
