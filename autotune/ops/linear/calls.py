@@ -73,7 +73,7 @@ def operands(plan: Plan, device: Any, inputs: Any) -> tuple[Any, Any]:
         w = upload(inputs.host.w, dtype=dtype, memory_config=_over_dram_banks(device, op.kt, op.nt))
         if op.bias:
             bias = upload(
-                inputs.host.bias, dtype=ttnn.bfloat16, memory_config=_over_dram_banks(device, 1, op.nt)
+                inputs.host.bias, dtype=inputs.bias.dtype, memory_config=_over_dram_banks(device, 1, op.nt)
             )
         return w, bias
     if plan.weight_dtype != op.weight_dtype:

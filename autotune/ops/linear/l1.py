@@ -9,7 +9,6 @@ from autotune.hardware import TILE_BYTES, ceil_div
 from autotune.ops.linear.plan import L1, SPLIT, Plan
 from autotune.ops.linear.problem import Linear, l1_bytes
 
-BIAS_TILE = TILE_BYTES["bfloat16"]
 _PLACEMENT = (*SPLIT.split(), "fuse_activation", "weight_dtype")
 
 
@@ -65,17 +64,17 @@ def buffer_bytes(plan: Plan, sharded_out: bool) -> int:
     if plan.variant == "default":
         return 0
     in0, in1, out = TILE_BYTES[op.in_dtype], TILE_BYTES[plan.weight_dtype], TILE_BYTES[op.out_dtype]
-    partial = TILE_BYTES[partial_dtype(plan)]
+    partial, bias = TILE_BYTES[partial_dtype(plan)], op.bias * TILE_BYTES[op.bias_dtype]
     if plan.variant == "minimal":
         height, width = plan.M_block_size, plan.N_block_size
         operands = 2 * plan.K_block_size * (height * in0 + width * in1)
-        return operands + height * width * (2 * out + partial) + op.bias * width * BIAS_TILE
+        return operands + height * width * (2 * out + partial) + width * bias
     depth, shared = plan.in0_block_w, partial == out
     if plan.variant == "dram_sharded":
         width = ceil_div(op.nt, op.hw.dram_banks)
         operands = depth * (2 * in0 + 3 * width * in1 if plan.steps > 1 else in0 + width * in1)
         # ttnn pads a core's columns to whole sub-blocks.
-        return operands + (width + 7) * (out + (0 if shared else partial) + op.bias * BIAS_TILE)
+        return operands + (width + 7) * (out + (0 if shared else partial) + bias)
     if plan.variant == "reuse":
         height = min(plan.per_core_M, op.mt)
         operands = 2 * depth * ((0 if plan.shard_in else height * in0) + op.nt * in1)
@@ -89,4 +88,4 @@ def buffer_bytes(plan: Plan, sharded_out: bool) -> int:
         first = plan.per_core_M * op.kt * in0
     shared = shared and not (sharded_out and height != plan.per_core_M)
     results = height * width * ((0 if sharded_out else out) + (0 if shared else partial))
-    return first + copies * width * depth * in1 + results + op.bias * width * BIAS_TILE
+    return first + copies * width * depth * in1 + results + width * bias

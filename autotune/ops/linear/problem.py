@@ -45,6 +45,7 @@ FIELDS: dict[str, Value | OneOf] = {
     "weight_memory": OneOf("dram", "l1", "dram_sharded"),
     "out_memory": "dram",
     "bias": False,
+    "bias_dtype": OneOf(*DTYPES),
     "gelu_before": False,
     "activation": OneOf("none", *ACTIVATIONS),
     # How the model makes the call today. A config that departs from these is not drop-in.
@@ -76,6 +77,7 @@ class Linear:
     weight_memory: str
     out_memory: str
     bias: bool
+    bias_dtype: str
     gelu_before: bool
     activation: str
     op: str
@@ -221,7 +223,7 @@ def inputs(p: Config) -> dict[str, Input]:
             unquantised="weight_dtype" in p.tuned,
         ),
     }
-    return {**made, "bias": Input(torch.randn(1, 1, 1, op.n) * 0.1)} if op.bias else made
+    return {**made, "bias": Input(torch.randn(1, 1, 1, op.n) * 0.1, op.bias_dtype)} if op.bias else made
 
 
 def activate(tensor: torch.Tensor, activation: str) -> torch.Tensor:
