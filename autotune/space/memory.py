@@ -105,13 +105,19 @@ def describe(config: Any, grid_x: int) -> str:
         for x in range(span.start.x, span.end.x + 1)
         for y in range(span.start.y, span.end.y + 1)
     }
+    kind = config.memory_layout.name.lower().removesuffix("_sharded")
+    kind = kind if buffer == "l1" else f"{buffer}-{kind}"
+    return spell_sharded(kind, cores, spec.shape, spec.orientation == ttnn.ShardOrientation.COL_MAJOR, grid_x)
+
+
+def spell_sharded(
+    kind: str, cores: set[tuple[int, int]], shard: Sequence[int], column_major: bool, grid_x: int
+) -> str:
     width, height = (max(core[axis] for core in cores) + 1 for axis in (0, 1))
     if len(cores) == width * height:
         placed = f"{width}x{height}"
     elif cores == {(index % grid_x, index // grid_x) for index in range(len(cores))}:
         placed = str(len(cores))
     else:
-        placed = str(spec.grid)
-    kind = config.memory_layout.name.lower().removesuffix("_sharded")
-    order = ":col" if spec.orientation == ttnn.ShardOrientation.COL_MAJOR else ""
-    return f"{'' if buffer == 'l1' else buffer + '-'}{kind}:{placed}:{spec.shape[0]}x{spec.shape[1]}{order}"
+        placed = f"({' '.join(f'{x}-{y}' for x, y in sorted(cores))})"
+    return f"{kind}:{placed}:{shard[0]}x{shard[1]}{':col' if column_major else ''}"
