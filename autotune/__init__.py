@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from autotune.errors import AutotuneError as AutotuneError
     from autotune.errors import UsageError as UsageError
+    from autotune.model.substitution import applied as applied
     from autotune.space.declare import Baseline as Baseline
     from autotune.space.declare import Space as Space
     from autotune.space.inputs import Input as Input
@@ -33,6 +34,7 @@ _HOMES = {
     "Output": "space.inputs",
     "Space": "space.declare",
     "UsageError": "errors",
+    "applied": "model.substitution",
     "divisors": "space.params",
     "load_results": "store.frame",
     "tune": "tuning.api",

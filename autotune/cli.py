@@ -30,6 +30,21 @@ class Command(click.Command):
             ctx.exit(getattr(error, "exit_code", 1))
 
 
+class Wrapper(Command):
+    """Takes everything after `--` as the parameter `command`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        try:
+            rest = super().parse_args(ctx, args[:end])
+        except click.UsageError as error:
+            if end == len(args) and "extra argument" in error.message:
+                error.message += " A command to run goes after --."
+            raise
+        ctx.params["command"] = args[end + 1 :]
+        return rest
+
+
 class Quantity(click.ParamType):
     """A sum of numbers with units, as `1h30m` or `200KB`."""
 

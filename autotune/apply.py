@@ -1,0 +1,42 @@
+"""`apply`: run the unmodified model with a table's configs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from autotune.cli import FILE, Wrapper
+from autotune.errors import AutotuneError, UsageError
+
+
+@click.command("apply", cls=Wrapper)
+@click.argument("table", type=FILE, metavar="TABLE -- COMMAND...")
+@click.option(
+    "--dry-run", is_flag=True, help="Match the calls and change none: the run to compare times with."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON; the command's output goes to stderr.")
+def main(table: Path, command: Sequence[str], dry_run: bool, as_json: bool) -> None:
+    """Run the unmodified model with the tuned drop-in configs in the calls that match.
+
+    TABLE is a file from `export`, as in `apply tuned_configs.py -- python run_model.py`. The report
+    goes to standard error.
+    """
+    if not command:
+        raise UsageError("Give the model's command after --, as in `apply TABLE -- python run_model.py`.")
+
+    from autotune.model.launch import UNSEEN, launch
+    from autotune.model.substitution import prepared
+
+    with prepared(table, dry_run) as (journal, outcome):
+        failure = launch(command, "autotune.model.substitution", journal, as_json, dry_run=dry_run)
+        failure = failure or (None if journal.begun else UNSEEN)
+    click.echo(json.dumps(outcome.as_data(), indent=2) if as_json else str(outcome), err=not as_json)
+    if problems := [*filter(None, [failure]), *outcome.problems]:
+        raise AutotuneError(" ".join(problems))
+
+
+if __name__ == "__main__":
+    main()

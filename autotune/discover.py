@@ -1,0 +1,147 @@
+"""`discover`: find a model's kernels, from its profile or by running it."""
+
+from __future__ import annotations
+
+import json
+import math
+import shlex
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from autotune.cli import FILE, Wrapper
+from autotune.errors import AutotuneError, UsageError
+from autotune.report.words import printable
+
+if TYPE_CHECKING:
+    from autotune.model.findings import Findings
+
+
+@click.command("discover", cls=Wrapper)
+@click.argument("profile", type=FILE, required=False, metavar="PROFILE.csv | -- COMMAND...")
+@click.option("--out", type=FILE, metavar="DIR", help="Write a space file for each tunable kernel.")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print a JSON list; the command's output goes to stderr."
+)
+@click.option(
+    "--inferences",
+    type=click.IntRange(1),
+    default=1,
+    metavar="N",
+    help="How many the run holds, warm-up included. Space files count the calls of one.",
+)
+@click.option("--samples", is_flag=True, help="Keep each kernel's first activations beside its space file.")
+@click.option("--l1", is_flag=True, help="Note how much L1 the model holds during each call.")
+@click.option("--arch", help="A profile's chip, where it does not say: blackhole or wormhole_b0.")
+@click.option("--grid", metavar="12x10", help="A profile's core grid, where it does not say.")
+def main(
+    profile: Path | None,
+    command: Sequence[str],
+    out: Path | None,
+    as_json: bool,
+    inferences: int,
+    samples: bool,
+    l1: bool,
+    arch: str | None,
+    grid: str | None,
+) -> None:
+    """Rank a model's kernels by time and by distance from the roofline, and write their spaces.
+
+    PROFILE.csv is the ops_perf_results.csv of tt-metal's profiler. COMMAND runs the unmodified model,
+    as in `discover --out spaces -- python run_model.py`.
+    """
+    if bool(profile) == bool(command) or (profile and profile.suffix == ".py"):
+        raise UsageError("Give a profile, or a command after --, as in `discover -- python run_model.py`.")
+    if profile and (samples or l1):
+        raise UsageError("A profile holds no activations and no L1 use: --samples and --l1 need a command.")
+    if command and (arch or grid):
+        raise UsageError("The command's device gives the arch and the grid: drop --arch and --grid.")
+    if samples and not out:
+        raise UsageError("Samples are kept beside the space files, so --samples needs --out.")
+
+    from autotune.hardware import hardware
+    from autotune.model.findings import read_journal
+    from autotune.model.journal import Journal
+    from autotune.model.launch import UNSEEN, launch
+    from autotune.model.profile import read_profile
+    from autotune.model.space_files import make_folder
+
+    if profile:
+        hardware(arch, grid)
+        found = read_profile(profile, arch, grid)
+        if out:
+            make_folder(out)
+        return _report(found, out, as_json, inferences)
+
+    if out:
+        make_folder(out)
+    with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
+        journal = Journal(Path(folder))
+        failure = launch(command, "autotune.model.recording", journal, as_json, samples=samples, l1=l1)
+        found = read_journal(journal, samples, l1)
+        if not found.items and not failure:
+            found.notes.append(
+                "The command made no call that an op family knows." if journal.begun else UNSEEN
+            )
+        _report(found, out, as_json, inferences)
+    if failure:
+        calls = sum(item.calls for item in found.items.values())
+        kept = f"What it did until then is kept: {calls:,} call{'s' * (calls > 1)}. The model may make more."
+        raise AutotuneError(f"{failure} {kept if calls else 'No ttnn call had been recorded.'}")
+
+
+def _report(found: Findings, out: Path | None, as_json: bool, inferences: int) -> None:
+    from autotune.model.ranking import ranked, render
+    from autotune.model.space_files import write_spaces
+
+    findings = list(found.items.values())
+    notes = [*found.notes, *(write_spaces(findings, out, inferences) if out else ())]
+    rows = ranked(findings)
+    if as_json:
+        click.echo(json.dumps(rows, indent=2))
+    else:
+        click.echo(printable("\n".join(render(rows))), nl=bool(rows))
+    for note in notes:
+        click.echo(printable(f"Warning: {note}"), err=True)
+
+    chips = {item.hw for item in findings if item.hw}
+    reserve = math.ceil(max((item.l1_bytes or 0 for item in findings), default=0) / 1024)
+    lines = []
+    if any(item.l1_bytes is not None for item in findings):
+        lines.append(
+            f"Other tensors held up to {reserve} KB of each core's L1: tune with --reserve-l1 {reserve}KB."
+            if reserve
+            else "The model held no other tensors in L1 during these calls."
+        )
+    if chips and out:
+        chip = [word for hw in chips for word in ("--arch", hw.arch, "--grid", hw.grid) if len(chips) == 1]
+        words = [
+            str(out.absolute() if len(out.parts) == 1 and _is_shipped(out.name) else out),
+            "--time",
+            "8h",
+            *chip,
+        ]
+        words += ["--reserve-l1", f"{reserve}KB"] * bool(reserve)
+        count = sum(item.file is not None for item in findings)
+        lines += [
+            f"{count} space{'s' * (count > 1)} in {out}.",
+            f"Next: python -m autotune.study {shlex.join(words)}",
+        ]
+    elif chips:
+        lines.append("Add --out DIR to write their space files.")
+    for line in lines:
+        click.echo(printable(line), err=as_json)
+
+
+def _is_shipped(name: str) -> bool:
+    """`study` takes a shipped name before a folder."""
+    from autotune.space.loader import named_spaces
+
+    return name in named_spaces()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""Runs the user's command with a hook in each of its Python processes."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from autotune.errors import UsageError
+from autotune.model.journal import Journal
+
+STARTUP = Path(__file__).with_name("startup")
+UNSEEN = (
+    "No process of the command was seen to import ttnn. The hook travels in PYTHONPATH, so the command "
+    "must keep that variable (add to it, do not replace it) and start Python without -I, -E or -S."
+)
+
+
+def launch(command: Sequence[str], module: str, journal: Journal, quiet: bool, **settings: Any) -> str | None:
+    """Run the command to its end, and say how it failed if it did.
+
+    Each process calls `module.start(ttnn, folder, **settings)`. With `quiet`, the command's standard
+    output goes to standard error.
+    """
+    env = {
+        **os.environ,
+        "AUTOTUNE_HOOK": json.dumps({"module": module, "folder": str(journal.folder), **settings}),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(STARTUP), os.environ.get("PYTHONPATH")])),
+    }
+    try:
+        process = subprocess.Popen(command, env=env, stdout=sys.stderr.fileno() if quiet else None)
+    except OSError as error:
+        hint = f" Write `-- python {command[0]}`." if command[0].endswith(".py") else ""
+        raise UsageError(f"Cannot run {command[0]}: {error.strerror}.{hint}") from None
+
+    def forward(number: int, frame: Any) -> None:
+        # A terminal sends Ctrl-C to the command itself, and a second would cut its clean-up short.
+        if number != signal.SIGINT or not _in_foreground():
+            process.send_signal(number)
+
+    before = {
+        number: signal.signal(number, forward) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    }
+    try:
+        status = process.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if status < 0:
+        return f"The command was ended by signal {-status} ({signal.strsignal(-status)})."
+    return f"The command failed with exit status {status}." if status else None
+
+
+def _in_foreground() -> bool:
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

@@ -1,0 +1,182 @@
+"""Reads the `ops_perf_results.csv` of tt-metal's profiler, a row at a time."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from autotune.csv_file import CsvFile, open_csv
+from autotune.errors import UsageError
+from autotune.hardware import CHIPS, MAX_GRID_SIDE, hardware
+from autotune.model.calls import Call, Tensor, families
+from autotune.model.findings import Findings, Usage
+from autotune.model.intercept import tensor_of
+from autotune.model.structs import memory_string, parse
+
+CODE, DURATION = "OP CODE", "DEVICE KERNEL DURATION [ns]"
+TENSORS = (*(f"INPUT_{index}" for index in range(6)), "OUTPUT_0")
+PARTS = 7  # of a tensor: four sizes, the layout, the dtype and the memory
+CLUE_ROWS = 5000
+MAX_NS = 1e15
+_GRIDS = re.compile(r"(?:grid_size=|user_core_coord': ')(?:\(x=)?(\d{1,2})(?:-|[;,] ?y=)(\d{1,2})")
+_SIZE = re.compile(r"\s*(\d{1,10})(?:\.0*)?\s*(?:\[\s*(\d{1,10})\s*\])?\s*")
+
+
+def read_profile(path: Path, arch: str | None, grid: str | None) -> Findings:
+    """`arch` and `grid` override what the file shows. Rows above a damaged one are kept."""
+    found = Findings()
+    by_code = {code.casefold(): family for family in families() for code in family.OP_CODES}
+    groups: dict[tuple[str, ...], Usage] = defaultdict(Usage)
+    with open_csv(path, [CODE, DURATION]) as table:
+        columns, chip, signpost = _Columns(table), _Chip(table), ""
+        for cells in _whole_rows(table, columns, found.notes):
+            code, kind, device = map(str.strip, columns.heading(cells))
+            if kind.casefold() == "signpost":
+                signpost = f"after {code[:80]}"
+                continue
+            chip.notice(cells)
+            key = (code, *columns.call(cells)) if code.casefold() in by_code else (code or "(no name)",)
+            groups[key].add(device, signpost, columns.duration(cells))
+    if not groups:
+        raise UsageError(" ".join([f"{path} has a profile's header and no ops.", *found.notes]))
+    if columns.unreadable:
+        count, line = len(columns.unreadable), columns.unreadable[0]
+        found.notes.append(f"{count} durations are no times, the first on line {line}; they are left out.")
+
+    hw = hardware(arch := arch or chip.arch(found.notes), grid or chip.grid(arch, found.notes))
+    for (code, *described), usage in groups.items():
+        try:
+            if described:
+                call = by_code[code.casefold()].from_profile(_row(code, described, hw.grid_x))
+                finding = found.of(call, hw.arch, hw.grid)
+            else:
+                finding = found.foreign(code)
+        except UsageError as error:
+            finding = found.foreign(code, str(error))
+        finding.usage.merge(usage)
+    return found
+
+
+def _whole_rows(table: CsvFile, columns: _Columns, notes: list[str]) -> Iterator[list[str]]:
+    """The rows up to any damage, each with a last empty cell that stands for a missing column."""
+    short = None
+    try:
+        for cells in table:
+            if short:  # It was not the last, so the file merely leaves out empty cells.
+                yield short
+                short = None
+            cells.append("")
+            if table.line == table.first_short and columns.heading(cells)[1].casefold() != "signpost":
+                short = cells
+            else:
+                yield cells
+    except UsageError as error:
+        notes.append(f"The profile is truncated or damaged, and was read only up to there. {error}")
+    if short:
+        notes.append(f"{table.path} is truncated in line {table.first_short}. The rows above it were read.")
+
+
+class _Columns:
+    def __init__(self, table: CsvFile) -> None:
+        self._table = table
+        self.unreadable: list[int] = []
+        self._duration = _index(table, DURATION)
+        self.heading = operator.itemgetter(*(_index(table, name) for name in (CODE, "OP TYPE", "DEVICE ID")))
+        described = [_index(table, "ATTRIBUTES")]
+        for name in TENSORS:
+            described += [_index(table, f"{name}_{axis}_PAD[LOGICAL]", f"{name}_{axis}") for axis in "WZYX"]
+            described += [_index(table, f"{name}_{part}") for part in ("LAYOUT", "DATATYPE", "MEMORY")]
+        self.call = operator.itemgetter(*described)
+
+    def duration(self, cells: Sequence[str]) -> float | None:
+        text = cells[self._duration].strip()
+        ns = self._table.as_number(text, any_mark=True) if text else None
+        if text and (ns is None or not 0 <= ns < MAX_NS):
+            self.unreadable.append(self._table.line)
+            return None
+        return ns
+
+
+class _Chip:
+    """Works out the arch and the grid, which older profiles do not state."""
+
+    def __init__(self, table: CsvFile) -> None:
+        names = ("DEVICE ARCH", "AVAILABLE WORKER CORE COUNT", "CORE COUNT", "ATTRIBUTES")
+        clock = ("DEVICE FW START CYCLE", "DEVICE FW END CYCLE", "DEVICE FW DURATION [ns]")
+        self._clues = operator.itemgetter(*(_index(table, name) for name in (*names, *clock)))
+        self._table, self._rows = table, 0
+        self._arch, self._available, self._most = "", 0, 0
+        self._grids: set[tuple[int, int]] = set()
+        self._cycles = self._ns = 0.0
+
+    def notice(self, cells: Sequence[str]) -> None:
+        self._rows += 1
+        arch, available, used, attributes, *clock = self._clues(cells)
+        self._most = max(self._most, int(self._number(used)))
+        if self._rows > CLUE_ROWS and "grid_size" not in attributes:
+            return
+        self._grids.update((int(x), int(y)) for x, y in _GRIDS.findall(attributes))
+        if self._rows <= CLUE_ROWS:
+            self._arch = self._arch or arch.strip()
+            self._available = max(self._available, int(self._number(available)))
+            start, end, ns = map(self._number, clock)
+            if start and ns and 0.5 < (end - start) / ns < 2:
+                self._cycles, self._ns = self._cycles + end - start, self._ns + ns
+
+    def arch(self, notes: list[str]) -> str:
+        if self._arch:
+            return self._arch
+        if not self._ns:
+            notes.append(f"The profile names no arch; {hardware().arch} is assumed. --arch overrides it.")
+            return hardware().arch
+        mhz = self._cycles / self._ns * 1e3
+        name = min(CHIPS, key=lambda name: abs(CHIPS[name].clock_mhz - mhz))
+        notes.append(
+            f"The profile names no arch; its {mhz:.0f} MHz clock suggests {name}. --arch overrides it."
+        )
+        return name
+
+    def grid(self, arch: str, notes: list[str]) -> str:
+        usual, cores = hardware(arch), self._available or self._most
+        least_x, least_y = (max((grid[axis] for grid in self._grids), default=1) for axis in (0, 1))
+        shapes = [(cores // y, y) for y in range(least_y, MAX_GRID_SIDE + 1) if cores % y == 0]
+        shapes = [(x, y) for x, y in shapes if least_x <= x <= MAX_GRID_SIDE]
+        if not self._available:
+            shapes = [shape for shape in shapes if shape in self._grids] or shapes
+        # Blackhole loses columns to harvesting and Wormhole loses rows, so one side is the usual one.
+        shapes.sort(key=lambda s: (s[0] != usual.grid_x and s[1] != usual.grid_y, abs(s[0] - s[1]), -s[0]))
+        x, y = shapes[0] if shapes else (max(least_x, usual.grid_x), max(least_y, usual.grid_y))
+        if not self._available or not shapes:
+            notes.append(f"The profile names no core grid; its ops suggest {x}x{y}. --grid overrides it.")
+        return f"{x}x{y}"
+
+    def _number(self, text: str) -> float:
+        try:
+            return max(self._table.as_number(text.strip(), any_mark=True) or 0, 0)
+        except UsageError:
+            return 0
+
+
+def _index(table: CsvFile, *names: str) -> int:
+    return next((index for name in names if (index := table.column(name)) is not None), -1)
+
+
+def _row(code: str, cells: Sequence[str], grid_x: int) -> Call:
+    pairs = re.findall(r"'(\w{1,100})': *'([^']*)'", cells[0])
+    options = {name: value for name, text in pairs if (value := parse(text, grid_x)) is not None}
+    *inputs, result = (_tensor(cells[at : at + PARTS], grid_x) for at in range(1, len(cells), PARTS))
+    if not inputs[0] or not result:
+        raise UsageError("the profile lacks its tensors")
+    return Call(code, {str(index): item for index, item in enumerate(inputs) if item}, options, result)
+
+
+def _tensor(cells: Sequence[str], grid_x: int) -> Tensor | None:
+    *sizes, layout, dtype, memory = cells
+    matches = [match for size in sizes if (match := _SIZE.fullmatch(size))]
+    if len(matches) < len(sizes):
+        return None
+    shape, padded = [int(match[2] or match[1]) for match in matches], [int(match[1]) for match in matches]
+    return tensor_of(shape, padded, dtype, layout, memory_string(memory.upper(), grid_x))

@@ -1,0 +1,137 @@
+"""Writes a space file for each tunable kernel, and leaves alone those that the user has edited."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+import re
+import textwrap
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from autotune.errors import UsageError
+from autotune.model.calls import label
+from autotune.model.findings import Finding
+from autotune.tables.file import write
+
+WIDTH = 100
+# The last line of a file: which kernel it is for, and a checksum of the lines above.
+MARK = "# From `autotune discover`, which never overwrites this file once it is edited:"
+_MARK = re.compile(rf"^{re.escape(MARK)} (\w+) (\w+)\s*?$\n?", re.MULTILINE)
+
+
+def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> list[str]:
+    """Set each tunable finding's `file`, and return what the user should know."""
+    texts = {
+        path: path.read_text("utf-8-sig", "replace") for path in sorted(folder.glob("*.py")) if path.is_file()
+    }
+    marks = {path: mark for path, text in texts.items() if (mark := _MARK.search(text))}
+    known = {mark[1]: path for path, mark in marks.items()}
+    taken, files, kept, notes = set(marks), {}, [], []
+    for finding in findings:
+        if not finding.kernel or not finding.hw:
+            continue
+        key = _digest(f"{finding.builder} {finding.hw.arch} {finding.hw.grid} {finding.kernel.identity}")
+        stem = finding.kernel.name
+        names = (folder / f"{stem}{f'_{number}' * (number > 1)}.py" for number in itertools.count(1))
+        path = finding.file = known.get(key) or next(name for name in names if name not in taken)
+        taken.add(path)
+        if path in texts and not (path in marks and marks[path][2] == _digest(_MARK.sub("", texts[path]))):
+            kept.append(path.name)
+            continue
+        body = _source(finding, inferences, _save_samples(finding, path, notes))
+        files[path] = f"{body}{MARK} {key} {_digest(body)}\n"
+    write(files)
+    if kept:
+        notes.append(
+            f"Left alone, since they were edited: {', '.join(kept)}. Delete one to have it written again."
+        )
+    return notes
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+
+
+def _source(finding: Finding, inferences: int, real_inputs: Mapping[str, str]) -> str:
+    kernel, hw = finding.kernel, finding.hw
+    assert kernel and hw
+    each = finding.measured_each_us
+    timing = "" if each is None else f", measured at {each:,.1f} us a call"
+    comments = [
+        f"# Called {'' if site.startswith('after ') else 'at '}{_inert(site)}" for site in finding.usage.sites
+    ][:3]
+    if finding.l1_bytes:
+        comments.append(
+            f"# Other tensors held {finding.l1_bytes:,} bytes of each core's L1: see --reserve-l1."
+        )
+    options = {"calls": max(1, round(finding.calls / inferences)), "arch": hw.arch, "grid": hw.grid}
+    rare = {"inferred": list(kernel.inferred), "real_inputs": dict(real_inputs)}
+    keywords = _keywords(kernel.fields, options, {name: value for name, value in rare.items() if value})
+    baseline = (
+        f'    {json.dumps(kernel.baseline.variant)}, source="model",\n{_keywords(kernel.baseline.params)}'
+    )
+    return (
+        f'"""The model\'s {label(finding.summary)}{timing}."""\n\n'
+        f"from autotune.ops import {finding.builder}\n\n"
+        + "".join(f"{line}\n" for line in comments)
+        + f"space = {finding.builder}(\n{keywords})  # fmt: skip\n\n"
+        f"space.baseline(\n{baseline})  # fmt: skip\n\n"
+    )
+
+
+def _keywords(*groups: Mapping[str, Any]) -> str:
+    """Each group begins a line."""
+    lines: list[str] = []
+    for group in groups:
+        for index, (name, value) in enumerate(group.items()):
+            word = f"{name}={json.dumps(value) if isinstance(value, str | list | dict) else repr(value)},"
+            if index and len(lines[-1]) + len(word) < WIDTH - 4:
+                lines[-1] += f" {word}"
+            else:
+                lines.append(word)
+    return textwrap.indent("".join(f"{line}\n" for line in lines), "    ")
+
+
+def _save_samples(finding: Finding, space: Path, notes: list[str]) -> dict[str, str]:
+    """The space's `real_inputs`. A run without samples keeps those of an earlier one."""
+    import numpy as np
+    from safetensors import SafetensorError, safe_open
+    from safetensors.numpy import save_file
+
+    path, usable = space.with_suffix(".safetensors"), {}
+    for name, file in finding.samples.items():
+        try:
+            values = np.load(file, allow_pickle=False)
+        except (OSError, ValueError, EOFError):  # The model died while it was written.
+            continue
+        if np.isfinite(values).all() and values.any():
+            usable[name] = np.ascontiguousarray(values)
+        else:
+            notes.append(
+                f"The sample of {name} for {space.name} is all zeros or not finite, and was not kept."
+            )
+    try:
+        if usable:
+            save_file(usable, path)
+        elif not (space.exists() and json.dumps(path.name) in space.read_text("utf-8", "replace")):
+            return {}
+        with safe_open(path, "numpy") as saved:
+            return dict.fromkeys(saved.keys(), path.name)
+    except (OSError, SafetensorError) as error:
+        notes.append(f"{space.name} has no samples: {error}.")
+        return {}
+
+
+def _inert(text: str) -> str:
+    """Text from a profile or a script, as it can stand in a comment."""
+    return re.sub(r"[^ -~]", "?", text)[-200:]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]

@@ -1,0 +1,62 @@
+"""Runs in every Python that `discover` or `apply` starts, and calls our hook once it has imported ttnn.
+
+Until then it imports nothing of ours, and the process may be any Python 3.
+"""
+
+import os
+import sys
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+PACKAGE = os.path.dirname(os.path.dirname(HERE))
+
+
+class AfterImport:
+    """Finds ttnn as the other finders do, and adds a step to its loading."""
+
+    def find_spec(self, name: str, path: "list[str] | None" = None, target: object = None) -> object:
+        if name != "ttnn":
+            return None
+        for finder in sys.meta_path:
+            spec = None if finder is self else getattr(finder, "find_spec", lambda *_: None)(name, path)
+            if spec:
+                break
+        if spec and spec.origin and hasattr(spec.loader, "exec_module"):
+            load = spec.loader.exec_module
+
+            def exec_module(module: object) -> None:
+                load(module)
+                if self in sys.meta_path and getattr(module, "__name__", "") == name:
+                    sys.meta_path.remove(self)
+                    start(sys.modules[name])
+
+            spec.loader.exec_module = exec_module
+        return spec
+
+
+def load(name: str, folders: "list[str]") -> None:
+    from importlib.machinery import PathFinder
+    from importlib.util import module_from_spec
+
+    spec = PathFinder.find_spec(name, folders)
+    if spec and spec.loader:
+        sys.modules[name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+
+
+def start(ttnn: object) -> None:
+    import importlib
+    import json
+
+    try:
+        settings = json.loads(os.environ["AUTOTUNE_HOOK"])
+        if "autotune" not in sys.modules:  # The model's environment need not have it installed.
+            load("autotune", [os.path.dirname(PACKAGE)])
+        importlib.import_module(settings.pop("module")).start(ttnn, **settings)
+    except Exception as error:
+        sys.stderr.write("autotune cannot see the ttnn calls of this process: " + repr(error) + "\n")
+
+
+sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
+if "AUTOTUNE_HOOK" in os.environ:
+    sys.meta_path.insert(0, AfterImport())  # type: ignore[arg-type]
+load("sitecustomize", sys.path)  # the one that this file hides

@@ -1,0 +1,117 @@
+"""The hook of `apply`: puts a table's drop-in configs into the calls that they were tuned for."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from autotune.model.calls import COMPUTE, family_of
+from autotune.model.intercept import Function, Observer, Sighting
+from autotune.model.journal import Journal
+from autotune.model.matching import Verdict, judge
+from autotune.model.outcome import Outcome
+from autotune.space.recipe import build
+from autotune.tables.file import Entry, read_entries
+from autotune.worker.failures import gist
+
+ENTRIES = "entries.json"
+
+
+def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
+    journal = Journal(Path(folder))
+    journal.begin()
+    entries = json.loads((journal.folder / ENTRIES).read_text())
+    substitute = Substitute(Observer(ttnn), journal, entries, dry_run)
+    return substitute.observer.intercept(substitute)
+
+
+@contextlib.contextmanager
+def prepared(table: str | Path, dry_run: bool) -> Iterator[tuple[Journal, Outcome]]:
+    """A journal with the table's entries beside it, and an outcome that is filled in at the end."""
+    outcome = Outcome(read_entries(Path(table)), dry_run)
+    with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
+        journal = Journal(Path(folder))
+        (journal.folder / ENTRIES).write_text(json.dumps(outcome.entries))
+        try:
+            yield journal, outcome
+        finally:
+            outcome.read(journal)
+
+
+@contextlib.contextmanager
+def applied(table: str | Path, *, dry_run: bool = False, quiet: bool = False) -> Iterator[Outcome]:
+    """Within the block, the ttnn calls that match an exported table run its drop-in configs.
+
+        with autotune.applied("tuned_configs.py") as outcome:
+            result = model(x)
+        assert outcome.changed_calls
+
+    The outcome is filled in when the block ends, and printed to standard error unless `quiet`. With
+    `dry_run` the calls are matched and not changed.
+    """
+    import ttnn
+
+    with prepared(table, dry_run) as (journal, outcome), start(ttnn, str(journal.folder), dry_run):
+        yield outcome
+    if not quiet:
+        print(outcome, file=sys.stderr)
+
+
+@dataclass
+class _Decision:
+    verdict: Verdict
+    keywords: dict[str, Any] = field(default_factory=dict)
+    keys: dict[tuple[str, int], str] = field(default_factory=dict)  # in the journal, by call site
+
+
+class Substitute:
+    def __init__(self, observer: Observer, journal: Journal, entries: Sequence[Entry], dry_run: bool) -> None:
+        self.observer, self._journal, self._entries, self._dry_run = observer, journal, entries, dry_run
+        self._decisions: dict[Sighting, _Decision] = {}
+
+    def __call__(self, name: str, function: Function, args: Any, kwargs: Any) -> Any:
+        arguments = self.observer.named(name, args, kwargs)
+        sighting = self.observer.sight(name, arguments)
+        if sighting not in self._decisions:
+            self._decisions[sighting] = self._decide(sighting, arguments)
+        decision, refusal = self._decisions[sighting], None
+        if decision.keywords and not self._dry_run:
+            try:
+                result = function(*args, **{**kwargs, **decision.keywords})
+            except RuntimeError as error:  # A config that fits alone may not fit beside the model's tensors.
+                refusal = gist(error)
+            else:
+                self._count(decision)
+                return result
+        result = function(*args, **kwargs)
+        if refusal:
+            decision = self._decisions[sighting] = _Decision(decision.verdict.failed(refusal))
+        self._count(decision)
+        return result
+
+    def _decide(self, sighting: Sighting, arguments: dict[str, Any]) -> _Decision:
+        call = sighting.call()
+        verdict, kernel, hw = judge(call, sighting.arch, sighting.grid, self._entries)
+        if verdict.status != "changed":
+            return _Decision(verdict)
+        assert kernel and hw and verdict.entry is not None
+        recipe, device = self._entries[verdict.entry]["drop_in"]["recipe"], self.observer.device(arguments)
+        try:
+            keywords = family_of(call.function).keywords(call, kernel, recipe, device, hw)
+            # Without its compute config, a program config can lower the fidelity.
+            compute = {COMPUTE: build(recipe["compute"])} if recipe.get("compute") else {}
+        except Exception as error:
+            return _Decision(verdict.failed(f"this ttnn cannot build the config: {gist(error)}"))
+        return _Decision(verdict, {**keywords, **compute})
+
+    def _count(self, decision: _Decision) -> None:
+        site = self.observer.site()
+        if site not in decision.keys:
+            decision.keys[site] = self._journal.define({"verdict": decision.verdict, "site": site})
+        self._journal.count(decision.keys[site])
