@@ -52,7 +52,7 @@ def parameters(variant: str) -> dict[str, Any]:
 
 
 def chunk_sizes(length: int) -> list[int]:
-    """Powers of two, and the sizes that split the length most evenly while padding it by at most an eighth."""
+    """Powers of two, and the sizes that split the length evenly or pad it by at most an eighth."""
     total = tiles(length)
     even = {ceil_div(total, count) for count in range(1, total + 1)}
     sizes = {size for size in even if -total % size <= total / 8 and (size <= 16 or total % size == 0)}

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from autotune.lazy import torch
+from autotune.hardware import TILE
+from autotune.lazy import torch, ttnn
 from autotune.ops.attention import problem
 from autotune.ops.attention.choices import VARIANTS, parameters
 from autotune.ops.attention.emulation import emulate, numerics
@@ -43,6 +44,9 @@ def _declare(space: Space, variant: str) -> None:
         if variant == "decode":
             return decode(plan, device, inputs.host)
         function, mask = prefill(plan, device), vars(inputs).get("mask")
+        if mask is not None and plan.op.k_len % TILE:
+            # ttnn attends to a last tile's padding unless the mask's own padding hides it.
+            mask = ttnn.fill_implicit_tile_padding(mask, problem.HIDDEN)
         return lambda: function(inputs.q, inputs.k, inputs.v, mask)
 
     def emulated(inputs: Config, config: Config) -> torch.Tensor:

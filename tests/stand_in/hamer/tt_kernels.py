@@ -1,3 +1,5 @@
 """The model's kernels."""
 
+from hamer._addln import add_layernorm, addln_constants  # noqa: F401
 from hamer._cmm import CmmPrefetch, CmmWeight, cmm_linear, gelu  # noqa: F401
+from hamer._head import hattn2, hgemv  # noqa: F401

@@ -1,0 +1,148 @@
+"""A residual add and a layer norm that feed a 1D multicast matmul, as one problem.
+
+The norm stays on the residual's shards. It hands its result over in whatever layout the matmul's
+config reads, so `shard_in` costs the matmul no reshard of its own.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from autotune.lazy import torch
+from autotune.ops import linear
+from autotune.ops.family import Fields, new_space
+from autotune.ops.layernorm import fused, problem
+from autotune.ops.layernorm.choices import subblock_widths
+from autotune.ops.layernorm.emulation import emulate
+from autotune.ops.layernorm.latency import estimate, roofline
+from autotune.ops.layernorm.plan import Plan, as_held, program, recipe
+from autotune.ops.layernorm.problem import Norm, norm_of
+from autotune.ops.linear import problem as product
+from autotune.ops.linear.calls import operands
+from autotune.ops.linear.latency import roofline as matmul_roofline
+from autotune.space.declare import Rule, Space
+from autotune.space.inputs import Input, Output
+from autotune.space.params import Config, OneOf
+from autotune.space.rounding import stored
+
+MATMUL = "mcast1d_in0"
+FIELDS: Fields = {
+    "eps": 1e-5,
+    "residual": True,
+    "residual_memory": "block",
+    **{
+        name: product.FIELDS[name]
+        for name in ("m", "k", "n", "weight_dtype", "out_memory", "fidelity", "fp32_acc", "packer_acc")
+    },
+    "in_memory": "l1",  # the matmul's
+    "bias": OneOf(True),
+}
+
+
+def chain_space(**options: Any) -> Space:
+    """The chain with the variant `library`. `options` are `FIELDS` and the keywords of `Space`."""
+    space = new_space("a chain", FIELDS, {"gate": "accurate", **options})
+    space.inputs(_inputs)
+    space.reference(_reference)
+    space.check(_check)
+    space.miniature(product.miniature)
+    space.roofline(_roofline)
+    space.variant(
+        "library",
+        **{
+            **linear.declaration(MATMUL),
+            "subblock_w": lambda p: subblock_widths(as_held(norm(p)).block[1], True),
+            "recipe": lambda c: {**recipe(_norm_plan(c)), **matmul_recipe(c)},
+            "estimate": lambda c: estimate(_norm_plan(c)) + linear.estimate(matmul_plan(c)),
+            "emulate": _emulate,
+        },
+    )(lambda device, inputs, c: then_matmul(program(_norm_plan(c), device, inputs), device, inputs, c))
+    return space
+
+
+def fused_declaration(arguments: Rule, change: str) -> dict[str, Any]:
+    """Keywords of `Space.variant` for a kernel as `fused` describes, followed by the matmul.
+
+    `arguments` is the recipe, and `change` says how the model calls the kernel.
+    """
+    matmul = linear.declaration(MATMUL)
+
+    @functools.wraps(matmul["changes"])  # so that it asks for the same parameters
+    def changes(*values: Any) -> list[str]:
+        return [change, *matmul["changes"](*values)]
+
+    return {
+        **matmul,
+        "recipe": arguments,
+        "changes": changes,
+        "numerics": None,
+        "where": [lambda p: fused.supported(norm(p)), *matmul["where"]],
+        "estimate": lambda c: fused.estimate(handing_over(c)) + linear.estimate(matmul_plan(c)),
+        "calibrated": False,
+        "emulate": _emulate,
+    }
+
+
+def norm(p: Config, out_memory: str | None = None) -> Norm:
+    fields = {"rows": p.m, "width": p.k, "eps": p.eps, "residual": p.residual, "keep_sum": True}
+    layouts = {"in_memory": p.residual_memory, "out_memory": out_memory or p.in_memory}
+    return norm_of({**fields, **layouts, "weight_layout": "row_major", "hw": p.hw})
+
+
+def handing_over(c: Config) -> Norm:
+    """The norm that writes where this config's matmul reads."""
+    return norm(c, product.spell(linear.plan_of(MATMUL, c).source))
+
+
+def matmul_plan(c: Config) -> linear.Plan:
+    """The matmul, given its input where it reads it."""
+    return linear.plan_of(MATMUL, c.replace(problem=c.problem.replace(in_memory=handing_over(c).out_memory)))
+
+
+def matmul_recipe(c: Config) -> dict[str, Any]:
+    return linear.recipe(linear.plan_of(MATMUL, c))
+
+
+def then_matmul(first: Callable[[], list[Any]], device: Any, inputs: Config, c: Config) -> Callable[[], Any]:
+    """`first`, which returns any sum and then the normed tensor, and the matmul on that."""
+    plan = matmul_plan(c)
+    steps = linear.steps(plan, device, *operands(plan, device, inputs.replace(bias=inputs.w_bias)))
+
+    def call() -> list[Any]:
+        *kept, normed = first()
+        return [*kept, linear.run(steps, normed)]
+
+    return call
+
+
+def _norm_plan(c: Config) -> Plan:
+    return as_held(handing_over(c), c.subblock_w)
+
+
+def _check(p: Config) -> str | None:
+    if not norm(p).source.sharded:
+        return "residual_memory must be sharded."
+    return problem.check(norm(p)) or product.check(p)
+
+
+def _inputs(p: Config) -> dict[str, Input]:
+    made = product.inputs(p)
+    return {**problem.inputs(norm(p)), "w": made["w"], "w_bias": made["bias"]}
+
+
+def _reference(inputs: Config, p: Config) -> dict[str, Output]:
+    outputs = problem.reference(norm(p), inputs)
+    normed = stored(outputs["out"].tensor, "bfloat16")
+    return {**outputs, "out": product.reference(Config(x=normed, w=inputs.w, bias=inputs.w_bias), p)}
+
+
+def _emulate(inputs: Config, c: Config) -> list[torch.Tensor]:
+    *kept, normed = emulate(as_held(norm(c)), inputs)
+    return [*kept, linear.emulate(linear.plan_of(MATMUL, c), normed, inputs.w, inputs.w_bias)]
+
+
+def _roofline(p: Config) -> tuple[float, str]:
+    least, bound = matmul_roofline(linear.linear_of(p))
+    return least + roofline(norm(p))[0], bound

@@ -1,0 +1,52 @@
+"""Rules for a custom kernel, such as `add_layernorm`, that adds, norms and writes anywhere in one program.
+
+It reads block shards and works on their cores. Nothing calibrates its estimate.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from autotune.hardware import TILE
+from autotune.ops.layernorm.emulation import emulate
+from autotune.ops.layernorm.latency import move_us, norm_us
+from autotune.ops.layernorm.plan import as_held
+from autotune.ops.layernorm.problem import Norm, affine, norm_of
+from autotune.ops.linear.problem import spell
+from autotune.space.params import Config
+
+
+def supported(op: Norm) -> bool:
+    plain = op.op == "layer_norm" and op.weight and op.bias and not (op.fuses_residual or op.inplace)
+    tiled = op.in_dtype == op.residual_dtype == "bfloat16" and not (op.rows % TILE or op.width % TILE)
+    return plain and tiled and op.source.kind == "block" and op.target.kind in ("l1", "width")
+
+
+def estimate(op: Norm) -> float:
+    """The library's ops, without the gaps between them."""
+    others = [move_us(op, op.source, op.target), *[move_us(op, op.source, op.source, reads=2)] * op.residual]
+    return norm_us(as_held(op)) + sum(each - op.hw.op_gap_us for each in others)
+
+
+def arguments(op: Norm) -> dict[str, Any]:
+    """What the model passes besides its tensors."""
+    written = spell(op.target) if op.target.sharded else None
+    return {"residual": op.residual, "eps": op.eps, "out_memory_config": written}
+
+
+def program(kernel: Any, pack: Any, op: Norm, device: Any, inputs: Config) -> Callable[[], list[Any]]:
+    """`kernel(x, y or None, pack(weight, bias, device), eps)`, which gives the sum and the result."""
+    constants = pack(*(vector.float() for vector in affine(op, inputs.host)), device)
+    y = inputs.y if op.residual else None
+    keywords = {"out_memory_config": op.target.build(device, op.shape)} if op.target.sharded else {}
+    return lambda: list(kernel(inputs.x, y, constants, op.eps, **keywords))[0 if op.residual else 1 :]
+
+
+# Keywords of `Space.variant`.
+DECLARATION: dict[str, Any] = {
+    "where": lambda p: supported(norm_of(p)),
+    "estimate": lambda p: estimate(norm_of(p)),
+    "calibrated": False,
+    "emulate": lambda inputs, c: emulate(as_held(norm_of(c)), inputs),
+}
