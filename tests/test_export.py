@@ -129,7 +129,7 @@ def test_a_measured_table_holds_the_drop_in_and_the_faster_kernel_and_verify_gua
     kernel = table.tuned_kernel_configs((12, 10))["faulty"]
     assert (kernel["variant"], kernel["config"], kernel["latency_source"]) == (
         "other",
-        {"us": 40},
+        {"speed": 40},
         "measured",
     )
 

@@ -38,9 +38,10 @@ class CompileAhead:
         for thread in self._threads:
             thread.start()
 
-    def expect(self, candidate: Candidate) -> None:
+    def expect(self, candidate: Candidate) -> Future[None]:
         self._compiled[candidate] = Future()
         self._queue.put((candidate, self._compiled[candidate]))
+        return self._compiled[candidate]
 
     def hand_over(self, candidate: Candidate) -> None:
         """Make sure that no mock is writing this config's kernels when the device reads them."""

@@ -57,7 +57,11 @@ class DeviceRunner(Runner):
         if slot.card is not None:
             self.env["TT_VISIBLE_DEVICES"] = cards.selector(slot.card)
         run = rules.run_seconds or (CARD_RUN_SECONDS if job.device == "card" else HOST_SECONDS)
-        self.deadlines = {"compile": rules.compile_seconds, "run": run, "check": HOST_SECONDS}
+        self.deadlines = {
+            **dict.fromkeys(("set-up", "compile"), rules.compile_seconds),
+            "run": run,
+            "check": HOST_SECONDS,
+        }
         self._worker: WorkerProcess | None = None
         self._baseline: tuple[Candidate, Limits, str] | None = None
         self._trials = self._resets = 0

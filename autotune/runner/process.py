@@ -20,6 +20,7 @@ from autotune.errors import Interrupted
 from autotune.space.loader import PACKAGE
 
 INTERRUPT_GRACE_SECONDS = 5.0
+COMPILER_POLL_SECONDS = 0.5
 CLOSE_SECONDS = 30.0
 LOG_TAIL_BYTES = 4000
 LOG_LIMIT_BYTES = 50 << 20
@@ -78,7 +79,8 @@ class WorkerProcess:
     def request(self, name: str, *arguments: Any) -> Any:
         """Call a method of the worker's session."""
         self._log_start = self._log.stat().st_size if self._log.exists() else 0
-        stage, since = "compile", time.monotonic()
+        stage = "set-up"
+        since = active = time.monotonic()
         try:
             self._channel.send((name, arguments))
             while True:
@@ -87,17 +89,23 @@ class WorkerProcess:
                     raise Interrupted
                 if self._channel.poll(0.05):
                     kind, value = self._channel.recv()
-                    if stage == "run":
-                        self.longest_run = max(self.longest_run, time.monotonic() - since)
+                    if stage in ("run", "compile"):
+                        self.longest_run = max(self.longest_run, time.monotonic() - active)
                     if kind == "done":
                         return value
                     if kind == "error":
                         raise value
-                    stage, since = value, time.monotonic()
+                    stage, since, active = value, time.monotonic(), time.monotonic()
                 elif self._process.poll() is not None:
                     raise EOFError
-                elif time.monotonic() - since > self._deadlines[stage]:
-                    raise self._overdue(stage)
+                elif stage == "compile":
+                    # A first call compiles and then runs. Only the time with no compiler counts as running.
+                    if time.monotonic() - active > COMPILER_POLL_SECONDS and self._compiling():
+                        active = time.monotonic()
+                    self._enforce("compile", since, "compile_error", "a first call took over {:.0f} s")
+                    self._enforce("run", active, "hang", "no answer for {:.0f} s in a first call")
+                else:
+                    self._enforce(stage, since, "hang", f"no answer for {{:.0f}} s in the {stage} stage")
         except (EOFError, ConnectionError):
             raise self._died() from None
 
@@ -128,16 +136,16 @@ class WorkerProcess:
         self._channel.close()
         os.close(self._lifeline)
 
-    def _overdue(self, stage: str) -> WorkerLost:
-        seconds = self._deadlines[stage]
-        compiling = False
+    def _enforce(self, deadline: str, since: float, status: str, reason: str) -> None:
+        if time.monotonic() - since > self._deadlines[deadline]:
+            status = status if self._compiling() else "hang"
+            self.kill()
+            raise WorkerLost(status, reason.format(self._deadlines[deadline]))
+
+    def _compiling(self) -> bool:
         with contextlib.suppress(psutil.Error):
-            compiling = len(psutil.Process(self._process.pid).children()) > 1  # one is the watchdog
-        self.kill()
-        if stage == "compile" and compiling:
-            return WorkerLost("compile_error", f"still compiling after {seconds:.0f} s")
-        during = "set-up or the first call" if stage == "compile" else f"the {stage} stage"
-        return WorkerLost("hang", f"no answer for {seconds:.0f} s during {during}")
+            return len(psutil.Process(self._process.pid).children()) > 1  # one is the watchdog
+        return False
 
     def _died(self) -> WorkerLost:
         with contextlib.suppress(subprocess.TimeoutExpired):

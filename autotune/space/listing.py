@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,10 @@ def list_variant(
     """The valid configs among the `chosen` values, and the share of them that was kept."""
     table = Pool(["variant"], [[variant.name]], np.zeros((1, 1), np.int32))
     waiting = list(variant.where)
+    known = [*variant.params, *vars(problem), *WHOLE_CONFIG, "p"]
+    for rule in (*waiting, variant.estimate, variant.numerics, variant.recipe, variant.changes):
+        for argument in set(arguments(rule) if rule else ()).difference(known):
+            raise unknown(f"argument of {_place(rule)}:", argument, known)
     unlisted = set(variant.params)
     share = 1.0
     for name in [None, *variant.params]:
@@ -68,11 +72,6 @@ def evaluate(rule: Rule, table: Pool, problem: Config) -> tuple[list[Any], NDArr
     except UsageError:
         raise
     except Exception as error:
-        for name in names:
-            if name not in (*cells, *vars(problem), *WHOLE_CONFIG, "p"):
-                raise unknown(
-                    f"argument of {_place(rule)}:", name, [*table.names[1:], *vars(problem)]
-                ) from None
         raise UsageError(f"{_place(rule)} raised {type(error).__name__}: {error}") from error
 
 
@@ -89,7 +88,7 @@ def same_value(wanted: Any, value: Value) -> bool:
         return False
 
 
-def _place(rule: Callable[..., Any]) -> str:
+def _place(rule: object) -> str:
     code = getattr(rule, "__code__", None)
     return f"the rule at {code.co_filename}:{code.co_firstlineno}" if code else f"the rule {rule!r}"
 

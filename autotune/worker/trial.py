@@ -47,10 +47,11 @@ class Trial:
         self._call_seconds = float("inf")
 
     def set_up(self, name: str) -> Callable[[], Any]:
-        self.bench.stage("compile")
+        self.bench.stage("set-up")
         call = self.variant.setup(self.bench.device, self.bench.inputs.load(name), self.config)
         if not callable(call):
             raise Rejected("invalid", f"the variant {self.variant.name} must return the function to call")
+        self.bench.stage("compile")
         return call
 
     def screen(self) -> None:

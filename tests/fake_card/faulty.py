@@ -59,9 +59,9 @@ def tuned(device, inputs, config):
     return kernel(inputs, fault, config.us * float(os.environ.get("FAKE_FACTOR", "1")))
 
 
-@space.variant(us=(40, 41), changes=lambda: ["use the other kernel"])
+@space.variant(speed=(40, 41), changes=lambda: ["use the other kernel"])
 def other(device, inputs, config):
-    return kernel(inputs, "none", config.us)
+    return kernel(inputs, "none", config.speed)
 
 
 def first_value(inputs):

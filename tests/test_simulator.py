@@ -1,0 +1,187 @@
+"""The engine on real ttnn: the simulator for results, and the mock for compile-ahead."""
+
+import threading
+
+import pytest
+
+from autotune.records import Job
+from autotune.runner.ahead import CompileAhead
+from autotune.runner.cards import present_cards, take_folder
+from autotune.runner.device import DeviceRunner, Supervision
+from autotune.runner.disk import build_keys, cache_bytes
+from autotune.space.pool import Candidate
+
+SPACE = """
+import json, pathlib
+import torch, ttnn
+from autotune import Input, Space
+
+space = Space()
+space.baseline("right", run=0)
+
+
+@space.inputs
+def inputs():
+    return {"x": Input(torch.randn(1, 1, 64, 64), memory="l1"), "y": torch.randn(1, 1, 64, 64)}
+
+
+@space.reference
+def reference(inputs, p):
+    return inputs.x + inputs.y
+
+
+@space.variant(run=range(3))
+def right(device, inputs, config):
+    used = [ttnn.get_memory_view(device, kind).total_bytes_allocated_per_bank for kind in (ttnn.BufferType.L1, ttnn.BufferType.DRAM)]
+    with open("usage", "a") as file:
+        print(config.run, *used, device.num_program_cache_entries(), file=file)
+    return lambda: ttnn.add(inputs.x, inputs.y)
+
+
+def unwritten(device, inputs):
+    return ttnn.allocate_tensor_on_device(inputs.x.spec, device)
+
+
+@space.variant()
+def writes_nothing(device, inputs, config):
+    return lambda: unwritten(device, inputs)
+
+
+@space.variant()
+def writes_once(device, inputs, config):
+    calls = []
+
+    def call():
+        calls.append(None)
+        return ttnn.add(inputs.x, inputs.y) if len(calls) == 1 else unwritten(device, inputs)
+
+    return call
+
+
+@space.variant()
+def reuses_its_output(device, inputs, config):
+    out = unwritten(device, inputs)
+    return lambda: ttnn.add(inputs.x, inputs.y, output_tensor=out)
+
+
+@space.variant()
+def raises_in_the_trace(device, inputs, config):
+    calls = []
+
+    def call():
+        calls.append(ttnn.add(inputs.x, inputs.y))
+        assert len(calls) == 1, "not twice"
+        return calls[0]
+
+    return call
+
+
+@space.variant()
+def refused(device, inputs, config):
+    return lambda: ttnn.reshape(inputs.x, (7, 7))
+
+
+@space.variant(block=(16, 64))
+def hungry(device, inputs, config):
+    a, b = (ttnn.zeros(shape, ttnn.bfloat16, ttnn.TILE_LAYOUT, device) for shape in ((256, 2048), (2048, 128)))
+    program = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
+        compute_with_storage_grid_size=(1, 1), in0_block_w=config.block, out_subblock_h=1, out_subblock_w=1,
+        per_core_M=8, per_core_N=4, transpose_mcast=False, fused_activation=None)
+    return lambda: ttnn.matmul(a, b, program_config=program)
+"""
+
+OPENER = """
+import pathlib, ttnn
+
+def open_device(grid, dispatch="eth", trace_region_size=0):
+    pathlib.Path("opened").write_text(f"{grid} {dispatch} {trace_region_size}")
+    return ttnn.open_device(device_id=0, trace_region_size=trace_region_size)
+"""
+
+
+@pytest.mark.sim
+def test_stale_answers_and_ttnn_errors_are_caught_and_nothing_accumulates(run):
+    run.write("model/tools/open_device_12x10.py", OPENER)
+    space = run.write("adds.py", SPACE)
+    done = run(
+        "study",
+        space,
+        "--device",
+        "sim",
+        "--model-repo",
+        "model",
+        "--reserve-l1",
+        "900KB",
+        "--soak",
+        6,
+        "--compile-ahead",
+        1,
+    )
+    rows = {(row["variant"], *row["config"].values()): row for row in run.results()}
+    assert {key: row["status"] for key, row in rows.items()} == {
+        **{("right", number): "ok" for number in range(3)},
+        ("reuses_its_output",): "ok",
+        ("writes_nothing",): "inaccurate",
+        ("writes_once",): "unstable",
+        ("raises_in_the_trace",): "invalid",
+        ("refused",): "invalid",
+        ("hungry", 16): "l1_overflow",
+        ("hungry", 64): "l1_overflow",
+    }
+    assert "not twice" in rows["raises_in_the_trace",]["reason"]
+    assert "circular buffers need" in rows["hungry", 16]["reason"]
+    assert {(row["latency_us"], row["checked_on"], row["ttnn_version"] is None) for row in rows.values()} == {
+        (None, "sim", False)
+    }
+    assert "6 calls soaked" in done.stdout
+    assert "Compile-ahead is off: the mock's build key" in done.stderr
+    assert (run.folder / "opened").read_text() == f"12x10 worker {64 << 20}"
+    assert not (run.folder / "generated").exists()
+
+    usage = [line.split() for line in (run.folder / "usage").read_text().splitlines()]
+    at_start = {number: next(line[1:] for line in usage if line[0] == number) for number in "012"}
+    assert at_start["1"] == at_start["2"]
+    assert at_start["1"][:2] == at_start["0"][:2]
+    assert int(at_start["0"][0]) >= 900 << 10
+
+
+@pytest.mark.sim
+def test_a_model_repo_that_fails_to_import_stops_the_study(run):
+    run.write("model/hamer/__init__.py", "")
+    run.write("model/hamer/tt_kernels.py", "import no_such_dependency")
+    done = run("study", "fc2", "--device", "sim", "--model-repo", "model", status=2)
+    assert "hamer.tt_kernels failed to import: ModuleNotFoundError" in done.stderr
+
+
+@pytest.mark.mock
+def test_a_missing_card_is_one_clear_error_on_real_ttnn(run):
+    if present_cards():
+        pytest.skip("this host has a card")
+    done = run("study", "fc2", "--device", "card", status=1, env={"AUTOTUNE_CACHE": str(run.host / "cache")})
+    assert "Could not open the card device" in done.stderr
+    assert "No chips detected" in done.stderr
+
+
+@pytest.mark.mock
+def test_a_config_compiled_ahead_adds_nothing_to_the_cache_when_it_runs(run, monkeypatch):
+    monkeypatch.chdir(run.folder)
+    monkeypatch.setenv("AUTOTUNE_CACHE", str(run.host / "cache"))
+    said, slot = [], take_folder("mock")
+    job = Job(run.write("adds.py", SPACE), "mock")
+    runner = DeviceRunner(job, slot, Supervision(threading.Event(), said.append))
+    try:
+        runner.open()
+        runner.ask("prepare")
+        config = Candidate("right", {"run": 0})
+        cold = cache_bytes(runner.cache)
+        ahead = CompileAhead(runner, 1)
+        ahead.expect(config).result(600)
+        ahead.hand_over(config)
+        ahead.close()
+        before = cache_bytes(runner.cache)
+        assert before > cold
+        assert runner.ask("compile", config)[0].failure is None
+        assert (said, len(build_keys(runner.cache)), cache_bytes(runner.cache)) == ([], 1, before)
+    finally:
+        runner.rest()
+        slot.release()
