@@ -47,9 +47,8 @@ def main(model_repo: str | None, db: str) -> None:
     click.echo(printable("\n".join(columns(rows, indent=""))))
     needs = {"card": ("ttnn", "SFPI", "cards"), "sim": ("ttnn", "SFPI", "simulator"), "estimate": ("torch",)}
     usable = [device for device, parts in needs.items() if all(checks[part].found for part in parts)]
-    click.echo(
-        f"\nUsable devices: {', '.join(usable) or 'none'}. auto is {'card' if cards.present_cards() else 'estimate'}."
-    )
+    auto = "card" if cards.present_cards() else "estimate"
+    click.echo(f"\nUsable devices: {', '.join(usable) or 'none'}. auto is {auto}.")
     if broken := [check.name for check in checks.values() if check.broken and not check.found]:
         raise AutotuneError(f"Broken: {', '.join(broken)}.")
 

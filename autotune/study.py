@@ -120,9 +120,7 @@ def main(
     if replays and (
         spaces or listing or export or options.set or options.variants or options.device != "auto"
     ):
-        raise UsageError(
-            "--replay stands for the space and the device: drop SPACE, --device, --set, --variant, --list and --export."
-        )
+        raise UsageError("--replay does not go with SPACE, --device, --set, --variant, --list or --export.")
     paths = find_spaces(spaces, project.spaces)
     if listing:
         from autotune.report.listing import list_names, list_spaces

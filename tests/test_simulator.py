@@ -32,7 +32,8 @@ def reference(inputs, p):
 
 @space.variant(run=range(3))
 def right(device, inputs, config):
-    used = [ttnn.get_memory_view(device, kind).total_bytes_allocated_per_bank for kind in (ttnn.BufferType.L1, ttnn.BufferType.DRAM)]
+    kinds = (ttnn.BufferType.L1, ttnn.BufferType.DRAM)
+    used = [ttnn.get_memory_view(device, kind).total_bytes_allocated_per_bank for kind in kinds]
     with open("usage", "a") as file:
         print(config.run, *used, device.num_program_cache_entries(), file=file)
     return lambda: ttnn.add(inputs.x, inputs.y)
@@ -83,7 +84,8 @@ def refused(device, inputs, config):
 
 @space.variant(block=(16, 64))
 def hungry(device, inputs, config):
-    a, b = (ttnn.zeros(shape, ttnn.bfloat16, ttnn.TILE_LAYOUT, device) for shape in ((256, 2048), (2048, 128)))
+    shapes = ((256, 2048), (2048, 128))
+    a, b = (ttnn.zeros(shape, ttnn.bfloat16, ttnn.TILE_LAYOUT, device) for shape in shapes)
     program = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
         compute_with_storage_grid_size=(1, 1), in0_block_w=config.block, out_subblock_h=1, out_subblock_w=1,
         per_core_M=8, per_core_N=4, transpose_mcast=False, fused_activation=None)

@@ -130,7 +130,7 @@ def test_a_wider_range_keeps_the_study_and_an_edited_kernel_starts_another(run, 
 def test_error_limits_stay_with_the_first_baseline(run, tune):
     tune(run.write("mine.py", TOY.read_text()), trials=1)
     sloppier = run.write("mine.py", TOY.read_text().replace('b=1, mode="same"', 'b=1, mode="rough"'))
-    with pytest.raises(autotune.AutotuneError, match="baseline .* fails its own gates: inaccurate"):
+    with pytest.raises(autotune.AutotuneError, match=r"baseline .* fails its own gates: inaccurate"):
         tune(sloppier, trials=1)
     assert tune(sloppier, trials=1, db="fresh.db")["baseline"]["status"] == "ok"
 

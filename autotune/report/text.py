@@ -34,7 +34,8 @@ def _study(summary: Summary) -> Iterator[str]:
     source = summary["latency_source"]
     chip = " ".join(filter(None, (summary["arch"], summary["grid"])))
     gate = "" if summary["device"] == "replay" else f", gate {summary['gate']}"
-    yield f"{summary['space']} on {summary['device']}{f' ({chip})' if chip else ''}{gate}: study {summary['study']}"
+    device = summary["device"] + (f" ({chip})" if chip else "")
+    yield f"{summary['space']} on {device}{gate}: study {summary['study']}"
     yield f"  {CAVEATS[summary['device']]}"
     yield f"  {summary['trials']:,} trials; {summary['valid_configs']:,} valid configs."
     yield from (f"  Warning: {warning}" for warning in summary["warnings"])
@@ -78,10 +79,11 @@ def _winner(title: str, trial: Summary, summary: Summary) -> Iterator[str]:
     if trial["pcc"] is not None:
         bits = "bit-identical to the baseline" if trial["bit_identical"] else "not bit-identical"
         soaked = f", {trial['soaked_calls']:,} calls soaked" if trial["soaked_calls"] else ""
-        yield f"  PCC {trial['pcc']:.6f}, relative L2 {trial['rel_l2']:.2g}, {bits} (on {summary['checked_on']}){soaked}"
+        errors = f"PCC {trial['pcc']:.6f}, relative L2 {trial['rel_l2']:.2g}"
+        yield f"  {errors}, {bits} (on {summary['checked_on']}){soaked}"
     if summary["roofline_us"] and trial["latency_us"]:
         ratio = trial["latency_us"] / summary["roofline_us"]
-        yield f"  {ratio:.2f}x the roofline of {summary['roofline_us']:.2f} us, which {summary['bound']} bounds"
+        yield f"  {ratio:.2f}x the roofline of {summary['roofline_us']:.2f} us, bound by {summary['bound']}"
     if trial["changes"]:
         yield f"  Not drop-in. The model must: {'; '.join(trial['changes'])}."
     if trial["code"]:
@@ -131,7 +133,7 @@ def _speedup(trial: Summary, source: str) -> str:
         return "no speed-up claimed"
     if trial["speedup_low"] is None:
         return f"{source} speed-up {trial['speedup']:.2f}x"
-    return f"speed-up {trial['speedup']:.3f}x (99% interval {trial['speedup_low']:.3f} to {trial['speedup_high']:.3f})"
+    return "speed-up {speedup:.3f}x (99% interval {speedup_low:.3f} to {speedup_high:.3f})".format(**trial)
 
 
 def _time(trial: Summary, source: str) -> str:

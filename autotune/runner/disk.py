@@ -17,9 +17,7 @@ class LowDisk(AutotuneError):
 def require_room(folder: Path, least: int) -> None:
     free = shutil.disk_usage(folder).free
     if free < least:
-        raise LowDisk(
-            f"The disk that holds {folder} has only {free >> 20:,} MiB free, and {least >> 20:,} are required."
-        )
+        raise LowDisk(f"The disk that holds {folder} has {free >> 20:,} MiB free, and needs {least >> 20:,}.")
 
 
 def cache_bytes(folder: Path) -> int:

@@ -1,4 +1,4 @@
-"""Downloads the SFPI compiler and the simulator that the installed ttnn names, with their published hashes."""
+"""Downloads the SFPI compiler and the simulator that the installed ttnn names, checking their hashes."""
 
 from __future__ import annotations
 

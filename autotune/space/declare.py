@@ -133,7 +133,9 @@ class Space:
         _refuse_reserved(params)
         rules = (where,) if callable(where) else tuple(where)
         # A generator would be empty the second time that it is listed.
-        values = {key: tuple(item) if inspect.isgenerator(item) else item for key, item in params.items()}
+        values: dict[str, Any] = {
+            key: tuple(item) if inspect.isgenerator(item) else item for key, item in params.items()
+        }
 
         def register(setup: Function) -> Function:
             key = name or setup.__name__

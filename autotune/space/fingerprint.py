@@ -169,7 +169,7 @@ def _definitions(path: Path, code: types.CodeType) -> Iterator[ast.AST]:
     """A function's syntax tree, without the decorators that hold its parameter ranges."""
     for node in ast.walk(_parsed(path.read_bytes())):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if code.co_firstlineno in [item.lineno for item in (node, *node.decorator_list)]:
+            if code.co_firstlineno in [node.lineno, *(item.lineno for item in node.decorator_list)]:
                 bare = copy.deepcopy(node)
                 bare.decorator_list = []
                 yield bare

@@ -154,11 +154,14 @@ class Task:
 
     def numerics(self, pool: Pool) -> NDArray[np.intp]:
         """A number for each row, equal where equal bits are expected, and -1 where nothing is declared."""
-        groups, number = np.full(len(pool), -1), {}  # type: ignore[var-annotated]
+        groups = np.full(len(pool), -1)
+        number: dict[Any, int] = {}
         for variant in self.space.variants.values():
             if variant.numerics:
                 rows, results, group = self._over(variant, variant.numerics, pool)
-                groups[rows] = np.array([number.setdefault(key, len(number)) for key in results], int)[group]
+                groups[rows] = np.array([number.setdefault(key, len(number)) for key in results], np.intp)[
+                    group
+                ]
         return groups
 
     def _needs_changes(self, candidate: Candidate) -> bool:

@@ -87,9 +87,7 @@ class Location:
             return None
         if VERSION_TABLE not in names:
             found = ", ".join(sorted(names)[:5])
-            raise UsageError(
-                f"{self} is another program's database (it holds {found}), and is left alone. Use another --db."
-            )
+            raise UsageError(f"{self} is another program's database (it holds {found}). Use another --db.")
         version = str(connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")))
         if version > VERSION:
             raise UsageError(

@@ -24,7 +24,7 @@ Row = sa.Row[Any]
 
 BRIEF = [column for column in trials.c if column.name not in ("recipe", "figures", "log")]
 NO_FINALS = {"finals_key": None, "finals_at": None, "winner_id": None, "drop_in_id": None}
-UNRUN = {
+UNRUN: dict[str, Any] = {
     **dict.fromkeys(("reason", "failure", "latency_us", "spread_us", "score_us", "finished_at", "log")),
     **dict.fromkeys(("pcc", "rel_l2", "max_error", "bit_identical")),
     "figures": [],

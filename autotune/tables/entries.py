@@ -78,7 +78,7 @@ def named_studies(connection: sa.Connection, names: Sequence[str]) -> list[Row]:
 
 
 def choose_entries(connection: sa.Connection, names: Sequence[str], folder: Path) -> list[Entry]:
-    """For each name, grid and `fp32_acc`: the newest study, a card's over the simulator's over an estimate."""
+    """For each name, grid and `fp32_acc`: the newest study on the device that is most to be trusted."""
     rivals: dict[tuple[str, str, str], list[Entry]] = {}
     for study in named_studies(connection, names):
         if study.device != "replay" and (entry := entry_of(StudyResults.read(connection, study.id), folder)):

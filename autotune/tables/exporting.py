@@ -70,7 +70,7 @@ def export(
 def _require_measured(study: str, source: str, allow_unmeasured: bool) -> None:
     if source != "measured" and not allow_unmeasured:
         raise AutotuneError(
-            f"The times of {study} are {source}, not measured on a card. --allow-unmeasured exports it anyway."
+            f"The times of {study} are {source}, not measured. --allow-unmeasured exports it anyway."
         )
 
 
@@ -105,9 +105,10 @@ def _remarks(entry: file.Entry) -> Iterator[str]:
                 if chosen.get("speedup")
                 else "no time"
             )
-            yield f"  {entry['name']} on {entry['grid']}, {kind.replace('_', '-')}: {chosen['variant']}, {gain} ({facts['latency_source']})"
+            what = f"{entry['name']} on {entry['grid']}, {kind.replace('_', '-')}"
+            yield f"  {what}: {chosen['variant']}, {gain} ({facts['latency_source']})"
             if chosen["changes"]:
-                yield f"    To use it from tuned_kernel_configs, the model must: {'; '.join(chosen['changes'])}."
+                yield f"    In tuned_kernel_configs. The model must: {'; '.join(chosen['changes'])}."
     if facts["baseline_source"] == "inferred":
         yield f"  Warning: the baseline of {entry['name']} was inferred, so its bits may not be the model's."
     if facts["inferred"]:

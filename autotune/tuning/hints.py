@@ -17,7 +17,7 @@ APPROXIMATED = 20  # of the best, which are carried over even where the pool lac
 
 
 def warm_start(connection: sa.Connection, plan: Plan) -> tuple[str | None, dict[int, float]]:
-    """The earlier study's name, and its times by row of this pool. Estimates would add nothing to the prior."""
+    """The earlier study's name, and its times by row of this pool. Estimates add nothing to a prior."""
     facts = plan.facts
     timed = (trials.c.status == "ok", trials.c.score_us.is_not(None))
     earlier = connection.execute(
@@ -47,7 +47,7 @@ def warm_start(connection: sa.Connection, plan: Plan) -> tuple[str | None, dict[
     return nearest.name, hints
 
 
-def _distance(study: sa.Row[Any], facts: dict[str, Any]) -> float:
+def _distance(study: Any, facts: dict[str, Any]) -> float:
     fields = sum(_apart(value, study.problem.get(name)) for name, value in facts["problem"].items())
     return fields + 2 * (study.arch != facts["arch"]) + 0.5 * (study.grid != facts["grid"])
 

@@ -316,9 +316,11 @@ class Tuning:
 
     def _believed(self, candidate: Candidate, outcome: Outcome) -> Outcome:
         """The simulator's clock means nothing, so its times give way to the estimate."""
-        if self.plan.facts["device"] != "sim" or outcome.latency_us is None or self.plan.prior is None:
+        if self.plan.facts["device"] != "sim" or outcome.latency_us is None:
             return outcome
-        return replace(outcome, latency_us=self.plan.prior(candidate), spread_us=None)
+        return replace(
+            outcome, latency_us=self.plan.prior(candidate) if self.plan.prior else None, spread_us=None
+        )
 
     @contextlib.contextmanager
     def _interruptible(self, trial_id: int | None) -> Iterator[None]:

@@ -14,6 +14,7 @@ from autotune.tuning.plan import Plan
 
 OTHER_BITS_EVERY = 10  # under the exact gate, one trial in this many asks what other bits would buy
 DROP_IN_EVERY = 3
+PRIOR_PICKS = 5
 UNKNOWN, SAME_BITS, OTHER_BITS, INACCURATE = range(4)
 
 
@@ -83,8 +84,8 @@ class Picker:
         plan, verdicts = self._plan, self._verdicts
         accurate = verdicts != INACCURATE
         hopeful = (verdicts == SAME_BITS) | self._undeclared if self._exact else accurate
-        # Every variant gets an early trial, but never the first, which is the prior's best guess.
-        while self._untried_variants and self._told and self._picks % 2 == 0:
+        # Every variant gets an early trial, once any prior has had its best guesses.
+        while self._untried_variants and (plan.prior is None or self._picks > PRIOR_PICKS):
             variant = plan.pool.where(variant=self._untried_variants.pop(0))
             yield from (variant & hopeful, variant)
         if self._exact and self._picks % OTHER_BITS_EVERY == 0:

@@ -60,6 +60,7 @@ def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunne
         }
 
     runners: Sequence[Runner] = devices or [EstimateRunner(task, job.real_inputs)]
+    prior = task.estimate if any(variant.estimate for variant in task.space.variants.values()) else None
     whole = pool.including([baseline])
     first = [
         int(rows.argmax())
@@ -69,7 +70,7 @@ def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunne
     ]
     facts = {**_facts(binding, task, device, baseline, options), "baseline_source": declared.source}
     return Plan(
-        facts, runners, whole, len(pool), baseline, describe, task.estimate, task.drop_in(whole),
+        facts, runners, whole, len(pool), baseline, describe, prior, task.drop_in(whole),
         task.numerics(whole), first, notes,
     )  # fmt: skip
 

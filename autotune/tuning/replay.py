@@ -9,7 +9,7 @@ import numpy as np
 
 from autotune.gates import Limits
 from autotune.records import Outcome
-from autotune.replay_file import Sweep, read_replay
+from autotune.replay_file import Sweep
 from autotune.runner.base import Runner
 from autotune.space.pool import Candidate
 from autotune.tuning.plan import Plan, identity
@@ -28,8 +28,7 @@ class ReplayRunner(Runner):
         return Outcome(status, f"recorded as {reason or status}", latency_us=latency)
 
 
-def plan_replay(path: Path) -> Plan:
-    sweep = read_replay(path)
+def plan_sweep(sweep: Sweep, path: Path) -> Plan:
     name = path.name.removesuffix(".gz").rpartition(".")[0] or path.stem
     op = sweep.fields.get("op")
     facts = {

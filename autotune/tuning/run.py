@@ -15,6 +15,7 @@ from typing import Any
 import optuna
 
 from autotune.errors import AutotuneError, Interrupted, UsageError, unknown
+from autotune.replay_file import read_replay
 from autotune.report.progress import Progress
 from autotune.report.summary import summarise, total_saving
 from autotune.runner import cards
@@ -30,7 +31,7 @@ from autotune.tuning.night import Standing
 from autotune.tuning.options import Options, Project
 from autotune.tuning.plan import Plan
 from autotune.tuning.planning import plan_space
-from autotune.tuning.replay import plan_replay
+from autotune.tuning.replay import plan_sweep
 
 NIGHT_SECONDS = 8 * 3600.0
 FINALS_SHARE = 0.25  # of the time, at most
@@ -70,7 +71,7 @@ class Run:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._several = len(spaces) + len(replays) > 1
         self._device = "replay" if replays else choose_device(self.options)
-        plans = [plan_replay(path) for path in replays]
+        plans = [plan_sweep(read_replay(path), path) for path in replays]
         bindings = self._bind(spaces)
         with ExitStack() as self._cleanup, stopping_on_signals(self._stop):
             self._database: Database | None = None

@@ -35,7 +35,7 @@ def open_device(job: Job) -> tuple[Any, str]:
     except Exception as error:
         through = f" through {job.opener}" if opener else ""
         raise AutotuneError(
-            f"Could not open the {job.device} device{through}: {gist(error)}. `autotune doctor` shows what is missing."
+            f"Could not open the {job.device} device{through}: {gist(error)}. See `autotune doctor`."
         ) from error
 
 

@@ -12,7 +12,7 @@ from autotune import Input, Space
 from autotune.space.recipe import call, compute_config
 
 ERRORS = {
-    "never_fits": "TT_THROW\ninfo:\nStatically allocated circular buffers grow to 2 MB which is beyond max L1 size",
+    "never_fits": "TT_THROW\ninfo:\ncircular buffers grow to 2 MB which is beyond max L1 size",
     "clashes": "TT_THROW\ninfo:\nStatically allocated circular buffers in program 3 clash with L1 buffers",
     "no_compile": "Failed to generate binaries for reader\nreader.cpp:3:1: error: 'cb' was not declared",
     "refused": "TT_FATAL @ matmul.cpp:9: Kt % w == 0\ninfo:\nKt must be divisible\nbacktrace:\n --- frame",

@@ -1,0 +1,79 @@
+"""Replays recorded sweeps as the kernels of one model, and sets a shared budget beside an even split.
+
+python -m benchmarks.night SILICON_FOLDER [SEEDS]
+"""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import random
+import statistics
+import sys
+import threading
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from autotune.replay_file import Sweep, read_replay
+from autotune.report.progress import Progress
+from autotune.store.database import Database
+from autotune.store.presence import Presence
+from autotune.tuning.loop import Tuning
+from autotune.tuning.options import Options
+from autotune.tuning.replay import plan_sweep
+from autotune.tuning.run import standing
+
+CALLS = (1, 1, 2, 6, 32)
+BUDGETS = (0.5, 1, 2, 4)  # trials a kernel, after its baseline
+
+
+def as_kernel(sweep: Sweep, chance: random.Random) -> Sweep:
+    """The sweep with a call count, and one of its working configs as the model's."""
+    working = [row for row, result in enumerate(sweep.results) if result.status == "ok"]
+    return replace(sweep, calls=chance.choice(CALLS), baseline=chance.choice(working))
+
+
+def savings(model: dict[Path, Sweep], shared: bool, seed: int) -> list[float]:
+    """The saving per inference at each of `BUDGETS`, as a share of the most that can be saved."""
+    today = [sweep.results[sweep.baseline or 0].latency_us or 0 for sweep in model.values()]
+    least = [
+        min(time for status, time, _ in sweep.results if status == "ok" and time) for sweep in model.values()
+    ]
+    calls = [sweep.calls for sweep in model.values()]
+
+    def saved(times: list[float]) -> float:
+        return sum(count * (before - after) for count, before, after in zip(calls, today, times, strict=True))
+
+    found = []
+    with TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
+        database = Database(f"{folder}/results.db")
+        shared_parts = (Options(seed=seed), database, Presence(database), Progress(), threading.Event())
+        tunings = [Tuning(plan_sweep(sweep, path), *shared_parts) for path, sweep in model.items()]
+        for tuning in tunings:
+            tuning.search(trials=0)
+        in_turn = random.Random(seed).sample(tunings, len(tunings))
+        for spent in range(1, round(BUDGETS[-1] * len(tunings)) + 1):
+            waiting = [tuning for tuning in in_turn if len(tuning.trials) < tuning.plan.listed]
+            max(waiting, key=lambda t: standing(t).promise if shared else -len(t.trials)).search(trials=1)
+            if spent in [round(budget * len(tunings)) for budget in BUDGETS]:
+                found.append(saved([t.best.latency_us for t in tunings if t.best]) / saved(least))
+        shared_parts[2].close()
+    return found
+
+
+def main(folder: Path, seeds: int) -> None:
+    sweeps = {path: read_replay(path) for path in sorted(folder.glob("*.csv*"))}
+    chances = [random.Random(seed) for seed in range(seeds)]
+    models = [{path: as_kernel(sweep, chance) for path, sweep in sweeps.items()} for chance in chances]
+    print(f"{'trials a kernel':<16}" + "".join(f"{budget:>8}" for budget in BUDGETS))
+    for name, shared in (("even split", False), ("shared", True)):
+        results = [savings(model, shared, seed) for seed, model in enumerate(models)]
+        print(
+            f"{name:<16}"
+            + "".join(f"{statistics.mean(column):>8.1%}" for column in zip(*results, strict=True))
+        )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 5)
