@@ -54,10 +54,14 @@ def savings(model: dict[Path, Sweep], shared: bool, seed: int) -> list[float]:
             tuning.search(trials=0)
         in_turn = random.Random(seed).sample(tunings, len(tunings))
         for spent in range(1, round(BUDGETS[-1] * len(tunings)) + 1):
-            waiting = [tuning for tuning in in_turn if len(tuning.trials) < tuning.plan.listed]
-            max(waiting, key=lambda t: standing(t).promise if shared else -len(t.trials)).search(trials=1)
+            waiting = [tuning for tuning in in_turn if len(tuning.ledger.trials) < tuning.plan.listed]
+            max(waiting, key=lambda t: standing(t).promise if shared else -len(t.ledger.trials)).search(
+                trials=1
+            )
             if spent in [round(budget * len(tunings)) for budget in BUDGETS]:
-                found.append(saved([t.best.latency_us for t in tunings if t.best]) / saved(least))
+                found.append(
+                    saved([t.ledger.best.latency_us for t in tunings if t.ledger.best]) / saved(least)
+                )
         shared_parts[2].close()
     return found
 

@@ -39,7 +39,7 @@ class Database:
     ) -> None:
         self.location = Location.parse(db)
         self._stop, self._say = stop or threading.Event(), say
-        self.last_outage = -math.inf
+        self.last_outage, self._patience = -math.inf, OUTAGE_SECONDS
         self._engine = self.location.engine(read_only=False)
         try:
             with self._setup_lock():
@@ -104,7 +104,8 @@ class Database:
                     self._say(f"Waiting for {self.location}: {why}")
                 self.last_outage = time.monotonic()
                 since = since or self.last_outage
-                if not self._passing(error, why) or time.monotonic() - since > OUTAGE_SECONDS:
+                if not self._passing(error, why) or time.monotonic() - since >= self._patience:
+                    self._patience = 0.0  # the calls that wind the run up must not each wait again
                     raise DatabaseLost(
                         f"Cannot write to {self.location}: {why}. Finished trials are kept."
                     ) from None

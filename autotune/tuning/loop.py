@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 
 from autotune.errors import AutotuneError, Interrupted
 from autotune.gates import anchor_of, judge
-from autotune.records import HAZARDS, UNFINISHED, Outcome
+from autotune.records import Outcome
 from autotune.report.progress import Progress
 from autotune.runner.ahead import CompileAhead
 from autotune.runner.base import Runner
@@ -25,16 +25,16 @@ from autotune.search.distributions import distributions
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
 from autotune.store.presence import Presence
-from autotune.store.study import BudgetSpent, Row, StudyStore, candidate_of, limits_of
+from autotune.store.study import BudgetSpent, Row, StudyStore, limits_of
 from autotune.tuning.contest import Withdrawn
 from autotune.tuning.finals import Finals
 from autotune.tuning.hints import warm_start
+from autotune.tuning.ledger import Ledger
 from autotune.tuning.options import Options
 from autotune.tuning.picker import Picker
 from autotune.tuning.plan import Plan
 
 DEFAULT_TRIALS = {"estimate": 200, "replay": 200, "sim": 20}
-RETRIED = (*HAZARDS, "unsupported", "compile_error")
 DRIFT_SECONDS = 300.0
 DRIFT_TRIALS = 100
 DATABASE_ROOM = 16 << 20
@@ -66,16 +66,10 @@ class Tuning:
         self._folder = database.location.file and database.location.file.parent
         self.store = StudyStore(database, presence, plan.facts, distributions(plan.pool))
         self.lanes = [Lane(runner) for runner in plan.runners]
-        self.trials: dict[int, Row] = {}
-        self.best: Row | None = None
         self.done = False
         self.soaked: dict[int, int] = {}  # calls by trial id, outside the finals
         self._measured = plan.facts["latency_source"] == "measured"
         self._limits = limits_of(self.store.header())
-        self._lock = threading.RLock()
-        self._rows: dict[int, int | None] = {}
-        self._running: set[int] = set()
-        self._baseline: Row | None = None
 
         source, hints = database.read(lambda connection: warm_start(connection, plan))
         if source:
@@ -84,52 +78,19 @@ class Tuning:
         prior = (lambda row: estimate(plan.pool[row])) if estimate else None
         sampler = make_sampler(options.sampler, plan.pool, seed=options.seed, prior=prior, hints=hints)
         self._picker = Picker(plan, sampler, plan.facts["gate"] == "exact")
-        self.store.reclaim()
-        self.refresh()
-        for trial in list(self.trials.values()):
-            failed_baseline = (
-                trial.is_baseline and trial.status not in ("ok", *UNFINISHED) and trial.number == 0
-            )
-            if (failed_baseline and plan.facts["device"] != "replay") or (
-                options.retry and self._retries(trial)
-            ):
-                self.store.overrule(trial.id, "interrupted", f"to be run again; it was {trial.status}")
-        self.refresh()
+        self.ledger = Ledger(self.store, plan, self._picker)
+        self.ledger.schedule_retries(options.retry)
         self.budget = options.trials
         if self.budget is None and options.time is None and plan.facts["device"] in DEFAULT_TRIALS:
             # Trials outside a narrowed pool do not use up the default.
-            elsewhere = sum(
-                not self._listed(trial) and not trial.is_baseline for trial in self.trials.values()
-            )
+            others = [trial for trial in self.ledger.trials.values() if not trial.is_baseline]
+            elsewhere = sum(self.ledger.listed_row(trial) is None for trial in others)
             self.budget = DEFAULT_TRIALS[plan.facts["device"]] + elsewhere
-
-    def refresh(self) -> dict[int, Row]:
-        """Catch up with the store, which other commands may also write."""
-        with self._lock:
-            for trial in self.store.news():
-                self.trials[trial.id] = trial
-                self._baseline = trial if trial.is_baseline else self._baseline
-                (self._running.add if trial.status == "running" else self._running.discard)(trial.id)
-                if trial.id not in self._rows:
-                    self._rows[trial.id] = self.plan.pool.find(candidate_of(trial))
-                if (row := self._rows[trial.id]) is not None:
-                    if trial.status == "running":
-                        self._picker.running(row)
-                    elif trial.status == "interrupted" and not trial.is_baseline:
-                        self._picker.again(row)
-                    elif trial.status != "interrupted":
-                        self._picker.finished(row, trial.status, trial.score_us, trial.bit_identical)
-                rivals = (
-                    self.trials.values() if self.best and self.best.id == trial.id else (self.best, trial)
-                )
-                timed = [t for t in rivals if t and t.status == "ok" and t.ranked and t.score_us]
-                self.best = min(timed, key=lambda rival: rival.score_us, default=None)
-            return self.trials
 
     def search(self, deadline: float = math.inf, trials: float = math.inf) -> None:
         """Run trials until the deadline, until `trials` more have run, or until nothing is left."""
         self._deadline, self._allowance = deadline, trials
-        if self.plan.baseline and (self._baseline is None or self._baseline.status in UNFINISHED):
+        if self.ledger.baseline_due:
             self._anchor(self.lanes[0])
         if len(self.lanes) == 1:
             return self._drive(self.lanes[0])
@@ -158,11 +119,6 @@ class Tuning:
         for runner in self.plan.runners:
             runner.rest()
 
-    @property
-    def by_hand(self) -> Row | None:
-        """The one config that the user asked for, if the pool has no other."""
-        return next(filter(self._listed, self.trials.values()), None) if self.plan.listed == 1 else None
-
     def _conclude_on(self, lane: Lane, deadline: float) -> None:
         soak = self._options.soak
         if not isinstance(lane.runner, DeviceRunner) or not (self._measured or soak):
@@ -172,21 +128,24 @@ class Tuning:
         while not self.store.take_finals():
             self._wait()
         try:
-            finals = Finals(self.store, lane.runner, self.refresh, self._progress.say)
-            while soak and (
-                trial := self.by_hand or (None if self._measured else self.best or self._baseline)
-            ):
+            finals = Finals(self.store, lane.runner, self.ledger.refresh, self._progress.say)
+            while soak and (trial := self._to_soak()):
                 self._anchor(lane)
-                with contextlib.suppress(Withdrawn):
-                    if trial.status in ("ok", "not_identical"):
-                        self.soaked[trial.id] = finals.soak(trial.id, soak)
+                with contextlib.suppress(Withdrawn):  # then the next best has its turn
+                    self.soaked[trial.id] = finals.soak(trial.id, soak)
                     break
-                self.refresh()
-            if self._measured and (finals.due or (soak and not self.by_hand)):
+            if self._measured and (finals.due or (soak and not self.ledger.by_hand)):
                 self._anchor(lane)
-                finals.run(self._options.seed, deadline, None if self.by_hand else soak)
+                finals.run(self._options.seed, deadline, None if self.ledger.by_hand else soak)
         finally:
             self.store.release_finals()
+
+    def _to_soak(self) -> Row | None:
+        """The config given by hand, or the simulator's winner. A card's winner is soaked by the finals."""
+        ledger = self.ledger
+        ledger.refresh()
+        trial = ledger.by_hand or (None if self._measured else ledger.best or ledger.baseline)
+        return trial if trial and trial.status in ("ok", "not_identical") else None
 
     def _drive_beside_others(self, lane: Lane) -> None:
         try:
@@ -206,7 +165,7 @@ class Tuning:
                 if self._stop.is_set():
                     raise Interrupted
                 if not self._line_up(lane, ahead):
-                    if not self._running and not any(other.upcoming for other in self.lanes):
+                    if not self.ledger.running and not any(other.upcoming for other in self.lanes):
                         self.done = True
                         return
                     self._wait()  # for others' trials, which come to us if their command dies
@@ -221,7 +180,7 @@ class Tuning:
                     ahead.hand_over(self.plan.pool[lane.upcoming[0]])
                 self._try_next(lane)
         finally:
-            with self._lock:
+            with self.ledger.lock:
                 while lane.upcoming:
                     self._picker.again(lane.upcoming.pop())
             if ahead:
@@ -229,16 +188,12 @@ class Tuning:
 
     def _line_up(self, lane: Lane, ahead: CompileAhead | None) -> bool:
         """Pick the lane's next config, and those to compile ahead. False if none is left."""
-        with self._lock:
-            self.refresh()
-            room = (self.budget or math.inf) - len(self.trials)
+        with self.ledger.lock:
+            self.ledger.refresh()
+            room = (self.budget or math.inf) - len(self.ledger.trials)
             if room <= 0:  # only trials that were cut short may still run
-                unfinished = (
-                    t for t in self.trials.values() if t.status == "interrupted" and self._listed(t)
-                )
                 taken = {row for other in self.lanes if other is not lane for row in other.upcoming}
-                rows = [row for t in unfinished if (row := self._rows[t.id]) is not None and row not in taken]
-                lane.upcoming = deque(rows[:1])
+                lane.upcoming = deque([row for row in self.ledger.cut_short() if row not in taken][:1])
             while len(lane.upcoming) < min(room, 1 + (ahead.depth if ahead else 0)):
                 if (row := self._picker.next()) is None:
                     break
@@ -250,7 +205,7 @@ class Tuning:
     def _try_next(self, lane: Lane) -> None:
         if self._folder:
             require_room(self._folder, DATABASE_ROOM)
-        with self._lock:
+        with self.ledger.lock:
             if self._allowance <= 0:
                 return
             candidate = self.plan.pool[lane.upcoming.popleft()]
@@ -258,12 +213,12 @@ class Tuning:
             if trial_id is None:
                 return
             self._allowance -= 1
-            self.refresh()
+            self.ledger.refresh()
         scale = 1.0
-        if lane.baseline_times and self._baseline and self._baseline.latency_us:
-            scale = self._baseline.latency_us / statistics.median(lane.baseline_times)
+        if lane.baseline_times and self.ledger.baseline and self.ledger.baseline.latency_us:
+            scale = self.ledger.baseline.latency_us / statistics.median(lane.baseline_times)
         with self._interruptible(trial_id):
-            best = self.best.score_us / scale if self.best else None
+            best = self.ledger.best.score_us / scale if self.ledger.best else None
             outcome = self._believed(candidate, lane.runner.evaluate(candidate, self._limits, best))
         self._finish(trial_id, outcome, outcome.latency_us and outcome.latency_us * scale)
         lane.trials += 1
@@ -275,7 +230,7 @@ class Tuning:
         baseline = self.plan.baseline
         if lane.anchored or baseline is None:
             return
-        unrecorded = self._baseline is None or self._baseline.status in UNFINISHED
+        unrecorded = self.ledger.baseline_due
         trial_id = self._claim(lane, baseline) if unrecorded else None
         with self._interruptible(trial_id):
             outcome = self._believed(baseline, lane.runner.anchor(baseline, self._limits))
@@ -311,8 +266,8 @@ class Tuning:
 
     def _finish(self, trial_id: int, outcome: Outcome, score: float | None) -> None:
         self.store.finish(trial_id, outcome, score)
-        with self._lock:
-            self._progress.trial(self.refresh()[trial_id], self.best, len(self.trials))
+        with self.ledger.lock:
+            self._progress.trial(self.ledger.refresh()[trial_id], self.ledger.best, len(self.ledger.trials))
 
     def _believed(self, candidate: Candidate, outcome: Outcome) -> Outcome:
         """The simulator's clock means nothing, so its times give way to the estimate."""
@@ -332,17 +287,6 @@ class Tuning:
                     trial_id, Outcome("interrupted", str(error) or "the study was stopped"), None
                 )
             raise
-
-    def _listed(self, trial: Row) -> bool:
-        row = self._rows[trial.id]
-        return row is not None and row < self.plan.listed
-
-    def _retries(self, trial: Row) -> bool:
-        """`--retry` reruns what may have been the host's fault, or the one config given by hand."""
-        again = trial.status in RETRIED or (
-            self.plan.listed == 1 and trial.status not in ("unstable", *UNFINISHED)
-        )
-        return again and self._listed(trial) and not trial.is_baseline
 
     def _wait(self) -> None:
         if self._stop.wait(0.2):

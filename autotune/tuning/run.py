@@ -136,7 +136,7 @@ class Run:
         tuning = Tuning(plan, self.options, self._open_database(), self._presence, self.progress, self._stop)
         self._cleanup.callback(tuning.rest)
         self._tunings.append(tuning)
-        resumed = f", {len(tuning.trials):,} tried already" if tuning.trials else ""
+        resumed = f", {len(tuning.ledger.trials):,} tried already" if tuning.ledger.trials else ""
         self.progress.say(f"Study {tuning.store.name}: {plan.listed:,} valid configs{resumed}.")
         for note in plan.notes:
             self.progress.say(f"Warning: {note}")
@@ -154,11 +154,12 @@ class Run:
             else math.inf
         )
         spent = dict.fromkeys(live, 0.0)
-        before = {tuning: len(tuning.trials) for tuning in live}
+        before = {tuning: len(tuning.ledger.trials) for tuning in live}
         while waiting := [t for t in live if not t.done and (not spent[t] or time.monotonic() < search_end)]:
             # Each study has a first turn, so that there is something to weigh.
             tuning = next((t for t in waiting if not spent[t]), None) or max(
-                waiting, key=lambda t: standing(t, spent[t] / max(1, len(t.trials) - before[t])).promise
+                waiting,
+                key=lambda t: standing(t, spent[t] / max(1, len(t.ledger.trials) - before[t])).promise,
             )
             started = time.monotonic()
             with self._turn(tuning, live):
@@ -202,7 +203,7 @@ class Run:
             except (AutotuneError, Interrupted):
                 return  # the database is gone, which is on record as the run's error
             self.results.append(results)
-            by_hand = tuning.by_hand.id if tuning.by_hand else None
+            by_hand = tuning.ledger.by_hand.id if tuning.ledger.by_hand else None
             self.summaries.append(
                 summarise(results, tuning.plan.listed, tuning.plan.notes, by_hand, tuning.soaked)
             )
@@ -210,7 +211,7 @@ class Run:
 
 def standing(tuning: Tuning, cost: float = 1.0) -> Standing:
     facts = tuning.plan.facts
-    trials = sorted(tuning.trials.values(), key=lambda trial: trial.number)
+    trials = sorted(tuning.ledger.trials.values(), key=lambda trial: trial.number)
     times = [trial.score_us if trial.status == "ok" and trial.ranked else None for trial in trials]
     return Standing(facts["calls"], facts.get("roofline_us"), times, cost)
 

@@ -9,6 +9,7 @@ from autotune.gates import Rejected
 from autotune.records import Outcome
 
 TRACE_REGION = re.compile(r"trace_region_size|trace region|Creating trace buffers of size", re.IGNORECASE)
+OP_CHECK = re.compile(r"TT_FATAL @ \S*/operations/")
 FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
 
 _KINDS = (

@@ -13,6 +13,7 @@ from autotune.space.inputs import Output, as_list
 from autotune.space.memory import describe, memory
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
+from autotune.worker.failures import OP_CHECK
 from autotune.worker.tensors import DeviceInputs, spoiled_like
 from autotune.worker.tracing import Repeats, time_call, traced
 
@@ -61,6 +62,10 @@ class Trial:
         ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
         try:
             call()
+        except Exception as error:
+            # Anything but an op's own check may come from the capture, so the real call decides.
+            if OP_CHECK.search(str(error)):
+                raise
         finally:
             del call  # anything that it made during the capture has no real memory behind it
             graph = ttnn.graph.end_graph_capture()
