@@ -228,8 +228,11 @@ class Tuning:
     def _anchor(self, lane: Lane) -> None:
         """Run the baseline on this runner, and record it if it is not on record."""
         baseline = self.plan.baseline
-        if lane.anchored or baseline is None:
+        orphaned = self.ledger.baseline is not None and self.ledger.baseline.status == "interrupted"
+        if baseline is None or (lane.anchored and not orphaned):
             return
+        if lane.anchored:
+            lane.runner.rest()
         unrecorded = self.ledger.baseline_due
         trial_id = self._claim(lane, baseline) if unrecorded else None
         with self._interruptible(trial_id):
