@@ -136,7 +136,7 @@ class Tuning:
                     break
             if self._measured and (finals.due or (soak and not self.ledger.by_hand)):
                 self._anchor(lane)
-                finals.run(self._options.seed, deadline, None if self.ledger.by_hand else soak)
+                finals.run(self._options.seed, deadline, soak)
         finally:
             self.store.release_finals()
 
