@@ -15,7 +15,7 @@ from autotune.space.rounding import stored
 
 def numerics(plan: Plan) -> Hashable:
     """Equal for configs that are expected to give equal bits."""
-    sharing = min(plan.cores_a_head, plan.k_chunks) if plan.variant == "decode" else 0
+    sharing = plan.cores_a_head if plan.variant == "decode" else 0
     compute = plan.compute
     return plan.k_chunk_size, sharing, plan.exp_approx_mode, compute.fidelity, compute.fp32_acc
 

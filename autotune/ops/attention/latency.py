@@ -6,12 +6,13 @@ from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE, TILE_BYTES, ceil_di
 from autotune.ops.attention.plan import Plan, share
 from autotune.ops.attention.problem import Attention
 
-# Cycles. The first four are set by hand against published timings at head size 32; the rest are guesses.
+# Cycles, set by hand. Only prefill from DRAM at head size 32 has been compared with timings on a card.
 SCORE_TILE = 130  # softmax of one tile of scores
 STEP = 900  # between two chunks of keys
 ROW = 250  # for each tile row of queries in such a step: its running maximum and sum
 READ_TILE = 420  # one core fetching a tile from DRAM
 READ_TILE_L1 = 120
+MASK_TILE = 800  # fetching a tile of the mask, or filling one that pads a chunk
 EXACT_EXP_ROW = 150
 FP32_SLOWDOWN = 1.3
 MERGE = 1500  # in decode, joining two cores' partial results
@@ -21,6 +22,8 @@ def estimate(plan: Plan) -> float:
     """Microseconds for a traced call."""
     op, hw = plan.op, plan.op.hw
     width = plan.k_chunk_size // TILE
+    steps: float
+    my_steps: float
     if plan.variant == "decode":
         helpers = min(plan.cores_a_head, plan.k_chunks)
         height, items = tiles(op.heads), op.batch * op.kv_heads
@@ -33,24 +36,27 @@ def estimate(plan: Plan) -> float:
         mine, each = share(op, plan.q_chunk_size, plan.cores), _chunks_seen(plan)
         steps, my_steps = items * each, mine * each
         places, ending = [place for place, _, _ in op.tensors], 0
+        if not op.causal:  # the cores of one head pass its keys along
+            steps /= max(1, ceil_div(op.q_len, plan.q_chunk_size) / mine)
 
     products = 2 * op.dt * CYCLES_PER_TILE_PRODUCT[plan.compute.fidelity]
     row = ROW + (not plan.exp_approx_mode) * EXACT_EXP_ROW
     computing = STEP + height * row + height * width * (products + SCORE_TILE)
     computing *= FP32_SLOWDOWN if plan.compute.fp32_acc else 1
 
-    real_height, real_width = (
-        tiles(op.q_len) / ceil_div(op.q_len, plan.q_chunk_size),
-        tiles(op.k_len) / plan.k_chunks,
-    )
+    real_width = tiles(op.k_len) / plan.k_chunks
     a_step = [(places[1], real_width * op.dt, op.k_dtype), (places[2], real_width * op.dt, op.v_dtype)]
-    a_step += [("dram", real_height * real_width, op.mask_dtype)] * (op.mask != "none")
     an_item = [(places[index], height * op.dt, op.q_dtype) for index in (0, 3)]
-    reading = _cycles(a_step)
+    reading, masks, scaling = _cycles(a_step), 0, 0.0
+    if op.mask != "none":
+        reading += height * width * MASK_TILE
+        masks = op.batch * op.heads * tiles(op.q_len) * tiles(op.k_len) * TILE_BYTES[op.mask_dtype]
+        # ttnn first divides the whole mask by the scale, in an op of its own.
+        scaling = hw.op_gap_us + 2 * _mask_bytes(op) / hw.dram_bytes_per_us
     on_core = my_steps * max(computing, reading) + min(computing, reading) + _cycles(an_item) + ending
-    in_dram = steps * _dram_bytes(a_step) + items * _dram_bytes(an_item)
+    in_dram = masks + steps * _dram_bytes(a_step) + items * _dram_bytes(an_item)
     busy = ((on_core / hw.clock_mhz) ** 3 + (in_dram / hw.dram_bytes_per_us) ** 3) ** (1 / 3)
-    return float(hw.op_gap_us + busy)
+    return float(scaling + hw.op_gap_us + busy)
 
 
 def roofline(op: Attention) -> tuple[float, str]:
@@ -60,9 +66,7 @@ def roofline(op: Attention) -> tuple[float, str]:
     scores = op.batch * op.heads * tiles(op.q_len) * tiles(op.k_len) * seen
     compute = scores * 2 * op.dt * CYCLES_PER_TILE_PRODUCT[op.compute.fidelity] / hw.cores / hw.clock_mhz
     traffic = _dram_bytes([(place, rows * op.dt, dtype) for place, rows, dtype in op.tensors])
-    if op.mask != "none":
-        batch, heads, *_ = op.mask_shape
-        traffic += batch * heads * tiles(op.q_len) * tiles(op.k_len) * TILE_BYTES[op.mask_dtype]
+    traffic += _mask_bytes(op) if op.mask != "none" else 0
     return max((compute, "compute"), (traffic / hw.dram_bytes_per_us, "DRAM"))
 
 
@@ -73,6 +77,11 @@ def _chunks_seen(plan: Plan) -> float:
     if op.window:
         keys = min(keys, op.window + plan.q_chunk_size)
     return min(plan.k_chunks, keys / plan.k_chunk_size + 0.5) if op.causal or op.window else plan.k_chunks
+
+
+def _mask_bytes(op: Attention) -> int:
+    batch, heads, *_ = op.mask_shape
+    return batch * heads * tiles(op.q_len) * tiles(op.k_len) * TILE_BYTES[op.mask_dtype]
 
 
 def _cycles(reads: list[tuple[str, float, str]]) -> float:

@@ -91,7 +91,7 @@ def comparable(fields: Mapping[str, Any], hw: Hardware) -> dict[str, Any] | None
     return {**own, **compute, "scale": float32(op.scale), "mask_dtype": op.mask != "none" and op.mask_dtype}
 
 
-def chose_itself(kernel: Kernel, fields: Mapping[str, Any]) -> bool:
+def chose_itself(kernel: Kernel) -> bool:
     return False
 
 
