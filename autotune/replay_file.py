@@ -41,8 +41,8 @@ _PROBLEM = ("op", "arch", "device_grid", "m", "k", "n")
 _LINEAR_FIELDS = (
     *_PROBLEM,
     *("in_dtype", "weight_dtype", "out_dtype", "in_memory", "out_memory"),
-    *("weight_memory", "batch", "weight_batch", "bias", "gelu_before", "activation", "activation_fused"),
-    *("core_grid", "fidelity", "fp32_acc", "packer_acc", "approx"),
+    *("weight_memory", "batch", "weight_batch", "bias", "bias_dtype", "gelu_before", "activation"),
+    *("activation_fused", "core_grid", "fidelity", "fp32_acc", "packer_acc", "approx"),
 )
 _TTNN_CASE = {name.lower(): name for name in ("per_core_M", "per_core_N", "LoFi", "HiFi2", "HiFi3", "HiFi4")}
 

@@ -15,7 +15,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -122,9 +122,9 @@ def race(sweeps: dict[str, Sweep], seeds: dict[str, int]) -> dict[str, Curves]:
     return curves
 
 
-def table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
-    names = list(header)
-    for row in chain([names, ["---"] * len(names)], rows):
+def table(header: list[object], rows: Iterable[Iterable[object]]) -> None:
+    lines: list[Iterable[object]] = [header, ["---"] * len(header), *rows]
+    for row in lines:
         print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
     print(flush=True)
 

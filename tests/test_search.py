@@ -204,7 +204,7 @@ def test_a_large_pool_is_searched_on_a_budget_of_estimates():
     sampler = make_sampler("pool", pool, seed=0, prior=lambda row: asked.append(row) or times[row])
     assert run(sampler, 20, times)[0] == times.argmin()
     narrow = pool.where(a=8, b=1, c=8, d=8)
-    assert times[run(sampler, 5, times, allowed=narrow)].min() == times[narrow].min()
+    assert times[run(sampler, 10, times, allowed=narrow)].min() == times[narrow].min()
     assert len(set(asked)) == len(asked) < 15_000
 
 

@@ -23,13 +23,17 @@ RANDOM_STARTS = 5
 MODEL_ROWS = 200
 FRESH_ROWS = 300
 KEPT_ROWS = 128
-LEADERS = 3
-# From this trial on, every third changes a single parameter of a leader.
-POLISH_FROM = 40
-# A gain counts from this far below the best score, which keeps the search from settling early.
+LEADERS = 6
+# The first trials look for the right region: results beyond the quantile SLOW count as equal, and a
+# gain counts only from AMBITION below the best score. Later, every third trial changes one parameter
+# of a leader, and from twice as many trials on, every second does.
+SCOUTING = 50
+SLOW = 0.7
 AMBITION = 0.5
 # The guide's coefficient starts at one, with this standard deviation.
 DOUBT = 0.5
+# With a guide, this share of picks goes to the best prediction, however certain it is.
+GREEDY = 0.25
 # How steeply a growing share of rejections raises the weight of the chance of passing.
 CAUTION = 30
 # Penalties in log gain at one parameter's distance. Each further parameter quarters them.
@@ -90,10 +94,11 @@ class BayesSampler(Sampler):
         turn = finished + len(self._pending)
         if turn >= RANDOM_STARTS and turn % 2 and (new := self._of_new_variants(candidates)).any():
             return int(candidates[new][(safety + opening)[new].argmax()])
-        if turn >= POLISH_FROM and turn % 3 == 0:
-            for beside in (self._features.differences(candidates, timed[:LEADERS]) == 1).T & (safety > -0.7):
-                if beside.any():
-                    return int(candidates[beside][score[beside].argmax()])
+        if turn >= SCOUTING and turn % (3 if turn < 2 * SCOUTING else 2) == 0:
+            changes = self._features.single_changes(candidates, timed[:LEADERS]) & (safety > -2)
+            if len(changes := changes[changes.any(1)]):
+                beside = self._rng.choice(changes)
+                return int(candidates[beside][score[beside].argmax()])
         return int(self._kept[0])
 
     def _history(self, allowed: Mask | None) -> History:
@@ -153,7 +158,8 @@ class BayesSampler(Sampler):
     def _gain(self, history: History, candidates: Rows, x: Floats, presumed: Floats, learn: bool) -> Floats:
         """The logarithm of the expected improvement. A failure without a time counts as slow."""
         history = history.only(np.isfinite(history.logs) | history.rejected)
-        y = normal_scores(np.nan_to_num(history.logs, nan=np.inf))
+        scouting = len(history.rows) <= SCOUTING
+        y = normal_scores(np.nan_to_num(history.logs, nan=np.inf), SLOW if scouting else 1)
         variants = self._variant[np.append(history.rows, candidates)].astype(np.intp)
         trend = np.vstack([self._guide(history.rows), presumed])
         for column in trend.T:
@@ -164,9 +170,13 @@ class BayesSampler(Sampler):
             self._speed.learn(*data)
         self._speed.condition(*data)
         mean, deviation = self._speed.predict(x, DOUBT * trend[len(y) :])
+        mean += offset[len(y) :]
+        # Expected improvement alone would leave a guide's next best untried, being too sure of them.
+        if presumed.size and self._rng.random() < GREEDY:
+            return -10 * mean
         # A guide's favourites get their turn before the search looks further afield.
-        ambition = min(AMBITION, len(y) / 100) if presumed.size else AMBITION
-        return log_expected_gain(y[0] - ambition, mean + offset[len(y) :], deviation)
+        ambition = scouting * AMBITION * (len(y) / SCOUTING if presumed.size else 1)
+        return log_expected_gain(y[0] - ambition, mean, deviation)
 
     def _safety(self, history: History, candidates: Rows, x: Floats, learn: bool) -> Floats:
         """The weighted logarithm of the chance of passing, less penalties beside running rows and hazards."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from autotune.search.base import Rows
 from autotune.search.distributions import is_number
 from autotune.space.params import Value
-from autotune.space.pool import Pool
+from autotune.space.pool import Mask, Pool
 
 Floats = NDArray[np.floating]
 
@@ -62,6 +62,11 @@ class Features:
         for codes in self._codes:
             count += codes[rows, None] != codes[others]
         return count
+
+    def single_changes(self, rows: Rows, others: Rows) -> Mask:
+        """For each parameter, which of `rows` differ from one of `others` in that parameter alone."""
+        differs = np.array([codes[rows, None] != codes[others] for codes in self._codes])
+        return (differs & (differs.sum(0) == 1)).any(2)
 
     def neighbours(self, row: int) -> Rows:
         """The rows that differ from `row` in the fewest parameters, nearest first.

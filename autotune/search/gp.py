@@ -9,8 +9,8 @@ from scipy.optimize import minimize
 from autotune.search.features import Features, Floats
 
 # How far the logarithm of a weight is expected to stray from its presumed value.
-SPREAD = 0.5
-NOISE = 0.04
+SPREAD = 0.6
+NOISE = 0.025
 LEARNING_STEPS = 6
 
 
@@ -43,8 +43,7 @@ class Process:
         x = x * self._scale
         linear = np.hstack([x, trend, np.ones((len(x), 1))])
         self._x, self._linear = x.astype(np.float32), linear.astype(np.float32)
-        covariance = self._signal * _matern(_distances(x, x)) + linear @ linear.T
-        covariance[np.diag_indices(len(x))] += noise
+        covariance = self._signal * _matern(_distances(x, x)) + linear @ linear.T + noise * np.eye(len(x))
         self._whiten = lapack.dtrtri(lapack.dpotrf(covariance, lower=True)[0], lower=True)[0]
         self._white_y = self._whiten @ y
 
@@ -67,8 +66,7 @@ class Process:
         distance = _distances(x, x)
         decay = signal * np.exp(-distance)
         kernel = (1 + distance) * decay
-        covariance = kernel + x @ x.T + linear
-        covariance[np.diag_indices(len(x))] += noise
+        covariance = kernel + x @ x.T + linear + noise * np.eye(len(x))
         factor = lapack.dpotrf(covariance, lower=True)[0]
         whiten = lapack.dtrtri(factor, lower=True)[0]
         inverse = whiten.T @ whiten
@@ -78,9 +76,9 @@ class Process:
         by_feature = (x * ((3 * pull + slope) @ x)).sum(0) - 3 * pull.sum(0) @ x**2
         by_group = np.bincount(self._groups, by_feature, len(logs) - 2)
         gradient = np.array([*by_group, (slope * kernel).sum(), noise * slope.trace()])
-        surprise = (logs - self._presumed) / self._spread
-        loss = y @ alpha / 2 + np.log(factor.diagonal()).sum() + surprise @ surprise / 2
-        return float(loss), gradient + surprise / self._spread
+        strayed = (logs - self._presumed) / self._spread
+        loss = y @ alpha / 2 + np.log(factor.diagonal()).sum() + strayed @ strayed / 2
+        return float(loss), gradient + strayed / self._spread
 
 
 def _distances(a: Floats, b: Floats) -> Floats:

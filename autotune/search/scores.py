@@ -8,17 +8,18 @@ from scipy.special import ndtr, ndtri
 from autotune.search.base import Rows
 from autotune.search.features import Floats
 
-# Beyond this quantile all results count as equally slow.
-SLOW = 0.7
 # Outside the range seen so far, this step in log latency is worth about one unit of score.
 TAIL = 0.1
 
 
-def normal_scores(values: Floats) -> Floats:
-    """Ranks as quantiles of a Gaussian: small gaps among the fastest count, and outliers do not."""
+def normal_scores(values: Floats, ceiling: float) -> Floats:
+    """Ranks as quantiles of a Gaussian: small gaps among the fastest count, and outliers do not.
+
+    Values beyond the quantile `ceiling` all get the same score.
+    """
     ordered = np.sort(values)
     ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (2 * len(values))
-    scores = ndtri(np.minimum(ranks, SLOW))
+    scores = ndtri(np.minimum(ranks, ceiling))
     return (scores - scores.mean()) / max(scores.std(), 0.1)
 
 
