@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE, TILE_BYTES, ceil_div, tiles
 from autotune.ops.attention.plan import Plan, share
 from autotune.ops.attention.problem import Attention
@@ -41,7 +43,7 @@ def estimate(plan: Plan) -> float:
 
     products = 2 * op.dt * CYCLES_PER_TILE_PRODUCT[plan.compute.fidelity]
     row = ROW + (not plan.exp_approx_mode) * EXACT_EXP_ROW
-    computing = STEP + height * row + height * width * (products + SCORE_TILE)
+    computing: float = STEP + height * row + height * width * (products + SCORE_TILE)
     computing *= FP32_SLOWDOWN if plan.compute.fp32_acc else 1
 
     real_width = tiles(op.k_len) / plan.k_chunks
@@ -84,9 +86,9 @@ def _mask_bytes(op: Attention) -> int:
     return batch * heads * tiles(op.q_len) * tiles(op.k_len) * TILE_BYTES[op.mask_dtype]
 
 
-def _cycles(reads: list[tuple[str, float, str]]) -> float:
+def _cycles(reads: Sequence[tuple[str, float, str]]) -> float:
     return sum(count * (READ_TILE if place == "dram" else READ_TILE_L1) for place, count, _ in reads)
 
 
-def _dram_bytes(reads: list[tuple[str, float, str]]) -> float:
+def _dram_bytes(reads: Sequence[tuple[str, float, str]]) -> float:
     return sum(count * TILE_BYTES[dtype] for place, count, dtype in reads if place == "dram")

@@ -94,7 +94,7 @@ def recipe(plan: Plan) -> Data:
         k_chunk_size=plan.k_chunk_size,
         exp_approx_mode=plan.exp_approx_mode,
     )
-    data = {"attention": None if plan.variant == "default" else config, "compute": plan.compute.recipe}
+    data: Data = {"attention": None if plan.variant == "default" else config, "compute": plan.compute.recipe}
     if plan.variant == "decode":
         data.update(op="ttnn.transformer.scaled_dot_product_attention_decode", cur_pos=_positions(plan.op))
     return data

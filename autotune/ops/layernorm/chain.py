@@ -69,15 +69,15 @@ def fused_declaration(arguments: Rule, change: str) -> dict[str, Any]:
     """
     matmul = linear.declaration(MATMUL)
 
-    @functools.wraps(matmul["changes"])  # so that it asks for the same parameters
-    def changes(*values: Any) -> list[str]:
-        return [change, *matmul["changes"](*values)]
+    def with_change(rule: Rule) -> Rule:
+        # Wrapped, so that it asks for the same parameters.
+        return functools.wraps(rule)(lambda *values: (change, *rule(*values)))
 
     return {
         **matmul,
         "recipe": arguments,
-        "changes": changes,
-        "numerics": None,
+        "changes": with_change(matmul["changes"]),
+        "numerics": with_change(matmul["numerics"]),
         "where": [lambda p: fused.supported(norm(p)), *matmul["where"]],
         "estimate": lambda c: fused.estimate(handing_over(c)) + linear.estimate(matmul_plan(c)),
         "calibrated": False,

@@ -147,7 +147,7 @@ def baseline_from(
     if (block_h, block_w) != op.source.shard_tiles(op.ht, op.wt) or subblock_w not in divisors(block_w):
         raise UsageError(f"The blocks of the {given['class']} do not suit in_memory={op.in_memory}.")
     grid_x, grid_y = op.source.rectangle or (op.source.cores, 1)
-    layout = {
+    layout: dict[str, Any] = {
         "sharding": op.source.kind,
         "column_major": op.source.column_major,
         "grid_x": grid_x,

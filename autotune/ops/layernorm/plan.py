@@ -121,6 +121,8 @@ def changes(plan: Plan) -> list[str]:
         found.append(f"move the input{'s' * op.fuses_residual} of the norm to {spell(plan.layout)} first")
         if plan.written != op.target:
             found.append(f"move the result from there to {spell(op.target)}")
+    if op.inplace and plan.variant == "default":
+        found.append("use the result, since the input is no longer overwritten")
     return found if plan.compute == op.compute else [*found, "pass this compute config"]
 
 
