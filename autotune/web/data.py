@@ -8,6 +8,7 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -32,6 +33,7 @@ TRIAL = (
     *("score_us", "spread_us", "pcc", "rel_l2", "max_error", "bit_identical", "card", "finished_at"),
 )
 FACTS = ("id", "ttnn_build", "dispatch", "inferred", "min_pcc", "error_factor", "created_at", "updated_at")
+_row = attrgetter(*TRIAL)
 
 
 class NotFound(Exception):
@@ -94,7 +96,7 @@ def study(db: str, study_id: int) -> Record:
         "limits": {
             output: {error: limits.limit(output, error) for error in ERRORS} for output in header.anchor
         },
-        "rows": [{name: getattr(trial, name) for name in TRIAL} for trial in trials],
+        "rows": [dict(zip(TRIAL, _row(trial), strict=True)) for trial in trials],
         "finals": [{**row._asdict(), "number": numbers[row.trial_id]} for row in results.finals.values()],
         "drift": [row._asdict() for row in results.drift],
         "reasons": _reasons(trials),

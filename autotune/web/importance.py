@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from statistics import fmean
+from collections.abc import Hashable, Sequence
+
+import numpy as np
 
 from autotune.store.reading import Row
 
@@ -19,40 +19,28 @@ def importance(trials: Sequence[Row]) -> list[tuple[str, float]]:
     A parameter's values are compared only within a variant.
     What chance would explain is taken off (epsilon squared), so having many values earns nothing.
     """
-    times = [round(trial.score_us, 9) for trial in trials]
-    if len(trials) < LEAST_TRIALS or min(times) == max(times):
+    times = np.round([trial.score_us for trial in trials], 9)
+    if len(trials) < LEAST_TRIALS or times.min() == times.max():
         return []
-    order = sorted(times)
-    ranks = [(bisect_left(order, time) + bisect_right(order, time)) / 2 for time in times]
-    total = _scatter(ranks)
-    variants = _grouped(
-        (trial.variant, (trial.config, rank)) for trial, rank in zip(trials, ranks, strict=True)
-    )
-    shares: dict[str, float] = defaultdict(float)
-    if len(variants) > 1:
-        shares["variant"] = _explained([[rank for _, rank in rows] for rows in variants])
-    for rows in variants:
-        for name in dict.fromkeys(name for config, _ in rows for name in config):
-            if len(groups := _grouped((str(config.get(name)), rank) for config, rank in rows)) > 1:
-                shares[name] += _explained(groups)
-    return sorted(((name, share / total) for name, share in shares.items()), key=lambda item: -item[1])
+    order = np.sort(times)
+    ranks = (order.searchsorted(times, "left") + order.searchsorted(times, "right")) / 2
+    variants = [trial.variant for trial in trials]
+    shares: dict[str, float] = defaultdict(float, variant=_explained(variants, ranks))
+    for variant in set(variants):
+        rows = [index for index, name in enumerate(variants) if name == variant]
+        configs = [trials[index].config for index in rows]
+        for name in set().union(*configs):
+            shares[name] += _explained([config.get(name) for config in configs], ranks[rows])
+    total = float(ranks.var()) * len(ranks)
+    return sorted(((name, share / total) for name, share in shares.items()), key=lambda x: (-x[1], x[0]))
 
 
-def _grouped(pairs: Iterable[tuple[Hashable, object]]) -> list[list]:
-    groups = defaultdict(list)
-    for key, value in pairs:
-        groups[key].append(value)
-    return list(groups.values())
-
-
-def _scatter(values: Sequence[float]) -> float:
-    mean = fmean(values)
-    return sum((value - mean) ** 2 for value in values)
-
-
-def _explained(groups: Sequence[Sequence[float]]) -> float:
-    values = [value for group in groups for value in group]
-    if len(values) == len(groups):
+def _explained(labels: Sequence[Hashable], values: np.ndarray) -> float:
+    """The sum of squares between the labels' groups, less what chance would give."""
+    codes = {label: code for code, label in enumerate(set(labels))}
+    if len(codes) in (1, len(values)):
         return 0.0
-    within = sum(map(_scatter, groups)) / (len(values) - len(groups))
-    return max(0.0, _scatter(values) - within * (len(values) - 1))
+    groups = np.array([codes[label] for label in labels])
+    means = np.bincount(groups, values) / np.bincount(groups)
+    within = ((values - means[groups]) ** 2).sum() / (len(values) - len(codes))
+    return max(0.0, float(values.var() * len(values) - within * (len(values) - 1)))

@@ -58,13 +58,17 @@ function trouble(error) {
   byId("trouble").textContent = error ? `${error.message} This page may be out of date${served ? ", and keeps trying" : ""}.` : "";
 }
 
-/** Put a view on the page. A redraw of the same view keeps the focus and every scroll position. */
+/** Put a view on the page. A redraw keeps the focus and every scroll position, and leaves kept nodes where they are. */
 function place(path, nodes) {
   const scrollers = () => [...main.querySelectorAll(".scroll, pre, .importance")];
   const same = path === shownPath, focused = document.activeElement.id, top = scrollY;
   const positions = scrollers().map((node) => [node.scrollLeft, node.scrollTop]);
-  main.replaceChildren(...h("", nodes).childNodes);
+  const wanted = nodes.flat(Infinity).filter(Boolean);
+  for (const old of [...main.childNodes]) if (!wanted.includes(old)) old.remove();
+  wanted.forEach((node, index) => node.parentNode === main || main.insertBefore(node, main.childNodes[index] ?? null));
   if (same) scrollers().forEach((node, index) => node.scrollTo(...(positions[index] ?? [0, 0])));
+  const fastest = main.querySelector(".fastest");
+  if (!same && fastest) fastest.closest(".scroll").scrollLeft = fastest.offsetLeft - innerWidth / 2;
   if (same && focused) byId(focused)?.focus({ preventScroll: true });
   scrollTo(0, same ? top : 0);
   shownPath = path;
@@ -86,7 +90,7 @@ async function show() {
     const nodes = await page(options, ...path.match(pattern).slice(1));
     if (mine !== turn) return;
     place(path, nodes);
-    await drawCharts();
+    await drawCharts(() => mine === turn);
   } catch (error) {
     if (mine !== turn) return;
     if (error instanceof Missing) place(path, [h("h1", "Not found"), card(null, empty(`${error.message} `, link("#/", "Back to the overview")))]);
@@ -151,6 +155,7 @@ async function start() {
   if (served) stamps = await ask("pulse").catch(trouble);
   await show();
   if (served) setTimeout(follow, POLL_MS);
+  setTimeout(() => loadPlotly().catch(trouble), 300); // while the overview is being read
   const { database, read_at: readAt } = await load("overview").catch(() => ({}));
   if (database) byId("source").textContent = byId("source").title = `${database} · ${served ? "live" : `as of ${when(readAt)}`}`;
 }

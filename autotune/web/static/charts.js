@@ -1,7 +1,7 @@
-// Plotly, in the page's colours. It is fetched when the first chart needs it.
+// Plotly, in the page's colours. It takes a second to load, so no view waits for it.
 
 const SYMBOLS = ["circle", "square", "diamond", "triangle-down", "pentagon", "hexagram", "bowtie", "cross"];
-const MOST_POINTS = 1200; // a trace; SVG is slow beyond it
+const MANY_TRIALS = 500;
 const pendingCharts = [];
 let plotlyLoaded;
 
@@ -36,13 +36,20 @@ function timeAxis(study, trials, { suffix = "", close = false } = {}) {
   return [axis, far > 0 && note(cut && `Above the chart: ${plural(far, "slower trial")}. `, toggle)];
 }
 
-/** Marks for trials, which lead to them. Of very many, the first tenth by `y` and an even sample are drawn. */
-function dots(study, name, trials, x, y, mark) {
-  if (trials.length > MOST_POINTS) {
-    const step = Math.ceil(trials.length / MOST_POINTS);
-    trials = [...trials].sort((a, b) => y(a) - y(b)).filter((_, index) => index < MOST_POINTS / 10 || index % step === 0);
-    name += " (sampled)";
-  }
+/** Of trials that would be drawn on top of each other, the fastest. SVG is slow with thousands of marks. */
+function thinned(trials, x, y) {
+  const cells = (values, count) => {
+    const low = least(values), span = most(values) - low || 1;
+    return values.map((value) => Math.round((count * (value - low)) / span));
+  };
+  const slowestFirst = [...trials].sort((a, b) => y(b) - y(a));
+  const columns = cells(slowestFirst.map(x), 40), rows = cells(slowestFirst.map((t) => Math.asinh(y(t))), 24);
+  return [...new Map(slowestFirst.map((trial, index) => [`${columns[index]} ${rows[index]}`, trial])).values()];
+}
+
+/** Marks for trials, which lead to them. `along` is a trial's place on the x axis as a number. */
+function dots(study, name, all, x, y, mark, along = x) {
+  const trials = study.trials > MANY_TRIALS ? thinned(all, along, y) : all;
   const words = (t) => `${literal(t.variant)}, trial ${t.number}<br>${literal(t.status)}`
     + (t.score_us ? `, ${micros(t.score_us)} µs ${study.latency_source}${t.ranked ? "" : " †"}` : "");
   return {
@@ -65,15 +72,15 @@ function rule(along, value, text, log, place = 0) {
   };
 }
 
-/** The chart's node, which `drawCharts` fills once it is on the page. A zoom lasts while `zoom` is the same. */
+/** A place for the chart, which `drawCharts` fills once it is on the page. A zoom lasts while `zoom` is the same. */
 function chart(name, label, traces, { rules = [], zoom = "", ...layout }) {
-  const node = keep(`chart ${name}`, () => h(".chart", { role: "img", "data-chart": name }));
-  node.setAttribute("aria-label", label);
+  const slot = h(".chart", { role: "img", "aria-label": label });
+  const node = keep(`chart ${name}`, () => h("", { "data-chart": name }));
   const axis = (given) => ({
     gridcolor: colour("grid"), linecolor: colour("line"), zeroline: false, automargin: true, fixedrange: narrow(),
     ...given, title: { standoff: 8, font: { size: 12 }, ...given?.title },
   });
-  pendingCharts.push([node, traces.filter((trace) => trace.x.length), {
+  pendingCharts.push([slot, node, traces.filter((trace) => trace.x.length), {
     paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)", hovermode: "closest", uirevision: `zoom ${zoom}`,
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("quiet") },
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("text") } },
@@ -81,21 +88,27 @@ function chart(name, label, traces, { rules = [], zoom = "", ...layout }) {
     shapes: rules.map((item) => item.shape), annotations: rules.map((item) => item.annotation),
     dragmode: narrow() ? false : "zoom", ...layout, xaxis: axis(layout.xaxis), yaxis: axis(layout.yaxis),
   }]);
-  return node;
+  return slot;
 }
 
-async function drawCharts() {
-  const charts = pendingCharts.splice(0);
-  if (charts.length && !window.Plotly) {
-    await (plotlyLoaded ??= new Promise((onload, fail) => {
-      const onerror = () => { plotlyLoaded = null; fail(new Error("The charts could not be loaded.")); };
-      document.head.append(h("script", { src: "plotly.js", onload, onerror }));
-    }));
-  }
-  for (const [node, traces, layout] of charts) {
-    if (!node.isConnected) continue;
+async function loadPlotly() {
+  if (window.Plotly) return;
+  await (plotlyLoaded ??= new Promise((onload, fail) => {
+    const onerror = () => { plotlyLoaded = null; fail(new Error("The charts could not be loaded.")); };
+    document.head.append(h("script", { src: "plotly.js", onload, onerror }));
+  }));
+}
+
+/** Draw the charts one by one, for as long as they are `wanted`. */
+async function drawCharts(wanted) {
+  const charts = pendingCharts.splice(0).filter(([slot]) => slot.isConnected);
+  for (const [slot, node] of charts) slot.append(node);
+  if (charts.length) await loadPlotly();
+  for (const [slot, node, traces, layout] of charts) {
+    if (!node.data) await new Promise((resume) => setTimeout(resume)); // the page can be read meanwhile
+    if (!wanted()) return;
     const fresh = !node.data;
-    await Plotly.react(node, traces, { ...layout, width: node.clientWidth, height: node.clientHeight }, { displayModeBar: false });
+    await Plotly.react(node, traces, { ...layout, width: slot.clientWidth, height: slot.clientHeight }, { displayModeBar: false });
     if (fresh) node.on("plotly_click", ({ points }) => points[0].customdata && (location.hash = points[0].customdata));
   }
 }

@@ -49,7 +49,7 @@ function historyCard(source, studies) {
       ["ttnn", (s) => [s.ttnn_version ?? NONE, under(s.ttnn_build?.slice(0, 12))]],
       ["Baseline", (s) => time(s.baseline_us, source), "number"],
       ["Best", (s) => time(s.latency_us, source), "number"],
-      ["Best against the last", change, "number"],
+      ["Change in best", change, "number"],
       ["Speed-up", speedupCell, "number"],
       ["Trials", trialsCell, "number"],
     ], [...studies].reverse()));

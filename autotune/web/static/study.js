@@ -4,12 +4,12 @@ const timed = (trial) => trial.score_us > 0 && (trial.status === "ok" || trial.s
 const variantsOf = (study) => distinct(study.rows.map((trial) => trial.variant));
 
 /** A trace of passed trials for each variant, and one of those that only lack the baseline's bits. */
-function variantDots(study, trials, x) {
+function variantDots(study, trials, x, along) {
   const y = (trial) => trial.score_us;
   return [
-    dots(study, "not identical", trials.filter((t) => t.status !== "ok"), x, y, { symbol: "x-thin-open", size: 7, color: colour("quiet") }),
+    dots(study, "not identical", trials.filter((t) => t.status !== "ok"), x, y, { symbol: "x-thin-open", size: 7, color: colour("quiet") }, along),
     ...variantsOf(study).map((name, index) =>
-      dots(study, name, trials.filter((t) => t.status === "ok" && t.variant === name), x, y, marker(index, study.latency_source))),
+      dots(study, name, trials.filter((t) => t.status === "ok" && t.variant === name), x, y, marker(index, study.latency_source), along)),
   ];
 }
 
@@ -28,11 +28,12 @@ function progressCard(study, options) {
   const baseline = trials.find((trial) => trial.is_baseline);
   return h("section.card",
     h(".heading", h("h2", "Best so far"), choices("by", [["", "By trial"], ["clock", "By the clock"]], clock ? "clock" : "")),
-    chart("progress", "Each trial's latency, and the best so far", [...variantDots(study, trials, x), line], {
+    chart("progress", "Each trial's latency, and the best so far", [...variantDots(study, trials, x, (t) => t.number), line], {
       xaxis: clock ? { type: "date" } : { type: "linear", title: { text: "trial" }, dtick: study.trials < 12 ? 1 : undefined }, yaxis, zoom: clock,
       rules: baseline ? [rule("y", baseline.score_us, "baseline", yaxis.type === "log")] : [],
     }),
     offChart,
+    study.trials > MANY_TRIALS && note("In these charts, the fastest of a cluster of trials stands for the others. The table has them all."),
     study.latency_source === "measured" && note("Times are corrected for the baseline's drift. The finals, not this minimum, give the speed-up."),
     all.length > trials.length && note(`Left out: ${plural(all.length - trials.length, "trial")} whose estimate is uncalibrated. Choose their variant under Parameters.`));
 }
@@ -48,6 +49,7 @@ function errorCard(study, options) {
   const outputs = Object.entries(study.limits);
   const gates = name === "pcc" ? [[`gate: PCC ${study.min_pcc}`, Math.max(1 - study.min_pcc, LEAST_ERROR)]]
     : outputs.map(([output, limits]) => [`gate${outputs.length > 1 ? ` for ${output}` : ""}: ${small(limits[name])}`, limits[name]]);
+  const along = (trial) => Math.log(x(trial));
   const placed = (trial) => trial.ranked && trial.score_us > 0;
   const kinds = [
     ["passed", (t) => t.status === "ok", marker(0, study.latency_source)],
@@ -55,8 +57,8 @@ function errorCard(study, options) {
     ["rejected", (t) => t.status !== "ok" && t.status !== "not_identical", { symbol: "triangle-up", size: 8, color: colour("bad") }],
   ];
   const traces = kinds.flatMap(([label, is, mark]) => {
-    const main = dots(study, label, trials.filter((t) => is(t) && placed(t)), x, (t) => t.score_us, mark);
-    const strip = dots(study, label, trials.filter((t) => is(t) && !placed(t)), x, (t) => ((t.number * 0.618) % 1) - 0.5, mark);
+    const main = dots(study, label, trials.filter((t) => is(t) && placed(t)), x, (t) => t.score_us, mark, along);
+    const strip = dots(study, label, trials.filter((t) => is(t) && !placed(t)), x, (t) => ((t.number * 0.618) % 1) - 0.5, mark, along);
     return [{ ...main, legendgroup: label }, { ...strip, legendgroup: label, yaxis: "y2", showlegend: !main.x.length }];
   });
   const strip = !trials.every(placed), [yaxis, offChart] = timeAxis(study, trials.filter(placed));

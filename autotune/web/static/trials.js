@@ -82,13 +82,14 @@ async function trialsPage(options, id) {
     autocapitalize: "off", spellcheck: "false", oninput: () => choose({ q: filter.value, page: "" }),
   }));
   if (document.activeElement !== filter) filter.value = text;
+  const tools = keep("tools", () => h(".heading", filter, h("button", { id: "download" }, "Download CSV")));
+  Object.assign(tools.lastChild, { disabled: !trials.length, onclick: () => download(study, trials, parameters) });
   const counted = (name, all) => [["", all], ...[...groupBy(study.rows, (t) => t[name])].map(([value, rows]) => [value, `${value} (${whole(rows.length)})`])];
   const turn = (name, to) => h("button", { id: name, disabled: to < 1 || to > pages ? "" : null, onclick: () => choose({ page: to }) }, name);
-  return [studyHeader(study, "Trials"), card(null,
-    h(".heading", filter, h("button", { id: "download", disabled: trials.length ? null : "", onclick: () => download(study, trials, parameters) }, "Download CSV")),
+  return [studyHeader(study, "Trials"), tools, card(null,
     choices("status", counted("status", "Any status"), status, { page: "" }),
     variantsOf(study).length > 1 && choices("variant", counted("variant", "Any variant"), variant, { page: "" }),
-    h(".heading", h("p.note", { role: "status" }, `${whole(trials.length)} of ${plural(study.trials, "trial")}`, !sort && ", best first"),
+    h(".heading", h("p.note", { role: "status" }, `${whole(trials.length)} of ${plural(study.trials, "trial")}`, !sort && ", best first", study.finals_run && ". These are the search's times; the finals chose the best."),
       pages > 1 && h(".choices", turn("Previous", page - 1), h("span.note", `Page ${page} of ${pages}`), turn("Next", page + 1))),
     trials.length ? table(".trials", columns, trials.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS), (t) => trialLink(id, t.number))
       : empty(study.trials ? ["No trial matches. ", link(`${studyLink(id)}/trials`, "Clear the filters")] : "No trial has started yet."),

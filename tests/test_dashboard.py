@@ -1,0 +1,373 @@
+"""The dashboard's server, and its page in Chromium."""
+
+import base64
+import csv
+import gzip
+import http.client
+import json
+import re
+import shlex
+import shutil
+import socket
+import sqlite3
+import subprocess
+import sys
+from contextlib import ExitStack, closing, contextmanager, suppress
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from morning import FORMULA, GRIDS, MARKUP, edited, morning
+from playwright.sync_api import expect, sync_playwright
+from support import wait_for
+
+from autotune.web import data
+from autotune.web.importance import importance
+
+pytestmark = pytest.mark.xdist_group("morning")
+expect.set_options(timeout=60_000)
+ON_POSTGRES = pytest.param("postgres", marks=pytest.mark.postgres)
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    return morning(tmp_path_factory)
+
+
+@contextmanager
+def serving(run, db):
+    process = run.start("dashboard", "--db", db, "--port", 0)
+    try:
+        yield SimpleNamespace(url=re.search(r"http\S+", process.stdout.readline())[0], pid=process.pid)
+    finally:
+        process.terminate()
+        assert run.finish(process, status=None).stderr == ""
+
+
+@pytest.fixture(scope="module")
+def server(filled):
+    with serving(filled.run, "results.db") as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def tab():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        page = browser.new_page()
+        page.set_default_timeout(60_000)
+        page.faults = []
+        page.on("console", lambda line: line.type in ("error", "warning") and page.faults.append(line.text))
+        page.on("pageerror", lambda error: page.faults.append(str(error)))
+        page.on("dialog", lambda dialog: (page.faults.append("a dialog opened"), dialog.dismiss()))
+        ours = re.compile(r"(http://127\.0\.0\.1|file|blob|data):")
+        page.on("request", lambda request: ours.match(request.url) or page.faults.append(request.url))
+        yield page
+        browser.close()
+
+
+@pytest.fixture
+def page(tab):
+    """One tab for all, as Plotly is slow to load. A console error or an outside request fails the test."""
+    tab.faults.clear()
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    tab.emulate_media(color_scheme="light")
+    yield tab
+    assert tab.faults == []
+
+
+def shown(page, words):
+    """The view's text, once it has these words and its charts."""
+    expect(page.locator("main[aria-busy=false]")).to_contain_text(words)
+    assert page.locator("#trouble").is_hidden()
+    text = page.inner_text("main")
+    assert not re.search(r"undefined|NaN|Infinity|\bnull\b|\[object", text)
+    return text
+
+
+def plotted(page, chart):
+    """Each trace's y values."""
+    traces = page.eval_on_selector(f"[data-chart='{chart}']", "node => node.data.map(t => [t.name, t.y])")
+    return dict(traces)
+
+
+def column(page, index):
+    return page.locator(f".trials td:nth-child({index})").all_inner_texts()
+
+
+def get(url, path, host=None, method="GET"):
+    with closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=90)) as connection:
+        connection.request(method, path, headers={"Host": host} if host else {})
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def click_through(page, url):
+    page.goto(url)
+    assert "faulty: the best got" in shown(page, "Earlier studies")
+    assert re.search(r"1\.\d{3}×\s+1\.\d{3} to 1\.\d{3}", page.inner_text("[data-source=measured]"))
+    assert "↻" in page.inner_text("[data-source=replayed] .total")
+    page.click("section:has-text('Earlier studies') a.name")
+    text = shown(page, "Whether to believe it")
+    assert "★ winner" in text and "checked in the soak" in text and "'<b>cb</b>'" in text
+    assert plotted(page, "progress")["best so far"][-1] == pytest.approx(41, rel=0.05)
+    assert "gate: " in page.text_content("[data-chart=error]") and plotted(page, "drift")
+    page.locator("text=1 − PCC").scroll_into_view_if_needed()
+    position = page.evaluate("scrollY")
+    page.click("text=1 − PCC")
+    shown(page, "gate: PCC 0.999")
+    assert page.evaluate("scrollY") == position > 0
+    page.click("text=By the clock")
+    page.click(".rejection a:has-text('invalid')")
+    shown(page, "2 of 9 trials")
+    page.click(".trials td:nth-child(2)")
+    shown(page, "Run it again")
+    assert "NameError: name '<b>cb</b>'" in page.inner_text("pre.log")
+    assert "ttnn.Program(us=" in page.inner_text("pre >> nth=0")
+    page.click(".tabs >> text=History")
+    shown(page, "slower from ttnn 0.1 to 0.2")
+    assert "▲ regression" in page.inner_text("tbody tr >> nth=0")
+    assert "regression" not in page.inner_text("tbody tr >> nth=1")
+
+
+@pytest.mark.browser
+def test_every_view(page, server):
+    click_through(page, server.url)
+
+
+@pytest.mark.browser
+def test_an_uncalibrated_estimate_never_wins_or_shares_an_axis(page, server):
+    page.goto(f"{server.url}#/study/4")
+    shown(page, "Left out: 2 trials")
+    assert page.locator(".tile .value").all_inner_texts() == ["≈30.00 µs", "≈10.00 µs", "≈3.00×", "≈80.00 µs"]
+    assert "guessed" not in {*plotted(page, "progress"), *plotted(page, "parameter")}
+    assert page.inner_text(".importance button >> nth=0").split() == ["grid_x", "100%"]
+    assert page.locator(".heat td").all_inner_texts() == ["≈30.0", "≈15.0", "★≈10.0"] * 2
+    page.click("button:has-text('guessed †')")
+    shown(page, "(uncalibrated †)")
+    assert plotted(page, "parameter").keys() == {"guessed"}
+    page.click("[data-chart=parameter] .scatterlayer .point >> nth=0", force=True)
+    shown(page, "compares only within its variant")
+    page.goto(f"{server.url}#/study/4/trials?status=ok&sort=latency_us")
+    shown(page, "8 of 14 trials")
+    assert ["†" in cell for cell in column(page, 3)] == [False] * 6 + [True] * 2
+
+
+@pytest.mark.browser
+def test_trials_sort_filter_and_download(page, server):
+    page.goto(f"{server.url}#/study/3/trials")
+    shown(page, "113 of 113 trials")
+    page.click("#Next")
+    shown(page, "Page 2 of 2")
+    assert len(column(page, 1)) == 13
+    page.locator("#filter").press_sequentially("gate < 2 ok")
+    shown(page, "4 of 113 trials")
+    page.click("button.sort:has-text('Latency')")
+    page.click("button.sort:has-text('Latency ↑')")
+    shown(page, "Latency ↓")
+    assert column(page, 3) == ["↻200.0 µs", "↻199.0 µs", "↻51.00 µs", "↻50.00 µs"]
+    with page.expect_download() as download:
+        page.click("#download")
+    with open(download.value.path(), newline="") as file:
+        rows = [(row["variant"], row["latency_us"], row["latency_source"]) for row in csv.DictReader(file)]
+    assert rows[1:3] == [(f"'{FORMULA}", "199", "replayed"), (MARKUP, "51", "replayed")] and len(rows) == 4
+    page.fill("#filter", "no such thing")
+    shown(page, "No trial matches")
+
+
+@pytest.mark.browser
+def test_markup_stays_text_and_nothing_overflows_a_dark_phone(page, server):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme="dark")
+    for path, words in (
+        ("/", MARKUP),
+        ("/study/3?parameter=flavour", "Latency by flavour"),
+        ("/study/3/trials", MARKUP),
+        ("/study/3/trial/0", "Replay the study again"),
+        ("/study/1", "Drift"),
+        ("/history", "History of faulty"),
+    ):
+        page.goto(f"{server.url}#{path}")
+        shown(page, words)
+        assert page.locator("main img, main svg a").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+        if "flavour" in path:
+            assert MARKUP in page.locator("[data-chart=parameter] .xtick").all_text_contents()
+            assert MARKUP in page.locator("[data-chart=progress] .legendtext").all_text_contents()
+    background = "getComputedStyle(document.body).backgroundColor"
+    dark = page.evaluate(background)
+    page.click("#theme")
+    assert page.evaluate(background) != dark
+    page.click("#theme")
+
+
+@pytest.mark.browser
+def test_the_command_on_a_trials_page_runs_it_again(page, server, filled, run):
+    (trial,) = filled.run.sql("SELECT * FROM results WHERE space = 'grids' AND status = 'inaccurate' LIMIT 1")
+    page.goto(f"{server.url}#/study/4/trial/{trial['trial']}")
+    assert "✕ 5.00e-1" in shown(page, "Gate figures, on emulation")
+    edited(filled, run.folder, "").rename(run.folder / "results.db")
+    run("study", *shlex.split(page.inner_text("pre.wrap"))[3:])
+    (again,) = run.sql("SELECT * FROM results WHERE study = ? AND trial = ?", trial["study"], trial["trial"])
+    assert again["started_at"] > trial["finished_at"]
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("kind", ["sqlite", ON_POSTGRES])
+def test_the_file_has_the_same_views(page, request, tmp_path_factory, run, filled, kind):
+    postgres = request.getfixturevalue("postgres") if kind == "postgres" else None
+    run(
+        "dashboard",
+        "--db",
+        (morning(tmp_path_factory, postgres) if postgres else filled).db,
+        "--html",
+        "a.html",
+    )
+    file = run.folder / "a.html"
+    click_through(page, file.as_uri())
+    page.goto(f"{file.as_uri()}#/study/1/trial/99")
+    shown(page, "no such study or trial")
+    if postgres:
+        blobs = re.findall(r'application/gzip"[^>]*>([^<]*)', text := file.read_text())
+        text += "".join(gzip.decompress(base64.b64decode(blob)).decode() for blob in blobs)
+        assert "--db postgresql://tuner@" in text and postgres.PASSWORD not in text
+
+
+@pytest.mark.browser
+def test_empty_states_and_a_database_that_goes_away(page, filled, run):
+    db = edited(
+        filled,
+        run.folder,
+        """DELETE FROM autotune_finals; DELETE FROM autotune_drift; DELETE FROM autotune_trials WHERE study_id = 4;
+        UPDATE autotune_studies SET winner_id = NULL, drop_in_id = NULL, finals_at = NULL;
+        UPDATE autotune_trials SET status = 'hang', latency_us = NULL, score_us = NULL WHERE study_id = 1""",
+    )
+    with serving(run, db) as server:
+        page.goto(server.url)
+        assert "unconfirmed" in shown(page, "No saving is claimed before the finals")
+        assert "×" not in page.inner_text("[data-source=measured]")
+        for path, words in (
+            ("/study/2", "The finals have not run"),
+            ("/study/1", "No config passed"),
+            ("/study/4", "No trial has a time yet"),
+            ("/study/4/trials", "No trial has started yet"),
+            ("/history?kernel=grids", "One study so far"),
+            ("/nowhere", "no such page"),
+            ("/", "Overview"),
+        ):
+            page.goto(f"{server.url}#{path}")
+            shown(page, words)
+        assert page.faults == []
+        away = db.rename(run.folder / "away.db")
+        expect(page.locator("#trouble")).to_contain_text("There is no database at")
+        with closing(sqlite3.connect(away)) as connection:
+            connection.executescript("DELETE FROM autotune_trials; DELETE FROM autotune_studies")
+        away.rename(db)
+        shown(page, "No studies yet")
+        page.goto("about:blank")
+    page.faults[:] = [fault for fault in page.faults if "503" not in fault]
+
+
+@contextmanager
+def optuna_dashboard(db):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    storage = db.replace("postgresql:", "postgresql+psycopg:") if "://" in db else f"sqlite:///{db}"
+    start = "from optuna_dashboard._cli import main; main()"
+    words = [sys.executable, "-c", start, storage, "--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+
+        def read():
+            assert process.poll() is None
+            with suppress(ConnectionError):
+                return json.loads(get(f"http://127.0.0.1:{port}", "/api/studies/1")[1])["trials"]
+
+        try:
+            yield read
+        finally:
+            process.terminate()
+
+
+def slow_reader(db):
+    """A connection that stays inside one read transaction."""
+    if "://" in db:
+        import psycopg
+
+        reader = psycopg.connect(db)
+        reader.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    else:
+        reader = sqlite3.connect(db)
+        reader.execute("BEGIN")
+    return closing(reader)
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("kind", ["sqlite", ON_POSTGRES])
+def test_a_study_is_followed_and_finishes_unharmed_by_its_readers(page, request, run, kind):
+    db = (
+        request.getfixturevalue(kind).new_database() if kind == "postgres" else str(run.folder / "results.db")
+    )
+    hold, count = run.write("hold", ""), "SELECT count(*) FROM results"
+    study = run.start("study", run.write("grids.py", GRIDS), "--trials", 14, "--db", db, "--json")
+    with ExitStack() as stack:
+        stack.callback(study.kill)
+        next(line for line in study.stderr if "trial 0" in line)
+        server = stack.enter_context(serving(run, db))
+        read_optuna = stack.enter_context(optuna_dashboard(db))
+        reader = stack.enter_context(slow_reader(db))
+        (before,) = reader.execute(count).fetchone()
+        wait_for(read_optuna)
+        page.goto(f"{server.url}#/study/1/trials")
+        shown(page, "▶ running")
+        page.locator("#filter").press_sequentially("til")
+        hold.unlink()
+        wait_for(lambda: read_optuna() and get(server.url, "/data/study/1") and study.poll() is not None)
+        assert "Waiting" not in run.finish(study).stderr
+        shown(page, "12 of 14 trials")
+        expect(page.locator(".badge.live")).to_have_count(0)
+        page.keyboard.type("ed")
+        assert page.input_value("#filter") == "tiled"
+        assert reader.execute(count).fetchone()[0] == before < 14
+
+        ours = json.loads(get(server.url, "/data/study/1")[1])["rows"]
+        for row, theirs in zip(ours, read_optuna(), strict=True):
+            values = {item["name"]: item["param_external_value"] for item in theirs["params"]}
+            assert values == {"variant": row["variant"], **{k: str(v) for k, v in row["config"].items()}}
+            assert theirs["state"] == {"ok": "Complete", "inaccurate": "Pruned"}[row["status"]]
+        page.goto("about:blank")
+
+
+def test_the_server_is_ours_alone(server, filled):
+    sockets = psutil.Process(server.pid).net_connections()
+    assert {item.laddr.ip for item in sockets if item.status == "LISTEN"} == {"127.0.0.1"}
+    for path in ("/", "/data/overview"):
+        for host in ("example.test", "localhost.example.test", "127.0.0.1.example.test:80"):
+            assert get(server.url, path, host)[0] == 403
+        assert get(server.url, path, "localhost:9000")[0] == 200
+    for path in ("/data/study/99", "/data/study/1/trial/99", f"/data/study/{10**30}", "/../results.db"):
+        assert get(server.url, path)[0] == 404
+    assert get(server.url, "/data/overview", method="POST")[0] == 501
+    assert "Cannot listen" in filled.run("dashboard", "--port", urlsplit(server.url).port, status=2).stderr
+    assert "is the database" in filled.run("dashboard", "--html", "results.db", status=2).stderr
+
+
+def test_totals_count_a_kernel_once_and_keep_sources_apart(filled, tmp_path):
+    db = edited(filled, tmp_path, "UPDATE autotune_studies SET entry = 'faulty' WHERE id = 4")
+    (newest,) = filled.run.sql("SELECT * FROM best WHERE ttnn_version = '0.2'")
+    totals = {source: total["saving_us"] for source, total in data.overview(str(db))["totals"].items()}
+    measured = 10 * (newest["baseline_us"] - newest["latency_us"])
+    assert totals == pytest.approx({"measured": measured, "estimated": 4 * (30 - 10), "replayed": 200 - 50})
+
+
+@given(st.lists(st.floats(1, 1e6), min_size=3, max_size=3, unique_by=round), st.integers(2, 5))
+def test_importance_finds_the_parameter_that_sets_the_time(times, others):
+    trials = [
+        SimpleNamespace(variant="v", config={"a": a, "b": b, "serial": a * others + b}, score_us=time)
+        for a, time in enumerate(times)
+        for b in range(others)
+    ]
+    assert dict(importance(trials)) == pytest.approx({"a": 1, "b": 0, "serial": 0, "variant": 0})
