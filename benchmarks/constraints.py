@@ -1,6 +1,6 @@
 """Holds the linear family's constraints to ttnn's own checks, on the mock device.
 
-    python benchmarks/constraints.py [--configs 150] [--seed 0]
+    python -m benchmarks.constraints [--configs 150] [--seed 0]
 
 For each shape it draws configs twice. Those from our lists must be accepted, fit L1 and give the
 space's layout. The others are drawn from the ranges of ttnn's arguments, knowing none of our rules;
@@ -242,6 +242,7 @@ def measure(folder: Path, configs: int, seed: int, grid: str = "12x10") -> dict[
     """`compare`, in a process that has the mock for its device."""
     command = [sys.executable, __file__, f"--configs={configs}", f"--seed={seed}", "--into=result.json"]
     env = environment("mock", folder, grid=grid)
+    env["PYTHONPATH"] = str(Path(__file__).resolve().parents[1])
     with (folder / "mock.log").open("w") as log:
         subprocess.run(command, env=env, cwd=folder, stdout=log, stderr=log, check=True)
     return json.loads((folder / "result.json").read_text())

@@ -1,6 +1,6 @@
 """Compares the emulation's verdicts with the simulator's, on seeded configs across shapes and precisions.
 
-    python benchmarks/emulation.py [--configs 60] [--seed 0]
+    python -m benchmarks.emulation [--configs 60] [--seed 0]
 
 Both sides are the product's own runners, with the gates of a study. It also counts how often equal
 `numerics` keys meant equal bits. A config takes the simulator some ten seconds, mostly to compile.

@@ -1,6 +1,6 @@
 """Refits the linear estimate to recorded sweeps, and scores it.
 
-    python benchmarks/estimate.py DATA [--folds 5]
+    python -m benchmarks.estimate DATA [--folds 5]
 
 DATA holds `silicon/`, with sweeps in the replay format, and optionally `reference/matmul_absolute.csv`,
 which is never fitted. It prints the score of the shipped constants, the cross-validated score of a

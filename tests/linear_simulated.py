@@ -95,7 +95,7 @@ class Problem:
 def variants(device):
     fine = {"weight_dtype": "bfloat16", "fidelity": "HiFi4"}
     p = Problem(device, m=64, k=256, n=128, bias=True, activation="relu", out_memory="block", **fine)
-    wide = p.config("mcast2d", in0_block_w=2, per_core_N=2, grid_x=2)
+    wide = p.config("mcast2d", in0_block_w=2, per_core_N=2, grid_x=4, grid_y=2)
     seen = {
         "mcast2d": p.judge(p.config("mcast2d", in0_block_w=2)),
         "mcast1d_in0": p.judge(p.config("mcast1d_in0", in0_block_w=2, shard_in=True, fuse_activation=False)),

@@ -23,7 +23,7 @@ def script(tmp_path_factory):
         env["PYTHONPATH"] = os.pathsep.join(map(str, (ROOT, STAND_IN)))
         command = [sys.executable, TESTS / name, *arguments, "seen.json"]
         done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=1800)
-        assert done.returncode == 0, done.stderr[-3000:]
+        assert done.returncode == 0, done.stderr.partition("backtrace:")[0][-3000:]
         return json.loads((folder / "seen.json").read_text())
 
     return run

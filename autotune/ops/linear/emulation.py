@@ -54,6 +54,8 @@ def rounding(plan: Plan) -> Rounding:
     if partial not in MANTISSA_BITS or not (lossy or op.bias):
         partial = "float32" if plan.fp32_dest_acc_en else "bfloat16"
     carried = packer and not op.bias and plan.variant != "minimal"
+    if plan.variant == "reuse" and plan.fp32_dest_acc_en and plan.steps > 1:
+        partial, lossy = "tf32", True  # it reloads partial sums through a 19-bit register
     fused = plan.fuse_activation and op.activation != "relu"
     return Rounding(
         passes,
@@ -91,6 +93,8 @@ def emulate(plan: Plan, x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | N
             total = total + block if how.fp32 else (total + block).bfloat16().float()
         terms = terms[len(apart) :]
     for index, block in enumerate(terms):
+        if how.partial_dtype == "tf32":
+            total = sum(_parts(total, INPUT_BITS), torch.zeros(()))
         total = _accumulate(total, block, how.fp32)
         if how.partial_dtype in MANTISSA_BITS and (op.bias or index < len(terms) - 1):
             total = stored(total, how.partial_dtype).float()
