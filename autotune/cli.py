@@ -39,7 +39,7 @@ class Wrapper(Command):
             rest = super().parse_args(ctx, args[:end])
         except click.UsageError as error:
             if end == len(args) and "extra argument" in error.message:
-                error.message += " A command to run goes after --."
+                ctx.fail(f"{error.message}. A command to run goes after --.")
             raise
         ctx.params["command"] = args[end + 1 :]
         return rest

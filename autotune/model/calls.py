@@ -181,8 +181,8 @@ class Family(Protocol):
     def comparable(self, fields: Mapping[str, Any], hw: Hardware) -> dict[str, Any] | None:
         """The op's own fields in one spelling, or None if these are not the fields of one such op."""
 
-    def chose_itself(self, kernel: Kernel, fields: Mapping[str, Any]) -> bool:
-        """Whether the call leaves its config to ttnn, and the baseline for `fields` was that choice."""
+    def chose_itself(self, kernel: Kernel) -> bool:
+        """Whether the fields alone say that ttnn picks the config. A profile then shows its pick."""
 
     def keywords(self, call: Call, kernel: Kernel, recipe: Data, device: Any, hw: Hardware) -> dict[str, Any]:
         """The arguments to replace, so that the call runs a drop-in recipe, but for the compute config."""

@@ -83,9 +83,8 @@ class Findings:
     items: dict[Any, Finding] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def foreign(self, op: str, reason: str = "no op family tunes it") -> Finding:
-        """The finding for an op of which nothing more is known."""
-        return self.items.setdefault((op, reason), Finding({"op": op}, reason))
+    def untunable(self, summary: Mapping[str, Value], reason: str) -> Finding:
+        return self.items.setdefault((*summary.items(), reason), Finding(summary, reason))
 
     def of(self, call: Call, arch: str, grid: str) -> Finding:
         """The finding that this call belongs to."""
@@ -101,8 +100,7 @@ class Findings:
                 self.items[key] = Finding(summary, None, kernel, family.BUILDER, hw, *figures)
             return self.items[key]
         except (UsageError, *UNREADABLE) as error:
-            reason = reason_of(error)
-        return self.items.setdefault((*summary.items(), reason), Finding(summary, reason))
+            return self.untunable(summary, reason_of(error))
 
 
 def read_journal(journal: Journal, samples: bool, l1: bool) -> Findings:

@@ -70,7 +70,7 @@ def _choose(
             caveat = ""
         elif facts["baseline_source"] == "inferred":
             caveat = "its baseline was inferred and is not this call's config, so bits and speed may differ"
-        elif family.chose_itself(kernel, facts["problem"]):
+        elif family.chose_itself(kernel):
             caveat = "its baseline is what ttnn chose for this call when it was profiled"
         else:
             differences.append("a call with another program config")
@@ -88,7 +88,8 @@ def _choose(
     recipe = entries[index]["drop_in"]["recipe"]
     if recipe == entries[index]["baseline"]["recipe"] or _without_compute(recipe) == in_use:
         return verdict._replace(status="kept", entry=index, reason="no better drop-in config was found")
-    return verdict._replace(status="changed", entry=index, reason=caveat)
+    bits = "" if entries[index]["drop_in"].get("bit_identical") else "accurate, but not bit-identical"
+    return verdict._replace(status="changed", entry=index, reason="; ".join(filter(None, [bits, caveat])))
 
 
 def _without_compute(recipe: Mapping[str, Any]) -> dict[str, Any]:

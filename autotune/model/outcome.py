@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from autotune.errors import UsageError
@@ -31,11 +31,12 @@ class Outcome:
         self.entries, self.dry_run = entries, dry_run
         self.calls: list[dict[str, Any]] = []
         self._verdicts: list[Verdict] = []
+        self._ttnn: str | None = None
 
     def read(self, journal: Journal) -> None:
         merged: dict[Verdict, dict[str, Any]] = {}
         for tally in journal.read().values():
-            verdict = Verdict(*tally.facts["verdict"])
+            verdict, self._ttnn = Verdict(*tally.facts["verdict"]), tally.facts["ttnn"]
             entry = None if verdict.entry is None else self.entries[verdict.entry]["name"]
             row = merged.setdefault(verdict, {**verdict._asdict(), "entry": entry, "calls": 0, "sites": []})
             row["calls"] += tally.calls
@@ -103,13 +104,17 @@ class Outcome:
             why = {True: "matched no call", False: "has no drop-in config"}
             rows = [[self._labels[index], why[bool(self.entries[index].get("drop_in"))]] for index in unused]
             lines += ["Unused entries:", *columns(rows)]
-        if self.estimated_entries:
-            lines.append(
-                f"Times estimated, not measured, so perhaps no faster: {', '.join(self.estimated_entries)}."
-            )
-        if emulated := [
-            i for i in self._used if self.entries[i]["provenance"].get("checked_on") == "emulation"
-        ]:
-            names = ", ".join(self.entries[index]["name"] for index in emulated)
-            lines.append(f"Never run on ttnn before now, so compare the model's outputs: {names}.")
-        return printable("\n".join(lines))
+        return printable("\n".join([*lines, *self._cautions()]))
+
+    def _cautions(self) -> Iterator[str]:
+        used = {self.entries[index]["name"]: self.entries[index]["provenance"] for index in self._used}
+        versions = {name: facts.get("ttnn_version") for name, facts in used.items()}
+        for words, names in {
+            "Times estimated, not measured, so perhaps no faster": self.estimated_entries,
+            "Never checked on ttnn, so compare the outputs": [name for name in used if not versions[name]],
+            f"Checked on another ttnn than {self._ttnn}, so run `verify`": [
+                name for name in used if self._ttnn and versions[name] not in (None, self._ttnn)
+            ],
+        }.items():
+            if names:
+                yield f"{words}: {', '.join(names)}."

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from autotune.csv_file import CsvFile, open_csv
 from autotune.errors import UsageError
-from autotune.hardware import CHIPS, MAX_GRID_SIDE, hardware
-from autotune.model.calls import Call, Tensor, families
-from autotune.model.findings import Findings, Usage
+from autotune.hardware import CHIPS, MAX_GRID_SIDE, Hardware, hardware
+from autotune.model.calls import COMPUTE, Call, Family, Tensor, families
+from autotune.model.findings import Finding, Findings, Usage
 from autotune.model.intercept import tensor_of
 from autotune.model.structs import memory_string, parse
 
@@ -22,6 +22,7 @@ PARTS = 7  # of a tensor: four sizes, the layout, the dtype and the memory
 CLUE_ROWS = 5000
 MAX_NS = 1e15
 _GRIDS = re.compile(r"(?:grid_size=|user_core_coord': ')(?:\(x=)?(\d{1,2})(?:-|[;,] ?y=)(\d{1,2})")
+_NO_OP = re.compile(r"(grand |sub)?totals?\b|sum$|average$|\W|$", re.IGNORECASE)  # added in a spreadsheet
 _SIZE = re.compile(r"\s*(\d{1,10})(?:\.0*)?\s*(?:\[\s*(\d{1,10})\s*\])?\s*")
 
 
@@ -30,6 +31,7 @@ def read_profile(path: Path, arch: str | None, grid: str | None) -> Findings:
     found = Findings()
     by_code = {code.casefold(): family for family in families() for code in family.OP_CODES}
     groups: dict[tuple[str, ...], Usage] = defaultdict(Usage)
+    skipped: list[int] = []
     with open_csv(path, [CODE, DURATION]) as table:
         columns, chip, signpost = _Columns(table), _Chip(table), ""
         for cells in _whole_rows(table, columns, found.notes):
@@ -37,27 +39,42 @@ def read_profile(path: Path, arch: str | None, grid: str | None) -> Findings:
             if kind.casefold() == "signpost":
                 signpost = f"after {code[:80]}"
                 continue
+            if not kind and _NO_OP.match(code):
+                skipped.append(table.line)
+                continue
             chip.notice(cells)
             key = (code, *columns.call(cells)) if code.casefold() in by_code else (code or "(no name)",)
             groups[key].add(device, signpost, columns.duration(cells))
     if not groups:
         raise UsageError(" ".join([f"{path} has a profile's header and no ops.", *found.notes]))
+    if skipped:
+        found.notes.append(f"Skipped rows that hold totals or no op: {len(skipped)}, from line {skipped[0]}.")
     if columns.unreadable:
         count, line = len(columns.unreadable), columns.unreadable[0]
-        found.notes.append(f"{count} durations are no times, the first on line {line}; they are left out.")
+        found.notes.append(f"Left out durations that are no times: {count}, from line {line}.")
 
-    hw = hardware(arch := arch or chip.arch(found.notes), grid or chip.grid(arch, found.notes))
+    arch = arch or chip.arch(found.notes)
+    hw = hardware(arch, grid or chip.grid(arch, found.notes))
     for (code, *described), usage in groups.items():
-        try:
-            if described:
-                call = by_code[code.casefold()].from_profile(_row(code, described, hw.grid_x))
-                finding = found.of(call, hw.arch, hw.grid)
-            else:
-                finding = found.foreign(code)
-        except UsageError as error:
-            finding = found.foreign(code, str(error))
-        finding.usage.merge(usage)
+        _finding(found, code, described, by_code.get(code.casefold()), hw).usage.merge(usage)
     return found
+
+
+def _finding(
+    found: Findings, code: str, cells: Sequence[str], family: Family | None, hw: Hardware
+) -> Finding:
+    if not family:
+        return found.untunable({"op": code}, "no op family tunes it")
+    pairs = re.findall(r"'(\w{1,100})':\s*'([^']*)'", cells[0])
+    options = {name: value for name, text in pairs if (value := parse(text, hw.grid_x)) is not None}
+    *inputs, result = (_tensor(cells[at : at + PARTS], hw.grid_x) for at in range(1, len(cells), PARTS))
+    if not inputs[0] or not result:
+        return found.untunable({"op": code}, "the profile lacks its tensors")
+    tensors = {str(index): item for index, item in enumerate(inputs) if item}
+    call = family.from_profile(Call(code, tensors, options, result))
+    if COMPUTE not in options:
+        return found.untunable(family.summary(call), "the profile lacks its compute config")
+    return found.of(call, hw.arch, hw.grid)
 
 
 def _whole_rows(table: CsvFile, columns: _Columns, notes: list[str]) -> Iterator[list[str]]:
@@ -128,7 +145,10 @@ class _Chip:
 
     def arch(self, notes: list[str]) -> str:
         if self._arch:
-            return self._arch
+            try:
+                return hardware(self._arch).arch
+            except UsageError as error:
+                raise UsageError(f"{self._table.path}: {error} --arch overrides the profile's.") from None
         if not self._ns:
             notes.append(f"The profile names no arch; {hardware().arch} is assumed. --arch overrides it.")
             return hardware().arch
@@ -162,15 +182,6 @@ class _Chip:
 
 def _index(table: CsvFile, *names: str) -> int:
     return next((index for name in names if (index := table.column(name)) is not None), -1)
-
-
-def _row(code: str, cells: Sequence[str], grid_x: int) -> Call:
-    pairs = re.findall(r"'(\w{1,100})': *'([^']*)'", cells[0])
-    options = {name: value for name, text in pairs if (value := parse(text, grid_x)) is not None}
-    *inputs, result = (_tensor(cells[at : at + PARTS], grid_x) for at in range(1, len(cells), PARTS))
-    if not inputs[0] or not result:
-        raise UsageError("the profile lacks its tensors")
-    return Call(code, {str(index): item for index, item in enumerate(inputs) if item}, options, result)
 
 
 def _tensor(cells: Sequence[str], grid_x: int) -> Tensor | None:

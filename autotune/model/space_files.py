@@ -29,7 +29,8 @@ def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> 
     }
     marks = {path: mark for path, text in texts.items() if (mark := _MARK.search(text))}
     known = {mark[1]: path for path, mark in marks.items()}
-    taken, files, kept, notes = set(marks), {}, [], []
+    taken, files, kept = set(marks), {}, []
+    notes: list[str] = []
     for finding in findings:
         if not finding.kernel or not finding.hw:
             continue
@@ -91,7 +92,10 @@ def _keywords(*groups: Mapping[str, Any]) -> str:
     for group in groups:
         for index, (name, value) in enumerate(group.items()):
             word = f"{name}={json.dumps(value) if isinstance(value, str | list | dict) else repr(value)},"
-            if index and len(lines[-1]) + len(word) < WIDTH - 4:
+            if isinstance(value, dict) and len(word) > WIDTH - 4:
+                items = (f"    {json.dumps(key)}: {json.dumps(item)}," for key, item in value.items())
+                lines += [f"{name}={{", *items, "},"]
+            elif index and len(lines[-1]) + len(word) < WIDTH - 4:
                 lines[-1] += f" {word}"
             else:
                 lines.append(word)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.metadata
 import json
 import sys
 import tempfile
@@ -74,6 +75,9 @@ class Substitute:
     def __init__(self, observer: Observer, journal: Journal, entries: Sequence[Entry], dry_run: bool) -> None:
         self.observer, self._journal, self._entries, self._dry_run = observer, journal, entries, dry_run
         self._decisions: dict[Sighting, _Decision] = {}
+        self._version = getattr(observer.ttnn, "__version__", None)
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            self._version = str(self._version or importlib.metadata.version("ttnn"))
 
     def __call__(self, name: str, function: Function, args: Any, kwargs: Any) -> Any:
         arguments = self.observer.named(name, args, kwargs)
@@ -113,5 +117,6 @@ class Substitute:
     def _count(self, decision: _Decision) -> None:
         site = self.observer.site()
         if site not in decision.keys:
-            decision.keys[site] = self._journal.define({"verdict": decision.verdict, "site": site})
+            facts = {"verdict": decision.verdict, "site": site, "ttnn": self._version}
+            decision.keys[site] = self._journal.define(facts)
         self._journal.count(decision.keys[site])

@@ -5,6 +5,7 @@ Until then it imports nothing of ours, and the process may be any Python 3.
 
 import os
 import sys
+from importlib.machinery import ModuleSpec, PathFinder
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 PACKAGE = os.path.dirname(os.path.dirname(HERE))
@@ -13,7 +14,7 @@ PACKAGE = os.path.dirname(os.path.dirname(HERE))
 class AfterImport:
     """Finds ttnn as the other finders do, and adds a step to its loading."""
 
-    def find_spec(self, name: str, path: "list[str] | None" = None, target: object = None) -> object:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
         if name != "ttnn":
             return None
         for finder in sys.meta_path:
@@ -34,7 +35,6 @@ class AfterImport:
 
 
 def load(name: str, folders: "list[str]") -> None:
-    from importlib.machinery import PathFinder
     from importlib.util import module_from_spec
 
     spec = PathFinder.find_spec(name, folders)
@@ -58,5 +58,5 @@ def start(ttnn: object) -> None:
 
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
 if "AUTOTUNE_HOOK" in os.environ:
-    sys.meta_path.insert(0, AfterImport())  # type: ignore[arg-type]
+    sys.meta_path.insert(0, AfterImport())
 load("sitecustomize", sys.path)  # the one that this file hides

@@ -103,7 +103,7 @@ def comparable(fields: Mapping[str, Any], hw: Hardware) -> dict[str, Any] | None
     }
 
 
-def chose_itself(kernel: Kernel, fields: Mapping[str, Any]) -> bool:
+def chose_itself(kernel: Kernel) -> bool:
     return False
 
 

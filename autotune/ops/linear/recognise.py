@@ -52,8 +52,6 @@ def from_profile(row: Call) -> Call:
     names = _NAMES[function]
     renamed = {"user_core_coord": "core_grid", "user_fused_activation": "activation"}
     options = {renamed.get(name, name): value for name, value in row.profiled_options().items()}
-    if COMPUTE not in options:
-        raise Untunable("the profile lacks its compute config")
     for name in ("bcast_batch", "user_run_batched", "dim", *["chunks"] * (options.get("chunks") == 1)):
         options.pop(name, None)
     if isinstance(tile := options.get("output_tile"), dict) and tile.get("tile_shape") == [TILE, TILE]:
@@ -121,14 +119,13 @@ def comparable(fields: Mapping[str, Any], hw: Hardware) -> dict[str, Any] | None
     if not {"m", "k", "n"} <= fields.keys() <= problem.FIELDS.keys():
         return None
     op = problem.linear_of({**fields, "hw": hw})
-    own = {name: getattr(op, name) for name in problem.FIELDS if name not in ("gelu_before", "core_grid")}
+    own = {name: getattr(op, name) for name in problem.FIELDS if name != "gelu_before"}
     own["activation_fused"] = op.activation_fused and op.activation != "none"
     return {**own, "in_memory": problem.spell(op.source), "out_memory": problem.spell(op.target)}
 
 
-def chose_itself(kernel: Kernel, fields: Mapping[str, Any]) -> bool:
-    grid = kernel.fields.get("core_grid")
-    return kernel.baseline.variant == "default" and grid is not None and grid == fields.get("core_grid")
+def chose_itself(kernel: Kernel) -> bool:
+    return kernel.baseline.variant == "default" and "core_grid" in kernel.fields
 
 
 def keywords(call: Call, kernel: Kernel, recipe: Data, device: Any, hw: Hardware) -> dict[str, Any]:

@@ -1,0 +1,175 @@
+"""`apply` and `applied`, on a stand-in for ttnn."""
+
+import copy
+import json
+import os
+import runpy
+import sys
+import types
+
+import pytest
+from support import TESTS, Commands
+
+import autotune
+from autotune.tables import file
+
+PAPER = TESTS / "paper_ttnn"
+MODEL = """\
+import ttnn
+from ttnn import Tensor, linear
+
+def config(depth):
+    return ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
+        compute_with_storage_grid_size=ttnn.CoreCoord(1, 1), in0_block_w=depth, out_subblock_h=1,
+        out_subblock_w=1, per_core_M=4, per_core_N=8, transpose_mcast=False, fused_activation=None)
+
+def by_hand(depth=4, weights="BFLOAT16", **more):
+    return linear(Tensor(128, 128), Tensor(128, 256, dtype=weights), program_config=config(depth), **more)
+
+def on_a_grid():
+    return linear(Tensor(128, 128), Tensor(128, 512), core_grid=ttnn.CoreGrid(x=1, y=1), activation="gelu")
+
+if __name__ == "__main__":
+    by_hand(), by_hand(), on_a_grid()
+    print([str(keywords["program_config"]) for keywords in ttnn.RAN if "program_config" in keywords])
+"""
+
+
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory):
+    """A folder with the model and its table."""
+    run = Commands(tmp_path_factory.mktemp("tuned"))
+    run.env["PYTHONPATH"] += os.pathsep + str(PAPER)
+    run.write("model.py", MODEL)
+    run("discover", "--out", "found", "--", sys.executable, "model.py")
+    same = ("--set=math_fidelity=LoFi", "--set=fp32_dest_acc_en=false", "--set=shard_in=false")
+    run("study", "found", "--trials", 8, "--gate", "accurate", "--variant", "mcast2d", *same)
+    run("export", "--out", "table.py", "--allow-unmeasured")
+    return run
+
+
+@pytest.fixture
+def model(tuned, monkeypatch):
+    """The model's functions in this process. They hold `linear` before any patching."""
+    ttnn = types.ModuleType("ttnn")
+    ttnn.__file__ = str(PAPER / "ttnn.py")
+    exec((PAPER / "ttnn.py").read_text(), vars(ttnn))
+    monkeypatch.setitem(sys.modules, "ttnn", ttnn)
+    return types.SimpleNamespace(**runpy.run_path(str(tuned.folder / "model.py")))
+
+
+@pytest.fixture
+def edited(tuned, tmp_path):
+    """A table that holds the entry for `by_hand` with other provenance."""
+
+    def edited(**facts):
+        entry = copy.deepcopy(file.read_entries(tuned.folder / "table.py")[0])
+        entry["provenance"].update(facts)
+        file.write(file.contents(tmp_path / "edited.py", [entry]))
+        return tmp_path / "edited.py"
+
+    return edited
+
+
+def apply(run, *options, **more):
+    return run("apply", "table.py", *options, "--", sys.executable, "model.py", **more)
+
+
+def test_the_command_changes_the_calls_and_says_that_times_are_estimates(tuned):
+    done, dry = apply(tuned), apply(tuned, "--dry-run", "--json")
+    assert done.stdout.count("ProgramConfig(") == 3 and "per_core_M=4,per_core_N=8" not in done.stdout
+    assert "Never checked on ttnn" in done.stderr
+    assert "3 of 3 calls matched; 3 ran" in done.stderr and "estimated, not measured" in done.stderr
+    assert dry.stderr.count("per_core_M=4,per_core_N=8") == 2
+    report = json.loads(dry.stdout)
+    assert [(row["calls"], row["status"]) for row in report["calls"]] == [(2, "changed"), (1, "changed")]
+    assert report["changed_calls"] == 0
+
+
+@pytest.mark.parametrize("chip", ["BLACKHOLE 13 10", "WORMHOLE_B0 12 10"])
+def test_another_chip_is_refused(tuned, chip):
+    done = apply(tuned, env={"PAPER_CHIP": chip}, status=1)
+    assert done.stdout.count("per_core_M=4,per_core_N=8") == done.stdout.count("ProgramConfig(") == 2
+    assert "tuned for blackhole 12x10" in done.stderr and "Unused entries" in done.stderr
+
+
+def test_bad_tables_and_commands_get_a_message(tuned):
+    assert "not written by" in tuned("apply", "model.py", "--", "true", status=2).stderr
+    assert "after --" in tuned("apply", "table.py", status=2).stderr
+    assert "import ttnn" in tuned("apply", "table.py", "--", "true", status=1).stderr
+    assert "exit status 1" in tuned("apply", "table.py", "--", "false", status=1).stderr
+
+
+def test_both_configs_are_passed_and_only_within_the_block(tuned, model):
+    with autotune.applied(tuned.folder / "table.py") as outcome:
+        model.by_hand(), model.on_a_grid()
+    model.by_hand()
+    inside, on_a_grid, after = model.ttnn.RAN
+    table = runpy.run_path(str(tuned.folder / "table.py"))
+    assert str(inside["program_config"]) == str(
+        table["tuned_matmul_configs"]("12x10", False)["linear_128x128x256"]
+    )
+    assert inside["compute_kernel_config"].math_fidelity == "MathFidelity.LoFi"
+    # ttnn refuses a core grid beside a config, and would apply the activation a second time.
+    assert (on_a_grid["core_grid"], on_a_grid["activation"]) == (None, None)
+    assert "GELU" in on_a_grid["program_config"].fused_activation
+    assert list(after) == ["program_config"] and str(after["program_config"]) == str(model.config(4))
+    assert (outcome.changed_calls, outcome.unused_entries) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"depth": 2}, "another program config"),
+        ({"weights": "BFLOAT8_B"}, "weight_dtype=bfloat16, not bfloat8_b"),
+        ({"activation": "relu"}, "activation=none, not relu"),
+        (
+            {
+                "compute_kernel_config": types.SimpleNamespace(
+                    math_fidelity="MathFidelity.HiFi4", packer_l1_acc=True
+                )
+            },
+            "HiFi4",
+        ),
+        ({"output_tile": "small"}, "not tunable: it passes output_tile"),
+    ],
+)
+def test_a_call_that_differs_in_anything_is_left_alone(tuned, model, change, reason):
+    model.by_hand(**change)
+    with autotune.applied(tuned.folder / "table.py") as outcome:
+        model.by_hand(**change)
+    assert str(model.ttnn.RAN[0]) == str(model.ttnn.RAN[1])
+    assert outcome.calls[0]["status"] == "unmatched" and reason in outcome.calls[0]["reason"]
+    assert len(outcome.unused_entries) == 2
+
+
+def test_an_inferred_baseline_matches_on_the_ops_own_fields(tuned, model, edited):
+    problem = file.read_entries(tuned.folder / "table.py")[0]["provenance"]["problem"]
+    table = edited(
+        baseline_source="inferred", problem={**problem, "gelu_before": True}, latency_source="measured"
+    )
+    with autotune.applied(table) as outcome:
+        model.by_hand(depth=2), model.by_hand(weights="BFLOAT8_B")
+    assert [row["status"] for row in outcome.calls] == ["changed", "unmatched"]
+    assert "inferred" in outcome.calls[0]["reason"] and not outcome.estimated_entries
+
+    with autotune.applied(edited(problem={**problem, "eps": 1e-5})) as outcome:  # a chain's
+        model.by_hand()
+    assert not outcome.changed_calls
+
+
+def test_an_entry_from_another_ttnn_is_pointed_out(model, edited):
+    model.ttnn.__version__ = "2.0"
+    for version, warned in (("1.0", True), ("2.0", False)):
+        with autotune.applied(edited(ttnn_version=version), quiet=True) as outcome:
+            model.by_hand()
+        assert ("another ttnn than 2.0" in str(outcome)) == warned
+
+
+def test_a_config_that_ttnn_refuses_gives_way_to_the_models(tuned, model):
+    model.ttnn.state.refuse = lambda keywords: "compute_kernel_config" in keywords
+    with autotune.applied(tuned.folder / "table.py") as outcome:
+        model.by_hand(), model.by_hand()
+    assert [list(keywords) for keywords in model.ttnn.RAN] == [["program_config"]] * 2
+    assert [(row["status"], row["calls"]) for row in outcome.calls] == [("failed", 2)]
+    assert "--reserve-l1" in outcome.problems[0]
