@@ -24,7 +24,7 @@ class Picker:
     def __init__(self, plan: Plan, sampler: Sampler, exact: bool) -> None:
         self._plan, self._sampler, self._exact = plan, sampler, exact
         self._open = np.arange(len(plan.pool)) < plan.listed
-        self._told: set[int] = set()
+        self._told = np.zeros(len(plan.pool), bool)
         self._queue = deque(plan.first)
         self._untried_variants = list(plan.pool.values[0])
         self._undeclared = plan.numerics < 0
@@ -40,15 +40,15 @@ class Picker:
                 return row
         self._picks += 1
         for mask in self._preferences():
-            if (allowed := mask & self._open).any() and (
-                chosen := self._sampler.propose(allowed)
-            ) is not None:
+            # Finished rows stay in, since the best of them is the one to beat.
+            allowed = mask & (self._open | self._told)
+            if (mask & self._open).any() and (chosen := self._sampler.propose(allowed)) is not None:
                 self.running(chosen)
                 return chosen
         return None
 
     def running(self, row: int) -> None:
-        if self._open[row] and row not in self._told:
+        if self._open[row] and not self._told[row]:
             self._sampler.pending(row)
         self._close(row)
 
@@ -60,8 +60,8 @@ class Picker:
 
     def finished(self, row: int, status: str, score: float | None, identical: bool | None) -> None:
         self._close(row)
-        if row not in self._told:
-            self._told.add(row)
+        if not self._told[row]:
+            self._told[row] = True
             blameless = status in ("ok", "unsupported")
             self._sampler.observe(row, score, rejected=not blameless, hazard=status in HAZARDS)
         group = self._plan.numerics[row]
@@ -94,7 +94,7 @@ class Picker:
             yield hopeful & plan.drop_in
             yield (verdicts == UNKNOWN) & plan.drop_in & self._lonely_baseline()
         yield hopeful
-        yield from ((verdicts == UNKNOWN) & plan.drop_in, verdicts == UNKNOWN, accurate, self._open)
+        yield from ((verdicts == UNKNOWN) & plan.drop_in, verdicts == UNKNOWN, accurate, self._open | self._told)
 
     def _lonely_baseline(self) -> bool:
         """Whether no drop-in but the baseline is known to keep the bits, as with ttnn's own default."""
