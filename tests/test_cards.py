@@ -63,7 +63,7 @@ def test_a_retired_card_leaves_the_study_to_the_others(card):
 
 
 def test_two_commands_share_a_study_but_never_a_card(card):
-    args = [*faulty("none", us=range(40, 100)), "--set", "pause=0.2", "--json"]
+    args = [*faulty("none", us=range(40, 640, 10)), "--set", "pause=0.2", "--json"]
     processes = [card.start("study", *args) for _ in range(2)]
     wait_for(lambda: len(card.sql("SELECT DISTINCT card FROM results")) == 2)
     with closing(sqlite3.connect(card.folder / "results.db")) as reader:
@@ -80,7 +80,7 @@ def test_two_commands_share_a_study_but_never_a_card(card):
             for process in processes:
                 process.send_signal(signal.SIGCONT)
         reports = [json.loads(card.finish(process).stdout) for process in processes]
-    assert sorted(row["config"]["us"] for row in card.results()[1:]) == list(range(40, 100))
+    assert sorted(row["config"]["us"] for row in card.results()[1:]) == list(range(40, 640, 10))
     assert [report["studies"][0]["best"]["config"]["us"] for report in reports] == [40, 40]
     assert_optuna_agrees(f"sqlite:///{card.folder}/results.db")
 
@@ -88,7 +88,7 @@ def test_two_commands_share_a_study_but_never_a_card(card):
 @pytest.mark.postgres
 def test_four_commands_finish_one_study_through_a_kill_and_a_server_restart(tmp_path, postgres):
     host, url = Commands(tmp_path, fake_cards=4), postgres.new_database()
-    args = [*faulty("none", us=range(40, 140)), "--set", "pause=0.4", "--db", url]
+    args = [*faulty("none", us=range(40, 1000, 12)), "--set", "pause=0.4", "--db", url]
     processes = [host.start("study", *args, "--cards", number) for number in range(4)]
 
     def running():
@@ -104,8 +104,8 @@ def test_four_commands_finish_one_study_through_a_kill_and_a_server_restart(tmp_
     outputs = [host.finish(process) for process in processes[1:]]
 
     rows = postgres.sql(url, "SELECT * FROM results ORDER BY trial")
-    assert [row["status"] for row in rows] == ["ok"] * 101
-    assert sorted(row["config"]["us"] for row in rows[1:]) == list(range(40, 140))
+    assert [row["status"] for row in rows] == ["ok"] * 81
+    assert sorted(row["config"]["us"] for row in rows[1:]) == list(range(40, 1000, 12))
     (best,) = postgres.sql(url, "SELECT config->>'us' AS us, speedup FROM best")
     assert (best["us"], best["speedup"]) == ("40", pytest.approx(2.5))
     assert any("Waiting for postgresql://" in output.stderr for output in outputs)

@@ -23,7 +23,7 @@ class CompileAhead:
         self._runner = runner
         self._queue: queue.SimpleQueue[tuple[Candidate, Future[None]] | None] = queue.SimpleQueue()
         self._compiled: dict[Candidate, Future[None]] = {}
-        self._stop, self._lock = threading.Event(), threading.Lock()
+        self._stop, self._started, self._lock = threading.Event(), threading.Event(), threading.Lock()
         if len(disk.build_keys(runner.cache)) > 1:  # then none is known to be the device's
             runner.rest()
             shutil.rmtree(runner.cache)
@@ -37,6 +37,7 @@ class CompileAhead:
         self._threads = [threading.Thread(target=self._serve, args=(n,), daemon=True) for n in range(workers)]
         for thread in self._threads:
             thread.start()
+        self._check_build_key()
 
     def expect(self, candidate: Candidate) -> Future[None]:
         self._compiled[candidate] = Future()
@@ -56,9 +57,17 @@ class CompileAhead:
             self._queue.put(None)
         for thread in self._threads:
             thread.join()
-        if not self.depth:
-            for key in disk.build_keys(self._runner.cache) - self._keys:
-                shutil.rmtree(self._runner.cache / key, ignore_errors=True)
+        for key in disk.build_keys(self._runner.cache) - self._keys:
+            shutil.rmtree(self._runner.cache / key, ignore_errors=True)
+
+    def _check_build_key(self) -> None:
+        """A mock with another key makes a folder of its own in the cache, at the latest as it opens."""
+        started = False
+        while not (started or self._stop.is_set() or self._runner.rules.stop.is_set()):
+            started = self._started.wait(0.1)
+            if others := disk.build_keys(self._runner.cache) - self._keys:
+                keys = f"{', '.join(others)} against {', '.join(self._keys)}"
+                self._turn_off(f"the mock's build key is not the device's ({keys})")
 
     def _serve(self, number: int) -> None:
         runner = self._runner
@@ -69,9 +78,7 @@ class CompileAhead:
             try:
                 worker.request("open", job)
                 worker.request("prepare")
-                if others := disk.build_keys(runner.cache) - self._keys:
-                    keys = f"{', '.join(others)} against {', '.join(self._keys)}"
-                    self._turn_off(f"the mock's build key is not the device's ({keys})")
+                self._started.set()
                 self._compile(worker)
             except (AutotuneError, WorkerLost) as error:
                 self._turn_off(f"the mock device did not start ({error})")
