@@ -1,6 +1,6 @@
 """Times the dashboard and the named queries on a large database.
 
-    python benchmarks/dashboard.py [--studies 50] [--trials 2000] [--db URL] [--repeats 3]
+    python benchmarks/dashboard.py [--studies 50] [--trials 2000] [--db URL] [--repeats 3] [--html]
 
 One real estimated study of `qkv` is copied, with made-up times, into ten kernels on five ttnn versions.
 Pages are timed in a fresh Chromium profile, and queries as whole commands. CPU time is that of all
@@ -131,6 +131,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=2000, help="in each study")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--db", help="an empty database to fill; the default is a temporary SQLite file")
+    parser.add_argument("--html", action="store_true", help="also write the self-contained file")
     args = parser.parse_args()
     met = []
 
@@ -177,9 +178,10 @@ def main() -> None:
             server.wait()
         met.append(peak <= MEMORY_MB)
         print(f"The server's peak memory, after every study was read: {peak:.0f} MB, target {MEMORY_MB} MB")
-        file = Path(folder, "results.html")
-        wall, cpu = time_command("dashboard", "--db", db, "--html", file)
-        print(f"--html: {file.stat().st_size / 1e6:.1f} MB in {wall:.1f} s, {cpu:.1f} s of CPU")
+        if args.html:
+            file = Path(folder, "results.html")
+            wall, cpu = time_command("dashboard", "--db", db, "--html", file)
+            print(f"--html: {file.stat().st_size / 1e6:.1f} MB in {wall:.1f} s, {cpu:.1f} s of CPU")
     sys.exit(not all(met))
 
 

@@ -1,5 +1,7 @@
 """The dashboard's server, and its page in Chromium."""
 
+# ruff: noqa: RUF001
+
 import base64
 import csv
 import gzip
@@ -241,7 +243,8 @@ def test_empty_states_and_a_database_that_goes_away(page, filled, run):
     db = edited(
         filled,
         run.folder,
-        """DELETE FROM autotune_finals; DELETE FROM autotune_drift; DELETE FROM autotune_trials WHERE study_id = 4;
+        """DELETE FROM autotune_finals; DELETE FROM autotune_drift;
+        DELETE FROM autotune_trials WHERE study_id = 4;
         UPDATE autotune_studies SET winner_id = NULL, drop_in_id = NULL, finals_at = NULL;
         UPDATE autotune_trials SET status = 'hang', latency_us = NULL, score_us = NULL WHERE study_id = 1""",
     )

@@ -23,7 +23,6 @@ from autotune import UsageError, load_results
 from autotune.query import main
 from autotune.report.rows import as_csv, as_json, as_table
 
-
 pytestmark = pytest.mark.xdist_group("morning")
 
 
@@ -73,11 +72,12 @@ def test_named_queries(db):
 OLD, NEW = "study_id = 1", "study_id = 2"
 AS_FAST = f"UPDATE autotune_finals SET latency_us = 41 WHERE {NEW} AND verdict = 'winner'"
 OTHER_WINNER = f"""
-    UPDATE autotune_studies SET winner_id = (SELECT trial_id FROM autotune_finals WHERE {NEW} AND verdict = 'behind')
-    WHERE id = 2;
+    UPDATE autotune_studies SET winner_id = (
+        SELECT trial_id FROM autotune_finals WHERE {NEW} AND verdict = 'behind') WHERE id = 2;
     UPDATE autotune_finals SET latency_us = 41, baseline_us = 100 WHERE {NEW} AND verdict = 'behind'
 """
 SLOW_BASELINE = f"{AS_FAST}; UPDATE autotune_finals SET baseline_us = 150 WHERE {NEW}"
+NOW_HANGS = f"UPDATE autotune_trials SET status = 'hang' WHERE {NEW} AND config LIKE '%41%'"
 UNTRIED = f"UPDATE autotune_trials SET key = key || '2' WHERE {NEW} AND number > 0"
 
 
@@ -98,7 +98,7 @@ UNTRIED = f"UPDATE autotune_trials SET key = key || '2' WHERE {NEW} AND number >
         (f"{SLOW_BASELINE}; UPDATE autotune_trials SET key = 'exported' WHERE {NEW} AND number = 0", []),
         (OTHER_WINNER, ["earlier winner"]),
         (
-            f"{AS_FAST}; {OTHER_WINNER}; UPDATE autotune_trials SET status = 'hang' WHERE {NEW} AND config LIKE '%41%'",
+            f"{AS_FAST}; {OTHER_WINNER}; {NOW_HANGS}",
             ["earlier winner"],
         ),
         (UNTRIED, ["best"]),
@@ -162,7 +162,8 @@ def test_postgres_can_only_be_read(pg_filled, postgres):
     db, file = pg_filled.db, postgres.folder / "copied"
     postgres.sql(
         db,
-        "CREATE FUNCTION wipe() RETURNS int LANGUAGE sql SECURITY DEFINER AS 'DELETE FROM autotune_drift RETURNING 1'",
+        "CREATE FUNCTION wipe() RETURNS int LANGUAGE sql SECURITY DEFINER "
+        "AS 'DELETE FROM autotune_drift RETURNING 1'",
     )
     state = "SELECT (SELECT count(*) FROM autotune_drift) AS n, (SELECT count(*) FROM pg_tables) AS tables"
     before = postgres.sql(db, state)
