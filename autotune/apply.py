@@ -17,8 +17,11 @@ from autotune.errors import AutotuneError, UsageError
 @click.option(
     "--dry-run", is_flag=True, help="Match the calls and change none: the run to compare times with."
 )
+@click.option(
+    "--device", type=click.Choice(["sim"]), help="Run the command on the simulator, with the table's grid."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON; the command's output goes to stderr.")
-def main(table: Path, command: Sequence[str], dry_run: bool, as_json: bool) -> None:
+def main(table: Path, command: Sequence[str], dry_run: bool, device: str | None, as_json: bool) -> None:
     """Run the unmodified model with the tuned drop-in configs in the calls that match.
 
     TABLE is a file from `export`, as in `apply tuned_configs.py -- python run_model.py`. The report
@@ -27,11 +30,13 @@ def main(table: Path, command: Sequence[str], dry_run: bool, as_json: bool) -> N
     if not command:
         raise UsageError("Give the model's command after --, as in `apply TABLE -- python run_model.py`.")
 
-    from autotune.model.launch import UNSEEN, launch
+    from autotune.model.launch import UNSEEN, environment_for, launch
     from autotune.model.substitution import prepared
 
     with prepared(table, dry_run) as (journal, outcome):
-        failure = launch(command, "autotune.model.substitution", journal, as_json, dry_run=dry_run)
+        chip = next(((entry["provenance"]["arch"], entry["grid"]) for entry in outcome.entries), (None, None))
+        env = environment_for(device, *chip)
+        failure = launch(command, env, "autotune.model.substitution", journal, as_json, dry_run=dry_run)
         failure = failure or (None if journal.begun else UNSEEN)
     click.echo(json.dumps(outcome.as_data(), indent=2) if as_json else str(outcome), err=not as_json)
     if problems := [*filter(None, [failure]), *outcome.problems]:

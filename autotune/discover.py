@@ -35,8 +35,9 @@ if TYPE_CHECKING:
 )
 @click.option("--samples", is_flag=True, help="Keep each kernel's first activations beside its space file.")
 @click.option("--l1", is_flag=True, help="Note how much L1 the model holds during each call.")
-@click.option("--arch", help="A profile's chip, where it does not say: blackhole or wormhole_b0.")
-@click.option("--grid", metavar="12x10", help="A profile's core grid, where it does not say.")
+@click.option("--device", type=click.Choice(["sim"]), help="Run the command on the simulator.")
+@click.option("--arch", help="Of a profile or the simulator: blackhole or wormhole_b0.")
+@click.option("--grid", metavar="12x10", help="The core grid of a profile or the simulator.")
 def main(
     profile: Path | None,
     command: Sequence[str],
@@ -45,6 +46,7 @@ def main(
     inferences: int,
     samples: bool,
     l1: bool,
+    device: str | None,
     arch: str | None,
     grid: str | None,
 ) -> None:
@@ -55,9 +57,9 @@ def main(
     """
     if bool(profile) == bool(command) or (profile and profile.suffix == ".py"):
         raise UsageError("Give a profile, or a command after --, as in `discover -- python run_model.py`.")
-    if profile and (samples or l1):
-        raise UsageError("A profile holds no activations and no L1 use: --samples and --l1 need a command.")
-    if command and (arch or grid):
+    if profile and (samples or l1 or device):
+        raise UsageError("--samples, --l1 and --device need a command, not a profile.")
+    if command and not device and (arch or grid):
         raise UsageError("The command's device gives the arch and the grid: drop --arch and --grid.")
     if samples and not out:
         raise UsageError("Samples are kept beside the space files, so --samples needs --out.")
@@ -65,7 +67,7 @@ def main(
     from autotune.hardware import hardware
     from autotune.model.findings import read_journal
     from autotune.model.journal import Journal
-    from autotune.model.launch import UNSEEN, launch
+    from autotune.model.launch import UNSEEN, environment_for, launch
     from autotune.model.profile import read_profile
     from autotune.model.space_files import make_folder
 
@@ -76,24 +78,27 @@ def main(
             make_folder(out)
         return _report(found, out, as_json, inferences)
 
+    env = environment_for(device, arch, grid)
     if out:
         make_folder(out)
     with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
         journal = Journal(Path(folder))
-        failure = launch(command, "autotune.model.recording", journal, as_json, samples=samples, l1=l1)
+        failure = launch(command, env, "autotune.model.recording", journal, as_json, samples=samples, l1=l1)
         found = read_journal(journal, samples, l1)
         if not found.items and not failure:
             found.notes.append(
                 "The command made no call that an op family knows." if journal.begun else UNSEEN
             )
-        _report(found, out, as_json, inferences)
+        _report(found, out, as_json, inferences, device)
     if failure:
         calls = sum(item.calls for item in found.items.values())
         kept = f"What it did until then is kept: {calls:,} call{'s' * (calls > 1)}. The model may make more."
         raise AutotuneError(f"{failure} {kept if calls else 'No ttnn call had been recorded.'}")
 
 
-def _report(found: Findings, out: Path | None, as_json: bool, inferences: int) -> None:
+def _report(
+    found: Findings, out: Path | None, as_json: bool, inferences: int, device: str | None = None
+) -> None:
     from autotune.model.ranking import ranked, render
     from autotune.model.space_files import write_spaces
 
@@ -124,6 +129,7 @@ def _report(found: Findings, out: Path | None, as_json: bool, inferences: int) -
             "8h",
             *chip,
         ]
+        words += ["--device", device] if device else []
         words += ["--reserve-l1", f"{reserve}KB"] * bool(reserve)
         count = sum(item.file is not None for item in findings)
         lines += [

@@ -173,3 +173,15 @@ def test_a_config_that_ttnn_refuses_gives_way_to_the_models(tuned, model):
     assert [list(keywords) for keywords in model.ttnn.RAN] == [["program_config"]] * 2
     assert [(row["status"], row["calls"]) for row in outcome.calls] == [("failed", 2)]
     assert "--reserve-l1" in outcome.problems[0]
+
+
+def test_a_profiled_baseline_stands_for_ttnns_choice_only_on_the_same_core_grid(tuned, model, tmp_path):
+    by_hand, entry = file.read_entries(tuned.folder / "table.py")
+    entry["baseline"] = by_hand["baseline"]  # a whole config, as a profile shows it
+    for grid, changed in (("1x1", 1), ("2x1", 0)):
+        entry["provenance"]["problem"]["core_grid"] = grid
+        file.write(file.contents(tmp_path / "profiled.py", [entry]))
+        with autotune.applied(tmp_path / "profiled.py", quiet=True) as outcome:
+            model.on_a_grid()
+        assert outcome.changed_calls == changed
+        assert ("what ttnn chose" if changed else "core_grid=2x1, not 1x1") in str(outcome)

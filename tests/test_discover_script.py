@@ -119,3 +119,12 @@ def test_commands_that_show_nothing_say_why(run):
     assert "-- python model.py" in run("discover", "--", "model.py", status=2).stderr
     assert "goes after --" in run("discover", "python", "model.py", status=2).stderr
     assert "needs --out" in run("discover", "--samples", "--", "true", status=2).stderr
+
+
+def test_the_command_can_be_sent_to_the_simulator(run):
+    library = run.write("ttsim/libttsim.so", "")
+    run.write("ttsim/soc_descriptor.yaml", "")
+    run.env.update(TT_METAL_SIMULATOR=str(library), AUTOTUNE_CACHE=str(run.folder / "cache"))
+    script = f"{CALL}print('last core', os.environ['TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE'])"
+    _, err = discover(run, script, "--device", "sim", "--grid", "5x4", "--out", "spaces")
+    assert "last core 4,3" in err and err.endswith("--device sim\n")

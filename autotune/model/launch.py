@@ -6,14 +6,16 @@ import json
 import os
 import signal
 import subprocess
-import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from autotune.errors import UsageError
+from autotune.hardware import hardware
 from autotune.model.journal import Journal
+from autotune.runner.environment import cache_home, environment
 
+STDERR = 2
 STARTUP = Path(__file__).with_name("startup")
 UNSEEN = (
     "No process of the command was seen to import ttnn. The hook travels in PYTHONPATH, so the command "
@@ -21,19 +23,33 @@ UNSEEN = (
 )
 
 
-def launch(command: Sequence[str], module: str, journal: Journal, quiet: bool, **settings: Any) -> str | None:
+def environment_for(device: str | None, arch: str | None, grid: str | None) -> Mapping[str, str]:
+    """Ours, or with `device` one in which the model opens the simulator."""
+    if not device:
+        return os.environ
+    return environment(device, cache_home() / f"{device}-model", arch=arch, grid=hardware(arch, grid).grid)
+
+
+def launch(
+    command: Sequence[str],
+    env: Mapping[str, str],
+    module: str,
+    journal: Journal,
+    quiet: bool,
+    **settings: Any,
+) -> str | None:
     """Run the command to its end, and say how it failed if it did.
 
     Each process calls `module.start(ttnn, folder, **settings)`. With `quiet`, the command's standard
     output goes to standard error.
     """
     env = {
-        **os.environ,
+        **env,
         "AUTOTUNE_HOOK": json.dumps({"module": module, "folder": str(journal.folder), **settings}),
-        "PYTHONPATH": os.pathsep.join(filter(None, [str(STARTUP), os.environ.get("PYTHONPATH")])),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(STARTUP), env.get("PYTHONPATH")])),
     }
     try:
-        process = subprocess.Popen(command, env=env, stdout=sys.stderr.fileno() if quiet else None)
+        process = subprocess.Popen(command, env=env, stdout=STDERR if quiet else None)
     except OSError as error:
         hint = f" Write `-- python {command[0]}`." if command[0].endswith(".py") else ""
         raise UsageError(f"Cannot run {command[0]}: {error.strerror}.{hint}") from None
