@@ -255,7 +255,7 @@ def test_empty_states_and_a_database_that_goes_away(page, filled, run):
         for path, words in (
             ("/study/2", "The finals have not run"),
             ("/study/1", "No config passed"),
-            ("/study/4", "No trial has a time yet"),
+            ("/study/4", "No trial has started yet"),
             ("/study/4/trials", "No trial has started yet"),
             ("/history?kernel=grids", "One study so far"),
             ("/nowhere", "no such page"),

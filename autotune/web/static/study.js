@@ -132,6 +132,7 @@ function aboutCard(study) {
 
 async function studyPage(options, id) {
   const study = await load(`study/${id}`);
+  if (!study.trials) return [studyHeader(study, "Study"), card(null, empty("No trial has started yet.")), aboutCard(study)];
   return [
     studyHeader(study, "Study"), studyTiles(study), verdict(study), progressCard(study, options), parametersCard(study, options),
     h(".pair", errorCard(study, options), rejectionsCard(study)),
