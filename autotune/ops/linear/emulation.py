@@ -54,8 +54,9 @@ def rounding(plan: Plan) -> Rounding:
     if partial not in MANTISSA_BITS or not (lossy or op.bias):
         partial = "float32" if plan.fp32_dest_acc_en else "bfloat16"
     carried = packer and not op.bias and plan.variant != "minimal"
-    if plan.variant == "reuse" and plan.fp32_dest_acc_en and plan.steps > 1:
-        partial, lossy = "tf32", True  # it reloads partial sums through a 19-bit register
+    reloads = plan.steps > 1 and (carried or not packer)
+    if plan.variant in ("reuse", "dram_sharded") and plan.fp32_dest_acc_en and reloads:
+        partial, lossy = "tf32", True  # these two reload partial sums through a 19-bit register
     fused = plan.fuse_activation and op.activation != "relu"
     return Rounding(
         passes,
