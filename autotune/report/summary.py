@@ -46,7 +46,10 @@ def summarise(
     }
     best = results.winner()
     inexact = fastest([t for t in rejected if t.status == "not_identical" and t.ranked and t.score_us])
-    gain = best.score_us / inexact.score_us if best and best.score_us and inexact else None
+    to_beat = best and best.score_us
+    if best and results.baseline and (speedup := results.timing(best)["speedup"]):
+        to_beat = results.baseline.score_us / speedup  # as the finals found it, not as the search did
+    gain = to_beat / inexact.score_us if to_beat and inexact else None
     return {
         "study": study.name,
         **{name: getattr(study, name) for name in FACTS},

@@ -71,7 +71,7 @@ class CompileAhead:
 
     def _serve(self, number: int) -> None:
         runner = self._runner
-        job = replace(runner.job, device="mock", model_table=None)
+        job = replace(runner.job, device="mock", model_table=None, dispatch=runner.device.dispatch)
         log = runner.slot.folder / f"ahead-{number}.log"
         while not self._stop.is_set():
             worker = WorkerProcess(self._env, log, runner.deadlines, self._stop, [runner.slot.lock])

@@ -72,8 +72,8 @@ class DeviceRunner(Runner):
         self._make_room()
         self._worker = WorkerProcess(self.env, self.log, self.deadlines, self.rules.stop, [self.slot.lock])
         self._trials = 0
-        device: Device = self.ask("open", self.job)
-        return device
+        self.device: Device = self.ask("open", self.job)
+        return self.device
 
     def anchor(self, baseline: Candidate, limits: Limits) -> Outcome:
         if self._worker is None:

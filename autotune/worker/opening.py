@@ -79,7 +79,7 @@ def _call_opener(opener: Any, job: Job) -> tuple[Any, str]:
     """Pass the opener whichever of `grid`, `dispatch` and `trace_region_size` it takes."""
     takes = inspect.signature(opener).parameters
     # Stock ttnn, and so the simulator, cannot dispatch from Ethernet cores on Blackhole.
-    dispatch = job.dispatch or ("worker" if "TT_METAL_SIMULATOR" in os.environ else "eth")
+    dispatch = job.dispatch or ("worker" if job.device == "sim" else "eth")
     offered: dict[str, Any] = {"dispatch": dispatch, "trace_region_size": TRACE_REGION_BYTES}
     if job.grid or ("grid" in takes and takes["grid"].default is inspect.Parameter.empty):
         offered["grid"] = job.grid or hardware(job.arch).grid
