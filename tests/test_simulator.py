@@ -12,7 +12,6 @@ from autotune.runner.disk import build_keys, cache_bytes
 from autotune.space.pool import Candidate
 
 SPACE = """
-import json, pathlib
 import torch, ttnn
 from autotune import Input, Space
 
@@ -78,6 +77,20 @@ def raises_in_the_trace(device, inputs, config):
 
 
 @space.variant()
+def overruns(device, inputs, config):
+    # ttnn accepts more rows a core than there are, and writes them all.
+    one = ttnn.from_torch(torch.eye(64), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=device)
+    total = ttnn.add(inputs.x, inputs.y)
+    program = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
+        compute_with_storage_grid_size=(1, 1), in0_block_w=1, out_subblock_h=1, out_subblock_w=1,
+        per_core_M=64, per_core_N=2, out_block_h=16, out_block_w=2, transpose_mcast=False,
+        fused_activation=None)
+    compute = ttnn.WormholeComputeKernelConfig(math_fidelity=ttnn.MathFidelity.HiFi4)
+    return lambda: ttnn.matmul(
+        total, one, program_config=program, compute_kernel_config=compute, memory_config=inputs.x.memory_config())
+
+
+@space.variant()
 def refused(device, inputs, config):
     return lambda: ttnn.reshape(inputs.x, (7, 7))
 
@@ -127,9 +140,11 @@ def test_stale_answers_and_ttnn_errors_are_caught_and_nothing_accumulates(run):
         ("writes_once",): "unstable",
         ("raises_in_the_trace",): "invalid",
         ("refused",): "invalid",
+        ("overruns",): "wrong_layout",
         ("hungry", 16): "l1_overflow",
         ("hungry", 64): "l1_overflow",
     }
+    assert "past the end" in rows["overruns",]["reason"]
     assert "not twice" in rows["raises_in_the_trace",]["reason"]
     assert "circular buffers need" in rows["hungry", 16]["reason"]
     assert {(row["latency_us"], row["checked_on"], row["ttnn_version"] is None) for row in rows.values()} == {

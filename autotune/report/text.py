@@ -60,6 +60,8 @@ def _study(summary: Summary) -> Iterator[str]:
         yield from ("", "Rejected", *columns(rows))
     if summary["gate"] == "exact":
         yield from ("", _inexact(summary["best_not_identical"], source))
+        if "not_identical" in summary["rejections"] and _only_the_baseline_passed(summary):
+            yield "No config that was tried keeps the baseline's bits. --gate accurate allows the others."
     yield ""
     best, drop_in = summary["best"], summary["best_drop_in"]
     if best is None:
@@ -118,6 +120,10 @@ def _inexact(trial: Summary | None, source: str) -> str:
         f"Giving up bit-identity (--gate accurate) would give {_time(trial, source)}{once}, "
         f"{trial['times_faster_than_best']:.2f}x the winner's speed:\n  {_config(trial)}"
     )
+
+
+def _only_the_baseline_passed(summary: Summary) -> bool:
+    return bool(summary["trials"] - sum(item["count"] for item in summary["rejections"].values()) == 1)
 
 
 def _overview(summary: Summary) -> tuple[str, ...]:

@@ -94,7 +94,12 @@ class Picker:
             yield hopeful & plan.drop_in
             yield (verdicts == UNKNOWN) & plan.drop_in & self._lonely_baseline()
         yield hopeful
-        yield from ((verdicts == UNKNOWN) & plan.drop_in, verdicts == UNKNOWN, accurate, self._open | self._told)
+        yield from (
+            (verdicts == UNKNOWN) & plan.drop_in,
+            verdicts == UNKNOWN,
+            accurate,
+            self._open | self._told,
+        )
 
     def _lonely_baseline(self) -> bool:
         """Whether no drop-in but the baseline is known to keep the bits, as with ttnn's own default."""

@@ -89,6 +89,7 @@ class Session:
             self._bench.checker.baseline, self._bench.layouts = trial.results, trial.layouts
             return self._trace(trial, outcome, limits, None) if whole else outcome
 
+        self._bench.baseline = baseline
         return self._attempt(baseline, run)
 
     def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:

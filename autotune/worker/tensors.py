@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, Hardware, ceil_div
@@ -70,6 +70,34 @@ def spoiled_like(device: Any, tensor: Any) -> Any:
     value = 0x7BADBAD if "INT" in tensor.dtype.name else float("nan")
     host = torch.full(tuple(tensor.shape), value)
     return ttnn.from_torch(host, dtype=tensor.dtype, layout=tensor.layout, device=device)
+
+
+class Fences:
+    """Tensors placed right after where a call's outputs will probably go, to catch writes past their ends.
+
+    Such a config gives the right answer here, and destroys whatever follows it in the model.
+    """
+
+    VALUE = -1.5
+
+    def __init__(self, device: Any, hw: Hardware, specs: Sequence[Any]) -> None:
+        self._fences: list[Any] = []
+        holes = []  # freed on return, for the outputs to take
+        for spec in specs:
+            in_l1 = spec.memory_config.buffer_type == ttnn.L1_MEMORY_CONFIG.buffer_type
+            banks, place = (
+                (hw.cores, ttnn.L1_MEMORY_CONFIG) if in_l1 else (hw.dram_banks, ttnn.DRAM_MEMORY_CONFIG)
+            )
+            fence = _convert(Input(torch.full((TILE, banks * TILE), self.VALUE)))
+            # DRAM fills upwards and L1 downwards.
+            if in_l1:
+                self._fences.append(ttnn.to_device(fence, device, place))
+            holes.append(ttnn.allocate_tensor_on_device(spec, device))
+            if not in_l1:
+                self._fences.append(ttnn.to_device(fence, device, place))
+
+    def intact(self) -> bool:
+        return all(bool((ttnn.to_torch(fence) == self.VALUE).all()) for fence in self._fences)
 
 
 def _place(tensor: Any) -> tuple[Any, int]:

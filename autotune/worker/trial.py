@@ -14,7 +14,7 @@ from autotune.space.memory import describe, memory
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.worker.failures import OP_CHECK
-from autotune.worker.tensors import DeviceInputs, spoiled_like
+from autotune.worker.tensors import DeviceInputs, Fences, spoiled_like
 from autotune.worker.tracing import Repeats, time_call, traced
 
 TRACED_SETS = ("normal", "outlier")
@@ -31,6 +31,7 @@ class Bench:
     inputs: DeviceInputs
     checker: Checker
     stage: Callable[[str], None]
+    baseline: Candidate | None = None
     layouts: Sequence[Layout] = ()  # of the baseline's outputs
 
 
@@ -45,6 +46,8 @@ class Trial:
         self.layouts: list[Layout] = []
         self._calls: dict[str, Callable[[], Any]] = {}
         self._spoilers: list[Any] = []
+        self._specs: list[Any] = []  # of the outputs to fence, known after the first call
+        self._fenced = candidate != bench.baseline  # the model lives with what its baseline does
         self._call_seconds = float("inf")
 
     def set_up(self, name: str) -> Callable[[], Any]:
@@ -80,6 +83,7 @@ class Trial:
         """Set up and call once on an input set; check the layout; return the meaningful outputs."""
         bench = self.bench
         call = self.set_up(name)
+        fences = Fences(bench.device, bench.task.hw, self._specs)
         start = time.perf_counter()
         outputs = as_list(call())
         bench.stage("run")
@@ -87,6 +91,9 @@ class Trial:
         self._call_seconds = min(self._call_seconds, time.perf_counter() - start)
         if not all(isinstance(output, ttnn.Tensor) for output in outputs):
             raise Rejected("wrong_layout", "the call must return ttnn tensors")
+        if not fences.intact():
+            raise Rejected("wrong_layout", "it writes past the end of its output, into the next tensor")
+        self._specs = [output.spec for output in outputs if self._fenced and not bench.inputs.holds(output)]
         self.layouts = [self._layout(output) for output in outputs]
         self.results[name] = self._read(name, outputs)
         if not self.variant.view:

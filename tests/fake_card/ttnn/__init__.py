@@ -26,7 +26,7 @@ DRAM_MEMORY_CONFIG, L1_MEMORY_CONFIG = (
     SimpleNamespace(buffer_type=kind, is_sharded=lambda: False) for kind in enum.Enum("BufferType", "DRAM L1")
 )
 
-state = SimpleNamespace(seconds=0.0, queued=0.0, capture=None, screening=False, traces={}, tensors=0)
+state = SimpleNamespace(seconds=0.0, queued=0.0, capture=None, screening=False, traces={})
 _ids = itertools.count(1)
 _noise = random.Random(0)
 time.perf_counter = lambda: state.seconds
@@ -37,10 +37,7 @@ class Tensor:
         self.data = data.to(torch.bfloat16 if dtype is bfloat16 else torch.float32).clone()
         self.dtype, self.layout, self.shape = dtype, layout, data.shape
         self._memory, self._address = memory, next(_ids)
-        state.tensors += 1
-
-    def __del__(self):
-        state.tensors -= 1
+        self.spec = SimpleNamespace(memory_config=memory)
 
     def memory_config(self):
         return self._memory
@@ -86,6 +83,10 @@ def from_torch(tensor, dtype, layout, device=None):
 
 def to_device(tensor, device, memory_config):
     return Tensor(tensor.data, tensor.dtype, tensor.layout, memory_config)
+
+
+def allocate_tensor_on_device(spec, device):
+    return None
 
 
 def to_torch(tensor):
