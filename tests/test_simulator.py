@@ -86,8 +86,9 @@ def overruns(device, inputs, config):
         per_core_M=64, per_core_N=2, out_block_h=16, out_block_w=2, transpose_mcast=False,
         fused_activation=None)
     compute = ttnn.WormholeComputeKernelConfig(math_fidelity=ttnn.MathFidelity.HiFi4)
+    place = inputs.x.memory_config()
     return lambda: ttnn.matmul(
-        total, one, program_config=program, compute_kernel_config=compute, memory_config=inputs.x.memory_config())
+        total, one, program_config=program, compute_kernel_config=compute, memory_config=place)
 
 
 @space.variant()
