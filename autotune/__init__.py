@@ -1,6 +1,6 @@
 """Finds the fastest ttnn kernel config that is still correct.
 
-The names in `__all__` and in `autotune.ops.__all__` are the public API; every other module is private.
+The public API is the `__all__` of this module, of `autotune.ops` and of `autotune.recipe`.
 """
 
 from __future__ import annotations

@@ -21,8 +21,7 @@ class Hardware:
     grid_y: int
     l1_bytes: int
     clock_mhz: float
-    dram_bytes_per_us: float
-    dram_peak_bytes_per_us: float
+    dram_bytes_per_us: float  # as measured for reads, which is below the peak
     dram_banks: int
     noc_bytes_per_cycle: int
     op_gap_us: float
@@ -37,9 +36,9 @@ class Hardware:
 
 
 CHIPS = {
-    "blackhole": Hardware("blackhole", 12, 10, 1_461_376, 1350, 393e3, 512e3, 8, 64, 2.1),
+    "blackhole": Hardware("blackhole", 12, 10, 1_461_376, 1350, 393e3, 8, 64, 2.1),
     # Wormhole's 1,464 KiB, less as much firmware as Blackhole holds back.
-    "wormhole_b0": Hardware("wormhole_b0", 8, 8, 1_387_648, 1000, 267e3, 288e3, 12, 32, 2.6),
+    "wormhole_b0": Hardware("wormhole_b0", 8, 8, 1_387_648, 1000, 267e3, 12, 32, 2.6),
 }
 MAX_GRID_SIDE = 32
 

@@ -7,8 +7,8 @@ import ttnn
 
 from autotune import Baseline
 from autotune.ops.attention.query import columns, core_range, placed, query_space
+from autotune.recipe import build
 from autotune.space.model import import_named
-from autotune.space.recipe import build
 
 KERNELS = "hamer.tt_kernels"
 

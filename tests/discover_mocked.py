@@ -12,9 +12,9 @@ import ttnn
 from autotune.hardware import hardware
 from autotune.model.calls import Untunable, family_of, task_of
 from autotune.model.intercept import Observer
+from autotune.recipe import build
 from autotune.space.inputs import input_sets
 from autotune.space.params import Config
-from autotune.space.recipe import build
 from autotune.worker.tensors import DeviceInputs
 
 device = ttnn.open_device(device_id=0)

@@ -25,7 +25,7 @@ SWEEP = [
 GRIDS = """
 import pathlib, time, torch
 from autotune import Space
-from autotune.space.recipe import call
+from autotune.recipe import call
 
 space = Space(calls=4)
 space.baseline("tiled", grid_x=1, grid_y=1, mode="same")

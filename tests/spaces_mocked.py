@@ -10,10 +10,10 @@ from spaces_simulated import task_of, upload
 
 from autotune.ops import attention, layernorm
 from autotune.ops.attention import plan as attention_plan
+from autotune.recipe import build
 from autotune.space.declare import Baseline
 from autotune.space.inputs import input_sets, tensors_of
 from autotune.space.params import Config
-from autotune.space.recipe import build
 
 GRID = "12x10"
 SAMPLES = 25  # of each variant

@@ -29,7 +29,6 @@ from support import wait_for
 from autotune.web import data
 from autotune.web.importance import importance
 
-pytestmark = pytest.mark.xdist_group("morning")
 expect.set_options(timeout=60_000)
 ON_POSTGRES = pytest.param("postgres", marks=pytest.mark.postgres)
 

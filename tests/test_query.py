@@ -23,8 +23,6 @@ from autotune import UsageError, load_results
 from autotune.query import main
 from autotune.report.rows import as_csv, as_json, as_table
 
-pytestmark = pytest.mark.xdist_group("morning")
-
 
 @pytest.fixture
 def filled(tmp_path_factory):

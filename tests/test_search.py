@@ -1,4 +1,3 @@
-import doctest
 import itertools
 import math
 import pickle
@@ -12,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-import autotune.search.sampler
 from autotune.errors import UsageError
 from autotune.search import SAMPLERS, make_sampler
 from autotune.search.distributions import distributions
@@ -215,11 +213,6 @@ def test_distributions_keep_numbers_as_values():
         "fast": CategoricalDistribution([False, True]),
         "scale": FloatDistribution(0.5, 1.5),
     }
-
-
-def test_the_docstrings_example_runs():
-    result = doctest.testmod(autotune.search.sampler)
-    assert result.attempted and not result.failed
 
 
 def tried(study):

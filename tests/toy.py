@@ -3,7 +3,7 @@
 import torch
 
 from autotune import OnRequest, Space
-from autotune.space.recipe import call, compute_config
+from autotune.recipe import call, compute_config
 
 space = Space(rows=8, scale=1.0, fp32_acc=True, calls=4)
 space.baseline("tiled", a=1, b=1, mode="same")

@@ -15,10 +15,10 @@ import autotune.ops
 from autotune.errors import UsageError
 from autotune.hardware import TILE_BYTES, Hardware
 from autotune.ops.family import Fields, values_of
+from autotune.recipe import Data
 from autotune.space.declare import Baseline
 from autotune.space.memory import memory
 from autotune.space.params import Value
-from autotune.space.recipe import Data
 from autotune.space.task import Task
 
 COMPUTE = "compute_kernel_config"

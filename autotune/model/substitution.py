@@ -17,7 +17,7 @@ from autotune.model.intercept import Function, Observer, Sighting
 from autotune.model.journal import Journal
 from autotune.model.matching import Verdict, judge
 from autotune.model.outcome import Outcome
-from autotune.space.recipe import build
+from autotune.recipe import build
 from autotune.tables.file import Entry, read_entries
 from autotune.worker.failures import gist
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from autotune.errors import UsageError, unknown
 from autotune.hardware import CYCLES_PER_TILE_PRODUCT
 from autotune.lazy import torch
+from autotune.recipe import Data, compute_config
 from autotune.space.declare import Space
 from autotune.space.params import Config, OneOf, OnRequest, Value
-from autotune.space.recipe import Data, compute_config
 
 Fields = Mapping[str, Value | OneOf]
 
@@ -60,6 +60,8 @@ def _field(name: str, declared: Value | OneOf, value: Value | None) -> Value | O
     if type(value) is not type(declared):
         kind = {bool: "True or False", int: "a whole number", float: "a number", str: "a string"}
         raise UsageError(f"{name} must be {kind[type(declared)]}, not {value!r}.")
+    if isinstance(declared, int) and isinstance(value, int) and declared > 0 >= value:
+        raise UsageError(f"{name} must be a whole number of 1 or more, not {value!r}.")
     return value
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from autotune.space.recipe import as_code
+from autotune.recipe import as_code
 from autotune.store.reading import Row, StudyResults, fastest
 
 DRIFT_WARNING = 0.05

@@ -124,7 +124,7 @@ class Space:
         calibrated: False if the estimate only ranks this variant's configs against each other.
         emulate: `(inputs, config)` to the outputs in torch, for the `estimate` device.
         numerics: a rule whose result is equal for configs that are expected to give equal bits.
-        recipe: a rule for the ttnn configs to export, as `autotune.space.recipe` describes.
+        recipe: a rule for the ttnn configs to export, as `autotune.recipe` describes.
         changes: a rule for what the model must change beyond its program config; empty if drop-in.
         view: `(outputs, config)` to the outputs in the space's shapes, for a variant with its own layout.
         """

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from autotune.errors import UsageError, unknown
 from autotune.hardware import Hardware
+from autotune.recipe import TABLES, Data
 from autotune.space.declare import Baseline, Rule, Space, Variant
 from autotune.space.listing import evaluate, list_variant, same_value
 from autotune.space.loader import blame
 from autotune.space.params import Config, OneOf, Value, ask
 from autotune.space.pool import Candidate, Mask, Pool
-from autotune.space.recipe import TABLES, Data
 
 MAX_FIELD = 2**31
 

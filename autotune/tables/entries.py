@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from autotune.errors import AutotuneError, UsageError, unknown
-from autotune.space.recipe import TABLES
+from autotune.recipe import TABLES
 from autotune.store.reading import Row, StudyResults
 from autotune.store.schema import studies
 from autotune.tables.file import Entry, key_of

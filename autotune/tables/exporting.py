@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from autotune.errors import AutotuneError, UsageError
+from autotune.recipe import TABLES
 from autotune.replay_file import write_replay
 from autotune.space.pool import Candidate
-from autotune.space.recipe import TABLES
 from autotune.store.location import open_for_reading
 from autotune.store.reading import StudyResults
 from autotune.tables import file

@@ -9,7 +9,7 @@ import torch
 import ttnn
 
 from autotune import Input, Space
-from autotune.space.recipe import call, compute_config
+from autotune.recipe import call, compute_config
 
 ERRORS = {
     "never_fits": "TT_THROW\ninfo:\ncircular buffers grow to 2 MB which is beyond max L1 size",

@@ -10,9 +10,9 @@ from autotune.hardware import TILE, TILE_BYTES, ceil_div, tiles
 from autotune.lazy import ttnn
 from autotune.ops.attention.problem import Attention, attention_of
 from autotune.ops.family import GRID, Compute
+from autotune.recipe import Data, build, call
 from autotune.space.memory import memory
 from autotune.space.params import Config
-from autotune.space.recipe import Data, build, call
 
 CLASS = "SDPAProgramConfig"
 MAX_CORES_A_HEAD = 16  # in decode

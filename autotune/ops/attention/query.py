@@ -22,10 +22,10 @@ from autotune.ops.family import Fields, new_space
 from autotune.ops.layernorm import latency as norm_latency
 from autotune.ops.layernorm.plan import as_held
 from autotune.ops.layernorm.problem import norm_of
+from autotune.recipe import Data, call
 from autotune.space.declare import Space
 from autotune.space.inputs import Input, Output
 from autotune.space.params import Config, OnRequest, divisors
-from autotune.space.recipe import Data, call
 from autotune.space.rounding import stored
 
 FIELDS: Fields = {"width": 1024, "heads": 8, "head_dim": 64, "k_len": 192, "eps": 1e-5}

@@ -11,8 +11,8 @@ from autotune.model.calls import COMPUTE, Call, Kernel, Tensor, Untunable, essen
 from autotune.ops.attention.choices import baseline_from
 from autotune.ops.attention.problem import FIELDS, attention_of
 from autotune.ops.family import COMPUTE_FIELDS, GRID
+from autotune.recipe import Data, build
 from autotune.space.params import Value
-from autotune.space.recipe import Data, build
 
 PREFILL = "transformer.scaled_dot_product_attention"
 _QKV = {name: f"input_tensor_{name}" for name in "qkv"}

@@ -11,9 +11,9 @@ from autotune.lazy import ttnn
 from autotune.ops.family import GRID, Compute
 from autotune.ops.layernorm.problem import Norm, norm_of
 from autotune.ops.linear.problem import largest_divisor, spell
+from autotune.recipe import Data, build, call
 from autotune.space.memory import Memory
 from autotune.space.params import Config
-from autotune.space.recipe import Data, build, call
 
 CLASSES = {
     "sharded": "LayerNormShardedMultiCoreProgramConfig",

@@ -14,8 +14,8 @@ from autotune.ops.layernorm.choices import baseline_from
 from autotune.ops.layernorm.plan import LEGACY
 from autotune.ops.layernorm.problem import FIELDS, norm_of
 from autotune.ops.linear.problem import spell
+from autotune.recipe import Data, build
 from autotune.space.params import Value
-from autotune.space.recipe import Data, build
 
 X, RESIDUAL = "input_tensor", "residual_input_tensor"
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware
+from autotune.ops.family import GRID
 from autotune.ops.linear.plan import MULTICASTS, PARAMETERS, Plan
 from autotune.ops.linear.problem import Linear, largest_divisor, linear_of
 from autotune.ops.linear.recipes import ATTRIBUTES, CLASSES, layout_changes
@@ -15,7 +16,6 @@ from autotune.ops.linear.validity import applies, reads_in_place
 from autotune.space.declare import Baseline
 from autotune.space.params import Config, Value
 
-GRID = "compute_with_storage_grid_size"
 _FLAGS = ("fuse_batch", "transpose_mcast", "mcast_in0", "gather_in0", "untilize_out")
 
 

@@ -11,7 +11,7 @@ from autotune.lazy import ttnn
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import ACTIVATIONS
 from autotune.ops.linear.recipes import recipe
-from autotune.space.recipe import build
+from autotune.recipe import build
 
 Step = Callable[[Any], Any]
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from autotune.hardware import TILE, ceil_div
 from autotune.lazy import torch
+from autotune.ops.family import FIDELITIES
 from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
 from autotune.ops.linear.plan import Plan
-from autotune.ops.linear.problem import FIDELITIES, activate
+from autotune.ops.linear.problem import activate
 from autotune.space.rounding import MANTISSA_BITS, stored
 
 LANES = 16  # products summed by one instruction

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE, TILE_BYTES, Hardware, parse_grid, tiles
+from autotune.hardware import TILE, TILE_BYTES, Hardware, parse_grid, tiles
 from autotune.lazy import torch
+from autotune.ops.family import values_of
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import Memory, memory
 from autotune.space.params import Config, OneOf, Value, divisors
@@ -29,7 +30,6 @@ ACTIVATIONS = {
     "silu": Activation("silu"),
     "tanh": Activation("tanh", (0.0,)),
 }
-FIDELITIES = tuple(CYCLES_PER_TILE_PRODUCT)
 DTYPES = tuple(TILE_BYTES)
 
 FIELDS: dict[str, Value | OneOf] = {
@@ -57,7 +57,7 @@ FIELDS: dict[str, Value | OneOf] = {
     "packer_acc": True,
     "approx": True,
 }
-DEFAULTS = {name: item.choices[0] if isinstance(item, OneOf) else item for name, item in FIELDS.items()}
+DEFAULTS = values_of(FIELDS, {})
 
 
 @dataclass(frozen=True, eq=False)

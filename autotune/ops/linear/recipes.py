@@ -5,7 +5,7 @@ from __future__ import annotations
 from autotune.hardware import parse_grid
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import ACTIVATIONS, spell
-from autotune.space.recipe import Data, call, compute_config, const
+from autotune.recipe import Data, call, compute_config, const
 
 CLASSES = {
     "mcast2d": "MatmulMultiCoreReuseMultiCastProgramConfig",

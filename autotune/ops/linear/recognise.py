@@ -10,13 +10,14 @@ from typing import Any
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.model.calls import COMPUTE, Call, Kernel, Tensor, Untunable, essentials, refuse_others
 from autotune.model.structs import cores
+from autotune.ops.family import GRID
 from autotune.ops.linear import problem
-from autotune.ops.linear.baseline import GRID, baseline_from
+from autotune.ops.linear.baseline import baseline_from
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.recipes import ATTRIBUTES, CLASSES
+from autotune.recipe import Data, build
 from autotune.space.memory import spell_sharded
 from autotune.space.params import Value
-from autotune.space.recipe import Data, build
 
 MINIMAL = "experimental.minimal_matmul"
 _LINEAR = {"x": "input_tensor_a", "w": "input_tensor_b", "bias": "bias"}

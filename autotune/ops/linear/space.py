@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from autotune.errors import UsageError, unknown
+from autotune.errors import UsageError
 from autotune.lazy import ttnn
+from autotune.ops.family import new_space
 from autotune.ops.linear import choices, problem
 from autotune.ops.linear.baseline import baseline_from, plain_config
 from autotune.ops.linear.calls import operands, run, steps
@@ -17,9 +17,8 @@ from autotune.ops.linear.plan import PARAMETERS, SPLIT, plan_of, rule
 from autotune.ops.linear.recipes import changes, recipe
 from autotune.ops.linear.validity import constraints
 from autotune.space.declare import Baseline, Space
-from autotune.space.params import Config, OneOf, Value
+from autotune.space.params import Config, Value
 
-SPACE_OPTIONS = [name for name in inspect.signature(Space).parameters if name != "fields"]
 COMPUTE = "math_fidelity fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
 Gelu = Callable[[Config], Callable[..., Any]]
 
@@ -43,10 +42,7 @@ def linear_space(
     >>> list(space.variants)[:3]
     ['mcast2d', 'mcast1d_in0', 'mcast1d_in1']
     """
-    for name in options.keys() - {*problem.FIELDS, *SPACE_OPTIONS}:
-        raise unknown("field of a linear space:", name, [*problem.FIELDS, *SPACE_OPTIONS])
-    fields: dict[str, Any] = {name: _field(name, options.get(name)) for name in problem.FIELDS}
-    space = Space(**fields, **{name: options[name] for name in SPACE_OPTIONS if name in options})
+    space = new_space("a linear space", problem.FIELDS, options)
     space.inputs(problem.inputs)
     space.reference(problem.reference)
     space.identity_inputs(problem.cancelling)
@@ -93,22 +89,6 @@ def _setup(variant: str, gelu: Gelu) -> Callable[[Any, Any, Config], Callable[[]
         return lambda: run(sequence, inputs.x)
 
     return setup
-
-
-def _field(name: str, value: Value | None) -> Value | OneOf:
-    declared = problem.FIELDS[name]
-    if value is None:
-        return declared
-    if isinstance(declared, OneOf):
-        if value not in declared.choices:
-            raise unknown(f"value of {name}:", value, declared.choices)
-        return OneOf(value, *(choice for choice in declared.choices if choice != value))
-    if isinstance(declared, bool) and value in (0, 1):
-        return bool(value)
-    if type(value) is not type(declared) or (isinstance(value, int) and value < 1):
-        kind = {bool: "True or False", int: "a whole number of 1 or more", str: "a string"}[type(declared)]
-        raise UsageError(f"{name} must be {kind}, not {value!r}.")
-    return value
 
 
 def _from_table(space: Space, table: Callable[..., Any], device: Any, p: Config) -> Baseline | None:

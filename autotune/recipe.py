@@ -14,6 +14,8 @@ from typing import Any
 
 from autotune.lazy import ttnn
 
+__all__ = ["build", "call", "compute_config", "const"]
+
 TABLES = ("matmul", "attention", "layernorm")
 Data = dict[str, Any]
 
