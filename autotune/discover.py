@@ -117,7 +117,7 @@ def _report(
     lines = []
     if any(item.l1_bytes is not None for item in findings):
         lines.append(
-            f"Other tensors held up to {reserve} KB of each core's L1: tune with --reserve-l1 {reserve}KB."
+            f"Other tensors held up to {reserve} KB of each core's L1. Each space reserves its own share."
             if reserve
             else "The model held no other tensors in L1 during these calls."
         )
@@ -130,7 +130,6 @@ def _report(
             *chip,
         ]
         words += ["--device", device] if device else []
-        words += ["--reserve-l1", f"{reserve}KB"] * bool(reserve)
         count = sum(item.file is not None for item in findings)
         lines += [
             f"{count} space{'s' * (count > 1)} in {out}.",

@@ -74,9 +74,7 @@ def _cards(ctx: click.Context, param: click.Parameter, text: str | None) -> list
     metavar="NAME=FILE[:KEY]",
     help="Also gate on real activations.",
 )
-@click.option(
-    "--reserve-l1", type=SIZE, default="0", help="L1 to keep free on each core, for the model's tensors."
-)
+@click.option("--reserve-l1", type=SIZE, help="L1 to keep free on each core, for the model's tensors.")
 @click.option(
     "--soak", type=int, metavar="N", help="Check N traced calls of the winner, or of the one config set."
 )

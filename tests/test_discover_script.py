@@ -106,7 +106,11 @@ def test_samples_and_l1_are_noted_but_no_tensor_is_read_in_a_trace(run):
     inputs = {row["k"]: load_space(run.folder / row["space"]).real_inputs for row in rows}
     assert inputs == {128: {"x": "linear_64x128x256.safetensors"}, 64: {}, 32: {}}
     assert (load_file(run.folder / "spaces" / inputs[128]["x"])["x"] == 2).all()
-    assert "--reserve-l1 10KB" in err.splitlines()[-1]
+    assert {row["k"]: load_space(run.folder / row["space"]).reserve_l1 for row in rows} == {
+        128: 10240,
+        64: 0,
+        32: 0,
+    }
     assert "not finite" in err and "No sample could be read for linear 32x32x32" in err
 
     discover(run, script, "--out", "spaces")

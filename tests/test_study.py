@@ -19,6 +19,7 @@ from support import TESTS, assert_optuna_agrees
 import autotune
 
 TOY = TESTS / "toy.py"
+HUGE = (("linear", "m"), ("sdpa", "k_len"), ("addln", "rows"))
 
 
 @pytest.fixture
@@ -218,6 +219,7 @@ def test_listing_runs_nothing_and_loads_nothing_heavy(run):
         (["fc2", "--set", "pairs"], "not NAME=VALUE"),
         (["fc2", "--time", "8 fortnights"], "like 8h"),
         (["fc2", "--grid", "12"], "no core grid"),
+        *(([space, "--set", f"{size}=1000000000"], "the limit is") for space, size in HUGE),
         (["fc2", "--trials", "0"], "above 0"),
         (["fc2", "--export", "table.py"], "--allow-unmeasured"),
         (["fc2", "--model-repo", "nowhere"], "not a folder"),

@@ -67,12 +67,12 @@ def _source(finding: Finding, inferences: int, real_inputs: Mapping[str, str]) -
     comments = [
         f"# Called {'' if site.startswith('after ') else 'at '}{_inert(site)}" for site in finding.usage.sites
     ][:3]
-    if finding.l1_bytes:
-        comments.append(
-            f"# Other tensors held {finding.l1_bytes:,} bytes of each core's L1: see --reserve-l1."
-        )
     options = {"calls": max(1, round(finding.calls / inferences)), "arch": hw.arch, "grid": hw.grid}
-    rare = {"inferred": list(kernel.inferred), "real_inputs": dict(real_inputs)}
+    rare = {
+        "reserve_l1": finding.l1_bytes,
+        "inferred": list(kernel.inferred),
+        "real_inputs": dict(real_inputs),
+    }
     keywords = _keywords(kernel.fields, options, {name: value for name, value in rare.items() if value})
     baseline = (
         f'    {json.dumps(kernel.baseline.variant)}, source="model",\n{_keywords(kernel.baseline.params)}'

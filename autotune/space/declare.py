@@ -50,8 +50,8 @@ class Variant:
 class Space:
     """One unit of a model: its inputs, a torch reference, a baseline and the variants to search.
 
-    Keywords other than those named are problem fields, which `--set` overrides. `arch` and `grid`
-    are the defaults of `--arch` and `--grid`.
+    Keywords other than those named are problem fields, which `--set` overrides. `arch`, `grid` and
+    `reserve_l1` (in bytes) are the defaults of the options of those names.
 
     >>> space = Space(rows=64, calls=32)
     >>> @space.variant(depth=(1, 2, 4), where=lambda depth, rows: depth <= rows // 32)
@@ -71,6 +71,7 @@ class Space:
         real_inputs: Mapping[str, str | Path] | None = None,
         arch: str | None = None,
         grid: str | None = None,
+        reserve_l1: int = 0,
         **fields: Value | OneOf,
     ) -> None:
         if gate not in GATES:
@@ -81,7 +82,7 @@ class Space:
         self.gate, self.calls, self.inferred = gate, calls, tuple(inferred)
         self.min_pcc, self.error_factor = min_pcc, error_factor
         self.real_inputs = dict(real_inputs or {})
-        self.arch, self.grid = arch, grid
+        self.arch, self.grid, self.reserve_l1 = arch, grid, reserve_l1
         self.fields = fields
         self.variants: dict[str, Variant] = {}
         self.hooks: dict[str, Rule] = {}

@@ -116,16 +116,19 @@ def _remarks(entry: file.Entry) -> Iterator[str]:
 
 
 def _edit(entries: Sequence[file.Entry], out: Path) -> str:
-    used = [
-        table for table in TABLES if any(e["drop_in"] and table in e["drop_in"]["recipe"] for e in entries)
-    ]
-    lines = [f"from {out.stem} import " + ", ".join(f"tuned_{table}_configs" for table in used or ["kernel"])]
-    lines += [
-        f"{table}_configs = tuned_{table}_configs(grid, fp32_acc=True, base=your_own_{table}_table)"
-        for table in used
-    ]
-    if used:
-        lines.append("# Keep passing the compute config: without one, a program config lowers the fidelity.")
-    return (
-        "\nIn the model, where it builds its configs:\n" + "".join(f"    {line}\n" for line in lines).rstrip()
-    )
+    lookups = {
+        (table, entry["fp32_acc"] is not False)
+        for entry in entries
+        for table in (*TABLES, "compute", "kernel")
+        if (entry["kernel"] if table == "kernel" else table in (entry["drop_in"] or {}).get("recipe", ()))
+    }
+    both = len({fp32_acc for _, fp32_acc in lookups}) > 1
+    tables = sorted({table for table, _ in lookups})
+    lines = [f"from {out.stem} import " + ", ".join(f"tuned_{table}_configs" for table in tables)]
+    for table, fp32_acc in sorted(lookups):
+        name = f"{table}_configs" + "_bf16" * (both and not fp32_acc)
+        base = f", base=your_own_{table}_table" * (table in TABLES)
+        lines.append(f"{name} = tuned_{table}_configs(grid, fp32_acc={fp32_acc}{base})")
+    if "compute" in tables:
+        lines.append("# Pass each call its compute config too: a program config alone lowers the fidelity.")
+    return "\n    ".join(["\nIn the model, where it builds its configs:", *lines])

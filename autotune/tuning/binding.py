@@ -42,7 +42,8 @@ def bind(path: Path, device: str, options: Options, project: Project, listing: b
     needed = dict.fromkeys(variant.needs for variant in space.variants.values() if variant.needs)
     modules = [name for name in needed if real and module_file(name)]
     arch, grid = options.arch or space.arch, options.grid or space.grid
-    hw = hardware(arch, grid, options.reserve_l1)
+    reserve_l1 = space.reserve_l1 if options.reserve_l1 is None else options.reserve_l1
+    hw = hardware(arch, grid, reserve_l1)
     task = Task(space, hw, options.settings, modules)
 
     skipped = {}
@@ -73,7 +74,7 @@ def bind(path: Path, device: str, options: Options, project: Project, listing: b
         # The simulator offers more cores than any card has.
         hw.grid if grid or device == "sim" else None,
         options.dispatch,
-        options.reserve_l1,
+        reserve_l1,
         project.root,
         project.opener,
         table,

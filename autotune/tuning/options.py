@@ -38,7 +38,7 @@ class Options:
     arch: str | None = None
     grid: str | None = None
     dispatch: str | None = None
-    reserve_l1: int = 0
+    reserve_l1: int | None = None
     model_repo: str | Path | None = None
     sampler: str = "pool"
     soak: int | None = None

@@ -29,7 +29,7 @@ def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunne
     """`devices` is empty for the `estimate` device."""
     task, job = binding.task, binding.job
     device = open_all(devices) if devices else Device(task.hw.arch, task.hw.grid)
-    task = replace(task, hw=hardware(device.arch, device.grid, options.reserve_l1))
+    task = replace(task, hw=hardware(device.arch, device.grid, job.reserve_l1))
     pool, sampled = task.valid_configs(binding.wanted)
     if not options.variants:
         pool = by_hand(task, pool)
@@ -127,7 +127,11 @@ def _facts(
     problem = {name: values for name, values in job.settings.items() if name in space.fields}
     command = [reference, "--device", job.device]
     for flag in ("arch", "grid", "dispatch", "reserve_l1", "gate", "min_pcc", "error_factor", "model_repo"):
-        command += [f"--{flag.replace('_', '-')}", str(value)] if (value := getattr(options, flag)) else []
+        command += (
+            [f"--{flag.replace('_', '-')}", str(value)]
+            if (value := getattr(options, flag)) is not None
+            else []
+        )
     for flag, named in (
         ("--set", problem),
         ("--inputs", {key: [file] for key, file in options.inputs.items()}),

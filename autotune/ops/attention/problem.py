@@ -10,7 +10,7 @@ from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, Hardware, tiles
 from autotune.lazy import torch
-from autotune.ops.family import COMPUTE_FIELDS, Compute, Fields, compute_of, values_of
+from autotune.ops.family import COMPUTE_FIELDS, Compute, Fields, compute_of, too_large, values_of
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import memory
 from autotune.space.params import Config, OneOf, Value
@@ -140,6 +140,8 @@ def check(p: Config) -> str | None:
     op = attention_of(p)
     if min(*op.q_shape, *op.kv_shape, op.used_rows, op.used_dim) < 1 or op.window < 0:
         return "sizes must be above 0."
+    if fault := too_large(op.q_shape, op.kv_shape, (op.q_len, op.k_len)):
+        return fault
     if op.head_dim % TILE:
         return (
             f"ttnn takes whole tiles: pad the heads, with head_dim={op.dt * TILE} and used_dim={op.head_dim}."

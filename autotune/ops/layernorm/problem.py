@@ -9,7 +9,7 @@ from typing import Any
 
 from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch
-from autotune.ops.family import COMPUTE_FIELDS, Compute, Fields, compute_of, values_of
+from autotune.ops.family import COMPUTE_FIELDS, Compute, Fields, compute_of, too_large, values_of
 from autotune.ops.linear.problem import l1_bytes, resolve, spell
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import Memory
@@ -129,6 +129,8 @@ def check(op: Norm) -> str | None:
     """What is wrong with the fields, if anything."""
     if min(op.shape) < 1 or op.eps < 0:
         return "sizes must be above 0, and eps cannot be negative."
+    if fault := too_large(op.shape):
+        return fault
     for name, layout in (("in_memory", op.source), ("out_memory", op.target)):
         if not layout.fits(op.hw):
             return f"{name}={getattr(op, name)} needs more cores than the {op.hw.grid} grid has."

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from autotune.hardware import TILE, TILE_BYTES, Hardware, parse_grid, tiles
 from autotune.lazy import torch
-from autotune.ops.family import values_of
+from autotune.ops.family import too_large, values_of
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import Memory, memory
 from autotune.space.params import Config, OneOf, Value, divisors
@@ -185,6 +185,8 @@ def l1_bytes(layout: Memory, rows: int, columns: int, dtype: str, hw: Hardware) 
 def check(p: Config) -> str | None:
     """What is wrong with the fields, if anything."""
     op = linear_of(p)
+    if fault := too_large((op.batch, op.m, op.k), (op.weight_batch, op.k, op.n), (op.out_batch, op.m, op.n)):
+        return fault
     if op.batch != op.weight_batch and 1 not in (op.batch, op.weight_batch):
         return f"batch={op.batch} and weight_batch={op.weight_batch} must be equal, or one of them 1."
     if op.weight_batch > 1 and (op.bias or op.op == "minimal_matmul"):
