@@ -1,6 +1,6 @@
 """Times the dashboard and the named queries on a large database.
 
-    python benchmarks/dashboard.py [--studies 50] [--trials 2000] [--db URL] [--repeats 3] [--html]
+    python -m benchmarks.dashboard [--studies 50] [--trials 2000] [--db URL] [--repeats 3] [--html]
 
 One real estimated study of `qkv` is copied, with made-up times, into ten kernels on five ttnn versions.
 Pages are timed in a fresh Chromium profile, and queries as whole commands. CPU time is that of all

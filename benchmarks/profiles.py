@@ -1,6 +1,6 @@
 """Checks `discover` on a folder of real profiles.
 
-    python benchmarks/profiles.py FOLDER [--only size|share|study|mock] [--megabytes 500] [--trials N]
+    python -m benchmarks.profiles FOLDER [--only size|share|study|mock] [--megabytes 500] [--trials N]
 
 size   reads the largest profile, repeated with other durations up to --megabytes: 60 s and 1 GB at most
 share  at least 90% of each profile's matmul time is tunable

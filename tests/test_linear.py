@@ -287,6 +287,9 @@ def test_the_prior_reads_a_sweeps_rows_and_charges_for_reading_twice():
     row = {"in0_block_w": 8, "per_core_M": 3, "per_core_N": 8}
     whole, halved = (prior(Candidate("mcast1d_in1", {**row, **more})) for more in ({}, {"out_block_w": 4}))
     assert halved > 1.3 * whole
+    deep = replay_prior({"m": 9600, "k": 2048, "n": 256, "weight_dtype": "bfloat16"})
+    fitting, overflowing = (deep(Candidate("mcast1d_in1", {**row, "in0_block_w": w})) for w in (16, 32))
+    assert overflowing > 3 * fitting
     assert prior(Candidate("mine", row)) is None
     assert prior(Candidate("mcast2d", {"in0_block_w": 8})) is None
     assert prior(Candidate("mcast2d", {**row, "in0_block_w": 0})) is None

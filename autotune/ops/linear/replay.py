@@ -8,11 +8,15 @@ from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import hardware
+from autotune.ops.linear.l1 import fits
 from autotune.ops.linear.latency import estimate
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import FIELDS, linear_of
 from autotune.space.pool import Candidate
 from autotune.space.task import field_value
+
+# A space never lists a config that overflows L1, but a sweep may hold one, and it often looks fastest.
+OVERFLOW_PENALTY = 4
 
 
 def replay_plans(fields: Mapping[str, Any]) -> Callable[[Candidate], Plan]:
@@ -54,7 +58,8 @@ def replay_prior(fields: Mapping[str, Any]) -> Callable[[Candidate], float | Non
 
     def prior(candidate: Candidate) -> float | None:
         try:
-            latency = estimate(plan(candidate))
+            planned = plan(candidate)
+            latency = estimate(planned) * (1 if fits(planned) else OVERFLOW_PENALTY)
         except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
             return None
         return latency if isinstance(latency, float) and 0 < latency < math.inf else None
