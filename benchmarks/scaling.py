@@ -16,7 +16,7 @@ TRIALS = 240
 def measure(workers: int) -> tuple[float, float]:
     """Seconds from the first trial's start to the last one's end, and for the whole command."""
     with commands(fake_cards=workers) as run:
-        args = [*support.faulty("none", us=range(50, 50 + TRIALS)), "--set", "pause=0.5"]
+        args = [*support.faulty("none", us=range(50, 50 + TRIALS)), "--set", "pause=1"]
         start = time.monotonic()
         run.study(*args, "--cards", ",".join(map(str, range(workers))))
         whole = time.monotonic() - start

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 from hypothesis import settings
@@ -11,6 +12,7 @@ from autotune.runner.environment import find_sfpi, find_simulator, ttnn_home
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on ignoring it
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 

@@ -39,7 +39,7 @@ def test_the_speed_up_comes_from_the_finals_and_time_leaves_room_for_them(card):
 
 def test_cards_of_unequal_speed_are_compared_through_their_own_baselines(card):
     (card.host / "slowdown-1").write_text("1.5")
-    summary = card.study(*faulty("none", us=range(40, 70)), "--set", "pause=0.1", "--cards", "0,1")
+    summary = card.study(*faulty("none", us=range(40, 70)), "--set", "pause=0.3", "--cards", "0,1")
     rows = card.results()[1:]
     assert sorted(row["config"]["us"] for row in rows) == list(range(40, 70))
     assert {(row["card"][-1], round(row["latency_us"] / row["config"]["us"], 3)) for row in rows} == {
@@ -52,7 +52,7 @@ def test_cards_of_unequal_speed_are_compared_through_their_own_baselines(card):
 
 
 def test_a_retired_card_leaves_the_study_to_the_others(card):
-    summary = card.study(*faulty("wedges", "none", us=[50]), "--cards", "0,1", "--set", "pause=0.1")
+    summary = card.study(*faulty("wedges", "none", us=[50]), "--cards", "0,1", "--set", "pause=0.3")
     assert {row["config"].get("fault"): row["status"] for row in card.results()} == {
         None: "ok",
         "wedges": "crash",
@@ -63,7 +63,7 @@ def test_a_retired_card_leaves_the_study_to_the_others(card):
 
 
 def test_two_commands_share_a_study_but_never_a_card(card):
-    args = [*faulty("none", us=range(40, 640, 10)), "--set", "pause=0.2", "--json"]
+    args = [*faulty("none", us=range(40, 640, 10)), "--set", "pause=0.4", "--json"]
     processes = [card.start("study", *args) for _ in range(2)]
     wait_for(lambda: len(card.sql("SELECT DISTINCT card FROM results")) == 2)
     with closing(sqlite3.connect(card.folder / "results.db")) as reader:
@@ -88,7 +88,7 @@ def test_two_commands_share_a_study_but_never_a_card(card):
 @pytest.mark.postgres
 def test_four_commands_finish_one_study_through_a_kill_and_a_server_restart(tmp_path, postgres):
     host, url = Commands(tmp_path, fake_cards=4), postgres.new_database()
-    args = [*faulty("none", us=range(40, 1000, 12)), "--set", "pause=0.4", "--db", url]
+    args = [*faulty("none", us=range(40, 1000, 12)), "--set", "pause=0.8", "--db", url]
     processes = [host.start("study", *args, "--cards", number) for number in range(4)]
 
     def running():

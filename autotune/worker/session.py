@@ -50,8 +50,8 @@ class Session:
         asked = hardware(job.arch or hw.arch, job.grid or hw.grid)
         if (asked.arch, asked.grid) != (hw.arch, hw.grid):
             raise UsageError(f"The device opened as {hw.arch} {hw.grid}, not {asked.arch} {asked.grid}.")
-        if job.device != "mock":
-            prove_healthy(self._device)
+        # On the mock this proves nothing, but it compiles a kernel and so shows the build key.
+        prove_healthy(self._device, believe=job.device != "mock")
         self._task = Task(space, hw, job.settings, job.modules)
         baseline = None
         if job.model_table:

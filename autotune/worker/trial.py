@@ -70,7 +70,7 @@ class Trial:
             if OP_CHECK.search(str(error)):
                 raise
         finally:
-            del call  # anything that it made during the capture has no real memory behind it
+            # The set-up must outlive the capture, which would swallow the freeing of its tensors.
             graph = ttnn.graph.end_graph_capture()
             self.bench.device.clear_program_cache()  # programs cached by such a capture are spoilt
         needed, room = ttnn.graph.extract_resource_usage_per_core(graph).peak_cb, self.bench.task.hw.l1_bytes

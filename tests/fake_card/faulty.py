@@ -53,10 +53,8 @@ def today(device, inputs, config):
 
 @space.variant(fault=FAULTS, us=range(1, 1000), recipe=recipe)
 def tuned(device, inputs, config):
-    if config.pause and inputs.host.x[0, 0] == first_value(inputs):
-        time.sleep(config.pause)
     fault = os.environ.get("FAKE_FAULT", config.fault)
-    return kernel(inputs, fault, config.us * float(os.environ.get("FAKE_FACTOR", "1")))
+    return kernel(inputs, fault, config.us * float(os.environ.get("FAKE_FACTOR", "1")), config.pause)
 
 
 @space.variant(speed=(40, 41), changes=lambda: ["use the other kernel"])
@@ -64,12 +62,7 @@ def other(device, inputs, config):
     return kernel(inputs, "none", config.speed)
 
 
-def first_value(inputs):
-    """Picks out the normal input set. A trial sets it up twice, so it lasts two pauses."""
-    return prefetched.setdefault("first", inputs.host.x[0, 0])
-
-
-def kernel(inputs, fault, us):
+def kernel(inputs, fault, us, pause=0):
     counter = itertools.count(1)
 
     def compute():
@@ -94,6 +87,8 @@ def kernel(inputs, fault, us):
         return out / 2 if fault == "halved" else out * (fault != "writes_nothing")
 
     def run():
+        if ttnn.state.screening:  # once a trial
+            time.sleep(pause)
         if fault in ERRORS:
             raise RuntimeError(ERRORS[fault])
         if fault == "typo":
