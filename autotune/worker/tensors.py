@@ -78,17 +78,18 @@ class Fences:
     Such a config gives the right answer here, and destroys whatever follows it in the model.
     """
 
-    VALUE = -1.5
-
     def __init__(self, device: Any, hw: Hardware, specs: Sequence[Any]) -> None:
         self._fences: list[Any] = []
+        self._values: list[torch.Tensor] = []
         holes = []  # freed on return, for the outputs to take
         for spec in specs:
             in_l1 = spec.memory_config.buffer_type == ttnn.L1_MEMORY_CONFIG.buffer_type
             banks, place = (
                 (hw.cores, ttnn.L1_MEMORY_CONFIG) if in_l1 else (hw.dram_banks, ttnn.DRAM_MEMORY_CONFIG)
             )
-            fence = _convert(Input(torch.full((TILE, banks * TILE), self.VALUE)))
+            # Fresh values, since an overrun often copies stale memory, and so perhaps an earlier fence.
+            self._values.append(torch.randn(TILE, banks * TILE).bfloat16())
+            fence = _convert(Input(self._values[-1]))
             # DRAM fills upwards and L1 downwards.
             if in_l1:
                 self._fences.append(ttnn.to_device(fence, device, place))
@@ -97,7 +98,7 @@ class Fences:
                 self._fences.append(ttnn.to_device(fence, device, place))
 
     def intact(self) -> bool:
-        return all(bool((ttnn.to_torch(fence) == self.VALUE).all()) for fence in self._fences)
+        return all(map(torch.equal, map(ttnn.to_torch, self._fences), self._values))
 
 
 def _place(tensor: Any) -> tuple[Any, int]:
