@@ -15,6 +15,8 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import optuna
+
 from autotune.replay_file import Sweep, read_replay
 from autotune.report.progress import Progress
 from autotune.store.database import Database
@@ -67,6 +69,7 @@ def savings(model: dict[Path, Sweep], shared: bool, seed: int) -> list[float]:
 
 
 def main(folder: Path, seeds: int) -> None:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
     sweeps = {path: read_replay(path) for path in sorted(folder.glob("*.csv*"))}
     chances = [random.Random(seed) for seed in range(seeds)]
     models = [{path: as_kernel(sweep, chance) for path, sweep in sweeps.items()} for chance in chances]
