@@ -68,6 +68,12 @@ def test_export_is_repeatable_keeps_other_entries_and_checks_staleness(run, tune
     assert "'a': 7" in run(*EXPORT, "--check", status=1).stdout
     assert (run.folder / "table.py").read_bytes() == first
 
+    tune(gate="accurate", trials=76, db="accurate.db")
+    assert (
+        "changes the model's bits"
+        in run("export", "--out", "other.py", "--allow-unmeasured", "--db", "accurate.db").stdout
+    )
+
     name = 'o\'dd""" \\n{x} é'
     tune(run.write(f"{name}.py", TOY.read_text()), db="other.db")
     run(*EXPORT, "--db", "other.db")

@@ -107,6 +107,8 @@ def _remarks(entry: file.Entry) -> Iterator[str]:
             )
             what = f"{entry['name']} on {entry['grid']}, {kind.replace('_', '-')}"
             yield f"  {what}: {chosen['variant']}, {gain} ({facts['latency_source']})"
+            if not chosen["bit_identical"]:
+                yield "    Accurate, but it changes the model's bits."
             if chosen["changes"]:
                 yield f"    In tuned_kernel_configs. The model must: {'; '.join(chosen['changes'])}."
     if facts["baseline_source"] == "inferred":
