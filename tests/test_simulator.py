@@ -159,7 +159,7 @@ def test_stale_answers_and_ttnn_errors_are_caught_and_nothing_accumulates(run):
     usage = [line.split() for line in (run.folder / "usage").read_text().splitlines()]
     at_start = {number: next(line[1:] for line in usage if line[0] == number) for number in "012"}
     assert at_start["1"] == at_start["2"]
-    assert at_start["1"][:2] == at_start["0"][:2]
+    assert all(int(late) <= int(first) for late, first in zip(at_start["2"], at_start["0"], strict=True))
     assert rows["right", 2]["trial"] > rows["overruns",]["trial"]  # whose set-up takes L1 and DRAM
     assert int(at_start["0"][0]) >= 900 << 10
 
