@@ -167,7 +167,7 @@ def test_the_entry_carries_the_shape():
         ({"causal": True, "mask": "1x1"}, "takes no mask"),
         ({"causal": True, "k_len": 64}, "q_len equal to k_len"),
         ({"k_len": -4}, "above 0"),
-        ({"q_memory": "l1", "q_len": 1 << 20}, "L1"),
+        ({"q_memory": "l1", "q_len": 1 << 20, "k_len": 256}, "L1"),
         ({"head": 2}, "heads"),
         ({"heads": 2.5}, "whole number"),
     ],

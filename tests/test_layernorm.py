@@ -104,7 +104,7 @@ def test_shards_cover_the_tensor_and_only_the_models_layout_is_drop_in(grid, **f
         ({"in_memory": "block:14x6"}, "more cores"),
         ({"out_memory": "block:10x6:32x32"}, "do not cover"),
         ({"inplace": True}, "sharded input"),
-        ({"rows": 1 << 20, "in_memory": "l1"}, "L1"),
+        ({"rows": 1 << 18, "in_memory": "l1"}, "L1"),
         ({"eps": -1.0}, "eps"),
     ],
 )
