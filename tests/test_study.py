@@ -265,6 +265,7 @@ def test_a_foreign_or_unusable_database_is_refused_and_left_alone(run, tune):
         with pytest.raises(autotune.UsageError, match=message):
             tune(db=db)
     assert tune(db="odd {name} 100%?.db", trials=2)["trials"] == 2
+    assert [path.name for path in run.folder.glob("odd*")] == ["odd {name} 100%?.db"]
 
 
 def test_among_several_spaces_one_that_fails_does_not_stop_the_others(run):

@@ -19,7 +19,7 @@ from alembic.config import Config
 from sqlalchemy.orm import Session
 
 from autotune.errors import AutotuneError, Interrupted, UsageError
-from autotune.store.location import BUSY_SECONDS, Location
+from autotune.store.location import Location
 from autotune.store.schema import VERSION
 
 Result = TypeVar("Result")
@@ -44,14 +44,7 @@ class Database:
         try:
             with self._setup_lock():
                 self._migrate()
-                # Optuna reads its URL as a format string.
-                url = (
-                    self.location.url.render_as_string(hide_password=False)
-                    .replace("{", "{{")
-                    .replace("}", "}}")
-                )
-                waits = {"connect_args": {"timeout": BUSY_SECONDS}} if self.location.file else None
-                self.optuna = optuna.storages.RDBStorage(url, engine_kwargs=waits)
+                self.optuna = self._open_optuna()
                 self.optuna.engine.dispose()
         except (*DATABASE_ERRORS, OSError, RuntimeError) as error:
             self._engine.dispose()
@@ -118,6 +111,15 @@ class Database:
             return "locked" in why
         lasting = (sa.exc.ProgrammingError, sa.exc.DataError, sa.exc.IntegrityError, sa.exc.InternalError)
         return not isinstance(error, lasting) and "No space left" not in why
+
+    def _open_optuna(self) -> optuna.storages.RDBStorage:
+        if self.location.file:  # not every path survives being written as a URL
+            return optuna.storages.RDBStorage(
+                "sqlite:///file", {"creator": lambda: self.location.connect_to_file("rwc")}
+            )
+        url = self.location.url.render_as_string(hide_password=False)
+        escaped = url.replace("{", "{{").replace("}", "}}")  # Optuna reads it as a format string
+        return optuna.storages.RDBStorage(escaped)
 
     def _migrate(self) -> None:
         with self._engine.connect() as connection:

@@ -71,13 +71,11 @@ class Location:
         # Without this, a finished database in a read-only folder could not be opened at all.
         if read_only and not os.access(self.file.parent, os.W_OK) and not Path(f"{self.file}-wal").exists():
             mode += "&immutable=1"
+        return sa.create_engine(self.url, creator=lambda: self.connect_to_file(mode))
+
+    def connect_to_file(self, mode: str) -> sqlite3.Connection:
         uri = f"file:{quote(str(self.file))}?mode={mode}"
-        return sa.create_engine(
-            self.url,
-            creator=lambda: sqlite3.connect(
-                uri, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
-            ),
-        )
+        return sqlite3.connect(uri, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False)
 
     def version(self, connection: sa.Connection) -> str | None:
         """The format of our tables, or None in an empty database. Anyone else's is refused."""
