@@ -1,5 +1,6 @@
 """No config ends a night, and none that misbehaves wins. The workers are real; the card is `fake_card`."""
 
+import json
 import os
 import resource
 import signal
@@ -109,6 +110,17 @@ def test_a_reset_is_aimed_at_one_card_and_brings_it_back(card):
     summary = card.study(*faulty("wedges", "none"), "--reset", env=env)
     assert (card.host / "resets").read_text() == "-r /dev/tenstorrent/1 visible=\n"
     assert summary["best"]["config"]["fault"] == "none"
+
+
+@pytest.mark.parametrize(("cards", "reset", "resets"), [("0", "rm {}/broken-0", 1), ("0,1", "exit 0", 2)])
+def test_a_card_that_one_space_leaves_wedged_does_not_cost_the_next_its_night(card, cards, reset, resets):
+    source = faulty()[0].read_text().replace("broken-{ttnn.CARD}", "broken-0")
+    for name, fault in (("a", "wedges"), ("b", "none")):
+        card.write(f"spaces/{name}.py", source.replace("fault=FAULTS", f"fault=[{fault!r}]"))
+    args = ["spaces", "--variant", "tuned", "--set", "us=50,60", "--trials", 2, "--soak", 16, "--json"]
+    done = card("study", *args, "--cards", cards, "--reset", env=tt_smi(card, reset.format(card.host)))
+    assert [item["best"]["is_baseline"] for item in json.loads(done.stdout)["studies"]] == [True, False]
+    assert len((card.host / "resets").read_text().splitlines()) == resets
 
 
 @pytest.mark.parametrize(("flags", "resets"), [(["--reset"], 2), ([], 0)])

@@ -33,6 +33,8 @@ class Slot:
     name: str
     card: int | None
     lock: int
+    resets: int = 0
+    retired: str | None = None  # why, once the card is lost to every study of the run
 
     @property
     def folder(self) -> Path:

@@ -64,7 +64,7 @@ class DeviceRunner(Runner):
         }
         self._worker: WorkerProcess | None = None
         self._baseline: tuple[Candidate, Limits, str] | None = None
-        self._trials = self._resets = 0
+        self._trials = 0
 
     def open(self) -> Device:
         """Start a worker and open the device."""
@@ -76,8 +76,8 @@ class DeviceRunner(Runner):
         return self.device
 
     def anchor(self, baseline: Candidate, limits: Limits) -> Outcome:
-        if self._worker is None:
-            self.open()
+        if self._worker is None:  # since it was opened, another study may have wedged the card
+            self._recover(self.open)
         self.ask("prepare")
         outcome = self._run("anchor", baseline, limits, True)
         self._baseline = baseline, limits, outcome.digest
@@ -112,7 +112,7 @@ class DeviceRunner(Runner):
         if full or self._trials >= TRIALS_PER_WORKER:
             self.rest()
         if self._worker is None:
-            self._recover()
+            self._recover(self._restart)
 
     def rest(self) -> None:
         if self._worker:
@@ -158,25 +158,30 @@ class DeviceRunner(Runner):
             disk.prune(self.cache, 0)
             disk.require_room(self.slot.folder, self.rules.min_free_disk)
 
-    def _recover(self) -> None:
+    def _recover(self, restart: Callable[[], object]) -> None:
         """Restart; where resets are allowed and that is not enough, reset and restart, twice at most."""
-        card = self.slot.card if self.rules.reset else None
+        slot = self.slot
+        if slot.retired:
+            raise CardLost(slot.retired)
+        card = slot.card if self.rules.reset else None
         for attempt in range(RECOVERIES + (card is not None)):
             if attempt and card is not None:
-                self._resets += 1
+                slot.resets += 1
                 complaint = (
-                    cards.reset(card) if self._resets <= MAX_RESETS else f"{MAX_RESETS} resets are the limit"
+                    cards.reset(card) if slot.resets <= MAX_RESETS else f"{MAX_RESETS} resets are the limit"
                 )
                 self.rules.say(f"Card {card}: {complaint or 'reset; checking its health'}.")
             try:
-                return self._restart()
+                restart()
+                return
             except (UsageError, disk.LowDisk):
                 raise
             except AutotuneError as error:
                 fault = str(error)
                 self.rest()
         advice = " With --reset, the study would try tt-smi." if self.name and not self.rules.reset else ""
-        raise CardLost(f"{self.slot.name} is retired after {RECOVERIES} failed recoveries. {fault}{advice}")
+        slot.retired = f"{slot.name} is retired after {RECOVERIES} failed recoveries. {fault}{advice}"
+        raise CardLost(slot.retired)
 
     def _restart(self) -> None:
         assert self._baseline is not None

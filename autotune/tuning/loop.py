@@ -8,7 +8,7 @@ import statistics
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
@@ -91,7 +91,7 @@ class Tuning:
         """Run trials until the deadline, until `trials` more have run, or until nothing is left."""
         self._deadline, self._allowance = deadline, trials
         if self.ledger.baseline_due:
-            self._anchor(self.lanes[0])
+            self._on_one_lane(self._anchor)
         if len(self.lanes) == 1:
             return self._drive(self.lanes[0])
         with ThreadPoolExecutor(len(self.lanes)) as threads:
@@ -106,18 +106,26 @@ class Tuning:
 
     def conclude(self, deadline: float = math.inf) -> None:
         """The finals of a measured study, and any soak that was asked for."""
-        while True:
-            try:
-                return self._conclude_on(self.lanes[0], deadline)
-            except CardLost as error:
-                self.lanes.pop(0)
-                if not self.lanes:
-                    raise
-                self._progress.say(str(error))
+        self._on_one_lane(lambda lane: self._conclude_on(lane, deadline))
 
     def rest(self) -> None:
         for runner in self.plan.runners:
             runner.rest()
+
+    def _on_one_lane(self, work: Callable[[Lane], None]) -> None:
+        """The first lane does the work, or the next if its card is lost."""
+        while True:
+            try:
+                return work(self.lanes[0])
+            except CardLost as error:
+                self.lanes.pop(0)
+                if not self.lanes:
+                    raise
+                self._warn(str(error))
+
+    def _warn(self, text: str) -> None:
+        self.plan.notes.append(text)
+        self._progress.say(text)
 
     def _conclude_on(self, lane: Lane, deadline: float) -> None:
         soak = self._options.soak
@@ -151,8 +159,7 @@ class Tuning:
         try:
             self._drive(lane)
         except CardLost as error:
-            self.plan.notes.append(str(error))
-            self._progress.say(str(error))
+            self._warn(str(error))
             raise
         except BaseException:
             self._allowance = 0  # the others end with the trial that they are on
