@@ -106,6 +106,27 @@ def test_two_problems_under_one_name_must_be_told_apart(run, tune):
     )
 
 
+def test_replacing_the_entry_of_another_problem_is_said(run, tune):
+    tune(trials=2)
+    assert "Warning" not in run(*EXPORT).stdout
+    said = run(*EXPORT, tune(trials=2, set={"rows": 16})["study"]).stdout
+    assert "only for a call with rows=16" in said
+    assert "replaces an entry toy that was tuned for rows=8" in said
+
+
+def test_after_an_edit_is_undone_the_resumed_study_is_exported(run, tune):
+    source = TOY.read_text()
+    studies = [
+        tune(run.write("toy.py", text), trials=2)["study"]
+        for text in (source, source.replace("raise NotImplementedError", "raise KeyError"), source)
+    ]
+    assert studies[0] == studies[2] != studies[1]
+    run(*EXPORT)
+    assert (
+        json.loads((run.folder / "table.json").read_text())["entries"][0]["provenance"]["study"] == studies[0]
+    )
+
+
 def test_a_study_exports_to_a_sweep_that_replays(run, tune):
     summary = tune(trials=76)
     run("export", "toy", "--out", "sweep.csv", "--allow-unmeasured")

@@ -60,8 +60,8 @@ def entry_of(results: StudyResults, folder: Path) -> Entry | None:
 
 
 def named_studies(connection: sa.Connection, names: Sequence[str]) -> list[Row]:
-    """The studies that spaces, space files, folders, entry names or study names stand for, oldest first."""
-    rows = connection.execute(studies.select().order_by(studies.c.id)).all()
+    """The studies that spaces, files, folders, entry names or study names stand for, the last run last."""
+    rows = connection.execute(studies.select().order_by(studies.c.updated_at, studies.c.id)).all()
     chosen = set() if names else {row.id for row in rows}
     for name in names:
         path = Path(name)
@@ -78,7 +78,7 @@ def named_studies(connection: sa.Connection, names: Sequence[str]) -> list[Row]:
 
 
 def choose_entries(connection: sa.Connection, names: Sequence[str], folder: Path) -> list[Entry]:
-    """For each name, grid and `fp32_acc`: the newest study on the device that is most to be trusted."""
+    """For each name, grid and `fp32_acc`: the study last run on the device that is most to be trusted."""
     rivals: dict[tuple[str, str, str], list[Entry]] = {}
     for study in named_studies(connection, names):
         if study.device != "replay" and (entry := entry_of(StudyResults.read(connection, study.id), folder)):

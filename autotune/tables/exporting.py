@@ -33,8 +33,8 @@ def export(
             sweeps = named_studies(connection, names)
             if not sweeps or len({study.entry for study in sweeps}) > 1:
                 raise UsageError("A replay file holds one study: name one space or study.")
-            newest = max(sweeps, key=lambda study: (study.latency_source != "estimated", study.id))
-            yield _export_sweep(StudyResults.read(connection, newest.id), out, allow_unmeasured)
+            last = max(reversed(sweeps), key=lambda study: study.latency_source != "estimated")
+            yield _export_sweep(StudyResults.read(connection, last.id), out, allow_unmeasured)
             return
         entries = choose_entries(connection, names, out.resolve().parent)
     files = file.contents(out, entries)
@@ -63,7 +63,7 @@ def export(
     file.write(files)
     yield f"Wrote {out} and {out.with_suffix('.json')}."
     for entry in entries:
-        yield from _remarks(entry)
+        yield from _remarks(entry, before.get(file.key_of(entry)))
     yield _edit(entries, out)
 
 
@@ -93,7 +93,7 @@ def _export_sweep(results: StudyResults, out: Path, allow_unmeasured: bool) -> s
     return f"Wrote {len(rows):,} trials of {study.name} to {out}; their times are {study.latency_source}."
 
 
-def _remarks(entry: file.Entry) -> Iterator[str]:
+def _remarks(entry: file.Entry, replaced: file.Entry | None) -> Iterator[str]:
     facts = entry["provenance"]
     for kind in ("drop_in", "kernel"):
         if chosen := entry[kind]:
@@ -115,6 +115,13 @@ def _remarks(entry: file.Entry) -> Iterator[str]:
         yield f"  Warning: the baseline of {entry['name']} was inferred, so its bits may not be the model's."
     if facts["inferred"]:
         yield f"  Warning: {entry['name']} was tuned for inferred values of {', '.join(facts['inferred'])}."
+    if given := facts["setup"]["set"]:
+        fields = " ".join(f"{name}={facts['problem'][name]}" for name in given)
+        yield f"  Tuned with --set, so only for a call with {fields}."
+    if replaced:
+        old, new = ({"arch": item["arch"], **item["problem"]} for item in (replaced["provenance"], facts))
+        if others := " ".join(f"{name}={value}" for name, value in old.items() if new.get(name) != value):
+            yield f"  Warning: this replaces an entry {entry['name']} that was tuned for {others}."
 
 
 def _edit(entries: Sequence[file.Entry], out: Path) -> str:
