@@ -86,9 +86,31 @@ def test_a_winner_that_fails_its_soak_is_revoked_and_the_next_promoted(card, fau
     assert_optuna_agrees(f"sqlite:///{card.folder}/results.db")
 
 
+def test_a_winner_is_soaked_even_when_the_time_is_up(card):
+    card.study(*faulty("one_in_500", us=[30, 31]), "--trials", 2)
+    summary = card.study(
+        *faulty("one_in_500", us=[30, 31], soak=None), "--gate", "accurate", "--time", "0.01s"
+    )
+    assert [row["status"] for row in card.results()] == ["ok", "unstable"]
+    assert summary["best"]["soaked_calls"] >= 1000
+
+
 def test_one_config_by_hand_fails_the_command_if_it_fails_its_soak(card):
     done = card("study", *faulty("one_in_500", soak=600), status=1)
     assert "Your config: unstable (in the soak" in done.stdout
+
+
+def test_a_rule_that_raises_for_one_config_does_not_end_the_study(card):
+    path, *args = faulty("none", us=[50, 60, 70])
+    rules = "recipe=lambda c: recipe(c) if 1 / (c.us - 50) else {}, estimate=lambda us: abs(1 / (us - 60))"
+    space = card.write("rules.py", path.read_text().replace("1000), recipe=recipe", f"1000), {rules}"))
+    summary = card.study(space, *args)
+    rows = {row["config"].get("us"): row for row in card.results()}
+    assert {us: row["status"] for us, row in rows.items()} == {None: "ok", 50: "invalid", 60: "ok", 70: "ok"}
+    assert "ZeroDivisionError" in rows[50]["reason"]
+    assert summary["best"]["config"]["us"] == 60
+    (warning,) = summary["warnings"]
+    assert "estimate fails" in warning
 
 
 def test_a_failing_baseline_stops_the_study_with_the_reason(card):

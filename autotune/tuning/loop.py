@@ -8,11 +8,12 @@ import statistics
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from autotune.errors import AutotuneError, Interrupted
+from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.gates import anchor_of, judge
 from autotune.records import Outcome
 from autotune.report.progress import Progress
@@ -32,7 +33,7 @@ from autotune.tuning.hints import warm_start
 from autotune.tuning.ledger import Ledger
 from autotune.tuning.options import Options
 from autotune.tuning.picker import Picker
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import UNDESCRIBED, Plan
 
 DEFAULT_TRIALS = {"estimate": 200, "replay": 200, "sim": 20}
 DRIFT_SECONDS = 300.0
@@ -68,14 +69,14 @@ class Tuning:
         self.lanes = [Lane(runner) for runner in plan.runners]
         self.done = False
         self.soaked: dict[int, int] = {}  # calls by trial id, outside the finals
+        self._estimate_failed = False
         self._measured = plan.facts["latency_source"] == "measured"
         self._limits = limits_of(self.store.header())
 
         source, hints = database.read(lambda connection: warm_start(connection, plan))
         if source:
             progress.say(f"Warm start: {len(hints)} hints from {source}.")
-        estimate = plan.prior
-        prior = (lambda row: estimate(plan.pool[row])) if estimate else None
+        prior = (lambda row: self._estimate(plan.pool[row])) if plan.prior else None
         sampler = make_sampler(options.sampler, plan.pool, seed=options.seed, prior=prior, hints=hints)
         self._picker = Picker(plan, sampler, plan.facts["gate"] == "exact")
         self.ledger = Ledger(self.store, plan, self._picker)
@@ -216,7 +217,12 @@ class Tuning:
             if self._allowance <= 0:
                 return
             candidate = self.plan.pool[lane.upcoming.popleft()]
-            trial_id = self._claim(lane, candidate)
+            fault = None
+            try:
+                facts = self.plan.describe(candidate)
+            except UsageError as error:  # the space's own rule raised, which need not end the night
+                facts, fault = UNDESCRIBED, Outcome("invalid", str(error))
+            trial_id = self._claim(lane, candidate, facts)
             if trial_id is None:
                 return
             self._allowance -= 1
@@ -226,7 +232,7 @@ class Tuning:
             scale = self.ledger.baseline.latency_us / statistics.median(lane.baseline_times)
         with self._interruptible(trial_id):
             best = self.ledger.best.score_us / scale if self.ledger.best else None
-            outcome = self._believed(candidate, lane.runner.evaluate(candidate, self._limits, best))
+            outcome = fault or self._believed(candidate, lane.runner.evaluate(candidate, self._limits, best))
         self._finish(trial_id, outcome, outcome.latency_us and outcome.latency_us * scale)
         lane.trials += 1
         if lane.trials % 20 == 0:
@@ -241,7 +247,7 @@ class Tuning:
         if lane.anchored:
             lane.runner.rest()
         unrecorded = self.ledger.baseline_due
-        trial_id = self._claim(lane, baseline) if unrecorded else None
+        trial_id = self._claim(lane, baseline, self.plan.describe(baseline)) if unrecorded else None
         with self._interruptible(trial_id):
             outcome = self._believed(baseline, lane.runner.anchor(baseline, self._limits))
         status, reason = judge(outcome, self._limits, "accurate")
@@ -268,10 +274,10 @@ class Tuning:
         lane.drift_due = time.monotonic() + DRIFT_SECONDS
         runner.ready()
 
-    def _claim(self, lane: Lane, candidate: Candidate) -> int | None:
-        facts = {**self.plan.describe(candidate), "is_baseline": candidate == self.plan.baseline}
+    def _claim(self, lane: Lane, candidate: Candidate, facts: Mapping[str, Any]) -> int | None:
+        facts = {**facts, "is_baseline": candidate == self.plan.baseline, "card": lane.runner.name}
         with contextlib.suppress(BudgetSpent):
-            return self.store.claim(candidate, {**facts, "card": lane.runner.name}, self.budget)
+            return self.store.claim(candidate, facts, self.budget)
         return None
 
     def _finish(self, trial_id: int, outcome: Outcome, score: float | None) -> None:
@@ -283,9 +289,19 @@ class Tuning:
         """The simulator's clock means nothing, so its times give way to the estimate."""
         if self.plan.facts["device"] != "sim" or outcome.latency_us is None:
             return outcome
-        return replace(
-            outcome, latency_us=self.plan.prior(candidate) if self.plan.prior else None, spread_us=None
-        )
+        return replace(outcome, latency_us=self._estimate(candidate), spread_us=None)
+
+    def _estimate(self, candidate: Candidate) -> float | None:
+        """Beside a device the estimate only guides, so one that fails for some configs ends nothing."""
+        try:
+            return self.plan.prior(candidate) if self.plan.prior else None
+        except UsageError as error:
+            if self.plan.facts["device"] not in ("card", "sim"):
+                raise
+            if not self._estimate_failed:
+                self._estimate_failed = True
+                self._warn(f"Configs whose estimate fails are searched without one: {error}")
+            return None
 
     @contextlib.contextmanager
     def _interruptible(self, trial_id: int | None) -> Iterator[None]:

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from autotune.runner.base import Runner
 from autotune.space.pool import Candidate, Mask, Pool
 
+UNDESCRIBED: Mapping[str, Any] = {"ranked": True, "drop_in": False, "changes": [], "recipe": {}}
+
 
 @dataclass
 class Plan:

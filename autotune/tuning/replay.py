@@ -12,7 +12,7 @@ from autotune.records import Outcome
 from autotune.replay_file import Sweep
 from autotune.runner.base import Runner
 from autotune.space.pool import Candidate
-from autotune.tuning.plan import Plan, identity
+from autotune.tuning.plan import UNDESCRIBED, Plan, identity
 
 
 class ReplayRunner(Runner):
@@ -57,7 +57,7 @@ def plan_sweep(sweep: Sweep, path: Path) -> Plan:
         sweep.pool,
         size,
         None if sweep.baseline is None else sweep.pool[sweep.baseline],
-        lambda candidate: {"ranked": True, "drop_in": False, "changes": [], "recipe": {}},
+        lambda candidate: UNDESCRIBED,
         importlib.import_module(f"autotune.ops.{op}").replay_prior(sweep.fields) if op else None,
         np.zeros(size, bool),
         np.full(size, -1),

@@ -19,6 +19,7 @@ from autotune.worker.tracing import Repeats, time_call, traced
 
 TRACED_SETS = ("normal", "outlier")
 KEPT_ELEMENTS = 1 << 26  # the checking trace is shortened to keep no more than this in DRAM
+LEAST_SOAK = 1000  # calls, however little time is left
 Layout = dict[str, str]
 
 
@@ -125,7 +126,7 @@ class Trial:
         done, deadline = 0, time.monotonic() + seconds
         bench.stage("run")
         with traced(bench.device, body) as replay:
-            while done < calls and (not done or time.monotonic() < deadline):
+            while done < calls and (done < LEAST_SOAK or time.monotonic() < deadline):
                 bench.stage("run")
                 replay(1)
                 for name, places in zip(order, kept, strict=True):
