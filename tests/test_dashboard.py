@@ -365,6 +365,13 @@ def test_totals_count_a_kernel_once_and_keep_sources_apart(filled, tmp_path):
     assert totals == pytest.approx({"measured": measured, "estimated": 4 * (30 - 10), "replayed": 200 - 50})
 
 
+def test_a_resumed_study_is_the_one_that_counts(filled, tmp_path):
+    resumed = "UPDATE autotune_studies SET updated_at = '2999-01-01 00:00:00' WHERE ttnn_version = '0.1'"
+    (older,) = filled.run.sql("SELECT * FROM best WHERE ttnn_version = '0.1'")
+    total = data.overview(str(edited(filled, tmp_path, resumed)))["totals"]["measured"]
+    assert total["saving_us"] == pytest.approx(10 * (older["baseline_us"] - older["latency_us"]))
+
+
 @given(st.lists(st.floats(1, 1e6), min_size=3, max_size=3, unique_by=round), st.integers(2, 5))
 def test_importance_finds_the_parameter_that_sets_the_time(times, others):
     trials = [

@@ -8,7 +8,7 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -62,7 +62,8 @@ def pulse(db: str) -> dict[int, str]:
 def overview(db: str) -> Record:
     with snapshot(db) as connection:
         studies, active = read_history(connection), _active(connection)
-    newest = {(item["latency_source"], item["entry"]): item["id"] for item in studies}
+    in_run_order = sorted(studies, key=itemgetter("updated_at", "id"))  # as `export` chooses
+    newest = {(item["latency_source"], item["entry"]): item["id"] for item in in_run_order}
     totals: dict[str, Record] = {}
     for item in studies:
         saving = item["calls"] * (item["baseline_us"] - item["latency_us"]) if item["speedup"] else None

@@ -1,4 +1,4 @@
-// What won: each kernel's newest study, with one section for each source of times.
+// What won: each kernel's study that ran last, with one section for each source of times.
 
 function speedupCell(study) {
   const source = study.latency_source;
@@ -58,7 +58,7 @@ async function overviewPage() {
   const count = overview.studies.length;
   return [
     h(".title", h("h1", "Overview"), note(`${plural(trials, "trial")} in ${count} ${count === 1 ? "study" : "studies"}. `,
-      "Each kernel counts once, by its newest study.", sources.size > 1 && " The totals below are never added together.")),
+      "Each kernel counts once, by its study that ran last.", sources.size > 1 && " The totals below are never added together.")),
     alarms.length > 0 && h("ul.alarms",
       alarms.slice(0, 4).map(([study, row]) => h("li", "▲ ", link(historyLink(study.entry), study.entry), `: ${regressionWords(row)}`)),
       alarms.length > 4 && h("li", link("#/history", `${alarms.length - 4} more in the history`))),
