@@ -82,6 +82,10 @@ def test_set_narrows_as_people_type_it_and_widens_on_request():
         ({"a": (0, 1), "where": lambda a: 1 / a}, r"test_listing.py:\d+ raised ZeroDivisionError"),
         ({"a": (1, 2), "where": lambda a: a > 2}, "is empty"),
         ({"a": (1, 2), "settings": {"a": ["3"]}}, "has a=3. Usual values: 1, 2"),
+        (
+            {"a": (1, 2), "b": (1, 2), "where": lambda a, b: a <= b, "settings": {"a": [1, 2], "b": [1]}},
+            r"has a=2 together with b=1\.",
+        ),
         ({"block": (1, 2), "settings": {"blok": ["1"]}}, "Did you mean 'block'"),
         ({"fields": {"m": 1}, "settings": {"m": ["0"]}}, "above 0"),
         ({"fields": {"m": 1}, "settings": {"m": ["1.5"]}}, "whole number"),

@@ -183,15 +183,20 @@ class Task:
             return
         plain = Pool.join([list_variant(self.variant(owner), self.problem, {})[0] for owner in owners])
         usual = values_in(plain, name)
-        if any(same_value(missing[0], value) for value in usual):
-            raise self._empty(owners)
-        raise UsageError(
-            f"No valid config of {self.space.name} has {name}={missing[0]}. "
-            f"Usual values: {', '.join(map(str, usual[:40])) or 'none'}."
+        refusal = f"No valid config of {self.space.name} has {name}={missing[0]}"
+        if not any(same_value(missing[0], value) for value in usual):
+            raise UsageError(f"{refusal}. Usual values: {', '.join(map(str, usual[:40])) or 'none'}.")
+        if len(pool):
+            raise UsageError(f"{refusal} together with {self._narrowed(without=name)}.")
+        raise self._empty(owners)
+
+    def _narrowed(self, without: str = "") -> str:
+        return " ".join(
+            f"{name}={','.join(map(str, values))}" for name, values in self.chosen.items() if name != without
         )
 
     def _empty(self, variants: Sequence[str]) -> UsageError:
-        narrowed = " ".join(f"{name}={','.join(map(str, values))}" for name, values in self.chosen.items())
+        narrowed = self._narrowed()
         return UsageError(
             f"{self.space.name} is empty: no config of {', '.join(variants)} meets its constraints on "
             f"{self.hw.arch} {self.hw.grid}{' with ' + narrowed if narrowed else ''}."
