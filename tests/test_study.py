@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import pty
+import re
 import sqlite3
 import subprocess
 import sys
@@ -66,6 +67,15 @@ def test_a_study_resumes_to_its_total_and_then_does_nothing(run, tune):
     before = run.results()
     assert tune(trials=12)["trials"] == 12
     assert run.results() == before
+
+
+def test_a_narrowed_study_counts_its_earlier_trials_and_says_when_the_budget_is_spent(run):
+    run("study", TOY, "--set", "mode=far", "--trials", "7")
+    narrowed = ("study", TOY, "--set", "mode=same", "--set", "a=7")
+    assert "pass more than 7 to search on" in run(*narrowed, "--trials", "5").stderr
+    assert re.search(r" (8|9|10)/10 ", run(*narrowed).stderr)
+    assert len(run.results()) == 10
+    assert "search on" not in run(*narrowed, "--trials", "5").stderr
 
 
 @pytest.mark.parametrize("sampler", ["pool", "tpe", "random", "exhaustive"])

@@ -32,10 +32,10 @@ class Progress:
             else:
                 print(printable(text), file=sys.stderr, flush=True)
 
-    def begin(self, plan: Plan, budget: int | None, deadline: float) -> None:
+    def begin(self, plan: Plan, total: int, deadline: float) -> None:
         self.end()
         self._name, self._source = plan.facts["space"], plan.facts["latency_source"]
-        self._total, self._deadline = min(budget or len(plan.pool), len(plan.pool)), deadline
+        self._total, self._deadline = total, deadline
         self._start, self._count = time.monotonic(), 0
         if sys.stderr.isatty():
             text = [bars.TextColumn(f"{{task.fields[{name}]}}", markup=False) for name in ("name", "state")]
@@ -49,6 +49,7 @@ class Progress:
         if not hasattr(self, "_start"):
             return
         self._count += 1
+        self._total = max(self._total, done)  # trials that were cut short run again, whatever the budget
         now = time.monotonic()
         left = max(0.0, min(self._deadline - now, (now - self._start) / self._count * (self._total - done)))
         so_far = f"best {best.latency_us:.2f} us ({self._source})" if best else "no time yet"

@@ -81,12 +81,13 @@ class Tuning:
         self._picker = Picker(plan, sampler, plan.facts["gate"] == "exact")
         self.ledger = Ledger(self.store, plan, self._picker)
         self.ledger.schedule_retries(options.retry)
+        others = [trial for trial in self.ledger.trials.values() if not trial.is_baseline]
+        elsewhere = sum(self.ledger.listed_row(trial) is None for trial in others)
         self.budget = options.trials
         if self.budget is None and options.time is None and plan.facts["device"] in DEFAULT_TRIALS:
             # Trials outside a narrowed pool do not use up the default.
-            others = [trial for trial in self.ledger.trials.values() if not trial.is_baseline]
-            elsewhere = sum(self.ledger.listed_row(trial) is None for trial in others)
             self.budget = DEFAULT_TRIALS[plan.facts["device"]] + elsewhere
+        self.exhausted_at = len(plan.pool) + elsewhere  # the study's count of trials once all are tried
 
     def search(self, deadline: float = math.inf, trials: float = math.inf) -> None:
         """Run trials until the deadline, until `trials` more have run, or until nothing is left."""

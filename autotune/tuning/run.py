@@ -136,8 +136,11 @@ class Run:
         tuning = Tuning(plan, self.options, self._open_database(), self._presence, self.progress, self._stop)
         self._cleanup.callback(tuning.rest)
         self._tunings.append(tuning)
-        resumed = f", {len(tuning.ledger.trials):,} tried already" if tuning.ledger.trials else ""
+        tried = len(tuning.ledger.trials)
+        resumed = f", {tried:,} tried already" if tried else ""
         self.progress.say(f"Study {tuning.store.name}: {plan.listed:,} valid configs{resumed}.")
+        if tuning.budget and tuning.budget <= tried < tuning.exhausted_at:
+            self.progress.say(f"--trials is the study's total: pass more than {tried} to search on.")
         for note in plan.notes:
             self.progress.say(f"Warning: {note}")
 
@@ -163,7 +166,8 @@ class Run:
             )
             started = time.monotonic()
             with self._turn(tuning, live):
-                self.progress.begin(tuning.plan, tuning.budget, search_end)
+                total = min(tuning.budget or tuning.exhausted_at, tuning.exhausted_at)
+                self.progress.begin(tuning.plan, total, search_end)
                 tuning.search(min(search_end, started + turn))
             spent[tuning] += time.monotonic() - started
         self.progress.end()
