@@ -15,6 +15,16 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on ignoring it
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# Files with a slow fixture, by the process that builds it once. Other tests go to whichever is free.
+SHARING = {
+    "test_apply": "apply",
+    "test_attention_layernorm_ttnn": "attention",
+    "test_dashboard": "morning",
+    "test_example": "example",
+    "test_linear_ttnn": "linear",
+    "test_query": "morning",
+}
+
 
 def missing(marker):
     if marker in ("mock", "sim") and not ttnn_home():
@@ -28,6 +38,13 @@ def missing(marker):
     if marker == "browser" and not shutil.which("chromium"):
         return "chromium is not on the PATH"
     return None
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if group := SHARING.get(item.path.stem):
+            item.add_marker(pytest.mark.xdist_group(group))
 
 
 def pytest_runtest_setup(item):

@@ -69,13 +69,16 @@ def test_a_study_resumes_to_its_total_and_then_does_nothing(run, tune):
     assert run.results() == before
 
 
-def test_a_narrowed_study_counts_its_earlier_trials_and_says_when_the_budget_is_spent(run):
-    run("study", TOY, "--set", "mode=far", "--trials", "7")
-    narrowed = ("study", TOY, "--set", "mode=same", "--set", "a=7")
-    assert "pass more than 7 to search on" in run(*narrowed, "--trials", "5").stderr
-    assert re.search(r" (8|9|10)/10 ", run(*narrowed).stderr)
+def test_a_narrowed_study_counts_its_earlier_trials_and_says_when_the_budget_is_spent(run, tune, capsys):
+    def narrowed(**options):
+        tune(set={"mode": "same", "a": 7}, **options)
+        return capsys.readouterr().err
+
+    tune(set={"mode": "far"}, trials=7)
+    assert "pass more than 7 to search on" in narrowed(trials=5)
+    assert re.search(r" (8|9|10)/10 ", narrowed())
     assert len(run.results()) == 10
-    assert "search on" not in run(*narrowed, "--trials", "5").stderr
+    assert "search on" not in narrowed(trials=5)
 
 
 @pytest.mark.parametrize("sampler", ["pool", "tpe", "random", "exhaustive"])
