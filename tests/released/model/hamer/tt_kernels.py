@@ -1,0 +1,1 @@
+KERNELS = "stand-ins"
