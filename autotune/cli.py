@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from autotune.errors import AutotuneError
-from autotune.report.words import printable
+from autotune.words import printable
 
 
 class Command(click.Command):

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from autotune.cli import FILE, Command, db_option
-from autotune.report.words import printable
+from autotune.words import printable
 
 
 @click.command("dashboard", cls=Command)

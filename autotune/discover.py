@@ -14,7 +14,7 @@ import click
 
 from autotune.cli import FILE, Wrapper
 from autotune.errors import AutotuneError, UsageError
-from autotune.report.words import printable
+from autotune.words import printable
 
 if TYPE_CHECKING:
     from autotune.model.findings import Findings

@@ -14,12 +14,12 @@ from typing import NamedTuple
 import click
 
 from autotune.cli import Command, db_option, model_repo_option
+from autotune.device import cards, environment
 from autotune.errors import AutotuneError
-from autotune.report.words import columns, printable
-from autotune.runner import cards, environment
 from autotune.space.loader import load_space, named_spaces
 from autotune.space.model import add_import_roots, module_file
 from autotune.tuning.options import Options, Project
+from autotune.words import columns, printable
 
 
 class Check(NamedTuple):

@@ -8,8 +8,8 @@ import click
 
 from autotune.cli import FILE, Command, db_option
 from autotune.errors import UsageError
-from autotune.report.words import printable
 from autotune.tuning.options import Project
+from autotune.words import printable
 
 
 @click.command("export", cls=Command)

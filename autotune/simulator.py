@@ -17,7 +17,7 @@ def main(arch: str | None, mirror: str | None) -> None:
 
     Each is checked against the hash that ttnn ships. What is already there is kept.
     """
-    from autotune.runner import environment, releases
+    from autotune.device import environment, releases
 
     chip, home = hardware(arch).arch, environment.ttnn_home()
     if home is None:

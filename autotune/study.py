@@ -11,11 +11,11 @@ import click
 
 from autotune.cli import DURATION, FILE, SIZE, Command, assignments, db_option, model_repo_option
 from autotune.errors import AutotuneError, UsageError
-from autotune.report.words import printable
 from autotune.search import SAMPLERS
 from autotune.space.declare import GATES
 from autotune.space.loader import find_spaces
 from autotune.tuning.options import DEVICES, DISPATCHES, Options, Project
+from autotune.words import printable
 
 if TYPE_CHECKING:
     from autotune.tuning.run import Run
@@ -133,8 +133,8 @@ def main(
     if export:
         _refuse_doomed_export(export, options, allow_unmeasured)
 
-    from autotune.report.progress import Progress
     from autotune.report.text import render
+    from autotune.tuning.progress import Progress
     from autotune.tuning.run import Run
 
     run = Run(options, Progress())

@@ -11,7 +11,7 @@ import click
 from autotune.cli import FILE, Command, model_repo_option
 from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.hardware import hardware
-from autotune.report.words import printable
+from autotune.words import printable
 
 
 @click.command("verify", cls=Command)
@@ -36,7 +36,7 @@ def main(
     table: Path, device: str, grid: str | None, card: int | None, tolerance: float, model_repo: str | None
 ) -> None:
     """Gate and time every entry of TABLE again. Exits 1 if one is wrong, slower or cannot be checked."""
-    from autotune.runner.cards import present_cards
+    from autotune.device.cards import present_cards
     from autotune.tables.file import read_entries
     from autotune.tables.verifying import Verifier
     from autotune.tuning.options import Options

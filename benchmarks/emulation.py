@@ -17,15 +17,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from autotune.gates import Limits, anchor_of, judge
+from autotune.device.base import Runner
+from autotune.device.cards import Slot
+from autotune.device.estimate import EstimateRunner
+from autotune.device.job import Job
+from autotune.device.runner import DeviceRunner, Supervision
 from autotune.hardware import hardware
 from autotune.ops.linear import numerics, plan_of
-from autotune.records import Job, Outcome
-from autotune.runner.base import Runner
-from autotune.runner.cards import Slot
-from autotune.runner.device import DeviceRunner, Supervision
-from autotune.runner.estimate import EstimateRunner
+from autotune.space.gates import Limits, anchor_of, judge
 from autotune.space.loader import load_space
+from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 

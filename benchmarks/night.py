@@ -18,11 +18,11 @@ from tempfile import TemporaryDirectory
 import optuna
 
 from autotune.replay_file import Sweep, read_replay
-from autotune.report.progress import Progress
 from autotune.store.database import Database
 from autotune.store.presence import Presence
 from autotune.tuning.loop import Tuning
 from autotune.tuning.options import Options
+from autotune.tuning.progress import Progress
 from autotune.tuning.replay import plan_sweep
 from autotune.tuning.run import standing
 

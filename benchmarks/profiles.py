@@ -24,8 +24,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from autotune.device.environment import environment
 from autotune.model.profile import DURATION
-from autotune.runner.environment import environment
 
 CHECKS = ("size", "share", "study", "mock")
 
@@ -99,12 +99,12 @@ def run_baselines(spaces: Path) -> None:
     import torch
     import ttnn
 
+    from autotune.device.worker.failures import gist
     from autotune.hardware import hardware
     from autotune.space.loader import load_space
     from autotune.space.memory import memory
     from autotune.space.params import Config
     from autotune.space.task import Task
-    from autotune.worker.failures import gist
 
     device = ttnn.open_device(device_id=0)
     for path in sorted(spaces.glob("*.py")):

@@ -12,10 +12,10 @@ import time
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
+from autotune.device.ahead import CompileAhead
+from autotune.device.job import Job
+from autotune.device.runner import DeviceRunner, Supervision
 from autotune.hardware import hardware
-from autotune.records import Job
-from autotune.runner.ahead import CompileAhead
-from autotune.runner.device import DeviceRunner, Supervision
 from autotune.space.loader import find_spaces, load_space
 from autotune.space.task import Task
 from autotune.tuning.run import take_slots

@@ -9,13 +9,13 @@ import json
 import torch
 import ttnn
 
+from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
 from autotune.model.calls import Untunable, family_of, task_of
 from autotune.model.intercept import Observer
 from autotune.recipe import build
 from autotune.space.inputs import input_sets
 from autotune.space.params import Config
-from autotune.worker.tensors import DeviceInputs
 
 device = ttnn.open_device(device_id=0)
 observer, graph = Observer(ttnn), ttnn._ttnn.graph

@@ -7,18 +7,18 @@ from dataclasses import replace
 import torch
 import ttnn
 
-from autotune.gates import Checker, Limits, anchor_of, differing, judge
+from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
 from autotune.ops.linear import linear_of, linear_space, numerics, plan_of
 from autotune.ops.linear.problem import spell
 from autotune.recipe import build
-from autotune.records import Outcome
 from autotune.space.declare import Baseline
+from autotune.space.gates import Checker, Limits, anchor_of, differing, judge
 from autotune.space.inputs import input_sets, references, tensors_of
 from autotune.space.memory import describe
+from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
-from autotune.worker.tensors import DeviceInputs
 
 HW = hardware()
 

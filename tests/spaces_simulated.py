@@ -12,17 +12,17 @@ from dataclasses import replace
 
 from support import ROOT, STAND_IN, TESTS
 
-from autotune.gates import Checker, Limits, anchor_of, judge
+from autotune.device.cards import take_folder
+from autotune.device.environment import environment
+from autotune.device.estimate import EstimateRunner
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
-from autotune.records import Outcome
-from autotune.runner.cards import take_folder
-from autotune.runner.environment import environment
-from autotune.runner.estimate import EstimateRunner
 from autotune.space.declare import Baseline
+from autotune.space.gates import Checker, Limits, anchor_of, judge
 from autotune.space.inputs import as_list, input_sets, references, tensors_of
 from autotune.space.loader import find_spaces, load_space
 from autotune.space.memory import describe, memory
+from autotune.space.outcome import Outcome
 from autotune.space.params import Config, ask
 from autotune.space.task import Task
 

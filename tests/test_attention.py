@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from spaces_simulated import task_of
 from support import ROOT
 
+from autotune.device.estimate import EstimateRunner
 from autotune.errors import UsageError
-from autotune.gates import Limits, anchor_of
 from autotune.hardware import hardware
 from autotune.ops.attention import attention_space, baseline_from
-from autotune.runner.estimate import EstimateRunner
 from autotune.space.declare import Baseline
+from autotune.space.gates import Limits, anchor_of
 from autotune.space.inputs import input_sets, references, tensors_of
 from autotune.space.task import Task, values_in
 

@@ -8,7 +8,7 @@ import pytest
 from spaces_simulated import GRID, judged, script, task_of
 from support import STAND_IN, Commands
 
-from autotune.runner.environment import environment
+from autotune.device.environment import environment
 
 NORM = {"rows": 64, "width": 128, "in_memory": "block:2x2"}
 CASES = {

@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import ROOT, TESTS
 
-from autotune.runner.environment import environment
+from autotune.device.environment import environment
 
 
 @pytest.mark.mock

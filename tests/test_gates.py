@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autotune import Output
-from autotune.gates import Checker, Limits, Rejected, anchor_of, judge
-from autotune.records import Outcome
+from autotune.device.worker.tracing import Repeats, time_replays
+from autotune.space.gates import Checker, Limits, Rejected, anchor_of, judge
+from autotune.space.outcome import Outcome
 from autotune.tuning.contest import Contest, finalists
-from autotune.worker.tracing import Repeats, time_replays
 
 
 def verdict(reference, baseline, result, gate="exact", part=None):

@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT
 
+from autotune.device.estimate import EstimateRunner
 from autotune.errors import UsageError
-from autotune.gates import Limits, anchor_of, judge
 from autotune.hardware import hardware, tiles
 from autotune.ops.linear import baseline_from, linear_space, plan_of, replay_prior
 from autotune.ops.linear.l1 import peak_bytes
-from autotune.runner.estimate import EstimateRunner
 from autotune.space.declare import Baseline
+from autotune.space.gates import Limits, anchor_of, judge
 from autotune.space.loader import SHIPPED, load_space
 from autotune.space.pool import Candidate
 from autotune.space.task import Task, values_in

@@ -8,8 +8,8 @@ import sys
 import pytest
 from support import ROOT, STAND_IN, TESTS, Commands
 
+from autotune.device.environment import environment
 from autotune.ops.linear.plan import PARAMETERS
-from autotune.runner.environment import environment
 from benchmarks import constraints
 
 

@@ -4,11 +4,11 @@ import threading
 
 import pytest
 
-from autotune.records import Job
-from autotune.runner.ahead import CompileAhead
-from autotune.runner.cards import present_cards, take_folder
-from autotune.runner.device import DeviceRunner, Supervision
-from autotune.runner.disk import build_keys, cache_bytes
+from autotune.device.ahead import CompileAhead
+from autotune.device.cards import present_cards, take_folder
+from autotune.device.disk import build_keys, cache_bytes
+from autotune.device.job import Job
+from autotune.device.runner import DeviceRunner, Supervision
 from autotune.space.pool import Candidate
 
 SPACE = """

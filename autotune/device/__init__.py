@@ -1,1 +1,1 @@
-"""Runners: what the loop hands a config to, and gets an `Outcome` from."""
+"""The devices that run configs: a card or the simulator behind a worker, and the estimate."""

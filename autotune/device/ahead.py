@@ -8,10 +8,10 @@ import threading
 from concurrent.futures import Future
 from dataclasses import replace
 
+from autotune.device import disk
+from autotune.device.process import WorkerLost, WorkerProcess
+from autotune.device.runner import TRIALS_PER_WORKER, DeviceRunner
 from autotune.errors import AutotuneError, Interrupted
-from autotune.runner import disk
-from autotune.runner.device import TRIALS_PER_WORKER, DeviceRunner
-from autotune.runner.process import WorkerLost, WorkerProcess
 from autotune.space.pool import Candidate
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-from autotune.gates import Limits
-from autotune.records import Outcome
+from autotune.space.gates import Limits
+from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 
 

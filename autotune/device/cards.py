@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from autotune.device.environment import cache_home, host_path
 from autotune.errors import AutotuneError, UsageError
-from autotune.runner.environment import cache_home, host_path
 
 LOCK_WAIT_SECONDS = 6.0  # a killed study's worker takes a moment to go
 RESET_SECONDS = 180.0

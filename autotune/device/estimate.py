@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
-from autotune.gates import Checker, Limits, Rejected
+from autotune.device.base import Runner
 from autotune.lazy import torch
-from autotune.records import Figures, Outcome
-from autotune.runner.base import Runner
+from autotune.space.gates import Checker, Limits, Rejected
 from autotune.space.inputs import as_list, input_sets, references
 from autotune.space.loader import blame
+from autotune.space.outcome import Figures, Outcome
 from autotune.space.params import Config, ask
 from autotune.space.pool import Candidate
 from autotune.space.rounding import stored

@@ -29,7 +29,7 @@ LOG_LIMIT_BYTES = 50 << 20
 # its folder shadowing anything.
 _BOOT = (
     "import sys; sys.path.insert(0, sys.argv.pop(1)); import autotune; del sys.path[0]; "
-    "from autotune.worker.__main__ import main; main()"
+    "from autotune.device.worker.__main__ import main; main()"
 )
 
 

@@ -9,15 +9,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from autotune.device import cards, disk
+from autotune.device.base import Runner
+from autotune.device.environment import environment
+from autotune.device.job import Device, Job
+from autotune.device.process import WorkerLost, WorkerProcess
+from autotune.device.worker.failures import FULL_DISK
 from autotune.errors import AutotuneError, UsageError
-from autotune.gates import Limits
-from autotune.records import Device, Job, Outcome
-from autotune.runner import cards, disk
-from autotune.runner.base import Runner
-from autotune.runner.environment import environment
-from autotune.runner.process import WorkerLost, WorkerProcess
+from autotune.space.gates import Limits
+from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
-from autotune.worker.failures import FULL_DISK
 
 RECOVERIES = 2
 MAX_RESETS = 20

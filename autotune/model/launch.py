@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from autotune.device.environment import cache_home, environment
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.model.journal import Journal
-from autotune.runner.environment import cache_home, environment
 
 STDERR = 2
 STARTUP = Path(__file__).with_name("startup")

@@ -8,8 +8,8 @@ from typing import Any
 from autotune.errors import UsageError
 from autotune.model.journal import Journal, site_name
 from autotune.model.matching import Verdict, chip_of
-from autotune.report.words import columns, printable
 from autotune.tables.file import Entry
+from autotune.words import columns, printable
 
 HEADINGS = {
     "changed": "Matched, and given the tuned config",

@@ -8,7 +8,7 @@ from typing import Any
 
 from autotune.model.calls import label
 from autotune.model.findings import Finding
-from autotune.report.words import columns
+from autotune.words import columns
 
 MOST_ROOM = 10  # kernels in the second ranking
 

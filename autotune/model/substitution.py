@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from autotune.device.worker.failures import gist
 from autotune.model.calls import COMPUTE, family_of
 from autotune.model.intercept import Function, Observer, Sighting
 from autotune.model.journal import Journal
@@ -19,7 +20,6 @@ from autotune.model.matching import Verdict, judge
 from autotune.model.outcome import Outcome
 from autotune.recipe import build
 from autotune.tables.file import Entry, read_entries
-from autotune.worker.failures import gist
 
 ENTRIES = "entries.json"
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from autotune.report.words import columns
 from autotune.space.loader import headline, named_spaces
 from autotune.tuning.options import Options, Project
+from autotune.words import columns
 
 SHOWN_VALUES = 16
 

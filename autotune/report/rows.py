@@ -12,7 +12,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from autotune.report.words import printable
+from autotune.words import printable
 
 Values = Sequence[Sequence[Any]]
 WIDEST_PADDING = 80  # one long cell must not push every other row's next column off the screen

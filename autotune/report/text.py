@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from autotune.report.words import columns, printable
+from autotune.words import columns, printable
 
 Summary = Mapping[str, Any]
 

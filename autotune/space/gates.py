@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from autotune.lazy import torch
-from autotune.records import Figures, Outcome
 from autotune.space.inputs import IDENTITY_SET, Output
+from autotune.space.outcome import Figures, Outcome
 
 # PCC cannot see a gain error, and a baseline has no other baseline to be held to.
 BASELINE_MAX_REL_L2 = 0.1

@@ -1,13 +1,9 @@
-"""The small records through which runners, the loop and the store meet."""
+"""What running a config showed."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
-
-from autotune.space.declare import Baseline
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 HAZARDS = ("hang", "crash")
 UNFINISHED = ("running", "interrupted")
@@ -42,33 +38,3 @@ class Outcome:
     calls: int = 0  # traced calls whose outputs were checked
     digest: str = ""  # of the outputs' bits
     log: str = ""
-
-
-@dataclass(frozen=True)
-class Job:
-    """All that a runner needs to set a space up."""
-
-    space: Path
-    device: str
-    settings: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    real_inputs: Mapping[str, str] = field(default_factory=dict)
-    modules: Sequence[str] = ()
-    arch: str | None = None
-    grid: str | None = None
-    dispatch: str | None = None
-    reserve_l1: int = 0
-    model_repo: Path | None = None
-    opener: str | None = None
-    model_table: str | None = None
-
-
-@dataclass(frozen=True)
-class Device:
-    """What a runner found when it opened."""
-
-    arch: str
-    grid: str
-    dispatch: str | None = None
-    ttnn_version: str | None = None
-    ttnn_build: str | None = None
-    model_baseline: Baseline | None = None

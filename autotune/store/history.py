@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from autotune.records import UNFINISHED
+from autotune.space.outcome import UNFINISHED
 from autotune.store.snapshot import Record, records
 
 LIKE = ("space", "problem", "arch", "grid", "latency_source")

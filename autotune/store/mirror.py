@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from optuna.distributions import BaseDistribution, CategoricalDistribution, json_to_distribution
 from optuna.trial import TrialState
 
-from autotune.records import HAZARDS
+from autotune.space.outcome import HAZARDS
 from autotune.space.pool import Candidate
 
 

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from optuna.distributions import BaseDistribution
 
-from autotune.gates import Anchor, Limits, judge
-from autotune.records import Figures, Outcome
+from autotune.space.gates import Anchor, Limits, judge
+from autotune.space.outcome import Figures, Outcome
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
 from autotune.store.mirror import Mirror

@@ -10,11 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError, UsageError
-from autotune.gates import Limits, anchor_of, judge
 from autotune.hardware import hardware
-from autotune.report.progress import Progress
-from autotune.runner.device import DeviceRunner
+from autotune.space.gates import Limits, anchor_of, judge
 from autotune.space.loader import SHIPPED
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
@@ -22,6 +21,7 @@ from autotune.tables.file import Entry
 from autotune.tuning.binding import bind
 from autotune.tuning.contest import Contest, typical
 from autotune.tuning.options import Options, Project
+from autotune.tuning.progress import Progress
 from autotune.tuning.run import supervision, take_slots
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from autotune.errors import UsageError, unknown
-from autotune.report.progress import Progress
 from autotune.space.declare import Space
 from autotune.space.loader import find_spaces, loading
 from autotune.tuning.options import Options, Project
+from autotune.tuning.progress import Progress
 from autotune.tuning.run import Run
 
 

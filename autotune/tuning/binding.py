@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from autotune.device.cards import present_cards
+from autotune.device.job import Job
 from autotune.errors import UsageError
 from autotune.hardware import hardware
-from autotune.records import Job
-from autotune.runner.cards import present_cards
 from autotune.space.declare import Space
 from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file

@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
+from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
-from autotune.gates import judge
-from autotune.runner.device import DeviceRunner
+from autotune.space.gates import judge
+from autotune.space.identity import identity
 from autotune.store.study import Row, StudyStore, candidate_of, limits_of
 from autotune.tuning.contest import Contest, Duel, Withdrawn, finalists, typical
-from autotune.tuning.plan import identity
 
 SOAK_CALLS = 40_000  # hangs have been reported after 30,000
 SOAK_SECONDS = 120.0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 
-from autotune.records import HAZARDS, UNFINISHED
+from autotune.space.outcome import HAZARDS, UNFINISHED
 from autotune.store.study import Row, StudyStore, candidate_of
 from autotune.tuning.picker import Picker
 from autotune.tuning.plan import Plan

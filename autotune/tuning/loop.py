@@ -13,16 +13,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from autotune.device.ahead import CompileAhead
+from autotune.device.base import Runner
+from autotune.device.disk import require_room
+from autotune.device.runner import CardLost, DeviceRunner
 from autotune.errors import AutotuneError, Interrupted, UsageError
-from autotune.gates import anchor_of, judge
-from autotune.records import Outcome
-from autotune.report.progress import Progress
-from autotune.runner.ahead import CompileAhead
-from autotune.runner.base import Runner
-from autotune.runner.device import CardLost, DeviceRunner
-from autotune.runner.disk import require_room
 from autotune.search import make_sampler
 from autotune.search.distributions import distributions
+from autotune.space.gates import anchor_of, judge
+from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
 from autotune.store.presence import Presence
@@ -34,6 +33,7 @@ from autotune.tuning.ledger import Ledger
 from autotune.tuning.options import Options
 from autotune.tuning.picker import Picker
 from autotune.tuning.plan import UNDESCRIBED, Plan
+from autotune.tuning.progress import Progress
 
 DEFAULT_TRIALS = {"estimate": 200, "replay": 200, "sim": 20}
 DRIFT_SECONDS = 300.0

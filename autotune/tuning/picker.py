@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from autotune.records import HAZARDS
 from autotune.search.base import Sampler
+from autotune.space.outcome import HAZARDS
 from autotune.space.pool import Mask
 from autotune.tuning.plan import Plan
 

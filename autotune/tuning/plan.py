@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.runner.base import Runner
+from autotune.device.base import Runner
 from autotune.space.pool import Candidate, Mask, Pool
 
 UNDESCRIBED: Mapping[str, Any] = {"ranked": True, "drop_in": False, "changes": [], "recipe": {}}
@@ -30,7 +28,3 @@ class Plan:
     numerics: NDArray[np.intp]
     first: Sequence[int] = ()
     notes: list[str] = field(default_factory=list)  # warnings, for the start and for the summary
-
-
-def identity(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]

@@ -7,22 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
-from autotune import __version__
+from autotune.device.base import Runner
+from autotune.device.estimate import EstimateRunner
+from autotune.device.job import Device, Job
+from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError, UsageError
 from autotune.hardware import hardware
-from autotune.records import Device
-from autotune.runner.base import Runner
-from autotune.runner.device import DeviceRunner
-from autotune.runner.estimate import EstimateRunner
-from autotune.space.fingerprint import file_digest, fingerprint
+from autotune.space.identity import identity, lineage, variants_hash
 from autotune.space.listing import MAX_CONFIGS
 from autotune.space.loader import SHIPPED
 from autotune.space.pool import Candidate, Pool
 from autotune.space.task import Task
-from autotune.space.tensor_files import split_key
 from autotune.tuning.binding import Binding
 from autotune.tuning.options import Options
-from autotune.tuning.plan import Plan, identity
+from autotune.tuning.plan import Plan
 
 
 def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunner]) -> Plan:
@@ -100,29 +98,19 @@ def by_hand(task: Task, pool: Pool) -> Pool:
     return Pool.of(pool[int(found[0])] for found in rows if len(found))
 
 
+def study_name(task: Task, job: Job, device: Device, baseline: Candidate) -> str:
+    emulated = job.device == "estimate"
+    kind = [job.device, device.grid, device.dispatch, device.ttnn_version, device.ttnn_build, job.reserve_l1]
+    code = variants_hash(task, emulated)
+    digest = identity(lineage(task, job.real_inputs, emulated), kind, baseline.key, job.modules, code)
+    return f"{task.space.name}-{job.device}-{digest}"
+
+
 def _facts(
     binding: Binding, task: Task, device: Device, baseline: Candidate, options: Options
 ) -> dict[str, Any]:
     space, job = task.space, binding.job
     emulated = job.device == "estimate"
-    data = fingerprint(space.hooks.get(name) for name in ("inputs", "reference", "identity_inputs"))
-    files = {
-        name: [file_digest(split_key(ref)[0]), split_key(ref)[1]] for name, ref in job.real_inputs.items()
-    }
-    lineage = identity(space.name, task.fields, task.tuned, data, files, device.arch, emulated)
-    code = [
-        (
-            item.name,
-            item.setup,
-            item.view,
-            item.recipe,
-            *((item.estimate, item.emulate, __version__) if emulated else ()),
-        )
-        for item in space.variants.values()
-    ]
-    kind = [job.device, device.grid, device.dispatch, device.ttnn_version, device.ttnn_build, job.reserve_l1]
-    name = identity(lineage, kind, baseline.key, job.modules, fingerprint(code, job.modules))
-
     reference = space.name if space.path.parent == SHIPPED else str(space.path)
     problem = {name: values for name, values in job.settings.items() if name in space.fields}
     command = [reference, "--device", job.device]
@@ -140,8 +128,8 @@ def _facts(
             command += [flag, f"{key}={','.join(map(str, values))}"]
     roofline, bound = task.ask("roofline") or (None, None)
     return {
-        "name": f"{space.name}-{job.device}-{name}",
-        "lineage": lineage,
+        "name": study_name(task, job, device, baseline),
+        "lineage": lineage(task, job.real_inputs, emulated),
         "space": space.name,
         "entry": task.entry,
         "device": job.device,

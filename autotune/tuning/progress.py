@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rich import progress as bars
 from rich.console import Console
 
-from autotune.report.words import duration, printable
+from autotune.words import duration, printable
 
 if TYPE_CHECKING:
     from autotune.tuning.plan import Plan

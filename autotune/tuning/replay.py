@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from autotune.gates import Limits
-from autotune.records import Outcome
+from autotune.device.base import Runner
 from autotune.replay_file import Sweep
-from autotune.runner.base import Runner
+from autotune.space.gates import Limits
+from autotune.space.identity import identity
+from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
-from autotune.tuning.plan import UNDESCRIBED, Plan, identity
+from autotune.tuning.plan import UNDESCRIBED, Plan
 
 
 class ReplayRunner(Runner):

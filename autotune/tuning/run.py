@@ -14,13 +14,12 @@ from typing import Any
 
 import optuna
 
+from autotune.device import cards
+from autotune.device.disk import LowDisk
+from autotune.device.runner import CardLost, DeviceRunner, Supervision
 from autotune.errors import AutotuneError, Interrupted, UsageError, unknown
 from autotune.replay_file import read_replay
-from autotune.report.progress import Progress
 from autotune.report.summary import summarise, total_saving
-from autotune.runner import cards
-from autotune.runner.device import CardLost, DeviceRunner, Supervision
-from autotune.runner.disk import LowDisk
 from autotune.search import SAMPLERS
 from autotune.store.database import Database, DatabaseLost
 from autotune.store.presence import Presence
@@ -31,6 +30,7 @@ from autotune.tuning.night import Standing
 from autotune.tuning.options import Options, Project
 from autotune.tuning.plan import Plan
 from autotune.tuning.planning import plan_space
+from autotune.tuning.progress import Progress
 from autotune.tuning.replay import plan_sweep
 
 NIGHT_SECONDS = 8 * 3600.0

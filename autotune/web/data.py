@@ -13,11 +13,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from autotune.gates import ERRORS, Limits
 from autotune.recipe import as_code
 from autotune.report.rows import plain
 from autotune.report.summary import summarise
 from autotune.report.text import CAVEATS
+from autotune.space.gates import ERRORS, Limits
 from autotune.store import schema
 from autotune.store.history import read_history
 from autotune.store.location import Location

@@ -1,4 +1,4 @@
-"""Serves the supervisor's requests: `python -m autotune.worker CHANNEL_FD LIFELINE_FD`."""
+"""Serves the supervisor's requests: `python -m autotune.device.worker CHANNEL_FD LIFELINE_FD`."""
 
 from __future__ import annotations
 
@@ -36,8 +36,8 @@ def watch_supervisor(lifeline: int, channel: int) -> None:
 
 
 def serve(channel: Connection) -> None:
+    from autotune.device.worker.session import Session
     from autotune.errors import AutotuneError
-    from autotune.worker.session import Session
 
     session = Session(lambda stage: channel.send(("stage", stage)))
     try:

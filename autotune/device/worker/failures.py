@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import traceback
 
-from autotune.gates import Rejected
-from autotune.records import Outcome
+from autotune.space.gates import Rejected
+from autotune.space.outcome import Outcome
 
 TRACE_REGION = re.compile(r"trace_region_size|trace region|Creating trace buffers of size", re.IGNORECASE)
 OP_CHECK = re.compile(r"TT_FATAL @ \S*/operations/")

@@ -11,12 +11,12 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from autotune.device.job import Job
+from autotune.device.worker.failures import gist
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware
 from autotune.lazy import torch, ttnn
-from autotune.records import Job
 from autotune.space.model import import_named
-from autotune.worker.failures import gist
 
 TRACE_REGION_BYTES = 64 << 20
 

@@ -10,21 +10,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from autotune.device.job import Device, Job
+from autotune.device.worker.failures import as_outcome, gist
+from autotune.device.worker.opening import open_device, prove_healthy, ttnn_identity
+from autotune.device.worker.tensors import DeviceInputs
+from autotune.device.worker.tracing import REPEATS
+from autotune.device.worker.trial import TRACED_SETS, Bench, Trial
 from autotune.errors import AutotuneError, UsageError
-from autotune.gates import Checker, Limits, digest
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
-from autotune.records import Device, Figures, Job, Outcome
+from autotune.space.gates import Checker, Limits, digest
 from autotune.space.inputs import input_sets, references
 from autotune.space.loader import blame, load_space
 from autotune.space.model import add_import_roots, import_named
+from autotune.space.outcome import Figures, Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
-from autotune.worker.failures import as_outcome, gist
-from autotune.worker.opening import open_device, prove_healthy, ttnn_identity
-from autotune.worker.tensors import DeviceInputs
-from autotune.worker.tracing import REPEATS
-from autotune.worker.trial import TRACED_SETS, Bench, Trial
 
 
 class Session:

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from autotune.device.worker.failures import TRACE_REGION
 from autotune.lazy import ttnn
-from autotune.worker.failures import TRACE_REGION
 
 Replay = Callable[[int], None]
 

@@ -7,15 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from autotune.gates import Checker, Rejected, differing
+from autotune.device.worker.failures import OP_CHECK
+from autotune.device.worker.tensors import DeviceInputs, Fences, spoiled_like
+from autotune.device.worker.tracing import Repeats, time_call, traced
 from autotune.lazy import torch, ttnn
+from autotune.space.gates import Checker, Rejected, differing
 from autotune.space.inputs import Output, as_list
 from autotune.space.memory import describe, memory
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
-from autotune.worker.failures import OP_CHECK
-from autotune.worker.tensors import DeviceInputs, Fences, spoiled_like
-from autotune.worker.tracing import Repeats, time_call, traced
 
 TRACED_SETS = ("normal", "outlier")
 KEPT_ELEMENTS = 1 << 26  # the checking trace is shortened to keep no more than this in DRAM
