@@ -24,7 +24,7 @@ from autotune.device.job import Job
 from autotune.device.runner import DeviceRunner, Supervision
 from autotune.hardware import hardware
 from autotune.ops.linear import numerics, plan_of
-from autotune.space.gates import Limits, anchor_of, judge
+from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.loader import load_space
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
@@ -66,7 +66,7 @@ def verdicts(
     for candidate in configs:
         runner.ready()
         outcome = runner.evaluate(candidate, limits, None)
-        yield judge(outcome, limits, "exact")[0], outcome
+        yield assess(outcome, limits, "exact")[0], outcome
 
 
 def main() -> None:

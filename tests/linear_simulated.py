@@ -13,7 +13,7 @@ from autotune.ops.linear import linear_of, linear_space, numerics, plan_of
 from autotune.ops.linear.problem import spell
 from autotune.recipe import build
 from autotune.space.declare import Baseline
-from autotune.space.gates import Checker, Limits, anchor_of, differing, judge
+from autotune.space.gates import Checker, Limits, anchor_of, assess, differing
 from autotune.space.inputs import input_sets, references, tensors_of
 from autotune.space.memory import describe
 from autotune.space.outcome import Outcome
@@ -59,7 +59,7 @@ class Problem:
             output = (call or self.call)(candidate, self.inputs.load(name))
             results[name] = self.checker.meaningful(name, [ttnn.to_torch(output)])
             figures += self.checker.figures(name, results[name])
-        status, reason = judge(Outcome(figures=figures, complete=True), self.limits, "exact")
+        status, reason = assess(Outcome(figures=figures, complete=True), self.limits, "exact")
         if self.baseline is None:
             self.baseline, self.checker.baseline = candidate, results
             self.limits = replace(self.limits, anchor=anchor_of(figures))

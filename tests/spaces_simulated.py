@@ -18,7 +18,7 @@ from autotune.device.estimate import EstimateRunner
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
 from autotune.space.declare import Baseline
-from autotune.space.gates import Checker, Limits, anchor_of, judge
+from autotune.space.gates import Checker, Limits, anchor_of, assess
 from autotune.space.inputs import as_list, input_sets, references, tensors_of
 from autotune.space.loader import find_spaces, load_space
 from autotune.space.memory import describe, memory
@@ -93,7 +93,7 @@ def run_case(device, task, configs):
                     not place
                     or describe(place, task.hw.grid_x) == describe(output.memory_config(), task.hw.grid_x)
                 )
-        status, reason = judge(Outcome(figures=figures, complete=True), limits, space.gate)
+        status, reason = assess(Outcome(figures=figures, complete=True), limits, space.gate)
         if not checker.baseline:
             checker.baseline, limits = results, replace(limits, anchor=anchor_of(figures))
         forecast = forecaster.evaluate(candidate, limits, None).figures

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from autotune import Output
 from autotune.device.worker.tracing import Repeats, time_replays
-from autotune.space.gates import Checker, Limits, Rejected, anchor_of, judge
+from autotune.space.gates import Checker, Limits, Rejected, anchor_of, assess
 from autotune.space.outcome import Outcome
 from autotune.tuning.contest import Contest, finalists
 
@@ -23,7 +23,7 @@ def verdict(reference, baseline, result, gate="exact", part=None):
         figures = checker.figures("normal", checker.meaningful("normal", [result]))
     except Rejected as rejection:
         return rejection.status
-    return judge(Outcome(figures=figures, complete=True), limits, gate)[0]
+    return assess(Outcome(figures=figures, complete=True), limits, gate)[0]
 
 
 def gaussian(seed=0):

@@ -18,7 +18,7 @@ from autotune.hardware import hardware, tiles
 from autotune.ops.linear import baseline_from, linear_space, plan_of, replay_prior
 from autotune.ops.linear.l1 import peak_bytes
 from autotune.space.declare import Baseline
-from autotune.space.gates import Limits, anchor_of, judge
+from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.loader import SHIPPED, load_space
 from autotune.space.pool import Candidate
 from autotune.space.task import Task, values_in
@@ -279,7 +279,7 @@ def test_the_emulation_forecasts_the_gates(variant, params, status):
     runner = EstimateRunner(task, {})
     limits = Limits(0.999, 2, anchor_of(runner.anchor(baseline_of(task), Limits(0.999, 2)).figures))
     outcome = runner.evaluate(task.complete(Baseline(variant, params)), limits, None)
-    assert judge(outcome, limits, "exact")[0] == status
+    assert assess(outcome, limits, "exact")[0] == status
 
 
 def test_the_prior_reads_a_sweeps_rows_and_charges_for_reading_twice():

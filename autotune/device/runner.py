@@ -90,6 +90,11 @@ class DeviceRunner(Runner):
         self._trials += 1
         return self._run("evaluate", candidate, limits, best_us)
 
+    def screen(self, candidate: Candidate) -> str | None:
+        self.ready()
+        outcome = self._run("screen", candidate)
+        return outcome.reason if outcome.failure in ("invalid", "l1_overflow") else None
+
     def sample(self, candidate: Candidate) -> Outcome:
         self.ready()
         return self._run("sample", candidate)

@@ -10,6 +10,10 @@ from autotune.lazy import torch
 from autotune.space.inputs import IDENTITY_SET, Output
 from autotune.space.outcome import Figures, Outcome
 
+# What a config is put through. A proof records these names, so that a later check shows as missing.
+RELEASED_CHECKS = ("layout", "accuracy", "identity", "trace", "soak")
+CHECKS: tuple[str, ...] = RELEASED_CHECKS
+
 # PCC cannot see a gain error, and a baseline has no other baseline to be held to.
 BASELINE_MAX_REL_L2 = 0.1
 # A baseline that happens to be exact still leaves room for float32's own rounding.
@@ -64,16 +68,17 @@ def anchor_of(figures: Iterable[Figures]) -> Anchor:
     return anchor
 
 
-def judge(outcome: Outcome, limits: Limits, gate: str) -> tuple[str, str]:
-    """A trial's status and the reason for it."""
+def assess(outcome: Outcome, limits: Limits, gate: str) -> tuple[str, str]:
+    """A trial's status and the reason for it. `gate` applies to the outputs that have none of their own."""
     if outcome.failure:
         return outcome.failure, outcome.reason
     if breach := limits.breach(outcome.figures):
         return "inaccurate", breach
     if not outcome.complete:
         return "interrupted", "passes today's limits, but was cut short under earlier ones"
-    worst = max(outcome.figures, key=lambda item: item.differing, default=None)
-    if gate == "exact" and worst and worst.differing:
+    exact = [item for item in outcome.figures if (item.gate or gate) == "exact"]
+    worst = max(exact, key=lambda item: item.differing, default=None)
+    if worst and worst.differing:
         return "not_identical", (
             f"{worst.differing:,} of {worst.elements:,} elements of {worst.output} differ from the "
             f"baseline's bits on the {worst.inputs} inputs"
@@ -108,11 +113,12 @@ class Checker:
         for (name, output), part, before in zip(
             self.references[inputs].items(), parts, baseline, strict=True
         ):
-            errors: tuple[float, ...] = ()
+            pcc = rel_l2 = max_error = None
             if inputs != IDENTITY_SET:
                 reference = output.part(output.tensor) if output.part else output.tensor
-                errors = _errors(part, reference, f"{name} on the {inputs} inputs")
-            found.append(Figures(inputs, name, part.numel(), differing(part, before), *errors))
+                pcc, rel_l2, max_error = _errors(part, reference, f"{name} on the {inputs} inputs")
+            changed = differing(part, before)
+            found.append(Figures(inputs, name, part.numel(), changed, pcc, rel_l2, max_error, output.gate))
         return found
 
 

@@ -8,30 +8,39 @@ from typing import Any
 
 from autotune.errors import UsageError, unknown
 from autotune.lazy import torch
-from autotune.space.declare import Space
+from autotune.recipe import Data
+from autotune.space.declare import GATES, Space
 from autotune.space.params import Config, ask
 from autotune.space.tensor_files import load_tensor
 
 IDENTITY_SET = "cancelling"
-DTYPES = ("bfloat16", "float32", "bfloat8_b", "bfloat4_b", "int32", "uint32")
+DTYPES = ("bfloat16", "float32", "bfloat8_b", "bfloat4_b", "int32", "uint32", "uint16", "uint8")
 
 
 @dataclass(frozen=True)
 class Input:
     """A torch tensor, and how the model holds it on the device.
 
+    memory: a memory string, or the recipe of a `ttnn.MemoryConfig`.
     outliers: scale its channels in the outlier set. If no input says so, the first one is scaled.
     unquantised: give the reference these values, not those that come back from the device.
     upload: False keeps it on the host, for a variant's set-up to place.
+    padding: what its tile padding holds on the device, in every input set.
     """
 
     tensor: torch.Tensor
     dtype: str = "bfloat16"
-    memory: str = "dram"
+    memory: str | Data = "dram"
     row_major: bool = False
     outliers: bool = False
     unquantised: bool = False
     upload: bool = True
+    padding: float = 0.0
+
+    @property
+    def integer(self) -> bool:
+        """Whether it holds indices or counts, which no input set scales."""
+        return "int" in self.dtype or not self.tensor.is_floating_point()
 
 
 @dataclass(frozen=True)
@@ -39,12 +48,18 @@ class Output:
     """A reference result, and what the next op expects of it; by default, what the baseline gives.
 
     part: picks the meaningful part of the reference and of each result.
+    gate: "exact" or "accurate" for this output, whatever the run's gate is.
     """
 
     tensor: torch.Tensor
     dtype: str | None = None
-    memory: str | None = None
+    memory: str | Data | None = None
     part: Callable[[torch.Tensor], torch.Tensor] | None = None
+    gate: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.gate is not None and self.gate not in GATES:
+            raise unknown("gate", self.gate, GATES)
 
 
 InputSet = dict[str, Input]
@@ -97,10 +112,10 @@ def _draw(space: Space, problem: Config, seed: int, outliers: bool = False) -> I
     inputs = {name: _as_input(name, item) for name, item in made.items()}
     scaled = {}
     if outliers:
-        floats = [name for name, item in inputs.items() if item.tensor.is_floating_point()]
+        floats = [name for name, item in inputs.items() if not item.integer]
         for name in [name for name in floats if inputs[name].outliers] or floats[:1]:
             tensor = inputs[name].tensor
-            scaled[name] = tensor.float() * torch.exp(2 * torch.randn(tensor.shape[-1]))
+            scaled[name] = tensor.float() * torch.exp(2 * torch.randn(tensor.shape[-1:]))
     return _with_tensors(inputs, scaled)
 
 
@@ -116,7 +131,13 @@ def _as_input(name: str, item: Any) -> Input:
 
 def _with_tensors(inputs: InputSet, changed: Mapping[str, torch.Tensor]) -> InputSet:
     """The set with some tensors changed, and all in the dtype that a checkpoint would hold."""
-    wide = {"float32": torch.float32, "int32": torch.int32, "uint32": torch.int32}
+    wide = {
+        "float32": torch.float32,
+        "int32": torch.int32,
+        "uint32": torch.int32,
+        "uint16": torch.int32,
+        "uint8": torch.uint8,
+    }
     return {
         name: replace(item, tensor=changed.get(name, item.tensor).to(wide.get(item.dtype, torch.bfloat16)))
         for name, item in inputs.items()

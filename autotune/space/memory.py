@@ -18,6 +18,7 @@ from typing import Any
 from autotune.errors import UsageError
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.lazy import ttnn
+from autotune.recipe import Data, build
 
 _SHARDED = re.compile(r"(block|width|height):([1-9]\d*)(?:x([1-9]\d*))?(?::([1-9]\d*)x([1-9]\d*))?(:col)?")
 
@@ -86,6 +87,11 @@ def memory(text: str) -> Memory:
     rectangle = (int(x), int(y)) if y else None
     shard = (int(height), int(width)) if height else None
     return Memory(kind, rectangle, int(x) * int(y or 1), shard, bool(column_major))
+
+
+def memory_config(place: str | Data, device: Any, shape: Sequence[int]) -> Any:
+    """The `ttnn.MemoryConfig` for a memory string, or for a recipe of one."""
+    return memory(place).build(device, shape) if isinstance(place, str) else build(place)
 
 
 def describe(config: Any, grid_x: int) -> str:

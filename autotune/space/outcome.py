@@ -23,6 +23,7 @@ class Figures:
     pcc: float | None = None
     rel_l2: float | None = None
     max_error: float | None = None
+    gate: str | None = None  # the output's own; None where the run's applies
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,6 @@ class Outcome:
     complete: bool = False  # it got as far as the checking trace and the timing
     latency_us: float | None = None
     spread_us: float | None = None
-    calls: int = 0  # traced calls whose outputs were checked
+    calls: int = 0  # traced calls that were checked; after a failure, those reached
     digest: str = ""  # of the outputs' bits
     log: str = ""

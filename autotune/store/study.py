@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from optuna.distributions import BaseDistribution
 
-from autotune.space.gates import Anchor, Limits, judge
+from autotune.space.gates import Anchor, Limits, assess
 from autotune.space.outcome import Figures, Outcome
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
@@ -256,7 +256,7 @@ class StudyStore:
 
 
 def _verdict(outcome: Outcome, study: Row) -> dict[str, Any]:
-    status, reason = judge(replace(outcome, reason=_storable(outcome.reason)), limits_of(study), study.gate)
+    status, reason = assess(replace(outcome, reason=_storable(outcome.reason)), limits_of(study), study.gate)
     return {"status": status, "reason": reason or None}
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError, UsageError
 from autotune.hardware import hardware
-from autotune.space.gates import Limits, anchor_of, judge
+from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.loader import SHIPPED
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
@@ -93,7 +93,7 @@ class Verifier:
             facts["min_pcc"], facts["error_factor"], facts["anchor"] if facts["device"] != "estimate" else {}
         )
         outcome = runner.anchor(_candidate(entry["baseline"]), limits)
-        status, reason = judge(outcome, limits, "accurate")
+        status, reason = assess(outcome, limits, "accurate")
         if status != "ok":
             raise AutotuneError(f"its baseline is now {status}: {reason}")
         return replace(limits, anchor=limits.anchor or anchor_of(outcome.figures))
@@ -108,7 +108,7 @@ class Verifier:
                 "its ttnn configs are not those of its parameters; the table or the space was edited",
             )
         runner.ready()
-        status, reason = judge(runner.evaluate(candidate, limits, None), limits, entry["provenance"]["gate"])
+        status, reason = assess(runner.evaluate(candidate, limits, None), limits, entry["provenance"]["gate"])
         if status != "ok":
             return "wrong", f"{status}: {reason}"
         if runner.job.device != "card":

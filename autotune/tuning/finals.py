@@ -10,7 +10,7 @@ from typing import Any
 
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
-from autotune.space.gates import judge
+from autotune.space.gates import assess
 from autotune.space.identity import identity
 from autotune.store.study import Row, StudyStore, candidate_of, limits_of
 from autotune.tuning.contest import Contest, Duel, Withdrawn, finalists, typical
@@ -61,7 +61,7 @@ class Finals:
         trial, limits = self._trials()[trial_id], limits_of(self._study)
         self._say(f"Soaking trial {trial.number}.")
         outcome = self._runner.soak(candidate_of(trial), limits, calls, seconds)
-        status, reason = judge(outcome, limits, "exact" if trial.bit_identical else "accurate")
+        status, reason = assess(outcome, limits, "exact" if trial.bit_identical else "accurate")
         if status != "ok":
             self._revoke(
                 trial, status if outcome.failure else "unstable", f"in the soak: {reason}", outcome.log

@@ -20,7 +20,7 @@ from autotune.device.runner import CardLost, DeviceRunner
 from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.search import make_sampler
 from autotune.search.distributions import distributions
-from autotune.space.gates import anchor_of, judge
+from autotune.space.gates import anchor_of, assess
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
@@ -251,7 +251,7 @@ class Tuning:
         trial_id = self._claim(lane, baseline, self.plan.describe(baseline)) if unrecorded else None
         with self._interruptible(trial_id):
             outcome = self._believed(baseline, lane.runner.anchor(baseline, self._limits))
-        status, reason = judge(outcome, self._limits, "accurate")
+        status, reason = assess(outcome, self._limits, "accurate")
         if status == "ok":
             self._limits = self.store.set_anchor(anchor_of(outcome.figures))
         if trial_id is not None:

@@ -8,7 +8,7 @@ from typing import Any
 from autotune.hardware import TILE, TILE_BYTES, Hardware, ceil_div
 from autotune.lazy import torch, ttnn
 from autotune.space.inputs import Input, InputSet, tensors_of
-from autotune.space.memory import memory
+from autotune.space.memory import memory_config
 from autotune.space.params import Config
 
 
@@ -26,16 +26,19 @@ class DeviceInputs:
             name: {key: _convert(item) for key, item in inputs.items() if item.upload}
             for name, inputs in sets.items()
         }
+        places = {
+            key: memory_config(item.memory, device, item.tensor.shape)
+            for key, item in sets["normal"].items()
+            if item.upload
+        }
+        in_l1 = [key for key, place in places.items() if _is_l1(place)]
+        waiting = {**places, **dict.fromkeys(in_l1, ttnn.DRAM_MEMORY_CONFIG)}
         self._in_dram = {
-            name: {key: ttnn.to_device(host, device, ttnn.DRAM_MEMORY_CONFIG) for key, host in hosts.items()}
+            name: {key: ttnn.to_device(host, device, waiting[key]) for key, host in hosts.items()}
             for name, hosts in self._on_host.items()
         }
         self._in_l1 = {
-            key: ttnn.to_device(
-                self._on_host["normal"][key], device, memory(item.memory).build(device, item.tensor.shape)
-            )
-            for key, item in sets["normal"].items()
-            if item.upload and memory(item.memory).kind != "dram"
+            key: ttnn.to_device(self._on_host["normal"][key], device, places[key]) for key in in_l1
         }
 
     def load(self, name: str) -> Config:
@@ -83,7 +86,7 @@ class Fences:
         self._values: list[torch.Tensor] = []
         holes = []  # freed on return, for the outputs to take
         for spec in specs:
-            in_l1 = spec.memory_config.buffer_type == ttnn.L1_MEMORY_CONFIG.buffer_type
+            in_l1 = _is_l1(spec.memory_config)
             banks, place = (
                 (hw.cores, ttnn.L1_MEMORY_CONFIG) if in_l1 else (hw.dram_banks, ttnn.DRAM_MEMORY_CONFIG)
             )
@@ -101,13 +104,18 @@ class Fences:
         return all(map(torch.equal, map(ttnn.to_torch, self._fences), self._values))
 
 
+def _is_l1(place: Any) -> bool:
+    return bool(place.buffer_type != ttnn.DRAM_MEMORY_CONFIG.buffer_type)
+
+
 def _place(tensor: Any) -> tuple[Any, int]:
     return tensor.memory_config().buffer_type, tensor.buffer_address()
 
 
 def _convert(item: Input) -> Any:
     layout = ttnn.ROW_MAJOR_LAYOUT if item.row_major else ttnn.TILE_LAYOUT
-    return ttnn.from_torch(item.tensor, dtype=getattr(ttnn, item.dtype), layout=layout)
+    padding = {"pad_value": item.padding} if item.padding and not item.row_major else {}
+    return ttnn.from_torch(item.tensor, dtype=getattr(ttnn, item.dtype), layout=layout, **padding)
 
 
 def _occupy_l1(device: Any, hw: Hardware, size: int) -> Any:

@@ -13,7 +13,7 @@ from autotune.device.worker.tracing import Repeats, time_call, traced
 from autotune.lazy import torch, ttnn
 from autotune.space.gates import Checker, Rejected, differing
 from autotune.space.inputs import Output, as_list
-from autotune.space.memory import describe, memory
+from autotune.space.memory import describe, memory_config
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 
@@ -45,6 +45,7 @@ class Trial:
         self.config = bench.task.config(candidate)
         self.results: dict[str, list[torch.Tensor]] = {}
         self.layouts: list[Layout] = []
+        self.checked_calls = 0  # counts a call as soon as its replay starts
         self._calls: dict[str, Callable[[], Any]] = {}
         self._spoilers: list[Any] = []
         self._specs: list[Any] = []  # of the outputs to fence, known after the first call
@@ -59,9 +60,8 @@ class Trial:
         self.bench.stage("compile")
         return call
 
-    def screen(self) -> None:
+    def screen(self, call: Callable[[], Any]) -> None:
         """Let ttnn check the arguments and size the buffers, without compiling or running anything."""
-        call = self.set_up("normal")
         self.bench.device.clear_program_cache()
         ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
         try:
@@ -108,10 +108,10 @@ class Trial:
             self._calls[name] = call
         return self.results[name]
 
-    def check_trace(self, length: int, calls: int, seconds: float = float("inf")) -> int:
+    def check_trace(self, length: int, calls: int, seconds: float = float("inf")) -> None:
         """Replay a trace that alternates two input sets, and hold each output to its eager bits.
 
-        Returns how many calls were checked: `calls` or a few more, or as many as `seconds` allowed.
+        It checks `calls` calls or a few more, or as many as `seconds` allow.
         """
         bench = self.bench
         size = sum(torch.Size(tuple(spoiler.shape)).numel() for spoiler in self._spoilers)
@@ -128,6 +128,7 @@ class Trial:
         with traced(bench.device, body) as replay:
             while done < calls and (done < LEAST_SOAK or time.monotonic() < deadline):
                 bench.stage("run")
+                self.checked_calls += len(order)
                 replay(1)
                 for name, places in zip(order, kept, strict=True):
                     done += 1
@@ -137,7 +138,6 @@ class Trial:
                             f"traced call {done:,} differs from the first call in {wrong:,} elements",
                         )
             bench.stage("run")
-        return done
 
     def time(self, repeats: Repeats, best_us: float | None) -> tuple[float, float]:
         self.bench.stage("run")
@@ -172,7 +172,7 @@ class Trial:
             if output.dtype:
                 wanted["dtype"] = output.dtype
             if output.memory:
-                built = memory(output.memory).build(bench.device, tuple(outputs[index].shape))
+                built = memory_config(output.memory, bench.device, tuple(outputs[index].shape))
                 wanted["memory"] = describe(built, bench.task.hw.grid_x)
             for aspect, value in wanted.items():
                 if self.layouts[index][aspect] != value:
