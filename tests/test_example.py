@@ -6,7 +6,7 @@ import pytest
 from spaces_simulated import GRID, task_of
 from support import ROOT, Commands
 
-from autotune.space.fingerprint import fingerprint
+from autotune.space.released_hash import released_hash
 
 EXAMPLE = ROOT / "examples" / "add_relu"
 WAIT = "cb_wait_front(CB_OUT, BATCH);"
@@ -63,10 +63,10 @@ def test_editing_the_kernel_changes_the_fingerprint(tmp_path, monkeypatch):
     folder = shutil.copytree(EXAMPLE, tmp_path / "example")
     monkeypatch.syspath_prepend(folder)
     setup = task_of(folder / "add_relu.py").variant("fused").setup
-    before = fingerprint([setup])
-    assert fingerprint([setup]) == before
+    before = released_hash([setup])
+    assert released_hash([setup]) == before
     (folder / "kernel.cpp").write_text((folder / "kernel.cpp").read_text().replace("relu_tile(i);", ""))
-    assert fingerprint([setup]) != before
+    assert released_hash([setup]) != before
 
 
 def test_the_tutorial_shows_the_example_as_it_is():

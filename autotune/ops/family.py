@@ -46,7 +46,9 @@ def new_space(kind: str, fields: Fields, options: Mapping[str, Any]) -> Space:
     for name in options.keys() - {*fields, *SPACE_OPTIONS}:
         raise unknown(f"field of {kind}:", name, [*fields, *SPACE_OPTIONS])
     keywords: dict[str, Any] = {name: _field(name, item, options.get(name)) for name, item in fields.items()}
-    return Space(**keywords, **{name: options[name] for name in SPACE_OPTIONS if name in options})
+    space = Space(**keywords, **{name: options[name] for name in SPACE_OPTIONS if name in options})
+    space.fields = keywords  # a family's fields are closed, so `dispatch` does not become one
+    return space
 
 
 def values_of(fields: Fields, given: Config | Mapping[str, Any]) -> dict[str, Any]:

@@ -13,8 +13,10 @@ from autotune.space.params import Config, OneOf, OnRequest, Value, Values
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Rule = Callable[..., Any]
+Setup = Callable[[Any, Any, Config], Callable[[], Any]]
 
 GATES = ("exact", "accurate")
+DISPATCHES = ("eth", "worker")
 BASELINE_SOURCES = ("model", "declared", "inferred")
 RESERVED = ("variant", "c", "config", "p", "problem", "hw", "tuned", "modules", "replace")
 
@@ -33,7 +35,7 @@ class Variant:
     """One way to compute a space. `Space.variant` describes the fields."""
 
     name: str
-    setup: Callable[[Any, Any, Config], Callable[[], Any]]
+    setup: Setup
     params: Mapping[str, Values | OnRequest]
     where: tuple[Rule, ...]
     needs: str | None
@@ -50,8 +52,11 @@ class Variant:
 class Space:
     """One unit of a model: its inputs, a torch reference, a baseline and the variants to search.
 
-    Keywords other than those named are problem fields, which `--set` overrides. `arch`, `grid` and
-    `reserve_l1` (in bytes) are the defaults of the options of those names.
+    Keywords other than those named are problem fields, which `--set` overrides. `arch`, `grid`,
+    `dispatch` and `reserve_l1` (in bytes) are the defaults of the options of those names. `in_place` is
+    a tuple of the inputs that a call may overwrite, and `opened_with` a dict of keywords for opening the
+    device, such as `l1_small_size`. Where one of these two or `dispatch` is given a plain value, it is
+    a problem field as well.
 
     >>> space = Space(rows=64, calls=32)
     >>> @space.variant(depth=(1, 2, 4), where=lambda depth, rows: depth <= rows // 32)
@@ -72,6 +77,9 @@ class Space:
         arch: str | None = None,
         grid: str | None = None,
         reserve_l1: int = 0,
+        in_place: Iterable[str] | Value | OneOf = (),
+        opened_with: Mapping[str, Value] | Value | OneOf | None = None,
+        dispatch: Value | OneOf | None = None,
         **fields: Value | OneOf,
     ) -> None:
         if gate not in GATES:
@@ -83,7 +91,12 @@ class Space:
         self.min_pcc, self.error_factor = min_pcc, error_factor
         self.real_inputs = dict(real_inputs or {})
         self.arch, self.grid, self.reserve_l1 = arch, grid, reserve_l1
-        self.fields = fields
+        named = {"in_place": in_place, "opened_with": opened_with, "dispatch": dispatch}
+        self.fields = fields | {name: item for name, item in named.items() if isinstance(item, Value | OneOf)}
+        self.in_place = () if isinstance(in_place, Value | OneOf) else tuple(in_place)
+        self.opened_with = dict(opened_with) if isinstance(opened_with, Mapping) else {}
+        self.dispatch = str(dispatch) if dispatch in DISPATCHES else None
+        self.probes: dict[str, Setup] = {}
         self.variants: dict[str, Variant] = {}
         self.hooks: dict[str, Rule] = {}
         self.model_table: str | None = None
@@ -143,12 +156,33 @@ class Space:
             if key in self.variants:
                 raise UsageError(f"The variant {key!r} is declared twice.")
             self.variants[key] = Variant(
-                key, setup, values, rules, needs, first, estimate, calibrated, emulate, numerics, recipe,
-                changes, view,
-            )  # fmt: skip
+                key,
+                setup,
+                values,
+                rules,
+                needs,
+                first,
+                estimate,
+                calibrated,
+                emulate,
+                numerics,
+                recipe,
+                changes,
+                view,
+            )
             return setup
 
         return register
+
+    def probe(self, setup: Function) -> Function:
+        """Declare a side timing, written like a variant's set-up. It explains a result and never competes.
+
+        It is timed with the baseline's config and with the winner's.
+        """
+        if setup.__name__ in self.probes:
+            raise UsageError(f"The probe {setup.__name__!r} is declared twice.")
+        self.probes[setup.__name__] = setup
+        return setup
 
     def inputs(self, function: Function) -> Function:
         """Declare the rule that makes `{name: tensor or Input}`. It is called with torch seeded."""

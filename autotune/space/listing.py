@@ -32,7 +32,7 @@ def list_variant(
     known = [*variant.params, *vars(problem), *WHOLE_CONFIG, "p"]
     for rule in (*waiting, variant.estimate, variant.numerics, variant.recipe, variant.changes):
         for argument in set(arguments(rule) if rule else ()).difference(known):
-            raise unknown(f"argument of {_place(rule)}:", argument, known)
+            raise unknown(f"argument of {place(rule)}:", argument, known)
     unlisted = set(variant.params)
     share = 1.0
     for name in [None, *variant.params]:
@@ -40,7 +40,7 @@ def list_variant(
             table, kept = _add_column(table, variant, name, problem, chosen.get(name), limit)
             share *= kept
             unlisted.remove(name)
-        for rule in [rule for rule in waiting if not _reads(rule, unlisted)]:
+        for rule in [rule for rule in waiting if not reads(rule, unlisted)]:
             waiting.remove(rule)
             results, group = evaluate(rule, table, problem)
             keep = np.array([bool(result) for result in results], bool)[group]
@@ -72,7 +72,7 @@ def evaluate(rule: Rule, table: Pool, problem: Config) -> tuple[list[Any], NDArr
     except UsageError:
         raise
     except Exception as error:
-        raise UsageError(f"{_place(rule)} raised {type(error).__name__}: {error}") from error
+        raise UsageError(f"{place(rule)} raised {type(error).__name__}: {error}") from error
 
 
 def same_value(wanted: Any, value: Value) -> bool:
@@ -88,12 +88,12 @@ def same_value(wanted: Any, value: Value) -> bool:
         return False
 
 
-def _place(rule: object) -> str:
+def place(rule: object) -> str:
     code = getattr(rule, "__code__", None)
     return f"the rule at {code.co_filename}:{code.co_firstlineno}" if code else f"the rule {rule!r}"
 
 
-def _reads(rule: Rule, names: set[str]) -> bool:
+def reads(rule: Rule, names: set[str]) -> bool:
     return bool(names) and any(name in names or name in WHOLE_CONFIG for name in arguments(rule))
 
 
@@ -130,7 +130,7 @@ def _add_column(
     coded: dict[tuple[Value, ...], list[int]] = {}
     options = []
     for result in results:
-        values = _values(result, f"{variant.name}.{name}")
+        values = listed_values(result, f"{variant.name}.{name}")
         if values not in coded:
             coded[values] = [
                 code_of.setdefault(value, len(code_of))
@@ -154,7 +154,7 @@ def _add_column(
     return Pool([*table.names, name], [*table.values, list(code_of)], codes), min(1, limit / max(total, 1))
 
 
-def _values(declared: Any, name: str) -> tuple[Any, ...]:
+def listed_values(declared: Any, name: str) -> tuple[Any, ...]:
     if isinstance(declared, str) or not isinstance(declared, Iterable):
         return (declared,)
     if isinstance(declared, set | frozenset):

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from autotune.errors import UsageError, unknown
 from autotune.hardware import Hardware
 from autotune.recipe import TABLES, Data
+from autotune.space import validity
 from autotune.space.declare import Baseline, Rule, Space, Variant
 from autotune.space.listing import evaluate, list_variant, same_value
 from autotune.space.loader import blame
@@ -22,6 +23,7 @@ from autotune.space.params import Config, OneOf, Value, ask
 from autotune.space.pool import Candidate, Mask, Pool
 
 MAX_FIELD = 2**31
+PASSED_BY_TABLE = frozenset((*TABLES, "keywords"))  # the keys of a recipe that an exported table hands over
 
 
 @dataclass
@@ -125,31 +127,45 @@ class Task:
         with blame(self.space.path):
             return json.loads(json.dumps(ask(rule, self.config(candidate)))) if rule else {}
 
+    def broken_constraint(self, candidate: Candidate) -> str | None:
+        """Why today's space refuses the config, or None. `--set` and sampling have no say in it."""
+        if candidate.variant not in self.space.variants:
+            return f"{self.space.name} has no variant {candidate.variant}"
+        return validity.broken_constraint(self.variant(candidate.variant), candidate.params, self.problem)
+
+    def unlisted(self, candidate: Candidate) -> list[str]:
+        """The parameters whose values today's lists do not offer, even on request."""
+        if candidate.variant not in self.space.variants:
+            return list(candidate.params)
+        return validity.unlisted(self.variant(candidate.variant), candidate.params, self.problem)
+
     def changes(self, candidate: Candidate, baseline: Candidate) -> Sequence[str]:
         """What the model must change, beyond a program config, to run this instead of the baseline."""
         if candidate == baseline:
             return []
-        variant, recipe, today = (
-            self.variant(candidate.variant),
-            self.recipe(candidate),
-            self.recipe(baseline),
+        variant = self.variant(candidate.variant)
+        return self._declared_changes(candidate) or _implied_changes(
+            variant, self.recipe(candidate), self._replaceable(baseline)
         )
-        with blame(self.space.path):
-            declared = list(ask(variant.changes, self.config(candidate)) or ()) if variant.changes else []
-        if declared:
-            return declared
-        tables = recipe.keys() & TABLES
-        if variant.view or not tables or tables != today.keys() & TABLES or self._needs_changes(baseline):
-            return [f"call the {variant.name} variant with these parameters"]
-        return [] if recipe.get("compute") == today.get("compute") else ["pass this compute config"]
 
-    def drop_in(self, pool: Pool) -> Mask:
-        """The rows that declare no change to the model."""
+    def drop_in(self, pool: Pool, baseline: Candidate | None = None) -> Mask:
+        """The rows for which `changes` is empty. The default baseline is the declared one."""
+        baseline = baseline or self.complete(self.declared_baseline(list(self.space.variants)))
+        today = self._replaceable(baseline)
         mask = np.zeros(len(pool), bool)
         for variant in self.space.variants.values():
-            if variant.recipe and not variant.view:
-                rows, results, group = self._over(variant, variant.changes or _nothing, pool)
-                mask[rows] = np.array([not result for result in results], bool)[group]
+            if not (variant.recipe and today):
+                continue
+            rows = pool.where(variant=variant.name)
+            if variant.changes:
+                declared, group = self._over(variant.changes, pool, rows)
+                rows[rows.copy()] = np.array([not changes for changes in declared], bool)[group]
+            recipes, group = self._over(variant.recipe, pool, rows)
+            mask[rows] = np.array([not _implied_changes(variant, item, today) for item in recipes], bool)[
+                group
+            ]
+        if (row := pool.find(baseline)) is not None:
+            mask[row] = True
         return mask
 
     def numerics(self, pool: Pool) -> NDArray[np.intp]:
@@ -158,19 +174,24 @@ class Task:
         number: dict[Any, int] = {}
         for variant in self.space.variants.values():
             if variant.numerics:
-                rows, results, group = self._over(variant, variant.numerics, pool)
-                groups[rows] = np.array([number.setdefault(key, len(number)) for key in results], np.intp)[
-                    group
-                ]
+                rows = pool.where(variant=variant.name)
+                results, group = self._over(variant.numerics, pool, rows)
+                numbers = [number.setdefault(key, len(number)) for key in results]
+                groups[rows] = np.array(numbers, np.intp)[group]
         return groups
 
-    def _needs_changes(self, candidate: Candidate) -> bool:
+    def _declared_changes(self, candidate: Candidate) -> list[str]:
         rule = self.variant(candidate.variant).changes
-        return bool(rule and ask(rule, self.config(candidate)))
+        with blame(self.space.path):
+            declared = ask(rule, self.config(candidate)) if rule else None
+        return [declared] if isinstance(declared, str) and declared else list(declared or ())
 
-    def _over(self, variant: Variant, rule: Rule, pool: Pool) -> tuple[Mask, Sequence[Any], NDArray[np.intp]]:
-        rows = pool.where(variant=variant.name)
-        return rows, *evaluate(rule, Pool(pool.names, pool.values, pool.codes[rows]), self.problem)
+    def _replaceable(self, baseline: Candidate) -> Data:
+        """The baseline's recipe, or nothing if the baseline is more than a call with a config."""
+        return {} if self._declared_changes(baseline) else self.recipe(baseline)
+
+    def _over(self, rule: Rule, pool: Pool, rows: Mask) -> tuple[Sequence[Any], NDArray[np.intp]]:
+        return evaluate(rule, Pool(pool.names, pool.values, pool.codes[rows]), self.problem)
 
     def _require(self, name: str, wanted: Sequence[Any], pool: Pool, variants: Sequence[str]) -> None:
         """Refuse a value of `--set` that no valid config has."""
@@ -218,8 +239,13 @@ def values_in(pool: Pool, name: str) -> list[Value]:
     return values if any(isinstance(value, str) for value in values) else sorted(values)
 
 
-def _nothing() -> None:
-    return None
+def _implied_changes(variant: Variant, recipe: Data, today: Data) -> list[str]:
+    """The changes that follow from a recipe that stands in for the baseline's, `today`."""
+    tables = PASSED_BY_TABLE.intersection(recipe or ())
+    if variant.view or not tables or tables != PASSED_BY_TABLE.intersection(today):
+        return [f"call the {variant.name} variant with these parameters"]
+    ours, theirs = recipe.get("compute"), today.get("compute")
+    return [] if ours == theirs or json.loads(json.dumps(ours)) == theirs else ["pass this compute config"]
 
 
 def _default(declared: Value | OneOf) -> Value:

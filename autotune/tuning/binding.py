@@ -73,7 +73,7 @@ def bind(path: Path, device: str, options: Options, project: Project, listing: b
         arch,
         # The simulator offers more cores than any card has.
         hw.grid if grid or device == "sim" else None,
-        options.dispatch,
+        options.dispatch or (space.dispatch if device == "card" else None),
         reserve_l1,
         project.root,
         project.opener,

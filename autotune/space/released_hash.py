@@ -1,0 +1,201 @@
+"""The first release's hash of a space's code. Studies are named by it, so it is frozen.
+
+It misses many edits. `fingerprint` is the hash that says whether a result still holds.
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+import functools
+import hashlib
+import itertools
+import os
+import re
+import sysconfig
+import types
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from autotune.space.declare import Space
+from autotune.space.loader import PACKAGE, SHIPPED
+from autotune.space.model import module_file
+
+KERNEL_SUFFIXES = (".cpp", ".cc", ".c", ".h", ".hpp", ".inl")
+MAX_FOLDERS = 2000  # searched for kernel files below one folder
+_LIBRARIES = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")]
+
+
+def released_hash(things: Iterable[Any], modules: Iterable[str] = ()) -> str:
+    walk = _Walk()
+    for thing in things:
+        walk.value(thing, Path.cwd())
+    for name in modules:
+        walk.module(module_file(name))
+    return walk.hash.hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    summary = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            summary.update(block)
+    return summary.hexdigest()
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.hash = hashlib.sha256()
+        self._seen: dict[Any, Any] = {}
+
+    def value(self, thing: Any, folder: Path) -> None:
+        if isinstance(thing, str | Path):
+            self._text(thing, folder)
+        elif thing is None or isinstance(thing, int | float | bytes | range):
+            self._add(repr(thing))
+        elif isinstance(thing, Space) or not self._first(id(thing), thing):
+            return
+        elif isinstance(thing, types.FunctionType):
+            self._function(thing)
+        elif isinstance(thing, types.ModuleType):
+            self.module(_own(getattr(thing, "__file__", None)))
+        else:
+            for part in _parts(thing):
+                self.value(part, folder)
+
+    def module(self, path: Path | None) -> None:
+        if path is None or not self._first(path):
+            return
+        try:
+            self._code(ast.parse(path.read_bytes()), path.parent)
+        except (SyntaxError, ValueError):
+            self._add(file_digest(path))
+
+    def _function(self, function: types.FunctionType) -> None:
+        path = _own(function.__code__.co_filename)
+        folder = path.parent if path else Path.cwd()
+        if path is None:
+            self._add(function.__name__)
+        for node in _definitions(path, function.__code__) if path else ():
+            self._code(node, folder)
+            for name in sorted({item.id for item in ast.walk(node) if isinstance(item, ast.Name)}):
+                if name in function.__globals__ and name != "__file__":
+                    self.value(function.__globals__[name], folder)
+        cells = [cell.cell_contents for cell in function.__closure__ or ()]
+        self.value([cells, function.__defaults__, function.__kwdefaults__, vars(function)], folder)
+
+    def _code(self, tree: ast.AST, folder: Path) -> None:
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Module) and ast.get_docstring(node):
+                node.body = node.body[1:]
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                self._kernels_named(node.value, folder)
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                for path in _imported(node, folder):
+                    self.module(path)
+        self._add(ast.unparse(tree))
+
+    def _text(self, text: str | Path, folder: Path) -> None:
+        """A string or a path that the code refers to. An absolute one counts only by its content."""
+        if not (os.path.isabs(text) and os.path.exists(text)):
+            self._add(str(text))
+            self._kernels_named(str(text), folder)
+        elif os.path.isfile(text):
+            self._kernel(Path(text))
+        else:
+            for path in _kernel_files(Path(text)):
+                self._kernel(path)
+
+    def _kernels_named(self, text: str, folder: Path) -> None:
+        """The kernel files that a string, or an `#include` within it, may mean."""
+        for name in [text, *re.findall(r'#\s*include\s*"([^"]+)"', text)]:
+            if name.endswith(KERNEL_SUFFIXES):
+                direct = [path for path in (folder / name, Path(name)) if os.path.isfile(path)]
+                nearby = (
+                    path for path in _kernel_files(folder) if path.name.endswith(name.rpartition("/")[2])
+                )
+                for path in direct or nearby:
+                    self._kernel(path)
+
+    def _kernel(self, path: Path) -> None:
+        if self._first(path.resolve()):
+            self._add(file_digest(path))
+            if path.suffix in KERNEL_SUFFIXES:
+                self._kernels_named(path.read_text(errors="replace"), path.parent)
+
+    def _first(self, key: Any, keep_alive: Any = None) -> bool:
+        if key in self._seen:
+            return False
+        self._seen[key] = keep_alive
+        return True
+
+    def _add(self, text: str) -> None:
+        self.hash.update(text.encode(errors="replace") + b"\0")
+
+
+def _own(file: str | None) -> Path | None:
+    """The file, if it is the user's or a space, and not the tuner's or a library's."""
+    path = Path(file or "").resolve()
+    foreign = (
+        any(path.is_relative_to(root) for root in (PACKAGE, *_LIBRARIES)) or "site-packages" in path.parts
+    )
+    return path if path.is_file() and (path.parent == SHIPPED or not foreign) else None
+
+
+def _parts(thing: Any) -> list[Any]:
+    if isinstance(thing, dict):
+        return list(thing.items())
+    if isinstance(thing, list | tuple):
+        return list(thing)
+    if isinstance(thing, set | frozenset):
+        return sorted(thing, key=str)
+    if isinstance(thing, functools.partial):
+        return [thing.func, thing.args, thing.keywords]
+    if isinstance(thing, types.MethodType):
+        return [thing.__func__, thing.__self__]
+    if hasattr(thing, "__wrapped__"):
+        return [thing.__wrapped__]
+    if type(thing).__module__.partition(".")[0] in ("numpy", "torch"):
+        return [repr(thing)]
+    kind = thing if isinstance(thing, type) else type(thing)
+    methods = [item for item in vars(kind).values() if isinstance(item, types.FunctionType)]
+    own = [method for method in methods if _own(method.__code__.co_filename)]
+    return [kind.__name__, *own, *([getattr(thing, "__dict__", None)] if own and kind is not thing else [])]
+
+
+def _definitions(path: Path, code: types.CodeType) -> Iterator[ast.AST]:
+    """A function's syntax tree, without the decorators that hold its parameter ranges."""
+    for node in ast.walk(_parsed(path.read_bytes())):
+        if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+            if code.co_firstlineno in [node.lineno, *(item.lineno for item in node.decorator_list)]:
+                bare = copy.deepcopy(node)
+                bare.decorator_list = []
+                yield bare
+        elif isinstance(node, ast.Lambda) and (code.co_name, code.co_firstlineno) == (
+            "<lambda>",
+            node.lineno,
+        ):
+            yield node
+
+
+_parsed = functools.lru_cache(maxsize=32)(ast.parse)
+
+
+def _imported(node: ast.Import | ast.ImportFrom, folder: Path) -> Iterator[Path | None]:
+    for alias in node.names:
+        if isinstance(node, ast.Import):
+            found = module_file(alias.name)
+        elif node.level:
+            base = folder.joinpath(*[".."] * (node.level - 1), *(node.module or "").split("."))
+            places = (base / f"{alias.name}.py", Path(f"{base}.py"), base / "__init__.py")
+            found = next((place for place in places if place.is_file()), None)
+        else:
+            found = module_file(f"{node.module}.{alias.name}") or module_file(node.module or "")
+        yield _own(str(found)) if found else None
+
+
+def _kernel_files(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in itertools.islice(os.walk(folder), MAX_FOLDERS):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "generated")
+        yield from (Path(parent, name) for name in sorted(names) if name.endswith(KERNEL_SUFFIXES))
