@@ -1,24 +1,36 @@
 """Finds the fastest ttnn kernel config that is still correct.
 
-The public API is the `__all__` of this module, of `autotune.ops` and of `autotune.recipe`.
+The public API is the `__all__` of this module, of `autotune.recipe`, `autotune.lazy` and
+`autotune.ops`, and of the families in `autotune.ops`.
 """
 
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
+
+from autotune.aliases import ShippedHelpers
 
 if TYPE_CHECKING:
     from autotune.errors import AutotuneError as AutotuneError
     from autotune.errors import UsageError as UsageError
+    from autotune.hardware import TILE as TILE
+    from autotune.hardware import TILE_BYTES as TILE_BYTES
+    from autotune.hardware import tiles as tiles
     from autotune.model.substitution import applied as applied
+    from autotune.ops.family import new_space as new_space
     from autotune.space.declare import Baseline as Baseline
     from autotune.space.declare import Space as Space
     from autotune.space.inputs import Input as Input
     from autotune.space.inputs import Output as Output
+    from autotune.space.memory import memory as memory
+    from autotune.space.model import import_named as import_named
+    from autotune.space.params import Config as Config
     from autotune.space.params import OneOf as OneOf
     from autotune.space.params import OnRequest as OnRequest
     from autotune.space.params import divisors as divisors
+    from autotune.space.rounding import stored as stored
     from autotune.store.frame import load_results as load_results
     from autotune.tuning.api import tune as tune
 
@@ -28,18 +40,28 @@ __version__ = "0.1.0"
 _HOMES = {
     "AutotuneError": "errors",
     "Baseline": "space.declare",
+    "Config": "space.params",
     "Input": "space.inputs",
     "OnRequest": "space.params",
     "OneOf": "space.params",
     "Output": "space.inputs",
     "Space": "space.declare",
+    "TILE": "hardware",
+    "TILE_BYTES": "hardware",
     "UsageError": "errors",
     "applied": "model.substitution",
     "divisors": "space.params",
+    "import_named": "space.model",
     "load_results": "store.frame",
+    "memory": "space.memory",
+    "new_space": "ops.family",
+    "stored": "space.rounding",
+    "tiles": "hardware",
     "tune": "tuning.api",
 }
 __all__ = list(_HOMES)
+
+sys.meta_path.append(ShippedHelpers)
 
 
 def __getattr__(name: str) -> Any:

@@ -6,8 +6,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from autotune.ops.layernorm import fused, layernorm_space, norm_of
-from autotune.space.model import import_named
+import _hamer_addln as fused
+
+from autotune import import_named
+from autotune.ops.layernorm import layernorm_space, norm_of
 
 KERNELS = "hamer.tt_kernels"
 

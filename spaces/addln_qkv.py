@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from autotune import Baseline
+import _hamer_addln as fused
+import _hamer_chain as chain
+
+from autotune import Baseline, import_named
 from autotune.ops import linear
-from autotune.ops.layernorm import chain, fused
-from autotune.space.model import import_named
 
 KERNELS = "hamer.tt_kernels"
 

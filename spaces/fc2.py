@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import _hamer_cmm as prefetch
 import ttnn
 
-from autotune import divisors
-from autotune.hardware import tiles
-from autotune.ops.linear import guess, linear_space, prefetch, run
-from autotune.space.memory import memory
-from autotune.space.model import import_named
+from autotune import divisors, import_named, memory, tiles
+from autotune.ops.linear import guess, linear_space, run
 
 KERNELS = "hamer.tt_kernels"
 

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import ttnn
+from _hamer_query import columns, core_range, placed, query_space
 
-from autotune import Baseline
-from autotune.ops.attention.query import columns, core_range, placed, query_space
+from autotune import Baseline, import_named
 from autotune.recipe import build
-from autotune.space.model import import_named
 
 KERNELS = "hamer.tt_kernels"
 

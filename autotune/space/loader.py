@@ -13,13 +13,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from autotune.aliases import PACKAGE as PACKAGE
+from autotune.aliases import SHIPPED as SHIPPED
 from autotune.errors import AutotuneError, UsageError, unknown
 from autotune.lazy import LazyModule
 from autotune.space.declare import Space
 
-PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries the spaces inside the package; a clone keeps them beside it.
-SHIPPED = PACKAGE / "spaces" if (PACKAGE / "spaces").is_dir() else PACKAGE.parent / "spaces"
 LAZY = ("torch", "ttnn")
 
 loading: list[Path] = []  # the space files whose top level is running now

@@ -18,8 +18,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from autotune.aliases import PACKAGE, SHIPPED
 from autotune.space.declare import Space
-from autotune.space.loader import PACKAGE, SHIPPED
 from autotune.space.model import module_file
 
 KERNEL_SUFFIXES = (".cpp", ".cc", ".c", ".h", ".hpp", ".inl")
@@ -140,7 +140,15 @@ def _own(file: str | None) -> Path | None:
     foreign = (
         any(path.is_relative_to(root) for root in (PACKAGE, *_LIBRARIES)) or "site-packages" in path.parts
     )
-    return path if path.is_file() and (path.parent == SHIPPED or not foreign) else None
+    if not path.is_file() or _shipped_helper(path):
+        return None
+    return path if path.parent == SHIPPED or not foreign else None
+
+
+def _shipped_helper(path: Path) -> bool:
+    """Whether this is a shipped helper or an exact copy. They were released as a part of the tuner."""
+    shipped = SHIPPED / path.name
+    return path.name.startswith("_") and shipped.is_file() and shipped.read_bytes() == path.read_bytes()
 
 
 def _parts(thing: Any) -> list[Any]:

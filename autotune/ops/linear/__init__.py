@@ -7,12 +7,13 @@ and names its fields as `linear_space` does; those that it lacks take their defa
 """
 
 from autotune.ops.linear.baseline import baseline_from, guess, plain_config
-from autotune.ops.linear.calls import run, steps
+from autotune.ops.linear.calls import operands, run, steps
 from autotune.ops.linear.choices import parameters
 from autotune.ops.linear.emulation import emulate, numerics
-from autotune.ops.linear.latency import estimate
+from autotune.ops.linear.l1 import peak_bytes
+from autotune.ops.linear.latency import estimate, roofline
 from autotune.ops.linear.plan import Plan, plan_of, rule
-from autotune.ops.linear.problem import linear_of
+from autotune.ops.linear.problem import check, inputs, linear_of, miniature, reference, spell
 from autotune.ops.linear.recipes import changes, recipe
 from autotune.ops.linear.replay import replay_prior
 from autotune.ops.linear.space import declaration, linear_space
@@ -22,20 +23,28 @@ __all__ = [
     "Plan",
     "baseline_from",
     "changes",
+    "check",
     "constraints",
     "declaration",
     "emulate",
     "estimate",
     "guess",
+    "inputs",
     "linear_of",
     "linear_space",
+    "miniature",
     "numerics",
+    "operands",
     "parameters",
+    "peak_bytes",
     "plain_config",
     "plan_of",
     "recipe",
+    "reference",
     "replay_prior",
+    "roofline",
     "rule",
     "run",
+    "spell",
     "steps",
 ]

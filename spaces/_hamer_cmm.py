@@ -7,33 +7,32 @@ is here follows from those meanings; nothing calibrates it.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
-from autotune.hardware import TILE, TILE_BYTES, tiles
-from autotune.lazy import torch
-from autotune.ops.linear.calls import Step, move_to
-from autotune.ops.linear.emulation import emulate, numerics
-from autotune.ops.linear.l1 import peak_bytes
-from autotune.ops.linear.latency import estimate, gelu_us
-from autotune.ops.linear.plan import Plan, plan_of
-from autotune.ops.linear.problem import largest_divisor, linear_of, operand, spell, weight_dtypes
-from autotune.space.params import Config, OnRequest, divisors
+from autotune import TILE, TILE_BYTES, Config, OnRequest, divisors, tiles
+from autotune.lazy import torch, ttnn
+from autotune.ops.linear import Plan, declaration, estimate, linear_of, numerics, peak_bytes, plan_of, spell
 
 DRAM_LATENCY_US = 0.5
+LIBRARY = declaration("mcast2d")
 
 
 def as_library(c: Config) -> Plan:
     """The 2D multicast with the same split and the same order of summation."""
+    return plan_of("mcast2d", _library_config(c))
+
+
+def _library_config(c: Config) -> Config:
     height, width = tiles(c.m) // c.grid_y, tiles(c.n) // c.grid_x
-    same = c.replace(
+    return c.replace(
         per_core_M=height,
         per_core_N=width,
         in0_block_w=c.kb,
         out_block_h=height,
         out_block_w=width,
         out_subblock_h=1,
-        out_subblock_w=largest_divisor(width, 4),
+        out_subblock_w=max(side for side in divisors(width) if side <= 4),
         transpose_mcast=False,
         fuse_batch=True,
         shard_in=False,
@@ -42,17 +41,19 @@ def as_library(c: Config) -> Plan:
         fp32_dest_acc_en=c.fp32_acc,
         packer_l1_acc=c.packer_acc,
     )
-    return plan_of("mcast2d", same)
 
 
 def out_memory(c: Config) -> str:
     return f"block:{c.grid_x}x{c.grid_y}:{c.m // c.grid_y}x{c.n // c.grid_x}"
 
 
-def last_steps(c: Config, device: Any) -> list[Step]:
+def last_steps(c: Config, device: Any) -> list[Callable[[Any], Any]]:
     """The reshard that another grid than the output's needs."""
     op = linear_of(c)
-    return [] if out_memory(c) == spell(op.target) else [move_to(op.target.build(device, op.out_shape))]
+    if out_memory(c) == spell(op.target):
+        return []
+    wanted = op.target.build(device, op.out_shape)
+    return [lambda result: ttnn.to_memory_config(result, wanted)]
 
 
 def other_changes(c: Config) -> list[str]:
@@ -94,7 +95,7 @@ def _fits_l1(c: Config) -> bool:
 def _estimate(c: Config) -> float:
     """The GELU hides the prefetch. The other blocks come from DRAM while earlier ones are multiplied."""
     plan = as_library(c)
-    gelu = gelu_us(plan.op)
+    gelu = estimate(plan) - estimate(Plan("mcast2d", linear_of(c.replace(gelu_before=False)), vars(plan)))
     fetch = c.kb * plan.op.nt * TILE_BYTES[c.weight_dtype] / c.hw.dram_bytes_per_us
     in_l1 = Plan("mcast2d", linear_of(c.replace(weight_memory="l1")), vars(plan))
     multiply = estimate(in_l1) - gelu
@@ -103,8 +104,7 @@ def _estimate(c: Config) -> float:
 
 
 def _emulate(inputs: Config, c: Config) -> torch.Tensor:
-    plan = as_library(c.replace(grid_x=1, grid_y=1))
-    return emulate(plan, operand(inputs.x, plan.op), inputs.w, inputs.bias)
+    return LIBRARY["emulate"](inputs, _library_config(c.replace(grid_x=1, grid_y=1)))
 
 
 def _numerics(c: Config) -> Hashable:
@@ -115,7 +115,7 @@ def _numerics(c: Config) -> Hashable:
 DECLARATION: dict[str, Any] = {
     "grid_x": _grid_sides(0),
     "grid_y": _grid_sides(1),
-    "weight_dtype": weight_dtypes,
+    "weight_dtype": LIBRARY["weight_dtype"],
     "where": (_supported, lambda k, pairs, kb: 2 * pairs * kb <= tiles(k), _fits_l1),
     "estimate": _estimate,
     "calibrated": False,

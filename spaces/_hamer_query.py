@@ -11,25 +11,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from autotune.hardware import TILE, ceil_div, tiles
+from autotune import TILE, Config, Input, OnRequest, Output, Space, divisors, new_space, stored, tiles
 from autotune.lazy import torch, ttnn
-from autotune.ops import linear
-from autotune.ops.attention import latency, plan, problem
-from autotune.ops.attention.choices import chunk_sizes
-from autotune.ops.attention.emulation import emulate
-from autotune.ops.attention.problem import attention_of
-from autotune.ops.family import Fields, new_space
-from autotune.ops.layernorm import latency as norm_latency
-from autotune.ops.layernorm.plan import as_held
-from autotune.ops.layernorm.problem import norm_of
-from autotune.recipe import Data, call
-from autotune.space.declare import Space
-from autotune.space.inputs import Input, Output
-from autotune.space.params import Config, OnRequest, divisors
-from autotune.space.rounding import stored
+from autotune.ops import attention, layernorm, linear
+from autotune.recipe import call
 
-FIELDS: Fields = {"width": 1024, "heads": 8, "head_dim": 64, "k_len": 192, "eps": 1e-5}
+FIELDS = {"width": 1024, "heads": 8, "head_dim": 64, "k_len": 192, "eps": 1e-5}
 COMPUTE = {"fidelity": "HiFi4", "fp32_acc": True, "packer_acc": False, "approx": False}
+CYCLES_TO_MOVE_A_TILE = 100
 HOP_US = 0.007  # nine cycles of the NoC
 
 
@@ -38,14 +27,14 @@ def query_space(**options: Any) -> Space:
     space = new_space("a query space", FIELDS, options)
     space.inputs(_inputs)
     space.reference(_reference)
-    space.check(lambda p: "width must be whole tiles." if p.width % TILE else problem.check(_fields(p)))
+    space.check(lambda p: "width must be whole tiles." if p.width % TILE else attention.check(_fields(p)))
     space.roofline(lambda p: (p.width * p.heads * p.head_dim * 2 / p.hw.dram_bytes_per_us, "DRAM"))
     space.variant(
         "library",
         in0_block_w=lambda width: divisors(tiles(width))[::-1],
         per_core_N=lambda p: [n for n in divisors(columns(p)) if columns(p) // n <= p.hw.cores],
-        k_chunk_size=lambda k_len: chunk_sizes(k_len)[::-1],
-        recipe=lambda c: {**linear.recipe(_gemv(c)), **plan.recipe(_attention(c))},
+        k_chunk_size=lambda k_len: attention.chunk_sizes(k_len)[::-1],
+        recipe=lambda c: {**linear.recipe(_gemv(c)), **attention.recipe(_attention(c))},
         estimate=_library_us,
         emulate=_emulate,
         numerics=lambda k_chunk_size: k_chunk_size,
@@ -58,7 +47,7 @@ def columns(p: Config) -> int:
     return tiles(p.heads * p.head_dim)
 
 
-def core_range(c: Config, name: str) -> Data:
+def core_range(c: Config, name: str) -> dict[str, Any]:
     """The `gemv` or `attention` cores, as a `ttnn.CoreRangeSet` in plain data."""
     x, y, width, height = (getattr(c, f"{name}_{side}") for side in "xywh")
     return call(
@@ -79,8 +68,8 @@ def placed(programs: int) -> dict[str, Any]:
             lambda hw: [w for w in (8, 4) if w <= hw.grid_x], lambda hw: range(hw.grid_x, 0, -1)
         ),
         "gemv_h": OnRequest(
-            lambda p, gemv_w: ceil_div(2 * columns(p), gemv_w),
-            lambda p, gemv_w: range(ceil_div(columns(p), gemv_w), p.hw.grid_y + 1),
+            lambda p, gemv_w: math.ceil(2 * columns(p) / gemv_w),
+            lambda p, gemv_w: range(math.ceil(columns(p) / gemv_w), p.hw.grid_y + 1),
         ),
         "gemv_x": lambda hw, gemv_w: range(hw.grid_x - gemv_w + 1),
         "gemv_y": lambda hw, gemv_h: range(hw.grid_y - gemv_h + 1),
@@ -97,9 +86,15 @@ def placed(programs: int) -> dict[str, Any]:
 
 
 def _apart(
-    gemv_x: int, gemv_y: int, gemv_w: int, gemv_h: int,
-    attention_x: int, attention_y: int, attention_w: int, attention_h: int,
-) -> bool:  # fmt: skip
+    gemv_x: int,
+    gemv_y: int,
+    gemv_w: int,
+    gemv_h: int,
+    attention_x: int,
+    attention_y: int,
+    attention_w: int,
+    attention_h: int,
+) -> bool:
     beside = gemv_x + gemv_w <= attention_x or attention_x + attention_w <= gemv_x
     return beside or gemv_y + gemv_h <= attention_y or attention_y + attention_h <= gemv_y
 
@@ -111,21 +106,34 @@ def _fields(p: Config) -> Config:
     return Config(**sizes, **places, **COMPUTE, hw=p.hw)
 
 
-def _attention(c: Config) -> plan.Plan:
-    op = attention_of(_fields(c))
-    return plan.Plan("prefill", op, op.compute, c.hw.grid_x, c.hw.grid_y, TILE, c.k_chunk_size, False)
+def _attention(c: Config) -> attention.Plan:
+    op = attention.attention_of(_fields(c))
+    return attention.Plan("prefill", op, op.compute, c.hw.grid_x, c.hw.grid_y, TILE, c.k_chunk_size, False)
 
 
 def _gemv(c: Config) -> linear.Plan:
     sizes = {"m": TILE, "k": c.width, "n": c.heads * c.head_dim, "bias": True, "hw": c.hw}
     held = {"in_dtype": "float32", "weight_dtype": "bfloat16", "in_memory": "l1", "out_memory": "l1"}
     whole = Config(
-        **sizes, **held, **COMPUTE, grid_x=c.hw.grid_x, grid_y=c.hw.grid_y, in0_block_w=c.in0_block_w,
-        per_core_M=1, out_block_h=1, out_subblock_h=1,
-        per_core_N=c.per_core_N, out_block_w=c.per_core_N, out_subblock_w=math.gcd(c.per_core_N, 4),
-        math_fidelity="HiFi4", fp32_dest_acc_en=True, packer_l1_acc=False,
-        fuse_batch=True, shard_in=False, fuse_activation=False,
-    )  # fmt: skip
+        **sizes,
+        **held,
+        **COMPUTE,
+        grid_x=c.hw.grid_x,
+        grid_y=c.hw.grid_y,
+        in0_block_w=c.in0_block_w,
+        per_core_M=1,
+        out_block_h=1,
+        out_subblock_h=1,
+        per_core_N=c.per_core_N,
+        out_block_w=c.per_core_N,
+        out_subblock_w=math.gcd(c.per_core_N, 4),
+        math_fidelity="HiFi4",
+        fp32_dest_acc_en=True,
+        packer_l1_acc=False,
+        fuse_batch=True,
+        shard_in=False,
+        fuse_activation=False,
+    )
     return linear.plan_of("mcast1d_in0", whole)
 
 
@@ -145,7 +153,7 @@ def _library(device: Any, inputs: Config, c: Config) -> Callable[[], Any]:
             q, num_heads=c.heads, num_kv_heads=0, transpose_k_heads=False, memory_config=ttnn.L1_MEMORY_CONFIG
         )[0],
     ]
-    attend = plan.prefill(_attention(c), device)
+    attend = attention.prefill(_attention(c), device)
 
     def run() -> list[Any]:
         q = linear.run(steps, inputs.x)
@@ -155,23 +163,23 @@ def _library(device: Any, inputs: Config, c: Config) -> Callable[[], Any]:
 
 
 def _library_us(c: Config) -> float:
-    norm = as_held(
-        norm_of(Config(rows=TILE, width=c.width, weight=False, bias=False, in_memory="l1", hw=c.hw))
+    norm = layernorm.as_held(
+        layernorm.norm_of(Config(rows=TILE, width=c.width, weight=False, bias=False, in_memory="l1", hw=c.hw))
     )
-    split = c.hw.op_gap_us + columns(c) * norm_latency.MOVE_TILE / c.hw.clock_mhz
-    return norm_latency.estimate(norm) + linear.estimate(_gemv(c)) + split + latency.estimate(_attention(c))
+    split = c.hw.op_gap_us + columns(c) * CYCLES_TO_MOVE_A_TILE / c.hw.clock_mhz
+    return layernorm.estimate(norm) + linear.estimate(_gemv(c)) + split + attention.estimate(_attention(c))
 
 
 def _placed_us(c: Config, programs: int) -> float:
     """The GEMV and the attention, a gap for each program, and the query's way between the ranges."""
-    work = linear.estimate(_gemv(_plainly(c))) + latency.estimate(_attention(_plainly(c)))
+    work = linear.estimate(_gemv(_plainly(c))) + attention.estimate(_attention(_plainly(c)))
     across = abs(c.gemv_x + c.gemv_w / 2 - c.attention_x - c.attention_w / 2)
     down = abs(c.gemv_y + c.gemv_h / 2 - c.attention_y - c.attention_h / 2)
     return float(work - (2 - programs) * c.hw.op_gap_us + HOP_US * (across + down))
 
 
 def _inputs(p: Config) -> dict[str, Input]:
-    n, keys = p.heads * p.head_dim, problem.inputs(_fields(p))
+    n, keys = p.heads * p.head_dim, attention.inputs(_fields(p))
     bias = (0.1 * torch.randn(n)).bfloat16().repeat(1, 1, TILE, 1)
     return {
         "x": Input(torch.randn(1, 1, TILE, p.width), "float32", "l1", outliers=True),
@@ -189,10 +197,10 @@ def _query(inputs: Config, p: Config) -> torch.Tensor:
 
 def _reference(inputs: Config, p: Config) -> dict[str, Output]:
     q = _query(inputs, p)
-    context = problem.reference(inputs.replace(q=stored(q, "bfloat16")), _fields(p))
+    context = attention.reference(inputs.replace(q=stored(q, "bfloat16")), _fields(p))
     return {"q": Output(q, "bfloat16", part=context.part), "context": replace(context, memory=None)}
 
 
 def _emulate(inputs: Config, c: Config) -> list[torch.Tensor]:
     q = stored(_query(inputs, c), "bfloat16")
-    return [q, emulate(_attention(c), q, inputs.k, inputs.v)]
+    return [q, attention.emulate(_attention(c), q, inputs.k, inputs.v)]

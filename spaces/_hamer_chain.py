@@ -10,30 +10,21 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import _hamer_addln as fused
+
+from autotune import Config, Input, OneOf, Output, Space, divisors, new_space, stored
 from autotune.lazy import torch
-from autotune.ops import linear
-from autotune.ops.family import Fields, new_space
-from autotune.ops.layernorm import fused, problem
-from autotune.ops.layernorm.choices import subblock_widths
-from autotune.ops.layernorm.emulation import emulate
-from autotune.ops.layernorm.latency import estimate, roofline
-from autotune.ops.layernorm.plan import Plan, as_held, program, recipe
-from autotune.ops.layernorm.problem import Norm, norm_of
-from autotune.ops.linear import problem as product
-from autotune.ops.linear.calls import operands
-from autotune.ops.linear.latency import roofline as matmul_roofline
-from autotune.space.declare import Rule, Space
-from autotune.space.inputs import Input, Output
-from autotune.space.params import Config, OneOf
-from autotune.space.rounding import stored
+from autotune.ops import layernorm, linear
+from autotune.ops.layernorm import Norm, Plan, as_held, emulate, estimate, norm_of, program, recipe, roofline
 
 MATMUL = "mcast1d_in0"
-FIELDS: Fields = {
+MATMUL_FIELDS = linear.linear_space().fields
+FIELDS = {
     "eps": 1e-5,
     "residual": True,
     "residual_memory": "block",
     **{
-        name: product.FIELDS[name]
+        name: MATMUL_FIELDS[name]
         for name in ("m", "k", "n", "weight_dtype", "out_memory", "fidelity", "fp32_acc", "packer_acc")
     },
     "in_memory": "l1",  # the matmul's
@@ -47,13 +38,13 @@ def chain_space(**options: Any) -> Space:
     space.inputs(_inputs)
     space.reference(_reference)
     space.check(_check)
-    space.miniature(product.miniature)
+    space.miniature(linear.miniature)
     space.roofline(_roofline)
     space.variant(
         "library",
         **{
             **linear.declaration(MATMUL),
-            "subblock_w": lambda p: subblock_widths(as_held(norm(p)).block[1], True),
+            "subblock_w": _subblock_widths,
             "recipe": lambda c: {**recipe(_norm_plan(c)), **matmul_recipe(c)},
             "estimate": lambda c: estimate(_norm_plan(c)) + linear.estimate(matmul_plan(c)),
             "emulate": _emulate,
@@ -62,14 +53,14 @@ def chain_space(**options: Any) -> Space:
     return space
 
 
-def fused_declaration(arguments: Rule, change: str) -> dict[str, Any]:
+def fused_declaration(arguments: Callable[..., Any], change: str) -> dict[str, Any]:
     """Keywords of `Space.variant` for a kernel as `fused` describes, followed by the matmul.
 
     `arguments` is the recipe, and `change` says how the model calls the kernel.
     """
     matmul = linear.declaration(MATMUL)
 
-    def with_change(rule: Rule) -> Rule:
+    def with_change(rule: Callable[..., Any]) -> Callable[..., Any]:
         # Wrapped, so that it asks for the same parameters.
         return functools.wraps(rule)(lambda *values: (change, *rule(*values)))
 
@@ -93,7 +84,7 @@ def norm(p: Config, out_memory: str | None = None) -> Norm:
 
 def handing_over(c: Config) -> Norm:
     """The norm that writes where this config's matmul reads."""
-    return norm(c, product.spell(linear.plan_of(MATMUL, c).source))
+    return norm(c, linear.spell(linear.plan_of(MATMUL, c).source))
 
 
 def matmul_plan(c: Config) -> linear.Plan:
@@ -108,13 +99,17 @@ def matmul_recipe(c: Config) -> dict[str, Any]:
 def then_matmul(first: Callable[[], list[Any]], device: Any, inputs: Config, c: Config) -> Callable[[], Any]:
     """`first`, which returns any sum and then the normed tensor, and the matmul on that."""
     plan = matmul_plan(c)
-    steps = linear.steps(plan, device, *operands(plan, device, inputs.replace(bias=inputs.w_bias)))
+    steps = linear.steps(plan, device, *linear.operands(plan, device, inputs.replace(bias=inputs.w_bias)))
 
     def call() -> list[Any]:
         *kept, normed = first()
         return [*kept, linear.run(steps, normed)]
 
     return call
+
+
+def _subblock_widths(p: Config) -> list[int]:
+    return [width for width in reversed(divisors(as_held(norm(p)).block[1])) if width <= 4]
 
 
 def _norm_plan(c: Config) -> Plan:
@@ -124,18 +119,18 @@ def _norm_plan(c: Config) -> Plan:
 def _check(p: Config) -> str | None:
     if not norm(p).source.sharded:
         return "residual_memory must be sharded."
-    return problem.check(norm(p)) or product.check(p)
+    return layernorm.check(norm(p)) or linear.check(p)
 
 
 def _inputs(p: Config) -> dict[str, Input]:
-    made = product.inputs(p)
-    return {**problem.inputs(norm(p)), "w": made["w"], "w_bias": made["bias"]}
+    made = linear.inputs(p)
+    return {**layernorm.inputs(norm(p)), "w": made["w"], "w_bias": made["bias"]}
 
 
 def _reference(inputs: Config, p: Config) -> dict[str, Output]:
-    outputs = problem.reference(norm(p), inputs)
+    outputs = layernorm.reference(norm(p), inputs)
     normed = stored(outputs["out"].tensor, "bfloat16")
-    return {**outputs, "out": product.reference(Config(x=normed, w=inputs.w, bias=inputs.w_bias), p)}
+    return {**outputs, "out": linear.reference(Config(x=normed, w=inputs.w, bias=inputs.w_bias), p)}
 
 
 def _emulate(inputs: Config, c: Config) -> list[torch.Tensor]:
@@ -144,5 +139,5 @@ def _emulate(inputs: Config, c: Config) -> list[torch.Tensor]:
 
 
 def _roofline(p: Config) -> tuple[float, str]:
-    least, bound = matmul_roofline(linear.linear_of(p))
+    least, bound = linear.roofline(linear.linear_of(p))
     return least + roofline(norm(p))[0], bound

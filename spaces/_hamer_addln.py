@@ -8,13 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from autotune.hardware import TILE
-from autotune.ops.layernorm.emulation import emulate
-from autotune.ops.layernorm.latency import move_us, norm_us
-from autotune.ops.layernorm.plan import as_held
-from autotune.ops.layernorm.problem import Norm, affine, norm_of
-from autotune.ops.linear.problem import spell
-from autotune.space.params import Config
+from autotune import TILE, Config
+from autotune.ops import layernorm
+from autotune.ops.layernorm import Norm, as_held, emulate, norm_of
+from autotune.ops.linear import spell
 
 
 def supported(op: Norm) -> bool:
@@ -25,8 +22,7 @@ def supported(op: Norm) -> bool:
 
 def estimate(op: Norm) -> float:
     """The library's ops, without the gaps between them."""
-    others = [move_us(op, op.source, op.target), *[move_us(op, op.source, op.source, reads=2)] * op.residual]
-    return norm_us(as_held(op)) + sum(each - op.hw.op_gap_us for each in others)
+    return layernorm.estimate(as_held(op)) - (1 + op.residual) * op.hw.op_gap_us
 
 
 def arguments(op: Norm) -> dict[str, Any]:
@@ -37,7 +33,8 @@ def arguments(op: Norm) -> dict[str, Any]:
 
 def program(kernel: Any, pack: Any, op: Norm, device: Any, inputs: Config) -> Callable[[], list[Any]]:
     """`kernel(x, y or None, pack(weight, bias, device), eps)`, which gives the sum and the result."""
-    constants = pack(*(vector.float() for vector in affine(op, inputs.host)), device)
+    weight, bias = (vector.flatten()[: op.width].float() for vector in (inputs.host.weight, inputs.host.bias))
+    constants = pack(weight, bias, device)
     y = inputs.y if op.residual else None
     keywords = {"out_memory_config": op.target.build(device, op.shape)} if op.target.sharded else {}
     return lambda: list(kernel(inputs.x, y, constants, op.eps, **keywords))[0 if op.residual else 1 :]
