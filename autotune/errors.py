@@ -18,6 +18,10 @@ class UsageError(AutotuneError):
     exit_code = 2
 
 
+class CodeChanged(AutotuneError):
+    """A space's code was edited while its study ran. That is no verdict on a config or a card."""
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> UsageError:
     """The error for a misspelt name, with the nearest one that exists."""
     names = {str(item).lower(): str(item) for item in known}

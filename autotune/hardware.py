@@ -37,8 +37,7 @@ class Hardware:
 
 CHIPS = {
     "blackhole": Hardware("blackhole", 12, 10, 1_461_376, 1350, 393e3, 8, 64, 2.1),
-    # Wormhole's 1,464 KiB, less as much firmware as Blackhole holds back.
-    "wormhole_b0": Hardware("wormhole_b0", 8, 8, 1_387_648, 1000, 267e3, 12, 32, 2.6),
+    "wormhole_b0": Hardware("wormhole_b0", 8, 8, 1_393_472, 1000, 267e3, 12, 32, 2.6),
 }
 MAX_GRID_SIDE = 32
 
@@ -52,16 +51,19 @@ def parse_grid(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def hardware(arch: str | None = None, grid: str | None = None, reserve_l1: int = 0) -> Hardware:
-    """The named chip (Blackhole by default), optionally on another grid and with some L1 held back."""
+def hardware(
+    arch: str | None = None, grid: str | None = None, reserve_l1: int = 0, l1_bytes: int | None = None
+) -> Hardware:
+    """The named chip (Blackhole by default), optionally with another grid or L1, and some L1 held back."""
     name = (arch or "blackhole").strip().lower()
     chip = CHIPS.get("wormhole_b0" if name == "wormhole" else name)
     if chip is None:
         raise unknown("arch", arch, CHIPS)
-    if not 0 <= reserve_l1 < chip.l1_bytes:
-        raise UsageError(f"Cannot reserve {reserve_l1:,} bytes of L1: a core has {chip.l1_bytes:,}.")
+    l1_bytes = l1_bytes or chip.l1_bytes
+    if not 0 <= reserve_l1 < l1_bytes:
+        raise UsageError(f"Cannot reserve {reserve_l1:,} bytes of L1: a core has {l1_bytes:,}.")
     x, y = parse_grid(grid) if grid else (chip.grid_x, chip.grid_y)
-    return replace(chip, grid_x=x, grid_y=y, l1_bytes=chip.l1_bytes - reserve_l1)
+    return replace(chip, grid_x=x, grid_y=y, l1_bytes=l1_bytes - reserve_l1)
 
 
 def ceil_div(a: int, b: int) -> int:

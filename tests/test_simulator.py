@@ -189,8 +189,7 @@ def test_a_config_compiled_ahead_adds_nothing_to_the_cache_when_it_runs(run, mon
     job = Job(run.write("adds.py", SPACE), "mock")
     runner = DeviceRunner(job, slot, Supervision(threading.Event(), said.append))
     try:
-        runner.open()
-        runner.ask("prepare")
+        runner.ready()
         config = Candidate("right", {"run": 0})
         cold = cache_bytes(runner.cache)
         ahead = CompileAhead(runner, 1)

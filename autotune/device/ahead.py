@@ -9,8 +9,10 @@ from concurrent.futures import Future
 from dataclasses import replace
 
 from autotune.device import disk
+from autotune.device.environment import select_mock
 from autotune.device.process import WorkerLost, WorkerProcess
-from autotune.device.runner import TRIALS_PER_WORKER, DeviceRunner
+from autotune.device.quiet import QUIET
+from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError, Interrupted
 from autotune.space.pool import Candidate
 
@@ -19,25 +21,20 @@ class CompileAhead:
     """Mock workers that share one runner's cache. If they cannot help, `depth` falls to 0."""
 
     def __init__(self, runner: DeviceRunner, workers: int) -> None:
-        self.depth = workers
+        self.depth = workers = workers if runner.compiles_ahead else 0
         self._runner = runner
         self._queue: queue.SimpleQueue[tuple[Candidate, Future[None]] | None] = queue.SimpleQueue()
         self._compiled: dict[Candidate, Future[None]] = {}
         self._stop, self._started, self._lock = threading.Event(), threading.Event(), threading.Lock()
-        if len(disk.build_keys(runner.cache)) > 1:  # then none is known to be the device's
-            runner.rest()
-            shutil.rmtree(runner.cache)
         runner.ready()
         self._keys = disk.build_keys(runner.cache)
-        self._env = {name: value for name, value in runner.env.items() if name != "TT_METAL_SIMULATOR"}
-        self._env.pop("TT_VISIBLE_DEVICES", None)
-        cluster = runner.slot.folder / "ahead-cluster.yaml"
-        cluster.write_text(runner.ask("cluster"))
-        self._env["TT_METAL_MOCK_CLUSTER_DESC_PATH"] = str(cluster)
+        self._env = runner.starter.environment()
+        select_mock(self._env, runner.slot.folder / "ahead", runner.ask("cluster"))
         self._threads = [threading.Thread(target=self._serve, args=(n,), daemon=True) for n in range(workers)]
         for thread in self._threads:
             thread.start()
-        self._check_build_key()
+        if workers:
+            self._check_build_key()
 
     def expect(self, candidate: Candidate) -> Future[None]:
         self._compiled[candidate] = Future()
@@ -71,15 +68,19 @@ class CompileAhead:
 
     def _serve(self, number: int) -> None:
         runner = self._runner
-        job = replace(runner.job, device="mock", model_table=None, dispatch=runner.device.dispatch)
+        dispatch = runner.device.dispatch if runner.device.dispatch in ("worker", "eth") else None
+        job = replace(runner.job, device="mock", model_table=None, dispatch=dispatch)
         log = runner.slot.folder / f"ahead-{number}.log"
         while not self._stop.is_set():
-            worker = WorkerProcess(self._env, log, runner.deadlines, self._stop, [runner.slot.lock])
+            worker = WorkerProcess(self._env, log, runner.starter.deadlines, self._stop, [runner.slot.lock])
             try:
-                worker.request("open", job)
-                worker.request("prepare")
-                self._started.set()
-                self._compile(worker)
+                with QUIET.in_background(worker):
+                    worker.request("load", job)
+                    worker.request("open", runner.slot.trace_region)
+                    worker.request("attach")
+                    worker.request("prepare")
+                    self._started.set()
+                    self._compile(worker)
             except (AutotuneError, WorkerLost) as error:
                 self._turn_off(f"the mock device did not start ({error})")
             except Interrupted:
@@ -88,13 +89,14 @@ class CompileAhead:
                 worker.close()
 
     def _compile(self, worker: WorkerProcess) -> None:
-        for _ in range(TRIALS_PER_WORKER):
+        while not worker.is_bloated():
             if self._stop.is_set() or (item := self._queue.get()) is None:
                 return
             candidate, future = item
             if future.set_running_or_notify_cancel():
                 try:
-                    worker.request("compile", candidate)
+                    if not worker.request("screen", candidate).failure:
+                        worker.request("compile", candidate)
                 except WorkerLost:
                     return  # the device will give its own verdict on this config
                 finally:
@@ -104,5 +106,5 @@ class CompileAhead:
         with self._lock:
             if not self._stop.is_set():
                 self._runner.rules.say(f"Compile-ahead is off: {why}.")
-                self.depth = 0
+                self._runner.compiles_ahead, self.depth = False, 0
                 self._stop.set()

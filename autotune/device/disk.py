@@ -5,19 +5,50 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from autotune.errors import AutotuneError
+
+# ttnn 0.81 keeps precompiled headers in `pch`, or in `tt-metal-cache/pch`.
+NO_BUILD_KEYS = {"pch", "tt-metal-cache"}
 
 
 class LowDisk(AutotuneError):
     """The run must stop. What was measured is safe."""
 
 
+def free_bytes(folder: Path) -> int:
+    """The room on the disk that holds a folder, or that would if the folder were there."""
+    return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+
+
 def require_room(folder: Path, least: int) -> None:
-    free = shutil.disk_usage(folder).free
-    if free < least:
+    if (free := free_bytes(folder)) < least:
         raise LowDisk(f"The disk that holds {folder} has {free >> 20:,} MiB free, and needs {least >> 20:,}.")
+
+
+def make_room(cache: Path, limit: int, least_free: int) -> None:
+    """Halve a cache that is over its limit, and empty it if the disk is nearly full."""
+    if cache_bytes(cache) > limit:
+        prune(cache, limit // 2)
+    if free_bytes(cache) < least_free:
+        prune(cache, 0)
+    require_room(cache, least_free)
+
+
+def mark(cache: Path) -> list[Path]:
+    """Paths by whose absence `was_emptied` can tell, whichever level of the cache is deleted."""
+    cache.mkdir(parents=True, exist_ok=True)
+    marks = [folder / "in-use" for folder in (cache, *cache.glob("*/kernels"))]
+    for path in marks:
+        path.touch()
+    return marks
+
+
+def was_emptied(marks: Sequence[Path]) -> bool:
+    """A running ttnn believes that what it has compiled is still there, and fails if it is not."""
+    return not all(path.exists() for path in marks)
 
 
 def cache_bytes(folder: Path) -> int:
@@ -41,4 +72,4 @@ def prune(cache: Path, keep: int) -> None:
 
 def build_keys(cache: Path) -> set[str]:
     """ttnn names a folder in its cache after each build key that it has compiled for."""
-    return {path.name for path in cache.glob("*") if path.is_dir()}
+    return {path.name for path in cache.glob("*") if path.is_dir()} - NO_BUILD_KEYS

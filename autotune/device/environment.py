@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+from collections.abc import MutableMapping
 from pathlib import Path
 
 from autotune.errors import AutotuneError
@@ -83,9 +84,23 @@ def environment(
             TT_METAL_SIMULATOR=str(_place_simulator(folder, home, arch)), TT_METAL_DISABLE_SFPLOADMACRO="1"
         )
     if kind == "mock":
-        (folder / "cluster.yaml").write_text(MOCK_CLUSTER)
-        env["TT_METAL_MOCK_CLUSTER_DESC_PATH"] = str(folder / "cluster.yaml")
+        select_mock(env, folder)
     return env
+
+
+def select_mock(env: MutableMapping[str, str], folder: Path, cluster: str = MOCK_CLUSTER) -> None:
+    """Make an environment open a mock of `cluster`, whatever device it named."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "cluster.yaml").write_text(cluster)
+    env["TT_METAL_MOCK_CLUSTER_DESC_PATH"] = str(folder / "cluster.yaml")
+    env.pop("TT_METAL_SIMULATOR", None)
+    env.pop("TT_VISIBLE_DEVICES", None)
+
+
+def one_chip_mesh() -> Path:
+    """The mesh graph descriptor without which ttnn does not open one chip of a p300."""
+    folder = (ttnn_home() or Path()) / "tt_metal" / "fabric" / "mesh_graph_descriptors"
+    return folder / "p150_mesh_graph_descriptor.textproto"
 
 
 def _place_simulator(folder: Path, home: Path, arch: str | None) -> Path:

@@ -3,11 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from autotune.hardware import Hardware, hardware
 from autotune.space.declare import Baseline
+
+
+@dataclass(frozen=True)
+class Chip:
+    """What a worker found when it opened its device. `notes` are warnings for the user."""
+
+    arch: str
+    grid: str
+    dispatch: str
+    ttnn_version: str
+    ttnn_build: str
+    l1_bytes: int | None
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Opening:
+    """How a job wants the device opened, which a running worker cannot change."""
+
+    arch: str | None
+    grid: str | None
+    dispatch: str | None
+    opener: str | None
+    options: Mapping[str, Any]
+
+    def serves(self, wanted: Opening, chip: Chip) -> bool:
+        """Whether `chip`, which was opened in this way, is also what `wanted` asks for."""
+        found = {
+            name: getattr(self, name)
+            for name in ("grid", "dispatch")
+            if getattr(wanted, name) == getattr(chip, name)
+        }
+        return replace(wanted, **found) == self
 
 
 @dataclass(frozen=True)
@@ -26,6 +60,15 @@ class Job:
     model_repo: Path | None = None
     opener: str | None = None
     model_table: str | None = None
+    opened_with: Mapping[str, Any] = field(default_factory=dict)  # keywords for opening the device
+    code: Mapping[str, str] = field(
+        default_factory=dict
+    )  # each variant's fingerprint, for workers to confirm
+
+    @property
+    def opening(self) -> Opening:
+        arch = hardware(self.arch).arch if self.device == "sim" else None  # a card is what it is
+        return Opening(arch, self.grid, self.dispatch, self.opener, self.opened_with)
 
 
 @dataclass(frozen=True)
@@ -38,3 +81,9 @@ class Device:
     ttnn_version: str | None = None
     ttnn_build: str | None = None
     model_baseline: Baseline | None = None
+    # These two may differ among the cards of one study.
+    board: str | None = field(default=None, compare=False)  # its type and serial number
+    l1_bytes: int | None = field(default=None, compare=False)  # what one core can allocate
+
+    def hardware(self, reserve_l1: int) -> Hardware:
+        return hardware(self.arch, self.grid, reserve_l1, self.l1_bytes)

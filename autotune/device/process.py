@@ -9,21 +9,24 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from multiprocessing import Pipe
+from collections.abc import Callable, Mapping, Sequence
+from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from autotune.device.log import WorkerLog
+from autotune.device.quiet import QUIET
 from autotune.errors import Interrupted
 from autotune.space.loader import PACKAGE
 
 INTERRUPT_GRACE_SECONDS = 5.0
 COMPILER_POLL_SECONDS = 0.5
 CLOSE_SECONDS = 30.0
-LOG_TAIL_BYTES = 4000
-LOG_LIMIT_BYTES = 50 << 20
+TICK_SECONDS = 0.05
+STALL_SECONDS = 1.0  # a tick this long means that the supervisor itself was not running
+GROWTH_LIMIT_BYTES = 2 << 30
 
 # The worker must run this very package, even where it is not installed, without the rest of
 # its folder shadowing anything.
@@ -42,7 +45,10 @@ class WorkerLost(Exception):
 
 
 class WorkerProcess:
-    """`deadlines` gives each stage its seconds. `locks` stay held for as long as the worker lives."""
+    """`deadlines` gives each stage its seconds. `locks` stay held for as long as the worker lives.
+
+    Deadlines run on `_clock`, which stands still whenever the host does.
+    """
 
     def __init__(
         self,
@@ -52,23 +58,25 @@ class WorkerProcess:
         stop: threading.Event,
         locks: Sequence[int] = (),
     ) -> None:
-        self._log, self._deadlines, self._stop = log, deadlines, stop
+        self.deadlines, self._stop = deadlines, stop
+        self.log = WorkerLog(log)
         self.longest_run = 0.0
-        if log.exists() and log.stat().st_size > LOG_LIMIT_BYTES:
-            log.replace(log.with_suffix(".old"))
+        self.stalled = False  # whether the host stood still during the last request
+        self.paused = False
+        self._clock, self._ticked = 0.0, time.monotonic()
+        self._least_memory = float("inf")
         self._channel, theirs = Pipe()
         lifeline, self._lifeline = os.pipe()
-        with log.open("ab") as output:
-            self._log_start = output.tell()
-            self._process = subprocess.Popen(
-                [sys.executable, "-u", "-c", _BOOT, str(PACKAGE.parent), str(theirs.fileno()), str(lifeline)],
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=(theirs.fileno(), lifeline, *locks),
-                start_new_session=True,
-            )
+        self._process = subprocess.Popen(
+            [sys.executable, "-u", "-c", _BOOT, str(PACKAGE.parent), str(theirs.fileno()), str(lifeline)],
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=self.log.sink,
+            stderr=self.log.sink,
+            pass_fds=(theirs.fileno(), lifeline, *locks),
+            start_new_session=True,
+        )
+        self.pid = self._process.pid
         theirs.close()
         os.close(lifeline)
 
@@ -76,52 +84,64 @@ class WorkerProcess:
     def alive(self) -> bool:
         return not self._channel.closed
 
-    def request(self, name: str, *arguments: Any) -> Any:
-        """Call a method of the worker's session."""
-        self._log_start = self._log.stat().st_size if self._log.exists() else 0
-        stage = "set-up"
-        since = active = time.monotonic()
+    def request(self, name: str, *arguments: Any, excused: Callable[[bool], bool] | None = None) -> Any:
+        """Call a method of the worker's session.
+
+        `excused` is told at each tick whether the worker printed anything, and may restart the deadline.
+        """
+        self.log.clear_tail()
+        self.stalled, self._ticked = False, time.monotonic()
+        self._enter("set-up")
         try:
             self._channel.send((name, arguments))
-            while True:
-                if self._stop.is_set():
-                    self.kill()
-                    raise Interrupted
-                if self._channel.poll(0.05):
-                    kind, value = self._channel.recv()
-                    if stage in ("run", "compile"):
-                        self.longest_run = max(self.longest_run, time.monotonic() - active)
+            while not self._stop.is_set():
+                printed = self._tick(self._channel)
+                if excused and excused(printed):
+                    self._enter(self._stage)
+                if self._channel.poll():
+                    kind, value = self._receive()
                     if kind == "done":
                         return value
                     if kind == "error":
                         raise value
-                    stage, since, active = value, time.monotonic(), time.monotonic()
                 elif self._process.poll() is not None:
                     raise EOFError
-                elif stage == "compile":
-                    # A first call compiles and then runs. Only the time with no compiler counts as running.
-                    if time.monotonic() - active > COMPILER_POLL_SECONDS and self._compiling():
-                        active = time.monotonic()
-                    self._enforce("compile", since, "compile_error", "a first call took over {:.0f} s")
-                    self._enforce("run", active, "hang", "no answer for {:.0f} s in a first call")
                 else:
-                    self._enforce(stage, since, "hang", f"no answer for {{:.0f}} s in the {stage} stage")
+                    self._enforce_deadlines()
+            self.kill()
+            raise Interrupted
         except (EOFError, ConnectionError):
             raise self._died() from None
+        finally:
+            QUIET.end_timing(self)
 
-    def log_tail(self) -> str:
-        """The end of what the last request wrote."""
-        with contextlib.suppress(OSError), self._log.open("rb") as file:
-            file.seek(max(self._log_start, self._log.stat().st_size - LOG_TAIL_BYTES))
-            return file.read().decode(errors="replace").replace("\0", "")
-        return ""
+    def is_bloated(self) -> bool:
+        """ttnn keeps every kernel that it has loaded, so only a new process frees their memory."""
+        with contextlib.suppress(psutil.Error):
+            memory = psutil.Process(self.pid).memory_info().rss
+            self._least_memory = min(self._least_memory, memory)
+            return memory - self._least_memory > GROWTH_LIMIT_BYTES
+        return False
+
+    def pause(self) -> None:
+        """Stop the worker and its compilers. The watchdog goes on, in case the supervisor is killed."""
+        self.paused = True
+        with contextlib.suppress(ProcessLookupError, psutil.Error):
+            os.killpg(self.pid, signal.SIGSTOP)
+            for child in self._children(forks=True):
+                child.resume()
+
+    def resume(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGCONT)
+        self.paused = False
 
     def close(self) -> None:
         """Ask the worker to close its device and leave."""
         if self.alive:
-            with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            with contextlib.suppress(OSError):
                 self._channel.send(None)
-                self._process.wait(CLOSE_SECONDS)
+                self._await_exit(CLOSE_SECONDS)
             self.kill()
 
     def kill(self) -> None:
@@ -130,26 +150,76 @@ class WorkerProcess:
             return
         for number in (signal.SIGINT, signal.SIGKILL):
             # The watchdog keeps the group, and so its id, alive until the SIGKILL.
-            with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                os.killpg(self._process.pid, number)
-                self._process.wait(INTERRUPT_GRACE_SECONDS)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, number)
+                self._await_exit(INTERRUPT_GRACE_SECONDS)
         self._channel.close()
+        self.log.close()
         os.close(self._lifeline)
 
-    def _enforce(self, deadline: str, since: float, status: str, reason: str) -> None:
-        if time.monotonic() - since > self._deadlines[deadline]:
-            status = status if self._compiling() else "hang"
-            self.kill()
-            raise WorkerLost(status, reason.format(self._deadlines[deadline]))
+    def _tick(self, *also: Connection) -> bool:
+        """Wait a moment for the worker, and say whether it printed anything."""
+        wait([self.log.fileno(), *also], TICK_SECONDS)
+        before, self._ticked = self._ticked, time.monotonic()
+        if self._ticked - before > STALL_SECONDS:
+            self.stalled = True
+        elif not self.paused:
+            self._clock += self._ticked - before
+        return self.log.copy()
 
-    def _compiling(self) -> bool:
+    def _receive(self) -> tuple[str, Any]:
+        kind, value = self._channel.recv()
+        self.log.copy()
+        if self._stage in ("run", "time", "compile"):
+            self.longest_run = max(self.longest_run, self._clock - self._active)
+        if kind == "stage":
+            QUIET.end_timing(self)
+            if value == "time":
+                QUIET.begin_timing(self)
+                self._channel.send("go")
+            self._enter(value)
+        return kind, value
+
+    def _enter(self, stage: str) -> None:
+        self._stage = stage
+        self._since = self._active = self._polled = self._clock
+
+    def _enforce_deadlines(self) -> None:
+        if self._stage != "compile":
+            deadline = "run" if self._stage == "time" else self._stage
+            self._enforce(deadline, self._since, "hang", f"no answer for {{:.0f}} s in the {deadline} stage")
+            return
+        # A first call compiles and then runs. Only the time with no compiler counts as running.
+        if self._clock - self._polled > COMPILER_POLL_SECONDS:
+            self._polled = self._clock
+            if self._children(forks=False):
+                self._active = self._clock
+        self._enforce("compile", self._since, "compile_error", "a first call took over {:.0f} s")
+        self._enforce("run", self._active, "hang", "no answer for {:.0f} s in a first call")
+
+    def _enforce(self, deadline: str, since: float, status: str, reason: str) -> None:
+        if self._clock - since > self.deadlines[deadline]:
+            status = status if self._children(forks=False) else "hang"
+            self.kill()
+            raise WorkerLost(status, reason.format(self.deadlines[deadline]))
+
+    def _children(self, forks: bool) -> list[psutil.Process]:
+        """The worker's own forks, such as its watchdog, or else the programs that it runs: compilers."""
+        found = []
         with contextlib.suppress(psutil.Error):
-            return len(psutil.Process(self._process.pid).children()) > 1  # one is the watchdog
-        return False
+            for child in psutil.Process(self.pid).children():
+                with contextlib.suppress(psutil.Error):
+                    if (_BOOT in child.cmdline()) == forks:
+                        found.append(child)
+        return found
+
+    def _await_exit(self, seconds: float) -> None:
+        end = self._clock + seconds
+        while self._process.poll() is None and self._clock < end:
+            self._tick()
 
     def _died(self) -> WorkerLost:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(INTERRUPT_GRACE_SECONDS)
+        self._await_exit(INTERRUPT_GRACE_SECONDS)
         self.kill()
         code = self._process.returncode or 0
         with contextlib.suppress(ValueError):

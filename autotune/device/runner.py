@@ -1,202 +1,201 @@
-"""A card or the simulator, behind a supervised worker that is restarted whenever it is lost."""
+"""Runs one space's configs on a card or the simulator, in a worker that is replaced whenever it is lost."""
 
 from __future__ import annotations
 
 import re
 import socket
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from autotune.device import cards, disk
 from autotune.device.base import Runner
-from autotune.device.environment import environment
 from autotune.device.job import Device, Job
-from autotune.device.process import WorkerLost, WorkerProcess
-from autotune.device.worker.failures import FULL_DISK
-from autotune.errors import AutotuneError, UsageError
+from autotune.device.process import WorkerLost
+from autotune.device.recovery import CardAway, CardLost, Cause, Fault, Supervision
+from autotune.device.slot import Slot, Worker
+from autotune.device.starting import CARD_RUN_SECONDS, Starter
+from autotune.device.worker.failures import FULL_DISK, TRACE_REGION
+from autotune.errors import CodeChanged, UsageError
 from autotune.space.gates import Limits
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 
-RECOVERIES = 2
-MAX_RESETS = 20
-TRIALS_PER_WORKER = 250  # ttnn keeps every kernel that it has loaded, so only a restart frees them
+__all__ = ["CardAway", "CardLost", "DeviceRunner", "Supervision"]
+
 TRIALS_PER_CACHE_CHECK = 10
-CARD_RUN_SECONDS = 30.0
-HOST_SECONDS = 1800.0
+TRACE_REGION_GROWTH = 4
+LARGEST_TRACE_REGION = 1 << 30
 SIMULATOR_LIMIT = re.compile(
     r"((Unsupported|Unimplemented|Untested)Functionality|MissingSpecification|AssertionFailure).*"
 )
 SIMULATOR_FAULT = re.compile(r"(UndefinedBehavior|UnpredictableValueUsed|NonContractualBehavior).*")
 
 
-class CardLost(AutotuneError):
-    """The card could not be brought back, and is retired."""
-
-
-@dataclass(frozen=True)
-class Supervision:
-    stop: threading.Event
-    say: Callable[[str], None]
-    compile_seconds: float = 300.0
-    run_seconds: float | None = None  # None: fixed on a card, and from the baseline's pace on the simulator
-    reset: bool = False
-    cache_limit: int = 10 << 30
-    min_free_disk: int = 1 << 30
-
-
 class DeviceRunner(Runner):
-    def __init__(self, job: Job, slot: cards.Slot, rules: Supervision) -> None:
+    """The runners of one slot share its worker, and each loads its space again when its turn comes."""
+
+    def __init__(self, job: Job, slot: Slot, rules: Supervision) -> None:
         self.job, self.slot, self.rules = job, slot, rules
         self.name = None if slot.card is None else f"{socket.gethostname()}:{slot.card}"
-        self.log, self.cache = slot.folder / "worker.log", slot.folder / "kernels"
-        # On a card, the model's opener arranges its own grid.
-        grid = None if job.opener and job.device == "card" else job.grid
-        self.env = environment(job.device, slot.folder, arch=job.arch, grid=grid)
-        if slot.card is not None:
-            self.env["TT_VISIBLE_DEVICES"] = cards.selector(slot.card)
-        run = rules.run_seconds or (CARD_RUN_SECONDS if job.device == "card" else HOST_SECONDS)
-        self.deadlines = {
-            **dict.fromkeys(("set-up", "compile"), rules.compile_seconds),
-            "run": run,
-            "check": HOST_SECONDS,
-        }
-        self._worker: WorkerProcess | None = None
+        self.starter = Starter(job, slot, rules)
+        self.log, self.cache = self.starter.log, self.starter.cache
+        self.compiles_ahead = True  # until that is found not to work here
         self._baseline: tuple[Candidate, Limits, str] | None = None
+        self._inputs: str | None = None  # their digest
         self._trials = 0
 
+    @property
+    def device(self) -> Device:
+        return self.starter.device
+
     def open(self) -> Device:
-        """Start a worker and open the device."""
-        self.rest()
-        self._make_room()
-        self._worker = WorkerProcess(self.env, self.log, self.deadlines, self.rules.stop, [self.slot.lock])
-        self._trials = 0
-        self.device: Device = self.ask("open", self.job)
+        """Load the space on an open device, and refuse it if each process would draw other inputs."""
+        self.starter.start(lambda: None)
+        if self.job.device != "mock":
+            self._confirm_inputs()
         return self.device
 
     def anchor(self, baseline: Candidate, limits: Limits) -> Outcome:
-        if self._worker is None:  # since it was opened, another study may have wedged the card
-            self._recover(self.open)
-        self.ask("prepare")
+        if self._baseline and self._worker:
+            self._worker.loaded_by = None
+        self._baseline = None
         outcome = self._run("anchor", baseline, limits, True)
+        if outcome.failure:  # all else rests on the baseline, so it has a second chance in a new process
+            self.rest()
+            outcome = self._run("anchor", baseline, limits, True)
         self._baseline = baseline, limits, outcome.digest
         if self.job.device == "sim" and not self.rules.run_seconds and self._worker:
-            self.deadlines["run"] = max(CARD_RUN_SECONDS, 50 * self._worker.longest_run)
+            self.starter.deadlines["run"] = max(CARD_RUN_SECONDS, 50 * self._worker.process.longest_run)
         return outcome
 
     def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
+        outcome = self._run("evaluate", candidate, limits, best_us)
         self._trials += 1
-        return self._run("evaluate", candidate, limits, best_us)
+        return outcome
 
     def screen(self, candidate: Candidate) -> str | None:
-        self.ready()
         outcome = self._run("screen", candidate)
         return outcome.reason if outcome.failure in ("invalid", "l1_overflow") else None
 
     def sample(self, candidate: Candidate) -> Outcome:
-        self.ready()
         return self._run("sample", candidate)
 
     def soak(self, candidate: Candidate, limits: Limits, calls: int, seconds: float) -> Outcome:
-        self.ready()
         return self._run("soak", candidate, limits, calls, seconds)
 
     def clock_mhz(self) -> int | None:
         return None if self.slot.card is None else cards.clock_mhz(self.slot.card)
 
     def ready(self) -> None:
-        full = (
-            self._trials % TRIALS_PER_CACHE_CHECK == 1
-            and disk.cache_bytes(self.cache) > self.rules.cache_limit
-        )
-        try:
-            disk.require_room(self.slot.folder, self.rules.min_free_disk)
-        except disk.LowDisk:
-            full = True
-        if full or self._trials >= TRIALS_PER_WORKER:
+        if self.slot.worker and self._needs_room(self.slot.worker):
             self.rest()
         if self._worker is None:
-            self._recover(self._restart)
+            self.starter.start(self._prepare)
 
     def rest(self) -> None:
-        if self._worker:
-            self._worker.close()
-        self._worker = None
+        self.slot.close_worker()
 
     def ask(self, request: str, *arguments: Any) -> Any:
         """A request that is no trial, so that losing the worker is an error."""
-        assert self._worker is not None
-        try:
-            return self._worker.request(request, *arguments)
-        except WorkerLost as lost:
-            last = self._worker.log_tail().strip().rpartition("\n")[2][:300]
-            self._worker = None
-            raise AutotuneError(
-                f"The {self.job.device} worker failed: {lost}. {self.log} ends: {last}"
-            ) from None
+        return self.starter.ask(request, *arguments)
+
+    @property
+    def _worker(self) -> Worker | None:
+        """The slot's worker, if this space is ready in it."""
+        worker = self.slot.worker
+        return worker if worker and worker.prepared and worker.loaded_by is self.starter else None
+
+    def _needs_room(self, worker: Worker) -> bool:
+        """Whether the worker must go, so that its memory is freed or the kernel cache can be cut back."""
+        if self._trials >= TRIALS_PER_CACHE_CHECK or worker is not self._worker:
+            self._trials = 0
+            if worker.process.is_bloated() or disk.cache_bytes(self.cache) > self.rules.cache_limit:
+                return True
+        return disk.free_bytes(self.slot.folder) < self.rules.min_free_disk
+
+    def _prepare(self) -> None:
+        """Upload the inputs, and believe the device only if the baseline gives the bits that it gave."""
+        worker = self.slot.worker
+        assert worker is not None
+        self.ask("prepare")
+        if self._baseline:
+            baseline, limits, digest = self._baseline
+            again = self._try(worker, "anchor", baseline, limits, False)
+            if again.digest != digest:
+                if not again.failure:
+                    self._confirm_inputs()
+                raise Fault(
+                    Cause.BASELINE, f"The baseline no longer gives the same bits. {again.reason}".strip()
+                )
+        worker.prepared = True
+
+    def _confirm_inputs(self) -> None:
+        drawn = {*self.ask("draw_inputs"), self._inputs} - {None}
+        if len(drawn) > 1:
+            raise UsageError(
+                f"The inputs of {self.job.space.stem} differ from one process to the next, so its results "
+                "cannot be compared. In @space.inputs, draw them with torch, which the tuner seeds, or from "
+                "a generator with a fixed seed. Leave input files as they are while a study runs."
+            )
+        self._inputs = next(iter(drawn), None)
 
     def _run(self, request: str, *arguments: Any) -> Outcome:
+        """A trial's request. A failure that the host may have caused is no verdict, and it runs again."""
+        self.ready()
+        assert self._worker is not None
         worker = self._worker
-        assert worker is not None
+        outcome = self._try(worker, request, *arguments)
+        stalled = worker.process.stalled and outcome.failure in ("hang", "crash")
+        if stalled or (outcome.failure and disk.was_emptied(worker.cache_marks)):
+            self.rest()
+            self.ready()
+            outcome = self._try(self._worker, request, *arguments)
+        if _overflowed(outcome):
+            return self._with_more_room(outcome, request, *arguments)
+        return outcome
+
+    def _with_more_room(self, outcome: Outcome, request: str, *arguments: Any) -> Outcome:
+        """An overflow of the trace region spoils its process. A larger region is kept only if it helps."""
+        slot = self.slot
+        usual = slot.trace_region
+        while _overflowed(outcome) and slot.trace_region < LARGEST_TRACE_REGION:
+            slot.trace_region *= TRACE_REGION_GROWTH
+            try:
+                self.starter.start_once(self._prepare)
+            except Fault as fault:
+                self.rest()
+                if fault.cause is Cause.REFUSED:  # the device has no room for such a region
+                    break
+                self.ready()
+            assert self._worker is not None
+            outcome = self._try(self._worker, request, *arguments)
+        if _overflowed(outcome):
+            slot.trace_region = usual
+            self.rest()
+        return outcome
+
+    def _try(self, worker: Worker, request: str, *arguments: Any) -> Outcome:
+        process = worker.process
         try:
-            outcome: Outcome = worker.request(request, *arguments)
+            outcome: Outcome = process.request(request, *arguments)
         except WorkerLost as lost:
-            outcome = _explain(lost, worker.log_tail())
+            outcome = _explain(lost, process.log.tail)
+        except CodeChanged:
+            self.rest()
+            raise
         if outcome.failure == "hang":
-            worker.kill()
-        if not worker.alive:
-            self._worker = None
+            process.kill()
+        if not process.alive:
+            self.rest()
         if not outcome.failure:
             return outcome
-        log = worker.log_tail()
-        if outcome.failure == "interrupted" or FULL_DISK.search(log):
+        if outcome.failure == "interrupted" or FULL_DISK.search(process.log.tail):
             raise disk.LowDisk(f"The disk that holds {self.slot.folder} is full.")
-        return replace(outcome, log=log)
+        return replace(outcome, log=process.log.tail)
 
-    def _make_room(self) -> None:
-        if disk.cache_bytes(self.cache) > self.rules.cache_limit:
-            disk.prune(self.cache, self.rules.cache_limit // 2)
-        try:
-            disk.require_room(self.slot.folder, self.rules.min_free_disk)
-        except disk.LowDisk:
-            disk.prune(self.cache, 0)
-            disk.require_room(self.slot.folder, self.rules.min_free_disk)
 
-    def _recover(self, restart: Callable[[], object]) -> None:
-        """Restart; where resets are allowed and that is not enough, reset and restart, twice at most."""
-        slot = self.slot
-        if slot.retired:
-            raise CardLost(slot.retired)
-        card = slot.card if self.rules.reset else None
-        for attempt in range(RECOVERIES + (card is not None)):
-            if attempt and card is not None:
-                slot.resets += 1
-                complaint = (
-                    cards.reset(card) if slot.resets <= MAX_RESETS else f"{MAX_RESETS} resets are the limit"
-                )
-                self.rules.say(f"Card {card}: {complaint or 'reset; checking its health'}.")
-            try:
-                restart()
-                return
-            except (UsageError, disk.LowDisk):
-                raise
-            except AutotuneError as error:
-                fault = str(error)
-                self.rest()
-        advice = " With --reset, the study would try tt-smi." if self.name and not self.rules.reset else ""
-        slot.retired = f"{slot.name} is retired after {RECOVERIES} failed recoveries. {fault}{advice}"
-        raise CardLost(slot.retired)
-
-    def _restart(self) -> None:
-        assert self._baseline is not None
-        baseline, limits, digest = self._baseline
-        self.open()
-        self.ask("prepare")
-        again = self._run("anchor", baseline, limits, False)
-        if again.digest != digest:
-            raise AutotuneError(f"The baseline no longer gives the same bits. {again.reason}".strip())
+def _overflowed(outcome: Outcome) -> bool:
+    return outcome.failure == "unsupported" and bool(TRACE_REGION.search(outcome.reason))
 
 
 def _explain(lost: WorkerLost, log: str) -> Outcome:

@@ -10,6 +10,7 @@ from autotune.device.job import Job
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.space.declare import Space
+from autotune.space.fingerprint import fingerprints
 from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file
 from autotune.space.task import Task
@@ -78,6 +79,8 @@ def bind(path: Path, device: str, options: Options, project: Project, listing: b
         project.root,
         project.opener,
         table,
+        space.opened_with,
+        fingerprints(space, modules) if real else {},
     )
     return Binding(job, task, runnable, wanted, notes)
 

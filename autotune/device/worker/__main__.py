@@ -39,7 +39,12 @@ def serve(channel: Connection) -> None:
     from autotune.device.worker.session import Session
     from autotune.errors import AutotuneError
 
-    session = Session(lambda stage: channel.send(("stage", stage)))
+    def enter(stage: str) -> None:
+        channel.send(("stage", stage))
+        if stage == "time":
+            channel.recv()  # the supervisor has paused whatever else it runs
+
+    session = Session(enter)
     try:
         while request := channel.recv():
             name, arguments = request

@@ -11,32 +11,42 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from autotune.device.job import Job
+from autotune.device.job import Chip, Job
 from autotune.device.worker.failures import gist
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware
 from autotune.lazy import torch, ttnn
 from autotune.space.model import import_named
 
-TRACE_REGION_BYTES = 64 << 20
+_REQUIRED = inspect.Parameter.empty
 
 
-def open_device(job: Job) -> tuple[Any, str]:
-    """The open device, and the cores that it dispatches from."""
+def open_chip(job: Job, trace_region: int) -> tuple[Any, Chip]:
+    """The open device, and what it turned out to be."""
     opener = _load_opener(job.opener) if job.opener else None
+    options = dict(job.opened_with)
+    options["trace_region_size"] = max(trace_region, options.get("trace_region_size", 0))
+    notes = []
     try:
         if opener:
-            return _call_opener(opener, job)
-        options = {}
-        if job.dispatch == "eth":
-            options["dispatch_core_config"] = ttnn.DispatchCoreConfig(ttnn.DispatchCoreType.ETH)
-        device = ttnn.open_device(device_id=0, trace_region_size=TRACE_REGION_BYTES, **options)
-        return device, job.dispatch or "worker"
+            device, dispatch, ignored = _call_opener(opener, job, options)
+            notes = [f"The opener {job.opener} takes no {name}, so its own choice holds." for name in ignored]
+        else:
+            device, dispatch = _open_with_ttnn(job.dispatch, options)
     except Exception as error:
         through = f" through {job.opener}" if opener else ""
         raise AutotuneError(
             f"Could not open the {job.device} device{through}: {gist(error)}. See `autotune doctor`."
         ) from error
+    size, l1 = device.compute_with_storage_grid_size(), _l1_view(device)
+    hw = hardware(device.arch().name, f"{size.x}x{size.y}")
+    return device, Chip(hw.arch, hw.grid, dispatch, *ttnn_identity(), l1 and l1.total_bytes_per_bank, notes)
+
+
+def l1_in_use(device: Any) -> int:
+    """The bytes that are allocated on each core."""
+    view = _l1_view(device)
+    return view.total_bytes_allocated_per_bank if view else 0
 
 
 def prove_healthy(device: Any, believe: bool) -> None:
@@ -75,15 +85,33 @@ def _load_opener(reference: str) -> Any:
     return import_named(f"{where}:{name or 'open_device'}")
 
 
-def _call_opener(opener: Any, job: Job) -> tuple[Any, str]:
-    """Pass the opener whichever of `grid`, `dispatch` and `trace_region_size` it takes."""
-    takes = inspect.signature(opener).parameters
+def _l1_view(device: Any) -> Any:
+    return ttnn.get_memory_view(device, ttnn.BufferType.L1) if hasattr(ttnn, "get_memory_view") else None
+
+
+def _open_with_ttnn(dispatch: str | None, options: dict[str, Any]) -> tuple[Any, str]:
+    """ttnn's own default is Ethernet on an n300 and a T3K, so the config that is passed is the one named."""
+    if dispatch == "eth" or hasattr(ttnn, "DispatchCoreConfig"):
+        asked = [getattr(ttnn.DispatchCoreType, dispatch.upper())] if dispatch else []
+        config = options["dispatch_core_config"] = ttnn.DispatchCoreConfig(*asked)
+        dispatch = dispatch or config.type.name.lower()
+    return ttnn.open_device(device_id=0, **options), dispatch or "worker"
+
+
+def _call_opener(opener: Any, job: Job, options: dict[str, Any]) -> tuple[Any, str, list[str]]:
+    """The device, its dispatch, and the names that were asked for but that the opener does not take."""
+    parameters = inspect.signature(opener).parameters
+    defaults = {name: parameter.default for name, parameter in parameters.items()}
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    given = {name: value for name, value in options.items() if takes_any or name in defaults}
+    if isinstance(own := defaults.get("trace_region_size"), int):
+        given["trace_region_size"] = max(own, given["trace_region_size"])
+    if "grid" in defaults and (job.grid or defaults["grid"] is _REQUIRED):
+        given["grid"] = job.grid or hardware(job.arch).grid
     # Stock ttnn, and so the simulator, cannot dispatch from Ethernet cores on Blackhole.
-    dispatch = job.dispatch or ("worker" if job.device == "sim" else "eth")
-    offered: dict[str, Any] = {"dispatch": dispatch, "trace_region_size": TRACE_REGION_BYTES}
-    if job.grid or ("grid" in takes and takes["grid"].default is inspect.Parameter.empty):
-        offered["grid"] = job.grid or hardware(job.arch).grid
-    given = {name: value for name, value in offered.items() if name in takes}
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in takes.values()):
-        given["trace_region_size"] = TRACE_REGION_BYTES
-    return opener(**given), given.get("dispatch", "opener's")
+    if "dispatch" in defaults and (job.dispatch or job.device == "sim" or defaults["dispatch"] is _REQUIRED):
+        given["dispatch"] = job.dispatch or ("worker" if job.device == "sim" else "eth")
+    dispatch = given.get("dispatch") or defaults.get("dispatch") or "opener's"
+    asked = [*job.opened_with, *(["dispatch"] if job.dispatch else [])]
+    ignored = [name for name in asked if name not in given]
+    return opener(**given), str(getattr(dispatch, "name", dispatch)).lower(), ignored

@@ -1,65 +1,95 @@
-"""Opens the device and loads a space into it."""
+"""The requests that open a worker's device and change the space that is loaded on it."""
 
 from __future__ import annotations
 
+import gc
 import importlib
+import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autotune.device.job import Device, Job
+from autotune.device.job import Chip, Device, Job
+from autotune.device.worker.code import Imports, load_confirmed
 from autotune.device.worker.failures import gist
+from autotune.device.worker.forks import Forks, inputs_digest
 from autotune.device.worker.loaded import LoadedSpace
-from autotune.device.worker.opening import open_device, prove_healthy, ttnn_identity
-from autotune.errors import AutotuneError, UsageError
+from autotune.device.worker.opening import l1_in_use, open_chip, prove_healthy
+from autotune.errors import AutotuneError, CodeChanged, UsageError
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
-from autotune.space.loader import blame, load_space
+from autotune.space.declare import Space
+from autotune.space.loader import blame
 from autotune.space.model import add_import_roots, import_named
 from autotune.space.task import Task
 
 
 class Session:
-    """One space on one open device. `stage` tells the supervisor which deadline applies now."""
+    """One open device, with one space at a time. `stage` tells the supervisor which deadline applies now.
+
+    A new worker is asked to `load`, `open` and `attach`; for each later space, to `load` and `attach`.
+    """
 
     def __init__(self, stage: Callable[[str], None]) -> None:
         self._stage = stage
         self._device: Any = None
+        self._space: Space | None = None
         self._loaded: LoadedSpace | None = None
+        importlib.import_module("torch")
+        self._forks = Forks()
 
     def __getattr__(self, request: str) -> Any:
         """Any other request is for the loaded space."""
         return getattr(self._loaded, request)
 
-    def open(self, job: Job) -> Device:
+    def load(self, job: Job) -> None:
+        """Run the space's file and the model's modules, in place of the last space's."""
         self._job = job
-        add_import_roots(job.model_repo)
-        try:
-            importlib.import_module("ttnn")
-        except Exception as error:
-            raise AutotuneError(f"ttnn failed to import: {gist(error)}. See `autotune doctor`.") from error
+        if self._device is None:
+            self._import_ttnn()
+        else:
+            self._unload()
+        self._space = load_confirmed(job)
         for module in job.modules:
             import_named(module)
-        space = load_space(job.space)
-        self._device, dispatch = open_device(job)
-        size = self._device.compute_with_storage_grid_size()
-        hw = hardware(self._device.arch().name, f"{size.x}x{size.y}", job.reserve_l1)
+
+    def open(self, trace_region: int) -> Chip:
+        self._device, self._chip = open_chip(self._job, trace_region)
+        self._prove_healthy()
+        self._idle_l1 = l1_in_use(self._device)
+        return self._chip
+
+    def attach(self) -> Device:
+        """Set the loaded space's problem up for the open device."""
+        job, space, chip = self._job, self._space, self._chip
+        assert space is not None
+        device = Device(
+            chip.arch, chip.grid, chip.dispatch, chip.ttnn_version, chip.ttnn_build, l1_bytes=chip.l1_bytes
+        )
+        self._hw = hw = device.hardware(job.reserve_l1)
         asked = hardware(job.arch or hw.arch, job.grid or hw.grid)
         if (asked.arch, asked.grid) != (hw.arch, hw.grid):
             raise UsageError(f"The device opened as {hw.arch} {hw.grid}, not {asked.arch} {asked.grid}.")
-        # On the mock this proves nothing, but it compiles a kernel and so shows the build key.
-        prove_healthy(self._device, believe=job.device != "mock")
         task = Task(space, hw, job.settings, job.modules)
         self._loaded = LoadedSpace(self._device, task, job, self._stage)
-        baseline = None
-        if job.model_table:
-            table = import_named(job.model_table)
-            with blame(space.path):
-                baseline = space.hooks["model_baseline"](table, self._device, task.problem)
-        return Device(
-            hw.arch, hw.grid, dispatch, *ttnn_identity(), baseline and replace(baseline, source="model")
-        )
+        if not job.model_table:
+            return device
+        table = import_named(job.model_table)
+        with blame(space.path):
+            baseline = space.hooks["model_baseline"](table, self._device, task.problem)
+        return replace(device, model_baseline=baseline and replace(baseline, source="model"))
+
+    def draw_inputs(self) -> list[str]:
+        """The digests of the inputs as two other processes draw them."""
+        self._stage("check")
+        try:
+            return [self._forks.call(inputs_digest, self._job, self._hw) for _ in range(2)]
+        except CodeChanged:
+            raise
+        except Exception:
+            traceback.print_exc()
+            return []  # if the inputs cannot be drawn here either, `prepare` says why
 
     def cluster(self) -> str:
         """This device as a descriptor for a mock."""
@@ -75,3 +105,25 @@ class Session:
         self._loaded = None
         if self._device is not None:
             ttnn.close_device(self._device)
+
+    def _import_ttnn(self) -> None:
+        add_import_roots(self._job.model_repo)
+        try:
+            importlib.import_module("ttnn")
+        except Exception as error:
+            raise AutotuneError(f"ttnn failed to import: {gist(error)}. See `autotune doctor`.") from error
+        self._imports = Imports()
+
+    def _unload(self) -> None:
+        self._space = self._loaded = None
+        self._imports.restore()
+        gc.unfreeze()
+        gc.collect()
+        self._prove_healthy()
+        if l1_in_use(self._device) > self._idle_l1:
+            raise AutotuneError("The last space left tensors in L1.")
+
+    def _prove_healthy(self) -> None:
+        # On the mock this proves nothing, but it compiles a kernel and so shows the build key.
+        prove_healthy(self._device, believe=self._job.device != "mock")
+        self._device.clear_program_cache()

@@ -1,0 +1,145 @@
+"""Puts a space on a device: in the worker that is running if that can serve, and else in a new one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from autotune.device import cards, disk
+from autotune.device.environment import environment, one_chip_mesh
+from autotune.device.job import Chip, Device, Job
+from autotune.device.process import WorkerLost, WorkerProcess
+from autotune.device.recovery import AWAITED_LOCK, Cause, Fault, Recovery, Supervision, cause_of
+from autotune.device.slot import Slot, Worker
+from autotune.errors import AutotuneError, CodeChanged, UsageError
+
+CARD_RUN_SECONDS = 30.0
+HOST_SECONDS = 1800.0
+NEEDS_A_MESH = "mesh graph descriptor path must be specified"
+
+
+class Starter:
+    """Starts one space's workers on one slot. `device` is what the last of them found."""
+
+    device: Device
+
+    def __init__(self, job: Job, slot: Slot, rules: Supervision) -> None:
+        self.job, self.slot, self.rules = job, slot, rules
+        self.log, self.cache = slot.folder / "worker.log", slot.folder / "kernels"
+        self.deadlines = {
+            "set-up": rules.compile_seconds,
+            "compile": rules.compile_seconds,
+            "run": rules.run_seconds or (CARD_RUN_SECONDS if job.device == "card" else HOST_SECONDS),
+            "check": HOST_SECONDS,
+        }
+
+    def start(self, then: Callable[[], None]) -> None:
+        """Load the space, and call `then` to finish setting it up. Faults get the usual recovery."""
+        slot, opening = self.slot, self.job.opening
+        if slot.worker and slot.worker.opening.serves(opening, slot.worker.chip):
+            try:
+                return self._load(then)
+            except CodeChanged:
+                raise
+            except AutotuneError:
+                pass  # another space may have spoilt the process, so a new one decides
+        recovery = Recovery(slot, self.rules, has_opened=opening in slot.opened_as)
+        recovery.run(lambda: self._start_afresh(recovery, then))
+
+    def start_once(self, then: Callable[[], None]) -> None:
+        """As `start`, in a new worker and with no recovery."""
+        self._start_afresh(Recovery(self.slot, self.rules, has_opened=True), then)
+
+    def ask(self, request: str, *arguments: Any) -> Any:
+        """A request that is no trial, so that losing the worker is an error."""
+        assert self.slot.worker is not None
+        return self._ask(self.slot.worker.process, request, *arguments)
+
+    def environment(self) -> dict[str, str]:
+        job, slot = self.job, self.slot
+        # On a card, the model's opener arranges its own grid.
+        grid = None if job.opener and job.device == "card" else job.grid
+        env = environment(job.device, slot.folder, arch=job.arch, grid=grid)
+        env["PYTHONHASHSEED"] = "0"  # inputs that are seeded by `hash` must not differ between workers
+        if slot.card is not None:
+            env["TT_VISIBLE_DEVICES"] = cards.selector(slot.card)
+        if slot.p300:
+            env.setdefault("TT_MESH_GRAPH_DESC_PATH", os.fspath(one_chip_mesh()))
+        return env
+
+    def _start_afresh(self, recovery: Recovery, then: Callable[[], None]) -> None:
+        slot, job, rules = self.slot, self.job, self.rules
+        slot.close_worker()
+        env = self.environment()
+        disk.make_room(self.cache, rules.cache_limit, rules.min_free_disk)
+        process = WorkerProcess(env, self.log, self.deadlines, rules.stop, [slot.lock])
+        slot.last_pid = process.pid
+        try:
+            self._ask(process, "load", job)
+            chip = self._open(process, recovery)
+        except BaseException as error:
+            process.close()
+            if isinstance(error, Fault) and NEEDS_A_MESH in str(error) and not slot.p300:
+                slot.p300 = True  # the driver did not tell the board's type
+                return self._start_afresh(recovery, then)
+            raise
+        slot.worker = Worker(process, job.opening, chip, disk.mark(self.cache))
+        if job.opening not in slot.opened_as:
+            slot.opened_as.append(job.opening)
+            for note in chip.notes:
+                rules.say(f"Warning: {note}")
+        self._attach(slot.worker)
+        then()
+
+    def _open(self, process: WorkerProcess, recovery: Recovery) -> Chip:
+        """Open the device and check its health. Waiting for another process's lock is not hanging."""
+
+        def excused(printed: bool) -> bool:
+            if awaited := AWAITED_LOCK.search(process.log.tail.strip().rpartition("\n")[2]):
+                try:
+                    recovery.wait_for_lock(awaited)
+                except Fault:
+                    process.kill()
+                    raise
+            return printed and bool(AWAITED_LOCK.search(process.log.tail))
+
+        try:
+            chip: Chip = process.request("open", self.slot.trace_region, excused=excused)
+        except WorkerLost as lost:
+            # ttnn says only once that it waits. The next worker shows whether the lock is still taken.
+            cause = Cause.LOCKED if AWAITED_LOCK.search(process.log.tail) else Cause.WEDGED
+            raise Fault(cause, self._explain(process, lost)) from None
+        except (Fault, UsageError):
+            raise
+        except AutotuneError as error:
+            raise Fault(cause_of(error), str(error)) from None
+        return chip
+
+    def _load(self, then: Callable[[], None]) -> None:
+        worker = self.slot.worker
+        assert worker is not None
+        if worker.loaded_by is not self:
+            worker.loaded_by, worker.prepared, worker.process.deadlines = None, False, self.deadlines
+            self.ask("load", self.job)
+            self._attach(worker)
+        then()
+
+    def _attach(self, worker: Worker) -> None:
+        self.device = replace(self.ask("attach"), board=cards.board(self.slot.card))
+        worker.loaded_by = self
+
+    def _ask(self, process: WorkerProcess, request: str, *arguments: Any) -> Any:
+        try:
+            return process.request(request, *arguments)
+        except WorkerLost as lost:
+            self.slot.close_worker()
+            raise Fault(Cause.SPACE, self._explain(process, lost)) from None
+        except CodeChanged:
+            self.slot.close_worker()  # ttnn would go on running the kernels that it has loaded
+            raise
+
+    def _explain(self, process: WorkerProcess, lost: WorkerLost) -> str:
+        last = process.log.tail.strip().rpartition("\n")[2][:300]
+        return f"The {self.job.device} worker failed: {lost}. {self.log} ends: {last}"

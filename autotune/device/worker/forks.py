@@ -1,0 +1,62 @@
+"""Clean processes, for what must not depend on anything that the worker has run or loaded."""
+
+from __future__ import annotations
+
+import hashlib
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from autotune.device.environment import select_mock
+from autotune.device.job import Job
+from autotune.device.worker.code import load_confirmed
+from autotune.hardware import Hardware
+from autotune.lazy import torch
+from autotune.space.inputs import input_sets
+from autotune.space.task import Task
+
+T = TypeVar("T")
+_FORK = multiprocessing.get_context("fork")
+
+
+class Forks:
+    """Made before ttnn is imported. A fork of that state costs far less than importing torch again."""
+
+    def __init__(self) -> None:
+        self._parent = ProcessPoolExecutor(1, _FORK, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+        self._parent.submit(os.getpid).result()  # which starts it
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call a function in a new process, which has no device and has run none of the user's code."""
+        return self._parent.submit(_in_a_fork, function, *arguments).result()
+
+
+def confirm_code(job: Job) -> None:
+    load_confirmed(job)
+
+
+def inputs_digest(job: Job, hw: Hardware) -> str:
+    task = Task(load_confirmed(job), hw, job.settings, job.modules)
+    summary = hashlib.sha256()
+    for inputs in input_sets(task.space, task.problem, job.real_inputs).values():
+        for name in sorted(inputs):
+            summary.update(inputs[name].tensor.detach().double().numpy().tobytes())
+    return summary.hexdigest()
+
+
+def _in_a_fork(function: Callable[..., T], *arguments: Any) -> T:
+    with ProcessPoolExecutor(1, _FORK, initializer=_as_if_new) as fork:
+        return fork.submit(function, *arguments).result()
+
+
+def _as_if_new() -> None:
+    """Generators start from entropy, and ttnn, should the user's code use it, finds no card to wait for."""
+    np.random.seed()
+    torch.default_generator.seed()
+    select_mock(os.environ, Path(os.environ["TT_METAL_LOGS_PATH"]))
