@@ -2,7 +2,7 @@
 
     python -m benchmarks.estimate DATA [--folds 5]
 
-DATA holds `silicon/`, with sweeps in the replay format, and optionally `reference/matmul_absolute.csv`,
+DATA holds `silicon*/`, with sweeps in the replay format, and optionally `reference/matmul_absolute.csv`,
 which is never fitted. It prints the score of the shipped constants, the cross-validated score of a
 refit with folds by shape, and the constants of a fit to everything.
 """
@@ -36,7 +36,7 @@ Times = NDArray[np.float64]
 FIELDS = ("op", "arch", "device_grid", *DEFAULTS)
 
 # Round guesses. A fit that started from the shipped constants would have seen the folds it is tested on.
-START = Constants(20, 40, 500, 100, 300, 5, 0.7, 1, 0.7, 15, 0.1, 3)
+START = Constants(20, 40, 500, 100, 300, 0.01, 1, 0.7, 15, 0.1, 0.1, 0.1, 3)
 
 
 class Fit(NamedTuple):
@@ -194,7 +194,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--folds", type=int, default=5)
     options = parser.parse_args()
-    sweeps = [read_sweep(path) for path in sorted((options.data / "silicon").glob("*.csv*"))]
+    sweeps = [read_sweep(path) for path in sorted(options.data.glob("silicon*/*.csv*"))]
     if not sweeps:
         parser.error(f"{options.data / 'silicon'} holds no sweeps")
     print(f"{len(sweeps)} sweeps of {len({sweep.shape for sweep in sweeps})} shapes")

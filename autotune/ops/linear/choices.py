@@ -21,7 +21,9 @@ from autotune.space.params import OnRequest, divisors
 
 SMALL_SHARE = 8  # tiles a side; up to here, fewer cores can be faster
 SLACK = 1.5  # above it, how much more than the least a core may be given
-BLOCK_SIDES = (8, 4, 16, 2, 1)  # of minimal_matmul, whose blocks need not divide anything
+# minimal_matmul's blocks need not divide anything, nor fit within a core's share.
+ROUND_SIDES = (8, 4, 16, 2, 1)
+EVERY_SIDE_UP_TO = 16
 
 
 def parameters(variant: str) -> dict[str, Any]:
@@ -245,9 +247,11 @@ def _storage_widths(plan: Plan, every: bool) -> Sequence[int]:
 
 def _minimal_blocks(plan: Plan, side: str, every: bool) -> Sequence[int]:
     down, across = plan.minimal_split
-    share = {"M": ceil_div(plan.rows, down), "K": plan.op.kt, "N": ceil_div(plan.op.nt, across)}[side]
+    total, cores = {"M": (plan.rows, down), "K": (plan.op.kt, 1), "N": (plan.op.nt, across)}[side]
+    share = ceil_div(total, cores)
     fitting = [size for size in divisors(share)[::-1] if size <= 32]
-    usual = [*(size for size in BLOCK_SIDES if size <= share), *fitting]
+    rounded = [size for size in ROUND_SIDES if size <= share]
+    usual = [*rounded, *fitting, *range(1, min(total, EVERY_SIDE_UP_TO) + 1)]
     return _distinct([*usual, *range(1, max(share, 32) + 1)] if every else usual)
 
 

@@ -14,6 +14,7 @@ from autotune.space.memory import Memory
 # Cycles a tile. SiLU's is the gap between two profiled matmuls that differ only in it; the rest are guesses.
 ACTIVATION_CYCLES = {"none": 0, "relu": 0, "gelu_approx": 300, "tanh": 1200, "gelu": 2400, "silu": 2400}
 BIAS_CYCLES = 64
+COPY_CYCLES = 32
 
 
 def estimate(plan: Plan) -> float:
@@ -42,7 +43,7 @@ def gelu_us(op: Linear) -> float:
 def _small_op(count: int, dtype: str, source: Memory, target: Memory, hw: Hardware, each: int = 0) -> float:
     """An op that reads, maps and writes `count` tiles."""
     size, cores = TILE_BYTES[dtype], min(target.cores or source.cores or hw.cores, count)
-    on_core = ceil_div(count, cores) * max(each, size / (hw.noc_bytes_per_cycle * FITTED.noc_share))
+    on_core = ceil_div(count, cores) * max(each, size / hw.noc_bytes_per_cycle)
     in_dram = count * size * ((source.kind == "dram") + (target.kind == "dram"))
     return hw.op_gap_us + max(on_core / hw.clock_mhz, in_dram / hw.dram_bytes_per_us)
 
@@ -63,30 +64,35 @@ def roofline(op: Linear) -> tuple[float, str]:
 def work_of(plan: Plan) -> Work:
     op, variant, steps = plan.op, plan.variant, plan.steps
     registers = 4 if plan.fp32_dest_acc_en else 8
+    copied = 0
+    height: float
+    width: float
+    sub_h: float
+    sub_w: float
     if variant in MULTICASTS:
         down, across = plan.split
         depth, height, width = plan.in0_block_w, plan.out_block_h, plan.out_block_w
         sub_h, sub_w = plan.out_subblock_h, plan.out_subblock_w
-        blocks = plan.passes * (plan.per_core_M // height) * (plan.per_core_N // width)
+        blocks = plan.passes * (plan.per_core_M // plan.out_block_h) * (plan.per_core_N // plan.out_block_w)
     elif variant == "minimal":
         down, across = plan.minimal_split
         tall, wide = ceil_div(plan.rows, down), ceil_div(op.nt, across)
-        depth, height, width = (
-            plan.K_block_size,
-            min(plan.M_block_size, tall),
-            min(plan.N_block_size, wide),
-        )
+        # A block at the edge is cut short for the multiplication, but is copied out whole.
+        blocks_down, blocks_across = ceil_div(tall, plan.M_block_size), ceil_div(wide, plan.N_block_size)
+        depth, height, width = plan.K_block_size, tall / blocks_down, wide / blocks_across
+        copied = plan.M_block_size * plan.N_block_size
         sub_h, sub_w = min(plan.subblock_h, height), min(plan.subblock_w, width)
-        blocks = ceil_div(tall, height) * ceil_div(wide, width)
+        blocks = blocks_down * blocks_across
     elif variant == "reuse":
         shares = max(1, plan.rows // plan.per_core_M)
         down, across = min(shares, plan.grid_x * plan.grid_y), 1
         depth, height, width = plan.in0_block_w, min(plan.per_core_M, op.mt), op.nt
         sub_h, sub_w = plan.out_subblock_h, plan.out_subblock_w
-        blocks = ceil_div(shares, down) * (plan.per_core_M // height)
+        blocks = ceil_div(shares, down) * max(plan.per_core_M // op.mt, 1)
     else:
-        depth, height, width = plan.in0_block_w, 1, ceil_div(op.nt, op.hw.dram_banks)
-        down, across, sub_h, sub_w, blocks = 1, ceil_div(op.nt, width), 1, min(width, registers), 1
+        share = ceil_div(op.nt, op.hw.dram_banks)
+        depth, height, width = plan.in0_block_w, 1, share
+        down, across, sub_h, sub_w, blocks = 1, ceil_div(op.nt, share), 1, min(share, registers), 1
 
     in0, in1, out = TILE_BYTES[op.in_dtype], TILE_BYTES[plan.weight_dtype], TILE_BYTES[op.out_dtype]
     source, target = plan.source, plan.target
@@ -96,27 +102,40 @@ def work_of(plan: Plan) -> Work:
     # Against batched weights x is read once. minimal_matmul reads and writes shards like any other L1.
     once, far = op.batch / op.out_batch, variant == "minimal"
     # Tiles go to the banks in turn, so a narrow block of rows that fill them evenly lies in few banks.
-    spread = min(1, depth / math.gcd(op.kt, op.hw.dram_banks))
+    k_period, n_period = math.gcd(op.kt, op.hw.dram_banks), math.gcd(op.nt, op.hw.dram_banks)
     in_dram = op.weight_memory != "l1"
     # Whole shards of a bank are read at DRAM's measured rate, which scattered tiles do not reach.
     dram_cost = FITTED.dram_read_share if variant == "dram_sharded" else in_dram
     readers, listeners = (rows, 0) if variant == "reuse" else (columns, down - 1)
     area, subblocks = height * width, height * width / (sub_h * sub_w)
     reloaded = area * TILE_BYTES[partial_dtype(plan)] * (steps > 1 and not packer_accumulates(plan))
+    finish = area * (op.bias * BIAS_CYCLES + plan.fuse_activation * ACTIVATION_CYCLES[op.activation])
     return Work(
-        blocks,
-        steps,
-        area,
-        subblocks,
-        area * depth * CYCLES_PER_TILE_PRODUCT[plan.math_fidelity],
-        subblocks * depth * (sub_h * in0 + sub_w * in1) + reloaded,
-        area * (op.bias * BIAS_CYCLES + plan.fuse_activation * ACTIVATION_CYCLES[op.activation]),
-        spread,
-        Stream(
-            height * depth * in0 * once, far or not source.sharded, source.kind == "dram", rows, across - 1
+        blocks=blocks,
+        steps=steps,
+        tiles=area,
+        subblocks=subblocks,
+        math_cycles=area * depth * CYCLES_PER_TILE_PRODUCT[plan.math_fidelity],
+        unpacked=subblocks * depth * (sub_h * in0 + sub_w * in1) + reloaded,
+        finish_cycles=finish + copied * COPY_CYCLES,
+        subblock_spread=min(1, sub_w * across / n_period),
+        in0=Stream(
+            size=height * depth * in0 * once,
+            remote=far or not source.sharded,
+            in_dram=source.kind == "dram",
+            cores=rows,
+            listeners=across - 1,
+            spread=min(1, depth / k_period),
         ),
-        Stream(depth * width * in1, True, dram_cost, readers, listeners),
-        Stream(area * out, far or not target.sharded, target.kind == "dram", rows * columns, 0),
+        in1=Stream(depth * width * in1, True, dram_cost, readers, listeners, spread=1),
+        out=Stream(
+            size=area * out,
+            remote=far or not target.sharded,
+            in_dram=target.kind == "dram",
+            cores=rows * columns,
+            listeners=0,
+            spread=min(1, width * across / n_period),
+        ),
     )
 
 
