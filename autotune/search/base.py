@@ -23,6 +23,8 @@ class Outcome(NamedTuple):
 class Sampler(ABC):
     """Proposes rows of a pool that nobody has tried or is trying."""
 
+    steered = False  # by the user, whose asks are not bent towards a preferred part of the pool
+
     def __init__(self, pool: Pool, *, seed: int) -> None:
         self.pool = pool
         self._rng = np.random.default_rng(seed % 2**64)

@@ -2,35 +2,46 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
 
 from autotune.search.base import Sampler
+from autotune.search.bits import BitForecast
+from autotune.search.plateau import Plateau
 from autotune.space.outcome import HAZARDS
 from autotune.space.pool import Mask
 from autotune.tuning.plan import Plan
 
-OTHER_BITS_EVERY = 10  # under the exact gate, one trial in this many asks what other bits would buy
+DROP_INS_FIRST = 8  # trials after the baseline
+OTHERS_EVERY = 5  # after those, one trial in this many is of a config that needs a change to the model
+OTHER_BITS_EVERY = 15  # under the exact gate, one in this many asks what other bits would buy
+# Once drop-ins have gained nothing in this many trials, they get only one trial in DROP_IN_EVERY.
+DROP_IN_PATIENCE = 40
 DROP_IN_EVERY = 3
 PRIOR_PICKS = 5
-UNKNOWN, SAME_BITS, OTHER_BITS, INACCURATE = range(4)
 
 
 class Picker:
-    """Configs that declare equal `numerics` form a class, and one result tells of the whole class."""
+    """Most trials go to configs that could reach the table: drop-ins that are likely to pass the gate.
 
-    def __init__(self, plan: Plan, sampler: Sampler, exact: bool) -> None:
+    drop_in_only: no other config is handed out.
+    """
+
+    def __init__(self, plan: Plan, sampler: Sampler, exact: bool, drop_in_only: bool = False) -> None:
         self._plan, self._sampler, self._exact = plan, sampler, exact
-        self._open = np.arange(len(plan.pool)) < plan.listed
+        self._searched = np.arange(len(plan.pool)) < plan.listed
+        if drop_in_only:
+            self._searched &= plan.drop_in
+        self._open = self._searched.copy()
         self._told = np.zeros(len(plan.pool), bool)
         self._queue = deque(plan.first)
         self._untried_variants = list(plan.pool.values[0])
-        self._undeclared = plan.numerics < 0
-        self._classes = np.full(plan.numerics.max() + 2, UNKNOWN, np.int8)  # the last is for undeclared
-        self._verdicts = self._classes[plan.numerics]
-        self._picks = 0
+        self._bits = BitForecast(plan.numerics, plan.pool.codes[:, 0])
+        self._all, self._drop_ins = Plateau(), Plateau()
+        self._begun: set[int] = set()  # by any command, so that a resumed study keeps the shares
 
     def next(self) -> int | None:
         """A row that nobody has run or been handed, or None when there is none."""
@@ -38,13 +49,14 @@ class Picker:
             if self._open[row := self._queue.popleft()]:
                 self.running(row)
                 return row
-        self._picks += 1
-        for mask in self._preferences():
-            # Finished rows stay in, since the best of them is the one to beat.
-            allowed = mask & (self._open | self._told)
-            if (mask & self._open).any() and (chosen := self._sampler.propose(allowed)) is not None:
-                self.running(chosen)
-                return chosen
+        preferences = () if self._sampler.steered else self._preferences()
+        for mask in itertools.chain(preferences, [self._searched]):
+            if (mask & self._open).any():
+                # Finished rows stay in, since the best of them is the one to beat.
+                chosen = self._sampler.propose(mask & (self._open | self._told))
+                if chosen is not None:
+                    self.running(chosen)
+                    return chosen
         return None
 
     def running(self, row: int) -> None:
@@ -54,7 +66,7 @@ class Picker:
 
     def again(self, row: int) -> None:
         """Hand this row out next, although it has been handed out before."""
-        if row < self._plan.listed:
+        if self._searched[row]:
             self._open[row] = True
             self._queue.appendleft(row)
 
@@ -64,43 +76,43 @@ class Picker:
             self._told[row] = True
             blameless = status in ("ok", "unsupported")
             self._sampler.observe(row, score, rejected=not blameless, hazard=status in HAZARDS)
-        group = self._plan.numerics[row]
-        known = verdict = self._classes[group]
-        if status in ("ok", "not_identical"):
-            verdict = SAME_BITS if identical or known == SAME_BITS else OTHER_BITS
-        elif status == "inaccurate" and known == UNKNOWN:
-            verdict = INACCURATE
-        if group >= 0 and verdict != known:
-            self._classes[group] = verdict
-            self._verdicts = self._classes[self._plan.numerics]
+            counted = score if status == "ok" else None
+            self._all.add(counted)
+            if self._plan.drop_in[row]:
+                self._drop_ins.add(counted)
+        self._bits.add(row, status, bool(identical))
 
     def _close(self, row: int) -> None:
         self._open[row] = False
+        self._begun.add(row)
         variant = self._plan.pool.values[0][self._plan.pool.codes[row, 0]]
         if variant in self._untried_variants:
             self._untried_variants.remove(variant)
 
     def _preferences(self) -> Iterator[Mask]:
-        plan, verdicts = self._plan, self._verdicts
-        accurate = verdicts != INACCURATE
-        hopeful = (verdicts == SAME_BITS) | self._undeclared if self._exact else accurate
-        # Every variant gets an early trial, once any prior has had its best guesses.
-        while self._untried_variants and (plan.prior is None or self._picks > PRIOR_PICKS):
-            variant = plan.pool.where(variant=self._untried_variants.pop(0))
-            yield from (variant & hopeful, variant)
-        if self._exact and self._picks % OTHER_BITS_EVERY == 0:
-            yield accurate & ~hopeful
-        if self._picks % DROP_IN_EVERY == 0:
-            yield hopeful & plan.drop_in
-            yield (verdicts == UNKNOWN) & plan.drop_in & self._lonely_baseline()
-        yield hopeful
-        yield from (
-            (verdicts == UNKNOWN) & plan.drop_in,
-            verdicts == UNKNOWN,
-            accurate,
-            self._open | self._told,
-        )
+        """Parts of the pool for this trial. The first that has an untried row is taken."""
+        bits, drop_in, turn = self._bits, self._plan.drop_in, len(self._begun)
+        hopeful = bits.same | bits.undeclared if self._exact else bits.accurate
+        if self._exact and turn > DROP_INS_FIRST and (turn + 1) % OTHER_BITS_EVERY == 0:
+            yield from (bits.unknown & drop_in, bits.accurate & ~hopeful)
+        if self._is_for_drop_ins(turn):
+            yield from self._new_variants(turn, hopeful & drop_in)
+            yield hopeful & drop_in
+            # No drop-in but the baseline is known to keep its bits, so the other classes are probed.
+            if np.count_nonzero(bits.same & drop_in) <= 1:
+                yield bits.unknown & drop_in
+        yield from self._new_variants(turn, hopeful, self._searched)
+        yield from (hopeful & (~drop_in | self._told), hopeful)
+        yield from (bits.unknown & drop_in, bits.unknown, bits.accurate)
 
-    def _lonely_baseline(self) -> bool:
-        """Whether no drop-in but the baseline is known to keep the bits, as with ttnn's own default."""
-        return int(((self._verdicts == SAME_BITS) & self._plan.drop_in).sum()) <= 1
+    def _is_for_drop_ins(self, turn: int) -> bool:
+        if self._drop_ins.stale >= DROP_IN_PATIENCE:
+            return turn % DROP_IN_EVERY == 0
+        return turn <= DROP_INS_FIRST or (turn + 1) % OTHERS_EVERY != 0
+
+    def _new_variants(self, turn: int, *parts: Mask) -> Iterator[Mask]:
+        """Every variant gets an early trial, once any prior has had its best guesses."""
+        if self._plan.prior is None or turn > PRIOR_PICKS:
+            for name in self._untried_variants:
+                variant = self._plan.pool.where(variant=name)
+                yield from (variant & part for part in parts)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 
 from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div
+from autotune.ops.linear.default import likely_default
 from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
 from autotune.ops.linear.pipeline import FITTED, Stream, Work, microseconds
 from autotune.ops.linear.plan import MULTICASTS, Plan
-from autotune.ops.linear.problem import Linear, largest_divisor
+from autotune.ops.linear.problem import Linear
 from autotune.space.memory import Memory
 
 # Cycles a tile. SiLU's is the gap between two profiled matmuls that differ only in it; the rest are guesses.
@@ -20,7 +21,7 @@ COPY_CYCLES = 32
 def estimate(plan: Plan) -> float:
     """Microseconds for a traced call, with every op in it."""
     op, hw = plan.op, plan.op.hw
-    plan = likely_default(plan) if plan.variant == "default" else plan
+    plan = likely_default(plan)
     source, target = plan.source, plan.target
     total = microseconds(work_of(plan), hw)
     if op.gelu_before:
@@ -137,35 +138,3 @@ def work_of(plan: Plan) -> Work:
             spread=min(1, width * across / n_period),
         ),
     )
-
-
-def likely_default(plan: Plan) -> Plan:
-    """About what ttnn chooses when it is given no config."""
-    op, hw, given = plan.op, plan.op.hw, vars(plan)
-    grid = {"grid_x": hw.grid_x, "grid_y": hw.grid_y}
-    if plan.calls == "minimal_matmul":
-        blocks = {"M_block_size": 8, "K_block_size": 8, "N_block_size": 8, "subblock_h": 2, "subblock_w": 2}
-        return Plan("minimal", op, {**given, **grid, **blocks})
-    rows = op.mt if op.weight_batch > 1 else op.batch * op.mt
-    if op.batch < op.weight_batch or rows >= 8 * op.nt:
-        variant, share = "mcast1d_in1", (ceil_div(rows, hw.cores), op.nt)
-    elif op.nt > 8 * rows or rows == 1:
-        variant, share = "mcast1d_in0", (rows, ceil_div(op.nt, hw.cores))
-    else:
-        variant, share = "mcast2d", (ceil_div(rows, hw.grid_y), ceil_div(op.nt, hw.grid_x))
-    depth = largest_divisor(op.kt, 2)
-    if variant == "mcast2d" and op.source.kind == op.target.kind == "dram":
-        depth = 1 if op.kt % hw.grid_x else largest_divisor(op.kt // hw.grid_x, 8)
-    height, width = (largest_divisor(side, 16) for side in share)
-    sub_w = largest_divisor(width, 4)
-    chosen = {
-        "per_core_M": share[0],
-        "per_core_N": share[1],
-        "in0_block_w": depth,
-        "out_block_h": height,
-        "out_block_w": width,
-        "out_subblock_h": largest_divisor(height, 4 // sub_w),
-        "out_subblock_w": sub_w,
-        "fuse_batch": op.weight_batch == 1,
-    }
-    return Plan(variant, op, {**given, **grid, **chosen})

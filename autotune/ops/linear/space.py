@@ -11,8 +11,9 @@ from autotune.ops.family import new_space
 from autotune.ops.linear import choices, problem
 from autotune.ops.linear.baseline import baseline_from, plain_config
 from autotune.ops.linear.calls import operands, run, steps
+from autotune.ops.linear.default import likely_default
 from autotune.ops.linear.emulation import emulate, numerics
-from autotune.ops.linear.latency import estimate, likely_default, roofline
+from autotune.ops.linear.latency import estimate, roofline
 from autotune.ops.linear.plan import PARAMETERS, SPLIT, plan_of, rule
 from autotune.ops.linear.recipes import changes, recipe
 from autotune.ops.linear.validity import constraints
@@ -46,7 +47,7 @@ def linear_space(
     space.inputs(problem.inputs)
     space.reference(problem.reference)
     space.identity_inputs(problem.cancelling)
-    space.miniature(problem.miniature)
+    space.miniature(lambda p: {**problem.miniature(p.m, p.n), "full_problem": p})
     space.check(problem.check)
     space.roofline(lambda p: roofline(problem.linear_of(p)))
     space.baseline("default", source="inferred")
@@ -64,7 +65,9 @@ def declaration(variant: str) -> dict[str, Any]:
 
     def emulated(inputs: Config, config: Config) -> Any:
         plan = plan_of(variant, config)
-        plan = likely_default(plan) if variant == "default" else plan
+        if variant == "default":  # ttnn chooses by the whole shape, not by the miniature's
+            whole = config.replace(problem=vars(config).get("full_problem", config.problem))
+            plan = likely_default(plan_of(variant, whole))
         return emulate(plan, problem.operand(inputs.x, plan.op), inputs.w, vars(inputs).get("bias"))
 
     order = "grid_x grid_y N_block_size K_block_size" if variant == "minimal" else "in0_block_w"
@@ -75,7 +78,7 @@ def declaration(variant: str) -> dict[str, Any]:
         "changes": rule(variant, changes, f"{SPLIT} {COMPUTE}"),
         "estimate": lambda c: estimate(plan_of(variant, c)),
         "emulate": emulated,
-        "numerics": None if variant == "default" else rule(variant, numerics, f"{order} {COMPUTE}"),
+        "numerics": rule(variant, lambda plan: numerics(likely_default(plan)), f"{order} reshard {COMPUTE}"),
     }
 
 
