@@ -15,7 +15,6 @@ from autotune.model.calls import Untunable, family_of, task_of
 from autotune.model.intercept import Observer
 from autotune.recipe import build
 from autotune.space.inputs import input_sets
-from autotune.space.params import Config
 
 device = ttnn.open_device(device_id=0)
 observer, graph = Observer(ttnn), ttnn._ttnn.graph
@@ -137,12 +136,10 @@ def check(name, args, keywords):
     kernel = family.recognise(sighting.call(observer.tensor(result)), hw)
     task = task_of(family, kernel, hw)
     inputs = DeviceInputs(device, {"normal": input_sets(task.space, task.problem, {})["normal"]}, hw, 0)
-    tensors = {**inputs._in_dram["normal"], **inputs._in_l1}  # `load` would compile a copy
+    tensors = inputs.given("normal")
 
     def of(candidate):
-        return programs(
-            task.variant(candidate.variant).setup(device, Config(**tensors), task.config(candidate))
-        )[0]
+        return programs(task.variant(candidate.variant).setup(device, tensors, task.config(candidate)))[0]
 
     baseline = task.complete(kernel.baseline)
     pool, _ = task.valid_configs(task.space.variants)

@@ -56,7 +56,8 @@ class Problem:
     def judge(self, candidate, call=None):
         results, figures = {}, []
         for name in self.inputs.sets:
-            output = (call or self.call)(candidate, self.inputs.load(name))
+            self.inputs.load(name)
+            output = (call or self.call)(candidate, self.inputs.given(name))
             results[name] = self.checker.meaningful(name, [ttnn.to_torch(output)])
             figures += self.checker.figures(name, results[name])
         status, reason = assess(Outcome(figures=figures, complete=True), self.limits, "exact")
@@ -88,7 +89,7 @@ class Problem:
         tensors.x = tensors.x * torch.exp(2 * torch.randn(problem.k))
         changed = hooks["identity_inputs"](tensors, problem)
         inputs = {name: replace(item, tensor=changed[name].bfloat16()) for name, item in drawn.items()}
-        loaded = DeviceInputs(self.device, {"normal": inputs}, HW, 0).load("normal")
+        loaded = DeviceInputs(self.device, {"normal": inputs}, HW, 0).given("normal")
         return differing(*(ttnn.to_torch(self.call(config, loaded)).float() for config in (first, second)))
 
 
@@ -137,7 +138,8 @@ def unsound(device):
     p = Problem(device, sets=("normal",), m=64, k=32, n=64)
     narrow = {"per_core_N": 1, "out_block_w": 1, "out_subblock_w": 1}
     seen = {"narrow": p.judge(p.config("mcast1d_in1", narrow))}
-    inputs = p.inputs.load("normal")
+    p.inputs.load("normal")
+    inputs = p.inputs.given("normal")
     place = ttnn.from_torch(torch.zeros(64, 64), ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=device)
     neighbour = ttnn.from_torch(torch.ones(256, 256), ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=device)
     address = place.buffer_address()

@@ -22,7 +22,7 @@ def gone(pid):
 
 def test_each_wrong_or_failing_config_gets_its_status_and_a_reason(card):
     expected = {
-        "clobbers": ("unstable", "traced call"),
+        "clobbers": ("unstable", "overwrites 2,048 elements of its input w"),
         "halved": ("inaccurate", "relative L2 error 0.5"),
         "one_element": ("inaccurate", "error"),
         "one_nan": ("inaccurate", "1 elements are NaN"),

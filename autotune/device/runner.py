@@ -16,7 +16,7 @@ from autotune.device.slot import Slot, Worker
 from autotune.device.starting import CARD_RUN_SECONDS, Starter
 from autotune.device.worker.failures import FULL_DISK, TRACE_REGION
 from autotune.errors import CodeChanged, UsageError
-from autotune.space.gates import Limits
+from autotune.space.gates import FREES_INPUT, Limits
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 
@@ -82,6 +82,10 @@ class DeviceRunner(Runner):
 
     def soak(self, candidate: Candidate, limits: Limits, calls: int, seconds: float) -> Outcome:
         return self._run("soak", candidate, limits, calls, seconds)
+
+    def probe(self, name: str, candidate: Candidate) -> Outcome:
+        """Time one of the space's probes. The outcome is not `complete` if it skips this config or fails."""
+        return self._run("probe", name, candidate)
 
     def clock_mhz(self) -> int | None:
         return None if self.slot.card is None else cards.clock_mhz(self.slot.card)
@@ -185,7 +189,8 @@ class DeviceRunner(Runner):
             raise
         if outcome.failure == "hang":
             process.kill()
-        if not process.alive:
+        # A tensor that is deallocated while its call is screened keeps its memory until the process ends.
+        if not process.alive or outcome.reason.startswith(FREES_INPUT):
             self.rest()
         if not outcome.failure:
             return outcome

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from autotune.lazy import torch
 from autotune.space.inputs import IDENTITY_SET, Output
+from autotune.space.location import Shards, locate
 from autotune.space.outcome import Figures, Outcome
 
 # What a config is put through. A proof records these names, so that a later check shows as missing.
 RELEASED_CHECKS = ("layout", "accuracy", "identity", "trace", "soak")
-CHECKS: tuple[str, ...] = RELEASED_CHECKS
+CHECKS: tuple[str, ...] = (*RELEASED_CHECKS, "padding", "intact", "activations", "untraced_soak")
 
 # PCC cannot see a gain error, and a baseline has no other baseline to be held to.
 BASELINE_MAX_REL_L2 = 0.1
 # A baseline that happens to be exact still leaves room for float32's own rounding.
 ERROR_FLOOR = 1e-7
+FREES_INPUT = "it deallocates its input"
+WORST = 0.25  # an error counts among the worst from this share of the largest
 ERRORS = {"rel_l2": "relative L2 error", "max_error": "maximum error"}
 
 Anchor = dict[str, dict[str, float]]
@@ -50,6 +53,8 @@ class Limits:
             if item.pcc is None:
                 continue
             where = f"{item.output} on the {item.inputs} inputs"
+            if item.worst_at:
+                where += f"; it is worst in {item.worst_at}"
             if not item.pcc >= self.min_pcc:
                 return f"PCC {item.pcc:.6f} is below {self.min_pcc:g} for {where}"
             for error, words in ERRORS.items():
@@ -79,9 +84,10 @@ def assess(outcome: Outcome, limits: Limits, gate: str) -> tuple[str, str]:
     exact = [item for item in outcome.figures if (item.gate or gate) == "exact"]
     worst = max(exact, key=lambda item: item.differing, default=None)
     if worst and worst.differing:
+        where = f", in {worst.differing_at}" if worst.differing_at else ""
         return "not_identical", (
             f"{worst.differing:,} of {worst.elements:,} elements of {worst.output} differ from the "
-            f"baseline's bits on the {worst.inputs} inputs"
+            f"baseline's bits on the {worst.inputs} inputs{where}"
         )
     return "ok", ""
 
@@ -90,7 +96,7 @@ class Checker:
     """Holds a space's references and its baseline's outputs, and compares results with both."""
 
     def __init__(self, references: Mapping[str, Mapping[str, Output]]) -> None:
-        self.references = references
+        self.references = dict(references)
         self.baseline: Mapping[str, Sequence[torch.Tensor]] = {}
 
     def meaningful(self, inputs: str, results: Sequence[torch.Tensor]) -> list[torch.Tensor]:
@@ -107,27 +113,44 @@ class Checker:
             parts.append(part.to(torch.float32 if part.is_floating_point() else torch.int64).contiguous())
         return parts
 
-    def figures(self, inputs: str, parts: Sequence[torch.Tensor]) -> list[Figures]:
+    def figures(
+        self, inputs: str, parts: Sequence[torch.Tensor], shards: Mapping[str, Shards | None] | None = None
+    ) -> list[Figures]:
+        """`shards` says, by output, which cores hold which tiles."""
         found = []
         baseline = self.baseline.get(inputs, parts)
         for (name, output), part, before in zip(
             self.references[inputs].items(), parts, baseline, strict=True
         ):
-            pcc = rel_l2 = max_error = None
+            held = shards.get(name) if shards else None
+            changed = changed_bits(part, before)
+            figures = Figures(
+                inputs,
+                name,
+                part.numel(),
+                int(changed.sum()),
+                gate=output.gate,
+                max_change=_max_change(part[changed], before[changed]),
+                differing_at=locate(changed, held),
+            )
             if inputs != IDENTITY_SET:
                 reference = output.part(output.tensor) if output.part else output.tensor
-                pcc, rel_l2, max_error = _errors(part, reference, f"{name} on the {inputs} inputs")
-            changed = differing(part, before)
-            found.append(Figures(inputs, name, part.numel(), changed, pcc, rel_l2, max_error, output.gate))
+                figures = _with_errors(figures, part, reference, held)
+            found.append(figures)
         return found
 
 
-def differing(a: torch.Tensor, b: torch.Tensor) -> int:
-    """How many elements differ in their bits: 0.0 is not -0.0, and a NaN equals itself."""
+def changed_bits(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """Which elements differ in their bits: 0.0 is not -0.0, and a NaN equals itself."""
     if a.dtype != b.dtype:
-        return a.numel()
+        return torch.ones_like(a, dtype=torch.bool)
     kind = torch.int32 if a.is_floating_point() else a.dtype
-    return int((a.view(kind) != b.view(kind)).sum())
+    return a.view(kind) != b.view(kind)
+
+
+def differing(a: torch.Tensor, b: torch.Tensor) -> int:
+    """How many elements differ in their bits."""
+    return int(changed_bits(a, b).sum())
 
 
 def digest(results: Mapping[str, Sequence[torch.Tensor]]) -> str:
@@ -138,21 +161,45 @@ def digest(results: Mapping[str, Sequence[torch.Tensor]]) -> str:
     return summary.hexdigest()
 
 
-def _errors(result: torch.Tensor, reference: torch.Tensor, where: str) -> tuple[float, float, float]:
-    """PCC, relative L2 error and maximum error, in float64, wherever the reference is finite."""
-    got, want = result.double().flatten(), reference.double().flatten()
+def _max_change(a: torch.Tensor, b: torch.Tensor) -> float:
+    """The largest finite difference."""
+    return float((a.double() - b.double()).abs().nan_to_num(0, 0).max()) if a.numel() else 0.0
+
+
+def _with_errors(
+    figures: Figures, result: torch.Tensor, reference: torch.Tensor, shards: Shards | None
+) -> Figures:
+    """The figures with their errors, worked out in float64 wherever the reference is finite."""
+    where = f"{figures.output} on the {figures.inputs} inputs"
+    got, want = result.double(), reference.double()
     finite = want.isfinite()
     if not finite.any():
         raise Rejected("inaccurate", f"the reference has no finite value for {where}")
+    bad = finite & ~got.isfinite()
+    if bad.any():
+        reason = f"{int(bad.sum()):,} elements are NaN or infinite in {where}, in {locate(bad, shards)}"
+        raise Rejected("inaccurate", reason)
+    error = torch.where(finite, got - want, 0).abs()
     if not finite.all():
         got, want = got[finite], want[finite]
-    if bad := int((~got.isfinite()).sum()):
-        raise Rejected("inaccurate", f"{bad:,} elements are NaN or infinite in {where}")
-    error = got - want
-    rel_l2 = float(error.norm()) / (float(want.norm()) or 1.0)
-    max_error = float(error.abs().max()) / (float(want.abs().max()) or 1.0)
+    max_abs = float(error.max())
+    max_error = max_abs / (float(want.abs().max()) or 1.0)
+    precision = torch.bfloat16 if torch.equal(got, got.bfloat16().double()) else torch.float32
+    return replace(
+        figures,
+        pcc=_pcc(got.flatten(), want.flatten(), max_error),
+        rel_l2=float(error.norm()) / (float(want.norm()) or 1.0),
+        max_error=max_error,
+        max_abs=max_abs,
+        mean_abs=float(error.sum()) / want.numel(),
+        misrounded=int((got.to(precision) != want.to(precision)).sum()),
+        worst_at=locate(error > WORST * max_abs, shards),
+    )
+
+
+def _pcc(got: torch.Tensor, want: torch.Tensor, max_error: float) -> float:
     if got.min() == got.max() or want.min() == want.max():
         # A constant has no correlation, so it must simply be the reference, to bfloat16's precision.
-        return float(max_error <= 2**-8), rel_l2, max_error
+        return float(max_error <= 2**-8)
     got, want = got - got.mean(), want - want.mean()
-    return min(1.0, float(got @ want / (got.norm() * want.norm()))), rel_l2, max_error
+    return min(1.0, float(got @ want / (got.norm() * want.norm())))

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import inspect
+import math
+import re
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from autotune.errors import UsageError, unknown
+from autotune.hardware import TILE
 from autotune.lazy import torch
 from autotune.recipe import Data
 from autotune.space.declare import GATES, Space
 from autotune.space.params import Config, ask
+from autotune.space.rounding import MANTISSA_BITS
 from autotune.space.tensor_files import load_tensor
 
 IDENTITY_SET = "cancelling"
+PADDING_SETS = ("dirty_padding", "infinite_padding")
+WEIGHT_NAME = re.compile(r"(.*_)?(w[qkvo]?|weights?|bias|gamma|beta|scale|table)\d*(_.*)?", re.IGNORECASE)
+ACTIVATION_NAME = re.compile(r"([xyqkv]|residual|input)\d*", re.IGNORECASE)
 DTYPES = ("bfloat16", "float32", "bfloat8_b", "bfloat4_b", "int32", "uint32", "uint16", "uint8")
 
 
@@ -23,9 +31,13 @@ class Input:
 
     memory: a memory string, or the recipe of a `ttnn.MemoryConfig`.
     outliers: scale its channels in the outlier set. If no input says so, the first one is scaled.
+    scaled: False keeps it from being scaled, even as the first input.
     unquantised: give the reference these values, not those that come back from the device.
     upload: False keeps it on the host, for a variant's set-up to place.
     padding: what its tile padding holds on the device, in every input set.
+    activation: whether it changes from call to call in the model, so that a set-up must not read it.
+        By default, `activations_among` decides.
+    in_place: a call may overwrite it. `Space(in_place=...)` sets this by name.
     """
 
     tensor: torch.Tensor
@@ -36,6 +48,14 @@ class Input:
     unquantised: bool = False
     upload: bool = True
     padding: float = 0.0
+    activation: bool | None = None
+    in_place: bool = False
+    scaled: bool = True
+
+    @property
+    def padded(self) -> bool:
+        """Whether its tiles reach beyond its shape."""
+        return not self.row_major and any(side % TILE for side in (1, 1, *self.tensor.shape)[-2:])
 
     @property
     def integer(self) -> bool:
@@ -81,13 +101,55 @@ def input_sets(space: Space, problem: Config, real: Mapping[str, str]) -> dict[s
     return sets
 
 
+def activations_among(inputs: InputSet, in_l1: Collection[str]) -> list[str]:
+    """The inputs that change from call to call in the model.
+
+    Where an input does not say, it is none if it is named like a weight. Otherwise it is one if it has
+    outliers, lives in L1, is named like one, or comes first.
+    """
+    open_to_doubt = [name for name in inputs if not WEIGHT_NAME.fullmatch(name)]
+    likely = open_to_doubt[:1] + [
+        name
+        for name in open_to_doubt
+        if inputs[name].outliers or name in in_l1 or ACTIVATION_NAME.fullmatch(name)
+    ]
+    return [
+        name
+        for name, item in inputs.items()
+        if item.activation or (item.activation is None and name in likely)
+    ]
+
+
+def dirty_padding(name: str, inputs: InputSet, activations: Collection[str]) -> dict[str, float]:
+    """What the padding set `name` puts in each input's padding, the activations first.
+
+    A finite value above all others spoils a sum or a maximum. An infinite one spoils a kernel that
+    multiplies its padding by zero.
+    """
+    padding = {}
+    for key in sorted(inputs, key=lambda key: key not in activations):
+        item = inputs[key]
+        if not item.upload or not item.padded or item.integer:
+            continue
+        if key not in activations and item.tensor.shape[-1:] == (item.tensor.numel(),):
+            continue  # a bias or a gain, which no op has written
+        # In a block float, infinity would wipe out the values that share its exponent.
+        if name == "infinite_padding" and item.dtype not in MANTISSA_BITS:
+            padding[key] = -math.inf
+        elif name == "dirty_padding":
+            padding[key] = 2 * float(item.tensor.nan_to_num(0, 0, 0).abs().max()) or 1.0
+    return padding
+
+
 def tensors_of(inputs: InputSet) -> Config:
     return Config(**{name: item.tensor for name, item in inputs.items()})
 
 
-def references(space: Space, problem: Config, values: Config) -> dict[str, Output]:
-    """The space's reference for these input values, by output name."""
-    result = space.hooks["reference"](values, problem)
+def references(space: Space, problem: Config, values: Config, device: Any = None) -> dict[str, Output]:
+    """The space's reference for these input values, by output name. It gets `device` if it asks for it."""
+    hook = space.hooks["reference"]
+    asks = "device" in list(inspect.signature(hook).parameters)[2:]
+    result = hook(values, problem, device=device) if asks else hook(values, problem)
     if not isinstance(result, dict):
         items = as_list(result)
         result = {"out" if len(items) == 1 else f"out{index}": item for index, item in enumerate(items)}
@@ -110,9 +172,13 @@ def _draw(space: Space, problem: Config, seed: int, outliers: bool = False) -> I
     if not isinstance(made, dict) or not made:
         raise UsageError(f"The inputs of {space.name} must be a dict of tensors, by name.")
     inputs = {name: _as_input(name, item) for name, item in made.items()}
+    for name in space.in_place:
+        if name not in inputs:
+            raise unknown("input in in_place:", name, inputs)
+        inputs[name] = replace(inputs[name], in_place=True)
     scaled = {}
     if outliers:
-        floats = [name for name, item in inputs.items() if not item.integer]
+        floats = [name for name, item in inputs.items() if item.scaled and not item.integer]
         for name in [name for name in floats if inputs[name].outliers] or floats[:1]:
             tensor = inputs[name].tensor
             scaled[name] = tensor.float() * torch.exp(2 * torch.randn(tensor.shape[-1:]))

@@ -13,7 +13,8 @@ UNFINISHED = ("running", "interrupted")
 class Figures:
     """How one output on one input set compares with the reference and with the baseline's bits.
 
-    The errors are None on a set that serves bit-identity alone.
+    The errors are None on a set that serves bit-identity alone. Figures that the first release stored
+    have nothing after `max_error`.
     """
 
     inputs: str
@@ -22,8 +23,14 @@ class Figures:
     differing: int
     pcc: float | None = None
     rel_l2: float | None = None
-    max_error: float | None = None
+    max_error: float | None = None  # as a share of the reference's largest value
     gate: str | None = None  # the output's own; None where the run's applies
+    max_abs: float | None = None  # the largest absolute error
+    mean_abs: float | None = None
+    misrounded: int | None = None  # elements that are not the reference, rounded to the output's precision
+    max_change: float | None = None  # the largest absolute difference from the baseline
+    worst_at: str = ""  # the tiles and cores with the largest errors
+    differing_at: str = ""  # those whose bits are not the baseline's
 
 
 @dataclass(frozen=True)

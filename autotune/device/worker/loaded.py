@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import gc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 from autotune.device.job import Job
 from autotune.device.worker.failures import as_outcome, gist
+from autotune.device.worker.scouting import scout
 from autotune.device.worker.tensors import DeviceInputs
-from autotune.device.worker.tracing import REPEATS
-from autotune.device.worker.trial import TRACED_SETS, Bench, Trial
-from autotune.errors import UsageError
+from autotune.device.worker.tracing import REPEATS, time_call
+from autotune.device.worker.trial import Bench, Trial
+from autotune.errors import UsageError, unknown
 from autotune.lazy import ttnn
 from autotune.space.gates import Checker, Limits, digest
-from autotune.space.inputs import input_sets, references
+from autotune.space.inputs import PADDING_SETS, input_sets, references
 from autotune.space.loader import blame
 from autotune.space.outcome import Figures, Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
+
+# The set-ups of `normal` and `outlier` stay alive for the traces, and in this order never share L1 with a
+# third. Padding comes after `normal`, so that it is not blamed for a config that is wrong without it.
+LAST_SETS = ("normal", *PADDING_SETS, "outlier")
+UNTRACED_SHARE = 0.1  # of a soak's time, and of its calls beyond `UNTRACED_CALLS`
+UNTRACED_CALLS = 1000
 
 
 class LoadedSpace:
@@ -46,21 +53,34 @@ class LoadedSpace:
                 ) from error
             names = [] if job.device == "mock" else sets
             checker = Checker(
-                {name: references(task.space, task.problem, inputs.values(name)) for name in names}
+                {
+                    name: references(task.space, task.problem, inputs.values(name), self._device)
+                    for name in names
+                }
             )
         self._bench = Bench(self._device, task, inputs, checker, self._stage)
         gc.freeze()  # keeps the collection after each trial quick
 
     def anchor(self, baseline: Candidate, limits: Limits, whole: bool) -> Outcome:
-        """Run the baseline and keep its outputs. Without `whole`, skip its traces."""
+        """Run the baseline, accurate or not, and keep its outputs. Without `whole`, skip its traces."""
+        bench = self._bench
 
         def run(trial: Trial) -> Outcome:
-            outcome = self._gate(trial, limits)
-            self._bench.checker.baseline, self._bench.layouts = trial.results, trial.layouts
-            return self._trace(trial, outcome, limits, None) if whole else outcome
+            scout(Trial(bench, baseline), limits)
+            gc.collect()
+            for name in self._set_names():
+                trial.run(name)
+            bench.checker.baseline, bench.layouts = trial.results, trial.layouts
+            figures = [item for name in trial.results for item in trial.figures(name)]
+            outcome = Outcome(figures=figures, digest=digest(trial.results))
+            return self._trace(trial, outcome, None) if whole else outcome
 
-        self._bench.baseline = baseline
-        return self._attempt(baseline, run)
+        bench.baseline = baseline
+        while True:
+            writable = set(bench.inputs.writable)
+            outcome = self._attempt(baseline, run, anchoring=True)
+            if bench.inputs.writable == writable:
+                return outcome
 
     def screen(self, candidate: Candidate) -> Outcome:
         """Set a config up, and let ttnn check its call without running it."""
@@ -69,12 +89,13 @@ class LoadedSpace:
             trial.screen(trial.set_up("normal"))
             return Outcome()
 
-        return self._attempt(candidate, run)
+        return self._attempt(candidate, run, checked=())
 
     def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
         def run(trial: Trial) -> Outcome:
             trial.screen(trial.set_up("normal"))
-            return self._trace(trial, self._gate(trial, limits), limits, best_us)
+            outcome = self._gate(trial, limits)
+            return outcome if limits.breach(outcome.figures) else self._trace(trial, outcome, best_us)
 
         return self._attempt(candidate, run)
 
@@ -87,14 +108,45 @@ class LoadedSpace:
             latency, spread = trial.time(REPEATS[self._job.device], None)
             return Outcome(latency_us=latency, spread_us=spread)
 
-        return self._attempt(candidate, run)
+        return self._attempt(candidate, run, checked=["normal"])
+
+    def probe(self, name: str, candidate: Candidate) -> Outcome:
+        """Time a probe with this config. The outcome is not `complete` if the probe skips the config."""
+        probes, inputs = self._task.space.probes, self._bench.inputs
+        if name not in probes:
+            raise unknown(f"probe of {self._task.space.name}:", name, probes)
+
+        def run(trial: Trial) -> Outcome:
+            self._stage("set-up")
+            inputs.load("normal")
+            config = trial.config.replace(variant=candidate.variant)
+            call = probes[name](self._device, inputs.given("normal"), config)
+            if call is None:
+                return Outcome()
+            for stage in ("compile", "run"):
+                self._stage(stage)
+                start = time.perf_counter()
+                call()
+                ttnn.synchronize_device(self._device)
+            seconds = time.perf_counter() - start
+            self._stage("time")
+            latency, spread = time_call(self._device, call, REPEATS[self._job.device], seconds, None)
+            return Outcome(complete=True, latency_us=latency, spread_us=spread)
+
+        outcome = self._attempt(candidate, run, checked=())
+        if outcome.failure != "hang":
+            inputs.restore(damaged=True)  # a probe is not gated, and may do as it likes with them
+        return outcome
 
     def soak(self, candidate: Candidate, limits: Limits, calls: int, seconds: float) -> Outcome:
         def run(trial: Trial) -> Outcome:
             outcome = self._gate(trial, limits)
             if limits.breach(outcome.figures):
                 return outcome
-            trial.check_trace(REPEATS[self._job.device].checked_calls, calls, seconds)
+            trial.check_trace(REPEATS[self._job.device].checked_calls, calls, seconds * (1 - UNTRACED_SHARE))
+            untraced = max(min(calls, UNTRACED_CALLS), int(calls * UNTRACED_SHARE))
+            trial.check_untraced(untraced, seconds * UNTRACED_SHARE)
+            trial.check_activations()
             return replace(outcome, complete=True)
 
         return self._attempt(candidate, run)
@@ -110,32 +162,47 @@ class LoadedSpace:
             seconds = time.perf_counter() - start
             return Outcome()
 
-        return self._attempt(candidate, run), seconds
+        return self._attempt(candidate, run, checked=()), seconds
+
+    def _set_names(self) -> list[str]:
+        sets = self._bench.inputs.sets
+        return [name for name in sets if name not in LAST_SETS] + [name for name in LAST_SETS if name in sets]
 
     def _gate(self, trial: Trial, limits: Limits) -> Outcome:
-        """Gates 1 to 4, up to the first input set that breaks a limit."""
+        """One call on each input set, up to the first that breaks a limit."""
         figures: list[Figures] = []
-        # The traced sets' set-ups stay alive, so they come last and never share L1 with a third.
-        for name in sorted(self._bench.inputs.sets, key=lambda name: name in TRACED_SETS):
-            figures += self._bench.checker.figures(name, trial.run(name))
+        for name in self._set_names():
+            trial.run(name)
+            figures += trial.figures(name)
             if limits.breach(figures):
                 break
         return Outcome(figures=figures, digest=digest(trial.results))
 
-    def _trace(self, trial: Trial, outcome: Outcome, limits: Limits, best_us: float | None) -> Outcome:
-        """Gate 5 and the timing, for a config that is accurate."""
-        if limits.breach(outcome.figures):
-            return outcome
+    def _trace(self, trial: Trial, outcome: Outcome, best_us: float | None) -> Outcome:
+        """The checks that take more calls, and the timing."""
         repeats = REPEATS[self._job.device]
         try:
             trial.check_trace(repeats.checked_calls, repeats.checked_calls * repeats.checked_replays)
+            if not trial.is_baseline:
+                trial.check_activations()
             latency, spread = trial.time(repeats, best_us)
         except Exception as error:
-            return replace(as_outcome(error), figures=outcome.figures)
+            return replace(as_outcome(error), figures=outcome.figures, digest=outcome.digest)
         return replace(outcome, complete=True, latency_us=latency, spread_us=spread)
 
-    def _attempt(self, candidate: Candidate, run: Callable[[Trial], Outcome]) -> Outcome:
-        """Errors become values, and the device is left as it was found."""
+    def _attempt(
+        self,
+        candidate: Candidate,
+        run: Callable[[Trial], Outcome],
+        checked: Iterable[str] | None = None,
+        anchoring: bool = False,
+    ) -> Outcome:
+        """Errors become values, and the device is left as it was found.
+
+        Afterwards the input sets in `checked`, by default all, must be intact. What the baseline
+        overwrites while `anchoring`, the model does not need, so it becomes writable.
+        """
+        inputs = self._bench.inputs
         trial = Trial(self._bench, candidate)
         try:
             outcome = run(trial)
@@ -149,6 +216,13 @@ class LoadedSpace:
         gc.collect()
         ttnn.synchronize_device(self._device)
         self._device.clear_program_cache()
-        if (outcome.failure or outcome.figures) and not outcome.complete:
-            self._bench.inputs.restore()
+        self._stage("check")
+        damage = self._bench.damage(inputs.sets if checked is None else checked)
+        freed = inputs.freed()
+        if damage and anchoring and not freed:
+            inputs.writable.update(inputs.overwritten(inputs.sets))
+        inputs.restore(damaged=bool(damage))
+        # Damage explains wrong results, and the errors that come from using a freed tensor.
+        if damage and (freed or outcome.failure in (None, "unstable", "inaccurate")):
+            return replace(outcome, failure="unstable", reason=damage)
         return outcome

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+import itertools
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from autotune.device.worker.failures import OP_CHECK
-from autotune.device.worker.tensors import DeviceInputs, Fences, spoiled_like
+from autotune.device.worker.guards import Stripe, fences, spoiled_like
+from autotune.device.worker.tensors import DeviceInputs, is_l1
 from autotune.device.worker.tracing import Repeats, time_call, traced
 from autotune.lazy import torch, ttnn
-from autotune.space.gates import Checker, Rejected, differing
+from autotune.space.gates import FREES_INPUT, Checker, Rejected, changed_bits, differing
 from autotune.space.inputs import Output, as_list
+from autotune.space.location import Shards, locate, shards_of
 from autotune.space.memory import describe, memory_config
+from autotune.space.outcome import Figures
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 
 TRACED_SETS = ("normal", "outlier")
 KEPT_ELEMENTS = 1 << 26  # the checking trace is shortened to keep no more than this in DRAM
 LEAST_SOAK = 1000  # calls, however little time is left
+LEAST_UNTRACED = 100
 Layout = dict[str, str]
 
 
@@ -34,6 +39,18 @@ class Bench:
     stage: Callable[[str], None]
     baseline: Candidate | None = None
     layouts: Sequence[Layout] = ()  # of the baseline's outputs
+    activations: Sequence[str] = ()  # those that the baseline reads in its call
+
+    def damage(self, names: Iterable[str]) -> str | None:
+        """What has been done to the inputs of these sets, if anything."""
+        if freed := self.inputs.freed():
+            return f"{FREES_INPUT} {', '.join(freed)}"
+        for key, count in self.inputs.overwritten(names).items():
+            return (
+                f"it overwrites {count:,} elements of its input {key}; if the model does not need "
+                f"{key} afterwards, declare Space(in_place=[{key!r}])"
+            )
+        return None
 
 
 class Trial:
@@ -43,21 +60,25 @@ class Trial:
         self.bench = bench
         self.variant = bench.task.variant(candidate.variant)
         self.config = bench.task.config(candidate)
+        self.is_baseline = candidate == bench.baseline
         self.results: dict[str, list[torch.Tensor]] = {}
         self.layouts: list[Layout] = []
         self.checked_calls = 0  # counts a call as soon as its replay starts
+        self._shards: dict[str, Shards | None] = {}
+        self._writes_l1 = False
         self._calls: dict[str, Callable[[], Any]] = {}
         self._spoilers: list[Any] = []
         self._specs: list[Any] = []  # of the outputs to fence, known after the first call
-        self._fenced = candidate != bench.baseline  # the model lives with what its baseline does
         self._call_seconds = float("inf")
 
-    def set_up(self, name: str) -> Callable[[], Any]:
-        self.bench.stage("set-up")
-        call = self.variant.setup(self.bench.device, self.bench.inputs.load(name), self.config)
+    def set_up(self, name: str, decoys: Collection[str] = ()) -> Callable[[], Any]:
+        bench = self.bench
+        bench.stage("set-up")
+        bench.inputs.load(name, decoys)
+        call = self.variant.setup(bench.device, bench.inputs.given(name, decoys), self.config)
         if not callable(call):
             raise Rejected("invalid", f"the variant {self.variant.name} must return the function to call")
-        self.bench.stage("compile")
+        bench.stage("compile")
         return call
 
     def screen(self, call: Callable[[], Any]) -> None:
@@ -84,7 +105,7 @@ class Trial:
         """Set up and call once on an input set; check the layout; return the meaningful outputs."""
         bench = self.bench
         call = self.set_up(name)
-        fences = Fences(bench.device, bench.task.hw, self._specs)
+        stripes = fences(bench.device, bench.task.hw, self._specs)
         start = time.perf_counter()
         outputs = as_list(call())
         bench.stage("run")
@@ -92,14 +113,24 @@ class Trial:
         self._call_seconds = min(self._call_seconds, time.perf_counter() - start)
         if not all(isinstance(output, ttnn.Tensor) for output in outputs):
             raise Rejected("wrong_layout", "the call must return ttnn tensors")
-        if not fences.intact():
+        if not all(stripe.intact() for stripe in stripes):
             raise Rejected("wrong_layout", "it writes past the end of its output, into the next tensor")
-        self._specs = [output.spec for output in outputs if self._fenced and not bench.inputs.holds(output)]
+        bench.stage("compile")
+        bench.inputs.write_back()
+        if damage := bench.damage([name]):
+            raise Rejected("unstable", damage)
+        self._writes_l1 = any(is_l1(output.memory_config()) for output in outputs)
+        if not self.is_baseline:  # the model lives with what its baseline does
+            self._specs = [output.spec for output in outputs if not bench.inputs.holds(output)]
         self.layouts = [self._layout(output) for output in outputs]
         self.results[name] = self._read(name, outputs)
         if not self.variant.view:
             self._check_layouts(bench.checker.references[name], outputs)
-        bench.stage("compile")
+            self._shards = {
+                key: shards_of(tensor)
+                for (key, output), tensor in zip(bench.checker.references[name].items(), outputs, strict=True)
+                if not output.part
+            }
         self._spoilers = self._spoilers or [spoiled_like(bench.device, output) for output in outputs]
         # This also compiles the copies that the checking trace makes.
         self._move(outputs, [spoiled_like(bench.device, output) for output in outputs])
@@ -107,6 +138,50 @@ class Trial:
         if name in TRACED_SETS:
             self._calls[name] = call
         return self.results[name]
+
+    def figures(self, name: str) -> list[Figures]:
+        return self.bench.checker.figures(name, self.results[name], self._shards)
+
+    def follows(self, activations: Sequence[str]) -> bool:
+        """Whether it gives its usual bits although its set-up and first call saw other activations."""
+        bench = self.bench
+        self._calls.pop("outlier", None)  # no more than two set-ups share L1
+        call = self.set_up("normal", activations)
+        bench.stage("run")
+        self._call_again(call, "normal")
+        bench.inputs.load("normal")
+        return not any(map(differing, self._call_again(call, "normal"), self.results["normal"]))
+
+    def check_activations(self) -> None:
+        """Refuse work on activations that is done once, and so is not timed.
+
+        A variant with a view is exempt: it is timed on tensors that it has laid out in its own way.
+        """
+        activations = self.bench.activations
+        if self.variant.view or not activations or self.follows(activations):
+            return
+        named = ", ".join([key for key in activations if not self.follows([key])] or activations)
+        raise Rejected(
+            "inaccurate",
+            f"its result depends on what {named} held during its set-up or first call, which are not "
+            "timed. Read activations in every call; mark a constant with Input(activation=False)",
+        )
+
+    def check_untraced(self, calls: int, seconds: float) -> None:
+        """Call it eagerly, with tensors allocated and freed in between so that its outputs move."""
+        bench, hw = self.bench, self.bench.task.hw
+        deadline = time.monotonic() + seconds
+        for done, name in zip(range(calls), itertools.cycle(TRACED_SETS)):
+            if done >= LEAST_UNTRACED and time.monotonic() > deadline:
+                break
+            bench.stage("run")
+            places = {False, self._writes_l1} if done % 3 != 1 else set()
+            stripes = [Stripe(bench.device, hw, in_l1) for in_l1 in places]
+            bench.inputs.load(name)
+            self._require_same(f"untraced call {done + 1:,}", name, self._call_again(self._calls[name], name))
+            if not all(stripe.intact() for stripe in stripes):
+                raise Rejected("unstable", f"untraced call {done + 1:,} writes into another tensor")
+            stripes.clear()
 
     def check_trace(self, length: int, calls: int, seconds: float = float("inf")) -> None:
         """Replay a trace that alternates two input sets, and hold each output to its eager bits.
@@ -122,6 +197,7 @@ class Trial:
             for name, places in zip(order, kept, strict=True):
                 bench.inputs.load(name)
                 self._move(as_list(self._calls[name]()), places)
+                bench.inputs.write_back()
 
         done, deadline = 0, time.monotonic() + seconds
         bench.stage("run")
@@ -132,23 +208,44 @@ class Trial:
                 replay(1)
                 for name, places in zip(order, kept, strict=True):
                     done += 1
-                    if wrong := sum(map(differing, self._read(name, places), self.results[name])):
-                        raise Rejected(
-                            "unstable",
-                            f"traced call {done:,} differs from the first call in {wrong:,} elements",
-                        )
+                    self._require_same(f"traced call {done:,}", name, self._read(name, places))
             bench.stage("run")
 
     def time(self, repeats: Repeats, best_us: float | None) -> tuple[float, float]:
-        self.bench.stage("run")
+        self.bench.stage("time")
         self._calls.pop("outlier", None)
         self.bench.inputs.load("normal")
-        return time_call(self.bench.device, self._calls["normal"], repeats, self._call_seconds, best_us)
+        timing = time_call(self.bench.device, self._calls["normal"], repeats, self._call_seconds, best_us)
+        self.bench.inputs.write_back()
+        return timing
+
+    def _call_again(self, call: Callable[[], Any], name: str) -> list[torch.Tensor]:
+        """The results of a call whose kernels are compiled. Its outputs are left spoiled."""
+        outputs = as_list(call())
+        self.bench.inputs.write_back()
+        results = self._read(name, outputs)
+        self._spoil(outputs)
+        return results
+
+    def _require_same(self, call: str, name: str, results: Sequence[torch.Tensor]) -> None:
+        outputs = self.bench.checker.references[name]
+        for output, result, first in zip(outputs, results, self.results[name], strict=True):
+            changed = changed_bits(result, first)
+            if changed.any():
+                raise Rejected(
+                    "unstable",
+                    f"{call} differs from the first call in {int(changed.sum()):,} elements of {output}, "
+                    f"in {locate(changed, self._shards.get(output))}",
+                )
 
     def _move(self, outputs: Sequence[Any], places: Sequence[Any]) -> None:
         """Copy outputs away and spoil them, since a freed buffer would still hold the right answer."""
-        for output, place, spoiler in zip(outputs, places, self._spoilers, strict=True):
+        for output, place in zip(outputs, places, strict=True):
             ttnn.copy(output, place)
+        self._spoil(outputs)
+
+    def _spoil(self, outputs: Sequence[Any]) -> None:
+        for output, spoiler in zip(outputs, self._spoilers, strict=True):
             if not self.bench.inputs.holds(output):
                 ttnn.copy(spoiler, output)
 

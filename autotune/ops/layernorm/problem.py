@@ -152,9 +152,8 @@ def check(op: Norm) -> str | None:
 def inputs(op: Norm) -> dict[str, Input]:
     """`x` is like a residual stream, in which each channel has an offset of its own."""
     place = spell(op.source)
-    made = {
-        "x": Input(torch.randn(op.shape) * 2 + torch.randn(op.width) * 1.5, op.in_dtype, place, outliers=True)
-    }
+    x = torch.randn(op.shape) * 2 + torch.randn(op.width) * 1.5
+    made = {"x": Input(x, op.in_dtype, place, outliers=True, in_place=op.inplace)}
     if op.residual:
         made["y"] = Input(torch.randn(op.shape) * 0.7, op.residual_dtype, place)
     row_major = op.weight_layout == "row_major"
@@ -180,7 +179,7 @@ def reference(op: Norm, inputs: Config) -> dict[str, Output]:
     centred = x - x.mean(-1, keepdim=True) if op.op == "layer_norm" else x
     weight, bias = affine(op, inputs)
     result = centred * (centred.square().mean(-1, keepdim=True) + op.eps).rsqrt() * weight + bias
-    kept = {"sum": Output(total, op.in_dtype, spell(op.source))} if op.adds_first else {}
+    kept = {"sum": Output(total, op.in_dtype, spell(op.source), gate="exact")} if op.adds_first else {}
     return {**kept, "out": Output(result, op.in_dtype, spell(op.target))}
 
 

@@ -1,0 +1,71 @@
+"""Finds out what the baseline copes with. Configs must cope with as much, and need not with more."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from autotune.device.worker.trial import Trial
+from autotune.space.gates import ERROR_FLOOR, ERRORS, Limits, Rejected
+from autotune.space.inputs import PADDING_SETS, dirty_padding, references
+from autotune.space.outcome import Figures
+
+SLACK = 1.5  # a baseline copes with padding that makes its errors at most this many times larger
+
+
+def scout(baseline: Trial, limits: Limits) -> None:
+    """Tell the bench which activations the baseline follows, and add the padding that it ignores."""
+    bench = baseline.bench
+    for name in PADDING_SETS:
+        bench.inputs.remove(name)
+    results = baseline.run("normal")
+    bench.activations = _most(bench.inputs.activations, baseline.follows)
+    try:
+        clean = bench.checker.figures("normal", results)
+    except Rejected:
+        return  # a baseline that gives NaN says nothing about padding
+    for name in PADDING_SETS:
+        _add_padded_set(baseline, name, clean, limits)
+
+
+def _add_padded_set(baseline: Trial, name: str, clean: Sequence[Figures], limits: Limits) -> None:
+    bench = baseline.bench
+    dirt = dirty_padding(name, bench.inputs.sets["normal"], bench.inputs.activations)
+
+    def upload(keys: Sequence[str]) -> None:
+        bench.inputs.add_padded(name, {key: dirt[key] for key in keys})
+        values = bench.inputs.values(name)
+        bench.checker.references[name] = references(
+            bench.task.space, bench.task.problem, values, bench.device
+        )
+
+    def copes(keys: Sequence[str]) -> bool:
+        try:
+            upload(keys)
+        except TypeError:  # this ttnn cannot set a tensor's padding
+            return False
+        try:
+            dirty = bench.checker.figures(name, baseline.run(name))
+        except Rejected:
+            return False
+        newly_failing = limits.breach(dirty) and not limits.breach(clean)
+        return not newly_failing and all(map(_as_right, dirty, clean))
+
+    if keys := _most(list(dirt), copes):
+        upload(keys)
+    else:
+        bench.inputs.remove(name)
+
+
+def _as_right(dirty: Figures, clean: Figures) -> bool:
+    return all(getattr(dirty, error) <= SLACK * max(getattr(clean, error), ERROR_FLOOR) for error in ERRORS)
+
+
+def _most(keys: Sequence[str], holds: Callable[[Sequence[str]], bool]) -> list[str]:
+    """All the keys if `holds` is true of them, or else those that can be added in turn while it is."""
+    if not keys or holds(keys):
+        return list(keys)
+    kept: list[str] = []
+    for key in keys:
+        if len(kept) + 1 < len(keys) and holds([*kept, key]):
+            kept.append(key)
+    return kept
