@@ -7,5 +7,8 @@ space = linear_space(
     calls=32, inferred=("in_memory",), model_table="hamer.vit:tuned_matmul_configs",
 )  # fmt: skip
 
+# The key in the model's table and in the exported one, whatever this file is called.
+space.entry(lambda: "fc1")
+
 # Without the model's table: like qkv, which has the same input.
 space.baseline(lambda p: guess("mcast1d_in0", p, in0_block_w=10))

@@ -7,5 +7,8 @@ space = linear_space(
     calls=32, inferred=("k", "in_memory", "out_memory"), model_table="hamer.vit:tuned_matmul_configs",
 )  # fmt: skip
 
+# The key in the model's table and in the exported one, whatever this file is called.
+space.entry(lambda: "proj")
+
 # Without the model's table: like fc2, which also feeds the block-sharded residual.
 space.baseline(lambda p: guess("mcast2d", p, in0_block_w=16))

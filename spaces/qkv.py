@@ -7,5 +7,8 @@ space = linear_space(
     calls=32, model_table="hamer.vit:tuned_matmul_configs",
 )  # fmt: skip
 
+# The key in the model's table and in the exported one, whatever this file is called.
+space.entry(lambda: "qkv")
+
 # On 12x10 this is the model's: the full grid, 6x2 tiles a core and 2x2 sub-blocks.
 space.baseline(lambda p: guess("mcast1d_in0", p, in0_block_w=10, source="declared"))

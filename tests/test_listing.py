@@ -71,6 +71,13 @@ def test_set_narrows_as_people_type_it_and_widens_on_request():
     assert rows(listed(settings, **params)[0]) == [(3, "HiFi2", False), (7, "HiFi2", False)]
 
 
+def test_set_tries_a_value_outside_a_list():
+    params = {"n": range(5), "kind": ("a", 2), "scale": lambda n: (0.5, 1.5), "where": lambda n: n != 6}
+    settings = {"n": ["5", "1"], "kind": ["b", "3"], "scale": ["2"]}
+    found = {(c.params["n"], c.params["kind"], c.params["scale"]) for c in listed(settings, **params)[0]}
+    assert found == set(itertools.product((1, 5), ("b", 3), (2.0,)))
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -81,7 +88,16 @@ def test_set_narrows_as_people_type_it_and_widens_on_request():
         ({"depth": (1, 2), "where": lambda dept: True}, "Did you mean 'depth'"),
         ({"a": (0, 1), "where": lambda a: 1 / a}, r"test_listing.py:\d+ raised ZeroDivisionError"),
         ({"a": (1, 2), "where": lambda a: a > 2}, "is empty"),
-        ({"a": (1, 2), "settings": {"a": ["3"]}}, "has a=3. Usual values: 1, 2"),
+        (
+            {"a": (1, 2), "settings": {"a": ["3"]}, "where": lambda a: a < 3},
+            r"has a=3\. In v, the rule `.*lambda a: a < 3.*refuses it\. Usual values: 1, 2",
+        ),
+        ({"a": (1, 2), "settings": {"a": ["2.5"]}}, "allows no such a"),
+        ({"a": (1.5, 2), "settings": {"a": ["inf"]}}, "allows no such a"),
+        ({"a": (True, False), "settings": {"a": ["3"]}}, "allows no such a"),
+        ({"a": OnRequest(1, (1, 2)), "settings": {"a": ["3"]}}, "allows no such a"),
+        ({"a": lambda: divisors(8), "settings": {"a": ["3"]}}, r"divisors\(8\).* allows no such a"),
+        ({"a": (1, 2), "b": lambda a: 2 * a, "settings": {"b": ["3"]}}, "allows no such b"),
         (
             {"a": (1, 2), "b": (1, 2), "where": lambda a, b: a <= b, "settings": {"a": [1, 2], "b": [1]}},
             r"has a=2 together with b=1\.",

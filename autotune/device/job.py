@@ -81,6 +81,7 @@ class Device:
     ttnn_version: str | None = None
     ttnn_build: str | None = None
     model_baseline: Baseline | None = None
+    notes: Sequence[str] = ()  # for the user, on how the baseline was found
     # These two may differ among the cards of one study.
     board: str | None = field(default=None, compare=False)  # its type and serial number
     l1_bytes: int | None = field(default=None, compare=False)  # what one core can allocate

@@ -100,7 +100,8 @@ class Space:
         self.variants: dict[str, Variant] = {}
         self.hooks: dict[str, Rule] = {}
         self.model_table: str | None = None
-        self.path = _declaring_file()
+        self.path, self.from_cells = _declaring_file()
+        self.code: object = None  # what `load_space` found for its fingerprints
 
     @property
     def name(self) -> str:
@@ -153,7 +154,7 @@ class Space:
 
         def register(setup: Function) -> Function:
             key = name or setup.__name__
-            if key in self.variants:
+            if key in self.variants and not self.from_cells:  # a cell may be run again
                 raise UsageError(f"The variant {key!r} is declared twice.")
             self.variants[key] = Variant(
                 key,
@@ -179,7 +180,7 @@ class Space:
 
         It is timed with the baseline's config and with the winner's.
         """
-        if setup.__name__ in self.probes:
+        if setup.__name__ in self.probes and not self.from_cells:
             raise UsageError(f"The probe {setup.__name__!r} is declared twice.")
         self.probes[setup.__name__] = setup
         return setup
@@ -242,9 +243,13 @@ def _refuse_reserved(names: Iterable[str]) -> None:
             raise UsageError(f"{name!r} is reserved and cannot name a field or a parameter.")
 
 
-def _declaring_file() -> Path:
-    """The file whose top level is making this space."""
+def _declaring_file() -> tuple[Path, bool]:
+    """The file whose top level is making this space, and whether that is rather a notebook's cell."""
     frame = inspect.currentframe()
     while frame and frame.f_code.co_name != "<module>":
         frame = frame.f_back
-    return Path(frame.f_code.co_filename if frame else "<unknown>").resolve()
+    path = Path(frame.f_code.co_filename if frame else "<unknown>").resolve()
+    scope = frame.f_globals if frame else {}
+    # A notebook's debugger writes each cell to a file.
+    in_notebook = "get_ipython" in scope and Path(scope.get("__file__", "")).resolve() != path
+    return path, in_notebook or not path.is_file()

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from autotune import __version__
+from autotune.space.fingerprint import DATA_HOOKS, data_fingerprint
+from autotune.space.loader import blame
 from autotune.space.released_hash import file_digest, released_hash
 from autotune.space.task import Task
 from autotune.space.tensor_files import split_key
@@ -20,7 +22,10 @@ def identity(*parts: Any) -> str:
 def lineage(task: Task, real_inputs: Mapping[str, str], emulated: bool) -> str:
     """Equal for the studies of one problem on the same inputs, which share their error limits."""
     space = task.space
-    data = released_hash(space.hooks.get(name) for name in ("inputs", "reference", "identity_inputs"))
+    with blame(space.path):
+        data = released_hash(space.hooks.get(name) for name in DATA_HOOKS)
+    if space.from_cells:  # the released hash sees no code that is not in a file
+        data = data_fingerprint(space)
     files = {name: [file_digest(split_key(ref)[0]), split_key(ref)[1]] for name, ref in real_inputs.items()}
     return identity(space.name, task.fields, task.tuned, data, files, task.hw.arch, emulated)
 
@@ -37,4 +42,5 @@ def variants_hash(task: Task, emulated: bool) -> str:
         )
         for item in task.space.variants.values()
     ]
-    return released_hash(code, task.modules)
+    with blame(task.space.path):
+        return released_hash(code, task.modules)

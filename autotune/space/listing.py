@@ -7,16 +7,21 @@ distinct combination of them, so a quarter of a million configs cost only thousa
 from __future__ import annotations
 
 import itertools
+import linecache
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from autotune.aliases import SHIPPED
 from autotune.errors import UsageError, unknown
 from autotune.space.declare import Rule, Variant
-from autotune.space.params import WHOLE_CONFIG, Config, OnRequest, Value, arguments, ask, lookup
+from autotune.space.imports import is_own
+from autotune.space.params import WHOLE_CONFIG, Config, OnRequest, Value, Values, arguments, ask, lookup
 from autotune.space.pool import ABSENT, Pool
 
 MAX_CONFIGS = 300_000  # of one variant; a larger one is sampled
@@ -27,25 +32,53 @@ def list_variant(
     variant: Variant, problem: Config, chosen: Mapping[str, Sequence[Any]], limit: int = MAX_CONFIGS
 ) -> tuple[Pool, float]:
     """The valid configs among the `chosen` values, and the share of them that was kept."""
+    share = 1.0
+    for step in _steps(variant, problem, chosen, limit):
+        share *= step.kept
+    return step.table, share
+
+
+def refusal(variant: Variant, problem: Config, chosen: Mapping[str, Sequence[Any]]) -> str | None:
+    """What leaves the variant with no config among the `chosen` values."""
+    for step in _steps(variant, problem, chosen, MAX_CONFIGS):
+        if len(step.table):
+            continue
+        if not isinstance(step.cause, str):
+            return f"{place(step.cause)} refuses it"
+        declared = variant.params[step.cause]
+        source = declared.allowed if isinstance(declared, OnRequest) else declared
+        return f"{place(source) if callable(source) else 'its declaration'} allows no such {step.cause}"
+    return None
+
+
+class _Step(NamedTuple):
+    table: Pool
+    cause: str | Rule  # the parameter that was added, or the rule that was applied
+    kept: float = 1.0
+
+
+def _steps(
+    variant: Variant, problem: Config, chosen: Mapping[str, Sequence[Any]], limit: int
+) -> Iterator[_Step]:
     table = Pool(["variant"], [[variant.name]], np.zeros((1, 1), np.int32))
     waiting = list(variant.where)
     known = [*variant.params, *vars(problem), *WHOLE_CONFIG, "p"]
     for rule in (*waiting, variant.estimate, variant.numerics, variant.recipe, variant.changes):
         for argument in set(arguments(rule) if rule else ()).difference(known):
             raise unknown(f"argument of {place(rule)}:", argument, known)
+    yield _Step(table, "variant")
     unlisted = set(variant.params)
-    share = 1.0
     for name in [None, *variant.params]:
         if name is not None:
             table, kept = _add_column(table, variant, name, problem, chosen.get(name), limit)
-            share *= kept
             unlisted.remove(name)
+            yield _Step(table, name, kept)
         for rule in [rule for rule in waiting if not reads(rule, unlisted)]:
             waiting.remove(rule)
             results, group = evaluate(rule, table, problem)
             keep = np.array([bool(result) for result in results], bool)[group]
             table = Pool(table.names, table.values, table.codes[keep])
-    return table, share
+            yield _Step(table, rule)
 
 
 def evaluate(rule: Rule, table: Pool, problem: Config) -> tuple[list[Any], NDArray[np.intp]]:
@@ -89,8 +122,16 @@ def same_value(wanted: Any, value: Value) -> bool:
 
 
 def place(rule: object) -> str:
+    """A rule as its writer knows it: by its name or its text, and where it is."""
     code = getattr(rule, "__code__", None)
-    return f"the rule at {code.co_filename}:{code.co_firstlineno}" if code else f"the rule {rule!r}"
+    if code is None:
+        return f"the rule {rule!r}"
+    name = getattr(rule, "__qualname__", "").rpartition(".")[2]
+    if not is_own(Path(code.co_filename).resolve()) and name != "<lambda>":
+        return f"the built-in rule `{name.strip('_')}`"
+    if name == "<lambda>":
+        name = linecache.getline(code.co_filename, code.co_firstlineno).strip(" ,\n")
+    return f"the rule `{name}` at {code.co_filename}:{code.co_firstlineno}"
 
 
 def reads(rule: Rule, names: set[str]) -> bool:
@@ -117,6 +158,7 @@ def _add_column(
     table: Pool, variant: Variant, name: str, problem: Config, chosen: Sequence[Any] | None, limit: int
 ) -> tuple[Pool, float]:
     declared = variant.params[name]
+    extra = chosen if chosen and _is_open(declared) else ()
     if isinstance(declared, OnRequest):
         declared = declared.default if chosen is None else declared.allowed
     if callable(declared):
@@ -132,9 +174,12 @@ def _add_column(
     for result in results:
         values = listed_values(result, f"{variant.name}.{name}")
         if values not in coded:
+            plain = [_plain(value, f"{variant.name}.{name}") for value in values]
+            # A rule that gives a single value, and no list, works it out from the others.
+            derived = callable(declared) and isinstance(result, Value | np.generic)
             coded[values] = [
                 code_of.setdefault(value, len(code_of))
-                for value in dict.fromkeys(_plain(value, f"{variant.name}.{name}") for value in values)
+                for value in dict.fromkeys([*plain, *([] if derived else _beyond(plain, extra))])
                 if chosen is None or any(same_value(wanted, value) for wanted in chosen)
             ]
         options.append(coded[values])
@@ -152,6 +197,29 @@ def _add_column(
     column = flat[picks + (np.cumsum(sizes)[group] - ends)[parent]]
     codes = np.column_stack([table.codes[parent], column])
     return Pool([*table.names, name], [*table.values, list(code_of)], codes), min(1, limit / max(total, 1))
+
+
+def _is_open(declared: Values | OnRequest) -> bool:
+    """Whether `--set` may go beyond these values. Divisors and the shipped rules say what can run at all."""
+    if not callable(declared):
+        return not isinstance(declared, OnRequest)
+    code = getattr(declared, "__code__", None)
+    path = Path(code.co_filename).resolve() if code else SHIPPED
+    return bool(code and "divisors" not in code.co_names and is_own(path) and path.parent != SHIPPED)
+
+
+def _beyond(listed: Sequence[Value], wanted: Sequence[Any]) -> Iterator[Value]:
+    """The wanted values that are not listed, as values of the listed kinds."""
+    kinds = {type(value) for value in listed}
+    for item in wanted:
+        if any(same_value(item, value) for value in listed):
+            continue
+        readings: list[Value] = [True, False] if bool in kinds else []
+        with suppress(ValueError):
+            number = float(str(item))
+            readings += [kind(number) for kind in (int, float) if kind in kinds and math.isfinite(number)]
+        readings += [str(item).strip()] if str in kinds else []
+        yield from [reading for reading in readings if same_value(item, reading)][:1]
 
 
 def listed_values(declared: Any, name: str) -> tuple[Any, ...]:

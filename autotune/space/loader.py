@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import functools
 import linecache
 import sys
 import traceback
@@ -17,11 +18,15 @@ from autotune.aliases import PACKAGE as PACKAGE
 from autotune.aliases import SHIPPED as SHIPPED
 from autotune.errors import AutotuneError, UsageError, unknown
 from autotune.lazy import LazyModule
+from autotune.space import notebook
 from autotune.space.declare import Space
+from autotune.space.fingerprint import Code
+from autotune.space.imports import Imports
 
 LAZY = ("torch", "ttnn")
 
 loading: list[Path] = []  # the space files whose top level is running now
+_imports: dict[Path, Imports] = {}  # of each file's last load
 
 
 def space_files(folder: Path) -> list[Path]:
@@ -63,21 +68,27 @@ def headline(path: Path) -> str:
         return "(does not parse)"
 
 
+def file_of(space: Space) -> Path:
+    """The file from which workers load a space. For one from a notebook's cells, it is written now."""
+    return notebook.store(space) if space.from_cells and space.code is None else space.path
+
+
 def load_space(path: Path) -> Space:
     """Run a space file and return its `space`. Its `import torch` and `import ttnn` wait for first use."""
     path = path.resolve()
+    imports = _imports[path] = Imports(path.parent)
     module = types.ModuleType(f"autotune_space_{path.stem}")
-    vars(module).update(__file__=str(path), __builtins__={**vars(builtins), "__import__": _lazy_import})
+    hooked = {**vars(builtins), "__import__": functools.partial(_lazy_import, imports)}
+    vars(module).update(__file__=str(path), __builtins__=hooked)
     sys.modules[module.__name__] = module
-    if path.parent != SHIPPED and str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
     linecache.checkcache(str(path))
     loading.append(path)
     try:
-        with blame(path):
-            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+        with blame(path), imports.noting_folders():
+            exec(compile(imports.read(path), str(path), "exec", dont_inherit=True), vars(module))
     finally:
         loading.pop()
+    imports.activate()
     spaces = {id(item): item for item in vars(module).values() if isinstance(item, Space)}
     space = vars(module).get("space", next(iter(spaces.values())) if len(spaces) == 1 else None)
     if not isinstance(space, Space):
@@ -88,12 +99,15 @@ def load_space(path: Path) -> Space:
     if not space.variants:
         raise UsageError(f"{path} declares no @space.variant.")
     space.path = path
+    space.code = Code(space, vars(module), imports)
     return space
 
 
 @contextmanager
 def blame(path: Path) -> Iterator[None]:
-    """Turn an exception from a space's own code into one message that names its line."""
+    """Run a space's own code with its helpers, and turn an exception into one message that names its line."""
+    if path in _imports:
+        _imports[path].activate()
     try:
         yield
     except (Exception, SystemExit) as error:
@@ -108,7 +122,9 @@ def blame(path: Path) -> Iterator[None]:
         raise UsageError(f"{path}{f', line {line}' if line else ''}: {kind}{text}") from error
 
 
-def _lazy_import(name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0) -> Any:
-    if name in LAZY and not names and not level:
+def _lazy_import(
+    imports: Imports, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+) -> Any:
+    if name in LAZY and not fromlist and not level:
         return LazyModule(name)
-    return builtins.__import__(name, scope, local, names, level)
+    return imports.import_(name, globals, locals, fromlist, level)

@@ -21,6 +21,7 @@ from typing import Any
 from autotune.aliases import PACKAGE, SHIPPED
 from autotune.space.declare import Space
 from autotune.space.model import module_file
+from autotune.space.tokens import ATTRIBUTE, tokens_of
 
 KERNEL_SUFFIXES = (".cpp", ".cc", ".c", ".h", ".hpp", ".inl")
 MAX_FOLDERS = 2000  # searched for kernel files below one folder
@@ -73,6 +74,9 @@ class _Walk:
             self._add(file_digest(path))
 
     def _function(self, function: types.FunctionType) -> None:
+        if (tokens := tokens_of(function)) is not None:
+            self.value([tokens, None, None], Path.cwd())  # as if it had no defaults of either kind
+            return
         path = _own(function.__code__.co_filename)
         folder = path.parent if path else Path.cwd()
         if path is None:
@@ -82,8 +86,9 @@ class _Walk:
             for name in sorted({item.id for item in ast.walk(node) if isinstance(item, ast.Name)}):
                 if name in function.__globals__ and name != "__file__":
                     self.value(function.__globals__[name], folder)
+        attributes = {name: item for name, item in vars(function).items() if name != ATTRIBUTE}
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
-        self.value([cells, function.__defaults__, function.__kwdefaults__, vars(function)], folder)
+        self.value([cells, function.__defaults__, function.__kwdefaults__, attributes], folder)
 
     def _code(self, tree: ast.AST, folder: Path) -> None:
         for node in ast.walk(tree):

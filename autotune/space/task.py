@@ -17,7 +17,7 @@ from autotune.hardware import Hardware
 from autotune.recipe import TABLES, Data
 from autotune.space import validity
 from autotune.space.declare import Baseline, Rule, Space, Variant
-from autotune.space.listing import evaluate, list_variant, same_value
+from autotune.space.listing import evaluate, list_variant, refusal, same_value
 from autotune.space.loader import blame
 from autotune.space.params import Config, OneOf, Value, ask
 from autotune.space.pool import Candidate, Mask, Pool
@@ -202,14 +202,23 @@ class Task:
         missing = [value for value in wanted if not any(same_value(value, other) for other in present)]
         if not missing:
             return
-        plain = Pool.join([list_variant(self.variant(owner), self.problem, {})[0] for owner in owners])
-        usual = values_in(plain, name)
-        refusal = f"No valid config of {self.space.name} has {name}={missing[0]}"
-        if not any(same_value(missing[0], value) for value in usual):
-            raise UsageError(f"{refusal}. Usual values: {', '.join(map(str, usual[:40])) or 'none'}.")
-        if len(pool):
-            raise UsageError(f"{refusal} together with {self._narrowed(without=name)}.")
-        raise self._empty(owners)
+        value = missing[0]
+        start = f"No valid config of {self.space.name} has {name}={value}"
+        if alone := self._refusals(owners, {name: [value]}):
+            plain = Pool.join([list_variant(self.variant(owner), self.problem, {})[0] for owner in owners])
+            usual = ", ".join(map(str, values_in(plain, name)[:40])) or "none"
+            raise UsageError(f"{start}. {alone} Usual values: {usual}.")
+        together = self._refusals(owners, {**self.chosen, name: [value]})
+        raise UsageError(f"{start} together with {self._narrowed(without=name)}. {together}")
+
+    def _refusals(self, variants: Sequence[str], chosen: Mapping[str, Sequence[Any]]) -> str:
+        """A sentence for each constraint that empties some of the variants, or "" if one has a config."""
+        refused: dict[str, list[str]] = {}
+        for name in variants:
+            if not (reason := refusal(self.variant(name), self.problem, chosen)):
+                return ""
+            refused.setdefault(reason, []).append(name)
+        return " ".join(f"In {', '.join(names)}, {reason}." for reason, names in refused.items())
 
     def _narrowed(self, without: str = "") -> str:
         return " ".join(
@@ -220,7 +229,8 @@ class Task:
         narrowed = self._narrowed()
         return UsageError(
             f"{self.space.name} is empty: no config of {', '.join(variants)} meets its constraints on "
-            f"{self.hw.arch} {self.hw.grid}{' with ' + narrowed if narrowed else ''}."
+            f"{self.hw.arch} {self.hw.grid}{' with ' + narrowed if narrowed else ''}. "
+            + self._refusals(variants, self.chosen)
         )
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any
 
 from autotune.errors import UsageError, unknown
 from autotune.space.declare import Space
-from autotune.space.loader import find_spaces, loading
+from autotune.space.loader import file_of, find_spaces, loading
 from autotune.tuning.options import Options, Project
 from autotune.tuning.progress import Progress
 from autotune.tuning.run import Run
@@ -33,7 +33,7 @@ def tune(space: Space | str | Path, **options: Any) -> dict[str, Any]:
     for name in options.keys() - Options.__dataclass_fields__.keys():
         raise unknown("option", name, Options.__dataclass_fields__)
     run = Run(Options(**options), Progress())
-    name = str(space.path if isinstance(space, Space) else space)
+    name = str(file_of(space) if isinstance(space, Space) else space)
     paths = find_spaces([name], Project.load(run.options.model_repo).spaces)
     if len(paths) > 1:
         raise UsageError(f"{name} holds {len(paths)} spaces, and tune() takes one.")

@@ -64,6 +64,8 @@ def bind(path: Path, device: str, options: Options, project: Project, listing: b
     if table and not (real and module_file(table.partition(":")[0])):
         if real and project.baseline_table:
             raise UsageError(f"The baseline-table {table} of [tool.autotune] was not found.")
+        why = "it was not found; pass --model-repo" if real else "that needs a card or --device sim"
+        notes.append(f"The model's table {table} was not read, so the baseline is the space's own: {why}.")
         table = None
     job = Job(
         space.path,

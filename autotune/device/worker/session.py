@@ -20,8 +20,8 @@ from autotune.errors import AutotuneError, CodeChanged, UsageError
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
 from autotune.space.declare import Space
-from autotune.space.loader import blame
 from autotune.space.model import add_import_roots, import_named
+from autotune.space.model_table import model_baseline
 from autotune.space.task import Task
 
 
@@ -75,10 +75,8 @@ class Session:
         self._loaded = LoadedSpace(self._device, task, job, self._stage)
         if not job.model_table:
             return device
-        table = import_named(job.model_table)
-        with blame(space.path):
-            baseline = space.hooks["model_baseline"](table, self._device, task.problem)
-        return replace(device, model_baseline=baseline and replace(baseline, source="model"))
+        baseline, notes = model_baseline(task, job.model_table, self._device)
+        return replace(device, model_baseline=baseline, notes=notes)
 
     def draw_inputs(self) -> list[str]:
         """The digests of the inputs as two other processes draw them."""

@@ -15,6 +15,9 @@ from autotune.ops.attention.plan import changes, decode, plan_of, prefill, recip
 from autotune.ops.family import new_space
 from autotune.space.declare import Space
 from autotune.space.params import Config
+from autotune.space.tokens import LAMBDA, pinned
+
+REVISION = 1  # raise it when the family's results stop being comparable with earlier ones
 
 
 def attention_space(**options: Any) -> Space:
@@ -27,8 +30,8 @@ def attention_space(**options: Any) -> Space:
     ['prefill', 'decode', 'default']
     """
     space = new_space("an attention space", problem.FIELDS, {"gate": "accurate", **options})
-    space.inputs(problem.inputs)
-    space.reference(problem.reference)
+    space.inputs(pinned(problem.inputs, "inputs", revision=REVISION))
+    space.reference(pinned(problem.reference, "reference"))
     space.miniature(problem.miniature)
     space.check(problem.check)
     space.roofline(lambda p: roofline(problem.attention_of(p)))
@@ -57,15 +60,15 @@ def _declare(space: Space, variant: str) -> None:
         **parameters(variant),
         # One-tile chunks have given garbage, so they get a verdict early, beside their neighbour.
         first=[{"k_chunk_size": 64}, {"k_chunk_size": 32}] if variant == "decode" else (),
-        recipe=lambda c: recipe(plan_of(variant, c)),
+        recipe=pinned(lambda c: recipe(plan_of(variant, c)), LAMBDA, variant),
         changes=lambda p, math_fidelity, fp32_dest_acc_en: changes(
             plan_of(variant, p.replace(math_fidelity=math_fidelity, fp32_dest_acc_en=fp32_dest_acc_en))
         ),
-        estimate=lambda c: estimate(plan_of(variant, c)),
-        emulate=emulated,
+        estimate=pinned(lambda c: estimate(plan_of(variant, c)), LAMBDA, variant),
+        emulate=pinned(emulated, "emulated", variant),
         numerics=lambda c: numerics(plan_of(variant, c)),
-        view=_as_first_row if variant == "decode" else None,
-    )(setup)
+        view=pinned(_as_first_row, "_as_first_row") if variant == "decode" else None,
+    )(pinned(setup, "setup", variant))
 
 
 def _as_first_row(result: torch.Tensor, config: Config) -> torch.Tensor:

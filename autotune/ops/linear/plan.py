@@ -187,6 +187,7 @@ def rule(variant: str, function: Callable[[Plan], Any], reads: str = "") -> Rule
     def ask(p: Config, *values: Any) -> Any:
         return function(Plan(variant, linear_of(p), dict(zip(names, values, strict=True))))
 
+    ask.__qualname__ = getattr(function, "func", function).__name__  # for messages
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     vars(ask)["__signature__"] = inspect.Signature([inspect.Parameter(name, kind) for name in ("p", *names)])
     return ask

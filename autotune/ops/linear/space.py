@@ -18,25 +18,29 @@ from autotune.ops.linear.plan import PARAMETERS, SPLIT, plan_of, rule
 from autotune.ops.linear.recipes import changes, recipe
 from autotune.ops.linear.validity import constraints
 from autotune.space.declare import Baseline, Space
-from autotune.space.params import Config, Value
+from autotune.space.model_table import configs_in
+from autotune.space.params import Config, Value, ask
+from autotune.space.tokens import LAMBDA, pinned
 
 COMPUTE = "math_fidelity fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
 Gelu = Callable[[Config], Callable[..., Any]]
+REVISION = 1  # raise it when the family's results stop being comparable with earlier ones
+_TTNN_GELU: Gelu = pinned(lambda config: ttnn.gelu, LAMBDA)
 
 
 def linear_space(
     *,
     first: Mapping[str, Sequence[Mapping[str, Value]]] | None = None,
     model_table: str | None = None,
-    gelu: Gelu = lambda config: ttnn.gelu,
+    gelu: Gelu = _TTNN_GELU,
     **options: Any,
 ) -> Space:
     """A matmul with every way that ttnn has to compute it. Its baseline is ttnn's default until set.
 
     options: the fields in `docs/linear.md`, and the keywords of `Space`.
     first: by variant, partial configs to try before the search begins.
-    model_table: "module:function" of the model's table of program configs. Its entry under the
-        space's name is the baseline where the module is found.
+    model_table: "module:function" of the model's table of program configs. Where the module is found,
+        its config under the name of the space's entry is the baseline.
     gelu: gives the function for `gelu_before`, which is called as `ttnn.gelu` is.
 
     >>> space = linear_space(m=64, k=256, n=512, activation="silu", calls=12)
@@ -44,9 +48,9 @@ def linear_space(
     ['mcast2d', 'mcast1d_in0', 'mcast1d_in1']
     """
     space = new_space("a linear space", problem.FIELDS, options)
-    space.inputs(problem.inputs)
-    space.reference(problem.reference)
-    space.identity_inputs(problem.cancelling)
+    space.inputs(pinned(problem.inputs, "inputs", revision=REVISION))
+    space.reference(pinned(problem.reference, "reference"))
+    space.identity_inputs(pinned(problem.cancelling, "cancelling"))
     space.miniature(lambda p: {**problem.miniature(p.m, p.n), "full_problem": p})
     space.check(problem.check)
     space.roofline(lambda p: roofline(problem.linear_of(p)))
@@ -74,10 +78,10 @@ def declaration(variant: str) -> dict[str, Any]:
     return {
         **choices.parameters(variant),
         "where": constraints(variant),
-        "recipe": lambda c: recipe(plan_of(variant, c)),
+        "recipe": pinned(lambda c: recipe(plan_of(variant, c)), LAMBDA, variant),
         "changes": rule(variant, changes, f"{SPLIT} {COMPUTE}"),
-        "estimate": lambda c: estimate(plan_of(variant, c)),
-        "emulate": emulated,
+        "estimate": pinned(lambda c: estimate(plan_of(variant, c)), LAMBDA, variant),
+        "emulate": pinned(emulated, "emulated", variant),
         "numerics": rule(variant, lambda plan: numerics(likely_default(plan)), f"{order} reshard {COMPUTE}"),
     }
 
@@ -91,19 +95,20 @@ def _setup(variant: str, gelu: Gelu) -> Callable[[Any, Any, Config], Callable[[]
             sequence.insert(0, lambda x: function(x, memory_config=held))
         return lambda: run(sequence, inputs.x)
 
-    return setup
+    return pinned(setup, "setup", gelu, variant)
 
 
-def _from_table(space: Space, table: Callable[..., Any], device: Any, p: Config) -> Baseline | None:
-    configs = table(device.compute_with_storage_grid_size(), fp32_acc=p.fp32_acc)
-    if space.name not in configs:
+def _from_table(space: Space, table: Any, device: Any, p: Config) -> Baseline | None:
+    configs = configs_in(table, device, p.fp32_acc)
+    entry = ask(space.hooks["entry"], p) if "entry" in space.hooks else space.name
+    if entry not in configs:
         return None
     try:
-        return baseline_from(plain_config(configs[space.name]), vars(p), p.hw)
+        return baseline_from(plain_config(configs[entry]), vars(p), p.hw)
     except UsageError as error:
         if any(getattr(p, size) != space.fields[size] for size in "mkn"):
             return None  # The user asked for another shape than the model's.
         raise UsageError(
-            f"The model's entry {space.name!r} cannot be the baseline. {error} "
+            f"The model's entry {entry!r} cannot be the baseline. {error} "
             "Use --set to give the space the model's shape and layouts."
         ) from None

@@ -1,0 +1,212 @@
+"""Finds and hashes the kernel sources and data files that code names, and the headers that they include."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import itertools
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from autotune.space.imports import is_own
+
+KERNEL_SUFFIXES = (
+    ".cpp",
+    ".cc",
+    ".cxx",
+    ".c",
+    ".h",
+    ".hpp",
+    ".hh",
+    ".hxx",
+    ".inl",
+    ".inc",
+    ".ipp",
+    ".tpp",
+    ".S",
+)
+ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".safetensors", ".bin")
+OUTPUT_SUFFIXES = ("", ".log", ".db", ".sqlite", ".lock", ".pid", ".tmp")  # no input, whoever writes them
+BUILT_FOLDERS = ("generated", "built", "__pycache__", "node_modules", "site-packages")
+MAX_FOLDERS = 2000  # searched for kernel files below one folder
+MAX_BYTES = 256 << 20  # a larger file counts by its size and date
+# Where tt-metal looks for a kernel's relative path. They are read before ttnn's import can set them.
+METAL_FOLDERS = [
+    Path(os.environ[name]) for name in ("TT_METAL_KERNEL_PATH", "TT_METAL_HOME") if name in os.environ
+]
+
+_INCLUDE = re.compile(r'#\s*include\s*["<]([^">\n]+)[">]')
+_C_PARTS = re.compile(
+    r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|(?://[^\n]*|/\*.*?\*/|[ \t\r])+""", re.DOTALL
+)
+_OPEN_MODE = re.compile(r"[rwax]b?")
+_WILDCARD = re.compile(r".*(?:[*?}]|%[sd])")
+_EXPORTED = re.compile(rb"written.by\W+ttnn-autotune", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Place:
+    """The folder of the code that names a file, and the one from which that code is imported."""
+
+    folder: Path
+    root: Path
+
+    @property
+    def bases(self) -> list[Path]:
+        """What a relative path may start from."""
+        above = [parent for parent in self.folder.parents if parent.is_relative_to(self.root.parent)]
+        return [self.folder, *above, Path.cwd()]
+
+
+def is_exported(content: bytes) -> bool:
+    """Whether this is one of our tables, which changes with each export and no kernel with it."""
+    return bool(_EXPORTED.search(content[:2000]))
+
+
+class Assets:
+    """One look at the disk: each file and folder is read once."""
+
+    def __init__(self) -> None:
+        self.digest = functools.cache(self._digest)
+        self._includes: dict[Path, list[str]] = {}
+        self._kernel_files = functools.cache(_kernel_files)
+        self._is_file = functools.cache(os.path.isfile)
+        self._entries = functools.cache(_entries)
+
+    def named(self, strings: Mapping[Place, Iterable[str]], outputs: set[str]) -> set[Path]:
+        """The files that the strings may mean, apart from those that the code itself writes."""
+        names = {(place, name) for place, texts in strings.items() for text in texts for name in _names(text)}
+        folders = self._folders(names)
+        found: set[Path] = set()
+        for place, name in names:
+            if name in outputs:
+                continue
+            if name.endswith(KERNEL_SUFFIXES):
+                found |= self._kernels(name, place, folders) or self._kernels_by_ending(name, place, folders)
+            elif _suffix(name) not in OUTPUT_SUFFIXES:
+                found |= self._data(name, place, folders)
+        if not any(name.endswith(KERNEL_SUFFIXES) for _, name in names):
+            roots = [place.root for place in strings]
+            own = [folder for folder in folders if any(map(folder.is_relative_to, roots)) or folders[folder]]
+            found.update(path for folder in own for path in self._kernel_files(folder))
+        self._add_headers(found, [*folders, *(place.root for place in strings)])
+        return {path for path in found if self.digest(path)}
+
+    def _folders(self, names: set[tuple[Place, str]]) -> dict[Path, bool]:
+        """The folders that the strings name, also one within another, and whether each was named in full."""
+        bases = {base for place in {place for place, _ in names} for base in place.bases}
+        stems = {name.removeprefix("./").rstrip("/") for _, name in names}
+        stems |= {os.path.dirname(stem) for stem in stems}
+        too_wide = {
+            *bases,
+            *(parent for base in bases for parent in base.parents),
+            Path(tempfile.gettempdir()),
+        }
+        found = {Path(stem).resolve(): True for stem in stems if stem.startswith("/") and os.path.isdir(stem)}
+        relative = {stem.lstrip("/") for stem in stems if not _OPEN_MODE.fullmatch(stem)}
+        level = bases | (found.keys() - too_wide)
+        for _ in range(3):
+            level = {
+                (base / stem).resolve()
+                for base in level
+                for stem in relative
+                if stem.partition("/")[0] in self._entries(base) and os.path.isdir(base / stem)
+            }
+            level -= too_wide
+            found = dict.fromkeys(level, False) | found
+        return {folder: whole for folder, whole in found.items() if folder not in too_wide and is_own(folder)}
+
+    def _existing(self, name: str, bases: Iterable[Path]) -> set[Path]:
+        # A string that begins with "/" may be a whole path, or the end of one.
+        paths = {base / part for base in bases for part in (name, name.lstrip("/"))}
+        return {path.resolve() for path in paths if self._is_file(path)}
+
+    def _kernels(self, name: str, place: Place, folders: Iterable[Path]) -> set[Path]:
+        in_metal = {path for path in self._existing(name, METAL_FOLDERS) if is_own(path)}
+        return self._existing(name, [*place.bases, *folders]) | in_metal
+
+    def _kernels_by_ending(self, name: str, place: Place, folders: Iterable[Path]) -> set[Path]:
+        """For a name that is put together at run time, or whose folder cannot be told."""
+        ending = _WILDCARD.sub("", name).rpartition("/")[2]
+        for searched in ([place.folder, *folders], [place.root]):
+            files = (path for folder in searched for path in self._kernel_files(folder))
+            if found := {path for path in files if path.name.endswith(ending)}:
+                return found
+        return set()
+
+    def _data(self, name: str, place: Place, folders: Iterable[Path]) -> set[Path]:
+        if found := self._existing(name, [*place.bases, *folders]):
+            return found
+        ending = _WILDCARD.sub("", name).rpartition("/")[2]
+        if ending == name.rpartition("/")[2] and ending[:1].isalnum():
+            return set()
+        # Other files beside the code are too often a run's own output.
+        searched = [*folders, *([place.folder] if name.endswith(ARRAY_SUFFIXES) else [])]
+        paths = (folder / entry for folder in searched for entry in self._entries(folder))
+        return {path for path in paths if path.name.endswith(ending) and self._is_file(path)}
+
+    def _add_headers(self, found: set[Path], roots: list[Path]) -> None:
+        waiting = list(found)
+        while waiting:
+            source = waiting.pop()
+            self.digest(source)
+            for name in self._includes.get(source, ()):
+                headers = self._kernels(name, Place(source.parent, source.parent), roots) or {
+                    path
+                    for root in roots
+                    for path in self._kernel_files(root)
+                    if path.as_posix().endswith(f"/{name.lstrip('./')}")
+                }
+                waiting += headers - found
+                found |= headers
+
+    def _digest(self, path: Path) -> str | None:
+        """None for a file that does not count."""
+        try:
+            status = path.stat()
+            if status.st_size > MAX_BYTES:
+                return f"{status.st_size} {status.st_mtime_ns}"
+            content = path.read_bytes()
+        except OSError:
+            return None
+        if not content or is_exported(content):
+            return None
+        if path.suffix in KERNEL_SUFFIXES:
+            code = _C_PARTS.sub(lambda match: match[1] or " ", content.decode("latin-1"))
+            self._includes[path] = _INCLUDE.findall(code)
+            content = "\n".join(filter(None, map(str.strip, code.split("\n")))).encode()
+        return hashlib.sha256(content).hexdigest()
+
+
+def _names(text: str) -> Iterator[str]:
+    """The paths that a string may be, or may hold as a kernel's source or as a compiler's flags."""
+    yield from _INCLUDE.findall(text)
+    yield from re.findall(r"(?:^|\s)-I\s?(\S+)", text)
+    if re.fullmatch(r"[^\n\0]{1,250}", text):
+        yield os.path.expanduser(text) if text.startswith("~/") else re.sub(r"(?<=\.py):\w+$", "", text)
+
+
+def _suffix(name: str) -> str:
+    match = re.search(r"\.[A-Za-z]\w*$", name)
+    return match[0] if match else ""
+
+
+def _entries(folder: Path) -> frozenset[str]:
+    try:
+        return frozenset(["..", *os.listdir(folder)])
+    except OSError:
+        return frozenset()
+
+
+def _kernel_files(folder: Path) -> list[Path]:
+    found = []
+    for parent, folders, names in itertools.islice(os.walk(folder), MAX_FOLDERS):
+        folders[:] = sorted(
+            name for name in folders if not name.startswith(".") and name not in BUILT_FOLDERS
+        )
+        found += [Path(parent, name) for name in names if name.endswith(KERNEL_SUFFIXES)]
+    return found

@@ -1,0 +1,110 @@
+"""What a piece of code refers to outside its own file: modules, and strings that may name files."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+# Code that uses one of these may import a module that a string names.
+IMPORTERS = {"import_module", "import_named", "__import__", "run_module", "__all__"}
+LISTERS = {"iter_modules", "walk_packages"}
+# Methods of a path, and functions of one, that make or change the file.
+WRITING_METHODS = {"write_text", "write_bytes", "touch", "unlink"}
+WRITING_FUNCTIONS = re.compile(r"save\w*|dump|tofile|to_csv|to_json|remove|FileHandler|connect")
+
+
+@dataclass(frozen=True)
+class ImportOf:
+    """`module` keeps the leading dots of a relative import. `name` is what `from` takes out of it."""
+
+    module: str
+    name: str | None = None
+
+
+@dataclass
+class Mentions:
+    imports: set[ImportOf] = field(default_factory=set)
+    strings: set[str] = field(default_factory=set)
+    words: set[str] = field(default_factory=set)  # the names of variables and attributes
+
+
+def mentions(nodes: Iterable[ast.AST]) -> Mentions:
+    found = Mentions()
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            found.imports |= {ImportOf(alias.name) for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (node.module or "")
+            found.imports |= {ImportOf(module, alias.name) for alias in node.names}
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            found.strings.add(node.value)
+        elif isinstance(node, ast.Name):
+            found.words.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            found.words.add(node.attr)
+    return found
+
+
+def named_modules(found: Mentions) -> Iterator[ImportOf]:
+    """The modules that strings may name. A plain word counts only in code that imports by name."""
+    by_name = not IMPORTERS.isdisjoint(found.words)
+    for text in found.strings:
+        name = text.partition(":")[0]
+        if not re.fullmatch(r"[\w.]{1,200}", name):
+            continue
+        if by_name and name.endswith("."):  # the rest is only known at run time
+            yield ImportOf(name.rstrip(".") or name, "*")
+        elif by_name:
+            yield from (ImportOf(name), ImportOf(f".{name}"))
+        elif "." in name.strip("."):
+            yield ImportOf(name)
+    if not LISTERS.isdisjoint(found.words):
+        yield ImportOf(".", "*")
+
+
+def written(tree: ast.Module) -> set[str]:
+    """The strings that name what a file's code writes, such as logs and caches. They are no input to it."""
+    found: set[str] = set()
+    shared = _assignments(node for node in tree.body if not isinstance(node, ast.FunctionDef | ast.ClassDef))
+    for statement in tree.body:
+        waiting = [target for node in ast.walk(statement) for target in _write_targets(node)]
+        values = {**shared, **_assignments([statement])} if waiting else {}
+        while waiting:
+            named = mentions(ast.walk(waiting.pop()))
+            found |= named.strings
+            waiting += [values.pop(word) for word in named.words if word in values]
+    return found
+
+
+def _assignments(statements: Iterable[ast.stmt]) -> dict[str, ast.expr]:
+    return {
+        target.id: node.value
+        for statement in statements
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr) and node.value
+        for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
+        if isinstance(target, ast.Name)
+    }
+
+
+def _write_targets(node: ast.AST) -> list[ast.expr]:
+    if not isinstance(node, ast.Call):
+        return []
+    name = node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
+    receiver = [node.func.value] if isinstance(node.func, ast.Attribute) else []
+    if name in WRITING_METHODS:
+        return receiver
+    if name == "open":
+        arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+        modes = [str(item.value) for item in arguments if isinstance(item, ast.Constant)]
+        return (
+            [*receiver, *node.args[:1]]
+            if any(re.fullmatch(r"([wax]|rb?\+)[bt+]*", mode) for mode in modes)
+            else []
+        )
+    if WRITING_FUNCTIONS.fullmatch(name):
+        # torch and safetensors take the data first, and numpy the path.
+        return node.args[:1] if ast.unparse(node.func).startswith(("np.", "numpy.")) else node.args[-1:]
+    return []
