@@ -20,12 +20,16 @@ if TYPE_CHECKING:
     from autotune.hardware import tiles as tiles
     from autotune.model.substitution import applied as applied
     from autotune.ops.family import new_space as new_space
+    from autotune.space.call import Call as Call
+    from autotune.space.call import TensorSpec as TensorSpec
     from autotune.space.declare import Baseline as Baseline
     from autotune.space.declare import Space as Space
+    from autotune.space.gates import Rejected as Rejected
     from autotune.space.inputs import Input as Input
     from autotune.space.inputs import Output as Output
     from autotune.space.memory import memory as memory
     from autotune.space.model import import_named as import_named
+    from autotune.space.op import Op as Op
     from autotune.space.params import Config as Config
     from autotune.space.params import OneOf as OneOf
     from autotune.space.params import OnRequest as OnRequest
@@ -40,14 +44,18 @@ __version__ = "0.1.0"
 _HOMES = {
     "AutotuneError": "errors",
     "Baseline": "space.declare",
+    "Call": "space.call",
     "Config": "space.params",
     "Input": "space.inputs",
     "OnRequest": "space.params",
     "OneOf": "space.params",
+    "Op": "space.op",
     "Output": "space.inputs",
+    "Rejected": "space.gates",
     "Space": "space.declare",
     "TILE": "hardware",
     "TILE_BYTES": "hardware",
+    "TensorSpec": "space.call",
     "UsageError": "errors",
     "applied": "model.substitution",
     "divisors": "space.params",

@@ -35,6 +35,12 @@ if TYPE_CHECKING:
 )
 @click.option("--samples", is_flag=True, help="Keep each kernel's first activations beside its space file.")
 @click.option("--l1", is_flag=True, help="Note how much L1 the model holds during each call.")
+@click.option(
+    "--ops",
+    multiple=True,
+    metavar="FILE.py|MODULE",
+    help="Also tune the `autotune.Op`s declared there. By default, `ops` of [tool.autotune].",
+)
 @click.option("--device", type=click.Choice(["sim"]), help="Run the command on the simulator.")
 @click.option("--arch", help="Of a profile or the simulator: blackhole or wormhole_b0.")
 @click.option("--grid", metavar="12x10", help="The core grid of a profile or the simulator.")
@@ -46,6 +52,7 @@ def main(
     inferences: int,
     samples: bool,
     l1: bool,
+    ops: Sequence[str],
     device: str | None,
     arch: str | None,
     grid: str | None,
@@ -70,10 +77,12 @@ def main(
     from autotune.model.launch import UNSEEN, environment_for, launch
     from autotune.model.profile import read_profile
     from autotune.model.space_files import make_folder
+    from autotune.ops.registry import own_ops, shipped
 
+    own = own_ops(_places_of_ops(ops))
     if profile:
         hardware(arch, grid)
-        found = read_profile(profile, arch, grid)
+        found = read_profile(profile, arch, grid, own)
         if out:
             make_folder(out)
         return _report(found, out, as_json, inferences)
@@ -83,17 +92,26 @@ def main(
         make_folder(out)
     with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
         journal = Journal(Path(folder))
-        failure = launch(command, env, "autotune.model.recording", journal, as_json, samples=samples, l1=l1)
-        found = read_journal(journal, samples, l1)
+        activations = {name: op.activations for op in (*shipped(), *own.values()) for name in op.functions}
+        settings = {"activations": activations, "samples": samples, "l1": l1}
+        failure = launch(command, env, "autotune.model.recording", journal, as_json, **settings)
+        found = read_journal(journal, samples, l1, own)
         if not found.items and not failure:
             found.notes.append(
-                "The command made no call that an op family knows." if journal.begun else UNSEEN
+                "The command made no call that ran on the device." if journal.begun else UNSEEN
             )
         _report(found, out, as_json, inferences, device)
     if failure:
         calls = sum(item.calls for item in found.items.values())
         kept = f"What it did until then is kept: {calls:,} call{'s' * (calls > 1)}. The model may make more."
         raise AutotuneError(f"{failure} {kept if calls else 'No ttnn call had been recorded.'}")
+
+
+def _places_of_ops(given: Sequence[str]) -> Sequence[str]:
+    from autotune.space.model import add_import_roots
+
+    add_import_roots(None)
+    return given
 
 
 def _report(

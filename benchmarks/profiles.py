@@ -3,8 +3,9 @@
     python -m benchmarks.profiles FOLDER [--only size|share|study|mock] [--megabytes 500] [--trials N]
 
 size   reads the largest profile, repeated with other durations up to --megabytes: 60 s and 1 GB at most
-share  at least 90% of each profile's matmul time is tunable
-study  `study DIR` completes every space on the estimate device
+share  at least 90% of each profile's matmul time is tunable; also the share of all its time, and how
+       much of that the three families alone reach
+study  `study DIR` completes every space that has an estimate
 mock   ttnn's mock device accepts every baseline, and its buffers fit in L1
 
 Exits with 1 if any misses its target.
@@ -13,6 +14,7 @@ Exits with 1 if any misses its target.
 from __future__ import annotations
 
 import argparse
+import contextlib
 import csv
 import json
 import os
@@ -25,7 +27,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.device.environment import environment
-from autotune.model.profile import DURATION
+from autotune.model.profile import CONV_L1_SMALL, DURATION
 
 CHECKS = ("size", "share", "study", "mock")
 
@@ -64,8 +66,11 @@ def share(rows: list[dict[str, Any]]) -> bool:
     tunable, total = (
         sum(row["device_time_us"] for row in matmuls if row["tunable"] or whole) for whole in (False, True)
     )
-    everything = sum(row["share"] for row in rows if row["tunable"])
-    print(f"  tunable: {tunable / total:.1%} of matmul time, {everything:.1%} of all")
+    everything = sum(row["share"] or 0 for row in rows if row["tunable"])
+    named = sum(row["share"] for row in rows if row["fields"])
+    print(
+        f"  tunable: {tunable / total:.1%} of matmul time, {everything:.1%} of all ({named:.1%} in families)"
+    )
     return tunable >= 0.9 * total
 
 
@@ -102,17 +107,18 @@ def run_baselines(spaces: Path) -> None:
     from autotune.device.worker.failures import gist
     from autotune.hardware import hardware
     from autotune.space.loader import load_space
-    from autotune.space.memory import memory
+    from autotune.space.memory import memory_config
     from autotune.space.params import Config
     from autotune.space.task import Task
 
-    device = ttnn.open_device(device_id=0)
+    device = ttnn.open_device(device_id=0, l1_small_size=CONV_L1_SMALL)
     for path in sorted(spaces.glob("*.py")):
         space = load_space(path)
         task = Task(space, hardware(space.arch, space.grid))
         baseline = task.complete(task.ask("baseline"))
-        with torch.device("meta"):
+        with contextlib.nullcontext() if space.screened else torch.device("meta"):
             wanted = task.ask("inputs")
+        host = Config(**{name: item.tensor.bfloat16() for name, item in wanted.items() if not item.upload})
         ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
         try:
             tensors = {
@@ -121,11 +127,14 @@ def run_baselines(spaces: Path) -> None:
                     getattr(ttnn, item.dtype),
                     ttnn.ROW_MAJOR_LAYOUT if item.row_major else ttnn.TILE_LAYOUT,
                     device,
-                    memory(item.memory).build(device, item.tensor.shape),
+                    memory_config(item.memory, device, item.tensor.shape),
                 )
                 for name, item in wanted.items()
+                if item.upload
             }
-            task.variant(baseline.variant).setup(device, Config(**tensors), task.config(baseline))()
+            task.variant(baseline.variant).setup(
+                device, Config(**tensors, host=host), task.config(baseline)
+            )()
             verdict = "ok"
         except RuntimeError as error:
             verdict = gist(error)

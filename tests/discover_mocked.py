@@ -5,15 +5,18 @@ Prints a JSON line for each call. Nothing is compiled or run.
 
 import itertools
 import json
+from dataclasses import replace
 
 import torch
 import ttnn
 
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
-from autotune.model.calls import Untunable, family_of, task_of
-from autotune.model.intercept import Observer
+from autotune.lookup import chip_of, patch_of
+from autotune.model.intercept import Observer, spec_of
+from autotune.ops.named import family_of
 from autotune.recipe import build
+from autotune.space.call import Untunable
 from autotune.space.inputs import input_sets
 
 device = ttnn.open_device(device_id=0)
@@ -130,11 +133,12 @@ def programs(call):
 
 def check(name, args, keywords):
     function, family = eval(f"ttnn.{name}"), family_of(name)
-    sighting = observer.sight(name, observer.named(name, args, keywords))
-    hw = hardware(sighting.arch, sighting.grid)
+    observer.intercept(None, [name]).close()  # reads its parameters
+    arguments = observer.named(name, args, keywords)
+    call, hw = observer.call(name, arguments), hardware(*chip_of(arguments))
     model, result = programs(lambda: function(*args, **keywords))
-    kernel = family.recognise(sighting.call(observer.tensor(result)), hw)
-    task = task_of(family, kernel, hw)
+    kernel = family.recognise(replace(call, outputs=(spec_of(result),)), hw)
+    task = family.task(kernel, name, hw)
     inputs = DeviceInputs(device, {"normal": input_sets(task.space, task.problem, {})["normal"]}, hw, 0)
     tensors = inputs.given("normal")
 
@@ -146,12 +150,11 @@ def check(name, args, keywords):
     drop_ins = [pool[int(row)] for row in task.drop_in(pool).nonzero()[0]]
     rewrites = []
     for candidate in {item.variant: item for item in drop_ins if not task.changes(item, baseline)}.values():
-        recipe = task.recipe(candidate)
-        changed = family.keywords(sighting.call(), kernel, recipe, device, hw)
-        changed["compute_kernel_config"] = build(recipe["compute"])
+        entry = {"drop_in": {"recipe": task.recipe(candidate)}, "baseline": {"recipe": None}}
+        changed = build(patch_of(entry, kernel._asdict()))
         rewrites.append([programs(lambda: function(*args, **{**keywords, **changed}))[0], of(candidate)])  # noqa: B023
-    foreseen = family.recognise(sighting.call(), hw).identity
-    return {"baseline": [model, of(baseline)], "foreseen": [foreseen, kernel.identity], "rewrites": rewrites}
+    foreseen = [family.identity(item) for item in (family.recognise(call, hw), kernel)]
+    return {"baseline": [model, of(baseline)], "foreseen": foreseen, "rewrites": rewrites}
 
 
 for name, args, keywords in calls():

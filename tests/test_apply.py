@@ -65,6 +65,7 @@ def edited(tuned, tmp_path):
     def edited(**facts):
         entry = copy.deepcopy(file.read_entries(tuned.folder / "table.py")[0])
         entry["provenance"].update(facts)
+        entry["call"] = None  # as for a hand-written space
         file.write(file.contents(tmp_path / "edited.py", [entry]))
         return tmp_path / "edited.py"
 
@@ -131,7 +132,7 @@ def test_both_configs_are_passed_and_only_within_the_block(tuned, model):
             },
             "HiFi4",
         ),
-        ({"output_tile": "small"}, "not tunable: it passes output_tile"),
+        ({"output_tile": "small"}, "no entry has its key, and it passes output_tile"),
     ],
 )
 def test_a_call_that_differs_in_anything_is_left_alone(tuned, model, change, reason):
@@ -178,6 +179,7 @@ def test_a_config_that_ttnn_refuses_gives_way_to_the_models(tuned, model):
 def test_a_profiled_baseline_stands_for_ttnns_choice_only_on_the_same_core_grid(tuned, model, tmp_path):
     by_hand, entry = file.read_entries(tuned.folder / "table.py")
     entry["baseline"] = by_hand["baseline"]  # a whole config, as a profile shows it
+    entry["call"] = None
     for grid, changed in (("1x1", 1), ("2x1", 0)):
         entry["provenance"]["problem"]["core_grid"] = grid
         file.write(file.contents(tmp_path / "profiled.py", [entry]))

@@ -92,7 +92,7 @@ def test_a_profile_becomes_spaces_that_study_completes(run):
     conv, linear, turned, *others = json.loads(done.stdout)
     assert (conv["op"], conv["share"], conv["tunable"]) == ("Conv2d", 0.5, False)
     assert [linear[key] for key in ("m", "k", "n", "calls", "device_time_us")] == [64, 128, 256, 2, 19.4]
-    assert (turned["share"], turned["reason"]) == (0.096, "it passes transpose_b")
+    assert (turned["share"], turned["baseline"]) == (0.096, {"variant": "model"})
     assert [row["op"] for row in others] == ["sdpa", "rms_norm", "minimal_matmul"]
     assert "study found --time 8h --arch blackhole --grid 11x10" in done.stderr
 
@@ -104,7 +104,7 @@ def test_a_profile_becomes_spaces_that_study_completes(run):
     assert baselines["sdpa_2x64x64x64"]["config"]["k_chunk_size"] == 64
 
     text = run("discover", "profile.csv").stdout
-    assert "40.4% of the device time" in text and "By distance from the roofline" in text
+    assert "50.0% of the device time" in text and "By distance from the roofline" in text
 
 
 def test_both_spellings_of_a_grid_are_one_kernel(read):
@@ -140,23 +140,66 @@ def test_shards_that_the_profile_leaves_out_are_marked_as_inferred(tmp_path):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"compute_kernel_config": COMPUTE.replace("sync_en=0", "sync_en=1")}, "sets dst_full_sync_en"),
-        ({"compute_kernel_config": COMPUTE.replace("NO_THROTTLE", "LEVEL_2")}, "sets throttle_level"),
         ({"compute_kernel_config": "std::nullopt"}, "lacks its compute config"),
-        (
-            {"program_config": mcast(more="fused_activation=UnaryWithParam(op_type=UnaryOpType::SQRT)")},
-            "sqrt",
-        ),
-        ({"program_config": mcast(more="allowed_worker_cores={[1-0 - 4-1]}")}, "allowed_worker_cores"),
         ({"program_config": mcast("(x=1;y=1)")}, "do not cover"),
         ({"program_config": mcast("somewhere")}, "could not be read"),
-        ({"output_tile": "Tile(tile_shape={16; 32})"}, "output_tile"),
         ({"memories": {"INPUT_0": "DEV_0_L1_HEIGHT_SHARDED"}}, "the input is sharded"),
     ],
 )
 def test_a_call_that_no_space_makes_exactly_is_listed_with_its_reason(read, change, reason):
     (row,), _ = read([matmul(1000, **change)])
     assert (row["tunable"], row["share"]) == (False, 1) and reason in row["reason"]
+
+
+@pytest.mark.parametrize(
+    ("change", "kept"),
+    [
+        ({"compute_kernel_config": COMPUTE.replace("sync_en=0", "sync_en=1")}, "dst_full_sync_en=True"),
+        ({"compute_kernel_config": COMPUTE.replace("NO_THROTTLE", "LEVEL_2")}, "ThrottleLevel.LEVEL_2"),
+        (
+            {"program_config": mcast(more="fused_activation=UnaryWithParam(op_type=UnaryOpType::SQRT)")},
+            "SQRT",
+        ),
+        ({"program_config": mcast(more="allowed_worker_cores={[1-0 - 4-1]}")}, '"CoreCoord", 4, 1'),
+        ({"output_tile": "Tile(tile_shape={16; 32})"}, "[16, 32]"),
+    ],
+)
+def test_a_matmul_that_no_field_expresses_takes_the_general_path(tmp_path, change, kept):
+    (tmp_path / "p.csv").write_text(text_of([matmul(1000, **change)]))
+    (finding,) = read_profile(tmp_path / "p.csv", None, None).items.values()
+    write_spaces([finding], tmp_path, 1)
+    assert kept in finding.file.read_text() and "model" in load_space(finding.file).variants
+
+
+def test_a_convolution_becomes_a_space_and_a_bare_row_gets_its_reason(tmp_path):
+    window = "SlidingWindowConfig(batch_size=1; input_hw=(8;8); window_hw=(3;3); stride_hw=(2;2); padding=((1; 0); (1; 1)); dilation_hw=(1;1))"  # noqa: E501
+    row = op(
+        "OptimizedConvNew", 9000, [(100, 32), (288, 64)], (16, 64),
+        memories={"INPUT_0": "DEV_0_L1_HEIGHT_SHARDED"},
+        sliding_window_config=window, input_tensor_shape="{1; 8; 8; 32}", output_channels=64,
+        activation="relu", block_config="OptimizedConvBlockConfig(act_block_h_ntiles=2)",
+    )  # fmt: skip
+    (tmp_path / "p.csv").write_text(text_of([row, op("Conv2d", 10, [(64, 32)], (64, 32))]))
+    conv, bare = read_profile(tmp_path / "p.csv", None, None).items.values()
+    write_spaces([conv], tmp_path, 1)
+    assert (conv.file.name, conv.summary["op"]) == ("conv2d_8x8x32x64x3x3.py", "OptimizedConvNew")
+    (call,) = conv.recorded
+    assert (call.keywords["stride"], call.keywords["padding"]) == ([2, 2], [1, 0, 1, 1])
+    assert call.members("conv_config")["act_block_h_override"] == 64
+    assert load_space(conv.file).opened_with["l1_small_size"] and "sliding window" in bare.reason
+
+
+@pytest.mark.parametrize("witness", ["DEVICE FW DURATION [ns]", "OP TO OP LATENCY [ns]"])
+def test_an_impossible_duration_is_named_and_does_not_decide_the_ranking(read, witness):
+    rows = [matmul(1900), op("Tilize", 100), op("Tilize", 7 * 10**9)]
+    text = text_of(rows)
+    if "LATENCY" in witness:
+        text = text.replace("DEVICE FW DURATION [ns]", witness).replace(
+            "7000000000,5000,7000,2000", "7000000000,5000,7000,-6999990000"
+        )
+    (first, second), notes = read(text)
+    assert (first["op"], second["device_time_us"]) == ("matmul", 0.2)
+    assert "impossible durations" in notes and "from line 4" in notes
 
 
 ROWS = [signpost("go"), matmul(1500, program_config=mcast()), op("Conv", 2500), matmul(3500, m=32)]
@@ -166,8 +209,9 @@ def test_a_spreadsheet_changes_nothing(read):
     expected = read(ROWS)
     saved = text_of(ROWS, delimiter=";").replace(";1500;", ";1,50E+03;")
     assert read(f"My model\r\n\r\n{saved};;;\r\n".encode("utf-16")) == expected
-    rows, notes = read([*ROWS, {"OP CODE": "Total", "DEVICE KERNEL DURATION [ns]": 7500}])
-    assert rows == expected[0] and "totals" in notes
+    for label in ("Total", "Summe", "合計", "Итого"):
+        rows, notes = read([*ROWS, {"OP CODE": label, "CORE COUNT": 24, "DEVICE KERNEL DURATION [ns]": 7500}])
+        assert rows == expected[0] and "totals" in notes
     assert read(text_of(ROWS).replace("': '", "':\xa0'")) == expected
     assert read("".join(line.rstrip(",") + "\n" for line in text_of(ROWS).splitlines())) == expected
 
@@ -184,7 +228,8 @@ def test_damage_and_times_that_are_none_are_reported(read):
     rows, notes = read(gzip.compress(text_of([matmul(n) for n in range(2000)]).encode())[:-3000])
     assert 0 < rows[0]["calls"] < 2000 and "truncated or damaged" in notes
     (row,), notes = read([matmul(2000), matmul(""), matmul("nan"), matmul(-5)])
-    assert (row["calls"], row["device_time_us"]) == (4, 2) and "no times: 2" in notes
+    assert (row["calls"], row["device_time_us"]) == (4, 8) and "no times: 2" in notes
+    assert "blank" in notes and "MatmulDeviceOperation (3, from line 3)" in notes
 
 
 @pytest.mark.parametrize(
@@ -232,7 +277,7 @@ PIECES = st.sampled_from(
 @given(st.data())
 def test_whatever_a_profile_holds_no_time_is_lost_and_every_file_loads(tmp_path_factory, data):
     rows = [signpost(data.draw(TEXT | PIECES))]
-    for ns in data.draw(st.lists(st.integers(1, 10**9), min_size=1, max_size=4)):
+    for ns in data.draw(st.lists(st.integers(1, 10**8), min_size=1, max_size=4)):
         row = matmul(ns, data.draw(st.integers(1, 64)), program_config=mcast())
         name = data.draw(st.sampled_from(["ATTRIBUTES"] * 20 + [name for name in row if "PUT_" in name]))
         text = str(row[name])
@@ -253,7 +298,7 @@ def test_whatever_a_profile_holds_no_time_is_lost_and_every_file_loads(tmp_path_
         assert bool(finding.file) != bool(finding.reason)
         if finding.file:
             task = Task(load_space(finding.file), hardware(grid="11x10"))
-            assert task.ask("baseline") == finding.kernel.baseline
+            assert task.ask("baseline") == finding.baseline
 
 
 def test_an_arch_that_we_do_not_know_is_named(read):

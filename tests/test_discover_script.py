@@ -42,7 +42,11 @@ def test_equal_calls_merge_and_nothing_is_called_measured(run):
     assert (plain["device_time_us"], plain["time_source"]) == (None, "estimated")
     # ttnn lowers its default fidelity when it is given a core grid.
     assert (plain["fields"]["fidelity"], on_grid["fields"]["fidelity"]) == ("HiFi2", "LoFi")
-    assert (turned["tunable"], turned["reason"]) == (False, "it passes transpose_b")
+    assert (turned["function"], turned["fields"], turned["baseline"]) == (
+        "linear",
+        None,
+        {"variant": "model"},
+    )
     assert "from the model" in err and "--arch blackhole --grid 12x10" in err
     assert load_space(run.folder / plain["space"]).calls == 2
     assert plain["space"] != on_grid["space"]

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
+import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from autotune.errors import UsageError
-from autotune.hardware import TILE_BYTES, Hardware, hardware, tiles
-from autotune.model.calls import UNREADABLE, Call, Kernel, Tensor, family_of, label, reason_of, task_of
-from autotune.model.intercept import Sighting
+from autotune.hardware import TILE, TILE_BYTES, Hardware, ceil_div, hardware, tiles
 from autotune.model.journal import Journal, site_name
 from autotune.model.recording import sample_file
-from autotune.space.memory import memory
+from autotune.ops.engine import BASELINE, call_space, calls_of
+from autotune.ops.named import UNREADABLE, Family, Reading, family_of
+from autotune.ops.registry import NO_CONFIG, op_of
+from autotune.ops.rows import require_whole
+from autotune.ops.structs import parse
+from autotune.space.call import Call, TensorSpec, Untunable, word, worst_padding
+from autotune.space.declare import Baseline
+from autotune.space.op import Op
 from autotune.space.params import Value
 
 MAX_SITES = 20
@@ -48,19 +53,47 @@ class Usage:
 
 @dataclass
 class Finding:
-    """Equal calls. `kernel` is None if they are not tunable, for the `reason` given."""
+    """Equal calls. They are tunable unless there is a `reason`.
+
+    recorded: the distinct calls. A family's space can stand for several that are spelled differently.
+    family, reading: where a family's fields express them.
+    op: where the user's own op tunes them, its `place:name`.
+    opened: the keywords of `Space` that say how the device was opened.
+    """
 
     summary: Mapping[str, Value]
+    function: str | None
     reason: str | None = None
-    kernel: Kernel | None = None
-    builder: str = ""
     hw: Hardware | None = None
+    identity: str = ""
+    recorded: list[Call] = field(default_factory=list)
+    family: Family | None = None
+    reading: Reading | None = None
+    op: str | None = None
     roofline: tuple[float, str] | None = None
     estimate_us: float | None = None
+    opened: dict[str, Any] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     samples: dict[str, Path] = field(default_factory=dict)
     l1_bytes: int | None = None
     file: Path | None = None
+
+    @property
+    def tunable(self) -> bool:
+        return self.reason is None
+
+    @property
+    def baseline(self) -> Baseline | None:
+        if self.reading:
+            return self.reading.baseline
+        return Baseline(BASELINE, source="model") if self.tunable else None
+
+    @property
+    def stem(self) -> str:
+        """Of its space file. Outside the families it begins with ttnn's name."""
+        assert self.function
+        named = {} if family_of(self.function) else {"op": self.function.rpartition(".")[2]}
+        return label({**self.summary, **named}).replace(" ", "_")
 
     @property
     def calls(self) -> int:
@@ -69,69 +102,167 @@ class Finding:
 
     @property
     def measured_us(self) -> float | None:
-        """The total on the slowest chip."""
-        return max(self.usage.ns.values()) / 1e3 if self.usage.ns else None
+        """The total on the slowest chip. A call with no time counts as the mean of the others."""
+        usage = self.usage
+        totals = (ns / usage.timed[chip] * usage.calls[chip] / 1e3 for chip, ns in usage.ns.items())
+        return max(totals, default=None)
 
     @property
     def measured_each_us(self) -> float | None:
         chip = max(self.usage.ns, key=self.usage.ns.__getitem__, default=None)
         return None if chip is None else self.usage.ns[chip] / self.usage.timed[chip] / 1e3
 
+    def note(self, call: Call) -> None:
+        """Keep a call, or if it is known, the worse of the two paddings."""
+        for index, known in enumerate(self.recorded):
+            if known.key == call.key or not self.family:
+                paddings = {name: tensor.padding for name, tensor in call.tensors.items()}
+                tensors = {
+                    name: replace(tensor, padding=worst_padding(tensor.padding, paddings[name]))
+                    for name, tensor in known.tensors.items()
+                }
+                self.recorded[index] = replace(known, tensors=tensors)
+                return
+        self.recorded.append(call)
+
 
 @dataclass
 class Findings:
+    """`own` has the user's ops, by `place:name`."""
+
+    own: Mapping[str, Op] = field(default_factory=dict)
     items: dict[Any, Finding] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    _by_call: dict[tuple[Hardware, str], Finding] = field(default_factory=dict)
 
-    def untunable(self, summary: Mapping[str, Value], reason: str) -> Finding:
-        return self.items.setdefault((*summary.items(), reason), Finding(summary, reason))
+    def untunable(self, summary: Mapping[str, Value], function: str | None, reason: str) -> Finding:
+        return self.items.setdefault((*summary.items(), function, reason), Finding(summary, function, reason))
 
-    def of(self, call: Call, arch: str, grid: str) -> Finding:
-        """The finding that this call belongs to."""
-        family = family_of(call.function)
-        summary = family.summary(call)
+    def of(
+        self,
+        call: Call,
+        summary: Mapping[str, Value],
+        hw: Hardware,
+        profiled: bool = False,
+        lost: Sequence[str] = (),
+    ) -> Finding:
+        """The finding that this call belongs to. `lost` are the keywords that cannot be built again."""
         try:
-            hw = hardware(arch, grid)
-            kernel = family.recognise(call, hw)
-            key = (family.BUILDER, hw, kernel.identity)
+            finding = self._named(call, summary, hw, profiled)
+            if lost and not finding:
+                raise Untunable(f"its {' and '.join(lost)} cannot be recorded")
+            finding = finding or self._general(call, summary, hw, profiled)
+        except (UsageError, *UNREADABLE) as error:
+            return self.untunable(summary, call.function, reason_of(error))
+        if not (profiled and finding.family):  # A row has no exact key, and `apply` compares the fields.
+            finding.note(call)
+        return finding
+
+    def _named(
+        self, call: Call, summary: Mapping[str, Value], hw: Hardware, profiled: bool
+    ) -> Finding | None:
+        family = family_of(call.function)
+        if not family or any(call.function in op.functions for op in self.own.values()):
+            return None
+        try:
+            reading = family.recognise(call, hw)
+            key = f"{family.builder} {hw.arch} {hw.grid} {family.identity(reading)}"
+            if reading.departs and not profiled:
+                return None
             if key not in self.items:
-                task = task_of(family, kernel, hw)
-                figures = task.ask("roofline"), task.estimate(task.complete(kernel.baseline))
-                self.items[key] = Finding(summary, None, kernel, family.BUILDER, hw, *figures)
+                task = family.task(reading, label(summary), hw)
+                roofline, estimate = task.ask("roofline"), task.estimate(task.complete(reading.baseline))
+                self.items[key] = Finding(summary, call.function, None, hw, key, [], family, reading)
+                self.items[key].roofline, self.items[key].estimate_us = roofline, estimate
             return self.items[key]
         except (UsageError, *UNREADABLE) as error:
-            return self.untunable(summary, reason_of(error))
+            # ttnn ran a recorded call, whatever we make of it. A row that makes no sense may be damaged.
+            if profiled and not isinstance(error, Untunable):
+                raise
+            return None
+
+    def _general(self, call: Call, summary: Mapping[str, Value], hw: Hardware, profiled: bool) -> Finding:
+        if (known := self._by_call.get((hw, _text(call)))) is not None:
+            return known
+        op = op_of(call, self.own.values())
+        if profiled:
+            require_whole(call)
+        if not call.outputs:
+            raise Untunable("it returns no tensor")
+        call_space(call, op=op, arch=hw.arch, grid=hw.grid)
+        key = f"call_space {hw.arch} {hw.grid} {_text(call)}"
+        place = next((place for place, item in self.own.items() if item is op), None)
+        finding = self.items[key] = Finding(summary, call.function, None, hw, key, op=place)
+        self._by_call |= {(hw, _text(alias)): finding for alias in calls_of(call, op)}
+        return finding
 
 
-def read_journal(journal: Journal, samples: bool, l1: bool) -> Findings:
-    found = Findings()
+def read_journal(journal: Journal, samples: bool, l1: bool, own: Mapping[str, Op]) -> Findings:
+    found = Findings(own)
     for tally in journal.read().values():
         facts = tally.facts
-        sighting = Sighting(*facts["sighting"])
-        call = sighting.call(facts.get("result"), facts.get("picked"))
-        finding = found.of(call, sighting.arch, sighting.grid)
+        finding = _finding(found, facts)
         finding.usage.add("", site_name(*facts["site"]), None, tally.calls)
-        if not finding.kernel or not finding.hw:
+        if not finding.hw:
             continue
+        call = Call.from_data(facts["call"])
+        finding.opened = facts["opened"]
         if l1:
             others = tally.most - _l1_of(call.tensors.values(), finding.hw)
             finding.l1_bytes = max(finding.l1_bytes or 0, others)
-        for name, argument in finding.kernel.activations.items():
+        inputs = finding.family.recognise(call, finding.hw).inputs if finding.family and samples else {}
+        names = {argument: name for name, argument in inputs.items()}
+        for argument in call.tensors:
             if (file := sample_file(journal.folder, facts.get("samples", ""), argument)).exists():
-                finding.samples.setdefault(name, file)
-    if lacking := [item for item in found.items.values() if samples and item.kernel and not item.samples]:
+                finding.samples.setdefault(names.get(argument, argument), file)
+    if lacking := [item for item in found.items.values() if samples and item.tunable and not item.samples]:
         found.notes.append(
             f"No sample could be read for {', '.join(label(item.summary) for item in lacking)}."
         )
     return found
 
 
-def _l1_of(tensors: Iterable[Tensor], hw: Hardware) -> int:
+def label(summary: Mapping[str, Value]) -> str:
+    """
+    >>> label({"op": "linear", "batch": 1, "m": 192, "k": 1280, "n": 5120})
+    'linear 192x1280x5120'
+    """
+    sizes = (str(size) for name, size in summary.items() if name != "op" and (name, size) != ("batch", 1))
+    return f"{summary['op']} {'x'.join(sizes)}".strip()
+
+
+def reason_of(error: Exception) -> str:
+    if isinstance(error, UsageError):
+        return str(error).rstrip(".")
+    return f"its arguments could not be read ({type(error).__name__}: {error})"
+
+
+def _finding(found: Findings, facts: Mapping[str, Any]) -> Finding:
+    function = facts["function"]
+    summary: Mapping[str, Value] = {"op": function.rpartition(".")[2]}
+    if "call" not in facts:
+        return found.untunable(summary, function, facts.get("reason", NO_CONFIG))
+    try:
+        call = Call.from_data(facts["call"])
+        summary = op_of(call, found.own.values()).summarise(call)
+        return found.of(call, summary, hardware(*facts["chip"]), lost=facts.get("lost", ()))
+    except (UsageError, *UNREADABLE) as error:
+        return found.untunable(summary, function, reason_of(error))
+
+
+def _text(call: Call) -> str:
+    return json.dumps(call.key, sort_keys=True)
+
+
+def _l1_of(tensors: Iterable[TensorSpec], hw: Hardware) -> int:
     """What a call's own operands take from each core. Its space holds those already."""
     total = 0
     for tensor in tensors:
         *batch, height, width = (1, 1, *tensor.shape)
-        with contextlib.suppress(UsageError):
-            count = memory(tensor.memory).l1_tiles(math.prod(batch) * tiles(height), tiles(width), hw)
-            total += count * TILE_BYTES[tensor.dtype] * (tensor.layout == "tile")
+        tile_bytes = TILE_BYTES.get(tensor.dtype, 0)
+        memory = parse(tensor.memory) if isinstance(tensor.memory, str) else tensor.memory
+        if tensor.shards and tensor.shards.buffer == "l1":
+            total += math.prod(tensor.shards.shape) * tile_bytes // TILE**2
+        elif word(memory) == "L1_MEMORY_CONFIG" and tensor.layout == "tile":
+            total += ceil_div(math.prod(batch) * tiles(height) * tiles(width), hw.cores) * tile_bytes
     return total

@@ -3,128 +3,100 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import os
+import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import Any
 
-from autotune.hardware import TILE, tiles
-from autotune.model.calls import COMPUTE, Call, Tensor, families
-from autotune.model.structs import memory_string, parse
+import autotune
+from autotune.lookup import describe, is_tensor
+from autotune.space.call import Call, TensorSpec
 
 Function = Callable[..., Any]
 # Takes the function's name, the function, and its positional and keyword arguments.
 Handler = Callable[[str, Function, tuple[Any, ...], dict[str, Any]], Any]
 
-_COMPUTE_MEMBERS = (
-    *("math_fidelity", "math_approx_mode", "fp32_dest_acc_en", "packer_l1_acc"),
-    *("dst_full_sync_en", "throttle_level"),
-)
-
-
-class Sighting(NamedTuple):
-    """A call as text and numbers: quick to make, and equal for equal calls."""
-
-    function: str
-    arch: str
-    grid: str
-    tensors: Sequence[tuple[str, Sequence[Any]]]
-    options: Sequence[tuple[str, str]]
-
-    def call(self, result: Sequence[Any] | None = None, picked: str | None = None) -> Call:
-        grid_x = int(self.grid.partition("x")[0] or 1)
-        return Call(
-            self.function,
-            {name: _tensor(item, grid_x) for name, item in self.tensors},
-            {name: parse(text, grid_x) for name, text in self.options},
-            _tensor(result, grid_x) if result else None,
-            parse(picked, grid_x) if picked else None,
-        )
-
 
 class Observer:
-    """Looks at the arguments of the families' functions in one imported ttnn."""
+    """Looks at the calls of one imported ttnn."""
 
     def __init__(self, ttnn: Any) -> None:
         self.ttnn = ttnn
-        self._positional = {name: args for family in families() for name, args in family.FUNCTIONS.items()}
-        self._inside = tuple(os.path.dirname(path) + os.sep for path in (ttnn.__file__, __file__))
+        self._inside = tuple(os.path.dirname(path) + os.sep for path in (ttnn.__file__, autotune.__file__))
+        self._parameters: dict[str, list[list[str]]] = {}
 
-    def intercept(self, handler: Handler, names: Sequence[str] = ()) -> ExitStack:
+    def operations(self) -> list[str]:
+        """ttnn's native ops. Those that are written in Python do their work through these."""
+        registered = getattr(getattr(self.ttnn, "decorators", None), "REGISTERED_OPERATIONS", ())
+        native = (item for item in registered if item.is_cpp_operation)
+        return [item.python_fully_qualified_name.removeprefix("ttnn.") for item in native]
+
+    def intercept(self, handler: Handler, names: Iterable[str]) -> ExitStack:
         """Send the calls to `handler` until the result is closed."""
         undo = ExitStack()
-        for name in names or self._positional:
-            *path, last = name.split(".")
-            owner = functools.reduce(lambda module, part: getattr(module, part, None), path, self.ttnn)
+        for name in dict.fromkeys(names):
+            owner, last = self._place(name)
             if hasattr(owner, last):
+                self._parameters.setdefault(name, _parameters(getattr(owner, last)))
                 _patch(owner, last, functools.partial(handler, name), undo)
         return undo
 
+    def positional(self, function: str) -> list[str]:
+        """The names of the arguments that the function takes by position."""
+        leading = (names[: [*names, "*"].index("*")] for names in self._parameters[function])
+        return max(leading, key=len, default=[])
+
+    def takes(self, function: str, keyword: str) -> bool:
+        return any(keyword in names for names in self._parameters[function])
+
     def named(self, function: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-        names = [*self._positional[function], *(f"argument {n + 1}" for n in range(len(args)))]
+        names = [*self.positional(function), *(f"argument {n + 1}" for n in range(len(args)))]
         return {**dict(zip(names, args, strict=False)), **kwargs}
 
-    def device(self, arguments: Mapping[str, Any]) -> Any:
-        return next(item for item in arguments.values() if isinstance(item, self.ttnn.Tensor)).device()
-
-    def sight(self, function: str, arguments: Mapping[str, Any]) -> Sighting:
-        """A call that cannot be described gets an option that no family knows."""
-        try:
-            tensors, options = [], []
-            for name, value in arguments.items():
-                if isinstance(value, self.ttnn.Tensor):
-                    tensors.append((name, self.tensor(value)))
-                elif value is not None:
-                    options.append((name, _compute_text(value) if name == COMPUTE else _text(value)))
-            device = self.device(arguments)
-            grid = device.compute_with_storage_grid_size()
-            arch = str(device.arch()).rpartition(".")[2].lower()
-            return Sighting(function, arch, f"{grid.x}x{grid.y}", tuple(tensors), tuple(options))
-        except Exception as error:
-            return Sighting(
-                function, "", "", (), ((f"what could not be read ({type(error).__name__})", "1"),)
-            )
-
-    def tensor(self, tensor: Any) -> tuple[Any, ...]:
-        tile = tensor.tile
-        usual = tuple(tile.tile_shape) == (TILE, TILE) and not tile.transpose_of_faces
-        layout = str(tensor.layout) if usual else "of unusual tiles"
-        shapes = tuple(tensor.shape), tuple(tensor.padded_shape)
-        return *shapes, str(tensor.dtype), layout, repr(tensor.memory_config())
+    def call(self, function: str, arguments: Mapping[str, Any]) -> Call:
+        given = {name: value for name, value in arguments.items() if value is not None}
+        tensors = {name: spec_of(value) for name, value in given.items() if is_tensor(value)}
+        keywords = {
+            name: None if name == "device" else describe(value)
+            for name, value in given.items()
+            if name not in (*tensors, "queue_id", "cq_id")
+        }
+        return Call(function, tensors, keywords, positional=tuple(self.positional(function)))
 
     def site(self) -> tuple[str, int]:
         """The model's line that is making the call."""
         frame = sys._getframe(1)
-        while frame.f_back and frame.f_code.co_filename.startswith(self._inside):
+        while frame.f_back and (frame.f_code.co_filename.startswith(self._inside) or _is_tuned(frame)):
             frame = frame.f_back
         return frame.f_code.co_filename, frame.f_lineno
 
-
-def tensor_of(shape: Sequence[int], padded: Sequence[int], dtype: str, layout: str, memory: str) -> Tensor:
-    """From ttnn's names for the dtype and the layout."""
-    dtype, layout = (name.rpartition(".")[2].strip().lower() for name in (dtype, layout))
-    if layout == "tile" and any(
-        tiles(a) != tiles(b) for a, b in zip(shape[::-1], padded[::-1], strict=False)
-    ):
-        layout = "tile, padded by more than a tile"
-    return Tensor(tuple(shape), dtype, layout, memory)
+    def _place(self, name: str) -> tuple[Any, str]:
+        *path, last = name.split(".")
+        return functools.reduce(lambda module, part: getattr(module, part, None), path, self.ttnn), last
 
 
-def _tensor(item: Sequence[Any], grid_x: int) -> Tensor:
-    shape, padded, dtype, layout, memory = item
-    return tensor_of(shape, padded, dtype, layout, memory_string(memory, grid_x))
+def spec_of(tensor: Any) -> TensorSpec:
+    return TensorSpec(**describe(tensor))
 
 
-def _text(value: Any) -> str:
-    """An address would make every call differ."""
-    text = repr(float(value) if isinstance(value, float) else value)
-    return type(value).__name__ if " at 0x" in text else text
+def _is_tuned(frame: Any) -> bool:
+    """Whether the frame is that of an exported table's `tuned`."""
+    return frame.f_code.co_name == "call" and "Lookup" in frame.f_globals
 
 
-def _compute_text(config: Any) -> str:
-    members = (f"{name}={getattr(config, name)}" for name in _COMPUTE_MEMBERS if hasattr(config, name))
-    return f"ComputeKernelConfig({','.join(members)})"
+def _parameters(target: Any) -> list[list[str]]:
+    """Each overload's parameters, with `*` before those that are keywords only."""
+    native = getattr(type(getattr(target, "function", None)).__call__, "__nb_signature__", None)
+    if native:
+        return [re.findall(r"(?<=, )(?:\w+(?=: )|\*)", text) for text, *_ in native]
+    try:
+        parameters = inspect.signature(target).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [[item.name if item.kind is item.POSITIONAL_OR_KEYWORD else "*" for item in parameters]]
 
 
 def _patch(owner: Any, name: str, handler: Function, undo: ExitStack) -> None:
@@ -135,7 +107,8 @@ def _patch(owner: Any, name: str, handler: Function, undo: ExitStack) -> None:
         def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
             return handler(functools.partial(kind.__call__, self), args, kwargs)
 
-        target.__class__ = type(kind.__name__, (kind,), {"__call__": call, "__module__": kind.__module__})
+        members = {"__call__": call, "__module__": kind.__module__, "intercepted": True}
+        target.__class__ = type(kind.__name__, (kind,), members)
         undo.callback(setattr, target, "__class__", kind)
     else:
         setattr(owner, name, functools.wraps(target)(lambda *args, **kwargs: handler(target, args, kwargs)))

@@ -1,4 +1,8 @@
-"""Decides which entry of a table, if any, was tuned for exactly this call."""
+"""Decides which entry of a table, if any, was tuned for exactly this call.
+
+The call's key decides, as it does in the table's own `tuned`. The entries of hand-written spaces and
+of profiles have no key, so a family's calls are also compared with those field by field.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +11,15 @@ from typing import Any, NamedTuple
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware, hardware
-from autotune.model.calls import UNREADABLE, Call, Family, Kernel, family_of, label, reason_of, task_of
+from autotune.lookup import patch_of
+from autotune.model.findings import label, reason_of
+from autotune.ops.named import UNREADABLE, Family, family_of
+from autotune.ops.registry import op_of
+from autotune.recipe import Data
+from autotune.space.call import Call
 from autotune.tables.file import Entry
 
+NO_ENTRY = "no entry is for this call"
 MAX_DIFFERENCES = 3  # with more, an entry is for some other call and not worth naming
 
 
@@ -30,30 +40,46 @@ def chip_of(entry: Entry) -> str:
     return f"{entry['provenance']['arch']} {entry['grid']}"
 
 
-def judge(
-    call: Call, arch: str, grid: str, entries: Sequence[Entry]
-) -> tuple[Verdict, Kernel | None, Hardware | None]:
-    family = family_of(call.function)
-    verdict = Verdict(label(family.summary(call)), f"{arch} {grid}".strip(), "unmatched")
+def match(
+    call: Call, chip: tuple[str, str], entries: Sequence[Entry], keyed: tuple[Entry, Data] | None
+) -> tuple[Verdict, Data]:
+    """The verdict, and the keywords to replace. `keyed` is what the lookup by key found."""
     try:
-        hw = hardware(arch, grid)
-        kernel = family.recognise(call, hw)
-        return _choose(verdict, family, kernel, hw, entries), kernel, hw
+        summary = op_of(call).summarise(call)
+    except (UsageError, *UNREADABLE):
+        summary = {"op": call.name}
+    verdict = Verdict(label(summary), " ".join(chip).strip(), "unmatched", NO_ENTRY)
+    if keyed:
+        entry, patch = keyed
+        return _matched(verdict, entries, entries.index(entry), patch), patch
+    family = family_of(call.function)
+    try:
+        return _by_fields(verdict, family, call, hardware(*chip), entries) if family else (verdict, {})
     except (UsageError, *UNREADABLE) as error:
-        return verdict._replace(reason=f"not tunable: {reason_of(error)}"), None, None
+        return verdict._replace(reason=f"no entry has its key, and {reason_of(error)}"), {}
 
 
-def _choose(
-    verdict: Verdict, family: Family, kernel: Kernel, hw: Hardware, entries: Sequence[Entry]
+def _matched(
+    verdict: Verdict, entries: Sequence[Entry], index: int, patch: Data, caveat: str = ""
 ) -> Verdict:
-    task = task_of(family, kernel, hw)
-    in_use = _without_compute(task.recipe(task.complete(kernel.baseline)))
-    own = family.comparable(kernel.fields, hw) or {}
+    if not patch:
+        return verdict._replace(status="kept", entry=index, reason="no better drop-in config was found")
+    bits = "" if entries[index]["drop_in"].get("bit_identical") else "accurate, but not bit-identical"
+    return verdict._replace(status="changed", entry=index, reason="; ".join(filter(None, [bits, caveat])))
+
+
+def _by_fields(
+    verdict: Verdict, family: Family, call: Call, hw: Hardware, entries: Sequence[Entry]
+) -> tuple[Verdict, Data]:
+    reading = family.recognise(call, hw)
+    task = family.task(reading, verdict.call, hw)
+    in_use = _without_compute(task.recipe(task.complete(reading.baseline)))
+    own = family.comparable(reading.fields, hw) or {}
     matches: list[tuple[Any, ...]] = []
     misses: list[tuple[int, str]] = []
     for index, entry in enumerate(entries):
         facts, drop_in = entry["provenance"], entry["drop_in"]
-        if not drop_in or drop_in["changes"] or family.TABLE not in drop_in["recipe"]:
+        if not drop_in or drop_in["changes"] or family.table not in drop_in["recipe"]:
             continue
         try:
             tuned_for = family.comparable(facts["problem"], hardware(facts["arch"], entry["grid"]))
@@ -70,7 +96,7 @@ def _choose(
             caveat = ""
         elif facts["baseline_source"] == "inferred":
             caveat = "its baseline was inferred and is not this call's config, so bits and speed may differ"
-        elif family.chose_itself(kernel):
+        elif reading.baseline.variant == "default" and "core_grid" in reading.fields:
             caveat = "its baseline is what ttnn chose for this call when it was profiled"
         else:
             differences.append("a call with another program config")
@@ -81,15 +107,11 @@ def _choose(
             matches.append((rank, index, caveat))
     if not matches:
         count, nearest = min(misses, default=(0, ""))
-        return verdict._replace(
-            reason=nearest if 0 < count <= MAX_DIFFERENCES else "no entry is for this call"
-        )
+        return verdict._replace(reason=nearest if 0 < count <= MAX_DIFFERENCES else NO_ENTRY), {}
     _, index, caveat = min(matches)
-    recipe = entries[index]["drop_in"]["recipe"]
-    if recipe == entries[index]["baseline"]["recipe"] or _without_compute(recipe) == in_use:
-        return verdict._replace(status="kept", entry=index, reason="no better drop-in config was found")
-    bits = "" if entries[index]["drop_in"].get("bit_identical") else "accurate, but not bit-identical"
-    return verdict._replace(status="changed", entry=index, reason="; ".join(filter(None, [bits, caveat])))
+    same = _without_compute(entries[index]["drop_in"]["recipe"]) == in_use
+    patch = {} if same else patch_of(entries[index], reading._asdict())
+    return _matched(verdict, entries, index, patch, caveat), patch
 
 
 def _without_compute(recipe: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,33 +5,39 @@ from __future__ import annotations
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from autotune.csv_file import CsvFile, open_csv
 from autotune.errors import UsageError
-from autotune.hardware import CHIPS, MAX_GRID_SIDE, Hardware, hardware
-from autotune.model.calls import COMPUTE, Call, Family, Tensor, families
-from autotune.model.findings import Finding, Findings, Usage
-from autotune.model.intercept import tensor_of
-from autotune.model.structs import memory_string, parse
+from autotune.hardware import CHIPS, MAX_GRID_SIDE, Hardware, hardware, tiles
+from autotune.model.findings import Finding, Findings, Usage, reason_of
+from autotune.ops.named import COMPUTE, UNREADABLE, family_of
+from autotune.ops.registry import shipped
+from autotune.ops.structs import memory_config, parse
+from autotune.space.call import Call, TensorSpec
+from autotune.space.op import Op
 
 CODE, DURATION = "OP CODE", "DEVICE KERNEL DURATION [ns]"
 TENSORS = (*(f"INPUT_{index}" for index in range(6)), "OUTPUT_0")
 PARTS = 7  # of a tensor: four sizes, the layout, the dtype and the memory
 CLUE_ROWS = 5000
 MAX_NS = 1e15
+FIRMWARE, GAP = "DEVICE FW DURATION [ns]", "OP TO OP LATENCY [ns]"
+LONG_NS = 1e8
+CONV_L1_SMALL = 32768  # a profile does not say what the device was opened with
 _GRIDS = re.compile(r"(?:grid_size=|user_core_coord': ')(?:\(x=)?(\d{1,2})(?:-|[;,] ?y=)(\d{1,2})")
 _NO_OP = re.compile(r"(grand |sub)?totals?\b|sum$|average$|\W|$", re.IGNORECASE)  # added in a spreadsheet
 _SIZE = re.compile(r"\s*(\d{1,10})(?:\.0*)?\s*(?:\[\s*(\d{1,10})\s*\])?\s*")
 
 
-def read_profile(path: Path, arch: str | None, grid: str | None) -> Findings:
+def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[str, Op] = {}) -> Findings:
     """`arch` and `grid` override what the file shows. Rows above a damaged one are kept."""
-    found = Findings()
-    by_code = {code.casefold(): family for family in families() for code in family.OP_CODES}
+    found = Findings(own)
+    by_code = {code.casefold(): op for op in (*shipped(), *own.values()) for code in op.op_codes}
     groups: dict[tuple[str, ...], Usage] = defaultdict(Usage)
     skipped: list[int] = []
+    untimed: dict[str, list[int]] = {}
     with open_csv(path, [CODE, DURATION]) as table:
         columns, chip, signpost = _Columns(table), _Chip(table), ""
         for cells in _whole_rows(table, columns, found.notes):
@@ -39,12 +45,15 @@ def read_profile(path: Path, arch: str | None, grid: str | None) -> Findings:
             if kind.casefold() == "signpost":
                 signpost = f"after {code[:80]}"
                 continue
-            if not kind and _NO_OP.match(code):
+            if not kind and (_NO_OP.match(code) or columns.names_no_op(cells)):
                 skipped.append(table.line)
                 continue
             chip.notice(cells)
             key = (code, *columns.call(cells)) if code.casefold() in by_code else (code or "(no name)",)
-            groups[key].add(device, signpost, columns.duration(cells))
+            ns = columns.duration(cells)
+            if ns is None and kind.casefold() in ("", "tt_dnn_device"):
+                untimed.setdefault(code, []).append(table.line)
+            groups[key].add(device, signpost, ns)
     if not groups:
         raise UsageError(" ".join([f"{path} has a profile's header and no ops.", *found.notes]))
     if skipped:
@@ -52,6 +61,18 @@ def read_profile(path: Path, arch: str | None, grid: str | None) -> Findings:
     if columns.unreadable:
         count, line = len(columns.unreadable), columns.unreadable[0]
         found.notes.append(f"Left out durations that are no times: {count}, from line {line}.")
+    if columns.impossible:
+        count, line = len(columns.impossible), columns.impossible[0]
+        found.notes.append(
+            f"Left out impossible durations, as of a counter that wrapped: {count}, from line {line}."
+        )
+    if untimed:
+        rows = ", ".join(
+            f"{code[:80]} ({len(lines):,}, from line {lines[0]})" for code, lines in untimed.items()
+        )
+        found.notes.append(
+            f"Rows with a blank or left-out duration count as the mean of their equal calls: {rows}."
+        )
 
     arch = arch or chip.arch(found.notes)
     hw = hardware(arch, grid or chip.grid(arch, found.notes))
@@ -60,21 +81,26 @@ def read_profile(path: Path, arch: str | None, grid: str | None) -> Findings:
     return found
 
 
-def _finding(
-    found: Findings, code: str, cells: Sequence[str], family: Family | None, hw: Hardware
-) -> Finding:
-    if not family:
-        return found.untunable({"op": code}, "no op family tunes it")
+def _finding(found: Findings, code: str, cells: Sequence[str], op: Op | None, hw: Hardware) -> Finding:
+    if not op or not op.from_profile:
+        return found.untunable({"op": code}, None, "no op reads its rows; `discover -- COMMAND` sees more")
     pairs = re.findall(r"'(\w{1,100})':\s*'([^']*)'", cells[0])
-    options = {name: value for name, text in pairs if (value := parse(text, hw.grid_x)) is not None}
-    *inputs, result = (_tensor(cells[at : at + PARTS], hw.grid_x) for at in range(1, len(cells), PARTS))
+    keywords = {name: value for name, text in pairs if (value := parse(text)) is not None}
+    *inputs, result = (_tensor(cells[at : at + PARTS]) for at in range(1, len(cells), PARTS))
     if not inputs[0] or not result:
-        return found.untunable({"op": code}, "the profile lacks its tensors")
+        return found.untunable({"op": code}, op.functions[0], "the profile lacks its tensors")
     tensors = {str(index): item for index, item in enumerate(inputs) if item}
-    call = family.from_profile(Call(code, tensors, options, result))
-    if COMPUTE not in options:
-        return found.untunable(family.summary(call), "the profile lacks its compute config")
-    return found.of(call, hw.arch, hw.grid)
+    try:
+        call = op.from_profile(Call(code, tensors, keywords, (result,)))
+        summary = op.summarise(call) | ({} if family_of(call.function) else {"op": code})
+    except (UsageError, *UNREADABLE) as error:
+        return found.untunable({"op": code}, op.functions[0], reason_of(error))
+    if COMPUTE not in keywords:
+        return found.untunable(summary, call.function, "the profile lacks its compute config")
+    finding = found.of(call, summary, hw, profiled=True)
+    if call.function == "conv2d":
+        finding.opened["opened_with"] = {"l1_small_size": CONV_L1_SMALL}
+    return finding
 
 
 def _whole_rows(table: CsvFile, columns: _Columns, notes: list[str]) -> Iterator[list[str]]:
@@ -100,12 +126,16 @@ class _Columns:
     def __init__(self, table: CsvFile) -> None:
         self._table = table
         self.unreadable: list[int] = []
+        self.impossible: list[int] = []
         self._duration = _index(table, DURATION)
+        self._witnesses = operator.itemgetter(_index(table, FIRMWARE), _index(table, GAP))
+        self._typed = _index(table, "OP TYPE") >= 0
         self.heading = operator.itemgetter(*(_index(table, name) for name in (CODE, "OP TYPE", "DEVICE ID")))
         described = [_index(table, "ATTRIBUTES")]
         for name in TENSORS:
             described += [_index(table, f"{name}_{axis}_PAD[LOGICAL]", f"{name}_{axis}") for axis in "WZYX"]
             described += [_index(table, f"{name}_{part}") for part in ("LAYOUT", "DATATYPE", "MEMORY")]
+        self._described = max(described) >= 0
         self.call = operator.itemgetter(*described)
 
     def duration(self, cells: Sequence[str]) -> float | None:
@@ -114,7 +144,21 @@ class _Columns:
         if text and (ns is None or not 0 <= ns < MAX_NS):
             self.unreadable.append(self._table.line)
             return None
+        if ns and ns > 1e6 and self._is_impossible(ns, cells):
+            self.impossible.append(self._table.line)
+            return None
         return ns
+
+    def names_no_op(self, cells: Sequence[str]) -> bool:
+        """For a row with no op type. A total has no attributes or tensors either, whatever its label says."""
+        describable = self._typed or self._described
+        texts = (cell for cell in self.call(cells) if cell.strip())
+        return describable and not any(re.search(r"[^\d\s.,eE+'-]", text) for text in texts)
+
+    def _is_impossible(self, ns: float, cells: Sequence[str]) -> bool:
+        """A bad start time makes a kernel outlast its firmware, or follow as long a negative gap."""
+        firmware, gap = (_number(self._table, text) for text in self._witnesses(cells))
+        return (ns > LONG_NS and 0 < firmware < ns / 100) or gap < -0.9 * ns
 
 
 class _Chip:
@@ -174,20 +218,27 @@ class _Chip:
         return f"{x}x{y}"
 
     def _number(self, text: str) -> float:
-        try:
-            return max(self._table.as_number(text.strip(), any_mark=True) or 0, 0)
-        except UsageError:
-            return 0
+        return max(_number(self._table, text), 0)
+
+
+def _number(table: CsvFile, text: str) -> float:
+    try:
+        return table.as_number(text.strip(), any_mark=True) or 0
+    except UsageError:
+        return 0
 
 
 def _index(table: CsvFile, *names: str) -> int:
     return next((index for name in names if (index := table.column(name)) is not None), -1)
 
 
-def _tensor(cells: Sequence[str], grid_x: int) -> Tensor | None:
+def _tensor(cells: Sequence[str]) -> TensorSpec | None:
     *sizes, layout, dtype, memory = cells
     matches = [match for size in sizes if (match := _SIZE.fullmatch(size))]
     if len(matches) < len(sizes):
         return None
     shape, padded = [int(match[2] or match[1]) for match in matches], [int(match[1]) for match in matches]
-    return tensor_of(shape, padded, dtype, layout, memory_string(memory.upper(), grid_x))
+    dtype, layout = (name.rpartition(".")[2].strip().lower() for name in (dtype, layout))
+    if layout == "tile" and list(map(tiles, shape)) != list(map(tiles, padded)):
+        layout = "tile, padded by more than a tile"
+    return TensorSpec(tuple(shape), dtype, layout, memory_config(memory.upper()))

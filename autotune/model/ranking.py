@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from autotune.model.calls import label
-from autotune.model.findings import Finding
+from autotune.model.findings import Finding, label
 from autotune.words import columns
 
 MOST_ROOM = 10  # kernels in the second ranking
@@ -33,6 +32,7 @@ def ranked(findings: Iterable[Finding]) -> list[dict[str, Any]]:
         rows.append(
             {
                 **item.summary,
+                "function": item.function,
                 "label": label(item.summary),
                 "calls": item.calls,
                 "device_time_us": item.measured_us,
@@ -43,13 +43,12 @@ def ranked(findings: Iterable[Finding]) -> list[dict[str, Any]]:
                 "bound": bound,
                 "roofline_fraction": fraction,
                 "above_roofline_us": time * max(0, 1 - fraction) if time and fraction else None,
-                "tunable": item.kernel is not None,
+                "tunable": item.tunable,
                 "reason": item.reason,
                 "arch": item.hw and item.hw.arch,
                 "grid": item.hw and item.hw.grid,
-                "fields": item.kernel and item.kernel.fields,
-                "baseline": item.kernel
-                and {"variant": item.kernel.baseline.variant, **item.kernel.baseline.params},
+                "fields": item.reading and item.reading.fields,
+                "baseline": item.baseline and {"variant": item.baseline.variant, **item.baseline.params},
                 "sites": list(item.usage.sites),
                 "l1_bytes": item.l1_bytes,
                 "space": item.file and str(item.file),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import json
+import os
 import re
 import textwrap
 from collections.abc import Iterable, Mapping
@@ -12,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from autotune.errors import UsageError
-from autotune.model.calls import label
-from autotune.model.findings import Finding
+from autotune.model.call_source import call_source
+from autotune.model.findings import Finding, label
 from autotune.tables.file import write
 
 WIDTH = 100
@@ -32,17 +33,16 @@ def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> 
     taken, files, kept = set(marks), {}, []
     notes: list[str] = []
     for finding in findings:
-        if not finding.kernel or not finding.hw:
+        if not finding.tunable:
             continue
-        key = _digest(f"{finding.builder} {finding.hw.arch} {finding.hw.grid} {finding.kernel.identity}")
-        stem = finding.kernel.name
+        key, stem = _digest(finding.identity), finding.stem
         names = (folder / f"{stem}{f'_{number}' * (number > 1)}.py" for number in itertools.count(1))
         path = finding.file = known.get(key) or next(name for name in names if name not in taken)
         taken.add(path)
         if path in texts and not (path in marks and marks[path][2] == _digest(_MARK.sub("", texts[path]))):
             kept.append(path.name)
             continue
-        body = _source(finding, inferences, _save_samples(finding, path, notes))
+        body = _source(finding, folder, inferences, _save_samples(finding, path, notes))
         files[path] = f"{body}{MARK} {key} {_digest(body)}\n"
     write(files)
     if kept:
@@ -59,9 +59,9 @@ def make_folder(folder: Path) -> None:
         raise UsageError(f"Cannot make the folder {folder}: {error.strerror}.") from None
 
 
-def _source(finding: Finding, inferences: int, real_inputs: Mapping[str, str]) -> str:
-    kernel, hw = finding.kernel, finding.hw
-    assert kernel and hw
+def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mapping[str, str]) -> str:
+    family, reading, hw = finding.family, finding.reading, finding.hw
+    assert hw
     each = finding.measured_each_us
     timing = "" if each is None else f", measured at {each:,.1f} us a call"
     comments = [
@@ -70,19 +70,41 @@ def _source(finding: Finding, inferences: int, real_inputs: Mapping[str, str]) -
     options = {"calls": max(1, round(finding.calls / inferences)), "arch": hw.arch, "grid": hw.grid}
     rare = {
         "reserve_l1": finding.l1_bytes,
-        "inferred": list(kernel.inferred),
+        "inferred": list(reading.inferred) if reading else None,
         "real_inputs": dict(real_inputs),
+        **finding.opened,
+        "op": finding.op and _from_folder(finding.op, folder),
     }
-    keywords = _keywords(kernel.fields, options, {name: value for name, value in rare.items() if value})
-    baseline = (
-        f'    {json.dumps(kernel.baseline.variant)}, source="model",\n{_keywords(kernel.baseline.params)}'
+    options_given = options, {name: value for name, value in rare.items() if value}
+    calls = "".join(
+        textwrap.indent(f"{call_source(call, WIDTH - 4)},\n", "    ") for call in finding.recorded
     )
+    if family and reading:
+        baseline = reading.baseline
+        builders = [family.builder, *["stands_for"] * bool(calls)]
+        body = (
+            f"space = {family.builder}(\n{_keywords(reading.fields, *options_given)})  # fmt: skip\n\n"
+            f'space.baseline(\n    {json.dumps(baseline.variant)}, source="model",\n'
+            f"{_keywords(baseline.params)})  # fmt: skip\n\n"
+        ) + (f"stands_for(\n    space,\n{calls})  # fmt: skip\n\n" if calls else "")
+    else:
+        builders, body = (
+            ["call_space"],
+            f"space = call_space(\n{calls}{_keywords(*options_given)})  # fmt: skip\n\n",
+        )
+    imports = ["from autotune import Call, TensorSpec"] * bool(calls)
+    imports.append(f"from autotune.ops import {', '.join(builders)}")
+    if helpers := [name for name in ("call", "const") if f"{name}(" in calls]:
+        imports.append(f"from autotune.recipe import {', '.join(helpers)}")
+    heading = f'"""The model\'s {_inert(label(finding.summary))}{timing}."""'
+    return "\n".join([heading, "", *imports, "", *comments, body])
+
+
+def _from_folder(op: str, folder: Path) -> str:
+    """A file of ops is named from the space's folder, so that the two can move together."""
+    place, _, name = op.rpartition(":")
     return (
-        f'"""The model\'s {label(finding.summary)}{timing}."""\n\n'
-        f"from autotune.ops import {finding.builder}\n\n"
-        + "".join(f"{line}\n" for line in comments)
-        + f"space = {finding.builder}(\n{keywords})  # fmt: skip\n\n"
-        f"space.baseline(\n{baseline})  # fmt: skip\n\n"
+        f"{os.path.relpath(Path(place).resolve(), folder.resolve())}:{name}" if place.endswith(".py") else op
     )
 
 
@@ -133,8 +155,8 @@ def _save_samples(finding: Finding, space: Path, notes: list[str]) -> dict[str, 
 
 
 def _inert(text: str) -> str:
-    """Text from a profile or a script, as it can stand in a comment."""
-    return re.sub(r"[^ -~]", "?", text)[-200:]
+    """Text from a profile or a script, as it can stand in a comment or a docstring."""
+    return re.sub(r'[^ -~]|["\\]', "?", text)[-200:]
 
 
 def _digest(text: str) -> str:

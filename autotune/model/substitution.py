@@ -13,11 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from autotune.device.worker.failures import gist
-from autotune.model.calls import COMPUTE, family_of
-from autotune.model.intercept import Function, Observer, Sighting
+from autotune.lookup import Lookup, call_with, chip_of, signature_of
+from autotune.model.intercept import Function, Observer
 from autotune.model.journal import Journal
-from autotune.model.matching import Verdict, judge
+from autotune.model.matching import Verdict, match
 from autotune.model.outcome import Outcome
+from autotune.ops.registry import shipped
 from autotune.recipe import build
 from autotune.tables.file import Entry, read_entries
 
@@ -29,7 +30,8 @@ def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
     journal.begin()
     entries = json.loads((journal.folder / ENTRIES).read_text())
     substitute = Substitute(Observer(ttnn), journal, entries, dry_run)
-    return substitute.observer.intercept(substitute)
+    known = [name for op in shipped() for name in op.functions]
+    return substitute.observer.intercept(substitute, [*known, *substitute.lookup.functions])
 
 
 @contextlib.contextmanager
@@ -74,20 +76,26 @@ class _Decision:
 class Substitute:
     def __init__(self, observer: Observer, journal: Journal, entries: Sequence[Entry], dry_run: bool) -> None:
         self.observer, self._journal, self._entries, self._dry_run = observer, journal, entries, dry_run
-        self._decisions: dict[Sighting, _Decision] = {}
+        self.lookup = Lookup(entries, build)
+        self._decisions: dict[Any, _Decision] = {}
         self._version = getattr(observer.ttnn, "__version__", None)
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             self._version = str(self._version or importlib.metadata.version("ttnn"))
 
     def __call__(self, name: str, function: Function, args: Any, kwargs: Any) -> Any:
         arguments = self.observer.named(name, args, kwargs)
-        sighting = self.observer.sight(name, arguments)
-        if sighting not in self._decisions:
-            self._decisions[sighting] = self._decide(sighting, arguments)
-        decision, refusal = self._decisions[sighting], None
+        try:
+            seen = name, signature_of(arguments)
+            if seen not in self._decisions:
+                self._decisions[seen] = self._decide(name, arguments)
+        except (
+            Exception
+        ):  # Arguments that cannot be read match nothing, and ttnn says what is wrong with them.
+            return function(*args, **kwargs)
+        decision, refusal = self._decisions[seen], None
         if decision.keywords and not self._dry_run:
             try:
-                result = function(*args, **{**kwargs, **decision.keywords})
+                result = call_with(function, self.observer.positional(name), args, kwargs, decision.keywords)
             except RuntimeError as error:  # A config that fits alone may not fit beside the model's tensors.
                 refusal = gist(error)
             else:
@@ -95,24 +103,17 @@ class Substitute:
                 return result
         result = function(*args, **kwargs)
         if refusal:
-            decision = self._decisions[sighting] = _Decision(decision.verdict.failed(refusal))
+            decision = self._decisions[seen] = _Decision(decision.verdict.failed(refusal))
         self._count(decision)
         return result
 
-    def _decide(self, sighting: Sighting, arguments: dict[str, Any]) -> _Decision:
-        call = sighting.call()
-        verdict, kernel, hw = judge(call, sighting.arch, sighting.grid, self._entries)
-        if verdict.status != "changed":
-            return _Decision(verdict)
-        assert kernel and hw and verdict.entry is not None
-        recipe, device = self._entries[verdict.entry]["drop_in"]["recipe"], self.observer.device(arguments)
+    def _decide(self, name: str, arguments: dict[str, Any]) -> _Decision:
+        call, keyed = self.observer.call(name, arguments), self.lookup.find(name, arguments)
+        verdict, patch = match(call, chip_of(arguments), self._entries, keyed)
         try:
-            keywords = family_of(call.function).keywords(call, kernel, recipe, device, hw)
-            # Without its compute config, a program config can lower the fidelity.
-            compute = {COMPUTE: build(recipe["compute"])} if recipe.get("compute") else {}
+            return _Decision(verdict, {keyword: build(recipe) for keyword, recipe in patch.items()})
         except Exception as error:
             return _Decision(verdict.failed(f"this ttnn cannot build the config: {gist(error)}"))
-        return _Decision(verdict, {**keywords, **compute})
 
     def _count(self, decision: _Decision) -> None:
         site = self.observer.site()

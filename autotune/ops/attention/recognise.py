@@ -1,4 +1,4 @@
-"""Recognises a model's attention, as `autotune.model.calls.Family` describes."""
+"""Reads a model's attention as the fields of `attention_space`."""
 
 from __future__ import annotations
 
@@ -6,57 +6,27 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from autotune.hardware import Hardware
-from autotune.model.calls import COMPUTE, Call, Kernel, Tensor, Untunable, essentials, float32, refuse_others
+from autotune.hardware import TILE
 from autotune.ops.attention.choices import baseline_from
-from autotune.ops.attention.problem import FIELDS, attention_of
+from autotune.ops.attention.problem import FIELDS, HIDDEN, attention_of
 from autotune.ops.family import COMPUTE_FIELDS, GRID
-from autotune.recipe import Data, build
+from autotune.ops.named import COMPUTE, Family, Reading, Spelled, Tensor, float32
+from autotune.ops.sdpa import PREFILL
+from autotune.space.call import Untunable
 from autotune.space.params import Value
 
-PREFILL = "transformer.scaled_dot_product_attention"
 _QKV = {name: f"input_tensor_{name}" for name in "qkv"}
-
-BUILDER, TABLE = "attention_space", "attention"
-ACTIVATIONS = tuple(_QKV.values())
-FUNCTIONS = {PREFILL: ACTIVATIONS, f"{PREFILL}_decode": ACTIVATIONS}
-OP_CODES = ("SDPAOperation", "ScaledDotProductAttention")
-
 _OPTIONS = ("attn_mask", "is_causal", "scale", "sliding_window_size", "memory_config", "program_config")
-_MEMBERS = ("class", GRID, "q_chunk_size", "k_chunk_size", "exp_approx_mode", "max_cores_per_head_batch")
+_MEMBERS = (GRID, "q_chunk_size", "k_chunk_size", "exp_approx_mode", "max_cores_per_head_batch")
 
 
-def from_profile(row: Call) -> Call:
-    roles = dict(zip("0123", (*ACTIVATIONS, "attn_mask"), strict=True))
-    tensors = {roles.get(index, f"input {index}"): tensor for index, tensor in row.tensors.items()}
-    return Call(PREFILL, tensors, row.profiled_options(), row.profiled_result())
-
-
-def summary(call: Call) -> dict[str, Value]:
-    if call.function != PREFILL or not {_QKV["q"], _QKV["k"]} <= call.tensors.keys():
-        return {"op": "sdpa" if call.function == PREFILL else "sdpa_decode"}
-    (batch, heads, q_len, head_dim), keys = (
-        (1, 1, 1, 1, *call.tensors[_QKV[name]].shape)[-4:] for name in "qk"
-    )
-    return {
-        "op": "sdpa",
-        "batch": batch,
-        "heads": heads,
-        "q_len": q_len,
-        "k_len": keys[2],
-        "head_dim": head_dim,
-    }
-
-
-def recognise(call: Call, hw: Hardware) -> Kernel:
-    if call.function != PREFILL:
-        raise Untunable("no space has decode as its baseline")
-    call.require_only([*ACTIVATIONS, *_OPTIONS, COMPUTE])
+def _read(call: Spelled) -> Reading:
+    call.require_only([*_QKV.values(), *_OPTIONS, COMPUTE])
     tensors = {name: call.tensor(argument) for name, argument in _QKV.items()}
     q, k, v = tensors.values()
     if len(q.shape) != 4 or k.shape != v.shape or (k.shape[0], *k.shape[3:]) != (q.shape[0], q.shape[3]):
         raise Untunable("Q, K and V differ in batch or in head size")
-    fields: dict[str, Any] = {name: size for name, size in summary(call).items() if name != "op"}
+    fields: dict[str, Any] = dict(call.sizes)
     for name, tensor in tensors.items():
         tensor.require_plain(name.upper())
         fields |= {f"{name}_dtype": tensor.dtype, f"{name}_memory": tensor.memory}
@@ -74,29 +44,20 @@ def recognise(call: Call, hw: Hardware) -> Kernel:
         **_mask(call.tensors.get("attn_mask"), q, k),
         **call.compute(),
     }
-    config = call.config("program_config")
-    refuse_others(config or {}, _MEMBERS, "its program config sets")
-    always = ("heads", "q_len", "head_dim", "causal", "q_dtype", "q_memory", "out_memory", *COMPUTE_FIELDS)
-    return Kernel(
-        summary(call), essentials(fields, FIELDS, always), baseline_from(config, fields, hw), (), _QKV
+    baseline = baseline_from(call.config("program_config", _MEMBERS), fields, call.hw)
+    # The space hides the keys in a mask's padding, which the model may fail to do.
+    mask = call.call.tensors.get("attn_mask")
+    repairs = bool(mask and k.shape[2] % TILE and not mask.padding <= HIDDEN / 2)
+    return Reading(
+        fields, baseline, _QKV, {"program_config": "attention", COMPUTE: "compute"}, departs=repairs
     )
 
 
-def comparable(fields: Mapping[str, Any], hw: Hardware) -> dict[str, Any] | None:
-    if not {"heads", "q_len"} <= fields.keys() <= FIELDS.keys():
-        return None
-    op = attention_of({**fields, "hw": hw})
+def _respell(fields: Mapping[str, Any]) -> dict[str, Any]:
+    op = attention_of(fields)
     own = {name: getattr(op, name) for name in FIELDS if name not in ("used_rows", "used_dim")}
     compute = {name: getattr(op.compute, name) for name in COMPUTE_FIELDS}
     return {**own, **compute, "scale": float32(op.scale), "mask_dtype": op.mask != "none" and op.mask_dtype}
-
-
-def chose_itself(kernel: Kernel) -> bool:
-    return False
-
-
-def keywords(call: Call, kernel: Kernel, recipe: Data, device: Any, hw: Hardware) -> dict[str, Any]:
-    return {"program_config": build(recipe[TABLE])}
 
 
 def _mask(mask: Tensor | None, q: Tensor, k: Tensor) -> dict[str, Value]:
@@ -107,3 +68,15 @@ def _mask(mask: Tensor | None, q: Tensor, k: Tensor) -> dict[str, Value]:
         raise Untunable("its mask is not one of queries by keys in DRAM")
     spread = (letter if size > 1 else "1" for letter, size in zip("bh", mask.shape, strict=False))
     return {"mask": "x".join(spread), "mask_dtype": mask.dtype}
+
+
+FAMILY = Family(
+    builder="attention_space",
+    table="attention",
+    functions=(PREFILL,),
+    fields=FIELDS,
+    shown=("heads", "q_len", "head_dim", "causal", "q_dtype", "q_memory", "out_memory", *COMPUTE_FIELDS),
+    sizes=("heads", "q_len"),
+    read=_read,
+    respell=_respell,
+)

@@ -1,61 +1,29 @@
-"""Recognises a model's layer and RMS norms, as `autotune.model.calls.Family` describes."""
+"""Reads a model's layer or RMS norm as the fields of `layernorm_space`."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from autotune.hardware import TILE, Hardware
-from autotune.model.calls import COMPUTE, Call, Kernel, Tensor, Untunable, essentials, float32, refuse_others
+from autotune.hardware import TILE
 from autotune.ops.family import COMPUTE_FIELDS, GRID
 from autotune.ops.layernorm.choices import baseline_from
-from autotune.ops.layernorm.plan import LEGACY
+from autotune.ops.layernorm.plan import LEGACY, as_held
 from autotune.ops.layernorm.problem import FIELDS, norm_of
 from autotune.ops.linear.problem import spell
-from autotune.recipe import Data, build
+from autotune.ops.named import COMPUTE, Family, Reading, Spelled, Tensor, float32
+from autotune.ops.norm import DEFAULT_EPSILON, RESIDUAL, X
+from autotune.space.call import Untunable
 from autotune.space.params import Value
 
-X, RESIDUAL = "input_tensor", "residual_input_tensor"
-
-BUILDER, TABLE = "layernorm_space", "layernorm"
-FUNCTIONS = {"layer_norm": (X,), "rms_norm": (X,)}
-ACTIVATIONS = (X, RESIDUAL)
-OP_CODES = ("LayerNorm", "LayerNormDeviceOperation")
-
-_DEFAULT_EPS = 1e-12
-_OPTIONS = ("weight", "bias", "epsilon", "memory_config", "program_config", COMPUTE)
-_MEMBERS = ("class", GRID, "subblock_w", "block_h", "block_w", "inplace", *LEGACY)
+_INPUTS = {"x": X, "y": RESIDUAL, "weight": "weight", "bias": "bias"}
+_MEMBERS = (GRID, "subblock_w", "block_h", "block_w", "inplace", *LEGACY)
 
 
-def from_profile(row: Call) -> Call:
-    options = row.profiled_options()
-    options["epsilon"] = options.pop("eps", _DEFAULT_EPS)
-    function = "rms_norm" if options.pop("norm_type", None) == "RMSNORM" else "layer_norm"
-    if options.get("distributed_norm_stage") == "NOT_DISTRIBUTED":
-        del options["distributed_norm_stage"]
-    # The profiler closes the gaps that absent tensors leave. A weight can be one tile high.
-    x, *others = row.tensors.values()
-    like_x = bool(others) and (others[0].shape, others[0].memory) == (x.shape, x.memory)
-    tall = math.prod(x.shape[:-1]) > TILE
-    residual = bool(others) and others[0].shape == x.shape and (tall or len(others) > 2)
-    residual = residual or (like_x and x.memory not in ("dram", "l1"))
-    roles = [X, *[RESIDUAL] * residual, "weight", "bias", *(f"input {index}" for index in row.tensors)]
-    return Call(function, dict(zip(roles, (x, *others), strict=False)), options, row.profiled_result())
-
-
-def summary(call: Call) -> dict[str, Value]:
-    if X not in call.tensors:
-        return {"op": call.function}
-    *batch, rows, width = (1, 1, *call.tensors[X].shape)
-    return {"op": call.function, "batch": math.prod(batch), "rows": rows, "width": width}
-
-
-def recognise(call: Call, hw: Hardware) -> Kernel:
-    call.require_only([*ACTIVATIONS, *_OPTIONS])
-    x, y, config = call.tensor(X), call.tensors.get(RESIDUAL), call.config("program_config")
-    refuse_others(config or {}, _MEMBERS, "its program config sets")
+def _read(call: Spelled) -> Reading:
+    call.require_only([*_INPUTS.values(), "epsilon", "memory_config", "program_config", COMPUTE])
+    x, y, config = call.tensor(X), call.tensors.get(RESIDUAL), call.config("program_config", _MEMBERS)
     x.require_plain("the input")
     if call.result and call.result.dtype != x.dtype:
         raise Untunable("it changes the dtype")
@@ -71,8 +39,9 @@ def recognise(call: Call, hw: Hardware) -> Kernel:
         x = replace(x, memory=written if written.startswith(f"{x.memory}:") else own)
     same = written in (x.memory, x.memory.partition(":")[0]) or bool(config and config.get("inplace"))
     fields: dict[str, Any] = {
-        **summary(call),
-        "eps": float32(call.options.get("epsilon", _DEFAULT_EPS)),
+        "op": call.function,
+        **call.sizes,
+        "eps": float32(call.options.get("epsilon", DEFAULT_EPSILON)),
         "residual": y is not None,
         "residual_dtype": y.dtype if y and y.dtype != x.dtype else "same",
         "inplace": bool(config and config.get("inplace")),
@@ -82,16 +51,15 @@ def recognise(call: Call, hw: Hardware) -> Kernel:
         **_affine(call.tensors.get("weight"), call.tensors.get("bias")),
         **call.compute(),
     }
-    always = ("op", "rows", "width", "eps", "weight", "bias", "in_dtype", "in_memory", *COMPUTE_FIELDS)
-    kept, baseline = essentials(fields, FIELDS, always), baseline_from(config, fields, hw)
-    return Kernel(summary(call), kept, baseline, inferred, {"x": X, **({"y": RESIDUAL} if y else {})})
+    baseline, op = baseline_from(config, fields, call.hw), norm_of({**fields, "hw": call.hw})
+    inputs = {name: argument for name, argument in _INPUTS.items() if argument in call.tensors}
+    from_recipe = {"program_config": "layernorm", COMPUTE: "compute"}
+    return Reading(fields, baseline, inputs, from_recipe, {}, inferred, as_held(op).written != op.target)
 
 
-def comparable(fields: Mapping[str, Any], hw: Hardware) -> dict[str, Any] | None:
+def _respell(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Where a space keeps the sum, its norm is a call without a residual."""
-    if not {"rows", "width", "eps"} <= fields.keys() <= FIELDS.keys():
-        return None
-    op = norm_of({**fields, "hw": hw})
+    op = norm_of(fields)
     return {
         **{name: getattr(op, name) for name in FIELDS if name != "keep_sum"},
         **{name: getattr(op.compute, name) for name in COMPUTE_FIELDS},
@@ -103,14 +71,6 @@ def comparable(fields: Mapping[str, Any], hw: Hardware) -> dict[str, Any] | None
     }
 
 
-def chose_itself(kernel: Kernel) -> bool:
-    return False
-
-
-def keywords(call: Call, kernel: Kernel, recipe: Data, device: Any, hw: Hardware) -> dict[str, Any]:
-    return {"program_config": build(recipe[TABLE])}
-
-
 def _affine(weight: Tensor | None, bias: Tensor | None) -> dict[str, Value]:
     fields: dict[str, Value] = {"weight": weight is not None, "bias": bias is not None}
     held = {(item.dtype, item.memory, item.layout) for item in (weight, bias) if item}
@@ -119,3 +79,15 @@ def _affine(weight: Tensor | None, bias: Tensor | None) -> dict[str, Value]:
     for dtype, memory, layout in held:
         fields |= {"weight_dtype": dtype, "weight_memory": memory, "weight_layout": layout}
     return fields
+
+
+FAMILY = Family(
+    builder="layernorm_space",
+    table="layernorm",
+    functions=("layer_norm", "rms_norm"),
+    fields=FIELDS,
+    shown=("op", "rows", "width", "eps", "weight", "bias", "in_dtype", "in_memory", *COMPUTE_FIELDS),
+    sizes=("rows", "width", "eps"),
+    read=_read,
+    respell=_respell,
+)

@@ -1,4 +1,4 @@
-"""Recognises a model's matmuls, as `autotune.model.calls.Family` describes."""
+"""Reads a model's matmul as the fields of `linear_space`."""
 
 from __future__ import annotations
 
@@ -8,33 +8,22 @@ from dataclasses import replace
 from typing import Any
 
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
-from autotune.model.calls import COMPUTE, Call, Kernel, Tensor, Untunable, essentials, refuse_others
-from autotune.model.structs import cores
 from autotune.ops.family import GRID
 from autotune.ops.linear import problem
 from autotune.ops.linear.baseline import baseline_from
 from autotune.ops.linear.plan import Plan
-from autotune.ops.linear.recipes import ATTRIBUTES, CLASSES
-from autotune.recipe import Data, build
+from autotune.ops.linear.recipes import ATTRIBUTES, CLASSES, layout_changes
+from autotune.ops.matmul import MINIMAL, NAMES
+from autotune.ops.named import COMPUTE, Family, Reading, Spelled, Tensor
+from autotune.ops.structs import sharded_memory
+from autotune.space.call import Untunable
 from autotune.space.memory import spell_sharded
 from autotune.space.params import Value
-
-MINIMAL = "experimental.minimal_matmul"
-_LINEAR = {"x": "input_tensor_a", "w": "input_tensor_b", "bias": "bias"}
-_LINEAR |= {"config": "program_config", "activation": "activation"}
-_MINIMAL = {"x": "input_tensor", "w": "weight_tensor", "bias": "bias_tensor"}
-_MINIMAL |= {"config": "config", "activation": "fused_activation"}
-_NAMES = {"linear": _LINEAR, "matmul": _LINEAR, MINIMAL: _MINIMAL}
-
-BUILDER, TABLE = "linear_space", "matmul"
-FUNCTIONS = {function: (names["x"], names["w"]) for function, names in _NAMES.items()}
-ACTIVATIONS = (_LINEAR["x"], _MINIMAL["x"])
-OP_CODES = ("Matmul", "MatmulDeviceOperation", "MinimalMatmulOp", "MinimalMatmulDeviceOperation")
 
 _SHARDINGS = ("block", "width", "height")
 _LOW_PRECISION = {"bfloat8_b", "bfloat4_b"}
 _MEMBERS = {name for names in ATTRIBUTES.values() for name in names}
-_MEMBERS |= {"class", GRID, "fused_activation", "mcast_in0", "num_global_cb_receivers"}
+_MEMBERS |= {GRID, "fused_activation", "mcast_in0", "num_global_cb_receivers", "allowed_worker_cores"}
 # Left out of a space file where they have their default.
 _RARE = (
     "batch",
@@ -48,32 +37,8 @@ _RARE = (
 )
 
 
-def from_profile(row: Call) -> Call:
-    function = MINIMAL if row.function.casefold().startswith("minimal") else "matmul"
-    names = _NAMES[function]
-    renamed = {"user_core_coord": "core_grid", "user_fused_activation": "activation"}
-    options = {renamed.get(name, name): value for name, value in row.profiled_options().items()}
-    for name in ("bcast_batch", "user_run_batched", "dim", *["chunks"] * (options.get("chunks") == 1)):
-        options.pop(name, None)
-    if isinstance(tile := options.get("output_tile"), dict) and tile.get("tile_shape") == [TILE, TILE]:
-        del options["output_tile"]
-    roles = {"0": names["x"], "1": names["w"], "2": names["bias"]}
-    tensors = {roles.get(index, f"input {index}"): tensor for index, tensor in row.tensors.items()}
-    return Call(function, tensors, options, row.profiled_result())
-
-
-def summary(call: Call) -> dict[str, Value]:
-    names, op = _NAMES[call.function], call.function.rpartition(".")[2]
-    if not {names["x"], names["w"]} <= call.tensors.keys():
-        return {"op": op}
-    (*batch, m, k), (*weight_batch, rows, n) = ((1, 1, *call.tensors[names[role]].shape) for role in "xw")
-    m, k = (k, m) if call.options.get("transpose_a") else (m, k)
-    n = rows if call.options.get("transpose_b") else n
-    return {"op": op, "batch": max(math.prod(batch), math.prod(weight_batch)), "m": m, "k": k, "n": n}
-
-
-def recognise(call: Call, hw: Hardware) -> Kernel:
-    names = _NAMES[call.function]
+def _read(call: Spelled) -> Reading:
+    names, hw = NAMES[call.function], call.hw
     call.require_only([*names.values(), "memory_config", "dtype", "core_grid", COMPUTE])
     config, grid = _program_config(call), _core_grid(call)
     x, w = call.tensor(names["x"]), call.tensor(names["w"])
@@ -95,7 +60,7 @@ def recognise(call: Call, hw: Hardware) -> Kernel:
         **_activation(call, config),
     }
     configured = bool(config) or grid != "none"
-    fields |= call.compute(or_picked=True) or _default_compute(minimal, configured, x, w, out)
+    fields |= call.compute(or_chosen=True) or _default_compute(minimal, configured, x, w, out)
 
     if (
         config
@@ -112,35 +77,26 @@ def recognise(call: Call, hw: Hardware) -> Kernel:
     replace(out, memory=fields["out_memory"]).placement("the result")
 
     baseline = baseline_from(config, fields, hw)
-    kept = essentials(fields, problem.FIELDS, problem.FIELDS.keys() - _RARE)
-    return Kernel(summary(call), kept, baseline, inferred, {"x": names["x"]})
-
-
-def comparable(fields: Mapping[str, Any], hw: Hardware) -> dict[str, Any] | None:
-    if not {"m", "k", "n"} <= fields.keys() <= problem.FIELDS.keys():
-        return None
     op = problem.linear_of({**fields, "hw": hw})
+    from_recipe = {names["config"]: "matmul", COMPUTE: "compute"}
+    if grid != "none":  # With a core grid ttnn fuses `activation`; without, it applies it afterwards.
+        from_recipe |= {"core_grid": "core_grid", "activation": "activation"}
+    fixed = {"memory_config": sharded_memory(op.target, hw.grid_x)} if op.target.sharded else {}
+    inputs = {role: names[role] for role in ("x", "w", "bias") if names[role] in call.tensors}
+    moves = layout_changes(Plan(baseline.variant, op, baseline.params))
+    left_out = call.options.get(names["activation"]) and (op.activation == "none" or _fuses(config))
+    return Reading(fields, baseline, inputs, from_recipe, fixed, inferred, bool(moves or left_out))
+
+
+def _respell(fields: Mapping[str, Any]) -> dict[str, Any]:
+    op = problem.linear_of(fields)
     own = {name: getattr(op, name) for name in problem.FIELDS if name != "gelu_before"}
     own["activation_fused"] = op.activation_fused and op.activation != "none"
     return {**own, "in_memory": problem.spell(op.source), "out_memory": problem.spell(op.target)}
 
 
-def chose_itself(kernel: Kernel) -> bool:
-    return kernel.baseline.variant == "default" and "core_grid" in kernel.fields
-
-
-def keywords(call: Call, kernel: Kernel, recipe: Data, device: Any, hw: Hardware) -> dict[str, Any]:
-    names, built = _NAMES[call.function], build(recipe)
-    changed = {names["config"]: built["matmul"]}
-    if call.function != MINIMAL:
-        changed["core_grid"] = built.get("core_grid")
-        # With a core grid ttnn fuses `activation`; without, it applies it afterwards.
-        if "core_grid" in call.options:
-            changed["activation"] = built.get("activation")
-    op = problem.linear_of({**kernel.fields, "hw": hw})
-    if op.target.sharded:
-        changed["memory_config"] = op.target.build(device, op.out_shape)
-    return changed
+def _fuses(config: Mapping[str, Any] | None) -> bool:
+    return bool(config and "fused_activation" in config)
 
 
 def _operands(x: Tensor, w: Tensor, bias: Tensor | None) -> dict[str, Value]:
@@ -166,17 +122,17 @@ def _operands(x: Tensor, w: Tensor, bias: Tensor | None) -> dict[str, Value]:
     return {**fields, "in_dtype": x.dtype, "weight_dtype": w.dtype, "weight_memory": weight_memory}
 
 
-def _program_config(call: Call) -> dict[str, Any] | None:
+def _program_config(call: Spelled) -> dict[str, Any] | None:
     """As `baseline_from` takes it."""
-    config = call.config(_NAMES[call.function]["config"])
+    config = call.config(NAMES[call.function]["config"], _MEMBERS)
     if config is None:
         return None
     if config["class"] not in CLASSES.values():
         raise Untunable(f"no variant uses a {config['class']}")
     x, y = config.get(GRID, (0, 0))
-    if cores(str(config.get("allowed_worker_cores"))) == cores(f"0-0 - {x - 1}-{y - 1}"):
-        config.pop("allowed_worker_cores")
-    refuse_others(config, _MEMBERS, "its program config sets")
+    whole_grid = {(column, row) for column in range(x) for row in range(y)}
+    if config.pop("allowed_worker_cores", whole_grid) != whole_grid:
+        raise Untunable("its program config sets allowed_worker_cores")
     if config["class"] == CLASSES["dram_sharded"] and config.get("per_core_M") != 1:
         raise Untunable("its DRAM-sharded config has more than one tile row")
     if "fused_activation" in config:
@@ -184,14 +140,14 @@ def _program_config(call: Call) -> dict[str, Any] | None:
     return config
 
 
-def _core_grid(call: Call) -> str:
+def _core_grid(call: Spelled) -> str:
     grid = call.options.get("core_grid")
     x, y = (grid["x"], grid["y"]) if isinstance(grid, dict) else grid or (0, 0)
     return f"{x}x{y}" if grid else "none"
 
 
-def _activation(call: Call, config: Mapping[str, Any] | None) -> dict[str, Value]:
-    given = call.options.get(_NAMES[call.function]["activation"])
+def _activation(call: Spelled, config: Mapping[str, Any] | None) -> dict[str, Value]:
+    given = call.options.get(NAMES[call.function]["activation"])
     if config and "fused_activation" in config:
         return {"activation": config["fused_activation"]}
     if not given:
@@ -208,7 +164,7 @@ def _activation_name(given: Any) -> str:
     if isinstance(given, str) and given in problem.ACTIVATIONS:
         return given
     if isinstance(given, dict):
-        arguments = given.get("params") or given.get("param") or []
+        arguments = given["params"]
         for name, known in problem.ACTIVATIONS.items():
             same = list(known.arguments) == arguments or not any([*known.arguments, *arguments])
             if given["op_type"] == known.function.upper() and same:
@@ -262,3 +218,15 @@ def _likely_source(config: Mapping[str, Any], fields: Mapping[str, Any], hw: Har
         return str(fields["in_memory"])
     plan.shard_in = True
     return problem.spell(plan.source)
+
+
+FAMILY = Family(
+    builder="linear_space",
+    table="matmul",
+    functions=tuple(NAMES),
+    fields=problem.FIELDS,
+    shown=problem.FIELDS.keys() - _RARE,
+    sizes="mkn",
+    read=_read,
+    respell=_respell,
+)

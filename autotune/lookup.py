@@ -1,0 +1,224 @@
+"""Finds the entry that was tuned for a ttnn call. `apply` imports this, and each exported table holds a copy.
+
+So it imports nothing and has no annotations. It keys on values, since ttnn's configs hash by identity.
+"""
+
+# These decide where a call runs and what else it returns, not what it computes.
+UNKEYED = ("device", "queue_id", "cq_id", "return_output_dim", "return_weights_and_bias")
+# These change with every token, as the values of a tensor do.
+POSITIONS = ("cur_pos", "update_idx", "update_idxs", "update_index", "token_index", "batch_idx")
+_PRINTED = ("CoreCoord", "CoreRangeSet", "MemoryConfig", "Shape", "Tile", "UnaryWithParam")
+_SIMPLE = frozenset((type(None), bool, int, float, str))
+_members = {}
+
+
+class Lookup:
+    """The drop-in configs of a table's entries, by call. `build` makes ttnn objects of plain data."""
+
+    def __init__(self, entries, build):
+        self._build = build
+        self._records = {}
+        # A measured entry goes before an estimated one for the same call.
+        for entry in sorted(entries, key=lambda entry: entry["provenance"]["latency_source"] != "measured"):
+            for record in (entry["drop_in"] and entry.get("call")) or ():
+                self._records.setdefault(record["key"]["function"], []).append((entry, record))
+
+    @property
+    def functions(self):
+        return list(self._records)
+
+    def find(self, function, arguments):
+        """The entry for this call and the keywords that it replaces, as plain data; or None."""
+        key, chip = key_of(function, arguments), chip_of(arguments)
+        for entry, record in self._records.get(function, ()):
+            if record["key"] == key and (entry["provenance"]["arch"], entry["grid"]) == chip:
+                return entry, patch_of(entry, record)
+        return None
+
+    def positional(self, function):
+        """The names of a function's positional arguments."""
+        return max((record["positional"] for _, record in self._records[function]), key=len)
+
+    def tuned(self, function):
+        name = getattr(function, "python_fully_qualified_name", "").removeprefix("ttnn.")
+        if name not in self._records:
+            return function
+        positional, patches = self.positional(name), {}
+
+        def call(*args, **kwargs):
+            # `discover`, `apply` and `check` must see the model's own call.
+            if len(args) > len(positional) or getattr(function, "intercepted", False):
+                return function(*args, **kwargs)
+            arguments = dict(zip(positional, args, strict=False), **kwargs)
+            seen = signature_of(arguments)
+            if seen not in patches:
+                found = self.find(name, arguments)
+                patches[seen] = {key: self._build(item) for key, item in found[1].items()} if found else {}
+            return call_with(function, positional, args, kwargs, patches[seen])
+
+        call.__name__, call.__doc__, call.__wrapped__ = name, function.__doc__, function
+        return call
+
+
+def patch_of(entry, record):
+    """The keywords that an entry replaces. A record says how a named family's recipe becomes keywords."""
+    recipe = entry["drop_in"]["recipe"]
+    if recipe == entry["baseline"]["recipe"]:
+        return {}
+    if "keywords" in recipe:
+        return recipe["keywords"]
+    return {**{name: recipe.get(part) for name, part in record["from_recipe"].items()}, **record["fixed"]}
+
+
+def call_with(function, positional, args, kwargs, patch):
+    if not patch:
+        return function(*args, **kwargs)
+    kwargs = {**kwargs, **patch}
+    args = [kwargs.pop(name, value) for name, value in zip(positional, args, strict=False)]
+    return function(*args, **kwargs)
+
+
+def key_of(function, arguments):
+    """A call as plain data, equal for equal calls in any process."""
+    return keyed(function, {name: describe(value) for name, value in arguments.items()})
+
+
+def keyed(function, described):
+    kept = {
+        name: "any" if name in POSITIONS else value
+        for name, value in described.items()
+        if value is not None and name not in UNKEYED
+    }
+    return {"function": function, "arguments": kept}
+
+
+def signature_of(arguments):
+    """Quicker than the key, and different wherever the key or the chip is."""
+    parts = [chip_of(arguments)]
+    for name, value in arguments.items():
+        if value is not None and name not in UNKEYED:
+            parts.append(name)
+            if name not in POSITIONS:
+                parts.append(value if type(value) in _SIMPLE else _signature(value))
+    return tuple(parts)
+
+
+def device_of(arguments):
+    for value in arguments.values():
+        if is_tensor(value) and (device := value.device()) is not None:
+            return device
+    return arguments.get("device")
+
+
+def chip_of(arguments):
+    """The arch and the grid that a call runs on."""
+    device = device_of(arguments)
+    if device is None:
+        return "", ""
+    grid = device.compute_with_storage_grid_size()
+    return _word(device.arch()), f"{grid.x}x{grid.y}"
+
+
+def is_tensor(value):
+    return type(value).__name__ == "Tensor" and hasattr(value, "padded_shape")
+
+
+def describe(value):
+    """An argument as plain data. Apart from tensors, `build` makes it again."""
+    kind = type(value)
+    if hasattr(kind, "__members__"):
+        return {"ttnn": f"{kind.__qualname__}.{value.name}"}
+    if value is None or isinstance(value, (bool, int, str)):
+        return value
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, (list, tuple)):
+        return [describe(item) for item in value]
+    if is_tensor(value):
+        return _describe_tensor(value)
+    if (
+        kind.__name__ == "MemoryConfig"
+        and not value.is_sharded()
+        and value.buffer_type.name in ("DRAM", "L1")
+    ):
+        return {"ttnn": f"{value.buffer_type.name}_MEMORY_CONFIG"}
+    if (args := _constructor_arguments(value)) is not None:
+        return {"ttnn": kind.__name__, "args": describe(args), "kwargs": {}}
+    if (names := _member_names(value)) is not None:
+        members = {name: describe(getattr(value, name)) for name in names}
+        kwargs = {name: item for name, item in members.items() if item is not None}
+        return {"ttnn": kind.__name__, "args": [], "kwargs": kwargs}
+    return {"unreadable": kind.__name__}
+
+
+def _describe_tensor(tensor):
+    shape, layout, tile = list(tensor.shape), _word(tensor.layout), tensor.tile
+    sides = zip(shape[::-1], list(tensor.padded_shape)[::-1], strict=False)
+    if list(tile.tile_shape) != [32, 32] or tile.transpose_of_faces:
+        layout = f"{layout} of {list(tile.tile_shape)}{', transposed' * tile.transpose_of_faces}"
+    elif layout == "tile" and any((side + 31) // 32 != (padded + 31) // 32 for side, padded in sides):
+        layout = f"tile, padded to {list(tensor.padded_shape)}"
+    memory = None if tensor.device() is None else describe(tensor.memory_config())
+    return {"shape": shape, "dtype": _word(tensor.dtype), "layout": layout, "memory": memory}
+
+
+def _constructor_arguments(value):
+    """For the classes that take no keywords."""
+    match type(value).__name__:
+        case "CoreCoord":
+            return [value.x, value.y]
+        case "CoreRange":
+            return [value.start, value.end]
+        case "CoreRangeSet":
+            return [list(value.ranges())]
+        case "ShardSpec":
+            return [value.grid, list(value.shape), value.orientation]
+        case "NdShardSpec":
+            return [value.shard_shape, value.grid, value.orientation, value.shard_distribution_strategy]
+        case "MemoryConfig" if "created_with_nd_shard_spec=1" in repr(value):
+            return [value.buffer_type, value.nd_shard_spec]
+        case "MemoryConfig":
+            return [value.memory_layout, value.buffer_type, value.shard_spec]
+        case "Shape":
+            return [list(value)]
+        case "Tile":
+            return [list(value.tile_shape), bool(value.transpose_of_faces)]
+        case "UnaryWithParam":  # It shows its parameters only in its text.
+            numbers = repr(value).partition("[")[2].partition("]")[0].split(",")
+            return [value.op_type, *(float(number) for number in numbers if number.strip())]
+    return None
+
+
+def _member_names(value):
+    """The keywords that make a config, or None if this is no config."""
+    kind = type(value)
+    if kind not in _members:
+        is_config = (
+            "Config" in kind.__name__ or kind.__name__ == "CoreGrid" or hasattr(value, "math_fidelity")
+        )
+        names = [name for name, item in vars(kind).items() if isinstance(item, property)]
+        _members[kind] = [name for name in names if name != "num_cores"] if is_config else None
+    names = _members[kind]
+    return names if names is None else names or list(getattr(value, "__dict__", ()))
+
+
+def _signature(value):
+    kind = type(value)
+    if kind in (list, tuple):
+        return tuple([item if type(item) in _SIMPLE else _signature(item) for item in value])
+    if is_tensor(value):
+        tile, memory = value.tile, value.device() is not None and repr(value.memory_config())
+        shapes = str(value.shape), str(value.padded_shape), *tile.tile_shape, tile.transpose_of_faces
+        return shapes, _word(value.dtype), _word(value.layout), memory
+    if kind.__name__ in _PRINTED:
+        return repr(value)
+    if hasattr(value, "_name_"):
+        return value._name_
+    if (names := _member_names(value)) is not None:
+        return kind.__name__, _signature([getattr(value, name) for name in names])
+    return repr(describe(value))
+
+
+def _word(constant):
+    """`bfloat16` for `ttnn.DataType.BFLOAT16`."""
+    return (getattr(constant, "_name_", None) or str(constant).rpartition(".")[2]).lower()

@@ -1,0 +1,29 @@
+"""The activations that matmuls and convolutions fuse, as ttnn's configs and as torch's references."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autotune.lazy import torch
+from autotune.ops.linear.problem import ACTIVATIONS
+from autotune.recipe import call, const
+from autotune.space.call import Recipe, word
+
+# The same in torch.nn.functional, whatever their parameters.
+_IN_TORCH = ("gelu", "hardswish", "mish", "relu", "relu6", "sigmoid", "silu", "tanh")
+
+
+def as_unary(activation: Recipe) -> Recipe:
+    """An activation that may be given by name, as a program config takes it."""
+    if not isinstance(activation, str):
+        return activation
+    function, arguments, _ = ACTIVATIONS.get(activation, (activation, (), None))
+    return call("UnaryWithParam", const(f"UnaryOpType.{function.upper()}"), *arguments)
+
+
+def activated(tensor: Any, activation: Recipe) -> Any:
+    """None for an activation that only ttnn knows, so that the device gives the reference."""
+    if tensor is None or not activation:
+        return tensor
+    name = word(as_unary(activation)["args"][0]).lower()
+    return getattr(torch.nn.functional, name)(tensor) if name in _IN_TORCH else None

@@ -1,0 +1,158 @@
+"""`call_space`: a recorded call and an `Op`, put together as a space."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from autotune.errors import UsageError
+from autotune.hardware import hardware
+from autotune.ops import compute, running
+from autotune.ops.family import too_large
+from autotune.ops.registry import load_op, op_of
+from autotune.recipe import Data, build
+from autotune.space.call import Call, Recipe, Untunable
+from autotune.space.declare import Space
+from autotune.space.identity import identity
+from autotune.space.inputs import DTYPES
+from autotune.space.op import Knobs, Op, Params
+from autotune.space.params import Config, OneOf
+
+BASELINE = "model"
+PATCHED = "patched"
+
+
+def call_space(call: Call, *, op: Op | str | None = None, **options: Any) -> Space:
+    """The space whose baseline is `call`, unchanged, and whose configs are patches of its keywords.
+
+    op: by default the one that ships for the call's function. A string is `module:name`, or
+        `file.py:name` from the space's folder.
+    options: the keywords of `Space`. The knobs are those for its `arch` and `grid`.
+
+    >>> from autotune import TensorSpec
+    >>> tensors = {"input_tensor": TensorSpec((64, 128))}
+    >>> softmax = Call("softmax", tensors, {"dim": -1}, chosen={"compute_kernel_config": None})
+    >>> list(call_space(softmax).variants)
+    ['model', 'patched']
+    """
+    dispatch = options.pop("dispatch", None)
+    space = Space(**{"in_place": call.in_place, **options})
+    space.dispatch, space.screened = dispatch, True
+    tuner = load_op(op, space.path.parent) if isinstance(op, str) else op or op_of(call)
+    _require_repeatable(call)
+    # As a field the call is in the study's name, and in the set-up's closure it is in the fingerprint.
+    token = identity(asdict(call), tuner.revision)
+    space.fields.update(function=OneOf(call.function), call=OneOf(token))
+
+    space.inputs(_inputs(call, tuner, tuner.inputs))
+    space.reference(_reference(call, tuner, tuner.reference))
+    if change := tuner.identity_inputs:
+        space.identity_inputs(lambda inputs, p: change(call, vars(inputs)))
+    space.hooks["calls_key"] = lambda: [record_of(item) for item in calls_of(call, tuner)]
+    space.baseline(BASELINE, source="model")
+    _declare(space, call, tuner, token, BASELINE, {})
+
+    own = tuner.knobs(call, hardware(space.arch, space.grid))
+    several = bool(own) and all(isinstance(knobs, Mapping) for knobs in own.values())
+    for name, knobs in (own if several else {PATCHED: own}).items():
+        if merged := {**compute.knobs(call, every_flag=not knobs), **knobs}:
+            _declare(space, call, tuner, token, name, merged)
+    if len(space.variants) == 1:
+        raise Untunable("it has nothing to choose")
+    return space
+
+
+def calls_of(call: Call, op: Op) -> list[Call]:
+    """All the calls that the space of this one stands for."""
+    return [call, *(op.aliases(call) if op.aliases else ())]
+
+
+def record_of(call: Call, **more: Any) -> Data:
+    """What a table's entry holds of a call, for `autotune.lookup`."""
+    return json.loads(json.dumps({"key": call.key, "positional": call.positional, **more}))
+
+
+def _declare(space: Space, call: Call, op: Op, token: str, name: str, knobs: Knobs) -> None:
+    def params(c: Config) -> Params:
+        return {"variant": name, **{knob: value for knob, value in vars(c).items() if knob in knobs}}
+
+    def patch(c: Config) -> dict[str, Recipe]:
+        return {**compute.patch(call, params(c)), **op.patch(call, params(c))} if knobs else {}
+
+    def allowed(c: Config) -> bool:
+        differs = any(_differs(call, keyword, value) for keyword, value in patch(c).items())
+        return differs and not (op.unsafe and op.unsafe(call, params(c)))
+
+    def changes(c: Config) -> list[str]:
+        declared = list(op.changes(call, params(c))) if op.changes else []
+        return [*declared, *_implied_changes(call, patch(c))]
+
+    def numerics(c: Config) -> Any:
+        assert op.numerics
+        return op.numerics(call, params(c)), compute.precision(patch(c).get(call.compute_keyword or ""))
+
+    rules: dict[str, Any] = {"where": allowed, "changes": changes} if knobs else {}
+    if knobs and op.numerics:
+        rules["numerics"] = numerics
+    space.variant(name, **knobs, **rules, recipe=_recipe(patch, op.patch))(
+        _setup(call, token, patch, op.launch or running.launch)
+    )
+
+
+# A user's own functions are passed to these four, so that the fingerprint finds them in the closures.
+
+
+def _inputs(call: Call, op: Op, own: Any) -> Callable[..., Any]:
+    return lambda own=own: running.draw(call, op)
+
+
+def _reference(call: Call, op: Op, own: Any) -> Callable[..., Any]:
+    return lambda inputs, p, device=None, own=own: running.reference(call, op, inputs, device)
+
+
+def _recipe(patch: Callable[[Config], Data], own: Any) -> Callable[..., Data]:
+    return lambda c, own=own: {"keywords": patch(c)}
+
+
+def _setup(call: Call, token: str, patch: Callable[[Config], Data], launch: Any) -> Callable[..., Any]:
+    def setup(device: Any, inputs: Config, config: Config, token: str = token) -> Callable[[], Any]:
+        return launch(call, running.arguments_of(call, device, inputs), build(patch(config)))
+
+    return setup
+
+
+def _differs(call: Call, keyword: str, value: Recipe) -> bool:
+    if keyword == call.compute_keyword:
+        return compute.settings(value) != compute.settings(call.compute)
+    # Some patches pin the result's layout, which is no change.
+    pinned = keyword == "memory_config" and call.outputs and value == call.outputs[0].memory
+    return not pinned and value != call.keywords.get(keyword)
+
+
+def _implied_changes(call: Call, patch: Mapping[str, Recipe]) -> Sequence[str]:
+    """A patch is drop-in if it leaves the precision alone. The gates see to the outputs' specs."""
+    config = patch.get(call.compute_keyword or "")
+    return [compute.CHANGE] if config and compute.precision(config) != compute.precision(call.compute) else []
+
+
+def _require_repeatable(call: Call) -> None:
+    if not call.tensors:
+        raise Untunable("it takes no tensor")
+    for name, tensor in call.tensors.items():
+        if tensor.dtype not in DTYPES:
+            raise Untunable(f"{name} is {tensor.dtype}")
+        if tensor.layout not in ("tile", "row_major"):
+            raise Untunable(f"{name} has the layout {tensor.layout}")
+        if not tensor.size:
+            raise Untunable(f"{name} is empty")
+        if tensor.is_integer and tensor.values is None:
+            raise Untunable(f"the values of {name} were not recorded")
+        if tensor.values is not None and len(tensor.values) != tensor.size:
+            raise UsageError(f"{name} has {tensor.size:,} elements and {len(tensor.values):,} values.")
+    if fault := too_large(*(tensor.shape for tensor in (*call.tensors.values(), *call.outputs))):
+        raise Untunable(fault)
+    for name, tensor in call.tensors.items():
+        if "unreadable" in json.dumps(tensor.memory):
+            raise Untunable(f"the memory of {name} could not be read")

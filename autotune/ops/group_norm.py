@@ -1,0 +1,110 @@
+"""Group norm. Its weight, bias and masks are laid out for the number of cores that share the channels."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from autotune.hardware import TILE, Hardware, tiles
+from autotune.lazy import torch, ttnn
+from autotune.ops.rows import as_call, keeping, sharded_as_result
+from autotune.recipe import call
+from autotune.space.call import Call, Recipe, Untunable
+from autotune.space.op import Knobs, Op, Params, Tensors
+
+X = "input_tensor"
+BLOCKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
+
+
+def knobs(recorded: Call, hw: Hardware) -> Knobs:
+    """Shards leave nothing to choose. Otherwise the grid may change as far as the weights' layout stays."""
+    x, own = recorded.tensors[X], recorded.members("core_grid")
+    if x.shards:
+        return {}
+    blocks = [
+        recorded.keywords.get("num_out_blocks", 0),
+        *(count for count in BLOCKS if count <= tiles(x.shape[-2])),
+    ]
+    if not own or "reciprocals" in recorded.tensors:
+        return {"num_out_blocks": blocks}
+    return {"num_out_blocks": blocks, "grid_y": [own["y"], *range(hw.grid_y, 0, -1)]}
+
+
+def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
+    found: dict[str, Recipe] = (
+        {"num_out_blocks": params["num_out_blocks"]} if params.get("num_out_blocks") else {}
+    )
+    if "grid_y" in params:
+        found["core_grid"] = call("CoreGrid", **{**recorded.members("core_grid"), "y": params["grid_y"]})
+    return found
+
+
+def inputs(recorded: Call) -> Tensors:
+    channels, groups, cores = recorded.tensors[X].shape[-1], recorded.keywords["num_groups"], _cores(recorded)
+    drawn = {}
+    for name, values in (("weight", 1 + 0.3 * torch.randn(channels)), ("bias", 0.2 * torch.randn(channels))):
+        if name in recorded.tensors:
+            packed = recorded.tensors[name].layout == "row_major"
+            drawn[name] = ttnn.create_group_norm_weight_bias_rm(values, channels, cores) if packed else values
+    for name, create in (
+        ("input_mask", ttnn.create_group_norm_input_mask),
+        ("negative_mask", ttnn.create_group_norm_input_negative_mask),
+    ):
+        if name in recorded.tensors:
+            drawn[name] = ttnn.to_torch(create(channels, groups, cores, ttnn.bfloat16))
+    if spec := recorded.tensors.get("reciprocals"):
+        drawn["reciprocals"] = (1 / torch.arange(1, spec.shape[-1] + 1)).expand(spec.shape)
+    return drawn
+
+
+def reference(recorded: Call, tensors: Tensors) -> Any:
+    x, cores = tensors[X], _cores(recorded)
+    channels = x.shape[-1]
+
+    def unpacked(name: str) -> Any:
+        return tensors[name].reshape(cores, -1)[:, : channels // cores].flatten() if name in tensors else None
+
+    return torch.nn.functional.group_norm(
+        x.reshape(len(x), -1, channels).mT,
+        recorded.keywords["num_groups"],
+        unpacked("weight"),
+        unpacked("bias"),
+        recorded.keywords.get("epsilon", 1e-12),
+    ).mT
+
+
+def from_profile(row: Call) -> Call:
+    config = row.members("program_config")
+    if len(row.tensors) != 4 or "compute_with_storage_grid_size" not in config:
+        raise Untunable("the profile does not say which of its tensors is which")
+    found = as_call(row, "group_norm", (X, "weight", "bias", "input_mask"), {"eps": "epsilon"})
+    found = keeping(sharded_as_result(found), "num_groups", "epsilon", "memory_config", "use_welford")
+    x, y = config["compute_with_storage_grid_size"]["args"]
+    keywords: dict[str, Recipe] = {
+        name: config[name] for name in ("inplace", "output_layout", "num_out_blocks") if name in config
+    }
+    return replace(found, keywords={**found.keywords, **keywords, "core_grid": call("CoreGrid", x=x, y=y)})
+
+
+def _cores(recorded: Call) -> int:
+    """How many cores share the channels."""
+    x, groups = recorded.tensors[X], recorded.keywords["num_groups"]
+    if x.shards:
+        return max(1, x.shape[-1] // x.shards.shape[1])
+    most = min(recorded.members("core_grid").get("x") or groups, groups)
+    return max(
+        (count for count in range(1, most + 1) if x.shape[-1] % (count * TILE) == 0 == groups % count),
+        default=1,
+    )
+
+
+OP = Op(
+    ("group_norm",),
+    knobs,
+    patch,
+    reference,
+    inputs=inputs,
+    activations=(X,),
+    op_codes=("GroupNorm", "GroupNormDeviceOperation"),
+    from_profile=from_profile,
+)

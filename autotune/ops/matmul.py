@@ -1,0 +1,251 @@
+"""Any matmul. One that the fields of `linear_space` express gets that richer space instead."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from autotune.hardware import TILE, Hardware, ceil_div, tiles
+from autotune.lazy import torch
+from autotune.ops.activations import activated, as_unary
+from autotune.ops.compute import registers
+from autotune.ops.family import GRID
+from autotune.ops.linear.recipes import CLASSES
+from autotune.ops.rows import as_call
+from autotune.recipe import Data, call
+from autotune.space.call import Call, Recipe, Shards
+from autotune.space.op import Knobs, Op, Params, Tensors
+from autotune.space.params import Value, divisors
+
+MINIMAL = "experimental.minimal_matmul"
+_LINEAR = {"x": "input_tensor_a", "w": "input_tensor_b", "bias": "bias"}
+_LINEAR |= {"config": "program_config", "activation": "activation"}
+_MINIMAL = {"x": "input_tensor", "w": "weight_tensor", "bias": "bias_tensor"}
+_MINIMAL |= {"config": "config", "activation": "fused_activation"}
+NAMES = {"linear": _LINEAR, "matmul": _LINEAR, MINIMAL: _MINIMAL}
+MAX_DEPTH = 64  # tiles of `in0_block_w`
+_MULTICASTS = {"block": "mcast2d", "width": "mcast1d_in0", "height": "mcast1d_in1"}
+
+
+class Sizes(NamedTuple):
+    """In elements, after any transposes."""
+
+    batch: int
+    weight_batch: int
+    m: int
+    k: int
+    n: int
+
+    @property
+    def rows(self) -> int:
+        """The tile rows that one pass over the cores covers."""
+        return tiles(self.m) * (self.batch if self.weight_batch == 1 else 1)
+
+
+def sizes_of(recorded: Call) -> Sizes:
+    x, w = (recorded.tensor(NAMES[recorded.function][role]).shape for role in "xw")
+    (*batch, m, k), (*weight_batch, rows, n) = (1, 1, *x), (1, *w) if len(w) > 1 else (1, *w, 1)
+    m, k = (k, m) if recorded.keywords.get("transpose_a") else (m, k)
+    n = rows if recorded.keywords.get("transpose_b") else n
+    return Sizes(math.prod(batch), math.prod(weight_batch), m, k, n)
+
+
+def summary(recorded: Call) -> dict[str, Value]:
+    if not {NAMES[recorded.function][role] for role in "xw"} <= recorded.tensors.keys():
+        return {"op": recorded.name}
+    batch, weight_batch, m, k, n = sizes_of(recorded)
+    return {"op": recorded.name, "batch": max(batch, weight_batch), "m": m, "k": k, "n": n}
+
+
+def knobs(recorded: Call, hw: Hardware) -> Knobs:
+    """`blocks` keeps the model's split of the work, and with it every layout. The others split it anew."""
+    size, own = sizes_of(recorded), recorded.members(NAMES[recorded.function]["config"])
+    depths = [depth for depth in divisors(tiles(size.k))[::-1] if depth <= MAX_DEPTH]
+    if recorded.function == MINIMAL:
+        grid = own[GRID]["args"] if own else (hw.grid_x, hw.grid_y)
+        sides = {f"{side}_block_size": (8, 4, 2, 1) for side in "MKN"}
+        return {"minimal": {"grid_x": grid[0], "grid_y": grid[1], **sides, **_MINIMAL_SUBBLOCKS}}
+    found: dict[str, Any] = {}
+    if "in0_block_w" in own:
+        held = {name: own[name] for name in ("per_core_M", "per_core_N")}
+        found["blocks"] = {**held, "in0_block_w": [own["in0_block_w"], *depths]}
+        if "out_subblock_w" in own:
+            found["blocks"] |= _blocks(whole="out_block_w" not in own or size.batch < size.weight_batch)
+    sharded = [item.shards for item in (*recorded.tensors.values(), *recorded.outputs) if item.shards]
+    in_l1 = [shards for shards in sharded if shards.buffer == "l1"]
+    if not (in_l1 and own):
+        for name, split in (_as_sharded(recorded, in_l1[0]) if in_l1 else _splits(size, hw)).items():
+            whole = name == "reuse" or size.batch < size.weight_batch
+            found[name] = {**split, "in0_block_w": depths, **_blocks(whole)}
+    return found
+
+
+def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
+    variant, keyword = params["variant"], NAMES[recorded.function]["config"]
+    if variant == "patched":
+        return {}
+    own = recorded.members(keyword)
+    members = {name: value for name, value in params.items() if name.startswith(_MEMBERS)}
+    if variant == "blocks":
+        members = {name: value for name, value in members.items() if name in own}
+        return {keyword: call(recorded.keywords[keyword]["ttnn"], **{**own, **members})}
+    members[GRID] = call("CoreCoord", params["grid_x"], params["grid_y"])
+    others: Data = {}
+    fused = own.get("fused_activation")
+    if "core_grid" in recorded.keywords:  # With a core grid ttnn fuses `activation`, and refuses a config.
+        fused, others = as_unary(recorded.keywords.get("activation")), {"core_grid": None, "activation": None}
+    if variant == "reuse":
+        del members["out_block_h"], members["out_block_w"]
+        others = {**others, "activation": fused} if fused else others
+    elif variant != "minimal":
+        members |= {"fused_activation": fused, "fuse_batch": sizes_of(recorded).weight_batch == 1}
+        members |= {} if variant == "mcast2d" else {"mcast_in0": variant == "mcast1d_in0"}
+    return {keyword: call(CLASSES[variant], **members), **others}
+
+
+def unsafe(recorded: Call, params: Params) -> bool:
+    """Several whole matrices on a core hang if the packer adds."""
+    size, own = sizes_of(recorded), recorded.keywords.get("program_config", {})
+    reuses = params["variant"] == "reuse" or (params["variant"], own.get("ttnn")) == (
+        "blocks",
+        CLASSES["reuse"],
+    )
+    if not reuses or not params.get("packer_l1_acc"):
+        return False
+    return bool(params["per_core_M"] > tiles(size.m) and params["in0_block_w"] < tiles(size.k))
+
+
+def inputs(recorded: Call) -> Tensors:
+    weight = NAMES[recorded.function]["w"]
+    return {weight: torch.randn(recorded.tensors[weight].shape) * sizes_of(recorded).k ** -0.5}
+
+
+def cancelling(recorded: Call, tensors: Tensors) -> Tensors:
+    """`[x, x] @ [w; -w]` is zero but for rounding, so any change in the order of the sum shows."""
+    names, half = NAMES[recorded.function], sizes_of(recorded).k // 2
+    changed = {name: tensors[name].clone() for name in (names["x"], names["w"])}
+    x, w = _operands(recorded, changed)
+    w = w if w.dim() > 1 else w[:, None]
+    x[..., half : 2 * half] = x[..., :half]
+    w[..., half : 2 * half, :] = -w[..., :half, :]
+    w[..., 2 * half :, :] = 0
+    bias = {names["bias"]: torch.zeros_like(tensors[names["bias"]])} if names["bias"] in tensors else {}
+    return {**changed, **bias}
+
+
+def reference(recorded: Call, tensors: Tensors) -> Any:
+    names = NAMES[recorded.function]
+    if recorded.keywords.get("fuse_swiglu"):
+        return None
+    x, w = _operands(recorded, tensors)
+    fused = recorded.members(names["config"]).get("fused_activation")
+    result = x @ w + tensors.get(names["bias"], 0)
+    return activated(activated(result, fused), recorded.keywords.get(names["activation"]))
+
+
+def from_profile(row: Call) -> Call:
+    minimal = row.function.casefold().startswith("minimal")
+    function = MINIMAL if minimal else "linear" if "2" in row.tensors else "matmul"
+    renamed = {"user_core_coord": "core_grid", "user_fused_activation": "activation"}
+    found = as_call(row, function, [NAMES[function][role] for role in ("x", "w", "bias")], renamed)
+    keywords = {name: value for name, value in found.keywords.items() if value is not False}
+    for name in ("bcast_batch", "user_run_batched", "dim", *["chunks"] * (keywords.get("chunks") == 1)):
+        keywords.pop(name, None)
+    if isinstance(grid := keywords.get("core_grid"), dict):
+        keywords["core_grid"] = call("CoreGrid", **dict(zip("xy", grid.get("args", ()), strict=False)))
+    return replace(found, keywords=keywords)
+
+
+def _operands(recorded: Call, tensors: Tensors) -> tuple[Any, Any]:
+    x, w = (tensors[NAMES[recorded.function][role]] for role in "xw")
+    return (
+        x.mT if recorded.keywords.get("transpose_a") else x,
+        w.mT if recorded.keywords.get("transpose_b") else w,
+    )
+
+
+def _shares(total: int, cores: int) -> list[int]:
+    """The four least even shares of `total` tiles."""
+    return sorted({ceil_div(total, count) for count in range(1, cores + 1)})[:4]
+
+
+def _splits(size: Sizes, hw: Hardware) -> dict[str, Knobs]:
+    rows, columns = size.rows, tiles(size.n)
+    whole_grid = {"grid_x": hw.grid_x, "grid_y": hw.grid_y}
+    found: dict[str, Knobs] = {
+        "mcast2d": {
+            "transpose_mcast": False,
+            "per_core_M": _shares(rows, hw.grid_y),
+            "per_core_N": _shares(columns, hw.grid_x),
+            "grid_x": lambda per_core_N: ceil_div(columns, per_core_N),
+            "grid_y": lambda per_core_M: ceil_div(rows, per_core_M),
+        },
+        "mcast1d_in0": {**whole_grid, "per_core_M": rows, "per_core_N": _shares(columns, hw.cores)},
+        "mcast1d_in1": {**whole_grid, "per_core_M": _shares(rows, hw.cores), "per_core_N": columns},
+    }
+    if size.batch == size.weight_batch > 1:
+        # Several parts of a matrix on a core give wrong values.
+        parts = [part for part in divisors(rows) if part == rows or size.batch * rows // part <= hw.cores]
+        return {"reuse": {**whole_grid, "per_core_M": parts, "per_core_N": columns}, **found}
+    return found if size.batch >= size.weight_batch else {"mcast1d_in1": found["mcast1d_in1"]}
+
+
+def _as_sharded(recorded: Call, shards: Shards) -> dict[str, Knobs]:
+    """The split that the model's shards dictate."""
+    size, (grid_x, grid_y) = sizes_of(recorded), shards.span
+    across = {"height": 1, "width": len(shards.cores), "block": grid_y if shards.column_major else grid_x}
+    written = recorded.outputs[0].shards if recorded.outputs else None
+    split: Data = {
+        "grid_x": grid_x,
+        "grid_y": grid_y,
+        "per_core_M": tiles(shards.shape[0]),
+        "per_core_N": written.shape[1] // TILE if written else ceil_div(tiles(size.n), across[shards.kind]),
+        **({"transpose_mcast": shards.column_major} if shards.kind == "block" else {}),
+    }
+    return {"reuse" if size.weight_batch > 1 else _MULTICASTS[shards.kind]: split}
+
+
+def _sides(side: int, most: int) -> list[int]:
+    return [part for part in divisors(side)[::-1] if part <= most]
+
+
+def _blocks(whole: bool) -> Knobs:
+    """With `whole`, a core's share is one out-block."""
+
+    def out_subblock_w(out_block_w: int, fp32_dest_acc_en: bool) -> list[int]:
+        return _sides(out_block_w, registers(fp32_dest_acc_en))
+
+    def out_subblock_h(out_block_h: int, out_subblock_w: int, fp32_dest_acc_en: bool) -> list[int]:
+        return _sides(out_block_h, registers(fp32_dest_acc_en) // out_subblock_w)
+
+    return {
+        "out_block_h": lambda per_core_M: divisors(per_core_M)[::-1][: 1 if whole else 4],
+        "out_block_w": lambda per_core_N: divisors(per_core_N)[::-1][: 1 if whole else 4],
+        "out_subblock_w": out_subblock_w,
+        "out_subblock_h": out_subblock_h,
+    }
+
+
+_MEMBERS = ("in0_", "out_", "per_core_", "transpose_mcast", "M_", "K_", "N_", "subblock_")
+_MINIMAL_SUBBLOCKS = {
+    "subblock_w": lambda N_block_size, fp32_dest_acc_en: _sides(N_block_size, registers(fp32_dest_acc_en)),
+    "subblock_h": lambda M_block_size, subblock_w, fp32_dest_acc_en: _sides(
+        M_block_size, registers(fp32_dest_acc_en) // subblock_w
+    ),
+}
+
+OP = Op(
+    tuple(NAMES),
+    knobs,
+    patch,
+    reference,
+    unsafe=unsafe,
+    numerics=lambda recorded, params: params.get("in0_block_w") or params.get("K_block_size"),
+    inputs=inputs,
+    identity_inputs=cancelling,
+    activations=(_LINEAR["x"], _MINIMAL["x"]),
+    summary=summary,
+    op_codes=("Matmul", "MatmulDeviceOperation", "MinimalMatmulOp", "MinimalMatmulDeviceOperation"),
+    from_profile=from_profile,
+)

@@ -1,0 +1,63 @@
+"""Any layer or RMS norm. One that the fields of `layernorm_space` express gets that space instead."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from autotune.hardware import TILE
+from autotune.ops.rows import as_call
+from autotune.ops.softmax import subblock_knobs, subblock_patch
+from autotune.space.call import DRAM, Call, word
+from autotune.space.op import Op, Tensors
+from autotune.space.params import Value
+
+X, RESIDUAL = "input_tensor", "residual_input_tensor"
+DEFAULT_EPSILON = 1e-12
+
+
+def summary(recorded: Call) -> dict[str, Value]:
+    if X not in recorded.tensors:
+        return {"op": recorded.function}
+    *batch, rows, width = (1, 1, *recorded.tensors[X].shape)
+    return {"op": recorded.function, "batch": math.prod(batch), "rows": rows, "width": width}
+
+
+def reference(recorded: Call, tensors: Tensors) -> Any:
+    x = tensors[X] + tensors.get(RESIDUAL, 0)
+    if recorded.function == "layer_norm":
+        x = x - x.mean(-1, keepdim=True)
+    x = x * (x.square().mean(-1, keepdim=True) + recorded.keywords.get("epsilon", DEFAULT_EPSILON)).rsqrt()
+    weight, bias = (
+        tensors[name].flatten()[: x.shape[-1]] if name in tensors else neutral
+        for name, neutral in (("weight", 1), ("bias", 0))
+    )
+    return x * weight + bias
+
+
+def from_profile(row: Call) -> Call:
+    # The profiler closes the gaps that absent tensors leave. A weight can be one tile high.
+    x, *others = row.tensors.values()
+    tall = math.prod(x.shape[:-1]) > TILE
+    sharded_alike = bool(others) and others[0].memory == x.memory != DRAM and "args" in x.memory
+    residual = bool(others) and others[0].shape == x.shape and (tall or len(others) > 2 or sharded_alike)
+    packed = replace(row, tensors={str(index): item for index, item in enumerate((x, *others))})
+    function = "rms_norm" if word(row.keywords.get("norm_type")) == "RMSNORM" else "layer_norm"
+    found = as_call(packed, function, [X, *[RESIDUAL] * residual, "weight", "bias"], {"eps": "epsilon"})
+    keywords = {name: value for name, value in found.keywords.items() if name != "norm_type"}
+    if word(keywords.get("distributed_norm_stage")) == "NOT_DISTRIBUTED":
+        del keywords["distributed_norm_stage"]
+    return replace(found, keywords=keywords)
+
+
+OP = Op(
+    ("layer_norm", "rms_norm"),
+    subblock_knobs,
+    subblock_patch,
+    reference,
+    activations=(X, RESIDUAL),
+    summary=summary,
+    op_codes=("LayerNorm", "LayerNormDeviceOperation"),
+    from_profile=from_profile,
+)

@@ -1,0 +1,151 @@
+"""Makes a recorded call again: its inputs, its ttnn arguments, and a result to hold configs to."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from autotune.lazy import torch, ttnn
+from autotune.lookup import POSITIONS, call_with
+from autotune.ops import compute
+from autotune.recipe import build
+from autotune.space.call import Call, TensorSpec, tensors_in
+from autotune.space.inputs import Input, Output, as_list
+from autotune.space.op import Op, Tensors
+from autotune.space.params import Config
+
+AGREEMENT = 0.1  # the relative error up to which a golden function is taken to mean the same op
+PRECISE = {"math_fidelity": "HiFi4", "math_approx_mode": False}
+
+
+def draw(call: Call, op: Op) -> dict[str, Input]:
+    """The inputs, held as the model holds them."""
+    special, activations = dict(op.inputs(call)) if op.inputs else {}, call.activations(op.activations)
+    inputs = {}
+    for name, spec in call.tensors.items():
+        values = special.pop(name) if name in special else _values(name, spec)
+        if isinstance(values, Input):
+            inputs[name] = values
+        else:
+            inputs[name] = replace(
+                placed(values, spec), outliers=name in activations[:1], activation=name in activations or None
+            )
+    return {**inputs, **special}
+
+
+def placed(values: torch.Tensor, spec: TensorSpec) -> Input:
+    return Input(
+        values.reshape(spec.shape),
+        spec.dtype,
+        spec.memory or "dram",
+        row_major=spec.layout == "row_major",
+        upload=spec.memory is not None,
+        padding=spec.padding,
+    )
+
+
+def arguments_of(call: Call, device: Any, inputs: Config) -> dict[str, Any]:
+    """The call's arguments as ttnn objects. A study keeps its inputs, so the call frees none."""
+    arguments = {name: build(recipe) for name, recipe in call.keywords.items() if name != "device"}
+    for name, spec in call.tensors.items():
+        if name in vars(inputs):
+            arguments[name] = getattr(inputs, name)
+        else:
+            held = {} if spec.memory else _format(spec)
+            arguments[name] = ttnn.from_torch(getattr(inputs.host, name), **held)
+    for name in vars(inputs.host).keys() & POSITIONS:
+        arguments[name] = getattr(inputs.host, name).tolist()
+    if "device" in call.keywords:
+        arguments["device"] = device
+    if "deallocate_input" in arguments:
+        arguments["deallocate_input"] = False
+    return arguments
+
+
+def function_of(call: Call) -> Any:
+    return functools.reduce(getattr, call.function.split("."), ttnn)
+
+
+def launch(call: Call, arguments: dict[str, Any], patch: dict[str, Any]) -> Callable[[], Any]:
+    function, (args, kwargs) = function_of(call), _split(call, arguments)
+    return lambda: tensors_in(call_with(function, call.positional, args, kwargs, patch))
+
+
+def reference(call: Call, op: Op, inputs: Config, device: Any) -> list[Any]:
+    result = op.reference(call, vars(inputs)) if op.reference else None
+    if result is None:
+        return _from_ttnn(call, op, inputs, device)
+    outputs = [item if isinstance(item, Output) else Output(item) for item in as_list(result)]
+    for index, (output, spec) in enumerate(zip(outputs, call.outputs, strict=False)):
+        if output.tensor.numel() == spec.size:
+            outputs[index] = replace(output, tensor=output.tensor.reshape(spec.shape))
+    return outputs
+
+
+def _from_ttnn(call: Call, op: Op, inputs: Config, device: Any) -> list[torch.Tensor]:
+    """Golden functions have faults, so one counts only where the device bears it out."""
+    golden = _golden(call, vars(inputs))
+    results: list[torch.Tensor] = []
+    for params in ({}, {**PRECISE, "fp32_dest_acc_en": True}, PRECISE):
+        try:
+            results = _on_device(call, op, inputs, device, compute.patch(call, params) if params else {})
+        except RuntimeError:  # Not every op accumulates in float32.
+            if not params:
+                raise
+            continue
+        if len(golden) == len(results) and all(map(_agrees, golden, results)):
+            return [wanted.reshape(got.shape) for wanted, got in zip(golden, results, strict=True)]
+        if params:
+            break
+    return results
+
+
+def _golden(call: Call, tensors: Tensors) -> list[torch.Tensor]:
+    keywords = {name: build(recipe) for name, recipe in call.keywords.items() if name != "device"}
+    args, kwargs = _split(call, {**keywords, **{name: tensors[name].clone() for name in call.tensors}})
+    try:
+        return [item.double() for item in as_list(function_of(call).golden_function(*args, **kwargs))]
+    except Exception:  # There is none, or it does not take what the op takes.
+        return []
+
+
+def _agrees(wanted: torch.Tensor, got: torch.Tensor) -> bool:
+    if wanted.numel() != got.numel():
+        return False
+    return bool((wanted.flatten() - got.flatten()).norm() <= AGREEMENT * wanted.norm())
+
+
+def _on_device(call: Call, op: Op, inputs: Config, device: Any, patch: Mapping[str, Any]) -> list[Any]:
+    """On copies of the inputs, since the call may write to them."""
+    host = {name: item.float() if item.is_floating_point() else item for name, item in vars(inputs).items()}
+    uploaded = {
+        name: ttnn.from_torch(host[name], device=device, memory_config=build(spec.memory), **_format(spec))
+        for name, spec in call.tensors.items()
+        if spec.memory and tuple(host[name].shape) == spec.shape
+    }
+    arguments = arguments_of(call, device, Config(**uploaded, host=Config(**host)))
+    outputs = as_list((op.launch or launch)(call, arguments, build(dict(patch)))())
+    return [ttnn.to_torch(output).double() for output in outputs]
+
+
+def _split(call: Call, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    """By position as far as that goes, since some functions name their first arguments to no caller."""
+    args, kwargs = [], dict(arguments)
+    for name in call.positional:
+        if name not in kwargs:
+            break
+        args.append(kwargs.pop(name))
+    return args, kwargs
+
+
+def _format(spec: TensorSpec) -> dict[str, Any]:
+    return {"dtype": getattr(ttnn, spec.dtype), "layout": getattr(ttnn, f"{spec.layout.upper()}_LAYOUT")}
+
+
+def _values(name: str, spec: TensorSpec) -> torch.Tensor:
+    if spec.values is not None:
+        return torch.tensor(spec.values, dtype=torch.int64)
+    noise = torch.randn(spec.shape)
+    return noise.abs() + 0.5 if name.endswith("_var") else noise

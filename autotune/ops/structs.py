@@ -1,0 +1,115 @@
+"""Reads ttnn's objects from their text, as recipes. The profiler and graph captures print them alike."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from autotune.hardware import MAX_GRID_SIDE
+from autotune.recipe import Data, call, const
+from autotune.space.call import Recipe
+from autotune.space.memory import Memory
+
+MAX_DEPTH = 6
+_WORDS = {"std::nullopt": None, "nullopt": None, "none": None, "true": True, "false": False, "": None}
+_PAIR = re.compile(r"(\d{1,4})-(\d{1,4})|\(x=(\d{1,4})[;,] ?y=(\d{1,4})\)")
+_NUMBER = re.compile(r"-?\d{1,20}(\.\d*)?(e[+-]?\d{1,2})?", re.ASCII)
+_STRUCT = re.compile(r"(?:ttnn\.)?(\w+)(?:<[\w ,;]*>)?\((.*)\)", re.DOTALL)
+_SHARD = re.compile(r"\bshard_spec=ShardSpec[({]grid=(.*?)shape=[{\[](\d{1,9})[;,] ?(\d{1,9})[}\]]")
+# Members that are printed as 0 or 1, and that ttnn takes only as booleans.
+_FLAG = re.compile(r".*_(en|mode|acc|mcast|in0|in1|out)|fuse_batch|inplace|legacy_\w+|use_welford")
+
+
+def parse(text: str, depth: int = 0) -> Recipe:
+    """What cannot be read stays text.
+
+    >>> from autotune.recipe import source
+    >>> source(parse("Config(grid=(x=11;y=10);kind=Kind::FAST;extra=std::nullopt;sizes={1; 2})"))
+    'ttnn.Config(grid=ttnn.CoreCoord(11, 10), kind=ttnn.Kind.FAST, sizes=[1, 2])'
+    """
+    text = text.strip()
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if number := _NUMBER.fullmatch(text):
+        return float(text) if any(number.groups()) else int(text)
+    if pair := _PAIR.fullmatch(text):
+        return call("CoreCoord", *(int(side) for side in pair.groups() if side))
+    if constant := re.fullmatch(r"(\w+)(?:::|\.)(\w+)", text):
+        return const(f"{constant[1]}.{constant[2]}")
+    if text.startswith("MemoryConfig("):
+        return memory_config(text)
+    if text.startswith("{[") or text == "{}":
+        return core_range_set(text)
+    if depth < MAX_DEPTH and (struct := _STRUCT.fullmatch(text)):
+        pairs = (item.partition("=") for item in _items(struct[2]))
+        return _struct(struct[1], {name.strip(): parse(value, depth + 1) for name, _, value in pairs})
+    if re.fullmatch(r"[{\[][\d\s.;,e+-]*[}\]]", text):
+        return [parse(item, MAX_DEPTH) for item in _items(text[1:-1])]
+    return text
+
+
+def memory_config(text: str) -> Recipe:
+    """Also of a profile's `DEV_0_L1_BLOCK_SHARDED`, which does not say what the shards are."""
+    layout, buffer = re.search(r"[A-Z]+_SHARDED|INTERLEAVED", text), re.search(r"DRAM|L1_SMALL|L1", text)
+    if not layout or not buffer:
+        return {"unreadable": "MemoryConfig"}
+    if layout[0] == "INTERLEAVED" and buffer[0] != "L1_SMALL":
+        return const(f"{buffer[0]}_MEMORY_CONFIG")
+    spec, shard = None, _SHARD.search(text)
+    if shard and (cores := core_range_set(shard[1]))["args"][0]:
+        column_major = "COL_MAJOR" in text[shard.end() :].partition("nd_shard_spec")[0]
+        spec = _shard_spec(cores, (int(shard[2]), int(shard[3])), column_major)
+    return _memory(layout[0], buffer[0], spec)
+
+
+def sharded_memory(place: Memory, grid_x: int) -> Data:
+    """Of a memory string that gives its shards."""
+    assert place.shard
+    width, height = place.rectangle or (grid_x, place.cores // grid_x)
+    rest = place.cores - width * height
+    corners = f"0-0 {width - 1}-{height - 1} " + (f"0-{height} {rest - 1}-{height}" if rest else "")
+    spec = _shard_spec(core_range_set(corners), place.shard, place.column_major)
+    return _memory(f"{place.kind.upper()}_SHARDED", "L1", spec)
+
+
+def core_range_set(text: str) -> Data:
+    """Of any text that gives the corners of each range in turn, as `{[0-0 - 1-0]; [0-1 - 0-1]}`."""
+    numbers = [min(int(item), MAX_GRID_SIDE) for item in re.findall(r"\d{1,9}", text)]
+    corners = [call("CoreCoord", x, y) for x, y in zip(numbers[::2], numbers[1::2], strict=False)]
+    spans = zip(corners[::2], corners[1::2], strict=False)
+    return call("CoreRangeSet", [call("CoreRange", start, end) for start, end in spans])
+
+
+def _memory(layout: str, buffer: str, spec: Data | None) -> Data:
+    return call("MemoryConfig", const(f"TensorMemoryLayout.{layout}"), const(f"BufferType.{buffer}"), spec)
+
+
+def _shard_spec(cores: Data, shape: tuple[int, int], column_major: bool) -> Data:
+    orientation = const(f"ShardOrientation.{'COL' if column_major else 'ROW'}_MAJOR")
+    return call("ShardSpec", cores, list(shape), orientation)
+
+
+def _struct(name: str, members: Data) -> Data:
+    given = {key: value for key, value in members.items() if value is not None}
+    given |= {key: bool(value) for key, value in given.items() if _FLAG.fullmatch(key) and value in (0, 1)}
+    if name == "UnaryWithParam":
+        numbers = given.get("params") or given.get("param")
+        return call(name, given.get("op_type"), *(numbers if isinstance(numbers, list) else ()))
+    if name == "Tile":
+        return call(name, given.get("tile_shape"), False)
+    if name.endswith("ComputeKernelConfig") and isinstance(given.get("math_fidelity"), str):
+        given["math_fidelity"] = const(f"MathFidelity.{given['math_fidelity']}")
+        name = "WormholeComputeKernelConfig"
+    return call(name, **given)
+
+
+def _items(text: str) -> Iterator[str]:
+    """Split at the commas and semicolons that are in no bracket."""
+    depth = start = 0
+    for mark in re.finditer(r"[(){}\[\];,]", text):
+        depth += (mark[0] in "({[") - (mark[0] in ")}]")
+        if mark[0] in ";," and not depth:
+            yield text[start : mark.start()]
+            start = mark.end()
+    if text[start:].strip():
+        yield text[start:]

@@ -1,0 +1,197 @@
+"""`Call`: one ttnn call of a model, as plain data: a space's identity, baseline and key in the table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from autotune.errors import UsageError
+from autotune.hardware import TILE
+from autotune.lookup import is_tensor, keyed
+from autotune.recipe import Data, const
+
+Recipe = Any  # a number, a string, a list, or a ttnn object as `autotune.recipe` describes it
+DRAM = const("DRAM_MEMORY_CONFIG")
+COMPUTE_KEYWORDS = ("compute_kernel_config", "compute_config")
+
+
+class Untunable(UsageError):
+    """No space makes exactly this call. The message says why."""
+
+
+@dataclass(frozen=True)
+class Shards:
+    """`kind` is `height`, `width` or `block`, and `shape` a shard's height and width in elements."""
+
+    kind: str
+    cores: frozenset[tuple[int, int]]
+    shape: tuple[int, int]
+    column_major: bool
+    buffer: str
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The columns and rows of the smallest rectangle around the cores."""
+        columns, rows = zip(*self.cores, strict=True)
+        return max(columns) - min(columns) + 1, max(rows) - min(rows) + 1
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """A tensor, without its values unless they are integers.
+
+    memory: the recipe of ttnn's own memory config, or None for a tensor on the host.
+    padding: the largest value that was seen in the padding of its tiles.
+    values: the integers, row by row.
+    """
+
+    shape: tuple[int, ...]
+    dtype: str = "bfloat16"
+    layout: str = "tile"
+    memory: Recipe = field(default_factory=lambda: DRAM)
+    padding: float = 0.0
+    values: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", tuple(self.shape))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_integer(self) -> bool:
+        return "int" in self.dtype
+
+    @property
+    def is_padded(self) -> bool:
+        return self.layout == "tile" and any(side % TILE for side in (1, 1, *self.shape)[-2:])
+
+    @property
+    def shards(self) -> Shards | None:
+        return shards_of(self.memory)
+
+    @property
+    def key(self) -> Data:
+        return {"shape": list(self.shape), "dtype": self.dtype, "layout": self.layout, "memory": self.memory}
+
+
+@dataclass(frozen=True)
+class Call:
+    """`function` is ttnn's name without `ttnn.`, as in `transformer.scaled_dot_product_attention`.
+
+    tensors, keywords: the arguments by name, also the positional ones. Those that are None are left out.
+    positional: the names of the arguments that the function takes by position.
+    chosen: for a compute config that the model leaves out, ttnn's choice, or None if that was not seen.
+    in_place: the tensors that the call writes to.
+    """
+
+    function: str
+    tensors: Mapping[str, TensorSpec]
+    keywords: Mapping[str, Recipe] = field(default_factory=dict)
+    outputs: tuple[TensorSpec, ...] = ()
+    positional: tuple[str, ...] = ()
+    chosen: Mapping[str, Recipe] = field(default_factory=dict)
+    in_place: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "function", self.function.removeprefix("ttnn."))
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> Call:
+        """The reverse of `dataclasses.asdict`."""
+        return cls(
+            data["function"],
+            {name: TensorSpec(**item) for name, item in data["tensors"].items()},
+            data["keywords"],
+            tuple(TensorSpec(**item) for item in data["outputs"]),
+            tuple(data["positional"]),
+            data["chosen"],
+            tuple(data["in_place"]),
+        )
+
+    @property
+    def name(self) -> str:
+        """The function's name without its module."""
+        return self.function.rpartition(".")[2]
+
+    @property
+    def key(self) -> Data:
+        """What `autotune.lookup.key_of` gives for this call's arguments."""
+        tensors = {name: tensor.key for name, tensor in self.tensors.items()}
+        return keyed(self.function, {**tensors, **self.keywords})
+
+    @property
+    def compute_keyword(self) -> str | None:
+        """Under which name the function takes a compute config, if it takes one."""
+        return next((name for name in COMPUTE_KEYWORDS if name in self.keywords or name in self.chosen), None)
+
+    @property
+    def compute(self) -> Data | None:
+        """The compute config that the call runs with, if that is known."""
+        name = self.compute_keyword or ""
+        return self.keywords.get(name) or self.chosen.get(name)
+
+    def tensor(self, name: str) -> TensorSpec:
+        if name not in self.tensors:
+            raise Untunable(f"its tensor {name} was not recorded")
+        return self.tensors[name]
+
+    def activations(self, named: Sequence[str]) -> list[str]:
+        """The tensors that change from call to call: those named, and else the first of floats."""
+        floats = [name for name, tensor in self.tensors.items() if not tensor.is_integer]
+        return [name for name in named if name in floats] or floats[:1]
+
+    def members(self, keyword: str) -> Data:
+        """The members of the config that is passed as `keyword`; empty if none is."""
+        return dict((self.keywords.get(keyword) or {}).get("kwargs", {}))
+
+
+def word(constant: Recipe) -> Any:
+    """The last part of a constant's name. Anything else stays as it is.
+
+    >>> word(const("MathFidelity.LoFi")), word(4)
+    ('LoFi', 4)
+    """
+    is_constant = isinstance(constant, dict) and list(constant) == ["ttnn"]
+    return constant["ttnn"].rpartition(".")[2] if is_constant else constant
+
+
+def cores_of(core_range_set: Recipe) -> Iterator[tuple[int, int]]:
+    for span in core_range_set["args"][0]:
+        (left, top), (right, bottom) = (corner["args"] for corner in span["args"])
+        yield from ((x, y) for x in range(left, right + 1) for y in range(top, bottom + 1))
+
+
+def shards_of(memory: Recipe) -> Shards | None:
+    """How a memory config shards a tensor; None if it does not, or does not say how."""
+    arguments = memory.get("args", []) if isinstance(memory, dict) else []
+    if len(arguments) != 3 or not arguments[2]:
+        return None
+    layout, buffer, spec = arguments
+    cores, (height, width), orientation = spec["args"]
+    return Shards(
+        word(layout).removesuffix("_SHARDED").lower(),
+        frozenset(cores_of(cores)),
+        (height, width),
+        word(orientation) == "COL_MAJOR",
+        word(buffer).lower(),
+    )
+
+
+def worst_padding(*values: float) -> float:
+    """The value that does most harm where it is summed: NaN, and else the largest.
+
+    >>> worst_padding(0.0, -2.0, 0.5)
+    -2.0
+    """
+    return max(values, key=lambda value: (math.isnan(value), abs(value)))
+
+
+def tensors_in(result: Any) -> list[Any]:
+    """The ttnn tensors that a call returned, in order."""
+    if isinstance(result, list | tuple):
+        return [tensor for item in result for tensor in tensors_in(item)]
+    return [result] if is_tensor(result) else []
