@@ -14,12 +14,14 @@ from typing import NamedTuple
 import click
 
 from autotune.cli import Command, db_option, model_repo_option
-from autotune.device import cards, environment
+from autotune.device import cards, disk, environment
 from autotune.errors import AutotuneError
 from autotune.space.loader import load_space, named_spaces
 from autotune.space.model import add_import_roots, module_file
 from autotune.tuning.options import Options, Project
 from autotune.words import columns, printable
+
+LEAST_TT_SMI = (4, 2)  # the first that resets a card by its device node
 
 
 class Check(NamedTuple):
@@ -27,6 +29,7 @@ class Check(NamedTuple):
     found: object  # what was found; false if nothing was
     remedy: str
     broken: bool = False  # as opposed to absent
+    lack: str = "missing"  # the word for a part that is neither usable nor broken
 
 
 @click.command("doctor", cls=Command)
@@ -41,7 +44,7 @@ def main(model_repo: str | None, db: str) -> None:
     rows = [
         ("ok", check.name, str(check.found))
         if check.found
-        else ("BROKEN" if check.broken else "missing", check.name, check.remedy)
+        else ("BROKEN" if check.broken else check.lack, check.name, check.remedy)
         for check in checks.values()
     ]
     click.echo(printable("\n".join(columns(rows, indent=""))))
@@ -67,7 +70,7 @@ def _host() -> Iterator[Check]:
     yield Check("torch", _version("torch"), "pip install torch", broken=True)
     wheels = sys.version_info[:2] in ((3, 10), (3, 12)) and sys.platform == "linux"
     remedy = (
-        "pip install ttnn==0.76.0, or use your own build"
+        "pip install ttnn==0.76.0, or use your own build of 0.75 to 0.81"
         if wheels
         else "its wheels need Python 3.10 or 3.12 on Linux"
     )
@@ -77,17 +80,43 @@ def _host() -> Iterator[Check]:
         yield Check("simulator", None, f"TT_METAL_SIMULATOR names {named}, which is no file", broken=True)
     else:
         yield Check("simulator", environment.find_simulator(), "`autotune simulator` installs it")
-    clocks = {card: cards.clock_mhz(card) for card in cards.present_cards()}
-    present = ", ".join(f"{card}" + (f" ({clock} MHz)" if clock else "") for card, clock in clocks.items())
-    yield Check("cards", present, "nothing in /dev/tenstorrent; fit a card and load the tt-kmd driver")
-    yield Check("tt-smi", shutil.which("tt-smi"), "only --reset needs it: pip install tt-smi")
+    yield from _cards()
+    yield _tt_smi()
     yield Check("psycopg", _version("psycopg"), 'only a PostgreSQL --db needs it: pip install ".[postgres]"')
     cache = environment.cache_home()
-    free = shutil.disk_usage(next(path for path in (cache, *cache.parents) if path.exists())).free
+    free = disk.free_bytes(cache)
     room = free >= Options().min_free_disk and f"{cache}, {free / 2**30:.0f} GiB free"
     yield Check(
         "kernel cache", room, f"under 1 GiB is free at {cache}; free some, or set AUTOTUNE_CACHE", broken=True
     )
+
+
+def _cards() -> Iterator[Check]:
+    present = cards.present_cards()
+    described = []
+    for card in present:
+        clock = cards.clock_mhz(card)
+        facts = ", ".join(filter(None, [cards.board_type(card), f"{clock} MHz" if clock else None]))
+        described.append(f"{card} ({facts})" if facts else str(card))
+    yield Check(
+        "cards", ", ".join(described), "nothing in /dev/tenstorrent; fit a card and load the tt-kmd driver"
+    )
+    for card in present:
+        if holders := ", ".join(map(cards.describe_process, cards.holders(card))):
+            remedy = f"held by {holders}; a study waits until it is free, and never resets it meanwhile"
+            yield Check(f"card {card}", None, remedy, lack="busy")
+    if chips := ", ".join(str(card) for card in present if cards.is_p300(card)):
+        yield Check("p300", f"each of {chips} opens alone; never reset, since both chips would be", "")
+
+
+def _tt_smi() -> Check:
+    if not (program := shutil.which("tt-smi")):
+        return Check("tt-smi", None, "only --reset needs it: pip install tt-smi")
+    version = cards.tt_smi_version()
+    found = f"{program}, version {'.'.join(map(str, version)) if version else 'unknown'}"
+    if version and version >= LEAST_TT_SMI:
+        return Check("tt-smi", found, "")
+    return Check("tt-smi", None, f"{found}; --reset needs 4.2 or later: pip install -U tt-smi", lack="old")
 
 
 def _model(model_repo: str | None) -> Iterator[Check]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import http.client
 import platform
 import re
+import shutil
 import tarfile
 import tempfile
 import urllib.request
@@ -13,8 +13,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.errors import AutotuneError
+from autotune.space.released_hash import file_digest
 
 SHORT_ARCH = {"blackhole": "bh", "wormhole_b0": "wh"}
+# ttnn 0.81 names no simulator. This is the one that 0.76 names.
+LAST_NAMED_SIMULATOR = """
+ttsim_repo='https://github.com/tenstorrent/ttsim'
+ttsim_version='1.9.7'
+ttsim_wh_so_hash='0ccad3b68be8f2340f5c0bfcebf8ceec7f3edbbb11f66dda01e43c35a05d92b7'
+ttsim_bh_so_hash='4b69813eeb123b580474a6e4b48dfff2c4c684ac53935800d2a3025ed3fdda94'
+"""
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,7 @@ def sfpi_release(ttnn_home: Path) -> Release:
 
 
 def simulator_release(ttnn_home: Path, arch: str) -> Release:
-    pins = _Pins(ttnn_home, "ttsim-version")
+    pins = _Pins(ttnn_home, "ttsim-version", unless_named=LAST_NAMED_SIMULATOR)
     build = SHORT_ARCH[arch] + ("" if platform.machine() == "x86_64" else f"_{platform.machine()}")
     return Release(
         pins["ttsim_repo"],
@@ -68,30 +76,25 @@ def install(release: Release, target: Path, mirror: str | None) -> None:
 class _Pins(dict[str, str]):
     """The `name='value'` lines of one of ttnn's version files."""
 
-    def __init__(self, home: Path, name: str) -> None:
+    def __init__(self, home: Path, name: str, unless_named: str = "") -> None:
         places = [home / "tt_metal" / name, home / "tt_metal" / "tt-llk" / "tests" / name]
-        self.path = next((place for place in places if place.is_file()), None)
-        if self.path is None:
-            raise AutotuneError(f"This ttnn has no {name} file, so there is no published hash to check.")
-        super().__init__(re.findall(r"^(\w+)='([^']+)'", self.path.read_text(), re.MULTILINE))
+        path = next((place for place in places if place.is_file()), None)
+        self._source = path or f"This ttnn, which has no {name} file,"
+        text = path.read_text() if path else unless_named
+        super().__init__(re.findall(r"^(\w+)='([^']+)'", text, re.MULTILINE))
 
     def __missing__(self, key: str) -> str:
-        raise AutotuneError(f"{self.path} publishes no {key}, so nothing is downloaded for this machine.")
+        raise AutotuneError(f"{self._source} publishes no {key}, so nothing is downloaded for this machine.")
 
 
 def _download(url: str, path: Path, sha256: str) -> None:
-    summary = hashlib.sha256()
     try:
         with urllib.request.urlopen(url, timeout=60) as response, path.open("wb") as file:
-            while block := response.read(1 << 20):
-                summary.update(block)
-                file.write(block)
+            shutil.copyfileobj(response, file)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise AutotuneError(f"Cannot download {url}: {error}") from None
-    if summary.hexdigest() != sha256:
-        raise AutotuneError(
-            f"{url} has SHA-256 {summary.hexdigest()}, not the published {sha256}. It was not installed."
-        )
+    if (found := file_digest(path)) != sha256:
+        raise AutotuneError(f"{url} has SHA-256 {found}, not the published {sha256}. It was not installed.")
 
 
 def _unpack(archive: Path, folder: str) -> Path:

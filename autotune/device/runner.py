@@ -28,6 +28,7 @@ LARGEST_TRACE_REGION = 1 << 30
 SIMULATOR_LIMIT = re.compile(
     r"((Unsupported|Unimplemented|Untested)Functionality|MissingSpecification|AssertionFailure).*"
 )
+WORMHOLE_HINT = " (Wormhole's stops so under fp32 accumulation; try --set fp32_acc=false)"
 SIMULATOR_FAULT = re.compile(r"(UndefinedBehavior|UnpredictableValueUsed|NonContractualBehavior).*")
 
 
@@ -60,7 +61,8 @@ class DeviceRunner(Runner):
             self._worker.loaded_by = None
         self._baseline = None
         outcome = self._run("anchor", baseline, limits, True)
-        if outcome.failure:  # all else rests on the baseline, so it has a second chance in a new process
+        # All else rests on the baseline, so it has a second chance in a process of its own.
+        if outcome.failure and outcome.failure != "unsupported":
             self.rest()
             outcome = self._run("anchor", baseline, limits, True)
         self._baseline = baseline, limits, outcome.digest
@@ -206,9 +208,9 @@ def _overflowed(outcome: Outcome) -> bool:
 def _explain(lost: WorkerLost, log: str) -> Outcome:
     """The simulator ends the process both on what it lacks and on what a kernel must not do."""
     if limit := SIMULATOR_LIMIT.search(log):
-        return Outcome(
-            "unsupported", f"beyond the simulator, which is no fault of the config: {limit[0][:300]}"
-        )
+        hint = WORMHOLE_HINT if "tensix_unpacr: cfg_context_id" in limit[0] else ""
+        reason = f"beyond the simulator, which is no fault of the config: {limit[0][:300]}{hint}"
+        return Outcome("unsupported", reason)
     if fault := SIMULATOR_FAULT.search(log):
         return Outcome("crash", f"the simulator stopped it: {fault[0][:300]}")
     return Outcome("hang" if "TIMEOUT: device timeout" in log else lost.status, str(lost))
