@@ -13,6 +13,7 @@ import zipfile
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
+from mishaps import describe_card, install_tt_smi
 from support import ROOT, STAND_IN, Commands
 
 from autotune.__main__ import COMMANDS
@@ -45,6 +46,16 @@ def test_doctor_names_what_is_found_and_the_remedy_for_the_rest(run):
     assert any(line.startswith("ok") and "hamer/tt_kernels.py" in line for line in lines)
     run.write("results.db", "not a database, " * 20)
     assert "Broken: database" in run("doctor", status=1).stderr
+
+
+def test_doctor_names_the_boards_a_held_card_and_a_tt_smi_that_is_too_old(card):
+    install_tt_smi(card, version="3.0.32")
+    describe_card(card, 0, tt_card_type="p300c", tt_aiclk=1350)
+    card.write(card.host / "proc/driver/tenstorrent/1/pids", f"{os.getpid()}\n")
+    rows = [" ".join(line.split()) for line in card("doctor").stdout.splitlines()]
+    assert "ok cards 0 (p300c, 1350 MHz), 1" in rows
+    assert any(row.startswith(f"busy card 1 held by process {os.getpid()}") for row in rows)
+    assert any(row.startswith("old tt-smi") and "3.0.32; --reset needs 4.2" in row for row in rows)
 
 
 @pytest.fixture

@@ -121,12 +121,24 @@ class Recovery:
             return
         away = fault.cause is Cause.ABSENT or (fault.cause is Cause.REFUSED and self._has_opened)
         now = time.monotonic()
-        if (held or away) and slot.card is not None and now < self._patience_ends(fault):
+        awaited = (held or away) and slot.card is not None
+        if awaited and now < self._patience_ends(fault):
             self._announce(fault)
             pause = min(max((now - outage.since) / 2, 1.0), LONGEST_PAUSE_SECONDS)
             outage.retry_at = min(now + pause, self._patience_ends(fault))
             return
-        self._give_up(fault, held, retire=held or away or fault.cause is Cause.WEDGED)
+        slot.outage = None
+        if awaited:
+            advice = "" if self._rules.night_ends else " With --time, it is awaited for that long."
+            slot.retired = f"{slot.name} is retired after waiting {now - outage.since:.0f} s. {fault}{advice}"
+        elif away or fault.cause is Cause.WEDGED:
+            resettable = slot.card is not None and not self._rules.reset
+            advice = " With --reset, the study would try tt-smi." if resettable else ""
+            slot.retired = f"{slot.name} is retired after {RECOVERIES} failed recoveries. {fault}{advice}"
+        elif fault.cause is Cause.SPACE:
+            raise AutotuneError(str(fault))
+        else:
+            raise CardLost(f"{slot.name} cannot run this space. {fault}")
 
     def _recover(self, fault: Fault) -> bool:
         """Reset the card where that is allowed and may help, and say whether another attempt is due."""
@@ -149,20 +161,6 @@ class Recovery:
             return False
         # A card that opens in other ways is not to blame for refusing this one.
         return fault.cause is not Cause.REFUSED or self._has_opened or not slot.opened_as
-
-    def _give_up(self, fault: Fault, held: bool, retire: bool) -> None:
-        slot, rules, waited = self._slot, self._rules, time.monotonic() - self._outage.since
-        announced, slot.outage = self._outage.announced, None
-        if fault.cause is Cause.SPACE:
-            raise AutotuneError(str(fault))
-        if not retire:
-            raise CardLost(f"{slot.name} cannot run this space. {fault}")
-        after = f"waiting {waited:.0f} s" if announced else f"{RECOVERIES} failed recoveries"
-        slot.retired = f"{slot.name} is retired after {after}. {fault}"
-        if announced and rules.night_ends is None:
-            slot.retired += " With --time, the study would wait for as long as that lasts."
-        if slot.card is not None and not rules.reset and not held:
-            slot.retired += " With --reset, the study would try tt-smi."
 
     def _pause(self) -> None:
         while not self._slot.worth_trying:

@@ -1,14 +1,23 @@
 """Just enough of ttnn to stand for a card in tests of the supervisor, with a clock whose times are known.
 
-Files in `AUTOTUNE_HOST_ROOT` steer it: `broken-N` makes card N add wrongly, and `slowdown-N` holds a
-factor for all of its times. `launch` is what a test's variant calls in place of an op.
+`launch` is what a test's variant calls in place of an op. Files in `AUTOTUNE_HOST_ROOT` steer card N:
+
+    broken-N     it adds wrongly
+    wedged-N     its firmware does not start
+    away-N       it is not found, for as many seconds after the file was written as the file says
+    held-N       another job has its lock, likewise
+    slowdown-N   holds a factor for all of its times
+
+Each opening adds its options to the file `openings`.
 """
 
 import enum
 import itertools
+import json
 import os
 import random
 import time
+import weakref
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,11 +31,15 @@ NOISE = float(os.environ.get("FAKE_NOISE", "0"))
 
 bfloat16, float32 = enum.Enum("DataType", "BFLOAT16 FLOAT32")
 TILE_LAYOUT, ROW_MAJOR_LAYOUT = enum.Enum("Layout", "TILE ROW_MAJOR")
+BufferType = enum.Enum("BufferType", "DRAM L1")
+DispatchCoreType = enum.Enum("DispatchCoreType", "WORKER ETH")
 DRAM_MEMORY_CONFIG, L1_MEMORY_CONFIG = (
-    SimpleNamespace(buffer_type=kind, is_sharded=lambda: False) for kind in enum.Enum("BufferType", "DRAM L1")
+    SimpleNamespace(buffer_type=kind, is_sharded=lambda: False) for kind in BufferType
 )
 
 state = SimpleNamespace(seconds=0.0, queued=0.0, capture=None, screening=False, traces={})
+state.trace_bytes = 0  # what a variant's traces need of the trace region
+_in_l1 = weakref.WeakSet()
 _ids = itertools.count(1)
 _noise = random.Random(0)
 time.perf_counter = lambda: state.seconds
@@ -38,6 +51,8 @@ class Tensor:
         self.dtype, self.layout, self.shape = dtype, layout, data.shape
         self._memory, self._address = memory, next(_ids)
         self.spec = SimpleNamespace(memory_config=memory)
+        if memory is L1_MEMORY_CONFIG:
+            _in_l1.add(self)
 
     def memory_config(self):
         return self._memory
@@ -61,11 +76,38 @@ def _enqueue(work, us=0.0):
         state.queued += us * 1e-6
 
 
-def open_device(device_id, trace_region_size):
-    if not (HOST / "dev/tenstorrent" / CARD).exists():
+def lasts(mishap, card=CARD):
+    file = HOST / f"{mishap}-{card}"
+    return file.exists() and time.time() < file.stat().st_mtime + float(file.read_text() or 0)
+
+
+def DispatchCoreConfig(type=None):
+    return SimpleNamespace(type=type or DispatchCoreType[os.environ.get("FAKE_DISPATCH", "WORKER")])
+
+
+def open_device(device_id, trace_region_size, dispatch_core_config=None, l1_small_size=0):
+    if lasts("held"):
+        print(f"Waiting for lock 'CHIP_IN_USE_{CARD}_PCIe' which is currently held by thread TID: 1, PID: 1")
+    while lasts("held"):
+        time.sleep(0.1)
+    if (HOST / f"wedged-{CARD}").exists():
+        raise RuntimeError(
+            "TT_THROW\ninfo:\nDevice 0 init: failed to initialize FW! Try resetting the board."
+        )
+    if lasts("away") or not (HOST / "dev/tenstorrent" / CARD).exists():
         raise RuntimeError(
             "TT_FATAL @ cluster.cpp:1: false\ninfo:\nNo chips detected in the cluster\nbacktrace:\n"
         )
+    state.trace_region, state.overflowed, state.l1_small = trace_region_size, False, l1_small_size
+    opening = {
+        "card": CARD,
+        "dispatch": (dispatch_core_config or DispatchCoreConfig()).type.name,
+        "trace_region_size": trace_region_size,
+        "l1_small_size": l1_small_size,
+        "mesh": os.environ.get("TT_MESH_GRAPH_DESC_PATH"),
+    }
+    with (HOST / "openings").open("a") as file:
+        print(json.dumps(opening), file=file)
     return SimpleNamespace(
         arch=lambda: SimpleNamespace(name="BLACKHOLE"),
         compute_with_storage_grid_size=lambda: SimpleNamespace(x=12, y=10),
@@ -75,6 +117,12 @@ def open_device(device_id, trace_region_size):
 
 def close_device(device):
     assert state.capture is None and not state.traces, "a trace was left open"
+
+
+def get_memory_view(device, buffer_type):
+    return SimpleNamespace(
+        total_bytes_per_bank=1_461_376 - state.l1_small, total_bytes_allocated_per_bank=2048 * len(_in_l1)
+    )
 
 
 def from_torch(tensor, dtype, layout, device=None):
@@ -119,7 +167,9 @@ def begin_trace_capture(device, cq_id):
 
 def end_trace_capture(device, trace, cq_id):
     state.capture = None
-    if sum(us > 0 for _, us in state.traces[trace]) > int(os.environ.get("FAKE_TRACE_OPS", "1000")):
+    state.overflowed |= state.trace_bytes > state.trace_region  # which spoils every later trace
+    ops = sum(us > 0 for _, us in state.traces[trace])
+    if state.overflowed or ops > int(os.environ.get("FAKE_TRACE_OPS", "1000")):
         raise RuntimeError(
             "TT_FATAL\ninfo:\nCreating trace buffers of size 9B, but only 1B is allocated for trace region"
         )
@@ -134,6 +184,7 @@ def release_trace(device, trace):
     del state.traces[trace]
 
 
+cluster = SimpleNamespace(serialize_cluster_descriptor=lambda: os.devnull)
 graph = SimpleNamespace(
     RunMode=SimpleNamespace(NO_DISPATCH=None),
     begin_graph_capture=lambda mode: setattr(state, "screening", True),
