@@ -226,7 +226,7 @@ class Recorder:
 def _is_program(node: Mapping[str, Any]) -> bool:
     """Whether a node of a captured graph shows that a program ran."""
     buffers = node["node_type"].startswith(("circular_buffer", "dataflow_buffer"))
-    return buffers or str(node.get("params", {}).get("name")).endswith("DeviceOperation")
+    return buffers or str((node.get("params") or {}).get("name")).endswith("DeviceOperation")
 
 
 def _place(tensor: Any) -> tuple[str, int] | None:

@@ -19,6 +19,7 @@ from autotune.space.identity import identity
 from autotune.space.inputs import DTYPES
 from autotune.space.op import Knobs, Op, Params
 from autotune.space.params import Config, OneOf
+from autotune.space.tokens import Function, pinned
 
 BASELINE = "model"
 PATCHED = "patched"
@@ -42,14 +43,16 @@ def call_space(call: Call, *, op: Op | str | None = None, **options: Any) -> Spa
     space.dispatch, space.screened = dispatch, True
     tuner = load_op(op, space.path.parent) if isinstance(op, str) else op or op_of(call)
     _require_repeatable(call)
-    # As a field the call is in the study's name, and in the set-up's closure it is in the fingerprint.
     token = identity(asdict(call), tuner.revision)
     space.fields.update(function=OneOf(call.function), call=OneOf(token))
 
-    space.inputs(_inputs(call, tuner, tuner.inputs))
-    space.reference(_reference(call, tuner, tuner.reference))
+    def reference(inputs: Config, p: Config, device: Any = None) -> Any:
+        return running.reference(call, tuner, inputs, device)
+
+    space.inputs(_pinned(lambda: running.draw(call, tuner), token, tuner.inputs))
+    space.reference(_pinned(reference, token, tuner.reference))
     if change := tuner.identity_inputs:
-        space.identity_inputs(lambda inputs, p: change(call, vars(inputs)))
+        space.identity_inputs(_pinned(lambda inputs, p: change(call, vars(inputs)), token, change))
     space.hooks["calls_key"] = lambda: [record_of(item) for item in calls_of(call, tuner)]
     space.baseline(BASELINE, source="model")
     _declare(space, call, tuner, token, BASELINE, {})
@@ -93,34 +96,21 @@ def _declare(space: Space, call: Call, op: Op, token: str, name: str, knobs: Kno
         assert op.numerics
         return op.numerics(call, params(c)), compute.precision(patch(c).get(call.compute_keyword or ""))
 
+    def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
+        launch = op.launch or running.launch
+        return launch(call, running.arguments_of(call, device, inputs), build(patch(config)))
+
     rules: dict[str, Any] = {"where": allowed, "changes": changes} if knobs else {}
     if knobs and op.numerics:
         rules["numerics"] = numerics
-    space.variant(name, **knobs, **rules, recipe=_recipe(patch, op.patch))(
-        _setup(call, token, patch, op.launch or running.launch)
-    )
+    recipe = _pinned(lambda c: {"keywords": patch(c)}, token, op.patch if knobs else None)
+    space.variant(name, **knobs, **rules, recipe=recipe)(_pinned(setup, token, op.launch))
 
 
-# A user's own functions are passed to these four, so that the fingerprint finds them in the closures.
-
-
-def _inputs(call: Call, op: Op, own: Any) -> Callable[..., Any]:
-    return lambda own=own: running.draw(call, op)
-
-
-def _reference(call: Call, op: Op, own: Any) -> Callable[..., Any]:
-    return lambda inputs, p, device=None, own=own: running.reference(call, op, inputs, device)
-
-
-def _recipe(patch: Callable[[Config], Data], own: Any) -> Callable[..., Data]:
-    return lambda c, own=own: {"keywords": patch(c)}
-
-
-def _setup(call: Call, token: str, patch: Callable[[Config], Data], launch: Any) -> Callable[..., Any]:
-    def setup(device: Any, inputs: Config, config: Config, token: str = token) -> Callable[[], Any]:
-        return launch(call, running.arguments_of(call, device, inputs), build(patch(config)))
-
-    return setup
+def _pinned(hook: Function, token: str, used: Any) -> Function:
+    """In a study's name and fingerprint, a hook counts as the call and as the user's function in it."""
+    shipped = getattr(used, "__module__", "").startswith("autotune.")
+    return pinned(hook, token, None if shipped else used)
 
 
 def _differs(call: Call, keyword: str, value: Recipe) -> bool:

@@ -25,6 +25,7 @@ from autotune.space.declare import Baseline, Space
 from autotune.space.memory import memory, spell_sharded
 from autotune.space.params import Config, Value, ask
 from autotune.space.task import Task
+from autotune.space.tokens import pinned
 
 COMPUTE = "compute_kernel_config"
 # What comes of a config that another version of ttnn holds in a form that we have not met.
@@ -236,7 +237,7 @@ def _padded(draw: Callable[..., Any], paddings: Mapping[str, float]) -> Callable
     def padded_inputs(p: Config) -> dict[str, Any]:
         return {name: replace(item, padding=paddings.get(name, 0.0)) for name, item in ask(draw, p).items()}
 
-    return padded_inputs
+    return pinned(padded_inputs, "padded", draw, sorted(paddings.items()))
 
 
 def float32(value: float) -> float:
