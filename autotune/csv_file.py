@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import gzip
 import io
+import json
 import math
 import re
 import zlib
@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.errors import UsageError
+from autotune.text import decode
 
 MAX_TITLE_LINES = 100
 MAX_CELL = 4 * 2**20
@@ -54,10 +55,15 @@ def open_csv(path: str | Path, columns: Sequence[str]) -> Iterator[CsvFile]:
             stream: Any = stack.enter_context(open(path, "rb"))
             if stream.peek(2)[:2] == b"\x1f\x8b":
                 stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-            encoding = _encoding(path, stream.peek(512)[:512])
-            text = stack.enter_context(io.TextIOWrapper(stream, encoding, "autotune.cp1252", newline=""))
-            table = CsvFile(path, iter(partial(text.readline, 4 * MAX_CELL), ""), columns)
+            table = CsvFile(path, _lines(stream), columns)
         yield table
+
+
+def _lines(stream: Any) -> Iterator[str]:
+    """A profile can take gigabytes, so it is split as UTF-8 or UTF-16 and decoded a line at a time."""
+    text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), "surrogateescape", newline="")
+    for line in iter(partial(text.readline, 4 * MAX_CELL), ""):
+        yield line if line.isascii() else decode(line.encode(errors="surrogateescape"))
 
 
 class CsvFile:
@@ -107,15 +113,18 @@ class CsvFile:
         text = cells[column].strip()
         if not text:
             return None
-        number = self.as_number(text, any_mark=True)
+        number = self.as_number(text, any_mark=True, column=column)
         if number is None:
             raise self.error(f"{self.header[column]} is {text[:60]!r}, which is not a number.")
         return number
 
-    def as_number(self, text: str, *, any_mark: bool = False) -> int | float | None:
+    def as_number(
+        self, text: str, *, any_mark: bool = False, column: int | None = None
+    ) -> int | float | None:
         """The finite number that `text` spells, or None.
 
-        Without `any_mark`, `8,8` is a number only in a file that has decimal commas.
+        Without `any_mark`, `8,8` is a number only in a file that has decimal commas. `1,234` is read
+        like the other numbers of its `column`, or else of the file.
         """
         if len(text) > 400:
             return None
@@ -123,8 +132,8 @@ class CsvFile:
             return int(text)
         text = text.replace("\u2212", "-")
         if _AMBIGUOUS.fullmatch(text):
-            marks = self._decimal_mark or self._usual_mark(text)
-        elif any_mark or "," not in text or self._decimal_mark == ",":
+            marks = self._decimal_marks.get(column) or self._decimal_marks.get(None) or self._usual_mark(text)
+        elif any_mark or "," not in text or self._decimal_marks.get(None) == ",":
             marks = ".,"
         else:
             marks = "."
@@ -137,14 +146,16 @@ class CsvFile:
         return None
 
     @cached_property
-    def _decimal_mark(self) -> str | None:
-        """The mark that most of the numbers that can be read in only one way have."""
-        votes: Counter[str] = Counter()
-        for cell in (cell.strip() for _, cells in self._sample for cell in cells if len(cell) < 40):
-            if "." in cell or "," in cell:
-                marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
-                votes.update(marks if len(marks) == 1 else ())
-        return None if votes["."] == votes[","] else max(votes, key=votes.__getitem__)
+    def _decimal_marks(self) -> dict[int | None, str]:
+        """The mark of most numbers that can be read in only one way: by column, and under None for all."""
+        lead: Counter[int | None] = Counter()  # of points over commas
+        for _, cells in self._sample:
+            for column, cell in enumerate(cells):
+                if len(cell) < 40 and ("." in cell or "," in cell):
+                    point, comma = (bool(_NUMBER[mark].fullmatch(cell.strip())) for mark in ".,")
+                    lead[column] += point - comma
+                    lead[None] += point - comma
+        return {where: "." if votes > 0 else "," for where, votes in lead.items() if votes}
 
     def _usual_mark(self, text: str) -> str:
         if "." in text and self._delimiter != ";":
@@ -161,6 +172,8 @@ class CsvFile:
         for line in islice(lines, MAX_TITLE_LINES):
             self.line += 1
             line = line.lstrip("\ufeff")
+            if "\0" in line or line.startswith("PK\x03\x04"):
+                raise UsageError(f"{self.path} is not a text file. Is it a workbook? Save the sheet as CSV.")
             empty = empty and not line.strip()
             if declared := re.match(r'"?sep=(.)', line, re.IGNORECASE):
                 delimiters = declared[1] + delimiters
@@ -220,27 +233,5 @@ def _reading(path: str | Path) -> Iterator[None]:
         raise UsageError(f"{path} is a damaged or incomplete gzip file: {error}.") from None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except csv.Error as error:
+    except (csv.Error, UnicodeError) as error:
         raise UsageError(f"{path} is not CSV: {error}.") from None
-
-
-def _encoding(path: str | Path, start: bytes) -> str:
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise UsageError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 and min(even, odd) < len(start) / 16:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    if even or odd:
-        raise UsageError(f"{path} is not a text file.")
-    return "utf-8-sig"
-
-
-def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    """Bytes that are not UTF-8 come from Windows. Deciding byte by byte needs no second pass."""
-    assert isinstance(error, UnicodeDecodeError)
-    return bytes(error.object[error.start : error.end]).decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("autotune.cp1252", _as_cp1252)

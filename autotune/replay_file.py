@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autotune.csv_file import CsvFile, column_key, open_csv
 from autotune.errors import UsageError
@@ -67,25 +68,42 @@ class Sweep:
     digest: str
 
 
-class _Column:
-    """A column's distinct values, the line on which each first appears, and an index for each row."""
+class _Column(NamedTuple):
+    """The distinct values with their codes, the line on which each first appears, and each row's code."""
 
+    values: dict[Value, int]
+    lines: list[int]
+    codes: NDArray[np.int32]
+
+
+class _ColumnReader:
     def __init__(self, table: CsvFile, name: str, lower: bool) -> None:
         self._table, self._name, self._lower = table, name, lower
-        self._code_of_text: dict[str, int] = {}
-        self.values: dict[Value, int] = {}
-        self.lines: list[int] = []
-        self.codes = array("i")
+        self._index_of: dict[str, int] = {}
+        self._distinct: list[tuple[str, Value | None, int]] = []  # each text, its value and its first line
+        self._rows = array("i")
 
     def add(self, text: str) -> None:
-        code = self._code_of_text.get(text)
-        if code is None:
-            value = self._parse(text) if text.strip() else None
-            code = ABSENT if value is None else self.values.setdefault(value, len(self.values))
-            if code == len(self.lines):
-                self.lines.append(self._table.line)
-            self._code_of_text[text] = code
-        self.codes.append(code)
+        if text not in self._index_of:
+            self._index_of[text] = len(self._distinct)
+            self._distinct.append(
+                (text.strip(), self._parse(text) if text.strip() else None, self._table.line)
+            )
+        self._rows.append(self._index_of[text])
+
+    def column(self) -> _Column:
+        """Where `8,1` and `8,10` would be one number, the column's commas part pairs, and those stay text."""
+        pairs = {text: value for text, value, _ in self._distinct if re.fullmatch(r"\d+,\d+", text)}
+        as_text = pairs if len(set(pairs.values())) < len(pairs) else {}
+        values: dict[Value, int] = {}
+        lines, codes = [], []
+        for text, parsed, line in self._distinct:
+            value = text if text in as_text else parsed
+            if value is not None and value not in values:
+                values[value] = len(values)
+                lines.append(line)
+            codes.append(ABSENT if value is None else values[value])
+        return _Column(values, lines, np.array(codes, np.int32)[np.array(self._rows, np.intp)])
 
     def _parse(self, text: str) -> Value:
         if text.startswith("'"):
@@ -144,7 +162,7 @@ def _read_rows(table: CsvFile) -> tuple[dict[str, _Column], list[Recorded]]:
             field = "op" in where and key in _LINEAR_FIELDS
             known = field or key in (*_OWN_COLUMNS, *_TTNN_CASE, "variant")
             name = _TTNN_CASE.get(key, key) if recased or known else named[index].removeprefix("'")
-            columns[name] = index, _Column(table, key, field)
+            columns[name] = index, _ColumnReader(table, key, field)
     results: list[Recorded] = []
     for cells in table:
         if (result := _result(table, cells, where)) is not None:
@@ -153,7 +171,7 @@ def _read_rows(table: CsvFile) -> tuple[dict[str, _Column], list[Recorded]]:
             results.append(result)
             for index, column in columns.values():
                 column.add(cells[index])
-    return {name: column for name, (_, column) in columns.items()}, results
+    return {name: reader.column() for name, (_, reader) in columns.items()}, results
 
 
 def _result(table: CsvFile, cells: list[str], where: Mapping[str, int]) -> Recorded | None:
@@ -166,7 +184,7 @@ def _result(table: CsvFile, cells: list[str], where: Mapping[str, int]) -> Recor
     text = cells[where["latency_us"]].strip()
     if status != "ok":
         # Other tools fill a failure's time with 0, -1, inf or the error's name.
-        latency = table.as_number(text, any_mark=True)
+        latency = table.as_number(text, any_mark=True, column=where["latency_us"])
     else:
         latency = None if text.lower() in _NO_VALUE else table.number(cells, where["latency_us"])
         if latency is not None and not 0 < latency < 1e300:
@@ -196,7 +214,7 @@ def _marked_rows(table: CsvFile, column: _Column | None) -> list[int]:
             true.add(code)
         elif str(value).lower() not in ("false", "0", "no", "n"):
             raise table.error(f"is_baseline is {value!r}. Write true or false.", column.lines[code])
-    return [row for row, code in enumerate(column.codes) if code in true]
+    return [row for row, code in enumerate(column.codes.tolist()) if code in true]
 
 
 def _take_fields(table: CsvFile, columns: dict[str, _Column]) -> dict[str, Value]:

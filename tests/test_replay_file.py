@@ -27,6 +27,7 @@ SAVED = {
     "utf-16 with tabs": SWEEP.replace(",", "\t").encode("utf-16"),
     "utf-16 without bom": SWEEP.encode("utf-16-be"),
     "cp1252": SWEEP.encode("cp1252"),
+    "two encodings": SWEEP.encode() + BODY.encode("cp1252"),
     "decimal commas": GERMAN,
     "thousands points": GERMAN.replace("1234", "1.234").replace("1280", "1.280"),
     "thousands commas": SWEEP.replace("1234.5", '"1,234.5"').replace("1280", '"1,280"'),
@@ -94,6 +95,18 @@ def test_a_field_that_varies_is_a_parameter(save):
     sweep = read_replay(save(SWEEP.replace("True,mcast2d", "False,mcast2d")))
     assert "bias" not in sweep.fields
     assert [sweep.pool[row].params["bias"] for row in range(3)] == [False, True, True]
+
+
+def test_pairs_that_would_be_one_decimal_stay_apart(save):
+    german = read_replay(save("grid;x;status;latency_us\n8,1;0,5;ok;1,5\n8,10;0,5;ok;2,5\n4,2;0,25;ok;3,5\n"))
+    assert [german.pool[row].params["grid"] for row in range(3)] == ["8,1", "8,10", "4,2"]
+    plain = 'grid,x,status,latency_us\n"8,1",0.5,ok,1.5\n"8,10",0.5,ok,2.5\n"4,2",0.25,ok,3.5\n'
+    assert german.digest == read_replay(save(plain)).digest
+
+
+def test_a_time_is_read_like_the_other_times_and_not_like_a_column_of_pairs(save):
+    sweep = read_replay(save('grid,status,latency_us\n"8,1",ok,1.234\n"8,10",ok,2.5\n"4,2",ok,3\n'))
+    assert [result.latency_us for result in sweep.results] == [1.234, 2.5, 3]
 
 
 def test_repeats_merge_into_their_median_or_their_failure(save):

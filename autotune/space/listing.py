@@ -6,8 +6,9 @@ distinct combination of them, so a quarter of a million configs cost only thousa
 
 from __future__ import annotations
 
+import ast
+import functools
 import itertools
-import linecache
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ from numpy.typing import NDArray
 from autotune.aliases import SHIPPED
 from autotune.errors import UsageError, unknown
 from autotune.space.declare import Rule, Variant
+from autotune.space.excerpts import Statements
 from autotune.space.imports import is_own
 from autotune.space.params import WHOLE_CONFIG, Config, OnRequest, Value, Values, arguments, ask, lookup
 from autotune.space.pool import ABSENT, Pool
@@ -121,7 +123,8 @@ def same_value(wanted: Any, value: Value) -> bool:
         return False
 
 
-def place(rule: object) -> str:
+@functools.lru_cache(maxsize=256)
+def place(rule: Rule | None) -> str:
     """A rule as its writer knows it: by its name or its text, and where it is."""
     code = getattr(rule, "__code__", None)
     if code is None:
@@ -130,7 +133,8 @@ def place(rule: object) -> str:
     if not is_own(Path(code.co_filename).resolve()) and name != "<lambda>":
         return f"the built-in rule `{name.strip('_')}`"
     if name == "<lambda>":
-        name = linecache.getline(code.co_filename, code.co_firstlineno).strip(" ,\n")
+        with suppress(OSError, SyntaxError, IndexError):
+            name = ast.unparse(Statements(Path(code.co_filename).read_bytes()).function(code)[0][-1])
     return f"the rule `{name}` at {code.co_filename}:{code.co_firstlineno}"
 
 
