@@ -51,6 +51,14 @@ def was_emptied(marks: Sequence[Path]) -> bool:
     return not all(path.exists() for path in marks)
 
 
+def stamp(path: Path) -> tuple[int, int] | None:
+    """What changes whenever a file is written, replaced or deleted."""
+    with contextlib.suppress(OSError):
+        status = path.stat()
+        return status.st_ctime_ns, status.st_size
+    return None
+
+
 def cache_bytes(folder: Path) -> int:
     total = 0
     for parent, _, names in os.walk(folder):

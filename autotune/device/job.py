@@ -64,6 +64,7 @@ class Job:
     code: Mapping[str, str] = field(
         default_factory=dict
     )  # each variant's fingerprint, for workers to confirm
+    files: Sequence[Path] = ()  # those that went into `code`
 
     @property
     def opening(self) -> Opening:

@@ -43,6 +43,7 @@ class DeviceRunner(Runner):
         self.compiles_ahead = True  # until that is found not to work here
         self._baseline: tuple[Candidate, Limits, str] | None = None
         self._inputs: str | None = None  # their digest
+        self._stamps = {path: disk.stamp(path) for path in job.files}
         self._trials = 0
 
     @property
@@ -157,8 +158,25 @@ class DeviceRunner(Runner):
             self.ready()
             outcome = self._try(self._worker, request, *arguments)
         if _overflowed(outcome):
-            return self._with_more_room(outcome, request, *arguments)
+            outcome = self._with_more_room(outcome, request, *arguments)
+        self._confirm_code()
         return outcome
+
+    def _confirm_code(self) -> None:
+        """ttnn reads a kernel's source when it compiles it, so an edit may have reached the last trial."""
+        stamps = {path: disk.stamp(path) for path in self._stamps}
+        touched = [path for path in stamps if stamps[path] != self._stamps[path]]
+        if not touched:
+            return
+        self.ready()
+        try:
+            self.ask("confirm")
+        except UsageError as error:
+            # A Python file that is half edited does not load, but the worker runs the one that it read.
+            if any(path.suffix != ".py" for path in touched):
+                self.rest()
+                raise CodeChanged(str(error)) from None
+        self._stamps = stamps
 
     def _with_more_room(self, outcome: Outcome, request: str, *arguments: Any) -> Outcome:
         """An overflow of the trace region spoils its process. A larger region is kept only if it helps."""
@@ -186,9 +204,6 @@ class DeviceRunner(Runner):
             outcome: Outcome = process.request(request, *arguments)
         except WorkerLost as lost:
             outcome = _explain(lost, process.log.tail)
-        except CodeChanged:
-            self.rest()
-            raise
         if outcome.failure == "hang":
             process.kill()
         # A tensor that is deallocated while its call is screened keeps its memory until the process ends.

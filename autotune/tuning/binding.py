@@ -10,7 +10,7 @@ from autotune.device.job import Job
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.space.declare import Space
-from autotune.space.fingerprint import fingerprints
+from autotune.space.fingerprint import covered_files, fingerprints
 from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file
 from autotune.space.task import Task
@@ -83,6 +83,7 @@ def bind(path: Path, device: str, options: Options, project: Project, listing: b
         table,
         space.opened_with,
         fingerprints(space, modules) if real else {},
+        sorted(covered_files(space, modules)) if real else (),
     )
     return Binding(job, task, runnable, wanted, notes)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import multiprocessing
 import os
 import signal
@@ -14,12 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from autotune.device.environment import select_mock
-from autotune.device.job import Job
-from autotune.device.worker.code import load_confirmed
-from autotune.hardware import Hardware
 from autotune.lazy import torch
-from autotune.space.inputs import input_sets
-from autotune.space.task import Task
 
 T = TypeVar("T")
 _FORK = multiprocessing.get_context("fork")
@@ -35,19 +29,6 @@ class Forks:
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call a function in a new process, which has no device and has run none of the user's code."""
         return self._parent.submit(_in_a_fork, function, *arguments).result()
-
-
-def confirm_code(job: Job) -> None:
-    load_confirmed(job)
-
-
-def inputs_digest(job: Job, hw: Hardware) -> str:
-    task = Task(load_confirmed(job), hw, job.settings, job.modules)
-    summary = hashlib.sha256()
-    for inputs in input_sets(task.space, task.problem, job.real_inputs).values():
-        for name in sorted(inputs):
-            summary.update(inputs[name].tensor.detach().double().numpy().tobytes())
-    return summary.hexdigest()
 
 
 def _in_a_fork(function: Callable[..., T], *arguments: Any) -> T:

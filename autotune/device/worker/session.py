@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from autotune.device.job import Chip, Device, Job
-from autotune.device.worker.code import Imports, load_confirmed
+from autotune.device.worker.code import confirm_code, inputs_digest, load_confirmed
 from autotune.device.worker.failures import gist
-from autotune.device.worker.forks import Forks, inputs_digest
+from autotune.device.worker.forks import Forks
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.opening import l1_in_use, open_chip, prove_healthy
 from autotune.errors import AutotuneError, CodeChanged, UsageError
@@ -78,6 +78,10 @@ class Session:
         baseline, notes = model_baseline(task, job.model_table, self._device)
         return replace(device, model_baseline=baseline, notes=notes)
 
+    def confirm(self) -> None:
+        """Raise `CodeChanged` unless the files, as they are now, give the job's fingerprint."""
+        self._forks.call(confirm_code, self._job)
+
     def draw_inputs(self) -> list[str]:
         """The digests of the inputs as two other processes draw them."""
         self._stage("check")
@@ -110,11 +114,9 @@ class Session:
             importlib.import_module("ttnn")
         except Exception as error:
             raise AutotuneError(f"ttnn failed to import: {gist(error)}. See `autotune doctor`.") from error
-        self._imports = Imports()
 
     def _unload(self) -> None:
         self._space = self._loaded = None
-        self._imports.restore()
         gc.unfreeze()
         gc.collect()
         self._prove_healthy()
