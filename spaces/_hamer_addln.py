@@ -5,10 +5,12 @@ It reads block shards and works on their cores. Nothing calibrates its estimate.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
-from autotune import TILE, Config
+from autotune import TILE, Config, Rejected
+from autotune.lazy import ttnn
 from autotune.ops import layernorm
 from autotune.ops.layernorm import Norm, as_held, emulate, norm_of
 from autotune.ops.linear import spell
@@ -32,12 +34,32 @@ def arguments(op: Norm) -> dict[str, Any]:
 
 
 def program(kernel: Any, pack: Any, op: Norm, device: Any, inputs: Config) -> Callable[[], list[Any]]:
-    """`kernel(x, y or None, pack(weight, bias, device), eps)`, which gives the sum and the result."""
+    """`kernel(x, y or None, pack(weight, bias, device), eps)`, which gives the sum and the result.
+
+    Where it writes shards, the set-up first holds them to the bits that it writes interleaved.
+    """
     weight, bias = (vector.flatten()[: op.width].float() for vector in (inputs.host.weight, inputs.host.bias))
     constants = pack(weight, bias, device)
     y = inputs.y if op.residual else None
-    keywords = {"out_memory_config": op.target.build(device, op.shape)} if op.target.sharded else {}
-    return lambda: list(kernel(inputs.x, y, constants, op.eps, **keywords))[0 if op.residual else 1 :]
+
+    def call(**keywords: Any) -> list[Any]:
+        return list(kernel(inputs.x, y, constants, op.eps, **keywords))[0 if op.residual else 1 :]
+
+    if not op.target.sharded:
+        return call
+    sharded = functools.partial(call, out_memory_config=op.target.build(device, op.shape))
+    _require_same_bits(sharded, call)
+    return sharded
+
+
+def _require_same_bits(sharded: Callable[[], list[Any]], interleaved: Callable[[], list[Any]]) -> None:
+    got, wanted = ([ttnn.to_torch(output) for output in call()] for call in (sharded, interleaved))
+    for name, a, b in zip(("sum", "out")[-len(got) :], got, wanted, strict=True):
+        if differing := int((~a.isclose(b, rtol=0, atol=0, equal_nan=True)).sum()):
+            raise Rejected(
+                "not_identical",
+                f"{differing:,} elements of {name} differ between its sharded and its interleaved result",
+            )
 
 
 # Keywords of `Space.variant`.

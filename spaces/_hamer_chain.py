@@ -13,7 +13,7 @@ from typing import Any
 import _hamer_addln as fused
 
 from autotune import Config, Input, OneOf, Output, Space, divisors, new_space, stored
-from autotune.lazy import torch
+from autotune.lazy import torch, ttnn
 from autotune.ops import layernorm, linear
 from autotune.ops.layernorm import Norm, Plan, as_held, emulate, estimate, norm_of, program, recipe, roofline
 
@@ -106,6 +106,26 @@ def then_matmul(first: Callable[[], list[Any]], device: Any, inputs: Config, c: 
         return [*kept, linear.run(steps, normed)]
 
     return call
+
+
+def norm_alone(device: Any, inputs: Config, c: Config) -> Callable[[], list[Any]]:
+    """ttnn's add and norm, without the move to where the matmul reads."""
+    plan = as_held(norm(c, c.residual_memory), getattr(c, "subblock_w", 0))
+    return program(plan, device, inputs)
+
+
+def matmul_alone(device: Any, inputs: Config, c: Config) -> Callable[[], Any]:
+    """The matmul on a copy of `x`, which stands for the normed tensor."""
+    op = handing_over(c)
+    interleaved = ttnn.to_memory_config(inputs.x, ttnn.DRAM_MEMORY_CONFIG)
+    ready = ttnn.to_memory_config(interleaved, op.target.build(device, op.shape))
+    return then_matmul(lambda: [ready], device, inputs, c)
+
+
+def beside_matmul(first: Callable[[], Any], device: Any, inputs: Config, c: Config) -> Callable[[], Any]:
+    """`first`, and then a matmul that does not depend on it."""
+    matmul = matmul_alone(device, inputs, c)
+    return lambda: (first(), matmul())
 
 
 def _subblock_widths(p: Config) -> list[int]:

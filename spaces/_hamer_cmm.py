@@ -15,6 +15,7 @@ from autotune.lazy import torch, ttnn
 from autotune.ops.linear import Plan, declaration, estimate, linear_of, numerics, peak_bytes, plan_of, spell
 
 DRAM_LATENCY_US = 0.5
+USUAL_PAIRS, USUAL_KB = 3, 16
 LIBRARY = declaration("mcast2d")
 
 
@@ -62,19 +63,29 @@ def other_changes(c: Config) -> list[str]:
     return [] if out_memory(c) == wanted else [f"move the result to {wanted}"]
 
 
+def usual_config(p: Config) -> Config | None:
+    """The prefetch that the model uses, cut down to fit a smaller problem; None if the kernel cannot run."""
+    if not _supported(p) or tiles(p.k) < 2:
+        return None
+    pairs = min(USUAL_PAIRS, tiles(p.k) // 2)
+    kb = max(kb for kb in divisors(tiles(p.k)) if kb <= USUAL_KB and 2 * pairs * kb <= tiles(p.k))
+    return p.replace(pairs=pairs, kb=kb, grid_x=_usual_side(p, 0), grid_y=_usual_side(p, 1))
+
+
+def _allowed_sides(p: Config, axis: int) -> list[int]:
+    total, limit = ((tiles(p.n), p.hw.grid_x), (tiles(p.m), p.hw.grid_y))[axis]
+    return [side for side in divisors(total)[::-1] if side <= limit]
+
+
+def _usual_side(p: Config, axis: int) -> int:
+    target, allowed = linear_of(p).target, _allowed_sides(p, axis)
+    held = target.rectangle[axis] if target.kind == "block" and target.rectangle else None
+    return held if held in allowed else allowed[0]
+
+
 def _grid_sides(axis: int) -> OnRequest:
     """The side of the output's shard grid, or on request any that divides the result evenly."""
-
-    def allowed(p: Config) -> list[int]:
-        total, limit = ((tiles(p.n), p.hw.grid_x), (tiles(p.m), p.hw.grid_y))[axis]
-        return [side for side in divisors(total)[::-1] if side <= limit]
-
-    def usual(p: Config) -> int:
-        target = linear_of(p).target
-        held = target.rectangle[axis] if target.kind == "block" and target.rectangle else None
-        return held if held in allowed(p) else allowed(p)[0]
-
-    return OnRequest(usual, allowed)
+    return OnRequest(lambda p: _usual_side(p, axis), lambda p: _allowed_sides(p, axis))
 
 
 def _supported(p: Config) -> bool:
@@ -116,7 +127,12 @@ DECLARATION: dict[str, Any] = {
     "grid_x": _grid_sides(0),
     "grid_y": _grid_sides(1),
     "weight_dtype": LIBRARY["weight_dtype"],
-    "where": (_supported, lambda k, pairs, kb: 2 * pairs * kb <= tiles(k), _fits_l1),
+    "where": (
+        _supported,
+        lambda pairs, lookahead: pairs >= 0 and lookahead >= 1,
+        lambda k, pairs, kb: 2 * pairs * kb <= tiles(k),
+        _fits_l1,
+    ),
     "estimate": _estimate,
     "calibrated": False,
     "emulate": _emulate,

@@ -8,7 +8,7 @@ from typing import Any
 
 import _hamer_addln as fused
 
-from autotune import import_named
+from autotune import divisors, import_named, tiles
 from autotune.ops.layernorm import layernorm_space, norm_of
 
 KERNELS = "hamer.tt_kernels"
@@ -36,3 +36,14 @@ def entry(p: Any) -> str:
 def add_layernorm(device: Any, inputs: Any, c: Any) -> Callable[[], Any]:
     tk = import_named(KERNELS)
     return fused.program(tk.add_layernorm, tk.addln_constants, norm_of(c), device, inputs)
+
+
+@space.probe
+def add_layernorm_sharded(device: Any, inputs: Any, c: Any) -> Callable[[], Any] | None:
+    """The model's kernel writing up to 8 width shards. It fails unless they hold its interleaved bits."""
+    cores = max(count for count in divisors(tiles(c.width)) if count <= 8)
+    op = norm_of(c.problem.replace(out_memory=f"width:{cores}"))
+    if KERNELS not in c.modules or not fused.supported(op):
+        return None
+    tk = import_named(KERNELS)
+    return fused.program(tk.add_layernorm, tk.addln_constants, op, device, inputs)

@@ -41,3 +41,32 @@ def add_layernorm(device: Any, inputs: Any, c: Any) -> Callable[[], Any]:
     tk = import_named(KERNELS)
     first = fused.program(tk.add_layernorm, tk.addln_constants, chain.handing_over(c), device, inputs)
     return chain.then_matmul(first, device, inputs, c)
+
+
+@space.probe
+def qkv_alone(device: Any, inputs: Any, c: Any) -> Callable[[], Any]:
+    """The matmul, on an input that is already where it reads it."""
+    return chain.matmul_alone(device, inputs, c)
+
+
+@space.probe
+def add_layernorm_alone(device: Any, inputs: Any, c: Any) -> Callable[[], Any] | None:
+    """The model's kernel, writing where the matmul reads."""
+    op = chain.handing_over(c)
+    if KERNELS not in c.modules or not fused.supported(op):
+        return None
+    tk = import_named(KERNELS)
+    return fused.program(tk.add_layernorm, tk.addln_constants, op, device, inputs)
+
+
+@space.probe
+def add_layernorm_beside_qkv(device: Any, inputs: Any, c: Any) -> Callable[[], Any] | None:
+    """The model's kernel, and then a matmul that does not read its result."""
+    first = add_layernorm_alone(device, inputs, c)
+    return None if first is None else chain.beside_matmul(first, device, inputs, c)
+
+
+@space.probe
+def library_norm_beside_qkv(device: Any, inputs: Any, c: Any) -> Callable[[], Any]:
+    """ttnn's add and norm, left on their shards, and then a matmul that does not read their result."""
+    return chain.beside_matmul(chain.norm_alone(device, inputs, c), device, inputs, c)

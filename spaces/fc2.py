@@ -24,6 +24,7 @@ space = linear_space(
 
 # The output is sharded 10x6, so a core has 1x4 tiles. in0_block_w is inferred from cmm's kb.
 space.baseline(lambda p: guess("mcast2d", p, in0_block_w=16))
+space.entry(lambda: "fc2")
 
 
 def arguments(c: Any) -> dict[str, Any]:
@@ -64,3 +65,24 @@ def cmm(device: Any, inputs: Any, c: Any) -> Callable[[], Any]:
         *prefetch.last_steps(c, device),
     ]
     return lambda: run(steps, inputs.x)
+
+
+@space.probe
+def gelu_alone(device: Any, inputs: Any, c: Any) -> Callable[[], Any] | None:
+    """The GELU without the matmul that follows it."""
+    if not c.gelu_before:
+        return None
+    gelu = (import_named(KERNELS) if KERNELS in c.modules else ttnn).gelu
+    return lambda: gelu(inputs.x, memory_config=inputs.x.memory_config())
+
+
+@space.probe
+def gelu_with_prefetch(device: Any, inputs: Any, c: Any) -> Callable[[], Any] | None:
+    """What the prefetch adds to the GELU. Beside one of ttnn's matmuls, it is the model's usual prefetch."""
+    chosen = c if c.variant == "cmm" else prefetch.usual_config(c)
+    if KERNELS not in c.modules or chosen is None or not chosen.pairs:
+        return None
+    tk, columns = import_named(KERNELS), tiles(c.n) // chosen.grid_x
+    w = tk.CmmWeight(inputs.host.w, device, chosen.grid_x, columns, chosen.kb, getattr(ttnn, c.weight_dtype))
+    ahead = tk.CmmPrefetch(device, chosen.grid_x, chosen.grid_y, w, chosen.pairs)
+    return lambda: tk.gelu(inputs.x, memory_config=ttnn.L1_MEMORY_CONFIG, prefetch=ahead)

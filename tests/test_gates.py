@@ -8,10 +8,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autotune import Output
+from autotune import Baseline, Output
+from autotune.device.estimate import EstimateRunner
 from autotune.device.worker.tracing import Repeats, time_replays
+from autotune.hardware import hardware
+from autotune.ops.attention import attention_space
+from autotune.ops.layernorm import layernorm_space
 from autotune.space.gates import Checker, Limits, Rejected, anchor_of, assess
-from autotune.space.outcome import Outcome
+from autotune.space.location import locate
+from autotune.space.outcome import Outcome, describe_outputs
+from autotune.space.task import Task
 from autotune.tuning.contest import Contest, finalists
 
 
@@ -115,3 +121,47 @@ def test_the_finals_find_a_gain_smaller_than_the_noise(seed):
 def test_finalists_are_the_top_three_and_all_within_noise():
     assert finalists({"d": 400, "a": 100, "b": 200, "c": 300}) == list("abc")
     assert finalists({"a": 100, "b": 101, "c": 102, "d": 110, "e": 150}) == list("abcd")
+
+
+def test_an_outputs_own_gate_holds_whatever_the_runs_gate_is():
+    reference = gaussian()
+    outputs = {gate: Output(reference.double(), gate=gate) for gate in ("exact", "accurate")}
+    checker = Checker({"normal": outputs})
+    checker.baseline = {"normal": [reference, reference]}
+    nudged = reference.clone()
+    nudged[3, 5] += 2**-10
+
+    def assessed(results, gate):
+        figures = checker.figures("normal", results)
+        return assess(Outcome(figures=figures, complete=True), Limits(0.999, 2.0), gate)[0]
+
+    assert assessed([nudged, reference], "accurate") == "not_identical"
+    assert assessed([reference, nudged], "exact") == "ok"
+    lines = describe_outputs(checker.figures("normal", [nudged, reference]))
+    assert "absolute error max 0.0009766, mean 9.537e-07" in lines[0]
+    assert "1 of 1,024 elements differ from the baseline by up to 0.0009766" in lines[1]
+
+
+@given(st.integers(0, 2), st.integers(0, 39), st.integers(0, 99))
+def test_a_wrong_element_is_found_in_its_tile(batch, row, column):
+    wrong = torch.zeros(3, 40, 100, dtype=torch.bool)
+    wrong[batch, row, column] = True
+    assert locate(wrong) == f"tile (row, column) {2 * batch + row // 32, column // 32}"
+
+
+@pytest.mark.parametrize(
+    ("space", "config"),
+    [
+        (layernorm_space(width=384), Baseline("interleaved", {"legacy_rsqrt": True})),
+        (layernorm_space(width=384), Baseline("interleaved", {"legacy_reduction": True})),
+        (
+            attention_space(heads=1, q_len=96),
+            Baseline("prefill", {"k_chunk_size": 32, "exp_approx_mode": False}),
+        ),
+    ],
+)
+def test_the_emulation_does_not_call_other_arithmetic_identical(space, config):
+    task, limits = Task(space, hardware()), Limits(0.999, 2.0)
+    runner = EstimateRunner(task, {})
+    runner.anchor(task.complete(Baseline("default")), limits)
+    assert assess(runner.evaluate(task.complete(config), limits, None), limits, "exact")[0] == "not_identical"

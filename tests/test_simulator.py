@@ -9,7 +9,12 @@ from autotune.device.cards import present_cards, take_folder
 from autotune.device.disk import build_keys, cache_bytes
 from autotune.device.job import Job
 from autotune.device.runner import DeviceRunner, Supervision
+from autotune.hardware import hardware
+from autotune.space.declare import Baseline
+from autotune.space.gates import Limits, assess
+from autotune.space.loader import load_space
 from autotune.space.pool import Candidate
+from autotune.space.task import Task
 
 SPACE = """
 import torch, ttnn
@@ -203,3 +208,39 @@ def test_a_config_compiled_ahead_adds_nothing_to_the_cache_when_it_runs(run, mon
     finally:
         runner.rest()
         slot.release()
+
+
+PADDED = """
+import ttnn
+from autotune.ops.linear import linear_space
+
+space = linear_space(m=32, k=40, n=32, in_memory="l1")
+
+
+@space.variant()
+def frees(device, inputs, config):
+    return lambda: (ttnn.matmul(inputs.x, inputs.w), ttnn.deallocate(inputs.x))[0]
+"""
+
+
+@pytest.mark.sim
+def test_a_matmul_that_sums_its_padding_or_frees_its_input_is_refused(run, monkeypatch):
+    monkeypatch.chdir(run.folder)
+    path, slot, limits = run.write("padded.py", PADDED), take_folder("sim"), Limits(0.999, 2.0)
+    task = Task(load_space(path), hardware(grid="8x6"))
+    runner = DeviceRunner(Job(path, "sim", grid="8x6"), slot, Supervision(threading.Event(), print))
+    try:
+        runner.open()
+        assert assess(runner.anchor(task.complete(Baseline("default")), limits), limits, "exact") == (
+            "ok",
+            "",
+        )
+        minimal, mcast2d, frees = (
+            assess(runner.evaluate(task.complete(Baseline(variant)), limits, None), limits, "exact")
+            for variant in ("minimal", "mcast2d", "frees")
+        )
+    finally:
+        slot.release()
+    assert minimal[0] == "inaccurate" and "on the dirty_padding inputs" in minimal[1]
+    assert mcast2d == ("ok", "")
+    assert frees == ("unstable", "it deallocates its input x")

@@ -95,7 +95,9 @@ class Trial:
             # The set-up must outlive the capture, which would swallow the freeing of its tensors.
             graph = ttnn.graph.end_graph_capture()
             self.bench.device.clear_program_cache()  # programs cached by such a capture are spoilt
-        needed, room = ttnn.graph.extract_resource_usage_per_core(graph).peak_cb, self.bench.task.hw.l1_bytes
+        usage, room = ttnn.graph.extract_resource_usage_per_core(graph), self.bench.task.hw.l1_bytes
+        # From ttnn 0.81 some ops have dataflow buffers in place of circular ones.
+        needed = max(usage.peak_cb, getattr(usage, "peak_dataflow_buffer", 0))
         if needed > room:
             raise Rejected(
                 "l1_overflow", f"its circular buffers need {needed:,} B of L1, and a core has {room:,}"

@@ -12,6 +12,8 @@ from autotune.ops.attention.problem import visible
 from autotune.ops.family import multiplied
 from autotune.space.rounding import stored
 
+APPROX_ERROR = 2**-9  # about what `exp_approx_mode` costs the factor that rescales earlier chunks
+
 
 def numerics(plan: Plan) -> Hashable:
     """Equal for configs that are expected to give equal bits."""
@@ -36,7 +38,8 @@ def emulate(plan: Plan, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask:
         scores.split(plan.k_chunk_size, -1), v.split(plan.k_chunk_size, -2), strict=True
     ):
         higher = torch.maximum(peak, chunk.amax(-1, keepdim=True))
-        weights, decay = held(_fast_exp(chunk - higher)), stored((peak - higher).exp(), "bfloat16")
+        weights = held(_fast_exp(chunk - higher))
+        decay = stored((peak - higher).exp() * (1 - APPROX_ERROR * plan.exp_approx_mode), "bfloat16")
         total = held(total * decay + weights.sum(-1, keepdim=True))
         result = stored(result * decay + multiplied(weights, values, fidelity, torch.matmul), "bfloat16")
         peak = higher

@@ -12,6 +12,9 @@ from autotune.ops.layernorm.problem import affine
 from autotune.space.params import Config
 from autotune.space.rounding import stored
 
+# About how far the older reciprocal root is off, by whether sums are in fp32.
+LEGACY_RSQRT_ERROR = {True: 2**-11, False: 2**-9}
+
 
 def numerics(plan: Plan) -> Hashable:
     """Equal for configs that are expected to give equal bits. A row's parts are summed core by core."""
@@ -35,6 +38,8 @@ def emulate(plan: Plan, inputs: Config) -> list[torch.Tensor]:
         return held(multiplied(b, a, fidelity, torch.mul))
 
     def mean(values: torch.Tensor) -> torch.Tensor:
+        if plan.legacy_reduction:  # it does not reduce in fp32
+            values = stored(values, "bfloat16")
         sums = [held(piece.sum(-1, keepdim=True) / op.width) for piece in values.split(part, -1)]
         return held(torch.stack(sums).sum(0))
 
@@ -42,7 +47,10 @@ def emulate(plan: Plan, inputs: Config) -> list[torch.Tensor]:
     if op.residual:
         x = stored(x + inputs.y, op.in_dtype) if op.keep_sum else held(x + inputs.y)
     centred = held(x - mean(x)) if op.op == "layer_norm" else x
-    result = times(centred, held((mean(times(centred, centred)) + op.eps).rsqrt()))
+    scale = (mean(times(centred, centred)) + op.eps).rsqrt()
+    if plan.legacy_rsqrt:
+        scale = scale * (1 - LEGACY_RSQRT_ERROR[plan.compute.fp32_acc])
+    result = times(centred, held(scale))
     weight, bias = affine(op, inputs)
     result = stored((times(result, weight) if op.weight else result) + bias, op.in_dtype)
     return [x, result] if op.adds_first else [result]
