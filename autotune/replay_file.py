@@ -10,6 +10,7 @@ import math
 import os
 import re
 import statistics
+import unicodedata
 from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -108,7 +109,7 @@ class _ColumnReader:
     def _parse(self, text: str) -> Value:
         if text.startswith("'"):
             return text[1:]
-        text = text.strip()
+        text = unicodedata.normalize("NFC", text.strip())
         if self._name != "variant":
             if text.lower() in ("true", "false"):
                 return text.lower() == "true"
@@ -160,7 +161,8 @@ def _read_rows(table: CsvFile) -> tuple[dict[str, _Column], list[Recorded]]:
     for key, index in where.items():
         if key not in ("status", "latency_us", "reason", *_NOTES):
             field = "op" in where and key in _LINEAR_FIELDS
-            known = field or key in (*_OWN_COLUMNS, *_TTNN_CASE, "variant")
+            in_words = "op" in where and " " in named[index]
+            known = field or in_words or key in (*_OWN_COLUMNS, *_TTNN_CASE, "variant")
             name = _TTNN_CASE.get(key, key) if recased or known else named[index].removeprefix("'")
             columns[name] = index, _ColumnReader(table, key, field)
     results: list[Recorded] = []
