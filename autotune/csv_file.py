@@ -27,7 +27,7 @@ SAMPLE_ROWS = 1000
 
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GAPS = " '\u2019\xa0\u202f\u2009"
-_TO_ASCII = {0x2212: "-", **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}  # full-width forms
+_TO_ASCII = {0x2212: ord("-"), **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}  # full-width forms
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other}{_GAPS}])(\d{{2,3}}\2)*\d{{3}})"

@@ -6,7 +6,7 @@ import pytest
 from spaces_simulated import GRID, task_of
 from support import ROOT, Commands
 
-from autotune.space.released_hash import released_hash
+from autotune.space.fingerprint import fingerprints
 
 EXAMPLE = ROOT / "examples" / "add_relu"
 WAIT = "cb_wait_front(CB_OUT, BATCH);"
@@ -59,14 +59,12 @@ def test_a_batch_must_divide_a_row():
     assert {pool[row].params["batch"] for row in range(len(pool))} == {1, 2}
 
 
-def test_editing_the_kernel_changes_the_fingerprint(tmp_path, monkeypatch):
+def test_editing_the_kernel_changes_the_fingerprint(tmp_path):
     folder = shutil.copytree(EXAMPLE, tmp_path / "example")
-    monkeypatch.syspath_prepend(folder)
-    setup = task_of(folder / "add_relu.py").variant("fused").setup
-    before = released_hash([setup])
-    assert released_hash([setup]) == before
+    before = fingerprints(task_of(folder / "add_relu.py").space)
     (folder / "kernel.cpp").write_text((folder / "kernel.cpp").read_text().replace("relu_tile(i);", ""))
-    assert released_hash([setup]) != before
+    after = fingerprints(task_of(folder / "add_relu.py").space)
+    assert [name for name in before if before[name] != after[name]] == ["fused"]
 
 
 def test_the_tutorial_shows_the_example_as_it_is():

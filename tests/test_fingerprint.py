@@ -245,6 +245,28 @@ def test_code_is_followed_however_the_variant_is_made(folder, body):
     assert of(body) == of(body.replace("60", "60, 70")) != of(body.replace("11", "12"))
 
 
+@pytest.mark.parametrize(
+    ("top", "body", "name", "counts"),
+    [
+        ("import patches", "0", "patches.py", True),
+        ("from importlib import import_module", "import_module(f'net.{us}')", "net/fast.py", True),
+        ("import runpy", "runpy.run_path('tools/make.py')", "tools/make.py", True),
+        ("import sys; sys.path.append('lib')", "__import__('far')", "lib/far.py", True),
+        ("import os", "os.path.join('cpp', us + '.cpp')", "cpp/deep/any.cpp", True),
+        ("", "open('scale.txt').read()", "scale.txt", True),
+        ("", "open('out/' + 'k.cpp', 'w').write(open('k.cpp').read())", "k.cpp", True),
+        ("", "open('made.cpp', 'w').write('')", "made.cpp", False),
+        ("def note(name): open(name, 'a')", "note('calls.txt')", "calls.txt", False),
+        ("import numpy\nCACHE = 'cache.npy'", "numpy.save(CACHE, numpy.load(CACHE))", "cache.npy", False),
+    ],
+)
+def test_what_code_reads_counts_and_what_it_writes_does_not(folder, top, body, name, counts):
+    write(folder, {"k.py": tiny(f"@space.variant\ndef v(us):\n    return {body}", top), name: "N = 1"})
+    before = fingerprints(loaded(folder, "k.py"))
+    edit(folder / name, "1", "2")
+    assert (fingerprints(loaded(folder, "k.py")) != before) == counts
+
+
 def test_a_module_runs_as_it_was_hashed(folder):
     body = "@space.variant\ndef v(*_):\n    import _lazy, shared.part\n    return _lazy.N, shared.part.N"
     write(folder, {"s/k.py": tiny(body), "s/_lazy.py": "N = 1", "shared/part.py": "N = 1"})

@@ -72,6 +72,11 @@ class Statements:
                 self._binders.setdefault(name, []).append(index)
         self._imported = {name for name in self._binders if self._bound_by(name, Import)}
         self._alters = [self._altered_by(node) for node in self._all]
+        used = _names(self._tree)
+        # Imports whose names the file never mentions are there for their effects.
+        self.idle_imports = [
+            node for node in self._all if isinstance(node, Import) and used.isdisjoint(_bound(node))
+        ]
 
     def function(self, code: CodeType) -> tuple[list[ast.AST], set[str]]:
         """A function's tree without its decorators, and the global names that it reads."""
@@ -91,15 +96,12 @@ class Statements:
 
         With `everything`, also all that goes into the declarations of the space.
         """
-        used = {name for read in self._reads for name in read}
         chosen = {
             index
-            for index, node in enumerate(self._all)
-            if self._alters[index] & self._imported
-            or (isinstance(node, Import) and self._is_for_its_effects(node, used))
-            or (everything and self._declares(index))
+            for index, altered in enumerate(self._alters)
+            if altered & self._imported or (everything and self._declares(index))
         }
-        wanted = {*names} if everything else {*names} - self.spaces
+        wanted = {*names, "*", "__getattr__"} - self.spaces
         while True:
             size = len(chosen), len(wanted)
             wanted |= {name for index in chosen for name in self._reads[index]} - self.spaces
@@ -109,11 +111,6 @@ class Statements:
                 chosen = set(range(len(self._all)))
             if size == (len(chosen), len(wanted)):
                 return excerpt(sorted((self._all[index] for index in sorted(chosen)), key=_order))
-
-    def _is_for_its_effects(self, node: Import, used: set[str]) -> bool:
-        """`from x import *`, or the import of a helper that nothing here mentions."""
-        name = next(_bound(node))
-        return name == "*" or (isinstance(node, ast.Import) and name.startswith("_") and name not in used)
 
     def _declares(self, index: int) -> bool:
         node = self._all[index]

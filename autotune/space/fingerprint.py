@@ -73,7 +73,10 @@ class Code:
         self.environment = dict(os.environ)
 
         data = [space.hooks.get(name) for name in DATA_HOOKS]
-        shared = [*data, tuple(sorted(space.in_place)), tuple(sorted(space.opened_with.items()))]
+        files = [
+            item for item in space.fields.values() if isinstance(item, str) and item.endswith(KERNEL_SUFFIXES)
+        ]
+        shared = [*data, *files, tuple(sorted(space.in_place)), tuple(sorted(space.opened_with.items()))]
         self._roots = {
             name: (roots_of([*shared, *_parts(variant)], namespace, space.from_cells), variant.needs)
             for name, variant in space.variants.items()
@@ -159,7 +162,9 @@ class _Reach:
             path not in self._wanted or names - self._wanted[path]
         ):
             wanted = self._wanted[path] = self._wanted.get(path, set()) | names
-            found = self._code.statements(path).needed_for(wanted, everything="*" in wanted)
+            statements = self._code.statements(path)
+            self._follow(mentions(statements.idle_imports), path, Place(path.parent, path.parent))
+            found = statements.needed_for(wanted, everything="*" in wanted)
             digest = self._excerpt(path, found, at_load=True)
             if self._wanted[path] is wanted:  # else a cycle of imports has asked for more meanwhile
                 self._excerpts[path] = digest

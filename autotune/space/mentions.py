@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+
+from autotune.space.assets import KERNEL_SUFFIXES
 
 # Code that uses one of these may import a module that a string names.
 IMPORTERS = {"import_module", "import_named", "__import__", "run_module", "__all__"}
@@ -66,16 +68,32 @@ def named_modules(found: Mentions) -> Iterator[ImportOf]:
 
 def written(tree: ast.Module) -> set[str]:
     """The strings that name what a file's code writes, such as logs and caches. They are no input to it."""
+    writers = {
+        node.name for node in tree.body if isinstance(node, ast.FunctionDef) and _writes_to_argument(node)
+    }
+    found = _paths(tree, lambda call: call.args[:1] if _name(call) in writers else _write_targets(call))
+    # A kernel's source that is read too is a template, and what is written has only its name.
+    return found - {name for name in _paths(tree, _read_targets) if name.endswith(KERNEL_SUFFIXES)}
+
+
+def _paths(tree: ast.Module, targets: Callable[[ast.Call], list[ast.expr]]) -> set[str]:
+    """The strings in the targets of the file's calls, also by way of variables."""
     found: set[str] = set()
     shared = _assignments(node for node in tree.body if not isinstance(node, ast.FunctionDef | ast.ClassDef))
     for statement in tree.body:
-        waiting = [target for node in ast.walk(statement) for target in _write_targets(node)]
+        waiting = [target for call in _calls(statement) for target in targets(call)]
         values = {**shared, **_assignments([statement])} if waiting else {}
         while waiting:
             named = mentions(ast.walk(waiting.pop()))
             found |= named.strings
             waiting += [values.pop(word) for word in named.words if word in values]
     return found
+
+
+def _writes_to_argument(function: ast.FunctionDef) -> bool:
+    targets = [target for call in _calls(function) for target in _write_targets(call)]
+    words = mentions(node for target in targets for node in ast.walk(target)).words
+    return any(argument.arg in words for argument in function.args.args[:1])
 
 
 def _assignments(statements: Iterable[ast.stmt]) -> dict[str, ast.expr]:
@@ -89,22 +107,34 @@ def _assignments(statements: Iterable[ast.stmt]) -> dict[str, ast.expr]:
     }
 
 
-def _write_targets(node: ast.AST) -> list[ast.expr]:
-    if not isinstance(node, ast.Call):
-        return []
-    name = node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
-    receiver = [node.func.value] if isinstance(node.func, ast.Attribute) else []
-    if name in WRITING_METHODS:
-        return receiver
-    if name == "open":
-        arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
-        modes = [str(item.value) for item in arguments if isinstance(item, ast.Constant)]
-        return (
-            [*receiver, *node.args[:1]]
-            if any(re.fullmatch(r"([wax]|rb?\+)[bt+]*", mode) for mode in modes)
-            else []
-        )
+def _write_targets(call: ast.Call) -> list[ast.expr]:
+    name = _name(call)
+    if name in WRITING_METHODS or (name == "open" and _opens_to_write(call)):
+        return [*_receiver(call), *(call.args[:1] if name == "open" else ())]
     if WRITING_FUNCTIONS.fullmatch(name):
         # torch and safetensors take the data first, and numpy the path.
-        return node.args[:1] if ast.unparse(node.func).startswith(("np.", "numpy.")) else node.args[-1:]
+        return call.args[:1] if ast.unparse(call.func).startswith(("np.", "numpy.")) else call.args[-1:]
     return []
+
+
+def _read_targets(call: ast.Call) -> list[ast.expr]:
+    reads = _name(call) in ("read_text", "read_bytes", "open") and not _opens_to_write(call)
+    return [*_receiver(call), *call.args[:1]] if reads else []
+
+
+def _opens_to_write(call: ast.Call) -> bool:
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    modes = [str(item.value) for item in arguments if isinstance(item, ast.Constant)]
+    return any(re.fullmatch(r"([wax]|rb?\+)[bt+]*", mode) for mode in modes)
+
+
+def _calls(tree: ast.AST) -> list[ast.Call]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+
+
+def _name(call: ast.Call) -> str:
+    return call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
+
+
+def _receiver(call: ast.Call) -> list[ast.expr]:
+    return [call.func.value] if isinstance(call.func, ast.Attribute) else []
