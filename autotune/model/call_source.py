@@ -46,7 +46,7 @@ def _source(value: Any, width: int) -> str:
         function = "call" if "args" in value else "const"
         return _applied(function, [value["ttnn"], *value.get("args", ())], value.get("kwargs", {}), width)
     if isinstance(value, dict):
-        items = [f"{json.dumps(name)}: {_source(item, width - 4)}" for name, item in value.items()]
+        items = [f"{_source(name, width)}: {_source(item, width - 4)}" for name, item in value.items()]
         return _enclosed("{", items, "}", width)
     if isinstance(value, list | tuple):
         items = [_source(item, width - 4) for item in value]
@@ -55,7 +55,7 @@ def _source(value: Any, width: int) -> str:
         return _enclosed("(", items, ")", width, single=",")
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
-    return json.dumps(value) if isinstance(value, str) else repr(value)
+    return json.dumps(value) if isinstance(value, str) and value.isascii() else ascii(value)
 
 
 def _is_name(text: str) -> bool:

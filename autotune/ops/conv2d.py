@@ -33,9 +33,11 @@ MAX_BLOCK = 32  # tiles of `act_block_h_override`
 
 
 def knobs(recorded: Call, hw: Hardware) -> Knobs:
+    """`act_block_w_div` is left out: a value that does not suit ends the process in a division by zero."""
     own, out = _settings(recorded), recorded.outputs[0]
     share = tiles(out.shards.shape[0]) if out.shards else MAX_BLOCK
-    heights = [TILE * height for height in divisors(share) if height <= MAX_BLOCK]
+    most = min(MAX_BLOCK, tiles(out.size // out.shape[-1]))
+    heights = [TILE * height for height in divisors(share) if height <= most]
     # A sharded input decides the layout, unless the model lets ttnn shard it anew.
     free = not recorded.tensors[X].shards or recorded.members("conv_config").get("reshard_if_not_optimal")
 
@@ -47,9 +49,6 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
         "full_inner_dim": where("BLOCK_SHARDED", "full_inner_dim"),
         "enable_activation_reuse": where("HEIGHT_SHARDED", "enable_activation_reuse"),
         "act_block_h_override": [own["act_block_h_override"], 0, *heights],
-        "act_block_w_div": lambda shard_layout: (
-            [own["act_block_w_div"], *((1, 2, 4) if shard_layout == "WIDTH_SHARDED" else ())]
-        ),
         **{name: [own[name], not own[name]] for name in FLAGS},
     }
 
@@ -204,7 +203,7 @@ def _window(recorded: Call) -> list[int]:
 
 def _settings(recorded: Call) -> dict[str, Any]:
     """The model's value of each knob."""
-    unset = {**PREPARING, "act_block_h_override": 0, "act_block_w_div": 1, **dict.fromkeys(FLAGS, False)}
+    unset = {**PREPARING, "act_block_h_override": 0, **dict.fromkeys(FLAGS, False)}
     return {name: word(recorded.members("conv_config").get(name, value)) for name, value in unset.items()}
 
 
@@ -229,7 +228,7 @@ OP = Op(
     knobs,
     patch,
     reference,
-    numerics=lambda recorded, params: tuple(params[name] for name in (*PREPARING, "act_block_w_div")),
+    numerics=lambda recorded, params: tuple(params[name] for name in PREPARING),
     changes=changes,
     inputs=inputs,
     activations=(X,),

@@ -103,6 +103,8 @@ def _declare(space: Space, call: Call, op: Op, token: str, name: str, knobs: Kno
     rules: dict[str, Any] = {"where": allowed, "changes": changes} if knobs else {}
     if knobs and op.numerics:
         rules["numerics"] = numerics
+    if estimate := op.estimate:
+        rules["estimate"] = lambda c: estimate(call, params(c))
     recipe = _pinned(lambda c: {"keywords": patch(c)}, token, op.patch if knobs else None)
     space.variant(name, **knobs, **rules, recipe=recipe)(_pinned(setup, token, op.launch))
 

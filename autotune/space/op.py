@@ -32,6 +32,8 @@ class Op:
     unsafe: whether a config is known to hang or to corrupt memory. It is never tried.
     numerics: equal for configs that are expected to give equal bits. It only orders the search.
     changes: what the model must change to run a config, beyond passing the patch.
+    estimate: microseconds, to order the search and to rank on the simulator. The baseline's only
+        parameter is `variant="model"`.
     inputs: torch tensors or `Input`s, for the arguments that Gaussian noise does not suit.
     identity_inputs: changes to drawn inputs, for a set on which only the bits are compared.
     activations: the tensors that change from call to call; by default the first. The first of them
@@ -52,6 +54,7 @@ class Op:
     unsafe: Callable[[Call, Params], bool] | None = None
     numerics: Callable[[Call, Params], Hashable] | None = None
     changes: Callable[[Call, Params], Sequence[str]] | None = None
+    estimate: Callable[[Call, Params], float] | None = None
     inputs: Callable[[Call], Tensors] | None = None
     identity_inputs: Callable[[Call, Tensors], Tensors] | None = None
     activations: tuple[str, ...] = ()

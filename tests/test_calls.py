@@ -1,0 +1,169 @@
+"""Spaces of recorded calls, and the lookup by call, as far as they need no ttnn."""
+
+import json
+import math
+from dataclasses import asdict, replace
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from autotune import Call, Op, TensorSpec, UsageError
+from autotune.device.job import Device, Job
+from autotune.hardware import hardware
+from autotune.model.call_source import call_source
+from autotune.ops import call_space, linear_space, stands_for
+from autotune.ops.registry import op_of
+from autotune.recipe import call, compute_config, const
+from autotune.space.fingerprint import fingerprints
+from autotune.space.loader import load_space
+from autotune.space.pool import Candidate
+from autotune.space.task import Task
+from autotune.tuning.planning import study_name
+
+HIFI = compute_config("HiFi4", fp32_acc=True, packer_acc=False, approx=False)
+SOFTMAX = Call(
+    "softmax", {"input_tensor": TensorSpec((64, 40))}, {"dim": -1}, chosen={"compute_kernel_config": HIFI}
+)
+BASELINE = Candidate("model", {})
+HEAD = (
+    "from autotune import Call, TensorSpec\nfrom autotune.ops import call_space\n"
+    "from autotune.recipe import call, const\n"
+)
+
+
+def configs(recorded, **options):
+    task = Task(call_space(recorded, **options), hardware())
+    pool, _ = task.valid_configs(task.space.variants)
+    return task, [pool[row] for row in range(len(pool))]
+
+
+def test_only_a_change_of_precision_asks_for_a_compute_config():
+    task, pool = configs(SOFTMAX)
+    assert task.recipe(BASELINE) == {"keywords": {}}
+    drop_ins = [item for item in pool if not task.changes(item, BASELINE)]
+    assert [item.params.get("dst_full_sync_en") for item in drop_ins] == [None, True]
+    assert {tuple(task.changes(item, BASELINE)) for item in pool} == {(), ("pass this compute config",)}
+    assert {item.params.get("math_fidelity") for item in pool} == {None, "HiFi4", "HiFi3", "HiFi2", "LoFi"}
+
+
+def test_a_program_config_comes_with_the_compute_config_that_ttnn_chose():
+    tensors = {"input_tensor_a": TensorSpec((64, 128)), "input_tensor_b": TensorSpec((256, 128))}
+    keywords = {"transpose_b": True, "core_grid": call("CoreGrid", x=2, y=1), "activation": "sigmoid"}
+    task, pool = configs(Call("linear", tensors, keywords, chosen={"compute_kernel_config": HIFI}))
+    patches = [task.recipe(item)["keywords"] for item in pool[1:] if not task.changes(item, BASELINE)]
+    assert len(patches) > 20
+    for patch in patches:
+        assert HIFI["kwargs"].items() <= patch["compute_kernel_config"]["kwargs"].items()
+        assert (patch["core_grid"], patch["activation"]) == (None, None)
+        assert "SIGMOID" in json.dumps(patch["program_config"])
+
+
+def test_a_convolution_stands_for_its_later_calls_and_says_what_needs_new_weights():
+    sizes = {"in_channels": 32, "out_channels": 32, "batch_size": 1, "kernel_size": [3, 3]}
+    on_host = TensorSpec((32, 32, 3, 3), layout="row_major", memory=None)
+    x, prepared = TensorSpec((1, 1, 64, 32)), TensorSpec((1, 1, 288, 32))
+    first = Call("conv2d", {"input_tensor": x, "weight_tensor": on_host}, sizes, (x, prepared))
+    task, pool = configs(first)
+    later = replace(first, tensors={"input_tensor": x, "weight_tensor": prepared})
+    assert [record["key"] for record in task.ask("calls_key")] == [first.key, later.key]
+    for item in pool[1:]:
+        keeps_layout = item.params["shard_layout"] == "auto"
+        assert task.changes(item, BASELINE) == (
+            [] if keeps_layout else ["prepare the weights with this config"]
+        )
+
+
+def test_the_call_and_the_revision_are_in_the_name_and_the_fingerprint(tmp_path):
+    def identities(recorded, ending=""):
+        (tmp_path / "s.py").write_text(f"{HEAD}space = call_space({call_source(recorded, 100)}{ending})\n")
+        space = load_space(tmp_path / "s.py")
+        name = study_name(
+            Task(space, hardware()), Job(space.path, "sim"), Device("blackhole", "12x10"), BASELINE
+        )
+        return name, fingerprints(space)["patched"]
+
+    def own_op(revision):
+        made = f"autotune.Op(('softmax',), lambda *_: {{}}, lambda *_: {{}}, revision={revision})"
+        (tmp_path / "_mine.py").write_text(f"import autotune\nmine = {made}\n")
+        return identities(SOFTMAX, ", op='_mine.py:mine'")
+
+    padded = replace(SOFTMAX, tensors={"input_tensor": TensorSpec((64, 40), padding=-math.inf)})
+    others = [identities(padded), identities(replace(SOFTMAX, keywords={"dim": 0})), own_op(1), own_op(2)]
+    assert identities(SOFTMAX) == identities(SOFTMAX, ", calls=7")
+    for column in zip(identities(SOFTMAX), *others, strict=True):
+        assert len(set(column)) == len(column)
+
+
+def test_a_familys_space_has_its_calls_padding_and_key_only_while_it_describes_the_call():
+    tensors = {"input_tensor_a": TensorSpec((64, 40), padding=0.5), "input_tensor_b": TensorSpec((40, 64))}
+    recorded = Call("matmul", tensors, {"compute_kernel_config": HIFI})
+    fields = {"weight_dtype": "bfloat16", "fidelity": "HiFi4", "packer_acc": False, "approx": False}
+    space = linear_space(m=64, k=40, n=64, **fields)
+    compute = {"math_fidelity": "HiFi4", "fp32_dest_acc_en": True, "packer_l1_acc": False}
+    space.baseline("default", source="model", reshard=False, fuse_activation=False, **compute)
+    stands_for(space, recorded)
+    task = Task(space, hardware())
+    assert {name: item.padding for name, item in task.ask("inputs").items()} == {"x": 0.5, "w": 0}
+    assert [record["key"] for record in task.ask("calls_key")] == [recorded.key]
+    assert Task(space, hardware(), {"fidelity": ["LoFi"]}).ask("calls_key") is None
+    space.baseline("mcast2d", source="model")
+    assert task.ask("calls_key") is None
+
+
+def test_the_reference_of_paged_decode_follows_the_page_table():
+    q, k, v = torch.randn(1, 1, 4, 32).double(), *torch.randn(2, 3, 2, 32, 32).double()
+    values = {"input_tensor_q": q, "input_tensor_k": k, "input_tensor_v": v}
+    values |= {"page_table_tensor": torch.tensor([[2, 0]]), "cur_pos_tensor": torch.tensor([40])}
+    specs = {name: TensorSpec(item.shape) for name, item in values.items()}
+    recorded = Call("transformer.paged_scaled_dot_product_attention_decode", specs)
+    keys, rows = (torch.cat([cache[2], cache[0]], 1)[None, :, :41] for cache in (k, v))
+    wanted = torch.nn.functional.scaled_dot_product_attention(q.transpose(1, 2), keys, rows, enable_gqa=True)
+    assert torch.allclose(op_of(recorded).reference(recorded, values), wanted)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: call_space(Call("add", SOFTMAX.tensors)), "takes no program, conv or compute config"),
+        (lambda: call_space(replace(SOFTMAX, tensors={"x": TensorSpec((2,), "int32")})), "values of x"),
+        (lambda: call_space(replace(SOFTMAX, tensors={"x": TensorSpec((2**16, 2**16))})), "the limit"),
+        (lambda: call_space(SOFTMAX, op="nowhere.py:op"), "no file of ops"),
+        (lambda: Op("softmax", dict, dict), "a tuple of names"),
+    ],
+)
+def test_what_cannot_be_a_space_is_refused_with_the_reason(make, message):
+    with pytest.raises(UsageError, match=message):
+        make()
+
+
+TEXT = st.text(max_size=8) | st.sampled_from(['"""', "\\", "class", "); raise SystemExit #"])
+RECIPES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | TEXT | TEXT.map(const),
+    lambda inner: (
+        st.lists(inner, max_size=30)
+        | st.builds(
+            lambda name, args, kwargs: call(name, *args, **kwargs),
+            TEXT,
+            st.lists(inner),
+            st.dictionaries(TEXT, inner),
+        )
+    ),
+    max_leaves=12,
+)
+
+
+@settings(max_examples=30)
+@given(
+    st.dictionaries(TEXT.filter(lambda name: name != "ttnn"), RECIPES, max_size=3), st.floats(allow_nan=False)
+)
+def test_any_call_comes_back_from_its_source_and_from_the_journal(keywords, padding):
+    tensors = {
+        "x": TensorSpec((7,), padding=padding),
+        "pages": TensorSpec((90,), "int32", values=[*range(90)]),
+    }
+    recorded = replace(SOFTMAX, tensors=tensors, keywords=keywords, outputs=(tensors["x"],), in_place=("x",))
+    names = {"Call": Call, "TensorSpec": TensorSpec, "call": call, "const": const}
+    assert eval(call_source(recorded, 60), names) == recorded
+    assert Call.from_data(json.loads(json.dumps(asdict(recorded)))) == recorded
