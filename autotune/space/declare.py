@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -155,7 +156,7 @@ class Space:
 
         def register(setup: Function) -> Function:
             key = name or setup.__name__
-            if key in self.variants and not self.from_cells:  # a cell may be run again
+            if key in self.variants and not self._may_redeclare:
                 raise UsageError(f"The variant {key!r} is declared twice.")
             self.variants[key] = Variant(
                 key,
@@ -181,7 +182,7 @@ class Space:
 
         It is timed with the baseline's config and with the winner's.
         """
-        if setup.__name__ in self.probes and not self.from_cells:
+        if setup.__name__ in self.probes and not self._may_redeclare:
             raise UsageError(f"The probe {setup.__name__!r} is declared twice.")
         self.probes[setup.__name__] = setup
         return setup
@@ -232,6 +233,11 @@ class Space:
     def entry(self, function: Function) -> Function:
         """Declare a rule for the key in the exported tables. The default is the space's name."""
         return self._hook("entry", function)
+
+    @property
+    def _may_redeclare(self) -> bool:
+        """A notebook's cell may be run again."""
+        return self.from_cells and hasattr(builtins, "get_ipython")
 
     def _hook(self, name: str, function: Function) -> Function:
         self.hooks[name] = function

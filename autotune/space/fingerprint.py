@@ -105,10 +105,12 @@ class _Reach:
         self._excerpts: dict[Path, str] = {}
         self._strings: dict[Place, set[str]] = {}
         self._outputs: set[str] = set()
+        self._unfollowed: list[tuple[Mentions, Place]] = []
+        self._imported: set[tuple[str, bool]] = set()
 
     def fingerprint(self, roots: Roots, needs: str | None) -> Fingerprint:
         code, parts = self._code, list(roots.tokens)
-        self._follow(roots.mentions, code.path, self._home)
+        self._follow(roots.mentions, self._home)
         if needs:
             self._import(ImportOf(needs), self._home)
         unexplained = roots.unexplained
@@ -116,22 +118,29 @@ class _Reach:
             digest = self._function(Path(function.co_filename).resolve(), function)
             parts.append(digest or "")
             unexplained |= digest is None
-        for path, name in roots.globals:
+        for path, name in sorted(roots.globals):
             self._use(path, {name})
         if unexplained:
             self._use(code.path, {"*"})
 
-        files: set[Path] = set()
-        while more := code.assets.named(self._strings, self._outputs) - files:
-            files |= more
-            for path in more - {code.path}:
-                if path.suffix == ".py":
-                    self._module(path, Place(path.parent, path.parent))
+        files = self._named_files()
         assets = [f"{path.name} {code.assets.digest(path)}" for path in files if path.suffix != ".py"]
         for group in (self._excerpts.values(), self._modules.values(), assets):
             parts += sorted(filter(None, group))
         read = {code.path, *files, *self._excerpts, *(path for path, text in self._modules.items() if text)}
         return Fingerprint(_hash(parts)[:16], read)
+
+    def _named_files(self) -> set[Path]:
+        """Follow the modules to their end, and on through the Python files that they name by path."""
+        while True:
+            while self._unfollowed:
+                self._follow(*self._unfollowed.pop())
+            files = self._code.assets.named(self._strings, self._outputs)
+            for path in sorted(files - {self._code.path}):
+                if path.suffix == ".py":
+                    self._module(path, Place(path.parent, path.parent))
+            if not self._unfollowed:
+                return files
 
     def _function(self, path: Path, function: Any) -> str | None:
         """None if its source cannot be found."""
@@ -163,8 +172,9 @@ class _Reach:
         ):
             wanted = self._wanted[path] = self._wanted.get(path, set()) | names
             statements = self._code.statements(path)
-            self._follow(mentions(statements.idle_imports), path, Place(path.parent, path.parent))
-            found = statements.needed_for(wanted, everything="*" in wanted)
+            self._follow(mentions(statements.idle_imports), Place(path.parent, path.parent))
+            borrowed = "space" in wanted and path != self._code.path  # the space is declared in a helper
+            found = statements.needed_for(wanted, everything="*" in wanted or borrowed)
             digest = self._excerpt(path, found, at_load=True)
             if self._wanted[path] is wanted:  # else a cycle of imports has asked for more meanwhile
                 self._excerpts[path] = digest
@@ -174,7 +184,7 @@ class _Reach:
         settings = dict(self._environment(found)) if at_load and path == self._code.path else {}
         named.strings.update(settings.values())
         self._outputs |= _whole(self._code.imports.read(path))[1]
-        self._follow(named, path, Place(path.parent, path.parent))
+        self._follow(named, Place(path.parent, path.parent))
         if {"variants", "hooks"} & named.words and path == self._code.path:
             self._use(path, {"*"})
         return _hash(
@@ -204,16 +214,16 @@ class _Reach:
                 f"{path.parent.name if path.stem == '__init__' else path.stem} {piece.digest}"
             )
             self._outputs |= outputs
-            self._follow(piece.mentions, path, place)
+            self._unfollowed.append((piece.mentions, place))
 
-    def _follow(self, named: Mentions, path: Path, place: Place) -> None:
+    def _follow(self, named: Mentions, place: Place) -> None:
         self._strings.setdefault(place, set()).update(named.strings)
         # Code that edits `sys.path` may import from any folder near it that it names.
         folders: tuple[Path, ...] = ()
         if {"sys", "path"} <= named.words:
             paths = {base / text for base in place.bases for text in ("", *named.strings)}
             folders = tuple(sorted(path for path in paths if os.path.isdir(path)))
-        for item in [*named.imports, *named_modules(named)]:
+        for item in sorted({*named.imports, *named_modules(named)}, key=str):
             self._import(item, place, folders)
 
     def _import(self, item: ImportOf, place: Place, folders: tuple[Path, ...] = ()) -> None:
@@ -226,6 +236,9 @@ class _Reach:
         if top in LIBRARIES or module in self._absent or name in self._absent:
             return
         specs = self._code.locate(name) or self._code.locate(name, (place.root, *folders))
+        if not specs or (name, bool(item.name)) in self._imported:
+            return
+        self._imported.add((name, bool(item.name)))
         for depth, spec in enumerate(specs):
             for path in _files_of(spec, every=item.name == "*" and depth == module.count(".")):
                 if not (is_own(path) or top in self._model_packages or path.parent == self._home.folder):
@@ -259,7 +272,7 @@ def _files_of(spec: ModuleSpec, every: bool) -> Iterator[Path]:
     if path := file_of_spec(spec):
         yield path
     for folder in spec.submodule_search_locations or () if every else ():
-        yield from (path.resolve() for path in Path(folder).glob("*.py"))
+        yield from (path.resolve() for path in sorted(Path(folder).glob("*.py")))
 
 
 def _place_of(path: Path) -> Place:

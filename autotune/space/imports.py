@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import importlib
 import os
 import sys
@@ -141,6 +142,7 @@ class Imports:
         return bool(specs) and file_of_spec(specs[-1]) == path and self.read(path) == source
 
 
+@functools.lru_cache(maxsize=4096)
 def is_own(path: Path) -> bool:
     """Whether a resolved path is the user's or a shipped space's, and not the tuner's or a library's."""
     if path.parent == SHIPPED:

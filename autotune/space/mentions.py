@@ -68,6 +68,8 @@ def named_modules(found: Mentions) -> Iterator[ImportOf]:
 
 def written(tree: ast.Module) -> set[str]:
     """The strings that name what a file's code writes, such as logs and caches. They are no input to it."""
+    if not any(map(_write_targets, _calls(tree))):
+        return set()
     writers = {
         node.name for node in tree.body if isinstance(node, ast.FunctionDef) and _writes_to_argument(node)
     }
