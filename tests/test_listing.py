@@ -117,3 +117,51 @@ def test_set_tries_a_value_outside_a_list():
 def test_a_bad_declaration_or_setting_names_its_cause(arguments, message):
     with pytest.raises(UsageError, match=message):
         listed(**arguments)
+
+
+def test_one_config_is_valid_just_where_it_is_listed():
+    space = Space(rows=6)
+    rules = (lambda a, b: a != b, lambda c: c.a < c.rows)
+    params = {"a": OnRequest(1, range(1, 8)), "b": lambda a: divisors(a), "absent": lambda: None}
+    space.variant("v", **params, where=rules)(lambda device, inputs, config: None)
+    pool, _ = Task(space, hardware(), {"a": [2, 3, 4, 5]}).valid_configs(["v"])
+    task = Task(space, hardware(), {"a": [2]})
+    for a, b in itertools.product(range(1, 10), repeat=2):
+        config = Candidate("v", {"a": a, "b": b})
+        assert (task.broken_constraint(config) is None) == (a != b and a < 6)
+        assert task.unlisted(config) == ["a"] * (a > 7) + ["b"] * bool(a % b)
+        assert (pool.find(config) is not None) == (
+            not task.broken_constraint(config) and not task.unlisted(config)
+        )
+    assert "a != b" in task.broken_constraint(Candidate("v", {"a": 2, "b": 2}))
+    assert "no variant w" in task.broken_constraint(Candidate("w", {}))
+    assert "no parameter z" in task.broken_constraint(Candidate("v", {"a": 2, "b": 1, "z": 1}))
+    assert "lacks the parameter b" in task.broken_constraint(Candidate("v", {"a": 2}))
+
+
+def test_the_drop_in_rows_are_those_with_no_changes_from_any_baseline():
+    space = Space()
+    params = {"key": ("matmul", "keywords", "mine"), "fidelity": (1, 2), "moves": (False, True)}
+    rules = {
+        "recipe": lambda key, fidelity: {key: 1, "compute": (fidelity,)},
+        "changes": lambda moves: ["move it"] * moves,
+    }
+    for name, more in {"plain": rules, "viewed": {**rules, "view": print}, "bare": {}}.items():
+        space.variant(name, **params, **more)(lambda device, inputs, config: None)
+    task = Task(space, hardware())
+    pool, _ = task.valid_configs(space.variants)
+    for baseline in pool:
+        assert task.drop_in(pool, baseline).tolist() == [
+            not task.changes(config, baseline) for config in pool
+        ]
+    patch = {"key": "keywords", "fidelity": 2, "moves": False}
+    rows = task.drop_in(pool, Candidate("viewed", patch)).nonzero()[0]
+    assert [pool[row] for row in rows] == [Candidate("plain", patch), Candidate("viewed", patch)]
+
+
+def test_a_plain_value_under_a_newer_keyword_is_still_a_field():
+    released = Space(in_place=True, dispatch="fast", opened_with=3)
+    assert released.fields == {"in_place": True, "dispatch": "fast", "opened_with": 3}
+    assert (released.in_place, released.dispatch, released.opened_with) == ((), None, {})
+    declared = Space(in_place=["x"], opened_with={"l1_small_size": 1})
+    assert (declared.fields, declared.in_place, declared.opened_with) == ({}, ("x",), {"l1_small_size": 1})

@@ -94,7 +94,7 @@ IMPORT = "from exported import tuned_matmul_configs\n"
             None,
         ),
         (OWN + IMPORT + "def configs(grid): return tuned_matmul_configs(grid, base=own)", 5, None),
-        (IMPORT, None, "Warning: hamer.vit:tuned_matmul_configs is the exported table"),
+        (IMPORT, None, "hamer.vit:tuned_matmul_configs is the exported table"),
         ("def tuned_matmul_configs(grid, fp32_acc): return {}", None, "has no entry for qkv"),
     ],
 )

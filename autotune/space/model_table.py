@@ -30,7 +30,7 @@ def model_baseline(task: Task, reference: str, device: Any) -> tuple[Baseline | 
         return replace(baseline, source="model"), []
     if imported and base is None:
         return None, [
-            f"Warning: {reference} is the exported table, not the model's own, and has no entry for "
+            f"{reference} is the exported table, not the model's own, and has no entry for "
             f"{task.entry}. The baseline may not be what the model runs. Give the model's own function "
             "that name again, or name it as baseline-table under [tool.autotune]."
         ]
