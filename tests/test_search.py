@@ -1,6 +1,5 @@
 import itertools
 import math
-import pickle
 import subprocess
 import sys
 
@@ -14,7 +13,6 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from autotune.errors import UsageError
 from autotune.search import SAMPLERS, make_sampler
 from autotune.search.distributions import distributions
-from autotune.search.sampler import PoolSampler
 from autotune.space.pool import Candidate, Pool
 
 
@@ -215,55 +213,35 @@ def test_distributions_keep_numbers_as_values():
     }
 
 
-def tried(study):
-    trials = [dict(trial.params) for trial in study.trials if trial.params]
-    return [Candidate(params.pop("variant"), params) for params in trials]
+@pytest.mark.parametrize(
+    "sampler",
+    [optuna.samplers.TPESampler(seed=0), optuna.samplers.NSGAIISampler(population_size=10, seed=0)],
+    ids=["TPE", "NSGA-II"],
+)
+def test_an_optuna_sampler_is_told_the_configs_that_ran_and_learns(sampler, monkeypatch):
+    told = []
+
+    def after_trial(study, trial, state, values, original=sampler.after_trial):
+        told.append((trial.params, values))
+        original(study, trial, state, values)
+
+    monkeypatch.setattr(sampler, "after_trial", after_trial)
+    rejected = POOL.where(h=1)
+    rows = run(make_sampler(sampler, POOL, seed=0), 70, rejected=rejected)
+    assert told == [
+        ({"variant": "tiled", **POOL[row].params}, None if rejected[row] else [TIMES[row]]) for row in rows
+    ]
+    assert np.median(TIMES[rows[45:]]) < np.quantile(TIMES, 0.2)
 
 
-@pytest.mark.parametrize("jobs", [1, 3])
-def test_optuna_tries_each_config_once_and_stops(jobs):
-    sampler = PoolSampler(MIXED)
-
-    def objective(trial):
-        if (x := sampler.suggest(trial).params["x"]) == 3:
-            raise MemoryError
-        return x
-
-    study = optuna.create_study(sampler=sampler)
-    study.optimize(objective, n_trials=100, catch=MemoryError, n_jobs=jobs)
-    assert sorted(map(MIXED.find, tried(study))) == list(range(len(MIXED)))
-    assert len(study.trials) < len(MIXED) + jobs
+def test_a_grid_sampler_ends_the_search_and_its_asks_are_snapped():
+    points = {"h": [2, 9], "w": [4], "depth": [3, 15], "mode": ["b"]}
+    rows = run(make_sampler(optuna.samplers.GridSampler(points), POOL, seed=0), 99)
+    tried = sorted((POOL[row].params["h"], POOL[row].params["depth"]) for row in rows)
+    assert [h for h, _ in tried] == [2, 2, 9, 9]
+    assert [depth if depth > 4 else "2 or 4" for _, depth in tried] == ["2 or 4", 16] * 2
 
 
-def test_optuna_learns_through_plain_suggestions():
-    def objective(trial):
-        params = {name: trial.suggest_int(name, 1, 16) for name in ("h", "w", "depth")}
-        return bowl(
-            Candidate("tiled", {**params, "mode": trial.suggest_categorical("mode", ["a", "b", "c"])})
-        )
-
-    study = optuna.create_study(sampler=PoolSampler(POOL))
-    study.optimize(objective, n_trials=10)
-    study = pickle.loads(pickle.dumps(study))
-    study.optimize(objective, n_trials=50)
-    assert study.best_params == POOL[BEST].params
-
-
-def test_optuna_workers_share_finished_failed_and_running_trials():
-    storage = optuna.storages.InMemoryStorage()
-    first = optuna.create_study(storage=storage, study_name="s", sampler=PoolSampler(MIXED))
-    first.enqueue_trial({"variant": "b", "x": 3})
-    trials = [first.ask() for _ in range(3)]
-    enqueued, *_ = [first.sampler.suggest(trial) for trial in trials]
-    assert (enqueued.variant, enqueued.params["x"]) == ("b", 3)
-    first.tell(trials[0], 5.0)
-    first.tell(trials[1], state=optuna.trial.TrialState.FAIL)
-    second = optuna.load_study(storage=storage, study_name="s", sampler=PoolSampler(MIXED))
-    for _ in range(2):
-        second.optimize(lambda trial: second.sampler.suggest(trial).params["x"], n_trials=100)
-    assert sorted(map(MIXED.find, tried(second))) == list(range(len(MIXED)))
-
-
-def test_optuna_refuses_to_maximise_a_latency():
-    with pytest.raises(UsageError, match="minimises"):
-        optuna.create_study(sampler=PoolSampler(MIXED), direction="maximize").ask()
+def test_a_sampler_that_raises_is_named():
+    with pytest.raises(UsageError, match=r"GridSampler raised ValueError.*\bw\b"):
+        make_sampler(optuna.samplers.GridSampler({"h": [1]}), POOL, seed=0).propose()

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from autotune.errors import unknown
 
 if TYPE_CHECKING:
+    from optuna.samplers import BaseSampler
+
     from autotune.search.base import Sampler
     from autotune.space.pool import Pool
 
@@ -17,26 +19,32 @@ Prior = Callable[[int], float | None]
 
 
 def make_sampler(
-    name: str,
+    name: str | BaseSampler,
     pool: Pool,
     *,
     seed: int,
     prior: Prior | None = None,
     hints: Mapping[int, float] | None = None,
 ) -> Sampler:
-    """One of `SAMPLERS` over the rows of `pool`. Only "pool" uses `prior` and `hints`.
+    """One of `SAMPLERS`, or an Optuna sampler, over the rows of `pool`. Only "pool" uses `prior` and `hints`.
 
     prior: a row's estimated latency, or None if it has none. Each variant may have its own scale.
     hints: latencies of rows in similar studies, on any scale. These rows do not count as tried.
     """
+    if not isinstance(name, str):
+        from autotune.search.steering import OptunaSampler
+
+        return OptunaSampler(pool, name, seed=seed)
     if name == "pool":
-        from autotune.search.sampler import PoolSampler
+        from autotune.search.bayes import BayesSampler
 
-        return PoolSampler(pool, seed=seed, prior=prior, hints=hints)
+        return BayesSampler(pool, seed=seed, prior=prior, hints=hints)
     if name == "tpe":
-        from autotune.search.tpe import TpeSampler
+        from optuna.samplers import TPESampler
 
-        return TpeSampler(pool, seed=seed)
+        from autotune.search.steering import OptunaSampler
+
+        return OptunaSampler(pool, TPESampler(seed=seed % 2**32), seed=seed, steered=False)
     from autotune.search.base import ExhaustiveSampler, RandomSampler
 
     if name == "random":

@@ -1,0 +1,133 @@
+"""Any Optuna sampler, held to the valid, untried rows of a pool."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+import optuna
+from numpy.typing import NDArray
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import Trial, TrialState, create_trial
+
+from autotune.errors import UsageError
+from autotune.search.base import Outcome, Sampler, draw
+from autotune.search.distributions import distributions
+from autotune.space.params import Value
+from autotune.space.pool import ABSENT, Mask, Pool
+
+WIDE = 16  # positive numbers that span this ratio are asked for on a log scale
+
+
+class OptunaSampler(Sampler):
+    """Asks for a variant and then for its parameters, and proposes the nearest row that may be tried.
+
+    The sampler's study is in memory. Each of its trials holds the config that ran, not the one that was
+    asked for. A result is COMPLETE with its latency, PRUNED if it was rejected, and FAIL if it has no time.
+    """
+
+    def __init__(self, pool: Pool, sampler: BaseSampler, *, seed: int, steered: bool = True) -> None:
+        super().__init__(pool, seed=seed)
+        self.steered = steered
+        self._sampler = sampler
+        self._ranges = {name: _scaled(values) for name, values in distributions(pool).items()}
+        self._storage = optuna.storages.InMemoryStorage()
+        with self._asking():
+            self._study = optuna.create_study(storage=self._storage, sampler=sampler)
+        self._study_id = self._storage.get_study_id_from_name(self._study.study_name)
+        self._asked: dict[int, int] = {}  # trial numbers by row, until their results come
+        self._stopped = False
+
+    def propose(self, allowed: Mask | None = None) -> int | None:
+        return None if self._stopped else super().propose(allowed)
+
+    def observe(
+        self, row: int, latency: float | None, *, rejected: bool = False, hazard: bool = False
+    ) -> None:
+        known = row in self._outcomes
+        super().observe(row, latency, rejected=rejected, hazard=hazard)
+        if not known:
+            with self._asking():
+                self._tell(row, self._outcomes[row])
+
+    def _choose(self, choices: Mask, allowed: Mask | None) -> int:
+        with self._asking():
+            trial = self._study.ask()
+            rows = choices & self.pool.where(variant=self._suggest(trial, "variant"))
+            if not rows.any():
+                other = self.pool[int(draw(self._rng, choices, 1)[0])].variant
+                rows = choices & self.pool.where(variant=other)
+            candidates = np.flatnonzero(rows)
+            distance = np.zeros(len(candidates))
+            for column, name in enumerate(self.pool.names[1:], 1):
+                codes = self.pool.codes[candidates, column]
+                if (codes != ABSENT).any():
+                    distance += self._distances(column, self._suggest(trial, name))[codes]
+            row = int(self._rng.choice(candidates[distance == distance.min()]))
+            trial_id = self._storage.get_trial_id_from_study_id_trial_number(self._study_id, trial.number)
+            for name, value in self._params(row).items():
+                values = self._ranges[name]
+                self._storage.set_trial_param(trial_id, name, values.to_internal_repr(value), values)
+        self._asked[row] = trial.number
+        return row
+
+    def _suggest(self, trial: Trial, name: str) -> Value:
+        match self._ranges[name]:
+            case IntDistribution(low=low, high=high, log=log):
+                return trial.suggest_int(name, low, high, log=log)
+            case FloatDistribution(low=low, high=high, log=log):
+                return trial.suggest_float(name, low, high, log=log)
+            case CategoricalDistribution(choices=choices):
+                chosen = trial.suggest_categorical(name, choices)
+        assert chosen is not None
+        return chosen
+
+    def _distances(self, column: int, wanted: Value) -> NDArray[np.float64]:
+        """From `wanted` to each of the column's values, up to 1, and last to its absence."""
+        values = self.pool.values[column]
+        if isinstance(self._ranges[self.pool.names[column]], CategoricalDistribution):
+            return np.array([*(value != wanted for value in values), 1], float)
+        numbers = np.array(values, float)
+        ordered, ranks = np.sort(numbers), np.linspace(0, 1, len(numbers))
+        places = np.interp(np.append(numbers, float(wanted)), ordered, ranks)
+        return np.append(np.abs(places[:-1] - places[-1]), 1)
+
+    def _tell(self, row: int, outcome: Outcome) -> None:
+        value = None if outcome.rejected else outcome.latency
+        state = TrialState.PRUNED if outcome.rejected else TrialState.COMPLETE if value else TrialState.FAIL
+        if row not in self._asked:  # the baseline, or a trial of another command
+            params = self._params(row)
+            ranges = {name: self._ranges[name] for name in params}
+            self._study.add_trial(create_trial(state=state, value=value, params=params, distributions=ranges))
+            return
+        try:
+            self._study.tell(self._asked.pop(row), value, state)
+        except RuntimeError as error:
+            # A sampler that has been through its grid calls `stop`, which raises outside `optimize`.
+            if "Study.stop" not in str(error):
+                raise
+            self._stopped = True
+
+    def _params(self, row: int) -> Mapping[str, Value]:
+        candidate = self.pool[row]
+        return {"variant": candidate.variant, **candidate.params}
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        try:
+            yield
+        except Exception as error:
+            sampler = type(self._sampler).__name__
+            raise UsageError(f"The sampler {sampler} raised {type(error).__name__}: {error}") from error
+        finally:
+            optuna.logging.set_verbosity(verbosity)
+
+
+def _scaled(values: BaseDistribution) -> BaseDistribution:
+    if isinstance(values, IntDistribution) and 0 < values.low * WIDE <= values.high:
+        return IntDistribution(values.low, values.high, log=True)
+    return values
