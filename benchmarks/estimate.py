@@ -12,7 +12,7 @@ from __future__ import annotations
 import argparse
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,9 +24,11 @@ from scipy.stats import spearmanr
 
 from autotune.hardware import Hardware, hardware, tiles
 from autotune.ops.linear import estimate
+from autotune.ops.linear.calibration import Measurement, calibrate, stack
 from autotune.ops.linear.l1 import fits
 from autotune.ops.linear.latency import work_of
-from autotune.ops.linear.pipeline import FITTED, Constants, Stream, Work, microseconds
+from autotune.ops.linear.pipeline import FITTED, Constants, Work, microseconds
+from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import DEFAULTS, largest_divisor
 from autotune.ops.linear.replay import replay_plans
 from autotune.space.params import divisors
@@ -54,19 +56,11 @@ class Sweep:
     variants: NDArray[Any]
     measured: Times
     synced: bool  # each call was timed alone
+    plans: list[Plan]
 
     def predict(self, fitted: Fit) -> Times:
         host = fitted.synced_us if self.synced else fitted.pipelined_us
         return np.asarray(microseconds(self.work, self.hw, fitted.constants)) + host
-
-
-def stack(works: Sequence[Any]) -> Work:
-    columns = list(zip(*works, strict=True))
-    plain: list[Any] = [np.hstack(column).astype(float) for column in columns[:-3]]
-    streams: list[Any] = [
-        [np.hstack(part).astype(float) for part in zip(*column, strict=True)] for column in columns[-3:]
-    ]
-    return Work._make([*plain, *map(Stream._make, streams)])
 
 
 def read_sweep(path: Path) -> Sweep:
@@ -78,9 +72,8 @@ def read_sweep(path: Path) -> Sweep:
     op = plans[0].op
     work = stack([work_of(item) for item in plans])
     times = table.latency_us.to_numpy()
-    return Sweep(
-        path.stem, (op.m, op.k, op.n), op.hw, work, table.variant.to_numpy(), times, "synced" in path.stem
-    )
+    variants, synced = table.variant.to_numpy(), "synced" in path.stem
+    return Sweep(path.stem, (op.m, op.k, op.n), op.hw, work, variants, times, synced, plans)
 
 
 def fit(sweeps: Sequence[Sweep]) -> Fit:
@@ -124,10 +117,15 @@ def score(measured: Times, predicted: Times) -> dict[str, float]:
     }
 
 
+def mean_scores(sweeps: Sequence[Sweep], predictions: Sequence[Times]) -> str:
+    pairs = zip(sweeps, predictions, strict=True)
+    scores = pd.DataFrame([score(sweep.measured, predicted) for sweep, predicted in pairs]).mean()
+    return ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
+
+
 def report(title: str, sweeps: Sequence[Sweep], predictions: Sequence[Times]) -> None:
     pairs = list(zip(sweeps, predictions, strict=True))
-    scores = pd.DataFrame([score(sweep.measured, predicted) for sweep, predicted in pairs]).mean()
-    print(f"{title}: " + ", ".join(f"{name} {value:.3f}" for name, value in scores.items()))
+    print(f"{title}: {mean_scores(sweeps, predictions)}")
     for variant in np.unique(np.hstack([sweep.variants for sweep in sweeps])):
         parts = [(s.measured[s.variants == variant], p[s.variants == variant]) for s, p in pairs]
         errors = np.hstack([np.abs(predicted / measured - 1) for measured, predicted in parts])
@@ -146,6 +144,34 @@ def cross_validate(sweeps: Sequence[Sweep], folds: int) -> list[Times]:
         for fold in set(fold_of)
     }
     return [sweep.predict(fits[fold]) for sweep, fold in zip(sweeps, fold_of, strict=True)]
+
+
+def report_calibration(title: str, sweeps: Sequence[Sweep], folds: int) -> None:
+    """Each fold of shapes is ordered as corrected by the 20 configs that each other sweep would try first."""
+    shapes = sorted({sweep.shape for sweep in sweeps})
+    before = [np.array([estimate(plan) for plan in sweep.plans]) for sweep in sweeps]
+    after = list(before)
+    for fold in range(min(folds, len(shapes))):
+        held_out = shapes[fold::folds]
+        calibration = calibrate(
+            [
+                [Measurement(sweep.plans[row], sweep.measured[row]) for row in np.argsort(estimated)[:20]]
+                for sweep, estimated in zip(sweeps, before, strict=True)
+                if sweep.shape not in held_out
+            ]
+        )
+        for index, sweep in enumerate(sweeps):
+            if sweep.shape in held_out:
+                after[index] = np.array([calibration.estimate(plan) for plan in sweep.plans])
+    for name, predictions in (("uncorrected", before), ("corrected", after)):
+        print(f"{title}, {name}: {mean_scores(sweeps, predictions)}")
+
+
+def on_another_card(sweep: Sweep) -> Sweep:
+    """Made-up times, as if multicasts were three times as slow to start and banks never conflicted."""
+    other = FITTED._replace(multicast_latency=3 * FITTED.multicast_latency, read_conflict=0, write_conflict=0)
+    ratio = microseconds(sweep.work, sweep.hw, other) / microseconds(sweep.work, sweep.hw)
+    return replace(sweep, measured=sweep.measured * ratio)
 
 
 def absolute(row: Any) -> float | None:
@@ -202,6 +228,8 @@ def main() -> None:
     report("Shipped constants", sweeps, [sweep.predict(whole._replace(constants=FITTED)) for sweep in sweeps])
     if len({sweep.shape for sweep in sweeps}) > 1:
         report(f"Refitted, {options.folds} folds by shape", sweeps, cross_validate(sweeps, options.folds))
+        report_calibration("As recorded", sweeps, options.folds)
+        report_calibration("On a made-up card", [on_another_card(sweep) for sweep in sweeps], options.folds)
     constants = ", ".join(f"{name}={value:.3g}" for name, value in whole.constants._asdict().items())
     print(f"Fitted to all: {constants}")
     print(

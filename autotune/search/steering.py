@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -110,7 +110,7 @@ class OptunaSampler(Sampler):
                 raise
             self._stopped = True
 
-    def _params(self, row: int) -> Mapping[str, Value]:
+    def _params(self, row: int) -> dict[str, Value]:
         candidate = self.pool[row]
         return {"variant": candidate.variant, **candidate.params}
 

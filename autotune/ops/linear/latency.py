@@ -7,7 +7,7 @@ import math
 from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div
 from autotune.ops.linear.default import likely_default
 from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
-from autotune.ops.linear.pipeline import FITTED, Stream, Work, microseconds
+from autotune.ops.linear.pipeline import FITTED, Constants, Stream, Work, microseconds
 from autotune.ops.linear.plan import MULTICASTS, Plan
 from autotune.ops.linear.problem import Linear
 from autotune.space.memory import Memory
@@ -18,12 +18,12 @@ BIAS_CYCLES = 64
 COPY_CYCLES = 32
 
 
-def estimate(plan: Plan) -> float:
+def estimate(plan: Plan, constants: Constants = FITTED) -> float:
     """Microseconds for a traced call, with every op in it."""
     op, hw = plan.op, plan.op.hw
     plan = likely_default(plan)
     source, target = plan.source, plan.target
-    total = microseconds(work_of(plan), hw)
+    total = microseconds(work_of(plan), hw, constants)
     if op.gelu_before:
         total += gelu_us(op)
     if source != op.source:
