@@ -2,7 +2,7 @@
 
     python -m benchmarks.search DATA [--seeds 30] [--plot docs/convergence.png]
 
-DATA holds `gpu/` and `silicon/`, with sweeps in the replay format; either may be missing. Simulated
+DATA holds `gpu/` and `silicon*/`, with sweeps in the replay format; either may be missing. Simulated
 annealing needs `kernel_tuner==1.5.0`, and is left out without it.
 """
 
@@ -27,11 +27,12 @@ from autotune.errors import UsageError
 from autotune.ops.linear import replay_prior
 from autotune.replay_file import Sweep, read_replay
 from autotune.search import make_sampler
+from autotune.search.plateau import GAIN, Plateau
 from autotune.space.pool import Pool
 
 Curves = NDArray[np.float64]
 TRIALS = 200
-MARKS = (50, 100, 200)
+MARKS = (25, 50, 100, 200)
 LABELS = {
     "pool": "ttnn-autotune",
     "annealing": "Kernel Tuner annealing",
@@ -181,6 +182,32 @@ def report_silicon(sweeps: list[Sweep], seeds: int) -> None:
     table([f"{len(sweeps)} silicon sweeps", "First pick", "Best of five", last], rows)
 
 
+def report_settling(title: str, sweeps: dict[str, Sweep], seeds: int) -> None:
+    """What `--until-settled` finds, and what it saves over trying every config."""
+    rows = []
+    for name, sweep in sweeps.items():
+        speed, prior = speeds(sweep), None
+        if sweep.fields.get("op"):
+            prior = [
+                *map(replay_prior(sweep.fields), map(sweep.pool.__getitem__, range(len(speed))))
+            ].__getitem__
+        close, trials = 0, 0
+        for seed in range(seeds):
+            plateau, best = Plateau(), 0.0
+            for row in picks("pool", sweep, seed, prior):
+                plateau.add(1 / speed[row] if speed[row] else None)
+                best = max(best, speed[row])
+                if plateau.settled(len(speed), guided=prior is not None):
+                    break
+            close += best >= 1 / (1 + GAIN)
+            trials += plateau.trials
+        rows.append((name, close / seeds, trials / seeds, len(speed)))
+    share, spent, configs = np.mean([row[1:] for row in rows], 0)
+    missed = [[name, float(close), round(trials), size] for name, close, trials, size in rows if close < 1]
+    total = [f"All {len(rows)}, saving {1 - spent / configs:.0%}", share, round(spent), round(configs)]
+    table([f"Until settled: {title}", "Runs within 1%", "Trials", "Configs"], [*missed, total])
+
+
 def report_cost() -> None:
     """The sampler's own time, in a pool of a million rows of which a fifth fail."""
     sizes = (8, 8, 4, 4, 4, 2, 2, 2, 2, 2, 2, 2, 2)
@@ -207,8 +234,9 @@ def report_cost() -> None:
     table([f"Results so far, of {len(pool):,} configs", "CPU time a pick", "Peak memory"], rows)
 
 
-def read_folder(folder: Path) -> dict[str, Sweep]:
-    return {path.name.partition(".csv")[0]: read_replay(path) for path in sorted(folder.glob("*.csv*"))}
+def read_folders(data: Path, pattern: str) -> dict[str, Sweep]:
+    paths = sorted(data.glob(f"{pattern}/*.csv*"))
+    return {path.name.partition(".csv")[0]: read_replay(path) for path in paths}
 
 
 def main() -> None:
@@ -216,13 +244,13 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--tpe-seeds", type=int, default=10, help="TPE is slow; 0 leaves it out")
-    parser.add_argument("--plot", type=Path, default=Path(__file__).parents[1] / "docs" / "convergence.png")
-    parser.add_argument("--only", choices=("cost", "silicon", "gpu"))
+    parser.add_argument("--plot", type=Path, help="needs matplotlib")
+    parser.add_argument("--only", choices=("cost", "silicon", "gpu", "settling"))
     args = parser.parse_args()
     if args.seeds < 1:
         parser.error("--seeds must be 1 or more")
     try:
-        gpu, silicon = read_folder(args.data / "gpu"), read_folder(args.data / "silicon")
+        gpu, silicon = read_folders(args.data, "gpu"), read_folders(args.data, "silicon*")
     except UsageError as error:
         parser.error(str(error))
     if not gpu and not silicon:
@@ -232,6 +260,9 @@ def main() -> None:
         report_cost()
     if silicon and args.only in (None, "silicon"):
         report_silicon(list(silicon.values()), args.seeds)
+    for title, sweeps in (("silicon", silicon), ("GPU", gpu)):
+        if sweeps and args.only in (None, "settling"):
+            report_settling(title, sweeps, args.seeds)
     if gpu and args.only in (None, "gpu"):
         seeds = {**dict.fromkeys(LABELS, args.seeds), "tpe": min(args.tpe_seeds, args.seeds)}
         if importlib.util.find_spec("kernel_tuner") is None:
@@ -239,7 +270,8 @@ def main() -> None:
             seeds["annealing"] = 0
         curves = race(gpu, {name: count for name, count in seeds.items() if count > 0})
         report_race(gpu, curves)
-        plot(curves, args.plot)
+        if args.plot:
+            plot(curves, args.plot)
 
 
 if __name__ == "__main__":

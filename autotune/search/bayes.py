@@ -18,16 +18,21 @@ from autotune.search.guide import Guide
 from autotune.search.scores import log_expected_gain, normal_scores, presumed_scores
 from autotune.space.pool import Mask, Pool
 
-RANDOM_STARTS = 5
+RANDOM_STARTS = 2
+VARIANTS_FROM = 5  # the trial from which every second goes to a variant that has had none
+# Without a guide, `Features.promise` stands in for one, and fades to nothing over this many results.
+FADE = 80
+LEARN_FROM = 25  # results; fewer say too little of which features matter for the latency
 # These bound the work of a pick, whatever the size of the pool or the length of the study.
 MODEL_ROWS = 200
 FRESH_ROWS = 300
 KEPT_ROWS = 128
 LEADERS = 6
-# The first trials look for the right region: results beyond the quantile SLOW count as equal, and a
-# gain counts only from AMBITION below the best score. Later, every third trial changes one parameter
-# of a leader, and from twice as many trials on, every second does.
+# The first trials, and every third after them, look for the right region: results beyond the quantile
+# SLOW count as equal, and a gain counts only from AMBITION below the best score. From LOCAL_FROM on every
+# third trial changes one parameter of a leader, and from twice SCOUTING on, every second does.
 SCOUTING = 50
+LOCAL_FROM = 30
 SLOW = 0.7
 AMBITION = 0.5
 # The guide's coefficient starts at one, with this standard deviation.
@@ -35,7 +40,7 @@ DOUBT = 0.5
 # With a guide, this share of picks goes to the best prediction, however certain it is.
 GREEDY = 0.25
 # How steeply a growing share of rejections raises the weight of the chance of passing.
-CAUTION = 30
+CAUTION = 100
 # Penalties in log gain at one parameter's distance. Each further parameter quarters them.
 BESIDE_PENDING = 3
 BESIDE_HAZARD = 12
@@ -83,7 +88,7 @@ class BayesSampler(Sampler):
             if learn := finished >= self._learn_at:
                 self._learn_at = finished + min(2 + finished // 6, 64)
             safety = self._safety(history, candidates, x, learn)
-            opening = self._opening(presumed)
+            opening = self._opening(candidates, presumed)
             score = safety + opening
             if len(timed) >= (1 if presumed.size else RANDOM_STARTS):
                 score = safety + self._gain(history, candidates, x, presumed, learn)
@@ -92,9 +97,9 @@ class BayesSampler(Sampler):
         self._kept = candidates[np.argsort(-score, kind="stable")[:KEPT_ROWS]]
 
         turn = finished + len(self._pending)
-        if turn >= RANDOM_STARTS and turn % 2 and (new := self._of_new_variants(candidates)).any():
+        if turn >= VARIANTS_FROM and turn % 2 and (new := self._of_new_variants(candidates)).any():
             return int(candidates[new][(safety + opening)[new].argmax()])
-        if turn >= SCOUTING and turn % (3 if turn < 2 * SCOUTING else 2) == 0:
+        if turn >= LOCAL_FROM and turn % (3 if turn < 2 * SCOUTING else 2) == 0:
             changes = self._features.single_changes(candidates, timed[:LEADERS]) & (safety > -2)
             if len(changes := changes[changes.any(1)]):
                 beside = self._rng.choice(changes)
@@ -131,18 +136,26 @@ class BayesSampler(Sampler):
                 *(rows[:2] for rows in by_variant),
                 *(rows[:48] for rows in near),
                 *(self._rng.permutation(rows[48:])[:128] for rows in near[:1]),
-                draw(self._rng, choices, FRESH_ROWS),
+                self._fresh(choices),
                 *by_variant,
             ]
         )
         rows = rows[choices[rows]]
         return self._guide.affordable(rows[np.sort(np.unique(rows, return_index=True)[1])])
 
-    def _opening(self, presumed: Floats) -> Floats:
-        """Scores that need no results: the guide's order, and after it chance."""
-        score = self._rng.gumbel(size=len(presumed))
+    def _fresh(self, choices: Mask) -> Rows:
+        """A random draw. Early in a search without an estimate, half of it leans towards promising rows."""
+        if self._prior or len(self._outcomes) > FADE:
+            return draw(self._rng, choices, FRESH_ROWS)
+        plain, rest = np.split(draw(self._rng, choices, 8 * FRESH_ROWS), [FRESH_ROWS])
+        leaning = 2 * self._features.promise(rest) + self._rng.gumbel(size=len(rest))
+        return np.append(plain, rest[np.argsort(-leaning)[:FRESH_ROWS]])
+
+    def _opening(self, candidates: Rows, presumed: Floats) -> Floats:
+        """Scores that need no results: the guide's order, and after it chance that favours round sizes."""
+        score = self._rng.gumbel(size=len(presumed)) + 3 * self._features.promise(candidates)
         if presumed.size and (known := np.isfinite(presumed[:, -1])).any():
-            score -= 30
+            score -= 30 + score.max()
             score[known] = -2 * np.log1p(10 * (presumed[known, -1] - presumed[known, -1].min()))
         return score
 
@@ -158,15 +171,18 @@ class BayesSampler(Sampler):
     def _gain(self, history: History, candidates: Rows, x: Floats, presumed: Floats, learn: bool) -> Floats:
         """The logarithm of the expected improvement. A failure without a time counts as slow."""
         history = history.only(np.isfinite(history.logs) | history.rejected)
-        scouting = len(history.rows) <= SCOUTING
+        scouting = len(history.rows) <= SCOUTING or len(self._outcomes) % 3 == 1
         y = normal_scores(np.nan_to_num(history.logs, nan=np.inf), SLOW if scouting else 1)
         variants = self._variant[np.append(history.rows, candidates)].astype(np.intp)
         trend = np.vstack([self._guide(history.rows), presumed])
         for column in trend.T:
             column[:] = presumed_scores(column, variants, history.logs, y)
         offset = trend.sum(1) / max(trend.shape[1], 1)
+        if not presumed.size:
+            promise = self._features.promise(np.append(history.rows, candidates))
+            offset = (promise[: len(y)].mean() - promise) * max(1 - len(y) / FADE, 0)
         data = self._features(history.rows), DOUBT * trend[: len(y)], y - offset[: len(y)]
-        if learn:
+        if learn and len(y) >= LEARN_FROM:
             self._speed.learn(*data)
         self._speed.condition(*data)
         mean, deviation = self._speed.predict(x, DOUBT * trend[len(y) :])
@@ -174,8 +190,8 @@ class BayesSampler(Sampler):
         # Expected improvement alone would leave a guide's next best untried, being too sure of them.
         if presumed.size and self._rng.random() < GREEDY:
             return -10 * mean
-        # A guide's favourites get their turn before the search looks further afield.
-        ambition = scouting * AMBITION * (len(y) / SCOUTING if presumed.size else 1)
+        # The favourites get their turn before the search looks further afield, a guide's for longer.
+        ambition = scouting * AMBITION * min(len(y) / SCOUTING * (1 if presumed.size else 2), 1)
         return log_expected_gain(y[0] - ambition, mean, deviation)
 
     def _safety(self, history: History, candidates: Rows, x: Floats, learn: bool) -> Floats:
@@ -188,7 +204,7 @@ class BayesSampler(Sampler):
             self._risk.condition(*data)
             mean, deviation = self._risk.predict(x, np.empty((len(x), 0)))
             share = history.rejected.sum() / (len(history.rows) + 10)
-            score += (1 + CAUTION * share) * log_ndtr(mean / deviation)
+            score += (1 + CAUTION * share**2) * log_ndtr(mean / deviation)
         hazards = [row for row, outcome in self._outcomes.items() if outcome.hazard]
         for avoided, penalty in ((sorted(self._pending), BESIDE_PENDING), (hazards, BESIDE_HAZARD)):
             if avoided:

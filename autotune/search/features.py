@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -19,10 +20,18 @@ WEIGHTS = {
     "variant": 1.0,
     "label": 0.6,
     "size": 1.5,
-    "identity": 0.01,
-    "power of two": 0.1,
+    "identity": 0.03,
+    "power of two": 0.2,
     "alignment": 0.15,
+    "volume": 0.17,
+    "products": 0.02,
 }
+# What is presumed of any kernel, in standard deviations of its results: a power of two beats the other
+# values of a size that reaches LARGE, and a larger volume, which reuses more, is a little faster.
+ROUND_BONUS = 2.0
+LARGE = 32
+VOLUME_BONUS = 0.15
+SAMPLE = 4096  # rows, from which the spread of a product is taken
 MAX_LABELS = 32
 NEIGHBOURS = 192
 
@@ -33,6 +42,8 @@ class Features:
     def __init__(self, pool: Pool) -> None:
         self._codes: list[NDArray[np.integer]] = []
         self._tables: list[Floats] = []
+        self._bonuses: list[Floats] = []
+        self._logs: list[tuple[NDArray[np.integer], Floats]] = []  # the codes and table of each size
         groups: list[int] = []
         weights: list[float] = []
         for column, values in enumerate(pool.values):
@@ -43,10 +54,16 @@ class Features:
             for kind, part in kinds:
                 groups += [len(weights)] * part.shape[1]
                 weights.append(WEIGHTS[kind])
-            table = np.hstack([part for _, part in kinds])
             self._codes.append(codes)
-            # `ABSENT` indexes the last row, which lies in the middle of the others.
-            self._tables.append(np.pad(table - table.mean(0), ((0, 1), (0, 0))).astype(np.float32))
+            self._tables.append(_centred(np.hstack([part for _, part in kinds])))
+            self._bonuses.append(_centred(_round_bonus(values)))
+            if "size" in dict(kinds) and min(numbers := np.array(values, float)) > 0:
+                self._logs.append((codes, _centred(np.log(numbers))))
+        if len(self._logs) > 1:
+            self._sums = self._standard_sums(np.linspace(0, len(pool) - 1, SAMPLE).astype(np.intp))
+            pairs = len(self._sums[0].T) - 1
+            groups += [len(weights), *[len(weights) + 1] * pairs]
+            weights += [WEIGHTS["volume"], WEIGHTS["products"] / pairs]
         self.groups = np.array(groups, np.intp)
         self.weights = np.array(weights)
         self._size = len(pool)
@@ -54,7 +71,34 @@ class Features:
 
     def __call__(self, rows: Rows) -> Floats:
         parts = [table[codes[rows]] for table, codes in zip(self._tables, self._codes, strict=True)]
-        return np.hstack([np.empty((len(rows), 0), np.float32), *parts])
+        # Sizes multiply into what a kernel runs out of, such as a block's area. Such a product tends to
+        # have a best value, which the square of its logarithm lets a linear model find. It is capped, or the
+        # extremes would look the most uncertain and draw the search.
+        products = self._products(rows)
+        return np.hstack([*parts, products[:, :1], np.minimum(products[:, 1:] ** 2, 3) - 1])
+
+    def promise(self, rows: Rows) -> Floats:
+        """How much faster than usual each row is presumed to be, where nothing else is known."""
+        bonuses = (table[codes[rows]] for table, codes in zip(self._bonuses, self._codes, strict=True))
+        return sum(bonuses, VOLUME_BONUS * self._products(rows)[:, :1].sum(1))
+
+    def _products(self, rows: Rows) -> Floats:
+        """The standardised logarithms of the product of all sizes, the volume, and then of each two."""
+        if len(self._logs) < 2:
+            return np.empty((len(rows), 0), np.float32)
+        matrix, mean = self._sums
+        return self._log_sizes(rows) @ matrix - mean
+
+    def _log_sizes(self, rows: Rows) -> Floats:
+        return np.column_stack([table[codes[rows]] for codes, table in self._logs])
+
+    def _standard_sums(self, sample: Rows) -> tuple[Floats, Floats]:
+        """The matrix and the offset that take the logarithms of sizes to `_products`."""
+        unit = np.eye(len(self._logs), dtype=np.float32)
+        matrix = np.column_stack([unit.sum(0), *(a + b for a, b in itertools.combinations(unit, 2))])
+        sums = self._log_sizes(sample) @ matrix
+        spread = sums.std(0).clip(0.3)
+        return matrix / spread, sums.mean(0) / spread
 
     def differences(self, rows: Rows, others: Rows) -> NDArray[np.uint8]:
         """In how many parameters each of `rows` differs from each of `others`."""
@@ -103,6 +147,20 @@ def _describe(values: Sequence[Value]) -> Iterator[tuple[str, Floats]]:
         yield "power of two", power_of_two[:, None].astype(float)
     if np.ptp(twos) and not power_of_two.all():
         yield "alignment", twos[:, None] / np.ptp(twos)
+
+
+def _round_bonus(values: Sequence[Value]) -> Floats:
+    """A power of two says more where few of the values are one."""
+    sizes = [value for value in values if type(value) is int and value > 0]
+    if len(sizes) < len(values) or max(sizes) < LARGE:
+        return np.zeros(len(values))
+    marked = np.frexp(np.array(values, float))[0] == 0.5
+    return ROUND_BONUS * marked * (1 - marked.mean())
+
+
+def _centred(table: Floats) -> Floats:
+    """With a last row for `ABSENT` to index, which lies in the middle of the others."""
+    return np.concatenate([table - table.mean(0), np.zeros_like(table[:1])]).astype(np.float32)
 
 
 def _labels(count: int) -> Floats:

@@ -10,7 +10,7 @@ from autotune.search.features import Features, Floats
 
 # How far the logarithm of a weight is expected to stray from its presumed value.
 SPREAD = 0.6
-NOISE = 0.025
+NOISE = 0.04
 LEARNING_STEPS = 6
 
 

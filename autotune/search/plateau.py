@@ -5,6 +5,11 @@ from __future__ import annotations
 import math
 
 GAIN = 0.01  # a smaller one is not worth more trials
+# A search has settled once it has gone without a gain for this many trials, times the root of the number
+# of configs. An estimate finds the right region at once, so less patience is needed with one.
+PATIENCE = 3.0
+GUIDED_PATIENCE = 1.5
+MOST_PATIENCE = 250
 
 
 class Plateau:
@@ -25,3 +30,8 @@ class Plateau:
     def stale(self) -> int:
         """The trials since the last gain."""
         return self.trials - self.gained_at
+
+    def settled(self, configs: int, guided: bool) -> bool:
+        """Whether more trials are unlikely to gain."""
+        patience = (GUIDED_PATIENCE if guided else PATIENCE) * math.sqrt(configs)
+        return self.stale >= min(patience, MOST_PATIENCE)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import optuna
 import sqlalchemy as sa
@@ -13,6 +14,14 @@ from optuna.trial import TrialState
 
 from autotune.space.outcome import HAZARDS
 from autotune.space.pool import Candidate
+
+
+class Enqueued(NamedTuple):
+    """A trial that a user gave to Optuna's `enqueue_trial`."""
+
+    optuna_id: int
+    number: int
+    params: Mapping[str, object]
 
 
 class Mirror:
@@ -36,17 +45,45 @@ class Mirror:
         candidate: Candidate,
         ranges: Mapping[str, BaseDistribution],
         ranked: bool,
+        enqueued: Enqueued | None = None,
     ) -> int:
+        """Add a running trial, or fill in the one that waits, and return its id."""
         params = {"variant": candidate.variant, **candidate.params}
         stored = {name: self._stored_as(connection, name, ranges[name]) for name in params}
+        # A broken constraint keeps a trial from being Optuna's best.
+        constraints = {} if ranked else {"constraints": [1.0]}
+        if enqueued:
+            self._storage.set_trial_state_values(enqueued.optuna_id, TrialState.RUNNING)
+            for name, (alias, values) in stored.items():
+                internal = values.to_internal_repr(params[name])
+                self._storage.set_trial_param(enqueued.optuna_id, alias, internal, values)
+            for key, value in constraints.items():
+                self._storage.set_trial_system_attr(enqueued.optuna_id, key, value)
+            return enqueued.optuna_id
         template = optuna.trial.create_trial(
             state=TrialState.RUNNING,
             params={stored[name][0]: value for name, value in params.items()},
             distributions=dict(stored.values()),
-            # A broken constraint keeps a trial from being Optuna's best.
-            system_attrs=None if ranked else {"constraints": [1.0]},
+            system_attrs=constraints,
         )
         return self._storage.create_new_trial(self._study_id, template)
+
+    def number(self, connection: sa.Connection, trial_id: int) -> int:
+        query = sa.text("SELECT number FROM trials WHERE trial_id = :id")
+        return int(connection.execute(query, {"id": trial_id}).scalar_one())
+
+    def waiting(self, connection: sa.Connection) -> list[Enqueued]:
+        """Oldest first. This call alone needs no write."""
+        query = sa.text(
+            "SELECT trial_id, number, value_json FROM trials JOIN trial_system_attributes USING (trial_id) "
+            "WHERE study_id = :study AND state = 'WAITING' AND key = 'fixed_params' ORDER BY number"
+        )
+        rows = connection.execute(query, {"study": self._study_id})
+        return [Enqueued(trial_id, number, json.loads(params)) for trial_id, number, params in rows]
+
+    def refuse(self, enqueued: Enqueued, reason: str) -> None:
+        self._storage.set_trial_user_attr(enqueued.optuna_id, "status", f"invalid: {reason}")
+        self._storage.set_trial_state_values(enqueued.optuna_id, TrialState.FAIL)
 
     def settle(self, trial_id: int, status: str, reason: str | None, score: float | None) -> None:
         """End a running trial. Only one that passed and has a time is COMPLETE."""

@@ -16,10 +16,10 @@ from autotune.space.pool import Mask
 from autotune.tuning.plan import Plan
 
 DROP_INS_FIRST = 8  # trials after the baseline
-OTHERS_EVERY = 5  # after those, one trial in this many is of a config that needs a change to the model
-OTHER_BITS_EVERY = 15  # under the exact gate, one in this many asks what other bits would buy
+OTHERS_EVERY = 5  # after those, one trial in this many goes to the rest
+OTHER_BITS_EVERY = 10  # under the exact gate, one in this many asks what other bits would buy
 # Once drop-ins have gained nothing in this many trials, they get only one trial in DROP_IN_EVERY.
-DROP_IN_PATIENCE = 40
+DROP_IN_PATIENCE = 50
 DROP_IN_EVERY = 3
 PRIOR_PICKS = 5
 
@@ -49,11 +49,29 @@ class Picker:
             if self._open[row := self._queue.popleft()]:
                 self.running(row)
                 return row
+        return self._choose(self._searched)
+
+    def among(self, rows: Mask) -> int:
+        """One of these rows, which the user asked for: an untried one, if there is any."""
+        chosen = self._choose(rows) if np.count_nonzero(rows & self._open) > 1 else None
+        if chosen is not None:
+            return chosen
+        return next(
+            (row for row in np.flatnonzero(rows).tolist() if row not in self._begun), int(rows.argmax())
+        )
+
+    @property
+    def settled(self) -> bool:
+        """Whether more trials are unlikely to gain 1%, on the best config and on the best drop-in."""
+        guided, size = self._plan.prior is not None, int(np.count_nonzero(self._searched))
+        return self._all.settled(size, guided) and self._drop_ins.settled(size, guided)
+
+    def _choose(self, rows: Mask) -> int | None:
         preferences = () if self._sampler.steered else self._preferences()
-        for mask in itertools.chain(preferences, [self._searched]):
-            if (mask & self._open).any():
+        for preferred in itertools.chain(preferences, [rows]):
+            if (preferred & rows & self._open).any():
                 # Finished rows stay in, since the best of them is the one to beat.
-                chosen = self._sampler.propose(mask & (self._open | self._told))
+                chosen = self._sampler.propose(preferred & rows & (self._open | self._told))
                 if chosen is not None:
                     self.running(chosen)
                     return chosen
@@ -76,10 +94,9 @@ class Picker:
             self._told[row] = True
             blameless = status in ("ok", "unsupported")
             self._sampler.observe(row, score, rejected=not blameless, hazard=status in HAZARDS)
-            counted = score if status == "ok" else None
-            self._all.add(counted)
-            if self._plan.drop_in[row]:
-                self._drop_ins.add(counted)
+            if status != "invalid":  # a refusal costs next to nothing
+                self._all.add(score if status == "ok" else None)
+                self._drop_ins.add(score if status == "ok" and self._plan.drop_in[row] else None)
         self._bits.add(row, status, bool(identical))
 
     def _close(self, row: int) -> None:
@@ -94,7 +111,7 @@ class Picker:
         bits, drop_in, turn = self._bits, self._plan.drop_in, len(self._begun)
         hopeful = bits.same | bits.undeclared if self._exact else bits.accurate
         if self._exact and turn > DROP_INS_FIRST and (turn + 1) % OTHER_BITS_EVERY == 0:
-            yield from (bits.unknown & drop_in, bits.accurate & ~hopeful)
+            yield bits.accurate & ~hopeful
         if self._is_for_drop_ins(turn):
             yield from self._new_variants(turn, hopeful & drop_in)
             yield hopeful & drop_in
@@ -102,8 +119,9 @@ class Picker:
             if np.count_nonzero(bits.same & drop_in) <= 1:
                 yield bits.unknown & drop_in
         yield from self._new_variants(turn, hopeful, self._searched)
-        yield from (hopeful & (~drop_in | self._told), hopeful)
-        yield from (bits.unknown & drop_in, bits.unknown, bits.accurate)
+        unprobed = bits.unknown & drop_in & ~hopeful
+        yield unprobed | (hopeful & (~drop_in | self._told))
+        yield from (hopeful, bits.unknown, bits.accurate)
 
     def _is_for_drop_ins(self, turn: int) -> bool:
         if self._drop_ins.stale >= DROP_IN_PATIENCE:

@@ -17,6 +17,8 @@ from autotune.space.task import field_value
 
 # A space never lists a config that overflows L1, but a sweep may hold one, and it often looks fastest.
 OVERFLOW_PENALTY = 4
+# What a row raises whose variant or parameters are not those of `linear_space`.
+UNREADABLE = (ArithmeticError, AttributeError, KeyError, TypeError, ValueError)
 
 
 def replay_plans(fields: Mapping[str, Any]) -> Callable[[Candidate], Plan]:
@@ -60,7 +62,7 @@ def replay_prior(fields: Mapping[str, Any]) -> Callable[[Candidate], float | Non
         try:
             planned = plan(candidate)
             latency = estimate(planned) * (1 if fits(planned) else OVERFLOW_PENALTY)
-        except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
+        except UNREADABLE:
             return None
         return latency if isinstance(latency, float) and 0 < latency < math.inf else None
 
