@@ -216,6 +216,11 @@ def test_a_spreadsheet_changes_nothing(read):
     assert read("".join(line.rstrip(",") + "\n" for line in text_of(ROWS).splitlines())) == expected
 
 
+def test_a_total_is_known_by_its_sum_where_rows_have_no_type(read):
+    rows, notes = read("OP CODE,DEVICE KERNEL DURATION [ns]\nTilize,1000\nSlice,3000\nYhteensä,4000\n")
+    assert [row["share"] for row in rows] == [0.75, 0.25] and "totals" in notes
+
+
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 @pytest.mark.parametrize("marker", ["3500", "math_fidelity", "TILE"])
 def test_a_truncated_profile_keeps_its_whole_rows(read, marker, quoting):

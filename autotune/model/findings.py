@@ -58,6 +58,7 @@ class Finding:
     recorded: the distinct calls. A family's space can stand for several that are spelled differently.
     family, reading: where a family's fields express them.
     op: where the user's own op tunes them, its `place:name`.
+    profiled: whether they were pieced together from a profile's rows.
     opened: the keywords of `Space` that say how the device was opened.
     """
 
@@ -70,6 +71,7 @@ class Finding:
     family: Family | None = None
     reading: Reading | None = None
     op: str | None = None
+    profiled: bool = False
     roofline: tuple[float, str] | None = None
     estimate_us: float | None = None
     opened: dict[str, Any] = field(default_factory=dict)

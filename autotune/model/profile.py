@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import re
 from collections import defaultdict
@@ -28,6 +29,7 @@ LONG_NS = 1e8
 CONV_L1_SMALL = 32768  # a profile does not say what the device was opened with
 _GRIDS = re.compile(r"(?:grid_size=|user_core_coord': ')(?:\(x=)?(\d{1,2})(?:-|[;,] ?y=)(\d{1,2})")
 _NO_OP = re.compile(r"(grand |sub)?totals?\b|sum$|average$|\W|$", re.IGNORECASE)  # added in a spreadsheet
+_TEXT = re.compile(r"[^\d\s.,eE+'-]")
 _SIZE = re.compile(r"\s*(\d{1,10})(?:\.0*)?\s*(?:\[\s*(\d{1,10})\s*\])?\s*")
 
 
@@ -45,7 +47,7 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
             if kind.casefold() == "signpost":
                 signpost = f"after {code[:80]}"
                 continue
-            if not kind and (_NO_OP.match(code) or columns.names_no_op(cells)):
+            if (not kind and _NO_OP.match(code)) or columns.is_total(kind, cells):
                 skipped.append(table.line)
                 continue
             chip.notice(cells)
@@ -88,16 +90,17 @@ def _finding(found: Findings, code: str, cells: Sequence[str], op: Op | None, hw
     keywords = {name: value for name, text in pairs if (value := parse(text)) is not None}
     *inputs, result = (_tensor(cells[at : at + PARTS]) for at in range(1, len(cells), PARTS))
     if not inputs[0] or not result:
-        return found.untunable({"op": code}, op.functions[0], "the profile lacks its tensors")
+        return found.untunable({"op": code}, None, "the profile lacks its tensors")
     tensors = {str(index): item for index, item in enumerate(inputs) if item}
     try:
         call = op.from_profile(Call(code, tensors, keywords, (result,)))
         summary = op.summarise(call) | ({} if family_of(call.function) else {"op": code})
     except (UsageError, *UNREADABLE) as error:
-        return found.untunable({"op": code}, op.functions[0], reason_of(error))
+        return found.untunable({"op": code}, None, reason_of(error))
     if COMPUTE not in keywords:
         return found.untunable(summary, call.function, "the profile lacks its compute config")
     finding = found.of(call, summary, hw, profiled=True)
+    finding.profiled = True
     if call.function == "conv2d":
         finding.opened["opened_with"] = {"l1_small_size": CONV_L1_SMALL}
     return finding
@@ -129,13 +132,13 @@ class _Columns:
         self.impossible: list[int] = []
         self._duration = _index(table, DURATION)
         self._witnesses = operator.itemgetter(_index(table, FIRMWARE), _index(table, GAP))
+        self._timed, self._sum = 0, 0.0
         self._typed = _index(table, "OP TYPE") >= 0
         self.heading = operator.itemgetter(*(_index(table, name) for name in (CODE, "OP TYPE", "DEVICE ID")))
         described = [_index(table, "ATTRIBUTES")]
         for name in TENSORS:
             described += [_index(table, f"{name}_{axis}_PAD[LOGICAL]", f"{name}_{axis}") for axis in "WZYX"]
             described += [_index(table, f"{name}_{part}") for part in ("LAYOUT", "DATATYPE", "MEMORY")]
-        self._described = max(described) >= 0
         self.call = operator.itemgetter(*described)
 
     def duration(self, cells: Sequence[str]) -> float | None:
@@ -144,16 +147,19 @@ class _Columns:
         if text and (ns is None or not 0 <= ns < MAX_NS):
             self.unreadable.append(self._table.line)
             return None
+        self._timed, self._sum = self._timed + bool(ns), self._sum + (ns or 0)
         if ns and ns > 1e6 and self._is_impossible(ns, cells):
             self.impossible.append(self._table.line)
             return None
         return ns
 
-    def names_no_op(self, cells: Sequence[str]) -> bool:
-        """For a row with no op type. A total has no attributes or tensors either, whatever its label says."""
-        describable = self._typed or self._described
-        texts = (cell for cell in self.call(cells) if cell.strip())
-        return describable and not any(re.search(r"[^\d\s.,eE+'-]", text) for text in texts)
+    def is_total(self, kind: str, cells: Sequence[str]) -> bool:
+        """Whatever its label says, a total describes no op. It lacks an op type, or sums the rows above."""
+        if kind.startswith(("tt_", "python")) or any(_TEXT.search(cell) for cell in self.call(cells)):
+            return False
+        if self._typed and not kind:
+            return True
+        return self._timed > 1 and math.isclose(_number(self._table, cells[self._duration]), self._sum)
 
     def _is_impossible(self, ns: float, cells: Sequence[str]) -> bool:
         """A bad start time makes a kernel outlast its firmware, or follow as long a negative gap."""

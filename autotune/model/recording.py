@@ -31,7 +31,7 @@ def start(ttnn: Any, folder: str, activations: Mapping[str, Sequence[str]], samp
     observer = Observer(ttnn)
     recorder = Recorder(observer, Journal(Path(folder)), activations, samples, l1)
     recorder.journal.begin()
-    observer.intercept(recorder.record, [*activations, *observer.operations()])
+    observer.intercept(recorder.record, [*activations, *observer.operations(), "reallocate"])
     observer.intercept(recorder.follow_trace, ["begin_trace_capture", "end_trace_capture"])
     observer.intercept(recorder.follow_opening, OPENERS)
 

@@ -67,6 +67,8 @@ def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mappin
     comments = [
         f"# Called {'' if site.startswith('after ') else 'at '}{_inert(site)}" for site in finding.usage.sites
     ][:3]
+    if finding.profiled and not family:
+        comments.append("# A profile does not show the whole call, so `apply` and `tuned` may not find it.")
     options = {"calls": max(1, round(finding.calls / inferences)), "arch": hw.arch, "grid": hw.grid}
     rare = {
         "reserve_l1": finding.l1_bytes,

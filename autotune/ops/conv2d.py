@@ -19,7 +19,7 @@ from autotune.ops.activations import activated
 from autotune.ops.running import function_of
 from autotune.recipe import Data, build, call, const
 from autotune.space.call import DRAM, Call, Recipe, TensorSpec, Untunable, shards_of, word
-from autotune.space.gates import Rejected
+from autotune.space.gates import Rejected, differing
 from autotune.space.inputs import Input
 from autotune.space.op import Knobs, Op, Params, Tensors
 from autotune.space.params import Value, divisors
@@ -120,12 +120,18 @@ def launch(recorded: Call, arguments: dict[str, Any], patched: dict[str, Any]) -
         getattr(ours["conv_config"], name) == getattr(baseline["conv_config"], name) for name in PREPARING
     )
 
+    def first_call(keywords: dict[str, Any]) -> tuple[torch.Tensor, Sequence[Any]]:
+        result, weights = function(**keywords)
+        return ttnn.to_torch(result), weights
+
     def run() -> Any:
         if not prepared and not ttnn.graph.is_graph_capture_active():
-            weights = function(**ours)[1]
-            if patched and alike and not all(map(_same, weights, function(**baseline)[1])):
+            result, weights = first_call(ours)
+            if patched and alike and not all(map(_same, weights, first_call(baseline)[1])):
                 raise Rejected("wrong_layout", "it needs other prepared weights than the model's")
             prepared.update(zip(WEIGHTS, weights, strict=True))
+            if patched and differing(result.float(), first_call({**ours, **prepared})[0].float()):
+                raise Rejected("unstable", "it gives other bits once its weights are prepared")
         return function(**{**ours, **prepared})[0]
 
     return run

@@ -12,7 +12,7 @@ from autotune.ops.activations import activated, as_unary
 from autotune.ops.compute import registers
 from autotune.ops.family import GRID
 from autotune.ops.linear.recipes import CLASSES
-from autotune.ops.rows import as_call
+from autotune.ops.rows import as_call, taking
 from autotune.recipe import Data, call
 from autotune.space.call import Call, Recipe, Shards
 from autotune.space.op import Knobs, Op, Params, Tensors
@@ -154,7 +154,9 @@ def from_profile(row: Call) -> Call:
         keywords.pop(name, None)
     if isinstance(grid := keywords.get("core_grid"), dict):
         keywords["core_grid"] = call("CoreGrid", **dict(zip("xy", grid.get("args", ()), strict=False)))
-    return replace(found, keywords=keywords)
+    more = ("fuse_swiglu",) if minimal else ("transpose_a", "transpose_b", "core_grid", "output_tile")
+    names = NAMES[function]["config"], NAMES[function]["activation"], "dtype", *more
+    return taking(replace(found, keywords=keywords), *names)
 
 
 def _operands(recorded: Call, tensors: Tensors) -> tuple[Any, Any]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from autotune.hardware import TILE
-from autotune.ops.rows import as_call
+from autotune.ops.rows import as_call, taking
 from autotune.ops.softmax import subblock_knobs, subblock_patch
 from autotune.space.call import DRAM, Call, word
 from autotune.space.op import Op, Tensors
@@ -48,7 +48,7 @@ def from_profile(row: Call) -> Call:
     keywords = {name: value for name, value in found.keywords.items() if name != "norm_type"}
     if word(keywords.get("distributed_norm_stage")) == "NOT_DISTRIBUTED":
         del keywords["distributed_norm_stage"]
-    return replace(found, keywords=keywords)
+    return taking(replace(found, keywords=keywords), "epsilon", "program_config")
 
 
 OP = Op(

@@ -34,6 +34,16 @@ def keeping(recorded: Call, *keywords: str) -> Call:
     )
 
 
+def taking(recorded: Call, *keywords: str) -> Call:
+    """The call of a function with these keywords. Any other attribute that is set spoils it."""
+    names = (*keywords, "memory_config", recorded.compute_keyword)
+    given = recorded.keywords.items()
+    known = {
+        name if name in names else f"attribute {name}": item for name, item in given if item or name in names
+    }
+    return replace(recorded, keywords=known)
+
+
 def sharded_as_result(recorded: Call) -> Call:
     """For an op that writes the shards that it reads, which a row gives only for the result."""
     (name, x), written = next(iter(recorded.tensors.items())), recorded.outputs[0]
@@ -50,6 +60,8 @@ def require_whole(recorded: Call) -> None:
         if tensor.memory and "args" in tensor.memory and not tensor.shards:
             raise Untunable(f"the input is sharded, and the profile lacks the shards of {name}")
     for name, value in recorded.keywords.items():
+        if name.startswith("attribute "):
+            raise Untunable(f"no keyword is known for its {name}")
         members = value.get("kwargs", {}).values() if isinstance(value, dict) else ()
         if any(isinstance(item, str) for item in (value, *members)):
             raise Untunable(f"its {name} could not be read")

@@ -13,9 +13,9 @@ from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.lazy import torch
 from autotune.ops.attention.problem import HIDDEN
 from autotune.ops.family import GRID
-from autotune.ops.rows import as_call
+from autotune.ops.rows import as_call, taking
 from autotune.recipe import call
-from autotune.space.call import Call, Recipe
+from autotune.space.call import Call, Recipe, Untunable
 from autotune.space.inputs import Input, Output
 from autotune.space.op import Knobs, Op, Params, Tensors
 from autotune.space.params import Value
@@ -130,10 +130,13 @@ def reference(recorded: Call, tensors: Tensors) -> Any:
 
 def from_profile(row: Call) -> Call:
     """A profile does not show a mask's padding, so it is taken to hide its keys as it should."""
+    if "decode" in row.function.casefold():
+        raise Untunable("the profile lacks its positions and its page table")
     tensors = {
         index: replace(item, padding=HIDDEN if index == "3" else 0.0) for index, item in row.tensors.items()
     }
-    return as_call(replace(row, tensors=tensors), PREFILL, (Q, K, V, "attn_mask"))
+    found = as_call(replace(row, tensors=tensors), PREFILL, (Q, K, V, "attn_mask"))
+    return taking(found, "is_causal", "scale", "sliding_window_size", "program_config")
 
 
 def _decodes(recorded: Call) -> bool:
@@ -183,6 +186,11 @@ OP = Op(
     identity_inputs=at_the_end,
     activations=(V, Q, K),
     summary=summary,
-    op_codes=("SDPAOperation", "ScaledDotProductAttention"),
+    op_codes=(
+        "SDPAOperation",
+        "ScaledDotProductAttention",
+        "SdpaDecodeDeviceOperation",
+        "ScaledDotProductAttentionDecode",
+    ),
     from_profile=from_profile,
 )
