@@ -31,7 +31,7 @@ def shards_of(tensor: Any) -> Shards | None:
     if not place.is_sharded() or place.buffer_type.name != "L1" or tensor.layout != ttnn.TILE_LAYOUT:
         return None
     spec, kind = place.shard_spec, place.memory_layout.name
-    if spec is None:
+    if spec is None or kind == "ND_SHARDED" or any(side % TILE for side in spec.shape):
         return None
     by_rows = spec.orientation == ttnn.ShardOrientation.ROW_MAJOR
     cores = [(core.x, core.y) for core in ttnn.corerange_to_cores(spec.grid, None, by_rows)]
