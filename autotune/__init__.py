@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from autotune.aliases import ShippedHelpers
 
 if TYPE_CHECKING:
+    from autotune.api.studies import tune as tune
     from autotune.errors import AutotuneError as AutotuneError
     from autotune.errors import UsageError as UsageError
     from autotune.hardware import TILE as TILE
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
     from autotune.space.params import divisors as divisors
     from autotune.space.rounding import stored as stored
     from autotune.store.frame import load_results as load_results
-    from autotune.tuning.api import tune as tune
 
 __version__ = "0.1.0"
 
@@ -65,7 +65,7 @@ _HOMES = {
     "new_space": "ops.family",
     "stored": "space.rounding",
     "tiles": "hardware",
-    "tune": "tuning.api",
+    "tune": "api.studies",
 }
 __all__ = list(_HOMES)
 

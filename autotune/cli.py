@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from autotune import quantities
 from autotune.errors import AutotuneError
-from autotune.words import printable
+from autotune.words import show
 
 
 class Command(click.Command):
@@ -26,7 +26,7 @@ class Command(click.Command):
         except BrokenPipeError:
             raise
         except (AutotuneError, OSError) as error:
-            click.echo(printable(f"Error: {error}"), err=True)
+            show(f"Error: {error}", err=True)
             ctx.exit(getattr(error, "exit_code", 1))
 
 
@@ -45,43 +45,18 @@ class Wrapper(Command):
         return rest
 
 
-class Quantity(click.ParamType):
-    """A sum of numbers with units, as `1h30m` or `200KB`."""
-
-    def __init__(self, name: str, units: Mapping[str, float], example: str) -> None:
-        self.name, self._units, self._example = name, units, example
+class Typed(click.ParamType):
+    def __init__(self, quantity: quantities.Quantity) -> None:
+        self.name, self._quantity = quantity.name, quantity
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if not isinstance(value, str):
-            return value
-        text = value.lower().replace(" ", "")
-        parts = re.findall(r"(\d+(?:\.\d*)?|\.\d+)([a-z]*)", text[:100])
-        bare = len(parts) > 1 and not parts[-1][1]  # 1h30 could be minutes or seconds
-        if (
-            not parts
-            or bare
-            or "".join(map("".join, parts)) != text
-            or any(u not in self._units for _, u in parts)
-        ):
-            self.fail(f"{value!r} is not a {self.name} like {self._example}.", param, ctx)
-        total = sum(float(number) * self._units[unit] for number, unit in parts)
-        return round(total) if self.name == "size" else total
+        try:
+            return self._quantity.read(value) if isinstance(value, str) else value
+        except AutotuneError as error:
+            self.fail(str(error), param, ctx)
 
 
-_SECONDS = {
-    1: ",s,sec,secs,second,seconds",
-    60: "m,min,mins,minute,minutes",
-    3600: "h,hr,hrs,hour,hours",
-    86400: "d,day,days",
-}
-DURATION = Quantity(
-    "time", {unit: n for n, units in _SECONDS.items() for unit in units.split(",")}, "8h, 1h30m or 90s"
-)
-SIZE = Quantity(
-    "size",
-    {"": 1, "b": 1, **{p + s: 1024**n for n, p in enumerate("kmgt", 1) for s in ("", "b", "ib")}},
-    "200KB or 10GB",
-)
+DURATION, SIZE = Typed(quantities.TIME), Typed(quantities.SIZE)
 FILE = click.Path(path_type=Path)
 
 

@@ -144,7 +144,8 @@ def _model(model_repo: str | None) -> Iterator[Check]:
 
 
 def _database(db: str) -> Check:
-    from autotune.store.location import Location, open_for_reading
+    from autotune.store.location import Location
+    from autotune.store.upgrade import open_for_reading
 
     location = Location.parse(db)
     if location.file and not location.file.exists():

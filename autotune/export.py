@@ -7,9 +7,8 @@ from pathlib import Path
 import click
 
 from autotune.cli import FILE, Command, db_option
-from autotune.errors import UsageError
-from autotune.tuning.options import Project
-from autotune.words import printable
+from autotune.errors import AutotuneError
+from autotune.words import show
 
 
 @click.command("export", cls=Command)
@@ -18,18 +17,32 @@ from autotune.words import printable
 @db_option
 @click.option("--allow-unmeasured", is_flag=True, help="Also take entries whose times are estimates.")
 @click.option("--check", is_flag=True, help="Write nothing; show the difference and exit 1 if FILE is stale.")
-def main(spaces: tuple[str, ...], out: Path | None, db: str, allow_unmeasured: bool, check: bool) -> None:
+@click.option("--replace", is_flag=True, help="Replace an entry although its config was never tried again.")
+def main(
+    spaces: tuple[str, ...], out: Path | None, db: str, allow_unmeasured: bool, check: bool, replace: bool
+) -> None:
     """Write the winners as tables that the model imports.
 
     SPACE is a space or a study's name; the default is all. The file's other entries are kept.
     """
-    from autotune.tables.exporting import export
+    from autotune.api.tables import table_path
+    from autotune.report.exported import export_lines
+    from autotune.tables.exporting import Request, export_table
+    from autotune.tables.sweeps import export_sweep
 
-    out = out or Project.load(None).table
-    if out is None:
-        raise UsageError("Name the file to write with --out, or as `table` under [tool.autotune].")
-    for line in export(spaces, out, db, allow_unmeasured, check):
-        click.echo(printable(line))
+    request = Request(table_path(out), db, allow_unmeasured, replace, write=not check)
+    if request.out.name.lower().endswith((".csv", ".csv.gz")) and not check:
+        return show(export_sweep(spaces, request))
+    exported = export_table(spaces, request)
+    if not check and exported.changes:
+        show("\n".join(export_lines(exported)))
+    if exported.refusals:
+        raise AutotuneError("\n".join(exported.refusals))
+    if exported.difference:
+        show(exported.difference)
+        raise AutotuneError(f"{request.out} is stale.")
+    if check:
+        show(f"{request.out} is up to date.")
 
 
 if __name__ == "__main__":

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 import click
 
 from autotune.cli import Command, db_option
-from autotune.errors import UsageError, unknown
 from autotune.report.rows import FORMATS
 
 
@@ -25,21 +22,13 @@ def main(question: str, db: str, form: str) -> None:
     history      Each kernel across ttnn versions, grids and dates.
 
     \b
-    SQL can read the views results, best, finals and drift:
+    SQL can read the views results, best, finals, attempts, probes and drift:
       query "SELECT variant, min(latency_us) FROM results WHERE status = 'ok' GROUP BY 1"
     """
-    from autotune.store.queries import NAMED
-    from autotune.store.sql import run_sql
+    from autotune.api.queries import answer
 
     word = question.strip().lower()
-    if word in NAMED:
-        names, rows = NAMED[word].run(db)
-    elif word in ("results", "finals", "drift"):
-        raise UsageError(f'{word} is a view, not a named query. Try: query "SELECT * FROM {word}"')
-    elif re.fullmatch(r"[\w-]*", word):
-        raise unknown("named query", question, NAMED)
-    else:
-        names, rows = run_sql(db, question)
+    names, rows = answer(question, db)
     click.echo(FORMATS[form](names, rows), nl=False)
     if form == "table" and not rows:
         click.echo(f"No {word}." if word in ("rejections", "regressions") else "No rows.", err=True)

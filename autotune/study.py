@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +16,10 @@ from autotune.search import SAMPLERS
 from autotune.space.declare import GATES
 from autotune.space.loader import find_spaces
 from autotune.tuning.options import DEVICES, DISPATCHES, Options, Project
-from autotune.words import printable
+from autotune.words import printable, show
 
 if TYPE_CHECKING:
+    from autotune.report.summary import Summary
     from autotune.tuning.run import Run
 
 
@@ -55,8 +57,11 @@ def _cards(ctx: click.Context, param: click.Parameter, text: str | None) -> list
 @click.option("--arch", help="blackhole (the default) or wormhole_b0.")
 @click.option("--grid", metavar="12x10", help="The device's core grid.")
 @model_repo_option
-@click.option("--export", type=FILE, metavar="FILE", help="Export the winners afterwards.")
+@click.option("--export", type=FILE, metavar="FILE", help="Export each space as its finals end.")
 @click.option("--allow-unmeasured", is_flag=True, help="Let --export take estimated entries.")
+@click.option("--replace", is_flag=True, help="Let --export replace an entry that was not tried again.")
+@click.option("--finals", is_flag=True, help="Search no more: run only the finals that are due.")
+@click.option("--details", is_flag=True, help="Of several spaces, show each in full.")
 @click.option(
     "--replay", "replays", type=FILE, multiple=True, metavar="FILE", help="Search a recorded sweep."
 )
@@ -101,6 +106,8 @@ def main(
     spaces: tuple[str, ...],
     export: Path | None,
     allow_unmeasured: bool,
+    replace: bool,
+    details: bool,
     replays: tuple[Path, ...],
     listing: bool,
     as_json: bool,
@@ -130,84 +137,63 @@ def main(
         if not project.spaces:
             raise UsageError("Name a space to tune, as in `study fc2`. `study --list` shows them all.")
         paths = find_spaces([str(project.spaces)])
-    if export:
-        _refuse_doomed_export(export, options, allow_unmeasured)
+    from autotune.api.studies import run_studies
+    from autotune.report.exported import export_lines
+    from autotune.report.morning import run_lines
+    from autotune.tables.exporting import Request
 
-    from autotune.report.text import render
-    from autotune.tuning.progress import Progress
-    from autotune.tuning.run import Run
-
-    run = Run(options, Progress())
-    run.execute(paths, replays)
-    click.echo(json.dumps(run.report(), indent=2) if as_json else render(run.report()).strip())
-    for line in _wrap_up(run, project, export, allow_unmeasured):
-        click.echo(printable(line), err=as_json)
-    _exit(run)
-
-
-def _refuse_doomed_export(out: Path, options: Options, allow_unmeasured: bool) -> None:
-    """What would fail in the morning fails now."""
-    from autotune.tables.file import contents
-    from autotune.tuning.binding import choose_device
-
-    contents(out, [])
-    if not out.resolve().parent.is_dir():
-        raise UsageError(f"Cannot export to {out}: there is no folder {out.parent}.")
-    if choose_device(options) != "card" and not allow_unmeasured:
-        raise UsageError("Without a card the times are not measured, so --export needs --allow-unmeasured.")
+    request = Request(export, options.db, allow_unmeasured, replace) if export else None
+    night = run_studies(paths, options, request, replays)
+    lines = _preview(night.run)
+    lines += export_lines(night.exported) if night.exported else _next_command(night.run, project)
+    summary = night.summary
+    show(json.dumps(summary, indent=2) if as_json else "\n".join(run_lines(summary, details, bool(export))))
+    for line in lines:
+        show(line, err=as_json)
+    _exit(night.run, summary["studies"])
 
 
-def _wrap_up(run: Run, project: Project, out: Path | None, allow_unmeasured: bool) -> list[str]:
-    """Write the preview and any export, and name the next command."""
-    from autotune.store.location import Location
-    from autotune.tables.exporting import PREVIEW, export, write_preview
+def _preview(run: Run) -> list[str]:
+    from autotune.tables.exporting import PREVIEW, write_preview
 
-    lines = []
     try:
-        lines += [f"Preview: {PREVIEW}"] if write_preview(run.results) else []
+        return [f"Preview: {PREVIEW}"] if write_preview([item.results for item in run.reports]) else []
     except AutotuneError as error:
-        lines.append(f"No preview: {error}")
-    finished = [item.study for item in run.results if item.study.space not in run.errors and item.winner()]
+        return [f"No preview: {error}"]
+
+
+def _next_command(run: Run, project: Project) -> list[str]:
+    from autotune.store.location import Location
+
+    results = [report.results for report in run.reports]
+    finished = [item.study for item in results if item.study.space not in run.errors and item.winners.best]
     if run.interrupted or "" in run.errors or not finished:
-        return lines
-    if out:
-        return [*lines, *export([study.name for study in finished], out, run.options.db, allow_unmeasured)]
-    db = str(Location.parse(run.options.db))
+        return []
     if finished[0].device == "card":
-        words = [
-            "export",
-            *(study.name for study in finished),
-            "--out",
-            str(project.table or "tuned_configs.py"),
-        ]
+        names = [finished[0].name] if len(finished) == 1 else [study.space for study in finished]
+        command, words = "export", [*names, "--out", str(project.table or "tuned_configs.py")]
     elif finished[0].device == "replay" or len(finished) > 1:
-        words = ["dashboard"]
+        command, words = "dashboard", []
     else:
-        words = ["study", *finished[0].command]
+        command, words = "study", list(finished[0].command)
         words[words.index("--device") + 1] = "card"
-    words = [
-        "python",
-        "-m",
-        f"autotune.{words[0]}",
-        *words[1:],
-        *(["--db", db] if db != "results.db" else []),
-    ]
-    return [*lines, f"Next: {shlex.join(words)}"]
+    if (db := str(Location.parse(run.options.db))) != "results.db":
+        words += ["--db", db]
+    return [f"Next: {shlex.join(['python', '-m', f'autotune.{command}', *words])}"]
 
 
-def _exit(run: Run) -> None:
+def _exit(run: Run, summaries: Sequence[Summary]) -> None:
     if run.errors:
-        several = len({*run.errors, *(item["space"] for item in run.summaries)}) > 1
+        several = len({*run.errors, *(summary["space"] for summary in summaries)}) > 1
         bad_input = all(error.exit_code == 2 for error in run.errors.values())
-        kind = UsageError if bad_input and not (several and run.summaries) else AutotuneError
-        raise kind(
-            "\n".join(
-                f"{f'{space}: ' * bool(space and several)}{error}" for space, error in run.errors.items()
-            )
-        )
+        kind = UsageError if bad_input and not (several and summaries) else AutotuneError
+        lines = [
+            f"{space}: {error}" if space and several else str(error) for space, error in run.errors.items()
+        ]
+        raise kind("\n".join(lines))
     if run.interrupted:
         raise AutotuneError("The study was interrupted.")
-    for summary in run.summaries:
+    for summary in summaries:
         if summary["by_hand"] and summary["by_hand"]["status"] != "ok" and run.options.soak:
             raise AutotuneError(
                 f"The config is {summary['by_hand']['status']}: {summary['by_hand']['reason']}"

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import threading
-from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
 from autotune.cli import FILE, Command, model_repo_option
-from autotune.errors import AutotuneError, Interrupted, UsageError
-from autotune.hardware import hardware
-from autotune.words import printable
+from autotune.errors import AutotuneError
+from autotune.words import show
 
 
 @click.command("verify", cls=Command)
@@ -36,35 +33,18 @@ def main(
     table: Path, device: str, grid: str | None, card: int | None, tolerance: float, model_repo: str | None
 ) -> None:
     """Gate and time every entry of TABLE again. Exits 1 if one is wrong, slower or cannot be checked."""
-    from autotune.device.cards import present_cards
-    from autotune.tables.file import read_entries
-    from autotune.tables.verifying import Verifier
-    from autotune.tuning.options import Options
-    from autotune.tuning.run import stopping_on_signals
+    from autotune.api.tables import verify
 
-    entries = [
-        entry for entry in read_entries(table) if not grid or entry["grid"] == hardware(grid=grid).grid
-    ]
-    if not entries:
-        raise UsageError(f"{table} has no entries{f' for {grid}' if grid else ''}.")
-    if device == "auto":
-        device = "card" if present_cards() else "sim"
-        if device == "sim" and any(entry["provenance"]["latency_source"] == "measured" for entry in entries):
-            raise AutotuneError(
-                "This host has no card to time the entries on. --device sim checks their gates only."
-            )
-        click.echo(f"Device: {device}.", err=True)
-    options = Options(device=device, model_repo=model_repo, cards=[] if card is None else [card])
-    stop, failed = threading.Event(), 0
-    with ExitStack() as cleanup, stopping_on_signals(stop):
-        verifier = Verifier(table.resolve().parent, options, tolerance, stop, cleanup)
-        try:
-            for finding in (finding for entry in entries for finding in verifier.verify(entry)):
-                click.echo(printable(f"{finding.verdict:<9} {finding.what}: {finding.detail}"))
-                failed += finding.verdict != "ok"
-        except Interrupted:
-            raise AutotuneError("The check was interrupted.") from None
-    if failed:
+    verdicts = verify(
+        table,
+        device=device,
+        grid=grid,
+        card=card,
+        tolerance=tolerance,
+        model_repo=model_repo,
+        found=lambda item: show(f"{item.verdict:<9} {item.what}: {item.detail}"),
+    )
+    if failed := sum(item.verdict != "ok" for item in verdicts):
         raise AutotuneError(f"{failed} of the checks of {table} failed.")
 
 

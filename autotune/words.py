@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+import sys
 from collections.abc import Sequence
 
 
@@ -18,6 +20,15 @@ def duration(seconds: float) -> str:
 def printable(text: str) -> str:
     """The text without anything that a terminal would take as a command."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
+
+
+def show(text: str, err: bool = False) -> None:
+    """Print a line. A closed pipe or terminal must not end the night, so from then on nothing is shown."""
+    stream = sys.stderr if err else sys.stdout
+    try:
+        print(printable(text), file=stream, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def columns(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:

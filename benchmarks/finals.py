@@ -12,8 +12,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from autotune.judge.winners import front_runners
 from autotune.replay_file import read_replay
-from autotune.tuning.contest import Contest, finalists
+from autotune.tuning.contest import Contest
 
 NOISE = 0.03  # standard deviation of every sample
 DRIFT, DRIFT_PERIOD = 0.03, 400  # a sine wave's amplitude, and its period in samples
@@ -33,7 +34,7 @@ def night(truth: Sequence[float], baseline: int, seed: int) -> tuple[int, int, i
     searched = {config: sample(config) for config in chance.sample(range(len(truth)), len(truth))}
     contest = Contest(sample, seed)
     champion, _ = contest.race(
-        finalists({config: time for config, time in searched.items() if config != baseline})
+        front_runners({config: time for config, time in searched.items() if config != baseline})
     )
     assert champion is not None
     winner = champion if contest.duel(champion, baseline).won else baseline

@@ -19,12 +19,12 @@ import optuna
 
 from autotune.replay_file import Sweep, read_replay
 from autotune.store.database import Database
-from autotune.store.presence import Presence
+from autotune.store.heartbeat import Heartbeat
 from autotune.tuning.loop import Tuning
 from autotune.tuning.options import Options
 from autotune.tuning.progress import Progress
 from autotune.tuning.replay import plan_sweep
-from autotune.tuning.run import standing
+from autotune.tuning.schedule import standing
 
 CALLS = (1, 1, 2, 6, 32)
 BUDGETS = (0.5, 1, 2, 4)  # trials a kernel, after its baseline
@@ -50,19 +50,20 @@ def savings(model: dict[Path, Sweep], shared: bool, seed: int) -> list[float]:
     found = []
     with TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         database = Database(f"{folder}/results.db")
-        shared_parts = (Options(seed=seed), database, Presence(database), Progress(), threading.Event())
+        shared_parts = (Options(seed=seed), database, Heartbeat(database), Progress(), threading.Event())
         tunings = [Tuning(plan_sweep(sweep, path), *shared_parts) for path, sweep in model.items()]
         for tuning in tunings:
             tuning.search(trials=0)
         in_turn = random.Random(seed).sample(tunings, len(tunings))
         for spent in range(1, round(BUDGETS[-1] * len(tunings)) + 1):
-            waiting = [tuning for tuning in in_turn if len(tuning.ledger.trials) < tuning.plan.listed]
-            max(waiting, key=lambda t: standing(t).promise if shared else -len(t.ledger.trials)).search(
+            waiting = [tuning for tuning in in_turn if len(tuning.trials.by_id) < tuning.plan.listed]
+            max(waiting, key=lambda t: standing(t).promise if shared else -len(t.trials.by_id)).search(
                 trials=1
             )
             if spent in [round(budget * len(tunings)) for budget in BUDGETS]:
                 found.append(
-                    saved([t.ledger.best.latency_us for t in tunings if t.ledger.best]) / saved(least)
+                    saved([t.trials.fastest.latency_us or 0 for t in tunings if t.trials.fastest])
+                    / saved(least)
                 )
         shared_parts[2].close()
     return found

@@ -35,6 +35,7 @@ FIELDS = {
 def chain_space(**options: Any) -> Space:
     """The chain with the variant `library`. `options` are `FIELDS` and the keywords of `Space`."""
     space = new_space("a chain", FIELDS, {"gate": "accurate", **options})
+    space.covers = ("addln", "qkv")
     space.inputs(_inputs)
     space.reference(_reference)
     space.check(_check)

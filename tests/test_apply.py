@@ -1,6 +1,5 @@
 """`apply` and `applied`, on a stand-in for ttnn."""
 
-import copy
 import json
 import os
 import runpy
@@ -11,7 +10,8 @@ import pytest
 from support import TESTS, Commands
 
 import autotune
-from autotune.tables import file
+from autotune.tables.entries import Entry
+from autotune.tables.file import Table
 
 PAPER = TESTS / "paper_ttnn"
 MODEL = """\
@@ -63,10 +63,10 @@ def edited(tuned, tmp_path):
     """A table that holds the entry for `by_hand` with other provenance."""
 
     def edited(**facts):
-        entry = copy.deepcopy(file.read_entries(tuned.folder / "table.py")[0])
+        entry = Table.read(tuned.folder / "table.py").entries[0].as_data()
         entry["provenance"].update(facts)
         entry["call"] = None  # as for a hand-written space
-        file.write(file.contents(tmp_path / "edited.py", [entry]))
+        Table(tmp_path / "edited.py", [Entry.from_data(entry)]).write()
         return tmp_path / "edited.py"
 
     return edited
@@ -145,7 +145,7 @@ def test_a_call_that_differs_in_anything_is_left_alone(tuned, model, change, rea
 
 
 def test_an_inferred_baseline_matches_on_the_ops_own_fields(tuned, model, edited):
-    problem = file.read_entries(tuned.folder / "table.py")[0]["provenance"]["problem"]
+    problem = Table.read(tuned.folder / "table.py").entries[0].provenance.problem
     table = edited(
         baseline_source="inferred", problem={**problem, "gelu_before": True}, latency_source="measured"
     )
@@ -177,12 +177,12 @@ def test_a_config_that_ttnn_refuses_gives_way_to_the_models(tuned, model):
 
 
 def test_a_profiled_baseline_stands_for_ttnns_choice_only_on_the_same_core_grid(tuned, model, tmp_path):
-    by_hand, entry = file.read_entries(tuned.folder / "table.py")
+    by_hand, entry = (item.as_data() for item in Table.read(tuned.folder / "table.py").entries)
     entry["baseline"] = by_hand["baseline"]  # a whole config, as a profile shows it
     entry["call"] = None
     for grid, changed in (("1x1", 1), ("2x1", 0)):
         entry["provenance"]["problem"]["core_grid"] = grid
-        file.write(file.contents(tmp_path / "profiled.py", [entry]))
+        Table(tmp_path / "profiled.py", [Entry.from_data(entry)]).write()
         with autotune.applied(tmp_path / "profiled.py", quiet=True) as outcome:
             model.on_a_grid()
         assert outcome.changed_calls == changed

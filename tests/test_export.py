@@ -39,7 +39,9 @@ def test_one_file_serves_several_grids_and_both_accumulations(run, tune, load):
     tune()
     tune(grid="11x10", set={"a": [1, 2]})
     tune(set={"fp32_acc": False, "scale": 1, "a": [1, 6]})
-    assert "matmul_configs_bf16 = tuned_matmul_configs(grid, fp32_acc=False, base=" in run(*EXPORT).stdout
+    assert (
+        "matmul_configs_bf16 = table.tuned_matmul_configs(grid, fp32_acc=False, base=" in run(*EXPORT).stdout
+    )
     table, grid = load(run.folder / "table.py"), SimpleNamespace(x=12, y=10)
     assert table.tuned_matmul_configs(grid, fp32_acc=True) == {"toy": {"a": 7, "b": 2}}
     assert table.tuned_matmul_configs(grid, fp32_acc=False) == {"toy": {"a": 6, "b": 2}}

@@ -12,13 +12,14 @@ from autotune import Baseline, Output
 from autotune.device.estimate import EstimateRunner
 from autotune.device.worker.tracing import Repeats, time_replays
 from autotune.hardware import hardware
+from autotune.judge.winners import front_runners
 from autotune.ops.attention import attention_space
 from autotune.ops.layernorm import layernorm_space
 from autotune.space.gates import Checker, Limits, Rejected, anchor_of, assess
 from autotune.space.location import locate
 from autotune.space.outcome import Outcome, describe_outputs
 from autotune.space.task import Task
-from autotune.tuning.contest import Contest, finalists
+from autotune.tuning.contest import Contest
 
 
 def verdict(reference, baseline, result, gate="exact", part=None):
@@ -119,8 +120,8 @@ def test_the_finals_find_a_gain_smaller_than_the_noise(seed):
 
 
 def test_finalists_are_the_top_three_and_all_within_noise():
-    assert finalists({"d": 400, "a": 100, "b": 200, "c": 300}) == list("abc")
-    assert finalists({"a": 100, "b": 101, "c": 102, "d": 110, "e": 150}) == list("abcd")
+    assert front_runners({"d": 400, "a": 100, "b": 200, "c": 300}) == list("abc")
+    assert front_runners({"a": 100, "b": 101, "c": 102, "d": 110, "e": 150}) == list("abcd")
 
 
 def test_an_outputs_own_gate_holds_whatever_the_runs_gate_is():

@@ -10,10 +10,11 @@ import pytest
 from support import ROOT, TESTS, Commands
 
 from autotune.device.job import Device
+from autotune.judge.today import Today
 from autotune.space.loader import find_spaces
 from autotune.tuning.binding import bind
 from autotune.tuning.options import Options, Project
-from autotune.tuning.planning import study_name
+from autotune.tuning.planning import facts_of
 
 RELEASED = TESTS / "released"
 NAMES = json.loads((RELEASED / "names.json").read_text())
@@ -42,7 +43,7 @@ def test_studies_keep_their_released_names(setting, tmp_path, monkeypatch):
     for reference in NAMES[setting]:
         binding = bind(find_spaces([reference])[0], kind, options, Project.load(options.model_repo))
         baseline = binding.task.complete(binding.task.declared_baseline(binding.runnable))
-        names[reference] = study_name(binding.task, binding.job, device, baseline)
+        names[reference] = facts_of(Today(binding.task, baseline), binding.job, device, options).name
     assert names == NAMES[setting]
 
 

@@ -50,6 +50,11 @@ class DeviceRunner(Runner):
     def device(self) -> Device:
         return self.starter.device
 
+    @property
+    def board(self) -> str | None:
+        """Tells cards apart: by type and serial number where those are known, and else by place."""
+        return self.device.board or self.name
+
     def open(self) -> Device:
         """Load the space on an open device, and refuse it if each process would draw other inputs."""
         self.starter.start(lambda: None)

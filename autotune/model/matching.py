@@ -17,7 +17,6 @@ from autotune.ops.named import UNREADABLE, Family, family_of
 from autotune.ops.registry import op_of
 from autotune.recipe import Data
 from autotune.space.call import Call
-from autotune.tables.file import Entry
 
 NO_ENTRY = "no entry is for this call"
 MAX_DIFFERENCES = 3  # with more, an entry is for some other call and not worth naming
@@ -36,12 +35,12 @@ class Verdict(NamedTuple):
         return self._replace(status="failed", reason=reason)
 
 
-def chip_of(entry: Entry) -> str:
+def chip_of(entry: Data) -> str:
     return f"{entry['provenance']['arch']} {entry['grid']}"
 
 
 def match(
-    call: Call, chip: tuple[str, str], entries: Sequence[Entry], keyed: tuple[Entry, Data] | None
+    call: Call, chip: tuple[str, str], entries: Sequence[Data], keyed: tuple[Data, Data] | None
 ) -> tuple[Verdict, Data]:
     """The verdict, and the keywords to replace. `keyed` is what the lookup by key found."""
     try:
@@ -59,9 +58,7 @@ def match(
         return verdict._replace(reason=f"no entry has its key, and {reason_of(error)}"), {}
 
 
-def _matched(
-    verdict: Verdict, entries: Sequence[Entry], index: int, patch: Data, caveat: str = ""
-) -> Verdict:
+def _matched(verdict: Verdict, entries: Sequence[Data], index: int, patch: Data, caveat: str = "") -> Verdict:
     if not patch:
         return verdict._replace(status="kept", entry=index, reason="no better drop-in config was found")
     bits = "" if entries[index]["drop_in"].get("bit_identical") else "accurate, but not bit-identical"
@@ -69,7 +66,7 @@ def _matched(
 
 
 def _by_fields(
-    verdict: Verdict, family: Family, call: Call, hw: Hardware, entries: Sequence[Entry]
+    verdict: Verdict, family: Family, call: Call, hw: Hardware, entries: Sequence[Data]
 ) -> tuple[Verdict, Data]:
     reading = family.recognise(call, hw)
     task = family.task(reading, verdict.call, hw)

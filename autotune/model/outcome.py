@@ -8,7 +8,7 @@ from typing import Any
 from autotune.errors import UsageError
 from autotune.model.journal import Journal, site_name
 from autotune.model.matching import Verdict, chip_of
-from autotune.tables.file import Entry
+from autotune.recipe import Data
 from autotune.words import columns, printable
 
 HEADINGS = {
@@ -22,7 +22,7 @@ HEADINGS = {
 class Outcome:
     """`calls` has a dict for each kind of call: `call`, `calls`, `status`, `entry`, `reason` and `sites`."""
 
-    def __init__(self, entries: Sequence[Entry], dry_run: bool) -> None:
+    def __init__(self, entries: Sequence[Data], dry_run: bool) -> None:
         try:
             self._labels = [f"{entry['name']} ({chip_of(entry)})" for entry in entries]
             self._sources = [entry["provenance"]["latency_source"] for entry in entries]

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from autotune.errors import UsageError
+from autotune.files import write_atomically
 from autotune.model.call_source import call_source
 from autotune.model.findings import Finding, label
-from autotune.tables.file import write
 
 WIDTH = 100
 # The last line of a file: which kernel it is for, and a checksum of the lines above.
@@ -44,7 +44,7 @@ def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> 
             continue
         body = _source(finding, folder, inferences, _save_samples(finding, path, notes))
         files[path] = f"{body}{MARK} {key} {_digest(body)}\n"
-    write(files)
+    write_atomically(files)
     if kept:
         notes.append(
             f"Left alone, since they were edited: {', '.join(kept)}. Delete one to have it written again."

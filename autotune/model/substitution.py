@@ -19,8 +19,8 @@ from autotune.model.journal import Journal
 from autotune.model.matching import Verdict, match
 from autotune.model.outcome import Outcome
 from autotune.ops.registry import shipped
-from autotune.recipe import build
-from autotune.tables.file import Entry, read_entries
+from autotune.recipe import Data, build
+from autotune.tables.file import Table
 
 ENTRIES = "entries.json"
 
@@ -37,7 +37,7 @@ def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
 @contextlib.contextmanager
 def prepared(table: str | Path, dry_run: bool) -> Iterator[tuple[Journal, Outcome]]:
     """A journal with the table's entries beside it, and an outcome that is filled in at the end."""
-    outcome = Outcome(read_entries(Path(table)), dry_run)
+    outcome = Outcome([entry.as_data() for entry in Table.read(Path(table)).entries], dry_run)
     with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
         journal = Journal(Path(folder))
         (journal.folder / ENTRIES).write_text(json.dumps(outcome.entries))
@@ -74,7 +74,7 @@ class _Decision:
 
 
 class Substitute:
-    def __init__(self, observer: Observer, journal: Journal, entries: Sequence[Entry], dry_run: bool) -> None:
+    def __init__(self, observer: Observer, journal: Journal, entries: Sequence[Data], dry_run: bool) -> None:
         self.observer, self._journal, self._entries, self._dry_run = observer, journal, entries, dry_run
         self.lookup = Lookup(entries, build)
         self._decisions: dict[Any, _Decision] = {}

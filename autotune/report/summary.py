@@ -1,88 +1,206 @@
-"""A study's summary as data, which `--json` prints and `text` puts into words."""
+"""A run's summary as data, which `--json` prints and `tune` returns."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, TypedDict, cast
 
-from autotune.recipe import as_code
-from autotune.store.reading import Row, StudyResults, fastest
+from autotune.judge.records import Trial
+from autotune.judge.winners import fastest
+from autotune.recipe import Data, as_code
+from autotune.report.saving import Saving, total_saving
+from autotune.space.params import Value
+from autotune.store.results import StudyReport, StudyResults
+
+if TYPE_CHECKING:
+    from autotune.tuning.run import Run
 
 DRIFT_WARNING = 0.05
-TRIAL_FACTS = (
-    *("variant", "config", "status", "reason", "is_baseline", "ranked", "drop_in", "changes"),
-    *("pcc", "rel_l2", "bit_identical", "spread_us"),
-)
-FACTS = (
-    *("space", "entry", "device", "arch", "grid", "ttnn_version", "problem", "gate", "latency_source"),
-    *("checked_on", "baseline_source", "calls", "roofline_us", "bound"),
-)
 
 
-def summarise(
-    results: StudyResults, configs: int, notes: Sequence[str], by_hand: int | None, soaked: Mapping[int, int]
-) -> dict[str, Any]:
+class TrialSummary(TypedDict):
+    trial: int
+    variant: str
+    config: Mapping[str, Value]
+    status: str
+    reason: str | None
+    is_baseline: bool
+    ranked: bool
+    drop_in: bool
+    changes: Sequence[str]
+    recipe: Data
+    code: str
+    pcc: float | None
+    rel_l2: float | None
+    bit_identical: bool | None
+    outputs: Sequence[Data]  # the figures of each output on each input set
+    spread_us: float | None
+    latency_us: float | None
+    baseline_us: float | None
+    speedup: float | None
+    speedup_low: float | None
+    speedup_high: float | None
+    soaked_calls: int
+
+
+class InexactSummary(TrialSummary):
+    times_faster_than_best: float | None
+
+
+class VariantSummary(TypedDict):
+    tried: int
+    best: TrialSummary | None
+
+
+class Rejection(TypedDict):
+    count: int
+    example: str | None
+
+
+class ProbeSummary(TypedDict):
+    probe: str
+    trial: int
+    latency_us: float | None
+    reason: str | None
+
+
+class Summary(TypedDict):
+    study: str
+    space: str
+    entry: str
+    device: str
+    arch: str | None
+    grid: str | None
+    ttnn_version: str | None
+    problem: Mapping[str, Value]
+    gate: str
+    latency_source: str
+    checked_on: str | None
+    baseline_source: str | None
+    repairing: bool
+    state: str
+    calls: int
+    roofline_us: float | None
+    bound: str | None
+    trials: int
+    valid_configs: int
+    refused_configs: int
+    finals_run: bool
+    baseline: TrialSummary | None
+    best: TrialSummary | None
+    best_drop_in: TrialSummary | None
+    by_hand: TrialSummary | None
+    best_not_identical: InexactSummary | None
+    variants: Mapping[str, VariantSummary]
+    rejections: Mapping[str, Rejection]
+    probes: Sequence[ProbeSummary]
+    warnings: Sequence[str]
+
+
+class RunSummary(TypedDict):
+    """The savings are microseconds an inference, by latency source."""
+
+    studies: Sequence[Summary]
+    saving_us: Mapping[str, float]
+    drop_in_saving_us: Mapping[str, float]
+    errors: Mapping[str, str]
+    skipped: Mapping[str, str]
+    interrupted: bool
+
+
+def summarise_run(run: Run) -> RunSummary:
+    results = [report.results for report in run.reports]
+    return RunSummary(
+        studies=[summarise(report) for report in run.reports],
+        saving_us=_savings(results, drop_in=False),
+        drop_in_saving_us=_savings(results, drop_in=True),
+        errors={space: str(error) for space, error in run.errors.items()},
+        skipped=run.skipped,
+        interrupted=run.interrupted,
+    )
+
+
+def summarise(report: StudyReport) -> Summary:
+    results = report.results
     study, trials = results.study, results.trials
 
-    def show(trial: Row | None) -> dict[str, Any] | None:
-        if trial is None:
-            return None
-        calls = (
-            results.finals[trial.id].soaked_calls if trial.id in results.finals else soaked.get(trial.id, 0)
-        )
-        facts = {name: getattr(trial, name) for name in TRIAL_FACTS}
-        return {
-            "trial": trial.number,
-            **facts,
-            **results.timing(trial),
-            "soaked_calls": calls,
-            "code": as_code(trial.recipe),
-        }
+    def show(trial: Trial | None) -> TrialSummary | None:
+        return _trial(report, trial) if trial else None
 
     rejected = [trial for trial in trials if trial.status != "ok"]
-    variants = {
-        name: [t for t in trials if t.variant == name] for name in dict.fromkeys(t.variant for t in trials)
-    }
-    best = results.winner()
-    inexact = fastest([t for t in rejected if t.status == "not_identical" and t.ranked and t.score_us])
-    to_beat = best and best.score_us
-    if best and results.baseline and (speedup := results.timing(best)["speedup"]):
-        to_beat = results.baseline.score_us / speedup  # as the finals found it, not as the search did
-    gain = to_beat / inexact.score_us if to_beat and inexact else None
-    return {
-        "study": study.name,
-        **{name: getattr(study, name) for name in FACTS},
-        "trials": len(trials),
-        "valid_configs": configs,
-        "finals_run": study.finals_at is not None,
-        "baseline": show(results.baseline),
-        "best": show(best),
-        "best_drop_in": show(results.winner(drop_in=True)),
-        "by_hand": show(next((trial for trial in trials if trial.id == by_hand), None)),
-        "best_not_identical": inexact and {**(show(inexact) or {}), "times_faster_than_best": gain},
-        "variants": {
-            name: {"tried": len(rows), "best": show(fastest([t for t in rows if t.status == "ok"]))}
-            for name, rows in variants.items()
+    variants: dict[str, list[Trial]] = {}
+    for trial in trials:
+        variants.setdefault(trial.variant, []).append(trial)
+    numbers = {trial.id: trial.number for trial in trials}
+    summary = {name: getattr(study, name) for name in Summary.__annotations__ if hasattr(study, name)}
+    summary.update(
+        study=study.name,
+        trials=len(trials),
+        valid_configs=report.valid_configs,
+        refused_configs=report.refused,
+        finals_run=study.finals_at is not None,
+        baseline=show(results.baseline),
+        best=show(results.winners.best),
+        best_drop_in=show(results.winners.drop_in),
+        by_hand=show(next((trial for trial in trials if trial.id == report.by_hand_id), None)),
+        best_not_identical=_inexact(report),
+        variants={
+            name: VariantSummary(tried=len(own), best=show(fastest(t for t in own if t.status == "ok")))
+            for name, own in variants.items()
         },
-        "rejections": {
-            status: {"count": count, "example": next(t.reason for t in rejected if t.status == status)}
+        rejections={
+            status: Rejection(count=count, example=next(t.reason for t in rejected if t.status == status))
             for status, count in Counter(trial.status for trial in rejected).most_common()
         },
-        "warnings": [*notes, *_drift(results)],
-    }
-
-
-def total_saving(summaries: Iterable[Mapping[str, Any]]) -> dict[str, float]:
-    """Microseconds saved per inference, by latency source: estimates and measurements are never added."""
-    totals: dict[str, float] = {}
-    for summary in summaries:
-        best, source = summary["best"], summary["latency_source"]
-        if best and best["speedup"]:
-            totals[source] = totals.get(source, 0) + summary["calls"] * (
-                best["baseline_us"] - best["latency_us"]
+        probes=[
+            ProbeSummary(
+                probe=item.probe, trial=numbers[item.trial_id], latency_us=item.latency_us, reason=item.reason
             )
-    return totals
+            for item in results.probes
+        ],
+        warnings=[*report.notes, *_drift(results)],
+    )
+    return cast(Summary, summary)
+
+
+def _trial(report: StudyReport, trial: Trial) -> TrialSummary:
+    finalist = report.results.finals.get(trial.id)
+    summary = {name: getattr(trial, name) for name in TrialSummary.__annotations__ if hasattr(trial, name)}
+    summary.update(
+        asdict(report.results.timing(trial)),
+        trial=trial.number,
+        soaked_calls=report.soaked.get(trial.id) or (finalist.soaked_calls if finalist else 0),
+        code=as_code(trial.recipe),
+        outputs=[asdict(figures) for figures in report.figures.get(trial.id, ())],
+    )
+    return cast(TrialSummary, summary)
+
+
+def _inexact(report: StudyReport) -> InexactSummary | None:
+    """The fastest config that is accurate but has other bits."""
+    results, best = report.results, report.results.winners.best
+    inexact = fastest(t for t in results.trials if t.status == "not_identical" and t.ranked and t.score_us)
+    if inexact is None or inexact.score_us is None:
+        return None
+    to_beat = best.score_us if best else None
+    if best and results.baseline and results.baseline.score_us and (speedup := results.timing(best).speedup):
+        to_beat = results.baseline.score_us / speedup  # as the finals found it, not as the search did
+    return {**_trial(report, inexact), "times_faster_than_best": to_beat and to_beat / inexact.score_us}
+
+
+def _savings(studies: Sequence[StudyResults], drop_in: bool) -> dict[str, float]:
+    """Estimates and measurements are never added."""
+    by_source: dict[str, list[Saving]] = {}
+    for results in studies:
+        study, winner = results.study, results.winners.drop_in if drop_in else results.winners.best
+        timing = results.timing(winner) if winner else None
+        if timing and timing.speedup and timing.baseline_us and timing.latency_us:
+            saved = study.calls * (timing.baseline_us - timing.latency_us)
+            saving = Saving(study.entry, study.setup.get("covers", ()), saved)
+            by_source.setdefault(study.latency_source, []).append(saving)
+    return {source: total_saving(savings) for source, savings in by_source.items()}
 
 
 def _drift(results: StudyResults) -> list[str]:

@@ -1,14 +1,13 @@
-"""The summary in words."""
+"""One study's summary in words."""
 
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from autotune.words import columns, printable
-
-Summary = Mapping[str, Any]
+from autotune.report.summary import InexactSummary, Summary, TrialSummary
+from autotune.space.outcome import Figures, describe_outputs
+from autotune.words import columns
 
 CAVEATS = {
     "estimate": "No card was used: times are estimates, and the gates ran on an emulation.",
@@ -18,32 +17,26 @@ CAVEATS = {
 }
 
 
-def render(report: Mapping[str, Any]) -> str:
-    lines = [line for summary in report["studies"] for line in (*_study(summary), "")]
-    if len(report["studies"]) > 1:
-        lines += ["All kernels", *columns([_overview(summary) for summary in report["studies"]]), ""]
-    lines += [
-        f"Saving per inference: {saving:,.1f} us ({source})" for source, saving in report["saving_us"].items()
-    ]
-    if report["interrupted"]:
-        lines.append("Interrupted. Finished trials are kept, and the same command resumes.")
-    return printable("\n".join(lines))
-
-
-def _study(summary: Summary) -> Iterator[str]:
+def study_lines(summary: Summary) -> Iterator[str]:
     source = summary["latency_source"]
     chip = " ".join(filter(None, (summary["arch"], summary["grid"])))
     gate = "" if summary["device"] == "replay" else f", gate {summary['gate']}"
     device = summary["device"] + (f" ({chip})" if chip else "")
     yield f"{summary['space']} on {device}{gate}: study {summary['study']}"
+    if summary["repairing"] and summary["baseline"]:
+        yield f"  The model's own call is inaccurate: {summary['baseline']['reason']}."
+        yield "  The search went on against the reference. Its winner is a repair that changes the bits."
     yield f"  {CAVEATS[summary['device']]}"
     yield f"  {summary['trials']:,} trials; {summary['valid_configs']:,} valid configs."
+    if summary["refused_configs"]:
+        yield f"  ttnn refused {summary['refused_configs']:,} more, which cost no trial."
     yield from (f"  Warning: {warning}" for warning in summary["warnings"])
     if baseline := summary["baseline"]:
         yield from (
             "",
             f"Baseline ({summary['baseline_source']}): {_time(baseline, source)}",
             f"  {_config(baseline)}",
+            *_outputs(baseline),
         )
     if mine := summary["by_hand"]:
         yield from ("", *_by_hand(mine, baseline, source))
@@ -58,7 +51,9 @@ def _study(summary: Summary) -> Iterator[str]:
             for status, item in summary["rejections"].items()
         ]
         yield from ("", "Rejected", *columns(rows))
-    if summary["gate"] == "exact":
+    if summary["probes"]:
+        yield from ("", "Probes, which explain and do not compete", *_probes(summary))
+    if summary["gate"] == "exact" and not summary["repairing"]:
         yield from ("", _inexact(summary["best_not_identical"], source))
         if "not_identical" in summary["rejections"] and _only_the_baseline_passed(summary):
             yield "No config that was tried keeps the baseline's bits. --gate accurate allows the others."
@@ -72,7 +67,7 @@ def _study(summary: Summary) -> Iterator[str]:
         yield from ("", *_winner("Best drop-in", drop_in, summary))
 
 
-def _winner(title: str, trial: Summary, summary: Summary) -> Iterator[str]:
+def _winner(title: str, trial: TrialSummary, summary: Summary) -> Iterator[str]:
     source = summary["latency_source"]
     if source == "measured" and not summary["finals_run"]:
         title = f"{title} so far, unconfirmed until the finals"
@@ -80,9 +75,13 @@ def _winner(title: str, trial: Summary, summary: Summary) -> Iterator[str]:
     yield f"  trial {trial['trial']}: {_config(trial)}"
     if trial["pcc"] is not None:
         bits = "bit-identical to the baseline" if trial["bit_identical"] else "not bit-identical"
+        if trial["bit_identical"] and summary["checked_on"] == "emulation" and not trial["is_baseline"]:
+            bits = "guessed to be bit-identical"
         soaked = f", {trial['soaked_calls']:,} calls soaked" if trial["soaked_calls"] else ""
         errors = f"PCC {trial['pcc']:.6f}, relative L2 {trial['rel_l2']:.2g}"
         yield f"  {errors}, {bits} (on {summary['checked_on']}){soaked}"
+    if not trial["is_baseline"]:
+        yield from _outputs(trial)
     if summary["roofline_us"] and trial["latency_us"]:
         ratio = trial["latency_us"] / summary["roofline_us"]
         yield f"  {ratio:.2f}x the roofline of {summary['roofline_us']:.2f} us, bound by {summary['bound']}"
@@ -92,7 +91,7 @@ def _winner(title: str, trial: Summary, summary: Summary) -> Iterator[str]:
         yield from ("", textwrap.indent(trial["code"], "    "))
 
 
-def _by_hand(trial: Summary, baseline: Summary | None, source: str) -> Iterator[str]:
+def _by_hand(trial: TrialSummary, baseline: TrialSummary | None, source: str) -> Iterator[str]:
     verdict = trial["status"] + (f" ({trial['reason']})" if trial["reason"] else "")
     beside = ""
     if baseline and baseline["latency_us"] and trial["latency_us"] and trial["ranked"]:
@@ -100,9 +99,23 @@ def _by_hand(trial: Summary, baseline: Summary | None, source: str) -> Iterator[
     soaked = f", {trial['soaked_calls']:,} calls soaked" if trial["soaked_calls"] else ""
     yield f"Your config: {verdict}, {_time(trial, source)}{beside}{soaked}"
     yield f"  {_config(trial)}"
+    yield from _outputs(trial)
 
 
-def _variant(best: Summary | None, source: str) -> tuple[str, str]:
+def _outputs(trial: TrialSummary) -> list[str]:
+    return [f"  {line}" for line in describe_outputs([Figures(**item) for item in trial["outputs"]])]
+
+
+def _probes(summary: Summary) -> list[str]:
+    rows = []
+    for probe in summary["probes"]:
+        whose = "the baseline" if probe["trial"] == 0 else f"trial {probe['trial']}"
+        time = f"{probe['latency_us']:.2f} us measured" if probe["latency_us"] else "ran; no time"
+        rows.append((probe["probe"], whose, probe["reason"] or time))
+    return columns(rows)
+
+
+def _variant(best: TrialSummary | None, source: str) -> tuple[str, str]:
     if best is None:
         return "-", "none passed"
     if not best["ranked"]:
@@ -110,7 +123,7 @@ def _variant(best: Summary | None, source: str) -> tuple[str, str]:
     return _time(best, source), _params(best)
 
 
-def _inexact(trial: Summary | None, source: str) -> str:
+def _inexact(trial: InexactSummary | None, source: str) -> str:
     if trial is None:
         return "Giving up bit-identity: no accurate config with other bits has been timed."
     if (trial["times_faster_than_best"] or 0) < 1.005:
@@ -126,13 +139,7 @@ def _only_the_baseline_passed(summary: Summary) -> bool:
     return bool(summary["trials"] - sum(item["count"] for item in summary["rejections"].values()) == 1)
 
 
-def _overview(summary: Summary) -> tuple[str, ...]:
-    best, source = summary["best"], summary["latency_source"]
-    result = (_time(best, source), _speedup(best, source)) if best else ("-", "no config passed")
-    return summary["space"], f"{summary['calls']} calls", f"{summary['trials']} trials", *result
-
-
-def _speedup(trial: Summary, source: str) -> str:
+def _speedup(trial: TrialSummary, source: str) -> str:
     if trial["is_baseline"]:
         return "the baseline, which nothing beat"
     if trial["speedup"] is None:
@@ -142,15 +149,15 @@ def _speedup(trial: Summary, source: str) -> str:
     return "speed-up {speedup:.3f}x (99% interval {speedup_low:.3f} to {speedup_high:.3f})".format(**trial)
 
 
-def _time(trial: Summary, source: str) -> str:
+def _time(trial: TrialSummary, source: str) -> str:
     if trial["latency_us"] is None or not trial["ranked"]:
         return "no time"
     return f"{trial['latency_us']:.2f} us {source}"
 
 
-def _config(trial: Summary) -> str:
+def _config(trial: TrialSummary) -> str:
     return f"{trial['variant']} {_params(trial)}".rstrip()
 
 
-def _params(trial: Summary) -> str:
+def _params(trial: TrialSummary) -> str:
     return " ".join(f"{name}={value}" for name, value in trial["config"].items())

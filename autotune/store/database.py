@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
-import fcntl
 import math
-import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 import optuna
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
 from sqlalchemy.orm import Session
 
 from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.store.location import Location
-from autotune.store.schema import VERSION
+from autotune.store.upgrade import setup_lock, transaction, upgrade
 
 Result = TypeVar("Result")
 
 OUTAGE_SECONDS = 900.0
-SETUP_LOCK = 0x6175746F  # any number, as PostgreSQL's advisory locks have no names
 DATABASE_ERRORS = (sa.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError)
 
 
@@ -34,16 +28,22 @@ class DatabaseLost(AutotuneError):
 
 
 class Database:
+    """An outage is waited out until the monotonic time `night_ends`, and at least for a quarter hour."""
+
     def __init__(
-        self, db: str | Path, stop: threading.Event | None = None, say: Callable[[str], None] | None = None
+        self,
+        db: str | Path,
+        stop: threading.Event | None = None,
+        say: Callable[[str], None] | None = None,
+        night_ends: float = -math.inf,
     ) -> None:
         self.location = Location.parse(db)
         self._stop, self._say = stop or threading.Event(), say
-        self.last_outage, self._patience = -math.inf, OUTAGE_SECONDS
+        self.last_outage, self._night_ends, self._lost = -math.inf, night_ends, False
         self._engine = self.location.engine(read_only=False)
         try:
-            with self._setup_lock():
-                self._migrate()
+            with setup_lock(self.location, self._engine):
+                upgrade(self.location, self._engine)
                 self.optuna = self._open_optuna()
                 self.optuna.engine.dispose()
         except (*DATABASE_ERRORS, OSError, RuntimeError) as error:
@@ -66,7 +66,7 @@ class Database:
         """
 
         def attempt() -> Result:
-            with self._transaction() as connection:
+            with transaction(self._engine) as connection:
                 session = Session(connection, join_transaction_mode="rollback_only")
                 self.optuna.scoped_session.registry.set(session)
                 try:
@@ -79,13 +79,6 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sa.Connection]:
-        with self._engine.begin() as connection:
-            if self.location.file:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
-
     def _persist(self, attempt: Callable[[], Result]) -> Result:
         since = None
         while True:
@@ -97,8 +90,9 @@ class Database:
                     self._say(f"Waiting for {self.location}: {why}")
                 self.last_outage = time.monotonic()
                 since = since or self.last_outage
-                if not self._passing(error, why) or time.monotonic() - since >= self._patience:
-                    self._patience = 0.0  # the calls that wind the run up must not each wait again
+                too_long = time.monotonic() > max(since + OUTAGE_SECONDS, self._night_ends)
+                if self._lost or too_long or not self._passing(error, why):
+                    self._lost = True  # the calls that wind the run up must not each wait again
                     raise DatabaseLost(
                         f"Cannot write to {self.location}: {why}. Finished trials are kept."
                     ) from None
@@ -120,34 +114,3 @@ class Database:
         url = self.location.url.render_as_string(hide_password=False)
         escaped = url.replace("{", "{{").replace("}", "}}")  # Optuna reads it as a format string
         return optuna.storages.RDBStorage(escaped)
-
-    def _migrate(self) -> None:
-        with self._engine.connect() as connection:
-            version = self.location.version(connection)
-            if self.location.file:
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # so that no reader blocks a writer
-        if version != VERSION:
-            with self._transaction() as connection:
-                config = Config(attributes={"connection": connection})
-                config.set_main_option(
-                    "script_location", str(Path(__file__).parent / "migrations").replace("%", "%%")
-                )
-                command.upgrade(config, "head")
-
-    @contextmanager
-    def _setup_lock(self) -> Iterator[None]:
-        """Keeps commands that start together from both creating the tables."""
-        file = self.location.file
-        with ExitStack() as stack:
-            if file is None:
-                connection = stack.enter_context(self._engine.begin())
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(SETUP_LOCK)))
-            elif not file.parent.is_dir():
-                raise UsageError(f"Cannot create {self.location}: there is no folder {file.parent}.")
-            elif not all(os.access(path, os.W_OK) for path in (file, file.parent) if path.exists()):
-                raise UsageError(f"Cannot write to {self.location}: the file or its folder is read-only.")
-            else:
-                folder = os.open(file.parent, os.O_RDONLY)
-                stack.callback(os.close, folder)
-                fcntl.flock(folder, fcntl.LOCK_EX)
-            yield

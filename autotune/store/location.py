@@ -11,6 +11,7 @@ from urllib.parse import quote
 import sqlalchemy as sa
 
 from autotune.errors import UsageError
+from autotune.files import strict_json
 from autotune.store.schema import VERSION, VERSION_TABLE
 
 BUSY_SECONDS = 30
@@ -62,7 +63,9 @@ class Location:
             options = "-c TimeZone=UTC" + (" -c default_transaction_read_only=on" if read_only else "")
             arguments = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "options": options}
             try:
-                return sa.create_engine(self.url, pool_pre_ping=True, connect_args=arguments)
+                return sa.create_engine(
+                    self.url, pool_pre_ping=True, connect_args=arguments, json_serializer=strict_json
+                )
             except (ImportError, sa.exc.NoSuchModuleError):
                 raise UsageError(
                     'PostgreSQL needs its driver: pip install ".[postgres]" in the tuner\'s clone.'
@@ -92,18 +95,3 @@ class Location:
                 f"{self} has format {version}, from a newer ttnn-autotune; this one reads up to {VERSION}."
             )
         return version
-
-
-def open_for_reading(db: str | Path) -> sa.Engine:
-    """A read-only engine on an existing results database."""
-    location = Location.parse(db)
-    if location.file and not location.file.is_file():
-        raise UsageError(f"There is no database at {location}. Run a study first, or name another with --db.")
-    engine = location.engine(read_only=True)
-    try:
-        with engine.connect() as connection:
-            if location.version(connection) is None:
-                raise UsageError(f"{location} holds no results yet.")
-    except sa.exc.DBAPIError as error:
-        raise UsageError(f"Cannot read {location}: {location.explain(error)}") from None
-    return engine

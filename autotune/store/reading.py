@@ -1,79 +1,127 @@
-"""Reads one study whole, for the summary, the export and warm starts."""
+"""Reads the judge's records from our tables."""
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from autotune.store.schema import drift, finals, studies, trials
+from autotune.judge.records import Attempt, Finalist, Proof, Study, Trial
+from autotune.judge.verdicts import Judge
+from autotune.space.outcome import Figures, Outcome
+from autotune.store.schema import attempts, drift, finals, probes, proofs, studies, trials
 
-Row = sa.Row[Any]
+Record = TypeVar("Record")
+Condition = sa.ColumnElement[bool]
 
 
 @dataclass(frozen=True)
-class StudyResults:
-    study: Row
-    trials: Sequence[Row]
-    finals: Mapping[int, Row]  # by trial id
-    drift: Sequence[Row]
-
-    @classmethod
-    def read(cls, connection: sa.Connection, study_id: int) -> StudyResults:
-        columns = [column for column in trials.c if column.name not in ("figures", "log")]
-        return cls(
-            connection.execute(studies.select().where(studies.c.id == study_id)).one(),
-            connection.execute(
-                sa.select(*columns).where(trials.c.study_id == study_id).order_by("number")
-            ).all(),
-            {
-                row.trial_id: row
-                for row in connection.execute(finals.select().where(finals.c.study_id == study_id))
-            },
-            connection.execute(drift.select().where(drift.c.study_id == study_id).order_by("id")).all(),
-        )
-
-    @property
-    def measured(self) -> bool:
-        return bool(self.study.latency_source == "measured")
-
-    @property
-    def baseline(self) -> Row | None:
-        return next((trial for trial in self.trials if trial.is_baseline), None)
-
-    def winner(self, drop_in: bool = False) -> Row | None:
-        """The finals' choice where they have run, else the fastest that passed."""
-        chosen = self.study.drop_in_id if drop_in else self.study.winner_id
-        if chosen is not None:
-            return next(trial for trial in self.trials if trial.id == chosen)
-        return fastest(
-            [t for t in self.trials if t.status == "ok" and t.ranked and (t.drop_in or not drop_in)]
-        )
-
-    def timing(self, trial: Row) -> dict[str, float | None]:
-        """A trial's time beside the baseline's. A measured speed-up comes from the finals or not at all."""
-        names = ("latency_us", "baseline_us", "speedup", "speedup_low", "speedup_high")
-        if trial.id in self.finals:
-            return {name: getattr(self.finals[trial.id], name) for name in names}
-        before = self.baseline.latency_us if self.baseline and trial.ranked else None
-        speedup = before / trial.latency_us if before and trial.latency_us and not self.measured else None
-        return dict(zip(names, (trial.latency_us, before, speedup, None, None), strict=True))
+class DriftReading:
+    card: str | None
+    taken_at: datetime
+    latency_us: float
+    clock_mhz: int | None
 
 
-def fastest(rows: Sequence[Row]) -> Row | None:
-    """Ties go to the earliest trial, which is the baseline."""
-    return min(rows, key=lambda row: (row.score_us is None, row.score_us or 0, row.number), default=None)
+@dataclass(frozen=True)
+class ProbeTiming:
+    trial_id: int
+    probe: str
+    latency_us: float | None
+    reason: str | None  # why it could not run
 
 
-def rerun_command(study: Row, variant: str, config: Mapping[str, Any], db: str = "results.db") -> str:
-    """The shell command that runs one trial again."""
-    words = ["python", "-m", "autotune.study", *study.command]
-    if study.device != "replay":
-        words += ["--variant", variant, "--retry"]
-        for name, value in config.items():
-            if name not in study.problem:
-                words += ["--set", f"{name}={value}"]
-    return shlex.join(words + (["--db", db] if db != "results.db" else []))
+def select(kind: type[Any], table: sa.Table) -> sa.Select[Any]:
+    """The columns that make a record of this kind."""
+    return sa.select(*(table.c[field.name] for field in fields(kind)))
+
+
+def read(connection: sa.Connection, kind: type[Record], query: sa.Select[Any]) -> list[Record]:
+    return [kind(**row) for row in connection.execute(query).mappings()]
+
+
+_STUDIES = select(Study, studies).order_by(studies.c.updated_at, studies.c.id)
+_TRIALS = select(Trial, trials).order_by(trials.c.number)
+
+
+def read_studies(connection: sa.Connection, *where: Condition) -> list[Study]:
+    """The one that ran last comes last."""
+    return read(connection, Study, _STUDIES.where(*where))
+
+
+def read_study(connection: sa.Connection, study_id: int) -> Study:
+    return read_studies(connection, studies.c.id == study_id)[0]
+
+
+def read_trials(connection: sa.Connection, *where: Condition) -> list[Trial]:
+    return read(connection, Trial, _TRIALS.where(*where))
+
+
+def read_proof(connection: sa.Connection, study_id: int) -> Proof | None:
+    """The latest."""
+    query = select(Proof, proofs).where(proofs.c.study_id == study_id).order_by(proofs.c.id.desc())
+    return next(iter(read(connection, Proof, query.limit(1))), None)
+
+
+def read_finalists(connection: sa.Connection, study_id: int) -> dict[int, Finalist]:
+    query = select(Finalist, finals).where(finals.c.study_id == study_id)
+    return {finalist.trial_id: finalist for finalist in read(connection, Finalist, query)}
+
+
+def read_drift(connection: sa.Connection, study_id: int) -> list[DriftReading]:
+    query = select(DriftReading, drift).where(drift.c.study_id == study_id).order_by(drift.c.id)
+    return read(connection, DriftReading, query)
+
+
+def read_probes(connection: sa.Connection, study_id: int) -> list[ProbeTiming]:
+    query = select(ProbeTiming, probes).join(trials).where(trials.c.study_id == study_id)
+    return read(connection, ProbeTiming, query.order_by(probes.c.probe, trials.c.number))
+
+
+def read_figures(connection: sa.Connection, trial_ids: Iterable[int]) -> dict[int, list[Figures]]:
+    query = sa.select(trials.c.id, trials.c.figures).where(trials.c.id.in_(list(trial_ids)))
+    return {row.id: [Figures(**item) for item in row.figures] for row in connection.execute(query)}
+
+
+_ATTEMPTS = (
+    sa.select(
+        *(column for column in attempts.c if column.name != "log"),
+        trials.c.study_id,
+        trials.c.subject,
+        trials.c.is_baseline,
+    )
+    .join_from(attempts, trials)
+    .order_by(attempts.c.id)
+)
+JUDGED_AT_ONCE = 500  # a statement takes only so many values
+
+
+def judges(connection: sa.Connection, study: Study, judged: Sequence[Trial]) -> list[Judge]:
+    """A judge for each of the study's trials, with the attempts at its config in every study."""
+    known = {study.id: study}
+    by_subject: dict[str | int, list[Attempt]] = {}
+    for start in range(0, len(judged), JUDGED_AT_ONCE):
+        some = judged[start : start + JUDGED_AT_ONCE]
+        subjects = [trial.subject for trial in some if trial.subject]
+        concerned = trials.c.id.in_([trial.id for trial in some]) | trials.c.subject.in_(subjects)
+        for row in connection.execute(_ATTEMPTS.where(concerned)).mappings().all():
+            if row["study_id"] not in known:
+                known[row["study_id"]] = read_study(connection, row["study_id"])
+            attempt = _attempt(row, known[row["study_id"]])
+            by_subject.setdefault(row["subject"] or row["trial_id"], []).append(attempt)
+    return [Judge(study, trial, by_subject.get(trial.subject or trial.id, [])) for trial in judged]
+
+
+def _attempt(row: Mapping[Any, Any], study: Study) -> Attempt:
+    outcome = Outcome(
+        row["failure"],
+        row["reason"] or "",
+        [Figures(**item) for item in row["figures"]],
+        complete=row["complete"],
+        latency_us=row["latency_us"],
+        calls=row["calls"],
+    )
+    return Attempt(row["trial_id"], study, row["is_baseline"], row["test"], row["retry"], outcome)

@@ -1,4 +1,7 @@
-"""Our tables as the code sees them. `migrations/` creates them, and the views that users query."""
+"""Our tables as the code sees them. `migrations/` creates them, and the views that users query.
+
+`judge/records.py` says what the columns mean. Attempts and proofs are only ever added to.
+"""
 
 from __future__ import annotations
 
@@ -14,10 +17,11 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
 VERSION_TABLE = "autotune_version"
-VERSION = "0001"
+VERSION = "0002"
 
 metadata = MetaData()
 
@@ -26,9 +30,9 @@ studies = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
-    Column("lineage", Text, nullable=False),  # equal for studies that share error limits
+    Column("lineage", Text, nullable=False),
     Column("space", Text, nullable=False),
-    Column("entry", Text, nullable=False),  # the key in exported tables
+    Column("entry", Text, nullable=False),
     Column("device", Text, nullable=False),
     Column("arch", Text),
     Column("grid", Text),
@@ -36,9 +40,9 @@ studies = Table(
     Column("ttnn_version", Text),
     Column("ttnn_build", Text),
     Column("problem", JSON, nullable=False),
-    Column("inferred", JSON, nullable=False),  # fields that are guesses
-    Column("setup", JSON, nullable=False),  # what `verify` needs to bind the space again
-    Column("command", JSON, nullable=False),  # the arguments of `study` that reopen it
+    Column("inferred", JSON, nullable=False),
+    Column("setup", JSON, nullable=False),
+    Column("command", JSON, nullable=False),
     Column("baseline_source", Text),
     Column("latency_source", Text, nullable=False),
     Column("checked_on", Text),
@@ -54,10 +58,17 @@ studies = Table(
     Column("created_at", DateTime, nullable=False),
     Column("updated_at", DateTime, nullable=False),
     Column("finals_owner", Text),
-    Column("finals_key", Text),
+    Column("finals_trial_id", Integer),
     Column("finals_at", DateTime),
     Column("winner_id", Integer),
     Column("drop_in_id", Integer),
+    Column("board", Text),
+    Column("code", JSON(none_as_null=True)),
+    Column("call", JSON(none_as_null=True)),
+    Column("baseline_key", Text),
+    Column("repairing", Boolean, nullable=False, server_default=false()),
+    Column("state", Text, nullable=False, server_default="finished"),
+    Column("owner", Text),
 )
 
 trials = Table(
@@ -70,11 +81,11 @@ trials = Table(
     Column("variant", Text, nullable=False),
     Column("is_baseline", Boolean, nullable=False),
     Column("status", Text, nullable=False),
-    Column("ranked", Boolean, nullable=False),  # false if its time compares only within its variant
+    Column("ranked", Boolean, nullable=False),
     Column("drop_in", Boolean, nullable=False),
     Column("latency_us", Double),
     Column("spread_us", Double),
-    Column("score_us", Double),  # the latency, scaled by its own card's baseline at the time
+    Column("score_us", Double),
     Column("pcc", Double),
     Column("rel_l2", Double),
     Column("max_error", Double),
@@ -93,10 +104,63 @@ trials = Table(
     Column("recipe", JSON, nullable=False),
     Column("figures", JSON, nullable=False),
     Column("log", Text),
+    Column("subject", Text),
+    Column("ruled_out", Text),
+    Column("unlisted", JSON, nullable=False),
+    Column("checks", JSON, nullable=False),
+    Index("autotune_trials_subject", "subject"),
     Index("autotune_trials_key", "study_id", "key", unique=True),
     Index("autotune_trials_number", "study_id", "number", unique=True),
     Index("autotune_trials_rank", "study_id", "status", "ranked", "score_us", "number"),
     Index("autotune_trials_revision", "study_id", "revision"),
+)
+
+attempts = Table(
+    "autotune_attempts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("trial_id", ForeignKey(trials.c.id), nullable=False),
+    Column("test", Text, nullable=False),
+    Column("retry", Boolean, nullable=False),
+    Column("failure", Text),
+    Column("reason", Text),
+    Column("complete", Boolean, nullable=False),
+    Column("calls", Integer, nullable=False),
+    Column("latency_us", Double),
+    Column("card", Text),
+    Column("finished_at", DateTime),
+    Column("figures", JSON, nullable=False),
+    Column("log", Text),
+    Index("autotune_attempts_trial", "trial_id"),
+)
+
+proofs = Table(
+    "autotune_proofs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("study_id", ForeignKey(studies.c.id), nullable=False),
+    Column("code", JSON(none_as_null=True)),
+    Column("gate", Text, nullable=False),
+    Column("min_pcc", Double, nullable=False),
+    Column("error_factor", Double, nullable=False),
+    Column("inputs", JSON, nullable=False),
+    Column("checks", JSON, nullable=False),
+    Column("entrants", JSON, nullable=False),
+    Column("soak_calls", Integer, nullable=False),
+    Column("soak_seconds", Double),
+    Column("soaked_calls", Integer, nullable=False),
+    Column("winner_id", Integer, nullable=False),
+    Column("drop_in_id", Integer),
+    Column("proved_at", DateTime, nullable=False),
+)
+
+probes = Table(
+    "autotune_probes",
+    metadata,
+    Column("trial_id", ForeignKey(trials.c.id), primary_key=True),
+    Column("probe", Text, primary_key=True),
+    Column("latency_us", Double),
+    Column("reason", Text),
 )
 
 finals = Table(

@@ -10,14 +10,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from autotune.errors import AutotuneError
-from autotune.store.location import Location, open_for_reading
+from autotune.store.location import Location
+from autotune.store.upgrade import open_for_reading
 
 Record = dict[str, Any]
 
 # SQLite stores these as text or integers, so a view's columns have to be told their types.
 TYPES: dict[str, Any] = {
     **dict.fromkeys(("config", "problem"), sa.JSON),
-    **dict.fromkeys(("is_baseline", "bit_identical", "ranked", "drop_in"), sa.Boolean),
+    **dict.fromkeys(("is_baseline", "bit_identical", "ranked", "drop_in", "retry"), sa.Boolean),
     **dict.fromkeys(("created_at", "updated_at", "finals_at", "started_at", "finished_at"), sa.DateTime),
 }
 

@@ -15,7 +15,7 @@ from autotune.store.queries import Rows
 from autotune.store.snapshot import snapshot
 
 REFUSED = "query only reads: it takes one SELECT, and cannot write, attach, copy or load anything."
-VIEWS = "The views are results, best, finals and drift."
+VIEWS = ("results", "best", "finals", "attempts", "probes", "drift")
 READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
 PRAGMAS_ABOUT = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "foreign_key_list")
 PRAGMAS_BARE = ("integrity_check", "quick_check", "journal_mode", "page_count", "page_size", "database_list")
@@ -41,7 +41,11 @@ def run_sql(db: str | Path, sql: str) -> Rows:
             why = location.explain(error)
             if re.search("one statement|multiple commands", why):
                 raise UsageError("query takes one statement at a time.") from None
-            hint = f" {VIEWS}" if re.search("no such table|relation .* does not exist", why) else ""
+            hint = (
+                f" The views are {', '.join(VIEWS)}."
+                if re.search("no such table|relation .* does not exist", why)
+                else ""
+            )
             raise UsageError(f"The query failed: {why.rstrip('.')}.{hint}") from None
     if location.file and {"config", "problem"} & set(names):
         rows = [list(map(_parsed, names, row)) for row in rows]

@@ -1,265 +1,298 @@
-"""One study's rows: claiming configs, recording them, and judging them again."""
+"""One run's use of a study: claiming configs, and recording attempts and proofs."""
 
 from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
-from datetime import datetime, timezone
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import sqlalchemy as sa
 from optuna.distributions import BaseDistribution
 
-from autotune.space.gates import Anchor, Limits, assess
-from autotune.space.outcome import Figures, Outcome
+from autotune.judge.records import Description, Finalist, Proof, Study, StudyFacts, Test, Trial
+from autotune.judge.verdicts import Judge
+from autotune.space.gates import CHECKS, Anchor
+from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
+from autotune.store import reading
 from autotune.store.database import Database
+from autotune.store.heartbeat import Heartbeat
 from autotune.store.mirror import Mirror
-from autotune.store.presence import Presence
-from autotune.store.schema import drift, finals, studies, trials
+from autotune.store.opening import open_study
+from autotune.store.results import StudyResults
+from autotune.store.schema import attempts, drift, finals, probes, proofs, studies, trials
+from autotune.store.verdicts import Verdicts, now, storable
 
 Result = TypeVar("Result")
-Row = sa.Row[Any]
-
-BRIEF = [column for column in trials.c if column.name not in ("recipe", "figures", "log")]
-NO_FINALS = {"finals_key": None, "finals_at": None, "winner_id": None, "drop_in_id": None}
-UNRUN: dict[str, Any] = {
-    **dict.fromkeys(("reason", "failure", "latency_us", "spread_us", "score_us", "finished_at", "log")),
-    **dict.fromkeys(("pcc", "rel_l2", "max_error", "bit_identical")),
-    "figures": [],
-    "complete": False,
-}
+DIED = "its command died"
+TOOK_THE_HOST_DOWN = "it was running both times that its command died, as when the host goes down"
 
 
 class BudgetSpent(Exception):
     """The study has as many trials as were asked for."""
 
 
-def now() -> datetime:
-    return datetime.now(timezone.utc).replace(tzinfo=None)
-
-
-def candidate_of(trial: Row) -> Candidate:
-    return Candidate(trial.variant, trial.config)
-
-
-def limits_of(study: Row) -> Limits:
-    return Limits(study.min_pcc, study.error_factor, study.anchor)
+def trial_key(candidate: Candidate) -> str:
+    return hashlib.sha256(candidate.key.encode()).hexdigest()[:32]
 
 
 class StudyStore:
-    """`facts` are the study's columns. Opening it under other gates judges its trials again."""
+    """`study` has this run's rules, whatever another command stores meanwhile.
+
+    `review` gives a trial as today's space describes it.
+    """
 
     def __init__(
         self,
         database: Database,
-        presence: Presence,
-        facts: Mapping[str, Any],
+        heartbeat: Heartbeat,
+        facts: StudyFacts,
         ranges: Mapping[str, BaseDistribution],
+        review: Callable[[Trial, Study], Trial],
     ) -> None:
-        self._database, self._presence, self._ranges = database, presence, ranges
-        self._revision = -1
-        study = database.write(lambda connection: self._open(connection, facts))
-        self.id, self.name = study.id, study.name
-        self._mirror = Mirror(database.optuna, study.optuna_id)
-        self._write(lambda connection, study: self._adopt(connection, study, facts))
+        self._database, self._heartbeat, self._ranges, self._review = database, heartbeat, ranges, review
 
-    def header(self) -> Row:
-        return self._database.read(lambda c: c.execute(studies.select().where(studies.c.id == self.id)).one())
+        def begin(connection: sa.Connection) -> Study:
+            study = open_study(connection, database.optuna, facts)
+            kin = sa.select(studies.c.anchor).where(studies.c.lineage == facts.lineage).order_by(studies.c.id)
+            anchor = study.anchor or next(filter(None, connection.scalars(kin).all()), {})
+            return replace(study, **{**vars(facts), "name": study.name}, anchor=anchor)
 
-    def news(self) -> Sequence[Row]:
-        """The trials that anyone has started, finished or judged again since the last call."""
-        query = sa.select(*BRIEF).where(trials.c.study_id == self.id, trials.c.revision > self._revision)
-        rows = self._database.read(lambda connection: connection.execute(query).all())
-        self._revision = max((row.revision for row in rows), default=self._revision)
-        return sorted(rows, key=lambda row: row.number)
+        self.study = database.write(begin)
+        self._facts = replace(facts, name=self.study.name)
+        self._mirror = Mirror(database.optuna, self.study.optuna_id)
 
-    def claim(self, candidate: Candidate, facts: Mapping[str, Any], budget: int | None = None) -> int | None:
-        """Record a trial before it starts, and return its id; None if the config is someone else's."""
-        key = hashlib.sha256(candidate.key.encode()).hexdigest()[:32]
-        running = {**UNRUN, **facts, "status": "running", "owner": self._presence.owner, "started_at": now()}
+    def adopt(self, repairing: bool) -> None:
+        """Store the verdicts of this run's rules and today's space."""
+        self.study = replace(self.study, repairing=repairing)
+        self._write(self._adopt)
 
-        def work(connection: sa.Connection, study: Row) -> int | None:
-            mine = trials.c.study_id == self.id
-            old = connection.execute(sa.select(*BRIEF).where(mine, trials.c.key == key)).first()
-            if old and old.status == "interrupted":
-                self._restate(connection, study, old, running)
-            elif old and (old.status, old.owner) != ("running", self._presence.owner):
-                return None
-            if old:
-                return int(old.id)
-            number = connection.scalar(
-                sa.select(sa.func.coalesce(sa.func.max(trials.c.number) + 1, 0)).where(mine)
+    def news(self, since: int) -> list[Trial]:
+        """The trials that anyone has started, finished or judged after a revision, judged for this run."""
+
+        def read(connection: sa.Connection) -> list[Trial]:
+            changed = reading.read_trials(
+                connection, trials.c.study_id == self.study.id, trials.c.revision > since
             )
-            if budget is not None and number >= budget:
-                raise BudgetSpent
-            row = {**running, "study_id": self.id, "number": number, "key": key, "revision": study.revision}
-            row.update(variant=candidate.variant, config=dict(candidate.params))
-            row.update(optuna_id=self._mirror.start(connection, candidate, self._ranges, facts["ranked"]))
-            return int(connection.execute(trials.insert(), row).inserted_primary_key[0])  # type: ignore[index]
+            finished = [self._review(trial, self.study) for trial in changed if trial.status != "running"]
+            judged = {
+                judge.trial.id: judge.judged() for judge in reading.judges(connection, self.study, finished)
+            }
+            return [judged.get(trial.id, trial) for trial in changed]
+
+        return self._database.read(read)
+
+    def judge_of(self, trial: Trial) -> Judge:
+        return self._database.read(lambda connection: reading.judges(connection, self.study, [trial])[0])
+
+    def proof(self) -> Proof | None:
+        return self._database.read(lambda connection: reading.read_proof(connection, self.study.id))
+
+    def results(self) -> StudyResults:
+        """The study by this run's rules, which are also stored as the last word on it."""
+
+        def work(verdicts: Verdicts) -> StudyResults:
+            self._adopt(verdicts)
+            return StudyResults.read(verdicts.connection, self.study.id)
 
         return self._write(work)
 
-    def finish(self, trial_id: int, outcome: Outcome, score: float | None) -> None:
-        """Record a result, unless the trial has meanwhile been given to someone else."""
-        accuracy = [item for item in outcome.figures if item.pcc is not None]
-        values = {
-            "failure": outcome.failure,
-            "complete": outcome.complete,
-            "figures": [asdict(item) for item in outcome.figures],
-            "bit_identical": not any(item.differing for item in outcome.figures) if outcome.figures else None,
-            **{
-                name: worst((getattr(item, name) for item in accuracy), default=None)
-                for name, worst in (("pcc", min), ("rel_l2", max), ("max_error", max))
-            },
-            "latency_us": outcome.latency_us,
-            "spread_us": outcome.spread_us,
-            "score_us": score,
-            "log": outcome.log or None,
-            "finished_at": now(),
-        }
+    def claim(
+        self,
+        candidate: Candidate,
+        description: Description,
+        card: str | None,
+        budget: int | None = None,
+        again: bool = False,
+    ) -> int | None:
+        """Record a trial before it starts, and return its id; None if the config is someone else's.
 
-        def work(connection: sa.Connection, study: Row) -> None:
-            trial = self._trial(connection, trial_id)
-            if (trial.status, trial.owner) == ("running", self._presence.owner):
-                self._restate(connection, study, trial, {**values, **_verdict(outcome, study)})
+        With `again`, a trial that has finished is claimed too.
+        """
+        key, owner = trial_key(candidate), self._heartbeat.owner
+        running = {**asdict(description), "status": "running", "reason": None, "owner": owner, "card": card}
+        running["started_at"] = now()
+
+        def work(verdicts: Verdicts) -> int | None:
+            for old in verdicts.trials(trials.c.key == key):
+                if old.status == "running":
+                    return old.id if old.owner == owner else None
+                (judge,) = reading.judges(verdicts.connection, self.study, [self._review(old, self.study)])
+                if not again and judge.verdict().status != "interrupted":
+                    return None
+                verdicts.restate(old, running)
+                return old.id
+            return self._insert(verdicts, candidate, running, budget)
+
+        return self._write(work)
+
+    def finish(
+        self, trial_id: int, outcome: Outcome | None, score: float | None, retry: bool = False
+    ) -> None:
+        """Record a result, unless the trial has meanwhile been given to someone else.
+
+        A trial that other studies have already decided has no outcome.
+        """
+
+        def work(verdicts: Verdicts) -> None:
+            trial = verdicts.trial(trial_id)
+            if (trial.status, trial.owner) != ("running", self._heartbeat.owner):
+                return
+            if outcome:
+                verdicts.add_attempt(trial, "trial", outcome, retry)
+            if outcome and outcome.failure != "interrupted":
+                verdicts.restate(trial, {**_figures(outcome), "score_us": score, "finished_at": now()})
+                trial = replace(trial, score_us=score)
+            verdicts.judge_attempt(trial)
 
         self._write(work)
 
-    def overrule(self, trial_id: int, status: str, reason: str, log: str = "") -> None:
-        """Give a finished trial a failure: `interrupted` to run it again, any other to revoke it."""
+    def record(self, trial_id: int, test: Test, outcome: Outcome) -> None:
+        """Record a further attempt at a trial that has finished."""
 
-        def work(connection: sa.Connection, study: Row) -> None:
-            values = {"status": status, "failure": status, "reason": _storable(reason), "log": log or None}
-            self._restate(connection, study, self._trial(connection, trial_id), values)
-            if trial_id in (study.winner_id, study.drop_in_id):
-                self._clear_finals(connection)
+        def work(verdicts: Verdicts) -> None:
+            trial = verdicts.trial(trial_id)
+            verdicts.add_attempt(trial, test, outcome)
+            verdicts.restate(trial, {"log": storable(outcome.log)} if outcome.failure else {"checks": CHECKS})
+            if trial.status != "running":
+                verdicts.judge_attempt(trial)
 
         self._write(work)
 
     def reclaim(self) -> None:
-        """Mark the running trials of dead commands as interrupted, for anyone to run again."""
-        query = sa.select(*BRIEF).where(trials.c.study_id == self.id, trials.c.status == "running")
+        """End the running trials of dead commands, for anyone to run again."""
 
-        def orphans(connection: sa.Connection) -> list[Row]:
-            running = connection.execute(query).all()
-            living = self._presence.living(connection)
+        def orphans(connection: sa.Connection) -> list[Trial]:
+            mine = trials.c.study_id == self.study.id
+            running = reading.read_trials(connection, mine, trials.c.status == "running")
+            living = self._heartbeat.living(connection)
             return [trial for trial in running if trial.owner not in living]
 
-        def work(connection: sa.Connection, study: Row) -> None:
-            for trial in orphans(connection):
-                values = {"status": "interrupted", "failure": "interrupted", "reason": "its command died"}
-                self._restate(connection, study, trial, values)
+        def work(verdicts: Verdicts) -> None:
+            for trial in orphans(verdicts.connection):
+                self._record_death(verdicts, trial, "trial")
 
         if self._database.read(orphans):
             self._write(work)
 
-    def set_anchor(self, anchor: Anchor) -> Limits:
+    def set_anchor(self, anchor: Anchor) -> None:
         """Fix the error limits, unless an earlier baseline has."""
-        self._write(lambda connection, study: self._update(connection, anchor=study.anchor or anchor))
-        return limits_of(self.header())
 
-    def record_drift(self, card: str | None, latency_us: float, clock_mhz: int | None) -> None:
-        row = {
-            "study_id": self.id,
-            "card": card,
-            "taken_at": now(),
-            "latency_us": latency_us,
-            "clock_mhz": clock_mhz,
-        }
+        def work(verdicts: Verdicts) -> Anchor:
+            verdicts.update_study(anchor=verdicts.study.anchor or anchor)
+            return verdicts.study.anchor
+
+        self.study = replace(self.study, anchor=self._write(work))
+
+    def set_state(self, state: str) -> None:
+        self._write(lambda verdicts: verdicts.update_study(state=state, owner=self._heartbeat.owner))
+
+    def record_drift(self, reading: reading.DriftReading) -> None:
+        row = {**asdict(reading), "study_id": self.study.id}
         self._database.write(lambda connection: connection.execute(drift.insert(), row))
+
+    def record_probes(self, timings: Sequence[reading.ProbeTiming]) -> None:
+        def work(verdicts: Verdicts) -> None:
+            mine = sa.select(trials.c.id).where(trials.c.study_id == self.study.id)
+            verdicts.connection.execute(probes.delete().where(probes.c.trial_id.in_(mine)))
+            for timing in timings:
+                verdicts.connection.execute(probes.insert(), asdict(timing))
+
+        self._write(work)
 
     def take_finals(self) -> bool:
         """Become the one command that runs the finals, unless a living one is."""
 
-        def work(connection: sa.Connection, study: Row) -> bool:
-            if study.finals_owner in self._presence.living(connection) - {self._presence.owner}:
+        def work(verdicts: Verdicts) -> bool:
+            others = self._heartbeat.living(verdicts.connection) - {self._heartbeat.owner}
+            if verdicts.study.finals_owner in others:
                 return False
-            self._update(connection, finals_owner=self._presence.owner)
+            if verdicts.study.finals_trial_id is not None:
+                self._record_death(verdicts, verdicts.trial(verdicts.study.finals_trial_id), "soak")
+            verdicts.update_study(finals_owner=self._heartbeat.owner, finals_trial_id=None)
             return True
 
         return self._write(work)
 
-    def release_finals(self) -> None:
-        self._write(lambda connection, _: self._update(connection, finals_owner=None))
+    def announce(self, trial_id: int | None) -> None:
+        """Say what the finals are about to run, in case the host does not survive it."""
+        row = studies.update().where(studies.c.id == self.study.id).values(finals_trial_id=trial_id)
+        self._database.write(lambda connection: connection.execute(row))
 
-    def record_finals(self, key: str, rows: Sequence[Mapping[str, Any]], winner: int, drop_in: int) -> None:
-        def work(connection: sa.Connection, study: Row) -> None:
-            self._clear_finals(connection)
-            # Another command may have changed the gate meanwhile.
-            if all(self._trial(connection, trial).status == "ok" for trial in (winner, drop_in)):
-                connection.execute(finals.insert(), [{**row, "study_id": self.id} for row in rows])
-                self._update(
-                    connection, finals_key=key, finals_at=now(), winner_id=winner, drop_in_id=drop_in
-                )
+    def release_finals(self) -> None:
+        self._write(lambda verdicts: verdicts.update_study(finals_owner=None, finals_trial_id=None))
+
+    def record_proof(self, proof: Proof, finalists: Sequence[Finalist], board: str | None) -> None:
+        def work(verdicts: Verdicts) -> None:
+            connection, mine = verdicts.connection, {"study_id": self.study.id}
+            connection.execute(finals.delete().where(finals.c.study_id == self.study.id))
+            connection.execute(finals.insert(), [{**asdict(finalist), **mine} for finalist in finalists])
+            connection.execute(proofs.insert(), {**asdict(proof), **mine})
+            verdicts.update_study(board=board)
+            self._adopt(verdicts)
 
         self._write(work)
 
-    def _write(self, work: Callable[[sa.Connection, Row], Result]) -> Result:
-        """Updating the study's row first makes its writers take turns, on PostgreSQL too."""
-
+    def _write(self, work: Callable[[Verdicts], Result]) -> Result:
         def locked(connection: sa.Connection) -> Result:
-            self._update(connection, revision=studies.c.revision + 1, updated_at=now())
-            return work(connection, connection.execute(studies.select().where(studies.c.id == self.id)).one())
+            return work(Verdicts.lock(connection, self._database.optuna, self.study.id, updated_at=now()))
 
         return self._database.write(locked)
 
-    def _open(self, connection: sa.Connection, facts: Mapping[str, Any]) -> Row:
-        if connection.dialect.name == "postgresql":
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(facts["name"]))))
-        query = studies.select().where(studies.c.name == facts["name"])
-        if connection.execute(query).first() is None:
-            optuna_id = Mirror.create(self._database.optuna, facts["name"], facts)
-            times = {"created_at": now(), "updated_at": now()}
-            connection.execute(
-                studies.insert(), {**facts, **times, "anchor": {}, "optuna_id": optuna_id, "revision": 0}
-            )
-        return connection.execute(query).one()
+    def _adopt(self, verdicts: Verdicts) -> None:
+        anchor = verdicts.study.anchor or self.study.anchor
+        verdicts.update_study(**asdict(self._facts), anchor=anchor, repairing=self.study.repairing)
+        stored = verdicts.trials(trials.c.status != "running")
+        verdicts.judge(stored, [self._review(trial, self.study) for trial in stored])
+        verdicts.store_winners()
 
-    def _adopt(self, connection: sa.Connection, before: Row, facts: Mapping[str, Any]) -> None:
-        kin = sa.select(studies.c.anchor).where(studies.c.lineage == before.lineage).order_by(studies.c.id)
-        self._update(
-            connection, **facts, anchor=before.anchor or next(filter(None, connection.scalars(kin).all()), {})
-        )
-        if all(facts[name] == getattr(before, name) for name in ("gate", "min_pcc", "error_factor")):
-            return
-        self._clear_finals(connection)
-        study = connection.execute(studies.select().where(studies.c.id == self.id)).one()
-        judged = (trials.c.study_id == self.id, trials.c.status != "running", trials.c.failure.is_(None))
-        for trial in connection.execute(trials.select().where(*judged)).all():
-            outcome = Outcome(figures=[Figures(**item) for item in trial.figures], complete=trial.complete)
-            verdict = _verdict(outcome, study)
-            if (verdict["status"], verdict["reason"]) != (trial.status, trial.reason):
-                self._restate(connection, study, trial, verdict)
+    def _insert(
+        self, verdicts: Verdicts, candidate: Candidate, running: Mapping[str, object], budget: int | None
+    ) -> int:
+        connection, study = verdicts.connection, verdicts.study
+        last = sa.select(sa.func.max(trials.c.number)).where(trials.c.study_id == study.id)
+        number = 0 if (highest := connection.scalar(last)) is None else highest + 1
+        if budget is not None and number >= budget:
+            raise BudgetSpent
+        row = {
+            **running,
+            **_figures(Outcome()),
+            "study_id": study.id,
+            "number": number,
+            "key": trial_key(candidate),
+            "subject": self.study.subject(candidate),
+            "variant": candidate.variant,
+            "config": dict(candidate.params),
+            "is_baseline": trial_key(candidate) == self.study.baseline_key,
+            "revision": study.revision,
+            "optuna_id": self._mirror.start(connection, candidate, self._ranges, bool(running["ranked"])),
+        }
+        return int(connection.execute(trials.insert(), row).inserted_primary_key[0])  # type: ignore[index]
 
-    def _restate(self, connection: sa.Connection, study: Row, trial: Row, values: Mapping[str, Any]) -> None:
-        """Change a trial here and in Optuna."""
-        connection.execute(
-            trials.update().where(trials.c.id == trial.id), {**values, "revision": study.revision}
-        )
-        if trial.status != "running":
-            self._mirror.reopen(connection, trial.optuna_id)
-        self._mirror.settle(
-            trial.optuna_id, values["status"], values["reason"], values.get("score_us", trial.score_us)
-        )
-
-    def _trial(self, connection: sa.Connection, trial_id: int) -> Row:
-        return connection.execute(sa.select(*BRIEF).where(trials.c.id == trial_id)).one()
-
-    def _update(self, connection: sa.Connection, **values: Any) -> None:
-        connection.execute(studies.update().where(studies.c.id == self.id).values(values))
-
-    def _clear_finals(self, connection: sa.Connection) -> None:
-        connection.execute(finals.delete().where(finals.c.study_id == self.id))
-        self._update(connection, **NO_FINALS)
+    def _record_death(self, verdicts: Verdicts, trial: Trial, test: Test) -> None:
+        """Once is chance. A config that was running twice in a row when its command died is blamed."""
+        latest = sa.select(attempts.c.reason).where(attempts.c.trial_id == trial.id)
+        before = verdicts.connection.scalar(latest.order_by(attempts.c.id.desc()).limit(1))
+        guilty = before == DIED and self.study.ran_on_ttnn and not trial.is_baseline
+        outcome = Outcome("crash", TOOK_THE_HOST_DOWN) if guilty else Outcome("interrupted", DIED)
+        verdicts.add_attempt(trial, test, outcome)
+        verdicts.judge_attempt(trial)
 
 
-def _verdict(outcome: Outcome, study: Row) -> dict[str, Any]:
-    status, reason = assess(replace(outcome, reason=_storable(outcome.reason)), limits_of(study), study.gate)
-    return {"status": status, "reason": reason or None}
-
-
-def _storable(text: str) -> str:
-    """PostgreSQL refuses NUL, and both databases refuse half a surrogate pair."""
-    return text.replace("\0", "").encode(errors="replace").decode()
+def _figures(outcome: Outcome) -> dict[str, object]:
+    """The columns of a trial that show its last run."""
+    accuracy = [item for item in outcome.figures if item.pcc is not None]
+    return {
+        "failure": outcome.failure,
+        "complete": outcome.complete,
+        "checks": CHECKS,
+        "figures": [asdict(item) for item in outcome.figures],
+        **{
+            name: worst((getattr(item, name) for item in accuracy), default=None)
+            for name, worst in (("pcc", min), ("rel_l2", max), ("max_error", max))
+        },
+        "latency_us": outcome.latency_us,
+        "spread_us": outcome.spread_us,
+        "log": storable(outcome.log) or None,
+    }

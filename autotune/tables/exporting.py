@@ -3,141 +3,194 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from autotune.errors import AutotuneError, UsageError
-from autotune.recipe import TABLES
-from autotune.replay_file import write_replay
-from autotune.space.pool import Candidate
-from autotune.store.location import open_for_reading
-from autotune.store.reading import StudyResults
-from autotune.tables import file
-from autotune.tables.entries import choose_entries, entry_of, named_studies
+from autotune.errors import UsageError
+from autotune.judge.records import Study
+from autotune.store.location import Location
+from autotune.store.results import StudyResults, study_command
+from autotune.store.snapshot import snapshot
+from autotune.tables.cautions import cautions
+from autotune.tables.entries import TRUST, Entry, entry_of
+from autotune.tables.file import Table, changing
+from autotune.tables.standing import Kernel, named_studies, read_kernels, space_path
+from autotune.tables.succession import Offer, objection, offer_of, successor
 
 PREVIEW = Path("tuned_preview.py")
+
+
+@dataclass(frozen=True)
+class Change:
+    """What an export did to one entry. `before` or `after` is None if the table had or has none."""
+
+    before: Entry | None
+    after: Entry | None
+    note: str = ""  # why it was kept or withdrawn
+    warnings: Sequence[str] = ()
+
+
+@dataclass
+class Exported:
+    """`refusals` say why something that was asked for is not in the table."""
+
+    path: Path
+    changes: list[Change] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    difference: str = ""  # from the files on disk, where nothing was to be written
+
+
+@dataclass(frozen=True)
+class Request:
+    out: Path
+    db: str | Path = "results.db"
+    allow_unmeasured: bool = False
+    replace: bool = False  # an entry, although its config was never tried again
+    write: bool = True
 
 
 def write_preview(results: Sequence[StudyResults]) -> bool:
     entries = [entry for item in results if (entry := entry_of(item, Path.cwd()))]
     if entries:
-        file.write(file.contents(PREVIEW, entries))
+        with changing(PREVIEW) as table:
+            others = [old for old in table.entries if not any(map(old.collides_with, entries))]
+            table.holding([*others, *entries]).write()
     return bool(entries)
 
 
-def export(
-    names: Sequence[str], out: Path, db: str | Path, allow_unmeasured: bool, check: bool = False
-) -> Iterator[str]:
-    """Write the table, or with `check` only compare it, and yield what the user should know."""
-    with open_for_reading(db).connect() as connection:
-        if out.name.lower().endswith((".csv", ".csv.gz")) and not check:
-            sweeps = named_studies(connection, names)
-            if not sweeps or len({study.entry for study in sweeps}) > 1:
-                raise UsageError("A replay file holds one study: name one space or study.")
-            last = max(reversed(sweeps), key=lambda study: study.latency_source != "estimated")
-            yield _export_sweep(StudyResults.read(connection, last.id), out, allow_unmeasured)
-            return
-        entries = choose_entries(connection, names, out.resolve().parent)
-    files = file.contents(out, entries)
-    for entry in entries:
-        facts = entry["provenance"]
-        if facts["latency_source"] == "measured" and not facts["finals"]:
-            raise AutotuneError(
-                f"The finals of {facts['study']} have not run. Resume its study command to run them."
+def export_table(names: Sequence[str], request: Request, own: StudyResults | None = None) -> Exported:
+    """Lay the named studies' winners over the table. `own` is a study as the run that asks judged it."""
+    out = request.out
+    with snapshot(request.db) as connection:
+        wanted = named_studies(connection, names)
+        kernels = read_kernels(connection, wanted, {own.study.id: own} if own else {})
+    exported, ids = Exported(out), {study.id for study in wanted}
+    if own:  # its earlier nights may hold a winner that it did not get to
+        ids |= {
+            item.study.id
+            for kernel in kernels
+            for item in kernel.studies
+            if item.study.device == own.study.device
+        }
+    offers = [(kernel, offer_of(kernel, ids, out.resolve().parent, request.replace)) for kernel in kernels]
+    chosen = _without_rivals([(kernel, offer) for kernel, offer in offers if offer])
+    with changing(out) if request.write else nullcontext(Table.read_to_change(out)) as table:
+        entries = list(table.entries)
+        for kernel, offer in chosen:
+            if refusal := _refusal(offer, entries, request):
+                exported.refusals.append(refusal)
+            else:
+                exported.changes.append(_lay_over(entries, offer, kernel, request))
+        if exported.refusals:  # all or nothing, but what is known to be wrong never stays
+            entries, exported.changes = list(table.entries), []
+        covered = [change.after for change in exported.changes]
+        for kernel in kernels:
+            exported.changes += _withdraw(entries, kernel, covered)
+        exported.refusals += _left_out(offers, names, request)
+        table = table.holding(entries)
+        if not request.write:
+            exported.difference = table.difference()
+        elif exported.changes:
+            table.write()
+    return exported
+
+
+def _without_rivals(offers: Sequence[tuple[Kernel, Offer]]) -> list[tuple[Kernel, Offer]]:
+    """One offer for each look-up. Where that would be a guess, the user has to name the study."""
+    chosen = []
+    for kernel, offer in offers:
+        rivals = [other for _, other in offers if other.entry.collides_with(offer.entry)]
+        most = max(TRUST[other.entry.provenance.device] for other in rivals)
+        rivals = [other for other in rivals if TRUST[other.entry.provenance.device] == most]
+        rivals = [other for other in rivals if space_path(other.source.study).is_file()] or rivals
+        if len(rivals) > 1:
+            same = all(other.entry.same_problem(offer.entry) for other in rivals)
+            options = "; ".join(_described(other.source.study) for other in rivals)
+            what = "by several spaces" if same else "for several problems"
+            raise UsageError(f"{offer.entry.name} was tuned {what}. Name the study to export: {options}")
+        if rivals[0] is offer:
+            chosen.append((kernel, offer))
+    return chosen
+
+
+def _described(study: Study) -> str:
+    return f"{study.name} ({study.arch}, --set {study.setup['set']})"
+
+
+def _refusal(offer: Offer, entries: Sequence[Entry], request: Request) -> str | None:
+    study, new = offer.source.study, offer.entry
+    if offer.source.results.awaits_finals:
+        command = study_command(study, str(Location.parse(request.db)), "--finals")
+        return f"The finals of {study.name} have not run. Run them with: {command}"
+    if not study.measured and not request.allow_unmeasured:
+        return unmeasured(study)
+    for old in filter(new.collides_with, entries):
+        if old.provenance.measured and not study.measured:
+            return f"{request.out} has a measured {new.name}, which an estimate does not replace."
+        theirs = request.out.parent / old.provenance.setup["space"]
+        if old.provenance.space != study.space and theirs.is_file() and not request.replace:
+            return (
+                f"{request.out} has an entry {new.name} of another space, {theirs}. --replace overwrites it."
             )
-        _require_measured(facts["study"], facts["latency_source"], allow_unmeasured)
-    if check:
-        if difference := file.difference(files):
-            yield difference
-            raise AutotuneError(f"{out} is stale.")
-        yield f"{out} is up to date."
-        return
-    before = (
-        {file.key_of(entry): entry for entry in file.read_entries(out)}
-        if out.is_file() and out.stat().st_size
-        else {}
+    return None
+
+
+def unmeasured(study: Study) -> str:
+    source = study.latency_source
+    return f"The times of {study.name} are {source}, not measured. --allow-unmeasured exports it anyway."
+
+
+def _lay_over(entries: list[Entry], offer: Offer, kernel: Kernel, request: Request) -> Change:
+    replaced = [old for old in entries if old.collides_with(offer.entry)]
+    old = next(
+        (entry for entry in replaced if entry.key == offer.entry.key), replaced[0] if replaced else None
     )
-    for entry in entries:
-        old = before.get(file.key_of(entry))
-        if old and old["provenance"]["latency_source"] == "measured" != entry["provenance"]["latency_source"]:
-            raise AutotuneError(f"{out} has a measured {entry['name']}, which an estimate does not replace.")
-    file.write(files)
-    yield f"Wrote {out} and {out.with_suffix('.json')}."
-    for entry in entries:
-        yield from _remarks(entry, before.get(file.key_of(entry)))
-    yield _edit(entries, out)
+    new = successor(old, offer, kernel, keep_untried=not request.replace) if old else offer.entry
+    entries[:] = [*(entry for entry in entries if entry not in replaced), new]
+    warnings = list(cautions(offer, kernel, str(Location.parse(request.db))))
+    if old and not old.same_problem(new):
+        then, now = ({"arch": facts.arch, **facts.problem} for facts in (old.provenance, new.provenance))
+        others = " ".join(f"{name}={value}" for name, value in then.items() if now.get(name) != value)
+        warnings.append(f"this replaces an entry {new.name} that was tuned for {others}.")
+    latest = offer.latest.study.name
+    untried = new.provenance.study != latest or new.kernel != offer.entry.kernel
+    note = f"Kept, since {latest} did not try it. --replace takes that study's winner." if untried else ""
+    return Change(old, new, note, warnings)
 
 
-def _require_measured(study: str, source: str, allow_unmeasured: bool) -> None:
-    if source != "measured" and not allow_unmeasured:
-        raise AutotuneError(
-            f"The times of {study} are {source}, not measured. --allow-unmeasured exports it anyway."
+def _withdraw(entries: list[Entry], kernel: Kernel, covered: Sequence[Entry | None]) -> Iterator[Change]:
+    """Take out what is known to fail, although nothing is ready to take its place."""
+    study = kernel.latest
+    for old in list(entries):
+        ours = (old.name, old.grid, old.provenance.space) == (study.entry, study.grid, study.space)
+        if old in covered or not ours or not old.same_problem(study):
+            continue
+        faults = {kind: objection(old, choice, kernel) for kind, choice in old.choices.items()}
+        if not any(faults.values()):
+            continue
+        new = replace(
+            old,
+            drop_in=None if faults.get("drop-in") else old.drop_in,
+            kernel=None if faults.get("kernel") else old.kernel,
         )
+        entries[entries.index(old)] = new
+        yield Change(old, new, f"Withdrawn, since {next(filter(None, faults.values()))}.")
 
 
-def _export_sweep(results: StudyResults, out: Path, allow_unmeasured: bool) -> str:
-    study = results.study
-    if study.latency_source == "estimated":
-        _require_measured(study.name, study.latency_source, allow_unmeasured)
-    if out.exists():
-        raise UsageError(f"{out} exists, and is left alone. Delete it, or export under another name.")
-    rows = [
-        (Candidate(trial.variant, trial.config), trial.status, trial.score_us, trial.is_baseline)
-        for trial in results.trials
-        if trial.ranked
-        and (trial.status != "ok" or trial.score_us)
-        and trial.status not in ("running", "interrupted")
-    ]
-    write_replay(
-        out, {**study.problem, "arch": study.arch, "device_grid": study.grid}, rows, calls=study.calls
-    )
-    return f"Wrote {len(rows):,} trials of {study.name} to {out}; their times are {study.latency_source}."
-
-
-def _remarks(entry: file.Entry, replaced: file.Entry | None) -> Iterator[str]:
-    facts = entry["provenance"]
-    for kind in ("drop_in", "kernel"):
-        if chosen := entry[kind]:
-            same = all(chosen[key] == entry["baseline"][key] for key in ("variant", "config"))
-            gain = (
-                "the baseline"
-                if same
-                else f"{chosen['speedup']:.2f}x"
-                if chosen.get("speedup")
-                else "no time"
-            )
-            what = f"{entry['name']} on {entry['grid']}, {kind.replace('_', '-')}"
-            yield f"  {what}: {chosen['variant']}, {gain} ({facts['latency_source']})"
-            if not chosen["bit_identical"]:
-                yield "    Accurate, but it changes the model's bits."
-            if chosen["changes"]:
-                yield f"    In tuned_kernel_configs. The model must: {'; '.join(chosen['changes'])}."
-    if facts["baseline_source"] == "inferred":
-        yield f"  Warning: the baseline of {entry['name']} was inferred, so its bits may not be the model's."
-    if facts["inferred"]:
-        yield f"  Warning: {entry['name']} was tuned for inferred values of {', '.join(facts['inferred'])}."
-    if given := facts["setup"]["set"]:
-        fields = " ".join(f"{name}={facts['problem'][name]}" for name in given)
-        yield f"  Tuned with --set, so only for a call with {fields}."
-    if replaced:
-        old, new = ({"arch": item["arch"], **item["problem"]} for item in (replaced["provenance"], facts))
-        if others := " ".join(f"{name}={value}" for name, value in old.items() if new.get(name) != value):
-            yield f"  Warning: this replaces an entry {entry['name']} that was tuned for {others}."
-
-
-def _edit(entries: Sequence[file.Entry], out: Path) -> str:
-    lookups = {
-        (table, entry["fp32_acc"] is not False)
-        for entry in entries
-        for table in (*TABLES, "compute", "kernel")
-        if (entry["kernel"] if table == "kernel" else table in (entry["drop_in"] or {}).get("recipe", ()))
-    }
-    both = len({fp32_acc for _, fp32_acc in lookups}) > 1
-    tables = sorted({table for table, _ in lookups})
-    lines = [f"from {out.stem} import " + ", ".join(f"tuned_{table}_configs" for table in tables)]
-    for table, fp32_acc in sorted(lookups):
-        name = f"{table}_configs" + "_bf16" * (both and not fp32_acc)
-        base = f", base=your_own_{table}_table" * (table in TABLES)
-        lines.append(f"{name} = tuned_{table}_configs(grid, fp32_acc={fp32_acc}{base})")
-    if "compute" in tables:
-        lines.append("# Pass each call its compute config too: a program config alone lowers the fidelity.")
-    return "\n    ".join(["\nIn the model, where it builds its configs:", *lines])
+def _left_out(
+    offers: Sequence[tuple[Kernel, Offer | None]], names: Sequence[str], request: Request
+) -> list[str]:
+    """Why a name has no offer. Where all were asked for, that matters only if none has one."""
+    offered = {offer.entry.name for _, offer in offers if offer}
+    if offered and not names:
+        return []
+    refusals = []
+    for kernel in (kernel for kernel, _ in offers if kernel.latest.entry not in offered):
+        study, outdated = kernel.latest, kernel.studies[-1].outdated
+        if outdated:
+            command = study_command(study, str(Location.parse(request.db)))
+            refusals.append(f"{study.name} proves nothing today, since {outdated}. Tune it again: {command}")
+    if not offered and not refusals:
+        refusals.append("There is nothing to export: no study of a space has a config that passed.")
+    return refusals

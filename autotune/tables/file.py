@@ -1,129 +1,159 @@
-"""Reads and writes an exported table: a Python file that holds its entries, and the same as JSON."""
+"""An exported table on disk: a Python file that holds its entries, and the same as JSON beside it."""
 
 from __future__ import annotations
 
-import ast
 import difflib
 import json
-import os
-from collections.abc import Iterable, Mapping
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from autotune.errors import UsageError
+from autotune.files import folder_lock, strict_json, write_atomically
+from autotune.recipe import Data
+from autotune.tables import source
+from autotune.tables.entries import Entry
+from autotune.tables.source import WRITER
+from autotune.text import decode
 
-Entry = dict[str, Any]
-
-FORMAT = 1
-WRITER = "ttnn-autotune"
-MARK = f"# Written by {WRITER}."
-WIDTH = 100
-
-
-def key_of(entry: Entry) -> tuple[str, str, str]:
-    return entry["name"], entry["grid"], str(entry["fp32_acc"])
+FORMAT = 2
 
 
-def read_entries(path: Path) -> list[Entry]:
-    """The entries of a table of ours. It is parsed, never run."""
-    path = path.with_suffix(".py") if path.suffix == ".json" else path
-    text = _text(path)
-    if text is None:
-        raise UsageError(f"There is no table {path}.")
-    if MARK not in "".join(text.splitlines()[:20]):
-        raise UsageError(f"{path} was not written by {WRITER}, and is left alone.")
-    try:
-        values = {
-            target.id: ast.literal_eval(node.value)
-            for node in ast.parse(text).body
-            if isinstance(node, ast.Assign)
-            for target in node.targets
-            if isinstance(target, ast.Name) and target.id in ("FORMAT", "ENTRIES")
+@dataclass(frozen=True)
+class Table:
+    """`checked` is what `check` last found of exactly these entries. `own_code` is what the user added."""
+
+    path: Path
+    entries: Sequence[Entry] = ()
+    checked: Data | None = None
+    own_code: str = ""
+    code_edited: bool = False
+
+    @classmethod
+    def read(cls, path: Path, missing_ok: bool = False) -> Table:
+        """From the Python file, or from the JSON if that is all there is."""
+        path = path.with_suffix(".py") if path.suffix == ".json" else path
+        text, twin = _text(path), _text(path.with_suffix(".json"))
+        if text and source.MARK not in "".join(text.splitlines()[:20]):
+            raise UsageError(f"{path} was not written by {WRITER}, and is left alone.")
+        if not text and not _is_ours(twin):
+            if missing_ok:
+                return cls(path)
+            raise UsageError(f"There is no table {path}.")
+        try:
+            if text:
+                values, own_code, code_edited = source.parse(text)
+            else:
+                values = {name.upper(): value for name, value in json.loads(twin).items()}
+                own_code, code_edited = "", False
+            if values["FORMAT"] > FORMAT:
+                raise UsageError(f"{path} has format {values['FORMAT']}, from a newer {WRITER}.")
+            entries = [_entry(path, data) for data in values["ENTRIES"]]
+        except (SyntaxError, ValueError, LookupError, TypeError) as error:
+            damaged = path if text else path.with_suffix(".json")
+            raise UsageError(
+                f"{damaged} is damaged ({error!r}). Restore it, or delete it and export again."
+            ) from None
+        return cls(path, entries, values.get("CHECKED"), own_code, code_edited)
+
+    @classmethod
+    def read_to_change(cls, path: Path) -> Table:
+        """The table, or an empty one. Raises unless writing it would lose nothing."""
+        if path.suffix != ".py":
+            raise UsageError(f"A table is a Python file, so {path} must end in .py.")
+        if "." in path.stem or path.stem == "ttnn":
+            raise UsageError(
+                f"A model could not import {path.name}. Export under a name like tuned_configs.py."
+            )
+        twin = path.with_suffix(".json")
+        if (text := _text(twin)) and not _is_ours(text):
+            raise UsageError(
+                f"{twin} was not written by {WRITER}, and is left alone. Export under another name."
+            )
+        table = cls.read(path, missing_ok=True)
+        if table.code_edited:
+            raise UsageError(
+                f"The code above the entries of {path} was edited, and an export would erase that. Move "
+                f"your code to the end of the file and undo the rest, or delete the file: {twin.name} "
+                "keeps its entries."
+            )
+        return table
+
+    def holding(self, entries: Iterable[Entry]) -> Table:
+        """The table with these entries. A check of other entries says nothing of them."""
+        ordered = sorted(entries, key=lambda entry: entry.key)
+        same = [_to_the_model(entry) for entry in ordered] == [_to_the_model(entry) for entry in self.entries]
+        return replace(self, entries=ordered, checked=self.checked if same else None)
+
+    def files(self) -> dict[Path, str]:
+        entries = json.loads(json.dumps([entry.as_data() for entry in self.entries]))
+        sources = ", ".join(sorted({entry.provenance.latency_source for entry in self.entries}))
+        about = "Tuned ttnn configs."
+        if sources.replace(", ", "").isalpha():
+            about += f" Their times are {sources}; each entry's provenance says which."
+        values = {"FORMAT": FORMAT, "CHECKED": self.checked, "ENTRIES": entries}
+        facts = {"written_by": WRITER, **{name.lower(): value for name, value in values.items()}}
+        return {
+            self.path.with_suffix(".json"): strict_json(facts, indent=2) + "\n",
+            self.path: source.render(about, values, self.own_code),
         }
-        if values["FORMAT"] > FORMAT:
-            raise UsageError(f"{path} has format {values['FORMAT']}, from a newer {WRITER}.")
-        entries: list[Entry] = sorted(values["ENTRIES"], key=key_of)
-    except (SyntaxError, ValueError, KeyError, TypeError) as error:
-        raise UsageError(
-            f"{path} is damaged ({error!r}). Restore it, or delete it and export again."
-        ) from None
-    return entries
+
+    def write(self) -> None:
+        """Only inside `changing`."""
+        write_atomically(self.files())
+
+    def difference(self) -> str:
+        """How the files on disk differ from this table."""
+        lines: list[str] = []
+        for path, text in reversed(self.files().items()):
+            names = str(path), f"{path} (from the database)"
+            lines += difflib.unified_diff(_text(path).splitlines(True), text.splitlines(True), *names)
+        return "".join(lines)
 
 
-def contents(path: Path, fresh: Iterable[Entry]) -> dict[Path, str]:
-    """Both files as they should be: what the table holds now, with `fresh` laid over it."""
-    if path.suffix != ".py":
-        raise UsageError(f"A table is a Python file, so {path} must end in .py.")
-    twin = path.with_suffix(".json")
-    if (text := _text(twin)) and f'"written_by": "{WRITER}"' not in text:
-        raise UsageError(f"{twin} was not written by {WRITER}, and is left alone. Export under another name.")
-    entries = {key_of(entry): entry for entry in (*(read_entries(path) if _text(path) else ()), *fresh)}
-    ordered = json.loads(json.dumps([entries[key] for key in sorted(entries)]))
-    sources = ", ".join(sorted({entry["provenance"]["latency_source"] for entry in ordered}))
-    python = (
-        f"{MARK} Change it with `autotune export`, not by hand.\n"
-        f'"""Tuned ttnn configs. Their times are {sources}; each entry\'s provenance says which."""\n\n'
-        f"{Path(__file__).with_name('template.py.txt').read_text()}\n"
-        f"FORMAT = {FORMAT}\n\nENTRIES = {_literal(ordered)}\n"
-    )
-    facts = {"written_by": WRITER, "format": FORMAT, "entries": ordered}
-    return {twin: json.dumps(facts, indent=2) + "\n", path: python}
+@contextmanager
+def changing(path: Path) -> Iterator[Table]:
+    """The table as it is, which nobody else changes until the block ends."""
+    require_writable(path)
+    with folder_lock(path.resolve().parent):
+        yield Table.read_to_change(path)
 
 
-def difference(files: Mapping[Path, str]) -> str:
-    """How the files on disk differ from these contents."""
-    return "".join(
-        line
-        for path, text in reversed(list(files.items()))
-        for line in difflib.unified_diff(
-            (_text(path) or "").splitlines(True),
-            text.splitlines(True),
-            str(path),
-            f"{path} (from the database)",
-        )
-    )
-
-
-def write(files: Mapping[Path, str]) -> None:
-    """Replace each file atomically, and none until all have been written out."""
-    targets = {path.resolve(): text for path, text in files.items() if _text(path) != text}
-    partial = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in targets}
+def require_writable(path: Path) -> None:
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise UsageError(f"Cannot export to {path}: there is no folder {path.parent}.")
     try:
-        for path, text in targets.items():
-            with partial[path].open("w", encoding="utf-8") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            if path.exists():
-                partial[path].chmod(path.stat().st_mode)
-        for path in targets:
-            partial[path].replace(path)
+        tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        for leftover in partial.values():
-            if leftover.exists():
-                leftover.unlink()
 
 
-def _text(path: Path) -> str | None:
+def _to_the_model(entry: Entry) -> object:
+    return entry.key, entry.call, entry.drop_in and entry.drop_in.recipe
+
+
+def _entry(path: Path, data: Data) -> Entry:
     try:
-        return path.read_text(encoding="utf-8-sig", errors="replace")
+        return Entry.from_data(data)
+    except (KeyError, TypeError, AttributeError):
+        name = repr(data["name"]) if isinstance(data, dict) and "name" in data else ascii(data)[:60]
+        raise UsageError(
+            f"The entry {name} of {path} is damaged or was added by hand. The file is left alone. Take the "
+            "entry out, and pass configs of your own to the table's functions as `base=`."
+        ) from None
+
+
+def _is_ours(json_text: str) -> bool:
+    return f'"written_by":"{WRITER}"' in json_text.replace(" ", "")
+
+
+def _text(path: Path) -> str:
+    try:
+        return decode(path.read_bytes()).replace("\r\n", "\n")
     except FileNotFoundError:
-        return None
+        return ""
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def _literal(data: Any, indent: str = "") -> str:
-    """A Python literal, an item a line where one line is too long. `ascii` keeps all text inert."""
-    if not isinstance(data, dict | list) or len(ascii(data)) + len(indent) <= WIDTH - 20:
-        return ascii(data)
-    inner = indent + "    "
-    if isinstance(data, list):
-        return "[\n" + "".join(f"{inner}{_literal(item, inner)},\n" for item in data) + f"{indent}]"
-    return (
-        "{\n"
-        + "".join(f"{inner}{key!a}: {_literal(item, inner)},\n" for key, item in data.items())
-        + f"{indent}}}"
-    )

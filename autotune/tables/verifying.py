@@ -8,16 +8,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from autotune.device.runner import DeviceRunner
-from autotune.errors import AutotuneError, UsageError
-from autotune.hardware import hardware
+from autotune.errors import AutotuneError
+from autotune.judge.today import Today
 from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.loader import SHIPPED
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
-from autotune.tables.file import Entry
+from autotune.tables.entries import Choice, Entry
 from autotune.tuning.binding import bind
 from autotune.tuning.contest import Contest, typical
 from autotune.tuning.options import Options, Project
@@ -26,7 +25,7 @@ from autotune.tuning.run import supervision, take_slots
 
 
 @dataclass(frozen=True)
-class Finding:
+class Verified:
     what: str
     verdict: str  # ok, wrong, slower or unchecked
     detail: str
@@ -40,42 +39,33 @@ class Verifier:
     ) -> None:
         self._folder, self._options, self._tolerance = folder, options, tolerance
         self._project = Project.load(options.model_repo)
-        self._rules = supervision(options, stop, Progress())
+        self._supervision = supervision(options, stop, Progress())
         (self._slot,) = take_slots(options.device, options.cards, cleanup)
 
-    def verify(self, entry: Entry) -> Iterator[Finding]:
-        name = f"{entry['name']} on {entry['grid']}"
+    def verify(self, entry: Entry) -> Iterator[Verified]:
+        name = f"{entry.name} on {entry.grid}"
         try:
             runner, task = self._open(entry)
-            with ExitStack() as cleanup:
-                cleanup.callback(runner.rest)
-                device = runner.open()
-                task = replace(task, hw=hardware(device.arch, device.grid, runner.job.reserve_l1))
-                limits = self._anchor(runner, entry)
-                for kind in ("drop_in", "kernel"):
-                    if entry[kind]:
-                        verdict = self._check(runner, task, entry, entry[kind], limits)
-                        yield Finding(f"{name}, {kind.replace('_', '-')}", *verdict)
-        except (KeyError, TypeError) as error:
-            raise UsageError(f"The entry {name} is damaged: {error!r}.") from None
+            task = replace(task, hw=runner.open().hardware(runner.job.reserve_l1))
+            today, limits = Today(task, entry.baseline.candidate), self._anchor(runner, entry)
+            for kind, choice in entry.choices.items():
+                yield Verified(f"{name}, {kind}", *self._check(runner, today, entry, choice, limits))
         except AutotuneError as error:
-            yield Finding(name, "unchecked", str(error))
+            yield Verified(name, "unchecked", str(error))
 
     def _open(self, entry: Entry) -> tuple[DeviceRunner, Task]:
-        facts = entry["provenance"]
-        setup, on_card = facts["setup"], self._options.device == "card"
-        own = setup["space"].endswith(".py")
+        facts, setup = entry.provenance, entry.provenance.setup
+        same_dispatch = self._options.device == facts.device == "card" and facts.dispatch in ("eth", "worker")
         options = replace(
             self._options,
-            arch=facts["arch"],
-            grid=entry["grid"],
-            dispatch=facts["dispatch"]
-            if on_card and facts["device"] == "card" and facts["dispatch"] in ("eth", "worker")
-            else None,
-            set={**facts["problem"], **setup["set"]},
+            arch=facts.arch,
+            grid=entry.grid,
+            dispatch=facts.dispatch if same_dispatch else None,
+            set={**facts.problem, **setup["set"]},
             inputs={name: str(self._folder / file) for name, file in setup["inputs"].items()},
             reserve_l1=setup["reserve_l1"],
         )
+        own = setup["space"].endswith(".py")
         path = self._folder / setup["space"] if own else SHIPPED / f"{setup['space']}.py"
         if not path.is_file():
             raise AutotuneError(f"its space {path} does not exist")
@@ -84,50 +74,58 @@ class Verifier:
             raise AutotuneError(
                 f"it was tuned with {', '.join(missing)}, which was not found; pass --model-repo"
             )
-        return DeviceRunner(replace(binding.job, model_table=None), self._slot, self._rules), binding.task
+        job = replace(binding.job, model_table=None)
+        return DeviceRunner(job, self._slot, self._supervision), binding.task
 
     def _anchor(self, runner: DeviceRunner, entry: Entry) -> Limits:
-        facts = entry["provenance"]
+        facts = entry.provenance
         # An emulation's errors are no limit for a real device.
-        limits = Limits(
-            facts["min_pcc"], facts["error_factor"], facts["anchor"] if facts["device"] != "estimate" else {}
-        )
-        outcome = runner.anchor(_candidate(entry["baseline"]), limits)
+        limits = facts.rules.limits(facts.anchor if facts.device != "estimate" else {})
+        outcome = runner.anchor(entry.baseline.candidate, limits)
         status, reason = assess(outcome, limits, "accurate")
+        if status == "inaccurate" and facts.repairing:
+            return limits
         if status != "ok":
             raise AutotuneError(f"its baseline is now {status}: {reason}")
         return replace(limits, anchor=limits.anchor or anchor_of(outcome.figures))
 
     def _check(
-        self, runner: DeviceRunner, task: Task, entry: Entry, chosen: dict[str, Any], limits: Limits
+        self, runner: DeviceRunner, today: Today, entry: Entry, choice: Choice, limits: Limits
     ) -> tuple[str, str]:
-        candidate, baseline = _candidate(chosen), _candidate(entry["baseline"])
-        if task.recipe(candidate) != chosen["recipe"]:
+        candidate = choice.candidate
+        if not entry.is_baseline(choice) and (refusal := today.refusal(candidate, choice.unlisted)):
+            return "wrong", f"today's space rules it out: {refusal}"
+        if today.task.recipe(candidate) != choice.recipe:
             return (
                 "wrong",
                 "its ttnn configs are not those of its parameters; the table or the space was edited",
             )
         runner.ready()
-        status, reason = assess(runner.evaluate(candidate, limits, None), limits, entry["provenance"]["gate"])
-        if status != "ok":
+        status, reason = assess(runner.evaluate(candidate, limits, None), limits, entry.provenance.gate)
+        if status != "ok" and not (status == "not_identical" and entry.provenance.repairing):
             return "wrong", f"{status}: {reason}"
         if runner.job.device != "card":
             return "ok", "passes its gates on the simulator; not timed"
+        return self._time(runner, entry, choice)
 
+    def _time(self, runner: DeviceRunner, entry: Entry, choice: Choice) -> tuple[str, str]:
         def sample(config: Candidate) -> float:
             outcome = runner.sample(config)
             if outcome.latency_us is None:
                 raise AutotuneError(f"{config} failed while it was timed: {outcome.reason}")
             return outcome.latency_us
 
+        candidate, baseline = choice.candidate, entry.baseline.candidate
         duel = Contest(sample).duel(candidate, baseline) if candidate != baseline else None
         latency = duel.latency_us if duel else typical([sample(candidate) for _ in range(10)])
-        recorded = chosen["latency_us"] if chosen["latency_source"] == "measured" else None
         detail = f"{latency:.2f} us measured" + (f", the baseline {duel.baseline_us:.2f} us" if duel else "")
-        detail += f", {recorded:.2f} us when exported" if recorded else ""
-        slower = (duel and duel.lost) or latency > (recorded or math.inf) * (1 + self._tolerance)
-        return "slower" if slower else "ok", detail
-
-
-def _candidate(item: dict[str, Any]) -> Candidate:
-    return Candidate(item["variant"], item["config"])
+        allowed = math.inf
+        if choice.latency_source == "measured" and choice.latency_us:
+            if entry.provenance.board in (None, runner.board):
+                allowed = choice.latency_us
+                detail += f", {allowed:.2f} us when exported"
+            elif duel and choice.speedup:  # cards differ, so only the ratio to the baseline carries over
+                allowed = duel.baseline_us / choice.speedup
+                detail += f", {duel.speedup:.2f}x here and {choice.speedup:.2f}x on the card that tuned it"
+        lost = duel is not None and duel.lost and not entry.provenance.repairing
+        return "slower" if lost or latency > allowed * (1 + self._tolerance) else "ok", detail

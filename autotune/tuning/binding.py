@@ -18,6 +18,10 @@ from autotune.space.tensor_files import split_key
 from autotune.tuning.options import Options, Project
 
 
+class NeedsDevice(UsageError):
+    """A recorded call that only ttnn itself can run."""
+
+
 @dataclass(frozen=True)
 class Binding:
     """`task` is on the chip that the options name; a device that is opened may turn out to be another."""
@@ -57,6 +61,8 @@ def bind(path: Path, device: str, options: Options, project: Project, listing: b
     asked = list(dict.fromkeys(task.variant(name).name for name in options.variants or space.variants))
     notes = [f"Skipped {name}: {skipped[name]}." for name in asked if name in skipped]
     wanted = [name for name in asked if name not in skipped]
+    if not wanted and not real and "calls_key" in space.hooks:
+        raise NeedsDevice(f"Skipped {space.name}: it has no estimate, so it needs --device sim or a card.")
     if not wanted:
         raise UsageError(f"No variant of {space.name} can run on the {device} device. {' '.join(notes)}")
 

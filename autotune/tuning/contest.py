@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import random
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -18,9 +18,6 @@ from scipy.special import stdtrit
 
 Entrant = TypeVar("Entrant", bound=Hashable)
 
-MAX_FINALISTS = 16
-MIN_FINALISTS = 3
-FINALIST_MARGIN = 1.12  # times the fastest: about three times the noise of a difference
 MIN_ROUNDS = 8
 RACE_ROUNDS = 120
 DUEL_LOOKS = (10, 40, 200)
@@ -49,13 +46,6 @@ class Duel:
     @property
     def lost(self) -> bool:
         return self.speedup_high < 1 and self.speedup < 1 - TIE
-
-
-def finalists(times: Mapping[Entrant, float]) -> list[Entrant]:
-    """The top few, and any more that noise alone could have put behind the fastest."""
-    order = sorted(times, key=times.__getitem__)[:MAX_FINALISTS]
-    close = sum(times[entrant] <= FINALIST_MARGIN * times[order[0]] for entrant in order)
-    return order[: max(close, MIN_FINALISTS)]
 
 
 class Contest(Generic[Entrant]):

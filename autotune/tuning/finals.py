@@ -1,126 +1,220 @@
-"""The finals of a measured study: re-time the top few in a fresh process, then soak the winner."""
+"""The finals: re-time the top few in a fresh process, soak the winners, and leave a proof."""
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable
+from dataclasses import asdict, replace
 
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
-from autotune.space.gates import assess
-from autotune.space.identity import identity
-from autotune.store.study import Row, StudyStore, candidate_of, limits_of
-from autotune.tuning.contest import Contest, Duel, Withdrawn, finalists, typical
+from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Demand, Finalist, Proof, Test, Trial
+from autotune.judge.winners import entrants, winners
+from autotune.space.gates import CHECKS, assess
+from autotune.space.outcome import HAZARDS, Outcome
+from autotune.store.reading import ProbeTiming
+from autotune.store.study import StudyStore
+from autotune.store.verdicts import now
+from autotune.tuning.baseline import BASELINE_TRIES
+from autotune.tuning.contest import Contest, Withdrawn, typical
+from autotune.tuning.options import Options
+from autotune.tuning.plan import Plan
+from autotune.tuning.trials import Trials
 
-SOAK_CALLS = 40_000  # hangs have been reported after 30,000
-SOAK_SECONDS = 120.0
-_NO_DUEL = dict.fromkeys(Duel.__dataclass_fields__)
+REGATING_CALLS = 2  # on the simulator, for a winner that passed before a gate existed
 
 
 class Finals:
-    """`trials` gives the study's trials by id, as they stand."""
-
     def __init__(
-        self,
-        store: StudyStore,
-        runner: DeviceRunner,
-        trials: Callable[[], Mapping[int, Row]],
-        say: Callable[[str], None],
+        self, store: StudyStore, plan: Plan, trials: Trials, options: Options, say: Callable[[str], None]
     ) -> None:
-        self._store, self._runner, self._trials, self._say = store, runner, trials, say
-        self._study = store.header()
-        self._rows: dict[int, dict[str, Any]] = {}
+        self._store, self._plan, self._trials, self._options, self._say = store, plan, trials, options, say
+        self.soaked: dict[int, int] = {}  # calls by trial id
+        self._finalists: dict[int, Finalist] = {}
+        self._withdrawn: set[int] = set()
 
-    @property
-    def due(self) -> bool:
-        return bool(self._study.finals_key != self._key())
+    def hold(self, runner: DeviceRunner, anchor: Callable[[], None], deadline: float) -> None:
+        """Do what is due. `anchor` readies the runner, which stays closed if nothing is."""
+        self._runner, soak = runner, self._options.soak
+        while trial := self._next_to_soak():
+            anchor()
+            with contextlib.suppress(Withdrawn):  # then the next best has its turn
+                self._soak(trial, soak or REGATING_CALLS, None)
+        if self._plan.facts.measured:
+            demand, proof = self._demand(deadline), self._store.proof()
+            if not (proof and self._stands(proof) and proof.holds(demand)) or (
+                soak and not self._trials.by_hand
+            ):
+                anchor()
+                self._prove(demand, deadline)
+        if self._plan.probes:
+            anchor()
+            self._probe()
 
-    def run(self, seed: int, deadline: float, soak_calls: int | None) -> None:
-        """Choose a winner, and the best drop-in if the winner is none."""
-        self._say("Finals: re-timing the best configs and the baseline in a fresh process.")
-        self._runner.rest()
-        left = deadline - time.monotonic()
-        self._soak_for = (soak_calls, math.inf) if soak_calls else (SOAK_CALLS, min(SOAK_SECONDS, left / 4))
-        self._baseline = next(trial.id for trial in self._trials().values() if trial.is_baseline)
-        winner = self._choose(
-            False, Contest(self._sample, seed, deadline - left / 2 if left < math.inf else left)
+    def _winners(self) -> list[Trial]:
+        """As they stand, without the results of these finals."""
+        found = winners(list(self._trials.refresh().values()), None, {})
+        return list(filter(None, (found.best, found.drop_in)))
+
+    def _next_to_soak(self) -> Trial | None:
+        """The config given by hand, or the simulator's winners. A card's are soaked when they are proved."""
+        leaders = [] if self._plan.facts.measured else self._winners()
+        wanted = [trial for trial in leaders if not set(trial.checks) >= set(CHECKS)]
+        if self._options.soak:
+            wanted = [*([self._trials.by_hand] if self._trials.by_hand else leaders[:1]), *wanted]
+        done = {*self.soaked, *self._withdrawn}
+        passed = (trial for trial in wanted if trial.status in ("ok", "not_identical"))
+        return next((trial for trial in passed if trial.id not in done), None)
+
+    def _demand(self, deadline: float) -> Demand:
+        study, soak = self._store.study, self._options.soak
+        seconds = max(1.0, min(SOAK_SECONDS, (deadline - time.monotonic()) / 4))
+        return Demand(
+            code=study.code,
+            **asdict(study.rules),
+            inputs=sorted(study.setup["inputs"]),
+            checks=CHECKS,
+            entrants=sorted({*self._entrants(False), *self._entrants(True)}),
+            soak_calls=soak or SOAK_CALLS,
+            soak_seconds=None if soak else seconds,
         )
-        if self._trials()[winner].drop_in:
-            drop_in = winner
-        else:
-            drop_in = self._choose(True, Contest(self._sample, seed, deadline - self._soak_for[1]))
-            self._rows[drop_in]["verdict"] = "drop_in"
-        self._rows[winner]["verdict"] = "winner"
-        self._store.record_finals(self._key(), list(self._rows.values()), winner, drop_in)
 
-    def soak(self, trial_id: int, calls: int, seconds: float = math.inf) -> int:
-        """Gate a config again and check `calls` traced calls. A failure revokes it."""
-        trial, limits = self._trials()[trial_id], limits_of(self._study)
-        self._say(f"Soaking trial {trial.number}.")
-        outcome = self._runner.soak(candidate_of(trial), limits, calls, seconds)
-        status, reason = assess(outcome, limits, "exact" if trial.bit_identical else "accurate")
-        if status != "ok":
-            self._revoke(
-                trial, status if outcome.failure else "unstable", f"in the soak: {reason}", outcome.log
+    def _stands(self, proof: Proof) -> bool:
+        trials = self._trials.refresh()
+        drop_in = proof.drop_in_id is None or (
+            trials[proof.drop_in_id].may_win and trials[proof.drop_in_id].drop_in
+        )
+        became_drop_in = trials[proof.winner_id].drop_in and proof.winner_id != proof.drop_in_id
+        return trials[proof.winner_id].may_win and drop_in and not became_drop_in
+
+    def _prove(self, demand: Demand, deadline: float) -> None:
+        """Choose a winner, and the best drop-in if the winner is none."""
+        self._say(
+            f"Finals of {self._plan.facts.space}: re-timing the best and the baseline in a fresh process."
+        )
+        self._runner.rest()
+        seed, left = self._options.seed, deadline - time.monotonic()
+        halfway = deadline - left / 2 if left < math.inf else left
+        winner = drop_in = self._choose(False, Contest(self._sample, seed, halfway), demand)
+        if winner is None:
+            return
+        if not winner.drop_in:
+            drop_in = self._choose(
+                True, Contest(self._sample, seed, deadline - (demand.soak_seconds or 0)), demand
             )
-        return outcome.calls
+        for trial, verdict in ((drop_in, "drop_in"), (winner, "winner")):
+            if trial:
+                finalist = self._finalists[trial.id]
+                self._finalists[trial.id] = replace(
+                    finalist, verdict=verdict, soaked_calls=self.soaked[trial.id]
+                )
+        proof = Proof(
+            **{**vars(demand), "entrants": self._demand(deadline).entrants},
+            winner_id=winner.id,
+            drop_in_id=drop_in.id if drop_in else None,
+            soaked_calls=min(self.soaked[trial.id] for trial in (winner, drop_in) if trial),
+            proved_at=now(),
+        )
+        self._store.record_proof(proof, list(self._finalists.values()), self._runner.board)
 
-    def _choose(self, drop_in: bool, contest: Contest[int]) -> int:
+    def _choose(self, drop_in: bool, contest: Contest[int], demand: Demand) -> Trial | None:
         while True:
-            try:
-                chosen = self._contend(self._entrants(drop_in), contest)
-                self._rows[chosen]["soaked_calls"] = self.soak(chosen, *self._soak_for)
+            with contextlib.suppress(Withdrawn):  # the next in line is promoted
+                if chosen := self._contend(self._entrants(drop_in), contest):
+                    self._soak(chosen, demand.soak_calls, demand.soak_seconds)
                 return chosen
-            except Withdrawn:
-                continue  # the next in line is promoted
 
-    def _contend(self, entrants: list[int], contest: Contest[int]) -> int:
-        champion, samples = contest.race(entrants)
+    def _contend(self, rivals: list[int], contest: Contest[int]) -> Trial | None:
+        baseline = self._trials.baseline
+        assert baseline is not None
+        champion, samples = contest.race(rivals)
         for entrant, times in samples.items():
-            if times and entrant not in self._rows:
+            if times and entrant not in self._finalists:
                 self._note(entrant, "behind", samples=len(times), latency_us=typical(times))
+        if champion is None and rivals:
+            raise Withdrawn
         if champion is None:
-            if entrants:
-                raise Withdrawn
-            times = [self._sample(self._baseline) for _ in range(5)]
+            times = [self._sample(baseline.id) for _ in range(5)]
             count, before = len(times), typical(times)
         else:
-            duel = contest.duel(champion, self._baseline)
+            duel = contest.duel(champion, baseline.id)
             self._note(champion, "slower" if duel.lost else "tied", **asdict(duel))
             count, before = duel.samples, duel.baseline_us
-        self._note(
-            self._baseline, "baseline", samples=count, latency_us=before, baseline_us=before, speedup=1.0
-        )
-        return champion if champion is not None and duel.won else self._baseline
+        self._note(baseline.id, "baseline", samples=count, latency_us=before, baseline_us=before, speedup=1.0)
+        if champion is not None and (duel.won or not baseline.may_win):  # a repair need not be faster
+            return self._trials.by_id[champion]
+        return baseline if baseline.may_win else None
 
     def _entrants(self, drop_in: bool) -> list[int]:
-        passed = [
-            trial for trial in self._trials().values() if trial.status == "ok" and not trial.is_baseline
-        ]
-        return finalists({trial.id: trial.score_us for trial in passed if trial.drop_in or not drop_in})
-
-    def _key(self) -> str:
-        return identity(sorted(self._entrants(False)), sorted(self._entrants(True)))
+        standing = [trial for trial in self._trials.refresh().values() if trial.id not in self._withdrawn]
+        return entrants(standing, self._plan.past_winners, drop_in)
 
     def _sample(self, trial_id: int) -> float:
-        trial = self._trials()[trial_id]
-        outcome = self._runner.sample(candidate_of(trial))
-        if outcome.failure:
-            self._revoke(trial, outcome.failure, f"in the finals: {outcome.reason}", outcome.log)
+        trial = self._trials.by_id[trial_id]
+        outcome = self._attempt(trial, "timing", lambda: self._runner.sample(trial.candidate))
         assert outcome.latency_us is not None
         return outcome.latency_us
 
-    def _revoke(self, trial: Row, status: str, reason: str, log: str) -> None:
-        if trial.is_baseline:
-            raise AutotuneError(f"The baseline failed {reason}. Nothing can be compared with it.")
-        self._say(f"Trial {trial.number} is revoked, as {status} {reason}.")
-        self._store.overrule(trial.id, status, reason, log)
-        self._note(trial.id, "revoked", samples=0)
-        raise Withdrawn
+    def _soak(self, trial: Trial, calls: int, seconds: float | None) -> None:
+        """Gate a config again, and check that many traced calls."""
+        limits = self._store.study.limits
 
-    def _note(self, trial_id: int, verdict: str, **figures: Any) -> None:
-        row = {"trial_id": trial_id, "verdict": verdict, "soaked_calls": 0, "card": self._runner.name}
-        self._rows[trial_id] = {**_NO_DUEL, **row, **figures}
+        def run() -> Outcome:
+            outcome = self._runner.soak(trial.candidate, limits, calls, seconds or math.inf)
+            status, reason = assess(outcome, limits, "exact")
+            if status == "ok" or (status == "not_identical" and not trial.bit_identical):
+                return outcome
+            return replace(outcome, failure=outcome.failure or "unstable", reason=reason, calls=calls)
+
+        self._say(f"Soaking trial {trial.number}.")
+        outcome = self._attempt(trial, "soak", run)
+        self._store.record(trial.id, "soak", outcome)
+        self.soaked[trial.id] = outcome.calls
+
+    def _attempt(self, trial: Trial, test: Test, run: Callable[[], Outcome]) -> Outcome:
+        """An outcome that is no failure. A config that fails is withdrawn; a baseline gets more tries."""
+        self._store.announce(trial.id)
+        for _ in range(BASELINE_TRIES):
+            outcome = run()
+            if not outcome.failure:
+                return outcome
+            reason = f"in the {'soak' if test == 'soak' else 'finals'}: {outcome.reason}"
+            self._store.record(trial.id, test, replace(outcome, reason=reason))
+            if not trial.is_baseline:
+                self._say(f"Trial {trial.number} is revoked, as {outcome.failure} {reason}.")
+                self._withdrawn.add(trial.id)
+                self._note(trial.id, "revoked")
+                raise Withdrawn
+            if outcome.failure not in HAZARDS:
+                break
+            self._say(f"The baseline stalled {reason}. Trying it again.")
+        raise AutotuneError(f"The baseline failed {reason}. Nothing can be compared with it.")
+
+    def _note(self, trial_id: int, verdict: str, samples: int = 0, **times: float) -> None:
+        self._finalists[trial_id] = Finalist(
+            trial_id=trial_id,
+            verdict=verdict,
+            samples=samples,
+            soaked_calls=0,
+            card=self._runner.name,
+            **times,
+        )
+
+    def _probe(self) -> None:
+        """Time the space's probes with the baseline's and the winner's config. They condemn nothing."""
+        self._store.announce(None)
+        results, timings = self._store.results(), []
+        probed = {
+            trial.id: trial
+            for trial in (results.baseline, results.winners.best, self._trials.by_hand)
+            if trial
+        }
+        for name in self._plan.probes:
+            for trial in probed.values():
+                outcome = self._runner.probe(name, trial.candidate)
+                if outcome.failure or outcome.complete:  # else it does not apply to this config
+                    latency = outcome.latency_us if self._plan.facts.measured else None
+                    timings.append(ProbeTiming(trial.id, name, latency, outcome.reason or None))
+        self._store.record_probes(timings)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from autotune.judge.records import StudyFacts
 from autotune.space.pool import Candidate, Pool
 from autotune.store.schema import studies, trials
 from autotune.tuning.plan import Plan
@@ -16,14 +17,15 @@ MAX_HINTS = 500
 APPROXIMATED = 20  # of the best, which are carried over even where the pool lacks them
 
 
-def warm_start(connection: sa.Connection, plan: Plan) -> tuple[str | None, dict[int, float]]:
+def warm_start(
+    connection: sa.Connection, plan: Plan, facts: StudyFacts
+) -> tuple[str | None, dict[int, float]]:
     """The earlier study's name, and its times by row of this pool. Estimates add nothing to a prior."""
-    facts = plan.facts
     timed = (trials.c.status == "ok", trials.c.score_us.is_not(None))
     earlier = connection.execute(
         sa.select(studies.c.id, studies.c.name, studies.c.problem, studies.c.arch, studies.c.grid).where(
-            studies.c.space == facts["space"],
-            studies.c.name != facts["name"],
+            studies.c.space == facts.space,
+            studies.c.name != facts.name,
             studies.c.latency_source != "estimated",
             sa.exists().where(trials.c.study_id == studies.c.id, ~trials.c.is_baseline, *timed),
         )
@@ -47,9 +49,9 @@ def warm_start(connection: sa.Connection, plan: Plan) -> tuple[str | None, dict[
     return nearest.name, hints
 
 
-def _distance(study: Any, facts: dict[str, Any]) -> float:
-    fields = sum(_apart(value, study.problem.get(name)) for name, value in facts["problem"].items())
-    return fields + 2 * (study.arch != facts["arch"]) + 0.5 * (study.grid != facts["grid"])
+def _distance(study: Any, facts: StudyFacts) -> float:
+    fields = sum(_apart(value, study.problem.get(name)) for name, value in facts.problem.items())
+    return fields + 2 * (study.arch != facts.arch) + 0.5 * (study.grid != facts.grid)
 
 
 def _apart(a: Any, b: Any) -> float:

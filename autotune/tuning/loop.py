@@ -2,55 +2,38 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-import statistics
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 from autotune.device.ahead import CompileAhead
-from autotune.device.base import Runner
 from autotune.device.disk import require_room
 from autotune.device.runner import CardLost, DeviceRunner
-from autotune.errors import AutotuneError, Interrupted, UsageError
+from autotune.errors import Interrupted, UsageError
+from autotune.judge.records import Description
+from autotune.judge.verdicts import Judge
 from autotune.search import make_sampler
 from autotune.search.distributions import distributions
-from autotune.space.gates import anchor_of, assess
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
-from autotune.store.presence import Presence
-from autotune.store.study import BudgetSpent, Row, StudyStore, limits_of
-from autotune.tuning.contest import Withdrawn
+from autotune.store.heartbeat import Heartbeat
+from autotune.store.study import DIED, StudyStore
+from autotune.tuning.baseline import BaselineRuns, RunnerState
 from autotune.tuning.finals import Finals
 from autotune.tuning.hints import warm_start
-from autotune.tuning.ledger import Ledger
 from autotune.tuning.options import Options
 from autotune.tuning.picker import Picker
-from autotune.tuning.plan import UNDESCRIBED, Plan
+from autotune.tuning.plan import Plan
 from autotune.tuning.progress import Progress
+from autotune.tuning.trials import Trials
 
 DEFAULT_TRIALS = {"estimate": 200, "replay": 200, "sim": 20}
-DRIFT_SECONDS = 300.0
-DRIFT_TRIALS = 100
 DATABASE_ROOM = 16 << 20
-
-
-@dataclass
-class Lane:
-    """A runner, and what the loop knows of it."""
-
-    runner: Runner
-    anchored: bool = False
-    baseline_times: deque[float] = field(default_factory=lambda: deque(maxlen=3))
-    drift_due: float = 0.0
-    trials: int = 0
-    upcoming: deque[int] = field(default_factory=deque)
 
 
 class Tuning:
@@ -59,69 +42,89 @@ class Tuning:
         plan: Plan,
         options: Options,
         database: Database,
-        presence: Presence,
+        heartbeat: Heartbeat,
         progress: Progress,
         stop: threading.Event,
     ) -> None:
         self.plan, self._options, self._progress, self._stop = plan, options, progress, stop
         self._folder = database.location.file and database.location.file.parent
-        self.store = StudyStore(database, presence, plan.facts, distributions(plan.pool))
-        self.lanes = [Lane(runner) for runner in plan.runners]
+        self.store = StudyStore(database, heartbeat, plan.facts, distributions(plan.pool), plan.review)
+        self.states = [RunnerState(runner) for runner in plan.runners]
         self.done = False
-        self.soaked: dict[int, int] = {}  # calls by trial id, outside the finals
+        self.refused = 0  # configs that ttnn turned down before they were trials
         self._estimate_failed = False
-        self._measured = plan.facts["latency_source"] == "measured"
-        self._limits = limits_of(self.store.header())
-
-        source, hints = database.read(lambda connection: warm_start(connection, plan))
+        source, self._hints = database.read(lambda connection: warm_start(connection, plan, self.store.study))
         if source:
-            progress.say(f"Warm start: {len(hints)} hints from {source}.")
-        prior = (lambda row: self._estimate(plan.pool[row])) if plan.prior else None
-        sampler = make_sampler(options.sampler, plan.pool, seed=options.seed, prior=prior, hints=hints)
-        self._picker = Picker(plan, sampler, plan.facts["gate"] == "exact")
-        self.ledger = Ledger(self.store, plan, self._picker)
-        self.ledger.schedule_retries(options.retry)
-        others = [trial for trial in self.ledger.trials.values() if not trial.is_baseline]
-        elsewhere = sum(self.ledger.listed_row(trial) is None for trial in others)
+            progress.say(f"Warm start: {len(self._hints)} hints from {source}.")
+        self.trials = Trials(self.store, plan, progress)
+        self._begin(self.store.study.repairing)
+        if options.retry:
+            self.trials.retry()
+        self._baseline = BaselineRuns(plan, self.store, self.trials, self._believed, options.retry)
+        self.finals = Finals(self.store, plan, self.trials, options, progress.say)
+        others = [trial for trial in self.trials.by_id.values() if not trial.is_baseline]
+        elsewhere = sum(plan.listed_row(trial.candidate) is None for trial in others)
         self.budget = options.trials
-        if self.budget is None and options.time is None and plan.facts["device"] in DEFAULT_TRIALS:
+        if self.budget is None and options.time is None and plan.facts.device in DEFAULT_TRIALS:
             # Trials outside a narrowed pool do not use up the default.
-            self.budget = DEFAULT_TRIALS[plan.facts["device"]] + elsewhere
+            self.budget = DEFAULT_TRIALS[plan.facts.device] + elsewhere
         self.exhausted_at = len(plan.pool) + elsewhere  # the study's count of trials once all are tried
 
     def search(self, deadline: float = math.inf, trials: float = math.inf) -> None:
         """Run trials until the deadline, until `trials` more have run, or until nothing is left."""
         self._deadline, self._allowance = deadline, trials
-        if self.ledger.baseline_due:
-            self._on_one_lane(self._anchor)
-        if len(self.lanes) == 1:
-            return self._drive(self.lanes[0])
-        with ThreadPoolExecutor(len(self.lanes)) as threads:
-            jobs = [(lane, threads.submit(self._drive_beside_others, lane)) for lane in self.lanes]
-        for lane, job in jobs:
+        if self._baseline.due:
+            self._on_one_runner(self._anchor)
+        if len(self.states) == 1:
+            return self._drive(self.states[0])
+        # One at a time, so that a config that takes the host down is not blamed on its neighbour.
+        self._allowance = sum(trial.reason == DIED for trial in self.trials.listed())
+        self._on_one_runner(self._drive)
+        self._allowance = trials
+        with ThreadPoolExecutor(len(self.states)) as threads:
+            jobs = [(state, threads.submit(self._drive_beside_others, state)) for state in self.states]
+        for state, job in jobs:
             try:
                 job.result()
             except CardLost:
-                self.lanes.remove(lane)
-                if not self.lanes:
+                self.states.remove(state)
+                if not self.states:
                     raise
 
     def conclude(self, deadline: float = math.inf) -> None:
-        """The finals of a measured study, and any soak that was asked for."""
-        self._on_one_lane(lambda lane: self._conclude_on(lane, deadline))
+        """The finals, and any soak that was asked for."""
+        self._on_one_runner(lambda state: self._conclude_on(state, deadline))
 
-    def rest(self) -> None:
-        for runner in self.plan.runners:
-            runner.rest()
+    def _begin(self, repairing: bool) -> None:
+        """Judge the trials for this run, and start a search that knows of them."""
+        plan, options = self.plan, self._options
+        self.store.adopt(repairing)
+        prior = (lambda row: self._estimate(plan.pool[row])) if plan.prior else None
+        sampler = make_sampler(options.sampler, plan.pool, seed=options.seed, prior=prior, hints=self._hints)
+        self.trials.restart(Picker(plan, sampler, plan.facts.gate == "exact" and not repairing))
 
-    def _on_one_lane(self, work: Callable[[Lane], None]) -> None:
-        """The first lane does the work, or the next if its card is lost."""
+    def _anchor(self, state: RunnerState) -> None:
+        recording = self._baseline.due
+        self._baseline.anchor(state, alone=len(self.states) == 1)
+        known = self.trials.baseline
+        if not recording or known is None or known.status == "running":
+            return
+        if repairing := known.status == "inaccurate":
+            self._progress.say(
+                f"The baseline of {self.plan.facts.space} is inaccurate: {known.reason}. "
+                "Searching on against the reference, for a repair that changes the bits."
+            )
+        if repairing != self.store.study.repairing:
+            self._begin(repairing)
+
+    def _on_one_runner(self, work: Callable[[RunnerState], None]) -> None:
+        """The first runner does the work, or the next if its card is lost."""
         while True:
             try:
-                return work(self.lanes[0])
+                return work(self.states[0])
             except CardLost as error:
-                self.lanes.pop(0)
-                if not self.lanes:
+                self.states.pop(0)
+                if not self.states:
                     raise
                 self._warn(str(error))
 
@@ -129,37 +132,23 @@ class Tuning:
         self.plan.notes.append(text)
         self._progress.say(text)
 
-    def _conclude_on(self, lane: Lane, deadline: float) -> None:
-        soak = self._options.soak
-        if not isinstance(lane.runner, DeviceRunner) or not (self._measured or soak):
+    def _conclude_on(self, state: RunnerState, deadline: float) -> None:
+        if self._baseline.due:
+            self._anchor(state)
+        if not isinstance(state.runner, DeviceRunner):
             return
-        for other in self.lanes[1:]:
+        for other in self.states[1:]:
             other.runner.rest()
         while not self.store.take_finals():
             self._wait()
         try:
-            finals = Finals(self.store, lane.runner, self.ledger.refresh, self._progress.say)
-            while soak and (trial := self._to_soak()):
-                self._anchor(lane)
-                with contextlib.suppress(Withdrawn):  # then the next best has its turn
-                    self.soaked[trial.id] = finals.soak(trial.id, soak)
-                    break
-            if self._measured and (finals.due or (soak and not self.ledger.by_hand)):
-                self._anchor(lane)
-                finals.run(self._options.seed, deadline, soak)
+            self.finals.hold(state.runner, lambda: self._anchor(state), deadline)
         finally:
             self.store.release_finals()
 
-    def _to_soak(self) -> Row | None:
-        """The config given by hand, or the simulator's winner. A card's winner is soaked by the finals."""
-        ledger = self.ledger
-        ledger.refresh()
-        trial = ledger.by_hand or (None if self._measured else ledger.best or ledger.baseline)
-        return trial if trial and trial.status in ("ok", "not_identical") else None
-
-    def _drive_beside_others(self, lane: Lane) -> None:
+    def _drive_beside_others(self, state: RunnerState) -> None:
         try:
-            self._drive(lane)
+            self._drive(state)
         except CardLost as error:
             self._warn(str(error))
             raise
@@ -167,128 +156,106 @@ class Tuning:
             self._allowance = 0  # the others end with the trial that they are on
             raise
 
-    def _drive(self, lane: Lane) -> None:
+    def _drive(self, state: RunnerState) -> None:
         ahead = None
         try:
             while time.monotonic() < self._deadline and self._allowance > 0:
                 if self._stop.is_set():
                     raise Interrupted
-                if not self._line_up(lane, ahead):
-                    if not self.ledger.running and not any(other.upcoming for other in self.lanes):
+                if not self._line_up(state, ahead):
+                    if not self.trials.running and not any(other.upcoming for other in self.states):
                         self.done = True
                         return
                     self._wait()  # for others' trials, which come to us if their command dies
                     self.store.reclaim()
                     continue
-                self._anchor(lane)
-                if ahead is None and self._options.compile_ahead and isinstance(lane.runner, DeviceRunner):
-                    ahead = CompileAhead(lane.runner, self._options.compile_ahead)
-                lane.runner.ready()
-                self._watch_drift(lane)
+                self._anchor(state)
+                if ahead is None and self._options.compile_ahead and isinstance(state.runner, DeviceRunner):
+                    ahead = CompileAhead(state.runner, self._options.compile_ahead)
+                state.runner.ready()
+                self._baseline.watch_drift(state)
                 if ahead:
-                    ahead.hand_over(self.plan.pool[lane.upcoming[0]])
-                self._try_next(lane)
+                    ahead.hand_over(self.plan.pool[state.upcoming[0]])
+                if not self._refused(state):
+                    self._try_next(state)
         finally:
-            with self.ledger.lock:
-                while lane.upcoming:
-                    self._picker.again(lane.upcoming.pop())
+            with self.trials.lock:
+                while state.upcoming:
+                    self.trials.picker.again(state.upcoming.pop())
             if ahead:
                 ahead.close()
 
-    def _line_up(self, lane: Lane, ahead: CompileAhead | None) -> bool:
-        """Pick the lane's next config, and those to compile ahead. False if none is left."""
-        with self.ledger.lock:
-            self.ledger.refresh()
-            room = (self.budget or math.inf) - len(self.ledger.trials)
+    def _line_up(self, state: RunnerState, ahead: CompileAhead | None) -> bool:
+        """Pick the runner's next config, and those to compile ahead. False if none is left."""
+        with self.trials.lock:
+            self.trials.refresh()
+            room = (self.budget or math.inf) - len(self.trials)
             if room <= 0:  # only trials that were cut short may still run
-                taken = {row for other in self.lanes if other is not lane for row in other.upcoming}
-                lane.upcoming = deque([row for row in self.ledger.cut_short() if row not in taken][:1])
-            while len(lane.upcoming) < min(room, 1 + (ahead.depth if ahead else 0)):
-                if (row := self._picker.next()) is None:
+                taken = {row for other in self.states if other is not state for row in other.upcoming}
+                state.upcoming = deque([row for row in self.trials.cut_short() if row not in taken][:1])
+            while len(state.upcoming) < min(room, 1 + (ahead.depth if ahead else 0)):
+                if (row := self.trials.picker.next()) is None:
                     break
-                if ahead and lane.upcoming:
+                if ahead and state.upcoming:
                     ahead.expect(self.plan.pool[row])
-                lane.upcoming.append(row)
-            return bool(lane.upcoming)
+                state.upcoming.append(row)
+            return bool(state.upcoming)
 
-    def _try_next(self, lane: Lane) -> None:
+    def _refused(self, state: RunnerState) -> bool:
+        """Drop the runner's next config if ttnn will not take it."""
+        row = state.upcoming[0]
+        if not self.plan.screens or row in self.trials.cut_short():
+            return False
+        if not state.runner.screen(self.plan.pool[row]):
+            state.runner.ready()
+            return False
+        with self.trials.lock:
+            self.trials.picker.finished(state.upcoming.popleft(), "invalid", None, None)
+            self.refused += 1
+        return True
+
+    def _try_next(self, state: RunnerState) -> None:
         if self._folder:
             require_room(self._folder, DATABASE_ROOM)
-        with self.ledger.lock:
+        with self.trials.lock:
             if self._allowance <= 0:
                 return
-            candidate = self.plan.pool[lane.upcoming.popleft()]
-            fault = None
+            candidate = self.plan.pool[state.upcoming.popleft()]
+            retry, outcome = candidate in self.trials.retries, None
             try:
-                facts = self.plan.describe(candidate)
+                description = self.plan.describe(candidate, self.store.study)
             except UsageError as error:  # the space's own rule raised, which need not end the night
-                facts, fault = UNDESCRIBED, Outcome("invalid", str(error))
-            trial_id = self._claim(lane, candidate, facts)
+                description, outcome = Description(), Outcome("invalid", str(error))
+            trial_id = self.trials.claim(candidate, description, state.runner.name, self.budget, retry)
             if trial_id is None:
                 return
             self._allowance -= 1
-            self.ledger.refresh()
-        scale = 1.0
-        if lane.baseline_times and self.ledger.baseline and self.ledger.baseline.latency_us:
-            scale = self.ledger.baseline.latency_us / statistics.median(lane.baseline_times)
-        with self._interruptible(trial_id):
-            best = self.ledger.best.score_us / scale if self.ledger.best else None
-            outcome = fault or self._believed(candidate, lane.runner.evaluate(candidate, self._limits, best))
-        self._finish(trial_id, outcome, outcome.latency_us and outcome.latency_us * scale)
-        lane.trials += 1
-        if lane.trials % 20 == 0:
+        scale = self._baseline.scale(state)
+        with self.trials.interruptible(trial_id):
+            judge = self.store.judge_of(self.trials.by_id[trial_id])
+            if not outcome and (retry or not judge.known_hazard()):
+                outcome = self._evaluate(state, judge, scale, retry)
+        score = outcome.latency_us * scale if outcome and outcome.latency_us else None
+        self.trials.finish(trial_id, outcome, score, retry)
+        state.trials += 1
+        if state.trials % 20 == 0:
             self.store.reclaim()
 
-    def _anchor(self, lane: Lane) -> None:
-        """Run the baseline on this runner, and record it if it is not on record."""
-        baseline = self.plan.baseline
-        orphaned = self.ledger.baseline is not None and self.ledger.baseline.status == "interrupted"
-        if baseline is None or (lane.anchored and not orphaned):
-            return
-        if lane.anchored:
-            lane.runner.rest()
-        unrecorded = self.ledger.baseline_due
-        trial_id = self._claim(lane, baseline, self.plan.describe(baseline)) if unrecorded else None
-        with self._interruptible(trial_id):
-            outcome = self._believed(baseline, lane.runner.anchor(baseline, self._limits))
-        status, reason = assess(outcome, self._limits, "accurate")
-        if status == "ok":
-            self._limits = self.store.set_anchor(anchor_of(outcome.figures))
-        if trial_id is not None:
-            self._finish(trial_id, outcome, outcome.latency_us)
-        if status != "ok":
-            failure = AutotuneError if unrecorded or len(self.lanes) == 1 else CardLost
-            where = f" on {lane.runner.name}" if lane.runner.name else ""
-            raise failure(f"The baseline ({baseline}) fails its own gates{where}: {status}, {reason}.")
-        lane.anchored = True
-
-    def _watch_drift(self, lane: Lane) -> None:
-        """Re-time the baseline now and then. Times are compared through each card's latest few."""
-        runner, baseline = lane.runner, self.plan.baseline
-        due = time.monotonic() > lane.drift_due or lane.trials % DRIFT_TRIALS == DRIFT_TRIALS - 1
-        if not (self._measured and due and baseline and isinstance(runner, DeviceRunner)):
-            return
-        for _ in range(1 if lane.baseline_times else 3):
-            if latency := runner.sample(baseline).latency_us:
-                lane.baseline_times.append(latency)
-                self.store.record_drift(runner.name, latency, runner.clock_mhz())
-        lane.drift_due = time.monotonic() + DRIFT_SECONDS
-        runner.ready()
-
-    def _claim(self, lane: Lane, candidate: Candidate, facts: Mapping[str, Any]) -> int | None:
-        facts = {**facts, "is_baseline": candidate == self.plan.baseline, "card": lane.runner.name}
-        with contextlib.suppress(BudgetSpent):
-            return self.store.claim(candidate, facts, self.budget)
-        return None
-
-    def _finish(self, trial_id: int, outcome: Outcome, score: float | None) -> None:
-        self.store.finish(trial_id, outcome, score)
-        with self.ledger.lock:
-            self._progress.trial(self.ledger.refresh()[trial_id], self.ledger.best, len(self.ledger.trials))
+    def _evaluate(self, state: RunnerState, judge: Judge, scale: float, retry: bool) -> Outcome:
+        runner, candidate, leader = state.runner, judge.trial.candidate, self.trials.fastest
+        best_us = leader.score_us / scale if leader and leader.score_us else None
+        outcome = self._believed(candidate, runner.evaluate(candidate, self.store.study.limits, best_us))
+        owed = judge.owed_calls(retry)
+        if outcome.complete and owed > outcome.calls and isinstance(runner, DeviceRunner):
+            soaked = runner.soak(candidate, self.store.study.limits, owed, math.inf)
+            if soaked.failure:
+                return replace(soaked, reason=f"in the soak: {soaked.reason}", calls=owed)
+            return replace(outcome, calls=soaked.calls)
+        return outcome
 
     def _believed(self, candidate: Candidate, outcome: Outcome) -> Outcome:
         """The simulator's clock means nothing, so its times give way to the estimate."""
-        if self.plan.facts["device"] != "sim" or outcome.latency_us is None:
+        if self.plan.facts.device != "sim" or outcome.latency_us is None:
             return outcome
         return replace(outcome, latency_us=self._estimate(candidate), spread_us=None)
 
@@ -297,23 +264,12 @@ class Tuning:
         try:
             return self.plan.prior(candidate) if self.plan.prior else None
         except UsageError as error:
-            if self.plan.facts["device"] not in ("card", "sim"):
+            if not self.plan.facts.ran_on_ttnn:
                 raise
             if not self._estimate_failed:
                 self._estimate_failed = True
                 self._warn(f"Configs whose estimate fails are searched without one: {error}")
             return None
-
-    @contextlib.contextmanager
-    def _interruptible(self, trial_id: int | None) -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            if trial_id is not None:
-                self.store.finish(
-                    trial_id, Outcome("interrupted", str(error) or "the study was stopped"), None
-                )
-            raise
 
     def _wait(self) -> None:
         if self._stop.wait(0.2):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.errors import UsageError, unknown
+from autotune.quantities import SIZE, TIME
 from autotune.space.declare import GATES
 
 if sys.version_info >= (3, 11):
@@ -18,11 +19,15 @@ else:
 
 DEVICES = ("auto", "card", "sim", "estimate")
 DISPATCHES = ("worker", "eth")
+QUANTITIES = {
+    **dict.fromkeys(("time", "compile_timeout", "run_timeout"), TIME),
+    **dict.fromkeys(("reserve_l1", "cache_limit", "min_free_disk"), SIZE),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The options of `study`. Times are in seconds and sizes in bytes."""
+    """The options of `study`. Times are in seconds and sizes in bytes; text such as "8h" is read as those."""
 
     device: str = "auto"
     trials: int | None = None
@@ -43,6 +48,7 @@ class Options:
     sampler: str = "pool"
     soak: int | None = None
     retry: bool = False
+    finals: bool = False
     cards: Sequence[int] = ()
     reset: bool = False
     compile_ahead: int = 0
@@ -52,6 +58,12 @@ class Options:
     min_free_disk: int = 1 << 30
 
     def __post_init__(self) -> None:
+        for name, quantity in QUANTITIES.items():
+            if isinstance(typed := getattr(self, name), str):
+                object.__setattr__(self, name, quantity.read(typed))
+        for name in ("variants", "cards"):
+            if isinstance(one := getattr(self, name), str | int):
+                object.__setattr__(self, name, [one])
         for name, choices in (("device", DEVICES), ("gate", GATES), ("dispatch", DISPATCHES)):
             if getattr(self, name) not in (None, *choices):
                 raise unknown(name, getattr(self, name), choices)

@@ -2,29 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from autotune.device.base import Runner
+from autotune.judge.records import Description, Study, StudyFacts, Trial
+from autotune.judge.today import Today
 from autotune.space.pool import Candidate, Mask, Pool
 
-UNDESCRIBED: Mapping[str, Any] = {"ranked": True, "drop_in": False, "changes": [], "recipe": {}}
 
-
-@dataclass
+@dataclass(kw_only=True)
 class Plan:
-    facts: dict[str, Any]  # the study's columns
+    facts: StudyFacts
     runners: Sequence[Runner]
     pool: Pool
     listed: int  # the rows to search; a baseline outside them comes after
     baseline: Candidate | None
-    describe: Callable[[Candidate], Mapping[str, Any]]  # a trial's columns that need no run
     prior: Callable[[Candidate], float | None] | None
     drop_in: Mask
     numerics: NDArray[np.intp]
+    today: Today | None = None  # a recorded sweep has no space
     first: Sequence[int] = ()
+    past_winners: Collection[str] = ()  # their keys; they enter the finals
     notes: list[str] = field(default_factory=list)  # warnings, for the start and for the summary
+
+    def listed_row(self, candidate: Candidate) -> int | None:
+        """The config's row, if it is among those that this run searches."""
+        row = self.pool.find(candidate)
+        return row if row is not None and row < self.listed else None
+
+    def describe(self, candidate: Candidate, study: Study) -> Description:
+        return self.today.describe(candidate, study) if self.today else Description()
+
+    def review(self, trial: Trial, study: Study) -> Trial:
+        if self.today is None:
+            return trial
+        return self.today.review(trial, study, listed=self.listed_row(trial.candidate) is not None)
+
+    @property
+    def screens(self) -> bool:
+        """Whether ttnn is asked about a config before it becomes a trial.
+
+        That runs its set-up, for which a user's own code must be on record in case it does not return.
+        """
+        return self.today is not None and self.today.task.space.screened and self.listed > 1
+
+    @property
+    def probes(self) -> list[str]:
+        return list(self.today.task.space.probes) if self.today else []

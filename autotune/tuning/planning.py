@@ -2,32 +2,36 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
-from autotune.device.base import Runner
 from autotune.device.estimate import EstimateRunner
 from autotune.device.job import Device, Job
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError, UsageError
-from autotune.hardware import hardware
-from autotune.space.identity import identity, lineage, variants_hash
+from autotune.judge.records import Setup, StudyFacts
+from autotune.judge.today import Today, accumulation_of, name_of, overlap
+from autotune.space.identity import lineage, variants_hash
 from autotune.space.listing import MAX_CONFIGS
 from autotune.space.loader import SHIPPED
 from autotune.space.pool import Candidate, Pool
 from autotune.space.task import Task
+from autotune.store.study import trial_key
 from autotune.tuning.binding import Binding
 from autotune.tuning.options import Options
 from autotune.tuning.plan import Plan
+
+REPEATED_OPTIONS = ("arch", "grid", "dispatch", "reserve_l1", "gate", "min_pcc", "error_factor", "model_repo")
 
 
 def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunner]) -> Plan:
     """`devices` is empty for the `estimate` device."""
     task, job = binding.task, binding.job
     device = open_all(devices) if devices else Device(task.hw.arch, task.hw.grid)
-    task = replace(task, hw=hardware(device.arch, device.grid, job.reserve_l1))
+    task = replace(task, hw=device.hardware(job.reserve_l1))
     pool, sampled = task.valid_configs(binding.wanted)
     if not options.variants:
         pool = by_hand(task, pool)
@@ -37,40 +41,69 @@ def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunne
         raise UsageError(
             f"The baseline of {task.space.name}, {baseline.variant}, cannot run on the {job.device} device."
         )
-
-    notes = [*binding.notes]
+    notes = [*binding.notes, *device.notes]
     for name, share in sampled.items():
         notes.append(f"{name} has over {MAX_CONFIGS:,} configs; a random {share:.2%} of them is searched.")
     if task.inferred:
         guesses = ", ".join(f"{name}={task.fields[name]}" for name in task.inferred)
         notes.append(f"Inferred, not read from the model: {guesses}. --set overrides them.")
-
-    def describe(candidate: Candidate) -> dict[str, Any]:
-        changes = task.changes(candidate, baseline)
-        # An uncalibrated estimate compares with nothing outside its own variant.
-        calibrated = all(task.variant(item.variant).calibrated for item in (candidate, baseline))
-        ranked = job.device == "card" or calibrated or candidate == baseline
-        return {
-            "ranked": ranked,
-            "drop_in": not changes,
-            "changes": changes,
-            "recipe": task.recipe(candidate),
-        }
-
-    runners: Sequence[Runner] = devices or [EstimateRunner(task, job.real_inputs)]
-    prior = task.estimate if any(variant.estimate for variant in task.space.variants.values()) else None
-    whole = pool.including([baseline])
+    today, whole = Today(task, baseline), pool.including([baseline])
     first = [
         int(rows.argmax())
         for name in binding.wanted
         for params in task.variant(name).first
         if (rows := pool.where(variant=name, **params)).any()
     ]
-    facts = {**_facts(binding, task, device, baseline, options), "baseline_source": declared.source}
     return Plan(
-        facts, runners, whole, len(pool), baseline, describe, prior, task.drop_in(whole),
-        task.numerics(whole), first, notes,
-    )  # fmt: skip
+        facts=replace(facts_of(today, job, device, options), baseline_source=declared.source),
+        runners=devices or [EstimateRunner(task, job.real_inputs)],
+        pool=whole,
+        listed=len(pool),
+        baseline=baseline,
+        prior=task.estimate if any(variant.estimate for variant in task.space.variants.values()) else None,
+        drop_in=task.drop_in(whole, baseline),
+        numerics=task.numerics(whole),
+        today=today,
+        first=first,
+        notes=notes,
+    )
+
+
+def plan_over(plan: Plan, more: Sequence[Candidate]) -> Plan:
+    """The plan with these configs among those to search, as when a sample of the space left them out."""
+    if all(plan.listed_row(candidate) is not None for candidate in more):
+        return plan
+    assert plan.today is not None
+    task, baseline = plan.today.task, plan.today.baseline
+    pool = Pool(plan.pool.names, plan.pool.values, plan.pool.codes[: plan.listed]).including(more)
+    whole = pool.including([baseline])
+    return replace(
+        plan,
+        pool=whole,
+        listed=len(pool),
+        drop_in=task.drop_in(whole, baseline),
+        numerics=task.numerics(whole),
+    )
+
+
+def refuse_shared_entries(bindings: Sequence[Binding]) -> None:
+    """A table holds one entry for a name, so two spaces that share one would overwrite each other."""
+    entries = []
+    for binding in bindings:
+        task = binding.task
+        with suppress(UsageError):  # its own study will say what is wrong with it
+            entries.append((task.entry, task.hw.grid, binding))
+    for (name, grid, one), (*other_key, other) in itertools.combinations(entries, 2):
+        if [name, grid] == other_key and overlap(_accumulation(one), _accumulation(other)):
+            raise UsageError(
+                f"{one.task.space.path} and {other.task.space.path} both export the entry {name!r}. "
+                "Rename one, or give it a name of its own with @space.entry."
+            )
+
+
+def _accumulation(binding: Binding) -> bool | None:
+    task = binding.task
+    return accumulation_of(task.recipe(task.complete(task.declared_baseline(binding.runnable))))
 
 
 def open_all(devices: Sequence[DeviceRunner]) -> Device:
@@ -98,58 +131,58 @@ def by_hand(task: Task, pool: Pool) -> Pool:
     return Pool.of(pool[int(found[0])] for found in rows if len(found))
 
 
-def study_name(task: Task, job: Job, device: Device, baseline: Candidate) -> str:
+def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyFacts:
+    task, space = today.task, today.task.space
     emulated = job.device == "estimate"
-    kind = [job.device, device.grid, device.dispatch, device.ttnn_version, device.ttnn_build, job.reserve_l1]
-    code = variants_hash(task, emulated)
-    digest = identity(lineage(task, job.real_inputs, emulated), kind, baseline.key, job.modules, code)
-    return f"{task.space.name}-{job.device}-{digest}"
-
-
-def _facts(
-    binding: Binding, task: Task, device: Device, baseline: Candidate, options: Options
-) -> dict[str, Any]:
-    space, job = task.space, binding.job
-    emulated = job.device == "estimate"
-    reference = space.name if space.path.parent == SHIPPED else str(space.path)
-    problem = {name: values for name, values in job.settings.items() if name in space.fields}
-    command = [reference, "--device", job.device]
-    for flag in ("arch", "grid", "dispatch", "reserve_l1", "gate", "min_pcc", "error_factor", "model_repo"):
-        command += (
-            [f"--{flag.replace('_', '-')}", str(value)]
-            if (value := getattr(options, flag)) is not None
-            else []
-        )
-    for flag, named in (
-        ("--set", problem),
-        ("--inputs", {key: [file] for key, file in options.inputs.items()}),
-    ):
-        for key, values in named.items():
-            command += [flag, f"{key}={','.join(map(str, values))}"]
+    setup = Setup(
+        space=space.name if space.path.parent == SHIPPED else str(space.path),
+        set={name: values for name, values in job.settings.items() if name in space.fields},
+        inputs=dict(job.real_inputs),
+        reserve_l1=job.reserve_l1,
+        modules=list(job.modules),
+    )
+    if job.model_repo:
+        setup["model_repo"] = str(job.model_repo)
+    if space.covers:
+        setup["covers"] = list(space.covers)
     roofline, bound = task.ask("roofline") or (None, None)
-    return {
-        "name": study_name(task, job, device, baseline),
-        "lineage": lineage(task, job.real_inputs, emulated),
-        "space": space.name,
-        "entry": task.entry,
-        "device": job.device,
-        **{key: getattr(device, key) for key in ("arch", "grid", "dispatch", "ttnn_version", "ttnn_build")},
-        "problem": task.fields,
-        "inferred": task.inferred,
-        "setup": {
-            "space": reference,
-            "set": problem,
-            "inputs": dict(job.real_inputs),
-            "reserve_l1": job.reserve_l1,
-            "modules": list(job.modules),
-        },
-        "command": command,
-        "latency_source": "measured" if job.device == "card" else "estimated",
-        "checked_on": "emulation" if emulated else job.device,
-        "calls": space.calls,
-        "roofline_us": roofline,
-        "bound": bound,
-        "gate": options.gate or space.gate,
-        "min_pcc": space.min_pcc if options.min_pcc is None else options.min_pcc,
-        "error_factor": options.error_factor or space.error_factor,
-    }
+    facts = StudyFacts(
+        name="",
+        lineage=lineage(task, job.real_inputs, emulated),
+        space=space.name,
+        entry=task.entry,
+        device=job.device,
+        arch=device.arch,
+        grid=device.grid,
+        dispatch=device.dispatch,
+        ttnn_version=device.ttnn_version,
+        ttnn_build=device.ttnn_build,
+        code=today.code,
+        call=task.ask("calls_key"),
+        problem=task.fields,
+        inferred=task.inferred,
+        setup=setup,
+        command=_command(setup, job.device, options),
+        baseline_key=trial_key(today.baseline),
+        latency_source="measured" if job.device == "card" else "estimated",
+        checked_on="emulation" if emulated else job.device,
+        calls=space.calls,
+        roofline_us=roofline,
+        bound=bound,
+        gate=options.gate or space.gate,
+        min_pcc=space.min_pcc if options.min_pcc is None else options.min_pcc,
+        error_factor=options.error_factor or space.error_factor,
+    )
+    return replace(facts, name=name_of(facts, today.baseline, variants_hash(task, emulated)))
+
+
+def _command(setup: Setup, device: str, options: Options) -> list[str]:
+    words = [setup["space"], "--device", device]
+    for option in REPEATED_OPTIONS:
+        if (value := getattr(options, option)) is not None:
+            words += [f"--{option.replace('_', '-')}", str(value)]
+    for name, values in setup["set"].items():
+        words += ["--set", f"{name}={','.join(map(str, values))}"]
+    for name, file in options.inputs.items():
+        words += ["--inputs", f"{name}={file}"]
+    return words

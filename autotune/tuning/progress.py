@@ -6,15 +6,15 @@ import contextlib
 import math
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich import progress as bars
 from rich.console import Console
 
-from autotune.words import duration, printable
+from autotune.words import duration, printable, show
 
 if TYPE_CHECKING:
-    from autotune.tuning.plan import Plan
+    from autotune.judge.records import StudyFacts, Trial
 
 LINE_SECONDS = 2.0  # between plain lines, apart from a new best
 
@@ -26,25 +26,24 @@ class Progress:
         self._last_line = -math.inf
 
     def say(self, text: str) -> None:
-        with contextlib.suppress(OSError):  # a closed terminal must not end the night
-            if self._bar:
-                self._console.print(printable(text))
-            else:
-                print(printable(text), file=sys.stderr, flush=True)
+        if not self._bar:
+            return show(text, err=True)
+        with contextlib.suppress(OSError):
+            self._console.print(printable(text))
 
-    def begin(self, plan: Plan, total: int, deadline: float) -> None:
+    def begin(self, facts: StudyFacts, total: int, deadline: float) -> None:
         self.end()
-        self._name, self._source = plan.facts["space"], plan.facts["latency_source"]
+        self._name, self._source = facts.space, facts.latency_source
         self._total, self._deadline = total, deadline
         self._start, self._count = time.monotonic(), 0
-        if sys.stderr.isatty():
+        if sys.stderr and sys.stderr.isatty():
             text = [bars.TextColumn(f"{{task.fields[{name}]}}", markup=False) for name in ("name", "state")]
             columns = (bars.SpinnerColumn(), text[0], bars.BarColumn(20), text[1])
             self._bar = bars.Progress(*columns, console=self._console, transient=True)
             self._task = self._bar.add_task("", total=1.0, name=self._name, state="the baseline first")
             self._bar.start()
 
-    def trial(self, trial: Any, best: Any, done: int) -> None:
+    def trial(self, trial: Trial, best: Trial | None, done: int) -> None:
         """A trial has finished. `best` is the best so far, and `done` the study's count."""
         if not hasattr(self, "_start"):
             return

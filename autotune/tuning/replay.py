@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from autotune.device.base import Runner
+from autotune.judge.records import StudyFacts
 from autotune.replay_file import Sweep
 from autotune.space.gates import Limits
 from autotune.space.identity import identity
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
-from autotune.tuning.plan import UNDESCRIBED, Plan
+from autotune.store.study import trial_key
+from autotune.tuning.plan import Plan
 
 
 class ReplayRunner(Runner):
@@ -31,35 +33,34 @@ class ReplayRunner(Runner):
 
 def plan_sweep(sweep: Sweep, path: Path) -> Plan:
     name = path.name.removesuffix(".gz").rpartition(".")[0] or path.stem
-    op = sweep.fields.get("op")
-    facts = {
-        "name": f"{name}-replay-{identity(sweep.digest)}",
-        "lineage": identity(sweep.digest),
-        "space": name,
-        "entry": name,
-        "device": "replay",
-        "arch": sweep.fields.get("arch"),
-        "grid": sweep.fields.get("device_grid"),
-        "problem": sweep.fields,
-        "inferred": [],
-        "setup": {},
-        "command": ["--replay", str(path)],
-        "baseline_source": None if sweep.baseline is None else "declared",
-        "latency_source": "replayed",
-        "calls": sweep.calls,
-        "gate": "accurate",
-        "min_pcc": 0.0,
-        "error_factor": 0.0,
-    }
+    op, arch, grid = (sweep.fields.get(field) for field in ("op", "arch", "device_grid"))
+    baseline = None if sweep.baseline is None else sweep.pool[sweep.baseline]
+    facts = StudyFacts(
+        name=f"{name}-replay-{identity(sweep.digest)}",
+        lineage=identity(sweep.digest),
+        space=name,
+        entry=name,
+        device="replay",
+        arch=str(arch) if arch else None,
+        grid=str(grid) if grid else None,
+        problem=sweep.fields,
+        command=["--replay", str(path)],
+        baseline_key=trial_key(baseline) if baseline else None,
+        baseline_source="declared" if baseline else None,
+        latency_source="replayed",
+        calls=sweep.calls,
+        gate="accurate",
+        min_pcc=0.0,
+        error_factor=0.0,
+    )
     size = len(sweep.pool)
     return Plan(
-        facts,
-        [ReplayRunner(sweep)],
-        sweep.pool,
-        size,
-        None if sweep.baseline is None else sweep.pool[sweep.baseline],
-        lambda candidate: UNDESCRIBED,
-        importlib.import_module(f"autotune.ops.{op}").replay_prior(sweep.fields) if op else None,
-        np.zeros(size, bool),
-        np.full(size, -1),
+        facts=facts,
+        runners=[ReplayRunner(sweep)],
+        pool=sweep.pool,
+        listed=size,
+        baseline=baseline,
+        prior=importlib.import_module(f"autotune.ops.{op}").replay_prior(sweep.fields) if op else None,
+        drop_in=np.zeros(size, bool),
+        numerics=np.full(size, -1),
     )

@@ -1,4 +1,4 @@
-"""A whole run: plans each study, shares the time among them, holds the finals and reports."""
+"""A whole run: plans each study, shares the time among them and holds their finals."""
 
 from __future__ import annotations
 
@@ -6,90 +6,97 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import optuna
 
 from autotune.device import cards
 from autotune.device.disk import LowDisk
 from autotune.device.runner import CardLost, DeviceRunner, Supervision
-from autotune.errors import AutotuneError, Interrupted, UsageError, unknown
+from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError, unknown
+from autotune.judge.today import PastWinner
 from autotune.replay_file import read_replay
-from autotune.report.summary import summarise, total_saving
 from autotune.search import SAMPLERS
 from autotune.store.database import Database, DatabaseLost
-from autotune.store.presence import Presence
-from autotune.store.reading import StudyResults
-from autotune.tuning.binding import Binding, bind, choose_device
+from autotune.store.heartbeat import Heartbeat
+from autotune.store.reading import read_figures
+from autotune.store.results import StudyReport, StudyResults
+from autotune.tuning.binding import Binding, NeedsDevice, bind, choose_device
 from autotune.tuning.loop import Tuning
-from autotune.tuning.night import Standing
 from autotune.tuning.options import Options, Project
+from autotune.tuning.past import with_past
 from autotune.tuning.plan import Plan
-from autotune.tuning.planning import plan_space
+from autotune.tuning.planning import plan_space, refuse_shared_entries
 from autotune.tuning.progress import Progress
 from autotune.tuning.replay import plan_sweep
+from autotune.tuning.schedule import Schedule, Turn
 
 NIGHT_SECONDS = 8 * 3600.0
-FINALS_SHARE = 0.25  # of the time, at most
-FINALS_SECONDS = 600.0  # for each study, at most
-TURNS_PER_STUDY = 8
-ENDS_THE_RUN = (LowDisk, DatabaseLost, CardLost)
+MAX_EDITS = 5  # of one space during a run, each of which starts its study anew
 
 
 @dataclass
 class Run:
-    """`errors` has what ended a study or the run, by space; the summaries still hold what was done."""
+    """`errors` has what ended a study or the run, by space; the reports still hold what was done.
+
+    `in_table` has the configs that the model's table holds, by entry. `concluded` is called for each
+    study as soon as its finals end.
+    """
 
     options: Options
     progress: Progress
-    results: list[StudyResults] = field(default_factory=list)
-    summaries: list[dict[str, Any]] = field(default_factory=list)
+    in_table: Mapping[str, Sequence[PastWinner]] = field(default_factory=dict)
+    concluded: Callable[[StudyResults], None] = lambda results: None
+    reports: list[StudyReport] = field(default_factory=list)
     errors: dict[str, AutotuneError] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
     interrupted: bool = False
 
     def __post_init__(self) -> None:
         if self.options.sampler not in SAMPLERS:
             raise unknown("sampler", self.options.sampler, SAMPLERS)
         self._stop = threading.Event()
-        self._tunings: list[Tuning] = []
-        self._start = time.monotonic()
+        self._reports: dict[Tuning, StudyReport | None] = {}
+        self._paths: dict[Tuning, Path] = {}
+        self._edits: Counter[Path] = Counter()
         self._slots: list[cards.Slot] = []
-
-    def report(self) -> dict[str, Any]:
-        return {
-            "studies": self.summaries,
-            "saving_us": total_saving(self.summaries),
-            "errors": {space: str(error) for space, error in self.errors.items()},
-            "interrupted": self.interrupted,
-        }
+        self._database: Database | None = None
 
     def execute(self, spaces: Sequence[Path], replays: Sequence[Path] = ()) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
+        options, start = self.options, time.monotonic()
         self._several = len(spaces) + len(replays) > 1
-        self._device = "replay" if replays else choose_device(self.options)
+        self._device = "replay" if replays else choose_device(options)
+        on_card = self._device == "card"
+        seconds = options.time or (NIGHT_SECONDS if on_card and not options.trials else math.inf)
+        self._schedule = Schedule(start, start + seconds, on_card)
+        self._night_ends = start + (seconds if seconds < math.inf else 0)
         plans = [plan_sweep(read_replay(path), path) for path in replays]
         bindings = self._bind(spaces)
         with ExitStack() as self._cleanup, stopping_on_signals(self._stop):
-            self._database: Database | None = None
             try:
                 for plan in plans:
                     self._adopt(plan)
                 for binding in bindings:
-                    with self._apart(binding.task.space.name):
-                        self._plan(binding)
-                self._tune()
+                    self._plan(binding)
+                while turn := self._schedule.next_turn():
+                    self._take(turn)
             except Interrupted:
                 self.interrupted = True
             except AutotuneError as error:
-                if not self._tunings:
+                if not self._reports:
                     raise
-                self.errors.setdefault("" if self._several else self._tunings[0].plan.facts["space"], error)
+                self.errors.setdefault(
+                    "" if self._several else next(iter(self._reports)).plan.facts.space, error
+                )
             self.progress.end()
-            self._summarise()
+            with suppress(AutotuneError, Interrupted):  # the database is gone, which is the run's error
+                for tuning, report in self._reports.items():
+                    self.reports.append(report or self._report(tuning, "stopped"))
 
     def _bind(self, spaces: Sequence[Path]) -> list[Binding]:
         options, device = self.options, self._device
@@ -98,95 +105,113 @@ class Run:
         for flag in ("soak", "compile_ahead"):
             if getattr(options, flag) and device not in ("card", "sim"):
                 raise UsageError(f"--{flag.replace('_', '-')} needs a card or the simulator, not {device}.")
-        project = Project.load(options.model_repo)
+        self._project = Project.load(options.model_repo)
         bindings = []
         for path in spaces:
             with self._apart(path.stem):
-                bindings.append(bind(path, device, options, project))
+                bindings.append(bind(path, device, options, self._project))
+        refuse_shared_entries(bindings)
+        if self.skipped and not bindings:
+            raise UsageError(next(iter(self.skipped.values())))
         if options.device == "auto" and bindings:
-            self.progress.say(
-                f"Device: {device}" + (", since this host has no card." if device == "estimate" else ".")
-            )
+            why = ", since this host has no card" if device == "estimate" else ""
+            self.progress.say(f"Device: {device}{why}.")
         return bindings
 
     def _plan(self, binding: Binding) -> None:
-        options, runners = self.options, []
-        if self._device != "estimate":
-            self._open_database()  # a bad --db is reported before the device takes its time to open
-            self._slots = self._slots or take_slots(self._device, options.cards, self._cleanup)
-            rules = supervision(options, self._stop, self.progress)
-            runners = [DeviceRunner(binding.job, slot, rules) for slot in self._slots]
-            self.progress.say(f"Opening the {self._device} device. ttnn's output goes to {runners[0].log}.")
-        with ExitStack() as opened:
-            for runner in runners:
-                opened.callback(runner.rest)
-            self._adopt(plan_space(binding, options, runners))
-            if not self._several:
-                self._cleanup.push(opened.pop_all())
+        options, runners, path = self.options, [], binding.task.space.path
+        with self._apart(path.stem), self._following_edits(path):
+            if self._device != "estimate":
+                self._open_database()  # a bad --db is reported before the device takes its time to open
+                self._slots = self._slots or take_slots(self._device, options.cards, self._cleanup)
+                rules = supervision(options, self._stop, self.progress)
+                runners = [DeviceRunner(binding.job, slot, rules) for slot in self._slots]
+                self.progress.say(
+                    f"Opening the {self._device} device. ttnn's output goes to {runners[0].log}."
+                )
+            plan = plan_space(binding, options, runners)
+            in_table = self.in_table.get(plan.facts.entry, ())
+            self._paths[self._adopt(with_past(plan, self._open_database(), in_table, options))] = path
 
     def _open_database(self) -> Database:
         if self._database is None:
-            self._database = Database(self.options.db, self._stop, self.progress.say)
+            self._database = Database(self.options.db, self._stop, self.progress.say, self._night_ends)
             self._cleanup.callback(self._database.close)
-            self._presence = Presence(self._database)
-            self._cleanup.callback(self._presence.close)
+            self._heartbeat = Heartbeat(self._database)
+            self._cleanup.callback(self._heartbeat.close)
         return self._database
 
-    def _adopt(self, plan: Plan) -> None:
-        tuning = Tuning(plan, self.options, self._open_database(), self._presence, self.progress, self._stop)
-        self._cleanup.callback(tuning.rest)
-        self._tunings.append(tuning)
-        tried = len(tuning.ledger.trials)
+    def _adopt(self, plan: Plan) -> Tuning:
+        tuning = Tuning(plan, self.options, self._open_database(), self._heartbeat, self.progress, self._stop)
+        tuning.done = self.options.finals
+        tuning.store.set_state("waiting")
+        self._reports[tuning] = None
+        self._schedule.add(tuning)
+        tried = len(tuning.trials)
         resumed = f", {tried:,} tried already" if tried else ""
-        self.progress.say(f"Study {tuning.store.name}: {plan.listed:,} valid configs{resumed}.")
-        if tuning.budget and tuning.budget <= tried < tuning.exhausted_at:
+        self.progress.say(f"Study {tuning.store.study.name}: {plan.listed:,} valid configs{resumed}.")
+        if tuning.budget and tuning.budget <= tried < tuning.exhausted_at and not self.options.finals:
             self.progress.say(f"--trials is the study's total: pass more than {tried} to search on.")
         for note in plan.notes:
             self.progress.say(f"Warning: {note}")
+        return tuning
 
-    def _tune(self) -> None:
-        options, live = self.options, list(self._tunings)
-        on_card = self._device == "card"
-        seconds = options.time or (NIGHT_SECONDS if on_card and not options.trials else math.inf)
-        end = self._start + seconds
-        for_finals = min(FINALS_SHARE * seconds, FINALS_SECONDS * len(live)) if on_card else 0.0
-        search_end = end - for_finals
-        turn = (
-            (search_end - time.monotonic()) / (TURNS_PER_STUDY * len(live) or 1)
-            if self._several
-            else math.inf
-        )
-        spent = dict.fromkeys(live, 0.0)
-        before = {tuning: len(tuning.ledger.trials) for tuning in live}
-        while waiting := [t for t in live if not t.done and (not spent[t] or time.monotonic() < search_end)]:
-            # Each study has a first turn, so that there is something to weigh.
-            tuning = next((t for t in waiting if not spent[t]), None) or max(
-                waiting,
-                key=lambda t: standing(t, spent[t] / max(1, len(t.ledger.trials) - before[t])).promise,
-            )
-            started = time.monotonic()
-            with self._turn(tuning, live):
-                total = min(tuning.budget or tuning.exhausted_at, tuning.exhausted_at)
-                self.progress.begin(tuning.plan, total, search_end)
-                tuning.search(min(search_end, started + turn))
-            spent[tuning] += time.monotonic() - started
+    def _take(self, turn: Turn) -> None:
+        """A study's use of the device. One that fails leaves the schedule."""
+        tuning = turn.tuning
+        with self._apart(tuning.plan.facts.space), self._following_edits(self._paths.get(tuning), tuning):
+            try:
+                tuning.store.set_state("running")
+                (self._conclude if turn.finals else self._search)(tuning, turn.deadline)
+            except BaseException:
+                self._schedule.remove(tuning)
+                raise
+
+    def _search(self, tuning: Tuning, deadline: float) -> None:
+        started = time.monotonic()
+        total = min(tuning.budget or tuning.exhausted_at, tuning.exhausted_at)
+        self.progress.begin(tuning.plan.facts, total, self._schedule.search_end)
+        tuning.search(deadline)
+        self._schedule.charge(tuning, time.monotonic() - started)
+        tuning.store.set_state("waiting")
+
+    def _conclude(self, tuning: Tuning, deadline: float) -> None:
         self.progress.end()
-        for index, tuning in enumerate(finishing := list(live)):
-            with self._turn(tuning, live):
-                tuning.conclude(time.monotonic() + (end - time.monotonic()) / (len(finishing) - index))
+        tuning.conclude(deadline)
+        self._schedule.remove(tuning)
+        report = self._reports[tuning] = self._report(tuning, "finished")
+        self.concluded(report.results)
+
+    def _report(self, tuning: Tuning, state: str) -> StudyReport:
+        tuning.store.set_state(state)
+        results, by_hand = tuning.store.results(), tuning.trials.by_hand
+        shown = (results.baseline, results.winners.best, results.winners.drop_in, by_hand)
+        ids = [trial.id for trial in shown if trial]
+        return StudyReport(
+            results,
+            tuning.plan.listed,
+            tuning.refused,
+            tuning.plan.notes,
+            by_hand.id if by_hand else None,
+            tuning.finals.soaked,
+            self._open_database().read(lambda connection: read_figures(connection, ids)),
+        )
 
     @contextmanager
-    def _turn(self, tuning: Tuning, live: list[Tuning]) -> Iterator[None]:
-        """A study's use of the device. One that fails leaves `live`."""
-        space = tuning.plan.facts["space"]
+    def _following_edits(self, path: Path | None, tuning: Tuning | None = None) -> Iterator[None]:
+        """Results of two versions of a kernel never meet in one study, so an edit plans the space again."""
         try:
-            with self._apart(space):
-                yield
-        finally:
-            if self._several:
-                tuning.rest()
-        if space in self.errors:
-            live.remove(tuning)
+            yield
+        except CodeChanged:
+            assert path is not None
+            self._edits[path] += 1
+            if self._edits[path] > MAX_EDITS:
+                raise
+            self.progress.say(f"The code of {path.stem} was edited. The run goes on with the new code.")
+            if tuning:
+                tuning.store.set_state("stopped")
+                del self._reports[tuning]
+            self._plan(bind(path, self._device, self.options, self._project))
 
     @contextmanager
     def _apart(self, space: str) -> Iterator[None]:
@@ -194,30 +219,14 @@ class Run:
         try:
             yield
         except AutotuneError as error:
-            if not self._several or isinstance(error, ENDS_THE_RUN):
+            no_card_left = isinstance(error, CardLost) and all(slot.retired for slot in self._slots)
+            if not self._several or no_card_left or isinstance(error, LowDisk | DatabaseLost):
                 raise
+            if isinstance(error, NeedsDevice):
+                self.skipped[space] = str(error)
+                return self.progress.say(str(error))
             self.errors[space] = error
             self.progress.say(f"{space} failed, and the others go on: {error}")
-
-    def _summarise(self) -> None:
-        for tuning in self._tunings:
-            assert self._database is not None
-            try:
-                results = self._database.read(lambda c, t=tuning: StudyResults.read(c, t.store.id))  # type: ignore[misc]
-            except (AutotuneError, Interrupted):
-                return  # the database is gone, which is on record as the run's error
-            self.results.append(results)
-            by_hand = tuning.ledger.by_hand.id if tuning.ledger.by_hand else None
-            self.summaries.append(
-                summarise(results, tuning.plan.listed, tuning.plan.notes, by_hand, tuning.soaked)
-            )
-
-
-def standing(tuning: Tuning, cost: float = 1.0) -> Standing:
-    facts = tuning.plan.facts
-    trials = sorted(tuning.ledger.trials.values(), key=lambda trial: trial.number)
-    times = [trial.score_us if trial.status == "ok" and trial.ranked else None for trial in trials]
-    return Standing(facts["calls"], facts.get("roofline_us"), times, cost)
 
 
 def take_slots(device: str, wanted: Sequence[int], cleanup: ExitStack) -> list[cards.Slot]:
@@ -243,13 +252,15 @@ def supervision(options: Options, stop: threading.Event, progress: Progress) -> 
 
 @contextmanager
 def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
-    """Ctrl-C, SIGTERM and a closed terminal set `stop`, so that the run ends in good order."""
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-        numbers.append(signal.SIGHUP)
+    """Ctrl-C and SIGTERM set `stop`, so that the run ends in good order. A closed terminal ends nothing."""
+    handlers = {
+        signal.SIGINT: lambda *_: stop.set(),
+        signal.SIGTERM: lambda *_: stop.set(),
+        signal.SIGHUP: lambda *_: None,
+    }
     if threading.current_thread() is not threading.main_thread():
-        numbers = []
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
+        handlers = {}
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         yield
     finally:

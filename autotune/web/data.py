@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
@@ -13,6 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from autotune.judge.records import Study, Trial
 from autotune.recipe import as_code
 from autotune.report.rows import plain
 from autotune.report.summary import summarise
@@ -21,7 +21,8 @@ from autotune.space.gates import ERRORS, Limits
 from autotune.store import schema
 from autotune.store.history import read_history
 from autotune.store.location import Location
-from autotune.store.reading import Row, StudyResults, rerun_command
+from autotune.store.reading import read_studies, read_trials
+from autotune.store.results import StudyReport, StudyResults, rerun_command, study_command
 from autotune.store.snapshot import Record, snapshot
 from autotune.web.importance import importance
 
@@ -89,17 +90,17 @@ def study(db: str, study_id: int) -> Record:
     numbers = {trial.id: trial.number for trial in trials}
     timed = [trial for trial in trials if trial.status in TIMED and trial.score_us]
     return {
-        **summarise(results, configs=0, notes=(), by_hand=None, soaked={}),
+        **summarise(StudyReport(results)),
         **{name: getattr(header, name) for name in FACTS},
         "active": study_id in active,
-        "command": _study_command(header, str(Location.parse(db))),
+        "command": study_command(header, str(Location.parse(db))),
         "caveat": CAVEATS[header.device],
         "limits": {
             output: {error: limits.limit(output, error) for error in ERRORS} for output in header.anchor
         },
         "rows": [dict(zip(TRIAL, _row(trial), strict=True)) for trial in trials],
-        "finals": [{**row._asdict(), "number": numbers[row.trial_id]} for row in results.finals.values()],
-        "drift": [row._asdict() for row in results.drift],
+        "finals": [{**vars(row), "number": numbers[row.trial_id]} for row in results.finals.values()],
+        "drift": [vars(row) for row in results.drift],
         "reasons": _reasons(trials),
         "importance": [
             (None, importance([trial for trial in timed if trial.ranked])),
@@ -125,9 +126,11 @@ def details(
         trials.changes,
         trials.log,
     )
-    query = query.where(trials.study_id == study_id, *([] if number is None else [trials.number == number]))
+    wanted = [trials.study_id == study_id, *([] if number is None else [trials.number == number])]
+    query = query.where(*wanted)
     with snapshot(db) as connection:
         header, rows = _header(connection, study_id), connection.execute(query).all()
+        records = {trial.number: trial for trial in read_trials(connection, *wanted)}
     if number is not None and not rows:
         raise NotFound(f"The study has no trial {number}.")
     public = str(Location.parse(db))
@@ -138,22 +141,16 @@ def details(
             "figures": row.figures,
             "log": row.log[-log_tail:] if row.log and log_tail else row.log,
             "log_cut": bool(log_tail and len(row.log or "") > log_tail),
-            "rerun": rerun_command(header, row.variant, row.config, public),
+            "rerun": rerun_command(header, records[row.number], public),
         }
         for row in rows
     }
 
 
-def _header(connection: sa.Connection, study_id: int) -> Row:
-    row = connection.execute(schema.studies.select().where(schema.studies.c.id == study_id)).first()
-    if row is None:
-        raise NotFound(f"The database has no study {study_id}.")
-    return row
-
-
-def _study_command(header: Row, db: str) -> str:
-    words = ["python", "-m", "autotune.study", *header.command]
-    return shlex.join(words + (["--db", db] if db != "results.db" else []))
+def _header(connection: sa.Connection, study_id: int) -> Study:
+    for header in read_studies(connection, schema.studies.c.id == study_id):
+        return header
+    raise NotFound(f"The database has no study {study_id}.")
 
 
 def _active(connection: sa.Connection) -> set[int]:
@@ -172,9 +169,9 @@ def _active(connection: sa.Connection) -> set[int]:
     return set(connection.scalars(sa.select(studies.id).where(busy)))
 
 
-def _reasons(trials: Sequence[Row]) -> list[Record]:
+def _reasons(trials: Sequence[Trial]) -> list[Record]:
     """Rejections by status, and within it by reason. Reasons that differ only in numbers are one."""
-    groups: dict[str, dict[str, list[Row]]] = {}
+    groups: dict[str, dict[str, list[Trial]]] = {}
     for trial in trials:
         if trial.status not in ("ok", "running"):
             kind = re.sub(r"0x[0-9a-f]+|\d[\d.,]*(e[-+]?\d+)?", "#", trial.reason or "")

@@ -7,12 +7,12 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from autotune.store.reading import Row
+from autotune.judge.records import Trial
 
 LEAST_TRIALS = 5
 
 
-def importance(trials: Sequence[Row]) -> list[tuple[str, float]]:
+def importance(trials: Sequence[Trial]) -> list[tuple[str, float]]:
     """Each parameter's share of the variance in the trials' ranks, taken alone; the largest first.
 
     Ranks keep one very slow config from deciding everything.

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from autotune.errors import AutotuneError, UsageError
-from autotune.store.location import open_for_reading
+from autotune.store.upgrade import open_for_reading
 from autotune.web import data, page
 
 DEFAULT_PORT = 8050

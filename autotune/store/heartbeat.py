@@ -22,7 +22,7 @@ BEAT_SECONDS = 10.0
 SILENT_SECONDS = 120.0  # after which a command on another host counts as dead
 
 
-class Presence:
+class Heartbeat:
     """This command's row in the table of owners, kept fresh until `close`."""
 
     def __init__(self, database: Database) -> None:

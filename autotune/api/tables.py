@@ -1,0 +1,85 @@
+"""`export` and `verify` from Python."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from autotune.errors import AutotuneError, Interrupted, UsageError
+from autotune.hardware import hardware
+from autotune.tables.exporting import Exported, Request, export_table
+from autotune.tables.file import Table
+from autotune.tuning.options import Options, Project
+
+if TYPE_CHECKING:
+    from autotune.tables.verifying import Verified
+
+
+def export(
+    *spaces: str | Path,
+    out: str | Path | None = None,
+    db: str | Path = "results.db",
+    allow_unmeasured: bool = False,
+    replace: bool = False,
+    check: bool = False,
+) -> Exported:
+    """Write the winners of these spaces or studies, or of all, to a table, and return what changed.
+
+    With `check` nothing is written, and the result's `difference` is empty unless the table is stale.
+    """
+    request = Request(table_path(out), db, allow_unmeasured, replace, write=not check)
+    exported = export_table([str(space) for space in spaces], request)
+    if exported.refusals:
+        raise AutotuneError("\n".join(exported.refusals))
+    return exported
+
+
+def table_path(out: str | Path | None) -> Path:
+    path = out or Project.load(None).table
+    if path is None:
+        raise UsageError("Name the file to write with --out, or as `table` under [tool.autotune].")
+    return Path(path)
+
+
+def verify(
+    table: str | Path,
+    *,
+    device: str = "auto",
+    grid: str | None = None,
+    card: int | None = None,
+    tolerance: float = 0.1,
+    model_repo: str | Path | None = None,
+    found: Callable[[Verified], None] = lambda verified: None,
+) -> list[Verified]:
+    """Gate and time a table's entries again, and return a verdict for each. `found` gets each at once."""
+    from autotune.device.cards import present_cards
+    from autotune.tables.verifying import Verifier
+    from autotune.tuning.run import stopping_on_signals
+    from autotune.words import show
+
+    only = hardware(grid=grid).grid if grid else None
+    entries = [entry for entry in Table.read(Path(table)).entries if only in (None, entry.grid)]
+    if not entries:
+        raise UsageError(f"{table} has no entries{f' for {grid}' if grid else ''}.")
+    if device == "auto":
+        device = "card" if present_cards() else "sim"
+        if device == "sim" and any(entry.provenance.measured for entry in entries):
+            raise AutotuneError(
+                "This host has no card to time the entries on. --device sim checks their gates only."
+            )
+        show(f"Device: {device}.", err=True)
+    options = Options(device=device, model_repo=model_repo, cards=[] if card is None else [card])
+    stop, verdicts = threading.Event(), []
+    with ExitStack() as cleanup, stopping_on_signals(stop):
+        verifier = Verifier(Path(table).resolve().parent, options, tolerance, stop, cleanup)
+        try:
+            for entry in entries:
+                for verified in verifier.verify(entry):
+                    found(verified)
+                    verdicts.append(verified)
+        except Interrupted:
+            raise AutotuneError("The check was interrupted.") from None
+    return verdicts

@@ -1,0 +1,63 @@
+"""Writing files so that no crash and no other writer damages them."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from autotune.errors import UsageError
+
+_NOT_JSON = {"Infinity": "1e999", "-Infinity": "-1e999", "NaN": "null"}
+
+
+def write_atomically(files: Mapping[Path, str | bytes]) -> None:
+    """Replace each file that differs, and none until all have been written out."""
+    wanted = {
+        path.resolve(): data.encode() if isinstance(data, str) else data for path, data in files.items()
+    }
+    partial: dict[Path, Path] = {}
+    try:
+        for path, data in wanted.items():
+            if path.exists() and path.read_bytes() == data:
+                continue
+            partial[path] = path.with_name(f".{path.name}.{os.getpid()}")
+            with partial[path].open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if path.exists():
+                partial[path].chmod(path.stat().st_mode)
+        for path, written in partial.items():
+            written.replace(path)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        for leftover in partial.values():
+            if leftover.exists():
+                leftover.unlink()
+
+
+@contextmanager
+def folder_lock(folder: Path) -> Iterator[None]:
+    """Makes those who change files in this folder take turns. It leaves no lock file behind."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def strict_json(data: object, indent: int | None = None) -> str:
+    """JSON that any parser takes. It has no word for infinity, but every parser overflows to it.
+
+    >>> strict_json([float("inf"), "Infinity"])
+    '[1e999, "Infinity"]'
+    """
+    token = r'"(?:[^"\\]|\\.)*"|-?Infinity|NaN'
+    return re.sub(token, lambda match: _NOT_JSON.get(match[0], match[0]), json.dumps(data, indent=indent))

@@ -1,0 +1,254 @@
+"""What the judge decides from: studies, their trials, every attempt, and the proofs of the finals."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, TypedDict
+
+from autotune.recipe import Data
+from autotune.space.gates import Anchor, Limits
+from autotune.space.identity import identity
+from autotune.space.outcome import UNFINISHED, Outcome
+from autotune.space.params import Value
+from autotune.space.pool import Candidate
+
+SOAK_CALLS = 40_000  # hangs have been reported after 30,000
+SOAK_SECONDS = 120.0
+Test = Literal["trial", "timing", "soak", "model"]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a run asks of a config."""
+
+    gate: str
+    min_pcc: float
+    error_factor: float
+
+    def limits(self, anchor: Anchor) -> Limits:
+        return Limits(self.min_pcc, self.error_factor, anchor)
+
+    def looser_than(self, other: Rules) -> list[str]:
+        """The options in which these rules ask for less."""
+        looser = {
+            f"--gate {self.gate}": (self.gate, other.gate) == ("accurate", "exact"),
+            f"--min-pcc {self.min_pcc:g}": self.min_pcc < other.min_pcc,
+            f"--error-factor {self.error_factor:g}": self.error_factor > other.error_factor,
+        }
+        return [option for option, applies in looser.items() if applies]
+
+
+class Setup(TypedDict, total=False):
+    """What it takes to bind a study's space again. A replay has none of it."""
+
+    space: str  # a shipped name or a file
+    set: Mapping[str, Sequence[Value]]
+    inputs: Mapping[str, str]
+    reserve_l1: int
+    modules: Sequence[str]
+    model_repo: str
+    covers: Sequence[str]  # the entries whose kernels this space times together
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyFacts:
+    """A study as a run describes it, before it is stored."""
+
+    name: str
+    lineage: str  # equal for studies that share error limits
+    space: str
+    entry: str  # the key in exported tables
+    device: str
+    arch: str | None = None
+    grid: str | None = None
+    dispatch: str | None = None
+    ttnn_version: str | None = None
+    ttnn_build: str | None = None
+    code: Mapping[str, str] | None = None  # each variant's fingerprint; the first release took none
+    call: Data | None = None  # the model's call, by which a table finds the entry
+    problem: Mapping[str, Value]
+    inferred: Sequence[str] = ()  # fields that are guesses
+    setup: Setup = field(default_factory=Setup)
+    command: Sequence[str]  # the arguments of `study` that reopen it
+    baseline_key: str | None = None
+    baseline_source: str | None = None
+    latency_source: str
+    checked_on: str | None = None
+    calls: int
+    roofline_us: float | None = None
+    bound: str | None = None
+    gate: str
+    min_pcc: float
+    error_factor: float
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.gate, self.min_pcc, self.error_factor)
+
+    @property
+    def measured(self) -> bool:
+        return self.latency_source == "measured"
+
+    @property
+    def ran_on_ttnn(self) -> bool:
+        return self.device in ("card", "sim")
+
+    @property
+    def build(self) -> tuple[str | None, str | None]:
+        return self.ttnn_version, self.ttnn_build
+
+    @property
+    def real_inputs(self) -> str | None:
+        """Equal for studies that gate on the same real activations, and None without any."""
+        return self.lineage if self.setup.get("inputs") else None
+
+    def subject(self, candidate: Candidate) -> str | None:
+        """Equal wherever ttnn runs this config of the same code on the same problem."""
+        if not self.ran_on_ttnn or not self.code or candidate.variant not in self.code:
+            return None
+        return identity(self.code[candidate.variant], self.problem, self.arch, self.grid, candidate.key)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study(StudyFacts):
+    id: int
+    board: str | None  # that its finals ran on
+    anchor: Anchor
+    repairing: bool  # its baseline is inaccurate, so that keeping the bits is no virtue
+    state: str  # waiting, running, stopped or finished, as its `owner` last said
+    owner: str | None
+    optuna_id: int
+    revision: int
+    created_at: datetime
+    updated_at: datetime
+    finals_owner: str | None
+    finals_trial_id: int | None  # what the finals are running now
+    finals_at: datetime | None  # when today's winner was proved
+    winner_id: int | None
+    drop_in_id: int | None
+
+    @property
+    def limits(self) -> Limits:
+        return self.rules.limits(self.anchor)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """What today's space says of a config without running it."""
+
+    ranked: bool = True  # false if its time compares only within its variant
+    changes: Sequence[str] = ()
+    drop_in: bool = False
+    recipe: Data = field(default_factory=dict)
+    unlisted: Sequence[str] = ()  # parameters whose values were asked for outside the space's lists
+    ruled_out: str | None = None  # why the space no longer allows it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial(Description):
+    """A config in a study, with the judge's verdict and the figures of its last run."""
+
+    id: int
+    study_id: int
+    number: int
+    variant: str
+    config: Mapping[str, Value]
+    subject: str | None
+    is_baseline: bool
+    status: str
+    reason: str | None
+    checks: Sequence[str]  # the gates that existed when it last passed them
+    latency_us: float | None
+    spread_us: float | None
+    score_us: float | None  # the latency, scaled by its own card's baseline at the time
+    pcc: float | None
+    rel_l2: float | None
+    max_error: float | None
+    bit_identical: bool | None
+    card: str | None
+    owner: str | None
+    optuna_id: int
+    revision: int
+    finished_at: datetime | None
+
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.variant, self.config)
+
+    @property
+    def may_win(self) -> bool:
+        return self.status == "ok" and self.ranked
+
+    @property
+    def failed(self) -> bool:
+        return self.status not in ("ok", "unsupported", *UNFINISHED)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One run of a config. It is never changed. `outcome.calls` says how hard the test was."""
+
+    trial_id: int
+    study: Study
+    as_baseline: bool
+    test: Test
+    retry: bool
+    outcome: Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finalist:
+    """How a trial did in the finals."""
+
+    trial_id: int
+    verdict: str
+    samples: int = 0
+    latency_us: float | None = None
+    baseline_us: float | None = None
+    speedup: float | None = None
+    speedup_low: float | None = None
+    speedup_high: float | None = None
+    soaked_calls: int = 0
+    card: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Demand:
+    """What a run wants proved. A soak ends after `soak_calls`, or after `soak_seconds` if that is given."""
+
+    code: Mapping[str, str] | None
+    gate: str
+    min_pcc: float
+    error_factor: float
+    inputs: Sequence[str]  # those that were also gated on real activations
+    checks: Sequence[str]
+    entrants: Sequence[int]
+    soak_calls: int
+    soak_seconds: float | None
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.gate, self.min_pcc, self.error_factor)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proof(Demand):
+    """A demand that the finals met, and the winners that they found."""
+
+    winner_id: int
+    drop_in_id: int | None
+    soaked_calls: int
+    proved_at: datetime
+
+    def holds(self, demand: Demand) -> bool:
+        soaked_as_long = (self.soak_seconds or 0) >= (demand.soak_seconds or float("inf"))
+        return (
+            self.code == demand.code
+            and not self.rules.looser_than(demand.rules)
+            and set(self.inputs) >= set(demand.inputs)
+            and set(self.checks) >= set(demand.checks)
+            and set(self.entrants) == set(demand.entrants)
+            and (self.soaked_calls >= demand.soak_calls or soaked_as_long)
+        )

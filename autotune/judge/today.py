@@ -1,0 +1,100 @@
+"""What a space, as it is today, says of the configs and the studies that are on record."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from autotune.errors import UsageError
+from autotune.judge.records import Description, Study, StudyFacts, Trial
+from autotune.recipe import Data
+from autotune.space.fingerprint import fingerprints
+from autotune.space.identity import identity, variants_hash
+from autotune.space.pool import Candidate
+from autotune.space.task import Task
+
+REPAIR = "accept other bits than today's, which are inaccurate"
+
+
+@dataclass(frozen=True)
+class PastWinner:
+    """A config that won an earlier night. `unlisted` is as in `Description`."""
+
+    candidate: Candidate
+    unlisted: Collection[str] = ()
+
+
+@dataclass
+class Today:
+    task: Task
+    baseline: Candidate
+    _described: dict[Candidate, Description] = field(default_factory=dict)
+
+    @cached_property
+    def code(self) -> Mapping[str, str]:
+        return fingerprints(self.task.space, self.task.modules)
+
+    def refusal(self, candidate: Candidate, asked_for: Collection[str]) -> str | None:
+        """Why the space rules a config out. Values that were once `asked_for` need not be in its lists."""
+        try:
+            if constraint := self.task.broken_constraint(candidate):
+                return constraint
+            gone = [name for name in self.task.unlisted(candidate) if name not in asked_for]
+        except UsageError as error:
+            return str(error)
+        return f"it no longer lists {gone[0]}={candidate.params[gone[0]]}" if gone else None
+
+    def describe(self, candidate: Candidate, study: Study) -> Description:
+        if candidate not in self._described:
+            self._described[candidate] = self._describe(candidate, study)
+        description = self._described[candidate]
+        if study.repairing and study.gate == "exact" and candidate != self.baseline:
+            return replace(description, changes=[*description.changes, REPAIR], drop_in=False)
+        return description
+
+    def review(self, trial: Trial, study: Study, listed: bool = False) -> Trial:
+        """The trial as the space describes it today. One that is `listed` for this run is allowed."""
+        if study.code and study.code.get(trial.variant) != self.code.get(trial.variant):
+            return replace(trial, ruled_out=f"the code of {trial.variant} was edited")
+        if not (listed or trial.is_baseline) and (refusal := self.refusal(trial.candidate, trial.unlisted)):
+            return replace(trial, ruled_out=refusal)
+        try:
+            return replace(trial, **vars(self.describe(trial.candidate, study)))
+        except UsageError as error:
+            return replace(trial, ruled_out=str(error))
+
+    def named(self, study: StudyFacts, baseline: Candidate) -> bool:
+        """Whether this code would give a study its name, which is all that the first release kept of it."""
+        code = variants_hash(self.task, study.device == "estimate")
+        return study.name == name_of(study, baseline, code)
+
+    def _describe(self, candidate: Candidate, study: Study) -> Description:
+        task = self.task
+        changes = list(task.changes(candidate, self.baseline))
+        # An uncalibrated estimate compares with nothing outside its own variant.
+        calibrated = all(task.variant(item.variant).calibrated for item in (candidate, self.baseline))
+        return Description(
+            ranked=study.measured or calibrated or candidate == self.baseline,
+            changes=changes,
+            drop_in=not changes,
+            recipe=task.recipe(candidate),
+            unlisted=[] if candidate == self.baseline else task.unlisted(candidate),
+        )
+
+
+def name_of(study: StudyFacts, baseline: Candidate, code: str) -> str:
+    """The name that a study of these facts has. `code` is the space's `variants_hash`."""
+    kind = [study.device, study.grid, study.dispatch, *study.build, study.setup["reserve_l1"]]
+    digest = identity(study.lineage, kind, baseline.key, study.setup["modules"], code)
+    return f"{study.space}-{study.device}-{digest}"
+
+
+def accumulation_of(recipe: Data) -> bool | None:
+    """Whether a recipe accumulates in fp32, or None if it passes no compute config."""
+    return (recipe.get("compute") or {}).get("kwargs", {}).get("fp32_dest_acc_en")
+
+
+def overlap(one: bool | None, other: bool | None) -> bool:
+    """Whether entries of one name with these accumulations answer the same look-up."""
+    return one == other or None in (one, other)

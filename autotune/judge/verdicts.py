@@ -1,0 +1,131 @@
+"""Whether a config may win, from every attempt at it under the same code and problem, in any study."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from autotune.judge.records import SOAK_CALLS, Attempt, Study, Trial
+from autotune.space.gates import assess
+
+NO_FAULT_OF_THE_CONFIG = ("ok", "interrupted", "unsupported")
+# A config that is wrong now and then would pass the same test again by luck.
+UNSTABLE_FACTOR = 10
+UNSTABLE_LEAST_CALLS = 1000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: str
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Judges one trial of `study` by that study's rules. `attempts` are in the order of their ends."""
+
+    study: Study
+    trial: Trial
+    attempts: Sequence[Attempt]
+
+    def judged(self) -> Trial:
+        verdict = self.verdict()
+        return replace(
+            self.trial, status=verdict.status, reason=verdict.reason, bit_identical=self._keeps_the_bits()
+        )
+
+    def verdict(self) -> Verdict:
+        if self.trial.is_baseline:  # the model lives with it, so only its last run says how it is
+            return self._last_run()
+        failures = [verdict for _, verdict in self._standing_failures()]
+        if failures:
+            # Other bits are the least of faults, and the only one that another gate forgives.
+            return min(failures, key=lambda verdict: verdict.status == "not_identical")
+        if self.trial.ruled_out:
+            return Verdict("invalid", f"today's space rules it out: {self.trial.ruled_out}")
+        return self._last_run()
+
+    def owed_calls(self, retry: bool) -> int:
+        """How many calls a run of it must soak to clear the failures that such a run can clear."""
+        clearable = [
+            failed
+            for failed, _ in self._standing_failures()
+            if (retry or failed.study.build != self.study.build) and _as_many_inputs(self.study, failed)
+        ]
+        return max(map(self._calls_to_clear, clearable), default=0)
+
+    def known_hazard(self) -> bool:
+        """Whether it has hung or crashed this very ttnn, so that running it would only cost time."""
+        return not self.trial.is_baseline and any(
+            verdict.status in ("hang", "crash") and failed.study.build == self.study.build
+            for failed, verdict in self._standing_failures()
+        )
+
+    def _last_run(self) -> Verdict:
+        own = [item for item in self.attempts if item.trial_id == self.trial.id and item.test == "trial"]
+        finished = [item for item in own if item.outcome.failure != "interrupted"]
+        return self._assess((finished or own)[-1]) if own else Verdict("interrupted", "it has not run")
+
+    def _assess(self, attempt: Attempt) -> Verdict:
+        limits = self.study.rules.limits(attempt.study.anchor)
+        status, reason = assess(attempt.outcome, limits, self.study.gate)
+        if status == "not_identical" and (self.study.repairing or not self._same_baseline(attempt)):
+            return Verdict("ok")
+        if attempt.study.id != self.study.id:
+            reason = f"{reason} (in {attempt.study.name})"
+        return Verdict(status, reason or None)
+
+    def _standing_failures(self) -> Iterator[tuple[Attempt, Verdict]]:
+        for index, attempt in enumerate(self.attempts):
+            verdict = self._assess(attempt)
+            if self._counts(attempt, verdict) and not self._cleared(attempt, self.attempts[index + 1 :]):
+                yield attempt, verdict
+
+    def _counts(self, attempt: Attempt, verdict: Verdict) -> bool:
+        if verdict.status == "l1_overflow":
+            return attempt.study.setup.get("reserve_l1") == self.study.setup.get("reserve_l1")
+        if attempt.as_baseline and verdict.status in ("hang", "crash"):  # a stall, which was tried again
+            return False
+        return verdict.status not in NO_FAULT_OF_THE_CONFIG
+
+    def _cleared(self, failed: Attempt, later: Sequence[Attempt]) -> bool:
+        """A retry may clear a failure. So may any run on this ttnn, if the failure was on another."""
+        if failed.study.build == self.study.build:
+            witnesses = [attempt for attempt in later if attempt.retry]
+        else:
+            witnesses = list(self.attempts)
+        return any(
+            attempt.study.build == self.study.build
+            and (attempt.test == "model") == (failed.test == "model")
+            and _as_many_inputs(attempt.study, failed)
+            and attempt.outcome.calls >= self._calls_to_clear(failed)
+            and self._assess(attempt).status in self._passing(failed)
+            for attempt in witnesses
+        )
+
+    def _passing(self, failed: Attempt) -> tuple[str, ...]:
+        """Other bits are a verdict of their own, and do not keep a hang on record."""
+        return ("ok", "not_identical") if failed.outcome.failure else ("ok",)
+
+    def _calls_to_clear(self, failed: Attempt) -> int:
+        calls = failed.outcome.calls
+        if failed.outcome.failure == "unstable" and failed.study.build == self.study.build:
+            return max(calls, UNSTABLE_LEAST_CALLS, min(UNSTABLE_FACTOR * calls, SOAK_CALLS))
+        return calls if failed.outcome.failure else 0
+
+    def _same_baseline(self, attempt: Attempt) -> bool:
+        other = attempt.study
+        return (other.baseline_key, other.code) == (self.study.baseline_key, self.study.code)
+
+    def _keeps_the_bits(self) -> bool | None:
+        figures = [
+            figure
+            for attempt in self.attempts
+            if self._same_baseline(attempt) and attempt.study.build == self.study.build
+            for figure in attempt.outcome.figures
+        ]
+        return not any(figure.differing for figure in figures) if figures else None
+
+
+def _as_many_inputs(study: Study, failed: Attempt) -> bool:
+    return failed.study.real_inputs in (None, study.real_inputs)

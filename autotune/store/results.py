@@ -1,0 +1,115 @@
+"""One study read whole, for the summary, the export and the dashboard."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import sqlalchemy as sa
+
+from autotune.judge.records import Finalist, Proof, Study, StudyFacts, Trial
+from autotune.judge.winners import Winners, winners
+from autotune.space.outcome import Figures
+from autotune.space.pool import Candidate
+from autotune.store import reading
+from autotune.store.schema import trials
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A trial's time beside the baseline's."""
+
+    latency_us: float | None = None
+    baseline_us: float | None = None
+    speedup: float | None = None
+    speedup_low: float | None = None
+    speedup_high: float | None = None
+
+
+@dataclass(frozen=True)
+class StudyResults:
+    study: Study
+    trials: Sequence[Trial]
+    proof: Proof | None
+    finals: Mapping[int, Finalist]  # by trial id
+    drift: Sequence[reading.DriftReading]
+    probes: Sequence[reading.ProbeTiming]
+
+    @classmethod
+    def read(cls, connection: sa.Connection, study_id: int) -> StudyResults:
+        return cls(
+            reading.read_study(connection, study_id),
+            reading.read_trials(connection, trials.c.study_id == study_id),
+            reading.read_proof(connection, study_id),
+            reading.read_finalists(connection, study_id),
+            reading.read_drift(connection, study_id),
+            reading.read_probes(connection, study_id),
+        )
+
+    @property
+    def baseline(self) -> Trial | None:
+        return next((trial for trial in self.trials if trial.is_baseline), None)
+
+    @cached_property
+    def winners(self) -> Winners:
+        return winners(self.trials, self.proof, self.finals)
+
+    @property
+    def awaits_finals(self) -> bool:
+        return self.study.measured and self.proof is None
+
+    def is_proven(self, trial: Trial) -> bool:
+        return self.proof is not None and trial.id in (self.proof.winner_id, self.proof.drop_in_id)
+
+    def find(self, candidate: Candidate) -> Trial | None:
+        return next((trial for trial in self.trials if trial.candidate == candidate), None)
+
+    def reviewed(self, review: Callable[[Trial], Trial]) -> StudyResults:
+        return replace(self, trials=[review(trial) for trial in self.trials])
+
+    def timing(self, trial: Trial) -> Timing:
+        """A measured speed-up comes from the finals or not at all."""
+        if final := self.finals.get(trial.id):
+            return Timing(
+                final.latency_us, final.baseline_us, final.speedup, final.speedup_low, final.speedup_high
+            )
+        before = self.baseline.latency_us if self.baseline and trial.ranked else None
+        if before and trial.latency_us and not self.study.measured:
+            return Timing(trial.latency_us, before, before / trial.latency_us)
+        return Timing(trial.latency_us, before)
+
+
+@dataclass(frozen=True)
+class StudyReport:
+    """A study's results, and what else the run that left them knows."""
+
+    results: StudyResults
+    valid_configs: int = 0
+    refused: int = 0  # configs that ttnn turned down before they were trials
+    notes: Sequence[str] = ()
+    by_hand_id: int | None = None
+    soaked: Mapping[int, int] = field(default_factory=dict)  # calls, by trial id
+    figures: Mapping[int, Sequence[Figures]] = field(default_factory=dict)  # of the trials to show, by id
+
+
+def study_command(study: StudyFacts, db: str, *more: str, without: Sequence[str] = ()) -> str:
+    """The shell command that resumes a study, with `more` options and `without` some that take a value."""
+    words = list(study.command)
+    for option in without:
+        if option in words:
+            del words[words.index(option) : words.index(option) + 2]
+    database = ["--db", db] if db != "results.db" else []
+    return shlex.join(["python", "-m", "autotune.study", *words, *more, *database])
+
+
+def rerun_command(study: StudyFacts, trial: Trial, db: str) -> str:
+    """The shell command that runs one trial again."""
+    if study.device == "replay":
+        return study_command(study, db)
+    if trial.is_baseline:
+        return study_command(study, db, "--finals", "--retry")
+    chosen = [f"{name}={value}" for name, value in trial.config.items() if name not in study.problem]
+    settings = [word for setting in chosen for word in ("--set", setting)]
+    return study_command(study, db, "--variant", trial.variant, "--retry", *settings)

@@ -1,0 +1,94 @@
+"""The text of an exported table. It is parsed and never run."""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from autotune.space.identity import identity
+
+WRITER = "ttnn-autotune"
+MARK = f"# Written by {WRITER}."
+END = "# Whatever you add below this line is kept."
+VALUES = ("FORMAT", "CHECKED", "ENTRIES")
+WIDTH = 80
+FIRST_FORMAT_CODE = "db56b426e85a"  # `_digest` of the functions in a table of format 1, which names none
+_CODE_LINE = re.compile(r"^# Checksum of the functions: (\w+)", re.MULTILINE)
+
+
+class CodeEdited(Exception):
+    """The functions above the entries are not the ones that were written."""
+
+
+def render(about: str, values: Mapping[str, object], own_code: str) -> str:
+    functions = Path(__file__).with_name("template.py.txt").read_text(encoding="utf-8")
+    assignments = "\n".join(f"{name} = {_literal(value)}\n" for name, value in values.items())
+    return (
+        f"{MARK} Change it with `autotune export`, not by hand.\n"
+        f"# Checksum of the functions: {_digest(ast.parse(functions).body)}\n"
+        f'"""{about}"""\n\n{functions}\n\n{assignments}\n{END}\n{own_code}'
+    )
+
+
+def parse(text: str) -> tuple[dict[str, Any], str, bool]:
+    """The values, the user's own code below them, and whether the code above them was edited."""
+    body = ast.parse(text).body
+    ours: dict[str, ast.Assign] = {}
+    for node in body:
+        if (
+            isinstance(node, ast.Assign)
+            and isinstance(name := node.targets[0], ast.Name)
+            and name.id in VALUES
+        ):
+            ours.setdefault(name.id, node)
+        if "ENTRIES" in ours:
+            break
+    values = {name: ast.literal_eval(_NotFinite().visit(node.value)) for name, node in ours.items()}
+    above = [node for node in body[1 : body.index(ours["ENTRIES"])] if node not in ours.values()]
+    written = _CODE_LINE.search(text)
+    below = "".join(text.splitlines(keepends=True)[ours["ENTRIES"].end_lineno :])
+    own_code = below.replace(f"\n{END}\n", "", 1)
+    return values, own_code, _digest(above) != (written[1] if written else FIRST_FORMAT_CODE)
+
+
+def _digest(statements: Sequence[ast.stmt]) -> str:
+    """The same after a formatter has been over the code, and in every version of Python."""
+    words = []
+    for node in ast.walk(ast.Module(list(statements), [])):
+        named = [getattr(node, member, None) for member in ("id", "attr", "name", "arg")]
+        value = repr(node.value).replace("\\n", "").replace(" ", "") if isinstance(node, ast.Constant) else ""
+        words.append([type(node).__name__, *named, value])
+    return identity(words)
+
+
+class _NotFinite(ast.NodeTransformer):
+    """Reads `float('inf')`, and the bare `inf` that the first release wrote for it."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        return (
+            ast.Constant(float(ast.literal_eval(node.args[0]))) if ast.unparse(node.func) == "float" else node
+        )
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Constant(float(node.id))
+
+
+def _literal(data: object, indent: str = "") -> str:
+    """An item a line where one line is too long. `ascii` keeps all text inert."""
+    if isinstance(data, float) and not math.isfinite(data):
+        return f"float('{data}')"
+    inner = indent + "    "
+    if isinstance(data, dict):
+        items, ends = [f"{key!a}: {_literal(item, inner)}" for key, item in data.items()], "{}"
+    elif isinstance(data, list):
+        items, ends = [_literal(item, inner) for item in data], "[]"
+    else:
+        return ascii(data)
+    line = f"{ends[0]}{', '.join(items)}{ends[1]}"
+    if len(line) + len(indent) <= WIDTH and "\n" not in line:
+        return line
+    return f"{ends[0]}\n" + "".join(f"{inner}{item},\n" for item in items) + f"{indent}{ends[1]}"
