@@ -5,9 +5,9 @@ from __future__ import annotations
 import csv
 import gzip
 import hashlib
+import io
 import json
 import math
-import os
 import re
 import statistics
 import unicodedata
@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 
 from autotune.csv_file import CsvFile, column_key, open_csv
 from autotune.errors import UsageError
+from autotune.files import write_atomically
 from autotune.space.params import Value
 from autotune.space.pool import ABSENT, Candidate, Pool
 
@@ -304,23 +305,16 @@ def write_replay(
     problem = {name: fields[name] for name in _LINEAR_FIELDS if linear and name in fields}
     names = list(dict.fromkeys([*problem, "variant", *params]))
     last = {} if calls == 1 else {"calls": calls}
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        opener = gzip.open if path.suffix == ".gz" else open
-        with opener(partial, "wt", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(map(_cell, [*names, "status", "latency_us", "is_baseline", *last]))
-            for candidate, status, latency, is_baseline in rows:
-                cells = {**problem, "variant": candidate.variant, **candidate.params}
-                time = float(latency) if latency is not None and math.isfinite(latency) else None
-                ending = [status, time, bool(is_baseline), *last.values()]
-                writer.writerow(map(_cell, [*map(cells.get, names), *ending]))
-        partial.replace(path)
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        if partial.exists():
-            partial.unlink()
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, [*names, "status", "latency_us", "is_baseline", *last]))
+    for candidate, status, latency, is_baseline in rows:
+        cells = {**problem, "variant": candidate.variant, **candidate.params}
+        time = float(latency) if latency is not None and math.isfinite(latency) else None
+        ending = [status, time, bool(is_baseline), *last.values()]
+        writer.writerow(map(_cell, [*map(cells.get, names), *ending]))
+    content = text.getvalue().encode()
+    write_atomically({path: gzip.compress(content) if path.suffix == ".gz" else content})
 
 
 def _cell(value: Value | None) -> str:

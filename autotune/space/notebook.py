@@ -10,6 +10,7 @@ from pathlib import Path
 import cloudpickle
 
 from autotune.errors import UsageError
+from autotune.files import write_atomically
 from autotune.space.declare import Space
 
 FOLDER = "notebook_spaces"  # below the working directory
@@ -37,10 +38,9 @@ def store(space: Space) -> Path:
         ) from error
     try:
         path.parent.mkdir(exist_ok=True)
-        path.with_suffix(".pickle").write_bytes(content)
-        path.write_text(STUB)
     except OSError as error:
         raise UsageError(f"{name} cannot be saved in {path.parent}: {error.strerror}.") from error
+    write_atomically({path.with_suffix(".pickle"): content, path: STUB})
     return path
 
 

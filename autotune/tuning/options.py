@@ -11,6 +11,7 @@ from typing import Any
 from autotune.errors import UsageError, unknown
 from autotune.quantities import SIZE, TIME
 from autotune.space.declare import GATES
+from autotune.text import decode
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -114,11 +115,7 @@ def _read_settings(path: Path) -> dict[str, str] | None:
     if not path.is_file():
         return None
     try:
-        raw = path.read_bytes()
-        text = raw.decode(
-            "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace"
-        )
-        section = tomllib.loads(text).get("tool", {}).get("autotune")
+        section = tomllib.loads(decode(path.read_bytes())).get("tool", {}).get("autotune")
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"Cannot read {path}: {error}") from None
     if section is None:
