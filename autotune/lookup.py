@@ -9,7 +9,7 @@ UNKEYED = ("device", "queue_id", "cq_id", "return_output_dim", "return_weights_a
 POSITIONS = ("cur_pos", "update_idx", "update_idxs", "update_index", "token_index", "batch_idx")
 _PRINTED = ("CoreCoord", "CoreRangeSet", "MemoryConfig", "Shape", "Tile", "UnaryWithParam")
 _SIMPLE = frozenset((type(None), bool, int, float, str))
-_members = {}
+_members, _signers = {}, {}
 
 
 class Lookup:
@@ -204,19 +204,40 @@ def _member_names(value):
 
 def _signature(value):
     kind = type(value)
-    if kind in (list, tuple):
-        return tuple([item if type(item) in _SIMPLE else _signature(item) for item in value])
+    if kind not in _signers:
+        _signers[kind] = _signer(value)
+    return _signers[kind](value)
+
+
+def _signer(value):
+    """The quickest function that tells values of this type apart."""
+    kind = type(value)
+    if isinstance(value, (list, tuple)):
+        return _sign_items
     if is_tensor(value):
-        tile, memory = value.tile, value.device() is not None and repr(value.memory_config())
-        shapes = str(value.shape), str(value.padded_shape), *tile.tile_shape, tile.transpose_of_faces
-        return shapes, _word(value.dtype), _word(value.layout), memory
+        return _sign_tensor
     if kind.__name__ in _PRINTED:
-        return repr(value)
-    if hasattr(value, "_name_"):
-        return value._name_
-    if (names := _member_names(value)) is not None:
-        return kind.__name__, _signature([getattr(value, name) for name in names])
-    return repr(describe(value))
+        return repr
+    if hasattr(kind, "__members__"):
+        return lambda constant: constant._name_
+    if _member_names(value) is not None:
+        return _sign_config
+    return lambda other: repr(describe(other))
+
+
+def _sign_items(items):
+    return tuple([item if type(item) in _SIMPLE else _signature(item) for item in items])
+
+
+def _sign_config(config):
+    return type(config).__name__, _sign_items([getattr(config, name) for name in _member_names(config)])
+
+
+def _sign_tensor(tensor):
+    tile, memory = tensor.tile, tensor.device() is not None and repr(tensor.memory_config())
+    shape, padded = tensor.shape, tensor.padded_shape
+    shapes = str(shape), padded == shape or str(padded), *tile.tile_shape, tile.transpose_of_faces
+    return shapes, tensor.dtype, tensor.layout, memory
 
 
 def _word(constant):

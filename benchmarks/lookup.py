@@ -3,7 +3,8 @@
     python -m benchmarks.lookup
 
 The op itself is replaced by a function that does nothing, so only the lookup and the patch are timed.
-The table has 500 other entries. Exits with 1 if a call takes over 50 microseconds of CPU.
+The table has 500 other entries. Exits with 1 if the median of nine runs of 1,000 calls is over 50
+microseconds of CPU a call.
 """
 
 from __future__ import annotations
@@ -88,10 +89,11 @@ def measure() -> bool:
         assert call()
         first = (time.process_time() - start) * 1e6
         runs = sorted(timeit.repeat(call, timer=time.process_time, number=1000, repeat=9))
+        median, least = runs[4] * 1e3, runs[0] * 1e3
         print(
-            f"\nLOOKUP {name}: {runs[4] * 1e3:.1f} us a call (median of 9 x 1,000); the first, {first:.0f} us"
+            f"\nLOOKUP {name}: median {median:.1f} us a call, least {least:.1f}; the first call {first:.0f}"
         )
-        met = met and runs[4] * 1e3 <= TARGET_US
+        met = met and median <= TARGET_US
     return met
 
 

@@ -13,6 +13,7 @@ from autotune import Call, Op, TensorSpec, UsageError
 from autotune.device.job import Device, Job
 from autotune.hardware import hardware
 from autotune.model.call_source import call_source
+from autotune.model.findings import Findings
 from autotune.ops import call_space, linear_space, stands_for
 from autotune.ops.registry import op_of
 from autotune.recipe import call, compute_config, const
@@ -110,6 +111,17 @@ def test_a_familys_space_has_its_calls_padding_and_key_only_while_it_describes_t
     assert Task(space, hardware(), {"fidelity": ["LoFi"]}).ask("calls_key") is None
     space.baseline("mcast2d", source="model")
     assert task.ask("calls_key") is None
+
+
+@pytest.mark.parametrize(("padding", "builder"), [(0.0, None), (-1e9, "attention_space")])
+def test_a_mask_whose_padding_hides_nothing_gets_a_space_that_does_not_repair_it(padding, builder):
+    tensors = {f"input_tensor_{name}": TensorSpec((1, 1, 40, 32)) for name in "qkv"}
+    tensors["attn_mask"] = TensorSpec((1, 1, 40, 40), padding=padding)
+    function, keywords = "transformer.scaled_dot_product_attention", {"is_causal": False}
+    recorded = Call(function, tensors, keywords, (tensors["input_tensor_q"],))
+    finding = Findings().of(recorded, op_of(recorded).summarise(recorded), hardware())
+    assert finding.tunable and finding.stem == "sdpa_1x40x40x32"
+    assert (finding.family and finding.family.builder) == builder
 
 
 def test_the_reference_of_paged_decode_follows_the_page_table():

@@ -32,3 +32,93 @@ def test_every_op_with_a_config_is_tunable_and_ttnn_takes_its_patches(run):
     for name, (baseline, *patched) in results.items():
         assert baseline and baseline in patched, name
         assert all(result in (baseline, None) for result in patched), name
+
+
+# The simulator has no clock, so these shipped ops are given an estimate by which any patch wins.
+HOPEFUL = """\
+from dataclasses import replace
+from autotune.ops import conv2d, sdpa
+
+def estimate(call, params):
+    return 2.0 if params["variant"] == "model" else 1.0
+
+convolution = replace(conv2d.OP, estimate=estimate)
+decode = replace(sdpa.OP, functions=(sdpa.PAGED,), estimate=estimate)
+"""
+
+
+@pytest.fixture(scope="module")
+def simulator(tmp_path_factory):
+    """The environment in which models and studies share one kernel cache."""
+    cache = tmp_path_factory.mktemp("simulator")
+    return {**environment("sim", cache / "sim-0", grid="12x10"), "AUTOTUNE_CACHE": str(cache)}
+
+
+@pytest.fixture
+def sim(tmp_path, simulator):
+    commands = Commands(tmp_path)
+    commands.env.update(simulator, PYTHONPATH=f"{ROOT}:{tmp_path}")
+    commands.write("hopeful.py", HOPEFUL)
+    return commands
+
+
+def digests(text):
+    found = re.findall(r"output \w+: std [01]\.\d+, sha256 (\w+)", text)
+    assert len(set(found)) == len(found) > 1
+    return found
+
+
+def keeps_its_bits(sim, model, space, *settings):
+    """Tune one space with one config, and return how many calls `apply` and `tuned` gave it to."""
+    command = (sys.executable, EXAMPLES / model)
+    found = sim("discover", "--ops", "hopeful.py", "--out", "found", "--json", "--", *command)
+    assert {row["reason"] for row in json.loads(found.stdout)} == {None, NO_CONFIG}
+    (file,) = sim.folder.glob(f"found/{space}*.py")
+    sim("study", file, "--device", "sim", "--trials", 2, *(f"--set={item}" for item in settings))
+    sim("export", "--out", "table.py", "--allow-unmeasured")
+    applied = sim("apply", "table.py", "--json", "--", *command)
+
+    # This counts the calls that the table patches.
+    sim.write(
+        "counting.py",
+        "import table\nfrom table import tuned\ncall_with = table.call_with\n"
+        "table.call_with = lambda *given: print('PATCHED' * bool(given[-1])) or call_with(*given)\n",
+    )
+    looked_up = subprocess.run(
+        [*command, "counting"], cwd=sim.folder, env=sim.env, capture_output=True, text=True
+    )
+    assert digests(found.stderr) == digests(applied.stderr) == digests(looked_up.stdout)
+    return json.loads(applied.stdout)["changed_calls"], looked_up.stdout.count("PATCHED")
+
+
+@pytest.mark.sim
+def test_a_bottleneck_keeps_its_bits_with_host_and_with_prepared_weights(sim):
+    same = ("math_fidelity=HiFi2", "fp32_dest_acc_en=false", "enable_activation_reuse=false")
+    buffers = ("act_block_h_override=0", "enable_act_double_buffer=true", "enable_weights_double_buffer=true")
+    assert keeps_its_bits(sim, "resnet_bottleneck.py", "conv2d_16x16x32x32x3x3", *same, *buffers) == (2, 2)
+
+
+@pytest.mark.sim
+def test_a_decoder_layer_keeps_its_bits_from_token_to_token(sim):
+    same = ("math_fidelity=HiFi2", "fp32_dest_acc_en=false", "k_chunk_size=64", "grid=4x1")
+    assert keeps_its_bits(sim, "decoder_layer.py", "paged_scaled", *same, "max_cores_per_head_batch=8") == (
+        2,
+        2,
+    )
+
+
+@pytest.mark.sim
+def test_an_op_from_outside_the_package_is_discovered_tuned_and_applied(sim):
+    sim.write(
+        "model.py",
+        "import torch, ttnn\ndevice = ttnn.open_device(device_id=0)\nx = torch.randn(64, 64).bfloat16()\n"
+        "y = ttnn.relu(ttnn.from_torch(x, layout=ttnn.TILE_LAYOUT, device=device))\n"
+        "assert torch.equal(ttnn.to_torch(y), x.relu())\nttnn.close_device(device)\n",
+    )
+    sim.write("pyproject.toml", f'[tool.autotune]\nops = "{EXAMPLES / "own_op.py"}"\n')
+    sim("discover", "--out", "found", "--", sys.executable, "model.py")
+    best = sim.study("found/relu_64x64.py", "--device", "sim", "--trials", 2, "--set", "cores=1")["best"]
+    assert best["config"] == {"cores": 1}
+    sim("export", "--out", "table.py", "--allow-unmeasured")
+    applied = sim("apply", "table.py", "--json", "--", sys.executable, "model.py")
+    assert json.loads(applied.stdout)["changed_calls"] == 1
