@@ -109,9 +109,10 @@ def main(
 
 def _places_of_ops(given: Sequence[str]) -> Sequence[str]:
     from autotune.space.model import add_import_roots
+    from autotune.tuning.options import project_ops
 
     add_import_roots(None)
-    return given
+    return given or project_ops()
 
 
 def _report(

@@ -1,5 +1,6 @@
 """`apply` and `applied`, on a stand-in for ttnn."""
 
+import ast
 import json
 import os
 import runpy
@@ -116,6 +117,23 @@ def test_both_configs_are_passed_and_only_within_the_block(tuned, model):
     assert "GELU" in on_a_grid["program_config"].fused_activation
     assert list(after) == ["program_config"] and str(after["program_config"]) == str(model.config(4))
     assert (outcome.changed_calls, outcome.unused_entries) == (2, [])
+
+
+def test_the_tables_own_lookup_passes_what_apply_does_and_only_to_tuned_calls(tuned, model):
+    with autotune.applied(tuned.folder / "table.py", quiet=True):
+        model.by_hand(), model.on_a_grid(), model.by_hand(depth=2)
+    text = (tuned.folder / "table.py").read_text()
+    imports = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert list(map(ast.unparse, imports)) == ["import ttnn"]
+    table = runpy.run_path(str(tuned.folder / "table.py"))
+    model.by_hand.__globals__["linear"] = table["tuned"](model.ttnn.linear)
+    model.by_hand(), model.on_a_grid(), model.by_hand(depth=2)
+    assert str(model.ttnn.RAN[:3]) == str(model.ttnn.RAN[3:])
+    assert ["compute_kernel_config" in keywords for keywords in model.ttnn.RAN[3:]] == [True, True, False]
+
+    with autotune.applied(tuned.folder / "table.py", dry_run=True, quiet=True) as outcome:
+        model.by_hand()
+    assert list(model.ttnn.RAN[-1]) == ["program_config"] and "model.py" in outcome.calls[0]["sites"][0]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """Recorded calls with real ttnn: from `discover` through `study` and `export` to `apply` and `tuned`."""
 
 import json
+import re
 import subprocess
 import sys
 
 import pytest
-from support import ROOT, TESTS
+from support import ROOT, TESTS, Commands
 
 from autotune.device.environment import environment
 from autotune.ops.registry import NO_CONFIG

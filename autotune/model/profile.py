@@ -29,6 +29,7 @@ LONG_NS = 1e8
 CONV_L1_SMALL = 32768  # a profile does not say what the device was opened with
 _GRIDS = re.compile(r"(?:grid_size=|user_core_coord': ')(?:\(x=)?(\d{1,2})(?:-|[;,] ?y=)(\d{1,2})")
 _NO_OP = re.compile(r"(grand |sub)?totals?\b|sum$|average$|\W|$", re.IGNORECASE)  # added in a spreadsheet
+_STRAIGHT = str.maketrans("\u2018\u2019", "''")  # a word processor curls apostrophes
 _TEXT = re.compile(r"[^\d\s.,eE+'-]")
 _SIZE = re.compile(r"\s*(\d{1,10})(?:\.0*)?\s*(?:\[\s*(\d{1,10})\s*\])?\s*")
 
@@ -86,7 +87,7 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
 def _finding(found: Findings, code: str, cells: Sequence[str], op: Op | None, hw: Hardware) -> Finding:
     if not op or not op.from_profile:
         return found.untunable({"op": code}, None, "no op reads its rows; `discover -- COMMAND` sees more")
-    pairs = re.findall(r"'(\w{1,100})':\s*'([^']*)'", cells[0])
+    pairs = re.findall(r"'(\w{1,100})':\s*'([^']*)'", cells[0].translate(_STRAIGHT))
     keywords = {name: value for name, text in pairs if (value := parse(text)) is not None}
     *inputs, result = (_tensor(cells[at : at + PARTS]) for at in range(1, len(cells), PARTS))
     if not inputs[0] or not result:

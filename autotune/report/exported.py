@@ -39,6 +39,10 @@ def model_lines(entries: Sequence[Entry], path: Path) -> Iterator[str]:
         yield f"{table}_configs{suffix} = {module}.tuned_{table}_configs(grid, fp32_acc={fp32_acc}{base})"
     if any(table == "compute" for table, _ in lookups):
         yield "# Pass each call its compute config too: a program config alone lowers the fidelity."
+    records = (record for entry in entries if entry.drop_in for record in entry.call or ())
+    if functions := sorted({record["key"]["function"] for record in records}):
+        yield f"# {'Or call' if lookups else 'Call'} these instead of ttnn's, and each call finds its config:"
+        yield from (f"{name.rpartition('.')[2]} = {module}.tuned(ttnn.{name})" for name in functions)
 
 
 def _tables(entry: Entry) -> list[str]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import inspect
 import math
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from autotune import lookup
 from autotune.space.identity import identity
 
 WRITER = "ttnn-autotune"
@@ -25,7 +27,8 @@ class CodeEdited(Exception):
 
 
 def render(about: str, values: Mapping[str, object], own_code: str) -> str:
-    functions = Path(__file__).with_name("template.py.txt").read_text(encoding="utf-8")
+    lookup_code = inspect.getsource(lookup).partition('"""\n\n')[2]  # what follows its docstring
+    functions = Path(__file__).with_name("template.py.txt").read_text(encoding="utf-8") + f"\n{lookup_code}"
     assignments = "\n".join(f"{name} = {_literal(value)}\n" for name, value in values.items())
     return (
         f"{MARK} Change it with `autotune export`, not by hand.\n"

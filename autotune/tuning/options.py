@@ -111,6 +111,12 @@ class Project:
         return cls(root, opener, found.get("baseline-table"), table, spaces)
 
 
+def project_ops() -> list[str]:
+    """The files and modules that `ops` of the working directory's `[tool.autotune]` names."""
+    places = (_read_settings(Path("pyproject.toml")) or {}).get("ops", "").split(",")
+    return [place.strip() for place in places if place.strip()]
+
+
 def _read_settings(path: Path) -> dict[str, str] | None:
     if not path.is_file():
         return None
@@ -122,7 +128,7 @@ def _read_settings(path: Path) -> dict[str, str] | None:
         return None
     if not isinstance(section, dict):
         raise UsageError(f"{path}: tool.autotune must be a table.")
-    known = ("opener", "baseline-table", "table", "spaces")
+    known = ("opener", "baseline-table", "table", "spaces", "ops")
     found = {key.lower().replace("_", "-"): value for key, value in section.items()}
     for key, value in found.items():
         if key not in known:
