@@ -196,3 +196,20 @@ owners = Table(
     Column("owner", Text, primary_key=True),
     Column("seen_at", DateTime, nullable=False),  # by the database's clock
 )
+
+discoveries = Table(
+    "autotune_discoveries",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("source", Text, nullable=False),
+    Column("ops", JSON, nullable=False),
+    Column("found_at", DateTime, nullable=False),
+)
+
+checks = Table(
+    "autotune_checks",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("report", JSON, nullable=False),
+    Column("checked_at", DateTime, nullable=False),
+)

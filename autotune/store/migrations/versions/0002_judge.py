@@ -1,4 +1,4 @@
-"""Attempts, proofs and probes, and the judge's stored winner in every study."""
+"""Attempts, proofs, probes and whole models, and the judge's stored winner in every study."""
 
 import json
 
@@ -62,6 +62,7 @@ VIEWS = {
 def upgrade() -> None:
     _add_columns()
     _create_tables()
+    _create_model_tables()
     _record_attempts()
     _record_proofs()
     op.execute("DROP VIEW best")
@@ -127,6 +128,22 @@ def _create_tables() -> None:
         sa.Column("probe", sa.Text, primary_key=True),
         sa.Column("latency_us", sa.Double),
         sa.Column("reason", sa.Text),
+    )
+
+
+def _create_model_tables() -> None:
+    op.create_table(
+        "autotune_discoveries",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("source", sa.Text, nullable=False),
+        sa.Column("ops", sa.JSON, nullable=False),
+        sa.Column("found_at", sa.DateTime, nullable=False),
+    )
+    op.create_table(
+        "autotune_checks",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("report", sa.JSON, nullable=False),
+        sa.Column("checked_at", sa.DateTime, nullable=False),
     )
 
 

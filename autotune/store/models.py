@@ -1,0 +1,133 @@
+"""What is known of a whole model: the ops that it runs, and how each table did in it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from autotune.store.schema import checks, discoveries
+from autotune.store.verdicts import now, storable
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOp:
+    """Equal calls of one op. They are tunable unless there is a `reason`."""
+
+    label: str
+    function: str | None
+    calls: int
+    time_us: float | None = None  # of all its calls
+    time_source: str | None = None  # measured or estimated
+    reason: str | None = None
+    space: str | None = None  # as in the studies; None if no file was written
+    sites: Sequence[str] = ()
+
+    @property
+    def tunable(self) -> bool:
+        return self.reason is None
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """`source` is the command or the profile. The longest op comes first."""
+
+    source: str
+    ops: Sequence[ModelOp]
+    found_at: datetime = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """An entry that fails in the model, or several that fail only together."""
+
+    entries: Sequence[str]
+    fault: str  # a verdict of `Check`
+    reason: str
+
+
+@dataclass(frozen=True)
+class ModelTime:
+    """The measured device time of one run of the command. The saving has a 95% interval."""
+
+    before_us: float
+    after_us: float
+    saving_us: float
+    saving_low_us: float
+    saving_high_us: float
+    pairs: int  # of runs, without and with the table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """A table held against the model. After pruning, the figures are those of what is left.
+
+    verdict: passed, differs, l1_clash, refused, hang, crash, slower, unused or unstable.
+    outputs, elements, differing: the tensors compared, their elements, and those with other bits.
+    pcc, rel_l2: those of the worst output.
+    predicted_us: what the kernels' own times say that one run saves.
+    """
+
+    table: str
+    command: str
+    device: str
+    gate: str
+    min_pcc: float | None = None
+    verdict: str
+    reason: str = ""
+    outputs: int = 0
+    elements: int = 0
+    differing: int = 0
+    pcc: float | None = None
+    rel_l2: float | None = None
+    runs: int = 0
+    changed_calls: int = 0
+    used: Sequence[str] = ()
+    unused: Sequence[str] = ()
+    time: ModelTime | None = None
+    predicted_us: float | None = None
+    predicted_source: str | None = None  # measured or estimated
+    culprits: Sequence[Culprit] = ()
+    pruned: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    checked_at: datetime = field(default_factory=now)
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "passed"
+
+    @property
+    def guilty(self) -> list[str]:
+        return list(dict.fromkeys(name for culprit in self.culprits for name in culprit.entries))
+
+    def as_data(self) -> dict[str, object]:
+        """As `check --json` prints it."""
+        derived = {"passed": self.passed, "guilty": self.guilty, "checked_at": self.checked_at.isoformat()}
+        return json.loads(json.dumps({**asdict(self), **derived}))
+
+
+def add_discovery(connection: sa.Connection, discovery: Discovery) -> None:
+    connection.execute(discoveries.insert(), {**asdict(discovery), "source": storable(discovery.source)})
+
+
+def add_check(connection: sa.Connection, check: Check) -> None:
+    report = asdict(check)
+    connection.execute(checks.insert(), {"checked_at": report.pop("checked_at"), "report": report})
+
+
+def latest_discovery(connection: sa.Connection) -> Discovery | None:
+    row = connection.execute(discoveries.select().order_by(discoveries.c.id.desc()).limit(1)).first()
+    return Discovery(row.source, [ModelOp(**op) for op in row.ops], row.found_at) if row else None
+
+
+def read_checks(connection: sa.Connection, limit: int = 20) -> list[Check]:
+    """The latest comes first."""
+    found = []
+    for row in connection.execute(checks.select().order_by(checks.c.id.desc()).limit(limit)):
+        time = ModelTime(**row.report["time"]) if row.report["time"] else None
+        culprits = [Culprit(**culprit) for culprit in row.report["culprits"]]
+        found.append(Check(**{**row.report, "time": time, "culprits": culprits}, checked_at=row.checked_at))
+    return found
