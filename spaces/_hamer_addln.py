@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from autotune import TILE, Config, Rejected
@@ -14,6 +15,17 @@ from autotune.lazy import ttnn
 from autotune.ops import layernorm
 from autotune.ops.layernorm import Norm, as_held, emulate, norm_of
 from autotune.ops.linear import spell
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A call with a check of its own, which the tuner runs once in a trial and does not time."""
+
+    call: Callable[[], list[Any]]
+    check: Callable[[], None]
+
+    def __call__(self) -> list[Any]:
+        return self.call()
 
 
 def supported(op: Norm) -> bool:
@@ -36,7 +48,7 @@ def arguments(op: Norm) -> dict[str, Any]:
 def program(kernel: Any, pack: Any, op: Norm, device: Any, inputs: Config) -> Callable[[], list[Any]]:
     """`kernel(x, y or None, pack(weight, bias, device), eps)`, which gives the sum and the result.
 
-    Where it writes shards, the set-up first holds them to the bits that it writes interleaved.
+    Where it writes shards, its check holds them to the bits that it writes interleaved.
     """
     weight, bias = (vector.flatten()[: op.width].float() for vector in (inputs.host.weight, inputs.host.bias))
     constants = pack(weight, bias, device)
@@ -48,8 +60,7 @@ def program(kernel: Any, pack: Any, op: Norm, device: Any, inputs: Config) -> Ca
     if not op.target.sharded:
         return call
     sharded = functools.partial(call, out_memory_config=op.target.build(device, op.shape))
-    _require_same_bits(sharded, call)
-    return sharded
+    return Checked(sharded, lambda: _require_same_bits(sharded, call))
 
 
 def _require_same_bits(sharded: Callable[[], list[Any]], interleaved: Callable[[], list[Any]]) -> None:

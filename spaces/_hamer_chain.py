@@ -106,7 +106,7 @@ def then_matmul(first: Callable[[], list[Any]], device: Any, inputs: Config, c: 
         *kept, normed = first()
         return [*kept, linear.run(steps, normed)]
 
-    return call
+    return fused.Checked(call, first.check) if isinstance(first, fused.Checked) else call
 
 
 def norm_alone(device: Any, inputs: Config, c: Config) -> Callable[[], list[Any]]:

@@ -57,8 +57,6 @@ STREAM = "[1, 1, 192, 1280] BFLOAT16 BLOCK_SHARDED"
 KEYS = "[1, 8, 192, 64] BFLOAT16 L1"
 PACK = ["addln_constants", ["[1280] torch.float32", "[1280] torch.float32", "MeshDevice"], {}]
 WIDTH = {"out_memory_config": ["WIDTH_SHARDED", [[0, 0, 7, 0]], [192, 160]]}
-# The set-up compares the sharded result with the interleaved one, and then comes the call itself.
-SHARDED = [["add_layernorm", [STREAM, STREAM, "list", 1e-6], written] for written in (WIDTH, {}, WIDTH)]
 WEIGHT = ["CmmWeight", ["[1024, 512] torch.bfloat16", "MeshDevice", 16, 1, 32, "BFLOAT16"], {}]
 OPERANDS = ["[1, 1, 32, 1024] FLOAT32 L1", "CmmWeight", "[1, 1, 32, 512] FLOAT32 L1"]
 GEMV = {"ln_eps": 1e-5, "out_dtype": "BFLOAT16", "out_heads": 8, "cores": [[0, 0, 7, 3]]}
@@ -67,9 +65,9 @@ CORNER = [[8, 8, 11, 9]]
 MODEL_CALLS = {
     "addln": [PACK, ["add_layernorm", [STREAM, STREAM, "list", 1e-6], {}]],
     "no residual": [PACK, ["add_layernorm", [STREAM, None, "list", 1e-6], {}]],
-    "width": [PACK, *SHARDED],
+    "width": [PACK, ["add_layernorm", [STREAM, STREAM, "list", 1e-6], WIDTH]],
     "chain": [PACK, ["add_layernorm", [STREAM, STREAM, "list", 1e-6], {}]],
-    "chain, width": [PACK, *SHARDED],
+    "chain, width": [PACK, ["add_layernorm", [STREAM, STREAM, "list", 1e-6], WIDTH]],
     "separate": [
         WEIGHT,
         ["hgemv", OPERANDS, GEMV],

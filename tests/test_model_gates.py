@@ -4,7 +4,7 @@ import pytest
 
 SPACE = """
 import itertools, torch, ttnn
-from autotune import Input, Output, Space
+from autotune import Input, Output, Rejected, Space
 
 space = Space(base="none", place="l1", in_place=IN_PLACE)
 space.baseline("today")
@@ -78,6 +78,11 @@ def kernel(inputs, fault, us):
         traced = ttnn.state.capture is not None
         return ttnn.launch(total, inputs.x), ttnn.launch(lambda: product(traced), inputs.x, us)
 
+    def check():
+        if fault == "own_check":
+            raise Rejected("not_identical", "its own check failed")
+
+    call.check = check
     return call
 """
 
@@ -103,6 +108,7 @@ def test_hidden_work_and_damaged_inputs_are_named_and_the_next_config_is_not_bla
         "spoils_the_host": ("ok", ""),
         "packs_weights": ("ok", ""),
         "sum_bit": ("not_identical", "of sum differ from the baseline's bits on the normal inputs, in tile"),
+        "own_check": ("not_identical", "its own check failed"),
         "out_bit": ("ok", ""),
         "nan_tile": ("inaccurate", "infinite in out on the normal inputs, in tile (row, column) (1, 3)"),
         "wrong_tile": ("inaccurate", "out on the normal inputs; it is worst in tile (row, column) (1, 3)"),

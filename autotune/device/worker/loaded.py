@@ -13,7 +13,7 @@ from autotune.device.worker.failures import as_outcome, gist
 from autotune.device.worker.scouting import scout
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.device.worker.tracing import REPEATS, time_call
-from autotune.device.worker.trial import Bench, Trial
+from autotune.device.worker.trial import Bench, Trial, run_own_check
 from autotune.errors import UsageError, unknown
 from autotune.lazy import ttnn
 from autotune.space.gates import Checker, Limits, digest
@@ -123,6 +123,7 @@ class LoadedSpace:
             call = probes[name](self._device, inputs.given("normal"), config)
             if call is None:
                 return Outcome()
+            run_own_check(call, self._stage)
             for stage in ("compile", "run"):
                 self._stage(stage)
                 start = time.perf_counter()
@@ -146,6 +147,7 @@ class LoadedSpace:
             trial.check_trace(REPEATS[self._job.device].checked_calls, calls, seconds * (1 - UNTRACED_SHARE))
             untraced = max(min(calls, UNTRACED_CALLS), int(calls * UNTRACED_SHARE))
             trial.check_untraced(untraced, seconds * UNTRACED_SHARE)
+            trial.check_own()
             trial.check_activations()
             return replace(outcome, complete=True)
 
@@ -183,6 +185,7 @@ class LoadedSpace:
         repeats = REPEATS[self._job.device]
         try:
             trial.check_trace(repeats.checked_calls, repeats.checked_calls * repeats.checked_replays)
+            trial.check_own()
             if not trial.is_baseline:
                 trial.check_activations()
             latency, spread = trial.time(repeats, best_us)

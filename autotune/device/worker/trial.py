@@ -53,6 +53,13 @@ class Bench:
         return None
 
 
+def run_own_check(call: Callable[[], Any], stage: Callable[[str], None]) -> None:
+    """Run the `check` that a call may have as an attribute. It raises `Rejected` to fail its config."""
+    if check := getattr(call, "check", None):
+        stage("compile")
+        check()
+
+
 class Trial:
     """One config's set-ups and results. Dropping it frees all that it put on the device."""
 
@@ -168,6 +175,10 @@ class Trial:
             f"its result depends on what {named} held during its set-up or first call, which are not "
             "timed. Read activations in every call; mark a constant with Input(activation=False)",
         )
+
+    def check_own(self) -> None:
+        self.bench.inputs.load("normal")
+        run_own_check(self._calls["normal"], self.bench.stage)
 
     def check_untraced(self, calls: int, seconds: float) -> None:
         """Call it eagerly, with tensors allocated and freed in between so that its outputs move."""
