@@ -28,7 +28,7 @@ def chosen_depth(device, op):
     ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
     ttnn.matmul(x, w, memory_config=MEMORY[op.out_memory], compute_kernel_config=compute, core_grid=grid)
     nodes = ttnn.graph.end_graph_capture()
-    sizes = [int(node["params"]["size"]) for node in nodes if node["node_type"] == "circular_buffer_allocate"]
+    sizes = [int(node["params"]["size"]) for node in nodes if node["node_type"].endswith("_buffer_allocate")]
     # The buffers hold a block of the result and two of each operand, unless all of K is one step.
     in0, in1, out = (size / 2048 for size in (*sizes[:2], min(sizes[2:])))
     held = math.sqrt(in0 * in1 / out)

@@ -121,7 +121,7 @@ def programs(call):
         if node["node_type"] == "function_start" and node["params"]["name"].endswith("Operation"):
             compute = node["arguments"][0].partition("ComputeKernelConfig")[2].partition(")")[0]
             found.append([node["params"]["name"], compute])
-        elif node["node_type"] == "circular_buffer_allocate":
+        elif node["node_type"].endswith("_buffer_allocate"):
             found.append([node["params"]["size"], node["params"]["core_range_set"]])
     return [
         *found,

@@ -47,7 +47,8 @@ def dry_run(device, task, inputs, candidate):
     finally:
         graph = ttnn.graph.end_graph_capture()
         device.clear_program_cache()
-    return ttnn.graph.extract_resource_usage_per_core(graph).peak_cb
+    usage = ttnn.graph.extract_resource_usage_per_core(graph)
+    return max(usage.peak_cb, getattr(usage, "peak_dataflow_buffer", 0))
 
 
 def recovered(task, candidate):

@@ -87,5 +87,12 @@ class Device:
     board: str | None = field(default=None, compare=False)  # its type and serial number
     l1_bytes: int | None = field(default=None, compare=False)  # what one core can allocate
 
+    @property
+    def kind(self) -> str:
+        """All that must be equal for times to be comparable."""
+        return (
+            f"{self.arch} {self.grid}, {self.dispatch} dispatch, ttnn {self.ttnn_version} ({self.ttnn_build})"
+        )
+
     def hardware(self, reserve_l1: int) -> Hardware:
         return hardware(self.arch, self.grid, reserve_l1, self.l1_bytes)

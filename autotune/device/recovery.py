@@ -17,6 +17,7 @@ from autotune.errors import AutotuneError, Interrupted
 RECOVERIES = 2
 MAX_RESETS = 20
 LEAST_PATIENCE_SECONDS = 5.0
+PATIENCE_SHARE = 0.1  # of the time that a run with no --time has lasted
 LONGEST_PAUSE_SECONDS = 30.0
 
 AWAITED_LOCK = re.compile(r"Waiting for lock '(CHIP_IN_USE[^'\s]*)'?(?:.*PID: (\d+))?")
@@ -176,7 +177,8 @@ class Recovery:
         night_ends, since = self._rules.night_ends, self._outage.since
         if fault.cause is Cause.LOCKED:
             return max(night_ends or math.inf, since + self._rules.compile_seconds)
-        return max(night_ends or 0.0, since + LEAST_PATIENCE_SECONDS)
+        earned = (since - self._slot.taken_at) * PATIENCE_SHARE
+        return max(night_ends or since + earned, since + LEAST_PATIENCE_SECONDS)
 
     def _holders(self) -> str:
         return ", ".join(map(cards.describe_process, cards.holders(self._slot.card, self._slot.last_pid)))

@@ -48,6 +48,7 @@ class DeviceRunner(Runner):
 
     @property
     def device(self) -> Device:
+        assert self.starter.device is not None
         return self.starter.device
 
     @property
@@ -62,13 +63,18 @@ class DeviceRunner(Runner):
             self._confirm_inputs()
         return self.device
 
+    def expect(self, device: Device) -> None:
+        """Say what a card that could not be opened yet must turn out to be."""
+        self.starter.device = device
+
     def anchor(self, baseline: Candidate, limits: Limits) -> Outcome:
         if self._baseline and self._worker:
             self._worker.loaded_by = None
         self._baseline = None
+        self.ready()
+        shared = self._worker and self._worker.shared
         outcome = self._run("anchor", baseline, limits, True)
-        # All else rests on the baseline, so it has a second chance in a process of its own.
-        if outcome.failure and outcome.failure != "unsupported":
+        if outcome.failure and shared:  # another space may have spoilt the process
             self.rest()
             outcome = self._run("anchor", baseline, limits, True)
         self._baseline = baseline, limits, outcome.digest

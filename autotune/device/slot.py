@@ -23,6 +23,7 @@ class Worker:
     chip: Chip
     cache_marks: list[Path]  # files of the kernel cache that were there when it opened
     loaded_by: object = None  # the starter whose space is loaded
+    shared: bool = False  # whether it has held another space
     prepared: bool = False  # whether that space has its inputs, and its baseline's bits
 
 
@@ -43,6 +44,7 @@ class Slot:
     name: str
     card: int | None
     lock: int
+    taken_at: float = field(default_factory=time.monotonic)
     peers: list[Slot] = field(default_factory=list, repr=False)  # the run's other cards
     worker: Worker | None = None
     last_pid: int | None = None  # of a worker, which a wedged card can keep alive through a kill

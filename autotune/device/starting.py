@@ -11,7 +11,7 @@ from autotune.device import cards, disk
 from autotune.device.environment import environment, one_chip_mesh
 from autotune.device.job import Chip, Device, Job
 from autotune.device.process import WorkerLost, WorkerProcess
-from autotune.device.recovery import AWAITED_LOCK, Cause, Fault, Recovery, Supervision, cause_of
+from autotune.device.recovery import AWAITED_LOCK, CardLost, Cause, Fault, Recovery, Supervision, cause_of
 from autotune.device.slot import Slot, Worker
 from autotune.errors import AutotuneError, CodeChanged, UsageError
 
@@ -23,10 +23,9 @@ NEEDS_A_MESH = "mesh graph descriptor path must be specified"
 class Starter:
     """Starts one space's workers on one slot. `device` is what the last of them found."""
 
-    device: Device
-
     def __init__(self, job: Job, slot: Slot, rules: Supervision) -> None:
         self.job, self.slot, self.rules = job, slot, rules
+        self.device: Device | None = None
         self.log, self.cache = slot.folder / "worker.log", slot.folder / "kernels"
         self.deadlines = {
             "set-up": rules.compile_seconds,
@@ -121,13 +120,19 @@ class Starter:
         worker = self.slot.worker
         assert worker is not None
         if worker.loaded_by is not self:
-            worker.loaded_by, worker.prepared, worker.process.deadlines = None, False, self.deadlines
+            worker.loaded_by, worker.shared, worker.prepared = None, True, False
+            worker.process.deadlines = self.deadlines
             self.ask("load", self.job)
             self._attach(worker)
         then()
 
     def _attach(self, worker: Worker) -> None:
-        self.device = replace(self.ask("attach"), board=cards.board(self.slot.card))
+        found: Device = self.ask("attach")
+        if self.device and found.kind != self.device.kind:
+            raise CardLost(
+                f"{self.slot.name} opened as {found.kind}, but the study is on {self.device.kind}."
+            )
+        self.device = replace(found, board=cards.board(self.slot.card))
         worker.loaded_by = self
 
     def _ask(self, process: WorkerProcess, request: str, *arguments: Any) -> Any:

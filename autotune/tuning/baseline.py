@@ -65,6 +65,7 @@ class BaselineRuns:
             return
         if state.anchored:
             state.runner.rest()
+        state.runner.ready()  # so that no trial is claimed while the card is awaited
         recording = self.due
         for _ in range(BASELINE_TRIES):
             status, reason = self._run(state.runner, baseline, recording)

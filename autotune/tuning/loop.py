@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from autotune.device.ahead import CompileAhead
 from autotune.device.disk import require_room
-from autotune.device.runner import CardLost, DeviceRunner
+from autotune.device.runner import CardAway, CardLost, DeviceRunner
 from autotune.errors import Interrupted, UsageError
 from autotune.judge.records import Description
 from autotune.judge.verdicts import Judge
@@ -76,7 +76,7 @@ class Tuning:
         if self._baseline.due:
             self._on_one_runner(self._anchor)
         if len(self.states) == 1:
-            return self._drive(self.states[0])
+            return self._on_one_runner(self._drive)
         # One at a time, so that a config that takes the host down is not blamed on its neighbour.
         self._allowance = sum(trial.reason == DIED for trial in self.trials.listed())
         self._on_one_runner(self._drive)
@@ -94,6 +94,10 @@ class Tuning:
     def conclude(self, deadline: float = math.inf) -> None:
         """The finals, and any soak that was asked for."""
         self._on_one_runner(lambda state: self._conclude_on(state, deadline))
+
+    @property
+    def _searching(self) -> bool:
+        return time.monotonic() < self._deadline and self._allowance > 0
 
     def _begin(self, repairing: bool) -> None:
         """Judge the trials for this run, and start a search that knows of them."""
@@ -118,10 +122,13 @@ class Tuning:
             self._begin(repairing)
 
     def _on_one_runner(self, work: Callable[[RunnerState], None]) -> None:
-        """The first runner does the work, or the next if its card is lost."""
+        """The first runner does the work, or the next if its card is away or lost."""
         while True:
             try:
                 return work(self.states[0])
+            except CardAway:
+                self.states.append(self.states.pop(0))
+                self._wait()
             except CardLost as error:
                 self.states.pop(0)
                 if not self.states:
@@ -137,8 +144,6 @@ class Tuning:
             self._anchor(state)
         if not isinstance(state.runner, DeviceRunner):
             return
-        for other in self.states[1:]:
-            other.runner.rest()
         while not self.store.take_finals():
             self._wait()
         try:
@@ -148,7 +153,12 @@ class Tuning:
 
     def _drive_beside_others(self, state: RunnerState) -> None:
         try:
-            self._drive(state)
+            while self._searching and not self.done:
+                try:
+                    state.runner.ready()
+                    return self._drive(state)
+                except CardAway:
+                    self._wait()
         except CardLost as error:
             self._warn(str(error))
             raise
@@ -159,7 +169,7 @@ class Tuning:
     def _drive(self, state: RunnerState) -> None:
         ahead = None
         try:
-            while time.monotonic() < self._deadline and self._allowance > 0:
+            while self._searching:
                 if self._stop.is_set():
                     raise Interrupted
                 if not self._line_up(state, ahead):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
 from autotune.device.estimate import EstimateRunner
 from autotune.device.job import Device, Job
 from autotune.device.runner import DeviceRunner
-from autotune.errors import AutotuneError, UsageError
+from autotune.device.several import Opened, open_all
+from autotune.errors import UsageError
 from autotune.judge.records import Setup, StudyFacts
 from autotune.judge.today import Today, accumulation_of, name_of, overlap
 from autotune.space.identity import lineage, variants_hash
@@ -30,7 +30,8 @@ REPEATED_OPTIONS = ("arch", "grid", "dispatch", "reserve_l1", "gate", "min_pcc",
 def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunner]) -> Plan:
     """`devices` is empty for the `estimate` device."""
     task, job = binding.task, binding.job
-    device = open_all(devices) if devices else Device(task.hw.arch, task.hw.grid)
+    opened = open_all(devices) if devices else Opened(Device(task.hw.arch, task.hw.grid), [], [])
+    device = opened.device
     task = replace(task, hw=device.hardware(job.reserve_l1))
     pool, sampled = task.valid_configs(binding.wanted)
     if not options.variants:
@@ -41,7 +42,7 @@ def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunne
         raise UsageError(
             f"The baseline of {task.space.name}, {baseline.variant}, cannot run on the {job.device} device."
         )
-    notes = [*binding.notes, *device.notes]
+    notes = [*binding.notes, *opened.losses, *device.notes]
     for name, share in sampled.items():
         notes.append(f"{name} has over {MAX_CONFIGS:,} configs; a random {share:.2%} of them is searched.")
     if task.inferred:
@@ -56,7 +57,7 @@ def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunne
     ]
     return Plan(
         facts=replace(facts_of(today, job, device, options), baseline_source=declared.source),
-        runners=devices or [EstimateRunner(task, job.real_inputs)],
+        runners=opened.runners or [EstimateRunner(task, job.real_inputs)],
         pool=whole,
         listed=len(pool),
         baseline=baseline,
@@ -104,18 +105,6 @@ def refuse_shared_entries(bindings: Sequence[Binding]) -> None:
 def _accumulation(binding: Binding) -> bool | None:
     task = binding.task
     return accumulation_of(task.recipe(task.complete(task.declared_baseline(binding.runnable))))
-
-
-def open_all(devices: Sequence[DeviceRunner]) -> Device:
-    with ThreadPoolExecutor(len(devices)) as threads:
-        found = list(threads.map(DeviceRunner.open, devices))
-    for runner, device in zip(devices, found, strict=True):
-        if device != found[0]:
-            kinds = " and ".join(f"{item.arch} {item.grid}" for item in (found[0], device))
-            raise AutotuneError(
-                f"{devices[0].slot.name} and {runner.slot.name} differ ({kinds}). Tune them apart."
-            )
-    return found[0]
 
 
 def by_hand(task: Task, pool: Pool) -> Pool:

@@ -124,7 +124,9 @@ class Run:
             if self._device != "estimate":
                 self._open_database()  # a bad --db is reported before the device takes its time to open
                 self._slots = self._slots or take_slots(self._device, options.cards, self._cleanup)
-                rules = supervision(options, self._stop, self.progress)
+                rules = supervision(
+                    options, self._stop, self.progress, self._night_ends if options.time else None
+                )
                 runners = [DeviceRunner(binding.job, slot, rules) for slot in self._slots]
                 self.progress.say(
                     f"Opening the {self._device} device. ttnn's output goes to {runners[0].log}."
@@ -239,7 +241,9 @@ def take_slots(device: str, wanted: Sequence[int], cleanup: ExitStack) -> list[c
     return slots
 
 
-def supervision(options: Options, stop: threading.Event, progress: Progress) -> Supervision:
+def supervision(
+    options: Options, stop: threading.Event, progress: Progress, night_ends: float | None = None
+) -> Supervision:
     limits = (
         options.compile_timeout,
         options.run_timeout,
@@ -247,7 +251,7 @@ def supervision(options: Options, stop: threading.Event, progress: Progress) -> 
         options.cache_limit,
         options.min_free_disk,
     )
-    return Supervision(stop, progress.say, *limits)
+    return Supervision(stop, progress.say, *limits, night_ends)
 
 
 @contextmanager
