@@ -10,6 +10,8 @@ those names, `compute` holds the compute config, and any other key is carried al
 from __future__ import annotations
 
 import functools
+import keyword
+import re
 from typing import Any
 
 from autotune.lazy import ttnn
@@ -54,20 +56,35 @@ def build(data: Any) -> Any:
 
 
 def source(data: Any, indent: str = "") -> str:
-    """Python code for the object, for people to read; long calls take a line an argument."""
-    if not (isinstance(data, dict) and "ttnn" in data):
-        return f"[{', '.join(map(source, data))}]" if isinstance(data, list) else repr(data)
-    if "args" not in data:
-        return f"ttnn.{data['ttnn']}"
+    """Python code for the object, for people to read; long calls and dicts take a line an item."""
+    if not isinstance(data, dict):
+        return (
+            f"[{', '.join(source(item, indent) for item in data)}]" if isinstance(data, list) else repr(data)
+        )
     inner = indent + "    "
-    parts = [source(item, inner) for item in data["args"]]
-    parts += [f"{key}={source(item, inner)}" for key, item in data["kwargs"].items()]
+    if "ttnn" not in data:
+        start, end = "{", "}"
+        parts = [f"{key!r}: {source(item, inner)}" for key, item in data.items()]
+    elif "args" in data:
+        start, end = f"ttnn.{data['ttnn']}(", ")"
+        parts = [source(item, inner) for item in data["args"]]
+        parts += [f"{key}={source(item, inner)}" for key, item in data["kwargs"].items()]
+    else:
+        return f"ttnn.{data['ttnn']}"
     if sum(map(len, parts)) < 60:
-        return f"ttnn.{data['ttnn']}({', '.join(parts)})"
-    return f"ttnn.{data['ttnn']}(\n" + "".join(f"{inner}{part},\n" for part in parts) + f"{indent})"
+        return f"{start}{', '.join(parts)}{end}"
+    return f"{start}\n" + "".join(f"{inner}{part},\n" for part in parts) + f"{indent}{end}"
 
 
 def as_code(recipe: Data) -> str:
-    """The recipe's configs as assignments."""
+    """The whole recipe as assignments.
+
+    >>> print(as_code({"kernel": {"kb": 16, "dtype": const("bfloat16")}, "2 words": None}))
+    kernel = {'kb': 16, 'dtype': ttnn.bfloat16}
+    _2_words = None
+    """
     names = {**{table: f"{table}_program_config" for table in TABLES}, "compute": "compute_kernel_config"}
+    for key in recipe:
+        name = re.sub(r"\W|^(?=\d)|^$", "_", str(key), flags=re.ASCII)
+        names.setdefault(key, f"{name}_" if keyword.iskeyword(name) else name)
     return "\n".join(f"{name} = {source(recipe[key])}" for key, name in names.items() if key in recipe)

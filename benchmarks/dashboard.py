@@ -30,9 +30,9 @@ import psutil
 import sqlalchemy as sa
 from playwright.sync_api import Browser, sync_playwright
 
+from autotune.report.queries import NAMED
 from autotune.store import schema
 from autotune.store.location import Location
-from autotune.store.queries import NAMED
 
 MEMORY_MB = 500
 

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from autotune.errors import UsageError, unknown
-from autotune.store.queries import NAMED, Rows
-from autotune.store.sql import VIEWS, run_sql
+from autotune.report.queries import NAMED
+from autotune.store.sql import VIEWS, Rows, run_sql
 
 
 def query(question: str = "best", *, db: str | Path = "results.db") -> list[dict[str, object]]:

@@ -52,6 +52,14 @@ class Setup(TypedDict, total=False):
     covers: Sequence[str]  # the entries whose kernels this space times together
 
 
+class LastRun(TypedDict):
+    """What the study's last command knew, for readers that load no space."""
+
+    options: Sequence[str]  # those that narrowed or bounded its search
+    configs: int | None  # that the space has, unless the search was narrowed
+    space_rules: tuple[str, float, float]  # the fields of the `Rules` that the space itself asks for
+
+
 @dataclass(frozen=True, kw_only=True)
 class StudyFacts:
     """A study as a run describes it, before it is stored."""
@@ -72,6 +80,7 @@ class StudyFacts:
     inferred: Sequence[str] = ()  # fields that are guesses
     setup: Setup = field(default_factory=Setup)
     command: Sequence[str]  # the arguments of `study` that reopen it
+    last_run: LastRun | None = None
     baseline_key: str | None = None
     baseline_source: str | None = None
     latency_source: str

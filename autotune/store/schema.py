@@ -66,6 +66,7 @@ studies = Table(
     Column("code", JSON(none_as_null=True)),
     Column("call", JSON(none_as_null=True)),
     Column("baseline_key", Text),
+    Column("last_run", JSON(none_as_null=True)),
     Column("repairing", Boolean, nullable=False, server_default=false()),
     Column("state", Text, nullable=False, server_default="finished"),
     Column("owner", Text),

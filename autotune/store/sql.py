@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 import re
 import sqlite3
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from autotune.errors import UsageError
 from autotune.store.location import Location
-from autotune.store.queries import Rows
 from autotune.store.snapshot import snapshot
+
+Rows = tuple[list[str], list[Sequence[Any]]]  # the columns' names, and the values
 
 REFUSED = "query only reads: it takes one SELECT, and cannot write, attach, copy or load anything."
 VIEWS = ("results", "best", "finals", "attempts", "probes", "drift")

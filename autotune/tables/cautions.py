@@ -51,7 +51,9 @@ def _weak_proof(source: Reviewed, db: str) -> Iterator[str]:
     chosen = [trial for trial in (results.winners.best, results.winners.drop_in) if trial]
     weaknesses = []
     rules = proof.rules if proof else study.rules
-    looser = rules.looser_than(Rules(space.gate, space.min_pcc, space.error_factor)) if space else []
+    remembered = study.last_run["space_rules"] if study.last_run else None
+    asked = (space.gate, space.min_pcc, space.error_factor) if space else remembered
+    looser = rules.looser_than(Rules(*asked)) if asked else []
     if looser:
         weaknesses.append(f"it passed under {' '.join(looser)}, which is looser than its space asks")
     if space and (lacking := sorted(space.real_inputs.keys() - study.setup["inputs"].keys())):

@@ -74,7 +74,7 @@ def export_table(names: Sequence[str], request: Request, own: StudyResults | Non
             if item.study.device == own.study.device
         }
     offers = [(kernel, offer_of(kernel, ids, out.resolve().parent, request.replace)) for kernel in kernels]
-    chosen = _without_rivals([(kernel, offer) for kernel, offer in offers if offer])
+    chosen = without_rivals([(kernel, offer) for kernel, offer in offers if offer])
     with changing(out) if request.write else nullcontext(Table.read_to_change(out)) as table:
         entries = list(table.entries)
         for kernel, offer in chosen:
@@ -96,7 +96,7 @@ def export_table(names: Sequence[str], request: Request, own: StudyResults | Non
     return exported
 
 
-def _without_rivals(offers: Sequence[tuple[Kernel, Offer]]) -> list[tuple[Kernel, Offer]]:
+def without_rivals(offers: Sequence[tuple[Kernel, Offer]]) -> list[tuple[Kernel, Offer]]:
     """One offer for each look-up. Where that would be a guess, the user has to name the study."""
     chosen = []
     for kernel, offer in offers:

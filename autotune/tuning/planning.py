@@ -12,7 +12,7 @@ from autotune.device.job import Device, Job
 from autotune.device.runner import DeviceRunner
 from autotune.device.several import Opened, open_all
 from autotune.errors import UsageError
-from autotune.judge.records import Setup, StudyFacts
+from autotune.judge.records import LastRun, Setup, StudyFacts
 from autotune.judge.today import Today, accumulation_of, name_of, overlap
 from autotune.space.identity import lineage, variants_hash
 from autotune.space.listing import MAX_CONFIGS
@@ -55,8 +55,9 @@ def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunne
         for params in task.variant(name).first
         if (rows := pool.where(variant=name, **params)).any()
     ]
+    facts = facts_of(today, job, device, options)
     return Plan(
-        facts=replace(facts_of(today, job, device, options), baseline_source=declared.source),
+        facts=replace(facts, baseline_source=declared.source, last_run=_last_run(task, whole, options)),
         runners=opened.runners or [EstimateRunner(task, job.real_inputs)],
         pool=whole,
         listed=len(pool),
@@ -175,3 +176,19 @@ def _command(setup: Setup, device: str, options: Options) -> list[str]:
     for name, file in options.inputs.items():
         words += ["--inputs", f"{name}={file}"]
     return words
+
+
+def _last_run(task: Task, pool: Pool, options: Options) -> LastRun:
+    words = [word for name in options.variants for word in ("--variant", name)]
+    for name, values in task.chosen.items():
+        if name not in task.fields:  # the study's own command has those
+            words += ["--set", f"{name}={','.join(map(str, values))}"]
+    words += ["--drop-in"] * getattr(options, "drop_in", False)
+    configs = None if words or task.chosen else len(pool)
+    for option, unit in (("trials", ""), ("time", "s"), ("soak", "")):
+        if value := getattr(options, option):
+            words += [f"--{option}", f"{value}{unit}"]
+    space = task.space
+    return LastRun(
+        options=words, configs=configs, space_rules=(space.gate, space.min_pcc, space.error_factor)
+    )

@@ -19,6 +19,7 @@ from autotune.report.summary import summarise
 from autotune.report.text import CAVEATS
 from autotune.space.gates import ERRORS, Limits
 from autotune.store import schema
+from autotune.store.contenders import read_contenders
 from autotune.store.history import read_history
 from autotune.store.location import Location
 from autotune.store.reading import read_studies, read_trials
@@ -62,7 +63,7 @@ def pulse(db: str) -> dict[int, str]:
 
 def overview(db: str) -> Record:
     with snapshot(db) as connection:
-        studies, active = read_history(connection), _active(connection)
+        studies, active = read_history(connection, read_contenders(connection)), _active(connection)
     in_run_order = sorted(studies, key=itemgetter("updated_at", "id"))  # as `export` chooses
     newest = {(item["latency_source"], item["entry"]): item["id"] for item in in_run_order}
     totals: dict[str, Record] = {}

@@ -14,6 +14,7 @@ NEW_COLUMNS: dict[str, dict[str, type[sa.types.TypeEngine]]] = {
         "board": sa.Text,
         "code": sa.JSON,
         "call": sa.JSON,
+        "last_run": sa.JSON,
         "owner": sa.Text,
         "finals_trial_id": sa.Integer,
     },

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 
+from autotune.store.contenders import read_contenders
 from autotune.store.history import read_history
 from autotune.store.snapshot import Record, records, snapshot
-
-Rows = tuple[list[str], list[Sequence[Any]]]  # the columns' names, and the values
+from autotune.store.sql import Rows
+from autotune.tables.outlook import read_prospects
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,17 @@ class Query:
 
 
 def _best(connection: sa.Connection) -> list[Record]:
-    return records(connection, "SELECT * FROM best ORDER BY space, created_at")
+    """A study that `export` draws on shows what it would take, which a later study may have corrected."""
+    prospects = read_prospects(connection, read_contenders(connection))
+    taken = {item.source.study.name: item for item in prospects if item.exported and item.proven}
+    return [
+        {
+            **row,
+            **(taken[row["study"]].winner if row["study"] in taken else {}),
+            "exported": row["study"] in taken,
+        }
+        for row in records(connection, "SELECT * FROM best ORDER BY space, created_at")
+    ]
 
 
 def _rejections(connection: sa.Connection) -> list[Record]:
@@ -48,24 +58,26 @@ def _rejections(connection: sa.Connection) -> list[Record]:
 
 
 def _regressions(connection: sa.Connection) -> list[Record]:
-    return [row for study in read_history(connection) for row in study["regressions"]]
+    history = read_history(connection, read_contenders(connection))
+    return [row for study in history for row in study["regressions"]]
 
 
 def _history(connection: sa.Connection) -> list[Record]:
+    history = read_history(connection, read_contenders(connection))
     return [
         {
             **study,
             "change_pct": study["change"] and 100 * study["change"],
             "regression": ", ".join(row["what"] for row in study["regressions"]) or None,
         }
-        for study in sorted(read_history(connection), key=lambda study: (study["space"], study["series"]))
+        for study in sorted(history, key=lambda study: (study["space"], study["series"]))
     ]
 
 
 NAMED = {
     "best": Query(
         "space study latency_source baseline_us latency_us speedup speedup_low speedup_high calls "
-        "drop_in trial variant config",
+        "drop_in trial variant config exported",
         _best,
     ),
     "rejections": Query("space study status trials example_trial reason", _rejections),
