@@ -46,6 +46,8 @@ def _cards(ctx: click.Context, param: click.Parameter, text: str | None) -> list
 @click.option(
     "--gate", type=_choice(GATES), help="exact requires the baseline's bits; accurate only records them."
 )
+@click.option("--drop-in", is_flag=True, help="Search only configs that need no change to the model.")
+@click.option("--until-settled", is_flag=True, help="End a search once more trials are unlikely to gain 1%.")
 @click.option("--variant", "variants", multiple=True, metavar="NAME", help="Search only this variant.")
 @click.option(
     "--set",

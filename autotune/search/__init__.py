@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from autotune.errors import unknown
+from autotune.errors import UsageError, unknown
 
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
@@ -16,6 +16,20 @@ if TYPE_CHECKING:
 SAMPLERS = ("pool", "tpe", "random", "exhaustive")
 
 Prior = Callable[[int], float | None]
+
+
+def check_sampler(sampler: object) -> None:
+    if isinstance(sampler, str):
+        if sampler not in SAMPLERS:
+            raise unknown("sampler", sampler, SAMPLERS)
+        return
+    from optuna.samplers import BaseSampler
+
+    if not isinstance(sampler, BaseSampler):
+        names = ", ".join(SAMPLERS)
+        raise UsageError(
+            f"sampler must be an Optuna sampler, as TPESampler(), or one of {names}; not {sampler!r}."
+        )
 
 
 def make_sampler(
@@ -31,6 +45,7 @@ def make_sampler(
     prior: a row's estimated latency, or None if it has none. Each variant may have its own scale.
     hints: latencies of rows in similar studies, on any scale. These rows do not count as tried.
     """
+    check_sampler(name)
     if not isinstance(name, str):
         from autotune.search.steering import OptunaSampler
 
@@ -49,6 +64,4 @@ def make_sampler(
 
     if name == "random":
         return RandomSampler(pool, seed=seed)
-    if name == "exhaustive":
-        return ExhaustiveSampler(pool, seed=seed)
-    raise unknown("sampler", name, SAMPLERS)
+    return ExhaustiveSampler(pool, seed=seed)

@@ -18,7 +18,7 @@ from autotune.space.pool import Candidate
 from autotune.store import reading
 from autotune.store.database import Database
 from autotune.store.heartbeat import Heartbeat
-from autotune.store.mirror import Mirror
+from autotune.store.mirror import Enqueued, Mirror
 from autotune.store.opening import open_study
 from autotune.store.results import StudyResults
 from autotune.store.schema import attempts, drift, finals, probes, proofs, studies, trials
@@ -51,7 +51,7 @@ class StudyStore:
         ranges: Mapping[str, BaseDistribution],
         review: Callable[[Trial, Study], Trial],
     ) -> None:
-        self._database, self._heartbeat, self._ranges, self._review = database, heartbeat, ranges, review
+        self._database, self._heartbeat, self.ranges, self._review = database, heartbeat, ranges, review
 
         def begin(connection: sa.Connection) -> Study:
             study = open_study(connection, database.optuna, facts)
@@ -105,16 +105,19 @@ class StudyStore:
         card: str | None,
         budget: int | None = None,
         again: bool = False,
+        enqueued: Enqueued | None = None,
     ) -> int | None:
         """Record a trial before it starts, and return its id; None if the config is someone else's.
 
-        With `again`, a trial that has finished is claimed too.
+        With `again`, a trial that has finished is claimed too. A new one takes the place of `enqueued`.
         """
         key, owner = trial_key(candidate), self._heartbeat.owner
         running = {**asdict(description), "status": "running", "reason": None, "owner": owner, "card": card}
         running["started_at"] = now()
 
         def work(verdicts: Verdicts) -> int | None:
+            if enqueued and enqueued not in self._mirror.waiting(verdicts.connection):
+                return None
             for old in verdicts.trials(trials.c.key == key):
                 if old.status == "running":
                     return old.id if old.owner == owner else None
@@ -123,9 +126,25 @@ class StudyStore:
                     return None
                 verdicts.restate(old, running)
                 return old.id
-            return self._insert(verdicts, candidate, running, budget)
+            return self._insert(verdicts, candidate, running, budget, enqueued)
 
         return self._write(work)
+
+    def waiting(self) -> list[Enqueued]:
+        return self._database.read(self._mirror.waiting)
+
+    def refuse(self, enqueued: Enqueued, reason: str) -> None:
+        def work(verdicts: Verdicts) -> None:
+            if enqueued.optuna_id in [other.optuna_id for other in self._mirror.waiting(verdicts.connection)]:
+                self._mirror.refuse(enqueued, storable(reason))
+
+        self._write(work)
+
+    def number_of(self, candidate: Candidate) -> int | None:
+        its = (trials.c.study_id == self.study.id, trials.c.key == trial_key(candidate))
+        return self._database.read(
+            lambda connection: connection.scalar(sa.select(trials.c.number).where(*its))
+        )
 
     def finish(
         self, trial_id: int, outcome: Outcome | None, score: float | None, retry: bool = False
@@ -248,13 +267,25 @@ class StudyStore:
         verdicts.store_winners()
 
     def _insert(
-        self, verdicts: Verdicts, candidate: Candidate, running: Mapping[str, object], budget: int | None
+        self,
+        verdicts: Verdicts,
+        candidate: Candidate,
+        running: Mapping[str, object],
+        budget: int | None,
+        enqueued: Enqueued | None,
     ) -> int:
         connection, study = verdicts.connection, verdicts.study
-        last = sa.select(sa.func.max(trials.c.number)).where(trials.c.study_id == study.id)
-        number = 0 if (highest := connection.scalar(last)) is None else highest + 1
-        if budget is not None and number >= budget:
+        mine = trials.c.study_id == study.id
+        count, highest = connection.execute(
+            sa.select(sa.func.count(), sa.func.max(trials.c.number)).where(mine)
+        ).one()
+        if budget is not None and count >= budget:
             raise BudgetSpent
+        optuna_id = self._mirror.start(connection, candidate, self.ranges, bool(running["ranked"]), enqueued)
+        number = self._mirror.number(connection, optuna_id)
+        # The first release numbered past an enqueued trial as if it were not there.
+        if connection.scalar(sa.select(trials.c.id).where(mine, trials.c.number == number)) is not None:
+            number = highest + 1
         row = {
             **running,
             **_figures(Outcome()),
@@ -266,7 +297,7 @@ class StudyStore:
             "config": dict(candidate.params),
             "is_baseline": trial_key(candidate) == self.study.baseline_key,
             "revision": study.revision,
-            "optuna_id": self._mirror.start(connection, candidate, self._ranges, bool(running["ranked"])),
+            "optuna_id": optuna_id,
         }
         return int(connection.execute(trials.insert(), row).inserted_primary_key[0])  # type: ignore[index]
 

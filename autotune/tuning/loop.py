@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cached_property
 
 from autotune.device.ahead import CompileAhead
 from autotune.device.disk import require_room
@@ -22,8 +23,11 @@ from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
 from autotune.store.heartbeat import Heartbeat
+from autotune.store.mirror import Enqueued
 from autotune.store.study import DIED, StudyStore
 from autotune.tuning.baseline import BaselineRuns, RunnerState
+from autotune.tuning.correction import Correction, correction
+from autotune.tuning.enqueued import next_enqueued
 from autotune.tuning.finals import Finals
 from autotune.tuning.hints import warm_start
 from autotune.tuning.options import Options
@@ -47,6 +51,7 @@ class Tuning:
         stop: threading.Event,
     ) -> None:
         self.plan, self._options, self._progress, self._stop = plan, options, progress, stop
+        self._database = database
         self._folder = database.location.file and database.location.file.parent
         self.store = StudyStore(database, heartbeat, plan.facts, distributions(plan.pool), plan.review)
         self.states = [RunnerState(runner) for runner in plan.runners]
@@ -65,10 +70,16 @@ class Tuning:
         others = [trial for trial in self.trials.by_id.values() if not trial.is_baseline]
         elsewhere = sum(plan.listed_row(trial.candidate) is None for trial in others)
         self.budget = options.trials
-        if self.budget is None and options.time is None and plan.facts.device in DEFAULT_TRIALS:
+        # The simulator measures no time, so a search there has nothing to settle on.
+        bounded = options.time is not None or (options.until_settled and plan.facts.device != "sim")
+        if self.budget is None and not bounded and plan.facts.device in DEFAULT_TRIALS:
             # Trials outside a narrowed pool do not use up the default.
             self.budget = DEFAULT_TRIALS[plan.facts.device] + elsewhere
         self.exhausted_at = len(plan.pool) + elsewhere  # the study's count of trials once all are tried
+        if options.drop_in and not plan.drop_in[: plan.listed].any():
+            plan.notes.append(
+                f"No config of {plan.facts.space} is a drop-in, so --drop-in leaves none to try."
+            )
 
     def search(self, deadline: float = math.inf, trials: float = math.inf) -> None:
         """Run trials until the deadline, until `trials` more have run, or until nothing is left."""
@@ -103,9 +114,11 @@ class Tuning:
         """Judge the trials for this run, and start a search that knows of them."""
         plan, options = self.plan, self._options
         self.store.adopt(repairing)
-        prior = (lambda row: self._estimate(plan.pool[row])) if plan.prior else None
+        prior = self._presumed if plan.prior else None
         sampler = make_sampler(options.sampler, plan.pool, seed=options.seed, prior=prior, hints=self._hints)
-        self.trials.restart(Picker(plan, sampler, plan.facts.gate == "exact" and not repairing))
+        self.trials.restart(
+            Picker(plan, sampler, plan.facts.gate == "exact" and not repairing, options.drop_in)
+        )
 
     def _anchor(self, state: RunnerState) -> None:
         recording = self._baseline.due
@@ -172,10 +185,11 @@ class Tuning:
             while self._searching:
                 if self._stop.is_set():
                     raise Interrupted
+                if self._try_enqueued(state):
+                    continue
                 if not self._line_up(state, ahead):
                     if not self.trials.running and not any(other.upcoming for other in self.states):
-                        self.done = True
-                        return
+                        return self._end_search()
                     self._wait()  # for others' trials, which come to us if their command dies
                     self.store.reclaim()
                     continue
@@ -187,13 +201,35 @@ class Tuning:
                 if ahead:
                     ahead.hand_over(self.plan.pool[state.upcoming[0]])
                 if not self._refused(state):
-                    self._try_next(state)
+                    self._try(state, self.plan.pool[state.upcoming[0]])
         finally:
             with self.trials.lock:
                 while state.upcoming:
                     self.trials.picker.again(state.upcoming.pop())
             if ahead:
                 ahead.close()
+
+    def _end_search(self) -> None:
+        if not self.done and self._options.until_settled and self.trials.picker.settled:
+            self._progress.say(f"{self.plan.facts.space} has settled after {len(self.trials):,} trials.")
+        if not self.done and (waiting := len(self.store.waiting())):
+            self._warn(
+                f"Enqueued trials left waiting: {waiting}. Raise --trials, the study's total, to run them."
+            )
+        self.done = True
+
+    def _try_enqueued(self, state: RunnerState) -> bool:
+        with self.trials.lock:
+            if len(self.trials) >= (self.budget or math.inf):
+                return False
+            found = next_enqueued(self.store, self.plan, self.trials.picker, self._progress.say)
+        if found:
+            self._anchor(state)
+            state.runner.ready()
+            self._baseline.watch_drift(state)
+            self._try(state, *found)
+            self.trials.refresh()  # another command may have spent the budget meanwhile
+        return found is not None
 
     def _line_up(self, state: RunnerState, ahead: CompileAhead | None) -> bool:
         """Pick the runner's next config, and those to compile ahead. False if none is left."""
@@ -204,7 +240,7 @@ class Tuning:
                 taken = {row for other in self.states if other is not state for row in other.upcoming}
                 state.upcoming = deque([row for row in self.trials.cut_short() if row not in taken][:1])
             while len(state.upcoming) < min(room, 1 + (ahead.depth if ahead else 0)):
-                if (row := self.trials.picker.next()) is None:
+                if (row := self.trials.picker.next(self._options.until_settled)) is None:
                     break
                 if ahead and state.upcoming:
                     ahead.expect(self.plan.pool[row])
@@ -224,19 +260,22 @@ class Tuning:
             self.refused += 1
         return True
 
-    def _try_next(self, state: RunnerState) -> None:
+    def _try(self, state: RunnerState, candidate: Candidate, enqueued: Enqueued | None = None) -> None:
         if self._folder:
             require_room(self._folder, DATABASE_ROOM)
         with self.trials.lock:
             if self._allowance <= 0:
                 return
-            candidate = self.plan.pool[state.upcoming.popleft()]
+            if enqueued is None:
+                state.upcoming.popleft()
             retry, outcome = candidate in self.trials.retries, None
             try:
                 description = self.plan.describe(candidate, self.store.study)
             except UsageError as error:  # the space's own rule raised, which need not end the night
                 description, outcome = Description(), Outcome("invalid", str(error))
-            trial_id = self.trials.claim(candidate, description, state.runner.name, self.budget, retry)
+            trial_id = self.trials.claim(
+                candidate, description, state.runner.name, self.budget, retry, enqueued
+            )
             if trial_id is None:
                 return
             self._allowance -= 1
@@ -268,6 +307,17 @@ class Tuning:
         if self.plan.facts.device != "sim" or outcome.latency_us is None:
             return outcome
         return replace(outcome, latency_us=self._estimate(candidate), spread_us=None)
+
+    def _presumed(self, row: int) -> float | None:
+        """The estimate as other studies correct it. It orders the search, and is never stored."""
+        candidate = self.plan.pool[row]
+        latency = self._estimate(candidate)
+        return latency * self._correction(candidate) if latency and self._correction else latency
+
+    @cached_property
+    def _correction(self) -> Correction | None:
+        """Worked out at the first pick, by when the spaces before this one have had their turns."""
+        return self._database.read(lambda connection: correction(connection, self.store.study))
 
     def _estimate(self, candidate: Candidate) -> float | None:
         """Beside a device the estimate only guides, so one that fails for some configs ends nothing."""

@@ -6,12 +6,15 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from autotune.errors import UsageError, unknown
 from autotune.quantities import SIZE, TIME
 from autotune.space.declare import GATES
 from autotune.text import decode
+
+if TYPE_CHECKING:
+    from optuna.samplers import BaseSampler
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -46,7 +49,9 @@ class Options:
     dispatch: str | None = None
     reserve_l1: int | None = None
     model_repo: str | Path | None = None
-    sampler: str = "pool"
+    sampler: str | BaseSampler = "pool"
+    drop_in: bool = False
+    until_settled: bool = False
     soak: int | None = None
     retry: bool = False
     finals: bool = False

@@ -43,13 +43,13 @@ class Picker:
         self._all, self._drop_ins = Plateau(), Plateau()
         self._begun: set[int] = set()  # by any command, so that a resumed study keeps the shares
 
-    def next(self) -> int | None:
+    def next(self, until_settled: bool = False) -> int | None:
         """A row that nobody has run or been handed, or None when there is none."""
         while self._queue:
             if self._open[row := self._queue.popleft()]:
                 self.running(row)
                 return row
-        return self._choose(self._searched)
+        return None if until_settled and self.settled else self._choose(self._searched)
 
     def among(self, rows: Mask) -> int:
         """One of these rows, which the user asked for: an untried one, if there is any."""

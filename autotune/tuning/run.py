@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import signal
 import threading
@@ -9,7 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import optuna
@@ -17,10 +18,10 @@ import optuna
 from autotune.device import cards
 from autotune.device.disk import LowDisk
 from autotune.device.runner import CardLost, DeviceRunner, Supervision
-from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError, unknown
+from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError
 from autotune.judge.today import PastWinner
 from autotune.replay_file import read_replay
-from autotune.search import SAMPLERS
+from autotune.search import check_sampler
 from autotune.store.database import Database, DatabaseLost
 from autotune.store.heartbeat import Heartbeat
 from autotune.store.reading import read_figures
@@ -57,8 +58,7 @@ class Run:
     interrupted: bool = False
 
     def __post_init__(self) -> None:
-        if self.options.sampler not in SAMPLERS:
-            raise unknown("sampler", self.options.sampler, SAMPLERS)
+        check_sampler(self.options.sampler)
         self._stop = threading.Event()
         self._reports: dict[Tuning, StudyReport | None] = {}
         self._paths: dict[Tuning, Path] = {}
@@ -144,7 +144,13 @@ class Run:
         return self._database
 
     def _adopt(self, plan: Plan) -> Tuning:
-        tuning = Tuning(plan, self.options, self._open_database(), self._heartbeat, self.progress, self._stop)
+        # An Optuna sampler keeps state, which belongs to one study.
+        options = (
+            replace(self.options, sampler=copy.deepcopy(self.options.sampler))
+            if self._several
+            else self.options
+        )
+        tuning = Tuning(plan, options, self._open_database(), self._heartbeat, self.progress, self._stop)
         tuning.done = self.options.finals
         tuning.store.set_state("waiting")
         self._reports[tuning] = None

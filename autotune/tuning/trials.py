@@ -10,6 +10,7 @@ from autotune.judge.records import Description, Trial
 from autotune.judge.winners import fastest
 from autotune.space.outcome import HAZARDS, UNFINISHED, Outcome
 from autotune.space.pool import Candidate
+from autotune.store.mirror import Enqueued
 from autotune.store.study import BudgetSpent, StudyStore
 from autotune.tuning.picker import Picker
 from autotune.tuning.plan import Plan
@@ -81,10 +82,11 @@ class Trials:
         card: str | None,
         budget: int | None,
         again: bool,
+        enqueued: Enqueued | None = None,
     ) -> int | None:
         self.retries.discard(candidate)
         with self.lock, contextlib.suppress(BudgetSpent):
-            trial_id = self._store.claim(candidate, description, card, budget, again)
+            trial_id = self._store.claim(candidate, description, card, budget, again, enqueued)
             self.refresh()
             return trial_id
         return None
