@@ -133,7 +133,7 @@ def programs(call):
 
 def check(name, args, keywords):
     function, family = eval(f"ttnn.{name}"), family_of(name)
-    observer.intercept(None, [name]).close()  # reads its parameters
+    observer.intercept(print, [name]).close()  # reads its parameters
     arguments = observer.named(name, args, keywords)
     call, hw = observer.call(name, arguments), hardware(*chip_of(arguments))
     model, result = programs(lambda: function(*args, **keywords))

@@ -57,6 +57,8 @@ def recovered(task, candidate):
     tables = recipe.keys() & {"attention", "layernorm", "matmul"}
     if len(tables) != 1 or "matmul" in tables or task.changes(candidate, task.complete(task.ask("baseline"))):
         return None
+    if "layernorm" in tables and "in_memory" in recipe:  # a baseline that moves its input is no single call
+        return None
     family = attention if "attention" in tables else layernorm
     plain = family.plain_config(build(recipe[tables.pop()]))
     return task.complete(family.baseline_from(plain, task.fields, task.hw)) == candidate
