@@ -1,17 +1,22 @@
 """What users hold from the first release keeps working. `released/` was made by it, and is never edited."""
 
+import ast
 import json
 import shutil
 import sqlite3
 import sys
 from contextlib import closing
 
+import optuna
 import pytest
+import sqlalchemy as sa
 from support import ROOT, TESTS, Commands
 
 from autotune.device.job import Device
 from autotune.judge.today import Today
 from autotune.space.loader import find_spaces
+from autotune.store.location import Location
+from autotune.store.upgrade import upgrade
 from autotune.tuning.binding import bind
 from autotune.tuning.options import Options, Project
 from autotune.tuning.planning import facts_of
@@ -58,3 +63,66 @@ def test_every_kind_of_released_study_resumes(old):
     for row in before:
         kept = ("variant", "config", "status", "latency_us", "pcc", "started_at")
         assert [after[row["study"], row["trial"]][name] for name in kept] == [row[name] for name in kept]
+
+
+def test_a_released_database_is_read_as_it_is_and_its_table_merges(old):
+    before = (old.folder / "results.db").read_bytes()
+    best = json.loads(old("query", "best", "--format", "json").stdout)
+    assert {row["space"]: row["trial"] for row in best} == {
+        row["space"]: row["trial"] for row in old.sql("SELECT * FROM best")
+    }
+    said = old("export", "own", "addln", "--out", "tuned_configs.py", "--allow-unmeasured").stdout
+    assert "3.33x (measured); unchanged" in said
+    assert "it is older than the full fingerprint of its code" in said
+    assert (old.folder / "results.db").read_bytes() == before
+    released, merged = (entries(folder) for folder in (RELEASED, old.folder))
+    assert merged.pop("own")["drop_in"].items() >= released.pop("own")["drop_in"].items()
+    assert merged.pop("addln")
+    assert merged == released
+
+
+@pytest.mark.slow
+def test_a_released_table_verifies_and_its_winner_is_proved_again(old):
+    table = old.folder / "tuned_configs.py"
+    head, _, rest = table.read_text().partition("ENTRIES = ")
+    table.write_text(
+        f"{head}ENTRIES = {[entry for entry in ast.literal_eval(rest) if entry['name'] == 'own']}"
+    )
+    assert old("verify", table).stdout.startswith("ok        own on 12x10, drop-in: 30.00 us measured")
+    done = old("study", "own.py", "--trials", 4, "--time", "4s", "--export", table)
+    assert "Finals" in done.stderr
+    assert "older than" not in done.stdout
+    assert [row["test"] for row in old.sql("SELECT * FROM attempts WHERE space = 'own' AND trial = 2")] == [
+        *("trial", "soak")
+    ]
+
+
+@pytest.mark.postgres
+def test_a_released_database_on_postgresql_is_migrated_whole(old, postgres):
+    url = postgres.new_database()
+    location = Location.parse(url)
+    engine, source = location.engine(read_only=False), sa.create_engine(f"sqlite:///{old.folder}/results.db")
+    upgrade(location, engine, "0001")
+    optuna.storages.RDBStorage(location.url.render_as_string(hide_password=False)).engine.dispose()
+    theirs, ours = sa.MetaData(), sa.MetaData()
+    theirs.reflect(engine)
+    ours.reflect(source)
+    with engine.begin() as target, source.connect() as origin:
+        for table in theirs.sorted_tables:
+            rows = origin.execute(ours.tables[table.name].select()).mappings().all()
+            if rows and "version" not in table.name:
+                target.execute(table.insert(), rows)
+                serial = f"pg_get_serial_sequence('{table.name}', '{table.primary_key.columns[0].name}')"
+                target.execute(sa.text(f"SELECT setval({serial}, 1000)"))
+    columns = "SELECT study, trial, status, latency_us FROM {} ORDER BY study, trial"
+    before = [postgres.sql(url, columns.format(view)) for view in ("results", "best")]
+    old("export", "own", "--out", "table.py", "--db", url)
+    assert [postgres.sql(url, columns.format(view)) for view in ("results", "best")] == before
+    assert len(postgres.sql(url, "SELECT * FROM attempts")) == len(before[0]) == len(old.results())
+    summary = old.study("own.py", "--soak", 16, "--db", url)
+    assert (summary["trials"], summary["best"]["config"]) == (5, {"us": 30})
+    engine.dispose()
+
+
+def entries(folder):
+    return {item["name"]: item for item in json.loads((folder / "tuned_configs.json").read_text())["entries"]}

@@ -1,0 +1,219 @@
+"""Any sequence of nights leaves a sound table.
+
+Each study is a real process with the real loop, judge, store and export. Only the card is a model, so
+that hundreds of nights take seconds: a config's set-up returns what is wrong with it.
+"""
+
+import json
+import multiprocessing
+import os
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+
+import autotune
+from autotune import api
+from autotune.device.job import Device
+from autotune.device.runner import DeviceRunner
+from autotune.space.loader import load_space
+from autotune.space.outcome import Figures, Outcome
+from autotune.space.params import Config
+from autotune.tables.file import Table
+
+SPEEDS = (30, 40, 50, 60)
+FAULTS = ("inaccurate", "other_bits", "late_in_a_soak", "on_real_inputs", "on_ttnn_2", "on_a_bad_day")
+SPACE = """
+import types
+from autotune import Space
+from autotune.recipe import call
+
+KERNEL = types.SimpleNamespace(faults={faults})
+space = Space()
+space.baseline("tuned", us=100)
+space.inputs(lambda: None)
+space.reference(lambda inputs, p: None)
+
+@space.variant(us={speeds}, where=lambda us: us != {ruled_out}, recipe=lambda us: {{"matmul": call("P", us=us)}})
+def tuned(device, inputs, config):
+    return KERNEL.faults.get(config.us)
+"""
+
+
+class ModelCard(DeviceRunner):
+    """Writes each failure that it shows to `seen`, which is all that the oracle knows."""
+
+    name = board = "card"
+    log = "nowhere"
+
+    def __init__(self, job, version, bad_day, killed_at):
+        self.job, self._version, self._bad_day, self._calls_left = job, version, bad_day, killed_at
+        self._setup = load_space(job.space).variants["tuned"].setup
+
+    def open(self):
+        return Device("blackhole", "12x10", "worker", self._version, "0")
+
+    def evaluate(self, candidate, limits, best_us=None, calls=64):
+        self._calls_left -= 1
+        if self._calls_left == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        us = candidate.params["us"]
+        fault = self._setup(None, None, Config(us=us))
+        shows = {
+            "late_in_a_soak": calls > 100,
+            "on_real_inputs": bool(self.job.real_inputs),
+            "on_ttnn_2": self._version == "2",
+            "on_a_bad_day": self._bad_day,
+        }
+        fault = fault if shows.get(fault, True) else None
+        with open("seen", "a") as seen:
+            print(json.dumps([us, fault]), file=seen)
+        if fault in ("late_in_a_soak", "on_a_bad_day"):
+            return Outcome("hang", fault)
+        error = 0.001 if fault in (None, "other_bits") else 0.5
+        figures = [Figures("normal", "out", 8, int(fault is not None), 1 - error**2, error, error)]
+        return Outcome(
+            figures=figures, complete=error < 0.5, latency_us=us if error < 0.5 else None, calls=calls
+        )
+
+    anchor = evaluate
+
+    def soak(self, candidate, limits, calls, seconds):
+        return self.evaluate(candidate, limits, calls=calls)
+
+    def sample(self, candidate):
+        return Outcome(latency_us=candidate.params["us"])
+
+    def ready(self):
+        pass
+
+    rest = clock_mhz = ready
+
+
+def night(card, options):
+    from autotune.tuning import run
+
+    sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    run.DeviceRunner = lambda job, slot, rules: ModelCard(job, **card)
+    try:
+        autotune.tune("k.py", device="card", sampler="exhaustive", **options)
+    except autotune.AutotuneError as error:
+        Path("refused").write_text(str(error))
+    except Exception:
+        sys.stderr = sys.__stderr__
+        raise
+
+
+class Nights(RuleBasedStateMachine):
+    faults = st.dictionaries(st.sampled_from(SPEEDS), st.sampled_from(FAULTS), max_size=3)
+
+    @initialize(faults=faults)
+    def begin(self, faults):
+        self.folder = tempfile.TemporaryDirectory()
+        os.chdir(self.folder.name)
+        np.save("x.npy", np.ones(1))
+        self.ruled_out, self.gate, self.version = 0, "exact", "1"
+        self.failures = {}  # by the kernel's code, the fault that each config has shown
+        self.held = None  # the table's time, and the code that it was proved with
+        self.edit(faults)
+
+    def teardown(self):
+        os.chdir("/")
+
+    @rule(faults=faults)
+    def edit(self, faults):
+        self.code = repr(dict(sorted(faults.items())))
+        self.rule_out(self.ruled_out)
+
+    @rule(us=st.sampled_from((0, *SPEEDS)))
+    def rule_out(self, us):
+        self.ruled_out = us
+        Path("k.py").write_text(SPACE.format(faults=self.code, speeds=SPEEDS, ruled_out=us))
+
+    @rule()
+    def upgrade_ttnn(self):
+        self.version = "2"
+
+    @rule(
+        gate=st.sampled_from(["exact", "exact", "accurate"]),
+        narrowed=st.none() | st.sampled_from(SPEEDS),
+        trials=st.sampled_from([9, 9, 1, 2]),
+        soak=st.sampled_from([None, 16]),
+        killed_at=st.sampled_from([0, 0, 0, 2, 4, 6]),
+        real=st.booleans(),
+        bad_day=st.booleans(),
+        retry=st.booleans(),
+        export=st.booleans(),
+    )
+    def study(self, gate, narrowed, trials, soak, killed_at, real, bad_day, retry, export):
+        if narrowed == self.ruled_out:
+            return
+        options = {"gate": gate, "trials": trials, "soak": soak, "retry": retry}
+        options |= {"set": {"us": narrowed} if narrowed else {}, "inputs": {"x": "x.npy"} if real else {}}
+        card = {"version": self.version, "bad_day": bad_day, "killed_at": killed_at}
+        Path("seen").write_text("")
+        process = multiprocessing.get_context("fork").Process(
+            target=night, args=(card, {**options, "export": "t.py" if export else None})
+        )
+        process.start()
+        process.join()
+        assert process.exitcode in (0, -signal.SIGKILL)
+        assert not Path("refused").exists(), Path("refused").read_text()
+        self.gate = gate
+        known = self.failures.setdefault(self.code, {})
+        for us, fault in map(json.loads, Path("seen").read_text().splitlines()):
+            if fault:
+                known[us] = fault
+            elif known.get(us) == "on_a_bad_day" and (retry or self.version == "2"):
+                del known[us]
+        if export and process.exitcode == 0:
+            self.check_the_table()
+
+    @rule()
+    def export(self):
+        try:
+            api.export(out="t.py")
+        except autotune.AutotuneError as error:
+            assert any(words in str(error) for words in ("no database", "finals", "nothing")), error
+        self.check_the_table()
+
+    def fails(self, us, bits_count):
+        fault = self.failures.get(self.code, {}).get(us)
+        return us == self.ruled_out or (fault is not None and (fault != "other_bits" or bits_count))
+
+    def check_the_table(self):
+        entries = Table.read(Path("t.py"), missing_ok=True).entries
+        if not entries:
+            return
+        (entry,) = entries
+        us = entry.drop_in.config["us"] if entry.drop_in else 100
+        assert not self.fails(us, bits_count=entry.provenance.gate == "exact")
+        code = entry.provenance.code
+        if self.held and self.held[1] == code and not self.fails(self.held[0], bits_count=True):
+            blamed = api.query(
+                "SELECT config FROM results WHERE reason LIKE '%command died%' AND status = 'crash'"
+            )
+            assert us <= self.held[0] or {"config": {"us": self.held[0]}} in blamed
+        self.held = us, code
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_no_table_holds_a_config_known_to_fail_or_loses_a_proven_one(tmp_path, monkeypatch):
+    import autotune.api.studies  # once, and not in each night's process
+
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    monkeypatch.setenv("AUTOTUNE_HOST_ROOT", str(tmp_path))
+    monkeypatch.setenv("AUTOTUNE_CACHE", str(tmp_path))
+    assert autotune.api.studies
+    examples = int(os.environ.get("AUTOTUNE_TESTS_NIGHTS", "15"))
+    limits = {"max_examples": examples, "stateful_step_count": 20, "phases": [Phase.generate]}
+    run_state_machine_as_test(Nights, settings=settings(**limits, suppress_health_check=list(HealthCheck)))
