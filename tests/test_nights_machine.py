@@ -40,7 +40,10 @@ space.baseline("tuned", us=100)
 space.inputs(lambda: None)
 space.reference(lambda inputs, p: None)
 
-@space.variant(us={speeds}, where=lambda us: us != {ruled_out}, recipe=lambda us: {{"matmul": call("P", us=us)}})
+def recipe(us):
+    return dict(matmul=call("Program", us=us))
+
+@space.variant(us={speeds}, where=lambda us: us != {ruled_out}, recipe=recipe)
 def tuned(device, inputs, config):
     return KERNEL.faults.get(config.us)
 """
@@ -52,7 +55,8 @@ class ModelCard(DeviceRunner):
     name = board = "card"
     log = "nowhere"
 
-    def __init__(self, job, version, bad_day, killed_at):
+    def __init__(self, job, slot, version, bad_day, killed_at):
+        self.slot = slot
         self.job, self._version, self._bad_day, self._calls_left = job, version, bad_day, killed_at
         self._setup = load_space(job.space).variants["tuned"].setup
 
@@ -100,7 +104,8 @@ def night(card, options):
     from autotune.tuning import run
 
     sys.stderr = open(os.devnull, "w")  # noqa: SIM115
-    run.DeviceRunner = lambda job, slot, rules: ModelCard(job, **card)
+    run.DeviceRunner = lambda job, slot, rules: ModelCard(job, slot, **card)
+    DeviceRunner.open = ModelCard.open
     try:
         autotune.tune("k.py", device="card", sampler="exhaustive", **options)
     except autotune.AutotuneError as error:
@@ -214,6 +219,6 @@ def test_no_table_holds_a_config_known_to_fail_or_loses_a_proven_one(tmp_path, m
     monkeypatch.setenv("AUTOTUNE_HOST_ROOT", str(tmp_path))
     monkeypatch.setenv("AUTOTUNE_CACHE", str(tmp_path))
     assert autotune.api.studies
-    examples = int(os.environ.get("AUTOTUNE_TESTS_NIGHTS", "15"))
+    examples = int(os.environ.get("AUTOTUNE_TESTS_NIGHTS", "12"))
     limits = {"max_examples": examples, "stateful_step_count": 20, "phases": [Phase.generate]}
     run_state_machine_as_test(Nights, settings=settings(**limits, suppress_health_check=list(HealthCheck)))

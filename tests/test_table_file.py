@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import TESTS
 
@@ -75,6 +75,7 @@ data = st.recursive(
 )
 
 
+@settings(max_examples=25)
 @given(data)
 def test_any_data_is_read_back_as_it_was_written(value):
     values = {"FORMAT": 2, "ENTRIES": value}

@@ -49,6 +49,7 @@ class Setup(TypedDict, total=False):
     reserve_l1: int
     modules: Sequence[str]
     model_repo: str
+    data: str  # the fingerprint of its inputs and its reference
     covers: Sequence[str]  # the entries whose kernels this space times together
 
 
@@ -112,6 +113,10 @@ class StudyFacts:
     def real_inputs(self) -> str | None:
         """Equal for studies that gate on the same real activations, and None without any."""
         return self.lineage if self.setup.get("inputs") else None
+
+    def same_data(self, other: StudyFacts) -> bool:
+        """Whether errors compare between the two. A lineage alone does not see every edit to the inputs."""
+        return self.lineage == other.lineage and other.setup.get("data") in (None, self.setup.get("data"))
 
     def subject(self, candidate: Candidate) -> str | None:
         """Equal wherever ttnn runs this config of the same code on the same problem."""

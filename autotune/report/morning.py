@@ -101,9 +101,11 @@ def _warnings(run: RunSummary) -> Iterator[str]:
         for summary in run["studies"]
         if summary["repairing"] and summary["baseline"]
     ]
-    lines += [
-        f"{summary['space']}: {warning}" for summary in run["studies"] for warning in summary["warnings"]
-    ]
+    spaces_of: dict[str, list[str]] = {}
+    for summary in run["studies"]:
+        for warning in summary["warnings"]:
+            spaces_of.setdefault(warning, []).append(summary["space"])
+    lines += [f"{', '.join(spaces)}: {warning}" for warning, spaces in spaces_of.items()]
     yield from (_cut(f"Warning, {line}", WIDTH) for line in lines[:MAX_WARNINGS])
     if len(lines) > MAX_WARNINGS:
         yield f"{len(lines) - MAX_WARNINGS} more warnings are in the details."

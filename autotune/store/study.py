@@ -55,8 +55,11 @@ class StudyStore:
 
         def begin(connection: sa.Connection) -> Study:
             study = open_study(connection, database.optuna, facts)
-            kin = sa.select(studies.c.anchor).where(studies.c.lineage == facts.lineage).order_by(studies.c.id)
-            anchor = study.anchor or next(filter(None, connection.scalars(kin).all()), {})
+            kin = reading.read_studies(connection, studies.c.lineage == facts.lineage)
+            anchors = (
+                other.anchor for other in sorted(kin, key=lambda other: other.id) if facts.same_data(other)
+            )
+            anchor = study.anchor or next(filter(None, anchors), {})
             return replace(study, **{**vars(facts), "name": study.name}, anchor=anchor)
 
         self.study = database.write(begin)

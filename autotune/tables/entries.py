@@ -193,6 +193,7 @@ def _portable(setup: Setup, folder: Path) -> Setup:
     """With paths from the table's folder, so that they hold in any clone of the model."""
     portable = setup.copy()
     portable.pop("model_repo", None)
+    portable.pop("data", None)
     if os.path.isabs(setup["space"]):
         portable["space"] = os.path.relpath(setup["space"], folder)
     portable["inputs"] = {name: os.path.relpath(file, folder) for name, file in setup["inputs"].items()}
