@@ -14,6 +14,7 @@ from autotune.device.several import Opened, open_all
 from autotune.errors import UsageError
 from autotune.judge.records import LastRun, Setup, StudyFacts
 from autotune.judge.today import Today, accumulation_of, name_of, overlap
+from autotune.space.fingerprint import data_fingerprint
 from autotune.space.identity import lineage, variants_hash
 from autotune.space.listing import MAX_CONFIGS
 from autotune.space.loader import SHIPPED
@@ -130,6 +131,7 @@ def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyF
         inputs=dict(job.real_inputs),
         reserve_l1=job.reserve_l1,
         modules=list(job.modules),
+        data=data_fingerprint(space),
     )
     if job.model_repo:
         setup["model_repo"] = str(job.model_repo)
