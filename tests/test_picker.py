@@ -73,7 +73,7 @@ def test_only_drop_ins_are_tried_on_request_and_all_of_them():
     assert sorted(rows) == np.flatnonzero(DROP_IN[:BASELINE]).tolist()
 
 
-@pytest.mark.parametrize(("guided", "patience"), [(True, 15), (False, 30)])
+@pytest.mark.parametrize(("guided", "patience"), [(True, 20), (False, 30)])
 def test_a_search_settles_once_gains_stay_below_one_percent(guided, patience):
     plateau = Plateau()
     for time in (100, None, 99.5, 98.9, *[98.5] * (patience - 1)):

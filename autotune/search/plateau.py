@@ -8,7 +8,7 @@ GAIN = 0.01  # a smaller one is not worth more trials
 # A search has settled once it has gone without a gain for this many trials, times the root of the number
 # of configs. An estimate finds the right region at once, so less patience is needed with one.
 PATIENCE = 3.0
-GUIDED_PATIENCE = 1.5
+GUIDED_PATIENCE = 2.0
 MOST_PATIENCE = 250
 
 

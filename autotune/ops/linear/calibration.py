@@ -62,7 +62,7 @@ def calibrate(studies: Sequence[Sequence[Measurement]]) -> Calibration:
         return np.hstack([weight * error / MISFIT, shifts / DOUBT])
 
     start = np.zeros(len(FITTED) + len(PARAMETERS))
-    shifts = least_squares(residuals, start, bounds=(-1.2, 1.2), loss="soft_l1", max_nfev=10, ftol=1e-3).x
+    shifts = least_squares(residuals, start, bounds=(-2.5, 2.5), loss="soft_l1", max_nfev=25, ftol=1e-3).x
     factors = np.exp(shifts[len(FITTED) :]).tolist()
     return Calibration(corrected(shifts), dict(zip(PARAMETERS, factors, strict=True)))
 
