@@ -144,3 +144,16 @@ def test_until_settled_ends_each_search_early_and_stays_ended(run):
     assert first["best"]["latency_us"] == 10 and 52 < first["trials"] < 100
     again = run("study", "--replay", path, "--until-settled")
     assert "settled" in again.stderr and len(run.results()) == first["trials"]
+
+
+@pytest.mark.postgres
+def test_trials_are_enqueued_on_postgres_too(postgres):
+    url = postgres.new_database()
+    autotune.tune(TOY, device="estimate", db=url, trials=1)
+    storage = url.replace("postgresql:", "postgresql+psycopg:")
+    study = optuna.load_study(study_name=None, storage=storage)
+    study.enqueue_trial({"a": 3, "b": 2})
+    study.enqueue_trial({"a": 2, "b": 1, "mode": "same"})
+    autotune.tune(TOY, device="estimate", db=url, trials=2)
+    assert [trial.state.name for trial in study.trials] == ["COMPLETE", "FAIL", "COMPLETE"]
+    assert postgres.sql(url, "SELECT trial FROM results ORDER BY trial") == [{"trial": 0}, {"trial": 2}]
