@@ -9,7 +9,12 @@ from typing import Any, NamedTuple
 
 import optuna
 import sqlalchemy as sa
-from optuna.distributions import BaseDistribution, CategoricalDistribution, json_to_distribution
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    distribution_to_json,
+    json_to_distribution,
+)
 from optuna.trial import TrialState
 
 from autotune.space.outcome import HAZARDS
@@ -50,23 +55,29 @@ class Mirror:
         """Add a running trial, or fill in the one that waits, and return its id."""
         params = {"variant": candidate.variant, **candidate.params}
         stored = {name: self._stored_as(connection, name, ranges[name]) for name in params}
-        # A broken constraint keeps a trial from being Optuna's best.
-        constraints = {} if ranked else {"constraints": [1.0]}
         if enqueued:
-            self._storage.set_trial_state_values(enqueued.optuna_id, TrialState.RUNNING)
-            for name, (alias, values) in stored.items():
-                internal = values.to_internal_repr(params[name])
-                self._storage.set_trial_param(enqueued.optuna_id, alias, internal, values)
-            for key, value in constraints.items():
-                self._storage.set_trial_system_attr(enqueued.optuna_id, key, value)
-            return enqueued.optuna_id
-        template = optuna.trial.create_trial(
-            state=TrialState.RUNNING,
-            params={stored[name][0]: value for name, value in params.items()},
-            distributions=dict(stored.values()),
-            system_attrs=constraints,
+            trial_id = enqueued.optuna_id
+            self._storage.set_trial_state_values(trial_id, TrialState.RUNNING)
+        else:
+            trial_id = self._storage.create_new_trial(self._study_id)
+        if not ranked:  # a broken constraint keeps a trial from being Optuna's best
+            self._storage.set_trial_system_attr(trial_id, "constraints", [1.0])
+        # Optuna's own call takes three statements for each parameter, which is half of our time a trial.
+        insert = sa.text(
+            "INSERT INTO trial_params (trial_id, param_name, param_value, distribution_json) "
+            "VALUES (:id, :name, :value, :json)"
         )
-        return self._storage.create_new_trial(self._study_id, template)
+        rows = [
+            {
+                "id": trial_id,
+                "name": alias,
+                "value": values.to_internal_repr(params[name]),
+                "json": distribution_to_json(values),
+            }
+            for name, (alias, values) in stored.items()
+        ]
+        connection.execute(insert, rows)
+        return trial_id
 
     def number(self, connection: sa.Connection, trial_id: int) -> int:
         query = sa.text("SELECT number FROM trials WHERE trial_id = :id")
