@@ -165,6 +165,7 @@ def _preview(run: Run) -> list[str]:
 
 
 def _next_command(run: Run, project: Project) -> list[str]:
+    from autotune.report.morning import WIDTH
     from autotune.store.location import Location
 
     results = [report.results for report in run.reports]
@@ -181,7 +182,12 @@ def _next_command(run: Run, project: Project) -> list[str]:
         words[words.index("--device") + 1] = "card"
     if (db := str(Location.parse(run.options.db))) != "results.db":
         words += ["--db", db]
-    return [f"Next: {shlex.join(['python', '-m', f'autotune.{command}', *words])}"]
+    lines = [f"Next: python -m autotune.{command}"]
+    for word in map(shlex.quote, words):
+        if len(finished) > 1 and len(f"{lines[-1]} {word} \\") > WIDTH:
+            lines[-1:] = [f"{lines[-1]} \\", " "]
+        lines[-1] += f" {word}"
+    return lines
 
 
 def _exit(run: Run, summaries: Sequence[Summary]) -> None:

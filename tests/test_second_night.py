@@ -18,7 +18,7 @@ from autotune.recipe import call
 space = Space(calls=10)
 space.baseline("tuned", us=100)
 space.inputs(lambda: dict(x=Input(torch.randn(32, 32), memory="l1")))
-space.reference(lambda inputs, p: inputs.x * 2)
+space.reference(lambda inputs, p: inputs.x * 3)
 
 @space.variant(us={speeds}, recipe=lambda us: dict(matmul=call("Program", us=us)))
 def tuned(device, inputs, config):
@@ -26,7 +26,7 @@ def tuned(device, inputs, config):
     {setup}
     def compute():
         count[0] += 1
-        out = inputs.x.data * 2
+        out = inputs.x.data * 3
         {kernel}
         return out
     return lambda: ttnn.launch(compute, inputs.x, us)
@@ -84,7 +84,7 @@ def test_a_weak_proof_is_said_its_command_mends_it_and_a_retry_must_pass_as_hard
     assert "--gate" not in command
     card(*command, "--soak", 400, "--export", "t.py")
     assert (exported(card), statuses(card)[30]) == (60, "unstable")
-    card(*STUDY, "--set", "us=30", "--retry", "--time", "1s", env={"MENDED": "1"})
+    card(*STUDY, "--set", "us=30", "--retry", "--soak", 16, env={"MENDED": "1"})
     attempts = card.sql("SELECT * FROM attempts WHERE trial = 1 ORDER BY attempt")
     assert [(row["test"], row["failure"]) for row in attempts[:4]] == [
         *(("trial", None), ("soak", None), ("soak", "unstable"), ("trial", None))
@@ -134,10 +134,10 @@ def test_an_inaccurate_baseline_is_said_first_and_repaired_even_at_a_cost(card):
 
 def test_a_config_that_takes_the_host_down_twice_is_blamed_in_the_search_and_in_the_soak(card):
     down = "os.kill(os.getppid(), 9); time.sleep(60)"
-    space(card, (30, 40, 60), f"if us == 40 and count[0] == 600: {down}", f"if us == 30: {down}")
+    space(card, (30, 40, 60), f"if us == 40 and count[0] == 2200: {down}", f"if us == 30: {down}")
     for _ in range(4):
-        card(*NIGHT, "--soak", 1400, status=-signal.SIGKILL)
-    card(*NIGHT, "--soak", 1400)
+        card(*NIGHT, "--soak", 4600, status=-signal.SIGKILL)
+    card(*NIGHT, "--soak", 4600)
     assert (exported(card), statuses(card)) == (60, {100: "ok", 30: "crash", 40: "crash", 60: "ok"})
 
 

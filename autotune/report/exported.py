@@ -16,6 +16,7 @@ def export_lines(exported: Exported) -> Iterator[str]:
         yield f"Wrote {exported.path} and {exported.path.with_suffix('.json')}."
     for change in exported.changes:
         yield from _change(change)
+    yield from (f"  Warning: {warning}" for warning in exported.warnings)
     if entries := [change.after for change in exported.changes if change.after and change.after.choices]:
         yield ""
         yield "In the model, where it builds its configs:"

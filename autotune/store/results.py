@@ -72,9 +72,9 @@ class StudyResults:
     def timing(self, trial: Trial) -> Timing:
         """A measured speed-up comes from the finals or not at all."""
         if final := self.finals.get(trial.id):
-            return Timing(
-                final.latency_us, final.baseline_us, final.speedup, final.speedup_low, final.speedup_high
-            )
+            against = self.finals.get(self.baseline.id) if self.baseline else None
+            baseline_us = final.baseline_us or (against.latency_us if against else None)
+            return Timing(final.latency_us, baseline_us, final.speedup, final.speedup_low, final.speedup_high)
         before = self.baseline.latency_us if self.baseline and trial.ranked else None
         if before and trial.latency_us and not self.study.measured:
             return Timing(trial.latency_us, before, before / trial.latency_us)

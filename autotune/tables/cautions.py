@@ -63,11 +63,16 @@ def _weak_proof(source: Reviewed, db: str) -> Iterator[str]:
         weaknesses.append(f"it is older than the gates {', '.join(newer)}")
     if proof and proof.code is None:
         weaknesses.append("it is older than the full fingerprint of its code")
+    fallen = [trial for trial in results.trials if results.is_proven(trial) and not trial.may_win]
+    weaknesses += [
+        f"its winner, trial {trial.number}, is now {trial.status} ({trial.reason})" for trial in fallen
+    ]
     if proof and not all(results.is_proven(trial) or trial.is_baseline for trial in chosen):
-        weaknesses.append("the winner is out, and this runner-up has not been soaked")
+        weaknesses.append("this runner-up has not been soaked")
     elif proof and proof.soaked_calls < SOAK_CALLS and (proof.soak_seconds or 0) < SOAK_SECONDS:
         weaknesses.append(f"it was soaked for {proof.soaked_calls:,} calls, not {SOAK_CALLS:,}")
     if weaknesses:
         options = [option.split()[0] for option in looser]
-        command = study_command(study, db, "--finals", without=options)
+        edited = any(not source.is_todays_code(trial.variant, study) for trial in fallen)
+        command = study_command(study, db, *([] if edited else ["--finals"]), without=options)
         yield f"the proof of {study.entry} is weak: {'; '.join(weaknesses)}. Mend it with: {command}"

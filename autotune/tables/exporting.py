@@ -38,6 +38,7 @@ class Exported:
     path: Path
     changes: list[Change] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # of what was left out
     difference: str = ""  # from the files on disk, where nothing was to be written
 
 
@@ -87,7 +88,13 @@ def export_table(names: Sequence[str], request: Request, own: StudyResults | Non
         covered = [change.after for change in exported.changes]
         for kernel in kernels:
             exported.changes += _withdraw(entries, kernel, covered)
-        exported.refusals += _left_out(offers, names, request)
+        left_out = list(_left_out(offers, request))
+        # Where all were asked for, a kernel that is out of date does not fail the export of the others.
+        (exported.refusals if names or not chosen else exported.warnings).extend(left_out)
+        if not (chosen or left_out):
+            exported.refusals.append(
+                "There is nothing to export: no study of a space has a config that passed."
+            )
         table = table.holding(entries)
         if not request.write:
             exported.difference = table.difference()
@@ -178,19 +185,11 @@ def _withdraw(entries: list[Entry], kernel: Kernel, covered: Sequence[Entry | No
         yield Change(old, new, f"Withdrawn, since {next(filter(None, faults.values()))}.")
 
 
-def _left_out(
-    offers: Sequence[tuple[Kernel, Offer | None]], names: Sequence[str], request: Request
-) -> list[str]:
-    """Why a name has no offer. Where all were asked for, that matters only if none has one."""
+def _left_out(offers: Sequence[tuple[Kernel, Offer | None]], request: Request) -> Iterator[str]:
+    """The names whose studies are all of other code than today's."""
     offered = {offer.entry.name for _, offer in offers if offer}
-    if offered and not names:
-        return []
-    refusals = []
-    for kernel in (kernel for kernel, _ in offers if kernel.latest.entry not in offered):
+    for kernel, _ in offers:
         study, outdated = kernel.latest, kernel.studies[-1].outdated
-        if outdated:
+        if outdated and study.entry not in offered:
             command = study_command(study, str(Location.parse(request.db)))
-            refusals.append(f"{study.name} proves nothing today, since {outdated}. Tune it again: {command}")
-    if not offered and not refusals:
-        refusals.append("There is nothing to export: no study of a space has a config that passed.")
-    return refusals
+            yield f"{study.name} proves nothing today, since {outdated}. Tune it again: {command}"

@@ -35,6 +35,11 @@ class Reviewed:
     def study(self) -> Study:
         return self.results.study
 
+    def is_todays_code(self, variant: str, latest: Study) -> bool:
+        """Without the space, the latest study stands for today."""
+        then, now = self.study.code, self.today.code if self.today else latest.code
+        return not (then and now) or then.get(variant) == now.get(variant)
+
 
 @dataclass
 class Kernel:
@@ -70,6 +75,7 @@ class Kernel:
             if item.study.ran_on_ttnn and not item.outdated
             for trial in item.results.trials
             if trial.status not in (*UNFINISHED, "unsupported") and not trial.ruled_out
+            if item.is_todays_code(trial.variant, self.latest)
             if trial.status != "l1_overflow" or item.study.setup.get("reserve_l1") == reserve
         }
 

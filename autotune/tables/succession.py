@@ -119,4 +119,8 @@ def _tried(reviewed: Reviewed, choice: Choice) -> bool:
 
 
 def _speedup(entry: Entry) -> float:
-    return (entry.drop_in.speedup or 0) if entry.drop_in else 0
+    """A runner-up claims none, but has both times."""
+    choice = entry.drop_in
+    return (
+        choice.baseline_us / choice.latency_us if choice and choice.baseline_us and choice.latency_us else 0
+    )
