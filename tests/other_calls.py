@@ -79,13 +79,17 @@ def synchronised_norm():
 
 
 def off_the_origin():
-    place = shards("BLOCK", (1, 1), (2, 2), (32, 64))
-    config = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
-        compute_with_storage_grid_size=(2, 2), in0_block_w=1, out_subblock_h=1, out_subblock_w=1,
-        per_core_M=1, per_core_N=2, transpose_mcast=False, fused_activation=None,
+    config = ttnn.MatmulMultiCoreReuseMultiCast1DProgramConfig(
+        compute_with_storage_grid_size=(4, 1), in0_block_w=1, out_subblock_h=1, out_subblock_w=1,
+        per_core_M=1, per_core_N=1, fuse_batch=True, mcast_in0=True,
     )  # fmt: skip
-    x = draw(64, 128, memory=place)
+    x = draw(32, 128, memory=shards("WIDTH", (1, 0), (2, 0), (32, 64)))
     return ttnn.matmul(x, draw(128, 128), program_config=config)
+
+
+def minimal():
+    sigmoid = ttnn.UnaryWithParam(ttnn.UnaryOpType.SIGMOID)
+    return ttnn.experimental.minimal_matmul(draw(64, 64), draw(64, 64), fused_activation=sigmoid)
 
 
 def fused_sigmoid():
@@ -114,9 +118,18 @@ def conv1d():
     )  # fmt: skip
 
 
+def transposed_convolution():
+    return ttnn.conv_transpose2d(
+        input_tensor=draw(1, 4, 8, 32, layout=ROWS), weight_tensor=ttnn.from_torch(torch.randn(32, 64, 2, 2)),
+        device=device, in_channels=32, out_channels=64, batch_size=1, input_height=4, input_width=8,
+        kernel_size=(2, 2), stride=(2, 2),
+    )  # fmt: skip
+
+
 CALLS = (
     group_norm, sharded_group_norm, decode, chunked_prefill, softmax_in_place, masked_softmax, summed,
-    synchronised_norm, off_the_origin, fused_sigmoid, prepared_convolution, conv1d,
+    synchronised_norm, off_the_origin, fused_sigmoid, prepared_convolution, conv1d, minimal,
+    transposed_convolution,
 )  # fmt: skip
 for call in CALLS:
     if call.__name__ in sys.argv[1:] or not sys.argv[1:]:

@@ -124,6 +124,15 @@ def test_a_mask_whose_padding_hides_nothing_gets_a_space_that_does_not_repair_it
     assert (finding.family and finding.family.builder) == builder
 
 
+def test_the_reference_of_a_masked_prefill_is_torchs():
+    values = {f"input_tensor_{name}": torch.randn(2, 2, 40, 32).double() for name in "qkv"}
+    values["attn_mask"] = torch.randn(2, 1, 40, 40).double()
+    specs = {name: TensorSpec(item.shape) for name, item in values.items()}
+    recorded = Call("transformer.scaled_dot_product_attention", specs, {"is_causal": False})
+    wanted = torch.nn.functional.scaled_dot_product_attention(*values.values())
+    assert torch.allclose(op_of(recorded).reference(recorded, values), wanted)
+
+
 def test_the_reference_of_paged_decode_follows_the_page_table():
     q, k, v = torch.randn(1, 1, 4, 32).double(), *torch.randn(2, 3, 2, 32, 32).double()
     values = {"input_tensor_q": q, "input_tensor_k": k, "input_tensor_v": v}

@@ -74,7 +74,8 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
             found["blocks"] |= _blocks(whole="out_block_w" not in own or size.batch < size.weight_batch)
     sharded = [item.shards for item in (*recorded.tensors.values(), *recorded.outputs) if item.shards]
     in_l1 = [shards for shards in sharded if shards.buffer == "l1"]
-    if not (in_l1 and own):
+    # With sharded weights ttnn accepts splits that do not follow the shards, and gives wrong values.
+    if not (sharded and "blocks" in found):
         for name, split in (_as_sharded(recorded, in_l1[0]) if in_l1 else _splits(size, hw)).items():
             whole = name == "reuse" or size.batch < size.weight_batch
             found[name] = {**split, "in0_block_w": depths, **_blocks(whole)}
