@@ -8,7 +8,10 @@ import click
 
 from autotune import __version__
 
-COMMANDS = ("study", "export", "verify", "query", "dashboard", "discover", "apply", "doctor", "simulator")
+COMMANDS = (
+    *("optimize", "study", "export", "verify", "check", "query", "dashboard"),
+    *("discover", "apply", "doctor", "simulator"),
+)
 
 
 class _Commands(click.Group):

@@ -82,3 +82,22 @@ db_option: Callable[[Any], Any] = click.option(
 model_repo_option: Callable[[Any], Any] = click.option(
     "--model-repo", metavar="DIR", help="Where the model's kernels, table and device opener are."
 )
+
+
+def model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Those of the commands that run the model many times."""
+    for option in (
+        click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
+        db_option,
+        click.option(
+            "--pairs", default=5, metavar="N", help="Timed pairs of runs on a card: 5, or 0 for none."
+        ),
+        click.option(
+            "--timeout",
+            type=DURATION,
+            help="So long without a ttnn call is a hang. By default 5 times the model's longest, or 30s.",
+        ),
+        click.option("--device", type=click.Choice(["card", "sim"]), help="sim runs it on the simulator."),
+    ):
+        command = option(command)
+    return command

@@ -5,19 +5,18 @@ from __future__ import annotations
 import json
 import math
 import shlex
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from autotune.cli import FILE, Wrapper
-from autotune.errors import AutotuneError, UsageError
+from autotune.errors import UsageError
 from autotune.words import printable
 
 if TYPE_CHECKING:
-    from autotune.model.findings import Findings
+    from autotune.model.discovering import Discovered
 
 
 @click.command("discover", cls=Wrapper)
@@ -44,18 +43,14 @@ if TYPE_CHECKING:
 @click.option("--device", type=click.Choice(["sim"]), help="Run the command on the simulator.")
 @click.option("--arch", help="Of a profile or the simulator: blackhole or wormhole_b0.")
 @click.option("--grid", metavar="12x10", help="The core grid of a profile or the simulator.")
+@click.option("--db", help="Also keep the ops in this database, for the dashboard.")
 def main(
     profile: Path | None,
     command: Sequence[str],
     out: Path | None,
     as_json: bool,
-    inferences: int,
-    samples: bool,
-    l1: bool,
-    ops: Sequence[str],
     device: str | None,
-    arch: str | None,
-    grid: str | None,
+    **options: Any,
 ) -> None:
     """Rank a model's kernels by time and by distance from the roofline, and write their spaces.
 
@@ -64,71 +59,24 @@ def main(
     """
     if bool(profile) == bool(command) or (profile and profile.suffix == ".py"):
         raise UsageError("Give a profile, or a command after --, as in `discover -- python run_model.py`.")
-    if profile and (samples or l1 or device):
-        raise UsageError("--samples, --l1 and --device need a command, not a profile.")
-    if command and not device and (arch or grid):
-        raise UsageError("The command's device gives the arch and the grid: drop --arch and --grid.")
-    if samples and not out:
-        raise UsageError("Samples are kept beside the space files, so --samples needs --out.")
 
-    from autotune.hardware import hardware
-    from autotune.model.findings import read_journal
-    from autotune.model.journal import Journal
-    from autotune.model.launch import UNSEEN, environment_for, launch
-    from autotune.model.profile import read_profile
-    from autotune.model.space_files import make_folder
-    from autotune.ops.registry import own_ops, shipped
+    from autotune.model.discovering import discover_model
 
-    own = own_ops(_places_of_ops(ops))
-    if profile:
-        hardware(arch, grid)
-        found = read_profile(profile, arch, grid, own)
-        if out:
-            make_folder(out)
-        return _report(found, out, as_json, inferences)
-
-    env = environment_for(device, arch, grid)
-    if out:
-        make_folder(out)
-    with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
-        journal = Journal(Path(folder))
-        activations = {name: op.activations for op in (*shipped(), *own.values()) for name in op.functions}
-        settings = {"activations": activations, "samples": samples, "l1": l1}
-        failure = launch(command, env, "autotune.model.recording", journal, as_json, **settings)
-        found = read_journal(journal, samples, l1, own)
-        if not found.items and not failure:
-            found.notes.append(
-                "The command made no call that ran on the device." if journal.begun else UNSEEN
-            )
-        _report(found, out, as_json, inferences, device)
-    if failure:
-        calls = sum(item.calls for item in found.items.values())
-        kept = f"What it did until then is kept: {calls:,} call{'s' * (calls > 1)}. The model may make more."
-        raise AutotuneError(f"{failure} {kept if calls else 'No ttnn call had been recorded.'}")
+    found = discover_model(profile, command, out, device=device, quiet=as_json, **options)
+    _report(found, out, as_json, device)
+    found.require_success()
 
 
-def _places_of_ops(given: Sequence[str]) -> Sequence[str]:
-    from autotune.space.model import add_import_roots
-    from autotune.tuning.options import project_ops
-
-    add_import_roots(None)
-    return given or project_ops()
-
-
-def _report(
-    found: Findings, out: Path | None, as_json: bool, inferences: int, device: str | None = None
-) -> None:
+def _report(found: Discovered, out: Path | None, as_json: bool, device: str | None) -> None:
     from autotune.model.ranking import ranked, render
-    from autotune.model.space_files import write_spaces
 
-    findings = list(found.items.values())
-    notes = [*found.notes, *(write_spaces(findings, out, inferences) if out else ())]
+    findings = found.findings
     rows = ranked(findings)
     if as_json:
         click.echo(json.dumps(rows, indent=2))
     else:
         click.echo(printable("\n".join(render(rows))), nl=bool(rows))
-    for note in notes:
+    for note in found.notes:
         click.echo(printable(f"Warning: {note}"), err=True)
 
     chips = {item.hw for item in findings if item.hw}

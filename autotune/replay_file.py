@@ -32,7 +32,7 @@ DEFAULT_VARIANT = "recorded"
 
 _STATUSES = (
     *("ok", "not_identical", "inaccurate", "wrong_layout", "unstable", "invalid"),
-    *("l1_overflow", "compile_error", "hang", "crash", "unsupported"),
+    *("l1_overflow", "compile_error", "hang", "crash", "unsupported", "pruned"),
 )
 _SYNONYMS = {"pass": "ok", "passed": "ok", "success": "ok", "timeout": "hang"}
 _UNFINISHED = ("running", "interrupted")

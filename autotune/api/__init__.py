@@ -6,12 +6,23 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from autotune.api.models import check as check
+    from autotune.api.models import discover as discover
+    from autotune.api.models import optimize as optimize
     from autotune.api.queries import query as query
     from autotune.api.studies import tune as tune
     from autotune.api.tables import export as export
     from autotune.api.tables import verify as verify
 
-_HOMES = {"export": "tables", "query": "queries", "tune": "studies", "verify": "tables"}
+_HOMES = {
+    "check": "models",
+    "discover": "models",
+    "optimize": "models",
+    "export": "tables",
+    "query": "queries",
+    "tune": "studies",
+    "verify": "tables",
+}
 __all__ = list(_HOMES)
 
 

@@ -30,6 +30,22 @@ def environment_for(device: str | None, arch: str | None, grid: str | None) -> M
     return environment(device, cache_home() / f"{device}-model", arch=arch, grid=hardware(arch, grid).grid)
 
 
+def start_command(
+    command: Sequence[str], env: Mapping[str, str], hook: Mapping[str, Any], **streams: Any
+) -> subprocess.Popen[bytes]:
+    """Each of its processes calls `start(ttnn, **settings)` of the `module` that `hook` names."""
+    env = {
+        **env,
+        "AUTOTUNE_HOOK": json.dumps(hook),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(STARTUP), env.get("PYTHONPATH")])),
+    }
+    try:
+        return subprocess.Popen(command, env=env, **streams)
+    except OSError as error:
+        hint = f" Write `-- python {command[0]}`." if command[0].endswith(".py") else ""
+        raise UsageError(f"Cannot run {command[0]}: {error.strerror}.{hint}") from None
+
+
 def launch(
     command: Sequence[str],
     env: Mapping[str, str],
@@ -40,19 +56,10 @@ def launch(
 ) -> str | None:
     """Run the command to its end, and say how it failed if it did.
 
-    Each process calls `module.start(ttnn, folder, **settings)`. With `quiet`, the command's standard
-    output goes to standard error.
+    With `quiet`, the command's standard output goes to standard error.
     """
-    env = {
-        **env,
-        "AUTOTUNE_HOOK": json.dumps({"module": module, "folder": str(journal.folder), **settings}),
-        "PYTHONPATH": os.pathsep.join(filter(None, [str(STARTUP), env.get("PYTHONPATH")])),
-    }
-    try:
-        process = subprocess.Popen(command, env=env, stdout=STDERR if quiet else None)
-    except OSError as error:
-        hint = f" Write `-- python {command[0]}`." if command[0].endswith(".py") else ""
-        raise UsageError(f"Cannot run {command[0]}: {error.strerror}.{hint}") from None
+    hook = {"module": module, "folder": str(journal.folder), **settings}
+    process = start_command(command, env, hook, stdout=STDERR if quiet else None)
 
     def forward(number: int, frame: Any) -> None:
         # A terminal sends Ctrl-C to the command itself, and a second would cut its clean-up short.
@@ -67,6 +74,10 @@ def launch(
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+    return failure_of(status)
+
+
+def failure_of(status: int) -> str | None:
     if status < 0:
         return f"The command was ended by signal {-status} ({signal.strsignal(-status)})."
     return f"The command failed with exit status {status}." if status else None

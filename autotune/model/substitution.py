@@ -20,7 +20,6 @@ from autotune.model.matching import Verdict, match
 from autotune.model.outcome import Outcome
 from autotune.ops.registry import shipped
 from autotune.recipe import Data, build
-from autotune.tables.file import Table
 
 ENTRIES = "entries.json"
 
@@ -37,6 +36,8 @@ def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
 @contextlib.contextmanager
 def prepared(table: str | Path, dry_run: bool) -> Iterator[tuple[Journal, Outcome]]:
     """A journal with the table's entries beside it, and an outcome that is filled in at the end."""
+    from autotune.tables.file import Table  # The model's processes have no use for the database's libraries.
+
     outcome = Outcome([entry.as_data() for entry in Table.read(Path(table)).entries], dry_run)
     with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
         journal = Journal(Path(folder))

@@ -148,8 +148,12 @@ class Task:
             variant, self.recipe(candidate), self._replaceable(baseline)
         )
 
-    def drop_in(self, pool: Pool, baseline: Candidate | None = None) -> Mask:
-        """The rows for which `changes` is empty. The default baseline is the declared one."""
+    def drop_in(self, pool: Pool, baseline: Candidate | None = None, allowed: Sequence[str] = ()) -> Mask:
+        """The rows that have no `changes` but the `allowed`. The default baseline is the declared one."""
+
+        def none_in(changes: Sequence[str] | str | None) -> bool:
+            return not changes or set([changes] if isinstance(changes, str) else changes) <= set(allowed)
+
         baseline = baseline or self.complete(self.declared_baseline(list(self.space.variants)))
         today = self._replaceable(baseline)
         mask = np.zeros(len(pool), bool)
@@ -159,11 +163,10 @@ class Task:
             rows = pool.where(variant=variant.name)
             if variant.changes:
                 declared, group = self._over(variant.changes, pool, rows)
-                rows[rows.copy()] = np.array([not changes for changes in declared], bool)[group]
+                rows[rows.copy()] = np.array(list(map(none_in, declared)), bool)[group]
             recipes, group = self._over(variant.recipe, pool, rows)
-            mask[rows] = np.array([not _implied_changes(variant, item, today) for item in recipes], bool)[
-                group
-            ]
+            implied = (_implied_changes(variant, item, today) for item in recipes)
+            mask[rows] = np.array(list(map(none_in, implied)), bool)[group]
         if (row := pool.find(baseline)) is not None:
             mask[row] = True
         return mask

@@ -143,9 +143,10 @@ class Entry:
         return (self.provenance.arch, self.provenance.problem) == (theirs.arch, theirs.problem)
 
 
-def entry_of(results: StudyResults, folder: Path) -> Entry | None:
-    """The study's entry for a table in `folder`, or None if it has no winner."""
-    study, baseline, best, drop_in = results.study, results.baseline, *vars(results.winners).values()
+def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> Entry | None:
+    """The study's entry for a table in `folder`, or None if it has no winner. `pick` stands in for both."""
+    study, baseline = results.study, results.baseline
+    best, drop_in = pick or results.winners.best, pick or results.winners.drop_in
     if study.device == "replay" or not (baseline and best and (baseline.may_win or study.repairing)):
         return None
     if drop_in and not drop_in.recipe.keys() & {*TABLES, "keywords"}:

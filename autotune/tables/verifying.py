@@ -14,6 +14,7 @@ from autotune.errors import AutotuneError
 from autotune.judge.today import Today
 from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.loader import SHIPPED
+from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.tables.entries import Choice, Entry
@@ -52,6 +53,19 @@ class Verifier:
                 yield Verified(f"{name}, {kind}", *self._check(runner, today, entry, choice, limits))
         except AutotuneError as error:
             yield Verified(name, "unchecked", str(error))
+
+    def soak(self, entry: Entry, calls: int, seconds: float) -> Outcome:
+        """Gate the drop-in again and check many calls of it, as the finals do for their winners."""
+        assert entry.drop_in
+        runner, _ = self._open(entry)
+        runner.open()
+        limits = self._anchor(runner, entry)
+        runner.ready()
+        outcome = runner.soak(entry.drop_in.candidate, limits, calls, seconds)
+        status, reason = assess(outcome, limits, entry.provenance.gate)
+        if status == "ok":
+            return outcome
+        return replace(outcome, failure=outcome.failure or "unstable", reason=reason, calls=calls)
 
     def _open(self, entry: Entry) -> tuple[DeviceRunner, Task]:
         facts, setup = entry.provenance, entry.provenance.setup

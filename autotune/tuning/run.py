@@ -20,6 +20,7 @@ from autotune.device.disk import LowDisk
 from autotune.device.runner import CardLost, DeviceRunner, Supervision
 from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError
 from autotune.judge.today import PastWinner
+from autotune.ops.compute import CHANGE
 from autotune.replay_file import read_replay
 from autotune.search import check_sampler
 from autotune.store.database import Database, DatabaseLost
@@ -133,7 +134,10 @@ class Run:
                 )
             plan = plan_space(binding, options, runners)
             in_table = self.in_table.get(plan.facts.entry, ())
-            self._paths[self._adopt(with_past(plan, self._open_database(), in_table, options))] = path
+            plan = with_past(plan, self._open_database(), in_table, options)
+            if options.any_precision and plan.today:
+                plan = replace(plan, drop_in=plan.today.task.drop_in(plan.pool, plan.baseline, [CHANGE]))
+            self._paths[self._adopt(plan)] = path
 
     def _open_database(self) -> Database:
         if self._database is None:

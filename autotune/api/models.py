@@ -1,0 +1,141 @@
+"""`discover`, `check` and `optimize` from Python. A command is a list of words, or one line to be split."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from autotune.errors import UsageError
+from autotune.quantities import TIME
+
+if TYPE_CHECKING:
+    from autotune.model.discovering import Discovered
+    from autotune.model.optimizing import Optimized
+    from autotune.store.models import Check
+
+Words = str | Sequence[str | Path]
+
+
+def discover(
+    command: Words = (),
+    *,
+    profile: str | Path | None = None,
+    out: str | Path | None = None,
+    inferences: int = 1,
+    samples: bool = False,
+    l1: bool = False,
+    ops: Sequence[str] = (),
+    device: str | None = None,
+    arch: str | None = None,
+    grid: str | None = None,
+    db: str | Path | None = None,
+) -> Discovered:
+    """A model's ops, from its command or its profile. With `out`, a space is written for each tunable one."""
+    from autotune.model.discovering import discover_model
+
+    if bool(command) == bool(profile):
+        raise UsageError("discover() takes a command or a profile.")
+    found = discover_model(
+        Path(profile) if profile else None,
+        _words(command),
+        Path(out) if out else None,
+        inferences=inferences,
+        samples=samples,
+        l1=l1,
+        ops=[ops] if isinstance(ops, str) else ops,
+        device=device,
+        arch=arch,
+        grid=grid,
+        db=db,
+        quiet=False,
+    )
+    found.require_success()
+    return found
+
+
+def check(
+    table: str | Path,
+    command: Words,
+    *,
+    gate: str | None = None,
+    min_pcc: float | None = None,
+    prune: bool = False,
+    retry: bool = False,
+    device: str | None = None,
+    db: str | Path = "results.db",
+    timeout: float | str | None = None,
+    pairs: int = 5,
+) -> Check:
+    """Run the model without and with a table. A table that fails is a result: see `passed` and `guilty`."""
+    from autotune.model.checking.outputs import Gate
+    from autotune.model.checking.tables import check_table, model_of
+    from autotune.tables.file import Table
+
+    wanted, read = Gate.of(gate, min_pcc), Table.read(Path(table))
+    arch, grid = next(((entry.provenance.arch, entry.grid) for entry in read.entries), (None, None))
+    with model_of(_words(command), device, arch, grid, timeout=_seconds(timeout), pairs=pairs) as model:
+        return check_table(read, model, wanted, db, prune, retry)
+
+
+def optimize(
+    command: Words,
+    *,
+    out: str | Path | None = None,
+    time: float | str | None = None,
+    trials: int | None = None,
+    min_pcc: float | None = None,
+    device: str | None = None,
+    allow_unmeasured: bool = False,
+    db: str | Path = "results.db",
+    arch: str | None = None,
+    grid: str | None = None,
+    cards: Sequence[int] = (),
+    reset: bool = False,
+    seed: int = 0,
+    timeout: float | str | None = None,
+    pairs: int = 5,
+) -> Optimized:
+    """Tune a model's calls, and write the configs that the model itself passes to the table `out`.
+
+    The model keeps its bits, unless `min_pcc` gives an accuracy budget. `trials` is for each kernel.
+    """
+    from autotune.api.tables import table_path
+    from autotune.device.cards import present_cards
+    from autotune.model.checking.outputs import Gate
+    from autotune.model.checking.tables import model_of
+    from autotune.model.optimizing import Optimizer
+    from autotune.tuning.options import Options
+    from autotune.tuning.run import NIGHT_SECONDS
+
+    path, gate, simulated = table_path(out), Gate.of(None, min_pcc), device == "sim"
+    with model_of(_words(command), device, arch, grid, timeout=_seconds(timeout), pairs=pairs) as model:
+        options = Options(
+            device=device or "card",
+            time=NIGHT_SECONDS if time is None and trials is None and not simulated else _seconds(time),
+            trials=trials,
+            db=db,
+            cards=cards,
+            reset=reset,
+            seed=seed,
+            drop_in=True,
+            until_settled=trials is None,
+        )
+        if simulated and not allow_unmeasured:
+            raise UsageError(
+                "On the simulator the times are estimates, so optimize needs --allow-unmeasured."
+            )
+        if not simulated and not present_cards():
+            raise UsageError("This host has no card. Pass --device sim --allow-unmeasured.")
+        if not simulated and (arch or grid):
+            raise UsageError("The command's device gives the arch and the grid: drop --arch and --grid.")
+        return Optimizer(model, path, options, gate.min_pcc, allow_unmeasured).optimize()
+
+
+def _words(command: Words) -> list[str]:
+    return shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
+
+
+def _seconds(given: float | str | None) -> float | None:
+    return TIME.read(given) if isinstance(given, str) else given

@@ -1,0 +1,45 @@
+"""`check`: hold a table against the model itself."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from autotune.cli import FILE, Wrapper, model_options
+from autotune.files import strict_json
+from autotune.words import show
+
+
+@click.command("check", cls=Wrapper)
+@click.argument("table", type=FILE, metavar="TABLE -- COMMAND...")
+@click.option(
+    "--gate",
+    type=click.Choice(["exact", "accurate"]),
+    help="Equal bits, which is the default, or close values.",
+)
+@click.option(
+    "--min-pcc", type=float, metavar="X", help="For each output. It implies --gate accurate: 0.999."
+)
+@click.option("--prune", is_flag=True, help="Take the guilty entries out, and pass if the rest do.")
+@click.option(
+    "--retry", is_flag=True, help="Let configs that an earlier check condemned back in if they pass."
+)
+@model_options
+def main(as_json: bool, **options: Any) -> None:
+    """Run the unmodified model without and with a table, and compare all that it reads back.
+
+    As in `check tuned_configs.py -- python run_model.py`. It exits 1 on a difference, a hang, an L1 clash,
+    a slower model, or when no entry was used.
+    """
+    from autotune.api.models import check
+    from autotune.report.models import check_lines
+
+    found = check(**options)
+    show(strict_json(found.as_data(), indent=2) if as_json else "\n".join(check_lines(found)))
+    if not found.passed:
+        raise SystemExit(1)
+
+
+if __name__ == "__main__":
+    main()

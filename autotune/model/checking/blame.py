@@ -1,0 +1,78 @@
+"""Finds the entries that make a model fail, in few runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from autotune.model.checking.model import Fault, Model, Unstable, is_tuned
+from autotune.model.checking.outputs import Difference, Gate
+from autotune.tables.entries import Entry
+
+Test = Callable[[Sequence[Entry]], Fault | None]
+
+
+@dataclass(frozen=True)
+class Guilt:
+    """`group` fails, and passes without any one of its entries. `taken` is the one to take out."""
+
+    group: Sequence[Entry]
+    taken: Entry
+    fault: Fault
+    difference: Difference
+
+
+def find_guilty(model: Model, entries: Sequence[Entry], gate: Gate) -> list[Guilt]:
+    """Until what is left of `entries` passes. Outputs are settled first, since timing takes many runs."""
+
+    def wrong(some: Sequence[Entry]) -> Fault | None:
+        return model.result(some).fault(gate)
+
+    def slower(some: Sequence[Entry]) -> Fault | None:
+        time = None if wrong(some) else model.time(some)
+        if time is None or time.saving_high_us >= 0:
+            return wrong(some)
+        return Fault("slower", f"the model takes {time.after_us:,.1f} us, not {time.before_us:,.1f} us")
+
+    rest, found = list(entries), []
+    for test in (wrong, slower):
+        while fault := test(rest):
+            found.append(_blame(model, rest, fault, test))
+            rest.remove(found[-1].taken)
+            if not any(map(is_tuned, rest)):  # Nothing has passed, so the fault may be the model's own.
+                model.require_steady(gate)
+    return found
+
+
+def _blame(model: Model, entries: Sequence[Entry], fault: Fault, test: Test) -> Guilt:
+    if fault.entry:
+        return Guilt([fault.entry], fault.entry, fault, Difference())
+    result = model.result(entries)
+    # A run that ended early did not get to all of its entries.
+    suspects = list(filter(is_tuned, entries)) if result.run.ending.failure else result.matched("changed")
+    group = smallest_failing(suspects, test)
+    confirmed = test(group) if group else None
+    if confirmed is None:
+        raise Unstable(
+            f"The model failed in one run and not in others, so no entry is blamed: {fault.reason}"
+        )
+    cheapest = sorted(group, key=lambda entry: result.saving_us(entry) or 0)
+    # One entry may be in several such groups, and then it alone should go.
+    enough = (one for one in cheapest if not test([entry for entry in entries if entry != one]))
+    taken = next(enough, cheapest[0]) if len(group) > 1 else group[0]
+    return Guilt(group, taken, confirmed, model.result(group).difference)
+
+
+def smallest_failing(entries: Sequence[Entry], test: Test) -> list[Entry]:
+    """Of entries that fail together. Each one that is needed is the end of the shortest failing prefix."""
+    needed: list[Entry] = []
+    rest = list(entries)
+    while rest:
+        passing, failing = 0, len(rest)
+        while failing - passing > 1:
+            middle = (passing + failing) // 2
+            passing, failing = (passing, middle) if test([*rest[:middle], *needed]) else (middle, failing)
+        needed, rest = [rest[failing - 1], *needed], rest[: failing - 1]
+        if test(needed):
+            break
+    return needed

@@ -1,0 +1,179 @@
+"""Runs the model's command once, and ends it if it hangs."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from autotune.device.cards import take_folder
+from autotune.device.environment import environment
+from autotune.errors import AutotuneError, Interrupted
+from autotune.hardware import Hardware
+from autotune.model.checking.hook import PULSE, SEEN
+from autotune.model.checking.outputs import Read
+from autotune.model.journal import Journal
+from autotune.model.launch import failure_of, start_command
+from autotune.model.matching import Verdict
+from autotune.model.substitution import ENTRIES
+from autotune.tables.entries import Entry
+
+POLL_SECONDS = 0.1
+GRACE_SECONDS = 5.0  # to close the device: a kill can wedge its dispatch
+COMPILERS = ("riscv", "cc1plus", "lto1")
+LAST_LINES = 12
+
+
+@dataclass(frozen=True)
+class Durations:
+    """In seconds, without those in which kernels were compiled. `silence` is the longest between calls."""
+
+    total: float = math.inf
+    silence: float = math.inf
+
+
+@dataclass(frozen=True)
+class Ending:
+    failure: str | None
+    hung: bool
+    took: Durations
+    log: str
+
+    @property
+    def last_lines(self) -> str:
+        """Of the command's output. A native backtrace and nanobind's list of leaks tell nothing."""
+        noise = (" --- ", " - leaked", " - ... skipped", "nanobind:", "See https://nanobind")
+        lines = [line[:200] for line in self.log.splitlines() if line.strip() and not line.startswith(noise)]
+        shown = "".join(f"\n  | {line}" for line in lines[-LAST_LINES:])
+        return f" Its last lines:{shown}" if shown else " It printed nothing."
+
+
+@dataclass
+class Run:
+    """`calls` counts what was done to each kind of call, and `executions` also the replays of traces."""
+
+    ending: Ending
+    imported_ttnn: bool
+    device: str | None  # card, sim or mock; None if it made no call
+    reads: list[Read] = field(default_factory=list)
+    device_us: float = 0.0
+    calls: Counter[Verdict] = field(default_factory=Counter)
+    executions: Counter[int | None] = field(default_factory=Counter)  # by entry
+
+
+@dataclass(frozen=True)
+class Command:
+    """`simulated` is the simulator's chip. Without one, the command opens whatever it would by itself."""
+
+    words: Sequence[str]
+    simulated: Hardware | None
+    stop: threading.Event
+
+    def run(self, folder: Path, entries: Sequence[Entry], limits: Durations, **settings: Any) -> Run:
+        """With the hook of `check`, which takes the `settings`."""
+        (folder / SEEN).mkdir(parents=True)
+        (folder / ENTRIES).write_text(json.dumps([entry.as_data() for entry in entries]))
+        return _read_run(folder, self.watch(folder, "autotune.model.checking.hook", limits, **settings))
+
+    def watch(self, folder: Path, module: str, limits: Durations, **settings: Any) -> Ending:
+        hook, path = {"module": module, "folder": str(folder), **settings}, folder / "log"
+        with path.open("wb") as log, self._environment() as env:
+            process = start_command(self.words, env, hook, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            try:
+                took, hang = self._wait(process, folder / SEEN / PULSE, limits)
+            finally:
+                _end(process)
+        text = path.read_bytes()[-100_000:].decode(errors="replace")
+        failure = hang or failure_of(process.returncode)
+        return Ending(failure, bool(hang or (failure and "TIMEOUT: device timeout" in text)), took, text)
+
+    @contextlib.contextmanager
+    def _environment(self) -> Iterator[Mapping[str, str]]:
+        """A simulator's folder is that of the studies, so that no kernel is compiled twice."""
+        if self.simulated is None:
+            yield os.environ
+            return
+        slot = take_folder("sim")
+        try:
+            yield environment("sim", slot.folder, arch=self.simulated.arch, grid=self.simulated.grid)
+        finally:
+            slot.release()
+
+    def _wait(
+        self, process: subprocess.Popen[bytes], pulse: Path, limits: Durations
+    ) -> tuple[Durations, str | None]:
+        total = silence = longest = 0.0
+        beats, hang = 0, None
+        while process.poll() is None and not hang:
+            begun = time.monotonic()
+            if self.stop.wait(POLL_SECONDS):
+                break
+            # A long gap means that we were suspended, and the command with us.
+            passed = 0 if _is_compiling(process) else min(time.monotonic() - begun, 1.0)
+            before, beats = beats, pulse.stat().st_size if pulse.exists() else 0
+            total, silence = total + passed, silence + passed if beats == before else 0
+            longest = max(longest, silence)
+            if silence > limits.silence:
+                hang = f"The command hung: it made no ttnn call for {silence:.0f} s."
+            elif total > limits.total:
+                hang = f"The command did not end within {total:.0f} s."
+        if self.stop.is_set():
+            raise Interrupted
+        return Durations(total, longest), hang
+
+
+def _family(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
+    with contextlib.suppress(psutil.Error):
+        parent = psutil.Process(process.pid)
+        return [parent, *parent.children(recursive=True)]
+    return []
+
+
+def _is_compiling(process: subprocess.Popen[bytes]) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return any(member.name().startswith(COMPILERS) for member in _family(process))
+    return False
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    alive = _family(process) if process.poll() is None else []
+    for number in (signal.SIGINT, signal.SIGKILL):
+        for member in alive:
+            with contextlib.suppress(psutil.Error):
+                member.send_signal(number)
+        alive = psutil.wait_procs(alive, GRACE_SECONDS)[1]
+
+
+def _read_run(folder: Path, ending: Ending) -> Run:
+    applied, pulse = Journal(folder), folder / SEEN / PULSE
+    kinds = pulse.read_text().split() if pulse.exists() else []
+    run, entry_of = Run(ending, applied.begun, kinds[-1] if kinds else None), {}
+    for key, tally in applied.read().items():
+        verdict = Verdict(*tally.facts["verdict"])
+        run.calls[verdict] += tally.calls
+        run.executions[verdict.entry] += tally.calls
+        entry_of[key] = verdict.entry
+    for tally in Journal(folder / SEEN).read().values():
+        facts = tally.facts
+        if "error" in facts and not ending.failure:
+            raise AutotuneError(
+                f"The tensor that is read at {facts['read']} could not be kept: {facts['error']}"
+            )
+        if "digest" in facts:
+            run.reads.append(Read(facts["read"], facts["id"][0], folder / SEEN / f"{facts['digest']}.npy"))
+        for key in facts.get("trace") or ():  # its capture was counted as one execution
+            run.executions[entry_of.get(key)] += tally.calls - 1
+        run.device_us += tally.most / 1e3
+    return run

@@ -1,0 +1,175 @@
+"""Compares the tensors that two runs of a model read back."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotune.errors import UsageError, unknown
+from autotune.space.declare import GATES
+
+USUAL_MIN_PCC = 0.999
+REL_L2_RANGE = (0.01, 0.25)  # of the limit: a few roundings to bfloat16, and plainly wrong
+SKETCH = 256  # elements by which the reads of parallel processes are paired
+
+
+@dataclass(frozen=True)
+class Read:
+    """`file` is named for its contents. `reader` is the process and the thread."""
+
+    site: str
+    reader: str
+    file: Path
+
+    def values(self) -> NDArray[Any]:
+        return np.load(self.file, allow_pickle=False)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The PCC and the error are those of the worst output. No gate forgives a `mismatch`."""
+
+    outputs: int = 0
+    elements: int = 0
+    differing: int = 0
+    pcc: float = 1.0
+    rel_l2: float = 0.0
+    site: str = ""  # of the worst output
+    mismatch: str | None = None
+    not_finite: int = 0  # elements that are NaN or infinite in only one of the runs
+
+    def __add__(self, other: Difference) -> Difference:
+        return Difference(
+            self.outputs + other.outputs,
+            self.elements + other.elements,
+            self.differing + other.differing,
+            min(self.pcc, other.pcc),
+            max(self.rel_l2, other.rel_l2),
+            self.site if self.site and self.rel_l2 >= other.rel_l2 else other.site,
+            self.mismatch or other.mismatch,
+            self.not_finite + other.not_finite,
+        )
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Equal bits, unless there is a `min_pcc`. Then only `share` of the error that it allows may be used."""
+
+    min_pcc: float | None = None
+    share: float = 1.0
+
+    @classmethod
+    def of(cls, name: str | None, min_pcc: float | None) -> Gate:
+        if name not in (None, *GATES):
+            raise unknown("gate", name, GATES)
+        if min_pcc is not None and not -1 <= min_pcc <= 1:
+            raise UsageError("--min-pcc must be between -1 and 1.")
+        if min_pcc is not None and name == "exact":
+            raise UsageError("--gate exact asks for equal bits, so it takes no --min-pcc.")
+        return cls(USUAL_MIN_PCC if name == "accurate" and min_pcc is None else min_pcc)
+
+    @property
+    def name(self) -> str:
+        return "exact" if self.min_pcc is None else "accurate"
+
+    @property
+    def max_rel_l2(self) -> float:
+        """PCC is blind to a gain or an offset, so the error may be no larger than noise of that PCC is.
+
+        >>> round(Gate(0.999).max_rel_l2, 3)
+        0.045
+        """
+        assert self.min_pcc is not None
+        return float(np.clip(math.sqrt(2 * (1 - self.min_pcc)), *REL_L2_RANGE))
+
+    def spent(self, found: Difference) -> float:
+        """The part of the allowed error that is used. Independent errors add up in it."""
+        if not (found.differing or found.mismatch):
+            return 0.0
+        if found.mismatch or self.min_pcc is None:
+            return math.inf
+        decorrelated = (1 - found.pcc) / max(1 - self.min_pcc, 1e-15)
+        return max(decorrelated, (found.rel_l2 / self.max_rel_l2) ** 2) / self.share
+
+    def breach(self, found: Difference) -> str | None:
+        if self.spent(found) <= 1:
+            return None
+        if found.mismatch:
+            return found.mismatch
+        figures = f"PCC {found.pcc:.6f}, relative error {found.rel_l2:.3g} at {found.site}"
+        if self.min_pcc is None:
+            return f"{found.differing:,} of {found.elements:,} elements have other bits ({figures})"
+        margin = ", less the margin" * (self.share < 1)
+        return f"{figures}, where {self.min_pcc:g} and {self.max_rel_l2:.3g} are the limits{margin}"
+
+
+def compare(before: Sequence[Read], after: Sequence[Read]) -> Difference:
+    """Reads are paired by the line that makes them, in their order."""
+    sites: dict[str, tuple[list[Read], list[Read]]] = defaultdict(lambda: ([], []))
+    for side, reads in enumerate((before, after)):
+        for read in reads:
+            sites[read.site][side].append(read)
+    total = Difference()
+    for site, (wanted, got) in sites.items():
+        if len(wanted) != len(got):
+            total += Difference(mismatch=f"the reads at {site} number {len(got)}, not {len(wanted)}")
+            continue
+        for one, other in _pairs(wanted, got):
+            total += _difference(one.values(), other.values(), site)
+    return total
+
+
+def _pairs(wanted: Sequence[Read], got: Sequence[Read]) -> Iterator[tuple[Read, Read]]:
+    """Processes and threads come in any order, so their reads are paired by likeness."""
+    order: Sequence[int] = range(len(got))
+    if len({read.reader for read in wanted}) > 1 or len({read.reader for read in got}) > 1:
+        from scipy.optimize import linear_sum_assignment
+        from scipy.spatial.distance import cdist
+
+        distances = cdist(*([_sketch(read) for read in reads] for reads in (wanted, got)))
+        same = np.equal.outer(
+            *(np.array([read.file.name for read in reads], object) for reads in (wanted, got))
+        )
+        order = linear_sum_assignment(np.where(same, 0, 1 + distances))[1]
+    return zip(wanted, (got[index] for index in order), strict=True)
+
+
+def _sketch(read: Read) -> NDArray[np.float64]:
+    flat = read.values().reshape(-1)
+    some = np.resize(flat[:: max(1, flat.size // SKETCH)], SKETCH).astype(np.float64)
+    return np.arcsinh(np.nan_to_num(some))
+
+
+def _difference(want: NDArray[Any], got: NDArray[Any], site: str) -> Difference:
+    if (want.shape, want.dtype) != (got.shape, got.dtype):
+        kinds = f"{got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
+        return Difference(1, want.size, want.size, site=site, mismatch=f"the read at {site} is {kinds}")
+    bits = f"u{want.itemsize}"
+    changed = want.view(bits) != got.view(bits)
+    differing = int(changed.sum())
+    if not differing:
+        return Difference(1, want.size)
+    if want.dtype.kind != "f":
+        mismatch = f"{differing:,} of {want.size:,} integers at {site} differ"
+        return Difference(1, want.size, differing, site=site, mismatch=mismatch)
+    finite = np.isfinite(want) & np.isfinite(got)
+    if lost := int((changed & ~finite & ~(np.isnan(want) & np.isnan(got))).sum()):
+        mismatch = f"{lost:,} elements at {site} are NaN or infinite in only one of the runs"
+        return Difference(1, want.size, differing, site=site, mismatch=mismatch, not_finite=lost)
+    a, b = want[finite].astype(np.float64), got[finite].astype(np.float64)
+    rel_l2 = float(np.linalg.norm(a - b) / (np.linalg.norm(a) or np.linalg.norm(b) or 1))
+    return Difference(1, want.size, differing, _pcc(a, b), rel_l2, site)
+
+
+def _pcc(want: NDArray[np.float64], got: NDArray[np.float64]) -> float:
+    """A constant has no correlation, so its relative error alone judges it."""
+    if not want.size or want.min() == want.max():
+        return 1.0
+    return 0.0 if got.min() == got.max() else float(np.corrcoef(want, got)[0, 1])

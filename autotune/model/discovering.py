@@ -1,0 +1,151 @@
+"""Finds a model's kernels and writes their spaces."""
+
+from __future__ import annotations
+
+import shlex
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from autotune.errors import AutotuneError, UsageError
+from autotune.hardware import hardware
+from autotune.model.findings import Finding, Findings, read_journal
+from autotune.model.journal import Journal
+from autotune.model.launch import UNSEEN, environment_for, launch
+from autotune.model.profile import read_profile
+from autotune.model.ranking import ranked
+from autotune.model.space_files import make_folder, write_spaces
+from autotune.ops.registry import own_ops, shipped
+from autotune.space.model import add_import_roots
+from autotune.space.op import Op
+from autotune.tuning.options import project_ops
+
+if TYPE_CHECKING:
+    from autotune.store.models import ModelOp
+
+RECORDING = "autotune.model.recording"
+
+
+@dataclass(frozen=True)
+class Discovered:
+    """`ops` and `spaces` are its results. `failure` says how the command ended, if it ended badly."""
+
+    findings: Sequence[Finding]
+    notes: Sequence[str]
+    failure: str | None = None
+
+    @classmethod
+    def of(cls, found: Findings, out: Path | None, inferences: int, failure: str | None = None) -> Discovered:
+        """Writes the space files, if there is a folder `out` for them."""
+        findings = list(found.items.values())
+        return cls(
+            findings, [*found.notes, *(write_spaces(findings, out, inferences) if out else ())], failure
+        )
+
+    def require_success(self) -> None:
+        if self.failure:
+            calls = sum(item.calls for item in self.findings)
+            kept = (
+                f"What it did until then is kept: {calls:,} call{'s' * (calls > 1)}. The model may make more."
+            )
+            raise AutotuneError(f"{self.failure} {kept if calls else 'No ttnn call had been recorded.'}")
+
+    @property
+    def spaces(self) -> list[Path]:
+        return [finding.file for finding in self.findings if finding.file]
+
+    @property
+    def ops(self) -> list[ModelOp]:
+        """The longest comes first."""
+        from autotune.store.models import ModelOp
+
+        return [
+            ModelOp(
+                **{
+                    name: row[name]
+                    for name in ("label", "function", "calls", "time_source", "reason", "sites")
+                },
+                time_us=row["device_time_us"] or row["estimated_time_us"],
+                space=row["space"] and Path(row["space"]).stem,
+            )
+            for row in ranked(self.findings)
+        ]
+
+
+def ops_of(places: Sequence[str]) -> Mapping[str, Op]:
+    """The user's own ops: those of these files or modules, or else those that the project names."""
+    add_import_roots(None)
+    return own_ops(places or project_ops())
+
+
+def record(
+    run: Callable[[Journal, dict[str, Any]], str | None],
+    own: Mapping[str, Op],
+    out: Path | None,
+    *,
+    inferences: int = 1,
+    samples: bool = False,
+    l1: bool = False,
+) -> Discovered:
+    """`run` runs the command with the hook `RECORDING` and the given settings, and says how it failed."""
+    with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
+        journal = Journal(Path(folder))
+        activations = {name: op.activations for op in (*shipped(), *own.values()) for name in op.functions}
+        failure = run(journal, {"activations": activations, "samples": samples, "l1": l1})
+        found = read_journal(journal, samples, l1, own)
+        if not found.items and not failure:
+            found.notes.append(
+                "The command made no call that ran on the device." if journal.begun else UNSEEN
+            )
+        return Discovered.of(found, out, inferences, failure)
+
+
+def discover_model(
+    profile: Path | None,
+    command: Sequence[str],
+    out: Path | None,
+    *,
+    inferences: int,
+    samples: bool,
+    l1: bool,
+    ops: Sequence[str],
+    device: str | None,
+    arch: str | None,
+    grid: str | None,
+    db: str | Path | None,
+    quiet: bool,
+) -> Discovered:
+    """From a profile or else a command, whose output goes to standard error if `quiet`."""
+    if profile and (samples or l1 or device):
+        raise UsageError("--samples, --l1 and --device need a command, not a profile.")
+    if command and not device and (arch or grid):
+        raise UsageError("The command's device gives the arch and the grid: drop --arch and --grid.")
+    if samples and not out:
+        raise UsageError("Samples are kept beside the space files, so --samples needs --out.")
+    own = ops_of(ops)
+    hardware(arch, grid)
+    found, env = profile and read_profile(profile, arch, grid, own), environment_for(device, arch, grid)
+    if out:
+        make_folder(out)
+
+    def run(journal: Journal, settings: dict[str, Any]) -> str | None:
+        return launch(command, env, RECORDING, journal, quiet, **settings)
+
+    if found:
+        discovered = Discovered.of(found, out, inferences)
+    else:
+        discovered = record(run, own, out, inferences=inferences, samples=samples, l1=l1)
+    if db and discovered.findings:
+        store(discovered, str(profile or shlex.join(command)), db)
+    return discovered
+
+
+def store(discovered: Discovered, source: str, db: str | Path) -> None:
+    from autotune.store.database import Database
+    from autotune.store.models import Discovery, add_discovery
+
+    with closing(Database(db)) as database:
+        database.write(lambda connection: add_discovery(connection, Discovery(source, discovered.ops)))

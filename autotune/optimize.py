@@ -1,0 +1,45 @@
+"""`optimize`: from an unmodified model to a table that the model itself has proven."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from autotune.cli import DURATION, FILE, Wrapper, model_options
+from autotune.errors import AutotuneError
+from autotune.files import strict_json
+from autotune.words import show
+
+
+@click.command("optimize", cls=Wrapper, options_metavar="--out TABLE [OPTIONS] -- COMMAND...")
+@click.option("--out", type=FILE, metavar="TABLE", help="The table to write. Its other entries are kept.")
+@click.option("--time", type=DURATION, help="For all of it, the checks too. On a card 8h, unless --trials.")
+@click.option("--trials", type=int, metavar="N", help="For each kernel, and as many again for a budget.")
+@click.option(
+    "--min-pcc", type=float, metavar="X", help="Trade accuracy for time while each output stays above X."
+)
+@click.option("--allow-unmeasured", is_flag=True, help="Write entries whose times are estimates.")
+@click.option("--arch", help="Of the simulator: blackhole or wormhole_b0.")
+@click.option("--grid", metavar="12x10", help="The simulator's core grid.")
+@click.option("--card", "cards", type=int, multiple=True, metavar="N", help="Study on this card. Repeatable.")
+@click.option("--reset", is_flag=True, help="Let a study reset a card that a hang has wedged.")
+@click.option("--seed", default=0, help="Of the search.")
+@model_options
+def main(as_json: bool, **options: Any) -> None:
+    """Find a model's kernels, tune them, and keep the configs that the model itself passes.
+
+    As in `optimize --out tuned_configs.py -- python run_model.py`. The model keeps its bits unless
+    --min-pcc is given. The same command resumes a run that was cut short.
+    """
+    from autotune.api.models import optimize
+    from autotune.report.models import optimized_data, optimized_lines
+
+    done = optimize(**options)
+    show(strict_json(optimized_data(done), indent=2) if as_json else "\n".join(optimized_lines(done)))
+    if done.errors:
+        raise AutotuneError("Some kernels could not be studied. " + " ".join(done.errors))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,164 @@
+"""What `check` and `optimize` found, on one screen."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from autotune.model.checking.budget import SHARE
+from autotune.report.exported import model_lines
+from autotune.store.models import Check, ModelOp
+from autotune.words import columns
+
+if TYPE_CHECKING:
+    from autotune.model.optimizing import Changed, Optimized
+
+WIDTH = 100
+MOST_CHANGED, MOST_REASONS = 10, 5
+FAULTS = {
+    "differs": "changes the outputs",
+    "l1_clash": "does not fit in L1 beside the model's tensors",
+    "refused": "cannot run",
+    "hang": "hangs the model",
+    "crash": "crashes the model",
+    "slower": "makes the model slower",
+}
+
+
+def check_lines(check: Check) -> Iterator[str]:
+    for culprit in check.culprits:
+        who = (
+            culprit.entries[0]
+            if len(culprit.entries) == 1
+            else f"{' with '.join(culprit.entries)}, only together,"
+        )
+        first, *output = culprit.reason.splitlines()
+        yield from _wrapped(f"Guilty: {who} {FAULTS[culprit.fault]}: {first}")
+        yield from output
+    if check.pruned:
+        yield from _wrapped(f"Pruned from {check.table}: {', '.join(check.pruned)}.")
+    if check.passed:
+        yield from _passed(check)
+    elif check.culprits:
+        yield f"Failed, after {check.runs} runs of the model. --prune takes the guilty entries out."
+        yield from _times(check) if check.time else ()
+    else:
+        yield f"Failed. {check.reason}"
+    for note in check.notes:
+        yield from _wrapped(f"Warning: {note}")
+
+
+def optimized_lines(done: Optimized) -> Iterator[str]:
+    check, changed = done.check, sorted(done.changed, key=lambda item: -(item.saving_us or 0))
+    yield f"Wrote {done.table}." + ("" if changed else " It changes no call of the model.")
+    if changed:
+        heading = [
+            "Changed",
+            "calls",
+            "config",
+            "speed-up",
+            f"saves, us {check.predicted_source or ''}",
+            "bits",
+        ]
+        yield from ["", *columns([heading, *map(_row, changed[:MOST_CHANGED])], indent="")]
+        yield from [f"and {len(changed) - MOST_CHANGED} more"] * (len(changed) > MOST_CHANGED)
+    yield from ["", *_left(done.left), ""] if done.left else [""]
+    if check.pruned:
+        yield from _wrapped(
+            f"Failed in the model, and pruned: a config of {', '.join(dict.fromkeys(check.pruned))}."
+        )
+    yield from _passed(check)
+    if check.min_pcc is not None:
+        yield from _wrapped(
+            f"As a margin for other inputs, at most {SHARE:.0%} of the allowed error is spent. That rests on "
+            f"{_counted(check.outputs, 'output')}; a command that runs more inputs gives more certainty."
+        )
+    for note in check.notes[:MOST_REASONS]:
+        yield textwrap.shorten(f"Warning: {note}", WIDTH)
+    if changed:
+        lines = list(model_lines([item.entry for item in changed], done.table))
+        yield from ["", "In the model, in place of ttnn's functions:"]
+        yield from (f"    {line}" for line in lines if "_configs(" not in line and not line.startswith("#"))
+        yield textwrap.shorten(f"Or leave it as it is: autotune apply {done.table} -- {check.command}", WIDTH)
+
+
+def optimized_data(done: Optimized) -> dict[str, object]:
+    changed = [
+        {"name": item.entry.name, "calls": item.calls, "saving_us": item.saving_us, **asdict(choice)}
+        for item in done.changed
+        if (choice := item.entry.drop_in)
+    ]
+    left = [asdict(op) for op in done.left]
+    parts = {"check": done.check.as_data(), "changed": changed, "left": left, "errors": done.errors}
+    return {"table": str(done.table), **parts}
+
+
+def _passed(check: Check) -> Iterator[str]:
+    outputs = f"{_counted(check.outputs, 'output')} ({check.elements:,} elements)"
+    found = f"equal bits in {outputs}"
+    if check.differing:
+        found = (
+            f"PCC {check.pcc:.6f} (at least {check.min_pcc:g}) and relative error {check.rel_l2:.3g} in the "
+            f"worst of {outputs}"
+        )
+    calls = _counted(check.changed_calls, "call")
+    yield from _wrapped(f"Passed: {found}, with {calls} changed. It took {check.runs} runs of the model.")
+    yield from _times(check)
+    if check.unused:
+        yield textwrap.shorten(f"Not used, and so not checked: {', '.join(check.unused)}", WIDTH)
+
+
+def _times(check: Check) -> Iterator[str]:
+    if time := check.time:
+        yield from _wrapped(
+            f"Measured device time: {time.before_us:,.1f} us without, {time.after_us:,.1f} us with. "
+            f"It saves {time.saving_us:,.1f} us (95% interval {time.saving_low_us:,.1f} to "
+            f"{time.saving_high_us:,.1f}, from {time.pairs} interleaved pairs)."
+        )
+    else:
+        yield (
+            "The simulator has no time, so the model was not timed."
+            if check.device == "sim"
+            else "Not timed."
+        )
+    if check.predicted_us is not None:
+        yield f"The kernels' {check.predicted_source} times predict {check.predicted_us:,.1f} us saved a run."
+
+
+def _row(item: Changed) -> list[str]:
+    choice = item.entry.drop_in
+    assert choice is not None
+    speedup = choice.baseline_us and choice.latency_us and choice.baseline_us / choice.latency_us
+    precision = f" {choice.config.get('math_fidelity', '')}" if choice.changes else ""
+    return [
+        item.entry.name[:42],
+        f"{item.calls:,}",
+        choice.variant + precision,
+        f"{speedup:.2f}x" if speedup else "-",
+        "-" if item.saving_us is None else f"{item.saving_us:,.1f}",
+        "kept" if choice.bit_identical else "changed",
+    ]
+
+
+def _left(ops: Sequence[ModelOp]) -> Iterator[str]:
+    by_reason: dict[str, dict[str, None]] = {}
+    for op in sorted(ops, key=lambda op: op.space is None):
+        by_reason.setdefault(str(op.reason), {})[op.space or op.label] = None
+    yield "Left as they are:"
+    for reason, names in list(by_reason.items())[:MOST_REASONS]:
+        listed = textwrap.shorten(", ".join(names), WIDTH // 2, placeholder=f" ... ({len(names)} in all)")
+        yield from textwrap.wrap(
+            f"{listed}: {reason}", WIDTH, initial_indent="  ", subsequent_indent="    ", max_lines=2
+        )
+    if len(by_reason) > MOST_REASONS:
+        yield "  --json has the rest."
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
