@@ -60,7 +60,10 @@ def recovered(task, candidate):
     if "layernorm" in tables and "in_memory" in recipe:  # a baseline that moves its input is no single call
         return None
     family = attention if "attention" in tables else layernorm
-    plain = family.plain_config(build(recipe[tables.pop()]))
+    config = build(recipe[tables.pop()])
+    if candidate.params.get("legacy_rsqrt") and not config.legacy_rsqrt:  # ttnn 0.81 ignores it
+        return None
+    plain = family.plain_config(config)
     return task.complete(family.baseline_from(plain, task.fields, task.hw)) == candidate
 
 

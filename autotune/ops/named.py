@@ -79,6 +79,8 @@ class Spelled:
         given = self.options.get(name)
         if given is not None and not isinstance(given, dict):
             raise Untunable("its program config could not be read")
+        if given and given.get("max_k_splits") == 1:  # the default of ttnn 0.81, which splits nothing
+            given = {key: value for key, value in given.items() if key != "max_k_splits"}
         _refuse_others(given or {}, ("class", *members), "its program config sets")
         return given and dict(given)
 
