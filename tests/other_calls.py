@@ -79,6 +79,7 @@ def synchronised_norm():
 
 
 def off_the_origin():
+    """ttnn 0.76 accepts this call and computes it wrongly, which its study reports."""
     config = ttnn.MatmulMultiCoreReuseMultiCast1DProgramConfig(
         compute_with_storage_grid_size=(4, 1), in0_block_w=1, out_subblock_h=1, out_subblock_w=1,
         per_core_M=1, per_core_N=1, fuse_batch=True, mcast_in0=True,

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from autotune import Call, Op, TensorSpec, UsageError
 from autotune.device.job import Device, Job
 from autotune.hardware import hardware
+from autotune.judge.today import Today
 from autotune.model.call_source import call_source
 from autotune.model.findings import Findings
 from autotune.ops import call_space, linear_space, stands_for
@@ -21,7 +22,8 @@ from autotune.space.fingerprint import fingerprints
 from autotune.space.loader import load_space
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
-from autotune.tuning.planning import study_name
+from autotune.tuning.options import Options
+from autotune.tuning.planning import facts_of
 
 HIFI = compute_config("HiFi4", fp32_acc=True, packer_acc=False, approx=False)
 SOFTMAX = Call(
@@ -80,9 +82,8 @@ def test_the_call_and_the_revision_are_in_the_name_and_the_fingerprint(tmp_path)
     def identities(recorded, ending=""):
         (tmp_path / "s.py").write_text(f"{HEAD}space = call_space({call_source(recorded, 100)}{ending})\n")
         space = load_space(tmp_path / "s.py")
-        name = study_name(
-            Task(space, hardware()), Job(space.path, "sim"), Device("blackhole", "12x10"), BASELINE
-        )
+        today, device = Today(Task(space, hardware()), BASELINE), Device("blackhole", "12x10")
+        name = facts_of(today, Job(space.path, "sim"), device, Options()).name
         return name, fingerprints(space)["patched"]
 
     def own_op(revision):
