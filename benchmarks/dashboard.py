@@ -30,7 +30,10 @@ import psutil
 import sqlalchemy as sa
 from playwright.sync_api import Browser, sync_playwright
 
+from autotune.judge.records import SOAK_CALLS
+from autotune.judge.winners import MAX_FINALISTS
 from autotune.report.queries import NAMED
+from autotune.space.gates import CHECKS
 from autotune.store import schema
 from autotune.store.location import Location
 
@@ -50,8 +53,8 @@ def fill(db: str, folder: str, studies: int, trials: int) -> None:
             connection.exec_driver_sql("BEGIN")
         study = connection.execute(schema.studies.select()).one()._asdict()
         real = [row._asdict() for row in connection.execute(schema.trials.select().order_by("number"))]
-        connection.execute(schema.trials.delete())
-        connection.execute(schema.studies.delete())
+        for table in (schema.attempts, schema.trials, schema.studies):
+            connection.execute(table.delete())
         for index in range(1, studies + 1):
             kernel, version = f"kernel{index % 10}", (index - 1) // 10
             start = study["created_at"] + timedelta(days=version)
@@ -64,17 +67,26 @@ def fill(db: str, folder: str, studies: int, trials: int) -> None:
                     latency_us=latency, score_us=latency, finished_at=start + timedelta(seconds=number)
                 )
                 rows.append({**row, "log": None if row["status"] == "ok" else f"{draw.random()} log\n" * 80})
-            best = min((row for row in rows if row["status"] == "ok"), key=lambda row: row["score_us"])
-            facts = {"id": index, "name": f"{kernel}-{index}", "space": kernel, "entry": kernel}
+            passed = [row for row in rows[1:] if row["status"] == "ok"]
+            finalists = sorted(passed, key=lambda row: row["score_us"])[:MAX_FINALISTS]
+            winners = dict.fromkeys(("winner_id", "drop_in_id"), finalists[0]["id"])
+            facts = {"id": index, "name": f"{kernel}-{index}", "space": kernel, "entry": kernel, **winners}
             facts.update(device="card", latency_source="measured", ttnn_version=f"0.{70 + version}.0")
-            facts.update(created_at=start, finals_at=start, winner_id=best["id"], drop_in_id=best["id"])
+            facts.update(setup={**study["setup"], "space": f"{kernel}.py"}, baseline_key=rows[0]["key"])
+            facts.update(created_at=start, updated_at=start, finals_at=start)
             connection.execute(schema.studies.insert(), {**study, **facts})
             connection.execute(schema.trials.insert(), rows)
             before = rows[0]["latency_us"]
-            final = dict.fromkeys(("speedup", "speedup_low", "speedup_high"), before / best["latency_us"])
-            final.update(trial_id=best["id"], study_id=index, verdict="winner", samples=40, soaked_calls=1)
-            final.update(latency_us=best["latency_us"], baseline_us=before)
-            connection.execute(schema.finals.insert(), final)
+            connection.execute(
+                schema.finals.insert(), [final_of(row, before) for row in (rows[0], *finalists)]
+            )
+            proof = {name: study[name] for name in ("code", "gate", "min_pcc", "error_factor")}
+            proof.update(
+                inputs=[], checks=CHECKS, entrants=[], soak_calls=SOAK_CALLS, soaked_calls=SOAK_CALLS
+            )
+            connection.execute(
+                schema.proofs.insert(), {**proof, **winners, "study_id": index, "proved_at": start}
+            )
             readings = [
                 {
                     "study_id": index,
@@ -87,6 +99,12 @@ def fill(db: str, folder: str, studies: int, trials: int) -> None:
         if engine.name != "sqlite":
             connection.execute(sa.text("ANALYZE"))  # as autovacuum would have
     engine.dispose()
+
+
+def final_of(trial: dict[str, Any], baseline_us: float) -> dict[str, Any]:
+    final = dict.fromkeys(("speedup", "speedup_low", "speedup_high"), baseline_us / trial["latency_us"])
+    final.update(trial_id=trial["id"], study_id=trial["study_id"], latency_us=trial["latency_us"])
+    return {**final, "baseline_us": baseline_us, "verdict": "behind", "samples": 40, "soaked_calls": 0}
 
 
 def cpu_seconds() -> float:

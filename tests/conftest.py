@@ -23,6 +23,7 @@ SHARING = {
     "test_example": "example",
     "test_linear_ttnn": "linear",
     "test_query": "morning",
+    "test_untidy_nights": "untidy",
 }
 
 

@@ -5,11 +5,10 @@
 import base64
 import csv
 import gzip
-import http.client
+import itertools
 import json
 import re
 import shlex
-import shutil
 import socket
 import sqlite3
 import subprocess
@@ -20,16 +19,20 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
+from browsing import column, fits, get, plotted, run_shown, serving, shown
+from browsing import page as page
+from browsing import tab as tab
 from hypothesis import given
 from hypothesis import strategies as st
 from morning import FORMULA, GRIDS, MARKUP, edited, morning
-from playwright.sync_api import expect, sync_playwright
-from support import wait_for
+from playwright.sync_api import expect
+from support import TESTS, wait_for
 
+from autotune import UsageError
 from autotune.web import data
 from autotune.web.importance import importance
+from autotune.web.page import write_file
 
-expect.set_options(timeout=60_000)
 ON_POSTGRES = pytest.param("postgres", marks=pytest.mark.postgres)
 
 
@@ -38,72 +41,10 @@ def filled(tmp_path_factory):
     return morning(tmp_path_factory)
 
 
-@contextmanager
-def serving(run, db):
-    process = run.start("dashboard", "--db", db, "--port", 0)
-    try:
-        yield SimpleNamespace(url=re.search(r"http\S+", process.stdout.readline())[0], pid=process.pid)
-    finally:
-        process.terminate()
-        assert run.finish(process, status=None).stderr == ""
-
-
 @pytest.fixture(scope="module")
 def server(filled):
     with serving(filled.run, "results.db") as started:
         yield started
-
-
-@pytest.fixture(scope="module")
-def tab():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
-        page = browser.new_page()
-        page.set_default_timeout(60_000)
-        page.faults = []
-        page.on("console", lambda line: line.type in ("error", "warning") and page.faults.append(line.text))
-        page.on("pageerror", lambda error: page.faults.append(str(error)))
-        page.on("dialog", lambda dialog: (page.faults.append("a dialog opened"), dialog.dismiss()))
-        ours = re.compile(r"(http://127\.0\.0\.1|file|blob|data):")
-        page.on("request", lambda request: ours.match(request.url) or page.faults.append(request.url))
-        yield page
-        browser.close()
-
-
-@pytest.fixture
-def page(tab):
-    """One tab for all, as Plotly is slow to load. A console error or an outside request fails the test."""
-    tab.faults.clear()
-    tab.set_viewport_size({"width": 1280, "height": 800})
-    tab.emulate_media(color_scheme="light")
-    yield tab
-    assert tab.faults == []
-
-
-def shown(page, words):
-    """The view's text, once it has these words and its charts."""
-    expect(page.locator("main[aria-busy=false]")).to_contain_text(words)
-    assert page.locator("#trouble").is_hidden()
-    text = page.inner_text("main")
-    assert not re.search(r"undefined|NaN|Infinity|\bnull\b|\[object", text)
-    return text
-
-
-def plotted(page, chart):
-    """Each trace's y values."""
-    traces = page.eval_on_selector(f"[data-chart='{chart}']", "node => node.data.map(t => [t.name, t.y])")
-    return dict(traces)
-
-
-def column(page, index):
-    return page.locator(f".trials td:nth-child({index})").all_inner_texts()
-
-
-def get(url, path, host=None, method="GET"):
-    with closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=90)) as connection:
-        connection.request(method, path, headers={"Host": host} if host else {})
-        response = connection.getresponse()
-        return response.status, response.read().decode()
 
 
 def click_through(page, url):
@@ -181,20 +122,22 @@ def test_trials_sort_filter_and_download(page, server):
 
 @pytest.mark.browser
 def test_markup_stays_text_and_nothing_overflows_a_dark_phone(page, server):
-    page.set_viewport_size({"width": 360, "height": 740})
+    page.set_viewport_size({"width": 320, "height": 740})
     page.emulate_media(color_scheme="dark")
     for path, words in (
         ("/", MARKUP),
         ("/study/3?parameter=flavour", "Latency by flavour"),
         ("/study/3/trials", MARKUP),
-        ("/study/3/trial/0", "Replay the study again"),
+        ("/study/3/trial/0", "A replayed config has no ttnn code"),
         ("/study/1", "Drift"),
+        ("/study/1/trial/1", "Gate figures"),
+        ("/model", "Where the time goes"),
         ("/history", "History of faulty"),
     ):
         page.goto(f"{server.url}#{path}")
         shown(page, words)
         assert page.locator("main img, main svg a").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+        assert fits(page), path
         if "flavour" in path:
             assert MARKUP in page.locator("[data-chart=parameter] .xtick").all_text_contents()
             assert MARKUP in page.locator("[data-chart=progress] .legendtext").all_text_contents()
@@ -211,9 +154,116 @@ def test_the_command_on_a_trials_page_runs_it_again(page, server, filled, run):
     page.goto(f"{server.url}#/study/4/trial/{trial['trial']}")
     assert "✕ 5.00e-1" in shown(page, "Gate figures, on emulation")
     edited(filled, run.folder, "").rename(run.folder / "results.db")
-    run("study", *shlex.split(page.inner_text("pre.wrap"))[3:])
+    run_shown(run, page, "rerun")
     (again,) = run.sql("SELECT * FROM results WHERE study = ? AND trial = ?", trial["study"], trial["trial"])
     assert again["started_at"] > trial["finished_at"]
+
+
+@pytest.mark.slow
+def test_a_trial_of_a_searched_field_is_run_again_in_its_own_study(run):
+    narrowed = ("--variant", "mcast2d", "--set", "grid_x=12", "--set", "grid_y=6", "--set", "in0_block_w=10")
+    run(
+        "study",
+        "qkv",
+        "--device",
+        "estimate",
+        "--trials",
+        2,
+        *narrowed,
+        "--set",
+        "weight_dtype=bfloat8_b,bfloat16",
+    )
+    _, _, _, *words = shlex.split(data.details(str(run.folder / "results.db"), 1, 1)[1]["rerun"])
+    run("study", *words)
+    assert [row["trial"] for row in run.sql("SELECT trial FROM attempts ORDER BY attempt")] == [0, 1, 0, 1]
+
+
+@pytest.mark.browser
+def test_searching_on_runs_trials_until_none_is_left(page, run):
+    run("study", run.write("grids.py", GRIDS), "--device", "estimate", "--trials", 3, "--db", "my night.db")
+    with serving(run, "my night.db") as server:
+        page.goto(f"{server.url}#/study/1")
+        shown(page, "Trials (3)")
+        run_shown(run, page, "search")
+        assert "Trials (14)" in shown(page, "every config of the space has been tried")
+        page.goto("about:blank")
+
+
+@pytest.mark.browser
+def test_the_filter_is_right_or_says_why_not(page, run):
+    lines = ["variant,per_core_N,subblock_w,out_subblock_w,kb,status,latency_us"]
+    for n, sub, kb in itertools.product((4, 40), (2, 4), (8, 16, 32)):
+        lines += [f"a,{n},{sub},,{kb},ok,{kb + n}.123", f"b,{n},,{sub},{kb},ok,{kb + n}.123"]
+    run.write("sweep.csv", "\n".join(lines))
+    run("study", "--replay", "sweep.csv", "--sampler", "exhaustive")
+    run("dashboard", "--html", "a.html")
+    page.goto(f"{(run.folder / 'a.html').as_uri()}#/study/1/trials")
+    for text, words in {
+        "per_core_n=4": "12 of 24",
+        "subblock_w=4": "6 of 24",
+        "Status=ok": "24 of 24",
+        "kb=8, 16": "16 of 24",
+        "kb == 32": "8 of 24",
+        "KB>=16 and variant!=a, per_core_N<5": "4 of 24",
+        "Latency=12.12": "4 of 24",
+        "per_core_m=4": "Did you mean per_core_N?",
+        "kb=9": "Its values are 8, 16, 32.",
+        "kb<few": "needs one number",
+        "kb=": "needs a value",
+        "variant>1": "not a number",
+        "kb=>8": "Cannot read",
+        "kb=8 or kb=16": "Every word must hold",
+    }.items():
+        page.fill("#filter", text)
+        shown(page, f"{words} trials" if words.endswith("of 24") else words)
+        assert words.endswith("of 24") == (page.locator(".trials").count() == 1), text
+
+
+@pytest.mark.browser
+def test_the_reader_keeps_their_place_and_is_told_what_is_wrong(page, server):
+    page.goto(f"{server.url}#/study/3/trials")
+    shown(page, "113 of 113 trials")
+    page.locator(".trials tbody tr >> nth=70").scroll_into_view_if_needed()
+    where = "[scrollY, document.querySelector('.scroll').scrollTop]"
+    place = page.evaluate(where)
+    page.click(".trials tbody tr >> nth=70")
+    shown(page, "Gate figures")
+    assert page.evaluate("scrollY") == 0
+    page.go_back()
+    shown(page, "113 of 113 trials")
+    assert page.evaluate(where) == place and place[1] > 0
+
+    page.evaluate("getSelection().selectAllChildren(document.querySelector('h1'))")
+    expect(page.locator("#paused")).to_be_visible()
+    page.evaluate("getSelection().removeAllRanges()")
+    expect(page.locator("#paused")).to_be_hidden()
+    page.goto(f"{server.url}#/history?kernel=fualty")
+    shown(page, "There is no kernel “fualty”. Did you mean faulty?")
+
+    page.set_viewport_size({"width": 320, "height": 640})
+    page.goto(f"{server.url}#/study/1/trials?q=PCC>=0.9999 status=not_identical")
+    shown(page, "2 of 9 trials")
+    reason = page.locator(".trials .phone >> nth=0").bounding_box()
+    assert reason["x"] + reason["width"] <= 320
+    page.goto(f"{server.url}#/study/4")
+    shown(page, "Core grid")
+    page.add_style_tag(content=".heat td { min-width: 200px }")
+    page.eval_on_selector(".scroll:has(.heat)", "node => node.scrollTo(999, 0)")
+    assert page.locator(".heat th[scope=row] >> nth=0").bounding_box()["x"] > 0
+    page.goto("about:blank")
+
+
+def test_html_replaces_only_its_own_kind_of_file(filled, tmp_path):
+    page = tmp_path / "page.html"
+    page.touch()
+    for _ in range(2):
+        write_file(filled.db, page)
+    theirs = {"table.py": b"TABLE = {}", "index.html": b"<!doctype html><title>ttnn-autotune</title>"}
+    for name, content in {**theirs, "other.db": edited(filled, tmp_path, "").read_bytes()}.items():
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises(UsageError, match="not a file that --html wrote"):
+            write_file(filled.db, tmp_path / name)
+        assert (tmp_path / name).read_bytes() == content
 
 
 @pytest.mark.browser
@@ -229,6 +279,8 @@ def test_the_file_has_the_same_views(page, request, tmp_path_factory, run, fille
     )
     file = run.folder / "a.html"
     click_through(page, file.as_uri())
+    page.set_viewport_size({"width": 320, "height": 640})
+    expect(page.locator("#snapshot")).to_be_visible()
     page.goto(f"{file.as_uri()}#/study/1/trial/99")
     shown(page, "no such study or trial")
     if postgres:
@@ -242,7 +294,7 @@ def test_empty_states_and_a_database_that_goes_away(page, filled, run):
     db = edited(
         filled,
         run.folder,
-        """DELETE FROM autotune_finals; DELETE FROM autotune_drift;
+        """DELETE FROM autotune_finals; DELETE FROM autotune_drift; DELETE FROM autotune_proofs;
         DELETE FROM autotune_trials WHERE study_id = 4;
         UPDATE autotune_studies SET winner_id = NULL, drop_in_id = NULL, finals_at = NULL;
         UPDATE autotune_trials SET status = 'hang', latency_us = NULL, score_us = NULL WHERE study_id = 1""",
@@ -253,7 +305,7 @@ def test_empty_states_and_a_database_that_goes_away(page, filled, run):
         assert "×" not in page.inner_text("[data-source=measured]")
         for path, words in (
             ("/study/2", "The finals have not run"),
-            ("/study/1", "No config passed"),
+            ("/study/1", "Nothing can be compared with a baseline that fails"),
             ("/study/4", "No trial has started yet"),
             ("/study/4/trials", "No trial has started yet"),
             ("/history?kernel=grids", "One study so far"),
@@ -363,6 +415,24 @@ def test_totals_count_a_kernel_once_and_keep_sources_apart(filled, tmp_path):
     totals = {source: total["saving_us"] for source, total in data.overview(str(db))["totals"].items()}
     measured = 10 * (newest["baseline_us"] - newest["latency_us"])
     assert totals == pytest.approx({"measured": measured, "estimated": 4 * (30 - 10), "replayed": 200 - 50})
+
+
+def test_each_grid_has_its_own_total(filled, tmp_path):
+    db = edited(filled, tmp_path, "UPDATE autotune_studies SET grid = '8x8' WHERE id = 1")
+    sections = [item for item in data.overview(str(db))["sections"] if item["source"] == "measured"]
+    totals = {item["grid"]: item["total"]["saving_us"] for item in sections}
+    assert totals == pytest.approx({"8x8": 10 * (100 - 41), "12x10": 10 * (100 - 1.3 * 41)}, rel=0.03)
+
+
+def test_a_database_of_the_first_release_is_shown_whole(run):
+    with closing(sqlite3.connect(run.folder / "results.db")) as connection:
+        connection.executescript((TESTS / "released/results.sql").read_text())
+        (count,) = connection.execute("SELECT count(*) FROM best").fetchone()
+    db = str(run.folder / "results.db")
+    write_file(db, run.folder / "a.html")
+    overview = data.overview(db)
+    assert len(overview["studies"]) == len(data.pulse(db)) == count
+    assert overview["totals"]["measured"]["saving_us"] > 0
 
 
 def test_a_resumed_study_is_the_one_that_counts(filled, tmp_path):

@@ -70,13 +70,21 @@ def test_named_queries(db):
 OLD, NEW = "study_id = 1", "study_id = 2"
 AS_FAST = f"UPDATE autotune_finals SET latency_us = 41 WHERE {NEW} AND verdict = 'winner'"
 OTHER_WINNER = f"""
-    UPDATE autotune_studies SET winner_id = (
-        SELECT trial_id FROM autotune_finals WHERE {NEW} AND verdict = 'behind') WHERE id = 2;
+    UPDATE autotune_proofs SET drop_in_id = NULL, winner_id = (
+        SELECT trial_id FROM autotune_finals WHERE {NEW} AND verdict = 'behind') WHERE {NEW};
     UPDATE autotune_finals SET latency_us = 41, baseline_us = 100 WHERE {NEW} AND verdict = 'behind'
 """
-SLOW_BASELINE = f"{AS_FAST}; UPDATE autotune_finals SET baseline_us = 150 WHERE {NEW}"
+SLOW_BASELINE = f"{AS_FAST}; UPDATE autotune_finals SET latency_us = 150 WHERE {NEW} AND verdict = 'baseline'"
 NOW_HANGS = f"UPDATE autotune_trials SET status = 'hang' WHERE {NEW} AND config LIKE '%41%'"
-UNTRIED = f"UPDATE autotune_trials SET key = key || '2' WHERE {NEW} AND number > 0"
+UNTRIED = f"UPDATE autotune_trials SET key = key || '2', variant = 'new' WHERE {NEW} AND number > 0"
+OTHER_BASELINE = f"""
+    UPDATE autotune_trials SET key = 'exported', variant = 'exported' WHERE {NEW} AND number = 0;
+    UPDATE autotune_studies SET baseline_key = 'exported' WHERE id = 2
+"""
+SLOW_BOARD = f"""
+    UPDATE autotune_finals SET latency_us = 130 WHERE {NEW} AND verdict = 'baseline';
+    UPDATE autotune_finals SET baseline_us = 130 WHERE {NEW}
+"""
 
 
 @pytest.mark.parametrize(
@@ -87,20 +95,23 @@ UNTRIED = f"UPDATE autotune_trials SET key = key || '2' WHERE {NEW} AND number >
             (f"UPDATE autotune_studies SET {name} = '{value}' WHERE id = 2", [])
             for name, value in {
                 **{"space": "other", "problem": '{"m": 1}', "arch": "wormhole_b0", "grid": "8x8"},
-                **{"latency_source": "estimated", "gate": "accurate"},
+                **{"latency_source": "estimated"},
             }.items()
         ),
         (f"UPDATE autotune_trials SET spread_us = 8 WHERE {OLD}", []),
         (f"UPDATE autotune_drift SET latency_us = 100 + 40 * (id % 2) WHERE {OLD}", []),
         (SLOW_BASELINE, ["baseline"]),
-        (f"{SLOW_BASELINE}; UPDATE autotune_trials SET key = 'exported' WHERE {NEW} AND number = 0", []),
+        (f"{SLOW_BASELINE}; {OTHER_BASELINE}", []),
+        ("UPDATE autotune_studies SET gate = 'accurate' WHERE id = 2", ["best"]),
+        (SLOW_BOARD, ["baseline", "best"]),
+        (f"{SLOW_BOARD}; UPDATE autotune_studies SET board = 'another' WHERE id = 2", []),
+        (f"{SLOW_BOARD}; UPDATE autotune_studies SET board = NULL", ["baseline", "best"]),
         (OTHER_WINNER, ["earlier winner"]),
         (
             f"{AS_FAST}; {OTHER_WINNER}; {NOW_HANGS}",
             ["earlier winner"],
         ),
-        (UNTRIED, ["best"]),
-        (f"{UNTRIED}; UPDATE autotune_studies SET finals_at = NULL, winner_id = NULL WHERE id = 2", []),
+        (UNTRIED, []),
     ],
 )
 def test_a_regression_is_like_with_like_and_beyond_noise(filled, tmp_path, change, found):

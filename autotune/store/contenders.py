@@ -14,9 +14,9 @@ from autotune.store.schema import finals, proofs, trials
 LEADERS = 16  # without a proof, the next fastest wins where another study has found fault with a config
 
 
-def read_contenders(connection: sa.Connection) -> dict[int, StudyResults]:
+def read_contenders(connection: sa.Connection, *where: reading.Condition) -> dict[int, StudyResults]:
     """By study id, without drift or probes. A contender in one study is read in all of its entry's."""
-    studies = reading.read_studies(connection)
+    studies = reading.read_studies(connection, *where)
     proved = {
         row.study_id: Proof(**{name: row._mapping[name] for name in Proof.__dataclass_fields__})
         for row in connection.execute(proofs.select().order_by(proofs.c.id))
@@ -24,7 +24,8 @@ def read_contenders(connection: sa.Connection) -> dict[int, StudyResults]:
     finalists: dict[int, dict[int, Finalist]] = defaultdict(dict)
     keys: dict[str, set[str]] = defaultdict(set)
     entries = {study.id: study.entry for study in studies}
-    for row in connection.execute(sa.select(finals, trials.c.key).join_from(finals, trials)).mappings():
+    with_keys = sa.select(finals, trials.c.key).join_from(finals, trials)
+    for row in connection.execute(with_keys.where(finals.c.study_id.in_(entries))).mappings():
         finalist = Finalist(**{name: row[name] for name in Finalist.__dataclass_fields__})
         finalists[row["study_id"]][finalist.trial_id] = finalist
         keys[entries[row["study_id"]]].add(row["key"])

@@ -110,6 +110,15 @@ def rerun_command(study: StudyFacts, trial: Trial, db: str) -> str:
         return study_command(study, db)
     if trial.is_baseline:
         return study_command(study, db, "--finals", "--retry")
-    chosen = [f"{name}={value}" for name, value in trial.config.items() if name not in study.problem]
-    settings = [word for setting in chosen for word in ("--set", setting)]
-    return study_command(study, db, "--variant", trial.variant, "--retry", *settings)
+    searched = {name: values for name, values in study.setup["set"].items() if len(values) > 1}
+    words = list(study.command)
+    for name, values in searched.items():
+        place = words.index(f"{name}={','.join(map(str, values))}")
+        del words[place - 1 : place + 1]
+    words += ["--variant", trial.variant, "--retry"]
+    for name, value in trial.config.items():
+        if name not in study.problem:
+            words += ["--set", f"{name}={value}"]
+        elif name in searched or value != study.problem[name]:
+            words += ["--set", f"{name}={value},{value}"]  # a single value would change the problem
+    return study_command(replace(study, command=words), db)

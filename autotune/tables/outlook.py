@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from autotune.errors import UsageError
 from autotune.judge.records import Study, Trial
+from autotune.space.params import Value
 from autotune.store.results import StudyResults
 from autotune.tables.entries import Choice
 from autotune.tables.exporting import without_rivals
@@ -38,7 +39,7 @@ class Prospect:
     @property
     def experiment(self) -> bool:
         """Whether only `--set` gives its problem, so that it is not known to be the model's."""
-        return all(item.study.setup["set"] for item in self.kernel.studies)
+        return all(experiment_of(item.study) for item in self.kernel.studies)
 
     @property
     def best(self) -> Choice | None:
@@ -69,6 +70,12 @@ class Prospect:
             return any(t and t.candidate == best.candidate for t in vars(item.results.winners).values())
 
         return next(filter(found_it, [self.offer.source, *reversed(self.kernel.current)]), self.offer.source)
+
+
+def experiment_of(study: Study) -> dict[str, Value]:
+    """The fields of its problem that `--set` gave. One with several values is searched, not set."""
+    given = study.setup.get("set", {})
+    return {name: study.problem[name] for name, values in given.items() if len(values) == 1}
 
 
 def read_prospects(connection: sa.Connection, results: Mapping[int, StudyResults]) -> list[Prospect]:

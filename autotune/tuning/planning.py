@@ -185,11 +185,12 @@ def _last_run(task: Task, pool: Pool, options: Options) -> LastRun:
     for name, values in task.chosen.items():
         if name not in task.fields:  # the study's own command has those
             words += ["--set", f"{name}={','.join(map(str, values))}"]
-    words += ["--drop-in"] * getattr(options, "drop_in", False)
+    words += ["--drop-in"] * options.drop_in
     configs = None if words or task.chosen else len(pool)
     for option, unit in (("trials", ""), ("time", "s"), ("soak", "")):
         if value := getattr(options, option):
             words += [f"--{option}", f"{value}{unit}"]
+    words += ["--until-settled"] * options.until_settled + ["--finals"] * options.finals
     space = task.space
     return LastRun(
         options=words, configs=configs, space_rules=(space.gate, space.min_pcc, space.error_factor)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from autotune.device.base import Runner
-from autotune.judge.records import StudyFacts
+from autotune.judge.records import LastRun, StudyFacts
 from autotune.replay_file import Sweep
 from autotune.space.gates import Limits
 from autotune.space.identity import identity
@@ -45,6 +45,7 @@ def plan_sweep(sweep: Sweep, path: Path) -> Plan:
         grid=str(grid) if grid else None,
         problem=sweep.fields,
         command=["--replay", str(path)],
+        last_run=LastRun(options=[], configs=len(sweep.pool), space_rules=("accurate", 0.0, 0.0)),
         baseline_key=trial_key(baseline) if baseline else None,
         baseline_source="declared" if baseline else None,
         latency_source="replayed",

@@ -1,4 +1,4 @@
-"""What each view shows, as plain data. Every function reads one short snapshot."""
+"""What a study's views show, as plain data. Every function reads one short snapshot."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime, timedelta, timezone
-from operator import attrgetter, itemgetter
+from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,24 +17,29 @@ from autotune.recipe import as_code
 from autotune.report.rows import plain
 from autotune.report.summary import summarise
 from autotune.report.text import CAVEATS
-from autotune.space.gates import ERRORS, Limits
+from autotune.space.gates import ERRORS
 from autotune.store import schema
 from autotune.store.contenders import read_contenders
-from autotune.store.history import read_history
 from autotune.store.location import Location
-from autotune.store.reading import read_studies, read_trials
+from autotune.store.owners import AT_WORK, read_states
+from autotune.store.reading import read_figures, read_studies, read_trials
 from autotune.store.results import StudyReport, StudyResults, rerun_command, study_command
 from autotune.store.snapshot import Record, snapshot
+from autotune.tables.outlook import Prospect, read_prospects
 from autotune.web.importance import importance
+from autotune.web.overview import export_command, status_of, warnings_of
+from autotune.web.overview import overview as overview
 
-SILENT = timedelta(seconds=60)  # a living command reports every ten seconds
-BETWEEN_TRIALS = timedelta(seconds=10)
+MORE_TRIALS = 100
 TIMED = ("ok", "not_identical")
 TRIAL = (
     *("number", "variant", "config", "status", "reason", "is_baseline", "ranked", "drop_in", "latency_us"),
     *("score_us", "spread_us", "pcc", "rel_l2", "max_error", "bit_identical", "card", "finished_at"),
 )
-FACTS = ("id", "ttnn_build", "dispatch", "inferred", "min_pcc", "error_factor", "created_at", "updated_at")
+FACTS = (
+    *("id", "ttnn_build", "dispatch", "board", "inferred", "min_pcc", "error_factor"),
+    *("created_at", "updated_at"),
+)
 _row = attrgetter(*TRIAL)
 
 
@@ -49,52 +54,45 @@ def encode(value: Any) -> str:
         return encode(plain(value))
 
 
-def pulse(db: str) -> dict[int, str]:
-    """For each study, a stamp that changes whenever its page would."""
+def pulse(db: str) -> dict[int | str, str]:
+    """For each study, a stamp that changes whenever its page would, as another study of its entry can."""
     studies, drift = schema.studies.c, schema.drift.c
     with snapshot(db) as connection:
-        active = _active(connection)
+        states = read_states(connection)
         readings = dict(
             connection.execute(sa.select(drift.study_id, sa.func.count()).group_by("study_id")).all()
         )
-        rows = connection.execute(sa.select(studies.id, studies.updated_at).order_by("id")).all()
-    return {row.id: f"{row.updated_at} {readings.get(row.id)} {row.id in active}" for row in rows}
-
-
-def overview(db: str) -> Record:
-    with snapshot(db) as connection:
-        studies, active = read_history(connection, read_contenders(connection)), _active(connection)
-    in_run_order = sorted(studies, key=itemgetter("updated_at", "id"))  # as `export` chooses
-    newest = {(item["latency_source"], item["entry"]): item["id"] for item in in_run_order}
-    totals: dict[str, Record] = {}
-    for item in studies:
-        saving = item["calls"] * (item["baseline_us"] - item["latency_us"]) if item["speedup"] else None
-        counts = newest[item["latency_source"], item["entry"]] == item["id"]
-        item.update(active=item["id"] in active, newest=counts, saving_us=saving)
-        if counts and saving is not None:
-            total = totals.setdefault(
-                item["latency_source"], {"saving_us": 0, "baseline_us": 0, "kernels": 0}
-            )
-            total["saving_us"] += saving
-            total["baseline_us"] += item["calls"] * item["baseline_us"]
-            total["kernels"] += 1
-    read_at = datetime.now(timezone.utc).replace(tzinfo=None)
-    return {"database": str(Location.parse(db)), "read_at": read_at, "studies": studies, "totals": totals}
+        rows = connection.execute(sa.select(studies.id, studies.entry, studies.revision).order_by("id")).all()
+        of_the_model = [
+            connection.scalar(sa.select(sa.func.max(table.c.id)))
+            for table in (schema.discoveries, schema.checks)
+        ]
+    writes: Counter[str] = Counter()
+    for row in rows:
+        writes[row.entry] += row.revision
+    stamps = {row.id: f"{writes[row.entry]} {readings.get(row.id)} {states[row.id]}" for row in rows}
+    return {**stamps, "model": str(of_the_model)} if any(of_the_model) else stamps
 
 
 def study(db: str, study_id: int) -> Record:
     with snapshot(db) as connection:
-        _header(connection, study_id)
-        results, active = StudyResults.read(connection, study_id), _active(connection)
-    header, trials = results.study, results.trials
-    limits = Limits(header.min_pcc, header.error_factor, header.anchor)
+        header = _header(connection, study_id)
+        results, state = StudyResults.read(connection, study_id), read_states(connection)[study_id]
+        shown = (results.baseline, results.winners.best, results.winners.drop_in)
+        figures = read_figures(connection, [trial.id for trial in shown if trial])
+        kin = (schema.studies.c.entry == header.entry) | (schema.studies.c.space == header.space)
+        prospects = read_prospects(connection, read_contenders(connection, kin))
+    if state not in AT_WORK:
+        results = results.reviewed(_orphaned)
+    public, trials, limits = str(Location.parse(db)), results.trials, header.limits
     numbers = {trial.id: trial.number for trial in trials}
     timed = [trial for trial in trials if trial.status in TIMED and trial.score_us]
     return {
-        **summarise(StudyReport(results)),
+        **summarise(StudyReport(results, figures=figures)),
         **{name: getattr(header, name) for name in FACTS},
-        "active": study_id in active,
-        "command": study_command(header, str(Location.parse(db))),
+        **status_of(results, state, public),
+        **_commands(results, state, public),
+        "outlook": _outlook(results, prospects, public),
         "caveat": CAVEATS[header.device],
         "limits": {
             output: {error: limits.limit(output, error) for error in ERRORS} for output in header.anchor
@@ -118,17 +116,8 @@ def details(
 ) -> dict[int, Record]:
     """What a trial's page adds to its row, for one trial or for all."""
     trials = schema.trials.c
-    query = sa.select(
-        trials.number,
-        trials.variant,
-        trials.config,
-        trials.recipe,
-        trials.figures,
-        trials.changes,
-        trials.log,
-    )
     wanted = [trials.study_id == study_id, *([] if number is None else [trials.number == number])]
-    query = query.where(*wanted)
+    query = sa.select(trials.number, trials.figures, trials.log).where(*wanted)
     with snapshot(db) as connection:
         header, rows = _header(connection, study_id), connection.execute(query).all()
         records = {trial.number: trial for trial in read_trials(connection, *wanted)}
@@ -137,8 +126,9 @@ def details(
     public = str(Location.parse(db))
     return {
         row.number: {
-            "code": as_code(row.recipe),
-            "changes": row.changes,
+            "code": as_code(records[row.number].recipe),
+            "changes": records[row.number].changes,
+            "ruled_out": records[row.number].ruled_out,
             "figures": row.figures,
             "log": row.log[-log_tail:] if row.log and log_tail else row.log,
             "log_cut": bool(log_tail and len(row.log or "") > log_tail),
@@ -154,20 +144,49 @@ def _header(connection: sa.Connection, study_id: int) -> Study:
     raise NotFound(f"The database has no study {study_id}.")
 
 
-def _active(connection: sa.Connection) -> set[int]:
-    """The studies that a living command is working on."""
-    studies, trials = schema.studies.c, schema.trials.c
-    now = connection.execute(sa.select(sa.func.current_timestamp())).scalar_one().replace(tzinfo=None)
-    living = [row.owner for row in connection.execute(schema.owners.select()) if row.seen_at > now - SILENT]
-    if not living:
-        return set()
-    mine = (trials.study_id == studies.id, trials.owner.in_(living))
-    busy = sa.or_(
-        studies.finals_owner.in_(living),
-        sa.exists().where(*mine, trials.status == "running"),
-        sa.and_(studies.updated_at > now - BETWEEN_TRIALS, sa.exists().where(*mine)),
+def _orphaned(trial: Trial) -> Trial:
+    return (
+        replace(trial, status="interrupted", reason="its command died")
+        if trial.status == "running"
+        else trial
     )
-    return set(connection.scalars(sa.select(studies.id).where(busy)))
+
+
+def _commands(results: StudyResults, state: str, db: str) -> Record:
+    """`--trials` is a study's total, so to search on is to ask for more than it has."""
+    header, idle = results.study, state not in AT_WORK
+    configs = header.last_run["configs"] if header.last_run else None
+    tried = sum(not (t.unlisted or t.ruled_out or t.status == "interrupted") for t in results.trials)
+    exhausted = configs is not None and tried >= configs
+    more = ("--trials", str(len(results.trials) + MORE_TRIALS))
+    finals_due = idle and results.awaits_finals and results.winners.best
+    return {
+        "command": study_command(header, db),
+        "exhausted": exhausted,
+        "search_on": study_command(header, db, *more) if idle and not exhausted else None,
+        "run_finals": study_command(header, db, "--finals") if finals_due else None,
+    }
+
+
+def _outlook(results: StudyResults, prospects: Sequence[Prospect], db: str) -> Record | None:
+    """What `export` makes of the study's kernel. A replay has none."""
+    best = results.winners.best
+    for prospect in prospects:
+        for item in prospect.studies:
+            if item.study.id == results.study.id:
+                failed = prospect.kernel.failure(best.candidate) if best and not best.is_baseline else None
+                return {
+                    "study": prospect.source.study.id,
+                    "trial": prospect.winner.get("trial"),
+                    "proven": prospect.proven,
+                    "exported": prospect.exported,
+                    "experiment": prospect.experiment,
+                    "outdated": item.outdated,
+                    "condemned": failed and f"{failed.status}: {failed.reason}",
+                    "warnings": list(warnings_of(prospect, db)),
+                    "command": export_command([prospect], prospects, db, named=True),
+                }
+    return None
 
 
 def _reasons(trials: Sequence[Trial]) -> list[Record]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import gzip
 import hashlib
-import os
 import re
 from collections.abc import Mapping
 from importlib.resources import files
@@ -15,30 +14,37 @@ from typing import Any
 import jinja2
 
 from autotune.errors import UsageError
+from autotune.files import write_atomically
 from autotune.store.location import Location
 from autotune.web import data
+from autotune.web.model import model
 
 HERE = Path(__file__).parent
 SCRIPTS = (
     "parts",
     "charts",
     "overview",
+    "recipe",
     "verdict",
     "study",
     "parameters",
+    "filter",
     "trials",
     "trial",
     "history",
+    "model",
     "app",
 )
 LOG_TAIL = 4000  # characters of each log that a file keeps
+OUR_DATA = b'<script type="application/gzip" id="data/overview">'
+HEAD_BYTES = 1 << 16  # within which that starts
 
 
 def plotly_js() -> str:
     return (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
 
 
-def render(packed: Mapping[str, str] | None = None) -> str:
+def render(db: str, packed: Mapping[str, str] | None = None) -> str:
     """With `packed` data, the page needs no server."""
     ours = "\n".join((HERE / "static" / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
     scripts = [*([plotly_js()] if packed else []), f'"use strict";\n{ours}']
@@ -46,7 +52,8 @@ def render(packed: Mapping[str, str] | None = None) -> str:
     hashes = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
     template = jinja2.Template((HERE / "templates" / "page.html").read_text("utf-8"), autoescape=True)
     style = (HERE / "static" / "style.css").read_text("utf-8")
-    return template.render(scripts=scripts, hashes=hashes, style=style, packed=packed)
+    database = str(Location.parse(db))
+    return template.render(database=database, scripts=scripts, hashes=hashes, style=style, packed=packed)
 
 
 def write_file(db: str, path: Path) -> None:
@@ -56,16 +63,22 @@ def write_file(db: str, path: Path) -> None:
     database = Location.parse(db).file
     if database and str(path.resolve()) in (f"{database}{end}" for end in ("", "-wal", "-shm")):
         raise UsageError(f"{path} is the database. Give --html another name.")
-    packed = {"overview": _pack(overview)}
+    if path.exists() and not _replaceable(path):
+        raise UsageError(f"{path} exists and is not a file that --html wrote. Give --html another name.")
+    packed = {"overview": _pack(overview), "model": _pack(model(db))}
     for study in overview["studies"]:
         packed[f"study/{study['id']}"] = _pack(data.study(db, study["id"]))
         packed[f"study/{study['id']}/trial"] = _pack(data.details(db, study["id"], log_tail=LOG_TAIL))
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_text(render(packed), "utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_atomically({path: render(db, packed)})
+
+
+def _replaceable(path: Path) -> bool:
+    """Whether the file is empty, or a page of ours with its data."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(HEAD_BYTES)
+    return not start or (start.startswith(b"<!doctype html>") and OUR_DATA in start)
 
 
 def _pack(value: Any) -> str:

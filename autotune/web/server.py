@@ -13,6 +13,7 @@ from typing import Any
 from autotune.errors import AutotuneError, UsageError
 from autotune.store.upgrade import open_for_reading
 from autotune.web import data, page
+from autotune.web.model import model
 
 DEFAULT_PORT = 8050
 # Any port, for SSH tunnels. Any other name could be a foreign site's, pointed at this machine.
@@ -24,7 +25,7 @@ class Server(ThreadingHTTPServer):
 
     def __init__(self, db: str, port: int) -> None:
         super().__init__(("127.0.0.1", port), Handler)
-        self.db, self.page = db, page.render()
+        self.db, self.page, self.plotly = db, page.render(db).encode(), page.plotly_js().encode()
         self.one_reader = threading.Lock()  # bounds the memory, and the CPU taken from a study
 
     def handle_error(self, request: Any, client_address: Any) -> None:
@@ -44,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
         elif path == "/":
             self._send(HTTPStatus.OK, self.server.page, "text/html")
         elif path == "/plotly.js":
-            self._send(HTTPStatus.OK, page.plotly_js(), "text/javascript")
+            self._send(HTTPStatus.OK, self.server.plotly, "text/javascript")
         else:
             try:
                 with self.server.one_reader:
@@ -58,8 +59,8 @@ class Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
-    def _send(self, status: HTTPStatus, text: str, kind: str = "text/plain") -> None:
-        body = text.encode(errors="replace")
+    def _send(self, status: HTTPStatus, text: str | bytes, kind: str = "text/plain") -> None:
+        body = text.encode(errors="replace") if isinstance(text, str) else text
         self.send_response(status)
         self.send_header("Content-Type", f"{kind}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
@@ -80,6 +81,8 @@ def _read(db: str, path: str) -> Any:
         return data.pulse(db)
     if path == "/data/overview":
         return data.overview(db)
+    if path == "/data/model":
+        return model(db)
     if found := re.fullmatch(r"/data/study/([0-9]{1,9})(?:/trial/([0-9]{1,9}))?", path):
         if found[2] is None:
             return data.study(db, int(found[1]))

@@ -2,14 +2,15 @@
 
 const POLL_MS = 2000;
 const ROUTES = [
-  [/^\/?$/, overviewPage], [/^\/history$/, historyPage], [/^\/study\/(\d+)$/, studyPage],
+  [/^\/?$/, overviewPage], [/^\/history$/, historyPage], [/^\/model$/, modelPage], [/^\/study\/(\d+)$/, studyPage],
   [/^\/study\/(\d+)\/trials$/, trialsPage], [/^\/study\/(\d+)\/trial\/(\d+)$/, trialPage],
 ];
 const byId = (id) => document.getElementById(id);
 const main = document.querySelector("main");
 const served = !byId("data/overview");
 const loaded = new Map();
-let shownPath, turn = 0, stamps;
+const places = new Map(); // where the reader was, by entry in the browser's history
+let shownPath, shownEntry, turn = 0, stamps;
 
 class Missing extends Error {}
 
@@ -49,32 +50,37 @@ function address() {
 function choose(changes) {
   const [path, options] = address();
   for (const [name, value] of Object.entries(changes)) value === "" ? options.delete(name) : options.set(name, value);
-  history.replaceState(null, "", `#${path}${options.size ? "?" : ""}${options}`);
+  history.replaceState(history.state, "", `#${path}${options.size ? "?" : ""}${options}`);
   show();
 }
 
 function trouble(error) {
   byId("trouble").hidden = !error;
   byId("trouble").textContent = error ? `${error.message} This page may be out of date${served ? ", and keeps trying" : ""}.` : "";
+  if (served) tellFreshness();
 }
 
-/** Put a view on the page. A redraw keeps the focus and every scroll position, and leaves kept nodes where they are. */
+const scrollers = () => [...main.querySelectorAll(".scroll, pre, .importance")];
+const readersPlace = () => ({ top: scrollY, inner: scrollers().map((node) => [node.scrollLeft, node.scrollTop]) });
+
+/** Put a view on the page. A redraw keeps the focus and leaves kept nodes where they are; it and Back keep every scroll position. */
 function place(path, nodes) {
-  const scrollers = () => [...main.querySelectorAll(".scroll, pre, .importance")];
-  const same = path === shownPath, focused = document.activeElement.id, top = scrollY;
-  const positions = scrollers().map((node) => [node.scrollLeft, node.scrollTop]);
+  const same = path === shownPath, focused = document.activeElement.id;
+  if (!history.state) history.replaceState({ entry: Math.random() }, "");
+  places.set(shownEntry, readersPlace());
+  const known = places.get(history.state.entry) ?? history.state.place ?? (same ? readersPlace() : null);
+  shownEntry = history.state.entry;
   const wanted = nodes.flat(Infinity).filter(Boolean);
   for (const old of [...main.childNodes]) if (!wanted.includes(old)) old.remove();
   wanted.forEach((node, index) => node.parentNode === main || main.insertBefore(node, main.childNodes[index] ?? null));
-  if (same) scrollers().forEach((node, index) => node.scrollTo(...(positions[index] ?? [0, 0])));
   const fastest = main.querySelector(".fastest");
-  if (!same && fastest) fastest.closest(".scroll").scrollLeft = fastest.offsetLeft - innerWidth / 2;
+  if (known) scrollers().forEach((node, index) => node.scrollTo(...(known.inner[index] ?? [0, 0])));
+  else if (fastest) fastest.closest(".scroll").scrollLeft = fastest.offsetLeft - innerWidth / 2;
   if (same && focused) byId(focused)?.focus({ preventScroll: true });
-  scrollTo(0, same ? top : 0);
+  scrollTo(0, known?.top ?? 0);
   shownPath = path;
   document.title = `${main.querySelector("h1").firstChild.textContent} · ttnn-autotune`;
-  byId("to-overview").ariaCurrent = /^\/?$/.test(path) ? "page" : null;
-  byId("to-history").ariaCurrent = path === "/history" ? "page" : null;
+  for (const view of document.querySelectorAll("header nav a")) view.ariaCurrent = view.hash === `#${path || "/"}` ? "page" : null;
 }
 
 async function show() {
@@ -87,6 +93,7 @@ async function show() {
   try {
     const [pattern, page] = ROUTES.find(([pattern]) => pattern.test(path)) ?? [];
     if (!page) throw new Missing("There is no such page.");
+    if (page === studyPage) loadPlotly().catch(() => {}); // beside the data; the charts report a failure
     const nodes = await page(options, ...path.match(pattern).slice(1));
     if (mine !== turn) return;
     place(path, nodes);
@@ -100,6 +107,12 @@ async function show() {
     }
   }
   if (mine === turn) main.ariaBusy = "false";
+}
+
+function tellFreshness() {
+  const paused = !getSelection().isCollapsed;
+  byId("paused").hidden = !paused;
+  byId("freshness").textContent = paused ? "paused" : byId("trouble").hidden ? "live" : "not answering";
 }
 
 /** Redraw when what is shown has changed, but not while the reader is selecting or pressing something. */
@@ -151,13 +164,18 @@ async function start() {
     clearTimeout(resizing);
     resizing = setTimeout(show, 150);
   };
+  history.scrollRestoration = "manual";
   onhashchange = show;
-  if (served) stamps = await ask("pulse").catch(trouble);
+  onpagehide = () => history.replaceState({ ...history.state, place: readersPlace() }, "");
+  if (served) {
+    document.onselectionchange = tellFreshness;
+    stamps = await ask("pulse").catch(trouble);
+  } else {
+    byId("snapshot").textContent = `A snapshot as of ${when((await load("overview")).read_at)}. It does not refresh.`;
+  }
   await show();
   if (served) setTimeout(follow, POLL_MS);
   setTimeout(() => loadPlotly().catch(trouble), 300); // while the overview is being read
-  const { database, read_at: readAt } = await load("overview").catch(() => ({}));
-  if (database) byId("source").textContent = byId("source").title = `${database} · ${served ? "live" : `as of ${when(readAt)}`}`;
 }
 
 start();

@@ -17,8 +17,8 @@ function h(selector, ...children) {
 }
 
 const NONE = "–";
-const fixed = (value, digits) =>
-  value.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+const formats = [0, 1, 2, 3].map((digits) => new Intl.NumberFormat("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits }));
+const fixed = (value, digits) => formats[digits].format(value);
 const whole = (value) => fixed(value, 0);
 const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const micros = (value) => fixed(value, Math.abs(value) >= 1000 ? 0 : Math.abs(value) >= 100 ? 1 : 2);
@@ -60,7 +60,10 @@ const time = (value, source) => (value == null ? NONE : figure(`${micros(value)}
 const trialTime = (trial, source) => [time(trial.latency_us, source), !trial.ranked && trial.latency_us ? " †" : ""];
 const UNRANKED = "† An uncalibrated estimate: it compares only within its variant, and cannot win.";
 const interval = (row) => `${fixed(row.speedup_low, 3)} to ${fixed(row.speedup_high, 3)}`;
-const running = (study) => (study.active ? h("span.badge.live", "▶ running") : null);
+
+const STATES = { waiting: ["⏸", "quiet"], running: ["▶", "live"], stopped: ["■", "warn"], killed: ["✕", "alarm"], finished: ["✓", "quiet"] };
+const stateTag = ({ state }, always = false) =>
+  (always || state !== "finished") && h(`span.badge.state.${STATES[state][1]}`, `${STATES[state][0]} ${state}`);
 
 const STATUSES = {
   ok: "passed every gate",
@@ -73,6 +76,7 @@ const STATUSES = {
   compile_error: "its kernels did not compile",
   hang: "never finished",
   crash: "killed its worker",
+  pruned: "failed in the whole model",
   unsupported: "cannot run on this device",
   running: "started, and has no result yet",
   interrupted: "cut short; it runs again when the study resumes",
@@ -113,8 +117,9 @@ function choices(name, options, chosen, also = {}) {
     h("button", { id: `${name}:${value}`, "aria-pressed": value === chosen, onclick: () => choose({ ...also, [name]: value }) }, label)));
 }
 
-function code(text, kind = "") {
-  const block = h(`pre${kind}`, text);
+/** Text to copy, which may be `shown` with marks. */
+function code(text, kind = "", shown = text) {
+  const block = h(`pre${kind}`, shown);
   const copy = async ({ target }) => {
     try {
       await navigator.clipboard.writeText(text);
@@ -127,6 +132,15 @@ function code(text, kind = "") {
   };
   return h(".code", block, h("button", { onclick: copy }, "Copy"));
 }
+
+/** A warning, with the command at its end ready to copy. */
+function advice(text) {
+  const [, words, command] = text.match(/^(.*?: )(python -m autotune\..*)$/s) ?? [];
+  return command ? [words, code(command, ".wrap")] : text;
+}
+
+const evidenceList = (items) => items.length > 0 && h("ul.evidence",
+  items.map(([tone, text]) => h("li", h(`b.${tone}`, { good: "✓", warn: "!", bad: "✕" }[tone]), h("", text))));
 
 // Nodes that outlive a redraw of their page, so that a zoom or a half-typed filter survives it.
 const kept = new Map();

@@ -124,18 +124,40 @@ function aboutCard(study) {
   return card("This study", facts([
     ["Space", study.space], ["Problem", settings(study.problem)], ["Device", [study.device, chip(study), study.dispatch && `dispatch ${study.dispatch}`].filter(Boolean).join(", ")],
     ["ttnn", study.ttnn_version && `${study.ttnn_version}, build ${study.ttnn_build}`], ["Gates", study.device === "replay" ? null : gates],
-    ["Started", when(study.created_at)],
+    ["Board", study.board], ["Started", when(study.created_at)],
     ["Finals and drift", study.latency_source === "measured" ? null : "None: only a study on a card has them."],
-    ["Search on with", code(study.command, ".wrap")],
+    ["Search on with", study.exhausted ? "Nothing: every config of the space has been tried."
+      : study.search_on && [command("search", study.search_on), under("This tries up to 100 more configs, if the space has any left. ", whereToRun(study))]],
   ]));
+}
+
+const whereToRun = (study) => `Run it where the study was started${study.ttnn_version ? `, with ttnn ${study.ttnn_version}: another ttnn has a study of its own` : ""}.`;
+
+function probesCard(study) {
+  const whose = (row) => link(trialLink(study.id, row.trial), row.trial === study.baseline?.trial ? "the baseline" : `trial ${row.trial}`);
+  return study.probes.length > 0 && card("Probes", note("They explain where the time goes, and are never gated or ranked."), table(".stack", [
+    ["Probe", (row) => h("b", row.probe), "lead"], ["With the config of", whose],
+    ["Latency", (row) => row.reason ?? (row.latency_us == null ? "ran; no time" : time(row.latency_us, "measured"))],
+  ], study.probes));
+}
+
+/** Each output of the baseline and of the winner, on one set of inputs. A trial's page has all the sets. */
+function outputsCard(study) {
+  const rows = distinct([study.baseline?.trial, study.best?.trial]).flatMap((number) => {
+    const trial = [study.baseline, study.best].find((item) => item && item.trial === number);
+    const whose = link(trialLink(study.id, number), trial?.is_baseline ? "the baseline" : `trial ${number}`);
+    return (trial?.outputs ?? []).filter((row) => row.inputs === "normal").map((row) => ({ ...row, whose: whose.cloneNode(true) }));
+  });
+  return rows.length > 0 && card(`Outputs, on ${study.checked_on}`, figuresTable(study, rows, (row) => [" of ", row.whose]));
 }
 
 async function studyPage(options, id) {
   const study = await load(`study/${id}`);
-  if (!study.trials) return [studyHeader(study, "Study"), card(null, empty("No trial has started yet.")), aboutCard(study)];
+  const top = [studyHeader(study, "Study"), notices(study)];
+  if (!study.trials) return [top, card(null, empty("No trial has started yet.")), aboutCard(study)];
   return [
-    studyHeader(study, "Study"), studyTiles(study), verdict(study), progressCard(study, options), parametersCard(study, options),
-    h(".pair", errorCard(study, options), rejectionsCard(study)),
+    top, studyTiles(study), verdict(study), progressCard(study, options), parametersCard(study, options),
+    h(".pair", errorCard(study, options), rejectionsCard(study)), outputsCard(study), probesCard(study),
     study.latency_source === "measured" && h(".pair", finalsCard(study), driftCard(study)),
     aboutCard(study),
   ];

@@ -1,23 +1,6 @@
 // A study's trials as a table to sort, filter and download.
 
 const PAGE_ROWS = 100;
-const FIELDS = ["variant", "status", "latency_us", "score_us", "spread_us", "ranked", "is_baseline", "drop_in", "pcc", "rel_l2", "max_error", "bit_identical", "card", "finished_at", "reason"];
-const fieldOf = (trial, name) => (name === "trial" ? trial.number : FIELDS.includes(name) ? trial[name] : valueOf(trial, name.replace(/^param_/, "")) ?? valueOf(trial, name));
-
-/** Every word must hold: `name=value`, `name<number` and the like, or text found anywhere in the row. */
-function matcher(text) {
-  const tests = text.replace(/\s*(<=|>=|!=|[=<>])\s*/g, "$1").split(/\s+/).filter(Boolean).map((word) => {
-    const [, name, sign, wanted] = word.match(/^(\w+)(<=|>=|!=|[=<>])(.+)$/) ?? [];
-    return (trial) => {
-      const value = name && fieldOf(trial, name);
-      if (value === undefined) return `${trial.variant} ${trial.status} ${trial.reason ?? ""} ${settings(trial.config)}`.toLowerCase().includes(word.toLowerCase());
-      const equal = wanted.toLowerCase().split(",").some((item) => item === spell(value).toLowerCase() || (item !== "" && Number(item) === value));
-      if (sign === "=" || sign === "!=") return equal === (sign === "=");
-      return typeof value === "number" && { "<": value < +wanted, ">": value > +wanted, "<=": value <= +wanted, ">=": value >= +wanted }[sign];
-    };
-  });
-  return (trial) => tests.every((test) => test(trial));
-}
 
 /** Missing values go last either way, and uncalibrated times never mix with the others. */
 function sorter(name, direction, winner) {
@@ -51,8 +34,8 @@ function download(study, trials, parameters) {
 async function trialsPage(options, id) {
   const study = await load(`study/${id}`);
   const [text, status, variant, sort] = ["q", "status", "variant", "sort"].map((name) => options.get(name) ?? "");
-  const matches = matcher(text), sorted = sort.replace(/^-/, ""), down = sort.startsWith("-");
-  const trials = study.rows.filter((t) => (!status || t.status === status) && (!variant || t.variant === variant) && matches(t))
+  const found = filtered(study.rows, text), sorted = sort.replace(/^-/, ""), down = sort.startsWith("-");
+  const trials = found.rows.filter((t) => (!status || t.status === status) && (!variant || t.variant === variant))
     .sort(sorter(sorted, down ? -1 : 1, study.best?.trial));
   const pages = Math.ceil(trials.length / PAGE_ROWS);
   const page = Math.max(1, Math.min(parseInt(options.get("page")) || 1, pages));
@@ -64,7 +47,7 @@ async function trialsPage(options, id) {
   const tags = (t) => [t.number === study.best?.trial && h("span.badge", "★ best"), t.is_baseline && h("span.badge", "baseline")];
   const columns = [
     column("Trial", "trial", (t) => [link(trialLink(id, t.number), t.number), " ", tags(t)], "pinned"),
-    column("Status", "status", (t) => statusTag(t.status)),
+    column("Status", "status", (t) => [statusTag(t.status), t.reason && h("small.phone", t.reason)], "state"),
     column("Latency", "latency_us", (t) => trialTime(t, study.latency_source), "number"),
     column("Variant", "variant", (t) => t.variant),
     ...(study.device === "replay" ? [] : [
@@ -89,9 +72,10 @@ async function trialsPage(options, id) {
   return [studyHeader(study, "Trials"), tools, card(null,
     choices("status", counted("status", "Any status"), status, { page: "" }),
     variantsOf(study).length > 1 && choices("variant", counted("variant", "Any variant"), variant, { page: "" }),
-    h(".heading", h("p.note", { role: "status" }, `${whole(trials.length)} of ${plural(study.trials, "trial")}`, !sort && ", best first", study.finals_run && ". These are the search's times; the finals chose the best."),
+    !found.refused && h(".heading", h("p.note", { role: "status" }, `${whole(trials.length)} of ${plural(study.trials, "trial")}`, !sort && ", best first", study.finals_run && ". These are the search's times; the finals chose the best."),
       pages > 1 && h(".choices", turn("Previous", page - 1), h("span.note", `Page ${page} of ${pages}`), turn("Next", page + 1))),
-    trials.length ? table(".trials", columns, trials.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS), (t) => trialLink(id, t.number))
-      : empty(study.trials ? ["No trial matches. ", link(`${studyLink(id)}/trials`, "Clear the filters")] : "No trial has started yet."),
+    found.why && h("ul.alarms", { id: "filter-problem" }, h("li", found.why)),
+    !found.refused && (trials.length ? table(".trials", columns, trials.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS), (t) => trialLink(id, t.number))
+      : empty(study.trials ? ["No trial matches. ", link(`${studyLink(id)}/trials`, "Clear the filters")] : "No trial has started yet.")),
     trials.some((t) => !t.ranked && t.latency_us) && note(UNRANKED))];
 }

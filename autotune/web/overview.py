@@ -1,0 +1,174 @@
+"""The overview: what `export` would write, with a total for each grid and source of times."""
+
+from __future__ import annotations
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timezone
+from operator import itemgetter
+
+from autotune.judge.records import Study
+from autotune.report.saving import Saving, counted
+from autotune.store.contenders import read_contenders
+from autotune.store.history import read_history
+from autotune.store.location import Location
+from autotune.store.owners import AT_WORK, read_states
+from autotune.store.results import StudyResults, study_command
+from autotune.store.snapshot import Record, snapshot
+from autotune.tables.cautions import cautions
+from autotune.tables.entries import Choice
+from autotune.tables.outlook import Prospect, experiment_of, read_prospects
+from autotune.tables.standing import space_path
+
+SOURCES = ("measured", "estimated", "replayed")
+
+
+def overview(db: str) -> Record:
+    with snapshot(db) as connection:
+        results, states = read_contenders(connection), read_states(connection)
+        studies = {row["id"]: row for row in read_history(connection, results)}
+        prospects = read_prospects(connection, results)
+    public = str(Location.parse(db))
+    for study_id, row in studies.items():
+        row.update(status_of(results[study_id], states[study_id], public))
+        row["saving_us"] = _saved(row["calls"], row)
+    kernels = [
+        _kernel_row(prospect, studies, public) for prospect in prospects if _shown(prospect, prospects)
+    ]
+    replays = {
+        item.study.entry: studies[item.study.id] for item in results.values() if item.study.device == "replay"
+    }
+    kernels += [_replay_row(row) for row in replays.values()]
+    sections = _sections([row for row in kernels if not row["set"]])
+    shown = {row["id"] for row in kernels}
+    for row in studies.values():
+        row["newest"] = row["id"] in shown
+    return {
+        "database": public,
+        "read_at": datetime.now(timezone.utc).replace(tzinfo=None),
+        "studies": list(studies.values()),
+        "sections": sections,
+        "experiments": [row for row in kernels if row["set"]],
+        "totals": {item["source"]: item["total"] for item in reversed(sections) if item["total"]},
+        "conflicts": list(dict.fromkeys(item.conflict for item in prospects if item.conflict)),
+        "export": export_command([item for item in prospects if item.chosen], prospects, public),
+    }
+
+
+def status_of(results: StudyResults, state: str, db: str) -> Record:
+    study, baseline = results.study, results.baseline
+    failed = baseline and baseline.failed and not study.repairing
+    options = study.last_run["options"] if study.last_run else ()
+    return {
+        "state": state,
+        "active": state in AT_WORK,
+        "set": experiment_of(study),
+        "repairing": study.repairing,
+        "failure": f"{baseline.status}: {baseline.reason}" if baseline and failed else None,
+        "resume": study_command(study, db, *options) if state in ("stopped", "killed") else None,
+    }
+
+
+def warnings_of(prospect: Prospect, db: str) -> Iterator[str]:
+    """What `export` would say of the kernel."""
+    if prospect.offer and not prospect.proven:
+        command = study_command(prospect.offer.source.study, db, "--finals")
+        yield f"export refuses it until its finals have run. Run: {command}"
+    if prospect.offer:
+        yield from cautions(prospect.offer, prospect.kernel, db)
+    latest = prospect.kernel.latest
+    if latest.setup["space"].endswith(".py") and space_path(latest).is_file():
+        last_run = latest.updated_at.replace(tzinfo=timezone.utc).timestamp()
+        if space_path(latest).stat().st_mtime > last_run:
+            yield f"{space_path(latest)} was saved after the last run. export judges by it as it is now."
+
+
+def export_command(
+    wanted: Sequence[Prospect], everything: Sequence[Prospect], db: str, named: bool = False
+) -> str | None:
+    """The command that writes those of `wanted` that are proven; only the measured, if any are."""
+    ready = [item for item in wanted if item.proven]
+    ready = [item for item in ready if item.source.study.measured] or ready
+    if not ready:
+        return None
+    ours = [item.study for prospect in ready for item in prospect.studies]
+    ids = {study.id for study in ours}
+    others = [item.study for prospect in everything for item in prospect.studies if item.study.id not in ids]
+    taken = {name for study in others for name in (study.space, study.entry)}
+    names = dict.fromkeys(
+        study.name if study.space in taken else study.space for study in ours if others or named
+    )
+    options = ["--out", "tuned_configs.py", *([] if ours[0].measured else ["--allow-unmeasured"])]
+    options += ["--db", db] if db != "results.db" else []
+    return shlex.join(["python", "-m", "autotune.export", *names, *options])
+
+
+def _shown(prospect: Prospect, everything: Sequence[Prospect]) -> bool:
+    """A kernel that offers nothing still has its row, unless another takes its place."""
+
+    def place(study: Study) -> tuple[object, ...]:
+        return study.entry, study.arch, study.grid, study.latency_source
+
+    if prospect.chosen or prospect.experiment:
+        return True
+    here = place(prospect.source.study)
+    replaced = any(other.chosen and place(other.source.study) == here for other in everything)
+    return not replaced and not all(item.outdated for item in prospect.studies)
+
+
+def _kernel_row(prospect: Prospect, studies: Mapping[int, Record], db: str) -> Record:
+    study = prospect.source.study
+    row = {**studies[study.id], **prospect.winner}
+    if prospect.offer is None:
+        row.update(dict.fromkeys(("trial", "variant", "latency_us", "speedup")))
+    drop_in: Choice | None = prospect.offer.entry.drop_in if prospect.offer else None
+    return {
+        **row,
+        "set": row["set"] if prospect.experiment else {},
+        "saving_us": _saved(study.calls, row),
+        "drop_in_saving_us": _saved(study.calls, vars(drop_in)) if drop_in else None,
+        "covers": study.setup.get("covers", ()),
+        "chosen": prospect.chosen,
+        "exported": prospect.exported and prospect.proven,
+        "latest": prospect.studies[-1].study.id,
+        "last_run_at": prospect.studies[-1].study.updated_at,
+        "warnings": list(warnings_of(prospect, db)),
+    }
+
+
+def _replay_row(study: Record) -> Record:
+    own = {"latest": study["id"], "last_run_at": study["updated_at"], "drop_in_saving_us": None}
+    return {**study, **own, "covers": (), "chosen": True, "exported": False, "warnings": []}
+
+
+def _saved(calls: int, times: Record) -> float | None:
+    return calls * (times["baseline_us"] - times["latency_us"]) if times["speedup"] else None
+
+
+def _sections(kernels: Sequence[Record]) -> list[Record]:
+    """Measurements come first, and then the grid that ran last."""
+    groups: dict[tuple[str, str | None, str | None], list[Record]] = defaultdict(list)
+    for row in sorted(kernels, key=itemgetter("last_run_at"), reverse=True):
+        groups[row["latency_source"], row["arch"], row["grid"]].append(row)
+    sections = []
+    for (source, arch, grid), rows in sorted(groups.items(), key=lambda item: SOURCES.index(item[0][0])):
+        best, drop_ins = _counted(rows, "saving_us"), _counted(rows, "drop_in_saving_us")
+        total = {
+            "saving_us": sum(row["saving_us"] for row in best),
+            "drop_in_saving_us": sum(row["drop_in_saving_us"] for row in drop_ins),
+            "baseline_us": sum(row["calls"] * row["baseline_us"] for row in best),
+            "kernels": len(best),
+        }
+        for row in rows:
+            row["counted"] = any(row is other for other in best)
+        place = {"source": source, "arch": arch, "grid": grid}
+        sections.append({**place, "kernels": rows, "total": total if best else None})
+    return sections
+
+
+def _counted(rows: Sequence[Record], saving: str) -> list[Record]:
+    able = [row for row in rows if row["chosen"] and row[saving] is not None]
+    savings = [Saving(row["entry"], row["covers"], row[saving]) for row in able]
+    kept = set(map(id, counted(savings)))
+    return [row for row, item in zip(able, savings, strict=True) if id(item) in kept]
