@@ -27,6 +27,7 @@ from autotune.space.outcome import Figures, Outcome
 from autotune.space.params import Config
 from autotune.tables.file import Table
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 SPEEDS = (30, 40, 50, 60)
 FAULTS = ("inaccurate", "other_bits", "late_in_a_soak", "on_real_inputs", "on_ttnn_2", "on_a_bad_day")
 SPACE = """
@@ -60,8 +61,12 @@ class ModelCard(DeviceRunner):
         self.job, self._version, self._bad_day, self._calls_left = job, version, bad_day, killed_at
         self._setup = load_space(job.space).variants["tuned"].setup
 
-    def open(self):
+    @property
+    def device(self):
         return Device("blackhole", "12x10", "worker", self._version, "0")
+
+    def open(self):
+        return self.device
 
     def evaluate(self, candidate, limits, best_us=None, calls=64):
         self._calls_left -= 1
@@ -115,6 +120,19 @@ def night(card, options):
         raise
 
 
+def in_a_process(card, options):
+    """Run a night, and say whether it got to its end."""
+    import autotune.api.studies  # once, and not in each process
+
+    assert autotune.api.studies
+    process = multiprocessing.get_context("fork").Process(target=night, args=(card, options))
+    process.start()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL)
+    assert not Path("refused").exists(), Path("refused").read_text()
+    return process.exitcode == 0
+
+
 class Nights(RuleBasedStateMachine):
     faults = st.dictionaries(st.sampled_from(SPEEDS), st.sampled_from(FAULTS), max_size=3)
 
@@ -163,13 +181,7 @@ class Nights(RuleBasedStateMachine):
         options |= {"set": {"us": narrowed} if narrowed else {}, "inputs": {"x": "x.npy"} if real else {}}
         card = {"version": self.version, "bad_day": bad_day, "killed_at": killed_at}
         Path("seen").write_text("")
-        process = multiprocessing.get_context("fork").Process(
-            target=night, args=(card, {**options, "export": "t.py" if export else None})
-        )
-        process.start()
-        process.join()
-        assert process.exitcode in (0, -signal.SIGKILL)
-        assert not Path("refused").exists(), Path("refused").read_text()
+        finished = in_a_process(card, {**options, "export": "t.py" if export else None})
         self.gate = gate
         known = self.failures.setdefault(self.code, {})
         for us, fault in map(json.loads, Path("seen").read_text().splitlines()):
@@ -177,7 +189,7 @@ class Nights(RuleBasedStateMachine):
                 known[us] = fault
             elif known.get(us) == "on_a_bad_day" and (retry or self.version == "2"):
                 del known[us]
-        if export and process.exitcode == 0:
+        if export and finished:
             self.check_the_table()
 
     @rule()
@@ -209,16 +221,60 @@ class Nights(RuleBasedStateMachine):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_no_table_holds_a_config_known_to_fail_or_loses_a_proven_one(tmp_path, monkeypatch):
-    import autotune.api.studies  # once, and not in each night's process
+@pytest.mark.usefixtures("nights")
+def test_no_table_holds_a_config_known_to_fail_or_loses_a_proven_one():
+    examples = int(os.environ.get("AUTOTUNE_TESTS_NIGHTS", "12"))
+    limits = {"max_examples": examples, "stateful_step_count": 20, "phases": [Phase.generate]}
+    run_state_machine_as_test(Nights, settings=settings(**limits, suppress_health_check=list(HealthCheck)))
 
+
+@pytest.fixture
+def nights(tmp_path, monkeypatch):
+    """One night after another on the model card. Each returns the time that the table then holds."""
     (tmp_path / "tmp").mkdir()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path[:])
     monkeypatch.setenv("AUTOTUNE_HOST_ROOT", str(tmp_path))
     monkeypatch.setenv("AUTOTUNE_CACHE", str(tmp_path))
-    assert autotune.api.studies
-    examples = int(os.environ.get("AUTOTUNE_TESTS_NIGHTS", "12"))
-    limits = {"max_examples": examples, "stateful_step_count": 20, "phases": [Phase.generate]}
-    run_state_machine_as_test(Nights, settings=settings(**limits, suppress_health_check=list(HealthCheck)))
+
+    def run(faults=None, ruled_out=0, baseline=100, study=True, export="t.py", **options):
+        text = SPACE.format(faults=faults or {}, speeds=SPEEDS, ruled_out=ruled_out)
+        Path("k.py").write_text(text.replace("us=100", f"us={baseline}"))
+        if study:
+            in_a_process({"version": "1", "bad_day": False, "killed_at": 0}, {"export": export, **options})
+        else:
+            api.export(out="t.py")
+        (entry,) = Table.read(Path("t.py")).entries
+        return entry.drop_in and entry.drop_in.config["us"]
+
+    return run
+
+
+def test_limits_that_the_baseline_once_missed_do_not_leave_it_to_be_repaired(nights):
+    assert nights() == 30
+    nights(min_pcc=0.99999999, export=None)
+    assert nights() == 30
+
+
+def test_finals_alone_prove_the_entry_again_after_an_edit(nights):
+    assert nights() == 30
+    assert nights(faults={60: "inaccurate"}, finals=True) == 30
+
+
+def test_a_config_that_was_ruled_out_for_a_night_has_not_lost_its_place(nights):
+    assert nights() == 30
+    nights(ruled_out=30, export=None)
+    assert nights(study=False) == 30
+
+
+def test_an_entry_that_failed_does_not_live_on_as_the_models_baseline(nights):
+    late = {30: "late_in_a_soak"}
+    assert nights(late, soak=16) == 30
+    nights(late, export=None)
+    assert nights(late, baseline=30, soak=16) is None
+
+
+def test_an_entry_from_looser_rules_is_not_kept_for_being_untried(nights):
+    bits = {30: "other_bits"}
+    assert nights(bits, gate="accurate", min_pcc=0.9) == 30
+    assert nights(bits, gate="accurate", db="other.db", set={"us": 60}) == 60

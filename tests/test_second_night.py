@@ -112,8 +112,12 @@ def test_a_kernel_edited_during_the_night_is_tuned_again_under_its_own_name(card
     space(card, (70, 30), "out = out * (SCALE if us == 30 else 1)", f"from _kernel import SCALE\n    {wait}")
     night = card.start(*NIGHT)
     wait_for(lambda: statuses(card).get(70) == "running")
-    card.write("_kernel.py", "SCALE = 1.0\n")
+    source = (card.folder / "k.py").read_text()
+    card.write("k.py", source + "def half_saved(")
     card.write("go", "")
+    wait_for(lambda: card.sql("SELECT 1 FROM autotune_studies WHERE state = 'stopped'"))
+    card.write("_kernel.py", "SCALE = 1.0\n")
+    card.write("k.py", source)
     assert "was edited" in card.finish(night).stderr
     assert (exported(card), len(card.sql("SELECT * FROM best"))) == (30, 2)
     card.write("_kernel.py", "SCALE = 0.5\n")

@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from autotune.errors import AutotuneError, UsageError, unknown
-from autotune.judge.today import PastWinner
+from autotune.judge.today import PastWinner, accumulation_of
 from autotune.report.exported import export_lines
 from autotune.report.summary import RunSummary, Summary, summarise_run
 from autotune.space.declare import Space
 from autotune.space.loader import file_of, find_spaces, loading
 from autotune.store.results import StudyResults
-from autotune.tables.exporting import Exported, Request, export_table
+from autotune.tables.exporting import Exported, Request, conflict, export_table
 from autotune.tables.file import Table, require_writable
 from autotune.tuning.binding import choose_device
 from autotune.tuning.options import Options, Project
+from autotune.tuning.plan import Plan
 from autotune.tuning.progress import Progress
 from autotune.tuning.run import Run
 from autotune.words import show
@@ -91,11 +92,23 @@ def run_studies(
             if latest.refusals and results.winners.best:
                 raise AutotuneError(" ".join(latest.refusals))
 
+    def admit(plan: Plan) -> None:
+        if request is None or plan.today is None:
+            return
+        facts, task = plan.facts, plan.today.task
+        lookup = facts.entry, facts.grid, accumulation_of(task.recipe(plan.today.baseline))
+        missed_the_model = bool(task.space.model_table) and facts.baseline_source != "model"
+        for entry in table.entries:
+            if entry.answers(*lookup) and (refusal := conflict(entry, facts, missed_the_model, request)):
+                raise AutotuneError(refusal)
+
     in_table: dict[str, list[PastWinner]] = {}
     for entry in table.entries:
-        winners = (PastWinner(choice.candidate, choice.unlisted) for choice in entry.choices.values())
-        in_table.setdefault(entry.name, []).extend(winners)
-    run = Run(options, Progress(), in_table, export)
+        for choice in entry.choices.values():
+            in_table.setdefault(entry.name, []).append(
+                PastWinner(choice.candidate, choice.unlisted, entry.grid)
+            )
+    run = Run(options, Progress(), in_table, export, admit)
     run.execute(spaces, replays)
     return Night(run, summarise_run(run), exported)
 

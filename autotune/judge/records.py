@@ -47,6 +47,7 @@ class Setup(TypedDict, total=False):
     set: Mapping[str, Sequence[Value]]
     inputs: Mapping[str, str]
     reserve_l1: int
+    l1_bytes: int  # what a core of its device could allocate, before the reserve
     modules: Sequence[str]
     model_repo: str
     data: str  # the fingerprint of its inputs and its reference

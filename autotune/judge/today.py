@@ -23,6 +23,7 @@ class PastWinner:
 
     candidate: Candidate
     unlisted: Collection[str] = ()
+    grid: str | None = None  # if it won on just one
 
 
 @dataclass

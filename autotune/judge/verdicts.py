@@ -50,7 +50,7 @@ class Judge:
         clearable = [
             failed
             for failed, _ in self._standing_failures()
-            if (retry or failed.study.build != self.study.build) and _as_many_inputs(self.study, failed)
+            if (retry or failed.study.build != self.study.build) and _as_hard(self.study, failed)
         ]
         return max(map(self._calls_to_clear, clearable), default=0)
 
@@ -97,7 +97,7 @@ class Judge:
         return any(
             attempt.study.build == self.study.build
             and (attempt.test == "model") == (failed.test == "model")
-            and _as_many_inputs(attempt.study, failed)
+            and _as_hard(attempt.study, failed)
             and attempt.outcome.calls >= self._calls_to_clear(failed)
             and self._assess(attempt).status in self._passing(failed)
             for attempt in witnesses
@@ -127,5 +127,11 @@ class Judge:
         return not any(figure.differing for figure in figures) if figures else None
 
 
-def _as_many_inputs(study: Study, failed: Attempt) -> bool:
-    return failed.study.real_inputs in (None, study.real_inputs)
+def _as_hard(study: Study, failed: Attempt) -> bool:
+    """Whether a study runs configs on all that the failed one did."""
+    theirs = failed.study
+    return (
+        theirs.real_inputs in (None, study.real_inputs)
+        and study.device in ("card", theirs.device)
+        and study.setup.get("reserve_l1", 0) >= theirs.setup.get("reserve_l1", 0)
+    )

@@ -10,7 +10,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 from optuna.distributions import BaseDistribution
 
-from autotune.judge.records import Description, Finalist, Proof, Study, StudyFacts, Test, Trial
+from autotune.judge.records import SOAK_CALLS, Description, Finalist, Proof, Study, StudyFacts, Test, Trial
 from autotune.judge.verdicts import Judge
 from autotune.space.gates import CHECKS, Anchor
 from autotune.space.outcome import Outcome
@@ -308,8 +308,11 @@ class StudyStore:
         """Once is chance. A config that was running twice in a row when its command died is blamed."""
         latest = sa.select(attempts.c.reason).where(attempts.c.trial_id == trial.id)
         before = verdicts.connection.scalar(latest.order_by(attempts.c.id.desc()).limit(1))
+        calls = SOAK_CALLS if test == "soak" else 0
         guilty = before == DIED and self.study.ran_on_ttnn and not trial.is_baseline
-        outcome = Outcome("crash", TOOK_THE_HOST_DOWN) if guilty else Outcome("interrupted", DIED)
+        outcome = (
+            Outcome("crash", TOOK_THE_HOST_DOWN, calls=calls) if guilty else Outcome("interrupted", DIED)
+        )
         verdicts.add_attempt(trial, test, outcome)
         verdicts.judge_attempt(trial)
 

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Rules
 from autotune.space.gates import CHECKS
 from autotune.store.results import study_command
+from autotune.tables.entries import Entry
 from autotune.tables.standing import Kernel, Reviewed
-from autotune.tables.succession import Offer
+from autotune.tables.succession import Offer, edited
 
 
 def cautions(offer: Offer, kernel: Kernel, db: str) -> Iterator[str]:
     name, facts = offer.entry.name, offer.entry.provenance
     if facts.repairing:
         yield f"the model's own call of {name} is inaccurate. This entry repairs it, and changes its bits."
+    if (failed := kernel.failure(offer.entry.baseline.candidate)) and not failed.is_baseline:
+        yield f"the baseline of {name} was {failed.status} in another study: {failed.reason}."
     if facts.baseline_source == "inferred":
         yield f"the baseline of {name} was inferred, so its bits may not be the model's."
     if facts.inferred:
@@ -23,6 +27,24 @@ def cautions(offer: Offer, kernel: Kernel, db: str) -> Iterator[str]:
         yield f"{name} could not be held against today's code: {offer.source.doubt}."
     yield from _weak_proof(offer.source, db)
     yield from later_news(kernel, offer.source, db)
+
+
+def replacement_cautions(old: Entry, new: Entry, kernel: Kernel, folder: Path) -> Iterator[str]:
+    """What the table loses with `old`, or lacks where that is kept."""
+    name, then, now = new.name, old.provenance, new.provenance
+    if not old.same_problem(new):
+        before, after = ({"arch": facts.arch, **facts.problem} for facts in (then, now))
+        others = " ".join(f"{field}={value}" for field, value in before.items() if after.get(field) != value)
+        yield f"this replaces an entry {name} that was tuned for {others}."
+    elif then.setup["space"] != now.setup["space"] and (folder / then.setup["space"]).is_file():
+        yield f"this replaces an entry {name} of another file, {then.setup['space']}."
+    if new.drop_in and old.drop_in and not new.drop_in.is_same(old.drop_in):
+        if lacking := sorted(then.setup["inputs"].keys() - now.setup["inputs"].keys()):
+            yield f"the old entry {name} was gated on the real {', '.join(lacking)}, and this one was not."
+        if new.is_baseline(new.drop_in) and old.same_problem(new) and edited(old, old.drop_in, kernel):
+            yield f"the code of {name} was edited, so its old entry is gone until a study proves it again."
+    if new is old and not set(now.checks) >= set(CHECKS):
+        yield f"the entry {name} is older than some gates. A study that tries it proves it again."
 
 
 def later_news(kernel: Kernel, source: Reviewed, db: str) -> Iterator[str]:

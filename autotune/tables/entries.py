@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from autotune.judge.records import Rules, Setup, Study, Trial
+from autotune.judge.records import Rules, Setup, StudyFacts, Trial
 from autotune.judge.today import accumulation_of, overlap
 from autotune.recipe import TABLES, Data
 from autotune.space.gates import Anchor
@@ -29,6 +29,9 @@ class Config:
     @property
     def candidate(self) -> Candidate:
         return Candidate(self.variant, self.config)
+
+    def is_same(self, other: Config) -> bool:
+        return (self.candidate, self.recipe) == (other.candidate, other.recipe)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,11 +137,14 @@ class Entry:
     def is_baseline(self, choice: Choice) -> bool:
         return choice.candidate == self.baseline.candidate
 
+    def answers(self, name: str, grid: str | None, fp32_acc: bool | None) -> bool:
+        return (self.name, self.grid) == (name, grid) and overlap(self.fp32_acc, fp32_acc)
+
     def collides_with(self, other: Entry) -> bool:
         """Whether both would answer the same look-up."""
-        return (self.name, self.grid) == (other.name, other.grid) and overlap(self.fp32_acc, other.fp32_acc)
+        return self.answers(other.name, other.grid, other.fp32_acc)
 
-    def same_problem(self, other: Entry | Study) -> bool:
+    def same_problem(self, other: Entry | StudyFacts) -> bool:
         theirs = other.provenance if isinstance(other, Entry) else other
         return (self.provenance.arch, self.provenance.problem) == (theirs.arch, theirs.problem)
 

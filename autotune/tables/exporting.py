@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autotune.errors import UsageError
-from autotune.judge.records import Study
+from autotune.judge.records import Study, StudyFacts
 from autotune.store.location import Location
 from autotune.store.results import StudyResults, study_command
 from autotune.store.snapshot import snapshot
-from autotune.tables.cautions import cautions
+from autotune.tables.cautions import cautions, replacement_cautions
 from autotune.tables.entries import TRUST, Entry, entry_of
 from autotune.tables.file import Table, changing
 from autotune.tables.standing import Kernel, named_studies, read_kernels, space_path
@@ -83,7 +83,8 @@ def export_table(names: Sequence[str], request: Request, own: StudyResults | Non
                 exported.refusals.append(refusal)
             else:
                 exported.changes.append(_lay_over(entries, offer, kernel, request))
-        if exported.refusals:  # all or nothing, but what is known to be wrong never stays
+        if not request.allow_unmeasured and not all(offer.source.study.measured for _, offer in chosen):
+            # The user has not said that estimates may go in, so only what is known to be wrong changes.
             entries, exported.changes = list(table.entries), []
         covered = [change.after for change in exported.changes]
         for kernel in kernels:
@@ -132,14 +133,27 @@ def _refusal(offer: Offer, entries: Sequence[Entry], request: Request) -> str | 
         return f"The finals of {study.name} have not run. Run them with: {command}"
     if not study.measured and not request.allow_unmeasured:
         return unmeasured(study)
-    for old in filter(new.collides_with, entries):
-        if old.provenance.measured and not study.measured:
-            return f"{request.out} has a measured {new.name}, which an estimate does not replace."
-        theirs = request.out.parent / old.provenance.setup["space"]
-        if old.provenance.space != study.space and theirs.is_file() and not request.replace:
-            return (
-                f"{request.out} has an entry {new.name} of another space, {theirs}. --replace overwrites it."
-            )
+    rivals = filter(new.collides_with, entries)
+    return next(
+        filter(None, (conflict(old, study, offer.source.missed_the_model, request) for old in rivals)), None
+    )
+
+
+def conflict(old: Entry, study: StudyFacts, missed_the_model: bool, request: Request) -> str | None:
+    """Why a study may not replace an entry, whatever it finds."""
+    has = f"{request.out} has an entry {old.name}"
+    theirs = request.out.parent / old.provenance.setup["space"]
+    if old.provenance.measured and not study.measured:
+        return f"{request.out} has a measured {old.name}, which an estimate does not replace."
+    if request.replace:
+        return None
+    if old.provenance.space != study.space and theirs.is_file():
+        return f"{has} of another space, {theirs}. --replace overwrites it."
+    if missed_the_model and old.provenance.baseline_source == "model" and old.same_problem(study):
+        return (
+            f"{has} that was proved against the model's own config, which {study.name} did not read. "
+            "Pass --model-repo, or overwrite the entry with --replace."
+        )
     return None
 
 
@@ -156,10 +170,8 @@ def _lay_over(entries: list[Entry], offer: Offer, kernel: Kernel, request: Reque
     new = successor(old, offer, kernel, keep_untried=not request.replace) if old else offer.entry
     entries[:] = [*(entry for entry in entries if entry not in replaced), new]
     warnings = list(cautions(offer, kernel, str(Location.parse(request.db))))
-    if old and not old.same_problem(new):
-        then, now = ({"arch": facts.arch, **facts.problem} for facts in (old.provenance, new.provenance))
-        others = " ".join(f"{name}={value}" for name, value in then.items() if now.get(name) != value)
-        warnings.append(f"this replaces an entry {new.name} that was tuned for {others}.")
+    if old:
+        warnings += replacement_cautions(old, new, kernel, request.out.parent)
     latest = offer.latest.study.name
     untried = new.provenance.study != latest or new.kernel != offer.entry.kernel
     note = f"Kept, since {latest} did not try it. --replace takes that study's winner." if untried else ""

@@ -15,7 +15,6 @@ from autotune.judge.records import Study, Trial
 from autotune.judge.today import Today
 from autotune.space.loader import SHIPPED, load_space
 from autotune.space.model import add_import_roots, module_file
-from autotune.space.outcome import UNFINISHED
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.store.reading import judges, read_studies
@@ -34,6 +33,13 @@ class Reviewed:
     @property
     def study(self) -> Study:
         return self.results.study
+
+    @property
+    def missed_the_model(self) -> bool:
+        """Whether its space takes the baseline from the model's table, and this study did not get it."""
+        return (
+            bool(self.today and self.today.task.space.model_table) and self.study.baseline_source != "model"
+        )
 
     def is_todays_code(self, variant: str, latest: Study) -> bool:
         """Without the space, the latest study stands for today."""
@@ -67,17 +73,23 @@ class Kernel:
 
     @cached_property
     def _last_words(self) -> dict[Candidate, Trial]:
-        """An overflow says nothing beyond its own reserve of L1."""
-        reserve = self.latest.setup.get("reserve_l1")
         return {
             trial.candidate: trial
             for item in self.studies
             if item.study.ran_on_ttnn and not item.outdated
             for trial in item.results.trials
-            if trial.status not in (*UNFINISHED, "unsupported") and not trial.ruled_out
-            if item.is_todays_code(trial.variant, self.latest)
-            if trial.status != "l1_overflow" or item.study.setup.get("reserve_l1") == reserve
+            if self._has_a_say(item, trial)
         }
+
+    def _has_a_say(self, item: Reviewed, trial: Trial) -> bool:
+        if trial.ruled_out or not item.is_todays_code(trial.variant, self.latest):
+            return False
+        if trial.status == "l1_overflow":  # which says nothing beyond its own reserve of L1
+            return item.study.setup.get("reserve_l1") == self.latest.setup.get("reserve_l1")
+        if trial.status == "not_identical":
+            return not item.missed_the_model
+        # A baseline passes whatever it has failed before, so its passing clears nothing.
+        return trial.failed or (trial.status == "ok" and not trial.is_baseline)
 
     def _by_the_last_word(self, trial: Trial) -> Trial:
         failed = None if trial.is_baseline or trial.status != "ok" else self.failure(trial.candidate)
@@ -134,7 +146,11 @@ def _review(connection: sa.Connection, results: StudyResults, tasks: dict[str, T
     if isinstance(task, str) or baseline is None:
         return Reviewed(results, doubt=task if isinstance(task, str) else None)
     today = Today(task, baseline.candidate)
-    if outdated := next(_changes_since(study, today, baseline), None):
+    try:
+        outdated = next(_changes_since(study, today, baseline), None)
+    except AutotuneError as error:
+        outdated = f"its baseline is no longer valid ({error})"
+    if outdated:
         return Reviewed(results, today, outdated=outdated)
 
     def review(trial: Trial) -> Trial:
@@ -164,7 +180,7 @@ def _task_today(study: Study) -> Task | str:
     if missing := [name for name in setup["modules"] if not module_file(name)]:
         return f"{', '.join(missing)} was not found"
     try:
-        hw = hardware(study.arch, study.grid, setup["reserve_l1"])
+        hw = hardware(study.arch, study.grid, setup["reserve_l1"], setup.get("l1_bytes"))
         return Task(load_space(path), hw, setup["set"], setup["modules"])
     except AutotuneError as error:
         return f"its space does not load ({error})"

@@ -28,15 +28,18 @@ def offer_of(
 ) -> Offer | None:
     """From the `wanted` studies on the most trusted device, and from proven ones if there are any."""
     offers = [
-        Offer(entry, item, item)
+        Offer(_without_failures(entry, kernel), item, item)
         for item in kernel.current
         if item.study.id in wanted and (entry := entry_of(item.results, folder))
     ]
     if not offers:
         return None
 
-    def rank(offer: Offer) -> tuple[int, bool]:
-        return TRUST[offer.source.study.device], not offer.source.results.awaits_finals
+    def rank(offer: Offer) -> tuple[int, bool, bool, bool]:
+        source, baseline = offer.source, offer.entry.baseline.candidate
+        sound_baseline = source.study.repairing or not kernel.failure(baseline)
+        proven = not source.results.awaits_finals
+        return TRUST[source.study.device], proven, not source.missed_the_model, sound_baseline
 
     best = max(map(rank, offers))
     standing, *later = [offer for offer in offers if rank(offer) == best]
@@ -50,12 +53,20 @@ def offer_of(
     return standing
 
 
+def _without_failures(entry: Entry, kernel: Kernel) -> Entry:
+    """A config that failed as a rival is not handed on for being a later study's baseline."""
+    failed = kernel.failure(entry.baseline.candidate)
+    if failed and not failed.is_baseline and entry.drop_in and entry.is_baseline(entry.drop_in):
+        return replace(entry, drop_in=None)
+    return entry
+
+
 def successor(old: Entry, offer: Offer, kernel: Kernel, keep_untried: bool = True) -> Entry:
     """What takes the place of `old`: the offered entry, or as much of the old one as still stands."""
     new = offer.entry
     if not old.same_problem(new) or old.provenance.space != new.provenance.space:
         return new
-    in_use = old.drop_in is not None and old.drop_in.candidate == new.baseline.candidate
+    in_use = old.drop_in is not None and old.drop_in.is_same(new.baseline)
     if in_use and new.drop_in and new.is_baseline(new.drop_in):
         # The model has its baseline from this very entry, and would lose it to its own table.
         provenance = replace(new.provenance, baseline_source=old.provenance.baseline_source)
@@ -67,7 +78,8 @@ def successor(old: Entry, offer: Offer, kernel: Kernel, keep_untried: bool = Tru
     def stands(choice: Choice | None) -> bool:
         if choice is None or objection(old, choice, kernel) or edited(old, choice, kernel):
             return False
-        return bool(choice.bit_identical or new.provenance.gate == "accurate" or new.provenance.repairing)
+        # Without the baseline's bits, it was only ever as accurate as its own run asked.
+        return bool(choice.bit_identical) or not old.provenance.rules.looser_than(new.provenance.rules)
 
     def untried(choice: Choice | None) -> bool:
         return (
@@ -107,7 +119,7 @@ def edited(entry: Entry, choice: Choice, kernel: Kernel) -> bool:
 def _tried(reviewed: Reviewed, choice: Choice) -> bool:
     results = reviewed.results
     trial = results.find(choice.candidate)
-    if trial is None or trial.status in UNFINISHED:
+    if trial is None or trial.ruled_out or trial.status in UNFINISHED:
         return False
     if trial.failed or trial.id in results.finals or results.proof is None:
         return True

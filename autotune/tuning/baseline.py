@@ -50,7 +50,8 @@ class BaselineRuns:
     def __post_init__(self) -> None:
         known = self.trials.baseline
         # A baseline that failed is run again by every command.
-        self.rerecord = (self.rerecord or not known or known.status != "ok") and self.plan.today is not None
+        failed = not known or known.status != "ok" or self.store.study.repairing
+        self.rerecord = (self.rerecord or failed) and self.plan.today is not None
 
     @property
     def due(self) -> bool:

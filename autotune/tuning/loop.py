@@ -103,7 +103,9 @@ class Tuning:
                     raise
 
     def conclude(self, deadline: float = math.inf) -> None:
-        """The finals, and any soak that was asked for."""
+        """The finals, and any soak that was asked for. Past winners are tried for them, however late."""
+        if untried := self.trials.untried_past_winners():
+            self.search(trials=untried)
         self._on_one_runner(lambda state: self._conclude_on(state, deadline))
 
     @property

@@ -26,6 +26,7 @@ def with_past(plan: Plan, database: Database, in_table: Sequence[PastWinner], op
     assert today is not None
     database.write(lambda connection: fingerprint_released(connection, today, plan.facts.space))
     stored = database.read(lambda connection: list(_stored_winners(connection, plan.facts)))
+    in_table = [past for past in in_table if past.grid in (None, plan.facts.grid)]
     allowed = [
         past.candidate for past in (*in_table, *stored) if not today.refusal(past.candidate, past.unlisted)
     ]

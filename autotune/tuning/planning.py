@@ -130,6 +130,7 @@ def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyF
         set={name: values for name, values in job.settings.items() if name in space.fields},
         inputs=dict(job.real_inputs),
         reserve_l1=job.reserve_l1,
+        l1_bytes=task.hw.l1_bytes + job.reserve_l1,
         modules=list(job.modules),
         data=data_fingerprint(space),
     )

@@ -38,6 +38,7 @@ from autotune.tuning.replay import plan_sweep
 from autotune.tuning.schedule import Schedule, Turn
 
 NIGHT_SECONDS = 8 * 3600.0
+SAVING_SECONDS = 30.0  # for which a space that no longer loads is awaited, if the run has no --time
 MAX_EDITS = 5  # of one space during a run, each of which starts its study anew
 
 
@@ -45,14 +46,15 @@ MAX_EDITS = 5  # of one space during a run, each of which starts its study anew
 class Run:
     """`errors` has what ended a study or the run, by space; the reports still hold what was done.
 
-    `in_table` has the configs that the model's table holds, by entry. `concluded` is called for each
-    study as soon as its finals end.
+    `in_table` has the configs that the model's table holds, by entry. `admit` may refuse a study as soon
+    as it is planned, and `concluded` is called as soon as its finals end.
     """
 
     options: Options
     progress: Progress
     in_table: Mapping[str, Sequence[PastWinner]] = field(default_factory=dict)
     concluded: Callable[[StudyResults], None] = lambda results: None
+    admit: Callable[[Plan], None] = lambda plan: None
     reports: list[StudyReport] = field(default_factory=list)
     errors: dict[str, AutotuneError] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
@@ -64,6 +66,7 @@ class Run:
         self._reports: dict[Tuning, StudyReport | None] = {}
         self._paths: dict[Tuning, Path] = {}
         self._edits: Counter[Path] = Counter()
+        self._edited: dict[Path, float] = {}  # the spaces to plan again, and until when they are awaited
         self._slots: list[cards.Slot] = []
         self._database: Database | None = None
 
@@ -84,8 +87,10 @@ class Run:
                     self._adopt(plan)
                 for binding in bindings:
                     self._plan(binding)
-                while turn := self._schedule.next_turn():
-                    self._take(turn)
+                while self._schedule.shares or self._edited:
+                    self._plan_edited()
+                    if turn := self._schedule.next_turn():
+                        self._take(turn)
             except Interrupted:
                 self.interrupted = True
             except AutotuneError as error:
@@ -133,6 +138,7 @@ class Run:
                     f"Opening the {self._device} device. ttnn's output goes to {runners[0].log}."
                 )
             plan = plan_space(binding, options, runners)
+            self.admit(plan)
             in_table = self.in_table.get(plan.facts.entry, ())
             plan = with_past(plan, self._open_database(), in_table, options)
             if options.any_precision and plan.today:
@@ -214,16 +220,38 @@ class Run:
         """Results of two versions of a kernel never meet in one study, so an edit plans the space again."""
         try:
             yield
-        except CodeChanged:
-            assert path is not None
+        except (CodeChanged, UsageError) as error:
+            if path is None or not (isinstance(error, CodeChanged) or (tuning and not self._loads(path))):
+                raise
             self._edits[path] += 1
             if self._edits[path] > MAX_EDITS:
                 raise
-            self.progress.say(f"The code of {path.stem} was edited. The run goes on with the new code.")
+            self.progress.say(
+                f"The code of {path.stem} was edited. The run goes on with the new code, once it loads."
+            )
+            self._edited[path] = max(
+                time.monotonic() + SAVING_SECONDS, self._night_ends if self.options.time else 0
+            )
             if tuning:
                 tuning.store.set_state("stopped")
                 del self._reports[tuning]
-            self._plan(bind(path, self._device, self.options, self._project))
+
+    def _plan_edited(self) -> None:
+        """A file may be half saved, so one that does not load waits while the others go on."""
+        for path, deadline in list(self._edited.items()):
+            if self._loads(path) or time.monotonic() > deadline:
+                del self._edited[path]
+                with self._apart(path.stem):
+                    self._plan(bind(path, self._device, self.options, self._project))
+            elif not self._schedule.shares and self._stop.wait(1):
+                raise Interrupted
+
+    def _loads(self, path: Path) -> bool:
+        try:
+            bind(path, self._device, self.options, self._project)
+        except UsageError:
+            return False
+        return True
 
     @contextmanager
     def _apart(self, space: str) -> Iterator[None]:

@@ -62,6 +62,11 @@ class Trials:
         rows = (self._plan.listed_row(trial.candidate) for trial in again if not trial.is_baseline)
         return [row for row in rows if row is not None]
 
+    def untried_past_winners(self) -> int:
+        tried = {trial.candidate.key for trial in self.by_id.values()}
+        first = {self._plan.pool[row].key for row in self._plan.first}
+        return len(first.intersection(self._plan.past_winners) - tried)
+
     @property
     def by_hand(self) -> Trial | None:
         """The one config that the user asked for, if the pool has no other."""
