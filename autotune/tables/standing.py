@@ -44,7 +44,7 @@ class Reviewed:
     def is_todays_code(self, variant: str, latest: Study) -> bool:
         """Without the space, the latest study stands for today."""
         then, now = self.study.code, self.today.code if self.today else latest.code
-        return not (then and now) or then.get(variant) == now.get(variant)
+        return then.get(variant) == now.get(variant) if then and now else not self.outdated
 
 
 @dataclass
@@ -76,7 +76,7 @@ class Kernel:
         return {
             trial.candidate: trial
             for item in self.studies
-            if item.study.ran_on_ttnn and not item.outdated
+            if item.study.ran_on_ttnn
             for trial in item.results.trials
             if self._has_a_say(item, trial)
         }
@@ -87,7 +87,7 @@ class Kernel:
         if trial.status == "l1_overflow":  # which says nothing beyond its own reserve of L1
             return item.study.setup.get("reserve_l1") == self.latest.setup.get("reserve_l1")
         if trial.status == "not_identical":
-            return not item.missed_the_model
+            return not (item.outdated or item.missed_the_model)
         # A baseline passes whatever it has failed before, so its passing clears nothing.
         return trial.failed or (trial.status == "ok" and not trial.is_baseline)
 
