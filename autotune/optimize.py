@@ -24,6 +24,7 @@ from autotune.words import show
 @click.option("--grid", metavar="12x10", help="The simulator's core grid.")
 @click.option("--card", "cards", type=int, multiple=True, metavar="N", help="Study on this card. Repeatable.")
 @click.option("--reset", is_flag=True, help="Let a study reset a card that a hang has wedged.")
+@click.option("--soak", type=int, metavar="CALLS", help="How many calls of each winner to check on a card.")
 @click.option("--seed", default=0, help="Of the search.")
 @model_options
 def main(as_json: bool, **options: Any) -> None:

@@ -87,19 +87,19 @@ class Optimizer:
         self._gate = EXACT if self.min_pcc is None else Gate(self.min_pcc, budget.SHARE)
         with closing(Database(self.options.db)) as self._database:
             model.settle(self._gate)
-            found, settled_at = self._discover(), time.monotonic()
+            self._settled_at, found = time.monotonic(), self._discover()
             self._paths = {path.stem: path for path in self._worth_studying(found)}
-            entries, offers = self._search()
-            model.functions = functions_of([*entries, *offers])
-            if time.monotonic() - settled_at > STALE_SECONDS:
-                model.settle(self._gate)
+            entries = self._search()
+            self._resume_checks(entries)
             model.result(entries)  # This one run is made even if the studies have overrun.
-            model.deadline = self._end
+            model.deadline, proven = self._end, None
             try:
-                result = self._prove(entries, offers)
+                proven = model.result(self._prove(entries))
+                if self.min_pcc is not None:
+                    proven = model.result(self._spend(list(proven.entries), self.min_pcc))
             except OutOfTime:
-                result = self._unfinished(entries)
-            return self._write(found, result)
+                proven = self._unfinished(proven)
+            return self._write(found, proven)
 
     def _discover(self) -> Discovered:
         def run(journal: Journal, settings: dict[str, Any]) -> None:
@@ -126,40 +126,26 @@ class Optimizer:
                 paths.append(finding.file)
         return paths
 
-    def _search(self) -> tuple[list[Entry], list[Entry]]:
-        """The table as it would be with the bits kept, and what a budget could buy."""
-        kernels, stages = len(self._paths), 1 if self.min_pcc is None else 2
-        runs = 8 + 2 * self.model.pairs * (self.model.device == "card") + 3 * kernels * (stages - 1)
-        left = self._end - time.monotonic()
-        search_end = self._end - min(runs * self.model.seconds, CHECK_SHARE * left)
-        first_end = search_end if stages == 1 else (time.monotonic() + search_end) / 2
+    def _search(self) -> list[Entry]:
+        """The table as the kernels alone would have it, with the bits kept."""
+        end = self._search_end(runs=8)
+        if self.min_pcc is not None:
+            end = (time.monotonic() + end) / 2
         in_table = {entry.name: _hints(entry, [{}]) for entry in self._old.entries}
-        studied = self._study(list(self._paths), first_end, in_table, gate="exact")
-        exact = {item.study.space: self._export(item) for item in studied}
-        self._studies = {item.study.space: item.study for item in studied}
-        entries = budget.laid_over(self._old.entries, [entry for entry in exact.values() if entry])
-        return entries, [] if self.min_pcc is None else self._offers(exact, self.min_pcc, search_end)
+        studied = self._study(list(self._paths), end, in_table, gate="exact")
+        self._studies = {results.study.space: results.study for results in studied}
+        return budget.laid_over(self._old.entries, list(filter(None, map(self._export, studied))))
 
-    def _offers(self, exact: Mapping[str, Entry | None], min_pcc: float, end: float) -> list[Entry]:
-        """Each search goes on from its winner at the lower fidelities."""
-        options = self.options
-        trials = options.trials or (None if options.time else DEFAULT_TRIALS.get(options.device))
-        lower = [{"math_fidelity": fidelity} for fidelity in ("LoFi", "HiFi2")]
-        studied = self._study(
-            [space for space in exact if self._why_left.get(space) != NO_TIME],
-            end,
-            {entry.name: _hints(entry, lower) for entry in exact.values() if entry},
-            gate="accurate",
-            min_pcc=min(min_pcc, LOOSE_MIN_PCC),
-            error_factor=LOOSE_ERROR_FACTOR,
-            any_precision=True,
-            trials=trials and 2 * trials,
-        )
-        offers = []
-        for results in studied:
-            forgiven = memory.forgiving(self._database, results)
-            offers += budget.offers_of(forgiven, self.out.resolve().parent, exact[results.study.space])
-        return offers
+    def _search_end(self, runs: int) -> float:
+        """Early enough for so many runs of the model, and for timing it."""
+        runs += 2 * self.model.pairs * (self.model.device == "card")
+        return self._end - min(runs * self.model.seconds, CHECK_SHARE * (self._end - time.monotonic()))
+
+    def _resume_checks(self, entries: Sequence[Entry]) -> None:
+        self.model.functions = functions_of([*self._old.entries, *entries])
+        if time.monotonic() - self._settled_at > STALE_SECONDS:
+            self.model.settle(self._gate)
+            self._settled_at = time.monotonic()
 
     def _study(
         self, spaces: Sequence[str], end: float, first: Mapping[str, Sequence[PastWinner]], **options: Any
@@ -187,17 +173,14 @@ class Optimizer:
             self._why_left.setdefault(results.study.space, exported.refusals[0])
         return next((change.after for change in exported.changes), None)
 
-    def _prove(self, entries: list[Entry], offers: Sequence[Entry]) -> Result:
+    def _prove(self, entries: list[Entry]) -> list[Entry]:
         for rounds_left in reversed(range(ROUNDS)):
             entries, taken = self._prune(entries)
             spaces = [entry.provenance.space for entry in taken if entry.provenance.space in self._studies]
             if not spaces or not rounds_left:
                 break
             entries = budget.laid_over(entries, self._runners_up(spaces, taken))
-        if offers:
-            self.model.say(f"Spending the accuracy budget on {len(offers)} configs.")
-            entries = self._spend(entries, list(offers))
-        return self.model.result(entries)
+        return entries
 
     def _prune(self, entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
         guilty = find_guilty(self.model, entries, self._gate)
@@ -219,20 +202,38 @@ class Optimizer:
         exported = filter(None, map(self._export, studied))
         return [entry for entry in exported if (entry.key, entry.drop_in and entry.drop_in.recipe) not in out]
 
-    def _spend(self, entries: list[Entry], offers: list[Entry]) -> list[Entry]:
+    def _spend(self, entries: list[Entry], min_pcc: float) -> list[Entry]:
         """On a card, what was bought must also pass a soak, and leave the model no slower."""
+        market = budget.Market(self._search_lower(entries, min_pcc), entries, self.out.resolve().parent)
+        self._resume_checks(market.offers())
+        self.model.say(f"Spending the accuracy budget on {len(market.offers())} configs.")
         soaked: list[Entry] = []
-        while offers:
-            bought = budget.spend(self.model, entries, offers, self._gate)
-            new = [entry for entry in bought if entry in offers and entry not in soaked]
+        while True:
+            bought = market.buy(self.model, self._gate)
+            new = [entry for entry in bought if entry not in (*entries, *soaked)]
             failed = self._fail_a_soak(new)
             soaked += [entry for entry in new if entry not in failed]
-            failed = failed or self._prune(bought)[1]
-            if not failed:
+            if not (failed := failed or self._prune(bought)[1]):
                 return bought
-            offers = [offer for offer in offers if offer not in failed]
-            entries = [entry for entry in entries if entry not in failed]
-        return self._prune(entries)[0]
+            market.withdraw(failed)
+
+    def _search_lower(self, entries: Sequence[Entry], min_pcc: float) -> list[StudyResults]:
+        """Each search goes on from its proven config at the lower fidelities."""
+        options = self.options
+        trials = options.trials or (None if options.time else DEFAULT_TRIALS.get(options.device))
+        lower = [{"math_fidelity": fidelity} for fidelity in ("LoFi", "HiFi2")]
+        spaces = [space for space in self._studies if self._why_left.get(space) != NO_TIME]
+        studied = self._study(
+            spaces,
+            self._search_end(runs=8 + 3 * len(spaces)),
+            {entry.name: _hints(entry, lower) for entry in entries},
+            gate="accurate",
+            min_pcc=min(min_pcc, LOOSE_MIN_PCC),
+            error_factor=LOOSE_ERROR_FACTOR,
+            any_precision=True,
+            trials=trials and 2 * trials,
+        )
+        return [memory.forgiving(self._database, results) for results in studied]
 
     def _fail_a_soak(self, entries: Sequence[Entry]) -> list[Entry]:
         unproven = list(filter(_lacks_a_soak, entries))
@@ -251,23 +252,22 @@ class Optimizer:
                 failed += [entry] if outcome.failure else []
         return failed
 
-    def _unfinished(self, entries: Sequence[Entry]) -> Result:
+    def _unfinished(self, proven: Result | None) -> Result:
+        """The best run that passed. One that narrowed a fault down may lack entries of the old table."""
         self._notes.append("The time ran out during the checks. This is the best table that passed by then.")
-        # A run that narrowed a fault down lacks entries that are not known to be guilty.
         kept = {entry.key for entry in self._old.entries} - {guilt.taken.key for guilt in self._guilty}
         usable = [
             result
             for result in self.model.passing(self._gate)
-            if kept <= {entry.key for entry in result.entries}
-            and all(entry in entries or not _lacks_a_soak(entry) for entry in result.entries)
+            if result.entries and kept <= {entry.key for entry in result.entries}
+            if not any(_lacks_a_soak(entry) for entry in result.matched("changed"))
         ]
-        result = max(usable, key=lambda result: (result.predicted_us or 0, len(result.entries)), default=None)
-        if result is None or not result.entries:
+        if not usable and not proven:
             raise AutotuneError(
                 f"The time ran out before a table had passed in the model, so {self.out} is as it was. "
                 "The same command resumes."
             )
-        return result
+        return max(filter(None, [proven, *usable]), key=lambda result: result.predicted_us or 0)
 
     def _write(self, found: Discovered, result: Result) -> Optimized:
         used = result.matched("changed", "kept")

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from autotune.judge.records import Trial
 from autotune.model.checking.model import Model, Result
-from autotune.model.checking.outputs import Gate
+from autotune.model.checking.outputs import PLAINLY_WRONG, Gate
 from autotune.ops import compute
 from autotune.store.results import StudyResults
 from autotune.tables.entries import Entry, entry_of
@@ -18,12 +19,55 @@ MOST_OFFERS = 4  # for one kernel, since each costs a run of the model
 MOST_PLANS = 4
 
 
-def offers_of(results: StudyResults, folder: Path, exact: Entry | None) -> list[Entry]:
-    """The fastest config of each precision that beats the `exact` entry and needs no edit to the model."""
-    rival = results.find(exact.drop_in.candidate) if exact and exact.drop_in else results.baseline
-    to_beat = ((rival and rival.score_us) or 0) / LEAST_GAIN
+@dataclass
+class Market:
+    """What the `studies` offer in place of `entries`, which have passed in the model."""
+
+    studies: Sequence[StudyResults]
+    entries: Sequence[Entry]
+    folder: Path
+    _withdrawn: list[Entry] = field(default_factory=list)
+    _wary: set[str] = field(default_factory=set)  # kernels that may change their precision and nothing else
+
+    def offers(self) -> list[Entry]:
+        """Each kernel's fastest comes first."""
+        held = {entry.name: entry.drop_in.candidate for entry in self.entries if entry.drop_in}
+        found = []
+        for results in self.studies:
+            name = results.study.entry
+            if rival := (name in held and results.find(held[name])) or results.baseline:
+                trials = [trial for trial in results.trials if name not in self._wary or _alike(trial, rival)]
+                found += [entry_of(results, self.folder, trial) for trial in _ladder(trials, rival)]
+        return [offer for offer in found if offer and offer not in self._withdrawn]
+
+    def buy(self, model: Model, gate: Gate) -> list[Entry]:
+        """A config that breaks the model outright casts doubt on its kernel's other blockings."""
+        offers = self.offers()
+        bought = spend(model, self.entries, offers, gate)
+        if bought == laid_over(self.entries, offers[::-1]):
+            return bought
+        alone = ((offer, model.result(laid_over(self.entries, [offer]))) for offer in offers)
+        broken = {
+            offer.name for offer, result in alone if result.fault(gate) and result.fault(PLAINLY_WRONG)
+        } - self._wary
+        self._wary |= broken
+        return self.buy(model, gate) if broken else bought
+
+    def withdraw(self, entries: Sequence[Entry]) -> None:
+        self._withdrawn += entries
+        self.entries = [entry for entry in self.entries if entry not in entries]
+
+
+def _alike(one: Trial, other: Trial) -> bool:
+    differing = {name for name, value in other.config.items() if one.config.get(name) != value}
+    return one.variant == other.variant and differing <= set(compute.PRECISION)
+
+
+def _ladder(trials: Sequence[Trial], rival: Trial) -> list[Trial]:
+    """The fastest of each precision that beats the rival and needs no edit to the model."""
+    to_beat = (rival.score_us or 0) / LEAST_GAIN
     fastest: dict[object, Trial] = {}
-    for trial in sorted(results.trials, key=lambda trial: trial.score_us or 0):
+    for trial in sorted(trials, key=lambda trial: trial.score_us or 0):
         if trial.may_win and set(trial.changes) <= {compute.CHANGE} and 0 < (trial.score_us or 0) < to_beat:
             precision = tuple(trial.config.get(name) for name in compute.PRECISION)
             fastest.setdefault((precision, trial.bit_identical), trial)
@@ -31,8 +75,7 @@ def offers_of(results: StudyResults, folder: Path, exact: Entry | None) -> list[
     for trial in fastest.values():  # One that is both slower and less accurate than another is no offer.
         if not ladder or trial.bit_identical or (trial.rel_l2 or 0) < (ladder[-1].rel_l2 or 0):
             ladder.append(trial)
-    chosen = [*ladder[: MOST_OFFERS - 1], *ladder[MOST_OFFERS - 1 :][-1:]]
-    return [entry for trial in chosen if (entry := entry_of(results, folder, trial))]
+    return [*ladder[: MOST_OFFERS - 1], *ladder[MOST_OFFERS - 1 :][-1:]]
 
 
 def spend(model: Model, entries: Sequence[Entry], offers: Sequence[Entry], gate: Gate) -> list[Entry]:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from autotune.judge.records import Study, Trial
 from autotune.model.checking.blame import Guilt
-from autotune.model.checking.outputs import Gate
+from autotune.model.checking.outputs import PLAINLY_WRONG, Gate
 from autotune.space.outcome import Figures, Outcome
 from autotune.store import reading
 from autotune.store.database import Database
@@ -25,7 +25,6 @@ from autotune.tables.entries import Entry
 PRUNED = "pruned"
 # An attempt's `calls` say how hard a test must be to clear it.
 FOR_NOW, FOR_GOOD = 0, 1
-PLAINLY_WRONG = Gate(0.9)
 
 
 def remember(database: Database, guilty: Sequence[Guilt], pruned: bool) -> None:

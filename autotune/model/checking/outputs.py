@@ -110,6 +110,9 @@ class Gate:
         return f"{figures}, where {self.min_pcc:g} and {self.max_rel_l2:.3g} are the limits{margin}"
 
 
+PLAINLY_WRONG = Gate(0.9)  # what fails this is no matter of rounding
+
+
 def compare(before: Sequence[Read], after: Sequence[Read]) -> Difference:
     """Reads are paired by the line that makes them, in their order."""
     sites: dict[str, tuple[list[Read], list[Read]]] = defaultdict(lambda: ([], []))

@@ -1,0 +1,78 @@
+"""Takes two pretrained models through `optimize` on the simulator. It needs the extra `models`.
+
+    python benchmarks/models.py [minilm] [resnet18] [--folder DIR]
+
+Each is tuned on one input, first keeping its bits and then with an accuracy budget. The second table is
+then checked on other inputs, which tuning never saw. Savings are estimates: the simulator has no time.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import autotune.api
+from autotune.store.models import latest_discovery
+from autotune.store.snapshot import snapshot
+
+PORTS = Path(__file__).resolve().with_name("ports")
+# With --trials the convolutions would be studied too, and on the simulator none of their configs can win.
+LIMITS: dict[str, dict[str, Any]] = {"minilm": {"trials": 3}, "resnet18": {"time": "10m"}}
+TUNING_SEEDS, UNSEEN_SEEDS = ["0"], ["1", "2"]
+BUDGET = 0.99
+
+
+def measure(name: str) -> None:
+    command = [sys.executable, str(PORTS / f"{name}.py")]
+    for label, min_pcc in (("exact", None), ("budget", BUDGET)):
+        table = f"{name}_{label}.py"
+        done = autotune.api.optimize(
+            [*command, *TUNING_SEEDS],
+            out=table,
+            device="sim",
+            allow_unmeasured=True,
+            min_pcc=min_pcc,
+            **LIMITS[name],
+        )
+        tuned = done.check
+        calls = tuned.changed_calls + sum(op.calls for op in done.left)
+        with snapshot("results.db") as connection:
+            discovery = latest_discovery(connection)
+        assert discovery
+        estimated_us = sum(op.time_us or 0 for op in discovery.ops)  # of the ops that have an estimate
+        print(
+            f"{name}, {label}: {tuned.changed_calls} of {calls} calls changed; estimated saving "
+            f"{tuned.predicted_us or 0:.1f} of {estimated_us:.1f} us; {tuned.differing:,} of "
+            f"{tuned.elements:,} elements differ, PCC {tuned.pcc:.6f}; {tuned.runs} runs of the model",
+            flush=True,
+        )
+    unseen = autotune.api.check(table, [*command, *UNSEEN_SEEDS], device="sim", min_pcc=BUDGET)
+    print(
+        f"{name}, budget, on {unseen.outputs} unseen inputs: {unseen.verdict}; worst PCC {unseen.pcc}, "
+        f"relative error {unseen.rel_l2}",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", help=f"Of {', '.join(LIMITS)}; by default both.")
+    parser.add_argument("--folder", help="Keep the tables and the database here, and resume from them.")
+    arguments = parser.parse_args()
+    with (
+        contextlib.nullcontext(arguments.folder)
+        if arguments.folder
+        else tempfile.TemporaryDirectory() as folder
+    ):
+        os.chdir(folder)
+        for name in arguments.models or LIMITS:
+            measure(name)
+
+
+if __name__ == "__main__":
+    main()
