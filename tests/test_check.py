@@ -3,8 +3,9 @@
 import json
 import os
 import sys
+import time
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -15,7 +16,10 @@ from support import TESTS
 import autotune.api
 from autotune.errors import AutotuneError
 from autotune.model.checking.blame import smallest_failing
+from autotune.model.checking.budget import spend
+from autotune.model.checking.model import OutOfTime
 from autotune.model.checking.outputs import Gate, Read, compare
+from autotune.model.checking.tables import model_of
 from autotune.store.database import Database
 from autotune.store.models import read_checks
 from autotune.tables.entries import Choice, Config, Entry, Provenance
@@ -62,7 +66,9 @@ def setting(run, monkeypatch):
     """Writes a model and a table, for the commands and for the API."""
     run.env["PYTHONPATH"] += os.pathsep + str(TESTS / "clocked_ttnn")
     monkeypatch.setenv("PYTHONPATH", run.env["PYTHONPATH"])
+    monkeypatch.setenv("AUTOTUNE_HOST_ROOT", str(run.host))
     monkeypatch.chdir(run.folder)
+    run.write(".host/dev/tenstorrent/0", "")
 
     def setting(script=PLAIN, layers=2, **planted):
         run.write("model.py", START + script)
@@ -197,6 +203,70 @@ def test_a_command_that_gives_nothing_to_compare_is_explained(run, setting, scri
     with pytest.raises(AutotuneError, match=words):
         check(prune=True)
     assert (run.folder / "table.py").read_text() == before
+
+
+SPACE = f"""\
+import torch
+from autotune import Space
+
+space = Space()
+space.baseline("model", source="model")
+space.inputs(lambda: {{"x": torch.randn(32, 32)}})
+space.reference(lambda inputs, p: inputs.x)
+space.hooks["calls_key"] = lambda: {entry(1).call}
+FLAWS = {{10: {{"gain": 2}}, 20: {{"noise": 0.01}}, 30: {{}}}}
+
+def emulate(inputs, config):
+    return inputs.x.bfloat16().float()
+
+def recipe(us):
+    return {{"keywords": {{"program_config": {{"us": us, **FLAWS[us]}}}}}}
+
+@space.variant(estimate=lambda: 100, emulate=emulate, recipe=lambda: {{"keywords": {{}}}})
+def model(device, inputs, config): ...
+
+@space.variant(us=list(FLAWS), estimate=lambda us: us, emulate=emulate, recipe=recipe)
+def patched(device, inputs, config): ...
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gate", ["exact", "accurate"])
+def test_export_offers_the_runner_up_and_forgives_what_a_later_run_allows(run, setting, gate):
+    def offered():
+        autotune.api.export(out="table.py", allow_unmeasured=True)
+        return Table.read(run.folder / "table.py").entries[0].drop_in.config["us"]
+
+    setting(layers=0)
+    space = run.write("first.py", SPACE)
+    autotune.tune(space, device="estimate", gate=gate)
+    assert offered() == 10 and check(prune=True).pruned == ["first"]
+    assert offered() == 20
+    noisy = (run.folder / "table.py").read_text()
+    assert check(prune=True).pruned == ["first"] and offered() == 30
+
+    if gate == "exact":
+        autotune.tune(space, device="estimate", gate="accurate")
+    else:
+        run.write("table.py", noisy)
+        assert check(gate="accurate").passed
+    assert offered() == 20
+
+
+def test_a_budget_buys_the_set_that_saves_most(run, setting):
+    def offer(layer, noise, saving):
+        found = entry(layer, noise=noise)
+        return replace(found, drop_in=replace(found.drop_in, latency_us=100 - saving))
+
+    # Together the last two fit and save more than the first, which is the best bargain and fits only alone.
+    setting()
+    offers = [offer(1, 0.029, 50), offer(2, 0.0245, 30), offer(3, 0.0245, 30)]
+    with model_of(MODEL, None, None, None) as model:
+        model.settle(Gate(0.999))
+        assert [item.name for item in spend(model, [], offers, Gate(0.999))] == ["layer2", "layer3"]
+        model.deadline = time.monotonic()
+        with pytest.raises(OutOfTime):
+            model.result([entry(4)])
 
 
 RAMP = np.linspace(1, 2, 8, dtype=np.float32)

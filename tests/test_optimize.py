@@ -2,11 +2,15 @@
 
 import json
 import os
+import signal
 import sys
 
 import pytest
-from support import ROOT, TESTS
+from support import ROOT, TESTS, wait_for
 
+import autotune.api
+from autotune.store.models import latest_discovery
+from autotune.store.snapshot import snapshot
 from autotune.tables.file import Table
 
 OPS = """\
@@ -49,3 +53,46 @@ def test_on_a_card_the_runner_up_takes_a_culprits_place_and_a_budget_buys_more(c
     assert {row["config"]["cores"] for row in card.results() if row["status"] == "pruned"} == {4}
     soaks = card.sql("SELECT * FROM attempts WHERE test = 'soak' AND failure IS NULL")
     assert changed["config"] in [row["config"] for row in soaks]
+
+
+@pytest.mark.sim
+def test_the_example_resumes_after_a_kill_and_keeps_its_bits(run):
+    options = ("--out", "tuned_configs.py", "--device", "sim", "--allow-unmeasured", "--trials", 2)
+    words = ("optimize", *options, "--", sys.executable, ROOT / "examples" / "mlp.py")
+    killed = run.start(*words)
+    wait_for(lambda: run.sql("SELECT * FROM results WHERE status = 'ok'"), 600)
+    killed.send_signal(signal.SIGKILL)
+    run.finish(killed, status=None)
+    assert not (run.folder / "tuned_configs.py").exists()
+
+    done = run(*words[:-3], "--trials", 3, *words[-3:])
+    assert "tried already" in done.stderr and len(run.sql("SELECT * FROM best")) == 1
+    assert "equal bits in 1 output" in done.stdout and "3 calls changed" in done.stdout
+    assert "The simulator has no time" in done.stdout and "tuned_configs.tuned(ttnn.linear)" in done.stdout
+    assert len(done.stdout.splitlines()) <= 40 and max(map(len, done.stdout.splitlines())) <= 100
+    assert Table.read(run.folder / "tuned_configs.py").checked["passed"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ((), "This host has no card"),
+        (("--device", "sim"), "needs --allow-unmeasured"),
+        (("--min-pcc", "99"), "between -1 and 1"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_the_model_runs(run, options, words):
+    assert words in run("optimize", "--out", "table.py", *options, *COMMAND, status=2).stderr
+    assert not list(run.folder.glob("*.*[yb]"))
+
+
+def test_discover_gives_typed_ops_and_stores_them_if_asked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(TESTS / "paper_ttnn"))
+    script = "import ttnn; ttnn.linear(ttnn.Tensor(64, 128), ttnn.Tensor(128, 256))"
+    found = autotune.api.discover([sys.executable, "-c", script], out="found", db="model.db")
+    (op,) = found.ops
+    assert (op.function, op.calls, op.time_source, op.tunable) == ("linear", 1, "estimated", True)
+    assert [path.stem for path in found.spaces] == [op.space] == ["linear_64x128x256"]
+    with snapshot("model.db") as connection:
+        assert latest_discovery(connection).ops == [op]

@@ -165,5 +165,5 @@ def _is_on_device(tensor: Any) -> bool:
 
 def _array(values: Any) -> Any:
     """numpy has no bfloat16, and float32 holds each of its values."""
-    is_torch_float = hasattr(values, "is_floating_point") and values.is_floating_point()
-    return np.array(values.detach().float().numpy() if is_torch_float else values, order="C")
+    is_torch_float = hasattr(values, "float") and "int" not in str(getattr(values, "dtype", ""))
+    return np.array(values.float().numpy() if is_torch_float else values, order="C")

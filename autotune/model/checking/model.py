@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from autotune.device.cards import present_cards
 from autotune.errors import AutotuneError, UsageError
 from autotune.model.checking.command import Command, Durations, Ending, Run
 from autotune.model.checking.outputs import Difference, Gate, Read, compare
@@ -135,6 +136,8 @@ class Model:
         if not first.reads:
             raise AutotuneError(NOTHING_READ)
         self._reference, self.device = first.reads, first.device
+        if self.device == "card" and not present_cards():
+            self.device = "unknown"  # Whatever stands in for one, its times are no card's.
         took = first.ending.took
         patience = self.timeout or max(LEAST_PATIENCE, SILENCE_FACTOR * took.silence)
         self._limits = Durations(patience + TOTAL_FACTOR * took.total, patience)
