@@ -165,7 +165,7 @@ def draw(rng: random.Random, op: Linear) -> dict[str, Any]:
 
 
 def goes_wrong(drawn: dict[str, Any], packer: bool, op: Linear) -> bool:
-    """The kinds of config that ttnn accepts and the simulator shows to be wrong; see docs/linear.md."""
+    """The kinds of config that ttnn accepts and the simulator shows to be wrong; see docs/ops.md."""
     if drawn["class"] == CLASSES["minimal"]:
         return False
     height, width = drawn["per_core_M"], drawn["per_core_N"]

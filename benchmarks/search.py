@@ -1,6 +1,6 @@
 """Runs our search beside its peers on recorded sweeps, and draws the convergence plot.
 
-    python -m benchmarks.search DATA [--seeds 30] [--plot docs/convergence.png]
+    python -m benchmarks.search DATA [--seeds 30] [--plot convergence.png]
 
 DATA holds `gpu/` and `silicon*/`, with sweeps in the replay format; either may be missing. Simulated
 annealing needs `kernel_tuner==1.5.0`, and is left out without it.

@@ -65,7 +65,3 @@ def test_editing_the_kernel_changes_the_fingerprint(tmp_path):
     (folder / "kernel.cpp").write_text((folder / "kernel.cpp").read_text().replace("relu_tile(i);", ""))
     after = fingerprints(task_of(folder / "add_relu.py").space)
     assert [name for name in before if before[name] != after[name]] == ["fused"]
-
-
-def test_the_tutorial_shows_the_example_as_it_is():
-    assert (EXAMPLE / "add_relu.py").read_text() in (ROOT / "docs" / "spaces.md").read_text()

@@ -1,4 +1,4 @@
-"""Scaled dot-product attention. `docs/attention.md` describes the fields, variants and parameters.
+"""Scaled dot-product attention. `docs/ops.md` describes the fields, variants and parameters.
 
 A chain that holds an attention takes its `inputs`, `reference` and `check`. With a `Plan`, it calls
 `prefill(plan, device)`, `recipe(plan)`, `estimate(plan)` and `emulate(plan, q, k, v)`.

@@ -23,7 +23,7 @@ REVISION = 1  # raise it when the family's results stop being comparable with ea
 def attention_space(**options: Any) -> Space:
     """Scaled dot-product attention. Its baseline is ttnn's default until set, and its gate `accurate`.
 
-    options: the fields in `docs/attention.md`, and the keywords of `Space`.
+    options: the fields in `docs/ops.md`, and the keywords of `Space`.
 
     >>> space = attention_space(heads=32, kv_heads=8, q_len=2048, head_dim=128, causal=True, calls=32)
     >>> list(space.variants)

@@ -1,4 +1,4 @@
-"""Layer norm and RMS norm. `docs/layernorm.md` describes the fields, variants and parameters.
+"""Layer norm and RMS norm. `docs/ops.md` describes the fields, variants and parameters.
 
 A chain that holds a norm takes its `inputs`, `reference` and `check`. With `plan = as_held(norm_of(p))`,
 it calls `program(plan, device, inputs)`, `recipe(plan)`, `estimate(plan)` and `emulate(plan, inputs)`.

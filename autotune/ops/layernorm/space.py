@@ -20,7 +20,7 @@ REVISION = 1  # raise it when the family's results stop being comparable with ea
 def layernorm_space(**options: Any) -> Space:
     """A layer or RMS norm. Its baseline is ttnn's default until set, and its gate `accurate`.
 
-    options: the fields in `docs/layernorm.md`, and the keywords of `Space`.
+    options: the fields in `docs/ops.md`, and the keywords of `Space`.
 
     >>> space = layernorm_space(op="rms_norm", rows=32, width=4096, bias=False, in_memory="width:8x4")
     >>> list(space.variants)

@@ -1,4 +1,4 @@
-"""Matmuls. `docs/linear.md` describes the fields, variants and parameters.
+"""Matmuls. `docs/ops.md` describes the fields, variants and parameters.
 
 A chain that holds a matmul declares `parameters(variant)` and `constraints(variant)` beside its own,
 and names its fields as `linear_space` does; those that it lacks take their defaults. Then, with

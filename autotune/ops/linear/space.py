@@ -37,7 +37,7 @@ def linear_space(
 ) -> Space:
     """A matmul with every way that ttnn has to compute it. Its baseline is ttnn's default until set.
 
-    options: the fields in `docs/linear.md`, and the keywords of `Space`.
+    options: the fields in `docs/ops.md`, and the keywords of `Space`.
     first: by variant, partial configs to try before the search begins.
     model_table: "module:function" of the model's table of program configs. Where the module is found,
         its config under the name of the space's entry is the baseline.
