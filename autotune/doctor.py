@@ -24,7 +24,7 @@ from autotune.words import columns, printable
 LEAST_TT_SMI = (4, 2)  # the first that resets a card by its device node
 
 
-class Check(NamedTuple):
+class Requirement(NamedTuple):
     name: str
     found: object  # what was found; false if nothing was
     remedy: str
@@ -65,64 +65,72 @@ def _version(package: str) -> str | None:
         return "a local build"
 
 
-def _host() -> Iterator[Check]:
-    yield Check("Python", platform.python_version(), "")
-    yield Check("torch", _version("torch"), "pip install torch", broken=True)
+def _host() -> Iterator[Requirement]:
+    yield Requirement("Python", platform.python_version(), "")
+    yield Requirement("torch", _version("torch"), "pip install torch", broken=True)
     wheels = sys.version_info[:2] in ((3, 10), (3, 12)) and sys.platform == "linux"
     remedy = (
         "pip install ttnn==0.76.0, or use your own build of 0.75 to 0.81"
         if wheels
         else "its wheels need Python 3.10 or 3.12 on Linux"
     )
-    yield Check("ttnn", _version("ttnn"), remedy)
-    yield Check("SFPI", environment.find_sfpi(), "ttnn's kernel compiler; `autotune simulator` installs it")
+    yield Requirement("ttnn", _version("ttnn"), remedy)
+    yield Requirement(
+        "SFPI", environment.find_sfpi(), "ttnn's kernel compiler; `autotune simulator` installs it"
+    )
     if (named := os.environ.get("TT_METAL_SIMULATOR")) and not environment.find_simulator():
-        yield Check("simulator", None, f"TT_METAL_SIMULATOR names {named}, which is no file", broken=True)
+        yield Requirement(
+            "simulator", None, f"TT_METAL_SIMULATOR names {named}, which is no file", broken=True
+        )
     else:
-        yield Check("simulator", environment.find_simulator(), "`autotune simulator` installs it")
+        yield Requirement("simulator", environment.find_simulator(), "`autotune simulator` installs it")
     yield from _cards()
     yield _tt_smi()
-    yield Check("psycopg", _version("psycopg"), 'only a PostgreSQL --db needs it: pip install ".[postgres]"')
+    yield Requirement(
+        "psycopg", _version("psycopg"), 'only a PostgreSQL --db needs it: pip install ".[postgres]"'
+    )
     cache = environment.cache_home()
     free = disk.free_bytes(cache)
     room = free >= Options().min_free_disk and f"{cache}, {free / 2**30:.0f} GiB free"
-    yield Check(
+    yield Requirement(
         "kernel cache", room, f"under 1 GiB is free at {cache}; free some, or set AUTOTUNE_CACHE", broken=True
     )
 
 
-def _cards() -> Iterator[Check]:
+def _cards() -> Iterator[Requirement]:
     present = cards.present_cards()
     described = []
     for card in present:
         clock = cards.clock_mhz(card)
         facts = ", ".join(filter(None, [cards.board_type(card), f"{clock} MHz" if clock else None]))
         described.append(f"{card} ({facts})" if facts else str(card))
-    yield Check(
+    yield Requirement(
         "cards", ", ".join(described), "nothing in /dev/tenstorrent; fit a card and load the tt-kmd driver"
     )
     for card in present:
         if holders := ", ".join(map(cards.describe_process, cards.holders(card))):
             remedy = f"held by {holders}; a study waits until it is free, and never resets it meanwhile"
-            yield Check(f"card {card}", None, remedy, lack="busy")
+            yield Requirement(f"card {card}", None, remedy, lack="busy")
     if chips := ", ".join(str(card) for card in present if cards.is_p300(card)):
-        yield Check("p300", f"each of {chips} opens alone; never reset, since both chips would be", "")
+        yield Requirement("p300", f"each of {chips} opens alone; never reset, since both chips would be", "")
 
 
-def _tt_smi() -> Check:
+def _tt_smi() -> Requirement:
     if not (program := shutil.which("tt-smi")):
-        return Check("tt-smi", None, "only --reset needs it: pip install tt-smi")
+        return Requirement("tt-smi", None, "only --reset needs it: pip install tt-smi")
     version = cards.tt_smi_version()
     found = f"{program}, version {'.'.join(map(str, version)) if version else 'unknown'}"
     if version and version >= LEAST_TT_SMI:
-        return Check("tt-smi", found, "")
-    return Check("tt-smi", None, f"{found}; --reset needs 4.2 or later: pip install -U tt-smi", lack="old")
+        return Requirement("tt-smi", found, "")
+    return Requirement(
+        "tt-smi", None, f"{found}; --reset needs 4.2 or later: pip install -U tt-smi", lack="old"
+    )
 
 
-def _model(model_repo: str | None) -> Iterator[Check]:
+def _model(model_repo: str | None) -> Iterator[Requirement]:
     project = Project.load(model_repo)
     add_import_roots(project.root)
-    yield Check(
+    yield Requirement(
         "device opener",
         project.opener,
         "ttnn.open_device is used; pass --model-repo if the model has its own",
@@ -132,7 +140,7 @@ def _model(model_repo: str | None) -> Iterator[Check]:
         try:
             space = load_space(path)
         except AutotuneError as error:
-            yield Check(f"space {name}", None, str(error), broken=True)
+            yield Requirement(f"space {name}", None, str(error), broken=True)
             continue
         table = space.model_table and (project.baseline_table or space.model_table).partition(":")[0]
         for module in dict.fromkeys(
@@ -140,10 +148,10 @@ def _model(model_repo: str | None) -> Iterator[Check]:
         ):
             users.setdefault(module, []).append(name)
     for module, names in users.items():
-        yield Check(module, module_file(module), f"{', '.join(names)} can use it; pass --model-repo")
+        yield Requirement(module, module_file(module), f"{', '.join(names)} can use it; pass --model-repo")
 
 
-def _database(db: str) -> Check:
+def _database(db: str) -> Requirement:
     from autotune.store.location import Location
     from autotune.store.upgrade import open_for_reading
 
@@ -151,14 +159,16 @@ def _database(db: str) -> Check:
     if location.file and not location.file.exists():
         writable = os.access(location.file.parent, os.W_OK)
         remedy = f"cannot create {location}; name another with --db"
-        return Check(
+        return Requirement(
             "database", writable and f"{location}, which the first study creates", remedy, broken=True
         )
     try:
         open_for_reading(db).dispose()
     except AutotuneError as error:
-        return Check("database", "holds no results yet" in str(error) and str(error), str(error), broken=True)
-    return Check("database", location, "")
+        return Requirement(
+            "database", "holds no results yet" in str(error) and str(error), str(error), broken=True
+        )
+    return Requirement("database", location, "")
 
 
 if __name__ == "__main__":

@@ -113,10 +113,10 @@ def test_a_rule_that_raises_for_one_config_does_not_end_the_study(card):
     assert "estimate fails" in warning
 
 
-def test_a_failing_baseline_stops_the_study_with_the_reason(card):
-    done = card("study", *faulty("none"), "--set", "base_fault=halved", status=1)
+def test_a_baseline_that_raises_stops_the_study_with_the_reason(card):
+    done = card("study", *faulty("none"), "--set", "base_fault=refused", status=1)
     assert "The baseline (today) fails its own gates" in done.stderr
-    assert [(row["is_baseline"], row["status"]) for row in card.results()] == [(True, "inaccurate")]
+    assert [(row["is_baseline"], row["status"]) for row in card.results()] == [(True, "invalid")]
     assert not (card.folder / "tuned_preview.py").exists()
 
 

@@ -19,7 +19,7 @@ from autotune.tables.exporting import Exported, Request, conflict, export_table
 from autotune.tables.file import Table, require_writable
 from autotune.tuning.binding import choose_device
 from autotune.tuning.options import Options, Project
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import StudyPlan
 from autotune.tuning.progress import Progress
 from autotune.tuning.run import Run
 from autotune.words import show
@@ -92,7 +92,7 @@ def run_studies(
             if latest.refusals and results.winners.best:
                 raise AutotuneError(" ".join(latest.refusals))
 
-    def admit(plan: Plan) -> None:
+    def admit(plan: StudyPlan) -> None:
         if request is None or plan.today is None:
             return
         facts, task = plan.facts, plan.today.task

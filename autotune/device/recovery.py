@@ -60,7 +60,7 @@ _CAUSES = (
 )
 
 
-class Fault(AutotuneError):
+class StartFailed(AutotuneError):
     """One attempt to get a healthy worker failed."""
 
     def __init__(self, cause: Cause, message: str) -> None:
@@ -80,13 +80,13 @@ class Recovery:
         self._slot, self._rules, self._has_opened = slot, rules, has_opened
 
     def run(self, start: Callable[[], None]) -> None:
-        """Call `start` until it raises no `Fault`."""
+        """Call `start` until it raises no `StartFailed`."""
         slot = self._slot
         while not slot.retired:
             self._pause()
             try:
                 start()
-            except Fault as fault:
+            except StartFailed as fault:
                 slot.close_worker()
                 self._answer(fault)
             else:
@@ -99,7 +99,7 @@ class Recovery:
     def wait_for_lock(self, awaited: re.Match[str]) -> None:
         """Called while ttnn waits for the card's lock. Raises when waiting is no longer the best course."""
         holder = cards.describe_process(int(awaited[2])) if awaited[2] else "another process"
-        fault = Fault(Cause.LOCKED, f"Its lock {awaited[1]} is held by {holder}.")
+        fault = StartFailed(Cause.LOCKED, f"Its lock {awaited[1]} is held by {holder}.")
         self._announce(fault)
         if self._peer_is_free() or time.monotonic() > self._patience_ends(fault):
             raise fault
@@ -109,7 +109,7 @@ class Recovery:
         self._slot.outage = self._slot.outage or Outage(time.monotonic())
         return self._slot.outage
 
-    def _answer(self, fault: Fault) -> None:
+    def _answer(self, fault: StartFailed) -> None:
         """Prepare the next attempt, or raise if there is to be none."""
         slot, outage = self._slot, self._outage
         if not slot.opened_as and (slot.card is None or not cards.present_cards()):
@@ -117,7 +117,10 @@ class Recovery:
             raise AutotuneError(str(fault))
         held = fault.cause in (Cause.LOCKED, Cause.BUSY)
         if not held and fault.cause not in (Cause.SPACE, Cause.BASELINE) and (holders := self._holders()):
-            fault, held = Fault(fault.cause, f"{fault} It is held by {holders}, and so is not reset."), True
+            fault, held = (
+                StartFailed(fault.cause, f"{fault} It is held by {holders}, and so is not reset."),
+                True,
+            )
         if not held and self._recover(fault):
             return
         away = fault.cause is Cause.ABSENT or (fault.cause is Cause.REFUSED and self._has_opened)
@@ -141,7 +144,7 @@ class Recovery:
         else:
             raise CardLost(f"{slot.name} cannot run this space. {fault}")
 
-    def _recover(self, fault: Fault) -> bool:
+    def _recover(self, fault: StartFailed) -> bool:
         """Reset the card where that is allowed and may help, and say whether another attempt is due."""
         slot, outage = self._slot, self._outage
         resets = self._may_reset(fault)
@@ -156,7 +159,7 @@ class Recovery:
             self._rules.say(f"Card {slot.card}: {complaint or 'reset; checking its health'}.")
         return True
 
-    def _may_reset(self, fault: Fault) -> bool:
+    def _may_reset(self, fault: StartFailed) -> bool:
         slot = self._slot
         if not self._rules.reset or slot.card not in cards.present_cards() or fault.cause is Cause.SPACE:
             return False
@@ -173,7 +176,7 @@ class Recovery:
     def _peer_is_free(self) -> bool:
         return any(peer.worth_trying for peer in self._slot.peers)
 
-    def _patience_ends(self, fault: Fault) -> float:
+    def _patience_ends(self, fault: StartFailed) -> float:
         night_ends, since = self._rules.night_ends, self._outage.since
         if fault.cause is Cause.LOCKED:
             return max(night_ends or math.inf, since + self._rules.compile_seconds)
@@ -183,7 +186,7 @@ class Recovery:
     def _holders(self) -> str:
         return ", ".join(map(cards.describe_process, cards.holders(self._slot.card, self._slot.last_pid)))
 
-    def _announce(self, fault: Fault) -> None:
+    def _announce(self, fault: StartFailed) -> None:
         if not self._outage.announced:
             self._outage.announced = True
             self._rules.say(f"Waiting for {self._slot.name}. {fault}")

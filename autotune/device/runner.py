@@ -11,7 +11,7 @@ from autotune.device import cards, disk
 from autotune.device.base import Runner
 from autotune.device.job import Device, Job
 from autotune.device.process import WorkerLost
-from autotune.device.recovery import CardAway, CardLost, Cause, Fault, Supervision
+from autotune.device.recovery import CardAway, CardLost, Cause, StartFailed, Supervision
 from autotune.device.slot import Slot, Worker
 from autotune.device.starting import CARD_RUN_SECONDS, Starter
 from autotune.device.worker.failures import FULL_DISK, TRACE_REGION
@@ -142,7 +142,7 @@ class DeviceRunner(Runner):
             if again.digest != digest:
                 if not again.failure:
                     self._confirm_inputs()
-                raise Fault(
+                raise StartFailed(
                     Cause.BASELINE, f"The baseline no longer gives the same bits. {again.reason}".strip()
                 )
         worker.prepared = True
@@ -197,7 +197,7 @@ class DeviceRunner(Runner):
             slot.trace_region *= TRACE_REGION_GROWTH
             try:
                 self.starter.start_once(self._prepare)
-            except Fault as fault:
+            except StartFailed as fault:
                 self.rest()
                 if fault.cause is Cause.REFUSED:  # the device has no room for such a region
                     break

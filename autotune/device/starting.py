@@ -11,7 +11,15 @@ from autotune.device import cards, disk
 from autotune.device.environment import environment, one_chip_mesh
 from autotune.device.job import Chip, Device, Job
 from autotune.device.process import WorkerLost, WorkerProcess
-from autotune.device.recovery import AWAITED_LOCK, CardLost, Cause, Fault, Recovery, Supervision, cause_of
+from autotune.device.recovery import (
+    AWAITED_LOCK,
+    CardLost,
+    Cause,
+    Recovery,
+    StartFailed,
+    Supervision,
+    cause_of,
+)
 from autotune.device.slot import Slot, Worker
 from autotune.errors import AutotuneError, CodeChanged, UsageError
 
@@ -80,7 +88,7 @@ class Starter:
             chip = self._open(process, recovery)
         except BaseException as error:
             process.close()
-            if isinstance(error, Fault) and NEEDS_A_MESH in str(error) and not slot.p300:
+            if isinstance(error, StartFailed) and NEEDS_A_MESH in str(error) and not slot.p300:
                 slot.p300 = True  # the driver did not tell the board's type
                 return self._start_afresh(recovery, then)
             raise
@@ -99,7 +107,7 @@ class Starter:
             if awaited := AWAITED_LOCK.search(process.log.tail.strip().rpartition("\n")[2]):
                 try:
                     recovery.wait_for_lock(awaited)
-                except Fault:
+                except StartFailed:
                     process.kill()
                     raise
             return printed and bool(AWAITED_LOCK.search(process.log.tail))
@@ -109,11 +117,11 @@ class Starter:
         except WorkerLost as lost:
             # ttnn says only once that it waits. The next worker shows whether the lock is still taken.
             cause = Cause.LOCKED if AWAITED_LOCK.search(process.log.tail) else Cause.WEDGED
-            raise Fault(cause, self._explain(process, lost)) from None
-        except (Fault, UsageError):
+            raise StartFailed(cause, self._explain(process, lost)) from None
+        except (StartFailed, UsageError):
             raise
         except AutotuneError as error:
-            raise Fault(cause_of(error), str(error)) from None
+            raise StartFailed(cause_of(error), str(error)) from None
         return chip
 
     def _load(self, then: Callable[[], None]) -> None:
@@ -140,7 +148,7 @@ class Starter:
             return process.request(request, *arguments)
         except WorkerLost as lost:
             self.slot.close_worker()
-            raise Fault(Cause.SPACE, self._explain(process, lost)) from None
+            raise StartFailed(Cause.SPACE, self._explain(process, lost)) from None
         except CodeChanged:
             self.slot.close_worker()  # ttnn would go on running the kernels that it has loaded
             raise

@@ -22,7 +22,7 @@ NO_ENTRY = "no entry is for this call"
 MAX_DIFFERENCES = 3  # with more, an entry is for some other call and not worth naming
 
 
-class Verdict(NamedTuple):
+class Match(NamedTuple):
     """`status` is `changed`, `kept` (the entry has nothing better), `unmatched` or `failed`."""
 
     call: str
@@ -31,7 +31,7 @@ class Verdict(NamedTuple):
     reason: str = ""
     entry: int | None = None
 
-    def failed(self, reason: str) -> Verdict:
+    def failed(self, reason: str) -> Match:
         return self._replace(status="failed", reason=reason)
 
 
@@ -41,13 +41,13 @@ def chip_of(entry: Data) -> str:
 
 def match(
     call: Call, chip: tuple[str, str], entries: Sequence[Data], keyed: tuple[Data, Data] | None
-) -> tuple[Verdict, Data]:
+) -> tuple[Match, Data]:
     """The verdict, and the keywords to replace. `keyed` is what the lookup by key found."""
     try:
         summary = op_of(call).summarise(call)
     except (UsageError, *UNREADABLE):
         summary = {"op": call.name}
-    verdict = Verdict(label(summary), " ".join(chip).strip(), "unmatched", NO_ENTRY)
+    verdict = Match(label(summary), " ".join(chip).strip(), "unmatched", NO_ENTRY)
     if keyed:
         entry, patch = keyed
         return _matched(verdict, entries, entries.index(entry), patch), patch
@@ -58,7 +58,7 @@ def match(
         return verdict._replace(reason=f"no entry has its key, and {reason_of(error)}"), {}
 
 
-def _matched(verdict: Verdict, entries: Sequence[Data], index: int, patch: Data, caveat: str = "") -> Verdict:
+def _matched(verdict: Match, entries: Sequence[Data], index: int, patch: Data, caveat: str = "") -> Match:
     if not patch:
         return verdict._replace(status="kept", entry=index, reason="no better drop-in config was found")
     bits = "" if entries[index]["drop_in"].get("bit_identical") else "accurate, but not bit-identical"
@@ -66,8 +66,8 @@ def _matched(verdict: Verdict, entries: Sequence[Data], index: int, patch: Data,
 
 
 def _by_fields(
-    verdict: Verdict, family: Family, call: Call, hw: Hardware, entries: Sequence[Data]
-) -> tuple[Verdict, Data]:
+    verdict: Match, family: Family, call: Call, hw: Hardware, entries: Sequence[Data]
+) -> tuple[Match, Data]:
     reading = family.recognise(call, hw)
     task = family.task(reading, verdict.call, hw)
     in_use = _without_compute(task.recipe(task.complete(reading.baseline)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from autotune.errors import UsageError
 from autotune.model.journal import Journal, site_name
-from autotune.model.matching import Verdict, chip_of
+from autotune.model.matching import Match, chip_of
 from autotune.recipe import Data
 from autotune.words import columns, printable
 
@@ -19,7 +19,7 @@ HEADINGS = {
 }
 
 
-class Outcome:
+class Applied:
     """`calls` has a dict for each kind of call: `call`, `calls`, `status`, `entry`, `reason` and `sites`."""
 
     def __init__(self, entries: Sequence[Data], dry_run: bool) -> None:
@@ -30,13 +30,13 @@ class Outcome:
             raise UsageError(f"The table is damaged ({error!r}). Restore it, or export it again.") from None
         self.entries, self.dry_run = entries, dry_run
         self.calls: list[dict[str, Any]] = []
-        self._verdicts: list[Verdict] = []
+        self._verdicts: list[Match] = []
         self._ttnn: str | None = None
 
     def read(self, journal: Journal) -> None:
-        merged: dict[Verdict, dict[str, Any]] = {}
+        merged: dict[Match, dict[str, Any]] = {}
         for tally in journal.read().values():
-            verdict, self._ttnn = Verdict(*tally.facts["verdict"]), tally.facts["ttnn"]
+            verdict, self._ttnn = Match(*tally.facts["verdict"]), tally.facts["ttnn"]
             entry = None if verdict.entry is None else self.entries[verdict.entry]["name"]
             row = merged.setdefault(verdict, {**verdict._asdict(), "entry": entry, "calls": 0, "sites": []})
             row["calls"] += tally.calls

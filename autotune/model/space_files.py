@@ -16,6 +16,7 @@ from autotune.errors import UsageError
 from autotune.files import write_atomically
 from autotune.model.call_source import call_source
 from autotune.model.findings import Finding, label
+from autotune.text import decode
 
 WIDTH = 100
 # The last line of a file: which kernel it is for, and a checksum of the lines above.
@@ -26,7 +27,9 @@ _MARK = re.compile(rf"^{re.escape(MARK)} (\w+) (\w+)\s*?$\n?", re.MULTILINE)
 def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> list[str]:
     """Set each tunable finding's `file`, and return what the user should know."""
     texts = {
-        path: path.read_text("utf-8-sig", "replace") for path in sorted(folder.glob("*.py")) if path.is_file()
+        path: decode(path.read_bytes()).replace("\r\n", "\n")
+        for path in sorted(folder.glob("*.py"))
+        if path.is_file()
     }
     marks = {path: mark for path, text in texts.items() if (mark := _MARK.search(text))}
     known = {mark[1]: path for path, mark in marks.items()}
@@ -147,7 +150,7 @@ def _save_samples(finding: Finding, space: Path, notes: list[str]) -> dict[str, 
     try:
         if usable:
             save_file(usable, path)
-        elif not (space.exists() and json.dumps(path.name) in space.read_text("utf-8", "replace")):
+        elif not (space.exists() and json.dumps(path.name) in decode(space.read_bytes())):
             return {}
         with safe_open(path, "numpy") as saved:
             return dict.fromkeys(saved.keys(), path.name)

@@ -16,8 +16,8 @@ from autotune.device.worker.failures import gist
 from autotune.lookup import Lookup, call_with, chip_of, signature_of
 from autotune.model.intercept import Function, Observer
 from autotune.model.journal import Journal
-from autotune.model.matching import Verdict, match
-from autotune.model.outcome import Outcome
+from autotune.model.matching import Match, match
+from autotune.model.outcome import Applied
 from autotune.ops.registry import shipped
 from autotune.recipe import Data, build
 
@@ -34,11 +34,11 @@ def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
 
 
 @contextlib.contextmanager
-def prepared(table: str | Path, dry_run: bool) -> Iterator[tuple[Journal, Outcome]]:
+def prepared(table: str | Path, dry_run: bool) -> Iterator[tuple[Journal, Applied]]:
     """A journal with the table's entries beside it, and an outcome that is filled in at the end."""
     from autotune.tables.file import Table  # The model's processes have no use for the database's libraries.
 
-    outcome = Outcome([entry.as_data() for entry in Table.read(Path(table)).entries], dry_run)
+    outcome = Applied([entry.as_data() for entry in Table.read(Path(table)).entries], dry_run)
     with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
         journal = Journal(Path(folder))
         (journal.folder / ENTRIES).write_text(json.dumps(outcome.entries))
@@ -49,7 +49,7 @@ def prepared(table: str | Path, dry_run: bool) -> Iterator[tuple[Journal, Outcom
 
 
 @contextlib.contextmanager
-def applied(table: str | Path, *, dry_run: bool = False, quiet: bool = False) -> Iterator[Outcome]:
+def applied(table: str | Path, *, dry_run: bool = False, quiet: bool = False) -> Iterator[Applied]:
     """Within the block, the ttnn calls that match an exported table run its drop-in configs.
 
         with autotune.applied("tuned_configs.py") as outcome:
@@ -69,7 +69,7 @@ def applied(table: str | Path, *, dry_run: bool = False, quiet: bool = False) ->
 
 @dataclass
 class _Decision:
-    verdict: Verdict
+    verdict: Match
     keywords: dict[str, Any] = field(default_factory=dict)
     keys: dict[tuple[str, int], str] = field(default_factory=dict)  # in the journal, by call site
 

@@ -14,7 +14,7 @@ from autotune.space.pool import Mask, Pool
 Rows = NDArray[np.intp]
 
 
-class Outcome(NamedTuple):
+class Observation(NamedTuple):
     latency: float | None
     rejected: bool
     hazard: bool
@@ -30,7 +30,7 @@ class Sampler(ABC):
         self._rng = np.random.default_rng(seed % 2**64)
         self._free = np.ones(len(pool), bool)
         self._pending: set[int] = set()
-        self._outcomes: dict[int, Outcome] = {}
+        self._outcomes: dict[int, Observation] = {}
 
     def propose(self, allowed: Mask | None = None) -> int | None:
         """The next row to try, out of `allowed`, or None if none is left. The row is not marked."""
@@ -56,7 +56,7 @@ class Sampler(ABC):
             latency = None
         self._free[row] = False
         self._pending.discard(row)
-        self._outcomes[row] = Outcome(latency, rejected or hazard, hazard)
+        self._outcomes[row] = Observation(latency, rejected or hazard, hazard)
 
     @abstractmethod
     def _choose(self, choices: Mask, allowed: Mask | None) -> int:

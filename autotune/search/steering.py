@@ -13,7 +13,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import Trial, TrialState, create_trial
 
 from autotune.errors import UsageError
-from autotune.search.base import Outcome, Sampler, draw
+from autotune.search.base import Observation, Sampler, draw
 from autotune.search.distributions import distributions
 from autotune.space.params import Value
 from autotune.space.pool import ABSENT, Mask, Pool
@@ -94,7 +94,7 @@ class OptunaSampler(Sampler):
         places = np.interp(np.append(numbers, float(wanted)), ordered, ranks)
         return np.append(np.abs(places[:-1] - places[-1]), 1)
 
-    def _tell(self, row: int, outcome: Outcome) -> None:
+    def _tell(self, row: int, outcome: Observation) -> None:
         value = None if outcome.rejected else outcome.latency
         state = TrialState.PRUNED if outcome.rejected else TrialState.COMPLETE if value else TrialState.FAIL
         if row not in self._asked:  # the baseline, or a trial of another command

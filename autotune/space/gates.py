@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from autotune.lazy import torch
 from autotune.space.inputs import IDENTITY_SET, Output
-from autotune.space.location import Shards, locate
+from autotune.space.location import CoreMap, locate
 from autotune.space.outcome import Figures, Outcome
 
 # What a config is put through. A proof records these names, so that a later check shows as missing.
@@ -114,7 +114,7 @@ class Checker:
         return parts
 
     def figures(
-        self, inputs: str, parts: Sequence[torch.Tensor], shards: Mapping[str, Shards | None] | None = None
+        self, inputs: str, parts: Sequence[torch.Tensor], shards: Mapping[str, CoreMap | None] | None = None
     ) -> list[Figures]:
         """`shards` says, by output, which cores hold which tiles."""
         found = []
@@ -167,7 +167,7 @@ def _max_change(a: torch.Tensor, b: torch.Tensor) -> float:
 
 
 def _with_errors(
-    figures: Figures, result: torch.Tensor, reference: torch.Tensor, shards: Shards | None
+    figures: Figures, result: torch.Tensor, reference: torch.Tensor, shards: CoreMap | None
 ) -> Figures:
     """The figures with their errors, worked out in float64 wherever the reference is finite."""
     where = f"{figures.output} on the {figures.inputs} inputs"

@@ -14,7 +14,7 @@ Pair = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Shards:
+class CoreMap:
     """How a tiled tensor is spread over cores. `cores[row][column]` holds that shard."""
 
     height: int  # of a shard, in tiles
@@ -25,7 +25,7 @@ class Shards:
         return self.cores[tile[0] // self.height][tile[1] // self.width]
 
 
-def shards_of(tensor: Any) -> Shards | None:
+def shards_of(tensor: Any) -> CoreMap | None:
     """A device tensor's shards, if it is tiled and they are in L1."""
     place = tensor.memory_config()
     if not place.is_sharded() or place.buffer_type.name != "L1" or tensor.layout != ttnn.TILE_LAYOUT:
@@ -40,15 +40,15 @@ def shards_of(tensor: Any) -> Shards | None:
     else:
         across = len(cores) if kind == "WIDTH_SHARDED" else 1
     rows = [cores[start : start + across] for start in range(0, len(cores), across)]
-    return Shards(spec.shape[0] // TILE, spec.shape[1] // TILE, rows)
+    return CoreMap(spec.shape[0] // TILE, spec.shape[1] // TILE, rows)
 
 
-def locate(wrong: torch.Tensor, shards: Shards | None = None) -> str:
+def locate(wrong: torch.Tensor, shards: CoreMap | None = None) -> str:
     """The tiles in which `wrong` is true. Rows of tiles count on through the leading dimensions.
 
     >>> wrong = torch.zeros(64, 128, dtype=torch.bool)
     >>> wrong[40, 70] = True
-    >>> locate(wrong, Shards(1, 2, [[(0, 0), (1, 0)], [(0, 1), (1, 1)]]))
+    >>> locate(wrong, CoreMap(1, 2, [[(0, 0), (1, 0)], [(0, 1), (1, 1)]]))
     'tile (row, column) (1, 2), on core (x, y) (1, 1)'
     """
     if not wrong.any():

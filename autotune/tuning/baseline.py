@@ -17,7 +17,7 @@ from autotune.space.pool import Candidate
 from autotune.store.reading import DriftReading
 from autotune.store.study import StudyStore
 from autotune.store.verdicts import now
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import StudyPlan
 from autotune.tuning.trials import Trials
 
 DRIFT_SECONDS = 300.0
@@ -41,7 +41,7 @@ class RunnerState:
 class BaselineRuns:
     """`believed` gives an outcome the time that counts. `rerecord` also records one that passed."""
 
-    plan: Plan
+    plan: StudyPlan
     store: StudyStore
     trials: Trials
     believed: Callable[[Candidate, Outcome], Outcome]

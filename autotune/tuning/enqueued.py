@@ -13,11 +13,11 @@ from autotune.space.task import Task
 from autotune.store.mirror import Enqueued
 from autotune.store.study import StudyStore
 from autotune.tuning.picker import Picker
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import StudyPlan
 
 
 def next_enqueued(
-    store: StudyStore, plan: Plan, picker: Picker, say: Callable[[str], None]
+    store: StudyStore, plan: StudyPlan, picker: Picker, say: Callable[[str], None]
 ) -> tuple[Candidate, Enqueued] | None:
     """The oldest that is a valid, untried config. Those before it fail in Optuna, with the reason."""
     for enqueued in store.waiting():
@@ -35,7 +35,7 @@ def next_enqueued(
     return None
 
 
-def _config(plan: Plan, picker: Picker, given: Mapping[str, object]) -> Candidate:
+def _config(plan: StudyPlan, picker: Picker, given: Mapping[str, object]) -> Candidate:
     """The search chooses the parameters that are left out. Raises `UsageError` if no valid config fits."""
     pool = plan.pool
     params: dict[str, Value] = {}

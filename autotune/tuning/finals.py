@@ -20,7 +20,7 @@ from autotune.store.verdicts import now
 from autotune.tuning.baseline import BASELINE_TRIES
 from autotune.tuning.contest import Contest, Withdrawn, typical
 from autotune.tuning.options import Options
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import StudyPlan
 from autotune.tuning.trials import Trials
 
 REGATING_CALLS = 2  # on the simulator, for a winner that passed before a gate existed
@@ -28,7 +28,7 @@ REGATING_CALLS = 2  # on the simulator, for a winner that passed before a gate e
 
 class Finals:
     def __init__(
-        self, store: StudyStore, plan: Plan, trials: Trials, options: Options, say: Callable[[str], None]
+        self, store: StudyStore, plan: StudyPlan, trials: Trials, options: Options, say: Callable[[str], None]
     ) -> None:
         self._store, self._plan, self._trials, self._options, self._say = store, plan, trials, options, say
         self.soaked: dict[int, int] = {}  # calls by trial id

@@ -11,14 +11,14 @@ import sqlalchemy as sa
 from autotune.judge.records import StudyFacts
 from autotune.space.pool import Candidate, Pool
 from autotune.store.schema import studies, trials
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import StudyPlan
 
 MAX_HINTS = 500
 APPROXIMATED = 20  # of the best, which are carried over even where the pool lacks them
 
 
 def warm_start(
-    connection: sa.Connection, plan: Plan, facts: StudyFacts
+    connection: sa.Connection, plan: StudyPlan, facts: StudyFacts
 ) -> tuple[str | None, dict[int, float]]:
     """The earlier study's name, and its times by row of this pool. Estimates add nothing to a prior."""
     timed = (trials.c.status == "ok", trials.c.score_us.is_not(None))

@@ -32,7 +32,7 @@ from autotune.tuning.finals import Finals
 from autotune.tuning.hints import warm_start
 from autotune.tuning.options import Options
 from autotune.tuning.picker import Picker
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import StudyPlan
 from autotune.tuning.progress import Progress
 from autotune.tuning.trials import Trials
 
@@ -43,7 +43,7 @@ DATABASE_ROOM = 16 << 20
 class Tuning:
     def __init__(
         self,
-        plan: Plan,
+        plan: StudyPlan,
         options: Options,
         database: Database,
         heartbeat: Heartbeat,

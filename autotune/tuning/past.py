@@ -14,13 +14,15 @@ from autotune.store.opening import fingerprint_released
 from autotune.store.reading import read_studies, read_trials
 from autotune.store.schema import studies, trials
 from autotune.tuning.options import Options
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import StudyPlan
 from autotune.tuning.planning import plan_over
 
 MAX_PAST_WINNERS = 6
 
 
-def with_past(plan: Plan, database: Database, in_table: Sequence[PastWinner], options: Options) -> Plan:
+def with_past(
+    plan: StudyPlan, database: Database, in_table: Sequence[PastWinner], options: Options
+) -> StudyPlan:
     """A run that was narrowed tries only those past winners that lie within its limits."""
     today = plan.today
     assert today is not None

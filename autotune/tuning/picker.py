@@ -13,7 +13,7 @@ from autotune.search.bits import BitForecast
 from autotune.search.plateau import Plateau
 from autotune.space.outcome import HAZARDS
 from autotune.space.pool import Mask
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import StudyPlan
 
 DROP_INS_FIRST = 8  # trials after the baseline
 OTHERS_EVERY = 5  # after those, one trial in this many goes to the rest
@@ -30,7 +30,7 @@ class Picker:
     drop_in_only: no other config is handed out.
     """
 
-    def __init__(self, plan: Plan, sampler: Sampler, exact: bool, drop_in_only: bool = False) -> None:
+    def __init__(self, plan: StudyPlan, sampler: Sampler, exact: bool, drop_in_only: bool = False) -> None:
         self._plan, self._sampler, self._exact = plan, sampler, exact
         self._searched = np.arange(len(plan.pool)) < plan.listed
         if drop_in_only:

@@ -1,4 +1,4 @@
-"""`Plan`: all that the loop needs to know of one study, whether of a space or of a recorded sweep."""
+"""`StudyPlan`: all that the loop needs to know of one study, whether of a space or of a recorded sweep."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from autotune.space.pool import Candidate, Mask, Pool
 
 
 @dataclass(kw_only=True)
-class Plan:
+class StudyPlan:
     facts: StudyFacts
     runners: Sequence[Runner]
     pool: Pool

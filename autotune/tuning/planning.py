@@ -23,12 +23,12 @@ from autotune.space.task import Task
 from autotune.store.study import trial_key
 from autotune.tuning.binding import Binding
 from autotune.tuning.options import Options
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import StudyPlan
 
 REPEATED_OPTIONS = ("arch", "grid", "dispatch", "reserve_l1", "gate", "min_pcc", "error_factor", "model_repo")
 
 
-def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunner]) -> Plan:
+def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunner]) -> StudyPlan:
     """`devices` is empty for the `estimate` device."""
     task, job = binding.task, binding.job
     opened = open_all(devices) if devices else Opened(Device(task.hw.arch, task.hw.grid), [], [])
@@ -57,7 +57,7 @@ def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunne
         if (rows := pool.where(variant=name, **params)).any()
     ]
     facts = facts_of(today, job, device, options)
-    return Plan(
+    return StudyPlan(
         facts=replace(facts, baseline_source=declared.source, last_run=_last_run(task, whole, options)),
         runners=opened.runners or [EstimateRunner(task, job.real_inputs)],
         pool=whole,
@@ -72,7 +72,7 @@ def plan_space(binding: Binding, options: Options, devices: Sequence[DeviceRunne
     )
 
 
-def plan_over(plan: Plan, more: Sequence[Candidate]) -> Plan:
+def plan_over(plan: StudyPlan, more: Sequence[Candidate]) -> StudyPlan:
     """The plan with these configs among those to search, as when a sample of the space left them out."""
     if all(plan.listed_row(candidate) is not None for candidate in more):
         return plan

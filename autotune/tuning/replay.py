@@ -15,7 +15,7 @@ from autotune.space.identity import identity
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.store.study import trial_key
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import StudyPlan
 
 
 class ReplayRunner(Runner):
@@ -31,7 +31,7 @@ class ReplayRunner(Runner):
         return Outcome(status, f"recorded as {reason or status}", latency_us=latency)
 
 
-def plan_sweep(sweep: Sweep, path: Path) -> Plan:
+def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
     name = path.name.removesuffix(".gz").rpartition(".")[0] or path.stem
     op, arch, grid = (sweep.fields.get(field) for field in ("op", "arch", "device_grid"))
     baseline = None if sweep.baseline is None else sweep.pool[sweep.baseline]
@@ -55,7 +55,7 @@ def plan_sweep(sweep: Sweep, path: Path) -> Plan:
         error_factor=0.0,
     )
     size = len(sweep.pool)
-    return Plan(
+    return StudyPlan(
         facts=facts,
         runners=[ReplayRunner(sweep)],
         pool=sweep.pool,

@@ -31,7 +31,7 @@ from autotune.tuning.binding import Binding, NeedsDevice, bind, choose_device
 from autotune.tuning.loop import Tuning
 from autotune.tuning.options import Options, Project
 from autotune.tuning.past import with_past
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import StudyPlan
 from autotune.tuning.planning import plan_space, refuse_shared_entries
 from autotune.tuning.progress import Progress
 from autotune.tuning.replay import plan_sweep
@@ -54,7 +54,7 @@ class Run:
     progress: Progress
     in_table: Mapping[str, Sequence[PastWinner]] = field(default_factory=dict)
     concluded: Callable[[StudyResults], None] = lambda results: None
-    admit: Callable[[Plan], None] = lambda plan: None
+    admit: Callable[[StudyPlan], None] = lambda plan: None
     reports: list[StudyReport] = field(default_factory=list)
     errors: dict[str, AutotuneError] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
@@ -153,7 +153,7 @@ class Run:
             self._cleanup.callback(self._heartbeat.close)
         return self._database
 
-    def _adopt(self, plan: Plan) -> Tuning:
+    def _adopt(self, plan: StudyPlan) -> Tuning:
         # An Optuna sampler keeps state, which belongs to one study.
         options = (
             replace(self.options, sampler=copy.deepcopy(self.options.sampler))

@@ -13,7 +13,7 @@ from autotune.space.pool import Candidate
 from autotune.store.mirror import Enqueued
 from autotune.store.study import BudgetSpent, StudyStore
 from autotune.tuning.picker import Picker
-from autotune.tuning.plan import Plan
+from autotune.tuning.plan import StudyPlan
 from autotune.tuning.progress import Progress
 
 RETRIED = (*HAZARDS, "unsupported", "compile_error")  # what may have been the host's fault
@@ -22,7 +22,7 @@ RETRIED = (*HAZARDS, "unsupported", "compile_error")  # what may have been the h
 class Trials:
     """Keeps the picker informed. Whoever uses either from several threads holds `lock`."""
 
-    def __init__(self, store: StudyStore, plan: Plan, progress: Progress) -> None:
+    def __init__(self, store: StudyStore, plan: StudyPlan, progress: Progress) -> None:
         self._store, self._plan, self._progress = store, plan, progress
         self.lock = threading.RLock()
         self.retries: set[Candidate] = set()  # to be run again, although they have finished

@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from autotune.device.job import Job
+from autotune.device.worker.execution import Execution, Fixture, run_own_check
 from autotune.device.worker.failures import as_outcome, gist
 from autotune.device.worker.scouting import scout
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.device.worker.tracing import REPEATS, time_call
-from autotune.device.worker.trial import Bench, Trial, run_own_check
 from autotune.errors import UsageError, unknown
 from autotune.lazy import ttnn
 from autotune.space.gates import Checker, Limits, digest
@@ -58,68 +58,68 @@ class LoadedSpace:
                     for name in names
                 }
             )
-        self._bench = Bench(self._device, task, inputs, checker, self._stage)
+        self._fixture = Fixture(self._device, task, inputs, checker, self._stage)
         gc.freeze()  # keeps the collection after each trial quick
 
     def anchor(self, baseline: Candidate, limits: Limits, whole: bool) -> Outcome:
         """Run the baseline, accurate or not, and keep its outputs. Without `whole`, skip its traces."""
-        bench = self._bench
+        fixture = self._fixture
 
-        def run(trial: Trial) -> Outcome:
-            scout(Trial(bench, baseline), limits)
+        def run(execution: Execution) -> Outcome:
+            scout(Execution(fixture, baseline), limits)
             gc.collect()
             for name in self._set_names():
-                trial.run(name)
-            bench.checker.baseline, bench.layouts = trial.results, trial.layouts
-            figures = [item for name in trial.results for item in trial.figures(name)]
-            outcome = Outcome(figures=figures, digest=digest(trial.results))
-            return self._trace(trial, outcome, None) if whole else outcome
+                execution.run(name)
+            fixture.checker.baseline, fixture.layouts = execution.results, execution.layouts
+            figures = [item for name in execution.results for item in execution.figures(name)]
+            outcome = Outcome(figures=figures, digest=digest(execution.results))
+            return self._trace(execution, outcome, None) if whole else outcome
 
-        bench.baseline = baseline
+        fixture.baseline = baseline
         while True:
-            writable = set(bench.inputs.writable)
+            writable = set(fixture.inputs.writable)
             outcome = self._attempt(baseline, run, anchoring=True)
-            if bench.inputs.writable == writable:
+            if fixture.inputs.writable == writable:
                 return outcome
 
     def screen(self, candidate: Candidate) -> Outcome:
         """Set a config up, and let ttnn check its call without running it."""
 
-        def run(trial: Trial) -> Outcome:
-            trial.screen(trial.set_up("normal"))
+        def run(execution: Execution) -> Outcome:
+            execution.screen(execution.set_up("normal"))
             return Outcome()
 
         return self._attempt(candidate, run, checked=())
 
     def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
-        def run(trial: Trial) -> Outcome:
-            trial.screen(trial.set_up("normal"))
-            outcome = self._gate(trial, limits)
-            return outcome if limits.breach(outcome.figures) else self._trace(trial, outcome, best_us)
+        def run(execution: Execution) -> Outcome:
+            execution.screen(execution.set_up("normal"))
+            outcome = self._gate(execution, limits)
+            return outcome if limits.breach(outcome.figures) else self._trace(execution, outcome, best_us)
 
         return self._attempt(candidate, run)
 
     def sample(self, candidate: Candidate) -> Outcome:
         """One more independent timing, from set-up to release."""
 
-        def run(trial: Trial) -> Outcome:
-            trial.run("normal")
-            trial.run("normal")  # the first may have compiled, and so says nothing of a call's length
-            latency, spread = trial.time(REPEATS[self._job.device], None)
+        def run(execution: Execution) -> Outcome:
+            execution.run("normal")
+            execution.run("normal")  # the first may have compiled, and so says nothing of a call's length
+            latency, spread = execution.time(REPEATS[self._job.device], None)
             return Outcome(latency_us=latency, spread_us=spread)
 
         return self._attempt(candidate, run, checked=["normal"])
 
     def probe(self, name: str, candidate: Candidate) -> Outcome:
         """Time a probe with this config. The outcome is not `complete` if the probe skips the config."""
-        probes, inputs = self._task.space.probes, self._bench.inputs
+        probes, inputs = self._task.space.probes, self._fixture.inputs
         if name not in probes:
             raise unknown(f"probe of {self._task.space.name}:", name, probes)
 
-        def run(trial: Trial) -> Outcome:
+        def run(execution: Execution) -> Outcome:
             self._stage("set-up")
             inputs.load("normal")
-            config = trial.config.replace(variant=candidate.variant)
+            config = execution.config.replace(variant=candidate.variant)
             call = probes[name](self._device, inputs.given("normal"), config)
             if call is None:
                 return Outcome()
@@ -140,15 +140,17 @@ class LoadedSpace:
         return outcome
 
     def soak(self, candidate: Candidate, limits: Limits, calls: int, seconds: float) -> Outcome:
-        def run(trial: Trial) -> Outcome:
-            outcome = self._gate(trial, limits)
+        def run(execution: Execution) -> Outcome:
+            outcome = self._gate(execution, limits)
             if limits.breach(outcome.figures):
                 return outcome
-            trial.check_trace(REPEATS[self._job.device].checked_calls, calls, seconds * (1 - UNTRACED_SHARE))
+            execution.check_trace(
+                REPEATS[self._job.device].checked_calls, calls, seconds * (1 - UNTRACED_SHARE)
+            )
             untraced = max(min(calls, UNTRACED_CALLS), int(calls * UNTRACED_SHARE))
-            trial.check_untraced(untraced, seconds * UNTRACED_SHARE)
-            trial.check_own()
-            trial.check_activations()
+            execution.check_untraced(untraced, seconds * UNTRACED_SHARE)
+            execution.check_own()
+            execution.check_activations()
             return replace(outcome, complete=True)
 
         return self._attempt(candidate, run)
@@ -157,9 +159,9 @@ class LoadedSpace:
         """Call a config once, for the kernel cache's sake, and say how many seconds that took."""
         seconds = 0.0
 
-        def run(trial: Trial) -> Outcome:
+        def run(execution: Execution) -> Outcome:
             nonlocal seconds
-            call, start = trial.set_up("normal"), time.perf_counter()
+            call, start = execution.set_up("normal"), time.perf_counter()
             call()
             seconds = time.perf_counter() - start
             return Outcome()
@@ -167,28 +169,28 @@ class LoadedSpace:
         return self._attempt(candidate, run, checked=()), seconds
 
     def _set_names(self) -> list[str]:
-        sets = self._bench.inputs.sets
+        sets = self._fixture.inputs.sets
         return [name for name in sets if name not in LAST_SETS] + [name for name in LAST_SETS if name in sets]
 
-    def _gate(self, trial: Trial, limits: Limits) -> Outcome:
+    def _gate(self, execution: Execution, limits: Limits) -> Outcome:
         """One call on each input set, up to the first that breaks a limit."""
         figures: list[Figures] = []
         for name in self._set_names():
-            trial.run(name)
-            figures += trial.figures(name)
+            execution.run(name)
+            figures += execution.figures(name)
             if limits.breach(figures):
                 break
-        return Outcome(figures=figures, digest=digest(trial.results))
+        return Outcome(figures=figures, digest=digest(execution.results))
 
-    def _trace(self, trial: Trial, outcome: Outcome, best_us: float | None) -> Outcome:
+    def _trace(self, execution: Execution, outcome: Outcome, best_us: float | None) -> Outcome:
         """The checks that take more calls, and the timing."""
         repeats = REPEATS[self._job.device]
         try:
-            trial.check_trace(repeats.checked_calls, repeats.checked_calls * repeats.checked_replays)
-            trial.check_own()
-            if not trial.is_baseline:
-                trial.check_activations()
-            latency, spread = trial.time(repeats, best_us)
+            execution.check_trace(repeats.checked_calls, repeats.checked_calls * repeats.checked_replays)
+            execution.check_own()
+            if not execution.is_baseline:
+                execution.check_activations()
+            latency, spread = execution.time(repeats, best_us)
         except Exception as error:
             return replace(as_outcome(error), figures=outcome.figures, digest=outcome.digest)
         return replace(outcome, complete=True, latency_us=latency, spread_us=spread)
@@ -196,7 +198,7 @@ class LoadedSpace:
     def _attempt(
         self,
         candidate: Candidate,
-        run: Callable[[Trial], Outcome],
+        run: Callable[[Execution], Outcome],
         checked: Iterable[str] | None = None,
         anchoring: bool = False,
     ) -> Outcome:
@@ -205,14 +207,14 @@ class LoadedSpace:
         Afterwards the input sets in `checked`, by default all, must be intact. What the baseline
         overwrites while `anchoring`, the model does not need, so it becomes writable.
         """
-        inputs = self._bench.inputs
-        trial = Trial(self._bench, candidate)
+        inputs = self._fixture.inputs
+        execution = Execution(self._fixture, candidate)
         try:
-            outcome = run(trial)
+            outcome = run(execution)
         except Exception as error:
             outcome = as_outcome(error)
-        outcome = replace(outcome, calls=trial.checked_calls)
-        del trial
+        outcome = replace(outcome, calls=execution.checked_calls)
+        del execution
         if outcome.failure == "hang":
             return outcome
         self._stage("run")
@@ -220,7 +222,7 @@ class LoadedSpace:
         ttnn.synchronize_device(self._device)
         self._device.clear_program_cache()
         self._stage("check")
-        damage = self._bench.damage(inputs.sets if checked is None else checked)
+        damage = self._fixture.damage(inputs.sets if checked is None else checked)
         freed = inputs.freed()
         if damage and anchoring and not freed:
             inputs.writable.update(inputs.overwritten(inputs.sets))

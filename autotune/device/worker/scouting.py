@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from autotune.device.worker.trial import Trial
+from autotune.device.worker.execution import Execution
 from autotune.space.gates import ERROR_FLOOR, ERRORS, Limits, Rejected
 from autotune.space.inputs import PADDING_SETS, dirty_padding, references
 from autotune.space.outcome import Figures
@@ -12,30 +12,30 @@ from autotune.space.outcome import Figures
 SLACK = 1.5  # a baseline copes with padding that makes its errors at most this many times larger
 
 
-def scout(baseline: Trial, limits: Limits) -> None:
-    """Tell the bench which activations the baseline follows, and add the padding that it ignores."""
-    bench = baseline.bench
+def scout(baseline: Execution, limits: Limits) -> None:
+    """Tell the fixture which activations the baseline follows, and add the padding that it ignores."""
+    fixture = baseline.fixture
     for name in PADDING_SETS:
-        bench.inputs.remove(name)
+        fixture.inputs.remove(name)
     results = baseline.run("normal")
-    bench.activations = _most(bench.inputs.activations, baseline.follows)
+    fixture.activations = _most(fixture.inputs.activations, baseline.follows)
     try:
-        clean = bench.checker.figures("normal", results)
+        clean = fixture.checker.figures("normal", results)
     except Rejected:
         return  # a baseline that gives NaN says nothing about padding
     for name in PADDING_SETS:
         _add_padded_set(baseline, name, clean, limits)
 
 
-def _add_padded_set(baseline: Trial, name: str, clean: Sequence[Figures], limits: Limits) -> None:
-    bench = baseline.bench
-    dirt = dirty_padding(name, bench.inputs.sets["normal"], bench.inputs.activations)
+def _add_padded_set(baseline: Execution, name: str, clean: Sequence[Figures], limits: Limits) -> None:
+    fixture = baseline.fixture
+    dirt = dirty_padding(name, fixture.inputs.sets["normal"], fixture.inputs.activations)
 
     def upload(keys: Sequence[str]) -> None:
-        bench.inputs.add_padded(name, {key: dirt[key] for key in keys})
-        values = bench.inputs.values(name)
-        bench.checker.references[name] = references(
-            bench.task.space, bench.task.problem, values, bench.device
+        fixture.inputs.add_padded(name, {key: dirt[key] for key in keys})
+        values = fixture.inputs.values(name)
+        fixture.checker.references[name] = references(
+            fixture.task.space, fixture.task.problem, values, fixture.device
         )
 
     def copes(keys: Sequence[str]) -> bool:
@@ -44,7 +44,7 @@ def _add_padded_set(baseline: Trial, name: str, clean: Sequence[Figures], limits
         except TypeError:  # this ttnn cannot set a tensor's padding
             return False
         try:
-            dirty = bench.checker.figures(name, baseline.run(name))
+            dirty = fixture.checker.figures(name, baseline.run(name))
         except Rejected:
             return False
         newly_failing = limits.breach(dirty) and not limits.breach(clean)
@@ -53,7 +53,7 @@ def _add_padded_set(baseline: Trial, name: str, clean: Sequence[Figures], limits
     if keys := _most(list(dirt), copes):
         upload(keys)
     else:
-        bench.inputs.remove(name)
+        fixture.inputs.remove(name)
 
 
 def _as_right(dirty: Figures, clean: Figures) -> bool:

@@ -26,7 +26,7 @@ from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.checking.outputs import Read
 from autotune.model.journal import Journal
 from autotune.model.launch import failure_of, start_command
-from autotune.model.matching import Verdict
+from autotune.model.matching import Match
 from autotune.model.substitution import ENTRIES
 from autotune.tables.entries import Entry
 
@@ -69,7 +69,7 @@ class Run:
     device: str | None  # card, sim or mock; None if it made no call
     reads: list[Read] = field(default_factory=list)
     device_us: float = 0.0
-    calls: Counter[Verdict] = field(default_factory=Counter)
+    calls: Counter[Match] = field(default_factory=Counter)
     executions: Counter[int | None] = field(default_factory=Counter)  # by entry
 
 
@@ -161,7 +161,7 @@ def _read_run(folder: Path, ending: Ending) -> Run:
     kinds = pulse.read_text().split() if pulse.exists() else []
     run, entry_of = Run(ending, applied.begun, kinds[-1] if kinds else None), {}
     for key, tally in applied.read().items():
-        verdict = Verdict(*tally.facts["verdict"])
+        verdict = Match(*tally.facts["verdict"])
         run.calls[verdict] += tally.calls
         run.executions[verdict.entry] += tally.calls
         entry_of[key] = verdict.entry

@@ -15,7 +15,7 @@ from autotune.ops.linear.problem import Linear, largest_divisor
 NARROW = 8  # a result whose sides differ by more than this ratio is split along the longer alone
 
 
-class Choice(NamedTuple):
+class DefaultConfig(NamedTuple):
     variant: str
     depth: int
     fuse_batch: bool
@@ -54,46 +54,46 @@ def likely_default(plan: Plan) -> Plan:
     return Plan(choice.variant, op, {**given, **chosen})
 
 
-def _for_interleaved(plan: Plan) -> Choice:
+def _for_interleaved(plan: Plan) -> DefaultConfig:
     op = plan.op
     depth = largest_divisor(op.kt, 2)
     if op.batch < op.weight_batch:
-        return Choice("mcast1d_in1", depth, False)
+        return DefaultConfig("mcast1d_in1", depth, False)
     all_in_dram = plan.source.kind == plan.target.kind == "dram" and op.weight_memory != "l1"
     if not plan.target.sharded and (_narrow(op.mt, op.nt) or (all_in_dram and 1 in (op.mt, op.nt))):
-        return Choice(_along_the_longer(op.mt, op.nt), depth, False)
+        return DefaultConfig(_along_the_longer(op.mt, op.nt), depth, False)
     if all_in_dram:
-        return Choice("mcast2d", 1 if op.kt % op.hw.grid_x else op.kt // op.hw.grid_x, False)
+        return DefaultConfig("mcast2d", 1 if op.kt % op.hw.grid_x else op.kt // op.hw.grid_x, False)
     # ttnn cuts the result into the largest squares that fit L1, and gives each to a core.
     side = 8 if plan.fp32_dest_acc_en or op.out_dtype == "float32" else 16
     down, across = ceil_div(op.mt, side), ceil_div(op.nt, side)
     if not plan.target.sharded and (down == across == 1 or down > op.hw.grid_y or across > op.hw.grid_x):
         depth = op.kt  # its plain kernel, which sums all of K at once
     elif (down == 1) != (across == 1):
-        return Choice(_along_the_longer(down, across), depth, False)
-    return Choice("mcast2d", depth, False)
+        return DefaultConfig(_along_the_longer(down, across), depth, False)
+    return DefaultConfig("mcast2d", depth, False)
 
 
-def _for_shards(plan: Plan) -> Choice:
+def _for_shards(plan: Plan) -> DefaultConfig:
     variant = next(name for name, kind in MULTICASTS.items() if kind == plan.source.kind)
-    return Choice(variant, _shard_depth(plan.op), plan.op.weight_batch == 1)
+    return DefaultConfig(variant, _shard_depth(plan.op), plan.op.weight_batch == 1)
 
 
-def _for_core_grid(plan: Plan, cores: int) -> Choice:
+def _for_core_grid(plan: Plan, cores: int) -> DefaultConfig:
     op, source = plan.op, plan.source
     if op.batch < op.weight_batch:
-        return Choice("mcast1d_in1", largest_divisor(op.kt, 2), False)
+        return DefaultConfig("mcast1d_in1", largest_divisor(op.kt, 2), False)
     if source.kind == "block" or (source.sharded and op.weight_batch > 1):
         return _for_shards(plan)
     if op.weight_batch > 1:
-        return Choice("mcast2d", 1, False)
+        return DefaultConfig("mcast2d", 1, False)
     rows = op.batch * op.mt
     depth = largest_divisor(op.kt, ceil_div(op.kt, cores))
     if source.sharded:
         return _for_shards(plan)._replace(depth=depth)
     if _narrow(rows, op.nt) or 1 in (op.mt, op.kt, op.nt):
-        return Choice(_along_the_longer(rows, op.nt), depth, True)
-    return Choice("mcast2d", largest_divisor(op.kt, 4), True)
+        return DefaultConfig(_along_the_longer(rows, op.nt), depth, True)
+    return DefaultConfig("mcast2d", largest_divisor(op.kt, 4), True)
 
 
 def _shard_depth(op: Linear) -> int:

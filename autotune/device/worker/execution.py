@@ -15,7 +15,7 @@ from autotune.device.worker.tracing import Repeats, time_call, traced
 from autotune.lazy import torch, ttnn
 from autotune.space.gates import FREES_INPUT, Checker, Rejected, changed_bits, differing
 from autotune.space.inputs import Output, as_list
-from autotune.space.location import Shards, locate, shards_of
+from autotune.space.location import CoreMap, locate, shards_of
 from autotune.space.memory import describe, memory_config
 from autotune.space.outcome import Figures
 from autotune.space.pool import Candidate
@@ -29,7 +29,7 @@ Layout = dict[str, str]
 
 
 @dataclass
-class Bench:
+class Fixture:
     """What stays the same from one trial to the next."""
 
     device: Any
@@ -60,18 +60,18 @@ def run_own_check(call: Callable[[], Any], stage: Callable[[str], None]) -> None
         check()
 
 
-class Trial:
+class Execution:
     """One config's set-ups and results. Dropping it frees all that it put on the device."""
 
-    def __init__(self, bench: Bench, candidate: Candidate) -> None:
-        self.bench = bench
-        self.variant = bench.task.variant(candidate.variant)
-        self.config = bench.task.config(candidate)
-        self.is_baseline = candidate == bench.baseline
+    def __init__(self, fixture: Fixture, candidate: Candidate) -> None:
+        self.fixture = fixture
+        self.variant = fixture.task.variant(candidate.variant)
+        self.config = fixture.task.config(candidate)
+        self.is_baseline = candidate == fixture.baseline
         self.results: dict[str, list[torch.Tensor]] = {}
         self.layouts: list[Layout] = []
         self.checked_calls = 0  # counts a call as soon as its replay starts
-        self._shards: dict[str, Shards | None] = {}
+        self._shards: dict[str, CoreMap | None] = {}
         self._writes_l1 = False
         self._calls: dict[str, Callable[[], Any]] = {}
         self._spoilers: list[Any] = []
@@ -79,18 +79,18 @@ class Trial:
         self._call_seconds = float("inf")
 
     def set_up(self, name: str, decoys: Collection[str] = ()) -> Callable[[], Any]:
-        bench = self.bench
-        bench.stage("set-up")
-        bench.inputs.load(name, decoys)
-        call = self.variant.setup(bench.device, bench.inputs.given(name, decoys), self.config)
+        fixture = self.fixture
+        fixture.stage("set-up")
+        fixture.inputs.load(name, decoys)
+        call = self.variant.setup(fixture.device, fixture.inputs.given(name, decoys), self.config)
         if not callable(call):
             raise Rejected("invalid", f"the variant {self.variant.name} must return the function to call")
-        bench.stage("compile")
+        fixture.stage("compile")
         return call
 
     def screen(self, call: Callable[[], Any]) -> None:
         """Let ttnn check the arguments and size the buffers, without compiling or running anything."""
-        self.bench.device.clear_program_cache()
+        self.fixture.device.clear_program_cache()
         ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
         try:
             call()
@@ -101,8 +101,8 @@ class Trial:
         finally:
             # The set-up must outlive the capture, which would swallow the freeing of its tensors.
             graph = ttnn.graph.end_graph_capture()
-            self.bench.device.clear_program_cache()  # programs cached by such a capture are spoilt
-        usage, room = ttnn.graph.extract_resource_usage_per_core(graph), self.bench.task.hw.l1_bytes
+            self.fixture.device.clear_program_cache()  # programs cached by such a capture are spoilt
+        usage, room = ttnn.graph.extract_resource_usage_per_core(graph), self.fixture.task.hw.l1_bytes
         # From ttnn 0.81 some ops have dataflow buffers in place of circular ones.
         needed = max(usage.peak_cb, getattr(usage, "peak_dataflow_buffer", 0))
         if needed > room:
@@ -112,53 +112,55 @@ class Trial:
 
     def run(self, name: str) -> list[torch.Tensor]:
         """Set up and call once on an input set; check the layout; return the meaningful outputs."""
-        bench = self.bench
+        fixture = self.fixture
         call = self.set_up(name)
-        stripes = fences(bench.device, bench.task.hw, self._specs)
+        stripes = fences(fixture.device, fixture.task.hw, self._specs)
         start = time.perf_counter()
         outputs = as_list(call())
-        bench.stage("run")
-        ttnn.synchronize_device(bench.device)
+        fixture.stage("run")
+        ttnn.synchronize_device(fixture.device)
         self._call_seconds = min(self._call_seconds, time.perf_counter() - start)
         if not all(isinstance(output, ttnn.Tensor) for output in outputs):
             raise Rejected("wrong_layout", "the call must return ttnn tensors")
         if not all(stripe.intact() for stripe in stripes):
             raise Rejected("wrong_layout", "it writes past the end of its output, into the next tensor")
-        bench.stage("compile")
-        bench.inputs.write_back()
-        if damage := bench.damage([name]):
+        fixture.stage("compile")
+        fixture.inputs.write_back()
+        if damage := fixture.damage([name]):
             raise Rejected("unstable", damage)
         self._writes_l1 = any(is_l1(output.memory_config()) for output in outputs)
         if not self.is_baseline:  # the model lives with what its baseline does
-            self._specs = [output.spec for output in outputs if not bench.inputs.holds(output)]
+            self._specs = [output.spec for output in outputs if not fixture.inputs.holds(output)]
         self.layouts = [self._layout(output) for output in outputs]
         self.results[name] = self._read(name, outputs)
         if not self.variant.view:
-            self._check_layouts(bench.checker.references[name], outputs)
+            self._check_layouts(fixture.checker.references[name], outputs)
             self._shards = {
                 key: shards_of(tensor)
-                for (key, output), tensor in zip(bench.checker.references[name].items(), outputs, strict=True)
+                for (key, output), tensor in zip(
+                    fixture.checker.references[name].items(), outputs, strict=True
+                )
                 if not output.part
             }
-        self._spoilers = self._spoilers or [spoiled_like(bench.device, output) for output in outputs]
+        self._spoilers = self._spoilers or [spoiled_like(fixture.device, output) for output in outputs]
         # This also compiles the copies that the checking trace makes.
-        self._move(outputs, [spoiled_like(bench.device, output) for output in outputs])
-        bench.stage("check")
+        self._move(outputs, [spoiled_like(fixture.device, output) for output in outputs])
+        fixture.stage("check")
         if name in TRACED_SETS:
             self._calls[name] = call
         return self.results[name]
 
     def figures(self, name: str) -> list[Figures]:
-        return self.bench.checker.figures(name, self.results[name], self._shards)
+        return self.fixture.checker.figures(name, self.results[name], self._shards)
 
     def follows(self, activations: Sequence[str]) -> bool:
         """Whether it gives its usual bits although its set-up and first call saw other activations."""
-        bench = self.bench
+        fixture = self.fixture
         self._calls.pop("outlier", None)  # no more than two set-ups share L1
         call = self.set_up("normal", activations)
-        bench.stage("run")
+        fixture.stage("run")
         self._call_again(call, "normal")
-        bench.inputs.load("normal")
+        fixture.inputs.load("normal")
         return not any(map(differing, self._call_again(call, "normal"), self.results["normal"]))
 
     def check_activations(self) -> None:
@@ -166,7 +168,7 @@ class Trial:
 
         A variant with a view is exempt: it is timed on tensors that it has laid out in its own way.
         """
-        activations = self.bench.activations
+        activations = self.fixture.activations
         if self.variant.view or not activations or self.follows(activations):
             return
         named = ", ".join([key for key in activations if not self.follows([key])] or activations)
@@ -177,20 +179,20 @@ class Trial:
         )
 
     def check_own(self) -> None:
-        self.bench.inputs.load("normal")
-        run_own_check(self._calls["normal"], self.bench.stage)
+        self.fixture.inputs.load("normal")
+        run_own_check(self._calls["normal"], self.fixture.stage)
 
     def check_untraced(self, calls: int, seconds: float) -> None:
         """Call it eagerly, with tensors allocated and freed in between so that its outputs move."""
-        bench, hw = self.bench, self.bench.task.hw
+        fixture, hw = self.fixture, self.fixture.task.hw
         deadline = time.monotonic() + seconds
         for done, name in zip(range(calls), itertools.cycle(TRACED_SETS)):
             if done >= LEAST_UNTRACED and time.monotonic() > deadline:
                 break
-            bench.stage("run")
+            fixture.stage("run")
             places = {False, self._writes_l1} if done % 3 != 1 else set()
-            stripes = [Stripe(bench.device, hw, in_l1) for in_l1 in places]
-            bench.inputs.load(name)
+            stripes = [Stripe(fixture.device, hw, in_l1) for in_l1 in places]
+            fixture.inputs.load(name)
             self._require_same(f"untraced call {done + 1:,}", name, self._call_again(self._calls[name], name))
             if not all(stripe.intact() for stripe in stripes):
                 raise Rejected("unstable", f"untraced call {done + 1:,} writes into another tensor")
@@ -201,47 +203,47 @@ class Trial:
 
         It checks `calls` calls or a few more, or as many as `seconds` allow.
         """
-        bench = self.bench
+        fixture = self.fixture
         size = sum(torch.Size(tuple(spoiler.shape)).numel() for spoiler in self._spoilers)
         order = TRACED_SETS * max(1, min(length, KEPT_ELEMENTS // size) // 2)
-        kept = [[spoiled_like(bench.device, spoiler) for spoiler in self._spoilers] for _ in order]
+        kept = [[spoiled_like(fixture.device, spoiler) for spoiler in self._spoilers] for _ in order]
 
         def body() -> None:
             for name, places in zip(order, kept, strict=True):
-                bench.inputs.load(name)
+                fixture.inputs.load(name)
                 self._move(as_list(self._calls[name]()), places)
-                bench.inputs.write_back()
+                fixture.inputs.write_back()
 
         done, deadline = 0, time.monotonic() + seconds
-        bench.stage("run")
-        with traced(bench.device, body) as replay:
+        fixture.stage("run")
+        with traced(fixture.device, body) as replay:
             while done < calls and (done < LEAST_SOAK or time.monotonic() < deadline):
-                bench.stage("run")
+                fixture.stage("run")
                 self.checked_calls += len(order)
                 replay(1)
                 for name, places in zip(order, kept, strict=True):
                     done += 1
                     self._require_same(f"traced call {done:,}", name, self._read(name, places))
-            bench.stage("run")
+            fixture.stage("run")
 
     def time(self, repeats: Repeats, best_us: float | None) -> tuple[float, float]:
-        self.bench.stage("time")
+        self.fixture.stage("time")
         self._calls.pop("outlier", None)
-        self.bench.inputs.load("normal")
-        timing = time_call(self.bench.device, self._calls["normal"], repeats, self._call_seconds, best_us)
-        self.bench.inputs.write_back()
+        self.fixture.inputs.load("normal")
+        timing = time_call(self.fixture.device, self._calls["normal"], repeats, self._call_seconds, best_us)
+        self.fixture.inputs.write_back()
         return timing
 
     def _call_again(self, call: Callable[[], Any], name: str) -> list[torch.Tensor]:
         """The results of a call whose kernels are compiled. Its outputs are left spoiled."""
         outputs = as_list(call())
-        self.bench.inputs.write_back()
+        self.fixture.inputs.write_back()
         results = self._read(name, outputs)
         self._spoil(outputs)
         return results
 
     def _require_same(self, call: str, name: str, results: Sequence[torch.Tensor]) -> None:
-        outputs = self.bench.checker.references[name]
+        outputs = self.fixture.checker.references[name]
         for output, result, first in zip(outputs, results, self.results[name], strict=True):
             changed = changed_bits(result, first)
             if changed.any():
@@ -259,31 +261,31 @@ class Trial:
 
     def _spoil(self, outputs: Sequence[Any]) -> None:
         for output, spoiler in zip(outputs, self._spoilers, strict=True):
-            if not self.bench.inputs.holds(output):
+            if not self.fixture.inputs.holds(output):
                 ttnn.copy(spoiler, output)
 
     def _read(self, name: str, outputs: Sequence[Any]) -> list[torch.Tensor]:
         results = [ttnn.to_torch(output) for output in outputs]
         if self.variant.view:
             results = as_list(self.variant.view(results[0] if len(results) == 1 else results, self.config))
-        return self.bench.checker.meaningful(name, results)
+        return self.fixture.checker.meaningful(name, results)
 
     def _layout(self, tensor: Any) -> Layout:
         return {
             "dtype": tensor.dtype.name.lower(),
             "layout": tensor.layout.name.lower(),
-            "memory": describe(tensor.memory_config(), self.bench.task.hw.grid_x),
+            "memory": describe(tensor.memory_config(), self.fixture.task.hw.grid_x),
         }
 
     def _check_layouts(self, expected: Mapping[str, Output], outputs: Sequence[Any]) -> None:
-        bench = self.bench
+        fixture = self.fixture
         for index, (name, output) in enumerate(expected.items()):
-            wanted = dict(bench.layouts[index]) if bench.layouts else {}
+            wanted = dict(fixture.layouts[index]) if fixture.layouts else {}
             if output.dtype:
                 wanted["dtype"] = output.dtype
             if output.memory:
-                built = memory_config(output.memory, bench.device, tuple(outputs[index].shape))
-                wanted["memory"] = describe(built, bench.task.hw.grid_x)
+                built = memory_config(output.memory, fixture.device, tuple(outputs[index].shape))
+                wanted["memory"] = describe(built, fixture.task.hw.grid_x)
             for aspect, value in wanted.items():
                 if self.layouts[index][aspect] != value:
                     raise Rejected(
