@@ -182,10 +182,10 @@ def test_one_file_holds_all_five_tables_and_its_entries_pass(studied):
     subprocess.run(command, cwd=studied.folder, env=env, capture_output=True, check=True)
     compute = "WormholeComputeKernelConfig"
     assert json.loads((studied.folder / "types.json").read_text()) == {
-        "matmul": {"fc2": "MatmulMultiCoreReuseMultiCastProgramConfig"},
+        "matmul": {},  # fc2's baseline is a guess at this shape, and nothing beat it
         "attention": {"head_sdpa": "SDPAProgramConfig"},
         "layernorm": {"addln": "LayerNormShardedMultiCoreProgramConfig"},
-        "compute": {"fc2": compute, "head_sdpa": compute, "addln": "NoneType"},
+        "compute": {"head_sdpa": compute, "addln": "NoneType"},
         "kernel": {"addln": compute},
     }
     lines = studied("verify", "tuned.py", "--device", "sim", "--model-repo", STAND_IN).stdout.splitlines()

@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any
 
 import numpy as np
@@ -162,9 +162,9 @@ class Task:
                 continue
             rows = pool.where(variant=variant.name)
             if variant.changes:
-                declared, group = self._over(variant.changes, pool, rows)
+                declared, group = self._over(_or_else(variant.changes, ["its rule raised"]), pool, rows)
                 rows[rows.copy()] = np.array(list(map(none_in, declared)), bool)[group]
-            recipes, group = self._over(variant.recipe, pool, rows)
+            recipes, group = self._over(_or_else(variant.recipe, {}), pool, rows)
             implied = (_implied_changes(variant, item, today) for item in recipes)
             mask[rows] = np.array(list(map(none_in, implied)), bool)[group]
         if (row := pool.find(baseline)) is not None:
@@ -240,6 +240,19 @@ class Task:
     def entry(self) -> str:
         """The key in the exported tables."""
         return str(self.ask("entry") or self.space.name)
+
+
+def _or_else(rule: Rule, fallback: object) -> Rule:
+    """A rule that raises for one config costs that config its trial, and no more."""
+
+    @wraps(rule)
+    def guarded(*values: object) -> object:
+        try:
+            return rule(*values)
+        except Exception:
+            return fallback
+
+    return guarded
 
 
 def values_in(pool: Pool, name: str) -> list[Value]:
