@@ -14,7 +14,7 @@ from autotune.store.results import StudyResults
 from autotune.tables.entries import Entry, entry_of
 
 SHARE = 0.5  # of the allowed error that is spent. The rest is for inputs that the command does not have.
-LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noise of a search's timing
+LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noise of a measured trial
 MOST_OFFERS = 4  # for one kernel, since each costs a run of the model
 MOST_PLANS = 4
 
@@ -37,7 +37,8 @@ class Market:
             name = results.study.entry
             if rival := (name in held and results.find(held[name])) or results.baseline:
                 trials = [trial for trial in results.trials if name not in self._wary or _alike(trial, rival)]
-                found += [entry_of(results, self.folder, trial) for trial in _ladder(trials, rival)]
+                ladder = _ladder(trials, rival, results.study.measured)
+                found += [entry_of(results, self.folder, trial) for trial in ladder]
         return [offer for offer in found if offer and offer not in self._withdrawn]
 
     def buy(self, model: Model, gate: Gate) -> list[Entry]:
@@ -63,9 +64,9 @@ def _alike(one: Trial, other: Trial) -> bool:
     return one.variant == other.variant and differing <= set(compute.PRECISION)
 
 
-def _ladder(trials: Sequence[Trial], rival: Trial) -> list[Trial]:
+def _ladder(trials: Sequence[Trial], rival: Trial, measured: bool) -> list[Trial]:
     """The fastest of each precision that beats the rival and needs no edit to the model."""
-    to_beat = (rival.score_us or 0) / LEAST_GAIN
+    to_beat = (rival.score_us or 0) / (LEAST_GAIN if measured else 1)
     fastest: dict[object, Trial] = {}
     for trial in sorted(trials, key=lambda trial: trial.score_us or 0):
         if trial.may_win and set(trial.changes) <= {compute.CHANGE} and 0 < (trial.score_us or 0) < to_beat:
