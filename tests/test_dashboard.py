@@ -417,6 +417,14 @@ def test_totals_count_a_kernel_once_and_keep_sources_apart(filled, tmp_path):
     assert totals == pytest.approx({"measured": measured, "estimated": 4 * (30 - 10), "replayed": 200 - 50})
 
 
+def test_a_study_of_code_that_was_edited_since_claims_nothing(filled, tmp_path):
+    later = """UPDATE autotune_studies SET code = json_set(code, '$.today', 'edited') WHERE id = 2;
+        DELETE FROM autotune_proofs WHERE study_id = 2; DELETE FROM autotune_finals WHERE study_id = 2"""
+    db = str(edited(filled, tmp_path, later))
+    assert "measured" not in data.overview(db)["totals"]
+    assert data.study(db, 1)["outlook"]["outdated"] == "its code was edited"
+
+
 def test_each_grid_has_its_own_total(filled, tmp_path):
     db = edited(filled, tmp_path, "UPDATE autotune_studies SET grid = '8x8' WHERE id = 1")
     sections = [item for item in data.overview(str(db))["sections"] if item["source"] == "measured"]

@@ -105,6 +105,7 @@ SLOW_BOARD = f"""
         ("UPDATE autotune_studies SET gate = 'accurate' WHERE id = 2", ["best"]),
         (SLOW_BOARD, ["baseline", "best"]),
         (f"{SLOW_BOARD}; UPDATE autotune_studies SET board = 'another' WHERE id = 2", []),
+        ("UPDATE autotune_studies SET board = 'another' WHERE id = 2", ["best"]),
         (f"{SLOW_BOARD}; UPDATE autotune_studies SET board = NULL", ["baseline", "best"]),
         (OTHER_WINNER, ["earlier winner"]),
         (

@@ -11,7 +11,7 @@ from morning import edited
 from support import Commands
 from untidy import on, untidy
 
-from autotune import query
+from autotune.api.queries import query
 from autotune.store.database import Database
 from autotune.store.models import Check, Culprit, Discovery, ModelOp, add_check, add_discovery
 from autotune.web.overview import overview
@@ -102,7 +102,7 @@ def test_the_page_and_query_best_show_what_export_writes(page, server, nights, c
     warnings = [line.partition("Warning: ")[2] for line in printed.splitlines() if "Warning: " in line]
     assert any("fails on ttnn 0.3" in line for line in warnings)
     assert any("--error-factor 10" in line for line in warnings)
-    on_page = page.text_content("[data-source=measured] details")
+    on_page = page.text_content("[data-source=measured] .warnings")
     assert [line for line in warnings if line not in on_page] == []
 
     alarms = page.locator(".alarms li").all_inner_texts()
@@ -134,7 +134,7 @@ def test_a_winner_is_shown_whole_beside_its_baseline(page, server, nights):
 
 
 @pytest.mark.browser
-def test_each_command_does_what_it_says(page, server, nights, copy):
+def test_an_unstable_trial_and_a_baseline_are_run_again(page, server, nights, copy):
     def attempts(study, trial):
         rows = "SELECT * FROM attempts WHERE study = ? AND trial = ? AND test = 'trial'"
         return len(copy.sql(rows, study["study"], trial))
@@ -144,9 +144,13 @@ def test_each_command_does_what_it_says(page, server, nights, copy):
     for trial in (unstable["trial"], 0):
         page.goto(f"{server.url}#/study/{scaled['id']}/trial/{trial}")
         shown(page, f"Trial {trial}")
+        before = attempts(scaled, trial)
         run_shown(copy, page, "rerun", env=on("0.1"))
-        assert attempts(scaled, trial) == 2
+        assert attempts(scaled, trial) == before + 1
 
+
+@pytest.mark.browser
+def test_a_killed_study_holds_its_finals_or_resumes(page, server, nights, copy):
     killed = study_of(nights.db, "cut", "0.2")
     page.goto(f"{server.url}#/study/{killed['id']}")
     assert "Winner" not in shown(page, "This study was killed")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -59,7 +60,7 @@ class Prospect:
         own = {name: getattr(trial, name) for name in WINNER_COLUMNS}
         return {**own, **vars(results.timing(trial)), "trial": trial.number}
 
-    @property
+    @cached_property
     def source(self) -> Reviewed:
         """The study that found the best choice, or without one the study that ran last."""
         best = self.best

@@ -14,7 +14,8 @@ function seriesNames(studies) {
   const fields = distinct(studies.flatMap((study) => Object.keys(study.problem)))
     .filter((name) => distinct(studies.map((study) => JSON.stringify(study.problem[name]))).length > 1);
   const spaces = distinct(studies.map((study) => study.space)).length > 1;
-  return (study) => [spaces && study.space, chip(study), ...fields.map((name) => `${name}=${spell(study.problem[name])}`)].filter(Boolean).join(" ") || study.space;
+  const boards = distinct(studies.map((study) => study.board).filter(Boolean)).length > 1;
+  return (study) => [spaces && study.space, chip(study), boards && study.board, ...fields.map((name) => `${name}=${spell(study.problem[name])}`)].filter(Boolean).join(" ") || study.space;
 }
 
 function historyChart(source, studies, seriesName) {
@@ -22,7 +23,7 @@ function historyChart(source, studies, seriesName) {
     x: rows.map((study) => studies.indexOf(study)), y: rows.map((study) => study[field]), customdata: rows.map((study) => studyLink(study.id)), hoverinfo: "text",
     hovertext: rows.map((s) => `${literal(whereRun(s))}<br>${when(s.created_at)}<br>${s[field] ? micros(s[field]) : NONE} µs ${source}`),
   });
-  const traces = [...groupBy(studies, (study) => study.series).values()].flatMap((rows, index) => [
+  const traces = [...groupBy(studies, (study) => `${study.series} ${seriesName(study)}`).values()].flatMap((rows, index) => [
     { ...points(rows.filter((s) => !s.partial && s.latency_us), "latency_us"), name: `best, ${literal(seriesName(rows[0]))}`, mode: "lines+markers", marker: marker(index, source, 9), line: { color: seriesColour(index) } },
     { ...points(rows.filter((s) => s.baseline_us), "baseline_us"), name: "its baseline", mode: "lines+markers", line: { color: seriesColour(index), dash: "dot", width: 1.3 },
       marker: { symbol: "line-ew-open", size: 14, color: seriesColour(index), line: { width: 2 } } },
@@ -49,7 +50,7 @@ function historyCard(source, studies) {
     studies.length > 1 ? historyChart(source, studies, seriesName) : empty("One study so far. Tune this kernel again after a ttnn upgrade, and the two are compared here."),
     table(".stack", [
       ["Started", (s) => [link(studyLink(s.id), when(s.created_at)), " ", stateTag(s), " ", regressed(s), under(seriesName(s))], "lead"],
-      ["ttnn", (s) => [s.ttnn_version ?? NONE, under(s.ttnn_build?.slice(0, 12)), under(s.board)]],
+      ["ttnn", (s) => [s.ttnn_version ?? NONE, under(s.ttnn_build?.slice(0, 12))]],
       ["Baseline", (s) => time(s.baseline_us, source), "number"],
       ["Best", (s) => [time(s.latency_us, source), s.partial && s.latency_us && under("of a partial search")], "number"],
       ["Change in the last winner", change, "number"],

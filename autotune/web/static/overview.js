@@ -49,8 +49,7 @@ function warningsOf(rows, studies) {
     const texts = [...row.warnings, ...(resume ? [`its last study was ${state}. Resume it with: ${resume}`] : [])];
     return texts.map((text) => ["warn", [h("b", nameOf(row)), ": ", advice(text)]]);
   });
-  return all.length > 0 && keep(`warnings ${JSON.stringify(rows.map((row) => [row.id, row.warnings, row.latest, studies.find((s) => s.id === row.latest).state]))}`,
-    () => h("details", { open: all.length <= 4 ? "" : null }, h("summary", plural(all.length, "warning")), evidenceList(all)));
+  return all.length > 0 && h(".warnings", h("h3", plural(all.length, "warning")), evidenceList(all));
 }
 
 function sourceSection({ source, kernels, total, ...place }, studies) {
@@ -100,6 +99,7 @@ async function overviewPage() {
   const overview = await load("overview"), { studies, sections, experiments } = overview;
   if (!studies.length) return [h("h1", "Overview"), noStudies(overview)];
   const others = studies.filter((study) => !study.newest).reverse();
+  const later = [...sections.flatMap((section) => section.kernels), ...experiments].some((row) => row.latest !== row.id);
   const trials = studies.reduce((sum, study) => sum + study.trials, 0);
   return [
     h(".title", h("h1", "Overview"), note(`${plural(trials, "trial")} in ${studies.length} ${studies.length === 1 ? "study" : "studies"}. `,
@@ -111,7 +111,7 @@ async function overviewPage() {
       table(".stack", [...kernelColumns(null, studies), ["Trials", trialsCell, "number"]], experiments), warningsOf(experiments, studies)),
     (overview.export || overview.conflicts.length > 0) && card("Export", overview.export && code(overview.export, ".wrap"),
       overview.conflicts.map((text) => note(`Without names, export refuses: ${text}`))),
-    others.length > 0 && card(others.some((s) => [...sections.flatMap((item) => item.kernels), ...experiments].some((row) => row.latest === s.id)) ? "Other studies" : "Earlier studies", table(".stack", [
+    others.length > 0 && card(later ? "Other studies" : "Earlier studies", table(".stack", [
       ["Study", (s) => [h("a.name", { href: studyLink(s.id) }, nameOf(s)), " ", stateTag(s), " ", regressed(s), under(whereRun(s))], "lead"],
       ["Started", (s) => when(s.created_at)],
       ["Times", (s) => badge(s.latency_source)],

@@ -21,7 +21,7 @@ const formats = [0, 1, 2, 3].map((digits) => new Intl.NumberFormat("en-US", { mi
 const fixed = (value, digits) => formats[digits].format(value);
 const whole = (value) => fixed(value, 0);
 const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-const micros = (value) => fixed(value, Math.abs(value) >= 1000 ? 0 : Math.abs(value) >= 100 ? 1 : 2);
+const micros = (value) => fixed(value, Math.abs(value) >= 999.95 ? 0 : Math.abs(value) >= 99.995 ? 1 : 2);
 const percent = (share) => `${fixed(100 * share, 1)}%`;
 const small = (value) => (value == null ? NONE : value === 0 ? "0" : value.toExponential(2));
 const pcc = (value) => (value == null ? NONE : value.toFixed(6));

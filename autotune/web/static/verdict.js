@@ -86,8 +86,8 @@ function exportCard({ outlook, id, best }) {
   const words = outlook.trial == null ? "export has nothing to write for this kernel."
     : !outlook.proven ? "export does not take it yet."
     : [outlook.exported ? "export takes " : "Unless it is named, export takes another entry. Named, it takes ", which, "."];
-  return h("section.card", { id: "export" }, h("h2", "Export"), h("p", words),
-    evidenceList(outlook.warnings.map((text) => ["warn", advice(text)])), command("export", outlook.command));
+  return h("section.card", { id: "export" }, h("h2", "Export"), h("p", words), command("export", outlook.command),
+    evidenceList(outlook.warnings.map((text) => ["warn", advice(text)])));
 }
 
 function verdict(study) {
