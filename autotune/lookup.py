@@ -18,8 +18,8 @@ class Lookup:
     def __init__(self, entries, build):
         self._build = build
         self._records = {}
-        # A measured entry goes before an estimated one for the same call.
-        for entry in sorted(entries, key=lambda entry: entry["provenance"]["latency_source"] != "measured"):
+        # An entry that a card has timed goes before an estimated one for the same call.
+        for entry in sorted(entries, key=lambda entry: entry["provenance"]["latency_source"] == "estimated"):
             for record in (entry["drop_in"] and entry.get("call")) or ():
                 self._records.setdefault(record["key"]["function"], []).append((entry, record))
 

@@ -283,7 +283,10 @@ def test_a_foreign_or_unusable_database_is_refused_and_left_alone(run, tune):
 
 def test_among_several_spaces_one_that_fails_does_not_stop_the_others(run):
     run.write("spaces/a_broken.py", "1 / 0")
-    run.write("spaces/b_sloppy.py", TOY.read_text().replace('b=1, mode="same"', 'b=1, mode="far"'))
+    run.write(
+        "spaces/b_sloppy.py",
+        TOY.read_text().replace("reference(inputs, p):", "reference(inputs, p):\n    1 / 0"),
+    )
     for name in ("c", "d"):
         run.write(f"spaces/{name}.py", TOY.read_text())
     run.write("pyproject.toml", '\ufeff[tool.autotune]\r\nspaces = "spaces"\r\n')

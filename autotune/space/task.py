@@ -212,7 +212,8 @@ class Task:
             usual = ", ".join(map(str, values_in(plain, name)[:40])) or "none"
             raise UsageError(f"{start}. {alone} Usual values: {usual}.")
         together = self._refusals(owners, {**self.chosen, name: [value]})
-        raise UsageError(f"{start} together with {self._narrowed(without=name)}. {together}")
+        empty = "" if len(pool) else " The search is empty."
+        raise UsageError(f"{start} together with {self._narrowed(without=name)}. {together}{empty}")
 
     def _refusals(self, variants: Sequence[str], chosen: Mapping[str, Sequence[Any]]) -> str:
         """A sentence for each constraint that empties some of the variants, or "" if one has a config."""

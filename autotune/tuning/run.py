@@ -199,6 +199,12 @@ class Run:
         self._schedule.remove(tuning)
         report = self._reports[tuning] = self._report(tuning, "finished")
         self.concluded(report.results)
+        baseline = report.results.baseline
+        if baseline and report.results.study.repairing and report.results.winners.best is None:
+            raise AutotuneError(
+                f"The baseline ({baseline.candidate}) fails its own gates: inaccurate, {baseline.reason}. "
+                "No config that was tried repairs it."
+            )
 
     def _report(self, tuning: Tuning, state: str) -> StudyReport:
         tuning.store.set_state(state)
