@@ -9,6 +9,8 @@ from contextlib import closing
 import pytest
 from support import Commands, assert_optuna_agrees, faulty, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_tie_goes_to_the_baseline_however_lucky_a_sample(card):
     summary = card.study(

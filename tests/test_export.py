@@ -150,6 +150,7 @@ def test_the_migrations_make_the_tables_that_the_code_expects(run, tune):
         assert compare_metadata(MigrationContext.configure(connection, opts=ours), metadata) == []
 
 
+@pytest.mark.slow
 def test_a_measured_table_holds_the_drop_in_and_the_faster_kernel_and_verify_guards_it(card, load):
     done = card("study", *faulty("none", us=[60, 70]), "--variant", "other", "--export", "table.py")
     assert "The model must: use the other kernel" in done.stdout

@@ -9,6 +9,7 @@ import psutil
 import pytest
 from support import assert_optuna_agrees, faulty, wait_for
 
+pytestmark = pytest.mark.slow
 QUICK = ["--run-timeout", "3s", "--compile-timeout", "60s"]
 
 

@@ -16,6 +16,7 @@ def test_nine_spaces_fit_on_one_screen(run):
     assert [line.split()[0] for line in lines[2:11]] == list(NINE)
 
 
+@pytest.mark.slow
 def test_the_saving_counts_no_kernel_twice_and_keeps_drop_ins_apart(run):
     toy = (TESTS / "toy.py").read_text()
     run.write("spaces/one.py", toy)
