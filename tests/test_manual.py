@@ -21,6 +21,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Later pages use the studies that these leave.
 FIRST_PAGES = [ROOT / "docs/getting-started.md", ROOT / "docs/shipped-spaces.md"]
 PROGRAMS = ("autotune", "scripts/autotune")
+FLAG = re.compile(r"--[a-z][\w-]*")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -85,8 +86,9 @@ def test_commands_parse_and_code_compiles(page):
 def test_each_flag_in_the_text_exists(page):
     known = {flag for name in COMMANDS for option in command(name).params for flag in option.opts}
     inline = " ".join(token.content for token in tokens(page) if token.type == "code_inline")
-    others = {"--help", "--quick", "--only"}  # of click, scripts/test and the benchmarks
-    assert set(re.findall(r"--[a-z][\w-]*", inline)) - known - others == set()
+    if page.name == "benchmarks.md":
+        known.update(*(FLAG.findall(script.read_text()) for script in ROOT.glob("benchmarks/*.py")))
+    assert set(FLAG.findall(inline)) - known - {"--help"} == set()
 
 
 @each_page
