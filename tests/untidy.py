@@ -94,7 +94,7 @@ def _fill(folder):
     def words(names, *options):
         return ["study", *(f"{name}.py" for name in names), "--soak", 8, "--sampler", "exhaustive", *options]
 
-    first_night = run(*words(FIRST_NIGHT, "--error-factor", 10), env=on("0.1")).stdout
+    first_night = run(*words(FIRST_NIGHT, "--error-factor", 10, "--details"), env=on("0.1")).stdout
     run(*words(["scaled"], "--set", "scale=20", "--variant", "tuned"), env=on("0.1"))
     run(*words(["regated", "loose"]), env=on("0.2"))
     run(*words(["regated", "short"], "--gate", "accurate", "--trials", 2), env=on("0.2"))
