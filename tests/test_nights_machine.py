@@ -252,7 +252,9 @@ def nights(tmp_path, monkeypatch):
 
 def test_limits_that_the_baseline_once_missed_do_not_leave_it_to_be_repaired(nights):
     assert nights() == 30
-    nights(min_pcc=0.99999999, export=None)
+    with pytest.raises(AssertionError, match="fails its own gates"):
+        nights(min_pcc=0.99999999, export=None)
+    Path("refused").unlink()
     assert nights() == 30
 
 
