@@ -30,6 +30,7 @@ CONFIG = {
 }
 
 
+@pytest.mark.slow
 def test_every_space_completes_on_estimate(run):
     run("study", *SPACES, "--device", "estimate", "--trials", 8, "--grid", "11x10")
     rows = run.results()

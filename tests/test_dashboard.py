@@ -33,6 +33,7 @@ from autotune.web import data
 from autotune.web.importance import importance
 from autotune.web.page import write_file
 
+pytestmark = pytest.mark.slow
 ON_POSTGRES = pytest.param("postgres", marks=pytest.mark.postgres)
 
 

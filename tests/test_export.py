@@ -55,6 +55,7 @@ def test_one_file_serves_several_grids_and_both_accumulations(run, tune, load):
     assert json.loads((run.folder / "table.json").read_text())["entries"] == table.ENTRIES
 
 
+@pytest.mark.slow
 def test_export_is_repeatable_keeps_other_entries_and_checks_staleness(run, tune, load):
     tune(trials=1)
     assert "--allow-unmeasured" in run("export", "--out", "table.py", status=1).stderr
