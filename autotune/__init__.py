@@ -1,17 +1,16 @@
 """Finds the fastest ttnn kernel config that is still correct.
 
-The public API is the `__all__` of this module, of `autotune.recipe`, `autotune.lazy` and
-`autotune.ops`, and of the families in `autotune.ops`.
+The public API is the `__all__` of this module, of `autotune.api`, `autotune.recipe`, `autotune.lazy`
+and `autotune.ops`, and of the families in `autotune.ops`.
 """
 
-from __future__ import annotations
-
-import importlib
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from autotune.aliases import ShippedHelpers
+from autotune.lazy import lazy_exports
 
+# Each name is imported on first use, so that `--help` does not wait for numpy, pandas or Optuna.
 if TYPE_CHECKING:
     from autotune.api.studies import tune as tune
     from autotune.errors import AutotuneError as AutotuneError
@@ -37,42 +36,9 @@ if TYPE_CHECKING:
     from autotune.space.params import divisors as divisors
     from autotune.space.rounding import stored as stored
     from autotune.store.frame import load_results as load_results
+else:
+    __getattr__, __all__ = lazy_exports(__name__, __file__)
 
 __version__ = "0.1.0"
 
-# Resolved on first use, so that `--help` does not wait for numpy, pandas or Optuna.
-_HOMES = {
-    "AutotuneError": "errors",
-    "Baseline": "space.declare",
-    "Call": "space.call",
-    "Config": "space.params",
-    "Input": "space.inputs",
-    "OnRequest": "space.params",
-    "OneOf": "space.params",
-    "Op": "space.op",
-    "Output": "space.inputs",
-    "Rejected": "space.gates",
-    "Space": "space.declare",
-    "TILE": "hardware",
-    "TILE_BYTES": "hardware",
-    "TensorSpec": "space.call",
-    "UsageError": "errors",
-    "applied": "model.substitution",
-    "divisors": "space.params",
-    "import_named": "space.model",
-    "load_results": "store.frame",
-    "memory": "space.memory",
-    "new_space": "ops.family",
-    "stored": "space.rounding",
-    "tiles": "hardware",
-    "tune": "api.studies",
-}
-__all__ = list(_HOMES)
-
 sys.meta_path.append(ShippedHelpers)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'autotune' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"autotune.{_HOMES[name]}"), name)

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from autotune import quantities
+from autotune.defaults import DEFAULT_DB
 from autotune.errors import AutotuneError
 from autotune.words import show
 
@@ -74,7 +75,7 @@ def assignments(ctx: click.Context, param: click.Parameter, items: Sequence[str]
 
 db_option: Callable[[Any], Any] = click.option(
     "--db",
-    default="results.db",
+    default=DEFAULT_DB,
     show_default=True,
     envvar="AUTOTUNE_DB",
     help="A SQLite file or a PostgreSQL URL.",

@@ -110,7 +110,7 @@ def _report(found: Discovered, out: Path | None, as_json: bool, device: str | No
 
 def _is_shipped(name: str) -> bool:
     """`study` takes a shipped name before a folder."""
-    from autotune.space.loader import named_spaces
+    from autotune.space.finding import named_spaces
 
     return name in named_spaces()
 

@@ -16,7 +16,8 @@ import click
 from autotune.cli import Command, db_option, model_repo_option
 from autotune.device import cards, disk, environment
 from autotune.errors import AutotuneError
-from autotune.space.loader import load_space, named_spaces
+from autotune.space.finding import named_spaces
+from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file
 from autotune.tuning.options import Options, Project
 from autotune.words import columns, printable

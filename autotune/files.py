@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import hashlib
 import json
 import os
 import re
@@ -61,3 +62,11 @@ def strict_json(data: object, indent: int | None = None) -> str:
     """
     token = r'"(?:[^"\\]|\\.)*"|-?Infinity|NaN'
     return re.sub(token, lambda match: _NOT_JSON.get(match[0], match[0]), json.dumps(data, indent=indent))
+
+
+def file_digest(path: Path) -> str:
+    summary = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            summary.update(block)
+    return summary.hexdigest()

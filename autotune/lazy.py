@@ -1,4 +1,4 @@
-"""`torch` and `ttnn`, imported on first use.
+"""Imports that wait for their first use: `torch`, `ttnn`, and the names that our packages offer.
 
 Importing torch takes seconds, and importing ttnn can take device locks. Code that both the
 supervisor and the worker load takes them from here, so that only the side that uses them pays.
@@ -6,7 +6,10 @@ supervisor and the worker load takes them from here, so that only the side that 
 
 from __future__ import annotations
 
+import ast
 import importlib
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __all__ = ["torch", "ttnn"]
@@ -20,6 +23,24 @@ class LazyModule:
         if attribute.startswith("__") and attribute not in ("__file__", "__version__"):
             raise AttributeError(attribute)
         return getattr(importlib.import_module(self.__name), attribute)
+
+
+def lazy_exports(package: str, file: str) -> tuple[Callable[[str], object], list[str]]:
+    """A package's `__getattr__` and `__all__`, for the names that its `file` imports as `NAME as NAME`.
+
+    No library does this for us, because a model's process imports these packages without our dependencies.
+    """
+    imports = [
+        node for node in ast.walk(ast.parse(Path(file).read_bytes())) if isinstance(node, ast.ImportFrom)
+    ]
+    homes = {alias.name: str(node.module) for node in imports for alias in node.names if alias.asname}
+
+    def find(name: str) -> object:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(homes[name]), name)
+
+    return find, sorted(homes)
 
 
 ttnn: Any = LazyModule("ttnn")

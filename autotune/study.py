@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from autotune.cli import DURATION, FILE, SIZE, Command, assignments, db_option, model_repo_option
+from autotune.defaults import DEFAULT_TABLE, db_words
 from autotune.errors import AutotuneError, UsageError
 from autotune.search import SAMPLERS
-from autotune.space.declare import GATES
-from autotune.space.loader import find_spaces
-from autotune.tuning.options import DEVICES, DISPATCHES, Options, Project
+from autotune.space.declare import DISPATCHES, GATES
+from autotune.space.finding import find_spaces
+from autotune.tuning.options import DEVICES, Options, Project
 from autotune.words import printable, show
 
 if TYPE_CHECKING:
@@ -174,14 +175,13 @@ def _next_command(run: Run, project: Project) -> list[str]:
         return []
     if finished[0].device == "card":
         names = [finished[0].name] if len(finished) == 1 else [study.space for study in finished]
-        command, words = "export", [*names, "--out", str(project.table or "tuned_configs.py")]
+        command, words = "export", [*names, "--out", str(project.table or DEFAULT_TABLE)]
     elif finished[0].device == "replay" or len(finished) > 1:
         command, words = "dashboard", []
     else:
         command, words = "study", list(finished[0].command)
         words[words.index("--device") + 1] = "card"
-    if (db := str(Location.parse(run.options.db))) != "results.db":
-        words += ["--db", db]
+    words += db_words(str(Location.parse(run.options.db)))
     lines = [f"Next: python -m autotune.{command}"]
     for word in map(shlex.quote, words):
         if len(finished) > 1 and len(f"{lines[-1]} {word} \\") > WIDTH:

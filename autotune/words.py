@@ -17,6 +17,18 @@ def duration(seconds: float) -> str:
     return f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}"
 
 
+def plural(number: int, noun: str) -> str:
+    return noun if number == 1 else f"{noun}s"
+
+
+def count_of(number: int, noun: str) -> str:
+    """
+    >>> count_of(1, "call"), count_of(1200, "call")
+    ('1 call', '1,200 calls')
+    """
+    return f"{number:,} {plural(number, noun)}"
+
+
 def printable(text: str) -> str:
     """The text without anything that a terminal would take as a command."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)

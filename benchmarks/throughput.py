@@ -16,7 +16,8 @@ from autotune.device.ahead import CompileAhead
 from autotune.device.job import Job
 from autotune.device.runner import DeviceRunner, Supervision
 from autotune.hardware import hardware
-from autotune.space.loader import find_spaces, load_space
+from autotune.space.finding import find_spaces
+from autotune.space.loader import load_space
 from autotune.space.task import Task
 from autotune.tuning.run import take_slots
 from benchmarks.harness import commands

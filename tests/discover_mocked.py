@@ -17,7 +17,7 @@ from autotune.model.intercept import Observer, spec_of
 from autotune.ops.named import family_of
 from autotune.recipe import build
 from autotune.space.call import Untunable
-from autotune.space.inputs import input_sets
+from autotune.space.input_sets import input_sets
 
 device = ttnn.open_device(device_id=0)
 observer, graph = Observer(ttnn), ttnn._ttnn.graph

@@ -12,9 +12,10 @@ from autotune.hardware import hardware
 from autotune.ops.linear import linear_of, linear_space, numerics, plan_of
 from autotune.ops.linear.problem import spell
 from autotune.recipe import build
+from autotune.space.comparing import Checker, differing
 from autotune.space.declare import Baseline
-from autotune.space.gates import Checker, Limits, anchor_of, assess, differing
-from autotune.space.inputs import input_sets, references, tensors_of
+from autotune.space.gates import Limits, anchor_of, assess
+from autotune.space.input_sets import input_sets, references, tensors_of
 from autotune.space.memory import describe
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate

@@ -12,7 +12,7 @@ from autotune.ops import attention, layernorm
 from autotune.ops.attention import plan as attention_plan
 from autotune.recipe import build
 from autotune.space.declare import Baseline
-from autotune.space.inputs import input_sets, tensors_of
+from autotune.space.input_sets import input_sets, tensors_of
 from autotune.space.params import Config
 
 GRID = "12x10"

@@ -17,10 +17,13 @@ from autotune.device.environment import environment
 from autotune.device.estimate import EstimateRunner
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
+from autotune.space.comparing import Checker
 from autotune.space.declare import Baseline
-from autotune.space.gates import Checker, Limits, anchor_of, assess
-from autotune.space.inputs import as_list, input_sets, references, tensors_of
-from autotune.space.loader import find_spaces, load_space
+from autotune.space.finding import find_spaces
+from autotune.space.gates import Limits, anchor_of, assess
+from autotune.space.input_sets import input_sets, references, tensors_of
+from autotune.space.inputs import as_list
+from autotune.space.loader import load_space
 from autotune.space.memory import describe, memory
 from autotune.space.outcome import Outcome
 from autotune.space.params import Config, ask

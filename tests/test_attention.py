@@ -17,8 +17,9 @@ from autotune.hardware import hardware
 from autotune.ops.attention import attention_space, baseline_from
 from autotune.space.declare import Baseline
 from autotune.space.gates import Limits, anchor_of
-from autotune.space.inputs import input_sets, references, tensors_of
-from autotune.space.task import Task, values_in
+from autotune.space.input_sets import input_sets, references, tensors_of
+from autotune.space.pool import values_in
+from autotune.space.task import Task
 
 SPACES = ["sdpa", "vit_sdpa", "head_sdpa", "hgattn", "addln", "addln_qkv"]
 GRIDS = ["11x10", "12x10", "13x10"]
@@ -45,7 +46,8 @@ def test_listing_imports_nothing_heavy(tmp_path):
 import sys
 sys.path[:0] = [{str(ROOT)!r}]
 from autotune.hardware import hardware
-from autotune.space.loader import find_spaces, load_space
+from autotune.space.loader import load_space
+from autotune.space.finding import find_spaces
 from autotune.space.task import Task
 for path in find_spaces({SPACES!r}):
     task = Task(load_space(path), hardware())

@@ -4,11 +4,11 @@ import threading
 
 import pytest
 
+from autotune.aliases import SHIPPED
 from autotune.device.cards import take_folder
 from autotune.device.environment import MOCK_CLUSTER, find_simulator
 from autotune.device.job import Job
 from autotune.device.runner import DeviceRunner, Supervision
-from autotune.space.loader import SHIPPED
 
 OPENER = """
 import os, ttnn

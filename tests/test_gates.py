@@ -15,10 +15,12 @@ from autotune.hardware import hardware
 from autotune.judge.winners import front_runners
 from autotune.ops.attention import attention_space
 from autotune.ops.layernorm import layernorm_space
-from autotune.space.gates import Checker, Limits, Rejected, anchor_of, assess
-from autotune.space.location import locate
-from autotune.space.outcome import Outcome, describe_outputs
+from autotune.report.text import describe_outputs
+from autotune.space.comparing import Checker
+from autotune.space.gates import Limits, Rejected, anchor_of, assess
+from autotune.space.outcome import Outcome
 from autotune.space.task import Task
+from autotune.space.wrong_tiles import locate
 from autotune.tuning.contest import Contest
 
 

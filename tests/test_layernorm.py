@@ -10,7 +10,7 @@ from autotune.errors import UsageError
 from autotune.hardware import hardware, tiles
 from autotune.ops.layernorm import baseline_from, layernorm_space
 from autotune.space.declare import Baseline
-from autotune.space.inputs import input_sets, references, tensors_of
+from autotune.space.input_sets import input_sets, references, tensors_of
 from autotune.space.task import Task
 
 SHARDED = {"class": "LayerNormShardedMultiCoreProgramConfig", "block_h": 1, "block_w": 4, "subblock_w": 2}

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT
 
+from autotune.aliases import SHIPPED
 from autotune.device.estimate import EstimateRunner
 from autotune.errors import UsageError
 from autotune.hardware import hardware, tiles
@@ -19,9 +20,9 @@ from autotune.ops.linear import baseline_from, linear_space, plan_of, replay_pri
 from autotune.ops.linear.l1 import peak_bytes
 from autotune.space.declare import Baseline
 from autotune.space.gates import Limits, anchor_of, assess
-from autotune.space.loader import SHIPPED, load_space
-from autotune.space.pool import Candidate
-from autotune.space.task import Task, values_in
+from autotune.space.loader import load_space
+from autotune.space.pool import Candidate, values_in
+from autotune.space.task import Task
 
 HW = hardware()
 GRID = "compute_with_storage_grid_size"
@@ -78,7 +79,8 @@ def test_listing_and_the_prior_import_nothing_heavy():
 import sys
 from autotune.hardware import hardware
 from autotune.ops.linear import replay_prior
-from autotune.space.loader import SHIPPED, load_space
+from autotune.space.loader import load_space
+from autotune.aliases import SHIPPED
 from autotune.space.task import Task
 task = Task(load_space(SHIPPED / "fc2.py"), hardware(), {"m": [32], "k": [64], "n": [64]})
 pool, _ = task.valid_configs(task.space.variants)

@@ -13,9 +13,10 @@ from jupyter_client.manager import run_kernel
 from support import TESTS
 
 from autotune import UsageError
+from autotune.aliases import SHIPPED
 from autotune.hardware import hardware
 from autotune.space.fingerprint import fingerprints
-from autotune.space.loader import SHIPPED, load_space
+from autotune.space.loader import load_space
 from autotune.space.model_table import model_baseline
 from autotune.space.task import Task
 from autotune.tuning.binding import bind

@@ -14,7 +14,7 @@ from support import ROOT, TESTS, Commands
 
 from autotune.device.job import Device
 from autotune.judge.today import Today
-from autotune.space.loader import find_spaces
+from autotune.space.finding import find_spaces
 from autotune.store.location import Location
 from autotune.store.upgrade import upgrade
 from autotune.tuning.binding import bind

@@ -1,9 +1,8 @@
 """What the commands do, for Python. Each function is imported on first use."""
 
-from __future__ import annotations
-
-import importlib
 from typing import TYPE_CHECKING
+
+from autotune.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from autotune.api.models import check as check
@@ -13,20 +12,5 @@ if TYPE_CHECKING:
     from autotune.api.studies import tune as tune
     from autotune.api.tables import export as export
     from autotune.api.tables import verify as verify
-
-_HOMES = {
-    "check": "models",
-    "discover": "models",
-    "optimize": "models",
-    "export": "tables",
-    "query": "queries",
-    "tune": "studies",
-    "verify": "tables",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'autotune.api' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"autotune.api.{_HOMES[name]}"), name)
+else:
+    __getattr__, __all__ = lazy_exports(__name__, __file__)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from autotune.defaults import DEFAULT_DB
 from autotune.errors import UsageError
 from autotune.quantities import TIME
 
@@ -64,7 +65,7 @@ def check(
     prune: bool = False,
     retry: bool = False,
     device: str | None = None,
-    db: str | Path = "results.db",
+    db: str | Path = DEFAULT_DB,
     timeout: float | str | None = None,
     pairs: int = 5,
 ) -> Check:
@@ -88,7 +89,7 @@ def optimize(
     min_pcc: float | None = None,
     device: str | None = None,
     allow_unmeasured: bool = False,
-    db: str | Path = "results.db",
+    db: str | Path = DEFAULT_DB,
     arch: str | None = None,
     grid: str | None = None,
     cards: Sequence[int] = (),

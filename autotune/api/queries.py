@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from autotune.defaults import DEFAULT_DB
 from autotune.errors import UsageError, unknown
 from autotune.report.queries import NAMED
 from autotune.store.sql import VIEWS, Rows, run_sql
 
 
-def query(question: str = "best", *, db: str | Path = "results.db") -> list[dict[str, object]]:
+def query(question: str = "best", *, db: str | Path = DEFAULT_DB) -> list[dict[str, object]]:
     """The rows of a named query or of one read-only SQL statement."""
     names, rows = answer(question, db)
     return [dict(zip(names, row, strict=True)) for row in rows]

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from autotune.defaults import DEFAULT_TABLE
 from autotune.errors import AutotuneError, UsageError, unknown
 from autotune.judge.today import PastWinner, accumulation_of
 from autotune.report.exported import export_lines
 from autotune.report.summary import RunSummary, Summary, summarise_run
 from autotune.space.declare import Space
-from autotune.space.loader import file_of, find_spaces, loading
+from autotune.space.finding import find_spaces
+from autotune.space.loader import file_of, loading
 from autotune.store.results import StudyResults
 from autotune.tables.exporting import Exported, Request, conflict, export_table
 from autotune.tables.file import Table, require_writable
@@ -23,8 +25,6 @@ from autotune.tuning.plan import StudyPlan
 from autotune.tuning.progress import Progress
 from autotune.tuning.run import Run
 from autotune.words import show
-
-USUAL_TABLE = Path("tuned_configs.py")
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def _table_to_export(request: Request, options: Options) -> Table:
 def _table_in_use(options: Options) -> Table:
     """The table that the model probably imports, whose entries are worth trying first."""
     project = Project.load(options.model_repo)
-    path = project.table or (project.root or Path()) / USUAL_TABLE
+    path = project.table or (project.root or Path()) / DEFAULT_TABLE
     with suppress(UsageError):
         return Table.read(path)
     return Table(path)

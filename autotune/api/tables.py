@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from autotune.defaults import DEFAULT_DB
 from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.hardware import hardware
 from autotune.tables.exporting import Exported, Request, export_table
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 def export(
     *spaces: str | Path,
     out: str | Path | None = None,
-    db: str | Path = "results.db",
+    db: str | Path = DEFAULT_DB,
     allow_unmeasured: bool = False,
     replace: bool = False,
     check: bool = False,

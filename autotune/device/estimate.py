@@ -7,8 +7,10 @@ from dataclasses import replace
 
 from autotune.device.base import Runner
 from autotune.lazy import torch
-from autotune.space.gates import Checker, Limits, Rejected
-from autotune.space.inputs import as_list, input_sets, references
+from autotune.space.comparing import Checker
+from autotune.space.gates import Limits, Rejected
+from autotune.space.input_sets import input_sets, references
+from autotune.space.inputs import as_list
 from autotune.space.loader import blame
 from autotune.space.outcome import Figures, Outcome
 from autotune.space.params import Config, ask

@@ -16,10 +16,10 @@ from typing import Any
 
 import psutil
 
+from autotune.aliases import PACKAGE
 from autotune.device.log import WorkerLog
 from autotune.device.quiet import QUIET
 from autotune.errors import Interrupted
-from autotune.space.loader import PACKAGE
 
 INTERRUPT_GRACE_SECONDS = 5.0
 COMPILER_POLL_SECONDS = 0.5

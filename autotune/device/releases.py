@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.errors import AutotuneError
-from autotune.space.released_hash import file_digest
+from autotune.files import file_digest
 
 SHORT_ARCH = {"blackhole": "bh", "wormhole_b0": "wh"}
 # ttnn 0.81 names no simulator. This is the one that 0.76 names.

@@ -1,9 +1,8 @@
 """The ops. A file holds all there is to know about one; a folder is a family with named fields."""
 
-from __future__ import annotations
+from typing import TYPE_CHECKING
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from autotune.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from autotune.ops.attention import attention_space as attention_space
@@ -11,18 +10,5 @@ if TYPE_CHECKING:
     from autotune.ops.layernorm import layernorm_space as layernorm_space
     from autotune.ops.linear import linear_space as linear_space
     from autotune.ops.named import stands_for as stands_for
-
-_HOMES = {
-    "attention_space": "attention",
-    "call_space": "engine",
-    "layernorm_space": "layernorm",
-    "linear_space": "linear",
-    "stands_for": "named",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'autotune.ops' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"autotune.ops.{_HOMES[name]}"), name)
+else:
+    __getattr__, __all__ = lazy_exports(__name__, __file__)

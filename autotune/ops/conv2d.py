@@ -19,7 +19,8 @@ from autotune.ops.activations import activated
 from autotune.ops.running import function_of
 from autotune.recipe import Data, build, call, const
 from autotune.space.call import DRAM, Call, Recipe, TensorSpec, Untunable, shards_of, word
-from autotune.space.gates import Rejected, differing
+from autotune.space.comparing import differing
+from autotune.space.gates import Rejected
 from autotune.space.inputs import Input
 from autotune.space.op import Knobs, Op, Params, Tensors
 from autotune.space.params import Value, divisors

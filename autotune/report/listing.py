@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from autotune.space.loader import headline, named_spaces
+from autotune.space.finding import headline, named_spaces
 from autotune.tuning.options import Options, Project
 from autotune.words import columns
 
@@ -30,8 +30,7 @@ def list_spaces(
 
 def _describe(path: Path, options: Options, project: Project) -> dict[str, Any]:
     from autotune.space.params import OnRequest
-    from autotune.space.pool import Pool
-    from autotune.space.task import values_in
+    from autotune.space.pool import Pool, values_in
     from autotune.tuning.binding import bind
 
     binding = bind(path, "estimate", options, project, listing=True)

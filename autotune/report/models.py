@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from autotune.model.checking.budget import SHARE
 from autotune.report.exported import model_lines
 from autotune.store.models import Check, ModelOp
-from autotune.words import columns
+from autotune.words import columns, count_of
 
 if TYPE_CHECKING:
     from autotune.model.optimizing import Changed, Optimized
@@ -73,7 +73,7 @@ def optimized_lines(done: Optimized) -> Iterator[str]:
     if check.min_pcc is not None:
         yield from _wrapped(
             f"As a margin for other inputs, at most {SHARE:.0%} of the allowed error is spent. That rests on "
-            f"{_counted(check.outputs, 'output')}; a command that runs more inputs gives more certainty."
+            f"{count_of(check.outputs, 'output')}; a command that runs more inputs gives more certainty."
         )
     for note in check.notes[:MOST_REASONS]:
         yield textwrap.shorten(f"Warning: {note}", WIDTH)
@@ -96,14 +96,14 @@ def optimized_data(done: Optimized) -> dict[str, object]:
 
 
 def _passed(check: Check) -> Iterator[str]:
-    outputs = f"{_counted(check.outputs, 'output')} ({check.elements:,} elements)"
+    outputs = f"{count_of(check.outputs, 'output')} ({check.elements:,} elements)"
     found = f"equal bits in {outputs}"
     if check.differing:
         found = (
             f"PCC {check.pcc:.6f} (at least {check.min_pcc:g}) and relative error {check.rel_l2:.3g} in the "
             f"worst of {outputs}"
         )
-    calls = _counted(check.changed_calls, "call")
+    calls = count_of(check.changed_calls, "call")
     yield from _wrapped(f"Passed: {found}, with {calls} changed. It took {check.runs} runs of the model.")
     yield from _times(check)
     if check.unused:
@@ -154,10 +154,6 @@ def _left(ops: Sequence[ModelOp]) -> Iterator[str]:
         )
     if len(by_reason) > MOST_REASONS:
         yield "  --json has the rest."
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _wrapped(text: str) -> list[str]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from autotune.report.summary import InexactSummary, Summary, TrialSummary
-from autotune.space.outcome import Figures, describe_outputs
+from autotune.space.outcome import Figures
 from autotune.words import columns
 
 CAVEATS = {
@@ -161,3 +161,22 @@ def _config(trial: TrialSummary) -> str:
 
 def _params(trial: TrialSummary) -> str:
     return " ".join(f"{name}={value}" for name, value in trial["config"].items())
+
+
+def describe_outputs(figures: Sequence[Figures], inputs: str = "normal") -> list[str]:
+    """Two lines for each output, with its figures on one input set."""
+    lines = []
+    for item in figures:
+        if item.inputs != inputs or item.pcc is None:
+            continue
+        name = f"{item.output} (gate {item.gate})" if item.gate else item.output
+        errors = f"PCC {item.pcc:.7f}, relative L2 {item.rel_l2:.3g}"
+        bits = "the baseline's bits"
+        if item.differing:
+            bits = f"{item.differing:,} of {item.elements:,} elements differ from the baseline"
+        if item.max_abs is not None:
+            errors += f", absolute error max {item.max_abs:.4g}, mean {item.mean_abs:.4g}"
+            bits += f" by up to {item.max_change:.4g}" if item.differing else ""
+            bits += f"; {item.misrounded:,} differ from torch's rounding"
+        lines += [f"{name}: {errors}", f"  {bits}"]
+    return lines

@@ -17,7 +17,7 @@ Rule = Callable[..., Any]
 Setup = Callable[[Any, Any, Config], Callable[[], Any]]
 
 GATES = ("exact", "accurate")
-DISPATCHES = ("eth", "worker")
+DISPATCHES = ("worker", "eth")
 BASELINE_SOURCES = ("model", "declared", "inferred")
 RESERVED = ("variant", "c", "config", "p", "problem", "hw", "tuned", "modules", "replace")
 

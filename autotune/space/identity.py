@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from autotune import __version__
+from autotune.files import file_digest
 from autotune.space.fingerprint import DATA_HOOKS, data_fingerprint
 from autotune.space.loader import blame
-from autotune.space.released_hash import file_digest, released_hash
+from autotune.space.released_hash import released_hash
 from autotune.space.task import Task
 from autotune.space.tensor_files import split_key
 

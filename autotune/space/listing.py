@@ -23,7 +23,17 @@ from autotune.errors import UsageError, unknown
 from autotune.space.declare import Rule, Variant
 from autotune.space.excerpts import Statements
 from autotune.space.imports import is_own
-from autotune.space.params import WHOLE_CONFIG, Config, OnRequest, Value, Values, arguments, ask, lookup
+from autotune.space.params import (
+    WHOLE_CONFIG,
+    Config,
+    OnRequest,
+    Value,
+    Values,
+    arguments,
+    ask,
+    lookup,
+    same_value,
+)
 from autotune.space.pool import ABSENT, Pool
 
 MAX_CONFIGS = 300_000  # of one variant; a larger one is sampled
@@ -108,19 +118,6 @@ def evaluate(rule: Rule, table: Pool, problem: Config) -> tuple[list[Any], NDArr
         raise
     except Exception as error:
         raise UsageError(f"{place(rule)} raised {type(error).__name__}: {error}") from error
-
-
-def same_value(wanted: Any, value: Value) -> bool:
-    """Whether `wanted`, as typed after `--set` or given from Python, means `value`."""
-    text = str(wanted).strip().lower()
-    if isinstance(value, bool):
-        return text in (("true", "1", "yes", "on") if value else ("false", "0", "no", "off"))
-    if isinstance(value, str):
-        return text == value.lower()
-    try:
-        return float(text) == value
-    except ValueError:
-        return False
 
 
 @functools.lru_cache(maxsize=256)

@@ -46,22 +46,3 @@ class Outcome:
     calls: int = 0  # traced calls that were checked; after a failure, those reached
     digest: str = ""  # of the outputs' bits
     log: str = ""
-
-
-def describe_outputs(figures: Sequence[Figures], inputs: str = "normal") -> list[str]:
-    """Two lines for each output, with its figures on one input set."""
-    lines = []
-    for item in figures:
-        if item.inputs != inputs or item.pcc is None:
-            continue
-        name = f"{item.output} (gate {item.gate})" if item.gate else item.output
-        errors = f"PCC {item.pcc:.7f}, relative L2 {item.rel_l2:.3g}"
-        bits = "the baseline's bits"
-        if item.differing:
-            bits = f"{item.differing:,} of {item.elements:,} elements differ from the baseline"
-        if item.max_abs is not None:
-            errors += f", absolute error max {item.max_abs:.4g}, mean {item.mean_abs:.4g}"
-            bits += f" by up to {item.max_change:.4g}" if item.differing else ""
-            bits += f"; {item.misrounded:,} differ from torch's rounding"
-        lines += [f"{name}: {errors}", f"  {bits}"]
-    return lines

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from autotune.errors import unknown
+from autotune.errors import UsageError, unknown
 
 Value = bool | int | float | str
 Values = Iterable[Value] | Value | Callable[..., Any]
@@ -76,3 +76,40 @@ def lookup(config: Config, name: str) -> Any:
 def ask(function: Callable[..., Any], config: Config) -> Any:
     """Call `function` with the fields and parameters that its arguments name."""
     return function(*(lookup(config, name) for name in arguments(function)))
+
+
+def same_value(wanted: Any, value: Value) -> bool:
+    """Whether `wanted`, as typed after `--set` or given from Python, means `value`."""
+    text = str(wanted).strip().lower()
+    if isinstance(value, bool):
+        return text in (("true", "1", "yes", "on") if value else ("false", "0", "no", "off"))
+    if isinstance(value, str):
+        return text == value.lower()
+    try:
+        return float(text) == value
+    except ValueError:
+        return False
+
+
+MAX_FIELD = 2**31
+
+
+def field_value(name: str, given: Any, declared: Value | OneOf) -> Value:
+    if isinstance(declared, OneOf | bool):
+        choices = declared.choices if isinstance(declared, OneOf) else (True, False)
+        for choice in choices:
+            if same_value(given, choice):
+                return choice
+        raise unknown(f"value of {name}:", given, choices)
+    if isinstance(declared, str):
+        return str(given).strip()
+    kind = "whole number" if isinstance(declared, int) else "number"
+    try:
+        number = float(given)
+    except ValueError:
+        raise UsageError(f"{name} must be a {kind}, not {given!r}.") from None
+    if not abs(number) < MAX_FIELD or (isinstance(declared, int) and not number.is_integer()):
+        raise UsageError(f"{name} must be a {kind} below {MAX_FIELD:,}, not {given!r}.")
+    if declared > 0 >= number:
+        raise UsageError(f"{name} must be above 0, not {given}.")
+    return type(declared)(number)

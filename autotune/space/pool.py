@@ -128,3 +128,13 @@ def _hash_rows(codes: NDArray[np.integer]) -> NDArray[np.uint64]:
     for column in codes.T:
         hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + (column + 1).astype(np.uint64)
     return hashes
+
+
+def values_in(pool: Pool, name: str) -> list[Value]:
+    """The values that a parameter takes in the pool, numbers in order."""
+    if name not in pool.names:
+        return []
+    column = pool.names.index(name)
+    used = np.bincount(pool.codes[:, column] + 1, minlength=len(pool.values[column]) + 1)[1:]
+    values = [value for value, count in zip(pool.values[column], used, strict=True) if count]
+    return values if any(isinstance(value, str) for value in values) else sorted(values)

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.aliases import PACKAGE, SHIPPED
+from autotune.files import file_digest
 from autotune.space.declare import Space
 from autotune.space.model import module_file
 from autotune.space.tokens import ATTRIBUTE, tokens_of
@@ -35,14 +36,6 @@ def released_hash(things: Iterable[Any], modules: Iterable[str] = ()) -> str:
     for name in modules:
         walk.module(module_file(name))
     return walk.hash.hexdigest()
-
-
-def file_digest(path: Path) -> str:
-    summary = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            summary.update(block)
-    return summary.hexdigest()
 
 
 class _Walk:

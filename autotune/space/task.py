@@ -17,12 +17,11 @@ from autotune.hardware import Hardware
 from autotune.recipe import TABLES, Data
 from autotune.space import validity
 from autotune.space.declare import Baseline, Rule, Space, Variant
-from autotune.space.listing import evaluate, list_variant, refusal, same_value
+from autotune.space.listing import evaluate, list_variant, refusal
 from autotune.space.loader import blame
-from autotune.space.params import Config, OneOf, Value, ask
-from autotune.space.pool import Candidate, Mask, Pool
+from autotune.space.params import Config, OneOf, Value, ask, field_value, same_value
+from autotune.space.pool import Candidate, Mask, Pool, values_in
 
-MAX_FIELD = 2**31
 PASSED_BY_TABLE = frozenset((*TABLES, "keywords"))  # the keys of a recipe that an exported table hands over
 
 
@@ -256,16 +255,6 @@ def _or_else(rule: Rule, fallback: object) -> Rule:
     return guarded
 
 
-def values_in(pool: Pool, name: str) -> list[Value]:
-    """The values that a parameter takes in the pool, numbers in order."""
-    if name not in pool.names:
-        return []
-    column = pool.names.index(name)
-    used = np.bincount(pool.codes[:, column] + 1, minlength=len(pool.values[column]) + 1)[1:]
-    values = [value for value, count in zip(pool.values[column], used, strict=True) if count]
-    return values if any(isinstance(value, str) for value in values) else sorted(values)
-
-
 def _implied_changes(variant: Variant, recipe: Data, today: Data) -> list[str]:
     """The changes that follow from a recipe that stands in for the baseline's, `today`."""
     tables = PASSED_BY_TABLE.intersection(recipe or ())
@@ -277,24 +266,3 @@ def _implied_changes(variant: Variant, recipe: Data, today: Data) -> list[str]:
 
 def _default(declared: Value | OneOf) -> Value:
     return declared.choices[0] if isinstance(declared, OneOf) else declared
-
-
-def field_value(name: str, given: Any, declared: Value | OneOf) -> Value:
-    if isinstance(declared, OneOf | bool):
-        choices = declared.choices if isinstance(declared, OneOf) else (True, False)
-        for choice in choices:
-            if same_value(given, choice):
-                return choice
-        raise unknown(f"value of {name}:", given, choices)
-    if isinstance(declared, str):
-        return str(given).strip()
-    kind = "whole number" if isinstance(declared, int) else "number"
-    try:
-        number = float(given)
-    except ValueError:
-        raise UsageError(f"{name} must be a {kind}, not {given!r}.") from None
-    if not abs(number) < MAX_FIELD or (isinstance(declared, int) and not number.is_integer()):
-        raise UsageError(f"{name} must be a {kind} below {MAX_FIELD:,}, not {given!r}.")
-    if declared > 0 >= number:
-        raise UsageError(f"{name} must be above 0, not {given}.")
-    return type(declared)(number)

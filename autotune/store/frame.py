@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import sqlalchemy as sa
 
+from autotune.defaults import DEFAULT_DB
 from autotune.errors import unknown
 from autotune.store.snapshot import TYPES, records, snapshot
 
@@ -14,7 +15,7 @@ FLOATS = ("latency_us", "pcc", "rel_l2", "max_error", "spread_us", "score_us")
 
 
 def load_results(
-    db: str | Path = "results.db", *, space: str | None = None, study: str | None = None
+    db: str | Path = DEFAULT_DB, *, space: str | None = None, study: str | None = None
 ) -> pd.DataFrame:
     """A row per trial: the `results` view's columns, then a column per parameter.
 

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
+from autotune.defaults import db_words
 from autotune.judge.records import Finalist, Proof, Study, StudyFacts, Trial
 from autotune.judge.winners import Winners, winners
 from autotune.space.outcome import Figures
@@ -100,8 +101,7 @@ def study_command(study: StudyFacts, db: str, *more: str, without: Sequence[str]
     for option in without:
         if option in words:
             del words[words.index(option) : words.index(option) + 2]
-    database = ["--db", db] if db != "results.db" else []
-    return shlex.join(["python", "-m", "autotune.study", *words, *more, *database])
+    return shlex.join(["python", "-m", "autotune.study", *words, *more, *db_words(db)])
 
 
 def rerun_command(study: StudyFacts, trial: Trial, db: str) -> str:

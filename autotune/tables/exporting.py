@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from autotune.defaults import DEFAULT_DB
 from autotune.errors import UsageError
 from autotune.judge.records import Study, StudyFacts
 from autotune.store.location import Location
@@ -45,7 +46,7 @@ class Exported:
 @dataclass(frozen=True)
 class Request:
     out: Path
-    db: str | Path = "results.db"
+    db: str | Path = DEFAULT_DB
     allow_unmeasured: bool = False
     replace: bool = False  # an entry, although its config was never tried again
     write: bool = True

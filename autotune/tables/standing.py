@@ -9,11 +9,12 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from autotune.aliases import SHIPPED
 from autotune.errors import AutotuneError, unknown
 from autotune.hardware import hardware
 from autotune.judge.records import Study, Trial
 from autotune.judge.today import Today
-from autotune.space.loader import SHIPPED, load_space
+from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file
 from autotune.space.pool import Candidate
 from autotune.space.task import Task

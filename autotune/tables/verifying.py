@@ -9,11 +9,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from autotune.aliases import SHIPPED
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
 from autotune.judge.today import Today
 from autotune.space.gates import Limits, anchor_of, assess
-from autotune.space.loader import SHIPPED
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task

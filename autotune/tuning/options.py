@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from autotune.defaults import DEFAULT_DB
 from autotune.errors import UsageError, unknown
 from autotune.quantities import SIZE, TIME
-from autotune.space.declare import GATES
+from autotune.space.declare import DISPATCHES, GATES
 from autotune.text import decode
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ else:
     import tomli as tomllib
 
 DEVICES = ("auto", "card", "sim", "estimate")
-DISPATCHES = ("worker", "eth")
 QUANTITIES = {
     **dict.fromkeys(("time", "compile_timeout", "run_timeout"), TIME),
     **dict.fromkeys(("reserve_l1", "cache_limit", "min_free_disk"), SIZE),
@@ -37,7 +37,7 @@ class Options:
     trials: int | None = None
     time: float | None = None
     seed: int = 0
-    db: str | Path = "results.db"
+    db: str | Path = DEFAULT_DB
     gate: str | None = None
     min_pcc: float | None = None
     error_factor: float | None = None

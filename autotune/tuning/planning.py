@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from autotune.aliases import SHIPPED
 from autotune.device.estimate import EstimateRunner
 from autotune.device.job import Device, Job
 from autotune.device.runner import DeviceRunner
@@ -17,7 +18,6 @@ from autotune.judge.today import Today, accumulation_of, name_of, overlap
 from autotune.space.fingerprint import data_fingerprint
 from autotune.space.identity import lineage, variants_hash
 from autotune.space.listing import MAX_CONFIGS
-from autotune.space.loader import SHIPPED
 from autotune.space.pool import Candidate, Pool
 from autotune.space.task import Task
 from autotune.store.study import trial_key

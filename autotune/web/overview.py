@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 from operator import itemgetter
 
+from autotune.defaults import DEFAULT_TABLE, db_words
 from autotune.judge.records import Study
 from autotune.report.saving import Saving, counted
 from autotune.store.contenders import read_contenders
@@ -99,9 +100,8 @@ def export_command(
     names = dict.fromkeys(
         study.name if study.space in taken else study.space for study in ours if others or named
     )
-    options = ["--out", "tuned_configs.py", *([] if ours[0].measured else ["--allow-unmeasured"])]
-    options += ["--db", db] if db != "results.db" else []
-    return shlex.join(["python", "-m", "autotune.export", *names, *options])
+    options = ["--out", DEFAULT_TABLE, *([] if ours[0].measured else ["--allow-unmeasured"])]
+    return shlex.join(["python", "-m", "autotune.export", *names, *options, *db_words(db)])
 
 
 def _shown(prospect: Prospect, everything: Sequence[Prospect]) -> bool:

@@ -9,7 +9,7 @@ from autotune.errors import CodeChanged
 from autotune.hardware import Hardware
 from autotune.space.declare import Space
 from autotune.space.fingerprint import fingerprints
-from autotune.space.inputs import input_sets
+from autotune.space.input_sets import input_sets
 from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots
 from autotune.space.task import Task

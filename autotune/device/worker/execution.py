@@ -13,13 +13,14 @@ from autotune.device.worker.guards import Stripe, fences, spoiled_like
 from autotune.device.worker.tensors import DeviceInputs, is_l1
 from autotune.device.worker.tracing import Repeats, time_call, traced
 from autotune.lazy import torch, ttnn
-from autotune.space.gates import FREES_INPUT, Checker, Rejected, changed_bits, differing
+from autotune.space.comparing import Checker, changed_bits, differing
+from autotune.space.gates import FREES_INPUT, Rejected
 from autotune.space.inputs import Output, as_list
-from autotune.space.location import CoreMap, locate, shards_of
 from autotune.space.memory import describe, memory_config
 from autotune.space.outcome import Figures
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
+from autotune.space.wrong_tiles import CoreMap, locate, shards_of
 
 TRACED_SETS = ("normal", "outlier")
 KEPT_ELEMENTS = 1 << 26  # the checking trace is shortened to keep no more than this in DRAM

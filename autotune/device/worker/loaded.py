@@ -16,8 +16,9 @@ from autotune.device.worker.tensors import DeviceInputs
 from autotune.device.worker.tracing import REPEATS, time_call
 from autotune.errors import UsageError, unknown
 from autotune.lazy import ttnn
-from autotune.space.gates import Checker, Limits, digest
-from autotune.space.inputs import PADDING_SETS, input_sets, references
+from autotune.space.comparing import Checker, digest
+from autotune.space.gates import Limits
+from autotune.space.input_sets import PADDING_SETS, input_sets, references
 from autotune.space.loader import blame
 from autotune.space.outcome import Figures, Outcome
 from autotune.space.pool import Candidate

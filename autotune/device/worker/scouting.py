@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from autotune.device.worker.execution import Execution
 from autotune.space.gates import ERROR_FLOOR, ERRORS, Limits, Rejected
-from autotune.space.inputs import PADDING_SETS, dirty_padding, references
+from autotune.space.input_sets import PADDING_SETS, dirty_padding, references
 from autotune.space.outcome import Figures
 
 SLACK = 1.5  # a baseline copes with padding that makes its errors at most this many times larger
