@@ -14,7 +14,7 @@ from typing import NamedTuple
 import click
 
 from autotune.cli import Command, db_option, model_repo_option
-from autotune.device import cards, disk, environment
+from autotune.device import cards, disk, paths, tt_smi
 from autotune.errors import AutotuneError
 from autotune.space.finding import named_spaces
 from autotune.space.loader import load_space
@@ -76,21 +76,19 @@ def _host() -> Iterator[Requirement]:
         else "its wheels need Python 3.10 or 3.12 on Linux"
     )
     yield Requirement("ttnn", _version("ttnn"), remedy)
-    yield Requirement(
-        "SFPI", environment.find_sfpi(), "ttnn's kernel compiler; `autotune simulator` installs it"
-    )
-    if (named := os.environ.get("TT_METAL_SIMULATOR")) and not environment.find_simulator():
+    yield Requirement("SFPI", paths.find_sfpi(), "ttnn's kernel compiler; `autotune simulator` installs it")
+    if (named := os.environ.get("TT_METAL_SIMULATOR")) and not paths.find_simulator():
         yield Requirement(
             "simulator", None, f"TT_METAL_SIMULATOR names {named}, which is no file", broken=True
         )
     else:
-        yield Requirement("simulator", environment.find_simulator(), "`autotune simulator` installs it")
+        yield Requirement("simulator", paths.find_simulator(), "`autotune simulator` installs it")
     yield from _cards()
     yield _tt_smi()
     yield Requirement(
         "psycopg", _version("psycopg"), 'only a PostgreSQL --db needs it: pip install ".[postgres]"'
     )
-    cache = environment.cache_home()
+    cache = paths.cache_home()
     free = disk.free_bytes(cache)
     room = free >= Options().min_free_disk and f"{cache}, {free / 2**30:.0f} GiB free"
     yield Requirement(
@@ -119,7 +117,7 @@ def _cards() -> Iterator[Requirement]:
 def _tt_smi() -> Requirement:
     if not (program := shutil.which("tt-smi")):
         return Requirement("tt-smi", None, "only --reset needs it: pip install tt-smi")
-    version = cards.tt_smi_version()
+    version = tt_smi.version()
     found = f"{program}, version {'.'.join(map(str, version)) if version else 'unknown'}"
     if version and version >= LEAST_TT_SMI:
         return Requirement("tt-smi", found, "")
@@ -154,7 +152,7 @@ def _model(model_repo: str | None) -> Iterator[Requirement]:
 
 def _database(db: str) -> Requirement:
     from autotune.store.location import Location
-    from autotune.store.upgrade import open_for_reading
+    from autotune.store.snapshot import open_for_reading
 
     location = Location.parse(db)
     if location.file and not location.file.exists():

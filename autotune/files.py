@@ -44,9 +44,9 @@ def write_atomically(files: Mapping[Path, str | bytes]) -> None:
 
 
 @contextmanager
-def folder_lock(folder: Path) -> Iterator[None]:
-    """Makes those who change files in this folder take turns. It leaves no lock file behind."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def exclusive_lock(path: Path) -> Iterator[None]:
+    """Makes those who lock this folder or file take turns. It leaves no lock file behind."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield

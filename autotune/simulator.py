@@ -17,20 +17,20 @@ def main(arch: str | None, mirror: str | None) -> None:
 
     Each is checked against the hash that ttnn ships. What is already there is kept.
     """
-    from autotune.device import environment, releases
+    from autotune.device import paths, releases
 
-    chip, home = hardware(arch).arch, environment.ttnn_home()
+    chip, home = hardware(arch).arch, paths.ttnn_home()
     if home is None:
         raise AutotuneError(
             "ttnn is not installed, and it names the versions to download. See `autotune doctor`."
         )
-    if not (sfpi := environment.find_sfpi()):
+    if not (sfpi := paths.find_sfpi()):
         sfpi, release = home / "runtime" / "sfpi", releases.sfpi_release(home)
         click.echo(f"Downloading {release.url(mirror)}", err=True)
         releases.install(release, sfpi, mirror)
     click.echo(f"SFPI: {sfpi}")
-    if not (library := environment.find_simulator(chip)):
-        library = environment.cache_home() / "ttsim" / environment.SIMULATOR_NAMES[chip][0]
+    if not (library := paths.find_simulator(chip)):
+        library = paths.cache_home() / "ttsim" / paths.SIMULATOR_NAMES[chip][0]
         release = releases.simulator_release(home, chip)
         click.echo(f"Downloading {release.url(mirror)}", err=True)
         releases.install(release, library, mirror)

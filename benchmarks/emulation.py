@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import Any
 
 from autotune.device.base import Runner
-from autotune.device.cards import Slot
 from autotune.device.estimate import EstimateRunner
-from autotune.device.job import Job
-from autotune.device.runner import DeviceRunner, Supervision
+from autotune.device.job import Job, Supervision
+from autotune.device.runner import DeviceRunner
+from autotune.device.slot import Slot
 from autotune.hardware import hardware
 from autotune.ops.linear import numerics, plan_of
 from autotune.space.gates import Limits, anchor_of, assess

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import autotune.api
-from autotune.store.models import latest_discovery
 from autotune.store.snapshot import snapshot
+from autotune.store.whole_model import latest_discovery
 
 PORTS = Path(__file__).resolve().with_name("ports")
 # With --trials the convolutions would be studied too, and on the simulator none of their configs can win.

@@ -104,7 +104,7 @@ def run_baselines(spaces: Path) -> None:
     import torch
     import ttnn
 
-    from autotune.device.worker.failures import gist
+    from autotune.device.failures import gist
     from autotune.hardware import hardware
     from autotune.space.loader import load_space
     from autotune.space.memory import memory_config

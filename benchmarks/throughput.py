@@ -12,9 +12,9 @@ import time
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
-from autotune.device.ahead import CompileAhead
-from autotune.device.job import Job
-from autotune.device.runner import DeviceRunner, Supervision
+from autotune.device.compile_ahead import CompileAhead
+from autotune.device.job import Job, Supervision
+from autotune.device.runner import DeviceRunner
 from autotune.hardware import hardware
 from autotune.space.finding import find_spaces
 from autotune.space.loader import load_space

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 from support import Commands, postgres_programs, start_postgres
 
-from autotune.device.environment import find_sfpi, find_simulator, ttnn_home
+from autotune.device.paths import find_sfpi, find_simulator, ttnn_home
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

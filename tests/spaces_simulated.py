@@ -12,9 +12,9 @@ from dataclasses import replace
 
 from support import ROOT, STAND_IN, TESTS
 
-from autotune.device.cards import take_folder
 from autotune.device.environment import environment
 from autotune.device.estimate import EstimateRunner
+from autotune.device.locks import take_folder
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
 from autotune.space.comparing import Checker

@@ -5,10 +5,11 @@ import threading
 import pytest
 
 from autotune.aliases import SHIPPED
-from autotune.device.cards import take_folder
-from autotune.device.environment import MOCK_CLUSTER, find_simulator
-from autotune.device.job import Job
-from autotune.device.runner import DeviceRunner, Supervision
+from autotune.device.environment import MOCK_CLUSTER
+from autotune.device.job import Job, Supervision
+from autotune.device.locks import take_folder
+from autotune.device.paths import find_simulator
+from autotune.device.runner import DeviceRunner
 
 OPENER = """
 import os, ttnn

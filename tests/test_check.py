@@ -21,7 +21,7 @@ from autotune.model.checking.model import OutOfTime
 from autotune.model.checking.outputs import Gate, Read, compare
 from autotune.model.checking.tables import model_of
 from autotune.store.database import Database
-from autotune.store.models import read_checks
+from autotune.store.whole_model import read_checks
 from autotune.tables.entries import Choice, Config, Entry, Provenance
 from autotune.tables.file import Table
 

@@ -9,8 +9,8 @@ import pytest
 from support import ROOT, TESTS, wait_for
 
 import autotune.api
-from autotune.store.models import latest_discovery
 from autotune.store.snapshot import snapshot
+from autotune.store.whole_model import latest_discovery
 from autotune.tables.file import Table
 
 OPS = """\

@@ -6,9 +6,9 @@ import threading
 import pytest
 from support import ROOT, STAND_IN
 
-from autotune.device.cards import take_folder
-from autotune.device.job import Job
-from autotune.device.runner import DeviceRunner, Supervision
+from autotune.device.job import Job, Supervision
+from autotune.device.locks import take_folder
+from autotune.device.runner import DeviceRunner
 from autotune.hardware import hardware
 from autotune.space.declare import Baseline
 from autotune.space.loader import load_space

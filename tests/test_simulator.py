@@ -4,11 +4,12 @@ import threading
 
 import pytest
 
-from autotune.device.ahead import CompileAhead
-from autotune.device.cards import present_cards, take_folder
-from autotune.device.disk import build_keys, cache_bytes
-from autotune.device.job import Job
-from autotune.device.runner import DeviceRunner, Supervision
+from autotune.device.cards import present_cards
+from autotune.device.compile_ahead import CompileAhead
+from autotune.device.job import Job, Supervision
+from autotune.device.kernel_cache import build_keys, cache_bytes
+from autotune.device.locks import take_folder
+from autotune.device.runner import DeviceRunner
 from autotune.hardware import hardware
 from autotune.space.declare import Baseline
 from autotune.space.gates import Limits, assess

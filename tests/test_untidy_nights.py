@@ -13,7 +13,7 @@ from untidy import on, untidy
 
 from autotune.api.queries import query
 from autotune.store.database import Database
-from autotune.store.models import Check, Culprit, Discovery, ModelOp, add_check, add_discovery
+from autotune.store.whole_model import Check, Culprit, Discovery, ModelOp, add_check, add_discovery
 from autotune.web.overview import overview
 
 pytestmark = pytest.mark.slow

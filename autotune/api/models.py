@@ -14,7 +14,7 @@ from autotune.quantities import TIME
 if TYPE_CHECKING:
     from autotune.model.discovering import Discovered
     from autotune.model.optimizing import Optimized
-    from autotune.store.models import Check
+    from autotune.store.whole_model import Check
 
 Words = str | Sequence[str | Path]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from autotune.defaults import DEFAULT_DB
 from autotune.errors import UsageError, unknown
 from autotune.report.queries import NAMED
-from autotune.store.sql import VIEWS, Rows, run_sql
+from autotune.store.sql import VIEWS, QueryResult, run_sql
 
 
 def query(question: str = "best", *, db: str | Path = DEFAULT_DB) -> list[dict[str, object]]:
@@ -17,7 +17,7 @@ def query(question: str = "best", *, db: str | Path = DEFAULT_DB) -> list[dict[s
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def answer(question: str, db: str | Path) -> Rows:
+def answer(question: str, db: str | Path) -> QueryResult:
     word = question.strip().lower()
     if word in NAMED:
         return NAMED[word].run(db)

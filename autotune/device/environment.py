@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 from collections.abc import MutableMapping
 from pathlib import Path
 
+from autotune.device.paths import (
+    cache_home,
+    find_simulator,
+    ttnn_home,
+)
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware, parse_grid
 
 SOC_DESCRIPTORS = {"blackhole": "blackhole_140_arch.yaml", "wormhole_b0": "wormhole_b0_80_arch.yaml"}
-SIMULATOR_NAMES = {"blackhole": ("libttsim_bh.so", "libttsim.so"), "wormhole_b0": ("libttsim_wh.so",)}
-SYSTEM_SFPI = "opt/tenstorrent/sfpi"
 
 # One unharvested p150, in the form of `ttnn.cluster.serialize_cluster_descriptor`.
 MOCK_CLUSTER = """\
@@ -27,38 +29,6 @@ harvesting:
       pcie_harvesting_mask: 2, l2cpu_harvesting_mask: 0}
 boards: [[{board_id: 4398046511104}, {board_type: p150}, {chips: [0]}]]
 """
-
-
-def cache_home() -> Path:
-    return Path(os.environ.get("AUTOTUNE_CACHE") or Path.home() / ".cache" / "autotune")
-
-
-def host_path(path: str) -> Path:
-    """A host-wide path. `AUTOTUNE_HOST_ROOT` moves them all, as for a container with the host mounted."""
-    return Path(os.environ.get("AUTOTUNE_HOST_ROOT", "/"), path)
-
-
-def ttnn_home() -> Path | None:
-    """The folder that holds ttnn's `tt_metal`, found without importing ttnn."""
-    spec = importlib.util.find_spec("ttnn")
-    if spec is None or spec.origin is None:
-        return None
-    package = Path(spec.origin).parent
-    roots = [package, *map(Path, filter(None, [os.environ.get("TT_METAL_HOME")])), *package.parents[:2]]
-    return next((root for root in roots if (root / "tt_metal").is_dir()), package)
-
-
-def find_sfpi() -> Path | None:
-    home = ttnn_home()
-    places = [*([home / "runtime" / "sfpi"] if home else []), host_path(SYSTEM_SFPI)]
-    return next((place for place in places if (place / "compiler").is_dir()), None)
-
-
-def find_simulator(arch: str | None = None) -> Path | None:
-    if named := os.environ.get("TT_METAL_SIMULATOR"):
-        return Path(named).expanduser() if Path(named).expanduser().is_file() else None
-    places = [cache_home() / "ttsim" / name for name in SIMULATOR_NAMES[hardware(arch).arch]]
-    return next((place for place in places if place.is_file()), None)
 
 
 def environment(
@@ -95,12 +65,6 @@ def select_mock(env: MutableMapping[str, str], folder: Path, cluster: str = MOCK
     env["TT_METAL_MOCK_CLUSTER_DESC_PATH"] = str(folder / "cluster.yaml")
     env.pop("TT_METAL_SIMULATOR", None)
     env.pop("TT_VISIBLE_DEVICES", None)
-
-
-def one_chip_mesh() -> Path:
-    """The mesh graph descriptor without which ttnn does not open one chip of a p300."""
-    folder = (ttnn_home() or Path()) / "tt_metal" / "fabric" / "mesh_graph_descriptors"
-    return folder / "p150_mesh_graph_descriptor.textproto"
 
 
 def _place_simulator(folder: Path, home: Path, arch: str | None) -> Path:

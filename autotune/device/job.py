@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -96,3 +97,15 @@ class Device:
 
     def hardware(self, reserve_l1: int) -> Hardware:
         return hardware(self.arch, self.grid, reserve_l1, self.l1_bytes)
+
+
+@dataclass(frozen=True)
+class Supervision:
+    stop: threading.Event
+    say: Callable[[str], None]
+    compile_seconds: float = 300.0
+    run_seconds: float | None = None  # None: fixed on a card, and from the baseline's pace on the simulator
+    reset: bool = False
+    cache_limit: int = 10 << 30
+    min_free_disk: int = 1 << 30
+    night_ends: float | None = None  # by `time.monotonic`; an absent card is awaited until then

@@ -5,12 +5,11 @@ from __future__ import annotations
 import enum
 import math
 import re
-import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
-from autotune.device import cards
+from autotune.device import cards, tt_smi
+from autotune.device.job import Supervision
 from autotune.device.slot import Outage, Slot
 from autotune.errors import AutotuneError, Interrupted
 
@@ -29,18 +28,6 @@ class CardLost(AutotuneError):
 
 class CardAway(CardLost):
     """The card is busy or absent, and another card of the run may be free. Ask again later."""
-
-
-@dataclass(frozen=True)
-class Supervision:
-    stop: threading.Event
-    say: Callable[[str], None]
-    compile_seconds: float = 300.0
-    run_seconds: float | None = None  # None: fixed on a card, and from the baseline's pace on the simulator
-    reset: bool = False
-    cache_limit: int = 10 << 30
-    min_free_disk: int = 1 << 30
-    night_ends: float | None = None  # by `time.monotonic`; an absent card is awaited until then
 
 
 class Cause(enum.Enum):
@@ -154,7 +141,7 @@ class Recovery:
         if resets and slot.card is not None:
             slot.resets += 1
             complaint = (
-                cards.reset(slot) if slot.resets <= MAX_RESETS else f"{MAX_RESETS} resets are the limit"
+                tt_smi.reset(slot) if slot.resets <= MAX_RESETS else f"{MAX_RESETS} resets are the limit"
             )
             self._rules.say(f"Card {slot.card}: {complaint or 'reset; checking its health'}.")
         return True

@@ -7,20 +7,18 @@ import socket
 from dataclasses import replace
 from typing import Any
 
-from autotune.device import cards, disk
+from autotune.device import cards, disk, kernel_cache
 from autotune.device.base import Runner
-from autotune.device.job import Device, Job
+from autotune.device.failures import FULL_DISK, TRACE_REGION
+from autotune.device.job import Device, Job, Supervision
 from autotune.device.process import WorkerLost
-from autotune.device.recovery import CardAway, CardLost, Cause, StartFailed, Supervision
+from autotune.device.recovery import Cause, StartFailed
 from autotune.device.slot import Slot, Worker
 from autotune.device.starting import CARD_RUN_SECONDS, Starter
-from autotune.device.worker.failures import FULL_DISK, TRACE_REGION
 from autotune.errors import CodeChanged, UsageError
 from autotune.space.gates import FREES_INPUT, Limits
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
-
-__all__ = ["CardAway", "CardLost", "DeviceRunner", "Supervision"]
 
 TRIALS_PER_CACHE_CHECK = 10
 TRACE_REGION_GROWTH = 4
@@ -127,7 +125,7 @@ class DeviceRunner(Runner):
         """Whether the worker must go, so that its memory is freed or the kernel cache can be cut back."""
         if self._trials >= TRIALS_PER_CACHE_CHECK or worker is not self._worker:
             self._trials = 0
-            if worker.process.is_bloated() or disk.cache_bytes(self.cache) > self.rules.cache_limit:
+            if worker.process.is_bloated() or kernel_cache.cache_bytes(self.cache) > self.rules.cache_limit:
                 return True
         return disk.free_bytes(self.slot.folder) < self.rules.min_free_disk
 
@@ -164,7 +162,7 @@ class DeviceRunner(Runner):
         worker = self._worker
         outcome = self._try(worker, request, *arguments)
         stalled = worker.process.stalled and outcome.failure in ("hang", "crash")
-        if stalled or (outcome.failure and disk.was_emptied(worker.cache_marks)):
+        if stalled or (outcome.failure and kernel_cache.was_emptied(worker.cache_marks)):
             self.rest()
             self.ready()
             outcome = self._try(self._worker, request, *arguments)

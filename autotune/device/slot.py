@@ -7,8 +7,8 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autotune.device.environment import cache_home
 from autotune.device.job import Chip, Opening
+from autotune.device.paths import cache_home
 from autotune.device.process import WorkerProcess
 
 TRACE_REGION_BYTES = 64 << 20

@@ -7,19 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from autotune.device import cards, disk
-from autotune.device.environment import environment, one_chip_mesh
-from autotune.device.job import Chip, Device, Job
+from autotune.device import cards, kernel_cache
+from autotune.device.environment import environment
+from autotune.device.job import Chip, Device, Job, Supervision
+from autotune.device.paths import one_chip_mesh
 from autotune.device.process import WorkerLost, WorkerProcess
-from autotune.device.recovery import (
-    AWAITED_LOCK,
-    CardLost,
-    Cause,
-    Recovery,
-    StartFailed,
-    Supervision,
-    cause_of,
-)
+from autotune.device.recovery import AWAITED_LOCK, CardLost, Cause, Recovery, StartFailed, cause_of
 from autotune.device.slot import Slot, Worker
 from autotune.errors import AutotuneError, CodeChanged, UsageError
 
@@ -80,7 +73,7 @@ class Starter:
         slot, job, rules = self.slot, self.job, self.rules
         slot.close_worker()
         env = self.environment()
-        disk.make_room(self.cache, rules.cache_limit, rules.min_free_disk)
+        kernel_cache.make_room(self.cache, rules.cache_limit, rules.min_free_disk)
         process = WorkerProcess(env, self.log, self.deadlines, rules.stop, [slot.lock])
         slot.last_pid = process.pid
         try:
@@ -92,7 +85,7 @@ class Starter:
                 slot.p300 = True  # the driver did not tell the board's type
                 return self._start_afresh(recovery, then)
             raise
-        slot.worker = Worker(process, job.opening, chip, disk.mark(self.cache))
+        slot.worker = Worker(process, job.opening, chip, kernel_cache.mark(self.cache))
         if job.opening not in slot.opened_as:
             slot.opened_as.append(job.opening)
             for note in chip.notes:

@@ -24,7 +24,7 @@ from autotune.space.op import Op
 from autotune.tuning.options import project_ops
 
 if TYPE_CHECKING:
-    from autotune.store.models import ModelOp
+    from autotune.store.whole_model import ModelOp
 
 RECORDING = "autotune.model.recording"
 
@@ -60,7 +60,7 @@ class Discovered:
     @property
     def ops(self) -> list[ModelOp]:
         """The longest comes first."""
-        from autotune.store.models import ModelOp
+        from autotune.store.whole_model import ModelOp
 
         return [
             ModelOp(
@@ -145,7 +145,7 @@ def discover_model(
 
 def store(discovered: Discovered, source: str, db: str | Path) -> None:
     from autotune.store.database import Database
-    from autotune.store.models import Discovery, add_discovery
+    from autotune.store.whole_model import Discovery, add_discovery
 
     with closing(Database(db)) as database:
         database.write(lambda connection: add_discovery(connection, Discovery(source, discovered.ops)))

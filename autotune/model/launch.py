@@ -10,7 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from autotune.device.environment import cache_home, environment
+from autotune.device.environment import environment
+from autotune.device.paths import cache_home
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.model.journal import Journal

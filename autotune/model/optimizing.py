@@ -26,8 +26,8 @@ from autotune.model.space_files import make_folder
 from autotune.space.params import Value
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
-from autotune.store.models import Check, ModelOp, add_check
 from autotune.store.results import StudyResults
+from autotune.store.whole_model import Check, ModelOp, add_check
 from autotune.tables.entries import Entry
 from autotune.tables.exporting import Request, export_table
 from autotune.tables.file import changing

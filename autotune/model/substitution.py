@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autotune.device.worker.failures import gist
+from autotune.device.failures import gist
 from autotune.lookup import Lookup, call_with, chip_of, signature_of
 from autotune.model.intercept import Function, Observer
 from autotune.model.journal import Journal

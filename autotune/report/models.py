@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from autotune.model.checking.budget import SHARE
 from autotune.report.exported import model_lines
-from autotune.store.models import Check, ModelOp
+from autotune.store.whole_model import Check, ModelOp
 from autotune.words import columns, count_of
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from autotune.store.contenders import read_contenders
 from autotune.store.history import read_history
 from autotune.store.snapshot import Record, records, snapshot
-from autotune.store.sql import Rows
+from autotune.store.sql import QueryResult
 from autotune.tables.outlook import read_prospects
 
 
@@ -20,7 +20,7 @@ class Query:
     columns: str
     read: Callable[[sa.Connection], list[Record]]
 
-    def run(self, db: str | Path) -> Rows:
+    def run(self, db: str | Path) -> QueryResult:
         with snapshot(db) as connection:
             found = self.read(connection)
         names = self.columns.split()

@@ -12,8 +12,7 @@ from autotune.judge.today import Today
 from autotune.space.identity import identity
 from autotune.store import reading
 from autotune.store.mirror import Mirror
-from autotune.store.schema import studies, trials
-from autotune.store.verdicts import now
+from autotune.store.schema import now, studies, trials
 
 
 def open_study(connection: sa.Connection, optuna: RDBStorage, facts: StudyFacts) -> Study:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
-from datetime import datetime
+from dataclasses import fields
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -12,26 +11,20 @@ import sqlalchemy as sa
 from autotune.judge.records import Attempt, Finalist, Proof, Study, Trial
 from autotune.judge.verdicts import Judge
 from autotune.space.outcome import Figures, Outcome
-from autotune.store.schema import attempts, drift, finals, probes, proofs, studies, trials
+from autotune.store.schema import (
+    DriftReading,
+    ProbeTiming,
+    attempts,
+    drift,
+    finals,
+    probes,
+    proofs,
+    studies,
+    trials,
+)
 
 Record = TypeVar("Record")
 Condition = sa.ColumnElement[bool]
-
-
-@dataclass(frozen=True)
-class DriftReading:
-    card: str | None
-    taken_at: datetime
-    latency_us: float
-    clock_mhz: int | None
-
-
-@dataclass(frozen=True)
-class ProbeTiming:
-    trial_id: int
-    probe: str
-    latency_us: float | None
-    reason: str | None  # why it could not run
 
 
 def select(kind: type[Any], table: sa.Table) -> sa.Select[Any]:

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import sqlalchemy as sa
 
-from autotune.defaults import db_words
-from autotune.judge.records import Finalist, Proof, Study, StudyFacts, Trial
+from autotune.judge.records import Finalist, Proof, Study, Trial
 from autotune.judge.winners import Winners, winners
 from autotune.space.outcome import Figures
 from autotune.space.pool import Candidate
 from autotune.store import reading
-from autotune.store.schema import trials
+from autotune.store.schema import DriftReading, ProbeTiming, trials
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,8 @@ class StudyResults:
     trials: Sequence[Trial]
     proof: Proof | None
     finals: Mapping[int, Finalist]  # by trial id
-    drift: Sequence[reading.DriftReading]
-    probes: Sequence[reading.ProbeTiming]
+    drift: Sequence[DriftReading]
+    probes: Sequence[ProbeTiming]
 
     @classmethod
     def read(cls, connection: sa.Connection, study_id: int) -> StudyResults:
@@ -93,32 +91,3 @@ class StudyReport:
     by_hand_id: int | None = None
     soaked: Mapping[int, int] = field(default_factory=dict)  # calls, by trial id
     figures: Mapping[int, Sequence[Figures]] = field(default_factory=dict)  # of the trials to show, by id
-
-
-def study_command(study: StudyFacts, db: str, *more: str, without: Sequence[str] = ()) -> str:
-    """The shell command that resumes a study, with `more` options and `without` some that take a value."""
-    words = list(study.command)
-    for option in without:
-        if option in words:
-            del words[words.index(option) : words.index(option) + 2]
-    return shlex.join(["python", "-m", "autotune.study", *words, *more, *db_words(db)])
-
-
-def rerun_command(study: StudyFacts, trial: Trial, db: str) -> str:
-    """The shell command that runs one trial again."""
-    if study.device == "replay":
-        return study_command(study, db)
-    if trial.is_baseline:
-        return study_command(study, db, "--finals", "--retry")
-    searched = {name: values for name, values in study.setup["set"].items() if len(values) > 1}
-    words = list(study.command)
-    for name, values in searched.items():
-        place = words.index(f"{name}={','.join(map(str, values))}")
-        del words[place - 1 : place + 1]
-    words += ["--variant", trial.variant, "--retry"]
-    for name, value in trial.config.items():
-        if name not in study.problem:
-            words += ["--set", f"{name}={value}"]
-        elif name in searched or value != study.problem[name]:
-            words += ["--set", f"{name}={value},{value}"]  # a single value would change the problem
-    return study_command(replace(study, command=words), db)

@@ -5,6 +5,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from datetime import datetime, timezone
+
 from sqlalchemy import (
     JSON,
     Boolean,
@@ -214,3 +217,28 @@ checks = Table(
     Column("report", JSON, nullable=False),
     Column("checked_at", DateTime, nullable=False),
 )
+
+
+@dataclass(frozen=True)
+class DriftReading:
+    card: str | None
+    taken_at: datetime
+    latency_us: float
+    clock_mhz: int | None
+
+
+@dataclass(frozen=True)
+class ProbeTiming:
+    trial_id: int
+    probe: str
+    latency_us: float | None
+    reason: str | None  # why it could not run
+
+
+def now() -> datetime:
+    return datetime.now(timezone.utc).replace(tzinfo=None)
+
+
+def storable(text: str) -> str:
+    """PostgreSQL refuses NUL, and both databases refuse half a surrogate pair."""
+    return text.replace("\0", "").encode(errors="replace").decode()

@@ -14,7 +14,7 @@ from autotune.errors import UsageError
 from autotune.store.location import Location
 from autotune.store.snapshot import snapshot
 
-Rows = tuple[list[str], list[Sequence[Any]]]  # the columns' names, and the values
+QueryResult = tuple[list[str], list[Sequence[Any]]]  # the columns' names, and the values
 
 REFUSED = "query only reads: it takes one SELECT, and cannot write, attach, copy or load anything."
 VIEWS = ("results", "best", "finals", "attempts", "probes", "drift")
@@ -31,7 +31,7 @@ _STEP_DOWN = """
 """
 
 
-def run_sql(db: str | Path, sql: str) -> Rows:
+def run_sql(db: str | Path, sql: str) -> QueryResult:
     location = Location.parse(db)
     if re.search(r"[\0\ud800-\udfff]", sql):
         raise UsageError("The SQL is not valid text.")
@@ -54,7 +54,7 @@ def run_sql(db: str | Path, sql: str) -> Rows:
     return names, rows
 
 
-def _on_sqlite(connection: Any, sql: str) -> Rows:
+def _on_sqlite(connection: Any, sql: str) -> QueryResult:
     denied = []
 
     def authorize(action: int, first: str | None, second: str | None, *_: object) -> int:
@@ -90,7 +90,7 @@ def _only_reads(action: int, first: str, second: str | None) -> bool:
     return action in READS or (action, first) == (sqlite3.SQLITE_UPDATE, "sqlite_master")
 
 
-def _on_postgres(connection: Any, sql: str) -> Rows:
+def _on_postgres(connection: Any, sql: str) -> QueryResult:
     """A named cursor takes one query and no other statement. Its read-only transaction is never committed."""
     connection.execute(_STEP_DOWN)
     try:

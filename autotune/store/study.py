@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import TypeVar
 
 import sqlalchemy as sa
 from optuna.distributions import BaseDistribution
 
-from autotune.judge.records import SOAK_CALLS, Description, Finalist, Proof, Study, StudyFacts, Test, Trial
+from autotune.judge.records import SOAK_CALLS, Description, Proof, Study, StudyFacts, Test, Trial
 from autotune.judge.verdicts import Judge
 from autotune.space.gates import CHECKS, Anchor
 from autotune.space.outcome import Outcome
@@ -18,11 +18,19 @@ from autotune.space.pool import Candidate
 from autotune.store import reading
 from autotune.store.database import Database
 from autotune.store.heartbeat import Heartbeat
+from autotune.store.locked import LockedStudy
 from autotune.store.mirror import Enqueued, Mirror
 from autotune.store.opening import open_study
 from autotune.store.results import StudyResults
-from autotune.store.schema import attempts, drift, finals, probes, proofs, studies, trials
-from autotune.store.verdicts import Verdicts, now, storable
+from autotune.store.schema import (
+    DriftReading,
+    attempts,
+    drift,
+    now,
+    storable,
+    studies,
+    trials,
+)
 
 Result = TypeVar("Result")
 DIED = "its command died"
@@ -51,7 +59,7 @@ class StudyStore:
         ranges: Mapping[str, BaseDistribution],
         review: Callable[[Trial, Study], Trial],
     ) -> None:
-        self._database, self._heartbeat, self.ranges, self._review = database, heartbeat, ranges, review
+        self._database, self.heartbeat, self.ranges, self._review = database, heartbeat, ranges, review
 
         def begin(connection: sa.Connection) -> Study:
             study = open_study(connection, database.optuna, facts)
@@ -69,7 +77,7 @@ class StudyStore:
     def adopt(self, repairing: bool) -> None:
         """Store the verdicts of this run's rules and today's space."""
         self.study = replace(self.study, repairing=repairing)
-        self._write(self._adopt)
+        self.write(self.store_rules)
 
     def news(self, since: int) -> list[Trial]:
         """The trials that anyone has started, finished or judged after a revision, judged for this run."""
@@ -95,11 +103,11 @@ class StudyStore:
     def results(self) -> StudyResults:
         """The study by this run's rules, which are also stored as the last word on it."""
 
-        def work(verdicts: Verdicts) -> StudyResults:
-            self._adopt(verdicts)
-            return StudyResults.read(verdicts.connection, self.study.id)
+        def work(locked: LockedStudy) -> StudyResults:
+            self.store_rules(locked)
+            return StudyResults.read(locked.connection, self.study.id)
 
-        return self._write(work)
+        return self.write(work)
 
     def claim(
         self,
@@ -114,34 +122,34 @@ class StudyStore:
 
         With `again`, a trial that has finished is claimed too. A new one takes the place of `enqueued`.
         """
-        key, owner = trial_key(candidate), self._heartbeat.owner
+        key, owner = trial_key(candidate), self.heartbeat.owner
         running = {**asdict(description), "status": "running", "reason": None, "owner": owner, "card": card}
         running["started_at"] = now()
 
-        def work(verdicts: Verdicts) -> int | None:
-            if enqueued and enqueued not in self._mirror.waiting(verdicts.connection):
+        def work(locked: LockedStudy) -> int | None:
+            if enqueued and enqueued not in self._mirror.waiting(locked.connection):
                 return None
-            for old in verdicts.trials(trials.c.key == key):
+            for old in locked.trials(trials.c.key == key):
                 if old.status == "running":
                     return old.id if old.owner == owner else None
-                (judge,) = reading.judges(verdicts.connection, self.study, [self._review(old, self.study)])
+                (judge,) = reading.judges(locked.connection, self.study, [self._review(old, self.study)])
                 if not again and judge.verdict().status != "interrupted":
                     return None
-                verdicts.restate(old, running)
+                locked.restate(old, running)
                 return old.id
-            return self._insert(verdicts, candidate, running, budget, enqueued)
+            return self._insert(locked, candidate, running, budget, enqueued)
 
-        return self._write(work)
+        return self.write(work)
 
     def waiting(self) -> list[Enqueued]:
         return self._database.read(self._mirror.waiting)
 
     def refuse(self, enqueued: Enqueued, reason: str) -> None:
-        def work(verdicts: Verdicts) -> None:
-            if enqueued.optuna_id in [other.optuna_id for other in self._mirror.waiting(verdicts.connection)]:
+        def work(locked: LockedStudy) -> None:
+            if enqueued.optuna_id in [other.optuna_id for other in self._mirror.waiting(locked.connection)]:
                 self._mirror.refuse(enqueued, storable(reason))
 
-        self._write(work)
+        self.write(work)
 
     def number_of(self, candidate: Candidate) -> int | None:
         its = (trials.c.study_id == self.study.id, trials.c.key == trial_key(candidate))
@@ -157,30 +165,30 @@ class StudyStore:
         A trial that other studies have already decided has no outcome.
         """
 
-        def work(verdicts: Verdicts) -> None:
-            trial = verdicts.trial(trial_id)
-            if (trial.status, trial.owner) != ("running", self._heartbeat.owner):
+        def work(locked: LockedStudy) -> None:
+            trial = locked.trial(trial_id)
+            if (trial.status, trial.owner) != ("running", self.heartbeat.owner):
                 return
             if outcome:
-                verdicts.add_attempt(trial, "trial", outcome, retry)
+                locked.add_attempt(trial, "trial", outcome, retry)
             if outcome and outcome.failure != "interrupted":
-                verdicts.restate(trial, {**_figures(outcome), "score_us": score, "finished_at": now()})
+                locked.restate(trial, {**_figures(outcome), "score_us": score, "finished_at": now()})
                 trial = replace(trial, score_us=score)
-            verdicts.judge_attempt(trial)
+            locked.judge_attempt(trial)
 
-        self._write(work)
+        self.write(work)
 
     def record(self, trial_id: int, test: Test, outcome: Outcome) -> None:
         """Record a further attempt at a trial that has finished."""
 
-        def work(verdicts: Verdicts) -> None:
-            trial = verdicts.trial(trial_id)
-            verdicts.add_attempt(trial, test, outcome)
-            verdicts.restate(trial, {"log": storable(outcome.log)} if outcome.failure else {"checks": CHECKS})
+        def work(locked: LockedStudy) -> None:
+            trial = locked.trial(trial_id)
+            locked.add_attempt(trial, test, outcome)
+            locked.restate(trial, {"log": storable(outcome.log)} if outcome.failure else {"checks": CHECKS})
             if trial.status != "running":
-                verdicts.judge_attempt(trial)
+                locked.judge_attempt(trial)
 
-        self._write(work)
+        self.write(work)
 
     def reclaim(self) -> None:
         """End the running trials of dead commands, for anyone to run again."""
@@ -188,96 +196,59 @@ class StudyStore:
         def orphans(connection: sa.Connection) -> list[Trial]:
             mine = trials.c.study_id == self.study.id
             running = reading.read_trials(connection, mine, trials.c.status == "running")
-            living = self._heartbeat.living(connection)
+            living = self.heartbeat.living(connection)
             return [trial for trial in running if trial.owner not in living]
 
-        def work(verdicts: Verdicts) -> None:
-            for trial in orphans(verdicts.connection):
-                self._record_death(verdicts, trial, "trial")
+        def work(locked: LockedStudy) -> None:
+            for trial in orphans(locked.connection):
+                self.record_death(locked, trial, "trial")
 
         if self._database.read(orphans):
-            self._write(work)
+            self.write(work)
 
     def set_anchor(self, anchor: Anchor) -> None:
         """Fix the error limits, unless an earlier baseline has."""
 
-        def work(verdicts: Verdicts) -> Anchor:
-            verdicts.update_study(anchor=verdicts.study.anchor or anchor)
-            return verdicts.study.anchor
+        def work(locked: LockedStudy) -> Anchor:
+            locked.update_study(anchor=locked.study.anchor or anchor)
+            return locked.study.anchor
 
-        self.study = replace(self.study, anchor=self._write(work))
+        self.study = replace(self.study, anchor=self.write(work))
 
     def set_state(self, state: str) -> None:
-        self._write(lambda verdicts: verdicts.update_study(state=state, owner=self._heartbeat.owner))
+        self.write(lambda locked: locked.update_study(state=state, owner=self.heartbeat.owner))
 
-    def record_drift(self, reading: reading.DriftReading) -> None:
+    def record_drift(self, reading: DriftReading) -> None:
         row = {**asdict(reading), "study_id": self.study.id}
         self._database.write(lambda connection: connection.execute(drift.insert(), row))
 
-    def record_probes(self, timings: Sequence[reading.ProbeTiming]) -> None:
-        def work(verdicts: Verdicts) -> None:
-            mine = sa.select(trials.c.id).where(trials.c.study_id == self.study.id)
-            verdicts.connection.execute(probes.delete().where(probes.c.trial_id.in_(mine)))
-            for timing in timings:
-                verdicts.connection.execute(probes.insert(), asdict(timing))
-
-        self._write(work)
-
-    def take_finals(self) -> bool:
-        """Become the one command that runs the finals, unless a living one is."""
-
-        def work(verdicts: Verdicts) -> bool:
-            others = self._heartbeat.living(verdicts.connection) - {self._heartbeat.owner}
-            if verdicts.study.finals_owner in others:
-                return False
-            if verdicts.study.finals_trial_id is not None:
-                self._record_death(verdicts, verdicts.trial(verdicts.study.finals_trial_id), "soak")
-            verdicts.update_study(finals_owner=self._heartbeat.owner, finals_trial_id=None)
-            return True
-
-        return self._write(work)
-
-    def announce(self, trial_id: int | None) -> None:
-        """Say what the finals are about to run, in case the host does not survive it."""
-        row = studies.update().where(studies.c.id == self.study.id).values(finals_trial_id=trial_id)
+    def update_quietly(self, **values: object) -> None:
+        """Change the study's row without a new revision, which would have every reader fetch it again."""
+        row = studies.update().where(studies.c.id == self.study.id).values(values)
         self._database.write(lambda connection: connection.execute(row))
 
-    def release_finals(self) -> None:
-        self._write(lambda verdicts: verdicts.update_study(finals_owner=None, finals_trial_id=None))
+    def write(self, work: Callable[[LockedStudy], Result]) -> Result:
+        def attempt(connection: sa.Connection) -> Result:
+            return work(LockedStudy.lock(connection, self._database.optuna, self.study.id, updated_at=now()))
 
-    def record_proof(self, proof: Proof, finalists: Sequence[Finalist], board: str | None) -> None:
-        def work(verdicts: Verdicts) -> None:
-            connection, mine = verdicts.connection, {"study_id": self.study.id}
-            connection.execute(finals.delete().where(finals.c.study_id == self.study.id))
-            connection.execute(finals.insert(), [{**asdict(finalist), **mine} for finalist in finalists])
-            connection.execute(proofs.insert(), {**asdict(proof), **mine})
-            verdicts.update_study(board=board)
-            self._adopt(verdicts)
+        return self._database.write(attempt)
 
-        self._write(work)
-
-    def _write(self, work: Callable[[Verdicts], Result]) -> Result:
-        def locked(connection: sa.Connection) -> Result:
-            return work(Verdicts.lock(connection, self._database.optuna, self.study.id, updated_at=now()))
-
-        return self._database.write(locked)
-
-    def _adopt(self, verdicts: Verdicts) -> None:
-        anchor = verdicts.study.anchor or self.study.anchor
-        verdicts.update_study(**asdict(self._facts), anchor=anchor, repairing=self.study.repairing)
-        stored = verdicts.trials(trials.c.status != "running")
-        verdicts.judge(stored, [self._review(trial, self.study) for trial in stored])
-        verdicts.store_winners()
+    def store_rules(self, locked: LockedStudy) -> None:
+        anchor = locked.study.anchor or self.study.anchor
+        locked.update_study(**asdict(self._facts), anchor=anchor, repairing=self.study.repairing)
+        stored = locked.trials(trials.c.status != "running")
+        locked.judge(stored, [self._review(trial, self.study) for trial in stored])
+        locked.store_winners()
 
     def _insert(
         self,
-        verdicts: Verdicts,
+        locked: LockedStudy,
         candidate: Candidate,
         running: Mapping[str, object],
         budget: int | None,
         enqueued: Enqueued | None,
     ) -> int:
-        connection, study = verdicts.connection, verdicts.study
+        connection, study = locked.connection, locked.study
         mine = trials.c.study_id == study.id
         count, highest = connection.execute(
             sa.select(sa.func.count(), sa.func.max(trials.c.number)).where(mine)
@@ -304,17 +275,17 @@ class StudyStore:
         }
         return int(connection.execute(trials.insert(), row).inserted_primary_key[0])  # type: ignore[index]
 
-    def _record_death(self, verdicts: Verdicts, trial: Trial, test: Test) -> None:
+    def record_death(self, locked: LockedStudy, trial: Trial, test: Test) -> None:
         """Once is chance. A config that was running twice in a row when its command died is blamed."""
         latest = sa.select(attempts.c.reason).where(attempts.c.trial_id == trial.id)
-        before = verdicts.connection.scalar(latest.order_by(attempts.c.id.desc()).limit(1))
+        before = locked.connection.scalar(latest.order_by(attempts.c.id.desc()).limit(1))
         calls = SOAK_CALLS if test == "soak" else 0
         guilty = before == DIED and self.study.ran_on_ttnn and not trial.is_baseline
         outcome = (
             Outcome("crash", TOOK_THE_HOST_DOWN, calls=calls) if guilty else Outcome("interrupted", DIED)
         )
-        verdicts.add_attempt(trial, test, outcome)
-        verdicts.judge_attempt(trial)
+        locked.add_attempt(trial, test, outcome)
+        locked.judge_attempt(trial)
 
 
 def _figures(outcome: Outcome) -> dict[str, object]:

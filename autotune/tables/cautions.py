@@ -7,7 +7,7 @@ from pathlib import Path
 
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Rules
 from autotune.space.gates import CHECKS
-from autotune.store.results import study_command
+from autotune.store.commands import study_command
 from autotune.tables.entries import Entry
 from autotune.tables.standing import Kernel, Reviewed
 from autotune.tables.succession import Offer, edited

@@ -10,8 +10,9 @@ from pathlib import Path
 from autotune.defaults import DEFAULT_DB
 from autotune.errors import UsageError
 from autotune.judge.records import Study, StudyFacts
+from autotune.store.commands import study_command
 from autotune.store.location import Location
-from autotune.store.results import StudyResults, study_command
+from autotune.store.results import StudyResults
 from autotune.store.snapshot import snapshot
 from autotune.tables.cautions import cautions, replacement_cautions
 from autotune.tables.entries import TRUST, Entry, entry_of

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autotune.errors import UsageError
-from autotune.files import folder_lock, strict_json, write_atomically
+from autotune.files import exclusive_lock, strict_json, write_atomically
 from autotune.recipe import Data
 from autotune.tables import source
 from autotune.tables.entries import Entry
@@ -117,7 +117,7 @@ class Table:
 def changing(path: Path) -> Iterator[Table]:
     """The table as it is, which nobody else changes until the block ends."""
     require_writable(path)
-    with folder_lock(path.resolve().parent):
+    with exclusive_lock(path.resolve().parent):
         yield Table.read_to_change(path)
 
 

@@ -9,14 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from autotune.device.base import Runner
-from autotune.device.runner import CardLost, DeviceRunner
+from autotune.device.recovery import CardLost
+from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
 from autotune.space.gates import anchor_of, assess
 from autotune.space.outcome import HAZARDS, UNFINISHED, Outcome
 from autotune.space.pool import Candidate
-from autotune.store.reading import DriftReading
+from autotune.store.schema import DriftReading, now
 from autotune.store.study import StudyStore
-from autotune.store.verdicts import now
 from autotune.tuning.plan import StudyPlan
 from autotune.tuning.trials import Trials
 

@@ -14,9 +14,9 @@ from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Demand, Finalist, P
 from autotune.judge.winners import entrants, winners
 from autotune.space.gates import CHECKS, assess
 from autotune.space.outcome import HAZARDS, Outcome
-from autotune.store.reading import ProbeTiming
+from autotune.store.finals import announce, record_probes, record_proof
+from autotune.store.schema import ProbeTiming, now
 from autotune.store.study import StudyStore
-from autotune.store.verdicts import now
 from autotune.tuning.baseline import BASELINE_TRIES
 from autotune.tuning.contest import Contest, Withdrawn, typical
 from autotune.tuning.options import Options
@@ -117,7 +117,7 @@ class Finals:
             soaked_calls=min(self.soaked[trial.id] for trial in (winner, drop_in) if trial),
             proved_at=now(),
         )
-        self._store.record_proof(proof, list(self._finalists.values()), self._runner.board)
+        record_proof(self._store, proof, list(self._finalists.values()), self._runner.board)
 
     def _choose(self, drop_in: bool, contest: Contest[int], demand: Demand) -> Trial | None:
         while True:
@@ -175,7 +175,7 @@ class Finals:
 
     def _attempt(self, trial: Trial, test: Test, run: Callable[[], Outcome]) -> Outcome:
         """An outcome that is no failure. A config that fails is withdrawn; a baseline gets more tries."""
-        self._store.announce(trial.id)
+        announce(self._store, trial.id)
         for _ in range(BASELINE_TRIES):
             outcome = run()
             if not outcome.failure:
@@ -204,7 +204,7 @@ class Finals:
 
     def _probe(self) -> None:
         """Time the space's probes with the baseline's and the winner's config. They condemn nothing."""
-        self._store.announce(None)
+        announce(self._store, None)
         results, timings = self._store.results(), []
         probed = {
             trial.id: trial
@@ -217,4 +217,4 @@ class Finals:
                 if outcome.failure or outcome.complete:  # else it does not apply to this config
                     latency = outcome.latency_us if self._plan.facts.measured else None
                     timings.append(ProbeTiming(trial.id, name, latency, outcome.reason or None))
-        self._store.record_probes(timings)
+        record_probes(self._store, timings)

@@ -11,9 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 
-from autotune.device.ahead import CompileAhead
+from autotune.device.compile_ahead import CompileAhead
 from autotune.device.disk import require_room
-from autotune.device.runner import CardAway, CardLost, DeviceRunner
+from autotune.device.recovery import CardAway, CardLost
+from autotune.device.runner import DeviceRunner
 from autotune.errors import Interrupted, UsageError
 from autotune.judge.records import Description
 from autotune.judge.verdicts import Judge
@@ -22,6 +23,7 @@ from autotune.search.distributions import distributions
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
+from autotune.store.finals import release_finals, take_finals
 from autotune.store.heartbeat import Heartbeat
 from autotune.store.mirror import Enqueued
 from autotune.store.study import DIED, StudyStore
@@ -159,12 +161,12 @@ class Tuning:
             self._anchor(state)
         if not isinstance(state.runner, DeviceRunner):
             return
-        while not self.store.take_finals():
+        while not take_finals(self.store):
             self._wait()
         try:
             self.finals.hold(state.runner, lambda: self._anchor(state), deadline)
         finally:
-            self.store.release_finals()
+            release_finals(self.store)
 
     def _drive_beside_others(self, state: RunnerState) -> None:
         try:

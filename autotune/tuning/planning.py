@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from autotune.aliases import SHIPPED
+from autotune.device.all_cards import Opened, open_all
 from autotune.device.estimate import EstimateRunner
 from autotune.device.job import Device, Job
 from autotune.device.runner import DeviceRunner
-from autotune.device.several import Opened, open_all
 from autotune.errors import UsageError
 from autotune.judge.records import LastRun, Setup, StudyFacts
 from autotune.judge.today import Today, accumulation_of, name_of, overlap

@@ -15,9 +15,12 @@ from pathlib import Path
 
 import optuna
 
-from autotune.device import cards
 from autotune.device.disk import LowDisk
-from autotune.device.runner import CardLost, DeviceRunner, Supervision
+from autotune.device.job import Supervision
+from autotune.device.locks import take_cards, take_folder
+from autotune.device.recovery import CardLost
+from autotune.device.runner import DeviceRunner
+from autotune.device.slot import Slot
 from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError
 from autotune.judge.today import PastWinner
 from autotune.ops.compute import CHANGE
@@ -67,7 +70,7 @@ class Run:
         self._paths: dict[Tuning, Path] = {}
         self._edits: Counter[Path] = Counter()
         self._edited: dict[Path, float] = {}  # the spaces to plan again, and until when they are awaited
-        self._slots: list[cards.Slot] = []
+        self._slots: list[Slot] = []
         self._database: Database | None = None
 
     def execute(self, spaces: Sequence[Path], replays: Sequence[Path] = ()) -> None:
@@ -275,9 +278,9 @@ class Run:
             self.progress.say(f"{space} failed, and the others go on: {error}")
 
 
-def take_slots(device: str, wanted: Sequence[int], cleanup: ExitStack) -> list[cards.Slot]:
+def take_slots(device: str, wanted: Sequence[int], cleanup: ExitStack) -> list[Slot]:
     try:
-        slots = cards.take_cards(wanted) if device == "card" else [cards.take_folder(device)]
+        slots = take_cards(wanted) if device == "card" else [take_folder(device)]
     except OSError as error:
         raise AutotuneError(f"Cannot lock the {device} device: {error}") from None
     for slot in slots:

@@ -19,11 +19,12 @@ from autotune.report.summary import summarise
 from autotune.report.text import CAVEATS
 from autotune.space.gates import ERRORS
 from autotune.store import schema
+from autotune.store.commands import rerun_command, study_command
 from autotune.store.contenders import read_contenders
 from autotune.store.location import Location
 from autotune.store.owners import AT_WORK, read_states
 from autotune.store.reading import read_figures, read_studies, read_trials
-from autotune.store.results import StudyReport, StudyResults, rerun_command, study_command
+from autotune.store.results import StudyReport, StudyResults
 from autotune.store.snapshot import Record, snapshot
 from autotune.tables.outlook import Prospect, read_prospects
 from autotune.web.importance import importance

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from autotune.store.models import Check, ModelOp, latest_discovery, read_checks
 from autotune.store.snapshot import Record, snapshot
+from autotune.store.whole_model import Check, ModelOp, latest_discovery, read_checks
 from autotune.web.overview import overview
 
 

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from autotune.errors import AutotuneError, UsageError
-from autotune.store.upgrade import open_for_reading
+from autotune.store.snapshot import open_for_reading
 from autotune.web import data, page
 from autotune.web.model import model
 

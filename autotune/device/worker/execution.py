@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from autotune.device.worker.failures import OP_CHECK
+from autotune.device.failures import OP_CHECK
 from autotune.device.worker.guards import Stripe, fences, spoiled_like
 from autotune.device.worker.tensors import DeviceInputs, is_l1
 from autotune.device.worker.tracing import Repeats, time_call, traced

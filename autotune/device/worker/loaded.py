@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from autotune.device.failures import as_outcome, gist
 from autotune.device.job import Job
 from autotune.device.worker.execution import Execution, Fixture, run_own_check
-from autotune.device.worker.failures import as_outcome, gist
 from autotune.device.worker.scouting import scout
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.device.worker.tracing import REPEATS, time_call

@@ -11,8 +11,8 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from autotune.device.failures import gist
 from autotune.device.job import Chip, Job
-from autotune.device.worker.failures import gist
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware
 from autotune.lazy import torch, ttnn

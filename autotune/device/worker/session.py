@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from autotune.device.failures import gist
 from autotune.device.job import Chip, Device, Job
 from autotune.device.worker.code import confirm_code, inputs_digest, load_confirmed
-from autotune.device.worker.failures import gist
 from autotune.device.worker.forks import Forks
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.opening import l1_in_use, open_chip, prove_healthy

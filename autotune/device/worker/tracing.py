@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from autotune.device.worker.failures import TRACE_REGION
+from autotune.device.failures import TRACE_REGION
 from autotune.lazy import ttnn
 
 Replay = Callable[[int], None]

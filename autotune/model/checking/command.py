@@ -18,8 +18,8 @@ from typing import Any
 
 import psutil
 
-from autotune.device.cards import take_folder
 from autotune.device.environment import environment
+from autotune.device.locks import take_folder
 from autotune.errors import AutotuneError, Interrupted
 from autotune.hardware import Hardware
 from autotune.model.checking.hook import PULSE, SEEN

@@ -17,9 +17,9 @@ from autotune.model.checking.outputs import PLAINLY_WRONG, Gate
 from autotune.space.outcome import Figures, Outcome
 from autotune.store import reading
 from autotune.store.database import Database
+from autotune.store.locked import LockedStudy
 from autotune.store.results import StudyResults
 from autotune.store.schema import studies, trials
-from autotune.store.verdicts import Verdicts
 from autotune.tables.entries import Entry
 
 PRUNED = "pruned"
@@ -32,11 +32,11 @@ def remember(database: Database, guilty: Sequence[Guilt], pruned: bool) -> None:
 
     def write(connection: sa.Connection) -> None:
         for guilt in guilty:
-            for verdicts, trial in _trial_of(connection, database, guilt.taken):
-                outcome = _outcome(guilt, verdicts.study)
+            for locked, trial in _trial_of(connection, database, guilt.taken):
+                outcome = _outcome(guilt, locked.study)
                 if pruned or outcome.calls == FOR_GOOD:
-                    verdicts.add_attempt(trial, "model", outcome)
-                    verdicts.judge_attempt(trial)
+                    locked.add_attempt(trial, "model", outcome)
+                    locked.judge_attempt(trial)
 
     database.write(write)
 
@@ -46,22 +46,22 @@ def acquit(database: Database, entries: Sequence[Entry], gate: Gate, retry: bool
 
     def write(connection: sa.Connection) -> None:
         for entry in entries:
-            for verdicts, trial in _trial_of(connection, database, entry):
+            for locked, trial in _trial_of(connection, database, entry):
                 if trial.status == PRUNED or (
                     trial.status == "not_identical" and gate.name == "exact" and retry
                 ):
                     passed = Outcome(complete=True, calls=FOR_GOOD if retry else FOR_NOW)
-                    verdicts.add_attempt(trial, "model", passed, retry=True)
-                    verdicts.judge_attempt(trial)
+                    locked.add_attempt(trial, "model", passed, retry=True)
+                    locked.judge_attempt(trial)
 
     database.write(write)
 
 
 def add_soak(database: Database, entry: Entry, outcome: Outcome) -> None:
     def write(connection: sa.Connection) -> None:
-        for verdicts, trial in _trial_of(connection, database, entry):
-            verdicts.add_attempt(trial, "soak", outcome)
-            verdicts.judge_attempt(trial)
+        for locked, trial in _trial_of(connection, database, entry):
+            locked.add_attempt(trial, "soak", outcome)
+            locked.judge_attempt(trial)
 
     database.write(write)
 
@@ -84,14 +84,14 @@ def forgiving(database: Database, results: StudyResults) -> StudyResults:
 
 def _trial_of(
     connection: sa.Connection, database: Database, entry: Entry
-) -> Iterator[tuple[Verdicts, Trial]]:
+) -> Iterator[tuple[LockedStudy, Trial]]:
     """None if the study is in another database, or the entry was edited and is no longer that trial's."""
     choice = entry.drop_in
     for study in reading.read_studies(connection, studies.c.name == entry.provenance.study):
-        verdicts = Verdicts.lock(connection, database.optuna, study.id)
-        for trial in verdicts.trials(~trials.c.is_baseline, trials.c.status != "running"):
+        locked = LockedStudy.lock(connection, database.optuna, study.id)
+        for trial in locked.trials(~trials.c.is_baseline, trials.c.status != "running"):
             if choice and (trial.candidate, trial.recipe) == (choice.candidate, choice.recipe):
-                yield verdicts, trial
+                yield locked, trial
 
 
 def _outcome(guilt: Guilt, study: Study) -> Outcome:

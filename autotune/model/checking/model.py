@@ -16,7 +16,7 @@ from autotune.errors import AutotuneError, UsageError
 from autotune.model.checking.command import Command, Durations, Ending, Run
 from autotune.model.checking.outputs import Difference, Gate, Read, compare
 from autotune.model.launch import UNSEEN
-from autotune.store.models import ModelTime
+from autotune.store.whole_model import ModelTime
 from autotune.tables.entries import Entry
 
 LEAST_PATIENCE = 30.0  # seconds

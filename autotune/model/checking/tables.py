@@ -21,7 +21,7 @@ from autotune.model.checking.outputs import Gate
 from autotune.model.matching import chip_of
 from autotune.store.database import Database
 from autotune.store.location import Location
-from autotune.store.models import Check, Culprit, add_check
+from autotune.store.whole_model import Check, Culprit, add_check
 from autotune.tables.entries import Entry
 from autotune.tables.file import Table, changing
 from autotune.tuning.run import stopping_on_signals

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
-from datetime import datetime, timezone
 
 import sqlalchemy as sa
 from optuna.storages import RDBStorage
@@ -18,17 +17,13 @@ from autotune.judge.winners import winners
 from autotune.space.outcome import Outcome
 from autotune.store import reading
 from autotune.store.mirror import Mirror
-from autotune.store.schema import attempts, studies, trials
+from autotune.store.schema import attempts, now, storable, studies, trials
 
 VERDICT = ("status", "reason", "bit_identical", *(field.name for field in fields(Description)))
 
 
-def now() -> datetime:
-    return datetime.now(timezone.utc).replace(tzinfo=None)
-
-
 @dataclass
-class Verdicts:
+class LockedStudy:
     """One study, locked for the rest of the transaction."""
 
     connection: sa.Connection
@@ -36,7 +31,9 @@ class Verdicts:
     study: Study
 
     @classmethod
-    def lock(cls, connection: sa.Connection, optuna: RDBStorage, study_id: int, **values: object) -> Verdicts:
+    def lock(
+        cls, connection: sa.Connection, optuna: RDBStorage, study_id: int, **values: object
+    ) -> LockedStudy:
         """Updating the study's row first makes its writers take turns, on PostgreSQL too."""
         connection.execute(
             studies.update().where(studies.c.id == study_id).values(revision=studies.c.revision + 1, **values)
@@ -88,7 +85,7 @@ class Verdicts:
         elsewhere = [trials.c.subject == trial.subject, trials.c.id != trial.id, trials.c.status != "running"]
         for other in reading.read_trials(self.connection, *elsewhere):
             if judged.status not in NO_FAULT_OF_THE_CONFIG or other.failed or not judged.bit_identical:
-                theirs = Verdicts.lock(self.connection, self.optuna, other.study_id)
+                theirs = LockedStudy.lock(self.connection, self.optuna, other.study_id)
                 theirs.judge([other])
                 theirs.store_winners()
 
@@ -125,8 +122,3 @@ class Verdicts:
         )
         first = passed.order_by(trials.c.score_us.is_(None), trials.c.score_us, trials.c.number).limit(1)
         return [*self.connection.scalars(first), *self.connection.scalars(first.where(trials.c.drop_in))]
-
-
-def storable(text: str) -> str:
-    """PostgreSQL refuses NUL, and both databases refuse half a surrogate pair."""
-    return text.replace("\0", "").encode(errors="replace").decode()

@@ -9,8 +9,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from autotune.store.schema import checks, discoveries
-from autotune.store.verdicts import now, storable
+from autotune.store.schema import checks, discoveries, now, storable
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ import threading
 from concurrent.futures import Future
 from dataclasses import replace
 
-from autotune.device import disk
+from autotune.device import kernel_cache
 from autotune.device.environment import select_mock
 from autotune.device.process import WorkerLost, WorkerProcess
 from autotune.device.quiet import QUIET
@@ -27,7 +27,7 @@ class CompileAhead:
         self._compiled: dict[Candidate, Future[None]] = {}
         self._stop, self._started, self._lock = threading.Event(), threading.Event(), threading.Lock()
         runner.ready()
-        self._keys = disk.build_keys(runner.cache)
+        self._keys = kernel_cache.build_keys(runner.cache)
         self._env = runner.starter.environment()
         select_mock(self._env, runner.slot.folder / "ahead", runner.ask("cluster"))
         self._threads = [threading.Thread(target=self._serve, args=(n,), daemon=True) for n in range(workers)]
@@ -54,7 +54,7 @@ class CompileAhead:
             self._queue.put(None)
         for thread in self._threads:
             thread.join()
-        for key in disk.build_keys(self._runner.cache) - self._keys:
+        for key in kernel_cache.build_keys(self._runner.cache) - self._keys:
             shutil.rmtree(self._runner.cache / key, ignore_errors=True)
 
     def _check_build_key(self) -> None:
@@ -62,7 +62,7 @@ class CompileAhead:
         started = False
         while not (started or self._stop.is_set() or self._runner.rules.stop.is_set()):
             started = self._started.wait(0.1)
-            if others := disk.build_keys(self._runner.cache) - self._keys:
+            if others := kernel_cache.build_keys(self._runner.cache) - self._keys:
                 keys = f"{', '.join(others)} against {', '.join(self._keys)}"
                 self._turn_off(f"the mock's build key is not the device's ({keys})")
 

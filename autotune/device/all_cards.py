@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from autotune.device.job import Device
-from autotune.device.runner import CardAway, CardLost, DeviceRunner
+from autotune.device.recovery import CardAway, CardLost
+from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError, Interrupted
 
 
