@@ -14,7 +14,7 @@ from pathlib import Path
 
 from autotune.judge.winners import front_runners
 from autotune.replay_file import read_replay
-from autotune.tuning.contest import Contest
+from autotune.tuning.race_and_duel import Contest
 
 NOISE = 0.03  # standard deviation of every sample
 DRIFT, DRIFT_PERIOD = 0.03, 400  # a sine wave's amplitude, and its period in samples

@@ -20,11 +20,11 @@ import optuna
 from autotune.replay_file import Sweep, read_replay
 from autotune.store.database import Database
 from autotune.store.heartbeat import Heartbeat
-from autotune.tuning.loop import Tuning
 from autotune.tuning.options import Options
 from autotune.tuning.progress import Progress
-from autotune.tuning.replay import plan_sweep
+from autotune.tuning.replay_plan import plan_sweep
 from autotune.tuning.schedule import standing
+from autotune.tuning.tuner import Tuner
 
 CALLS = (1, 1, 2, 6, 32)
 BUDGETS = (0.5, 1, 2, 4)  # trials a kernel, after its baseline
@@ -51,18 +51,18 @@ def savings(model: dict[Path, Sweep], shared: bool, seed: int) -> list[float]:
     with TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         database = Database(f"{folder}/results.db")
         shared_parts = (Options(seed=seed), database, Heartbeat(database), Progress(), threading.Event())
-        tunings = [Tuning(plan_sweep(sweep, path), *shared_parts) for path, sweep in model.items()]
-        for tuning in tunings:
-            tuning.search(trials=0)
-        in_turn = random.Random(seed).sample(tunings, len(tunings))
-        for spent in range(1, round(BUDGETS[-1] * len(tunings)) + 1):
-            waiting = [tuning for tuning in in_turn if len(tuning.trials.by_id) < tuning.plan.listed]
+        tuners = [Tuner(plan_sweep(sweep, path), *shared_parts) for path, sweep in model.items()]
+        for tuner in tuners:
+            tuner.search(trials=0)
+        in_turn = random.Random(seed).sample(tuners, len(tuners))
+        for spent in range(1, round(BUDGETS[-1] * len(tuners)) + 1):
+            waiting = [tuner for tuner in in_turn if len(tuner.trials.by_id) < tuner.plan.listed]
             max(waiting, key=lambda t: standing(t).promise if shared else -len(t.trials.by_id)).search(
                 trials=1
             )
-            if spent in [round(budget * len(tunings)) for budget in BUDGETS]:
+            if spent in [round(budget * len(tuners)) for budget in BUDGETS]:
                 found.append(
-                    saved([t.trials.fastest.latency_us or 0 for t in tunings if t.trials.fastest])
+                    saved([t.trials.fastest.latency_us or 0 for t in tuners if t.trials.fastest])
                     / saved(least)
                 )
         shared_parts[2].close()

@@ -19,7 +19,7 @@ from autotune.hardware import hardware
 from autotune.space.finding import find_spaces
 from autotune.space.loader import load_space
 from autotune.space.task import Task
-from autotune.tuning.run import take_slots
+from autotune.tuning.devices import take_slots
 from benchmarks.harness import commands
 
 SHAPE = {"m": [64], "k": [128], "n": [128]}

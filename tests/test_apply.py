@@ -11,7 +11,7 @@ import pytest
 from support import TESTS, Commands
 
 import autotune
-from autotune.tables.entries import Entry
+from autotune.judge.entries import Entry
 from autotune.tables.file import Table
 
 PAPER = TESTS / "paper_ttnn"

@@ -23,7 +23,7 @@ from autotune.space.loader import load_space
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.tuning.options import Options
-from autotune.tuning.planning import facts_of
+from autotune.tuning.study_facts import facts_of
 
 HIFI = compute_config("HiFi4", fp32_acc=True, packer_acc=False, approx=False)
 SOFTMAX = Call(

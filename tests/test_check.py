@@ -15,6 +15,7 @@ from support import TESTS
 
 import autotune.api
 from autotune.errors import AutotuneError
+from autotune.judge.entries import Choice, Entry, Provenance, TableConfig
 from autotune.model.checking.blame import smallest_failing
 from autotune.model.checking.budget import spend
 from autotune.model.checking.model import OutOfTime
@@ -22,7 +23,6 @@ from autotune.model.checking.outputs import Gate, Read, compare
 from autotune.model.checking.tables import model_of
 from autotune.store.database import Database
 from autotune.store.whole_model import read_checks
-from autotune.tables.entries import Choice, Config, Entry, Provenance
 from autotune.tables.file import Table
 
 START = """\
@@ -56,7 +56,7 @@ def entry(layer, **config):
         call=[{"key": key, "positional": ["x"]}],
         drop_in=Choice(variant="patched", config={}, recipe=recipe, baseline_us=100, latency_us=90),
         kernel=None,
-        baseline=Config(variant="model", config={}, recipe={"keywords": {}}),
+        baseline=TableConfig(variant="model", config={}, recipe={"keywords": {}}),
         provenance=Provenance(**facts),
     )
 

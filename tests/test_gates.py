@@ -21,7 +21,7 @@ from autotune.space.gates import Limits, Rejected, anchor_of, assess
 from autotune.space.outcome import Outcome
 from autotune.space.task import Task
 from autotune.space.wrong_tiles import locate
-from autotune.tuning.contest import Contest
+from autotune.tuning.race_and_duel import Contest
 
 
 def verdict(reference, baseline, result, gate="exact", part=None):

@@ -19,7 +19,7 @@ from autotune.space.fingerprint import fingerprints
 from autotune.space.loader import load_space
 from autotune.space.model_table import model_baseline
 from autotune.space.task import Task
-from autotune.tuning.binding import bind
+from autotune.tuning.bound_space import bind_space
 from autotune.tuning.options import Options, Project
 
 
@@ -105,7 +105,7 @@ def test_a_renamed_copy_finds_the_models_entry_or_says_so(folder, model, depth, 
     (folder / "exported.py").write_text(exported + "\nENTRIES = []\n")
     (folder / "hamer").mkdir()
     (folder / "hamer/vit.py").write_text(CONFIG + model)
-    binding = bind(folder / "renamed.py", "card", Options(), Project.load(None))
+    binding = bind_space(folder / "renamed.py", "card", Options(), Project.load(None))
     device = SimpleNamespace(compute_with_storage_grid_size=lambda: (12, 10))
     baseline, notes = model_baseline(binding.task, binding.job.model_table, device)
     assert (baseline and baseline.params["in0_block_w"]) == depth
@@ -114,7 +114,7 @@ def test_a_renamed_copy_finds_the_models_entry_or_says_so(folder, model, depth, 
 
 @pytest.mark.parametrize("device", ["card", "estimate"])
 def test_a_table_that_is_not_read_is_noted(folder, device):
-    (note,) = bind(SHIPPED / "qkv.py", device, Options(), Project.load(None)).notes
+    (note,) = bind_space(SHIPPED / "qkv.py", device, Options(), Project.load(None)).notes
     assert "hamer.vit:tuned_matmul_configs was not read" in note
 
 

@@ -17,9 +17,9 @@ from autotune.judge.today import Today
 from autotune.space.finding import find_spaces
 from autotune.store.location import Location
 from autotune.store.upgrade import upgrade
-from autotune.tuning.binding import bind
+from autotune.tuning.bound_space import bind_space
 from autotune.tuning.options import Options, Project
-from autotune.tuning.planning import facts_of
+from autotune.tuning.study_facts import facts_of
 
 RELEASED = TESTS / "released"
 NAMES = json.loads((RELEASED / "names.json").read_text())
@@ -46,7 +46,7 @@ def test_studies_keep_their_released_names(setting, tmp_path, monkeypatch):
     device = Device("blackhole", "12x10", *(("worker", "0.76.0", "00000000") if kind == "card" else ()))
     names = {}
     for reference in NAMES[setting]:
-        binding = bind(find_spaces([reference])[0], kind, options, Project.load(options.model_repo))
+        binding = bind_space(find_spaces([reference])[0], kind, options, Project.load(options.model_repo))
         baseline = binding.task.complete(binding.task.declared_baseline(binding.runnable))
         names[reference] = facts_of(Today(binding.task, baseline), binding.job, device, options).name
     assert names == NAMES[setting]

@@ -10,16 +10,16 @@ from typing import Any
 
 from autotune.defaults import DEFAULT_TABLE
 from autotune.errors import AutotuneError, UsageError, unknown
+from autotune.judge.results import StudyResults
 from autotune.judge.today import PastWinner, accumulation_of
 from autotune.report.exported import export_lines
 from autotune.report.summary import RunSummary, Summary, summarise_run
 from autotune.space.declare import Space
 from autotune.space.finding import find_spaces
 from autotune.space.loader import file_of, loading
-from autotune.store.results import StudyResults
 from autotune.tables.exporting import Exported, Request, conflict, export_table
 from autotune.tables.file import Table, require_writable
-from autotune.tuning.binding import choose_device
+from autotune.tuning.devices import choose_device
 from autotune.tuning.options import Options, Project
 from autotune.tuning.plan import StudyPlan
 from autotune.tuning.progress import Progress

@@ -58,7 +58,7 @@ def verify(
     """Gate and time a table's entries again, and return a verdict for each. `found` gets each at once."""
     from autotune.device.cards import present_cards
     from autotune.tables.verifying import Verifier
-    from autotune.tuning.run import stopping_on_signals
+    from autotune.tuning.signals import stopping_on_signals
     from autotune.words import show
 
     only = hardware(grid=grid).grid if grid else None

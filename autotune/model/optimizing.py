@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from autotune.errors import AutotuneError, Interrupted
+from autotune.judge.entries import Entry
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS
+from autotune.judge.results import StudyResults
 from autotune.judge.today import PastWinner
 from autotune.model.checking import budget, memory
 from autotune.model.checking.blame import Guilt, find_guilty
@@ -26,16 +28,15 @@ from autotune.model.space_files import make_folder
 from autotune.space.params import Value
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
-from autotune.store.results import StudyResults
+from autotune.store.reading import read_results
 from autotune.store.whole_model import Check, ModelOp, add_check
-from autotune.tables.entries import Entry
 from autotune.tables.exporting import Request, export_table
 from autotune.tables.file import changing
 from autotune.tables.verifying import Verifier
-from autotune.tuning.loop import DEFAULT_TRIALS
 from autotune.tuning.options import Options
 from autotune.tuning.progress import Progress
 from autotune.tuning.run import Run
+from autotune.tuning.tuner import DEFAULT_TRIALS
 
 EXACT = Gate()
 ROUNDS = 3  # in which a pruned entry's runner-up gets its turn
@@ -195,9 +196,7 @@ class Optimizer:
             studied = self._study(spaces, self._end - 4 * self.model.seconds, {}, gate="exact", finals=True)
         else:
             ids = [self._studies[space].id for space in spaces]
-            studied = self._database.read(
-                lambda connection: [StudyResults.read(connection, id_) for id_ in ids]
-            )
+            studied = self._database.read(lambda connection: [read_results(connection, id_) for id_ in ids])
         out = [(entry.key, entry.drop_in and entry.drop_in.recipe) for entry in taken]
         exported = filter(None, map(self._export, studied))
         return [entry for entry in exported if (entry.key, entry.drop_in and entry.drop_in.recipe) not in out]

@@ -6,8 +6,8 @@ import keyword
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from autotune.judge.entries import Choice, Entry
 from autotune.recipe import TABLES
-from autotune.tables.entries import Choice, Entry
 from autotune.tables.exporting import Change, Exported
 
 

@@ -31,9 +31,9 @@ def list_spaces(
 def _describe(path: Path, options: Options, project: Project) -> dict[str, Any]:
     from autotune.space.params import OnRequest
     from autotune.space.pool import Pool, values_in
-    from autotune.tuning.binding import bind
+    from autotune.tuning.bound_space import bind_space
 
-    binding = bind(path, "estimate", options, project, listing=True)
+    binding = bind_space(path, "estimate", options, project, listing=True)
     task = binding.task
     pool, sampled = task.valid_configs(binding.wanted)
     baseline = task.declared_baseline(binding.runnable)

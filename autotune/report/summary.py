@@ -8,11 +8,11 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, TypedDict, cast
 
 from autotune.judge.records import Trial
+from autotune.judge.results import StudyReport, StudyResults
 from autotune.judge.winners import fastest
 from autotune.recipe import Data, as_code
 from autotune.report.saving import Saving, total_saving
 from autotune.space.params import Value
-from autotune.store.results import StudyReport, StudyResults
 
 if TYPE_CHECKING:
     from autotune.tuning.run import Run

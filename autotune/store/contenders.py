@@ -10,8 +10,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from autotune.judge.records import Finalist, Proof
+from autotune.judge.results import StudyResults
 from autotune.store import reading
-from autotune.store.results import StudyResults
 from autotune.store.schema import finals, proofs, trials
 
 LEADERS = 16  # the runners-up of a study that has had no finals

@@ -8,8 +8,9 @@ from dataclasses import asdict
 import sqlalchemy as sa
 
 from autotune.judge.records import Finalist, Proof
+from autotune.judge.results import ProbeTiming
 from autotune.store.locked import LockedStudy
-from autotune.store.schema import ProbeTiming, finals, probes, proofs, trials
+from autotune.store.schema import finals, probes, proofs, trials
 from autotune.store.study import StudyStore
 
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 
 from autotune.judge.records import Study, Trial
+from autotune.judge.results import StudyResults
 from autotune.space.outcome import Figures
 from autotune.space.pool import Candidate
 from autotune.store.reading import read_figures
-from autotune.store.results import StudyResults
 from autotune.store.snapshot import Record, records
 
 LIKE = ("space", "problem", "arch", "grid", "latency_source")

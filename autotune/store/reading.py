@@ -9,19 +9,10 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from autotune.judge.records import Attempt, Finalist, Proof, Study, Trial
+from autotune.judge.results import DriftReading, ProbeTiming, StudyResults
 from autotune.judge.verdicts import Judge
 from autotune.space.outcome import Figures, Outcome
-from autotune.store.schema import (
-    DriftReading,
-    ProbeTiming,
-    attempts,
-    drift,
-    finals,
-    probes,
-    proofs,
-    studies,
-    trials,
-)
+from autotune.store.schema import attempts, drift, finals, probes, proofs, studies, trials
 
 Record = TypeVar("Record")
 Condition = sa.ColumnElement[bool]
@@ -72,6 +63,17 @@ def read_drift(connection: sa.Connection, study_id: int) -> list[DriftReading]:
 def read_probes(connection: sa.Connection, study_id: int) -> list[ProbeTiming]:
     query = select(ProbeTiming, probes).join(trials).where(trials.c.study_id == study_id)
     return read(connection, ProbeTiming, query.order_by(probes.c.probe, trials.c.number))
+
+
+def read_results(connection: sa.Connection, study_id: int) -> StudyResults:
+    return StudyResults(
+        read_study(connection, study_id),
+        read_trials(connection, trials.c.study_id == study_id),
+        read_proof(connection, study_id),
+        read_finalists(connection, study_id),
+        read_drift(connection, study_id),
+        read_probes(connection, study_id),
+    )
 
 
 def read_figures(connection: sa.Connection, trial_ids: Iterable[int]) -> dict[int, list[Figures]]:

@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from sqlalchemy import (
@@ -217,22 +216,6 @@ checks = Table(
     Column("report", JSON, nullable=False),
     Column("checked_at", DateTime, nullable=False),
 )
-
-
-@dataclass(frozen=True)
-class DriftReading:
-    card: str | None
-    taken_at: datetime
-    latency_us: float
-    clock_mhz: int | None
-
-
-@dataclass(frozen=True)
-class ProbeTiming:
-    trial_id: int
-    probe: str
-    latency_us: float | None
-    reason: str | None  # why it could not run
 
 
 def now() -> datetime:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from optuna.distributions import BaseDistribution
 
 from autotune.judge.records import SOAK_CALLS, Description, Proof, Study, StudyFacts, Test, Trial
+from autotune.judge.results import DriftReading, StudyResults
 from autotune.judge.verdicts import Judge
 from autotune.space.gates import CHECKS, Anchor
 from autotune.space.outcome import Outcome
@@ -21,16 +22,7 @@ from autotune.store.heartbeat import Heartbeat
 from autotune.store.locked import LockedStudy
 from autotune.store.mirror import Enqueued, Mirror
 from autotune.store.opening import open_study
-from autotune.store.results import StudyResults
-from autotune.store.schema import (
-    DriftReading,
-    attempts,
-    drift,
-    now,
-    storable,
-    studies,
-    trials,
-)
+from autotune.store.schema import attempts, drift, now, storable, studies, trials
 
 Result = TypeVar("Result")
 DIED = "its command died"
@@ -105,7 +97,7 @@ class StudyStore:
 
         def work(locked: LockedStudy) -> StudyResults:
             self.store_rules(locked)
-            return StudyResults.read(locked.connection, self.study.id)
+            return reading.read_results(locked.connection, self.study.id)
 
         return self.write(work)
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
+from autotune.judge.entries import Entry
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Rules
 from autotune.space.gates import CHECKS
 from autotune.store.commands import study_command
-from autotune.tables.entries import Entry
 from autotune.tables.standing import Kernel, Reviewed
 from autotune.tables.succession import Offer, edited
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from autotune.defaults import DEFAULT_DB
 from autotune.errors import UsageError
+from autotune.judge.entries import TRUST, Entry, entry_of
 from autotune.judge.records import Study, StudyFacts
+from autotune.judge.results import StudyResults
 from autotune.store.commands import study_command
 from autotune.store.location import Location
-from autotune.store.results import StudyResults
 from autotune.store.snapshot import snapshot
 from autotune.tables.cautions import cautions, replacement_cautions
-from autotune.tables.entries import TRUST, Entry, entry_of
 from autotune.tables.file import Table, changing
 from autotune.tables.standing import Kernel, named_studies, read_kernels, space_path
 from autotune.tables.succession import Offer, objection, offer_of, successor

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from autotune.errors import UsageError
 from autotune.files import exclusive_lock, strict_json, write_atomically
+from autotune.judge.entries import Entry
 from autotune.recipe import Data
 from autotune.tables import source
-from autotune.tables.entries import Entry
 from autotune.tables.source import WRITER
 from autotune.text import decode
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from autotune.errors import UsageError
+from autotune.judge.entries import Choice
 from autotune.judge.records import Study, Trial
+from autotune.judge.results import StudyResults
 from autotune.space.params import Value
-from autotune.store.results import StudyResults
-from autotune.tables.entries import Choice
 from autotune.tables.exporting import without_rivals
 from autotune.tables.standing import Kernel, Reviewed, read_kernels, space_path
 from autotune.tables.succession import Offer, offer_of

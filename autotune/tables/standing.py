@@ -13,13 +13,13 @@ from autotune.aliases import SHIPPED
 from autotune.errors import AutotuneError, unknown
 from autotune.hardware import hardware
 from autotune.judge.records import Study, Trial
+from autotune.judge.results import StudyResults
 from autotune.judge.today import Today
 from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
-from autotune.store.reading import judges, read_studies
-from autotune.store.results import StudyResults
+from autotune.store.reading import judges, read_results, read_studies
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def read_kernels(
     for study in sorted(read_studies(connection), key=lambda study: study.id in own):
         if study.device == "replay" or _kernel_key(study) not in keys:
             continue
-        results = own.get(study.id) or StudyResults.read(connection, study.id)
+        results = own.get(study.id) or read_results(connection, study.id)
         reviewed = _review(connection, results, tasks) if load_spaces else Reviewed(results)
         kernels.setdefault(_kernel_key(study), Kernel()).studies.append(reviewed)
     return list(kernels.values())

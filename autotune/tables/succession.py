@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from autotune.judge.entries import TRUST, Choice, Entry, entry_of
 from autotune.space.outcome import UNFINISHED
-from autotune.tables.entries import TRUST, Choice, Entry, entry_of
 from autotune.tables.standing import Kernel, Reviewed
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from autotune.errors import AutotuneError, UsageError
 from autotune.replay_file import write_replay
 from autotune.space.outcome import UNFINISHED
-from autotune.store.results import StudyResults
+from autotune.store.reading import read_results
 from autotune.store.snapshot import snapshot
 from autotune.tables.exporting import Request, unmeasured
 from autotune.tables.standing import named_studies
@@ -21,7 +21,7 @@ def export_sweep(names: Sequence[str], request: Request) -> str:
         if len({study.entry for study in studies}) != 1:
             raise UsageError("A replay file holds one study: name one space or study.")
         study = max(reversed(studies), key=lambda study: study.latency_source != "estimated")
-        trials = StudyResults.read(connection, study.id).trials
+        trials = read_results(connection, study.id).trials
     if study.latency_source == "estimated" and not request.allow_unmeasured:
         raise AutotuneError(unmeasured(study))
     if out.exists():

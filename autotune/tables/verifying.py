@@ -12,17 +12,17 @@ from pathlib import Path
 from autotune.aliases import SHIPPED
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
+from autotune.judge.entries import Choice, Entry
 from autotune.judge.today import Today
 from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
-from autotune.tables.entries import Choice, Entry
-from autotune.tuning.binding import bind
-from autotune.tuning.contest import Contest, typical
+from autotune.tuning.bound_space import bind_space
+from autotune.tuning.devices import supervision, take_slots
 from autotune.tuning.options import Options, Project
 from autotune.tuning.progress import Progress
-from autotune.tuning.run import supervision, take_slots
+from autotune.tuning.race_and_duel import Contest, typical
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Verifier:
         path = self._folder / setup["space"] if own else SHIPPED / f"{setup['space']}.py"
         if not path.is_file():
             raise AutotuneError(f"its space {path} does not exist")
-        binding = bind(path, options.device, options, self._project)
+        binding = bind_space(path, options.device, options, self._project)
         if missing := set(setup["modules"]) - set(binding.job.modules):
             raise AutotuneError(
                 f"it was tuned with {', '.join(missing)}, which was not found; pass --model-repo"

@@ -12,10 +12,11 @@ from autotune.device.base import Runner
 from autotune.device.recovery import CardLost
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
+from autotune.judge.results import DriftReading
 from autotune.space.gates import anchor_of, assess
 from autotune.space.outcome import HAZARDS, UNFINISHED, Outcome
 from autotune.space.pool import Candidate
-from autotune.store.schema import DriftReading, now
+from autotune.store.schema import now
 from autotune.store.study import StudyStore
 from autotune.tuning.plan import StudyPlan
 from autotune.tuning.trials import Trials

@@ -11,16 +11,17 @@ from dataclasses import asdict, replace
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Demand, Finalist, Proof, Test, Trial
+from autotune.judge.results import ProbeTiming
 from autotune.judge.winners import entrants, winners
 from autotune.space.gates import CHECKS, assess
 from autotune.space.outcome import HAZARDS, Outcome
 from autotune.store.finals import announce, record_probes, record_proof
-from autotune.store.schema import ProbeTiming, now
+from autotune.store.schema import now
 from autotune.store.study import StudyStore
 from autotune.tuning.baseline import BASELINE_TRIES
-from autotune.tuning.contest import Contest, Withdrawn, typical
 from autotune.tuning.options import Options
 from autotune.tuning.plan import StudyPlan
+from autotune.tuning.race_and_duel import Contest, Withdrawn, typical
 from autotune.tuning.trials import Trials
 
 REGATING_CALLS = 2  # on the simulator, for a winner that passed before a gate existed

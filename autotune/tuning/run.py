@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-import signal
 import threading
 import time
 from collections import Counter
@@ -16,12 +15,11 @@ from pathlib import Path
 import optuna
 
 from autotune.device.disk import LowDisk
-from autotune.device.job import Supervision
-from autotune.device.locks import take_cards, take_folder
 from autotune.device.recovery import CardLost
 from autotune.device.runner import DeviceRunner
 from autotune.device.slot import Slot
 from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError
+from autotune.judge.results import StudyReport, StudyResults
 from autotune.judge.today import PastWinner
 from autotune.ops.compute import CHANGE
 from autotune.replay_file import read_replay
@@ -29,16 +27,17 @@ from autotune.search import check_sampler
 from autotune.store.database import Database, DatabaseLost
 from autotune.store.heartbeat import Heartbeat
 from autotune.store.reading import read_figures
-from autotune.store.results import StudyReport, StudyResults
-from autotune.tuning.binding import Binding, NeedsDevice, bind, choose_device
-from autotune.tuning.loop import Tuning
+from autotune.tuning.bound_space import BoundSpace, NeedsDevice, bind_space
+from autotune.tuning.devices import choose_device, supervision, take_slots
 from autotune.tuning.options import Options, Project
-from autotune.tuning.past import with_past
+from autotune.tuning.past_winners import with_past
 from autotune.tuning.plan import StudyPlan
-from autotune.tuning.planning import plan_space, refuse_shared_entries
 from autotune.tuning.progress import Progress
-from autotune.tuning.replay import plan_sweep
+from autotune.tuning.replay_plan import plan_sweep
 from autotune.tuning.schedule import Schedule, Turn
+from autotune.tuning.signals import stopping_on_signals
+from autotune.tuning.space_plan import plan_space, refuse_shared_entries
+from autotune.tuning.tuner import Tuner
 
 NIGHT_SECONDS = 8 * 3600.0
 SAVING_SECONDS = 30.0  # for which a space that no longer loads is awaited, if the run has no --time
@@ -66,8 +65,8 @@ class Run:
     def __post_init__(self) -> None:
         check_sampler(self.options.sampler)
         self._stop = threading.Event()
-        self._reports: dict[Tuning, StudyReport | None] = {}
-        self._paths: dict[Tuning, Path] = {}
+        self._reports: dict[Tuner, StudyReport | None] = {}
+        self._paths: dict[Tuner, Path] = {}
         self._edits: Counter[Path] = Counter()
         self._edited: dict[Path, float] = {}  # the spaces to plan again, and until when they are awaited
         self._slots: list[Slot] = []
@@ -104,10 +103,10 @@ class Run:
                 )
             self.progress.end()
             with suppress(AutotuneError, Interrupted):  # the database is gone, which is the run's error
-                for tuning, report in self._reports.items():
-                    self.reports.append(report or self._report(tuning, "stopped"))
+                for tuner, report in self._reports.items():
+                    self.reports.append(report or self._report(tuner, "stopped"))
 
-    def _bind(self, spaces: Sequence[Path]) -> list[Binding]:
+    def _bind(self, spaces: Sequence[Path]) -> list[BoundSpace]:
         options, device = self.options, self._device
         if options.cards and device != "card":
             raise UsageError(f"--cards needs --device card, not {device}.")
@@ -118,7 +117,7 @@ class Run:
         bindings = []
         for path in spaces:
             with self._apart(path.stem):
-                bindings.append(bind(path, device, options, self._project))
+                bindings.append(bind_space(path, device, options, self._project))
         refuse_shared_entries(bindings)
         if self.skipped and not bindings:
             raise UsageError(next(iter(self.skipped.values())))
@@ -127,7 +126,7 @@ class Run:
             self.progress.say(f"Device: {device}{why}.")
         return bindings
 
-    def _plan(self, binding: Binding) -> None:
+    def _plan(self, binding: BoundSpace) -> None:
         options, runners, path = self.options, [], binding.task.space.path
         with self._apart(path.stem), self._following_edits(path):
             if self._device != "estimate":
@@ -156,51 +155,51 @@ class Run:
             self._cleanup.callback(self._heartbeat.close)
         return self._database
 
-    def _adopt(self, plan: StudyPlan) -> Tuning:
+    def _adopt(self, plan: StudyPlan) -> Tuner:
         # An Optuna sampler keeps state, which belongs to one study.
         options = (
             replace(self.options, sampler=copy.deepcopy(self.options.sampler))
             if self._several
             else self.options
         )
-        tuning = Tuning(plan, options, self._open_database(), self._heartbeat, self.progress, self._stop)
-        tuning.done = self.options.finals
-        tuning.store.set_state("waiting")
-        self._reports[tuning] = None
-        self._schedule.add(tuning)
-        tried = len(tuning.trials)
+        tuner = Tuner(plan, options, self._open_database(), self._heartbeat, self.progress, self._stop)
+        tuner.done = self.options.finals
+        tuner.store.set_state("waiting")
+        self._reports[tuner] = None
+        self._schedule.add(tuner)
+        tried = len(tuner.trials)
         resumed = f", {tried:,} tried already" if tried else ""
-        self.progress.say(f"Study {tuning.store.study.name}: {plan.listed:,} valid configs{resumed}.")
-        if tuning.budget and tuning.budget <= tried < tuning.exhausted_at and not self.options.finals:
+        self.progress.say(f"Study {tuner.store.study.name}: {plan.listed:,} valid configs{resumed}.")
+        if tuner.budget and tuner.budget <= tried < tuner.exhausted_at and not self.options.finals:
             self.progress.say(f"--trials is the study's total: pass more than {tried} to search on.")
         for note in plan.notes:
             self.progress.say(f"Warning: {note}")
-        return tuning
+        return tuner
 
     def _take(self, turn: Turn) -> None:
         """A study's use of the device. One that fails leaves the schedule."""
-        tuning = turn.tuning
-        with self._apart(tuning.plan.facts.space), self._following_edits(self._paths.get(tuning), tuning):
+        tuner = turn.tuner
+        with self._apart(tuner.plan.facts.space), self._following_edits(self._paths.get(tuner), tuner):
             try:
-                tuning.store.set_state("running")
-                (self._conclude if turn.finals else self._search)(tuning, turn.deadline)
+                tuner.store.set_state("running")
+                (self._conclude if turn.finals else self._search)(tuner, turn.deadline)
             except BaseException:
-                self._schedule.remove(tuning)
+                self._schedule.remove(tuner)
                 raise
 
-    def _search(self, tuning: Tuning, deadline: float) -> None:
+    def _search(self, tuner: Tuner, deadline: float) -> None:
         started = time.monotonic()
-        total = min(tuning.budget or tuning.exhausted_at, tuning.exhausted_at)
-        self.progress.begin(tuning.plan.facts, total, self._schedule.search_end)
-        tuning.search(deadline)
-        self._schedule.charge(tuning, time.monotonic() - started)
-        tuning.store.set_state("waiting")
+        total = min(tuner.budget or tuner.exhausted_at, tuner.exhausted_at)
+        self.progress.begin(tuner.plan.facts, total, self._schedule.search_end)
+        tuner.search(deadline)
+        self._schedule.charge(tuner, time.monotonic() - started)
+        tuner.store.set_state("waiting")
 
-    def _conclude(self, tuning: Tuning, deadline: float) -> None:
+    def _conclude(self, tuner: Tuner, deadline: float) -> None:
         self.progress.end()
-        tuning.conclude(deadline)
-        self._schedule.remove(tuning)
-        report = self._reports[tuning] = self._report(tuning, "finished")
+        tuner.conclude(deadline)
+        self._schedule.remove(tuner)
+        report = self._reports[tuner] = self._report(tuner, "finished")
         self.concluded(report.results)
         baseline = report.results.baseline
         if baseline and report.results.study.repairing and report.results.winners.best is None:
@@ -209,28 +208,28 @@ class Run:
                 "No config that was tried repairs it."
             )
 
-    def _report(self, tuning: Tuning, state: str) -> StudyReport:
-        tuning.store.set_state(state)
-        results, by_hand = tuning.store.results(), tuning.trials.by_hand
+    def _report(self, tuner: Tuner, state: str) -> StudyReport:
+        tuner.store.set_state(state)
+        results, by_hand = tuner.store.results(), tuner.trials.by_hand
         shown = (results.baseline, results.winners.best, results.winners.drop_in, by_hand)
         ids = [trial.id for trial in shown if trial]
         return StudyReport(
             results,
-            tuning.plan.listed,
-            tuning.refused,
-            tuning.plan.notes,
+            tuner.plan.listed,
+            tuner.refused,
+            tuner.plan.notes,
             by_hand.id if by_hand else None,
-            tuning.finals.soaked,
+            tuner.finals.soaked,
             self._open_database().read(lambda connection: read_figures(connection, ids)),
         )
 
     @contextmanager
-    def _following_edits(self, path: Path | None, tuning: Tuning | None = None) -> Iterator[None]:
+    def _following_edits(self, path: Path | None, tuner: Tuner | None = None) -> Iterator[None]:
         """Results of two versions of a kernel never meet in one study, so an edit plans the space again."""
         try:
             yield
         except (CodeChanged, UsageError) as error:
-            if path is None or not (isinstance(error, CodeChanged) or (tuning and not self._loads(path))):
+            if path is None or not (isinstance(error, CodeChanged) or (tuner and not self._loads(path))):
                 raise
             self._edits[path] += 1
             if self._edits[path] > MAX_EDITS:
@@ -241,9 +240,9 @@ class Run:
             self._edited[path] = max(
                 time.monotonic() + SAVING_SECONDS, self._night_ends if self.options.time else 0
             )
-            if tuning:
-                tuning.store.set_state("stopped")
-                del self._reports[tuning]
+            if tuner:
+                tuner.store.set_state("stopped")
+                del self._reports[tuner]
 
     def _plan_edited(self) -> None:
         """A file may be half saved, so one that does not load waits while the others go on."""
@@ -251,13 +250,13 @@ class Run:
             if self._loads(path) or time.monotonic() > deadline:
                 del self._edited[path]
                 with self._apart(path.stem):
-                    self._plan(bind(path, self._device, self.options, self._project))
+                    self._plan(bind_space(path, self._device, self.options, self._project))
             elif not self._schedule.shares and self._stop.wait(1):
                 raise Interrupted
 
     def _loads(self, path: Path) -> bool:
         try:
-            bind(path, self._device, self.options, self._project)
+            bind_space(path, self._device, self.options, self._project)
         except UsageError:
             return False
         return True
@@ -276,44 +275,3 @@ class Run:
                 return self.progress.say(str(error))
             self.errors[space] = error
             self.progress.say(f"{space} failed, and the others go on: {error}")
-
-
-def take_slots(device: str, wanted: Sequence[int], cleanup: ExitStack) -> list[Slot]:
-    try:
-        slots = take_cards(wanted) if device == "card" else [take_folder(device)]
-    except OSError as error:
-        raise AutotuneError(f"Cannot lock the {device} device: {error}") from None
-    for slot in slots:
-        cleanup.callback(slot.release)
-    return slots
-
-
-def supervision(
-    options: Options, stop: threading.Event, progress: Progress, night_ends: float | None = None
-) -> Supervision:
-    limits = (
-        options.compile_timeout,
-        options.run_timeout,
-        options.reset,
-        options.cache_limit,
-        options.min_free_disk,
-    )
-    return Supervision(stop, progress.say, *limits, night_ends)
-
-
-@contextmanager
-def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
-    """Ctrl-C and SIGTERM set `stop`, so that the run ends in good order. A closed terminal ends nothing."""
-    handlers = {
-        signal.SIGINT: lambda *_: stop.set(),
-        signal.SIGTERM: lambda *_: stop.set(),
-        signal.SIGHUP: lambda *_: None,
-    }
-    if threading.current_thread() is not threading.main_thread():
-        handlers = {}
-    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

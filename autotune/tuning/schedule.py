@@ -6,8 +6,8 @@ import math
 import time
 from dataclasses import dataclass, field
 
-from autotune.tuning.loop import Tuning
 from autotune.tuning.night import Standing
+from autotune.tuning.tuner import Tuner
 
 FINALS_SHARE = 0.25  # of the time, at most
 FINALS_SECONDS = 600.0  # for each study, at most
@@ -24,7 +24,7 @@ class Share:
 
 @dataclass(frozen=True)
 class Turn:
-    tuning: Tuning
+    tuner: Tuner
     deadline: float
     finals: bool
 
@@ -36,16 +36,16 @@ class Schedule:
     start: float
     end: float
     measured: bool
-    shares: dict[Tuning, Share] = field(default_factory=dict)
+    shares: dict[Tuner, Share] = field(default_factory=dict)
 
-    def add(self, tuning: Tuning) -> None:
-        self.shares[tuning] = Share(len(tuning.trials))
+    def add(self, tuner: Tuner) -> None:
+        self.shares[tuner] = Share(len(tuner.trials))
 
-    def remove(self, tuning: Tuning) -> None:
-        self.shares.pop(tuning, None)
+    def remove(self, tuner: Tuner) -> None:
+        self.shares.pop(tuner, None)
 
-    def charge(self, tuning: Tuning, seconds: float) -> None:
-        self.shares[tuning].seconds += seconds
+    def charge(self, tuner: Tuner, seconds: float) -> None:
+        self.shares[tuner].seconds += seconds
 
     @property
     def search_end(self) -> float:
@@ -55,22 +55,22 @@ class Schedule:
 
     def next_turn(self) -> Turn | None:
         now, studies = time.monotonic(), len(self.shares)
-        for tuning, share in self.shares.items():
-            if tuning.done or (share.seconds and now >= self.search_end):
-                return Turn(tuning, now + (self.end - now) / studies, finals=True)
+        for tuner, share in self.shares.items():
+            if tuner.done or (share.seconds and now >= self.search_end):
+                return Turn(tuner, now + (self.end - now) / studies, finals=True)
         if not studies:
             return None
         length = (self.search_end - self.start) / (TURNS_PER_STUDY * studies) if studies > 1 else math.inf
         return Turn(max(self.shares, key=self._promise), min(self.search_end, now + length), finals=False)
 
-    def _promise(self, tuning: Tuning) -> float:
-        share = self.shares[tuning]
+    def _promise(self, tuner: Tuner) -> float:
+        share = self.shares[tuner]
         if not share.seconds:  # each study has a first turn, so that there is something to weigh
             return math.inf
-        return standing(tuning, share.seconds / max(1, len(tuning.trials) - share.trials_before)).promise
+        return standing(tuner, share.seconds / max(1, len(tuner.trials) - share.trials_before)).promise
 
 
-def standing(tuning: Tuning, cost: float = 1.0) -> Standing:
-    trials = sorted(tuning.trials.by_id.values(), key=lambda trial: trial.number)
+def standing(tuner: Tuner, cost: float = 1.0) -> Standing:
+    trials = sorted(tuner.trials.by_id.values(), key=lambda trial: trial.number)
     times = [trial.score_us if trial.may_win else None for trial in trials]
-    return Standing(tuning.plan.facts.calls, tuning.plan.facts.roofline_us, times, cost)
+    return Standing(tuner.plan.facts.calls, tuner.plan.facts.roofline_us, times, cost)

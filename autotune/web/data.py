@@ -13,6 +13,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from autotune.judge.records import Study, Trial
+from autotune.judge.results import StudyReport, StudyResults
 from autotune.recipe import as_code
 from autotune.report.rows import plain
 from autotune.report.summary import summarise
@@ -23,8 +24,7 @@ from autotune.store.commands import rerun_command, study_command
 from autotune.store.contenders import read_contenders
 from autotune.store.location import Location
 from autotune.store.owners import AT_WORK, read_states
-from autotune.store.reading import read_figures, read_studies, read_trials
-from autotune.store.results import StudyReport, StudyResults
+from autotune.store.reading import read_figures, read_results, read_studies, read_trials
 from autotune.store.snapshot import Record, snapshot
 from autotune.tables.outlook import Prospect, read_prospects
 from autotune.web.importance import importance
@@ -78,7 +78,7 @@ def pulse(db: str) -> dict[int | str, str]:
 def study(db: str, study_id: int) -> Record:
     with snapshot(db) as connection:
         header = _header(connection, study_id)
-        results, state = StudyResults.read(connection, study_id), read_states(connection)[study_id]
+        results, state = read_results(connection, study_id), read_states(connection)[study_id]
         shown = (results.baseline, results.winners.best, results.winners.drop_in)
         figures = read_figures(connection, [trial.id for trial in shown if trial])
         kin = (schema.studies.c.entry == header.entry) | (schema.studies.c.space == header.space)

@@ -9,17 +9,17 @@ from datetime import datetime, timezone
 from operator import itemgetter
 
 from autotune.defaults import DEFAULT_TABLE, db_words
+from autotune.judge.entries import Choice
 from autotune.judge.records import Study
+from autotune.judge.results import StudyResults
 from autotune.report.saving import Saving, counted
 from autotune.store.commands import study_command
 from autotune.store.contenders import read_contenders
 from autotune.store.history import read_history
 from autotune.store.location import Location
 from autotune.store.owners import AT_WORK, read_states
-from autotune.store.results import StudyResults
 from autotune.store.snapshot import Record, snapshot
 from autotune.tables.cautions import cautions
-from autotune.tables.entries import Choice
 from autotune.tables.outlook import Prospect, experiment_of, read_prospects
 from autotune.tables.standing import space_path
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from autotune.judge.entries import Entry
 from autotune.model.checking.model import Fault, Model, Unstable, is_tuned
 from autotune.model.checking.outputs import Difference, Gate
-from autotune.tables.entries import Entry
 
 Test = Callable[[Sequence[Entry]], Fault | None]
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from autotune.judge.entries import Entry, entry_of
 from autotune.judge.records import Trial
+from autotune.judge.results import StudyResults
 from autotune.model.checking.model import Model, Result
 from autotune.model.checking.outputs import PLAINLY_WRONG, Gate
 from autotune.ops import compute
-from autotune.store.results import StudyResults
-from autotune.tables.entries import Entry, entry_of
 
 SHARE = 0.5  # of the allowed error that is spent. The rest is for inputs that the command does not have.
 LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noise of a measured trial

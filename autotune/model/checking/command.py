@@ -22,13 +22,13 @@ from autotune.device.environment import environment
 from autotune.device.locks import take_folder
 from autotune.errors import AutotuneError, Interrupted
 from autotune.hardware import Hardware
+from autotune.judge.entries import Entry
 from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.checking.outputs import Read
 from autotune.model.journal import Journal
 from autotune.model.launch import failure_of, start_command
 from autotune.model.matching import Match
 from autotune.model.substitution import ENTRIES
-from autotune.tables.entries import Entry
 
 POLL_SECONDS = 0.1
 GRACE_SECONDS = 5.0  # to close the device: a kill can wedge its dispatch

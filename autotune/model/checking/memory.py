@@ -11,16 +11,16 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
+from autotune.judge.entries import Entry
 from autotune.judge.records import Study, Trial
+from autotune.judge.results import StudyResults
 from autotune.model.checking.blame import Guilt
 from autotune.model.checking.outputs import PLAINLY_WRONG, Gate
 from autotune.space.outcome import Figures, Outcome
 from autotune.store import reading
 from autotune.store.database import Database
 from autotune.store.locked import LockedStudy
-from autotune.store.results import StudyResults
 from autotune.store.schema import studies, trials
-from autotune.tables.entries import Entry
 
 PRUNED = "pruned"
 # An attempt's `calls` say how hard a test must be to clear it.

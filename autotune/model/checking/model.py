@@ -13,11 +13,11 @@ from pathlib import Path
 
 from autotune.device.cards import present_cards
 from autotune.errors import AutotuneError, UsageError
+from autotune.judge.entries import Entry
 from autotune.model.checking.command import Command, Durations, Ending, Run
 from autotune.model.checking.outputs import Difference, Gate, Read, compare
 from autotune.model.launch import UNSEEN
 from autotune.store.whole_model import ModelTime
-from autotune.tables.entries import Entry
 
 LEAST_PATIENCE = 30.0  # seconds
 SILENCE_FACTOR, TOTAL_FACTOR = 5, 20  # times what the model takes without a table

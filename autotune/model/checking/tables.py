@@ -13,6 +13,7 @@ from typing import Any
 
 from autotune.errors import AutotuneError, Interrupted, UsageError, unknown
 from autotune.hardware import hardware
+from autotune.judge.entries import Entry
 from autotune.model.checking import memory
 from autotune.model.checking.blame import Guilt, find_guilty
 from autotune.model.checking.command import Command
@@ -22,9 +23,8 @@ from autotune.model.matching import chip_of
 from autotune.store.database import Database
 from autotune.store.location import Location
 from autotune.store.whole_model import Check, Culprit, add_check
-from autotune.tables.entries import Entry
 from autotune.tables.file import Table, changing
-from autotune.tuning.run import stopping_on_signals
+from autotune.tuning.signals import stopping_on_signals
 from autotune.words import show
 
 DEVICES = ("card", "sim")

@@ -15,7 +15,7 @@ from autotune.store.reading import read_studies, read_trials
 from autotune.store.schema import studies, trials
 from autotune.tuning.options import Options
 from autotune.tuning.plan import StudyPlan
-from autotune.tuning.planning import plan_over
+from autotune.tuning.space_plan import plan_over
 
 MAX_PAST_WINNERS = 6
 

@@ -4,16 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
-
-import sqlalchemy as sa
 
 from autotune.judge.records import Finalist, Proof, Study, Trial
 from autotune.judge.winners import Winners, winners
 from autotune.space.outcome import Figures
 from autotune.space.pool import Candidate
-from autotune.store import reading
-from autotune.store.schema import DriftReading, ProbeTiming, trials
+
+
+@dataclass(frozen=True)
+class DriftReading:
+    card: str | None
+    taken_at: datetime
+    latency_us: float
+    clock_mhz: int | None
+
+
+@dataclass(frozen=True)
+class ProbeTiming:
+    trial_id: int
+    probe: str
+    latency_us: float | None
+    reason: str | None  # why it could not run
 
 
 @dataclass(frozen=True)
@@ -35,17 +48,6 @@ class StudyResults:
     finals: Mapping[int, Finalist]  # by trial id
     drift: Sequence[DriftReading]
     probes: Sequence[ProbeTiming]
-
-    @classmethod
-    def read(cls, connection: sa.Connection, study_id: int) -> StudyResults:
-        return cls(
-            reading.read_study(connection, study_id),
-            reading.read_trials(connection, trials.c.study_id == study_id),
-            reading.read_proof(connection, study_id),
-            reading.read_finalists(connection, study_id),
-            reading.read_drift(connection, study_id),
-            reading.read_probes(connection, study_id),
-        )
 
     @property
     def baseline(self) -> Trial | None:

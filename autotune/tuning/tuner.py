@@ -28,21 +28,21 @@ from autotune.store.heartbeat import Heartbeat
 from autotune.store.mirror import Enqueued
 from autotune.store.study import DIED, StudyStore
 from autotune.tuning.baseline import BaselineRuns, RunnerState
-from autotune.tuning.correction import Correction, correction
 from autotune.tuning.enqueued import next_enqueued
+from autotune.tuning.estimates import Correction, correction
 from autotune.tuning.finals import Finals
-from autotune.tuning.hints import warm_start
 from autotune.tuning.options import Options
 from autotune.tuning.picker import Picker
 from autotune.tuning.plan import StudyPlan
 from autotune.tuning.progress import Progress
 from autotune.tuning.trials import Trials
+from autotune.tuning.warm_start import warm_start
 
 DEFAULT_TRIALS = {"estimate": 200, "replay": 200, "sim": 20}
 DATABASE_ROOM = 16 << 20
 
 
-class Tuning:
+class Tuner:
     def __init__(
         self,
         plan: StudyPlan,

@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from autotune.judge.records import Rules, Setup, StudyFacts, Trial
+from autotune.judge.results import StudyResults, Timing
 from autotune.judge.today import accumulation_of, overlap
 from autotune.recipe import TABLES, Data
 from autotune.space.gates import Anchor
 from autotune.space.params import Value
 from autotune.space.pool import Candidate
-from autotune.store.results import StudyResults, Timing
 
 Record = TypeVar("Record")
 TRUST = {"estimate": 0, "sim": 1, "card": 2}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config:
+class TableConfig:
     variant: str
     config: Mapping[str, Value]
     recipe: Data
@@ -30,12 +30,12 @@ class Config:
     def candidate(self) -> Candidate:
         return Candidate(self.variant, self.config)
 
-    def is_same(self, other: Config) -> bool:
+    def is_same(self, other: TableConfig) -> bool:
         return (self.candidate, self.recipe) == (other.candidate, other.recipe)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choice(Config):
+class Choice(TableConfig):
     """A winner. `bit_identical` is None where only an emulation says that it keeps the bits."""
 
     changes: Sequence[str] = ()
@@ -98,7 +98,7 @@ class Entry:
     call: Any = None  # the keys of the model's calls, as `lookup` makes them
     drop_in: Choice | None
     kernel: Choice | None  # a faster winner, for which the model must change more than a program config
-    baseline: Config
+    baseline: TableConfig
     provenance: Provenance
     _as_read: list[Data] = field(default_factory=list, init=False, compare=False, repr=False)
 
@@ -112,7 +112,7 @@ class Entry:
             call=data.get("call"),
             drop_in=_record(Choice, data["drop_in"]) if data["drop_in"] else None,
             kernel=_record(Choice, data["kernel"]) if data["kernel"] else None,
-            baseline=_record(Config, data["baseline"]),
+            baseline=_record(TableConfig, data["baseline"]),
             provenance=_record(Provenance, data["provenance"]),
         )
         entry._as_read.append(data)
@@ -174,7 +174,7 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
         call=study.call,
         drop_in=_choice(results, drop_in) if drop_in else None,
         kernel=_choice(results, best) if not drop_in or best.id != drop_in.id else None,
-        baseline=Config(variant=baseline.variant, config=baseline.config, recipe=baseline.recipe),
+        baseline=TableConfig(variant=baseline.variant, config=baseline.config, recipe=baseline.recipe),
         provenance=provenance,
     )
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from autotune.device.cards import present_cards
 from autotune.device.job import Job
 from autotune.errors import UsageError
 from autotune.hardware import hardware
@@ -23,7 +22,7 @@ class NeedsDevice(UsageError):
 
 
 @dataclass(frozen=True)
-class Binding:
+class BoundSpace:
     """`task` is on the chip that the options name; a device that is opened may turn out to be another."""
 
     job: Job
@@ -33,13 +32,9 @@ class Binding:
     notes: list[str]
 
 
-def choose_device(options: Options) -> str:
-    if options.device != "auto":
-        return options.device
-    return "card" if options.cards or present_cards() else "estimate"
-
-
-def bind(path: Path, device: str, options: Options, project: Project, listing: bool = False) -> Binding:
+def bind_space(
+    path: Path, device: str, options: Options, project: Project, listing: bool = False
+) -> BoundSpace:
     """With `listing`, every variant counts as runnable."""
     add_import_roots(project.root)
     space = load_space(path)
@@ -91,7 +86,7 @@ def bind(path: Path, device: str, options: Options, project: Project, listing: b
         fingerprints(space, modules) if real else {},
         sorted(covered_files(space, modules)) if real else (),
     )
-    return Binding(job, task, runnable, wanted, notes)
+    return BoundSpace(job, task, runnable, wanted, notes)
 
 
 def _real_inputs(space: Space, options: Options) -> dict[str, str]:
