@@ -10,6 +10,7 @@ from autotune.errors import UsageError, unknown
 TILE = 32
 TILE_BYTES = {"bfloat16": 2048, "float32": 4096, "bfloat8_b": 1088, "bfloat4_b": 576}
 CYCLES_PER_TILE_PRODUCT = {"LoFi": 16, "HiFi2": 32, "HiFi3": 48, "HiFi4": 64}
+FIDELITIES = tuple(CYCLES_PER_TILE_PRODUCT)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from autotune.hardware import hardware
 from autotune.lazy import torch, ttnn
 from autotune.ops.linear import baseline_from, linear_of, linear_space
 from autotune.ops.linear.problem import Linear, spell
-from autotune.ops.linear.recipes import CLASSES
+from autotune.ops.matmul import CLASSES
 from autotune.space.listing import list_variant
 from autotune.space.memory import describe
 from autotune.space.params import Config, OnRequest, divisors

@@ -14,7 +14,7 @@ from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
 from autotune.lookup import chip_of, patch_of
 from autotune.model.intercept import Observer, spec_of
-from autotune.ops.named import family_of
+from autotune.ops.recognition import family_of
 from autotune.recipe import build
 from autotune.space.call import Untunable
 from autotune.space.input_sets import input_sets

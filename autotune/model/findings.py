@@ -15,7 +15,7 @@ from autotune.hardware import TILE, TILE_BYTES, Hardware, ceil_div, hardware, ti
 from autotune.model.journal import Journal, site_name
 from autotune.model.recording import sample_file
 from autotune.ops.engine import BASELINE, call_space, calls_of
-from autotune.ops.named import UNREADABLE, Family, Reading, family_of
+from autotune.ops.recognition import UNREADABLE, Family, Reading, family_of
 from autotune.ops.registry import NO_CONFIG, op_of
 from autotune.ops.rows import require_whole
 from autotune.ops.structs import parse

@@ -13,7 +13,7 @@ from autotune.errors import UsageError
 from autotune.hardware import Hardware, hardware
 from autotune.lookup import patch_of
 from autotune.model.findings import label, reason_of
-from autotune.ops.named import UNREADABLE, Family, family_of
+from autotune.ops.recognition import UNREADABLE, Family, family_of
 from autotune.ops.registry import op_of
 from autotune.recipe import Data
 from autotune.space.call import Call

@@ -13,10 +13,10 @@ from autotune.csv_file import CsvFile, open_csv
 from autotune.errors import UsageError
 from autotune.hardware import CHIPS, MAX_GRID_SIDE, Hardware, hardware, tiles
 from autotune.model.findings import Finding, Findings, Usage, reason_of
-from autotune.ops.named import COMPUTE, UNREADABLE, family_of
+from autotune.ops.recognition import UNREADABLE, family_of
 from autotune.ops.registry import shipped
 from autotune.ops.structs import memory_config, parse
-from autotune.space.call import Call, TensorSpec
+from autotune.space.call import COMPUTE, Call, TensorSpec
 from autotune.space.op import Op
 
 CODE, DURATION = "OP CODE", "DEVICE KERNEL DURATION [ns]"

@@ -9,6 +9,6 @@ if TYPE_CHECKING:
     from autotune.ops.engine import call_space as call_space
     from autotune.ops.layernorm import layernorm_space as layernorm_space
     from autotune.ops.linear import linear_space as linear_space
-    from autotune.ops.named import stands_for as stands_for
+    from autotune.ops.recognition import stands_for as stands_for
 else:
     __getattr__, __all__ = lazy_exports(__name__, __file__)

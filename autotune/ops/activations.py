@@ -2,13 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from autotune.lazy import torch
-from autotune.ops.linear.problem import ACTIVATIONS
 from autotune.recipe import call, const
 from autotune.space.call import Recipe, word
+from autotune.space.params import Value
 
+
+class Activation(NamedTuple):
+    function: str  # its name in ttnn and in torch.nn.functional
+    arguments: tuple[float, ...] = ()  # of ttnn.UnaryWithParam
+    keywords: Mapping[str, Value] = {}  # of the ttnn function
+
+
+ACTIVATIONS = {
+    "gelu": Activation("gelu", (0.0,)),
+    "gelu_approx": Activation("gelu", (1.0,), {"fast_and_approximate_mode": True}),
+    "relu": Activation("relu"),
+    "silu": Activation("silu"),
+    "tanh": Activation("tanh", (0.0,)),
+}
 # The same in torch.nn.functional, whatever their parameters.
 _IN_TORCH = ("gelu", "hardswish", "mish", "relu", "relu6", "sigmoid", "silu", "tanh")
 

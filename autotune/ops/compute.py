@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from autotune.hardware import Hardware
-from autotune.ops.family import FIDELITIES
+from autotune.hardware import FIDELITIES, Hardware
 from autotune.recipe import Data, call, const
 from autotune.space.call import Call, Recipe, word
 from autotune.space.op import Knobs, Op, Params

@@ -10,10 +10,9 @@ from typing import Any
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.ops import compute, running
-from autotune.ops.family import too_large
 from autotune.ops.registry import load_op, op_of
 from autotune.recipe import Data, build
-from autotune.space.call import Call, Recipe, Untunable
+from autotune.space.call import Call, Recipe, Untunable, too_large
 from autotune.space.declare import Space
 from autotune.space.identity import identity
 from autotune.space.inputs import DTYPES

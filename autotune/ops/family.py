@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import inspect
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from autotune.errors import UsageError, unknown
-from autotune.hardware import CYCLES_PER_TILE_PRODUCT
+from autotune.hardware import FIDELITIES
 from autotune.lazy import torch
 from autotune.recipe import Data, compute_config
 from autotune.space.declare import Space
@@ -16,9 +15,6 @@ from autotune.space.params import Config, OneOf, OnRequest, Value
 
 Fields = Mapping[str, Value | OneOf]
 
-FIDELITIES = tuple(CYCLES_PER_TILE_PRODUCT)
-MAX_ELEMENTS = 2**30
-GRID = "compute_with_storage_grid_size"
 SPACE_OPTIONS = tuple(
     name for name, item in inspect.signature(Space).parameters.items() if item.kind is item.KEYWORD_ONLY
 )
@@ -29,16 +25,6 @@ COMPUTE_FIELDS: Fields = {
     "packer_acc": False,
     "approx": True,
 }
-
-
-def too_large(*shapes: Sequence[int]) -> str | None:
-    """The fault, if a tensor is more than the gates can hold on the host in float64."""
-    largest = max(map(math.prod, shapes))
-    return (
-        f"a tensor has {largest:,} elements, and the limit is {MAX_ELEMENTS:,}."
-        if largest > MAX_ELEMENTS
-        else None
-    )
 
 
 def new_space(kind: str, fields: Fields, options: Mapping[str, Any]) -> Space:

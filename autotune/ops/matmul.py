@@ -10,11 +10,9 @@ from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.lazy import torch
 from autotune.ops.activations import activated, as_unary
 from autotune.ops.compute import registers
-from autotune.ops.family import GRID
-from autotune.ops.linear.recipes import CLASSES
 from autotune.ops.rows import as_call, taking
 from autotune.recipe import Data, call
-from autotune.space.call import Call, Recipe, Shards
+from autotune.space.call import GRID, Call, Recipe, Shards
 from autotune.space.op import Knobs, Op, Params, Tensors
 from autotune.space.params import Value, divisors
 
@@ -24,6 +22,14 @@ _LINEAR |= {"config": "program_config", "activation": "activation"}
 _MINIMAL = {"x": "input_tensor", "w": "weight_tensor", "bias": "bias_tensor"}
 _MINIMAL |= {"config": "config", "activation": "fused_activation"}
 NAMES = {"linear": _LINEAR, "matmul": _LINEAR, MINIMAL: _MINIMAL}
+CLASSES = {
+    "mcast2d": "MatmulMultiCoreReuseMultiCastProgramConfig",
+    "mcast1d_in0": "MatmulMultiCoreReuseMultiCast1DProgramConfig",
+    "mcast1d_in1": "MatmulMultiCoreReuseMultiCast1DProgramConfig",
+    "dram_sharded": "MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig",
+    "reuse": "MatmulMultiCoreReuseProgramConfig",
+    "minimal": "MinimalMatmulConfig",
+}
 MAX_DEPTH = 64  # tiles of `in0_block_w`
 _MULTICASTS = {"block": "mcast2d", "width": "mcast1d_in0", "height": "mcast1d_in1"}
 

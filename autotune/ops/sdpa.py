@@ -11,11 +11,9 @@ from typing import Any
 
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.lazy import torch
-from autotune.ops.attention.problem import HIDDEN
-from autotune.ops.family import GRID
 from autotune.ops.rows import as_call, taking
 from autotune.recipe import call
-from autotune.space.call import Call, Recipe, Untunable
+from autotune.space.call import GRID, Call, Recipe, Untunable
 from autotune.space.inputs import Input, Output
 from autotune.space.op import Knobs, Op, Params, Tensors
 from autotune.space.params import Value
@@ -26,6 +24,7 @@ PAGED = "transformer.paged_scaled_dot_product_attention_decode"
 CHUNKED = "transformer.chunked_scaled_dot_product_attention"
 Q, K, V = (f"input_tensor_{name}" for name in "qkv")
 PAGES, POSITION, START = "page_table_tensor", "cur_pos_tensor", "chunk_start_idx_tensor"
+HIDDEN = -1e4  # what a mask adds to a key that it hides
 CHUNKS = (32, 64, 128, 256, 512)
 # What the reference leaves to the device.
 _RARE = (

@@ -14,7 +14,10 @@ from autotune.recipe import Data, const
 
 Recipe = Any  # a number, a string, a list, or a ttnn object as `autotune.recipe` describes it
 DRAM = const("DRAM_MEMORY_CONFIG")
-COMPUTE_KEYWORDS = ("compute_kernel_config", "compute_config")
+GRID = "compute_with_storage_grid_size"  # a program config's member
+COMPUTE = "compute_kernel_config"
+COMPUTE_KEYWORDS = (COMPUTE, "compute_config")
+MAX_ELEMENTS = 2**30
 
 
 class Untunable(UsageError):
@@ -179,6 +182,14 @@ def shards_of(memory: Recipe) -> Shards | None:
         word(orientation) == "COL_MAJOR",
         word(buffer).lower(),
     )
+
+
+def too_large(*shapes: Sequence[int]) -> str | None:
+    """The fault, if a tensor is more than the gates can hold on the host in float64."""
+    largest = max(map(math.prod, shapes))
+    if largest > MAX_ELEMENTS:
+        return f"a tensor has {largest:,} elements, and the limit is {MAX_ELEMENTS:,}."
+    return None
 
 
 def worst_padding(*values: float) -> float:

@@ -12,7 +12,8 @@ from autotune.errors import UsageError
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.ops.attention.plan import CLASS, MAX_CORES_A_HEAD, Plan, fits, share
 from autotune.ops.attention.problem import attention_of
-from autotune.ops.family import GRID, compute_parameters
+from autotune.ops.family import compute_parameters
+from autotune.space.call import GRID
 from autotune.space.declare import Baseline
 from autotune.space.params import Config, OnRequest
 

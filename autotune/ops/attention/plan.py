@@ -9,8 +9,9 @@ from typing import Any
 from autotune.hardware import TILE, TILE_BYTES, ceil_div, tiles
 from autotune.lazy import ttnn
 from autotune.ops.attention.problem import Attention, attention_of
-from autotune.ops.family import GRID, Compute
+from autotune.ops.family import Compute
 from autotune.recipe import Data, build, call
+from autotune.space.call import GRID
 from autotune.space.memory import memory
 from autotune.space.params import Config
 

@@ -10,14 +10,15 @@ from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, Hardware, tiles
 from autotune.lazy import torch
-from autotune.ops.family import COMPUTE_FIELDS, Compute, Fields, compute_of, too_large, values_of
+from autotune.ops.family import COMPUTE_FIELDS, Compute, Fields, compute_of, values_of
+from autotune.ops.sdpa import HIDDEN
+from autotune.space.call import too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import memory
 from autotune.space.params import Config, OneOf, Value
 
 DTYPES = ("bfloat16", "bfloat8_b", "bfloat4_b")
 DEFAULT_COMPUTE = Compute("HiFi2", fp32_acc=False, packer_acc=False, approx=True)
-HIDDEN = -1e4  # what a mask adds to a key that it hides
 
 FIELDS: Fields = {
     "batch": 1,

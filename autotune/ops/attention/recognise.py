@@ -9,10 +9,10 @@ from typing import Any
 from autotune.hardware import TILE
 from autotune.ops.attention.choices import baseline_from
 from autotune.ops.attention.problem import FIELDS, HIDDEN, attention_of
-from autotune.ops.family import COMPUTE_FIELDS, GRID
-from autotune.ops.named import COMPUTE, Family, Reading, Spelled, Tensor, float32
+from autotune.ops.family import COMPUTE_FIELDS
+from autotune.ops.recognition import Family, Reading, Spelled, Tensor, float32
 from autotune.ops.sdpa import PREFILL
-from autotune.space.call import Untunable
+from autotune.space.call import COMPUTE, GRID, Untunable
 from autotune.space.params import Value
 
 _QKV = {name: f"input_tensor_{name}" for name in "qkv"}

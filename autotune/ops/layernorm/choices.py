@@ -10,9 +10,10 @@ from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware, ceil_div
-from autotune.ops.family import GRID, compute_parameters
+from autotune.ops.family import compute_parameters
 from autotune.ops.layernorm.plan import CLASSES, L1, LEGACY, Plan, peak_bytes, registers, shards
 from autotune.ops.layernorm.problem import Norm, norm_of
+from autotune.space.call import GRID
 from autotune.space.declare import Baseline
 from autotune.space.memory import Memory
 from autotune.space.params import Config, OnRequest, divisors

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from autotune.hardware import TILE_BYTES, ceil_div
-from autotune.ops.family import FIDELITIES
+from autotune.hardware import FIDELITIES, TILE_BYTES, ceil_div
 from autotune.ops.layernorm.plan import Plan, as_held
 from autotune.ops.layernorm.problem import Norm
 from autotune.space.memory import Memory

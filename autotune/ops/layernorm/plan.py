@@ -8,10 +8,11 @@ from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, ceil_div
 from autotune.lazy import ttnn
-from autotune.ops.family import GRID, Compute
+from autotune.ops.family import Compute
 from autotune.ops.layernorm.problem import Norm, norm_of
 from autotune.ops.linear.problem import largest_divisor, spell
 from autotune.recipe import Data, build, call
+from autotune.space.call import GRID
 from autotune.space.memory import Memory
 from autotune.space.params import Config
 

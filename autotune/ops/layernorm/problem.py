@@ -9,8 +9,9 @@ from typing import Any
 
 from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch
-from autotune.ops.family import COMPUTE_FIELDS, Compute, Fields, compute_of, too_large, values_of
+from autotune.ops.family import COMPUTE_FIELDS, Compute, Fields, compute_of, values_of
 from autotune.ops.linear.problem import l1_bytes, resolve, spell
+from autotune.space.call import too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import Memory
 from autotune.space.params import Config, OneOf, Value

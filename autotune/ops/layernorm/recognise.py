@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from autotune.hardware import TILE
-from autotune.ops.family import COMPUTE_FIELDS, GRID
+from autotune.ops.family import COMPUTE_FIELDS
 from autotune.ops.layernorm.choices import baseline_from
 from autotune.ops.layernorm.plan import LEGACY, as_held
 from autotune.ops.layernorm.problem import FIELDS, norm_of
 from autotune.ops.linear.problem import spell
-from autotune.ops.named import COMPUTE, Family, Reading, Spelled, Tensor, float32
 from autotune.ops.norm import DEFAULT_EPSILON, RESIDUAL, X
-from autotune.space.call import Untunable
+from autotune.ops.recognition import Family, Reading, Spelled, Tensor, float32
+from autotune.space.call import COMPUTE, GRID, Untunable
 from autotune.space.params import Value
 
 _INPUTS = {"x": X, "y": RESIDUAL, "weight": "weight", "bias": "bias"}

@@ -8,11 +8,12 @@ from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware
-from autotune.ops.family import GRID
 from autotune.ops.linear.plan import MULTICASTS, PARAMETERS, Plan
 from autotune.ops.linear.problem import Linear, largest_divisor, linear_of
-from autotune.ops.linear.recipes import ATTRIBUTES, CLASSES, layout_changes
+from autotune.ops.linear.recipes import ATTRIBUTES, layout_changes
 from autotune.ops.linear.validity import applies, reads_in_place
+from autotune.ops.matmul import CLASSES
+from autotune.space.call import GRID
 from autotune.space.declare import Baseline
 from autotune.space.params import Config, Value
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from autotune.hardware import TILE, ceil_div
 from autotune.lazy import ttnn
+from autotune.ops.activations import ACTIVATIONS
 from autotune.ops.linear.plan import Plan
-from autotune.ops.linear.problem import ACTIVATIONS
 from autotune.ops.linear.recipes import recipe
 from autotune.recipe import build
 

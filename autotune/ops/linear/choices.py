@@ -11,8 +11,7 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from autotune.hardware import ceil_div
-from autotune.ops.family import FIDELITIES
+from autotune.hardware import FIDELITIES, ceil_div
 from autotune.ops.linear.plan import GRID, MULTICASTS, SPLIT, Plan, rule
 from autotune.ops.linear.problem import weight_dtypes
 from autotune.ops.linear.validity import reads_in_place

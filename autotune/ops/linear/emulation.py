@@ -8,9 +8,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from autotune.hardware import TILE, ceil_div
+from autotune.hardware import FIDELITIES, TILE, ceil_div
 from autotune.lazy import torch
-from autotune.ops.family import FIDELITIES
 from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import activate

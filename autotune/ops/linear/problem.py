@@ -6,30 +6,18 @@ import functools
 import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, Hardware, parse_grid, tiles
 from autotune.lazy import torch
-from autotune.ops.family import too_large, values_of
+from autotune.ops.activations import ACTIVATIONS
+from autotune.ops.family import values_of
+from autotune.space.call import too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import Memory, memory
 from autotune.space.params import Config, OneOf, Value, divisors
 from autotune.space.rounding import stored
 
-
-class Activation(NamedTuple):
-    function: str  # its name in ttnn and in torch.nn.functional
-    arguments: tuple[float, ...] = ()  # of ttnn.UnaryWithParam
-    keywords: Mapping[str, Value] = {}  # of the ttnn function
-
-
-ACTIVATIONS = {
-    "gelu": Activation("gelu", (0.0,)),
-    "gelu_approx": Activation("gelu", (1.0,), {"fast_and_approximate_mode": True}),
-    "relu": Activation("relu"),
-    "silu": Activation("silu"),
-    "tanh": Activation("tanh", (0.0,)),
-}
 DTYPES = tuple(TILE_BYTES)
 
 FIELDS: dict[str, Value | OneOf] = {

@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 from autotune.hardware import parse_grid
+from autotune.ops.activations import ACTIVATIONS
 from autotune.ops.linear.plan import Plan
-from autotune.ops.linear.problem import ACTIVATIONS, spell
+from autotune.ops.linear.problem import spell
+from autotune.ops.matmul import CLASSES
 from autotune.recipe import Data, call, compute_config, const
 
-CLASSES = {
-    "mcast2d": "MatmulMultiCoreReuseMultiCastProgramConfig",
-    "mcast1d_in0": "MatmulMultiCoreReuseMultiCast1DProgramConfig",
-    "mcast1d_in1": "MatmulMultiCoreReuseMultiCast1DProgramConfig",
-    "dram_sharded": "MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig",
-    "reuse": "MatmulMultiCoreReuseProgramConfig",
-    "minimal": "MinimalMatmulConfig",
-}
 _REUSE = ("in0_block_w", "out_subblock_h", "out_subblock_w", "per_core_M", "per_core_N")
 _MULTICAST = (*_REUSE, "out_block_h", "out_block_w", "fuse_batch")
 # The parameters that are attributes of the program config, under the same name.

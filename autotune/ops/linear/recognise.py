@@ -8,15 +8,14 @@ from dataclasses import replace
 from typing import Any
 
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
-from autotune.ops.family import GRID
 from autotune.ops.linear import problem
 from autotune.ops.linear.baseline import baseline_from
 from autotune.ops.linear.plan import Plan
-from autotune.ops.linear.recipes import ATTRIBUTES, CLASSES, layout_changes
-from autotune.ops.matmul import MINIMAL, NAMES
-from autotune.ops.named import COMPUTE, Family, Reading, Spelled, Tensor
+from autotune.ops.linear.recipes import ATTRIBUTES, layout_changes
+from autotune.ops.matmul import CLASSES, MINIMAL, NAMES
+from autotune.ops.recognition import Family, Reading, Spelled, Tensor
 from autotune.ops.structs import sharded_memory
-from autotune.space.call import Untunable
+from autotune.space.call import COMPUTE, GRID, Untunable
 from autotune.space.memory import spell_sharded
 from autotune.space.params import Value
 

@@ -20,14 +20,23 @@ from autotune.ops.family import Fields, values_of
 from autotune.ops.registry import op_of
 from autotune.ops.structs import parse
 from autotune.recipe import Data
-from autotune.space.call import Call, Recipe, TensorSpec, Untunable, cores_of, shards_of, word, worst_padding
+from autotune.space.call import (
+    COMPUTE,
+    Call,
+    Recipe,
+    TensorSpec,
+    Untunable,
+    cores_of,
+    shards_of,
+    word,
+    worst_padding,
+)
 from autotune.space.declare import Baseline, Space
 from autotune.space.memory import memory, spell_sharded
 from autotune.space.params import Config, Value, ask
 from autotune.space.task import Task
 from autotune.space.tokens import pinned
 
-COMPUTE = "compute_kernel_config"
 # What comes of a config that another version of ttnn holds in a form that we have not met.
 UNREADABLE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
