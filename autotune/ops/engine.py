@@ -17,8 +17,8 @@ from autotune.space.declare import Space
 from autotune.space.identity import identity
 from autotune.space.inputs import DTYPES
 from autotune.space.op import Knobs, Op, Params
-from autotune.space.params import Config, OneOf
-from autotune.space.tokens import Function, pinned
+from autotune.space.params import Config, Function, OneOf
+from autotune.space.tokens import pinned
 
 BASELINE = "model"
 PATCHED = "patched"

@@ -7,17 +7,17 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from autotune.errors import UsageError, unknown
-from autotune.space.params import Config, OneOf, OnRequest, Value, Values
+from autotune.space.params import Config, Function, OneOf, OnRequest, Value, Values
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Rule = Callable[..., Any]
 Setup = Callable[[Any, Any, Config], Callable[[], Any]]
 
 GATES = ("exact", "accurate")
 DISPATCHES = ("worker", "eth")
+DATA_HOOKS = ("inputs", "reference", "identity_inputs")
 BASELINE_SOURCES = ("model", "declared", "inferred")
 RESERVED = ("variant", "c", "config", "p", "problem", "hw", "tuned", "modules", "replace")
 

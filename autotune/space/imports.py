@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 import builtins
-import functools
 import importlib
 import os
 import sys
-import sysconfig
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
 
-from autotune.aliases import PACKAGE, SHIPPED
-
-LIBRARIES = ("autotune", "torch", "ttnn")  # never the user's, even as a checkout
-_LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")]
+from autotune.space.own_files import is_library, is_own
 
 _lock = threading.RLock()
 _active: Imports | None = None
@@ -76,10 +70,17 @@ class Imports:
             self.added_folders = self._added_so_far()
             self._folders_before = None
 
-    def import_(self, *arguments: Any, **keywords: Any) -> Any:
+    def import_(
+        self,
+        name: str,
+        globals: Mapping[str, object] | None = None,
+        locals: Mapping[str, object] | None = None,
+        fromlist: Sequence[str] = (),
+        level: int = 0,
+    ) -> ModuleType:
         """`__import__` for the space and its helpers, which may run long after another space was loaded."""
         self.activate()
-        return builtins.__import__(*arguments, **keywords)
+        return builtins.__import__(name, globals, locals, fromlist, level)
 
     def locate(self, name: str, more_folders: Sequence[Path] = ()) -> list[ModuleSpec]:
         """The packages on the way to a module and then the module, as far as they exist. Nothing runs."""
@@ -142,15 +143,6 @@ class Imports:
         return bool(specs) and file_of_spec(specs[-1]) == path and self.read(path) == source
 
 
-@functools.lru_cache(maxsize=4096)
-def is_own(path: Path) -> bool:
-    """Whether a resolved path is the user's or a shipped space's, and not the tuner's or a library's."""
-    if path.parent == SHIPPED:
-        return True
-    installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return not installed and not any(map(path.is_relative_to, (PACKAGE, *_LIBRARY_FOLDERS)))
-
-
 def file_of_spec(spec: ModuleSpec | None) -> Path | None:
     return Path(spec.origin).resolve() if spec and spec.has_location and spec.origin else None
 
@@ -160,8 +152,8 @@ class _Finder:
 
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
-        imports, package = _active, name.partition(".")[0]
-        if imports is None or package in LIBRARIES:
+        imports = _active
+        if imports is None or is_library(name):
             return None
         if path is not None and all(f"{os.sep}site-packages{os.sep}" in folder for folder in path):
             return None
@@ -206,8 +198,8 @@ def _usual_spec(
     """What Python's own finders give, with `folders` in place of `sys.path`."""
     for finder in list(sys.meta_path):
         if finder is not _Finder and hasattr(finder, "find_spec"):
-            spec = finder.find_spec(name, (path or folders) if finder is PathFinder else path)
-            if spec:
+            searched = folders if finder is PathFinder and not path else path
+            if spec := finder.find_spec(name, searched):
                 return spec
     return None
 

@@ -21,8 +21,7 @@ from numpy.typing import NDArray
 from autotune.aliases import SHIPPED
 from autotune.errors import UsageError, unknown
 from autotune.space.declare import Rule, Variant
-from autotune.space.excerpts import Statements
-from autotune.space.imports import is_own
+from autotune.space.own_files import is_own
 from autotune.space.params import (
     WHOLE_CONFIG,
     Config,
@@ -35,6 +34,7 @@ from autotune.space.params import (
     same_value,
 )
 from autotune.space.pool import ABSENT, Pool
+from autotune.space.syntax import parse, source_of
 
 MAX_CONFIGS = 300_000  # of one variant; a larger one is sampled
 MAX_VALUES = 100_000  # of one parameter; more are refused
@@ -131,7 +131,7 @@ def place(rule: Rule | None) -> str:
         return f"the built-in rule `{name.strip('_')}`"
     if name == "<lambda>":
         with suppress(OSError, SyntaxError, IndexError):
-            name = ast.unparse(Statements(Path(code.co_filename).read_bytes()).function(code)[0][-1])
+            name = ast.unparse(source_of(parse(Path(code.co_filename).read_bytes()), code)[-1])
     return f"the rule `{name}` at {code.co_filename}:{code.co_firstlineno}"
 
 

@@ -8,16 +8,15 @@ import linecache
 import sys
 import traceback
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from autotune.errors import AutotuneError, UsageError
 from autotune.lazy import LazyModule
 from autotune.space import notebook
 from autotune.space.declare import Space
-from autotune.space.fingerprint import Code
+from autotune.space.fingerprint import SpaceCode
 from autotune.space.imports import Imports
 
 LAZY = ("torch", "ttnn")
@@ -47,8 +46,17 @@ def load_space(path: Path) -> Space:
     finally:
         loading.pop()
     imports.activate()
-    spaces = {id(item): item for item in vars(module).values() if isinstance(item, Space)}
-    space = vars(module).get("space", next(iter(spaces.values())) if len(spaces) == 1 else None)
+    space = _declared_space(path, vars(module))
+    space.path = path
+    space.code = SpaceCode(space, vars(module), imports)
+    return space
+
+
+def _declared_space(path: Path, namespace: Mapping[str, object]) -> Space:
+    space = namespace.get("space")
+    spaces = {item for item in namespace.values() if isinstance(item, Space)}
+    if "space" not in namespace and len(spaces) == 1:
+        space = spaces.pop()
     if not isinstance(space, Space):
         raise UsageError(f"{path} must assign one Space to the name `space`.")
     for part in ("inputs", "reference"):
@@ -56,8 +64,6 @@ def load_space(path: Path) -> Space:
             raise UsageError(f"{path} declares no @space.{part}.")
     if not space.variants:
         raise UsageError(f"{path} declares no @space.variant.")
-    space.path = path
-    space.code = Code(space, vars(module), imports)
     return space
 
 
@@ -77,12 +83,18 @@ def blame(path: Path) -> Iterator[None]:
         line = lines[-1] if lines else getattr(error, "lineno", None)
         text = error.msg if isinstance(error, SyntaxError) else str(error)
         kind = "" if isinstance(error, AutotuneError) else f"{type(error).__name__}: "
-        raise UsageError(f"{path}{f', line {line}' if line else ''}: {kind}{text}") from error
+        where = f"{path}, line {line}" if line else path
+        raise UsageError(f"{where}: {kind}{text}") from error
 
 
 def _lazy_import(
-    imports: Imports, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-) -> Any:
+    imports: Imports,
+    name: str,
+    globals: Mapping[str, object] | None = None,
+    locals: Mapping[str, object] | None = None,
+    fromlist: Sequence[str] = (),
+    level: int = 0,
+) -> object:
     if name in LAZY and not fromlist and not level:
         return LazyModule(name)
     return imports.import_(name, globals, locals, fromlist, level)

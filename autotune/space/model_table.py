@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autotune.space.assets import is_exported
 from autotune.space.declare import Baseline
 from autotune.space.loader import blame
 from autotune.space.model import import_named
+from autotune.space.own_files import is_exported
 from autotune.space.task import Task
 
 

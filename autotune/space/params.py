@@ -8,10 +8,11 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 from autotune.errors import UsageError, unknown
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 Value = bool | int | float | str
 Values = Iterable[Value] | Value | Callable[..., Any]
 

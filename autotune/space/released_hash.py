@@ -9,41 +9,38 @@ import ast
 import copy
 import functools
 import hashlib
-import itertools
 import os
 import re
-import sysconfig
 import types
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
-from autotune.aliases import PACKAGE, SHIPPED
+from autotune.aliases import SHIPPED
 from autotune.files import file_digest
 from autotune.space.declare import Space
 from autotune.space.model import module_file
+from autotune.space.own_files import LIBRARY_FOLDERS, files_below
+from autotune.space.syntax import functions_at
 from autotune.space.tokens import ATTRIBUTE, tokens_of
 
 KERNEL_SUFFIXES = (".cpp", ".cc", ".c", ".h", ".hpp", ".inl")
-MAX_FOLDERS = 2000  # searched for kernel files below one folder
-_LIBRARIES = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")]
 
 
-def released_hash(things: Iterable[Any], modules: Iterable[str] = ()) -> str:
-    walk = _Walk()
+def released_hash(things: Iterable[object], modules: Iterable[str] = ()) -> str:
+    hasher = _ReleasedHash()
     for thing in things:
-        walk.value(thing, Path.cwd())
+        hasher.value(thing, Path.cwd())
     for name in modules:
-        walk.module(module_file(name))
-    return walk.hash.hexdigest()
+        hasher.module(module_file(name))
+    return hasher.hash.hexdigest()
 
 
-class _Walk:
+class _ReleasedHash:
     def __init__(self) -> None:
         self.hash = hashlib.sha256()
-        self._seen: dict[Any, Any] = {}
+        self._seen: dict[object, object] = {}
 
-    def value(self, thing: Any, folder: Path) -> None:
+    def value(self, thing: object, folder: Path) -> None:
         if isinstance(thing, str | Path):
             self._text(thing, folder)
         elif thing is None or isinstance(thing, int | float | bytes | range):
@@ -74,14 +71,18 @@ class _Walk:
         folder = path.parent if path else Path.cwd()
         if path is None:
             self._add(function.__name__)
-        for node in _definitions(path, function.__code__) if path else ():
-            self._code(node, folder)
-            for name in sorted({item.id for item in ast.walk(node) if isinstance(item, ast.Name)}):
-                if name in function.__globals__ and name != "__file__":
-                    self.value(function.__globals__[name], folder)
+        else:
+            self._source(function, path)
         attributes = {name: item for name, item in vars(function).items() if name != ATTRIBUTE}
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
         self.value([cells, function.__defaults__, function.__kwdefaults__, attributes], folder)
+
+    def _source(self, function: types.FunctionType, path: Path) -> None:
+        for node in map(copy.deepcopy, functions_at(_parsed(path.read_bytes()), function.__code__)):
+            self._code(node, path.parent)
+            for name in sorted({item.id for item in ast.walk(node) if isinstance(item, ast.Name)}):
+                if name in function.__globals__ and name != "__file__":
+                    self.value(function.__globals__[name], path.parent)
 
     def _code(self, tree: ast.AST, folder: Path) -> None:
         for node in ast.walk(tree):
@@ -122,7 +123,7 @@ class _Walk:
             if path.suffix in KERNEL_SUFFIXES:
                 self._kernels_named(path.read_text(errors="replace"), path.parent)
 
-    def _first(self, key: Any, keep_alive: Any = None) -> bool:
+    def _first(self, key: object, keep_alive: object = None) -> bool:
         if key in self._seen:
             return False
         self._seen[key] = keep_alive
@@ -135,9 +136,7 @@ class _Walk:
 def _own(file: str | None) -> Path | None:
     """The file, if it is the user's or a space, and not the tuner's or a library's."""
     path = Path(file or "").resolve()
-    foreign = (
-        any(path.is_relative_to(root) for root in (PACKAGE, *_LIBRARIES)) or "site-packages" in path.parts
-    )
+    foreign = any(map(path.is_relative_to, LIBRARY_FOLDERS)) or "site-packages" in path.parts
     if not path.is_file() or _shipped_helper(path):
         return None
     return path if path.parent == SHIPPED or not foreign else None
@@ -149,7 +148,7 @@ def _shipped_helper(path: Path) -> bool:
     return path.name.startswith("_") and shipped.is_file() and shipped.read_bytes() == path.read_bytes()
 
 
-def _parts(thing: Any) -> list[Any]:
+def _parts(thing: object) -> list[object]:
     if isinstance(thing, dict):
         return list(thing.items())
     if isinstance(thing, list | tuple):
@@ -167,22 +166,9 @@ def _parts(thing: Any) -> list[Any]:
     kind = thing if isinstance(thing, type) else type(thing)
     methods = [item for item in vars(kind).values() if isinstance(item, types.FunctionType)]
     own = [method for method in methods if _own(method.__code__.co_filename)]
-    return [kind.__name__, *own, *([getattr(thing, "__dict__", None)] if own and kind is not thing else [])]
-
-
-def _definitions(path: Path, code: types.CodeType) -> Iterator[ast.AST]:
-    """A function's syntax tree, without the decorators that hold its parameter ranges."""
-    for node in ast.walk(_parsed(path.read_bytes())):
-        if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if code.co_firstlineno in [node.lineno, *(item.lineno for item in node.decorator_list)]:
-                bare = copy.deepcopy(node)
-                bare.decorator_list = []
-                yield bare
-        elif isinstance(node, ast.Lambda) and (code.co_name, code.co_firstlineno) == (
-            "<lambda>",
-            node.lineno,
-        ):
-            yield node
+    if own and kind is not thing:
+        return [kind.__name__, *own, getattr(thing, "__dict__", None)]
+    return [kind.__name__, *own]
 
 
 _parsed = functools.lru_cache(maxsize=32)(ast.parse)
@@ -202,6 +188,4 @@ def _imported(node: ast.Import | ast.ImportFrom, folder: Path) -> Iterator[Path 
 
 
 def _kernel_files(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in itertools.islice(os.walk(folder), MAX_FOLDERS):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "generated")
-        yield from (Path(parent, name) for name in sorted(names) if name.endswith(KERNEL_SUFFIXES))
+    return files_below(folder, KERNEL_SUFFIXES, skipped=["generated"])

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from autotune.space.params import Function
 
 ATTRIBUTE = "_autotune_tokens"
 LAMBDA = "<lambda>"  # the first token of the hooks that were released as lambdas
@@ -17,11 +16,13 @@ def pinned(function: Function, *tokens: object, revision: int = 1) -> Function:
     Tokens are plain values, and any functions of the user's that it calls. Raise `revision` when its
     results stop being comparable with earlier ones.
     """
-    vars(function)[ATTRIBUTE] = (function.__code__, [*tokens, *([revision] if revision > 1 else [])])
+    if revision > 1:
+        tokens = (*tokens, revision)
+    vars(function)[ATTRIBUTE] = (function.__code__, list(tokens))
     return function
 
 
-def tokens_of(function: Callable[..., Any]) -> list[object] | None:
+def tokens_of(function: Callable[..., object]) -> list[object] | None:
     """A pinned function's tokens. A wrapper that merely copied its attributes has none."""
     code, tokens = vars(function).get(ATTRIBUTE, (None, None))
     return tokens if code == function.__code__ else None

@@ -12,27 +12,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from autotune.space.imports import is_own
+from autotune.space.own_files import files_below, is_exported, is_own
 
-KERNEL_SUFFIXES = (
-    ".cpp",
-    ".cc",
-    ".cxx",
-    ".c",
-    ".h",
-    ".hpp",
-    ".hh",
-    ".hxx",
-    ".inl",
-    ".inc",
-    ".ipp",
-    ".tpp",
-    ".S",
-)
+SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".c", ".S")
+KERNEL_SUFFIXES = (*SOURCE_SUFFIXES, ".h", ".hpp", ".hh", ".hxx", ".inl", ".inc", ".ipp", ".tpp")
 ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".safetensors", ".bin")
 OUTPUT_SUFFIXES = ("", ".log", ".db", ".sqlite", ".lock", ".pid", ".tmp")  # no input, whoever writes them
 BUILT_FOLDERS = ("generated", "built", "__pycache__", "node_modules", "site-packages")
-MAX_FOLDERS = 2000  # searched for kernel files below one folder
+MAX_NESTING = 3  # of folders that separate strings name, as in `HERE / "ops" / "kernels"`
 MAX_BYTES = 256 << 20  # a larger file counts by its size and date
 # Where tt-metal looks for a kernel's relative path. They are read before ttnn's import can set them.
 METAL_FOLDERS = [
@@ -40,12 +27,12 @@ METAL_FOLDERS = [
 ]
 
 _INCLUDE = re.compile(r'#\s*include\s*["<]([^">\n]+)[">]')
+# A literal, which is kept, or a run of comments and blanks.
 _C_PARTS = re.compile(
     r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|(?://[^\n]*|/\*.*?\*/|[ \t\r])+""", re.DOTALL
 )
 _OPEN_MODE = re.compile(r"[rwax]b?")
 _WILDCARD = re.compile(r".*(?:[*?}]|%[sd])")
-_EXPORTED = re.compile(rb"written.by\W+ttnn-autotune", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -55,16 +42,26 @@ class Place:
     folder: Path
     root: Path
 
+    @classmethod
+    def beside(cls, file: Path) -> Place:
+        return cls(file.parent, file.parent)
+
+    @classmethod
+    def below(cls, file: Path, packages: int) -> Place:
+        """For a module that is so many packages deep."""
+        return cls(file.parent, file.parents[min(packages, len(file.parents) - 1)])
+
+    @classmethod
+    def in_package(cls, file: Path) -> Place:
+        """For a module whose name is unknown."""
+        packages = itertools.takewhile(lambda folder: (folder / "__init__.py").is_file(), file.parents)
+        return cls.below(file, len(list(packages)))
+
     @property
     def bases(self) -> list[Path]:
         """What a relative path may start from."""
         above = [parent for parent in self.folder.parents if parent.is_relative_to(self.root.parent)]
         return [self.folder, *above, Path.cwd()]
-
-
-def is_exported(content: bytes) -> bool:
-    """Whether this is one of our tables, which changes with each export and no kernel with it."""
-    return bool(_EXPORTED.search(content[:2000]))
 
 
 class Assets:
@@ -77,19 +74,20 @@ class Assets:
         self._is_file = functools.cache(os.path.isfile)
         self._entries = functools.cache(_entries)
 
-    def named(self, strings: Mapping[Place, Iterable[str]], outputs: set[str]) -> set[Path]:
+    def named(self, strings: Mapping[Place, Iterable[str]], written: set[str]) -> set[Path]:
         """The files that the strings may mean, apart from those that the code itself writes."""
         names = {(place, name) for place, texts in strings.items() for text in texts for name in _names(text)}
         folders = self._folders(names)
         found: set[Path] = set()
         for place, name in names:
-            if name in outputs:
+            if name in written:
                 continue
             if name.endswith(KERNEL_SUFFIXES):
                 found |= self._kernels(name, place, folders) or self._kernels_by_ending(name, place, folders)
             elif _suffix(name) not in OUTPUT_SUFFIXES:
                 found |= self._data(name, place, folders)
         if not any(name.endswith(KERNEL_SUFFIXES) for _, name in names):
+            # Code that names folders and no kernel may use any kernel in them.
             roots = [place.root for place in strings]
             own = [folder for folder in folders if any(map(folder.is_relative_to, roots)) or folders[folder]]
             found.update(path for folder in own for path in self._kernel_files(folder))
@@ -109,7 +107,7 @@ class Assets:
         found = {Path(stem).resolve(): True for stem in stems if stem.startswith("/") and os.path.isdir(stem)}
         relative = {stem.lstrip("/") for stem in stems if not _OPEN_MODE.fullmatch(stem)}
         level = bases | (found.keys() - too_wide)
-        for _ in range(3):
+        for _ in range(MAX_NESTING):
             level = {
                 (base / stem).resolve()
                 for base in level
@@ -131,18 +129,19 @@ class Assets:
 
     def _kernels_by_ending(self, name: str, place: Place, folders: Iterable[Path]) -> set[Path]:
         """For a name that is put together at run time, or whose folder cannot be told."""
-        ending = _WILDCARD.sub("", name).rpartition("/")[2]
-        for searched in ([place.folder, *folders], [place.root]):
-            files = (path for folder in searched for path in self._kernel_files(folder))
-            if found := {path for path in files if path.name.endswith(ending)}:
-                return found
-        return set()
+        ending = _fixed_ending(name)
+        return self._ending_in(ending, [place.folder, *folders]) or self._ending_in(ending, [place.root])
+
+    def _ending_in(self, ending: str, folders: Iterable[Path]) -> set[Path]:
+        return {
+            path for folder in folders for path in self._kernel_files(folder) if str(path).endswith(ending)
+        }
 
     def _data(self, name: str, place: Place, folders: Iterable[Path]) -> set[Path]:
         if found := self._existing(name, [*place.bases, *folders]):
             return found
-        ending = _WILDCARD.sub("", name).rpartition("/")[2]
-        if ending == name.rpartition("/")[2] and ending[:1].isalnum():
+        ending = _fixed_ending(name)
+        if ending == name.rpartition("/")[2] and ending[:1].isalnum():  # a whole name, of no file
             return set()
         # Other files beside the code are too often a run's own output.
         searched = [*folders, *([place.folder] if name.endswith(ARRAY_SUFFIXES) else [])]
@@ -153,14 +152,10 @@ class Assets:
         waiting = list(found)
         while waiting:
             source = waiting.pop()
-            self.digest(source)
+            self.digest(source)  # This also notes what it includes.
             for name in self._includes.get(source, ()):
-                headers = self._kernels(name, Place(source.parent, source.parent), roots) or {
-                    path
-                    for root in roots
-                    for path in self._kernel_files(root)
-                    if path.as_posix().endswith(f"/{name.lstrip('./')}")
-                }
+                headers = self._kernels(name, Place.beside(source), roots)
+                headers = headers or self._ending_in("/" + name.lstrip("./"), roots)
                 waiting += headers - found
                 found |= headers
 
@@ -187,7 +182,17 @@ def _names(text: str) -> Iterator[str]:
     yield from _INCLUDE.findall(text)
     yield from re.findall(r"(?:^|\s)-I\s?(\S+)", text)
     if re.fullmatch(r"[^\n\0]{1,250}", text):
-        yield os.path.expanduser(text) if text.startswith("~/") else re.sub(r"(?<=\.py):\w+$", "", text)
+        without_function = re.sub(r"(?<=\.py):\w+$", "", text)
+        yield os.path.expanduser(text) if text.startswith("~/") else without_function
+
+
+def _fixed_ending(name: str) -> str:
+    """The end of a file's name, after any part that is filled in at run time.
+
+    >>> _fixed_ending("kernels/{}_compute.cpp")
+    '_compute.cpp'
+    """
+    return _WILDCARD.sub("", name).rpartition("/")[2]
 
 
 def _suffix(name: str) -> str:
@@ -203,10 +208,4 @@ def _entries(folder: Path) -> frozenset[str]:
 
 
 def _kernel_files(folder: Path) -> list[Path]:
-    found = []
-    for parent, folders, names in itertools.islice(os.walk(folder), MAX_FOLDERS):
-        folders[:] = sorted(
-            name for name in folders if not name.startswith(".") and name not in BUILT_FOLDERS
-        )
-        found += [Path(parent, name) for name in names if name.endswith(KERNEL_SUFFIXES)]
-    return found
+    return list(files_below(folder, KERNEL_SUFFIXES, BUILT_FOLDERS))

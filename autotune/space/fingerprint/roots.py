@@ -1,0 +1,138 @@
+"""Follows a space's hooks, as they are when it has just loaded, to the user's code that they run.
+
+Only plain values count as they are. Any other object counts by the code that makes it, which is the
+same in every process and at every time.
+"""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+from autotune.aliases import PACKAGE
+from autotune.lazy import LazyModule
+from autotune.space.declare import Space
+from autotune.space.fingerprint.mentions import ImportOf, Mentions
+from autotune.space.fingerprint.sources import without_folders
+from autotune.space.own_files import is_library, is_own
+from autotune.space.tokens import tokens_of
+
+Namespace = Mapping[str, object]
+
+
+@dataclass
+class Roots:
+    """Where a fingerprint starts. `unexplained` means that only the whole file accounts for an object."""
+
+    tokens: list[str] = field(default_factory=list)  # the plain values, and the shape of what holds them
+    functions: list[types.CodeType] = field(default_factory=list)
+    globals: set[tuple[Path, str]] = field(default_factory=set)
+    mentions: Mentions = field(default_factory=Mentions)
+    unexplained: bool = False
+
+
+class FileWalk:
+    """The walk for a space that has a file. `namespace` is that file's."""
+
+    def __init__(self, namespace: Namespace) -> None:
+        self._roots = Roots()
+        self._namespace = namespace
+        self._seen: dict[int, tuple[int, object]] = {}  # by id: its number, and the object to keep it alive
+
+    def roots_of(self, things: Iterable[object]) -> Roots:
+        for thing in things:
+            self._value(thing, self._namespace)
+        return self._roots
+
+    def _value(self, thing: object, scope: Namespace) -> None:
+        """`scope` holds the globals of the function that refers to the thing."""
+        if type(thing) is str or isinstance(thing, PurePath):
+            self._roots.tokens.append(repr(without_folders(str(thing))))
+            self._roots.mentions.strings.add(str(thing))
+        elif thing is None or type(thing) in (bool, int, float, complex, bytes, range):
+            self._roots.tokens.append(repr(thing))
+        elif type(thing) is tuple or type(thing) is frozenset:
+            self._items(thing, scope)
+        elif id(thing) in self._seen:
+            self._roots.tokens.append(f"again {self._seen[id(thing)][0]}")
+        elif not isinstance(thing, Space | LazyModule):
+            self._seen[id(thing)] = len(self._seen), thing
+            self._object(thing, scope)
+
+    def _items(self, items: Collection[object], scope: Namespace) -> None:
+        self._roots.tokens.append(f"{type(items).__name__} of {len(items)}")
+        if isinstance(items, set | frozenset):
+            items = sorted(items, key=repr)
+        for item in items.items() if isinstance(items, dict) else items:
+            self._value(item, scope)
+
+    def _object(self, thing: object, scope: Namespace) -> None:
+        if isinstance(thing, types.FunctionType):
+            self._function(thing)
+        elif isinstance(thing, types.ModuleType):
+            self._roots.tokens.append(thing.__name__)
+            self._roots.mentions.imports.add(ImportOf(thing.__name__))
+        elif isinstance(thing, functools.partial):
+            self._value((thing.func, thing.args, thing.keywords), scope)
+        elif isinstance(thing, types.MethodType):
+            self._value((thing.__func__, thing.__self__), scope)
+        elif found := self._as_global(thing, scope):
+            self._roots.tokens.append(found[1])
+            self._roots.globals.add(found)
+        elif type(thing) is list or type(thing) is dict or type(thing) is set:
+            self._items(thing, scope)
+        else:
+            kind = thing if isinstance(thing, type) else type(thing)
+            self._roots.mentions.imports.add(ImportOf(kind.__module__))
+            self._nameless(thing, kind, scope)
+
+    def _as_global(self, thing: object, scope: Namespace) -> tuple[Path, str] | None:
+        """The file and the name that hold the object. That name's statements then stand for it."""
+        for namespace in (scope, self._namespace):
+            names = [name for name, value in namespace.items() if value is thing]
+            file = Path(str(namespace.get("__file__") or "")).resolve()
+            if names and file.is_file() and (is_own(file) or namespace is self._namespace):
+                return file, names[0]
+        return None
+
+    def _nameless(self, thing: object, kind: type, scope: Namespace) -> None:
+        self._roots.unexplained = True
+
+    def _function(self, function: types.FunctionType) -> None:
+        if (tokens := tokens_of(function)) is not None:
+            self._value(tuple(tokens), self._namespace)
+            return
+        scope, code = function.__globals__, function.__code__
+        held = [*_cells(function), *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        path = Path(code.co_filename).resolve()
+        if self._is_users(path, scope):
+            self._code(code, scope)
+            held += sorted(vars(function).items())
+        else:
+            # Of what a library's function holds, the rest is its own business, and may be its state.
+            self._roots.tokens.append("built-in" if path.is_relative_to(PACKAGE) else code.co_name)
+            held = [item for item in held if isinstance(item, str) or _may_run_own_code(item)]
+        self._value(tuple(held), scope)
+
+    def _is_users(self, path: Path, scope: Namespace) -> bool:
+        return scope is self._namespace or (is_own(path) and not is_library(str(scope.get("__name__"))))
+
+    def _code(self, code: types.CodeType, scope: Namespace) -> None:
+        self._roots.tokens.append(f"function {len(self._roots.functions)}")
+        self._roots.functions.append(code)
+
+
+def _may_run_own_code(thing: object) -> bool:
+    foreign = is_library(type(thing).__module__) or isinstance(thing, types.BuiltinFunctionType)
+    return callable(thing) and not foreign
+
+
+def _cells(function: types.FunctionType) -> Iterator[object]:
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # a variable that was never assigned
+            yield None

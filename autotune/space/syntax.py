@@ -1,0 +1,93 @@
+"""Questions about Python source that its syntax tree answers. Nothing is run."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import warnings
+from collections.abc import Iterable, Iterator
+from types import CodeType
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+Import = ast.Import | ast.ImportFrom
+
+
+def parse(source: bytes) -> ast.Module:
+    """A file's tree, without docstrings and without what runs only when it is a script."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, Definition | ast.Module) and ast.get_docstring(node, clean=False) is not None:
+            node.body = node.body[1:] or [ast.copy_location(ast.Pass(), node.body[0])]
+    tree.body = [node for node in tree.body if not _is_main_block(node)]
+    return tree
+
+
+def functions_at(tree: ast.Module, code: CodeType) -> Iterator[ast.FunctionDef | ast.Lambda]:
+    """The functions with the code's name and first line, without their decorators.
+
+    The released hash depends on what this gives.
+    """
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+            if code.co_firstlineno in [node.lineno, *(item.lineno for item in node.decorator_list)]:
+                bare = copy.copy(node)
+                bare.decorator_list = []
+                yield bare
+        elif (
+            isinstance(node, ast.Lambda) and code.co_name == "<lambda>" and code.co_firstlineno == node.lineno
+        ):
+            yield node
+
+
+def source_of(tree: ast.Module, code: CodeType) -> list[ast.FunctionDef | ast.Lambda]:
+    """The function that was compiled to this code. Python 3.10 cannot tell lambdas on one line apart."""
+    return [
+        node for node in functions_at(tree, code) if isinstance(node, ast.FunctionDef) or _spans(node, code)
+    ]
+
+
+def names_bound(node: ast.AST) -> Iterator[str]:
+    """The names that a statement binds in the scope where it stands."""
+    if isinstance(node, Definition):
+        yield node.name
+    elif isinstance(node, ast.alias):
+        yield node.asname or node.name.partition(".")[0]
+    elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+        yield node.id
+    elif not isinstance(node, ast.Lambda | ast.comprehension):
+        for child in ast.iter_child_nodes(node):
+            yield from names_bound(child)
+
+
+def names_read(tree: ast.AST) -> set[str]:
+    return {
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+    }
+
+
+def globals_read(tree: ast.AST, code: CodeType) -> set[str]:
+    """The names that the tree reads, but for its local variables. `code` is what it compiles to."""
+    return names_read(tree) & _outside_names(code)
+
+
+def globals_read_by(statement: ast.stmt) -> set[str]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return globals_read(statement, compile(ast.Module([statement], []), "", "exec", dont_inherit=True))
+
+
+def _outside_names(code: CodeType) -> set[str]:
+    inner = (item for item in code.co_consts if isinstance(item, CodeType))
+    return set(code.co_names).union(*map(_outside_names, inner))
+
+
+def _spans(node: ast.Lambda, code: CodeType) -> bool:
+    start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
+    positions: Iterable[tuple[int, int, int, int]] = getattr(code, "co_positions", list)()
+    return all(start <= (line, column) <= end for line, _, column, last in positions if last)
+
+
+def _is_main_block(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and not node.orelse and ast.unparse(node.test) == "__name__ == '__main__'"
