@@ -19,7 +19,8 @@ from autotune.errors import AutotuneError
 from autotune.space.finding import named_spaces
 from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file
-from autotune.tuning.options import Options, Project
+from autotune.tuning.options import Options
+from autotune.tuning.project import Project
 from autotune.words import columns, printable
 
 LEAST_TT_SMI = (4, 2)  # the first that resets a card by its device node

@@ -16,7 +16,8 @@ from autotune.errors import AutotuneError, UsageError
 from autotune.search import SAMPLERS
 from autotune.space.declare import DISPATCHES, GATES
 from autotune.space.finding import find_spaces
-from autotune.tuning.options import DEVICES, Options, Project
+from autotune.tuning.options import DEVICES, Options
+from autotune.tuning.project import Project
 from autotune.words import printable, show
 
 if TYPE_CHECKING:

@@ -20,7 +20,8 @@ from autotune.space.loader import load_space
 from autotune.space.model_table import model_baseline
 from autotune.space.task import Task
 from autotune.tuning.bound_space import bind_space
-from autotune.tuning.options import Options, Project
+from autotune.tuning.options import Options
+from autotune.tuning.project import Project
 
 
 @pytest.fixture

@@ -18,7 +18,8 @@ from autotune.space.finding import find_spaces
 from autotune.store.location import Location
 from autotune.store.upgrade import upgrade
 from autotune.tuning.bound_space import bind_space
-from autotune.tuning.options import Options, Project
+from autotune.tuning.options import Options
+from autotune.tuning.project import Project
 from autotune.tuning.study_facts import facts_of
 
 RELEASED = TESTS / "released"

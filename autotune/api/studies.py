@@ -20,9 +20,10 @@ from autotune.space.loader import file_of, loading
 from autotune.tables.exporting import Exported, Request, conflict, export_table
 from autotune.tables.file import Table, require_writable
 from autotune.tuning.devices import choose_device
-from autotune.tuning.options import Options, Project
+from autotune.tuning.options import Options
 from autotune.tuning.plan import StudyPlan
 from autotune.tuning.progress import Progress
+from autotune.tuning.project import Project
 from autotune.tuning.run import Run
 from autotune.words import show
 

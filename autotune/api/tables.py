@@ -13,7 +13,8 @@ from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.hardware import hardware
 from autotune.tables.exporting import Exported, Request, export_table
 from autotune.tables.file import Table
-from autotune.tuning.options import Options, Project
+from autotune.tuning.options import Options
+from autotune.tuning.project import Project
 
 if TYPE_CHECKING:
     from autotune.tables.verifying import Verified

@@ -21,7 +21,7 @@ from autotune.model.space_files import make_folder, write_spaces
 from autotune.ops.registry import own_ops, shipped
 from autotune.space.model import add_import_roots
 from autotune.space.op import Op
-from autotune.tuning.options import project_ops
+from autotune.tuning.project import project_ops
 
 if TYPE_CHECKING:
     from autotune.store.whole_model import ModelOp

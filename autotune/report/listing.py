@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from autotune.space.finding import headline, named_spaces
-from autotune.tuning.options import Options, Project
+from autotune.tuning.options import Options
+from autotune.tuning.project import Project
 from autotune.words import columns
 
 SHOWN_VALUES = 16

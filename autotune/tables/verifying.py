@@ -20,8 +20,9 @@ from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.tuning.bound_space import bind_space
 from autotune.tuning.devices import supervision, take_slots
-from autotune.tuning.options import Options, Project
+from autotune.tuning.options import Options
 from autotune.tuning.progress import Progress
+from autotune.tuning.project import Project
 from autotune.tuning.race_and_duel import Contest, typical
 
 

@@ -14,7 +14,8 @@ from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file
 from autotune.space.task import Task
 from autotune.space.tensor_files import split_key
-from autotune.tuning.options import Options, Project
+from autotune.tuning.options import Options
+from autotune.tuning.project import Project
 
 
 class NeedsDevice(UsageError):

@@ -1,8 +1,8 @@
-"""What a run was asked to do, and the settings that a model repo keeps in its `pyproject.toml`."""
+"""What a run was asked to do."""
 
 from __future__ import annotations
 
-import sys
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,15 +12,9 @@ from autotune.defaults import DEFAULT_DB
 from autotune.errors import UsageError, unknown
 from autotune.quantities import SIZE, TIME
 from autotune.space.declare import DISPATCHES, GATES
-from autotune.text import decode
 
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 DEVICES = ("auto", "card", "sim", "estimate")
 QUANTITIES = {
@@ -75,7 +69,8 @@ class Options:
             if getattr(self, name) not in (None, *choices):
                 raise unknown(name, getattr(self, name), choices)
         for name in ("trials", "time", "error_factor", "soak", "compile_timeout", "run_timeout"):
-            if getattr(self, name) is not None and not 0 < getattr(self, name) < float("inf"):
+            amount = getattr(self, name)
+            if amount is not None and not 0 < amount < math.inf:
                 raise UsageError(f"--{name.replace('_', '-')} must be above 0.")
         if self.min_pcc is not None and not -1 <= self.min_pcc <= 1:
             raise UsageError("--min-pcc must be between -1 and 1.")
@@ -87,75 +82,3 @@ class Options:
         """`set`, with a list for every name."""
         many = (list, tuple, range)
         return {name: list(given) if isinstance(given, many) else [given] for name, given in self.set.items()}
-
-
-@dataclass(frozen=True)
-class Project:
-    """`[tool.autotune]` of the model repo, or else of the working directory."""
-
-    root: Path | None = None  # the model repo
-    opener: str | None = None
-    baseline_table: str | None = None
-    table: Path | None = None
-    spaces: Path | None = None
-
-    @classmethod
-    def load(cls, model_repo: str | Path | None) -> Project:
-        root = Path(model_repo or ".").expanduser().resolve()
-        if not root.is_dir():
-            raise UsageError(f"--model-repo {model_repo} is not a folder.")
-        found = _read_settings(root / "pyproject.toml")
-        if model_repo is None and found is None:
-            return cls()
-        found = found or {}
-        opener = found.get("opener") or _find_opener(root)
-        if opener and opener.partition(":")[0].endswith(".py"):
-            opener = str(root / opener)
-        table, spaces = (root / found[key] if key in found else None for key in ("table", "spaces"))
-        if spaces and not spaces.is_dir():
-            raise UsageError(f"{root / 'pyproject.toml'}: the spaces folder {spaces} does not exist.")
-        return cls(root, opener, found.get("baseline-table"), table, spaces)
-
-
-def project_ops() -> list[str]:
-    """The files and modules that `ops` of the working directory's `[tool.autotune]` names."""
-    places = (_read_settings(Path("pyproject.toml")) or {}).get("ops", "").split(",")
-    return [place.strip() for place in places if place.strip()]
-
-
-def _read_settings(path: Path) -> dict[str, str] | None:
-    if not path.is_file():
-        return None
-    try:
-        section = tomllib.loads(decode(path.read_bytes())).get("tool", {}).get("autotune")
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise UsageError(f"Cannot read {path}: {error}") from None
-    if section is None:
-        return None
-    if not isinstance(section, dict):
-        raise UsageError(f"{path}: tool.autotune must be a table.")
-    known = ("opener", "baseline-table", "table", "spaces", "ops")
-    found = {key.lower().replace("_", "-"): value for key, value in section.items()}
-    for key, value in found.items():
-        if key not in known:
-            raise unknown(f"setting in {path}:", key, known)
-        if not isinstance(value, str):
-            raise UsageError(f"{path}: {key} must be a string.")
-    return {key: value.strip() for key, value in found.items()}
-
-
-def _find_opener(root: Path) -> str | None:
-    """A file `open_device*.py`, up to three folders down, that defines `open_device`."""
-    files = [
-        path.relative_to(root)
-        for depth in range(4)
-        for path in sorted(root.glob("*/" * depth + "open_device*.py"))
-        if not any(part.startswith(".") for part in path.relative_to(root).parts)
-        and b"def open_device(" in path.read_bytes()
-    ]
-    if len(files) > 1:
-        raise UsageError(
-            f"{root} has several device openers: {', '.join(map(str, files))}. Name one in its "
-            f'pyproject.toml: [tool.autotune] opener = "{files[0]}:open_device"'
-        )
-    return f"{files[0]}:open_device" if files else None

@@ -29,10 +29,11 @@ from autotune.store.heartbeat import Heartbeat
 from autotune.store.reading import read_figures
 from autotune.tuning.bound_space import BoundSpace, NeedsDevice, bind_space
 from autotune.tuning.devices import choose_device, supervision, take_slots
-from autotune.tuning.options import Options, Project
+from autotune.tuning.options import Options
 from autotune.tuning.past_winners import with_past
 from autotune.tuning.plan import StudyPlan
 from autotune.tuning.progress import Progress
+from autotune.tuning.project import Project
 from autotune.tuning.replay_plan import plan_sweep
 from autotune.tuning.schedule import Schedule, Turn
 from autotune.tuning.signals import stopping_on_signals
