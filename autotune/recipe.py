@@ -27,7 +27,7 @@ def const(name: str) -> Data:
     return {"ttnn": name}
 
 
-def call(name: str, /, *args: Any, **kwargs: Any) -> Data:
+def call(name: str, /, *args: object, **kwargs: object) -> Data:
     """`ttnn.NAME(*args, **kwargs)`."""
     return {"ttnn": name, "args": list(args), "kwargs": kwargs}
 
@@ -43,7 +43,7 @@ def compute_config(fidelity: str, *, fp32_acc: bool, packer_acc: bool, approx: b
     )
 
 
-def build(data: Any) -> Any:
+def build(data: object) -> Any:
     """The real object."""
     if isinstance(data, list):
         return [build(item) for item in data]
@@ -55,12 +55,12 @@ def build(data: Any) -> Any:
     return found(*build(data["args"]), **build(data["kwargs"])) if "args" in data else found
 
 
-def source(data: Any, indent: str = "") -> str:
+def source(data: object, indent: str = "") -> str:
     """Python code for the object, for people to read; long calls and dicts take a line an item."""
+    if isinstance(data, list):
+        return f"[{', '.join(source(item, indent) for item in data)}]"
     if not isinstance(data, dict):
-        return (
-            f"[{', '.join(source(item, indent) for item in data)}]" if isinstance(data, list) else repr(data)
-        )
+        return repr(data)
     inner = indent + "    "
     if "ttnn" not in data:
         start, end = "{", "}"

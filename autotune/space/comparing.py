@@ -33,7 +33,7 @@ class Checker:
             if result.shape != output.tensor.shape:
                 shapes = f"{list(result.shape)}, not {list(output.tensor.shape)}"
                 raise Rejected("wrong_layout", f"{name} has shape {shapes}")
-            part = output.part(result) if output.part else result
+            part = output.part_of(result)
             parts.append(part.to(torch.float32 if part.is_floating_point() else torch.int64).contiguous())
         return parts
 
@@ -58,8 +58,7 @@ class Checker:
                 differing_at=locate(changed, held),
             )
             if inputs != IDENTITY_SET:
-                reference = output.part(output.tensor) if output.part else output.tensor
-                figures = _with_errors(figures, part, reference, held)
+                figures = _with_errors(figures, part, output.part_of(output.tensor), held)
             found.append(figures)
         return found
 

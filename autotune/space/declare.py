@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import builtins
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from autotune.errors import UsageError, unknown
-from autotune.space.params import Config, Function, OneOf, OnRequest, Value, Values
+from autotune.space.params import Config, Function, OneOf, OnRequest, Rule, Value, Values
 
-Rule = Callable[..., Any]
-Setup = Callable[[Any, Any, Config], Callable[[], Any]]
+Setup = Callable[[Any, Any, Config], Callable[[], Any]]  # ttnn's device and tensors, to the call
+Transform = Callable[[Any, Config], Any]  # from tensors to tensors
 
 GATES = ("exact", "accurate")
 DISPATCHES = ("worker", "eth")
@@ -43,11 +43,11 @@ class Variant:
     first: Sequence[Mapping[str, Value]]
     estimate: Rule | None
     calibrated: bool
-    emulate: Callable[[Any, Config], Any] | None
+    emulate: Transform | None
     numerics: Rule | None
     recipe: Rule | None
     changes: Rule | None
-    view: Callable[[Any, Config], Any] | None
+    view: Transform | None
 
 
 class Space:
@@ -121,11 +121,11 @@ class Space:
         first: Sequence[Mapping[str, Value]] = (),
         estimate: Rule | None = None,
         calibrated: bool = True,
-        emulate: Callable[[Any, Config], Any] | None = None,
+        emulate: Transform | None = None,
         numerics: Rule | None = None,
         recipe: Rule | None = None,
         changes: Rule | None = None,
-        view: Callable[[Any, Config], Any] | None = None,
+        view: Transform | None = None,
         **params: Values | OnRequest,
     ) -> Callable[[Function], Function]:
         """Declare `setup(device, inputs, config)`, which returns the call to gate and time.
@@ -151,9 +151,7 @@ class Space:
         _refuse_reserved(params)
         rules = (where,) if callable(where) else tuple(where)
         # A generator would be empty the second time that it is listed.
-        values: dict[str, Any] = {
-            key: tuple(item) if inspect.isgenerator(item) else item for key, item in params.items()
-        }
+        params.update({key: tuple(item) for key, item in params.items() if isinstance(item, Generator)})
 
         def register(setup: Function) -> Function:
             key = name or setup.__name__
@@ -162,7 +160,7 @@ class Space:
             self.variants[key] = Variant(
                 key,
                 setup,
-                values,
+                params,
                 rules,
                 needs,
                 first,
@@ -200,7 +198,7 @@ class Space:
         """Declare `(inputs, p)` to `{name: tensor}`: changes that make a set for bit-identity alone."""
         return self._hook("identity_inputs", function)
 
-    def baseline(self, variant: Any, /, source: str = "declared", **params: Value) -> Any:
+    def baseline(self, variant: str | Rule, /, source: str = "declared", **params: Value) -> Rule:
         """Name the baseline's variant and parameters, or decorate a rule that returns a `Baseline`.
 
         Parameters that are left out take their first valid value.
@@ -256,8 +254,9 @@ def _declaring_file() -> tuple[Path, bool]:
     frame = inspect.currentframe()
     while frame and frame.f_code.co_name != "<module>":
         frame = frame.f_back
-    path = Path(frame.f_code.co_filename if frame else "<unknown>").resolve()
-    scope = frame.f_globals if frame else {}
+    if frame is None:
+        return Path("<unknown>").resolve(), True
+    path, scope = Path(frame.f_code.co_filename).resolve(), frame.f_globals
     # A notebook's debugger writes each cell to a file.
     in_notebook = "get_ipython" in scope and Path(scope.get("__file__", "")).resolve() != path
     return path, in_notebook or not path.is_file()

@@ -46,17 +46,16 @@ def activations_among(inputs: InputSet, in_l1: Collection[str]) -> list[str]:
     Where an input does not say, it is none if it is named like a weight. Otherwise it is one if it has
     outliers, lives in L1, is named like one, or comes first.
     """
-    open_to_doubt = [name for name in inputs if not WEIGHT_NAME.fullmatch(name)]
-    likely = open_to_doubt[:1] + [
-        name
-        for name in open_to_doubt
-        if inputs[name].outliers or name in in_l1 or ACTIVATION_NAME.fullmatch(name)
-    ]
-    return [
-        name
-        for name, item in inputs.items()
-        if item.activation or (item.activation is None and name in likely)
-    ]
+    doubtful = [name for name in inputs if not WEIGHT_NAME.fullmatch(name)]
+
+    def is_activation(name: str, item: Input) -> bool:
+        if item.activation is not None:
+            return item.activation
+        if name not in doubtful:
+            return False
+        return item.outliers or name in in_l1 or name == doubtful[0] or bool(ACTIVATION_NAME.fullmatch(name))
+
+    return [name for name, item in inputs.items() if is_activation(name, item)]
 
 
 def dirty_padding(name: str, inputs: InputSet, activations: Collection[str]) -> dict[str, float]:
@@ -111,13 +110,14 @@ def _draw(space: Space, problem: Config, seed: int, outliers: bool = False) -> I
     scaled = {}
     if outliers:
         floats = [name for name, item in inputs.items() if item.scaled and not item.integer]
-        for name in [name for name in floats if inputs[name].outliers] or floats[:1]:
+        marked = [name for name in floats if inputs[name].outliers]
+        for name in marked or floats[:1]:
             tensor = inputs[name].tensor
             scaled[name] = tensor.float() * torch.exp(2 * torch.randn(tensor.shape[-1:]))
     return _with_tensors(inputs, scaled)
 
 
-def _as_input(name: str, item: Any) -> Input:
+def _as_input(name: str, item: object) -> Input:
     if isinstance(item, torch.Tensor):
         return Input(item, "bfloat16" if item.is_floating_point() else "int32")
     if not isinstance(item, Input) or not isinstance(item.tensor, torch.Tensor):

@@ -71,6 +71,9 @@ class Output:
         if self.gate is not None and self.gate not in GATES:
             raise unknown("gate", self.gate, GATES)
 
+    def part_of(self, tensor: torch.Tensor) -> torch.Tensor:
+        return self.part(tensor) if self.part else tensor
+
 
 def as_list(result: Any) -> list[Any]:
     """What a call returned, as a list of outputs."""

@@ -52,7 +52,7 @@ def _is_ours(path: Path) -> bool:
     return path.is_file() and is_exported(path.read_bytes())
 
 
-def _base_in_model(reference: str) -> Any:
+def _base_in_model(reference: str) -> object:
     """What the module passes as `base=` to the exported function, if that is always one of its globals."""
     module_name, _, function = reference.partition(":")
     module = import_named(module_name)

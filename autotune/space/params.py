@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -14,8 +14,11 @@ from autotune.errors import UsageError, unknown
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = bool | int | float | str
-Values = Iterable[Value] | Value | Callable[..., Any]
+Rule = Callable[..., Any]  # the user's function, whose arguments name what it needs and whose result varies
+Values = Iterable[Value] | Value | Rule
+Settings = Mapping[str, Sequence[object]]  # by field or parameter, as `--set` or Python gives them
 
+MAX_FIELD = 2**31
 WHOLE_CONFIG = ("c", "config")
 
 
@@ -29,7 +32,7 @@ class Config(SimpleNamespace):
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(str(unknown("field or parameter", name, vars(self))))
 
-    def replace(self, **values: Any) -> Config:
+    def replace(self, **values: object) -> Config:
         return Config(**{**vars(self), **values})
 
 
@@ -59,7 +62,7 @@ def divisors(number: int) -> tuple[int, ...]:
 
 
 @functools.lru_cache(maxsize=1024)
-def arguments(function: Callable[..., Any]) -> tuple[str, ...]:
+def arguments(function: Rule) -> tuple[str, ...]:
     """The names that a function asks for: its arguments that have no default."""
     return tuple(
         name
@@ -68,18 +71,18 @@ def arguments(function: Callable[..., Any]) -> tuple[str, ...]:
     )
 
 
-def lookup(config: Config, name: str) -> Any:
+def lookup(config: Config, name: str) -> object:
     if name in WHOLE_CONFIG:
         return config
     return config.problem if name == "p" else getattr(config, name)
 
 
-def ask(function: Callable[..., Any], config: Config) -> Any:
+def ask(function: Rule, config: Config) -> Any:
     """Call `function` with the fields and parameters that its arguments name."""
     return function(*(lookup(config, name) for name in arguments(function)))
 
 
-def same_value(wanted: Any, value: Value) -> bool:
+def same_value(wanted: object, value: Value) -> bool:
     """Whether `wanted`, as typed after `--set` or given from Python, means `value`."""
     text = str(wanted).strip().lower()
     if isinstance(value, bool):
@@ -92,10 +95,8 @@ def same_value(wanted: Any, value: Value) -> bool:
         return False
 
 
-MAX_FIELD = 2**31
-
-
-def field_value(name: str, given: Any, declared: Value | OneOf) -> Value:
+def field_value(name: str, given: object, declared: Value | OneOf) -> Value:
+    """What was given for a field, as a value of the kind that it is declared with."""
     if isinstance(declared, OneOf | bool):
         choices = declared.choices if isinstance(declared, OneOf) else (True, False)
         for choice in choices:
@@ -106,11 +107,11 @@ def field_value(name: str, given: Any, declared: Value | OneOf) -> Value:
         return str(given).strip()
     kind = "whole number" if isinstance(declared, int) else "number"
     try:
-        number = float(given)
+        number = float(given if isinstance(given, int | float) else str(given))
     except ValueError:
         raise UsageError(f"{name} must be a {kind}, not {given!r}.") from None
     if not abs(number) < MAX_FIELD or (isinstance(declared, int) and not number.is_integer()):
         raise UsageError(f"{name} must be a {kind} below {MAX_FIELD:,}, not {given!r}.")
-    if declared > 0 >= number:
+    if declared > 0 and number <= 0:
         raise UsageError(f"{name} must be above 0, not {given}.")
     return type(declared)(number)

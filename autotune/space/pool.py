@@ -15,6 +15,7 @@ from autotune.space.params import Value
 ABSENT = -1
 Codes = NDArray[np.int32]
 Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,9 @@ class Pool:
         params = {name: values[code] for name, values, code in cells if code != ABSENT}
         return Candidate(str(params.pop("variant")), params)
 
+    def subset(self, rows: Mask) -> Pool:
+        return Pool(self.names, self.values, self.codes[rows])
+
     def where(self, **wanted: Value) -> Mask:
         """The rows that have all of these values."""
         mask = np.ones(len(self), bool)
@@ -117,7 +121,7 @@ class Pool:
         return {name: {value: code for code, value in enumerate(values)} for name, values in columns}
 
     @cached_property
-    def _sorted_hashes(self) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
+    def _sorted_hashes(self) -> tuple[NDArray[np.uint64], Rows]:
         hashes = _hash_rows(self.codes)
         order = np.argsort(hashes)
         return hashes[order], order

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,15 @@ from numpy.typing import NDArray
 
 from autotune.errors import UsageError, unknown
 from autotune.hardware import Hardware
-from autotune.recipe import TABLES, Data
+from autotune.recipe import Data
 from autotune.space import validity
-from autotune.space.declare import Baseline, Rule, Space, Variant
-from autotune.space.listing import evaluate, list_variant, refusal
+from autotune.space.changes import as_changes, drop_in_rows, implied_changes
+from autotune.space.declare import Baseline, Space, Variant
+from autotune.space.listing import evaluate, list_variant
 from autotune.space.loader import blame
-from autotune.space.params import Config, OneOf, Value, ask, field_value, same_value
-from autotune.space.pool import Candidate, Mask, Pool, values_in
-
-PASSED_BY_TABLE = frozenset((*TABLES, "keywords"))  # the keys of a recipe that an exported table hands over
+from autotune.space.narrowing import Narrowing
+from autotune.space.params import Config, OneOf, Settings, Value, ask, field_value
+from autotune.space.pool import Candidate, Mask, Pool
 
 
 @dataclass
@@ -31,14 +31,16 @@ class Task:
 
     space: Space
     hw: Hardware
-    settings: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    settings: Settings = field(default_factory=dict)
     modules: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         space = self.space
         params = dict.fromkeys(name for variant in space.variants.values() for name in variant.params)
-        self.fields = {name: _default(declared) for name, declared in space.fields.items()}
-        self.chosen: dict[str, Sequence[Any]] = {}
+        self.fields = {
+            name: item.choices[0] if isinstance(item, OneOf) else item for name, item in space.fields.items()
+        }
+        self.chosen: dict[str, Sequence[object]] = {}
         for name, values in self.settings.items():
             if name in space.fields and len(values) == 1:
                 self.fields[name] = field_value(name, values[0], space.fields[name])
@@ -80,13 +82,10 @@ class Task:
 
     def valid_configs(self, variants: Iterable[str]) -> tuple[Pool, dict[str, float]]:
         """The variants' valid configs, and for each that had to be sampled, the share that was kept."""
-        names = list(variants)
-        listed = {name: list_variant(self.variant(name), self.problem, self.chosen) for name in names}
+        running = [self.variant(name) for name in variants]
+        listed = {variant.name: list_variant(variant, self.problem, self.chosen) for variant in running}
         pool = Pool.join([table for table, _ in listed.values()])
-        for name, values in self.chosen.items():
-            self._require(name, values, pool, names)
-        if not len(pool):
-            raise self._empty(names)
+        Narrowing(self.space.name, running, self.problem, self.chosen).require_met_by(pool)
         return pool, {name: share for name, (_, share) in listed.items() if share < 1}
 
     def complete(self, baseline: Baseline) -> Candidate:
@@ -143,29 +142,19 @@ class Task:
         if candidate == baseline:
             return []
         variant = self.variant(candidate.variant)
-        return self._declared_changes(candidate) or _implied_changes(
+        return self._declared_changes(candidate) or implied_changes(
             variant, self.recipe(candidate), self._replaceable(baseline)
         )
 
     def drop_in(self, pool: Pool, baseline: Candidate | None = None, allowed: Sequence[str] = ()) -> Mask:
         """The rows that have no `changes` but the `allowed`. The default baseline is the declared one."""
-
-        def none_in(changes: Sequence[str] | str | None) -> bool:
-            return not changes or set([changes] if isinstance(changes, str) else changes) <= set(allowed)
-
         baseline = baseline or self.complete(self.declared_baseline(list(self.space.variants)))
-        today = self._replaceable(baseline)
+        replaced = self._replaceable(baseline)
         mask = np.zeros(len(pool), bool)
         for variant in self.space.variants.values():
-            if not (variant.recipe and today):
-                continue
-            rows = pool.where(variant=variant.name)
-            if variant.changes:
-                declared, group = self._over(_or_else(variant.changes, ["its rule raised"]), pool, rows)
-                rows[rows.copy()] = np.array(list(map(none_in, declared)), bool)[group]
-            recipes, group = self._over(_or_else(variant.recipe, {}), pool, rows)
-            implied = (_implied_changes(variant, item, today) for item in recipes)
-            mask[rows] = np.array(list(map(none_in, implied)), bool)[group]
+            if variant.recipe and replaced:
+                rows = pool.where(variant=variant.name)
+                mask[rows] = drop_in_rows(variant, pool.subset(rows), self.problem, replaced, allowed)
         if (row := pool.find(baseline)) is not None:
             mask[row] = True
         return mask
@@ -173,11 +162,11 @@ class Task:
     def numerics(self, pool: Pool) -> NDArray[np.intp]:
         """A number for each row, equal where equal bits are expected, and -1 where nothing is declared."""
         groups = np.full(len(pool), -1)
-        number: dict[Any, int] = {}
+        number: dict[Hashable, int] = {}
         for variant in self.space.variants.values():
             if variant.numerics:
                 rows = pool.where(variant=variant.name)
-                results, group = self._over(variant.numerics, pool, rows)
+                results, group = evaluate(variant.numerics, pool.subset(rows), self.problem)
                 numbers = [number.setdefault(key, len(number)) for key in results]
                 groups[rows] = np.array(numbers, np.intp)[group]
         return groups
@@ -185,84 +174,13 @@ class Task:
     def _declared_changes(self, candidate: Candidate) -> list[str]:
         rule = self.variant(candidate.variant).changes
         with blame(self.space.path):
-            declared = ask(rule, self.config(candidate)) if rule else None
-        return [declared] if isinstance(declared, str) and declared else list(declared or ())
+            return as_changes(ask(rule, self.config(candidate))) if rule else []
 
     def _replaceable(self, baseline: Candidate) -> Data:
         """The baseline's recipe, or nothing if the baseline is more than a call with a config."""
         return {} if self._declared_changes(baseline) else self.recipe(baseline)
 
-    def _over(self, rule: Rule, pool: Pool, rows: Mask) -> tuple[Sequence[Any], NDArray[np.intp]]:
-        return evaluate(rule, Pool(pool.names, pool.values, pool.codes[rows]), self.problem)
-
-    def _require(self, name: str, wanted: Sequence[Any], pool: Pool, variants: Sequence[str]) -> None:
-        """Refuse a value of `--set` that no valid config has."""
-        owners = [variant for variant in variants if name in self.variant(variant).params]
-        if not owners:
-            raise UsageError(f"{name} is no parameter of the variants that run: {', '.join(variants)}.")
-        present = values_in(pool, name)
-        missing = [value for value in wanted if not any(same_value(value, other) for other in present)]
-        if not missing:
-            return
-        value = missing[0]
-        start = f"No valid config of {self.space.name} has {name}={value}"
-        if alone := self._refusals(owners, {name: [value]}):
-            plain = Pool.join([list_variant(self.variant(owner), self.problem, {})[0] for owner in owners])
-            usual = ", ".join(map(str, values_in(plain, name)[:40])) or "none"
-            raise UsageError(f"{start}. {alone} Usual values: {usual}.")
-        together = self._refusals(owners, {**self.chosen, name: [value]})
-        empty = "" if len(pool) else " The search is empty."
-        raise UsageError(f"{start} together with {self._narrowed(without=name)}. {together}{empty}")
-
-    def _refusals(self, variants: Sequence[str], chosen: Mapping[str, Sequence[Any]]) -> str:
-        """A sentence for each constraint that empties some of the variants, or "" if one has a config."""
-        refused: dict[str, list[str]] = {}
-        for name in variants:
-            if not (reason := refusal(self.variant(name), self.problem, chosen)):
-                return ""
-            refused.setdefault(reason, []).append(name)
-        return " ".join(f"In {', '.join(names)}, {reason}." for reason, names in refused.items())
-
-    def _narrowed(self, without: str = "") -> str:
-        return " ".join(
-            f"{name}={','.join(map(str, values))}" for name, values in self.chosen.items() if name != without
-        )
-
-    def _empty(self, variants: Sequence[str]) -> UsageError:
-        narrowed = self._narrowed()
-        return UsageError(
-            f"{self.space.name} is empty: no config of {', '.join(variants)} meets its constraints on "
-            f"{self.hw.arch} {self.hw.grid}{' with ' + narrowed if narrowed else ''}. "
-            + self._refusals(variants, self.chosen)
-        )
-
     @cached_property
     def entry(self) -> str:
         """The key in the exported tables."""
         return str(self.ask("entry") or self.space.name)
-
-
-def _or_else(rule: Rule, fallback: object) -> Rule:
-    """A rule that raises for one config costs that config its trial, and no more."""
-
-    @wraps(rule)
-    def guarded(*values: object) -> object:
-        try:
-            return rule(*values)
-        except Exception:
-            return fallback
-
-    return guarded
-
-
-def _implied_changes(variant: Variant, recipe: Data, today: Data) -> list[str]:
-    """The changes that follow from a recipe that stands in for the baseline's, `today`."""
-    tables = PASSED_BY_TABLE.intersection(recipe or ())
-    if variant.view or not tables or tables != PASSED_BY_TABLE.intersection(today):
-        return [f"call the {variant.name} variant with these parameters"]
-    ours, theirs = recipe.get("compute"), today.get("compute")
-    return [] if ours == theirs or json.loads(json.dumps(ours)) == theirs else ["pass this compute config"]
-
-
-def _default(declared: Value | OneOf) -> Value:
-    return declared.choices[0] if isinstance(declared, OneOf) else declared

@@ -6,7 +6,6 @@ import math
 import pickle
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from autotune.errors import UsageError, unknown
 from autotune.lazy import torch
@@ -27,7 +26,8 @@ def load_tensor(reference: str, name: str, shape: Sequence[int]) -> torch.Tensor
     path, key = split_key(reference)
     found = _read(path)
     if isinstance(found, dict):
-        key = key or (next(iter(found)) if len(found) == 1 else name)
+        if not key:
+            key = next(iter(found)) if len(found) == 1 else name
         if key not in found:
             raise unknown(f"tensor in {path}:", key, found)
         found = found[key]
@@ -41,7 +41,7 @@ def load_tensor(reference: str, name: str, shape: Sequence[int]) -> torch.Tensor
     return found.detach().reshape(tuple(shape))
 
 
-def _read(path: Path) -> Any:
+def _read(path: Path) -> object:
     import numpy as np
     from safetensors.torch import load_file
 
@@ -60,6 +60,5 @@ def _read(path: Path) -> Any:
             f"{path} is not plain tensors, and pickled code is never run. Save only the tensor."
         ) from None
     except Exception as error:
-        raise UsageError(
-            f"Cannot read {path}: {str(error).partition(chr(10))[0] or 'it is cut short'}"
-        ) from error
+        reason = str(error).partition("\n")[0] or "it is cut short"
+        raise UsageError(f"Cannot read {path}: {reason}") from error

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from autotune.space.declare import Variant
-from autotune.space.listing import listed_values, place, reads
-from autotune.space.params import Config, OnRequest, Value, Values, ask
+from autotune.space.params import Config, OnRequest, Rule, Value, Values, ask
+from autotune.space.rules import describe_rule, steps_of
+from autotune.space.values import listed_values
 
 
 def broken_constraint(variant: Variant, params: Mapping[str, Value], problem: Config) -> str | None:
@@ -14,22 +15,23 @@ def broken_constraint(variant: Variant, params: Mapping[str, Value], problem: Co
     for name in params:
         if name not in variant.params:
             return f"{variant.name} has no parameter {name}"
-    config, waiting, ahead = problem.replace(), list(variant.where), set(variant.params)
-    for step in [None, *variant.params]:
-        if step is not None:
-            ahead.remove(step)
-            if step in params:
-                setattr(config, step, params[step])
-            elif step not in vars(problem) and offered(variant, step, config):
-                return f"it lacks the parameter {step}"
-        for rule in [rule for rule in waiting if not reads(rule, ahead)]:
-            waiting.remove(rule)
-            try:
-                if not ask(rule, config):
-                    return f"{place(rule)} refuses it"
-            except Exception as error:
-                return f"{place(rule)} raised {type(error).__name__}: {error}"
+    config = problem.replace()
+    for step in steps_of(variant):
+        if not isinstance(step, str):
+            if objection := _objection(step, config):
+                return objection
+        elif step in params:
+            setattr(config, step, params[step])
+        elif step not in vars(problem) and _offered(variant, step, config):
+            return f"it lacks the parameter {step}"
     return None
+
+
+def _objection(rule: Rule, config: Config) -> str | None:
+    try:
+        return None if ask(rule, config) else f"{describe_rule(rule)} refuses it"
+    except Exception as error:
+        return f"{describe_rule(rule)} raised {type(error).__name__}: {error}"
 
 
 def unlisted(variant: Variant, params: Mapping[str, Value], problem: Config) -> list[str]:
@@ -37,19 +39,19 @@ def unlisted(variant: Variant, params: Mapping[str, Value], problem: Config) -> 
     config, found = problem.replace(), [name for name in params if name not in variant.params]
     for name in variant.params:
         if name in params:
-            if params[name] not in offered(variant, name, config):
+            if params[name] not in _offered(variant, name, config):
                 found.append(name)
             setattr(config, name, params[name])
     return found
 
 
-def offered(variant: Variant, name: str, config: Config) -> list[Value]:
+def _offered(variant: Variant, name: str, config: Config) -> list[object]:
     """A parameter's values, given those before it. A rule that cannot work with these offers none."""
     declared = variant.params[name]
     sources: list[Values] = (
         [declared.default, declared.allowed] if isinstance(declared, OnRequest) else [declared]
     )
-    values: list[Value] = []
+    values: list[object] = []
     for source in sources:
         try:
             result = ask(source, config) if callable(source) else source

@@ -8,6 +8,7 @@ from typing import Any
 
 from autotune.hardware import TILE, ceil_div
 from autotune.lazy import torch, ttnn
+from autotune.words import plural
 
 LISTED = 6
 Pair = tuple[int, int]
@@ -58,14 +59,14 @@ def locate(wrong: torch.Tensor, shards: CoreMap | None = None) -> str:
         return "every tile"
     tiles = [(row, column) for row, column in hit.nonzero().tolist()]
     if len(tiles) <= LISTED:
-        text = f"tile{'s' * (len(tiles) > 1)} (row, column) {_listed(tiles)}"
+        text = f"{plural(len(tiles), 'tile')} (row, column) {_listed(tiles)}"
     else:
         rows, columns = (_spans(side) for side in zip(*tiles, strict=True))
         text = f"{len(tiles):,} of {hit.numel():,} tiles, in rows {rows} and columns {columns}"
     if shards is None:
         return text
     cores = sorted({shards.core_of(tile) for tile in tiles})
-    return f"{text}, on core{'s' * (len(cores) > 1)} (x, y) {_listed(cores)}"
+    return f"{text}, on {plural(len(cores), 'core')} (x, y) {_listed(cores)}"
 
 
 def _by_tile(wrong: torch.Tensor) -> torch.Tensor:

@@ -1,0 +1,55 @@
+"""How a variant's rules are put in order, and how a message names one."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from autotune.errors import unknown
+from autotune.space.declare import Variant
+from autotune.space.own_files import is_own
+from autotune.space.params import (
+    WHOLE_CONFIG,
+    Config,
+    Rule,
+    arguments,
+)
+from autotune.space.syntax import parse, source_of
+
+
+@functools.lru_cache(maxsize=256)
+def describe_rule(rule: Rule) -> str:
+    """A rule as its writer knows it: by its name or its text, and where it is."""
+    code = getattr(rule, "__code__", None)
+    if code is None:
+        return f"the rule {rule!r}"
+    name = getattr(rule, "__qualname__", "").rpartition(".")[2]
+    if not is_own(Path(code.co_filename).resolve()) and name != "<lambda>":
+        return f"the built-in rule `{name.strip('_')}`"
+    if name == "<lambda>":
+        with suppress(OSError, SyntaxError, IndexError):
+            name = ast.unparse(source_of(parse(Path(code.co_filename).read_bytes()), code)[-1])
+    return f"the rule `{name}` at {code.co_filename}:{code.co_firstlineno}"
+
+
+def steps_of(variant: Variant) -> Iterator[str | Rule]:
+    """The variant's parameters in order, and each rule of `where` as soon as all that it reads is known."""
+    waiting, ahead = list(variant.where), list(variant.params)
+    while True:
+        ready = [rule for rule in waiting if not ahead or {*ahead, *WHOLE_CONFIG}.isdisjoint(arguments(rule))]
+        waiting = [rule for rule in waiting if rule not in ready]
+        yield from ready
+        if not ahead:
+            return
+        yield ahead.pop(0)
+
+
+def require_known_arguments(variant: Variant, problem: Config) -> None:
+    known = [*variant.params, *vars(problem), *WHOLE_CONFIG, "p"]
+    rules = (*variant.where, variant.estimate, variant.numerics, variant.recipe, variant.changes)
+    for rule in filter(None, rules):
+        for argument in set(arguments(rule)).difference(known):
+            raise unknown(f"argument of {describe_rule(rule)}:", argument, known)
