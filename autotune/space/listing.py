@@ -98,8 +98,8 @@ def evaluate(rule: Rule, table: Pool, problem: Config) -> tuple[list[Any], Rows]
     }
     try:
         if whole:
-            configs = [{name: cells[name][row] for name in cells} for row in range(len(rows))]
-            return [ask(rule, problem.redescribe_rule(**config)) for config in configs], group
+            configs = ({name: cells[name][row] for name in cells} for row in range(len(rows)))
+            return [ask(rule, problem.replace(**config)) for config in configs], group
         if not names:
             return [rule()], group
         given = [cells[name] if name in cells else [lookup(problem, name)] * len(rows) for name in names]
