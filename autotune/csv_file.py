@@ -4,39 +4,26 @@ from __future__ import annotations
 
 import csv
 import gzip
-import io
-import json
-import math
 import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 from autotune.errors import UsageError
-from autotune.text import decode
+from autotune.numerals import AMBIGUOUS, TO_ASCII, possible_marks, read_number
+from autotune.text import decode_lines
 
 MAX_TITLE_LINES = 100
 MAX_CELL = 4 * 2**20
+MAX_NUMBER_LENGTH = 400
 # The rows that are searched for a number that shows which decimal mark the file uses.
 SAMPLE_ROWS = 1000
-
-_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_GAPS = " '\u2019\xa0\u202f\u2009"
-_TO_ASCII = {0x2212: ord("-"), **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}  # full-width forms
-_NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other}{_GAPS}])(\d{{2,3}}\2)*\d{{3}})"
-        rf"([{mark}]\d*)?([eE][+-]?\d+)?",
-        re.ASCII,
-    )
-    for mark, other in (".,", ",.")
-}
-_PLAIN = {mark: str.maketrans(mark, ".", other + _GAPS) for mark, other in (".,", ",.")}
+_GZIP_START = b"\x1f\x8b"
+_ZIP_START = "PK\x03\x04"
 
 
 def column_key(name: str) -> str:
@@ -53,32 +40,24 @@ def open_csv(path: str | Path, columns: Sequence[str]) -> Iterator[CsvFile]:
     """Open a plain or gzipped CSV file whose header is the first row that has all of `columns`."""
     with ExitStack() as stack:
         with _reading(path):
-            stream: Any = stack.enter_context(open(path, "rb"))
-            if stream.peek(2)[:2] == b"\x1f\x8b":
-                stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-            table = CsvFile(path, _lines(stream), columns)
+            file = stack.enter_context(open(path, "rb"))
+            gzipped = file.peek().startswith(_GZIP_START)
+            stream = stack.enter_context(gzip.GzipFile(fileobj=file)) if gzipped else file
+            table = CsvFile(path, decode_lines(stream, 4 * MAX_CELL), columns)
         yield table
-
-
-def _lines(stream: Any) -> Iterator[str]:
-    """A profile can take gigabytes, so it is split as UTF-8 or UTF-16 and decoded a line at a time."""
-    text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), "surrogateescape", newline="")
-    for line in iter(partial(text.readline, 4 * MAX_CELL), ""):
-        yield line if line.isascii() else decode(line.encode(errors="surrogateescape"))
 
 
 class CsvFile:
     """Iterates once over the rows below the header, as lists of cells as long as `header`.
 
-    Empty rows and repeats of the header are skipped. Cells keep trailing spaces, since stripping those
-    that nobody reads would double the time. `line` is where the latest row began, and
-    `first_short` where the first row with too few cells did. The rows above a damaged one come first.
+    Empty rows and repeats of the header are skipped, and the rows above a damaged one come before its error.
+    Cells keep their trailing spaces, since stripping those that nobody reads would double the time.
     """
 
     def __init__(self, path: str | Path, lines: Iterator[str], columns: Sequence[str]) -> None:
         self.path = path
-        self.line = 0
-        self.first_short: int | None = None
+        self.line = 0  # where the latest row began
+        self.first_short: int | None = None  # where the first row with too few cells began
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
         self._delimiter, self._raw_header = self._find_header(lines, columns)
         self.header = [name.strip() for name in self._raw_header]
@@ -109,16 +88,6 @@ class CsvFile:
         """An error about the latest row, or about `line`."""
         return UsageError(f"{self.path}, line {line or self.line}: {cause}")
 
-    def number(self, cells: Sequence[str], column: int) -> int | float | None:
-        """The finite number in a cell of the latest row, or None if the cell is empty."""
-        text = cells[column].strip()
-        if not text:
-            return None
-        number = self.as_number(text, any_mark=True, column=column)
-        if number is None:
-            raise self.error(f"{self.header[column]} is {text[:60]!r}, which is not a number.")
-        return number
-
     def as_number(
         self, text: str, *, any_mark: bool = False, column: int | None = None
     ) -> int | float | None:
@@ -127,38 +96,33 @@ class CsvFile:
         Without `any_mark`, `8,8` is a number only in a file that has decimal commas. `1,234` is read
         like the other numbers of its `column`, or else of the file.
         """
-        if len(text) > 400:
+        if len(text) > MAX_NUMBER_LENGTH:
             return None
         if text.isdecimal():
             return int(text)
-        text = text.translate(_TO_ASCII)
-        if _AMBIGUOUS.fullmatch(text):
-            marks = self._decimal_marks.get(column) or self._decimal_marks.get(None) or self._usual_mark(text)
-        elif any_mark or "," not in text or self._decimal_marks.get(None) == ",":
-            marks = ".,"
-        else:
-            marks = "."
-        for mark in marks:
-            if _NUMBER[mark].fullmatch(text):
-                plain = text.translate(_PLAIN[mark])
-                if plain.lstrip("+-").isdecimal():
-                    return int(plain)
-                return float(plain) if math.isfinite(float(plain)) else None
-        return None
+        text = text.translate(TO_ASCII)
+        if AMBIGUOUS.fullmatch(text):
+            return read_number(text, self._mark_of_ambiguous(text, column))
+        number = read_number(text, ".")
+        if number is None and (any_mark or "," not in text or self._decimal_marks.get(None) == ","):
+            return read_number(text, ",")
+        return number
 
     @cached_property
     def _decimal_marks(self) -> dict[int | None, str]:
         """The mark of most numbers that can be read in only one way: by column, and under None for all."""
-        lead: Counter[int | None] = Counter()  # of points over commas
+        points_ahead: Counter[int | None] = Counter()
         for _, cells in self._sample:
             for column, cell in enumerate(cells):
-                if len(cell) < 40 and ("." in cell or "," in cell):
-                    point, comma = (bool(_NUMBER[mark].fullmatch(cell.strip())) for mark in ".,")
-                    lead[column] += point - comma
-                    lead[None] += point - comma
-        return {where: "." if votes > 0 else "," for where, votes in lead.items() if votes}
+                marks = possible_marks(cell.strip()) if len(cell) < 40 else ""
+                vote = {".": 1, ",": -1}.get(marks, 0)
+                points_ahead[column] += vote
+                points_ahead[None] += vote
+        return {where: "." if votes > 0 else "," for where, votes in points_ahead.items() if votes}
 
-    def _usual_mark(self, text: str) -> str:
+    def _mark_of_ambiguous(self, text: str, column: int | None) -> str:
+        if mark := self._decimal_marks.get(column) or self._decimal_marks.get(None):
+            return mark
         if "." in text and self._delimiter != ";":
             return "."
         whole, decimal = re.sub("[.,]", "", text), text.replace(",", ".")
@@ -169,11 +133,12 @@ class CsvFile:
 
     def _find_header(self, lines: Iterator[str], columns: Sequence[str]) -> tuple[str, list[str]]:
         wanted = {column_key(name): name for name in columns}
-        delimiters, missing, nearest, empty = ",;\t|", list(columns), 0, True
+        delimiters, empty = ",;\t|", True
+        missing, nearest = list(columns), 0  # what the best line so far lacks, and its number
         for line in islice(lines, MAX_TITLE_LINES):
             self.line += 1
             line = line.lstrip("\ufeff")
-            if "\0" in line or line.startswith("PK\x03\x04"):
+            if "\0" in line or line.startswith(_ZIP_START):
                 raise UsageError(f"{self.path} is not a text file. Is it a workbook? Save the sheet as CSV.")
             empty = empty and not line.strip()
             if declared := re.match(r'"?sep=(.)', line, re.IGNORECASE):
@@ -196,11 +161,11 @@ class CsvFile:
     def _rows(self, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
         reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
         header, width = self._raw_header, len(self.header)
-        above = end = self.line
+        header_line = end = self.line
         with _reading(self.path):
             try:
                 for cells in reader:
-                    start, end = end + 1, above + reader.line_num
+                    start, end = end + 1, header_line + reader.line_num
                     if not any(map(str.strip, cells)):
                         continue
                     if header[0] in cells[0] and cells[1:] == header[1:]:  # A byte-order mark may lead.
@@ -219,9 +184,9 @@ class CsvFile:
                 f"Put quotes around a cell that contains {self._delimiter!r}.",
                 start,
             )
-        if len(cells) < width and (end > start or cells[-1].endswith("\n")):
-            raise self.error("A quote opens in this row and is not closed.", start)
         if len(cells) < width:
+            if end > start or cells[-1].endswith("\n"):
+                raise self.error("A quote opens in this row and is not closed.", start)
             self.first_short = self.first_short or start
         return cells[:width] + [""] * (width - len(cells))
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune import csv_file, replay_file
+from autotune import csv_file
 from autotune.csv_file import open_csv
 from autotune.errors import UsageError
 from autotune.ops.linear.problem import DEFAULTS
@@ -43,6 +43,7 @@ SAVED = {
     "spreadsheet values": SWEEP.replace("True", "TRUE").replace(",4,", ",4.0,").replace(",ok,", ",OK,"),
     "index and notes": f",Notes,{HEADER}\n" + "".join(f"{i},x{i},{r}\n" for i, r in enumerate(BODY.split())),
     "reordered": "\n".join(",".join(row.split(",")[::-1]) for row in [HEADER, *BODY.split()[::-1]]),
+    "the column's unit in a cell": SWEEP.replace(",2,", ",2 M,"),
     "concatenated": SWEEP + SWEEP,
 }
 
@@ -158,7 +159,7 @@ def test_a_missing_file_is_a_usage_error(tmp_path):
 
 
 def test_the_size_limit_is_enforced(save, monkeypatch):
-    monkeypatch.setattr(replay_file, "MAX_ROWS", 2)
+    monkeypatch.setattr("autotune.replay_file.rows.MAX_ROWS", 2)
     with pytest.raises(UsageError, match=r"line 4: .* at most 2 rows"):
         read_replay(save(SWEEP))
 
@@ -169,7 +170,7 @@ def test_the_size_limit_is_enforced(save, monkeypatch):
 )
 def test_numbers_that_can_be_read_in_only_one_way(save, text, number):
     with open_csv(save(f"a;b\n{text};x\n"), ["a"]) as table:
-        assert [table.number(cells, 0) for cells in table] == [number]
+        assert [table.as_number(cells[0], any_mark=True) for cells in table] == [number]
 
 
 def test_rows_stream_and_know_their_line(save):
@@ -178,7 +179,7 @@ def test_rows_stream_and_know_their_line(save):
     seen = []
     with open_csv(save(gzip.compress(text.encode())[:-100]), ["b"]) as table, pytest.raises(UsageError):
         for cells in table:
-            seen.append((table.line, table.number(cells, table.column("b"))))
+            seen.append((table.line, table.as_number(cells[table.column("b")])))
     assert seen[:2] == [(2, 0), (4, 1)]
     assert len(seen) > count / 2
 
