@@ -30,6 +30,7 @@ SAVED = {
     "two encodings": SWEEP.encode() + BODY.encode("cp1252"),
     "decomposed accents": SWEEP.replace("é", "e\u0301", 1),
     "full-width digits": SWEEP.replace("17.125", "\uff11\uff17\uff0e125"),
+    "full-width letters": SWEEP.replace(",ok,", ",\uff4f\uff4b,"),
     "one name in words": SWEEP.replace("fuse_batch", "Fuse Batch"),
     "decimal commas": GERMAN,
     "thousands points": GERMAN.replace("1234", "1.234").replace("1280", "1.280"),

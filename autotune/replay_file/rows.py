@@ -175,7 +175,8 @@ def _result(table: CsvFile, cells: list[str], indexes: Mapping[str, int]) -> Rec
     said = cells[indexes["status"]].strip().removeprefix("'")
     if not said:
         raise table.error("status is empty. Write ok or the name of a failure, or delete the row.")
-    status = said if said in _STATUSES else _SYNONYMS.get(column_key(said), column_key(said))
+    word = said if said in _STATUSES else column_key(unicodedata.normalize("NFKC", said))
+    status = _SYNONYMS.get(word, word)
     if status in _UNFINISHED:
         return None
     latency = _latency(table, cells, indexes["latency_us"], passed=status == "ok")

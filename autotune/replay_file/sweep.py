@@ -66,8 +66,8 @@ def _pool(names: list[str], configs: list[_Config]) -> Pool:
     for index in range(len(names)):
         column = [config[index] for config in configs]
         values.append(distinct_values(column))
-        code_of = {None: ABSENT, **{value: code for code, value in enumerate(values[index])}}
-        codes[:, index] = [code_of[value] for value in column]
+        code_of = {value: code for code, value in enumerate(values[index])}
+        codes[:, index] = [ABSENT if value is None else code_of[value] for value in column]
     return Pool(names, values, codes)
 
 
