@@ -25,7 +25,7 @@ from autotune.device.runner import DeviceRunner
 from autotune.space.loader import load_space
 from autotune.space.outcome import Figures, Outcome
 from autotune.space.params import Config
-from autotune.tables.file import Table
+from autotune.tables.file import Table, changing
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 SPEEDS = (30, 40, 50, 60)
@@ -280,3 +280,18 @@ def test_an_entry_from_looser_rules_is_not_kept_for_being_untried(nights):
     bits = {30: "other_bits"}
     assert nights(bits, gate="accurate", min_pcc=0.9) == 30
     assert nights(bits, gate="accurate", db="other.db", set={"us": 60}) == 60
+
+
+def test_an_entry_within_the_models_budget_yields_only_to_a_fault_or_to_a_gain_that_keeps_the_bits(nights):
+    def choose_within_a_budget():
+        with changing(Path("t.py")) as table:
+            table.holding([entry.within_budget(0.99) for entry in table.entries]).write()
+
+    bits = {30: "other_bits", 60: "other_bits"}
+    assert nights(bits, gate="accurate", set={"us": 60}) == 60
+    choose_within_a_budget()
+    assert nights(bits, gate="accurate", set={"us": 30}) == 60
+    assert nights(bits, gate="accurate", ruled_out=60, study=False) == 30
+    assert nights(bits, gate="exact", set={"us": 50}) == 50
+    choose_within_a_budget()
+    assert nights(bits, gate="exact") == 40

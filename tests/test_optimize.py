@@ -54,6 +54,12 @@ def test_on_a_card_the_runner_up_takes_a_culprits_place_and_a_budget_buys_more(c
     soaks = card.sql("SELECT * FROM attempts WHERE test = 'soak' AND failure IS NULL")
     assert changed["config"] in [row["config"] for row in soaks]
 
+    bought = (card.folder / "table.py").read_text()
+    assert "Kept, since `optimize --min-pcc 0.9999` chose it" in card("export", "--out", "table.py").stdout
+    assert (card.folder / "table.py").read_text() == bought
+    assert "the model has not run with this entry" in card("export", "--out", "table.py", "--replace").stdout
+    assert Table.read(card.folder / "table.py").checked is None
+
 
 @pytest.mark.sim
 def test_the_example_resumes_after_a_kill_and_keeps_its_bits(run):

@@ -11,13 +11,14 @@ from typing import Any
 from autotune.defaults import DEFAULT_TABLE
 from autotune.errors import AutotuneError, UsageError, unknown
 from autotune.judge.results import StudyResults
+from autotune.judge.succession import conflict
 from autotune.judge.today import PastWinner, accumulation_of
 from autotune.report.exported import export_lines
 from autotune.report.summary import RunSummary, Summary, summarise_run
 from autotune.space.declare import Space
 from autotune.space.finding import find_spaces
 from autotune.space.loader import file_of, loading
-from autotune.tables.exporting import Exported, Request, conflict, export_table
+from autotune.tables.exporting import Exported, Request, export_table
 from autotune.tables.file import Table, require_writable
 from autotune.tuning.devices import choose_device
 from autotune.tuning.options import Options
@@ -98,9 +99,9 @@ def run_studies(
             return
         facts, task = plan.facts, plan.today.task
         lookup = facts.entry, facts.grid, accumulation_of(task.recipe(plan.today.baseline))
-        missed_the_model = bool(task.space.model_table) and facts.baseline_source != "model"
         for entry in table.entries:
-            if entry.answers(*lookup) and (refusal := conflict(entry, facts, missed_the_model, request)):
+            refusal = conflict(entry, request.out, facts, plan.today, request.replace)
+            if refusal and entry.answers(*lookup):
                 raise AutotuneError(refusal)
 
     in_table: dict[str, list[PastWinner]] = {}

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from autotune.judge.records import Rules, Setup, StudyFacts, Trial
+from autotune.judge.records import Setup, StudyFacts, Trial, UnderRules
 from autotune.judge.results import StudyResults, Timing
 from autotune.judge.today import accumulation_of, overlap
 from autotune.recipe import TABLES, Data
@@ -16,12 +16,14 @@ from autotune.space.gates import Anchor
 from autotune.space.params import Value
 from autotune.space.pool import Candidate
 
-Record = TypeVar("Record")
-TRUST = {"estimate": 0, "sim": 1, "card": 2}
+Record = TypeVar("Record", bound="TableConfig | Provenance")
+TRUST = {"estimate": 0, "sim": 1, "card": 2}  # how far a device's word counts
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableConfig:
+    """A config as a table holds it, with the recipe of its ttnn objects."""
+
     variant: str
     config: Mapping[str, Value]
     recipe: Data
@@ -53,7 +55,7 @@ class Choice(TableConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Provenance:
+class Provenance(UnderRules):
     """The study that an entry comes from. `checks` and `soaked_calls` are what its winners passed."""
 
     study: str
@@ -67,9 +69,6 @@ class Provenance:
     ttnn_build: str | None
     baseline_source: str | None
     inferred: Sequence[str]
-    gate: str
-    min_pcc: float
-    error_factor: float
     anchor: Anchor
     problem: Mapping[str, Value]
     finals: bool
@@ -80,27 +79,35 @@ class Provenance:
     calls: int = 1
     checks: Sequence[str] = ()
     soaked_calls: int = 0
+    model_min_pcc: float | None = None  # the model's accuracy budget, if `optimize` chose it within one
 
     @property
-    def rules(self) -> Rules:
-        return Rules(self.gate, self.min_pcc, self.error_factor)
+    def trust(self) -> int:
+        return TRUST[self.device]
 
     @property
     def measured(self) -> bool:
         return self.latency_source == "measured"
 
+    def own_space(self, folder: Path) -> Path | None:
+        """The file of its space, if that is the user's own and still exists. `folder` is the table's."""
+        path = folder / self.setup["space"]
+        return path if path.is_file() else None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
+    """What a table holds for one kernel on one grid."""
+
     name: str
     grid: str
     fp32_acc: bool | None
-    call: Any = None  # the keys of the model's calls, as `lookup` makes them
+    call: Sequence[Data] | None = None  # the keys of the model's calls, as `lookup` makes them
     drop_in: Choice | None
     kernel: Choice | None  # a faster winner, for which the model must change more than a program config
     baseline: TableConfig
     provenance: Provenance
-    _as_read: list[Data] = field(default_factory=list, init=False, compare=False, repr=False)
+    _as_read: Data | None = field(default=None, init=False, compare=False, repr=False)
 
     @classmethod
     def from_data(cls, data: Data) -> Entry:
@@ -115,13 +122,13 @@ class Entry:
             baseline=_record(TableConfig, data["baseline"]),
             provenance=_record(Provenance, data["provenance"]),
         )
-        entry._as_read.append(data)
+        object.__setattr__(entry, "_as_read", data)
         return entry
 
     def as_data(self) -> Data:
         """An entry that was read and not changed is written back just as it was."""
         if self._as_read:
-            return self._as_read[0]
+            return self._as_read
         return {name: value for name, value in asdict(self).items() if name != "_as_read"}
 
     @property
@@ -133,6 +140,20 @@ class Entry:
         """The winners that it has, by the words for their kind."""
         kinds = {"drop-in": self.drop_in, "kernel": self.kernel}
         return {kind: choice for kind, choice in kinds.items() if choice}
+
+    @property
+    def gain(self) -> float:
+        """The baseline's time over the drop-in's, or 0. A runner-up claims no speed-up, but has both."""
+        choice = self.drop_in
+        if choice and choice.baseline_us and choice.latency_us:
+            return choice.baseline_us / choice.latency_us
+        return 0
+
+    def within_budget(self, model_min_pcc: float | None) -> Entry:
+        """The entry, marked as chosen within this accuracy budget of the whole model."""
+        if model_min_pcc == self.provenance.model_min_pcc:
+            return self
+        return replace(self, provenance=replace(self.provenance, model_min_pcc=model_min_pcc))
 
     def is_baseline(self, choice: Choice) -> bool:
         return choice.candidate == self.baseline.candidate
@@ -149,16 +170,26 @@ class Entry:
         return (self.provenance.arch, self.provenance.problem) == (theirs.arch, theirs.problem)
 
 
+def laid_over(entries: Sequence[Entry], newer: Sequence[Entry]) -> list[Entry]:
+    """Each of the `newer` entries takes the place of those before it that answer the same look-up."""
+    found = list(entries)
+    for new in newer:
+        found = [*(old for old in found if not old.collides_with(new)), new]
+    return found
+
+
 def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> Entry | None:
     """The study's entry for a table in `folder`, or None if it has no winner. `pick` stands in for both."""
     study, baseline = results.study, results.baseline
-    best, drop_in = pick or results.winners.best, pick or results.winners.drop_in
-    if study.device == "replay" or not (baseline and best and (baseline.may_win or study.repairing)):
+    best, drop_in = (pick, pick) if pick else (results.winners.best, results.winners.drop_in)
+    if study.device == "replay" or baseline is None or best is None:
+        return None
+    if not (baseline.may_win or study.repairing):
         return None
     if drop_in and not drop_in.recipe.keys() & {*TABLES, "keywords"}:
-        drop_in = None
+        drop_in = None  # No look-up of a table could hand it to the model.
     chosen = [trial for trial in (best, drop_in) if trial]
-    facts = {name.name: getattr(study, name.name) for name in fields(Provenance) if hasattr(study, name.name)}
+    facts = {item.name: getattr(study, item.name) for item in fields(Provenance) if hasattr(study, item.name)}
     proven = results.proof if all(map(results.is_proven, chosen)) else None
     provenance = Provenance(
         **{**facts, "setup": _portable(study.setup, folder)},
@@ -208,5 +239,5 @@ def _portable(setup: Setup, folder: Path) -> Setup:
 
 
 def _record(kind: type[Record], data: Data) -> Record:
-    known = {item.name for item in fields(kind)}  # type: ignore[arg-type]
+    known = {item.name for item in fields(kind)}
     return kind(**{name: value for name, value in data.items() if name in known})

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Literal, TypedDict
 
+from autotune.aliases import SHIPPED
 from autotune.recipe import Data
+from autotune.space.declare import Space
 from autotune.space.gates import Anchor, Limits
 from autotune.space.identity import identity
 from autotune.space.outcome import UNFINISHED, Outcome
@@ -27,6 +30,10 @@ class Rules:
     min_pcc: float
     error_factor: float
 
+    @classmethod
+    def of(cls, asker: Space | UnderRules) -> Rules:
+        return cls(asker.gate, asker.min_pcc, asker.error_factor)
+
     def limits(self, anchor: Anchor) -> Limits:
         return Limits(self.min_pcc, self.error_factor, anchor)
 
@@ -38,6 +45,19 @@ class Rules:
             f"--error-factor {self.error_factor:g}": self.error_factor > other.error_factor,
         }
         return [option for option, applies in looser.items() if applies]
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnderRules:
+    """A record that holds the fields of `Rules` among its own, as the database and the tables do."""
+
+    gate: str
+    min_pcc: float
+    error_factor: float
+
+    @property
+    def rules(self) -> Rules:
+        return Rules.of(self)
 
 
 class Setup(TypedDict, total=False):
@@ -54,6 +74,12 @@ class Setup(TypedDict, total=False):
     covers: Sequence[str]  # the entries whose kernels this space times together
 
 
+def space_path(setup: Setup, folder: Path = Path()) -> Path:
+    """The space's file. A table names it by a path from the table's own `folder`."""
+    reference = setup["space"]
+    return folder / reference if reference.endswith(".py") else SHIPPED / f"{reference}.py"
+
+
 class LastRun(TypedDict):
     """What the study's last command knew, for readers that load no space."""
 
@@ -63,7 +89,7 @@ class LastRun(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StudyFacts:
+class StudyFacts(UnderRules):
     """A study as a run describes it, before it is stored."""
 
     name: str
@@ -77,7 +103,7 @@ class StudyFacts:
     ttnn_version: str | None = None
     ttnn_build: str | None = None
     code: Mapping[str, str] | None = None  # each variant's fingerprint; the first release took none
-    call: Data | None = None  # the model's call, by which a table finds the entry
+    call: Sequence[Data] | None = None  # the model's call, by which a table finds the entry
     problem: Mapping[str, Value]
     inferred: Sequence[str] = ()  # fields that are guesses
     setup: Setup = field(default_factory=Setup)
@@ -90,13 +116,6 @@ class StudyFacts:
     calls: int
     roofline_us: float | None = None
     bound: str | None = None
-    gate: str
-    min_pcc: float
-    error_factor: float
-
-    @property
-    def rules(self) -> Rules:
-        return Rules(self.gate, self.min_pcc, self.error_factor)
 
     @property
     def measured(self) -> bool:
@@ -109,6 +128,10 @@ class StudyFacts:
     @property
     def build(self) -> tuple[str | None, str | None]:
         return self.ttnn_version, self.ttnn_build
+
+    @property
+    def reserve_l1(self) -> int:
+        return self.setup.get("reserve_l1", 0)
 
     @property
     def real_inputs(self) -> str | None:
@@ -230,22 +253,15 @@ class Finalist:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Demand:
+class Demand(UnderRules):
     """What a run wants proved. A soak ends after `soak_calls`, or after `soak_seconds` if that is given."""
 
     code: Mapping[str, str] | None
-    gate: str
-    min_pcc: float
-    error_factor: float
     inputs: Sequence[str]  # those that were also gated on real activations
     checks: Sequence[str]
     entrants: Sequence[int]
     soak_calls: int
     soak_seconds: float | None
-
-    @property
-    def rules(self) -> Rules:
-        return Rules(self.gate, self.min_pcc, self.error_factor)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -257,13 +273,16 @@ class Proof(Demand):
     soaked_calls: int
     proved_at: datetime
 
+    def soaked_for(self, calls: int, seconds: float | None) -> bool:
+        """Whether its soak reached so many calls, or else was allowed so many seconds."""
+        return self.soaked_calls >= calls or (seconds is not None and (self.soak_seconds or 0) >= seconds)
+
     def holds(self, demand: Demand) -> bool:
-        soaked_as_long = (self.soak_seconds or 0) >= (demand.soak_seconds or float("inf"))
         return (
             self.code == demand.code
             and not self.rules.looser_than(demand.rules)
             and set(self.inputs) >= set(demand.inputs)
             and set(self.checks) >= set(demand.checks)
             and set(self.entrants) == set(demand.entrants)
-            and (self.soaked_calls >= demand.soak_calls or soaked_as_long)
+            and self.soaked_for(demand.soak_calls, demand.soak_seconds)
         )

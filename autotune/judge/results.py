@@ -9,7 +9,7 @@ from functools import cached_property
 
 from autotune.judge.records import Finalist, Proof, Study, Trial
 from autotune.judge.winners import Winners, winners
-from autotune.space.outcome import Figures
+from autotune.space.outcome import UNFINISHED, Figures
 from autotune.space.pool import Candidate
 
 
@@ -60,6 +60,21 @@ class StudyResults:
     @property
     def awaits_finals(self) -> bool:
         return self.study.measured and self.proof is None
+
+    @property
+    def fallen_winners(self) -> list[Trial]:
+        """The proof's winners that may no longer win."""
+        return [trial for trial in self.trials if self.is_proven(trial) and not trial.may_win]
+
+    def has_compared(self, candidate: Candidate) -> bool:
+        """Whether a config had its chance against the winners, as it had not if it ran after the finals."""
+        trial = self.find(candidate)
+        if trial is None or trial.ruled_out or trial.status in UNFINISHED:
+            return False
+        if trial.failed or trial.id in self.finals or self.proof is None:
+            return True
+        in_time = trial.finished_at is not None and trial.finished_at <= self.proof.proved_at
+        return trial.status == "ok" and in_time
 
     def is_proven(self, trial: Trial) -> bool:
         return self.proof is not None and trial.id in (self.proof.winner_id, self.proof.drop_in_id)

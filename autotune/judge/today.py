@@ -28,6 +28,8 @@ class PastWinner:
 
 @dataclass
 class Today:
+    """A space as its file is now, with the baseline that its configs are held against."""
+
     task: Task
     baseline: Candidate
     _described: dict[Candidate, Description] = field(default_factory=dict)
@@ -46,6 +48,15 @@ class Today:
             return str(error)
         return f"it no longer lists {gone[0]}={candidate.params[gone[0]]}" if gone else None
 
+    def objection(self, candidate: Candidate, asked_for: Collection[str]) -> str | None:
+        """The refusal, as a reason to take a config out of a table."""
+        refusal = self.refusal(candidate, asked_for)
+        return f"today's space rules it out: {refusal}" if refusal else None
+
+    def missed_the_model(self, study: StudyFacts) -> bool:
+        """Whether the space takes its baseline from the model's table, and this study did not get it."""
+        return bool(self.task.space.model_table) and study.baseline_source != "model"
+
     def describe(self, candidate: Candidate, study: Study) -> Description:
         if candidate not in self._described:
             self._described[candidate] = self._describe(candidate, study)
@@ -56,8 +67,8 @@ class Today:
 
     def review(self, trial: Trial, study: Study, listed: bool = False) -> Trial:
         """The trial as the space describes it today. One that is `listed` for this run is allowed."""
-        if study.code and study.code.get(trial.variant) != self.code.get(trial.variant):
-            return replace(trial, ruled_out=f"the code of {trial.variant} was edited")
+        if edit := code_edit(study, trial.variant, self.code):
+            return replace(trial, ruled_out=edit)
         if not (listed or trial.is_baseline) and (refusal := self.refusal(trial.candidate, trial.unlisted)):
             return replace(trial, ruled_out=refusal)
         try:
@@ -82,6 +93,13 @@ class Today:
             recipe=task.recipe(candidate),
             unlisted=[] if candidate == self.baseline else task.unlisted(candidate),
         )
+
+
+def code_edit(study: StudyFacts, variant: str, code: Mapping[str, str] | None) -> str | None:
+    """Says so if a variant's fingerprint is no longer the study's. Without both, nothing is known."""
+    if study.code and code and study.code.get(variant) != code.get(variant):
+        return f"the code of {variant} was edited"
+    return None
 
 
 def name_of(study: StudyFacts, baseline: Candidate, code: str) -> str:

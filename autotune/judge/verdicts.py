@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from autotune.judge.records import SOAK_CALLS, Attempt, Study, Trial
-from autotune.space.gates import assess
+from autotune.space.gates import Limits, assess
+from autotune.space.outcome import Outcome
 
 NO_FAULT_OF_THE_CONFIG = ("ok", "interrupted", "unsupported")
 # A config that is wrong now and then would pass the same test again by luck.
@@ -63,8 +64,10 @@ class Judge:
 
     def _last_run(self) -> Verdict:
         own = [item for item in self.attempts if item.trial_id == self.trial.id and item.test == "trial"]
+        if not own:
+            return Verdict("interrupted", "it has not run")
         finished = [item for item in own if item.outcome.failure != "interrupted"]
-        return self._assess((finished or own)[-1]) if own else Verdict("interrupted", "it has not run")
+        return self._assess(finished[-1] if finished else own[-1])
 
     def _assess(self, attempt: Attempt) -> Verdict:
         limits = self.study.rules.limits(attempt.study.anchor)
@@ -83,7 +86,7 @@ class Judge:
 
     def _counts(self, attempt: Attempt, verdict: Verdict) -> bool:
         if verdict.status == "l1_overflow":
-            return attempt.study.setup.get("reserve_l1") == self.study.setup.get("reserve_l1")
+            return attempt.study.reserve_l1 == self.study.reserve_l1
         if attempt.as_baseline and verdict.status in ("hang", "crash"):  # a stall, which was tried again
             return False
         return verdict.status not in NO_FAULT_OF_THE_CONFIG
@@ -127,11 +130,21 @@ class Judge:
         return not any(figure.differing for figure in figures) if figures else None
 
 
+def judge_soak(
+    outcome: Outcome, limits: Limits, gate: str, calls: int, passing: Collection[str] = ("ok",)
+) -> Outcome:
+    """A config that passed its trial and misses a gate in a soak of so many `calls` is unstable."""
+    status, reason = assess(outcome, limits, gate)
+    if status in passing:
+        return outcome
+    return replace(outcome, failure=outcome.failure or "unstable", reason=reason, calls=calls)
+
+
 def _as_hard(study: Study, failed: Attempt) -> bool:
     """Whether a study runs configs on all that the failed one did."""
     theirs = failed.study
     return (
         theirs.real_inputs in (None, study.real_inputs)
         and study.device in ("card", theirs.device)
-        and study.setup.get("reserve_l1", 0) >= theirs.setup.get("reserve_l1", 0)
+        and study.reserve_l1 >= theirs.reserve_l1
     )

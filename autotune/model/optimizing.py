@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.errors import AutotuneError, Interrupted
-from autotune.judge.entries import Entry
+from autotune.judge.entries import Entry, laid_over
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS
 from autotune.judge.results import StudyResults
 from autotune.judge.today import PastWinner
@@ -135,7 +135,7 @@ class Optimizer:
         in_table = {entry.name: _hints(entry, [{}]) for entry in self._old.entries}
         studied = self._study(list(self._paths), end, in_table, gate="exact")
         self._studies = {results.study.space: results.study for results in studied}
-        return budget.laid_over(self._old.entries, list(filter(None, map(self._export, studied))))
+        return laid_over(self._old.entries, list(filter(None, map(self._export, studied))))
 
     def _search_end(self, runs: int) -> float:
         """Early enough for so many runs of the model, and for timing it."""
@@ -168,7 +168,7 @@ class Optimizer:
         return [report.results for report in run.reports if report.results.study.space not in run.errors]
 
     def _export(self, results: StudyResults) -> Entry | None:
-        request = Request(self.out, self.options.db, self.allow_unmeasured, write=False)
+        request = Request(self.out, self.options.db, self.allow_unmeasured, write=False, keep_budget=False)
         exported = export_table([results.study.name], request, own=results)
         if exported.refusals:
             self._why_left.setdefault(results.study.space, exported.refusals[0])
@@ -180,7 +180,7 @@ class Optimizer:
             spaces = [entry.provenance.space for entry in taken if entry.provenance.space in self._studies]
             if not spaces or not rounds_left:
                 break
-            entries = budget.laid_over(entries, self._runners_up(spaces, taken))
+            entries = laid_over(entries, self._runners_up(spaces, taken))
         return entries
 
     def _prune(self, entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
@@ -272,10 +272,12 @@ class Optimizer:
         used = result.matched("changed", "kept")
         check = verdict_of(self.out, self.model, Gate(self.min_pcc), result, self._guilty, pruned=True)
         check = replace(check, verdict="passed", reason="", notes=[*self._notes, *check.notes])
+        ours = [entry for entry in used if entry.provenance.space in self._studies]
+        entries = laid_over(result.entries, [entry.within_budget(self.min_pcc) for entry in ours])
         with changing(self.out) as table:
-            proven = replace(table.holding(result.entries), checked=check.as_data())
+            proven = replace(table.holding(entries), checked=check.as_data())
             meanwhile = [entry for entry in table.entries if entry not in self._old.entries]
-            proven.holding(budget.laid_over(meanwhile, result.entries)).write()
+            proven.holding(laid_over(meanwhile, entries)).write()
         memory.acquit(self._database, used, self._gate, retry=False)
         self._database.write(lambda connection: add_check(connection, check))
         changed = [

@@ -12,7 +12,7 @@ from autotune.store.contenders import read_contenders
 from autotune.store.history import read_history
 from autotune.store.snapshot import Record, records, snapshot
 from autotune.store.sql import QueryResult
-from autotune.tables.outlook import read_prospects
+from autotune.tables.outlook import prospects_of
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Query:
 
 def _best(connection: sa.Connection) -> list[Record]:
     """A study that `export` draws on shows what it would take, which a later study may have corrected."""
-    prospects = read_prospects(connection, read_contenders(connection))
+    prospects = prospects_of(read_contenders(connection))
     taken = {item.source.study.name: item for item in prospects if item.exported and item.proven}
     return [
         {

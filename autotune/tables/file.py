@@ -44,19 +44,18 @@ class Table:
             raise UsageError(f"There is no table {path}.")
         try:
             if text:
-                values, own_code, code_edited = source.parse(text)
+                parsed = source.parse(text)
             else:
-                values = {name.upper(): value for name, value in json.loads(twin).items()}
-                own_code, code_edited = "", False
-            if values["FORMAT"] > FORMAT:
-                raise UsageError(f"{path} has format {values['FORMAT']}, from a newer {WRITER}.")
-            entries = [_entry(path, data) for data in values["ENTRIES"]]
+                parsed = source.Parsed({name.upper(): value for name, value in json.loads(twin).items()})
+            if (written_as := parsed.values["FORMAT"]) > FORMAT:
+                raise UsageError(f"{path} has format {written_as}, from a newer {WRITER}.")
+            entries = [_entry(path, data) for data in parsed.values["ENTRIES"]]
         except (SyntaxError, ValueError, LookupError, TypeError) as error:
             damaged = path if text else path.with_suffix(".json")
             raise UsageError(
                 f"{damaged} is damaged ({error!r}). Restore it, or delete it and export again."
             ) from None
-        return cls(path, entries, values.get("CHECKED"), own_code, code_edited)
+        return cls(path, entries, parsed.values.get("CHECKED"), parsed.own_code, parsed.code_edited)
 
     @classmethod
     def read_to_change(cls, path: Path) -> Table:
@@ -91,7 +90,7 @@ class Table:
         entries = json.loads(json.dumps([entry.as_data() for entry in self.entries]))
         sources = ", ".join(sorted({entry.provenance.latency_source for entry in self.entries}))
         about = "Tuned ttnn configs."
-        if sources.replace(", ", "").isalpha():
+        if sources.replace(", ", "").isalpha():  # They were read from a file, and go into a docstring.
             about += f" Their times are {sources}; each entry's provenance says which."
         values = {"FORMAT": FORMAT, "CHECKED": self.checked, "ENTRIES": entries}
         facts = {"written_by": WRITER, **{name.lower(): value for name, value in values.items()}}
@@ -101,7 +100,7 @@ class Table:
         }
 
     def write(self) -> None:
-        """Only inside `changing`."""
+        """Replace both files. Call this only inside `changing`, which holds the lock."""
         write_atomically(self.files())
 
     def difference(self) -> str:
@@ -132,6 +131,7 @@ def require_writable(path: Path) -> None:
 
 
 def _to_the_model(entry: Entry) -> object:
+    """The parts of an entry that a run of the model can depend on."""
     return entry.key, entry.call, entry.drop_in and entry.drop_in.recipe
 
 

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import sqlalchemy as sa
-
 from autotune.errors import UsageError
 from autotune.judge.entries import Choice
-from autotune.judge.records import Study, Trial
+from autotune.judge.kernels import Kernel, kernels_of
+from autotune.judge.offers import offer_of, without_rivals
+from autotune.judge.records import Study
 from autotune.judge.results import StudyResults
+from autotune.judge.review import ReviewedStudy, review_by_last_run
+from autotune.judge.succession import Offer
 from autotune.space.params import Value
-from autotune.tables.exporting import without_rivals
-from autotune.tables.standing import Kernel, Reviewed, read_kernels, space_path
-from autotune.tables.succession import Offer, offer_of
+from autotune.tables.studies import missing_space
 
 WINNER_COLUMNS = ("variant", "config", "is_baseline", "drop_in", "pcc", "rel_l2", "bit_identical")
 
@@ -31,7 +31,7 @@ class Prospect:
     """
 
     kernel: Kernel
-    studies: Sequence[Reviewed]
+    studies: Sequence[ReviewedStudy]
     offer: Offer | None
     chosen: bool = False
     exported: bool = False
@@ -44,7 +44,9 @@ class Prospect:
 
     @property
     def best(self) -> Choice | None:
-        return (self.offer.entry.kernel or self.offer.entry.drop_in) if self.offer else None
+        if self.offer is None:
+            return None
+        return self.offer.entry.kernel or self.offer.entry.drop_in
 
     @property
     def proven(self) -> bool:
@@ -61,16 +63,14 @@ class Prospect:
         return {**own, **vars(results.timing(trial)), "trial": trial.number}
 
     @cached_property
-    def source(self) -> Reviewed:
+    def source(self) -> ReviewedStudy:
         """The study that found the best choice, or without one the study that ran last."""
-        best = self.best
-        if self.offer is None or best is None:
+        if self.offer is None or self.best is None:
             return self.studies[-1]
-
-        def found_it(item: Reviewed) -> bool:
-            return any(t and t.candidate == best.candidate for t in vars(item.results.winners).values())
-
-        return next(filter(found_it, [self.offer.source, *reversed(self.kernel.current)]), self.offer.source)
+        for item in (self.offer.source, *reversed(self.kernel.current)):
+            if self.best.candidate in [trial.candidate for trial in item.results.winners.trials]:
+                return item
+        return self.offer.source
 
 
 def experiment_of(study: Study) -> dict[str, Value]:
@@ -79,68 +79,46 @@ def experiment_of(study: Study) -> dict[str, Value]:
     return {name: study.problem[name] for name, values in given.items() if len(values) == 1}
 
 
-def read_prospects(connection: sa.Connection, results: Mapping[int, StudyResults]) -> list[Prospect]:
-    """`results` has every study, the one that ran last at the end."""
-    studies = [item.study for item in results.values()]
-    last_seen = {_binding(study): study for study in studies if study.device != "replay"}
-    prospects = []
-    for stored in read_kernels(connection, studies, results, load_spaces=False):
-        kernel = Kernel([_as_of(item, last_seen[_binding(item.study)]) for item in stored.studies])
+def prospects_of(results: Mapping[int, StudyResults]) -> list[Prospect]:
+    """`results` has the studies by id, and the one that ran last at the end."""
+    of_spaces = [item for item in results.values() if item.study.device != "replay"]
+    last_runs = {_settings(item.study): item.study for item in of_spaces}
+    reviewed = [_review(item, last_runs[_settings(item.study)]) for item in of_spaces]
+    by_lookup: dict[tuple[str, str | None], list[Prospect]] = defaultdict(list)
+    for kernel in kernels_of(reviewed):
         for source in dict.fromkeys(item.study.latency_source for item in kernel.studies):
             alike = [item for item in kernel.studies if item.study.latency_source == source]
             offer = offer_of(kernel, {item.study.id for item in alike}, Path.cwd())
-            prospects.append(Prospect(kernel, alike, offer))
-    by_lookup: dict[tuple[str, str | None], list[Prospect]] = defaultdict(list)
-    for prospect in prospects:
-        by_lookup[prospect.kernel.latest.entry, prospect.kernel.latest.grid].append(prospect)
+            by_lookup[kernel.latest.entry, kernel.latest.grid].append(Prospect(kernel, alike, offer))
     return [prospect for rivals in by_lookup.values() for prospect in _decided(rivals)]
 
 
-def _decided(rivals: Sequence[Prospect]) -> Iterator[Prospect]:
-    exported, conflict = _winners(rivals)
-    for prospect in rivals:
-        source = prospect.source.study.latency_source
-        alike = [p for p in rivals if p.source.study.latency_source == source and not p.experiment]
-        chosen, _ = _winners(alike)
-        yield replace(
-            prospect,
-            chosen=any(prospect.offer is offer for offer in chosen),
-            exported=any(prospect.offer is offer for offer in exported),
-            conflict=conflict,
-        )
-
-
-def _winners(rivals: Sequence[Prospect]) -> tuple[list[Offer], str | None]:
-    """Where `export` asks which one is meant, the answer is never an experiment."""
-    try:
-        offers = without_rivals([(prospect.kernel, prospect.offer) for prospect in rivals if prospect.offer])
-    except UsageError as conflict:
-        of_the_model = [prospect for prospect in rivals if not prospect.experiment]
-        return _winners(of_the_model)[0] if len(of_the_model) < len(rivals) else [], str(conflict)
-    return [offer for _, offer in offers], None
-
-
-def _binding(study: Study) -> str:
+def _settings(study: Study) -> str:
     """Equal for studies that would have the same problem and code, had their space not been edited."""
     return repr((study.setup["space"], study.setup["set"], study.setup["modules"], study.arch, study.grid))
 
 
-def _as_of(item: Reviewed, last: Study) -> Reviewed:
-    """The study seen through its space as the `last` run of it found that."""
-    study, baseline, path = item.study, item.results.baseline, space_path(item.study)
-    if not path.is_file():
-        return replace(item, doubt=f"its space {path} is gone")
-    edited = {name for name, code in (study.code or {}).items() if last.code and last.code.get(name) != code}
-    declared = "model" not in (study.baseline_source, last.baseline_source) and study.device == last.device
-    if (study.problem, study.entry) != (last.problem, last.entry):
-        return replace(item, outdated="its problem was edited")
-    if baseline and baseline.variant in edited:
-        return replace(item, outdated="its code was edited")
-    if declared and study.baseline_key != last.baseline_key:
-        return replace(item, outdated="its baseline was edited")
+def _review(results: StudyResults, last: Study) -> ReviewedStudy:
+    gone = missing_space(results.study)
+    return ReviewedStudy(results, doubt=gone) if gone else review_by_last_run(results, last)
 
-    def review(trial: Trial) -> Trial:
-        why = f"the code of {trial.variant} was edited"
-        return replace(trial, status="invalid", ruled_out=why) if trial.variant in edited else trial
 
-    return replace(item, results=item.results.reviewed(review))
+def _decided(rivals: Sequence[Prospect]) -> Iterator[Prospect]:
+    exported, conflict = _taken(rivals)
+    of_the_model = [prospect for prospect in rivals if not prospect.experiment]
+    for prospect in rivals:
+        source = prospect.source.study.latency_source
+        chosen, _ = _taken([other for other in of_the_model if other.source.study.latency_source == source])
+        yield replace(
+            prospect, chosen=prospect.offer in chosen, exported=prospect.offer in exported, conflict=conflict
+        )
+
+
+def _taken(rivals: Sequence[Prospect]) -> tuple[list[Offer], str | None]:
+    """The offers that `export` takes. Where it asks which one is meant, that is never an experiment."""
+    try:
+        return without_rivals([prospect.offer for prospect in rivals if prospect.offer]), None
+    except UsageError as conflict:
+        of_the_model = [prospect for prospect in rivals if not prospect.experiment]
+        offers = _taken(of_the_model)[0] if len(of_the_model) < len(rivals) else []
+        return offers, str(conflict)

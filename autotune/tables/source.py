@@ -7,10 +7,11 @@ import inspect
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from autotune import lookup
+from autotune.recipe import Data
 from autotune.space.identity import identity
 
 WRITER = "ttnn-autotune"
@@ -22,8 +23,13 @@ FIRST_FORMAT_CODE = "db56b426e85a"  # `_digest` of the functions in a table of f
 _CODE_LINE = re.compile(r"^# Checksum of the functions: (\w+)", re.MULTILINE)
 
 
-class CodeEdited(Exception):
-    """The functions above the entries are not the ones that were written."""
+@dataclass(frozen=True)
+class Parsed:
+    """What a table's text holds. Its JSON has only the values."""
+
+    values: Data  # by the names in `VALUES`
+    own_code: str = ""  # what the user added below them
+    code_edited: bool = False  # the functions above them are not the ones that were written
 
 
 def render(about: str, values: Mapping[str, object], own_code: str) -> str:
@@ -37,25 +43,20 @@ def render(about: str, values: Mapping[str, object], own_code: str) -> str:
     )
 
 
-def parse(text: str) -> tuple[dict[str, Any], str, bool]:
-    """The values, the user's own code below them, and whether the code above them was edited."""
+def parse(text: str) -> Parsed:
     body = ast.parse(text).body
     ours: dict[str, ast.Assign] = {}
     for node in body:
-        if (
-            isinstance(node, ast.Assign)
-            and isinstance(name := node.targets[0], ast.Name)
-            and name.id in VALUES
-        ):
-            ours.setdefault(name.id, node)
+        if isinstance(node, ast.Assign) and (name := ast.unparse(node.targets[0])) in VALUES:
+            ours.setdefault(name, node)
         if "ENTRIES" in ours:
             break
     values = {name: ast.literal_eval(_NotFinite().visit(node.value)) for name, node in ours.items()}
     above = [node for node in body[1 : body.index(ours["ENTRIES"])] if node not in ours.values()]
-    written = _CODE_LINE.search(text)
     below = "".join(text.splitlines(keepends=True)[ours["ENTRIES"].end_lineno :])
-    own_code = below.replace(f"\n{END}\n", "", 1)
-    return values, own_code, _digest(above) != (written[1] if written else FIRST_FORMAT_CODE)
+    checksum_line = _CODE_LINE.search(text)
+    checksum = checksum_line[1] if checksum_line else FIRST_FORMAT_CODE
+    return Parsed(values, below.replace(f"\n{END}\n", "", 1), code_edited=_digest(above) != checksum)
 
 
 def _digest(statements: Sequence[ast.stmt]) -> str:
@@ -72,9 +73,9 @@ class _NotFinite(ast.NodeTransformer):
     """Reads `float('inf')`, and the bare `inf` that the first release wrote for it."""
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        return (
-            ast.Constant(float(ast.literal_eval(node.args[0]))) if ast.unparse(node.func) == "float" else node
-        )
+        if ast.unparse(node.func) != "float":
+            return node
+        return ast.Constant(float(ast.literal_eval(node.args[0])))
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         return ast.Constant(float(node.id))

@@ -10,7 +10,7 @@ from autotune.space.outcome import UNFINISHED
 from autotune.store.reading import read_results
 from autotune.store.snapshot import snapshot
 from autotune.tables.exporting import Request, unmeasured
-from autotune.tables.standing import named_studies
+from autotune.tables.studies import named_studies
 
 
 def export_sweep(names: Sequence[str], request: Request) -> str:
@@ -20,7 +20,8 @@ def export_sweep(names: Sequence[str], request: Request) -> str:
         studies = named_studies(connection, names)
         if len({study.entry for study in studies}) != 1:
             raise UsageError("A replay file holds one study: name one space or study.")
-        study = max(reversed(studies), key=lambda study: study.latency_source != "estimated")
+        timed = [study for study in studies if study.latency_source != "estimated"]
+        study = (timed or studies)[-1]
         trials = read_results(connection, study.id).trials
     if study.latency_source == "estimated" and not request.allow_unmeasured:
         raise AutotuneError(unmeasured(study))
@@ -32,7 +33,6 @@ def export_sweep(names: Sequence[str], request: Request) -> str:
         if trial.ranked and (trial.status != "ok" or trial.score_us) and trial.status not in UNFINISHED
     ]
     chip = {"arch": study.arch, "device_grid": study.grid}
-    write_replay(
-        out, {**study.problem, **{key: text for key, text in chip.items() if text}}, rows, calls=study.calls
-    )
+    known = {name: text for name, text in chip.items() if text}
+    write_replay(out, {**study.problem, **known}, rows, calls=study.calls)
     return f"Wrote {len(rows):,} trials of {study.name} to {out}; their times are {study.latency_source}."

@@ -9,11 +9,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from autotune.aliases import SHIPPED
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
 from autotune.judge.entries import Choice, Entry
+from autotune.judge.records import space_path
 from autotune.judge.today import Today
+from autotune.judge.verdicts import judge_soak
 from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
@@ -25,9 +26,13 @@ from autotune.tuning.progress import Progress
 from autotune.tuning.project import Project
 from autotune.tuning.race_and_duel import Contest, typical
 
+BASELINE_SAMPLES = 10  # of an entry that is its own baseline, and so has no duel
+
 
 @dataclass(frozen=True)
 class Verified:
+    """The verdict on one config of a table, or on an entry that could not be run."""
+
     what: str
     verdict: str  # ok, wrong, slower or unchecked
     detail: str
@@ -63,10 +68,7 @@ class Verifier:
         limits = self._anchor(runner, entry)
         runner.ready()
         outcome = runner.soak(entry.drop_in.candidate, limits, calls, seconds)
-        status, reason = assess(outcome, limits, entry.provenance.gate)
-        if status == "ok":
-            return outcome
-        return replace(outcome, failure=outcome.failure or "unstable", reason=reason, calls=calls)
+        return judge_soak(outcome, limits, entry.provenance.gate, calls)
 
     def _open(self, entry: Entry) -> tuple[DeviceRunner, Task]:
         facts, setup = entry.provenance, entry.provenance.setup
@@ -80,17 +82,16 @@ class Verifier:
             inputs={name: str(self._folder / file) for name, file in setup["inputs"].items()},
             reserve_l1=setup["reserve_l1"],
         )
-        own = setup["space"].endswith(".py")
-        path = self._folder / setup["space"] if own else SHIPPED / f"{setup['space']}.py"
+        path = space_path(setup, self._folder)
         if not path.is_file():
             raise AutotuneError(f"its space {path} does not exist")
-        binding = bind_space(path, options.device, options, self._project)
-        if missing := set(setup["modules"]) - set(binding.job.modules):
+        bound = bind_space(path, options.device, options, self._project)
+        if missing := set(setup["modules"]) - set(bound.job.modules):
             raise AutotuneError(
                 f"it was tuned with {', '.join(missing)}, which was not found; pass --model-repo"
             )
-        job = replace(binding.job, model_table=None)
-        return DeviceRunner(job, self._slot, self._supervision), binding.task
+        job = replace(bound.job, model_table=None)
+        return DeviceRunner(job, self._slot, self._supervision), bound.task
 
     def _anchor(self, runner: DeviceRunner, entry: Entry) -> Limits:
         facts = entry.provenance
@@ -108,8 +109,8 @@ class Verifier:
         self, runner: DeviceRunner, today: Today, entry: Entry, choice: Choice, limits: Limits
     ) -> tuple[str, str]:
         candidate = choice.candidate
-        if not entry.is_baseline(choice) and (refusal := today.refusal(candidate, choice.unlisted)):
-            return "wrong", f"today's space rules it out: {refusal}"
+        if not entry.is_baseline(choice) and (objection := today.objection(candidate, choice.unlisted)):
+            return "wrong", objection
         if today.task.recipe(candidate) != choice.recipe:
             return (
                 "wrong",
@@ -131,9 +132,13 @@ class Verifier:
             return outcome.latency_us
 
         candidate, baseline = choice.candidate, entry.baseline.candidate
-        duel = Contest(sample).duel(candidate, baseline) if candidate != baseline else None
-        latency = duel.latency_us if duel else typical([sample(candidate) for _ in range(10)])
-        detail = f"{latency:.2f} us measured" + (f", the baseline {duel.baseline_us:.2f} us" if duel else "")
+        if candidate == baseline:
+            duel, latency = None, typical([sample(candidate) for _ in range(BASELINE_SAMPLES)])
+            detail = f"{latency:.2f} us measured"
+        else:
+            duel = Contest(sample).duel(candidate, baseline)
+            latency = duel.latency_us
+            detail = f"{latency:.2f} us measured, the baseline {duel.baseline_us:.2f} us"
         allowed = math.inf
         if choice.latency_source == "measured" and choice.latency_us:
             if entry.provenance.board in (None, runner.board):
@@ -143,4 +148,6 @@ class Verifier:
                 allowed = duel.baseline_us / choice.speedup
                 detail += f", {duel.speedup:.2f}x here and {choice.speedup:.2f}x on the card that tuned it"
         lost = duel is not None and duel.lost and not entry.provenance.repairing
-        return "slower" if lost or latency > allowed * (1 + self._tolerance) else "ok", detail
+        if lost or latency > allowed * (1 + self._tolerance):
+            return "slower", detail
+        return "ok", detail

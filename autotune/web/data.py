@@ -26,7 +26,7 @@ from autotune.store.location import Location
 from autotune.store.owners import AT_WORK, read_states
 from autotune.store.reading import read_figures, read_results, read_studies, read_trials
 from autotune.store.snapshot import Record, snapshot
-from autotune.tables.outlook import Prospect, read_prospects
+from autotune.tables.outlook import Prospect, prospects_of
 from autotune.web.importance import importance
 from autotune.web.overview import export_command, status_of, warnings_of
 from autotune.web.overview import overview as overview
@@ -82,7 +82,7 @@ def study(db: str, study_id: int) -> Record:
         shown = (results.baseline, results.winners.best, results.winners.drop_in)
         figures = read_figures(connection, [trial.id for trial in shown if trial])
         kin = (schema.studies.c.entry == header.entry) | (schema.studies.c.space == header.space)
-        prospects = read_prospects(connection, read_contenders(connection, kin))
+        prospects = prospects_of(read_contenders(connection, kin))
     if state not in AT_WORK:
         results = results.reviewed(_orphaned)
     public, trials, limits = str(Location.parse(db)), results.trials, header.limits

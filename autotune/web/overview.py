@@ -10,7 +10,7 @@ from operator import itemgetter
 
 from autotune.defaults import DEFAULT_TABLE, db_words
 from autotune.judge.entries import Choice
-from autotune.judge.records import Study
+from autotune.judge.records import Study, space_path
 from autotune.judge.results import StudyResults
 from autotune.report.saving import Saving, counted
 from autotune.store.commands import study_command
@@ -20,8 +20,7 @@ from autotune.store.location import Location
 from autotune.store.owners import AT_WORK, read_states
 from autotune.store.snapshot import Record, snapshot
 from autotune.tables.cautions import cautions
-from autotune.tables.outlook import Prospect, experiment_of, read_prospects
-from autotune.tables.standing import space_path
+from autotune.tables.outlook import Prospect, experiment_of, prospects_of
 
 SOURCES = ("measured", "estimated", "replayed")
 
@@ -30,7 +29,7 @@ def overview(db: str) -> Record:
     with snapshot(db) as connection:
         results, states = read_contenders(connection), read_states(connection)
         studies = {row["id"]: row for row in read_history(connection, results)}
-        prospects = read_prospects(connection, results)
+        prospects = prospects_of(results)
     public = str(Location.parse(db))
     for study_id, row in studies.items():
         row.update(status_of(results[study_id], states[study_id], public))
@@ -78,12 +77,13 @@ def warnings_of(prospect: Prospect, db: str) -> Iterator[str]:
         command = study_command(prospect.offer.source.study, db, "--finals")
         yield f"export refuses it until its finals have run. Run: {command}"
     if prospect.offer:
-        yield from cautions(prospect.offer, prospect.kernel, db)
+        yield from cautions(prospect.offer, db)
     latest = prospect.kernel.latest
-    if latest.setup["space"].endswith(".py") and space_path(latest).is_file():
+    path = space_path(latest.setup)
+    if latest.setup["space"].endswith(".py") and path.is_file():
         last_run = latest.updated_at.replace(tzinfo=timezone.utc).timestamp()
-        if space_path(latest).stat().st_mtime > last_run:
-            yield f"{space_path(latest)} was saved after the last run. export judges by it as it is now."
+        if path.stat().st_mtime > last_run:
+            yield f"{path} was saved after the last run. export judges by it as it is now."
 
 
 def export_command(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autotune.judge.entries import Entry, entry_of
+from autotune.judge.entries import Entry, entry_of, laid_over
 from autotune.judge.records import Trial
 from autotune.judge.results import StudyResults
 from autotune.model.checking.model import Model, Result
@@ -105,13 +105,6 @@ def spend(model: Model, entries: Sequence[Entry], offers: Sequence[Entry], gate:
             result = model.result(laid_over(best.entries, [offer]))
             best = best if result.fault(gate) else result
     return list(best.entries)
-
-
-def laid_over(entries: Sequence[Entry], newer: Sequence[Entry]) -> list[Entry]:
-    found = list(entries)
-    for new in newer:
-        found = [*(old for old in found if not old.collides_with(new)), new]
-    return found
 
 
 def _saving(result: Result) -> float:

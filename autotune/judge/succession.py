@@ -1,0 +1,90 @@
+"""When an entry gives way to another: a study replaces a proven entry only if it has tried it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from autotune.judge.entries import TRUST, Choice, Entry
+from autotune.judge.kernels import Kernel
+from autotune.judge.records import StudyFacts
+from autotune.judge.review import ReviewedStudy
+from autotune.judge.today import Today
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    """An entry that a kernel's studies propose for a table."""
+
+    entry: Entry
+    kernel: Kernel
+    source: ReviewedStudy  # the study that the entry comes from
+    latest: ReviewedStudy  # the last study that could have replaced it
+
+
+def conflict(old: Entry, table: Path, study: StudyFacts, today: Today | None, forced: bool) -> str | None:
+    """Why a study may not replace an entry of `table`, whatever it finds. `forced` is `--replace`."""
+    has = f"{table} has an entry {old.name}"
+    if old.provenance.measured and not study.measured:
+        return f"{table} has a measured {old.name}, which an estimate does not replace."
+    if forced:
+        return None
+    if old.provenance.space != study.space and (theirs := old.provenance.own_space(table.parent)):
+        return f"{has} of another space, {theirs}. --replace overwrites it."
+    missed_the_model = today is not None and today.missed_the_model(study)
+    if missed_the_model and old.provenance.baseline_source == "model" and old.same_problem(study):
+        return (
+            f"{has} that was proved against the model's own config, which {study.name} did not read. "
+            "Pass --model-repo, or overwrite the entry with --replace."
+        )
+    return None
+
+
+def successor(old: Entry, offer: Offer, keep_untried: bool = True) -> Entry:
+    """What takes the place of `old`: the offered entry, or as much of the old one as still stands."""
+    new = offer.entry
+    if not old.same_problem(new) or old.provenance.space != new.provenance.space:
+        return new
+    in_use = old.drop_in is not None and old.drop_in.is_same(new.baseline)
+    if in_use and new.drop_in and new.is_baseline(new.drop_in):
+        # The model has its baseline from this very entry, and would lose it to its own table.
+        provenance = replace(new.provenance, baseline_source=old.provenance.baseline_source)
+        new = replace(new, drop_in=old.drop_in, baseline=old.baseline, provenance=provenance)
+    as_trusted = old.provenance.trust >= max(new.provenance.trust, TRUST["sim"])
+    same_baseline = in_use or old.baseline == new.baseline
+    if not (keep_untried and as_trusted and same_baseline):
+        return new
+    if _kept_for_the_budget(old, offer) or _kept_as_untried(old, old.drop_in, offer):
+        if old.kernel and not _stands(old, old.kernel, offer):
+            return replace(old, kernel=None)
+        return old
+    if _kept_as_untried(old, old.kernel, offer):
+        return replace(new, kernel=old.kernel)
+    return new
+
+
+def _kept_for_the_budget(old: Entry, offer: Offer) -> bool:
+    """Only the model can say what fits its accuracy budget, unless a faster config needs none of it."""
+    if old.provenance.model_min_pcc is None or old.drop_in is None:
+        return False
+    new = offer.entry.drop_in
+    if new and new.bit_identical and not new.is_same(old.drop_in) and offer.entry.gain > old.gain:
+        return False
+    return _is_valid(old, old.drop_in, offer.kernel)
+
+
+def _kept_as_untried(old: Entry, choice: Choice | None, offer: Offer) -> bool:
+    if choice is None or old.is_baseline(choice):
+        return False
+    tried = any(item.results.has_compared(choice.candidate) for item in (offer.source, offer.latest))
+    return not tried and _stands(old, choice, offer)
+
+
+def _stands(old: Entry, choice: Choice, offer: Offer) -> bool:
+    """A config without the baseline's bits was only ever as accurate as its own run asked."""
+    looser = old.provenance.rules.looser_than(offer.entry.provenance.rules)
+    return _is_valid(old, choice, offer.kernel) and bool(choice.bit_identical or not looser)
+
+
+def _is_valid(entry: Entry, choice: Choice, kernel: Kernel) -> bool:
+    return not kernel.objection(entry, choice) and not kernel.was_edited(entry, choice)
