@@ -9,7 +9,8 @@ import platform
 import shutil
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 import click
 
@@ -24,14 +25,21 @@ from autotune.tuning.project import Project
 from autotune.words import columns, printable
 
 LEAST_TT_SMI = (4, 2)  # the first that resets a card by its device node
+DEVICE_NEEDS = {
+    "card": ("ttnn", "SFPI", "cards"),
+    "sim": ("ttnn", "SFPI", "simulator"),
+    "estimate": ("torch",),
+}
+
+State = Literal["ok", "missing", "busy", "old", "BROKEN"]
 
 
 class Requirement(NamedTuple):
+    """One line of the report. `detail` is what was found, or else the remedy."""
+
+    state: State
     name: str
-    found: object  # what was found; false if nothing was
-    remedy: str
-    broken: bool = False  # as opposed to absent
-    lack: str = "missing"  # the word for a part that is neither usable nor broken
+    detail: str
 
 
 @click.command("doctor", cls=Command)
@@ -42,20 +50,19 @@ def main(model_repo: str | None, db: str) -> None:
 
     Exits 1 only if something that is there is broken.
     """
-    checks = {check.name: check for check in (*_host(), *_model(model_repo), _database(db))}
-    rows = [
-        ("ok", check.name, str(check.found))
-        if check.found
-        else ("BROKEN" if check.broken else check.lack, check.name, check.remedy)
-        for check in checks.values()
-    ]
-    click.echo(printable("\n".join(columns(rows, indent=""))))
-    needs = {"card": ("ttnn", "SFPI", "cards"), "sim": ("ttnn", "SFPI", "simulator"), "estimate": ("torch",)}
-    usable = [device for device, parts in needs.items() if all(checks[part].found for part in parts)]
-    auto = "card" if cards.present_cards() else "estimate"
-    click.echo(f"\nUsable devices: {', '.join(usable) or 'none'}. auto is {auto}.")
-    if broken := [check.name for check in checks.values() if check.broken and not check.found]:
+    requirements = [*_host(), *_model(model_repo), _database(db)]
+    click.echo(printable("\n".join(columns(requirements, indent=""))))
+    found = {item.name for item in requirements if item.state == "ok"}
+    usable = [device for device, needs in DEVICE_NEEDS.items() if found.issuperset(needs)]
+    default = "card" if "cards" in found else "estimate"
+    click.echo(f"\nUsable devices: {', '.join(usable) or 'none'}. Without --device, a study uses {default}.")
+    if broken := [item.name for item in requirements if item.state == "BROKEN"]:
         raise AutotuneError(f"Broken: {', '.join(broken)}.")
+    click.echo("Nothing is broken. A missing part matters only for the use that its line names.")
+
+
+def _require(name: str, found: str | Path | None, remedy: str, otherwise: State = "missing") -> Requirement:
+    return Requirement("ok", name, str(found)) if found else Requirement(otherwise, name, remedy)
 
 
 def _version(package: str) -> str | None:
@@ -68,87 +75,100 @@ def _version(package: str) -> str | None:
 
 
 def _host() -> Iterator[Requirement]:
-    yield Requirement("Python", platform.python_version(), "")
-    yield Requirement("torch", _version("torch"), "pip install torch", broken=True)
-    wheels = sys.version_info[:2] in ((3, 10), (3, 12)) and sys.platform == "linux"
-    remedy = (
-        "pip install ttnn==0.76.0, or use your own build of 0.75 to 0.81"
-        if wheels
-        else "its wheels need Python 3.10 or 3.12 on Linux"
-    )
-    yield Requirement("ttnn", _version("ttnn"), remedy)
-    yield Requirement("SFPI", paths.find_sfpi(), "ttnn's kernel compiler; `autotune simulator` installs it")
-    if (named := os.environ.get("TT_METAL_SIMULATOR")) and not paths.find_simulator():
-        yield Requirement(
-            "simulator", None, f"TT_METAL_SIMULATOR names {named}, which is no file", broken=True
-        )
-    else:
-        yield Requirement("simulator", paths.find_simulator(), "`autotune simulator` installs it")
+    yield Requirement("ok", "Python", platform.python_version())
+    yield _require("torch", _version("torch"), "pip install torch", "BROKEN")
+    yield _ttnn()
+    yield _require("SFPI", paths.find_sfpi(), "ttnn's kernel compiler; `autotune simulator` installs it")
+    yield _simulator()
     yield from _cards()
     yield _tt_smi()
-    yield Requirement(
+    yield _require(
         "psycopg", _version("psycopg"), 'only a PostgreSQL --db needs it: pip install ".[postgres]"'
     )
-    cache = paths.cache_home()
-    free = disk.free_bytes(cache)
-    room = free >= Options().min_free_disk and f"{cache}, {free / 2**30:.0f} GiB free"
-    yield Requirement(
-        "kernel cache", room, f"under 1 GiB is free at {cache}; free some, or set AUTOTUNE_CACHE", broken=True
-    )
+    yield _kernel_cache()
+
+
+def _ttnn() -> Requirement:
+    if sys.version_info[:2] in ((3, 10), (3, 12)) and sys.platform == "linux":
+        remedy = "pip install ttnn==0.76.0, or use your own build of 0.75 to 0.81"
+    else:
+        remedy = "its wheels need Python 3.10 or 3.12 on Linux"
+    return _require("ttnn", _version("ttnn"), remedy)
+
+
+def _simulator() -> Requirement:
+    library = paths.find_simulator()
+    if named := os.environ.get("TT_METAL_SIMULATOR"):
+        return _require("simulator", library, f"TT_METAL_SIMULATOR names {named}, which is no file", "BROKEN")
+    return _require("simulator", library, "`autotune simulator` installs it")
 
 
 def _cards() -> Iterator[Requirement]:
     present = cards.present_cards()
-    described = []
-    for card in present:
-        clock = cards.clock_mhz(card)
-        facts = ", ".join(filter(None, [cards.board_type(card), f"{clock} MHz" if clock else None]))
-        described.append(f"{card} ({facts})" if facts else str(card))
-    yield Requirement(
-        "cards", ", ".join(described), "nothing in /dev/tenstorrent; fit a card and load the tt-kmd driver"
-    )
+    remedy = "nothing in /dev/tenstorrent; fit a card and load the tt-kmd driver"
+    yield _require("cards", ", ".join(map(_describe_card, present)), remedy)
     for card in present:
         if holders := ", ".join(map(cards.describe_process, cards.holders(card))):
             remedy = f"held by {holders}; a study waits until it is free, and never resets it meanwhile"
-            yield Requirement(f"card {card}", None, remedy, lack="busy")
+            yield Requirement("busy", f"card {card}", remedy)
     if chips := ", ".join(str(card) for card in present if cards.is_p300(card)):
-        yield Requirement("p300", f"each of {chips} opens alone; never reset, since both chips would be", "")
+        yield Requirement(
+            "ok", "p300", f"each of {chips} opens alone; never reset, since both chips would be"
+        )
+
+
+def _describe_card(card: int) -> str:
+    clock = cards.clock_mhz(card)
+    facts = [cards.board_type(card), f"{clock} MHz" if clock else None]
+    known = ", ".join(fact for fact in facts if fact)
+    return f"{card} ({known})" if known else str(card)
 
 
 def _tt_smi() -> Requirement:
     if not (program := shutil.which("tt-smi")):
-        return Requirement("tt-smi", None, "only --reset needs it: pip install tt-smi")
+        return Requirement("missing", "tt-smi", "only --reset needs it: pip install tt-smi")
     version = tt_smi.version()
     found = f"{program}, version {'.'.join(map(str, version)) if version else 'unknown'}"
     if version and version >= LEAST_TT_SMI:
-        return Requirement("tt-smi", found, "")
-    return Requirement(
-        "tt-smi", None, f"{found}; --reset needs 4.2 or later: pip install -U tt-smi", lack="old"
-    )
+        return Requirement("ok", "tt-smi", found)
+    return Requirement("old", "tt-smi", f"{found}; --reset needs 4.2 or later: pip install -U tt-smi")
+
+
+def _kernel_cache() -> Requirement:
+    cache = paths.cache_home()
+    free = disk.free_bytes(cache)
+    if free >= Options().min_free_disk:
+        return Requirement("ok", "kernel cache", f"{cache}, {free / 2**30:.0f} GiB free")
+    remedy = f"under 1 GiB is free at {cache}; free some, or set AUTOTUNE_CACHE"
+    return Requirement("BROKEN", "kernel cache", remedy)
 
 
 def _model(model_repo: str | None) -> Iterator[Requirement]:
     project = Project.load(model_repo)
     add_import_roots(project.root)
-    yield Requirement(
-        "device opener",
-        project.opener,
-        "ttnn.open_device is used; pass --model-repo if the model has its own",
-    )
-    users: dict[str, list[str]] = {}
+    yield _opener(project)
+    spaces_using: dict[str, list[str]] = {}
     for name, path in named_spaces(project.spaces).items():
         try:
             space = load_space(path)
         except AutotuneError as error:
-            yield Requirement(f"space {name}", None, str(error), broken=True)
+            yield Requirement("BROKEN", f"space {name}", str(error))
             continue
-        table = space.model_table and (project.baseline_table or space.model_table).partition(":")[0]
-        for module in dict.fromkeys(
-            filter(None, (table, *(variant.needs for variant in space.variants.values())))
-        ):
-            users.setdefault(module, []).append(name)
-    for module, names in users.items():
-        yield Requirement(module, module_file(module), f"{', '.join(names)} can use it; pass --model-repo")
+        modules = [variant.needs for variant in space.variants.values() if variant.needs]
+        if space.model_table:
+            modules.insert(0, (project.baseline_table or space.model_table).partition(":")[0])
+        for module in dict.fromkeys(modules):
+            spaces_using.setdefault(module, []).append(name)
+    for module, names in spaces_using.items():
+        yield _require(module, module_file(module), f"{', '.join(names)} can use it; pass --model-repo")
+
+
+def _opener(project: Project) -> Requirement:
+    source = (project.opener or "").partition(":")[0]
+    if source.endswith(".py") and not os.path.isfile(source):
+        return Requirement("BROKEN", "device opener", f"the settings name {source}, which is no file")
+    remedy = "ttnn.open_device is used; pass --model-repo if the model has its own"
+    return _require("device opener", project.opener, remedy)
 
 
 def _database(db: str) -> Requirement:
@@ -157,18 +177,15 @@ def _database(db: str) -> Requirement:
 
     location = Location.parse(db)
     if location.file and not location.file.exists():
-        writable = os.access(location.file.parent, os.W_OK)
-        remedy = f"cannot create {location}; name another with --db"
-        return Requirement(
-            "database", writable and f"{location}, which the first study creates", remedy, broken=True
-        )
+        if os.access(location.file.parent, os.W_OK):
+            return Requirement("ok", "database", f"{location}, which the first study creates")
+        return Requirement("BROKEN", "database", f"cannot create {location}; name another with --db")
     try:
         open_for_reading(db).dispose()
     except AutotuneError as error:
-        return Requirement(
-            "database", "holds no results yet" in str(error) and str(error), str(error), broken=True
-        )
-    return Requirement("database", location, "")
+        is_empty = "holds no results yet" in str(error)
+        return Requirement("ok" if is_empty else "BROKEN", "database", str(error))
+    return Requirement("ok", "database", str(location))
 
 
 if __name__ == "__main__":

@@ -20,24 +20,28 @@ class Quantity:
     name: str
     units: Mapping[str, float]
     example: str
+    is_whole: bool = False
 
     def read(self, typed: str) -> float:
         text = typed.lower().replace(" ", "")
         parts = re.findall(r"(\d+(?:\.\d*)?|\.\d+)([a-z]*)", text[:100])
-        whole = bool(parts) and "".join(map("".join, parts)) == text
-        bare = len(parts) > 1 and not parts[-1][1]  # 1h30 could be minutes or seconds
-        if not whole or bare or any(unit not in self.units for _, unit in parts):
+        units = [unit for _, unit in parts]
+        all_read = "".join(number + unit for number, unit in parts) == text
+        ambiguous = len(units) > 1 and not units[-1]  # 1h30 could be minutes or seconds
+        if not parts or not all_read or ambiguous or any(unit not in self.units for unit in units):
             raise UsageError(f"{typed!r} is not a {self.name} like {self.example}.")
         total = sum(float(number) * self.units[unit] for number, unit in parts)
-        return round(total) if self.name == "size" else total
+        return round(total) if self.is_whole else total
 
 
 _SECONDS = {
-    1: ("", "s", "sec", "secs", "second", "seconds"),
-    60: ("m", "min", "mins", "minute", "minutes"),
-    3600: ("h", "hr", "hrs", "hour", "hours"),
-    86400: ("d", "day", "days"),
+    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
 }
-_BYTES = {1024**power: (prefix, f"{prefix}b", f"{prefix}ib") for power, prefix in enumerate(("", *"kmgt"))}
-TIME = Quantity("time", {unit: n for n, units in _SECONDS.items() for unit in units}, "8h, 1h30m or 90s")
-SIZE = Quantity("size", {unit: n for n, units in _BYTES.items() for unit in units}, "200KB or 10GB")
+_PREFIXES = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+_BYTES = {prefix + ending: size for prefix, size in _PREFIXES.items() for ending in ("", "b", "ib")}
+
+TIME = Quantity("time", _SECONDS, "8h, 1h30m or 90s")
+SIZE = Quantity("size", _BYTES, "200KB or 10GB", is_whole=True)

@@ -15,7 +15,7 @@ from autotune.hardware import hardware
 def main(arch: str | None, mirror: str | None) -> None:
     """Download Tenstorrent's SFPI compiler and ttsim, in the versions that the installed ttnn names.
 
-    Each is checked against the hash that ttnn ships. What is already there is kept.
+    Each is checked against its published hash. What is already there is kept.
     """
     from autotune.device import paths, releases
 

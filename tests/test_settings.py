@@ -26,3 +26,9 @@ def test_an_accent_finds_its_folder_however_either_is_stored(tmp_path, monkeypat
     assert (project.spaces, project.table) == (folder, folder / normalize("NFC", "réglé.py"))
     assert project.opener == f"{folder}/open.py:open_device"
     assert project_ops() == [str(Path(folder.name, "ops.py")), "hamer.ops"]
+
+
+def test_doctor_notices_an_opener_that_is_not_there(run):
+    run.write("pyproject.toml", '[tool.autotune]\nopener = "tools/open.py:open_device"\n')
+    done = run("doctor", status=1)
+    assert "open.py, which is no file" in done.stdout and "Broken: device opener" in done.stderr

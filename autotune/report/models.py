@@ -81,7 +81,8 @@ def optimized_lines(done: Optimized) -> Iterator[str]:
         lines = list(model_lines([item.entry for item in changed], done.table))
         yield from ["", "In the model, in place of ttnn's functions:"]
         yield from (f"    {line}" for line in lines if "_configs(" not in line and not line.startswith("#"))
-        yield textwrap.shorten(f"Or leave it as it is: autotune apply {done.table} -- {check.command}", WIDTH)
+        device = " --device sim" if check.device == "sim" else ""
+        yield f"Or leave it as it is: autotune apply {done.table}{device} -- {check.command}"
 
 
 def optimized_data(done: Optimized) -> dict[str, object]:
