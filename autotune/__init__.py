@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from autotune.hardware import TILE_BYTES as TILE_BYTES
     from autotune.hardware import tiles as tiles
     from autotune.model.substitution import applied as applied
-    from autotune.ops.family import new_space as new_space
+    from autotune.ops.fields import new_space as new_space
     from autotune.space.call import Call as Call
     from autotune.space.call import TensorSpec as TensorSpec
     from autotune.space.declare import Baseline as Baseline

@@ -7,6 +7,10 @@ So it imports nothing and has no annotations. It keys on values, since ttnn's co
 UNKEYED = ("device", "queue_id", "cq_id", "return_output_dim", "return_weights_and_bias")
 # These change with every token, as the values of a tensor do.
 POSITIONS = ("cur_pos", "update_idx", "update_idxs", "update_index", "token_index", "batch_idx")
+# What these members of a config hold unless they are set. Any other holds None, False or nothing.
+_UNSET = {"exp_approx_mode": True, "max_k_splits": 1, "throttle_level": "no_throttle"}
+# These members count only in decode and beside a global circular buffer, which no space's fields describe.
+_IDLE = {"max_cores_per_head_batch", "num_global_cb_receivers"}
 _PRINTED = ("CoreCoord", "CoreRangeSet", "MemoryConfig", "Shape", "Tile", "UnaryWithParam")
 _SIMPLE = frozenset((type(None), bool, int, float, str))
 _members, _signers = {}, {}
@@ -18,9 +22,8 @@ class Lookup:
     def __init__(self, entries, build):
         self._build = build
         self._records = {}
-        # An entry that a card has timed goes before an estimated one for the same call.
-        for entry in sorted(entries, key=lambda entry: entry["provenance"]["latency_source"] == "estimated"):
-            for record in (entry["drop_in"] and entry.get("call")) or ():
+        for entry in sorted((entry for entry in entries if entry["drop_in"]), key=_precedence):
+            for record in entry.get("call") or ():
                 self._records.setdefault(record["key"]["function"], []).append((entry, record))
 
     @property
@@ -31,7 +34,7 @@ class Lookup:
         """The entry for this call and the keywords that it replaces, as plain data; or None."""
         key, chip = key_of(function, arguments), chip_of(arguments)
         for entry, record in self._records.get(function, ()):
-            if record["key"] == key and (entry["provenance"]["arch"], entry["grid"]) == chip:
+            if (entry["provenance"]["arch"], entry["grid"]) == chip and _is_for(record, key):
                 return entry, patch_of(entry, record)
         return None
 
@@ -58,6 +61,72 @@ class Lookup:
 
         call.__name__, call.__doc__, call.__wrapped__ = name, function.__doc__, function
         return call
+
+
+def _precedence(entry):
+    """Of several entries for one call, those that a card has timed come first, and then the fastest."""
+    return entry["provenance"]["latency_source"] == "estimated", entry["drop_in"].get("latency_us") or 0
+
+
+def _is_for(record, key):
+    """A recorded call has one key. A call that a space describes by fields can be written in several ways."""
+    if "accepted" in record:
+        return not misfits(record["accepted"], plain(key["arguments"]))
+    return record["key"] == key
+
+
+def misfits(accepted, arguments):
+    """The arguments that have none of their accepted values. One that has no such values must be unset."""
+    others = [name for name, value in arguments.items() if value and name not in accepted]
+    unfit = [
+        name for name, values in accepted.items() if not any(_fits(arguments.get(name), v) for v in values)
+    ]
+    return others + unfit
+
+
+def _fits(value, wanted):
+    if isinstance(wanted, float) and isinstance(value, (int, float)):  # ttnn holds it in float32.
+        return abs(value - wanted) <= 1e-6 * abs(wanted)
+    if not (isinstance(value, dict) and isinstance(wanted, dict)):
+        return value == wanted
+    if "shape" in wanted:
+        return "shape" in value and _is_such_a_tensor(value, wanted)
+    return all(_member(value, name) == _member(wanted, name) for name in {*value, *wanted} - _IDLE)
+
+
+def _member(config, name):
+    return config.get(name, _UNSET.get(name)) or None
+
+
+def _is_such_a_tensor(tensor, wanted):
+    """Leading dimensions count by their product. A shape or shards that are not given stand for any."""
+    rank, shape = len(wanted["shape"]), [1] * len(wanted["shape"]) + tensor["shape"]
+    while len(shape) > rank > 0:
+        shape[:2] = [shape[0] * shape[1]]
+    ours, theirs = wanted["memory"], tensor["memory"]
+    if isinstance(ours, list) and isinstance(theirs, list) and None in (ours[-1], theirs[-1]):
+        ours, theirs = ours[:-1], theirs[:-1]
+    same_format = all(tensor[name] == wanted[name] for name in ("dtype", "layout"))
+    return same_format and ours == theirs and (not rank or shape == wanted["shape"])
+
+
+def plain(described):
+    """What `describe` gives, in one spelling: a constant is its name, and a config a dict of its members."""
+    if isinstance(described, list):
+        return [plain(item) for item in described]
+    if not isinstance(described, dict):
+        return described
+    if "ttnn" not in described:
+        return {name: plain(item) for name, item in described.items()}
+    kind, args, members = described["ttnn"], plain(described.get("args")), plain(described.get("kwargs"))
+    if args is None:
+        return kind.rpartition(".")[2].lower()
+    if kind == "CoreRangeSet":
+        spans = [(range(left, right + 1), range(top, bottom + 1)) for (left, top), (right, bottom) in args[0]]
+        return " ".join(sorted(f"{x}-{y}" for columns, rows in spans for x in columns for y in rows))
+    if kind == "UnaryWithParam" and not any(args[1:]):
+        return args[:1]
+    return args or (members if "math_fidelity" in members else {"class": kind, **members})
 
 
 def patch_of(entry, record):
@@ -220,8 +289,8 @@ def _signer(value):
         return repr
     if hasattr(kind, "__members__"):
         return lambda constant: constant._name_
-    if _member_names(value) is not None:
-        return _sign_config
+    if (names := _member_names(value)) is not None:
+        return repr if names and all(f"{name}=" in repr(value) for name in names) else _sign_config
     return lambda other: repr(describe(other))
 
 

@@ -25,8 +25,9 @@ from autotune.device.environment import environment
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.lazy import torch, ttnn
+from autotune.ops.layouts import spell
 from autotune.ops.linear import baseline_from, linear_of, linear_space
-from autotune.ops.linear.problem import Linear, spell
+from autotune.ops.linear.problem import Linear
 from autotune.ops.matmul import CLASSES
 from autotune.space.listing import list_variant
 from autotune.space.memory import describe

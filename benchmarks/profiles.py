@@ -116,7 +116,7 @@ def run_baselines(spaces: Path) -> None:
         space = load_space(path)
         task = Task(space, hardware(space.arch, space.grid))
         baseline = task.complete(task.ask("baseline"))
-        with contextlib.nullcontext() if space.screened else torch.device("meta"):
+        with contextlib.nullcontext() if "model" in space.variants else torch.device("meta"):
             wanted = task.ask("inputs")
         host = Config(**{name: item.tensor.bfloat16() for name, item in wanted.items() if not item.upload})
         ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)

@@ -66,5 +66,5 @@ if place.is_file():
     runpy.run_path(str(place), run_name="__main__")
 else:
     opened = open_device(device_id=0, l1_small_size=16384)
-    spaces = [space for space in map(load_space, sorted(place.glob("*.py"))) if space.screened]
+    spaces = [space for space in map(load_space, sorted(place.glob("*.py"))) if "model" in space.variants]
     print("\nRESULTS", json.dumps({space.name: survey(space, opened) for space in spaces}))

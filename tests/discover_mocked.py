@@ -12,9 +12,9 @@ import ttnn
 
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
-from autotune.lookup import chip_of, patch_of
+from autotune.lookup import Lookup, chip_of, patch_of
 from autotune.model.intercept import Observer, spec_of
-from autotune.ops.recognition import family_of
+from autotune.ops.recognition import described_records, family_of, recognise
 from autotune.recipe import build
 from autotune.space.call import Untunable
 from autotune.space.input_sets import input_sets
@@ -23,6 +23,9 @@ device = ttnn.open_device(device_id=0)
 observer, graph = Observer(ttnn), ttnn._ttnn.graph
 L1, BF8 = ttnn.L1_MEMORY_CONFIG, ttnn.bfloat8_b
 HIFI = ttnn.WormholeComputeKernelConfig(math_fidelity=ttnn.MathFidelity.HiFi3, fp32_dest_acc_en=True)
+
+
+HAND_WRITTEN = []  # for each call, the entry of a space with its fields
 
 
 def t(*shape, dtype=ttnn.bfloat16, at=ttnn.DRAM_MEMORY_CONFIG, layout=ttnn.TILE_LAYOUT):
@@ -137,8 +140,8 @@ def check(name, args, keywords):
     arguments = observer.named(name, args, keywords)
     call, hw = observer.call(name, arguments), hardware(*chip_of(arguments))
     model, result = programs(lambda: function(*args, **keywords))
-    kernel = family.recognise(replace(call, outputs=(spec_of(result),)), hw)
-    task = family.task(kernel, name, hw)
+    kernel = recognise(family, replace(call, outputs=(spec_of(result),)), hw)
+    task = kernel.task(name)
     inputs = DeviceInputs(device, {"normal": input_sets(task.space, task.problem, {})["normal"]}, hw, 0)
     tensors = inputs.given("normal")
 
@@ -151,9 +154,18 @@ def check(name, args, keywords):
     rewrites = []
     for candidate in {item.variant: item for item in drop_ins if not task.changes(item, baseline)}.values():
         entry = {"drop_in": {"recipe": task.recipe(candidate)}, "baseline": {"recipe": None}}
-        changed = build(patch_of(entry, kernel._asdict()))
+        changed = build(patch_of(entry, kernel.record(call)))
         rewrites.append([programs(lambda: function(*args, **{**keywords, **changed}))[0], of(candidate)])  # noqa: B023
-    foreseen = [family.identity(item) for item in (family.recognise(call, hw), kernel)]
+    foreseen = [item.identity for item in (recognise(family, call, hw), kernel)]
+    by_hand = {
+        "name": kernel.identity,
+        "grid": hw.grid,
+        "call": json.loads(json.dumps(described_records(task.fields, hw, task.recipe(baseline)))),
+        "provenance": {"arch": hw.arch, "latency_source": "measured"},
+        "baseline": {"recipe": {}},
+        "drop_in": {"recipe": {}},
+    }
+    HAND_WRITTEN.append((by_hand, name, arguments))
     return {"baseline": [model, of(baseline)], "foreseen": foreseen, "rewrites": rewrites}
 
 
@@ -163,3 +175,7 @@ for name, args, keywords in calls():
     except (Untunable, RuntimeError) as error:
         report = {"error": str(error)[:400]}
     print("\nCALL", json.dumps({"call": f"{name} {keywords.keys()}", **report}), flush=True)
+
+for own, name, arguments in HAND_WRITTEN:
+    found = [entry["name"] for entry, _, _ in HAND_WRITTEN if Lookup([entry], build).find(name, arguments)]
+    print("\nFOUND", json.dumps([own["name"], sorted(set(found))]))

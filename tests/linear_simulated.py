@@ -9,8 +9,8 @@ import ttnn
 
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
+from autotune.ops.layouts import spell
 from autotune.ops.linear import linear_of, linear_space, numerics, plan_of
-from autotune.ops.linear.problem import spell
 from autotune.recipe import build
 from autotune.space.comparing import Checker, differing
 from autotune.space.declare import Baseline

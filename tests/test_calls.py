@@ -122,7 +122,7 @@ def test_a_mask_whose_padding_hides_nothing_gets_a_space_that_does_not_repair_it
     recorded = Call(function, tensors, keywords, (tensors["input_tensor_q"],))
     finding = Findings().of(recorded, op_of(recorded).summarise(recorded), hardware())
     assert finding.tunable and finding.stem == "sdpa_1x40x40x32"
-    assert (finding.family and finding.family.builder) == builder
+    assert (finding.recognised and finding.recognised.family.builder.__name__) == builder
 
 
 def test_the_reference_of_a_masked_prefill_is_torchs():

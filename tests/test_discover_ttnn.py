@@ -24,6 +24,12 @@ def test_baselines_and_rewritten_calls_make_the_programs_that_they_stand_for(tmp
             assert ours == theirs, report["call"]
     assert sum(len(report["rewrites"]) for report in reports) > len(reports)
 
+    # A space that is written by hand is found for its own call, and for no other.
+    found = [json.loads(line[6:]) for line in done.stdout.splitlines() if line.startswith("FOUND ")]
+    assert len(found) == len(reports) and all(names in ([], [own]) for own, names in found)
+    (missed,) = [own for own, names in found if not names]
+    assert "block:2x2:32x128" in missed  # that call asks for other shards than it gets
+
 
 @pytest.mark.sim
 def test_the_vit_block_keeps_its_bits_through_discover_study_export_and_apply(run):

@@ -8,9 +8,11 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TypeVar
 
+from autotune.hardware import hardware
 from autotune.judge.records import Setup, StudyFacts, Trial, UnderRules
 from autotune.judge.results import StudyResults, Timing
 from autotune.judge.today import accumulation_of, overlap
+from autotune.ops.recognition import described_records
 from autotune.recipe import TABLES, Data
 from autotune.space.gates import Anchor
 from autotune.space.params import Value
@@ -202,12 +204,19 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
         name=study.entry,
         grid=str(study.grid),
         fp32_acc=accumulation_of(baseline.recipe),
-        call=study.call,
+        call=study.call or _described(study, baseline, drop_in),
         drop_in=_choice(results, drop_in) if drop_in else None,
         kernel=_choice(results, best) if not drop_in or best.id != drop_in.id else None,
         baseline=TableConfig(variant=baseline.variant, config=baseline.config, recipe=baseline.recipe),
         provenance=provenance,
     )
+
+
+def _described(study: StudyFacts, baseline: Trial, drop_in: Trial | None) -> list[Data] | None:
+    """The call that a family's fields describe, for a space that has no recorded one."""
+    if drop_in is None or drop_in.changes:
+        return None
+    return described_records(study.problem, hardware(study.arch, study.grid), baseline.recipe)
 
 
 def _choice(results: StudyResults, trial: Trial) -> Choice:

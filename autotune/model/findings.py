@@ -15,7 +15,7 @@ from autotune.hardware import TILE, TILE_BYTES, Hardware, ceil_div, hardware, ti
 from autotune.model.journal import Journal, site_name
 from autotune.model.recording import sample_file
 from autotune.ops.engine import BASELINE, call_space, calls_of
-from autotune.ops.recognition import UNREADABLE, Family, Reading, family_of
+from autotune.ops.recognition import UNREADABLE, Recognised, family_of, recognise
 from autotune.ops.registry import NO_CONFIG, op_of
 from autotune.ops.rows import require_whole
 from autotune.ops.structs import parse
@@ -56,7 +56,7 @@ class Finding:
     """Equal calls. They are tunable unless there is a `reason`.
 
     recorded: the distinct calls. A family's space can stand for several that are spelled differently.
-    family, reading: where a family's fields express them.
+    recognised: where a family's fields express them.
     op: where the user's own op tunes them, its `place:name`.
     profiled: whether they were pieced together from a profile's rows.
     opened: the keywords of `Space` that say how the device was opened.
@@ -68,8 +68,7 @@ class Finding:
     hw: Hardware | None = None
     identity: str = ""
     recorded: list[Call] = field(default_factory=list)
-    family: Family | None = None
-    reading: Reading | None = None
+    recognised: Recognised | None = None
     op: str | None = None
     profiled: bool = False
     roofline: tuple[float, str] | None = None
@@ -86,8 +85,8 @@ class Finding:
 
     @property
     def baseline(self) -> Baseline | None:
-        if self.reading:
-            return self.reading.baseline
+        if self.recognised:
+            return self.recognised.baseline
         return Baseline(BASELINE, source="model") if self.tunable else None
 
     @property
@@ -117,7 +116,7 @@ class Finding:
     def note(self, call: Call) -> None:
         """Keep a call, or if it is known, the worse of the two paddings."""
         for index, known in enumerate(self.recorded):
-            if known.key == call.key or not self.family:
+            if known.key == call.key or not self.recognised:
                 paddings = {name: tensor.padding for name, tensor in call.tensors.items()}
                 tensors = {
                     name: replace(tensor, padding=worst_padding(tensor.padding, paddings[name]))
@@ -156,7 +155,7 @@ class Findings:
             finding = finding or self._general(call, summary, hw, profiled)
         except (UsageError, *UNREADABLE) as error:
             return self.untunable(summary, call.function, reason_of(error))
-        if not (profiled and finding.family):  # A row has no exact key, and `apply` compares the fields.
+        if not (profiled and finding.recognised):  # A row has no exact key, and `apply` compares the fields.
             finding.note(call)
         return finding
 
@@ -167,15 +166,16 @@ class Findings:
         if not family or any(call.function in op.functions for op in self.own.values()):
             return None
         try:
-            reading = family.recognise(call, hw)
-            key = f"{family.builder} {hw.arch} {hw.grid} {family.identity(reading)}"
-            if reading.departs and not profiled:
+            found = recognise(family, call, hw)
+            key = f"{family.builder.__name__} {hw.arch} {hw.grid} {found.identity}"
+            if found.reading.departs and not profiled:
                 return None
             if key not in self.items:
-                task = family.task(reading, label(summary), hw)
-                roofline, estimate = task.ask("roofline"), task.estimate(task.complete(reading.baseline))
-                self.items[key] = Finding(summary, call.function, None, hw, key, [], family, reading)
-                self.items[key].roofline, self.items[key].estimate_us = roofline, estimate
+                task = found.task(label(summary))
+                finding = Finding(summary, call.function, None, hw, key, recognised=found)
+                finding.roofline = task.ask("roofline")
+                finding.estimate_us = task.estimate(task.complete(found.baseline))
+                self.items[key] = finding
             return self.items[key]
         except (UsageError, *UNREADABLE) as error:
             # ttnn ran a recorded call, whatever we make of it. A row that makes no sense may be damaged.
@@ -212,7 +212,7 @@ def read_journal(journal: Journal, samples: bool, l1: bool, own: Mapping[str, Op
         if l1:
             others = tally.most - _l1_of(call.tensors.values(), finding.hw)
             finding.l1_bytes = max(finding.l1_bytes or 0, others)
-        inputs = finding.family.recognise(call, finding.hw).inputs if finding.family and samples else {}
+        inputs = _inputs_of(finding, call) if samples else {}
         names = {argument: name for name, argument in inputs.items()}
         for argument in call.tensors:
             if (file := sample_file(journal.folder, facts.get("samples", ""), argument)).exists():
@@ -250,6 +250,12 @@ def _finding(found: Findings, facts: Mapping[str, Any]) -> Finding:
         return found.of(call, summary, hardware(*facts["chip"]), lost=facts.get("lost", ()))
     except (UsageError, *UNREADABLE) as error:
         return found.untunable(summary, function, reason_of(error))
+
+
+def _inputs_of(finding: Finding, call: Call) -> Mapping[str, str]:
+    """The call's argument for each input of a family's space. Other spaces use the arguments' names."""
+    known = finding.recognised
+    return recognise(known.family, call, known.hw).described.inputs if known else {}
 
 
 def _text(call: Call) -> str:

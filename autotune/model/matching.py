@@ -13,7 +13,8 @@ from autotune.errors import UsageError
 from autotune.hardware import Hardware, hardware
 from autotune.lookup import patch_of
 from autotune.model.findings import label, reason_of
-from autotune.ops.recognition import UNREADABLE, Family, family_of
+from autotune.ops.family import Family
+from autotune.ops.recognition import UNREADABLE, family_of, recognise
 from autotune.ops.registry import op_of
 from autotune.recipe import Data
 from autotune.space.call import Call
@@ -68,10 +69,9 @@ def _matched(verdict: Match, entries: Sequence[Data], index: int, patch: Data, c
 def _by_fields(
     verdict: Match, family: Family, call: Call, hw: Hardware, entries: Sequence[Data]
 ) -> tuple[Match, Data]:
-    reading = family.recognise(call, hw)
-    task = family.task(reading, verdict.call, hw)
-    in_use = _without_compute(task.recipe(task.complete(reading.baseline)))
-    own = family.comparable(reading.fields, hw) or {}
+    found = recognise(family, call, hw)
+    in_use = _without_compute(found.recipe)
+    own = family.comparable(found.fields, hw) or {}
     matches: list[tuple[Any, ...]] = []
     misses: list[tuple[int, str]] = []
     for index, entry in enumerate(entries):
@@ -93,7 +93,7 @@ def _by_fields(
             caveat = ""
         elif facts["baseline_source"] == "inferred":
             caveat = "its baseline was inferred and is not this call's config, so bits and speed may differ"
-        elif reading.baseline.variant == "default" and "core_grid" in reading.fields:
+        elif found.baseline.variant == "default" and "core_grid" in found.fields:
             caveat = "its baseline is what ttnn chose for this call when it was profiled"
         else:
             differences.append("a call with another program config")
@@ -107,7 +107,7 @@ def _by_fields(
         return verdict._replace(reason=nearest if 0 < count <= MAX_DIFFERENCES else NO_ENTRY), {}
     _, index, caveat = min(matches)
     same = _without_compute(entries[index]["drop_in"]["recipe"]) == in_use
-    patch = {} if same else patch_of(entries[index], reading._asdict())
+    patch = {} if same else patch_of(entries[index], found.record(call))
     return _matched(verdict, entries, index, patch, caveat), patch
 
 

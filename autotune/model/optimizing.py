@@ -120,7 +120,7 @@ class Optimizer:
         """Without a time no config can win, so such a space is only gated, and only if --trials asks."""
         paths = []
         for finding in sorted(found.findings, key=lambda item: -item.calls * (item.estimate_us or 0)):
-            untimed = self.options.device == "sim" and not finding.family and not finding.op
+            untimed = self.options.device == "sim" and not finding.recognised and not finding.op
             if finding.file and untimed:
                 self._why_left[finding.file.stem] = NO_TIME
             if finding.file and (self.options.trials or not untimed):

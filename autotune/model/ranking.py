@@ -47,7 +47,7 @@ def ranked(findings: Iterable[Finding]) -> list[dict[str, Any]]:
                 "reason": item.reason,
                 "arch": item.hw and item.hw.arch,
                 "grid": item.hw and item.hw.grid,
-                "fields": item.reading and item.reading.fields,
+                "fields": item.recognised and item.recognised.fields,
                 "baseline": item.baseline and {"variant": item.baseline.variant, **item.baseline.params},
                 "sites": list(item.usage.sites),
                 "l1_bytes": item.l1_bytes,

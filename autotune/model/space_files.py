@@ -63,19 +63,19 @@ def make_folder(folder: Path) -> None:
 
 
 def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mapping[str, str]) -> str:
-    family, reading, hw = finding.family, finding.reading, finding.hw
+    found, hw = finding.recognised, finding.hw
     assert hw
     each = finding.measured_each_us
     timing = "" if each is None else f", measured at {each:,.1f} us a call"
     comments = [
         f"# Called {'' if site.startswith('after ') else 'at '}{_inert(site)}" for site in finding.usage.sites
     ][:3]
-    if finding.profiled and not family:
+    if finding.profiled and not found:
         comments.append("# A profile does not show the whole call, so `apply` and `tuned` may not find it.")
     options = {"calls": max(1, round(finding.calls / inferences)), "arch": hw.arch, "grid": hw.grid}
     rare = {
         "reserve_l1": finding.l1_bytes,
-        "inferred": list(reading.inferred) if reading else None,
+        "inferred": list(found.reading.inferred) if found else None,
         "real_inputs": dict(real_inputs),
         **finding.opened,
         "op": finding.op and _from_folder(finding.op, folder),
@@ -84,11 +84,11 @@ def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mappin
     calls = "".join(
         textwrap.indent(f"{call_source(call, WIDTH - 4)},\n", "    ") for call in finding.recorded
     )
-    if family and reading:
-        baseline = reading.baseline
-        builders = [family.builder, *["stands_for"] * bool(calls)]
+    if found:
+        builder, baseline = found.family.builder.__name__, found.baseline
+        builders = [builder, "stands_for"] if calls else [builder]
         body = (
-            f"space = {family.builder}(\n{_keywords(reading.fields, *options_given)})  # fmt: skip\n\n"
+            f"space = {builder}(\n{_keywords(found.fields, *options_given)})  # fmt: skip\n\n"
             f'space.baseline(\n    {json.dumps(baseline.variant)}, source="model",\n'
             f"{_keywords(baseline.params)})  # fmt: skip\n\n"
         ) + (f"stands_for(\n    space,\n{calls})  # fmt: skip\n\n" if calls else "")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from autotune.lazy import torch
+from autotune.lookup import plain
 from autotune.recipe import call, const
 from autotune.space.call import Recipe, word
 from autotune.space.params import Value
@@ -36,9 +37,18 @@ def as_unary(activation: Recipe) -> Recipe:
     return call("UnaryWithParam", const(f"UnaryOpType.{function.upper()}"), *arguments)
 
 
+def activation_name(activation: Recipe) -> str:
+    """Its name in `ACTIVATIONS`, or else ttnn's name for it and its parameters."""
+    given = plain(as_unary(activation))
+    for name in ACTIVATIONS:
+        if plain(as_unary(name)) == given:
+            return name
+    return " ".join(map(str, given))
+
+
 def activated(tensor: Any, activation: Recipe) -> Any:
     """None for an activation that only ttnn knows, so that the device gives the reference."""
-    if tensor is None or not activation:
+    if tensor is None or not activation or activation == "none":
         return tensor
     name = word(as_unary(activation)["args"][0]).lower()
     return getattr(torch.nn.functional, name)(tensor) if name in _IN_TORCH else None

@@ -8,7 +8,7 @@ from autotune.hardware import FIDELITIES, Hardware
 from autotune.recipe import Data, call, const
 from autotune.space.call import Call, Recipe, word
 from autotune.space.op import Knobs, Op, Params
-from autotune.space.params import OnRequest
+from autotune.space.params import OnRequest, divisors
 
 CHANGE = "pass this compute config"
 PRECISION = ("math_fidelity", "fp32_dest_acc_en", "math_approx_mode", "packer_l1_acc")
@@ -39,8 +39,7 @@ def knobs(recorded: Call, every_flag: bool) -> Knobs:
         return {}
     own = settings(recorded.compute)
     fidelity = own["math_fidelity"]
-    # A higher fidelity than the model's is never faster.
-    lower = FIDELITIES[FIDELITIES.index(fidelity) :: -1] if fidelity in FIDELITIES else FIDELITIES[::-1]
+    lower = fidelities_from(fidelity if fidelity in FIDELITIES else FIDELITIES[-1])
     found: dict[str, Any] = {"math_fidelity": OnRequest((fidelity, *lower), (fidelity, *FIDELITIES))}
     for name in _UNSET:
 
@@ -59,6 +58,17 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
     values["math_fidelity"] = const(f"MathFidelity.{values['math_fidelity']}")
     others = recorded.compute["kwargs"] if recorded.compute else {}
     return {recorded.compute_keyword: call("WormholeComputeKernelConfig", **{**others, **values})}
+
+
+def fidelities_from(own: str, every: bool = False) -> tuple[str, ...]:
+    """The model's and the lower ones. A higher one is never faster, so only `every` adds those."""
+    index = FIDELITIES.index(own)
+    return FIDELITIES[index::-1] + (FIDELITIES[index + 1 :] if every else ())
+
+
+def subblock_sides(block_side: int, fp32_dest_acc_en: bool, beside: int = 1) -> list[int]:
+    """The sides that a sub-block may have, longest first, where its other side is `beside`."""
+    return [side for side in reversed(divisors(block_side)) if side * beside <= registers(fp32_dest_acc_en)]
 
 
 def registers(fp32_dest_acc_en: bool) -> int:

@@ -39,7 +39,7 @@ def call_space(call: Call, *, op: Op | str | None = None, **options: Any) -> Spa
     """
     dispatch = options.pop("dispatch", None)
     space = Space(**{"in_place": call.in_place, **options})
-    space.dispatch, space.screened = dispatch, True
+    space.dispatch = dispatch
     tuner = load_op(op, space.path.parent) if isinstance(op, str) else op or op_of(call)
     _require_repeatable(call)
     token = identity(asdict(call), tuner.revision)
@@ -63,6 +63,7 @@ def call_space(call: Call, *, op: Op | str | None = None, **options: Any) -> Spa
             _declare(space, call, tuner, token, name, merged)
     if len(space.variants) == 1:
         raise Untunable("it has nothing to choose")
+    space.screened.update(space.variants)
     return space
 
 

@@ -1,135 +1,117 @@
-"""What op families share: fields with defaults, and a compute config that may be left out."""
+"""A family: an op whose call is described by named fields, so that it lists and estimates without ttnn.
+
+The fields and a config's recipe give a `Call`. That call is what a trial runs, what the op's reference
+is asked about, and what a model's call must equal for a tuned config to be passed to it.
+"""
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from autotune.errors import UsageError, unknown
-from autotune.hardware import FIDELITIES
-from autotune.lazy import torch
-from autotune.recipe import Data, compute_config
-from autotune.space.declare import Space
-from autotune.space.params import Config, OneOf, OnRequest, Value
+from autotune.hardware import Hardware
+from autotune.lookup import plain
+from autotune.ops.fields import Fields
+from autotune.ops.running import function_of
+from autotune.recipe import Data, build
+from autotune.space.call import Call, Recipe, TensorSpec
+from autotune.space.declare import Baseline, Space
+from autotune.space.params import Config, Value
 
-Fields = Mapping[str, Value | OneOf]
-
-SPACE_OPTIONS = tuple(
-    name for name, item in inspect.signature(Space).parameters.items() if item.kind is item.KEYWORD_ONLY
-)
-# With `fidelity="default"` the model passes no compute config, and the three flags say nothing.
-COMPUTE_FIELDS: Fields = {
-    "fidelity": OneOf("default", *FIDELITIES),
-    "fp32_acc": False,
-    "packer_acc": False,
-    "approx": True,
-}
+FieldValues = Mapping[str, Any]  # with the chip as `hw`
 
 
-def new_space(kind: str, fields: Fields, options: Mapping[str, Any]) -> Space:
-    """A space with these fields. `options` gives some of them other defaults, and the keywords of `Space`."""
-    for name in options.keys() - {*fields, *SPACE_OPTIONS}:
-        raise unknown(f"field of {kind}:", name, [*fields, *SPACE_OPTIONS])
-    keywords: dict[str, Any] = {name: _field(name, item, options.get(name)) for name, item in fields.items()}
-    space = Space(**keywords, **{name: options[name] for name in SPACE_OPTIONS if name in options})
-    space.fields = keywords  # a family's fields are closed, so `dispatch` does not become one
-    return space
+@dataclass(frozen=True)
+class Described:
+    """The call that a family's fields describe, and how a config enters it.
+
+    call: without its configs.
+    inputs: the call's argument for each input of the space.
+    from_recipe: for each keyword that a config replaces, the part of its recipe that goes there.
+    fixed: further keywords that are passed beside a tuned config.
+    spellings: for some arguments, all the values that mean the same.
+    defaults: what ttnn takes for a keyword that is left out.
+    synonyms: other functions that take the same arguments and do the same.
+    """
+
+    call: Call
+    inputs: Mapping[str, str]
+    from_recipe: Mapping[str, str]
+    fixed: Mapping[str, Recipe] = field(default_factory=dict)
+    spellings: Mapping[str, Sequence[Recipe | TensorSpec]] = field(default_factory=dict)
+    defaults: Mapping[str, Recipe] = field(default_factory=dict)
+    synonyms: tuple[str, ...] = ()
+
+    def accepted(self, recipe: Data) -> Data:
+        """For each argument of the call with this config, the values that `lookup.misfits` accepts."""
+        arguments = configured(self.call, recipe, self.from_recipe).key["arguments"]
+        accepted = {name: [plain(value)] for name, value in arguments.items()}
+        for name, values in self.spellings.items():
+            accepted[name] = [plain(item.key if isinstance(item, TensorSpec) else item) for item in values]
+        for name, default in self.defaults.items():
+            if plain(default) in accepted[name]:
+                accepted[name].append(None)
+        return accepted
 
 
-def values_of(fields: Fields, given: Config | Mapping[str, Any]) -> dict[str, Any]:
-    """Each field's value, or its default where `given` has none."""
-    values = vars(given) if isinstance(given, Config) else given
-    return {
-        name: values.get(name, item.choices[0] if isinstance(item, OneOf) else item)
-        for name, item in fields.items()
-    }
+class Reading(NamedTuple):
+    """A model's call as a family's fields.
+
+    config: its program config, as `baseline_from` takes it.
+    inferred: the fields that are guesses.
+    departs: whether the space would do something that the call does not, such as a reshard or a repair.
+    left_out: the arguments that the space leaves out, since they ask for an op of their own.
+    """
+
+    fields: Mapping[str, Value]
+    config: Data | None
+    inferred: tuple[str, ...] = ()
+    departs: bool = False
+    left_out: tuple[str, ...] = ()
 
 
-def _field(name: str, declared: Value | OneOf, value: Value | None) -> Value | OneOf:
-    if value is None:
-        return declared
-    if isinstance(declared, OneOf):
-        if value not in declared.choices:
-            raise unknown(f"value of {name}:", value, declared.choices)
-        return OneOf(value, *(choice for choice in declared.choices if choice != value))
-    if isinstance(declared, bool) and value in (0, 1):
-        return bool(value)
-    if isinstance(declared, float) and type(value) is int:
-        return float(value)
-    if type(value) is not type(declared):
-        kind = {bool: "True or False", int: "a whole number", float: "a number", str: "a string"}
-        raise UsageError(f"{name} must be {kind[type(declared)]}, not {value!r}.")
-    if isinstance(declared, int) and isinstance(value, int) and declared > 0 >= value:
-        raise UsageError(f"{name} must be a whole number of 1 or more, not {value!r}.")
-    return value
+@dataclass(frozen=True)
+class Family:
+    """A space builder with named fields, and how those fields and ttnn's calls map onto each other.
+
+    table: its key in recipes.
+    shown: the fields that a space file states even where they have their default.
+    sizes: the fields that tell its problems from those of other spaces.
+    recipe: of a variant's config.
+    describe: the call for these fields and this baseline's recipe.
+    respell: the op's own fields in one spelling.
+    """
+
+    builder: Callable[..., Space]
+    table: str
+    functions: tuple[str, ...]
+    fields: Fields = field(repr=False)
+    shown: Collection[str]
+    sizes: Collection[str]
+    recipe: Callable[[str, Config], Data]
+    describe: Callable[[FieldValues, Data], Described]
+    read: Callable[[Call, Hardware], Reading]
+    baseline_from: Callable[[Data | None, FieldValues, Hardware], Baseline]
+    respell: Callable[[FieldValues], dict[str, Value]]
+
+    def comparable(self, fields: FieldValues, hw: Hardware) -> dict[str, Value] | None:
+        """None if these are not the fields of one such op."""
+        is_ours = set(self.sizes) <= fields.keys() <= self.fields.keys()
+        return self.respell({**fields, "hw": hw}) if is_ours else None
 
 
-class Compute(NamedTuple):
-    """A compute config. One that is not `passed` describes what ttnn uses by itself."""
-
-    fidelity: str
-    fp32_acc: bool
-    packer_acc: bool
-    approx: bool
-    passed: bool = True
-
-    def chosen(self, math_fidelity: str, fp32_dest_acc_en: bool) -> Compute:
-        """This config under a trial's parameters."""
-        if math_fidelity == "default":
-            return self
-        return Compute(math_fidelity, fp32_dest_acc_en, self.packer_acc, self.approx)
-
-    @property
-    def parameters(self) -> dict[str, Value]:
-        """The parameters that leave it as it is."""
-        return {
-            "math_fidelity": self.fidelity if self.passed else "default",
-            "fp32_dest_acc_en": self.fp32_acc,
-        }
-
-    @property
-    def recipe(self) -> Data | None:
-        if not self.passed:
-            return None
-        return compute_config(
-            self.fidelity, fp32_acc=self.fp32_acc, packer_acc=self.packer_acc, approx=self.approx
-        )
+def patched(call: Call, patch: Mapping[str, Recipe]) -> Call:
+    """The call with these keywords replaced. None takes one out."""
+    keywords = {**call.keywords, **patch}
+    return replace(call, keywords={name: value for name, value in keywords.items() if value is not None})
 
 
-def compute_of(fields: Any, default: Compute) -> Compute:
-    """The model's compute config, given the op's own."""
-    if fields.fidelity == "default":
-        return default._replace(passed=False)
-    return Compute(fields.fidelity, fields.fp32_acc, fields.packer_acc, fields.approx)
+def configured(call: Call, recipe: Data, from_recipe: Mapping[str, str]) -> Call:
+    return patched(call, {keyword: recipe.get(part) for keyword, part in from_recipe.items()})
 
 
-def compute_parameters(own: Any) -> dict[str, Any]:
-    """`math_fidelity` and `fp32_dest_acc_en`, the model's first. `own` gives a problem's `Compute`."""
-
-    def fidelities(p: Config, every: bool = False) -> list[str]:
-        """A higher fidelity than the model's is never faster."""
-        compute = own(p)
-        index = FIDELITIES.index(compute.fidelity)
-        unset = [] if compute.passed else ["default"]
-        return [*unset, *FIDELITIES[index::-1], *(FIDELITIES[index + 1 :] if every else ())]
-
-    def accumulations(p: Config, math_fidelity: str) -> list[bool]:
-        compute = own(p)
-        if math_fidelity == "default":
-            return [compute.fp32_acc]
-        repeats_default = not compute.passed and math_fidelity == compute.fidelity
-        return [not compute.fp32_acc] if repeats_default else [compute.fp32_acc, not compute.fp32_acc]
-
-    return {
-        "math_fidelity": OnRequest(fidelities, lambda p: fidelities(p, every=True)),
-        "fp32_dest_acc_en": accumulations,
-    }
-
-
-def multiplied(a: torch.Tensor, b: torch.Tensor, fidelity: str, product: Callable[..., Any]) -> torch.Tensor:
-    """`product(a, b)` from the bits that the multiplier takes at this fidelity, as in a matmul `a @ b`."""
-    kept = {"LoFi": (7, 5), "HiFi2": (7, 10)}.get(fidelity, (11, 10))
-    words = (values.float().contiguous().view(torch.int32) for values in (a, b))
-    cut = ((word & -(1 << (24 - bits))).view(torch.float32) for word, bits in zip(words, kept, strict=True))
-    return product(*cut).double()
+def bound(call: Call) -> Callable[..., Any]:
+    """The call with its keywords built, as a function of its tensors."""
+    return functools.partial(function_of(call), **build(dict(call.keywords)))

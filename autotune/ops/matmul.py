@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,10 +10,10 @@ from typing import Any, NamedTuple
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.lazy import torch
 from autotune.ops.activations import activated, as_unary
-from autotune.ops.compute import registers
+from autotune.ops.compute import subblock_sides
 from autotune.ops.rows import as_call, taking
 from autotune.recipe import Data, call
-from autotune.space.call import GRID, Call, Recipe, Shards
+from autotune.space.call import GRID, Call, Recipe, Shards, cores_of
 from autotune.space.op import Knobs, Op, Params, Tensors
 from autotune.space.params import Value, divisors
 
@@ -161,9 +162,21 @@ def from_profile(row: Call) -> Call:
         keywords.pop(name, None)
     if isinstance(grid := keywords.get("core_grid"), dict):
         keywords["core_grid"] = call("CoreGrid", **dict(zip("xy", grid.get("args", ()), strict=False)))
+    if config := keywords.get("program_config"):
+        keywords["program_config"] = _without_whole_grid(config)
     more = ("fuse_swiglu",) if minimal else ("transpose_a", "transpose_b", "core_grid", "output_tile")
     names = NAMES[function]["config"], NAMES[function]["activation"], "dtype", *more
     return taking(replace(found, keywords=keywords), *names)
+
+
+def _without_whole_grid(config: Recipe) -> Recipe:
+    """Where a model does not restrict a config's cores, ttnn fills in its whole grid."""
+    members = dict(config["kwargs"]) if isinstance(config, dict) else {}
+    if not {GRID, "allowed_worker_cores"} <= members.keys():
+        return config
+    allowed, (x, y) = members.pop("allowed_worker_cores"), members[GRID]["args"]
+    is_whole = set(cores_of(allowed)) == set(itertools.product(range(x), range(y)))
+    return call(config["ttnn"], **members) if is_whole else config
 
 
 def _operands(recorded: Call, tensors: Tensors) -> tuple[Any, Any]:
@@ -215,18 +228,14 @@ def _as_sharded(recorded: Call, shards: Shards) -> dict[str, Knobs]:
     return {"reuse" if size.weight_batch > 1 else _MULTICASTS[shards.kind]: split}
 
 
-def _sides(side: int, most: int) -> list[int]:
-    return [part for part in divisors(side)[::-1] if part <= most]
-
-
 def _blocks(whole: bool) -> Knobs:
     """With `whole`, a core's share is one out-block."""
 
     def out_subblock_w(out_block_w: int, fp32_dest_acc_en: bool) -> list[int]:
-        return _sides(out_block_w, registers(fp32_dest_acc_en))
+        return subblock_sides(out_block_w, fp32_dest_acc_en)
 
     def out_subblock_h(out_block_h: int, out_subblock_w: int, fp32_dest_acc_en: bool) -> list[int]:
-        return _sides(out_block_h, registers(fp32_dest_acc_en) // out_subblock_w)
+        return subblock_sides(out_block_h, fp32_dest_acc_en, beside=out_subblock_w)
 
     return {
         "out_block_h": lambda per_core_M: divisors(per_core_M)[::-1][: 1 if whole else 4],
@@ -238,9 +247,9 @@ def _blocks(whole: bool) -> Knobs:
 
 _MEMBERS = ("in0_", "out_", "per_core_", "transpose_mcast", "M_", "K_", "N_", "subblock_")
 _MINIMAL_SUBBLOCKS = {
-    "subblock_w": lambda N_block_size, fp32_dest_acc_en: _sides(N_block_size, registers(fp32_dest_acc_en)),
-    "subblock_h": lambda M_block_size, subblock_w, fp32_dest_acc_en: _sides(
-        M_block_size, registers(fp32_dest_acc_en) // subblock_w
+    "subblock_w": lambda N_block_size, fp32_dest_acc_en: subblock_sides(N_block_size, fp32_dest_acc_en),
+    "subblock_h": lambda M_block_size, subblock_w, fp32_dest_acc_en: subblock_sides(
+        M_block_size, fp32_dest_acc_en, beside=subblock_w
     ),
 }
 

@@ -110,11 +110,7 @@ def reference(recorded: Call, tensors: Tensors) -> Any:
     result = torch.zeros(*q.shape[:-1], tensors[V].shape[-1], dtype=q.dtype)
     for user, start in enumerate(starts):
         k, v = (_cache(tensors, name, user) for name in (K, V))
-        behind = start + torch.arange(q.shape[2])[:, None] - torch.arange(k.shape[1])
-        window = given.get("sliding_window_size") or math.inf
-        seen = (
-            (behind >= 0) & (behind < window) if given.get("is_causal", True) else behind.abs() <= window / 2
-        )
+        seen = visible(recorded, start, q.shape[2], k.shape[1])
         for head in range(q.shape[1]):
             shared = head * len(k) // q.shape[1]
             scores = q[user, head] @ k[shared].T * _scale(recorded)
@@ -125,6 +121,15 @@ def reference(recorded: Call, tensors: Tensors) -> Any:
     if _decodes(recorded) and len(active) < len(starts):  # ttnn writes nothing for a user at position -1.
         return Output(result, part=lambda out: out[:, active])
     return result
+
+
+def visible(recorded: Call, start: int, queries: int, keys: int) -> torch.Tensor:
+    """Which keys each query sees, where the first query is at the position `start`."""
+    behind = start + torch.arange(queries)[:, None] - torch.arange(keys)
+    window = recorded.keywords.get("sliding_window_size") or math.inf
+    if recorded.keywords.get("is_causal", True):
+        return (behind >= 0) & (behind < window)
+    return behind.abs() <= window / 2
 
 
 def from_profile(row: Call) -> Call:

@@ -98,7 +98,7 @@ class Space:
         self.opened_with = dict(opened_with) if isinstance(opened_with, Mapping) else {}
         self.dispatch = str(dispatch) if dispatch in DISPATCHES else None
         self.probes: dict[str, Setup] = {}
-        self.screened = False  # whether ttnn is asked about each config before it gets a trial
+        self.screened: set[str] = set()  # the variants whose configs ttnn is asked about before a trial
         self.variants: dict[str, Variant] = {}
         self.hooks: dict[str, Rule] = {}
         self.covers: Sequence[str] = ()  # the entries whose kernels a chain times together

@@ -23,6 +23,7 @@ from autotune.space.syntax import parse, source_of
 @functools.lru_cache(maxsize=256)
 def describe_rule(rule: Rule) -> str:
     """A rule as its writer knows it: by its name or its text, and where it is."""
+    rule = rule.func if isinstance(rule, functools.partial) else rule
     code = getattr(rule, "__code__", None)
     if code is None:
         return f"the rule {rule!r}"

@@ -42,13 +42,15 @@ class StudyPlan:
             return trial
         return self.today.review(trial, study, listed=self.listed_row(trial.candidate) is not None)
 
-    @property
-    def screens(self) -> bool:
-        """Whether ttnn is asked about a config before it becomes a trial.
+    def screens(self, row: int) -> bool:
+        """Whether ttnn is asked about this config before it becomes a trial.
 
         That runs its set-up, for which a user's own code must be on record in case it does not return.
+        A refusal leaves no record, and one is needed of a config that was asked for or has won before.
         """
-        return self.today is not None and self.today.task.space.screened and self.listed > 1
+        if self.today is None or self.listed <= 1 or row in self.first:
+            return False
+        return self.pool[row].variant in self.today.task.space.screened
 
     @property
     def probes(self) -> list[str]:

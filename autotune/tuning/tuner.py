@@ -254,7 +254,7 @@ class Tuner:
     def _refused(self, state: RunnerState) -> bool:
         """Drop the runner's next config if ttnn will not take it."""
         row = state.upcoming[0]
-        if not self.plan.screens or row in self.trials.cut_short():
+        if not self.plan.screens(row) or row in self.trials.cut_short():
             return False
         if not state.runner.screen(self.plan.pool[row]):
             state.runner.ready()

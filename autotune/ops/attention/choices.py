@@ -12,8 +12,9 @@ from autotune.errors import UsageError
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.ops.attention.plan import CLASS, MAX_CORES_A_HEAD, Plan, fits, share
 from autotune.ops.attention.problem import attention_of
-from autotune.ops.family import compute_parameters
-from autotune.space.call import GRID
+from autotune.ops.compute_fields import compute_parameters
+from autotune.ops.reading import require_members
+from autotune.space.call import GRID, Untunable
 from autotune.space.declare import Baseline
 from autotune.space.params import Config, OnRequest
 
@@ -36,10 +37,7 @@ def parameters(variant: str) -> dict[str, Any]:
             "grid_x": columns,
             "grid_y": OnRequest(_decode_rows, _all_rows),
             **shared,
-            "fp32_dest_acc_en": OnRequest(
-                lambda p, math_fidelity: compute["fp32_dest_acc_en"](p, math_fidelity)[0],
-                compute["fp32_dest_acc_en"],
-            ),
+            "fp32_dest_acc_en": OnRequest(_first_accumulation, _accumulations),
             "where": (_one_query, lambda p, grid_x, grid_y: grid_x * grid_y >= p.batch, _decode_fits),
         }
     return {
@@ -50,6 +48,14 @@ def parameters(variant: str) -> dict[str, Any]:
         **shared,
         "where": _prefill_fits,
     }
+
+
+def _accumulations(p: Config, math_fidelity: str) -> list[bool]:
+    return attention_of(p).compute.accumulations(math_fidelity)
+
+
+def _first_accumulation(p: Config, math_fidelity: str) -> bool:
+    return _accumulations(p, math_fidelity)[0]
 
 
 def chunk_sizes(length: int) -> list[int]:
@@ -104,22 +110,6 @@ def _decode_fits(p: Config, k_chunk_size: int) -> bool:
     return fits(Plan("decode", op, op.compute, 1, 1, TILE, k_chunk_size))
 
 
-def plain_config(program_config: Any) -> dict[str, Any] | None:
-    """A ttnn program config as the plain data that `baseline_from` takes."""
-    if program_config is None:
-        return None
-    grid, cores = getattr(program_config, GRID), getattr(program_config, "sub_core_grids", None)
-    return {
-        "class": type(program_config).__name__,
-        GRID: (grid.x, grid.y),
-        **{
-            name: getattr(program_config, name)
-            for name in ("q_chunk_size", "k_chunk_size", "exp_approx_mode")
-        },
-        "sub_core_grids": None if cores is None else str(cores),
-    }
-
-
 def baseline_from(
     program_config: Mapping[str, Any] | None, fields: Mapping[str, Any], hw: Hardware, source: str = "model"
 ) -> Baseline:
@@ -132,12 +122,11 @@ def baseline_from(
     if program_config is None:
         return Baseline("default", compute, source)
     given = {name: value for name, value in program_config.items() if value is not None}
-    if given.get("class", CLASS) != CLASS or "sub_core_grids" in given:
-        raise UsageError(
-            f"No variant uses {'sub_core_grids' if 'sub_core_grids' in given else given['class']}."
-        )
-    if missing := [name for name in ("q_chunk_size", "k_chunk_size", GRID) if name not in given]:
-        raise UsageError(f"The {CLASS} lacks {', '.join(missing)}.")
+    if "sub_core_grids" in given:
+        raise Untunable("No variant uses sub_core_grids.")
+    if given.get("class", CLASS) != CLASS:
+        raise UsageError(f"No variant uses {given['class']}.")
+    require_members({"class": CLASS, **given}, "q_chunk_size", "k_chunk_size", GRID)
     chunks = {name: int(given[name]) for name in ("q_chunk_size", "k_chunk_size")}
     grid_x, grid_y = map(int, given[GRID])
     if any(size < TILE or size % TILE for size in chunks.values()):

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
-from typing import Any
 
 from autotune.lazy import torch
 from autotune.ops.attention.plan import Plan
-from autotune.ops.attention.problem import visible
-from autotune.ops.family import multiplied
-from autotune.space.rounding import stored
+from autotune.ops.sdpa import visible
+from autotune.space.rounding import multiplied, stored
 
 APPROX_ERROR = 2**-9  # about what `exp_approx_mode` costs the factor that rescales earlier chunks
 
@@ -22,7 +20,9 @@ def numerics(plan: Plan) -> Hashable:
     return plan.k_chunk_size, sharing, plan.exp_approx_mode, compute.fidelity, compute.fp32_acc
 
 
-def emulate(plan: Plan, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: Any = None) -> torch.Tensor:
+def emulate(
+    plan: Plan, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tensor | None = None
+) -> torch.Tensor:
     op, fidelity = plan.op, plan.compute.fidelity
     k, v = (tensor.repeat_interleave(op.heads // op.kv_heads, 1) for tensor in (k, v))
 
@@ -30,8 +30,8 @@ def emulate(plan: Plan, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask:
         return stored(values, "float32" if plan.compute.fp32_acc else "bfloat16")
 
     scores = held(multiplied(q, k.mT, fidelity, torch.matmul)) * op.scale + (0 if mask is None else mask)
-    if (seen := visible(op, q.shape[-2])) is not None:
-        scores = scores.masked_fill(~seen, -math.inf)
+    seen = visible(op.call, op.k_len - q.shape[-2], q.shape[-2], op.k_len)
+    scores = scores.masked_fill(~seen, -math.inf)
     peak = torch.full_like(scores[..., :1], -1e30)
     total, result = torch.zeros_like(peak), torch.zeros_like(q)
     for chunk, values in zip(

@@ -9,13 +9,16 @@ from typing import Any
 from autotune.hardware import TILE, TILE_BYTES, ceil_div, tiles
 from autotune.lazy import ttnn
 from autotune.ops.attention.problem import Attention, attention_of
-from autotune.ops.family import Compute
-from autotune.recipe import Data, build, call
-from autotune.space.call import GRID
-from autotune.space.memory import memory
+from autotune.ops.compute import CHANGE
+from autotune.ops.compute_fields import Compute
+from autotune.ops.family import bound, configured
+from autotune.ops.sdpa import DECODE
+from autotune.recipe import Data, call
+from autotune.space.call import COMPUTE, DRAM, GRID, Call
 from autotune.space.params import Config
 
 CLASS = "SDPAProgramConfig"
+FROM_RECIPE = {"program_config": "attention", COMPUTE: "compute"}
 MAX_CORES_A_HEAD = 16  # in decode
 BFLOAT16 = TILE_BYTES["bfloat16"]
 
@@ -97,7 +100,7 @@ def recipe(plan: Plan) -> Data:
     )
     data: Data = {"attention": None if plan.variant == "default" else config, "compute": plan.compute.recipe}
     if plan.variant == "decode":
-        data.update(op="ttnn.transformer.scaled_dot_product_attention_decode", cur_pos=_positions(plan.op))
+        data.update(op=f"ttnn.{DECODE}", cur_pos=[plan.op.k_len - 1] * plan.op.batch)
     return data
 
 
@@ -115,46 +118,22 @@ def changes(plan: Plan) -> list[str]:
         found.append(
             f"turn the result from {rows} in DRAM into {list(op.q_shape)} in {op.out_memory} (not timed)"
         )
-    return found if plan.compute == op.compute else [*found, "pass this compute config"]
+    return found if plan.compute == op.compute else [*found, CHANGE]
 
 
 def prefill(plan: Plan, device: Any) -> Callable[..., Any]:
     """The op, as a function of q, k, v and `attn_mask`."""
-    op, built = plan.op, build(recipe(plan))
-    written = memory(op.out_memory).build(device, op.q_shape)
-    return lambda q, k, v, attn_mask=None: ttnn.transformer.scaled_dot_product_attention(
-        q,
-        k,
-        v,
-        attn_mask=attn_mask,
-        is_causal=op.causal,
-        scale=op.scale,
-        sliding_window_size=op.window or None,
-        program_config=built["attention"],
-        compute_kernel_config=built["compute"],
-        memory_config=written,
-    )
+    attend = bound(configured(plan.op.call, recipe(plan), FROM_RECIPE))
+    return lambda q, k, v, attn_mask=None: attend(q, k, v, attn_mask=attn_mask)
 
 
 def decode(plan: Plan, device: Any, host: Config) -> Callable[[], Any]:
     """The heads become the query's rows. Padding them to 32 logical heads would give wrong results."""
-    op, built = plan.op, build(recipe(plan))
+    op = plan.op
     q, k, v = (
         ttnn.from_torch(tensor, dtype=getattr(ttnn, dtype), layout=ttnn.TILE_LAYOUT, device=device)
         for tensor, dtype in ((host.q[None, :, :, 0], op.q_dtype), (host.k, op.k_dtype), (host.v, op.v_dtype))
     )
-    return lambda: ttnn.transformer.scaled_dot_product_attention_decode(
-        q,
-        k,
-        v,
-        is_causal=True,
-        cur_pos=built["cur_pos"],
-        scale=op.scale,
-        program_config=built["attention"],
-        compute_kernel_config=built["compute"],
-        memory_config=ttnn.DRAM_MEMORY_CONFIG,
-    )
-
-
-def _positions(op: Attention) -> list[int]:
-    return [op.k_len - 1] * op.batch
+    call = Call(DECODE, {}, {"is_causal": True, "scale": op.scale, "memory_config": DRAM})
+    attend = bound(configured(call, recipe(plan), {**FROM_RECIPE, "cur_pos": "cur_pos"}))
+    return lambda: attend(q, k, v)

@@ -1,82 +1,66 @@
-"""The problem `softmax(q @ k.T * scale + mask) @ v`: its fields, inputs and torch reference."""
+"""The problem `softmax(q @ k.T * scale + mask) @ v`: its fields, call, inputs and reference."""
 
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, Hardware, tiles
 from autotune.lazy import torch
-from autotune.ops.family import COMPUTE_FIELDS, Compute, Fields, compute_of, values_of
-from autotune.ops.sdpa import HIDDEN
-from autotune.space.call import too_large
+from autotune.ops import sdpa
+from autotune.ops.compute_fields import Compute, OptionalCompute
+from autotune.ops.family import patched
+from autotune.ops.fields import fields_of, one_of, values_of
+from autotune.ops.layouts import interleaved, memory_recipe, resolve
+from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import memory
-from autotune.space.params import Config, OneOf, Value
+from autotune.space.params import Config, Value
 
 DTYPES = ("bfloat16", "bfloat8_b", "bfloat4_b")
 DEFAULT_COMPUTE = Compute("HiFi2", fp32_acc=False, packer_acc=False, approx=True)
 
-FIELDS: Fields = {
-    "batch": 1,
-    "heads": 8,
-    "kv_heads": 0,  # 0: as many as `heads`
-    "q_len": 256,
-    "k_len": 0,  # 0: as long as `q_len`
-    "head_dim": 64,
-    "used_rows": 0,  # of the queries, where the rest are padding
-    "used_dim": 0,  # of a head's channels, where the rest are zeros
-    "scale": 0.0,  # 0: one over the root of the used channels
-    "causal": False,
-    "window": 0,  # ttnn's `sliding_window_size`
-    "mask": OneOf("none", "1x1", "bx1", "1xh", "bxh"),  # its first two dimensions: 1, batch or heads
-    **{f"{name}_dtype": OneOf(*DTYPES) for name in ("q", "k", "v", "mask")},
-    **{f"{name}_memory": OneOf("dram", "l1") for name in "qkv"},
-    "out_memory": "dram",
-    **COMPUTE_FIELDS,
-}
-
 
 @dataclass(frozen=True, eq=False)
-class Attention:
-    """The fields, with each 0 resolved."""
+class Attention(OptionalCompute):
+    """The fields. `attention_of` resolves each 0."""
 
     hw: Hardware
-    batch: int
-    heads: int
-    kv_heads: int
-    q_len: int
-    k_len: int
-    head_dim: int
-    used_rows: int
-    used_dim: int
-    scale: float
-    causal: bool
-    window: int
-    mask: str
-    q_dtype: str
-    k_dtype: str
-    v_dtype: str
-    mask_dtype: str
-    q_memory: str
-    k_memory: str
-    v_memory: str
-    out_memory: str
-    fidelity: str
-    fp32_acc: bool
-    packer_acc: bool
-    approx: bool
+    batch: int = 1
+    heads: int = 8
+    kv_heads: int = 0  # 0: as many as `heads`
+    q_len: int = 256
+    k_len: int = 0  # 0: as long as `q_len`
+    head_dim: int = 64
+    used_rows: int = 0  # of the queries, where the rest are padding
+    used_dim: int = 0  # of a head's channels, where the rest are zeros
+    scale: float = 0.0  # 0: one over the root of the used channels
+    causal: bool = False
+    window: int = 0  # ttnn's `sliding_window_size`
+    mask: str = one_of("none", "1x1", "bx1", "1xh", "bxh")  # its first two dimensions: 1, batch or heads
+    q_dtype: str = one_of(*DTYPES)
+    k_dtype: str = one_of(*DTYPES)
+    v_dtype: str = one_of(*DTYPES)
+    mask_dtype: str = one_of(*DTYPES)
+    q_memory: str = one_of("dram", "l1")
+    k_memory: str = one_of("dram", "l1")
+    v_memory: str = one_of("dram", "l1")
+    out_memory: str = "dram"
 
     @property
     def compute(self) -> Compute:
-        return compute_of(self, DEFAULT_COMPUTE)
+        return self.compute_or(DEFAULT_COMPUTE)
 
     @property
     def dt(self) -> int:
         return tiles(self.head_dim)
+
+    @property
+    def first_query(self) -> int:
+        """Its position among the keys. A miniature keeps all the keys and the last queries."""
+        return max(0, self.k_len - self.q_len)
 
     @property
     def q_shape(self) -> tuple[int, ...]:
@@ -118,7 +102,26 @@ class Attention:
             for place, rows, dtype in self.tensors
         )
 
+    @property
+    def call(self) -> Call:
+        """The model's call, without its configs."""
+        tensors = {
+            sdpa.Q: TensorSpec(self.q_shape, self.q_dtype, memory=interleaved(self.q_memory)),
+            sdpa.K: TensorSpec(self.kv_shape, self.k_dtype, memory=interleaved(self.k_memory)),
+            sdpa.V: TensorSpec(self.kv_shape, self.v_dtype, memory=interleaved(self.v_memory)),
+        }
+        if self.mask != "none":
+            tensors["attn_mask"] = TensorSpec(self.mask_shape, self.mask_dtype)
+        rows = self.batch * self.heads * tiles(self.q_len)
+        written = memory_recipe(resolve(self.out_memory, rows, self.dt, self.hw), self.hw)
+        keywords = {"is_causal": self.causal, "scale": self.scale, "memory_config": written}
+        if self.window:
+            keywords["sliding_window_size"] = self.window
+        result = TensorSpec(self.q_shape, self.q_dtype, memory=written)
+        return Call(sdpa.PREFILL, tensors, keywords, (result,), (sdpa.Q, sdpa.K, sdpa.V))
 
+
+FIELDS = fields_of(Attention)
 _attention = functools.lru_cache(maxsize=256)(Attention)
 
 
@@ -176,41 +179,22 @@ def inputs(p: Config) -> dict[str, Input]:
     }
     if op.mask != "none":
         mask = torch.randn(op.mask_shape) * 0.5
-        mask[..., op.k_len - op.k_len // 8 :] = HIDDEN
+        mask[..., op.k_len - op.k_len // 8 :] = sdpa.HIDDEN
         made["mask"] = Input(mask, op.mask_dtype)
     return made
 
 
-def visible(op: Attention, rows: int) -> torch.Tensor | None:
-    """Which keys each of the last `rows` queries sees, or None if all."""
-    if not (op.causal or op.window):
-        return None
-    behind = torch.arange(op.k_len - rows, op.k_len)[:, None] - torch.arange(op.k_len)
-    if op.causal:
-        return (behind >= 0) & (behind < (op.window or op.k_len))
-    return behind.abs() <= op.window // 2
-
-
-def attend(
-    op: Attention, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: Any = None
-) -> torch.Tensor:
-    """A head at a time, since all the scores at once may not fit in memory."""
-    seen, group = visible(op, op.q_len), op.heads // op.kv_heads
-    result = torch.empty_like(q)
-    for b in range(op.batch):
-        for h in range(op.heads):
-            scores = q[b, h] @ k[b, h // group].T * op.scale
-            if mask is not None:
-                scores += mask[b % mask.shape[0], h % mask.shape[1]]
-            if seen is not None:
-                scores.masked_fill_(~seen, -math.inf)
-            result[b, h] = scores.softmax(-1) @ v[b, h // group]
-    return result
+def arguments(op: Attention) -> dict[str, str]:
+    """The call's argument for each input."""
+    return {"q": sdpa.Q, "k": sdpa.K, "v": sdpa.V, **({"mask": "attn_mask"} if op.mask != "none" else {})}
 
 
 def reference(inputs: Config, p: Config) -> Output:
     op = attention_of(p)
-    result = attend(op, inputs.q, inputs.k, inputs.v, vars(inputs).get("mask"))
+    call = patched(op.call, {"chunk_start_idx": op.first_query})
+    result = sdpa.reference(
+        call, {argument: getattr(inputs, name) for name, argument in arguments(op).items()}
+    )
     return Output(result, op.q_dtype, op.out_memory, lambda out: out[:, :, : op.used_rows, : op.used_dim])
 
 

@@ -1,82 +1,79 @@
-"""Reads a model's attention as the fields of `attention_space`."""
+"""How the fields of `attention_space` and a model's attention map onto each other."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
-from autotune.hardware import TILE
+from autotune.hardware import TILE, Hardware
+from autotune.ops import sdpa
 from autotune.ops.attention.choices import baseline_from
-from autotune.ops.attention.problem import FIELDS, HIDDEN, attention_of
-from autotune.ops.family import COMPUTE_FIELDS
-from autotune.ops.recognition import Family, Reading, Spelled, Tensor, float32
-from autotune.ops.sdpa import PREFILL
-from autotune.space.call import COMPUTE, GRID, Untunable
+from autotune.ops.attention.plan import FROM_RECIPE, plan_of, recipe
+from autotune.ops.attention.problem import FIELDS, arguments, attention_of
+from autotune.ops.attention.space import attention_space
+from autotune.ops.compute_fields import COMPUTE_FIELDS, compute_fields
+from autotune.ops.family import Described, Family, FieldValues, Reading
+from autotune.ops.layouts import memory_string
+from autotune.ops.reading import config_data, float32, result_memory
+from autotune.recipe import Data
+from autotune.space.call import COMPUTE, DRAM, Call, Untunable
 from autotune.space.params import Value
 
-_QKV = {name: f"input_tensor_{name}" for name in "qkv"}
-_OPTIONS = ("attn_mask", "is_causal", "scale", "sliding_window_size", "memory_config", "program_config")
-_MEMBERS = (GRID, "q_chunk_size", "k_chunk_size", "exp_approx_mode", "max_cores_per_head_batch")
+
+def _describe(fields: FieldValues, baseline: Data) -> Described:
+    op = attention_of(fields)
+    unset = {"is_causal": True, "scale": op.head_dim**-0.5, "memory_config": DRAM}
+    return Described(op.call, arguments(op), FROM_RECIPE, defaults=unset)
 
 
-def _read(call: Spelled) -> Reading:
-    call.require_only([*_QKV.values(), *_OPTIONS, COMPUTE])
-    tensors = {name: call.tensor(argument) for name, argument in _QKV.items()}
-    q, k, v = tensors.values()
-    if len(q.shape) != 4 or k.shape != v.shape or (k.shape[0], *k.shape[3:]) != (q.shape[0], q.shape[3]):
-        raise Untunable("Q, K and V differ in batch or in head size")
-    fields: dict[str, Any] = dict(call.sizes)
-    for name, tensor in tensors.items():
-        tensor.require_plain(name.upper())
-        fields |= {f"{name}_dtype": tensor.dtype, f"{name}_memory": tensor.memory}
-    out_memory = call.result.memory if call.result else call.options.get("memory_config", "dram")
+def _read(call: Call, hw: Hardware) -> Reading:
+    q, k = call.tensor(sdpa.Q), call.tensor(sdpa.K)
+    batch, heads, q_len, head_dim = q.shape
     # ttnn works its default out in float32, which can end a bit away from ours.
-    scale = call.options.get("scale", 1 / float32(math.sqrt(q.shape[3])))
+    scale = float32(call.keywords.get("scale", 1 / float32(math.sqrt(head_dim))))
     if not scale > 0:
         raise Untunable(f"its scale is {scale}")
-    fields |= {
-        "kv_heads": 0 if k.shape[1] == q.shape[1] else k.shape[1],
-        "scale": 0.0 if float32(scale) == float32(q.shape[3] ** -0.5) else float32(scale),
-        "causal": bool(call.options.get("is_causal", True)),
-        "window": call.options.get("sliding_window_size", 0),
-        "out_memory": Tensor(q.shape, q.dtype, "tile", out_memory).placement("the result"),
-        **_mask(call.tensors.get("attn_mask"), q, k),
-        **call.compute(),
+    fields: dict[str, Any] = {
+        "batch": batch,
+        "heads": heads,
+        "kv_heads": 0 if k.shape[1] == heads else k.shape[1],
+        "q_len": q_len,
+        "k_len": k.shape[2],
+        "head_dim": head_dim,
+        "scale": 0.0 if scale == float32(head_dim**-0.5) else scale,
+        "causal": bool(call.keywords.get("is_causal", True)),
+        "window": call.keywords.get("sliding_window_size", 0),
+        "out_memory": result_memory(call, DRAM, hw),
+        **compute_fields(call.keywords.get(COMPUTE)),
     }
-    baseline = baseline_from(call.config("program_config", _MEMBERS), fields, call.hw)
-    # The space hides the keys in a mask's padding, which the model may fail to do.
-    mask = call.call.tensors.get("attn_mask")
-    repairs = bool(mask and k.shape[2] % TILE and not mask.padding <= HIDDEN / 2)
-    return Reading(
-        fields, baseline, _QKV, {"program_config": "attention", COMPUTE: "compute"}, departs=repairs
-    )
+    for name, tensor in zip("qkv", (q, k, call.tensor(sdpa.V)), strict=True):
+        fields |= {f"{name}_dtype": tensor.dtype, f"{name}_memory": memory_string(tensor.memory, hw)}
+    repairs = False
+    if mask := call.tensors.get("attn_mask"):
+        spread = (letter if size > 1 else "1" for letter, size in zip("bh", mask.shape, strict=False))
+        fields |= {"mask": "x".join(spread), "mask_dtype": mask.dtype}
+        # The space hides the keys in a mask's padding, which the model may fail to do.
+        repairs = k.shape[2] % TILE != 0 and not mask.padding <= sdpa.HIDDEN / 2
+    return Reading(fields, config_data(call.keywords.get("program_config")), departs=repairs)
 
 
-def _respell(fields: Mapping[str, Any]) -> dict[str, Any]:
+def _respell(fields: FieldValues) -> dict[str, Value]:
     op = attention_of(fields)
     own = {name: getattr(op, name) for name in FIELDS if name not in ("used_rows", "used_dim")}
-    compute = {name: getattr(op.compute, name) for name in COMPUTE_FIELDS}
-    return {**own, **compute, "scale": float32(op.scale), "mask_dtype": op.mask != "none" and op.mask_dtype}
-
-
-def _mask(mask: Tensor | None, q: Tensor, k: Tensor) -> dict[str, Value]:
-    if mask is None:
-        return {}
-    mask.require_plain("the mask")
-    if mask.shape[2:] != (q.shape[2], k.shape[2]) or mask.memory != "dram":
-        raise Untunable("its mask is not one of queries by keys in DRAM")
-    spread = (letter if size > 1 else "1" for letter, size in zip("bh", mask.shape, strict=False))
-    return {"mask": "x".join(spread), "mask_dtype": mask.dtype}
+    mask_dtype = op.mask != "none" and op.mask_dtype
+    return {**own, **op.compute.fields, "scale": float32(op.scale), "mask_dtype": mask_dtype}
 
 
 FAMILY = Family(
-    builder="attention_space",
+    builder=attention_space,
     table="attention",
-    functions=(PREFILL,),
+    functions=(sdpa.PREFILL,),
     fields=FIELDS,
     shown=("heads", "q_len", "head_dim", "causal", "q_dtype", "q_memory", "out_memory", *COMPUTE_FIELDS),
     sizes=("heads", "q_len"),
+    recipe=lambda variant, config: recipe(plan_of(variant, config)),
+    describe=_describe,
     read=_read,
+    baseline_from=baseline_from,
     respell=_respell,
 )

@@ -12,7 +12,8 @@ from autotune.ops.attention.choices import VARIANTS, parameters
 from autotune.ops.attention.emulation import emulate, numerics
 from autotune.ops.attention.latency import estimate, roofline
 from autotune.ops.attention.plan import changes, decode, plan_of, prefill, recipe
-from autotune.ops.family import new_space
+from autotune.ops.fields import new_space
+from autotune.ops.sdpa import HIDDEN
 from autotune.space.declare import Space
 from autotune.space.params import Config
 from autotune.space.tokens import LAMBDA, pinned
@@ -38,6 +39,7 @@ def attention_space(**options: Any) -> Space:
     space.baseline("default", source="inferred")
     for variant in VARIANTS:
         _declare(space, variant)
+    space.screened.update(VARIANTS)
     return space
 
 
@@ -49,7 +51,7 @@ def _declare(space: Space, variant: str) -> None:
         function, mask = prefill(plan, device), vars(inputs).get("mask")
         if mask is not None and plan.op.k_len % TILE:
             # ttnn attends to a last tile's padding unless the mask's own padding hides it.
-            mask = ttnn.fill_implicit_tile_padding(mask, problem.HIDDEN)
+            mask = ttnn.fill_implicit_tile_padding(mask, HIDDEN)
         return lambda: function(inputs.q, inputs.k, inputs.v, mask)
 
     def emulated(inputs: Config, config: Config) -> torch.Tensor:

@@ -10,10 +10,13 @@ from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware, ceil_div
-from autotune.ops.family import compute_parameters
-from autotune.ops.layernorm.plan import CLASSES, L1, LEGACY, Plan, peak_bytes, registers, shards
+from autotune.ops.compute import subblock_sides
+from autotune.ops.compute_fields import compute_parameters
+from autotune.ops.layernorm.plan import CLASSES, LEGACY, Plan, peak_bytes, shards
 from autotune.ops.layernorm.problem import Norm, norm_of
-from autotune.space.call import GRID
+from autotune.ops.layouts import L1
+from autotune.ops.reading import require_members
+from autotune.space.call import Untunable
 from autotune.space.declare import Baseline
 from autotune.space.memory import Memory
 from autotune.space.params import Config, OnRequest, divisors
@@ -35,21 +38,21 @@ def parameters(variant: str) -> dict[str, Any]:
         "column_major": OnRequest(_orientations, (False, True)),
         "grid_x": lambda p: _own_first(norm_of(p), 0),
         "grid_y": OnRequest(_worthwhile_rows, lambda p: _own_first(norm_of(p), 1)),
-        "block_h": lambda p, sharding, column_major, grid_x, grid_y: _split(
-            norm_of(p), sharding, column_major, grid_x, grid_y
-        )[:1],
-        "block_w": lambda p, sharding, column_major, grid_x, grid_y: _split(
-            norm_of(p), sharding, column_major, grid_x, grid_y
-        )[1:],
+        "block_h": _block_heights,
+        "block_w": _block_widths,
         **legacy,
         **compute,
-        "subblock_w": subblock_widths,
+        "subblock_w": lambda block_w, fp32_dest_acc_en: subblock_sides(block_w, fp32_dest_acc_en),
         "where": _sharded_fits,
     }
 
 
-def subblock_widths(block_w: int, fp32_dest_acc_en: bool) -> list[int]:
-    return [side for side in divisors(block_w)[::-1] if side <= registers(fp32_dest_acc_en)]
+def _block_heights(p: Config, sharding: str, column_major: bool, grid_x: int, grid_y: int) -> tuple[int, ...]:
+    return _split(norm_of(p), sharding, column_major, grid_x, grid_y)[:1]
+
+
+def _block_widths(p: Config, sharding: str, column_major: bool, grid_x: int, grid_y: int) -> tuple[int, ...]:
+    return _split(norm_of(p), sharding, column_major, grid_x, grid_y)[1:]
 
 
 def _orientations(p: Config, sharding: str) -> list[bool]:
@@ -89,9 +92,15 @@ def _worthwhile_rows(p: Config, sharding: str, column_major: bool, grid_x: int) 
 
 
 def _sharded_fits(
-    p: Config, sharding: str, column_major: bool, grid_x: int, grid_y: int, block_h: int, block_w: int,
+    p: Config,
+    sharding: str,
+    column_major: bool,
+    grid_x: int,
+    grid_y: int,
+    block_h: int,
+    block_w: int,
     fp32_dest_acc_en: bool,
-) -> bool:  # fmt: skip
+) -> bool:
     op, layout = norm_of(p), shards(sharding, column_major, grid_x, grid_y, block_h, block_w)
     return _fits(op, layout, fp32_dest_acc_en)
 
@@ -105,17 +114,6 @@ def _fits(op: Norm, layout: Memory, fp32_acc: bool) -> bool:
     """A model that norms in place may count on it, so such an input is never moved."""
     plan = Plan("sharded", op, op.compute._replace(fp32_acc=fp32_acc), layout)
     return peak_bytes(plan) <= op.hw.l1_bytes and (layout == op.source or not op.inplace)
-
-
-def plain_config(program_config: Any) -> dict[str, Any] | None:
-    """A ttnn program config as the plain data that `baseline_from` takes."""
-    if program_config is None:
-        return None
-    names = ("subblock_w", "block_h", "block_w", "inplace", "use_welford", *LEGACY)
-    data = {name: getattr(program_config, name) for name in names if hasattr(program_config, name)}
-    if grid := getattr(program_config, GRID, None):
-        data[GRID] = (grid.x, grid.y)
-    return {"class": type(program_config).__name__, **data}
 
 
 def baseline_from(
@@ -136,14 +134,13 @@ def baseline_from(
             f"An input in {op.in_memory} takes a {CLASSES[variant]}, not a {given.get('class')}."
         )
     if given.get("use_welford"):
-        raise UsageError("No variant uses use_welford.")
+        raise Untunable("No variant uses use_welford.")
     if bool(given.get("inplace")) != op.inplace:
         raise UsageError(f"The config and the field inplace={op.inplace} disagree.")
     params = {**{name: bool(given.get(name)) for name in LEGACY}, **op.compute.parameters}
     if variant == "interleaved":
         return Baseline(variant, params, source)
-    if missing := [name for name in ("block_h", "block_w", "subblock_w") if name not in given]:
-        raise UsageError(f"The {given['class']} lacks {', '.join(missing)}.")
+    require_members(given, "block_h", "block_w", "subblock_w")
     block_h, block_w, subblock_w = (int(given[name]) for name in ("block_h", "block_w", "subblock_w"))
     if (block_h, block_w) != op.source.shard_tiles(op.ht, op.wt) or subblock_w not in divisors(block_w):
         raise UsageError(f"The blocks of the {given['class']} do not suit in_memory={op.in_memory}.")

@@ -6,11 +6,9 @@ from collections.abc import Hashable
 
 from autotune.hardware import TILE
 from autotune.lazy import torch
-from autotune.ops.family import multiplied
 from autotune.ops.layernorm.plan import Plan
-from autotune.ops.layernorm.problem import affine
 from autotune.space.params import Config
-from autotune.space.rounding import stored
+from autotune.space.rounding import multiplied, stored
 
 # About how far the older reciprocal root is off, by whether sums are in fp32.
 LEGACY_RSQRT_ERROR = {True: 2**-11, False: 2**-9}
@@ -51,6 +49,9 @@ def emulate(plan: Plan, inputs: Config) -> list[torch.Tensor]:
     if plan.legacy_rsqrt:
         scale = scale * (1 - LEGACY_RSQRT_ERROR[plan.compute.fp32_acc])
     result = times(centred, held(scale))
-    weight, bias = affine(op, inputs)
-    result = stored((times(result, weight) if op.weight else result) + bias, op.in_dtype)
+    if op.weight:
+        result = times(result, inputs.weight.flatten()[: op.width])
+    if op.bias:
+        result = result + inputs.bias.flatten()[: op.width]
+    result = stored(result, op.in_dtype)
     return [x, result] if op.adds_first else [result]

@@ -1,4 +1,4 @@
-"""The estimate. No timings of ttnn's norms on a card were at hand, so every constant is a guess."""
+"""The estimate. Every constant is a guess, and none has been compared with a card's timings."""
 
 from __future__ import annotations
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, ceil_div
 from autotune.lazy import ttnn
-from autotune.ops.family import Compute
+from autotune.ops.compute import CHANGE, registers
+from autotune.ops.compute_fields import Compute
+from autotune.ops.family import bound, configured
 from autotune.ops.layernorm.problem import Norm, norm_of
-from autotune.ops.linear.problem import largest_divisor, spell
-from autotune.recipe import Data, build, call
-from autotune.space.call import GRID
+from autotune.ops.layouts import L1, largest_divisor, spell
+from autotune.recipe import Data, call
+from autotune.space.call import COMPUTE, GRID
 from autotune.space.memory import Memory
 from autotune.space.params import Config
 
@@ -21,7 +23,7 @@ CLASSES = {
     "interleaved": "LayerNormDefaultProgramConfig",
 }
 LEGACY = ("legacy_reduction", "legacy_rsqrt")
-L1 = Memory("l1")
+FROM_RECIPE = {"program_config": "layernorm", COMPUTE: "compute"}
 
 
 @dataclass(frozen=True)
@@ -75,10 +77,6 @@ def as_held(op: Norm, subblock_w: int = 0, **legacy: bool) -> Plan:
     return Plan("sharded", op, op.compute, op.source, subblock_w or widest, **legacy)
 
 
-def registers(fp32_acc: bool) -> int:
-    return 4 if fp32_acc else 8
-
-
 def peak_bytes(plan: Plan) -> int:
     """The tensors in L1 and a sharded norm's circular buffers. An interleaved one sizes its own."""
     op = plan.op
@@ -119,35 +117,29 @@ def changes(plan: Plan) -> list[str]:
     """Empty if the model need only pass another program config."""
     op, found = plan.op, []
     if plan.layout != op.source:
-        found.append(f"move the input{'s' * op.fuses_residual} of the norm to {spell(plan.layout)} first")
+        moved = "inputs" if op.fuses_residual else "input"
+        found.append(f"move the {moved} of the norm to {spell(plan.layout)} first")
         if plan.written != op.target:
             found.append(f"move the result from there to {spell(op.target)}")
     if op.inplace and plan.variant == "default":
         found.append("use the result, since the input is no longer overwritten")
-    return found if plan.compute == op.compute else [*found, "pass this compute config"]
+    return found if plan.compute == op.compute else [*found, CHANGE]
 
 
 def program(plan: Plan, device: Any, inputs: Config) -> Callable[[], list[Any]]:
     """The ops from the inputs, as the model holds them, to the sum if it is kept and the result."""
-    op, built = plan.op, build(recipe(plan))
-    source, layout, written, target = (
-        place.build(device, op.shape) for place in (op.source, plan.layout, plan.written, op.target)
-    )
-    keywords = {
-        **{name: getattr(inputs, name) for name in ("weight", "bias") if getattr(op, name)},
-        "epsilon": op.eps,
-        "memory_config": written,
-        "program_config": built["layernorm"],
-        "compute_kernel_config": built["compute"],
-    }
-    norm = getattr(ttnn, op.op)
+    op = plan.op
+    source, layout, target = (place.build(device, op.shape) for place in (op.source, plan.layout, op.target))
+    call = replace(op, out_memory=spell(plan.written)).call
+    affine = {name: getattr(inputs, name) for name in ("weight", "bias") if name in call.tensors}
+    norm = bound(configured(call, recipe(plan), FROM_RECIPE))
 
     def run() -> list[Any]:
         kept = [ttnn.add(inputs.x, inputs.y, memory_config=source)] if op.adds_first else []
         x, y = kept[0] if kept else inputs.x, inputs.y if op.fuses_residual else None
         if plan.layout != op.source:
             x, y = (item if item is None else ttnn.to_memory_config(item, layout) for item in (x, y))
-        result = norm(x, residual_input_tensor=y, **keywords)
+        result = norm(x, residual_input_tensor=y, **affine)
         del x, y  # frees any resharded copies
         return [*kept, result if plan.written == op.target else ttnn.to_memory_config(result, target)]
 

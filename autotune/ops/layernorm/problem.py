@@ -1,4 +1,4 @@
-"""The problem `norm(x + y) * weight + bias`: its fields, inputs and torch reference."""
+"""The problem `norm(x + y) * weight + bias`: its fields, call, inputs and reference."""
 
 from __future__ import annotations
 
@@ -9,72 +9,50 @@ from typing import Any
 
 from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch
-from autotune.ops.family import COMPUTE_FIELDS, Compute, Fields, compute_of, values_of
-from autotune.ops.linear.problem import l1_bytes, resolve, spell
-from autotune.space.call import too_large
+from autotune.ops import norm
+from autotune.ops.compute_fields import Compute, OptionalCompute
+from autotune.ops.fields import fields_of, one_of, values_of
+from autotune.ops.layouts import interleaved, l1_bytes, layout_fault, memory_recipe, resolve, spell
+from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import Memory
-from autotune.space.params import Config, OneOf, Value
+from autotune.space.params import Config, Value
 from autotune.space.rounding import stored
 
 DTYPES = ("bfloat16", "float32", "bfloat8_b")
+_ARGUMENTS = {"x": norm.X, "y": norm.RESIDUAL, "weight": "weight", "bias": "bias"}
 DEFAULT_COMPUTE = {
     "layer_norm": Compute("HiFi4", fp32_acc=True, packer_acc=False, approx=False),
     "rms_norm": Compute("HiFi4", fp32_acc=False, packer_acc=False, approx=True),
 }
 
-FIELDS: Fields = {
-    "op": OneOf(*DEFAULT_COMPUTE),
-    "batch": 1,
-    "rows": 192,
-    "width": 1280,
-    "eps": 1e-5,
-    "weight": True,
-    "bias": True,
-    "residual": False,
-    "keep_sum": False,  # the residual is added by `ttnn.add`, and the sum is an output too
-    "inplace": False,
-    "in_dtype": OneOf(*DTYPES),
-    "residual_dtype": OneOf("same", *DTYPES),
-    "weight_dtype": OneOf(*DTYPES),
-    "in_memory": "dram",
-    "out_memory": "same",
-    "weight_memory": OneOf("dram", "l1"),
-    "weight_layout": OneOf("tile", "row_major"),
-    **COMPUTE_FIELDS,
-}
-
 
 @dataclass(frozen=True, eq=False)
-class Norm:
-    """The fields, with sizes in tiles and layouts resolved."""
+class Norm(OptionalCompute):
+    """The fields, with sizes in tiles and layouts resolved. `norm_of` resolves each `same`."""
 
     hw: Hardware
-    op: str
-    batch: int
-    rows: int
-    width: int
-    eps: float
-    weight: bool
-    bias: bool
-    residual: bool
-    keep_sum: bool
-    inplace: bool
-    in_dtype: str
-    residual_dtype: str
-    weight_dtype: str
-    in_memory: str
-    out_memory: str
-    weight_memory: str
-    weight_layout: str
-    fidelity: str
-    fp32_acc: bool
-    packer_acc: bool
-    approx: bool
+    op: str = one_of(*DEFAULT_COMPUTE)
+    batch: int = 1
+    rows: int = 192
+    width: int = 1280
+    eps: float = 1e-5
+    weight: bool = True
+    bias: bool = True
+    residual: bool = False
+    keep_sum: bool = False  # the residual is added by `ttnn.add`, and the sum is an output too
+    inplace: bool = False
+    in_dtype: str = one_of(*DTYPES)
+    residual_dtype: str = one_of("same", *DTYPES)
+    weight_dtype: str = one_of(*DTYPES)
+    in_memory: str = "dram"
+    out_memory: str = "same"
+    weight_memory: str = one_of("dram", "l1")
+    weight_layout: str = one_of("tile", "row_major")
 
     @property
     def compute(self) -> Compute:
-        return compute_of(self, DEFAULT_COMPUTE[self.op])
+        return self.compute_or(DEFAULT_COMPUTE[self.op])
 
     @property
     def ht(self) -> int:
@@ -114,7 +92,19 @@ class Norm:
     def held_bytes(self) -> int:
         return (1 + self.residual + self.adds_first) * self.l1_bytes(self.source)
 
+    @property
+    def call(self) -> Call:
+        """The model's norm, without its configs. A weight may have any of the shapes that ttnn takes."""
+        x = TensorSpec(self.shape[1:], self.in_dtype, memory=memory_recipe(self.source, self.hw))
+        weight = TensorSpec((), self.weight_dtype, self.weight_layout, interleaved(self.weight_memory))
+        specs = {"x": x, "y": replace(x, dtype=self.residual_dtype), "weight": weight, "bias": weight}
+        tensors = {argument: specs[name] for name, argument in arguments(self).items()}
+        result = replace(x, memory=memory_recipe(self.target, self.hw))
+        keywords = {"epsilon": self.eps, "memory_config": result.memory}
+        return Call(self.op, tensors, keywords, (result,), (norm.X,))
 
+
+FIELDS = fields_of(Norm)
 _norm = functools.lru_cache(maxsize=256)(Norm)
 
 
@@ -132,13 +122,12 @@ def check(op: Norm) -> str | None:
         return "sizes must be above 0, and eps cannot be negative."
     if fault := too_large(op.shape):
         return fault
-    for name, layout in (("in_memory", op.source), ("out_memory", op.target)):
-        if not layout.fits(op.hw):
-            return f"{name}={getattr(op, name)} needs more cores than the {op.hw.grid} grid has."
-        if layout.sharded:
-            shard, least = (item.shard_tiles(op.ht, op.wt) for item in (layout, replace(layout, shard=None)))
-            if shard[0] < least[0] or shard[1] < least[1]:
-                return f"the shards of {name}={getattr(op, name)} do not cover the tensor."
+    for field, layout in (
+        (f"in_memory={op.in_memory}", op.source),
+        (f"out_memory={op.out_memory}", op.target),
+    ):
+        if fault := layout_fault(field, layout, op.ht, op.wt, op.hw):
+            return fault
     if op.source.sharded and (op.source.kind == "height" or not op.source.rectangle):
         return f"ttnn's norms read block or width shards on a rectangle of cores, not {op.in_memory}."
     if op.inplace and (op.adds_first or not op.source.sharded):
@@ -166,22 +155,19 @@ def inputs(op: Norm) -> dict[str, Input]:
     return made
 
 
-def affine(op: Norm, inputs: Config) -> tuple[Any, Any]:
-    """The weight and the bias as vectors, or 1 and 0."""
-    return (
-        inputs.weight.flatten()[: op.width] if op.weight else torch.ones(1),
-        inputs.bias.flatten()[: op.width] if op.bias else torch.zeros(1),
-    )
+def arguments(op: Norm) -> dict[str, str]:
+    """The call's argument for each input that the norm itself takes."""
+    taken = {"x": True, "y": op.fuses_residual, "weight": op.weight, "bias": op.bias}
+    return {name: argument for name, argument in _ARGUMENTS.items() if taken[name]}
 
 
 def reference(op: Norm, inputs: Config) -> dict[str, Output]:
-    total = inputs.x + inputs.y if op.residual else inputs.x
-    x = stored(total, op.in_dtype) if op.adds_first else total
-    centred = x - x.mean(-1, keepdim=True) if op.op == "layer_norm" else x
-    weight, bias = affine(op, inputs)
-    result = centred * (centred.square().mean(-1, keepdim=True) + op.eps).rsqrt() * weight + bias
-    kept = {"sum": Output(total, op.in_dtype, spell(op.source), gate="exact")} if op.adds_first else {}
-    return {**kept, "out": Output(result, op.in_dtype, spell(op.target))}
+    tensors, kept = {argument: getattr(inputs, name) for name, argument in arguments(op).items()}, {}
+    if op.adds_first:
+        total = inputs.x + inputs.y
+        kept["sum"] = Output(total, op.in_dtype, spell(op.source), gate="exact")
+        tensors[norm.X] = stored(total, op.in_dtype)
+    return {**kept, "out": Output(norm.reference(op.call, tensors), op.in_dtype, spell(op.target))}
 
 
 def miniature(rows: int) -> dict[str, Value]:

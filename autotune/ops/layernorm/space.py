@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from autotune.ops.family import new_space
+from autotune.ops.fields import new_space
 from autotune.ops.layernorm import problem
 from autotune.ops.layernorm.choices import VARIANTS, parameters
 from autotune.ops.layernorm.emulation import emulate, numerics
@@ -35,6 +35,7 @@ def layernorm_space(**options: Any) -> Space:
     space.baseline("default", source="inferred")
     for variant in VARIANTS:
         _declare(space, variant)
+    space.screened.update(VARIANTS)
     return space
 
 

@@ -6,18 +6,20 @@ and names its fields as `linear_space` does; those that it lacks take their defa
 `changes(plan)`, `estimate(plan)`, `numerics(plan)` and `emulate(plan, x, w, bias)`.
 """
 
-from autotune.ops.linear.baseline import baseline_from, guess, plain_config
-from autotune.ops.linear.calls import operands, run, steps
+from autotune.ops.layouts import spell
+from autotune.ops.linear.baseline import baseline_from, guess
 from autotune.ops.linear.choices import parameters
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.l1 import peak_bytes
 from autotune.ops.linear.latency import estimate, roofline
 from autotune.ops.linear.plan import Plan, plan_of, rule
-from autotune.ops.linear.problem import check, inputs, linear_of, miniature, reference, spell
+from autotune.ops.linear.problem import check, inputs, linear_of, miniature, reference
 from autotune.ops.linear.recipes import changes, recipe
 from autotune.ops.linear.replay import replay_prior
 from autotune.ops.linear.space import declaration, linear_space
+from autotune.ops.linear.steps import operands, run, steps
 from autotune.ops.linear.validity import constraints
+from autotune.ops.reading import plain_config
 
 __all__ = [
     "Plan",

@@ -2,37 +2,23 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware
+from autotune.ops.layouts import largest_divisor
 from autotune.ops.linear.plan import MULTICASTS, PARAMETERS, Plan
-from autotune.ops.linear.problem import Linear, largest_divisor, linear_of
+from autotune.ops.linear.problem import Linear, linear_of
 from autotune.ops.linear.recipes import ATTRIBUTES, layout_changes
 from autotune.ops.linear.validity import applies, reads_in_place
 from autotune.ops.matmul import CLASSES
-from autotune.space.call import GRID
+from autotune.ops.reading import require_members
+from autotune.space.call import GRID, Untunable
 from autotune.space.declare import Baseline
 from autotune.space.params import Config, Value
 
-_FLAGS = ("fuse_batch", "transpose_mcast", "mcast_in0", "gather_in0", "untilize_out")
-
-
-def plain_config(program_config: Any) -> dict[str, Any] | None:
-    """A ttnn program config as the plain data that `baseline_from` takes."""
-    if program_config is None:
-        return None
-    names = {*_FLAGS, *(name for names in ATTRIBUTES.values() for name in names)}
-    data = {name: getattr(program_config, name) for name in sorted(names) if hasattr(program_config, name)}
-    if grid := getattr(program_config, GRID, None):
-        data[GRID] = (grid.x, grid.y)
-    if fused := getattr(program_config, "fused_activation", None):
-        name = fused.op_type.name.lower()
-        approximate = name == "gelu" and re.search(r"params?=[\[{]1", repr(fused))
-        data["fused_activation"] = "gelu_approx" if approximate else name
-    return {"class": type(program_config).__name__, **data}
+_FLAGS = ("fuse_batch", "transpose_mcast")
 
 
 def baseline_from(
@@ -56,13 +42,12 @@ def baseline_from(
     given.setdefault("fuse_batch", True)
     given.setdefault("out_block_h", given.get("per_core_M"))
     given.setdefault("out_block_w", given.get("per_core_N"))
-    needed = (*ATTRIBUTES[variant], *(() if variant == "dram_sharded" else (GRID,)))
-    if missing := [name for name in needed if given.get(name) is None]:
-        raise UsageError(f"The {given['class']} lacks {', '.join(missing)}.")
+    require_members(given, *ATTRIBUTES[variant])
     params.update({name: (bool if name in _FLAGS else int)(given[name]) for name in ATTRIBUTES[variant]})
     if variant == "dram_sharded":
         params["in0_cores"] = op.source.cores or 1
     else:
+        require_members(given, GRID)
         params["grid_x"], params["grid_y"] = map(int, given[GRID])
     if given.get("fused_activation", op.activation) != op.activation:
         raise UsageError(f"The config fuses {given['fused_activation']}, but activation={op.activation}.")
@@ -88,10 +73,10 @@ def _compute(op: Linear) -> dict[str, Value]:
 def _variant(given: Mapping[str, Any]) -> str:
     variants = [variant for variant, name in CLASSES.items() if name == given.get("class")]
     if not variants:
-        raise UsageError(f"No variant uses a {given.get('class')}.")
+        raise Untunable(f"No variant uses a {given.get('class')}.")
     for flag in ("gather_in0", "untilize_out"):
         if given.get(flag):
-            raise UsageError(f"No variant uses {flag}.")
+            raise Untunable(f"No variant uses {flag}.")
     return variants[0] if given.get("mcast_in0", True) else variants[-1]
 
 

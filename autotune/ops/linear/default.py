@@ -9,8 +9,9 @@ import math
 from typing import NamedTuple
 
 from autotune.hardware import ceil_div, parse_grid
+from autotune.ops.layouts import largest_divisor
 from autotune.ops.linear.plan import MULTICASTS, Plan
-from autotune.ops.linear.problem import Linear, largest_divisor
+from autotune.ops.linear.problem import Linear
 
 NARROW = 8  # a result whose sides differ by more than this ratio is split along the longer alone
 

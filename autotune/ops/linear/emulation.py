@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from autotune.hardware import FIDELITIES, TILE, ceil_div
 from autotune.lazy import torch
+from autotune.ops.activations import activated
 from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
 from autotune.ops.linear.plan import Plan
-from autotune.ops.linear.problem import activate
-from autotune.space.rounding import MANTISSA_BITS, stored
+from autotune.space.rounding import MANTISSA_BITS, leading_bits, stored
 
 LANES = 16  # products summed by one instruction
 # The multiplier takes a value's significant bits in two parts, the high and the low.
@@ -63,7 +63,7 @@ def rounding(plan: Plan) -> Rounding:
         plan.weight_dtype,
         plan.fp32_dest_acc_en,
         partial,
-        depth * (packer or lossy),
+        depth if packer or lossy else 0,
         packer,
         carried,
         fused,
@@ -103,7 +103,7 @@ def emulate(plan: Plan, x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | N
         total = total + bias.flatten().float()
     if not how.fused:
         total = _store(total, op.out_dtype)
-    return _store(activate(total, op.activation), op.out_dtype).reshape(*x.shape[:-1], -1)
+    return _store(activated(total, op.activation), op.out_dtype).reshape(*x.shape[:-1], -1)
 
 
 def _terms(x: torch.Tensor, w: torch.Tensor, how: Rounding, depth: int) -> torch.Tensor:
@@ -117,9 +117,8 @@ def _terms(x: torch.Tensor, w: torch.Tensor, how: Rounding, depth: int) -> torch
 
 
 def _parts(values: torch.Tensor, bits: tuple[int, int]) -> tuple[torch.Tensor, torch.Tensor]:
-    words = values.float().contiguous().view(torch.int32)
-    high, both = ((words & -(1 << (24 - kept))).view(torch.float32) for kept in (bits[0], sum(bits)))
-    return high, both - high
+    high = leading_bits(values, bits[0])
+    return high, leading_bits(values, sum(bits)) - high
 
 
 def _accumulate(total: torch.Tensor, terms: torch.Tensor, fp32: bool) -> torch.Tensor:

@@ -6,8 +6,9 @@ import functools
 from typing import Any
 
 from autotune.hardware import TILE_BYTES, ceil_div
-from autotune.ops.linear.plan import L1, SPLIT, Plan
-from autotune.ops.linear.problem import Linear, l1_bytes
+from autotune.ops.layouts import L1, l1_bytes
+from autotune.ops.linear.plan import SPLIT, Plan
+from autotune.ops.linear.problem import Linear
 
 _PLACEMENT = (*SPLIT.split(), "fuse_activation", "weight_dtype")
 

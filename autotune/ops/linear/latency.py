@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div
+from autotune.ops.compute import registers
 from autotune.ops.linear.default import likely_default
 from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
 from autotune.ops.linear.pipeline import FITTED, Constants, Stream, Work, microseconds
@@ -64,7 +65,6 @@ def roofline(op: Linear) -> tuple[float, str]:
 
 def work_of(plan: Plan) -> Work:
     op, variant, steps = plan.op, plan.variant, plan.steps
-    registers = 4 if plan.fp32_dest_acc_en else 8
     copied = 0
     height: float
     width: float
@@ -93,7 +93,8 @@ def work_of(plan: Plan) -> Work:
     else:
         share = ceil_div(op.nt, op.hw.dram_banks)
         depth, height, width = plan.in0_block_w, 1, share
-        down, across, sub_h, sub_w, blocks = 1, ceil_div(op.nt, share), 1, min(share, registers), 1
+        down, across, blocks = 1, ceil_div(op.nt, share), 1
+        sub_h, sub_w = 1, min(share, registers(plan.fp32_dest_acc_en))
 
     in0, in1, out = TILE_BYTES[op.in_dtype], TILE_BYTES[plan.weight_dtype], TILE_BYTES[op.out_dtype]
     source, target = plan.source, plan.target

@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 from autotune.hardware import TILE, ceil_div
-from autotune.ops.linear.problem import Linear, first_cores, largest_divisor, linear_of
+from autotune.ops.layouts import L1, first_cores, largest_divisor
+from autotune.ops.linear.problem import Linear, linear_of
 from autotune.space.declare import Rule
 from autotune.space.memory import Memory
 from autotune.space.params import Config
 
-L1 = Memory("l1")
 # The only sharding that each multicast reads and writes.
 MULTICASTS = {"mcast2d": "block", "mcast1d_in0": "width", "mcast1d_in1": "height"}
 
@@ -33,8 +33,7 @@ PARAMETERS = {
     }.items()
 }
 # The parameters that decide which cores work, and with them where the tensors lie.
-GRID = "fuse_batch transpose_mcast grid_x grid_y"
-SPLIT = f"{GRID} per_core_M per_core_N shard_in in0_cores reshard"
+SPLIT = "fuse_batch transpose_mcast grid_x grid_y per_core_M per_core_N shard_in in0_cores reshard"
 # What holds for a variant that has no such parameter.
 _IMPLIED = {
     variant: {
@@ -82,7 +81,7 @@ class Plan:
     @property
     def rows(self) -> int:
         """The tile rows that one pass over the cores covers."""
-        return self.op.mt * self.op.batch if self.fuse_batch else self.op.mt
+        return self.op.rows(self.fuse_batch)
 
     @property
     def passes(self) -> int:
@@ -181,7 +180,10 @@ def plan_of(variant: str, config: Config) -> Plan:
 
 
 def rule(variant: str, function: Callable[[Plan], Any], reads: str = "") -> Rule:
-    """A rule that asks for those of `reads` that the variant has, so it runs once for many configs."""
+    """A function of a plan as a rule, for one that needs more parameters than a signature can well list.
+
+    It asks for those of `reads` that the variant has, so it runs once for many configs.
+    """
     names = [name for name in dict.fromkeys(reads.split()) if name in PARAMETERS[variant]]
 
     def ask(p: Config, *values: Any) -> Any:

@@ -1,51 +1,36 @@
-"""The problem `activation(x @ w + bias)`: its fields, inputs and torch reference."""
+"""The problem `activation(x @ w + bias)`: its fields, its call, its inputs and its reference."""
 
 from __future__ import annotations
 
 import functools
 import operator
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from autotune.hardware import TILE, TILE_BYTES, Hardware, parse_grid, tiles
+from autotune.hardware import TILE_BYTES, Hardware, parse_grid, tiles
 from autotune.lazy import torch
-from autotune.ops.activations import ACTIVATIONS
-from autotune.ops.family import values_of
-from autotune.space.call import too_large
+from autotune.ops import matmul
+from autotune.ops.activations import ACTIVATIONS, activated
+from autotune.ops.fields import fields_of, one_of, values_of
+from autotune.ops.layouts import (
+    any_shards,
+    interleaved,
+    l1_bytes,
+    layout_fault,
+    memory_recipe,
+    resolve,
+    spell,
+)
+from autotune.ops.layouts import largest_divisor as largest_divisor
+from autotune.recipe import const
+from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
-from autotune.space.memory import Memory, memory
-from autotune.space.params import Config, OneOf, Value, divisors
+from autotune.space.memory import Memory
+from autotune.space.params import Config, Value
 from autotune.space.rounding import stored
 
 DTYPES = tuple(TILE_BYTES)
-
-FIELDS: dict[str, Value | OneOf] = {
-    "m": 192,
-    "k": 1280,
-    "n": 1280,
-    "batch": 1,
-    "weight_batch": 1,
-    "in_dtype": OneOf(*DTYPES),
-    "weight_dtype": OneOf("bfloat8_b", "bfloat16", "float32", "bfloat4_b"),
-    "out_dtype": OneOf(*DTYPES),
-    "in_memory": "dram",
-    "weight_memory": OneOf("dram", "l1", "dram_sharded"),
-    "out_memory": "dram",
-    "bias": False,
-    "bias_dtype": OneOf(*DTYPES),
-    "gelu_before": False,
-    "activation": OneOf("none", *ACTIVATIONS),
-    # How the model makes the call today. A config that departs from these is not drop-in.
-    "op": OneOf("linear", "minimal_matmul"),
-    "core_grid": "none",
-    "activation_fused": True,
-    "fidelity": OneOf("HiFi2", "LoFi", "HiFi3", "HiFi4"),
-    "fp32_acc": True,
-    "packer_acc": True,
-    "approx": True,
-}
-DEFAULTS = values_of(FIELDS, {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,28 +38,29 @@ class Linear:
     """The fields, with sizes in tiles and layouts resolved."""
 
     hw: Hardware
-    m: int
-    k: int
-    n: int
-    batch: int
-    weight_batch: int
-    in_dtype: str
-    weight_dtype: str
-    out_dtype: str
-    in_memory: str
-    weight_memory: str
-    out_memory: str
-    bias: bool
-    bias_dtype: str
-    gelu_before: bool
-    activation: str
-    op: str
-    core_grid: str
-    activation_fused: bool
-    fidelity: str
-    fp32_acc: bool
-    packer_acc: bool
-    approx: bool
+    m: int = 192
+    k: int = 1280
+    n: int = 1280
+    batch: int = 1
+    weight_batch: int = 1
+    in_dtype: str = one_of(*DTYPES)
+    weight_dtype: str = one_of("bfloat8_b", "bfloat16", "float32", "bfloat4_b")
+    out_dtype: str = one_of(*DTYPES)
+    in_memory: str = "dram"
+    weight_memory: str = one_of("dram", "l1", "dram_sharded")
+    out_memory: str = "dram"
+    bias: bool = False
+    bias_dtype: str = one_of(*DTYPES)
+    gelu_before: bool = False
+    activation: str = one_of("none", *ACTIVATIONS)
+    # How the model makes the call today. A config that departs from these is not drop-in.
+    op: str = one_of("linear", "minimal_matmul")
+    core_grid: str = "none"
+    activation_fused: bool = True
+    fidelity: str = one_of("HiFi2", "LoFi", "HiFi3", "HiFi4")
+    fp32_acc: bool = True
+    packer_acc: bool = True
+    approx: bool = True
 
     @functools.cached_property
     def mt(self) -> int:
@@ -110,7 +96,44 @@ class Linear:
     def out_shape(self) -> tuple[int, ...]:
         return 1, self.out_batch, self.m, self.n
 
+    def rows(self, fuse_batch: bool) -> int:
+        """The tile rows that one pass over the cores covers."""
+        return self.mt * self.batch if fuse_batch else self.mt
 
+    @property
+    def function(self) -> str:
+        if self.op == "minimal_matmul":
+            return matmul.MINIMAL
+        return "matmul" if self.weight_batch > 1 else "linear"
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        """What the function calls `x`, `w`, `bias`, `config` and `activation`."""
+        return matmul.NAMES[self.function]
+
+    @property
+    def call(self) -> Call:
+        """The model's call, without its configs."""
+        in_banks = self.weight_memory == "dram_sharded"
+        weights = any_shards("width", "dram") if in_banks else interleaved(self.weight_memory)
+        source, target = memory_recipe(self.source, self.hw), memory_recipe(self.target, self.hw)
+        tensors = {
+            self.names["x"]: TensorSpec((self.batch, self.m, self.k), self.in_dtype, memory=source),
+            self.names["w"]: TensorSpec(
+                (self.weight_batch, self.k, self.n), self.weight_dtype, memory=weights
+            ),
+        }
+        if self.bias:
+            tensors[self.names["bias"]] = TensorSpec((1, self.n), self.bias_dtype)
+        keywords: dict[str, Any] = {"memory_config": target, "dtype": const(self.out_dtype)}
+        if self.activation != "none":
+            keywords[self.names["activation"]] = self.activation
+        result = TensorSpec(self.out_shape, self.out_dtype, memory=target)
+        return Call(self.function, tensors, keywords, (result,), (self.names["x"], self.names["w"]))
+
+
+FIELDS = fields_of(Linear)
+DEFAULTS = values_of(FIELDS, {})
 _key = operator.itemgetter("hw", *FIELDS)
 _linear = functools.lru_cache(maxsize=256)(Linear)
 
@@ -124,50 +147,10 @@ def linear_of(fields: Config | Mapping[str, Any]) -> Linear:
         return _linear(*_key({**DEFAULTS, **values}))
 
 
-def resolve(text: str, rows: int, columns: int, hw: Hardware) -> Memory:
-    """A layout in the one spelling that compares equal. A bare kind splits evenly over most cores."""
-    kind = text.strip().lower()
-    if kind == "block":
-        text = f"block:{largest_divisor(columns, hw.grid_x)}x{largest_divisor(rows, hw.grid_y)}"
-    elif kind in ("width", "height"):
-        text = f"{kind}:{largest_divisor(columns if kind == 'width' else rows, hw.cores)}"
-    layout = memory(text)
-    if not layout.sharded:
-        return layout
-    height, width = layout.shard_tiles(rows, columns)
-    if layout.rectangle is None:
-        layout = replace(layout, rectangle=first_cores(layout.cores, hw.grid_x))
-    return replace(layout, shard=(height * TILE, width * TILE))
-
-
-def first_cores(count: int, grid_x: int) -> tuple[int, int] | None:
-    """The rectangle that a grid's first cores form, row by row, if they form one."""
-    if count <= grid_x:
-        return count, 1
-    return None if count % grid_x else (grid_x, count // grid_x)
-
-
-def spell(layout: Memory) -> str:
-    """The memory string of a resolved layout."""
-    if not layout.shard:
-        return layout.kind
-    cores = "x".join(map(str, layout.rectangle or [layout.cores]))
-    return f"{layout.kind}:{cores}:{layout.shard[0]}x{layout.shard[1]}{':col' if layout.column_major else ''}"
-
-
 def weight_dtypes(p: Config) -> tuple[str, ...] | None:
     """The values of the parameter `weight_dtype`, which exists only if `--set` gave it several."""
     own = linear_of(p).weight_dtype
     return (own, *(dtype for dtype in DTYPES if dtype != own)) if "weight_dtype" in p.tuned else None
-
-
-def largest_divisor(number: int, limit: int) -> int:
-    return max(divisor for divisor in divisors(number) if divisor <= limit)
-
-
-def l1_bytes(layout: Memory, rows: int, columns: int, dtype: str, hw: Hardware) -> int:
-    """What a tensor of `rows` x `columns` tiles takes from each core."""
-    return layout.l1_tiles(rows, columns, hw) * TILE_BYTES[dtype]
 
 
 def check(p: Config) -> str | None:
@@ -184,17 +167,12 @@ def check(p: Config) -> str | None:
         if x > op.hw.grid_x or y > op.hw.grid_y:
             return f"core_grid={op.core_grid} does not fit the {op.hw.grid} grid."
     held = 0
-    for name, layout, rows, columns, dtype in (
-        ("in_memory", op.source, op.batch * op.mt, op.kt, op.in_dtype),
-        ("out_memory", op.target, op.out_batch * op.mt, op.nt, op.out_dtype),
+    for field, layout, rows, columns, dtype in (
+        (f"in_memory={op.in_memory}", op.source, op.batch * op.mt, op.kt, op.in_dtype),
+        (f"out_memory={op.out_memory}", op.target, op.out_batch * op.mt, op.nt, op.out_dtype),
     ):
-        if not layout.fits(op.hw):
-            return f"{name}={getattr(op, name)} needs more cores than the {op.hw.grid} grid has."
-        if layout.sharded:
-            height, width = layout.shard_tiles(rows, columns)
-            least = replace(layout, shard=None).shard_tiles(rows, columns)
-            if height < least[0] or width < least[1]:
-                return f"the shards of {name}={getattr(op, name)} do not cover the tensor."
+        if fault := layout_fault(field, layout, rows, columns, op.hw):
+            return fault
         held += l1_bytes(layout, rows, columns, dtype, op.hw)
     if held >= op.hw.l1_bytes:
         return f"the input and output take {held:,} bytes of each core's L1, which has {op.hw.l1_bytes:,}."
@@ -216,32 +194,30 @@ def inputs(p: Config) -> dict[str, Input]:
     return {**made, "bias": Input(torch.randn(1, 1, 1, op.n) * 0.1, op.bias_dtype)} if op.bias else made
 
 
-def activate(tensor: torch.Tensor, activation: str) -> torch.Tensor:
-    if activation == "none":
-        return tensor
-    return getattr(torch.nn.functional, ACTIVATIONS[activation].function)(tensor)
-
-
 def operand(x: torch.Tensor, op: Linear) -> torch.Tensor:
     """What the matmul multiplies: `x`, or its GELU as that is stored."""
-    return stored(activate(x, "gelu"), op.in_dtype) if op.gelu_before else x
+    return stored(activated(x, "gelu"), op.in_dtype) if op.gelu_before else x
 
 
 def reference(inputs: Config, p: Config) -> Output:
     op = linear_of(p)
-    product = operand(inputs.x, op) @ inputs.w
-    result = activate(product + inputs.bias if op.bias else product, op.activation)
-    return Output(result, op.out_dtype, spell(op.target))
+    tensors = _as_arguments(inputs.replace(x=operand(inputs.x, op)), op)
+    return Output(matmul.reference(op.call, tensors), op.out_dtype, spell(op.target))
 
 
 def cancelling(inputs: Config, p: Config) -> dict[str, torch.Tensor]:
-    """`[x, x] @ [w; -w]` is zero but for rounding, so any change in the order of the sum shows."""
-    half = inputs.x.shape[-1] // 2
-    x, w = inputs.x.clone(), torch.zeros_like(inputs.w)
-    x[..., half : 2 * half] = x[..., :half]
-    w[..., :half, :] = inputs.w[..., :half, :]
-    w[..., half : 2 * half, :] = -inputs.w[..., :half, :]
-    return {"x": x, "w": w, **({"bias": torch.zeros_like(inputs.bias)} if p.bias else {})}
+    op = linear_of(p)
+    changed = matmul.cancelling(op.call, _as_arguments(inputs, op))
+    return {name: changed[argument] for name, argument in arguments(op).items()}
+
+
+def arguments(op: Linear) -> dict[str, str]:
+    """The call's argument for each input."""
+    return {name: op.names[name] for name in (("x", "w", "bias") if op.bias else ("x", "w"))}
+
+
+def _as_arguments(inputs: Config, op: Linear) -> dict[str, torch.Tensor]:
+    return {argument: getattr(inputs, name) for name, argument in arguments(op).items()}
 
 
 def miniature(m: int, n: int) -> dict[str, Value]:

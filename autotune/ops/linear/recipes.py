@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from autotune.hardware import parse_grid
-from autotune.ops.activations import ACTIVATIONS
+from autotune.ops.activations import as_unary
+from autotune.ops.compute import CHANGE
+from autotune.ops.layouts import spell
 from autotune.ops.linear.plan import Plan
-from autotune.ops.linear.problem import spell
 from autotune.ops.matmul import CLASSES
-from autotune.recipe import Data, call, compute_config, const
+from autotune.recipe import Data, call, compute_config
+from autotune.space.call import GRID
 
 _REUSE = ("in0_block_w", "out_subblock_h", "out_subblock_w", "per_core_M", "per_core_N")
 _MULTICAST = (*_REUSE, "out_block_h", "out_block_w", "fuse_batch")
@@ -40,7 +42,7 @@ def recipe(plan: Plan) -> Data:
         x, y = parse_grid(op.core_grid)
         data["core_grid"] = call("CoreGrid", x=x, y=y)
     if plan.fuse_activation and plan.variant in ("default", "minimal"):
-        data["activation"] = _fused_activation(plan)
+        data["activation"] = as_unary(plan.op.activation)
     if plan.source != op.source:
         data["in_memory"] = spell(plan.source)
     if plan.target != op.target:
@@ -58,18 +60,13 @@ def program_config(plan: Plan) -> Data | None:
     if variant == "dram_sharded":
         keywords["per_core_M"] = 1
     else:
-        keywords["compute_with_storage_grid_size"] = call("CoreCoord", plan.grid_x, plan.grid_y)
+        keywords[GRID] = call("CoreCoord", plan.grid_x, plan.grid_y)
     keywords.update({name: getattr(plan, name) for name in ATTRIBUTES[variant]})
     if variant.startswith("mcast1d"):
         keywords["mcast_in0"] = variant == "mcast1d_in0"
     if variant not in ("reuse", "minimal"):
-        keywords["fused_activation"] = _fused_activation(plan) if plan.fuse_activation else None
+        keywords["fused_activation"] = as_unary(plan.op.activation) if plan.fuse_activation else None
     return call(CLASSES[variant], **keywords)
-
-
-def _fused_activation(plan: Plan) -> Data:
-    activation = ACTIVATIONS[plan.op.activation]
-    return call("UnaryWithParam", const(f"UnaryOpType.{activation.function.upper()}"), *activation.arguments)
 
 
 def layout_changes(plan: Plan) -> list[str]:
@@ -101,5 +98,5 @@ def changes(plan: Plan) -> list[str]:
         found.append(f"hold the weights as {plan.weight_dtype}")
     compute = (plan.math_fidelity, plan.fp32_dest_acc_en, plan.packer_l1_acc)
     if compute != (op.fidelity, op.fp32_acc, op.packer_acc):
-        found.append("pass this compute config")
+        found.append(CHANGE)
     return found

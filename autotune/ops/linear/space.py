@@ -7,16 +7,17 @@ from typing import Any
 
 from autotune.errors import UsageError
 from autotune.lazy import ttnn
-from autotune.ops.family import new_space
+from autotune.ops.fields import new_space
 from autotune.ops.linear import choices, problem
-from autotune.ops.linear.baseline import baseline_from, plain_config
-from autotune.ops.linear.calls import operands, run, steps
+from autotune.ops.linear.baseline import baseline_from
 from autotune.ops.linear.default import likely_default
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.latency import estimate, roofline
 from autotune.ops.linear.plan import PARAMETERS, SPLIT, plan_of, rule
 from autotune.ops.linear.recipes import changes, recipe
+from autotune.ops.linear.steps import operands, run, steps
 from autotune.ops.linear.validity import constraints
+from autotune.ops.reading import plain_config
 from autotune.space.declare import Baseline, Space
 from autotune.space.model_table import configs_in
 from autotune.space.params import Config, Value, ask
@@ -61,6 +62,8 @@ def linear_space(
         space.variant(variant, first=(first or {}).get(variant, ()), **declaration(variant))(
             _setup(variant, gelu)
         )
+    if gelu is _TTNN_GELU:  # else a set-up runs the user's own code
+        space.screened.update(PARAMETERS)
     return space
 
 

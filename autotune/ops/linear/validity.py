@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
+from autotune.ops.layouts import first_cores
 from autotune.ops.linear.l1 import fits, packer_accumulates
 from autotune.ops.linear.plan import MULTICASTS, SPLIT, Plan, rule
-from autotune.ops.linear.problem import first_cores
+from autotune.ops.linear.problem import linear_of
 from autotune.space.declare import Rule
+from autotune.space.params import Config
 
 L1_USE = (
     f"{SPLIT} out_block_h out_block_w in0_block_w M_block_size K_block_size N_block_size "
@@ -16,10 +20,9 @@ L1_USE = (
 def constraints(variant: str) -> list[Rule]:
     found = [rule(variant, applies)]
     if variant in MULTICASTS:
-        found.append(rule(variant, _pads_safely, "fuse_batch per_core_M per_core_N"))
-        found.append(rule(variant, _keeps_input_whole, "per_core_M per_core_N out_block_h out_block_w"))
+        found += [partial(_pads_safely, variant=variant), _keeps_input_whole]
     if variant == "reuse":
-        found.append(rule(variant, _reuses_safely, "grid_x grid_y per_core_M in0_block_w packer_l1_acc"))
+        found.append(_reuses_safely)
     return [*found, rule(variant, fits, L1_USE)]
 
 
@@ -61,24 +64,30 @@ def reads_in_place(plan: Plan) -> bool:
 # ttnn accepts what the next three rules refuse, and then goes wrong.
 
 
-def _pads_safely(plan: Plan) -> bool:
+def _pads_safely(p: Config, fuse_batch: bool, per_core_M: int, per_core_N: int, *, variant: str) -> bool:
     """A first row of cores that is padded writes past the result, and the result itself looks right.
 
     mcast1d_in1 gives wrong values unless each core has exactly all the columns.
     """
-    if plan.variant == "mcast1d_in1" and plan.per_core_N != plan.op.nt:
+    op = linear_of(p)
+    if variant == "mcast1d_in1" and per_core_N != op.nt:
         return False
-    return plan.per_core_M <= plan.rows or plan.variant == "mcast1d_in0"
+    return per_core_M <= op.rows(fuse_batch) or variant == "mcast1d_in0"
 
 
-def _keeps_input_whole(plan: Plan) -> bool:
+def _keeps_input_whole(
+    p: Config, per_core_M: int, per_core_N: int, out_block_h: int, out_block_w: int
+) -> bool:
     """One input against batched weights hangs if a core has several out-blocks."""
-    one_block = (plan.out_block_h, plan.out_block_w) == (plan.per_core_M, plan.per_core_N)
-    return one_block or plan.op.batch >= plan.op.weight_batch
+    op = linear_of(p)
+    return (out_block_h, out_block_w) == (per_core_M, per_core_N) or op.batch >= op.weight_batch
 
 
-def _reuses_safely(plan: Plan) -> bool:
+def _reuses_safely(
+    p: Config, grid_x: int, grid_y: int, per_core_M: int, in0_block_w: int, packer_l1_acc: bool
+) -> bool:
     """Several parts of a matrix on a core give wrong values. Several matrices hang if the packer adds."""
-    if plan.per_core_M < plan.op.mt:
-        return plan.rows // plan.per_core_M <= plan.grid_x * plan.grid_y
-    return plan.per_core_M == plan.op.mt or not packer_accumulates(plan)
+    plan = Plan("reuse", linear_of(p), {"in0_block_w": in0_block_w, "packer_l1_acc": packer_l1_acc})
+    if per_core_M < plan.op.mt:
+        return plan.rows // per_core_M <= grid_x * grid_y
+    return per_core_M == plan.op.mt or not packer_accumulates(plan)

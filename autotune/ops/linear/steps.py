@@ -1,45 +1,38 @@
-"""The ttnn calls."""
+"""A config as the ops that run it: the matmul, and any reshard or activation beside it."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from autotune.hardware import TILE, ceil_div
 from autotune.lazy import ttnn
 from autotune.ops.activations import ACTIVATIONS
+from autotune.ops.family import bound, configured
+from autotune.ops.layouts import spell
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.recipes import recipe
-from autotune.recipe import build
+from autotune.space.call import COMPUTE
 
 Step = Callable[[Any], Any]
 
 
 def steps(plan: Plan, device: Any, w: Any, bias: Any = None) -> list[Step]:
     """The ops from the matmul's input, as the model holds it, to its result, as the model expects it."""
-    op, built = plan.op, build(recipe(plan))
-    written = plan.target.build(device, op.out_shape)
-    keywords = {
-        "memory_config": written,
-        "dtype": getattr(ttnn, op.out_dtype),
-        "compute_kernel_config": built["compute"],
-    }
-    if plan.calls == "minimal_matmul":
-        function = ttnn.experimental.minimal_matmul
-        keywords.update(config=built["matmul"], bias_tensor=bias, fused_activation=built.get("activation"))
-    else:
-        function = ttnn.matmul if op.weight_batch > 1 else functools.partial(ttnn.linear, bias=bias)
-        keywords.update(
-            program_config=built["matmul"],
-            core_grid=built.get("core_grid"),
-            activation=built.get("activation"),
-        )
+    op, written = plan.op, plan.target.build(device, plan.op.out_shape)
+    as_run = replace(op, op=plan.calls, out_memory=spell(plan.target))
+    names = as_run.names
+    from_recipe = {names["config"]: "matmul", COMPUTE: "compute"}
+    from_recipe |= {"core_grid": "core_grid", names["activation"]: "activation"}
+    matmul = bound(configured(as_run.call, recipe(plan), from_recipe))
+    added = {} if bias is None else {names["bias"]: bias}
 
     found: list[Step] = []
     if plan.source != op.source:
         found.append(move_to(plan.source.build(device, op.in_shape)))
-    found.append(lambda x: function(x, w, **keywords))
+    found.append(lambda x: matmul(x, w, **added))
     if plan.separate_activation:
         name, _, options = ACTIVATIONS[op.activation]
         found.append(functools.partial(getattr(ttnn, name), memory_config=written, **options))

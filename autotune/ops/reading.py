@@ -1,0 +1,72 @@
+"""What the families share in reading a model's call and its program config."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import replace
+
+from autotune.errors import UsageError
+from autotune.hardware import Hardware
+from autotune.lookup import describe, plain
+from autotune.ops.activations import activation_name
+from autotune.ops.layouts import memory_string
+from autotune.ops.structs import parse
+from autotune.recipe import Data
+from autotune.space.call import GRID, Call, Recipe, Untunable
+
+
+def plain_config(program_config: object) -> Data | None:
+    """A ttnn program config as the plain data that a family's `baseline_from` takes."""
+    return config_data(_parsed(describe(program_config)))
+
+
+def config_data(program_config: Recipe) -> Data | None:
+    """The same for a recorded one: the name of its `class`, and its members."""
+    if program_config is None:
+        return None
+    config = plain(program_config)
+    if not isinstance(config, dict) or "class" not in config:
+        raise Untunable("its program config could not be read")
+    if GRID in config:
+        config[GRID] = tuple(config[GRID])
+    if "fused_activation" in config:
+        config["fused_activation"] = activation_name(program_config["kwargs"]["fused_activation"])
+    return config
+
+
+def require_members(config: Data, *names: str) -> None:
+    if missing := [name for name in names if config.get(name) is None]:
+        raise UsageError(f"The {config.get('class', 'program config')} lacks {', '.join(missing)}.")
+
+
+def readable(call: Call) -> Call:
+    """A ttnn that is written in Python may hold its constants and memory configs as text."""
+    return replace(
+        call,
+        tensors={name: replace(item, memory=_parsed(item.memory)) for name, item in call.tensors.items()},
+        keywords={name: _parsed(item) for name, item in call.keywords.items()},
+        outputs=tuple(replace(item, memory=_parsed(item.memory)) for item in call.outputs),
+    )
+
+
+def result_memory(call: Call, default: Recipe, hw: Hardware) -> str:
+    """Where the result lies. Of a call that has not run yet, where it is asked for."""
+    asked = call.keywords.get("memory_config", default)
+    return memory_string(call.outputs[0].memory if call.outputs else asked, hw)
+
+
+def float32(value: float) -> float:
+    """The shortest number that is the same to ttnn.
+
+    >>> float32(9.99999974e-06)
+    1e-05
+    """
+    exact = struct.pack("f", value)
+    shorter = (float(f"{struct.unpack('f', exact)[0]:.{digits}g}") for digits in range(1, 10))
+    return next(item for item in shorter if struct.pack("f", item) == exact)
+
+
+def _parsed(recipe: Recipe) -> Recipe:
+    if isinstance(recipe, dict) and "kwargs" in recipe:
+        return {**recipe, "kwargs": {name: _parsed(item) for name, item in recipe["kwargs"].items()}}
+    return parse(recipe) if isinstance(recipe, str) else recipe
