@@ -30,10 +30,9 @@ class Lookup:
     def functions(self):
         return list(self._records)
 
-    def find(self, function, arguments):
-        """The entry for this call and the keywords that it replaces, as plain data; or None."""
-        key, chip = key_of(function, arguments), chip_of(arguments)
-        for entry, record in self._records.get(function, ()):
+    def find(self, key, chip):
+        """The entry for a call's key and the keywords that it replaces, as plain data; or None."""
+        for entry, record in self._records.get(key["function"], ()):
             if (entry["provenance"]["arch"], entry["grid"]) == chip and _is_for(record, key):
                 return entry, patch_of(entry, record)
         return None
@@ -55,7 +54,7 @@ class Lookup:
             arguments = dict(zip(positional, args, strict=False), **kwargs)
             seen = signature_of(arguments)
             if seen not in patches:
-                found = self.find(name, arguments)
+                found = self.find(key_of(name, arguments), chip_of(arguments))
                 patches[seen] = {key: self._build(item) for key, item in found[1].items()} if found else {}
             return call_with(function, positional, args, kwargs, patches[seen])
 

@@ -12,7 +12,7 @@ import ttnn
 
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
-from autotune.lookup import Lookup, chip_of, patch_of
+from autotune.lookup import Lookup, chip_of, key_of, patch_of
 from autotune.model.intercept import Observer, spec_of
 from autotune.ops.recognition import described_records, family_of, recognise
 from autotune.recipe import build
@@ -165,7 +165,7 @@ def check(name, args, keywords):
         "baseline": {"recipe": {}},
         "drop_in": {"recipe": {}},
     }
-    HAND_WRITTEN.append((by_hand, name, arguments))
+    HAND_WRITTEN.append((by_hand, key_of(name, arguments), chip_of(arguments)))
     return {"baseline": [model, of(baseline)], "foreseen": foreseen, "rewrites": rewrites}
 
 
@@ -176,6 +176,6 @@ for name, args, keywords in calls():
         report = {"error": str(error)[:400]}
     print("\nCALL", json.dumps({"call": f"{name} {keywords.keys()}", **report}), flush=True)
 
-for own, name, arguments in HAND_WRITTEN:
-    found = [entry["name"] for entry, _, _ in HAND_WRITTEN if Lookup([entry], build).find(name, arguments)]
+for own, key, chip in HAND_WRITTEN:
+    found = [entry["name"] for entry, _, _ in HAND_WRITTEN if Lookup([entry], build).find(key, chip)]
     print("\nFOUND", json.dumps([own["name"], sorted(set(found))]))

@@ -138,6 +138,10 @@ class Entry:
         return self.name, self.grid, str(self.fp32_acc)
 
     @property
+    def chip(self) -> str:
+        return f"{self.provenance.arch} {self.grid}"
+
+    @property
     def choices(self) -> dict[str, Choice]:
         """The winners that it has, by the words for their kind."""
         kinds = {"drop-in": self.drop_in, "kernel": self.kernel}

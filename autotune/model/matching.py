@@ -1,22 +1,23 @@
 """Decides which entry of a table, if any, was tuned for exactly this call.
 
-The call's key decides, as it does in the table's own `tuned`. The entries of hand-written spaces and
-of profiles have no key, so a family's calls are also compared with those field by field.
+The table's own look-up decides first, as it does in `tuned`. A family's call that it misses is compared
+with the entries field by field. That finds an entry whose baseline was a guess, and one from a table of
+format 1, and it says how the nearest entry differs.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from autotune.errors import UsageError
-from autotune.hardware import Hardware, hardware
-from autotune.lookup import patch_of
+from autotune.hardware import hardware
+from autotune.judge.entries import Choice, Entry
+from autotune.lookup import Lookup, patch_of
 from autotune.model.findings import label, reason_of
-from autotune.ops.family import Family
-from autotune.ops.recognition import UNREADABLE, family_of, recognise
+from autotune.ops.recognition import UNREADABLE, Recognised, family_of, recognise
 from autotune.ops.registry import op_of
-from autotune.recipe import Data
+from autotune.recipe import Data, build
 from autotune.space.call import Call
 
 NO_ENTRY = "no entry is for this call"
@@ -36,81 +37,91 @@ class Match(NamedTuple):
         return self._replace(status="failed", reason=reason)
 
 
-def chip_of(entry: Data) -> str:
-    return f"{entry['provenance']['arch']} {entry['grid']}"
+class _Comparison(NamedTuple):
+    """How an entry's problem differs from a call, and what to say of it if it is used."""
+
+    entry: Entry
+    drop_in: Choice
+    differences: list[str]
+    caveat: str
+
+    @property
+    def precedence(self) -> tuple[bool, bool, float]:
+        return bool(self.caveat), not self.entry.provenance.measured, self.drop_in.latency_us or 0
 
 
-def match(
-    call: Call, chip: tuple[str, str], entries: Sequence[Data], keyed: tuple[Data, Data] | None
-) -> tuple[Match, Data]:
-    """The verdict, and the keywords to replace. `keyed` is what the lookup by key found."""
-    try:
-        summary = op_of(call).summarise(call)
-    except (UsageError, *UNREADABLE):
-        summary = {"op": call.name}
-    verdict = Match(label(summary), " ".join(chip).strip(), "unmatched", NO_ENTRY)
-    if keyed:
-        entry, patch = keyed
-        return _matched(verdict, entries, entries.index(entry), patch), patch
-    family = family_of(call.function)
-    try:
-        return _by_fields(verdict, family, call, hardware(*chip), entries) if family else (verdict, {})
-    except (UsageError, *UNREADABLE) as error:
-        return verdict._replace(reason=f"no entry has its key, and {reason_of(error)}"), {}
+class Matcher:
+    def __init__(self, entries: Sequence[Data]) -> None:
+        self._data, self._entries = entries, [Entry.from_data(entry) for entry in entries]
+        self.lookup = Lookup(entries, build)
 
-
-def _matched(verdict: Match, entries: Sequence[Data], index: int, patch: Data, caveat: str = "") -> Match:
-    if not patch:
-        return verdict._replace(status="kept", entry=index, reason="no better drop-in config was found")
-    bits = "" if entries[index]["drop_in"].get("bit_identical") else "accurate, but not bit-identical"
-    return verdict._replace(status="changed", entry=index, reason="; ".join(filter(None, [bits, caveat])))
-
-
-def _by_fields(
-    verdict: Match, family: Family, call: Call, hw: Hardware, entries: Sequence[Data]
-) -> tuple[Match, Data]:
-    found = recognise(family, call, hw)
-    in_use = _without_compute(found.recipe)
-    own = family.comparable(found.fields, hw) or {}
-    matches: list[tuple[Any, ...]] = []
-    misses: list[tuple[int, str]] = []
-    for index, entry in enumerate(entries):
-        facts, drop_in = entry["provenance"], entry["drop_in"]
-        if not drop_in or drop_in["changes"] or family.table not in drop_in["recipe"]:
-            continue
+    def match(self, call: Call, chip: tuple[str, str]) -> tuple[Match, Data]:
+        """The verdict, and the keywords to replace."""
         try:
-            tuned_for = family.comparable(facts["problem"], hardware(facts["arch"], entry["grid"]))
+            summary = op_of(call).summarise(call)
         except (UsageError, *UNREADABLE):
-            tuned_for = None
-        if tuned_for is None:
-            continue
-        differences = [
-            f"{name}={tuned_for[name]}, not {own[name]}" for name in own if own[name] != tuned_for[name]
-        ]
-        if chip_of(entry) != verdict.chip:
-            differences.insert(0, f"{chip_of(entry)}, not {verdict.chip}")
-        if _without_compute(entry["baseline"]["recipe"]) == in_use:
-            caveat = ""
-        elif facts["baseline_source"] == "inferred":
-            caveat = "its baseline was inferred and is not this call's config, so bits and speed may differ"
-        elif found.baseline.variant == "default" and "core_grid" in found.fields:
-            caveat = "its baseline is what ttnn chose for this call when it was profiled"
-        else:
-            differences.append("a call with another program config")
-        if differences:
-            misses.append((len(differences), f"{entry['name']} is for {'; '.join(differences)}"))
-        else:
-            rank = bool(caveat), facts["latency_source"] != "measured", drop_in.get("latency_us") or 0
-            matches.append((rank, index, caveat))
-    if not matches:
-        count, nearest = min(misses, default=(0, ""))
-        return verdict._replace(reason=nearest if 0 < count <= MAX_DIFFERENCES else NO_ENTRY), {}
-    _, index, caveat = min(matches)
-    same = _without_compute(entries[index]["drop_in"]["recipe"]) == in_use
-    patch = {} if same else patch_of(entries[index], found.record(call))
-    return _matched(verdict, entries, index, patch, caveat), patch
+            summary = {"op": call.name}
+        verdict = Match(label(summary), " ".join(chip).strip(), "unmatched", NO_ENTRY)
+        if keyed := self.lookup.find(call.key, chip):
+            entry, patch = keyed
+            return self._matched(verdict, self._data.index(entry), patch), patch
+        if not (family := family_of(call.function)):
+            return verdict, {}
+        try:
+            return self._by_fields(verdict, call, recognise(family, call, hardware(*chip)))
+        except (UsageError, *UNREADABLE) as error:
+            return verdict._replace(reason=f"no entry has its key, and {reason_of(error)}"), {}
+
+    def _by_fields(self, verdict: Match, call: Call, found: Recognised) -> tuple[Match, Data]:
+        compared = [item for entry in self._entries if (item := _compare(entry, found, verdict.chip))]
+        if not compared:
+            return verdict, {}
+        best = min(compared, key=lambda item: (len(item.differences), item.precedence))
+        if len(best.differences) > MAX_DIFFERENCES:
+            return verdict, {}
+        if best.differences:
+            return verdict._replace(reason=f"{best.entry.name} is for {'; '.join(best.differences)}"), {}
+        index = self._entries.index(best.entry)
+        in_use = _same_config(best.drop_in.recipe, found.recipe)
+        patch = {} if in_use else patch_of(self._data[index], found.record(call))
+        return self._matched(verdict, index, patch, best.caveat), patch
+
+    def _matched(self, verdict: Match, index: int, patch: Data, caveat: str = "") -> Match:
+        drop_in = self._entries[index].drop_in
+        if not (drop_in and patch):
+            return verdict._replace(status="kept", entry=index, reason="no better drop-in config was found")
+        bits = "" if drop_in.bit_identical else "accurate, but not bit-identical"
+        return verdict._replace(status="changed", entry=index, reason="; ".join(filter(None, [bits, caveat])))
 
 
-def _without_compute(recipe: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields say which compute config is in use, whether or not it is passed."""
-    return {key: item for key, item in recipe.items() if key != "compute"}
+def _compare(entry: Entry, found: Recognised, chip: str) -> _Comparison | None:
+    """None unless the entry has a drop-in config for this family."""
+    family, facts, drop_in = found.family, entry.provenance, entry.drop_in
+    if not drop_in or drop_in.changes or family.table not in drop_in.recipe:
+        return None
+    try:
+        tuned_for = family.comparable(facts.problem, hardware(facts.arch, entry.grid))
+    except (UsageError, *UNREADABLE):
+        return None
+    own = family.comparable(found.fields, found.hw)
+    if tuned_for is None or own is None:
+        return None
+    differences = [] if entry.chip == chip else [f"{entry.chip}, not {chip}"]
+    differences += [
+        f"{name}={tuned_for[name]}, not {own[name]}" for name in own if own[name] != tuned_for[name]
+    ]
+    if _same_config(entry.baseline.recipe, found.recipe):
+        caveat = ""
+    elif facts.baseline_source == "inferred":
+        caveat = "its baseline was inferred and is not this call's config, so bits and speed may differ"
+    elif found.baseline.variant == "default" and "core_grid" in found.fields:
+        caveat = "its baseline is what ttnn chose for this call when it was profiled"
+    else:
+        caveat = ""
+        differences.append("a call with another program config")
+    return _Comparison(entry, drop_in, differences, caveat)
+
+
+def _same_config(first: Data, second: Data) -> bool:
+    """Of two recipes. The fields say which compute config is in use, whether or not it is passed."""
+    return {**first, "compute": None} == {**second, "compute": None}

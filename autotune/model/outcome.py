@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TypedDict
 
-from autotune.errors import UsageError
+from autotune.judge.entries import Entry
 from autotune.model.journal import Journal, site_name
-from autotune.model.matching import Match, chip_of
+from autotune.model.matching import Match
 from autotune.recipe import Data
 from autotune.words import columns, printable
 
@@ -17,28 +17,46 @@ HEADINGS = {
     "failed": "Matched, but ttnn refused the tuned config, so the model's own ran",
     "unmatched": "Not matched, and left alone",
 }
+DRY_RUN = "Matched, and left alone in this dry run"
+
+
+class AppliedCall(TypedDict):
+    """What became of one kind of call. `entry` is the name of the entry that it matched."""
+
+    call: str
+    chip: str
+    status: str
+    reason: str
+    entry: str | None
+    calls: int
+    sites: list[str]
 
 
 class Applied:
-    """`calls` has a dict for each kind of call: `call`, `calls`, `status`, `entry`, `reason` and `sites`."""
+    """The outcome of a run with a table."""
 
-    def __init__(self, entries: Sequence[Data], dry_run: bool) -> None:
-        try:
-            self._labels = [f"{entry['name']} ({chip_of(entry)})" for entry in entries]
-            self._sources = [entry["provenance"]["latency_source"] for entry in entries]
-        except (KeyError, TypeError) as error:
-            raise UsageError(f"The table is damaged ({error!r}). Restore it, or export it again.") from None
-        self.entries, self.dry_run = entries, dry_run
-        self.calls: list[dict[str, Any]] = []
+    def __init__(self, entries: Sequence[Entry], dry_run: bool) -> None:
+        self._entries, self.dry_run = entries, dry_run
+        self.calls: list[AppliedCall] = []
         self._verdicts: list[Match] = []
         self._ttnn: str | None = None
 
+    @property
+    def entries(self) -> list[Data]:
+        """As the table's JSON holds them."""
+        return [entry.as_data() for entry in self._entries]
+
     def read(self, journal: Journal) -> None:
-        merged: dict[Match, dict[str, Any]] = {}
+        merged: dict[Match, AppliedCall] = {}
         for tally in journal.read().values():
             verdict, self._ttnn = Match(*tally.facts["verdict"]), tally.facts["ttnn"]
-            entry = None if verdict.entry is None else self.entries[verdict.entry]["name"]
-            row = merged.setdefault(verdict, {**verdict._asdict(), "entry": entry, "calls": 0, "sites": []})
+            if verdict not in merged:
+                call, chip, status, reason, index = verdict
+                entry = None if index is None else self._entries[index].name
+                merged[verdict] = AppliedCall(
+                    call=call, chip=chip, status=status, reason=reason, entry=entry, calls=0, sites=[]
+                )
+            row = merged[verdict]
             row["calls"] += tally.calls
             row["sites"] = list(dict.fromkeys([*row["sites"], site_name(*tally.facts["site"])]))
         self._verdicts, self.calls = list(merged), list(merged.values())
@@ -50,24 +68,25 @@ class Applied:
 
     @property
     def unused_entries(self) -> list[str]:
-        return [entry["name"] for index, entry in enumerate(self.entries) if index not in self._used]
+        return [entry.name for entry in self._unused]
 
     @property
     def estimated_entries(self) -> list[str]:
         """Those that matched and whose times were not measured on a card."""
-        return [self.entries[index]["name"] for index in self._used if self._sources[index] != "measured"]
+        return [entry.name for entry in self._used if not entry.provenance.measured]
 
     @property
     def problems(self) -> list[str]:
         """Why the run was no trial of the table."""
-        tuned, seen = {chip_of(entry) for entry in self.entries}, {v.chip for v in self._verdicts if v.chip}
+        tuned = sorted({entry.chip for entry in self._entries})
+        seen = sorted({verdict.chip for verdict in self._verdicts if verdict.chip})
         found = []
-        if seen and tuned and not seen & tuned:
-            chips = (", ".join(sorted(names)) for names in (tuned, seen))
+        if seen and tuned and set(seen).isdisjoint(tuned):
             found.append(
-                "The table was tuned for {} and the device is {}, so nothing was applied.".format(*chips)
+                f"The table was tuned for {', '.join(tuned)} and the device is {', '.join(seen)}, "
+                "so nothing was applied."
             )
-        if failed := [row["entry"] for row in self.calls if row["status"] == "failed"]:
+        if failed := [str(row["entry"]) for row in self.calls if row["status"] == "failed"]:
             found.append(
                 f"ttnn refused the config of {', '.join(failed)}. If it did not fit in L1, tune again with "
                 "the --reserve-l1 that `discover --l1` gives."
@@ -75,10 +94,16 @@ class Applied:
         return found
 
     @property
-    def _used(self) -> list[int]:
-        return sorted({verdict.entry for verdict in self._verdicts if verdict.entry is not None})
+    def _used(self) -> list[Entry]:
+        matched = {verdict.entry for verdict in self._verdicts}
+        return [entry for index, entry in enumerate(self._entries) if index in matched]
 
-    def as_data(self) -> dict[str, Any]:
+    @property
+    def _unused(self) -> list[Entry]:
+        used = self._used
+        return [entry for entry in self._entries if entry not in used]
+
+    def as_data(self) -> Data:
         names = ("calls", "changed_calls", "unused_entries", "estimated_entries", "problems", "dry_run")
         return {name: getattr(self, name) for name in names}
 
@@ -86,35 +111,30 @@ class Applied:
         total = sum(row["calls"] for row in self.calls)
         matched = sum(row["calls"] for row in self.calls if row["entry"] is not None)
         lines = [f"{matched:,} of {total:,} calls matched; {self.changed_calls:,} ran with a tuned config."]
-        for status, heading in HEADINGS.items():
-            rows = [
-                [
-                    f"{row['calls']:,} x",
-                    row["call"],
-                    row["sites"][0],
-                    ": ".join(filter(None, (row["entry"], row["reason"]))),
-                ]
-                for row in self.calls
-                if row["status"] == status
-            ]
-            if rows:
-                dry = self.dry_run and status == "changed"
-                lines += [f"{'Matched, and left alone in this dry run' if dry else heading}:", *columns(rows)]
-        if unused := [index for index in range(len(self.entries)) if index not in self._used]:
-            why = {True: "matched no call", False: "has no drop-in config"}
-            rows = [[self._labels[index], why[bool(self.entries[index].get("drop_in"))]] for index in unused]
-            lines += ["Unused entries:", *columns(rows)]
+        headings = {**HEADINGS, "changed": DRY_RUN} if self.dry_run else HEADINGS
+        for status, heading in headings.items():
+            if rows := [_cells(row) for row in self.calls if row["status"] == status]:
+                lines += [f"{heading}:", *columns(rows)]
+        if unused := [_why_unused(entry) for entry in self._unused]:
+            lines += ["Unused entries:", *columns(unused)]
         return printable("\n".join([*lines, *self._cautions()]))
 
     def _cautions(self) -> Iterator[str]:
-        used = {self.entries[index]["name"]: self.entries[index]["provenance"] for index in self._used}
-        versions = {name: facts.get("ttnn_version") for name, facts in used.items()}
-        for words, names in {
-            "Times estimated, not measured, so perhaps no faster": self.estimated_entries,
-            "Never checked on ttnn, so compare the outputs": [name for name in used if not versions[name]],
-            f"Checked on another ttnn than {self._ttnn}, so run `verify`": [
-                name for name in used if self._ttnn and versions[name] not in (None, self._ttnn)
-            ],
-        }.items():
-            if names:
-                yield f"{words}: {', '.join(names)}."
+        versions = {entry.name: entry.provenance.ttnn_version for entry in self._used}
+        unchecked = [name for name, version in versions.items() if not version]
+        outdated = [name for name, version in versions.items() if version and version != self._ttnn]
+        if self.estimated_entries:
+            yield f"Times estimated, not measured, so perhaps no faster: {', '.join(self.estimated_entries)}."
+        if unchecked:
+            yield f"Never checked on ttnn, so compare the outputs: {', '.join(unchecked)}."
+        if outdated and self._ttnn:
+            yield f"Checked on another ttnn than {self._ttnn}, so run `verify`: {', '.join(outdated)}."
+
+
+def _cells(row: AppliedCall) -> list[str]:
+    note = ": ".join(filter(None, (row["entry"], row["reason"])))
+    return [f"{row['calls']:,} x", row["call"], row["sites"][0], note]
+
+
+def _why_unused(entry: Entry) -> list[str]:
+    return [f"{entry.name} ({entry.chip})", "matched no call" if entry.drop_in else "has no drop-in config"]

@@ -7,16 +7,16 @@ import importlib.metadata
 import json
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from autotune.device.failures import gist
-from autotune.lookup import Lookup, call_with, chip_of, signature_of
+from autotune.lookup import call_with, chip_of, signature_of
 from autotune.model.intercept import Function, Observer
 from autotune.model.journal import Journal
-from autotune.model.matching import Match, match
+from autotune.model.matching import Match, Matcher
 from autotune.model.outcome import Applied
 from autotune.ops.registry import shipped
 from autotune.recipe import Data, build
@@ -30,7 +30,7 @@ def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
     entries = json.loads((journal.folder / ENTRIES).read_text())
     substitute = Substitute(Observer(ttnn), journal, entries, dry_run)
     known = [name for op in shipped() for name in op.functions]
-    return substitute.observer.intercept(substitute, [*known, *substitute.lookup.functions])
+    return substitute.observer.intercept(substitute, [*known, *substitute.matcher.lookup.functions])
 
 
 @contextlib.contextmanager
@@ -38,7 +38,7 @@ def prepared(table: str | Path, dry_run: bool) -> Iterator[tuple[Journal, Applie
     """A journal with the table's entries beside it, and an outcome that is filled in at the end."""
     from autotune.tables.file import Table  # The model's processes have no use for the database's libraries.
 
-    outcome = Applied([entry.as_data() for entry in Table.read(Path(table)).entries], dry_run)
+    outcome = Applied(Table.read(Path(table)).entries, dry_run)
     with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
         journal = Journal(Path(folder))
         (journal.folder / ENTRIES).write_text(json.dumps(outcome.entries))
@@ -76,9 +76,9 @@ class _Decision:
 
 class Substitute:
     def __init__(self, observer: Observer, journal: Journal, entries: Sequence[Data], dry_run: bool) -> None:
-        self.observer, self._journal, self._entries, self._dry_run = observer, journal, entries, dry_run
-        self.lookup = Lookup(entries, build)
-        self._decisions: dict[Any, _Decision] = {}
+        self.observer, self._journal, self._dry_run = observer, journal, dry_run
+        self.matcher = Matcher(entries)
+        self._decisions: dict[Hashable, _Decision] = {}
         self._version = getattr(observer.ttnn, "__version__", None)
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             self._version = str(self._version or importlib.metadata.version("ttnn"))
@@ -89,9 +89,8 @@ class Substitute:
             seen = name, signature_of(arguments)
             if seen not in self._decisions:
                 self._decisions[seen] = self._decide(name, arguments)
-        except (
-            Exception
-        ):  # Arguments that cannot be read match nothing, and ttnn says what is wrong with them.
+        except Exception:
+            # Arguments that cannot be read match nothing, and ttnn says what is wrong with them.
             return function(*args, **kwargs)
         decision, refusal = self._decisions[seen], None
         if decision.keywords and not self._dry_run:
@@ -109,8 +108,7 @@ class Substitute:
         return result
 
     def _decide(self, name: str, arguments: dict[str, Any]) -> _Decision:
-        call, keyed = self.observer.call(name, arguments), self.lookup.find(name, arguments)
-        verdict, patch = match(call, chip_of(arguments), self._entries, keyed)
+        verdict, patch = self.matcher.match(self.observer.call(name, arguments), chip_of(arguments))
         try:
             return _Decision(verdict, {keyword: build(recipe) for keyword, recipe in patch.items()})
         except Exception as error:

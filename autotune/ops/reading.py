@@ -17,7 +17,10 @@ from autotune.space.call import GRID, Call, Recipe, Untunable
 
 def plain_config(program_config: object) -> Data | None:
     """A ttnn program config as the plain data that a family's `baseline_from` takes."""
-    return config_data(_parsed(describe(program_config)))
+    described = _parsed(describe(program_config))
+    if grid := getattr(program_config, GRID, None):
+        described["kwargs"][GRID] = [grid.x, grid.y]
+    return config_data(described)
 
 
 def config_data(program_config: Recipe) -> Data | None:

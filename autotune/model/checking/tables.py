@@ -19,7 +19,6 @@ from autotune.model.checking.blame import Guilt, find_guilty
 from autotune.model.checking.command import Command
 from autotune.model.checking.model import Model, Result, Unstable, functions_of, is_tuned
 from autotune.model.checking.outputs import Gate
-from autotune.model.matching import chip_of
 from autotune.store.database import Database
 from autotune.store.location import Location
 from autotune.store.whole_model import Check, Culprit, add_check
@@ -128,7 +127,7 @@ def _blank(path: Path, model: Model, gate: Gate) -> Check:
 
 
 def _why_unused(result: Result) -> str:
-    tuned = sorted({chip_of(entry.as_data()) for entry in result.entries})
+    tuned = sorted({entry.chip for entry in result.entries})
     seen = sorted({verdict.chip for verdict in result.run.calls if verdict.chip})
     if tuned and seen and not set(tuned) & set(seen):
         return f"No entry was used: the table is for {', '.join(tuned)}, and the device is {', '.join(seen)}."
