@@ -7,14 +7,26 @@ import importlib
 import click
 
 from autotune import __version__
+from autotune.cli import HELP_SETTINGS
 
 COMMANDS = (
-    *("optimize", "study", "export", "verify", "check", "query", "dashboard"),
-    *("discover", "apply", "doctor", "simulator"),
+    "optimize",
+    "study",
+    "export",
+    "verify",
+    "check",
+    "query",
+    "dashboard",
+    "discover",
+    "apply",
+    "doctor",
+    "simulator",
 )
 
 
 class _Commands(click.Group):
+    """Imports only the command that is asked for."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -22,9 +34,7 @@ class _Commands(click.Group):
         return importlib.import_module(f"autotune.{cmd_name}").main if cmd_name in COMMANDS else None
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
-)
+@click.group(cls=_Commands, context_settings=HELP_SETTINGS)
 @click.version_option(__version__, prog_name="ttnn-autotune")
 def main() -> None:
     """Find the fastest ttnn kernel config that is still correct."""

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import click
 
-from autotune.cli import FILE, Wrapper
+from autotune.cli import FILE, WrappingCommand
 from autotune.errors import AutotuneError, UsageError
 
 
-@click.command("apply", cls=Wrapper)
+@click.command("apply", cls=WrappingCommand)
 @click.argument("table", type=FILE, metavar="TABLE -- COMMAND...")
 @click.option(
     "--dry-run", is_flag=True, help="Match the calls and change none: the run to compare times with."
@@ -37,7 +37,8 @@ def main(table: Path, command: Sequence[str], dry_run: bool, device: str | None,
         chip = next(((entry["provenance"]["arch"], entry["grid"]) for entry in outcome.entries), (None, None))
         env = environment_for(device, *chip)
         failure = launch(command, env, "autotune.model.substitution", journal, as_json, dry_run=dry_run)
-        failure = failure or (None if journal.begun else UNSEEN)
+        if not failure and not journal.begun:
+            failure = UNSEEN
     click.echo(json.dumps(outcome.as_data(), indent=2) if as_json else str(outcome), err=not as_json)
     if problems := [*filter(None, [failure]), *outcome.problems]:
         raise AutotuneError(" ".join(problems))

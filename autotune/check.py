@@ -6,16 +6,17 @@ from typing import Any
 
 import click
 
-from autotune.cli import FILE, Wrapper, model_options
+from autotune.cli import FILE, WrappingCommand, model_options
 from autotune.files import strict_json
+from autotune.space.declare import GATES
 from autotune.words import show
 
 
-@click.command("check", cls=Wrapper)
+@click.command("check", cls=WrappingCommand)
 @click.argument("table", type=FILE, metavar="TABLE -- COMMAND...")
 @click.option(
     "--gate",
-    type=click.Choice(["exact", "accurate"]),
+    type=click.Choice(GATES),
     help="Equal bits, which is the default, or close values.",
 )
 @click.option(

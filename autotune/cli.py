@@ -9,9 +9,11 @@ from typing import Any
 import click
 
 from autotune import quantities
-from autotune.defaults import DEFAULT_DB
+from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS, MODEL_DEVICES
 from autotune.errors import AutotuneError
 from autotune.words import show
+
+HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
 
 class Command(click.Command):
@@ -19,9 +21,9 @@ class Command(click.Command):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.context_settings.update(help_option_names=["-h", "--help"], max_content_width=110)
+        self.context_settings.update(HELP_SETTINGS)
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -31,8 +33,8 @@ class Command(click.Command):
             ctx.exit(getattr(error, "exit_code", 1))
 
 
-class Wrapper(Command):
-    """Takes everything after `--` as the parameter `command`."""
+class WrappingCommand(Command):
+    """A command that runs the user's own, which is all that follows `--`, and arrives as `command`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         end = args.index("--") if "--" in args else len(args)
@@ -46,18 +48,18 @@ class Wrapper(Command):
         return rest
 
 
-class Typed(click.ParamType):
+class QuantityType(click.ParamType):
     def __init__(self, quantity: quantities.Quantity) -> None:
         self.name, self._quantity = quantity.name, quantity
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> object:
         try:
             return self._quantity.read(value) if isinstance(value, str) else value
         except AutotuneError as error:
             self.fail(str(error), param, ctx)
 
 
-DURATION, SIZE = Typed(quantities.TIME), Typed(quantities.SIZE)
+DURATION, SIZE = QuantityType(quantities.TIME), QuantityType(quantities.SIZE)
 FILE = click.Path(path_type=Path)
 
 
@@ -73,32 +75,36 @@ def assignments(ctx: click.Context, param: click.Parameter, items: Sequence[str]
     return found
 
 
-db_option: Callable[[Any], Any] = click.option(
+db_option = click.option(
     "--db",
     default=DEFAULT_DB,
     show_default=True,
     envvar="AUTOTUNE_DB",
     help="A SQLite file or a PostgreSQL URL.",
 )
-model_repo_option: Callable[[Any], Any] = click.option(
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+model_repo_option = click.option(
     "--model-repo", metavar="DIR", help="Where the model's kernels, table and device opener are."
 )
 
 
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Those of the commands that run the model many times."""
+    """Adds the options of the commands that run the model many times."""
     for option in (
-        click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
+        json_option,
         db_option,
         click.option(
-            "--pairs", default=5, metavar="N", help="Timed pairs of runs on a card: 5, or 0 for none."
+            "--pairs",
+            default=DEFAULT_PAIRS,
+            metavar="N",
+            help=f"Timed pairs of runs on a card: {DEFAULT_PAIRS}, or 0 for none.",
         ),
         click.option(
             "--timeout",
             type=DURATION,
             help="So long without a ttnn call is a hang. By default 5 times the model's longest, or 30s.",
         ),
-        click.option("--device", type=click.Choice(["card", "sim"]), help="sim runs it on the simulator."),
+        click.option("--device", type=click.Choice(MODEL_DEVICES), help="sim runs it on the simulator."),
     ):
         command = option(command)
     return command

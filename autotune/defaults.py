@@ -1,9 +1,12 @@
-"""The files that commands use when the user names none."""
+"""What the commands and the Python API both assume when the user does not say."""
 
 from __future__ import annotations
 
 DEFAULT_DB = "results.db"
 DEFAULT_TABLE = "tuned_configs.py"
+DEFAULT_PAIRS = 5  # of timed runs of a model, without and with a table
+DEFAULT_TOLERANCE = 0.1  # the share by which `verify` lets an entry be slower than it was
+MODEL_DEVICES = ("card", "sim")  # where a whole model can run
 
 
 def db_words(db: str) -> list[str]:

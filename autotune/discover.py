@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import json
 import math
-import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from autotune.cli import FILE, Wrapper
+from autotune.cli import FILE, WrappingCommand
 from autotune.errors import UsageError
-from autotune.words import printable
+from autotune.words import count_of, printable
 
 if TYPE_CHECKING:
     from autotune.model.discovering import Discovered
 
 
-@click.command("discover", cls=Wrapper)
+@click.command("discover", cls=WrappingCommand)
 @click.argument("profile", type=FILE, required=False, metavar="PROFILE.csv | -- COMMAND...")
 @click.option("--out", type=FILE, metavar="DIR", help="Write a space file for each tunable kernel.")
 @click.option(
@@ -70,8 +69,7 @@ def main(
 def _report(found: Discovered, out: Path | None, as_json: bool, device: str | None) -> None:
     from autotune.model.ranking import ranked, render
 
-    findings = found.findings
-    rows = ranked(findings)
+    rows = ranked(found.findings)
     if as_json:
         click.echo(json.dumps(rows, indent=2))
     else:
@@ -79,40 +77,25 @@ def _report(found: Discovered, out: Path | None, as_json: bool, device: str | No
     for note in found.notes:
         click.echo(printable(f"Warning: {note}"), err=True)
 
-    chips = {item.hw for item in findings if item.hw}
-    reserve = math.ceil(max((item.l1_bytes or 0 for item in findings), default=0) / 1024)
-    lines = []
-    if any(item.l1_bytes is not None for item in findings):
-        lines.append(
-            f"Other tensors held up to {reserve} KB of each core's L1. Each space reserves its own share."
-            if reserve
-            else "The model held no other tensors in L1 during these calls."
-        )
-    if chips and out:
-        chip = [word for hw in chips for word in ("--arch", hw.arch, "--grid", hw.grid) if len(chips) == 1]
-        words = [
-            str(out.absolute() if len(out.parts) == 1 and _is_shipped(out.name) else out),
-            "--time",
-            "8h",
-            *chip,
-        ]
-        words += ["--device", device] if device else []
-        count = sum(item.file is not None for item in findings)
-        lines += [
-            f"{count} space{'s' * (count > 1)} in {out}.",
-            f"Next: python -m autotune.study {shlex.join(words)}",
-        ]
-    elif chips:
-        lines.append("Add --out DIR to write their space files.")
-    for line in lines:
+    for line in _advice(found, out, device):
         click.echo(printable(line), err=as_json)
 
 
-def _is_shipped(name: str) -> bool:
-    """`study` takes a shipped name before a folder."""
-    from autotune.space.finding import named_spaces
+def _advice(found: Discovered, out: Path | None, device: str | None) -> Iterator[str]:
+    from autotune.report.next_step import after_discovery
 
-    return name in named_spaces()
+    held = [item.l1_bytes for item in found.findings if item.l1_bytes is not None]
+    if any(held):
+        kilobytes = math.ceil(max(held) / 1024)
+        yield f"Other tensors held up to {kilobytes} KB of each core's L1. Each space reserves its own share."
+    elif held:
+        yield "The model held no other tensors in L1 during these calls."
+    chips = {item.hw for item in found.findings if item.hw}
+    if chips and out:
+        yield f"{count_of(len(found.spaces), 'space')} in {out}."
+        yield from after_discovery(out, chips, device)
+    elif chips:
+        yield "Add --out DIR to write their space files."
 
 
 if __name__ == "__main__":

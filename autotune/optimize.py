@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from autotune.cli import DURATION, FILE, Wrapper, model_options
+from autotune.cli import DURATION, FILE, WrappingCommand, model_options
 from autotune.errors import AutotuneError
 from autotune.files import strict_json
 from autotune.words import show
 
 
-@click.command("optimize", cls=Wrapper, options_metavar="--out TABLE [OPTIONS] -- COMMAND...")
+@click.command("optimize", cls=WrappingCommand, options_metavar="--out TABLE [OPTIONS] -- COMMAND...")
 @click.option("--out", type=FILE, metavar="TABLE", help="The table to write. Its other entries are kept.")
 @click.option("--time", type=DURATION, help="For all of it, the checks too. On a card 8h, unless --trials.")
 @click.option("--trials", type=int, metavar="N", help="For each kernel, and as many again for a budget.")

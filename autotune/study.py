@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import json
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from autotune.cli import DURATION, FILE, SIZE, Command, assignments, db_option, model_repo_option
-from autotune.defaults import DEFAULT_TABLE, db_words
-from autotune.errors import AutotuneError, UsageError
+from autotune.cli import DURATION, FILE, SIZE, Command, assignments, db_option, json_option, model_repo_option
+from autotune.errors import UsageError
 from autotune.search import SAMPLERS
 from autotune.space.declare import DISPATCHES, GATES
 from autotune.space.finding import find_spaces
 from autotune.tuning.options import DEVICES, Options
 from autotune.tuning.project import Project
 from autotune.words import printable, show
-
-if TYPE_CHECKING:
-    from autotune.report.summary import Summary
-    from autotune.tuning.run import Run
 
 
 def _choice(values: tuple[str, ...]) -> click.Choice[str]:
@@ -34,6 +28,13 @@ def _cards(ctx: click.Context, param: click.Parameter, text: str | None) -> list
     if not all(item.isdecimal() and len(item) < 5 for item in items):
         raise click.BadParameter(f"{text!r} is not a list of card numbers like 0,1,2.")
     return list(dict.fromkeys(map(int, items)))
+
+
+def _settings(ctx: click.Context, param: click.Parameter, items: Sequence[str]) -> dict[str, list[str]]:
+    return {
+        name: [value.strip() for value in text.split(",") if value.strip()]
+        for name, text in assignments(ctx, param, items).items()
+    }
 
 
 @click.command("study", cls=Command)
@@ -54,7 +55,7 @@ def _cards(ctx: click.Context, param: click.Parameter, text: str | None) -> list
 @click.option(
     "--set",
     multiple=True,
-    callback=assignments,
+    callback=_settings,
     metavar="NAME=VALUE[,VALUE...]",
     help="Fix a field or narrow a parameter.",
 )
@@ -72,7 +73,7 @@ def _cards(ctx: click.Context, param: click.Parameter, text: str | None) -> list
 @click.option(
     "--list", "listing", is_flag=True, help="Show the spaces, or a space's parameters, and run nothing."
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@json_option
 @click.option("--sampler", type=_choice(SAMPLERS), default="pool", show_default=True)
 @click.option("--min-pcc", type=float, help="The least PCC against torch; usually 0.999.")
 @click.option("--error-factor", type=float, help="How many times the baseline's error is allowed; usually 2.")
@@ -121,14 +122,10 @@ def main(
 
     SPACE is a shipped name, a file or a folder. The same command again resumes.
     """
-    given["set"] = {
-        name: [v.strip() for v in text.split(",") if v.strip()] for name, text in given["set"].items()
-    }
     options = Options(**given)
     project = Project.load(options.model_repo)
-    if replays and (
-        spaces or listing or export or options.set or options.variants or options.device != "auto"
-    ):
+    about_spaces = spaces or options.set or options.variants or options.device != "auto"
+    if replays and (about_spaces or listing or export):
         raise UsageError("--replay does not go with SPACE, --device, --set, --variant, --list or --export.")
     paths = find_spaces(spaces, project.spaces)
     if listing:
@@ -141,74 +138,24 @@ def main(
         if not project.spaces:
             raise UsageError("Name a space to tune, as in `study fc2`. `study --list` shows them all.")
         paths = find_spaces([str(project.spaces)])
-    from autotune.api.studies import run_studies
+
+    from autotune.api.runs import run_studies
     from autotune.report.exported import export_lines
     from autotune.report.morning import run_lines
+    from autotune.report.next_step import after_studies
     from autotune.tables.exporting import Request
 
     request = Request(export, options.db, allow_unmeasured, replace) if export else None
-    night = run_studies(paths, options, request, replays)
-    lines = _preview(night.run)
-    lines += export_lines(night.exported) if night.exported else _next_command(night.run, project)
-    summary = night.summary
-    show(json.dumps(summary, indent=2) if as_json else "\n".join(run_lines(summary, details, bool(export))))
+    done = run_studies(paths, options, request, replays)
+    lines = done.preview()
+    lines += export_lines(done.exported) if done.exported else after_studies(done.run, project)
+    if as_json:
+        show(json.dumps(done.summary, indent=2))
+    else:
+        show("\n".join(run_lines(done.summary, details, bool(export))))
     for line in lines:
         show(line, err=as_json)
-    _exit(night.run, summary["studies"])
-
-
-def _preview(run: Run) -> list[str]:
-    from autotune.tables.exporting import PREVIEW, write_preview
-
-    try:
-        return [f"Preview: {PREVIEW}"] if write_preview([item.results for item in run.reports]) else []
-    except AutotuneError as error:
-        return [f"No preview: {error}"]
-
-
-def _next_command(run: Run, project: Project) -> list[str]:
-    from autotune.report.morning import WIDTH
-    from autotune.store.location import Location
-
-    results = [report.results for report in run.reports]
-    finished = [item.study for item in results if item.study.space not in run.errors and item.winners.best]
-    if run.interrupted or "" in run.errors or not finished:
-        return []
-    if finished[0].device == "card":
-        names = [finished[0].name] if len(finished) == 1 else [study.space for study in finished]
-        command, words = "export", [*names, "--out", str(project.table or DEFAULT_TABLE)]
-    elif finished[0].device == "replay" or len(finished) > 1:
-        command, words = "dashboard", []
-    else:
-        command, words = "study", list(finished[0].command)
-        words[words.index("--device") + 1] = "card"
-    words += db_words(str(Location.parse(run.options.db)))
-    lines = [f"Next: python -m autotune.{command}"]
-    for word in map(shlex.quote, words):
-        if len(finished) > 1 and len(f"{lines[-1]} {word} \\") > WIDTH:
-            lines[-1:] = [f"{lines[-1]} \\", " "]
-        lines[-1] += f" {word}"
-    return lines
-
-
-def _exit(run: Run, summaries: Sequence[Summary]) -> None:
-    if run.errors:
-        several = len({*run.errors, *(summary["space"] for summary in summaries)}) > 1
-        bad_input = all(error.exit_code == 2 for error in run.errors.values())
-        kind = UsageError if bad_input and not (several and summaries) else AutotuneError
-        lines = [
-            f"{space}: {error}" if space and several else str(error) for space, error in run.errors.items()
-        ]
-        raise kind("\n".join(lines))
-    if run.interrupted:
-        raise AutotuneError("The study was interrupted.")
-    for summary in summaries:
-        if summary["by_hand"] and summary["by_hand"]["status"] != "ok" and run.options.soak:
-            raise AutotuneError(
-                f"The config is {summary['by_hand']['status']}: {summary['by_hand']['reason']}"
-            )
-        if summary["best"] is None:
-            raise AutotuneError(f"No config of {summary['space']} passed.")
+    done.require_success()
 
 
 if __name__ == "__main__":

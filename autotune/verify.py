@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from autotune.cli import FILE, Command, model_repo_option
+from autotune.defaults import DEFAULT_TOLERANCE
 from autotune.errors import AutotuneError
 from autotune.words import show
 
@@ -24,25 +26,17 @@ from autotune.words import show
 @click.option(
     "--tolerance",
     type=click.FloatRange(0),
-    default=0.1,
+    default=DEFAULT_TOLERANCE,
     show_default=True,
     help="The share by which an entry may exceed the time that it was exported with.",
 )
 @model_repo_option
-def main(
-    table: Path, device: str, grid: str | None, card: int | None, tolerance: float, model_repo: str | None
-) -> None:
+def main(table: Path, **options: Any) -> None:
     """Gate and time every entry of TABLE again. Exits 1 if one is wrong, slower or cannot be checked."""
-    from autotune.api.tables import verify
+    from autotune.api.verifying import verify
 
     verdicts = verify(
-        table,
-        device=device,
-        grid=grid,
-        card=card,
-        tolerance=tolerance,
-        model_repo=model_repo,
-        found=lambda item: show(f"{item.verdict:<9} {item.what}: {item.detail}"),
+        table, found=lambda item: show(f"{item.verdict:<9} {item.what}: {item.detail}"), **options
     )
     if failed := sum(item.verdict != "ok" for item in verdicts):
         raise AutotuneError(f"{failed} of the checks of {table} failed.")

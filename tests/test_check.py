@@ -1,6 +1,7 @@
 """`check`, on a ttnn whose op is as wrong or as slow as a table's entry says."""
 
 import json
+import math
 import os
 import sys
 import time
@@ -17,13 +18,14 @@ import autotune.api
 from autotune.errors import AutotuneError
 from autotune.judge.entries import Choice, Entry, Provenance, TableConfig
 from autotune.model.checking.blame import smallest_failing
-from autotune.model.checking.budget import spend
-from autotune.model.checking.model import OutOfTime
+from autotune.model.checking.model import OutOfTime, model_of
 from autotune.model.checking.outputs import Gate, Read, compare
-from autotune.model.checking.tables import model_of
+from autotune.model.optimizing.budget import spend
+from autotune.model.optimizing.optimizer import Optimizer
 from autotune.store.database import Database
 from autotune.store.whole_model import read_checks
 from autotune.tables.file import Table
+from autotune.tuning.options import Options
 
 START = """\
 import os, sys
@@ -253,6 +255,40 @@ def test_export_offers_the_runner_up_and_forgives_what_a_later_run_allows(run, s
     assert offered() == 20
 
 
+@pytest.mark.slow
+def test_a_condemned_config_comes_back_only_when_it_passes_a_retry(run, setting):
+    def offered():
+        autotune.api.export(out="offered.py", allow_unmeasured=True)
+        return Table.read(run.folder / "offered.py").entries[0].drop_in.config["us"]
+
+    setting(layers=0)
+    autotune.tune(run.write("first.py", SPACE), device="estimate")
+    autotune.api.export(out="table.py", allow_unmeasured=True)
+    assert check(retry=True).guilty == ["first"] and offered() == 20
+
+    run.write("model.py", f"{START}x.data[:] = 0\n{PLAIN}")  # Its gain does no harm to zeros.
+    assert check().passed and offered() == 20
+    run("check", "table.py", "--retry", "--pairs=0", "--", *MODEL)
+    assert offered() == 10
+
+
+def test_optimize_keeps_only_what_had_passed_when_its_time_ran_out(run, setting):
+    def soaked(layer, **config):
+        found = entry(layer, **config)
+        return replace(found, provenance=replace(found.provenance, finals=True))
+
+    setting(layers=0)
+    with model_of(MODEL, None, None, None) as model:
+        optimizer = Optimizer(model, run.folder / "table.py", Options(time=0.001), None, False)
+        for unproven in (soaked(1, gain=2), entry(2)):
+            model.deadline = math.inf
+            with pytest.raises(AutotuneError, match="time ran out before a table had passed"):
+                optimizer.run_checks([unproven, soaked(3)])
+        model.deadline = math.inf
+        assert optimizer.run_checks([soaked(3)]).matched("changed") == [soaked(3)]
+        assert model.timed([soaked(3)]) is None
+
+
 def test_a_budget_buys_the_set_that_saves_most(run, setting):
     def offer(layer, noise, saving):
         found = entry(layer, noise=noise)
@@ -262,9 +298,11 @@ def test_a_budget_buys_the_set_that_saves_most(run, setting):
     setting()
     offers = [offer(1, 0.029, 50), offer(2, 0.0245, 30), offer(3, 0.0245, 30)]
     with model_of(MODEL, None, None, None) as model:
-        model.settle(Gate(0.999))
+        model.take_reference(Gate(0.999))
         assert [item.name for item in spend(model, [], offers, Gate(0.999))] == ["layer2", "layer3"]
         model.deadline = time.monotonic()
+        twin = replace(offers[0], provenance=replace(offers[0].provenance, gate="accurate"))
+        assert model.result([twin]).saving_us(twin) == 50, "an equal config needs no run of its own"
         with pytest.raises(OutOfTime):
             model.result([entry(4)])
 

@@ -29,9 +29,10 @@ from playwright.sync_api import expect
 from support import TESTS, wait_for
 
 from autotune import UsageError
-from autotune.web import data
+from autotune.web.data import read
 from autotune.web.importance import importance
 from autotune.web.page import write_file
+from autotune.web.study import details
 
 pytestmark = pytest.mark.slow
 ON_POSTGRES = pytest.param("postgres", marks=pytest.mark.postgres)
@@ -174,7 +175,7 @@ def test_a_trial_of_a_searched_field_is_run_again_in_its_own_study(run):
         "--set",
         "weight_dtype=bfloat8_b,bfloat16",
     )
-    _, _, _, *words = shlex.split(data.details(str(run.folder / "results.db"), 1, 1)[1]["rerun"])
+    _, _, _, *words = shlex.split(details(str(run.folder / "results.db"), 1, 1)[1]["rerun"])
     run("study", *words)
     assert [row["trial"] for row in run.sql("SELECT trial FROM attempts ORDER BY attempt")] == [0, 1, 0, 1]
 
@@ -413,7 +414,9 @@ def test_the_server_is_ours_alone(server, filled):
 def test_totals_count_a_kernel_once_and_keep_sources_apart(filled, tmp_path):
     db = edited(filled, tmp_path, "UPDATE autotune_studies SET entry = 'faulty' WHERE id = 4")
     (newest,) = filled.run.sql("SELECT * FROM best WHERE ttnn_version = '0.2'")
-    totals = {source: total["saving_us"] for source, total in data.overview(str(db))["totals"].items()}
+    totals = {
+        source: total["saving_us"] for source, total in read(str(db), "/data/overview")["totals"].items()
+    }
     measured = 10 * (newest["baseline_us"] - newest["latency_us"])
     assert totals == pytest.approx({"measured": measured, "estimated": 4 * (30 - 10), "replayed": 200 - 50})
 
@@ -422,13 +425,13 @@ def test_a_study_of_code_that_was_edited_since_claims_nothing(filled, tmp_path):
     later = """UPDATE autotune_studies SET code = json_set(code, '$.today', 'edited') WHERE id = 2;
         DELETE FROM autotune_proofs WHERE study_id = 2; DELETE FROM autotune_finals WHERE study_id = 2"""
     db = str(edited(filled, tmp_path, later))
-    assert "measured" not in data.overview(db)["totals"]
-    assert data.study(db, 1)["outlook"]["outdated"] == "its code was edited"
+    assert "measured" not in read(db, "/data/overview")["totals"]
+    assert read(db, "/data/study/1")["outlook"]["outdated"] == "its code was edited"
 
 
 def test_each_grid_has_its_own_total(filled, tmp_path):
     db = edited(filled, tmp_path, "UPDATE autotune_studies SET grid = '8x8' WHERE id = 1")
-    sections = [item for item in data.overview(str(db))["sections"] if item["source"] == "measured"]
+    sections = [item for item in read(str(db), "/data/overview")["sections"] if item["source"] == "measured"]
     totals = {item["grid"]: item["total"]["saving_us"] for item in sections}
     assert totals == pytest.approx({"8x8": 10 * (100 - 41), "12x10": 10 * (100 - 1.3 * 41)}, rel=0.03)
 
@@ -439,15 +442,15 @@ def test_a_database_of_the_first_release_is_shown_whole(run):
         (count,) = connection.execute("SELECT count(*) FROM best").fetchone()
     db = str(run.folder / "results.db")
     write_file(db, run.folder / "a.html")
-    overview = data.overview(db)
-    assert len(overview["studies"]) == len(data.pulse(db)) == count
+    overview = read(db, "/data/overview")
+    assert len(overview["studies"]) == len(read(db, "/data/pulse")) == count
     assert overview["totals"]["measured"]["saving_us"] > 0
 
 
 def test_a_resumed_study_is_the_one_that_counts(filled, tmp_path):
     resumed = "UPDATE autotune_studies SET updated_at = '2999-01-01 00:00:00' WHERE ttnn_version = '0.1'"
     (older,) = filled.run.sql("SELECT * FROM best WHERE ttnn_version = '0.1'")
-    total = data.overview(str(edited(filled, tmp_path, resumed)))["totals"]["measured"]
+    total = read(str(edited(filled, tmp_path, resumed)), "/data/overview")["totals"]["measured"]
     assert total["saving_us"] == pytest.approx(10 * (older["baseline_us"] - older["latency_us"]))
 
 

@@ -5,16 +5,22 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from autotune.defaults import DEFAULT_DB
+from autotune.api.tables import table_path
+from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS
+from autotune.device.cards import present_cards
 from autotune.errors import UsageError
+from autotune.model.checking.model import model_of
+from autotune.model.checking.outputs import Gate
+from autotune.model.checking.tables import check_table
+from autotune.model.discovering import Discovered, discover_model
+from autotune.model.optimizing.optimizer import Optimizer
+from autotune.model.optimizing.result import Optimized
 from autotune.quantities import TIME
-
-if TYPE_CHECKING:
-    from autotune.model.discovering import Discovered
-    from autotune.model.optimizing import Optimized
-    from autotune.store.whole_model import Check
+from autotune.store.whole_model import Check
+from autotune.tables.file import Table
+from autotune.tuning.options import Options
+from autotune.tuning.run import NIGHT_SECONDS
 
 Words = str | Sequence[str | Path]
 
@@ -34,8 +40,6 @@ def discover(
     db: str | Path | None = None,
 ) -> Discovered:
     """A model's ops, from its command or its profile. With `out`, a space is written for each tunable one."""
-    from autotune.model.discovering import discover_model
-
     if bool(command) == bool(profile):
         raise UsageError("discover() takes a command or a profile.")
     found = discover_model(
@@ -67,15 +71,11 @@ def check(
     device: str | None = None,
     db: str | Path = DEFAULT_DB,
     timeout: float | str | None = None,
-    pairs: int = 5,
+    pairs: int = DEFAULT_PAIRS,
 ) -> Check:
     """Run the model without and with a table. A table that fails is a result: see `passed` and `guilty`."""
-    from autotune.model.checking.outputs import Gate
-    from autotune.model.checking.tables import check_table, model_of
-    from autotune.tables.file import Table
-
     wanted, read = Gate.of(gate, min_pcc), Table.read(Path(table))
-    arch, grid = next(((entry.provenance.arch, entry.grid) for entry in read.entries), (None, None))
+    arch, grid = (read.entries[0].provenance.arch, read.entries[0].grid) if read.entries else (None, None)
     with model_of(_words(command), device, arch, grid, timeout=_seconds(timeout), pairs=pairs) as model:
         return check_table(read, model, wanted, db, prune, retry)
 
@@ -97,25 +97,19 @@ def optimize(
     soak: int | None = None,
     seed: int = 0,
     timeout: float | str | None = None,
-    pairs: int = 5,
+    pairs: int = DEFAULT_PAIRS,
 ) -> Optimized:
     """Tune a model's calls, and write the configs that the model itself passes to the table `out`.
 
     The model keeps its bits, unless `min_pcc` gives an accuracy budget. `trials` is for each kernel.
     """
-    from autotune.api.tables import table_path
-    from autotune.device.cards import present_cards
-    from autotune.model.checking.outputs import Gate
-    from autotune.model.checking.tables import model_of
-    from autotune.model.optimizing import Optimizer
-    from autotune.tuning.options import Options
-    from autotune.tuning.run import NIGHT_SECONDS
-
     path, gate, simulated = table_path(out), Gate.of(None, min_pcc), device == "sim"
+    if time is None and trials is None and not simulated:
+        time = NIGHT_SECONDS
     with model_of(_words(command), device, arch, grid, timeout=_seconds(timeout), pairs=pairs) as model:
         options = Options(
             device=device or "card",
-            time=NIGHT_SECONDS if time is None and trials is None and not simulated else _seconds(time),
+            time=_seconds(time),
             trials=trials,
             db=db,
             cards=cards,

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from autotune.model.checking.budget import SHARE
+from autotune.model.optimizing.budget import SHARE
 from autotune.report.exported import model_lines
 from autotune.store.whole_model import Check, ModelOp
 from autotune.words import columns, count_of
 
 if TYPE_CHECKING:
-    from autotune.model.optimizing import Changed, Optimized
+    from autotune.model.optimizing.result import Changed, Optimized
 
 WIDTH = 100
 MOST_CHANGED, MOST_REASONS = 10, 5

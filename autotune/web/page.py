@@ -9,15 +9,16 @@ import re
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
 from autotune.errors import UsageError
 from autotune.files import write_atomically
 from autotune.store.location import Location
-from autotune.web import data
+from autotune.web.data import encode
 from autotune.web.model import model
+from autotune.web.overview import overview
+from autotune.web.study import details, study
 
 HERE = Path(__file__).parent
 SCRIPTS = (
@@ -47,7 +48,8 @@ def plotly_js() -> str:
 def render(db: str, packed: Mapping[str, str] | None = None) -> str:
     """With `packed` data, the page needs no server."""
     ours = "\n".join((HERE / "static" / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
-    scripts = [*([plotly_js()] if packed else []), f'"use strict";\n{ours}']
+    scripts = [plotly_js()] if packed else []
+    scripts.append(f'"use strict";\n{ours}')
     scripts = [re.sub(r"(?i)<(?=/script|!--)", r"\\x3c", script) for script in scripts]
     hashes = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
     template = jinja2.Template((HERE / "templates" / "page.html").read_text("utf-8"), autoescape=True)
@@ -57,7 +59,7 @@ def render(db: str, packed: Mapping[str, str] | None = None) -> str:
 
 
 def write_file(db: str, path: Path) -> None:
-    overview = data.overview(db)
+    front = overview(db)
     if path.is_dir() or not path.parent.is_dir():
         raise UsageError(f"Cannot write {path}: --html needs a file's name, in a folder that exists.")
     database = Location.parse(db).file
@@ -65,10 +67,10 @@ def write_file(db: str, path: Path) -> None:
         raise UsageError(f"{path} is the database. Give --html another name.")
     if path.exists() and not _replaceable(path):
         raise UsageError(f"{path} exists and is not a file that --html wrote. Give --html another name.")
-    packed = {"overview": _pack(overview), "model": _pack(model(db))}
-    for study in overview["studies"]:
-        packed[f"study/{study['id']}"] = _pack(data.study(db, study["id"]))
-        packed[f"study/{study['id']}/trial"] = _pack(data.details(db, study["id"], log_tail=LOG_TAIL))
+    packed = {"overview": _pack(front), "model": _pack(model(db))}
+    for row in front["studies"]:
+        packed[f"study/{row['id']}"] = _pack(study(db, row["id"]))
+        packed[f"study/{row['id']}/trial"] = _pack(details(db, row["id"], log_tail=LOG_TAIL))
     write_atomically({path: render(db, packed)})
 
 
@@ -81,6 +83,6 @@ def _replaceable(path: Path) -> bool:
     return not start or (start.startswith(b"<!doctype html>") and OUR_DATA in start)
 
 
-def _pack(value: Any) -> str:
+def _pack(value: object) -> str:
     """Compressed, so that the file is small and the browser unpacks only the study that is opened."""
-    return base64.b64encode(gzip.compress(data.encode(value).encode(), 6, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(encode(value).encode(), 6, mtime=0)).decode()

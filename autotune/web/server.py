@@ -8,12 +8,12 @@ import sys
 import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from socket import socket
 
 from autotune.errors import AutotuneError, UsageError
 from autotune.store.snapshot import open_for_reading
 from autotune.web import data, page
-from autotune.web.model import model
+from autotune.web.study import NotFound
 
 DEFAULT_PORT = 8050
 # Any port, for SSH tunnels. Any other name could be a foreign site's, pointed at this machine.
@@ -28,7 +28,7 @@ class Server(ThreadingHTTPServer):
         self.db, self.page, self.plotly = db, page.render(db).encode(), page.plotly_js().encode()
         self.one_reader = threading.Lock()  # bounds the memory, and the CPU taken from a study
 
-    def handle_error(self, request: Any, client_address: Any) -> None:
+    def handle_error(self, request: socket | tuple[bytes, socket], client_address: object) -> None:
         if not isinstance(sys.exc_info()[1], (ConnectionError, TimeoutError)):
             super().handle_error(request, client_address)
 
@@ -49,8 +49,8 @@ class Handler(BaseHTTPRequestHandler):
         else:
             try:
                 with self.server.one_reader:
-                    found = data.encode(_read(self.server.db, path))
-            except data.NotFound as error:
+                    found = data.encode(data.read(self.server.db, path))
+            except NotFound as error:
                 self._send(HTTPStatus.NOT_FOUND, str(error))
             except AutotuneError as error:
                 self._send(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
@@ -72,22 +72,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(body)
 
-    def log_message(self, format: str, *args: Any) -> None:
+    def log_message(self, format: str, *args: object) -> None:
         """The page polls, so a line a request would drown the terminal."""
-
-
-def _read(db: str, path: str) -> Any:
-    if path == "/data/pulse":
-        return data.pulse(db)
-    if path == "/data/overview":
-        return data.overview(db)
-    if path == "/data/model":
-        return model(db)
-    if found := re.fullmatch(r"/data/study/([0-9]{1,9})(?:/trial/([0-9]{1,9}))?", path):
-        if found[2] is None:
-            return data.study(db, int(found[1]))
-        return data.details(db, int(found[1]), int(found[2]))[int(found[2])]
-    raise data.NotFound("There is no such page.")
 
 
 def listen(db: str, port: int | None) -> Server:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from autotune.judge.entries import Entry
-from autotune.model.checking.model import Fault, Model, Unstable, is_tuned
+from autotune.model.checking.model import Model, Unstable, is_tuned
 from autotune.model.checking.outputs import Difference, Gate
+from autotune.model.checking.results import Fault
 
 Test = Callable[[Sequence[Entry]], Fault | None]
 
@@ -23,15 +24,17 @@ class Guilt:
 
 
 def find_guilty(model: Model, entries: Sequence[Entry], gate: Gate) -> list[Guilt]:
-    """Until what is left of `entries` passes. Outputs are settled first, since timing takes many runs."""
+    """Blames entries until the rest pass. The outputs are checked first, since timing takes many runs."""
 
     def wrong(some: Sequence[Entry]) -> Fault | None:
         return model.result(some).fault(gate)
 
     def slower(some: Sequence[Entry]) -> Fault | None:
-        time = None if wrong(some) else model.time(some)
+        if fault := wrong(some):
+            return fault
+        time = model.time(some)
         if time is None or time.saving_high_us >= 0:
-            return wrong(some)
+            return None
         return Fault("slower", f"the model takes {time.after_us:,.1f} us, not {time.before_us:,.1f} us")
 
     rest, found = list(entries), []
@@ -42,6 +45,11 @@ def find_guilty(model: Model, entries: Sequence[Entry], gate: Gate) -> list[Guil
             if not any(map(is_tuned, rest)):  # Nothing has passed, so the fault may be the model's own.
                 model.require_steady(gate)
     return found
+
+
+def without_guilty(entries: Sequence[Entry], guilty: Sequence[Guilt]) -> list[Entry]:
+    taken = [guilt.taken for guilt in guilty]
+    return [entry for entry in entries if entry not in taken]
 
 
 def _blame(model: Model, entries: Sequence[Entry], fault: Fault, test: Test) -> Guilt:
@@ -64,14 +72,17 @@ def _blame(model: Model, entries: Sequence[Entry], fault: Fault, test: Test) -> 
 
 
 def smallest_failing(entries: Sequence[Entry], test: Test) -> list[Entry]:
-    """Of entries that fail together. Each one that is needed is the end of the shortest failing prefix."""
+    """The entries that it takes to fail. Each is found as the end of the shortest prefix that fails."""
     needed: list[Entry] = []
     rest = list(entries)
     while rest:
         passing, failing = 0, len(rest)
         while failing - passing > 1:
             middle = (passing + failing) // 2
-            passing, failing = (passing, middle) if test([*rest[:middle], *needed]) else (middle, failing)
+            if test([*rest[:middle], *needed]):
+                failing = middle
+            else:
+                passing = middle
         needed, rest = [rest[failing - 1], *needed], rest[: failing - 1]
         if test(needed):
             break

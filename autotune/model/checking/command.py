@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import math
 import os
 import signal
 import subprocess
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -22,18 +19,14 @@ from autotune.device.environment import environment
 from autotune.device.locks import take_folder
 from autotune.errors import AutotuneError, Interrupted
 from autotune.hardware import Hardware
-from autotune.judge.entries import Entry
 from autotune.model.checking.hook import PULSE, SEEN
-from autotune.model.checking.outputs import Read
-from autotune.model.journal import Journal
 from autotune.model.launch import failure_of, start_command
-from autotune.model.matching import Match
-from autotune.model.substitution import ENTRIES
 
 POLL_SECONDS = 0.1
 GRACE_SECONDS = 5.0  # to close the device: a kill can wedge its dispatch
 COMPILERS = ("riscv", "cc1plus", "lto1")
 LAST_LINES = 12
+LOG_BYTES = 100_000  # of the end of its output that are kept
 
 
 @dataclass(frozen=True)
@@ -46,6 +39,8 @@ class Durations:
 
 @dataclass(frozen=True)
 class Ending:
+    """How a run of the command ended. `failure` is None if it ended well."""
+
     failure: str | None
     hung: bool
     took: Durations
@@ -59,35 +54,21 @@ class Ending:
         shown = "".join(f"\n  | {line}" for line in lines[-LAST_LINES:])
         return f" Its last lines:{shown}" if shown else " It printed nothing."
 
-
-@dataclass
-class Run:
-    """`calls` counts what was done to each kind of call, and `executions` also the replays of traces."""
-
-    ending: Ending
-    imported_ttnn: bool
-    device: str | None  # card, sim or mock; None if it made no call
-    reads: list[Read] = field(default_factory=list)
-    device_us: float = 0.0
-    calls: Counter[Match] = field(default_factory=Counter)
-    executions: Counter[int | None] = field(default_factory=Counter)  # by entry
+    def require_success(self, error: type[AutotuneError] = AutotuneError) -> None:
+        if self.failure:
+            raise error(f"{self.failure} No entry is blamed.{self.last_lines}")
 
 
 @dataclass(frozen=True)
-class Command:
+class ModelCommand:
     """`simulated` is the simulator's chip. Without one, the command opens whatever it would by itself."""
 
     words: Sequence[str]
     simulated: Hardware | None
     stop: threading.Event
 
-    def run(self, folder: Path, entries: Sequence[Entry], limits: Durations, **settings: Any) -> Run:
-        """With the hook of `check`, which takes the `settings`."""
-        (folder / SEEN).mkdir(parents=True)
-        (folder / ENTRIES).write_text(json.dumps([entry.as_data() for entry in entries]))
-        return _read_run(folder, self.watch(folder, "autotune.model.checking.hook", limits, **settings))
-
-    def watch(self, folder: Path, module: str, limits: Durations, **settings: Any) -> Ending:
+    def run(self, folder: Path, module: str, limits: Durations, **settings: object) -> Ending:
+        """Each of its processes calls the hook in `module`, with the `folder` and the `settings`."""
         hook, path = {"module": module, "folder": str(folder), **settings}, folder / "log"
         with path.open("wb") as log, self._environment() as env:
             process = start_command(self.words, env, hook, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
@@ -95,9 +76,10 @@ class Command:
                 took, hang = self._wait(process, folder / SEEN / PULSE, limits)
             finally:
                 _end(process)
-        text = path.read_bytes()[-100_000:].decode(errors="replace")
+        text = path.read_bytes()[-LOG_BYTES:].decode(errors="replace")
         failure = hang or failure_of(process.returncode)
-        return Ending(failure, bool(hang or (failure and "TIMEOUT: device timeout" in text)), took, text)
+        device_hung = failure and "TIMEOUT: device timeout" in text
+        return Ending(failure, bool(hang or device_hung), took, text)
 
     @contextlib.contextmanager
     def _environment(self) -> Iterator[Mapping[str, str]]:
@@ -122,8 +104,10 @@ class Command:
                 break
             # A long gap means that we were suspended, and the command with us.
             passed = 0 if _is_compiling(process) else min(time.monotonic() - begun, 1.0)
-            before, beats = beats, pulse.stat().st_size if pulse.exists() else 0
-            total, silence = total + passed, silence + passed if beats == before else 0
+            earlier_beats = beats
+            beats = pulse.stat().st_size if pulse.exists() else 0
+            silence = silence + passed if beats == earlier_beats else 0
+            total += passed
             longest = max(longest, silence)
             if silence > limits.silence:
                 hang = f"The command hung: it made no ttnn call for {silence:.0f} s."
@@ -154,26 +138,3 @@ def _end(process: subprocess.Popen[bytes]) -> None:
             with contextlib.suppress(psutil.Error):
                 member.send_signal(number)
         alive = psutil.wait_procs(alive, GRACE_SECONDS)[1]
-
-
-def _read_run(folder: Path, ending: Ending) -> Run:
-    applied, pulse = Journal(folder), folder / SEEN / PULSE
-    kinds = pulse.read_text().split() if pulse.exists() else []
-    run, entry_of = Run(ending, applied.begun, kinds[-1] if kinds else None), {}
-    for key, tally in applied.read().items():
-        verdict = Match(*tally.facts["verdict"])
-        run.calls[verdict] += tally.calls
-        run.executions[verdict.entry] += tally.calls
-        entry_of[key] = verdict.entry
-    for tally in Journal(folder / SEEN).read().values():
-        facts = tally.facts
-        if "error" in facts and not ending.failure:
-            raise AutotuneError(
-                f"The tensor that is read at {facts['read']} could not be kept: {facts['error']}"
-            )
-        if "digest" in facts:
-            run.reads.append(Read(facts["read"], facts["id"][0], folder / SEEN / f"{facts['digest']}.npy"))
-        for key in facts.get("trace") or ():  # its capture was counted as one execution
-            run.executions[entry_of.get(key)] += tally.calls - 1
-        run.device_us += tally.most / 1e3
-    return run

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autotune.lookup import device_of, signature_of
 from autotune.model.intercept import Function, Observer
@@ -68,12 +69,14 @@ class _Applied(Journal):
 
 
 class Watcher:
+    """Stands around ttnn's operations, traces and reads. It times the first two, or else keeps the reads."""
+
     def __init__(self, observer: Observer, applied: _Applied, timed: bool) -> None:
         self._observer, self._ttnn, self._applied, self._timed = observer, observer.ttnn, applied, timed
         self._journal = Journal(applied.folder / SEEN)
         self._thread, self._numbers = threading.local(), itertools.count()
         self._traces: dict[str, str] = {}
-        self._warm: set[Any] = set()
+        self._warm: set[object] = set()
         self._next_pulse = 0.0
 
     def operate(self, name: str, function: Function, args: Any, kwargs: Any) -> Any:
@@ -121,7 +124,7 @@ class Watcher:
             self._thread.reading = False
 
     def _keep(self, tensor: Any, converted: Any, name: str) -> None:
-        facts = {"read": site_name(*self._observer.site()), "id": self._id()}
+        facts: dict[str, object] = {"read": site_name(*self._observer.site()), "id": self._id()}
         try:
             values = self._values(tensor) if converted is None else _array(converted)
             digest = hashlib.sha256(f"{values.shape} {values.dtype}".encode() + values.tobytes()).hexdigest()
@@ -133,7 +136,7 @@ class Watcher:
             facts["error"] = f"{type(error).__name__}: {error}"[:200]
         self._journal.count(self._journal.define(facts))
 
-    def _values(self, tensor: Any) -> Any:
+    def _values(self, tensor: Any) -> NDArray[np.number]:
         chips = self._ttnn.get_device_tensors(tensor)
         return np.concatenate([_array(self._ttnn.to_torch(chip)).reshape(-1) for chip in chips])
 
@@ -142,13 +145,15 @@ class Watcher:
         self._ttnn.synchronize_device(device)
         begun = time.perf_counter()
         result = call()
-        begun = begun if warm else time.perf_counter()
+        if not warm:
+            begun = time.perf_counter()
         self._ttnn.synchronize_device(device)
         nanoseconds = round((time.perf_counter() - begun) * 1e9)
         self._journal.count(self._journal.define({"timed": self._id()}), nanoseconds)
         return result
 
-    def _id(self) -> Any:
+    def _id(self) -> tuple[str, int]:
+        """The process and the thread, and a number that keeps equal events apart."""
         return f"{os.getpid()} {threading.get_ident()}", next(self._numbers)
 
     def _pulse(self) -> None:
@@ -163,7 +168,7 @@ def _is_on_device(tensor: Any) -> bool:
     return not hasattr(tensor, "device") or tensor.device() is not None
 
 
-def _array(values: Any) -> Any:
+def _array(values: Any) -> NDArray[np.number]:
     """numpy has no bfloat16, and float32 holds each of its values."""
     is_torch_float = hasattr(values, "float") and "int" not in str(getattr(values, "dtype", ""))
     return np.array(values.float().numpy() if is_torch_float else values, order="C")

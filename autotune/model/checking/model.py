@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
-import itertools
+import json
 import math
 import shutil
-import statistics
+import tempfile
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from autotune.defaults import DEFAULT_PAIRS, MODEL_DEVICES
 from autotune.device.cards import present_cards
-from autotune.errors import AutotuneError, UsageError
+from autotune.errors import AutotuneError, Interrupted, UsageError, unknown
+from autotune.hardware import hardware
 from autotune.judge.entries import Entry
-from autotune.model.checking.command import Command, Durations, Ending, Run
+from autotune.model.checking.command import Durations, ModelCommand
+from autotune.model.checking.hook import SEEN
 from autotune.model.checking.outputs import Difference, Gate, Read, compare
+from autotune.model.checking.results import ModelRun, Result
+from autotune.model.checking.timing import time_in_pairs
 from autotune.model.launch import UNSEEN
+from autotune.model.substitution import ENTRIES
 from autotune.store.whole_model import ModelTime
+from autotune.tuning.signals import stopping_on_signals
+from autotune.words import show
 
+Key = frozenset[str]
+
+HOOK = "autotune.model.checking.hook"
 LEAST_PATIENCE = 30.0  # seconds
 SILENCE_FACTOR, TOTAL_FACTOR = 5, 20  # times what the model takes without a table
 NOISE_SHARE = 0.1  # of a gate's allowance, by which a model may differ from itself
@@ -36,75 +49,18 @@ class OutOfTime(Exception):
     """Another run would overstep the deadline."""
 
 
-@dataclass(frozen=True)
-class Fault:
-    """`kind` is a verdict of `Check`. `entry` is set where the run itself shows who is guilty."""
-
-    kind: str
-    reason: str
-    entry: Entry | None = None
-
-
-@dataclass(frozen=True)
-class Result:
-    """A run with `entries`."""
-
-    entries: Sequence[Entry]
-    run: Run
-    difference: Difference
-
-    def fault(self, gate: Gate) -> Fault | None:
-        for verdict in self.run.calls:
-            if verdict.status == "failed" and verdict.entry is not None:
-                kind = "l1_clash" if "L1" in verdict.reason else "refused"
-                return Fault(kind, f"ttnn refused it: {verdict.reason}", self.entries[verdict.entry])
-        ending = self.run.ending
-        if ending.hung:
-            return Fault("hang", str(ending.failure))
-        if ending.failure:
-            kind = "l1_clash" if "clash with L1 buffers" in ending.log else "crash"
-            return Fault(kind, ending.failure + ending.last_lines)
-        breach = gate.breach(self.difference)
-        return Fault("differs", breach) if breach else None
-
-    def matched(self, *statuses: str) -> list[Entry]:
-        used = {verdict.entry for verdict in self.run.calls if verdict.status in statuses}
-        return [entry for index, entry in enumerate(self.entries) if index in used]
-
-    def calls_of(self, entry: Entry) -> int:
-        """Those that ran with its config."""
-        ours = "changed", self.entries.index(entry)
-        return sum(n for verdict, n in self.run.calls.items() if (verdict.status, verdict.entry) == ours)
-
-    @property
-    def changed_calls(self) -> int:
-        return sum(map(self.calls_of, self.entries))
-
-    @property
-    def predicted_us(self) -> float | None:
-        savings = [saving for saving in map(self.saving_us, self.matched("changed")) if saving is not None]
-        return sum(savings) if savings else None
-
-    def saving_us(self, entry: Entry) -> float | None:
-        """What the kernel's own times say that this entry saves in the run."""
-        choice = entry.drop_in
-        if not (choice and choice.baseline_us and choice.latency_us):
-            return None
-        return (choice.baseline_us - choice.latency_us) * self.run.executions[self.entries.index(entry)]
-
-
 @dataclass
 class Model:
     """`timeout` is the silence that counts as a hang; by default it follows from the model's own runs.
 
-    `functions` are those that the model may pass to the table's `tuned`.
+    `pairs` says how many timed runs are made of each side, and `functions` are those that the model may
+    pass to the table's `tuned`.
     """
 
-    command: Command
+    command: ModelCommand
     folder: Path
-    say: Callable[[str], None]
-    timeout: float | None = None
-    pairs: int = 5
+    timeout: float | None
+    pairs: int
     deadline: float = math.inf
     functions: Sequence[str] = ()
     runs: int = 0
@@ -113,20 +69,16 @@ class Model:
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if self.pairs < 0 or self.pairs == 1:
-            raise UsageError("An interval needs --pairs 2 or more. With 0 the model is not timed.")
-        if self.timeout is not None and not self.timeout > 0:
-            raise UsageError("--timeout must be above 0.")
         self._limits = Durations(silence=self.timeout or math.inf)
         self._reference: Sequence[Read] = ()
-        self._results: dict[str, Result] = {}
-        self._times: dict[str, ModelTime | None] = {}
+        self._results: dict[Key, Result] = {}
+        self._times: dict[Key, ModelTime | None] = {}
 
-    def settle(self, gate: Gate) -> None:
+    def take_reference(self, gate: Gate) -> None:
         """Run it twice without a table. Raises unless that gives outputs to hold a table against."""
         self._results, self._times, self.notes = {}, {}, []
         first = self._run([], "without the table")
-        require_success(first.ending)
+        first.ending.require_success()
         if not first.imported_ttnn:
             raise AutotuneError(UNSEEN)
         if first.device is None:
@@ -142,12 +94,12 @@ class Model:
         patience = self.timeout or max(LEAST_PATIENCE, SILENCE_FACTOR * took.silence)
         self._limits = Durations(patience + TOTAL_FACTOR * took.total, patience)
         self.require_steady(gate)
-        if not any(_tells(read) for read in first.reads):
+        if not any((abs(read.values()) > 0).any() for read in first.reads):
             self.notes.append("Every output is all zeros or NaN, so equal outputs prove little.")
 
     def require_steady(self, gate: Gate) -> None:
         again = self._result([])
-        require_success(again.run.ending, Unstable)
+        again.run.ending.require_success(Unstable)
         if breach := Gate(gate.min_pcc, NOISE_SHARE).breach(again.difference):
             raise Unstable(
                 f"The model differs from itself between two runs without the table: {breach}. No entry is "
@@ -158,10 +110,12 @@ class Model:
         self._results[_key([])] = again
 
     def result(self, entries: Sequence[Entry]) -> Result:
-        """The model is run only once for each set of entries."""
+        """The model is run only once for each set of configs, whichever studies their entries come from."""
         if _key(entries) not in self._results:
             self._results[_key(entries)] = self._result(entries)
-        return self._results[_key(entries)]
+        known = self._results[_key(entries)]
+        asked = {setting_of(entry): entry for entry in entries}
+        return replace(known, entries=tuple(asked[setting_of(entry)] for entry in known.entries))
 
     def passing(self, gate: Gate) -> list[Result]:
         """The runs so far that passed, and were not found to be slower."""
@@ -173,21 +127,22 @@ class Model:
         return self._times.get(_key(entries))
 
     def time(self, entries: Sequence[Entry]) -> ModelTime | None:
-        """Runs in pairs whose order alternates, so that a card that drifts favours neither side."""
+        """None unless this is a card and the entries change some call."""
+
+        def device_us(tuned: bool) -> float:
+            about = f"timed {'with' if tuned else 'without'} {_named(entries)}"
+            run = self._run(entries, about, dry_run=not tuned, timed=True)
+            run.ending.require_success(Unstable)
+            return run.device_us
+
         if self.device != "card" or not self.pairs or not self.result(entries).changed_calls:
             return None
         if _key(entries) not in self._times:
-            times: dict[bool, list[float]] = {False: [], True: []}
-            for tuned in itertools.islice(itertools.cycle((False, True, True, False)), 2 * self.pairs):
-                about = f"timed {'with' if tuned else 'without'} {_counted(entries)}"
-                run = self._run(entries, about, dry_run=not tuned, timed=True)
-                require_success(run.ending, Unstable)
-                times[tuned].append(run.device_us)
-            self._times[_key(entries)] = _interval(times) if all(times[False]) else None
+            self._times[_key(entries)] = time_in_pairs(device_us, self.pairs)
         return self._times[_key(entries)]
 
     def _result(self, entries: Sequence[Entry]) -> Result:
-        run = self._run(entries, f"with {_counted(entries)}" if entries else "without the table")
+        run = self._run(entries, f"with {_named(entries)}" if entries else "without the table")
         if run.ending.failure and run.device is None:
             raise Unstable(
                 f"{run.ending.failure} That was before its first call, so no entry is blamed. The card may "
@@ -197,24 +152,54 @@ class Model:
         shutil.rmtree(self.folder / str(self.runs), ignore_errors=True)
         return Result(tuple(entries), run, difference)
 
-    def _run(self, entries: Sequence[Entry], about: str, dry_run: bool = False, timed: bool = False) -> Run:
+    def _run(
+        self, entries: Sequence[Entry], about: str, dry_run: bool = False, timed: bool = False
+    ) -> ModelRun:
         begun = time.monotonic()
         if begun + self.seconds > self.deadline:
             raise OutOfTime
         self.runs += 1
-        self.say(f"Run {self.runs} of the model, {about}.")
+        show(f"Run {self.runs} of the model, {about}.", err=True)
         folder = self.folder / str(self.runs)
-        run = self.command.run(
-            folder, entries, self._limits, functions=self.functions, dry_run=dry_run, timed=timed
+        (folder / SEEN).mkdir(parents=True)
+        (folder / ENTRIES).write_text(json.dumps([entry.as_data() for entry in entries]))
+        ending = self.command.run(
+            folder, HOOK, self._limits, functions=self.functions, dry_run=dry_run, timed=timed
         )
-        if not run.ending.failure:
+        if not ending.failure:
             self.seconds = time.monotonic() - begun
-        return run
+        return ModelRun.read(folder, ending)
 
 
-def require_success(ending: Ending, error: type[AutotuneError] = AutotuneError) -> None:
-    if ending.failure:
-        raise error(f"{ending.failure} No entry is blamed.{ending.last_lines}")
+@contextmanager
+def model_of(
+    words: Sequence[str],
+    device: str | None,
+    arch: str | None,
+    grid: str | None,
+    timeout: float | None = None,
+    pairs: int = DEFAULT_PAIRS,
+) -> Iterator[Model]:
+    """The model that a command runs. Ctrl-C ends the command, and then the block."""
+    if device not in (None, *MODEL_DEVICES):
+        raise unknown("device", device, MODEL_DEVICES)
+    if not words:
+        raise UsageError("Give the model's command after --, as in `-- python run_model.py`.")
+    if pairs < 0 or pairs == 1:
+        raise UsageError("An interval needs --pairs 2 or more. With 0 the model is not timed.")
+    if timeout is not None and not timeout > 0:
+        raise UsageError("--timeout must be above 0.")
+    command = ModelCommand(words, hardware(arch, grid) if device == "sim" else None, threading.Event())
+    with (
+        tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder,
+        stopping_on_signals(command.stop),
+    ):
+        try:
+            yield Model(command, Path(folder), timeout, pairs)
+        except Interrupted:
+            raise AutotuneError(
+                "Interrupted. The table is as it was, and finished trials are kept."
+            ) from None
 
 
 def is_tuned(entry: Entry) -> bool:
@@ -225,24 +210,14 @@ def functions_of(entries: Sequence[Entry]) -> list[str]:
     return sorted({record["key"]["function"] for entry in entries for record in entry.call or ()})
 
 
-def _interval(times: Mapping[bool, Sequence[float]]) -> ModelTime:
-    from scipy.special import stdtrit
-
-    savings = [before - after for before, after in zip(times[False], times[True], strict=True)]
-    saving, pairs = statistics.mean(savings), len(savings)
-    reach = float(stdtrit(pairs - 1, 0.975)) * statistics.stdev(savings) / math.sqrt(pairs)
-    before, after = statistics.mean(times[False]), statistics.mean(times[True])
-    return ModelTime(before, after, saving, saving - reach, saving + reach, pairs)
+def setting_of(entry: Entry) -> str:
+    """Equal for entries that do the same to the model."""
+    return repr((entry.key, entry.drop_in and entry.drop_in.recipe))
 
 
-def _tells(read: Read) -> bool:
-    values = read.values()
-    return bool((abs(values) > 0).any())
+def _key(entries: Sequence[Entry]) -> Key:
+    return frozenset(map(setting_of, entries))
 
 
-def _key(entries: Sequence[Entry]) -> str:
-    return repr(sorted(repr((entry.key, entry.drop_in and entry.drop_in.recipe)) for entry in entries))
-
-
-def _counted(entries: Sequence[Entry]) -> str:
+def _named(entries: Sequence[Entry]) -> str:
     return entries[0].name if len(entries) == 1 else f"{len(entries)} entries"

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +27,7 @@ class Read:
     reader: str
     file: Path
 
-    def values(self) -> NDArray[Any]:
+    def values(self) -> NDArray[np.number]:
         return np.load(self.file, allow_pickle=False)
 
 
@@ -106,7 +105,7 @@ class Gate:
         figures = f"PCC {found.pcc:.6f}, relative error {found.rel_l2:.3g} at {found.site}"
         if self.min_pcc is None:
             return f"{found.differing:,} of {found.elements:,} elements have other bits ({figures})"
-        margin = ", less the margin" * (self.share < 1)
+        margin = ", less the margin" if self.share < 1 else ""
         return f"{figures}, where {self.min_pcc:g} and {self.max_rel_l2:.3g} are the limits{margin}"
 
 
@@ -136,10 +135,8 @@ def _pairs(wanted: Sequence[Read], got: Sequence[Read]) -> Iterator[tuple[Read, 
         from scipy.optimize import linear_sum_assignment
         from scipy.spatial.distance import cdist
 
-        distances = cdist(*([_sketch(read) for read in reads] for reads in (wanted, got)))
-        same = np.equal.outer(
-            *(np.array([read.file.name for read in reads], object) for reads in (wanted, got))
-        )
+        distances = cdist(list(map(_sketch, wanted)), list(map(_sketch, got)))
+        same = [[one.file.name == other.file.name for other in got] for one in wanted]
         order = linear_sum_assignment(np.where(same, 0, 1 + distances))[1]
     return zip(wanted, (got[index] for index in order), strict=True)
 
@@ -150,7 +147,7 @@ def _sketch(read: Read) -> NDArray[np.float64]:
     return np.arcsinh(np.nan_to_num(some))
 
 
-def _difference(want: NDArray[Any], got: NDArray[Any], site: str) -> Difference:
+def _difference(want: NDArray[np.number], got: NDArray[np.number], site: str) -> Difference:
     if (want.shape, want.dtype) != (got.shape, got.dtype):
         kinds = f"{got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
         return Difference(1, want.size, want.size, site=site, mismatch=f"the read at {site} is {kinds}")

@@ -2,56 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from autotune.judge.entries import Entry, entry_of, laid_over
 from autotune.judge.records import Trial
 from autotune.judge.results import StudyResults
-from autotune.model.checking.model import Model, Result
+from autotune.model.checking.model import Model
 from autotune.model.checking.outputs import PLAINLY_WRONG, Gate
+from autotune.model.checking.results import Result
 from autotune.ops import compute
 
 SHARE = 0.5  # of the allowed error that is spent. The rest is for inputs that the command does not have.
 LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noise of a measured trial
 MOST_OFFERS = 4  # for one kernel, since each costs a run of the model
 MOST_PLANS = 4
+RETREAT = 0.8  # a plan that fails leaves the next one this share of its cost
 
 
 @dataclass
-class Market:
-    """What the `studies` offer in place of `entries`, which have passed in the model."""
+class Offers:
+    """The faster, less accurate configs that `studies` have in place of `entries`, which have passed."""
 
     studies: Sequence[StudyResults]
     entries: Sequence[Entry]
     folder: Path
     _withdrawn: list[Entry] = field(default_factory=list)
-    _wary: set[str] = field(default_factory=set)  # kernels that may change their precision and nothing else
+    _doubted: set[str] = field(default_factory=set)  # kernels that may change only their precision
 
-    def offers(self) -> list[Entry]:
+    def available(self) -> list[Entry]:
         """Each kernel's fastest comes first."""
         held = {entry.name: entry.drop_in.candidate for entry in self.entries if entry.drop_in}
         found = []
         for results in self.studies:
             name = results.study.entry
-            if rival := (name in held and results.find(held[name])) or results.baseline:
-                trials = [trial for trial in results.trials if name not in self._wary or _alike(trial, rival)]
-                ladder = _ladder(trials, rival, results.study.measured)
-                found += [entry_of(results, self.folder, trial) for trial in ladder]
+            rival = results.find(held[name]) if name in held else None
+            rival = rival or results.baseline
+            if rival is None:
+                continue
+            trials = [trial for trial in results.trials if name not in self._doubted or _alike(trial, rival)]
+            ladder = _ladder(trials, rival, results.study.measured)
+            found += [entry_of(results, self.folder, trial) for trial in ladder]
         return [offer for offer in found if offer and offer not in self._withdrawn]
 
     def buy(self, model: Model, gate: Gate) -> list[Entry]:
         """A config that breaks the model outright casts doubt on its kernel's other blockings."""
-        offers = self.offers()
+        offers = self.available()
         bought = spend(model, self.entries, offers, gate)
         if bought == laid_over(self.entries, offers[::-1]):
             return bought
-        alone = ((offer, model.result(laid_over(self.entries, [offer]))) for offer in offers)
-        broken = {
-            offer.name for offer, result in alone if result.fault(gate) and result.fault(PLAINLY_WRONG)
-        } - self._wary
-        self._wary |= broken
+        alone = _each_alone(model, self.entries, offers, gate)
+        broken = {item.offer.name for item in alone if not item.fits and item.result.fault(PLAINLY_WRONG)}
+        broken -= self._doubted
+        self._doubted |= broken
         return self.buy(model, gate) if broken else bought
 
     def withdraw(self, entries: Sequence[Entry]) -> None:
@@ -76,7 +80,8 @@ def _ladder(trials: Sequence[Trial], rival: Trial, measured: bool) -> list[Trial
     for trial in fastest.values():  # One that is both slower and less accurate than another is no offer.
         if not ladder or trial.bit_identical or (trial.rel_l2 or 0) < (ladder[-1].rel_l2 or 0):
             ladder.append(trial)
-    return [*ladder[: MOST_OFFERS - 1], *ladder[MOST_OFFERS - 1 :][-1:]]
+    del ladder[MOST_OFFERS - 1 : -1]  # The fastest few stay, and the most accurate.
+    return ladder
 
 
 def spend(model: Model, entries: Sequence[Entry], offers: Sequence[Entry], gate: Gate) -> list[Entry]:
@@ -84,40 +89,60 @@ def spend(model: Model, entries: Sequence[Entry], offers: Sequence[Entry], gate:
     boldest = laid_over(entries, offers[::-1])
     if not model.result(boldest).fault(gate):
         return boldest
-    base = model.result(entries)
-    alone = [(offer, model.result(laid_over(entries, [offer]))) for offer in offers]
-    fitting = [(offer, result) for offer, result in alone if not result.fault(gate)]
-    savings = [_saving(result) - _saving(base) for _, result in fitting]
-    costs = [gate.spent(result.difference) for _, result in fitting]
-    offers, best, allowance = [offer for offer, _ in fitting], base, 1.0
-    for _ in range(MOST_PLANS if offers else 0):
-        plan = _knapsack(offers, savings, costs, allowance)
-        result = model.result(laid_over(entries, [offers[index] for index in plan]))
-        if not result.fault(gate):
-            best = result
-            break
-        allowance = 0.8 * sum(costs[index] for index in plan)
-    best = max([best, *(result for _, result in fitting)], key=_saving)
+    fitting = [item for item in _each_alone(model, entries, offers, gate) if item.fits]
+    best = max([_planned(model, entries, fitting, gate), *(item.result for item in fitting)], key=_saving)
     # Errors need not add up, so there may be room for more than was planned.
-    for index in sorted(range(len(offers)), key=lambda index: -savings[index]):
-        offer, held = offers[index], [old for old in best.entries if old.collides_with(offers[index])]
-        if sum(best.saving_us(old) or 0 for old in held) < (fitting[index][1].saving_us(offer) or 0):
-            result = model.result(laid_over(best.entries, [offer]))
-            best = best if result.fault(gate) else result
+    for item in sorted(fitting, key=lambda item: -item.saving_us):
+        held = [old for old in best.entries if old.collides_with(item.offer)]
+        if sum(best.saving_us(old) or 0 for old in held) < (item.result.saving_us(item.offer) or 0):
+            result = model.result(laid_over(best.entries, [item.offer]))
+            if not result.fault(gate):
+                best = result
     return list(best.entries)
+
+
+@dataclass(frozen=True)
+class _TriedOffer:
+    """The model's run with one offer. `cost` is the part of the allowed error that it uses."""
+
+    offer: Entry
+    result: Result
+    fits: bool
+    saving_us: float
+    cost: float
+
+
+def _each_alone(
+    model: Model, entries: Sequence[Entry], offers: Sequence[Entry], gate: Gate
+) -> Iterator[_TriedOffer]:
+    base = model.result(entries)
+    for offer in offers:
+        result = model.result(laid_over(entries, [offer]))
+        saving = _saving(result) - _saving(base)
+        yield _TriedOffer(offer, result, not result.fault(gate), saving, gate.spent(result.difference))
+
+
+def _planned(model: Model, entries: Sequence[Entry], fitting: Sequence[_TriedOffer], gate: Gate) -> Result:
+    """The first plan that passes, or else the model with no offer."""
+    allowance = 1.0
+    for _ in range(MOST_PLANS if fitting else 0):
+        plan = _knapsack(fitting, allowance)
+        result = model.result(laid_over(entries, [item.offer for item in plan]))
+        if not result.fault(gate):
+            return result
+        allowance = RETREAT * sum(item.cost for item in plan)
+    return model.result(entries)
 
 
 def _saving(result: Result) -> float:
     return result.predicted_us or 0.0
 
 
-def _knapsack(
-    offers: Sequence[Entry], savings: Sequence[float], costs: Sequence[float], allowance: float
-) -> list[int]:
+def _knapsack(items: Sequence[_TriedOffer], allowance: float) -> list[_TriedOffer]:
     """The offers that save most within the allowance, and at most one for each kernel."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
-    rivals = [[float(offer.collides_with(other)) for other in offers] for offer in offers]
-    limits = [LinearConstraint([costs], ub=allowance), LinearConstraint(rivals, ub=1)]
-    solved = milp([-saving for saving in savings], integrality=1, bounds=Bounds(0, 1), constraints=limits)
-    return [index for index, taken in enumerate(solved.x) if taken > 0.5]
+    rivals = [[float(item.offer.collides_with(other.offer)) for other in items] for item in items]
+    limits = [LinearConstraint([[item.cost for item in items]], ub=allowance), LinearConstraint(rivals, ub=1)]
+    solved = milp([-item.saving_us for item in items], integrality=1, bounds=Bounds(0, 1), constraints=limits)
+    return [item for item, taken in zip(items, solved.x, strict=True) if taken > 0.5]

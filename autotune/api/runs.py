@@ -1,0 +1,113 @@
+"""A run of studies, with the table that it starts from and the one that it leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from autotune.defaults import DEFAULT_TABLE
+from autotune.errors import AutotuneError, UsageError
+from autotune.judge.results import StudyResults
+from autotune.judge.succession import conflict
+from autotune.judge.today import PastWinner, accumulation_of
+from autotune.report.summary import RunSummary, summarise_run
+from autotune.tables.exporting import PREVIEW, Exported, Request, export_table, write_preview
+from autotune.tables.file import Table, require_writable
+from autotune.tuning.devices import choose_device
+from autotune.tuning.options import Options
+from autotune.tuning.plan import StudyPlan
+from autotune.tuning.progress import Progress
+from autotune.tuning.project import Project
+from autotune.tuning.run import Run
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    run: Run
+    summary: RunSummary
+    exported: Exported | None
+
+    def preview(self) -> list[str]:
+        """Writes the preview file, and says so."""
+        try:
+            written = write_preview([report.results for report in self.run.reports])
+        except AutotuneError as error:
+            return [f"No preview: {error}"]
+        return [f"Preview: {PREVIEW}"] if written else []
+
+    def require_success(self) -> None:
+        """Raises what the command should end with."""
+        if self.run.errors:
+            raise self._errors_as_one()
+        if self.run.interrupted:
+            raise AutotuneError("The study was interrupted.")
+        for summary in self.summary["studies"]:
+            by_hand = summary["by_hand"]
+            if by_hand and by_hand["status"] != "ok" and self.run.options.soak:
+                raise AutotuneError(f"The config is {by_hand['status']}: {by_hand['reason']}")
+            if summary["best"] is None:
+                raise AutotuneError(f"No config of {summary['space']} passed.")
+
+    def _errors_as_one(self) -> AutotuneError:
+        """It is the user's fault only if each of them is, and no other space has run."""
+        errors, studied = self.run.errors, {summary["space"] for summary in self.summary["studies"]}
+        several = len(studied.union(errors)) > 1
+        lines = [f"{space}: {error}" if space and several else str(error) for space, error in errors.items()]
+        bad_input = all(isinstance(error, UsageError) for error in errors.values())
+        kind = UsageError if bad_input and not (several and studied) else AutotuneError
+        return kind("\n".join(lines))
+
+
+def run_studies(
+    spaces: Sequence[Path], options: Options, request: Request | None, replays: Sequence[Path] = ()
+) -> FinishedRun:
+    """With a `request`, each space is exported as its finals end."""
+    exported = Exported(request.out) if request else None
+    table = _table_to_export(request, options) if request else _table_in_use(options)
+
+    def export(results: StudyResults) -> None:
+        if request and exported:
+            latest = export_table([results.study.name], request, own=results)
+            exported.changes += latest.changes
+            if latest.refusals and results.winners.best:
+                raise AutotuneError(" ".join(latest.refusals))
+
+    def admit(plan: StudyPlan) -> None:
+        if request is None or plan.today is None:
+            return
+        facts, task = plan.facts, plan.today.task
+        lookup = facts.entry, facts.grid, accumulation_of(task.recipe(plan.today.baseline))
+        for entry in table.entries:
+            refusal = conflict(entry, request.out, facts, plan.today, request.replace)
+            if refusal and entry.answers(*lookup):
+                raise AutotuneError(refusal)
+
+    in_table: dict[str, list[PastWinner]] = {}
+    for entry in table.entries:
+        for choice in entry.choices.values():
+            in_table.setdefault(entry.name, []).append(
+                PastWinner(choice.candidate, choice.unlisted, entry.grid)
+            )
+    run = Run(options, Progress(), in_table, export, admit)
+    run.execute(spaces, replays)
+    return FinishedRun(run, summarise_run(run), exported)
+
+
+def _table_to_export(request: Request, options: Options) -> Table:
+    """What would fail in the morning fails now."""
+    table = Table.read_to_change(request.out)
+    require_writable(request.out)
+    if choose_device(options) != "card" and not request.allow_unmeasured:
+        raise UsageError("Without a card the times are not measured, so --export needs --allow-unmeasured.")
+    return table
+
+
+def _table_in_use(options: Options) -> Table:
+    """The table that the model probably imports, whose entries are worth trying first."""
+    project = Project.load(options.model_repo)
+    path = project.table or (project.root or Path()) / DEFAULT_TABLE
+    with suppress(UsageError):
+        return Table.read(path)
+    return Table(path)

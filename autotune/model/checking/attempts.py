@@ -1,0 +1,116 @@
+"""Tells the judge how configs did in the model, as attempts at the test `model`.
+
+A config that is wrong wherever it runs stays out until `check --retry` passes it. One that only failed
+this check's limits, or only beside another entry, is let back in by any later check that it passes.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from autotune.judge.entries import Entry
+from autotune.judge.records import Study, Test, Trial
+from autotune.judge.results import StudyResults
+from autotune.model.checking.blame import Guilt
+from autotune.model.checking.outputs import PLAINLY_WRONG, Gate
+from autotune.space.outcome import Figures, Outcome
+from autotune.store import reading
+from autotune.store.database import Database
+from autotune.store.locked import LockedStudy
+from autotune.store.schema import studies, trials
+
+PRUNED = "pruned"
+# An attempt's `calls` say how hard a test must be to clear it.
+FOR_NOW, FOR_GOOD = 0, 1
+
+
+def add_failures(database: Database, guilty: Sequence[Guilt], pruned: bool) -> None:
+    """A failure that may yet be forgiven is recorded only once its entry is `pruned`."""
+
+    def failure(guilt: Guilt, study: Study, trial: Trial) -> Outcome | None:
+        outcome = _outcome(guilt, study)
+        return outcome if pruned or outcome.calls == FOR_GOOD else None
+
+    for guilt in guilty:
+        _add_attempts(database, [guilt.taken], "model", functools.partial(failure, guilt))
+
+
+def add_passes(database: Database, entries: Sequence[Entry], gate: Gate, retry: bool) -> None:
+    """These entries have passed in the model, which matters for those that had failed in it."""
+
+    def passed(study: Study, trial: Trial) -> Outcome | None:
+        bits_retried = trial.status == "not_identical" and gate.name == "exact" and retry
+        if trial.status == PRUNED or bits_retried:
+            return Outcome(complete=True, calls=FOR_GOOD if retry else FOR_NOW)
+        return None
+
+    _add_attempts(database, entries, "model", passed, retry=True)
+
+
+def add_soak(database: Database, entry: Entry, outcome: Outcome) -> None:
+    _add_attempts(database, [entry], "soak", lambda study, trial: outcome)
+
+
+def forgiving(database: Database, results: StudyResults) -> StudyResults:
+    """As if nothing had been pruned for now, for a run that is about to ask the model again."""
+    judged = {}
+    pruned = [trial for trial in results.trials if trial.status == PRUNED]
+    for judge in database.read(lambda connection: reading.judges(connection, results.study, pruned)):
+        lasting = [
+            attempt
+            for attempt in judge.attempts
+            if (attempt.outcome.failure, attempt.outcome.calls) != (PRUNED, FOR_NOW)
+        ]
+        verdict = replace(judge, attempts=lasting).verdict()
+        judged[judge.trial.id] = replace(judge.trial, status=verdict.status)
+    return results.reviewed(lambda trial: judged.get(trial.id, trial))
+
+
+def _add_attempts(
+    database: Database,
+    entries: Sequence[Entry],
+    test: Test,
+    outcome_of: Callable[[Study, Trial], Outcome | None],
+    retry: bool = False,
+) -> None:
+    def write(connection: sa.Connection) -> None:
+        for entry in entries:
+            for study in reading.read_studies(connection, studies.c.name == entry.provenance.study):
+                locked = LockedStudy.lock(connection, database.optuna, study.id)
+                for trial in _trials_behind(entry, locked):
+                    if outcome := outcome_of(locked.study, trial):
+                        locked.add_attempt(trial, test, outcome, retry=retry)
+                        locked.judge_attempt(trial)
+
+    database.write(write)
+
+
+def _trials_behind(entry: Entry, locked: LockedStudy) -> list[Trial]:
+    """There is none if the entry was edited by hand."""
+    choice = entry.drop_in
+    finished = locked.trials(~trials.c.is_baseline, trials.c.status != "running")
+    return [
+        trial
+        for trial in finished
+        if choice and (trial.candidate, trial.recipe) == (choice.candidate, choice.recipe)
+    ]
+
+
+def _outcome(guilt: Guilt, study: Study) -> Outcome:
+    fault, found = guilt.fault, guilt.difference
+    others = [entry.name for entry in guilt.group if entry != guilt.taken]
+    company = f" together with {', '.join(others)}" if others else ""
+    reason = f"in the model{company}: {fault.reason}"
+    if others or fault.kind == "slower" or "UnsupportedFunctionality" in fault.reason:
+        return Outcome(PRUNED, reason, calls=FOR_NOW)
+    if fault.kind != "differs" or found.not_finite or PLAINLY_WRONG.breach(replace(found, mismatch=None)):
+        return Outcome(PRUNED, reason, calls=FOR_GOOD)
+    # Other integers, or other numbers of reads, can follow from one changed bit.
+    figures = [Figures("model's", "its outputs", found.elements, found.differing)]
+    if study.gate == "exact" and not study.repairing and found.differing:
+        return Outcome(figures=figures, complete=True)  # Other bits, which a looser gate forgives.
+    return Outcome(PRUNED, reason, figures, calls=FOR_NOW)

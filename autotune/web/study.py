@@ -1,0 +1,179 @@
+"""What a study's pages show, as plain data. Every function reads one short snapshot."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from autotune.judge.records import Study, Trial
+from autotune.judge.results import StudyReport, StudyResults
+from autotune.recipe import as_code
+from autotune.report.summary import summarise
+from autotune.report.text import CAVEATS
+from autotune.space.gates import ERRORS
+from autotune.store import schema
+from autotune.store.commands import rerun_command, study_command
+from autotune.store.contenders import read_contenders
+from autotune.store.location import Location
+from autotune.store.owners import AT_WORK, read_states
+from autotune.store.reading import read_figures, read_results, read_studies, read_trials
+from autotune.store.snapshot import Record, snapshot
+from autotune.tables.outlook import Prospect, prospects_of
+from autotune.web.advice import export_command, status_of, warnings_of
+from autotune.web.importance import importance
+
+MORE_TRIALS = 100
+TIMED = ("ok", "not_identical")
+TRIAL = (
+    *("number", "variant", "config", "status", "reason", "is_baseline", "ranked", "drop_in", "latency_us"),
+    *("score_us", "spread_us", "pcc", "rel_l2", "max_error", "bit_identical", "card", "finished_at"),
+)
+FACTS = (
+    *("id", "ttnn_build", "dispatch", "board", "inferred", "min_pcc", "error_factor"),
+    *("created_at", "updated_at"),
+)
+
+
+class NotFound(Exception):
+    """No such study or trial."""
+
+
+def study(db: str, study_id: int) -> Record:
+    with snapshot(db) as connection:
+        header = _header(connection, study_id)
+        results, state = read_results(connection, study_id), read_states(connection)[study_id]
+        shown = (results.baseline, results.winners.best, results.winners.drop_in)
+        figures = read_figures(connection, [trial.id for trial in shown if trial])
+        kin = (schema.studies.c.entry == header.entry) | (schema.studies.c.space == header.space)
+        prospects = prospects_of(read_contenders(connection, kin))
+    if state not in AT_WORK:
+        results = results.reviewed(_orphaned)
+    public, trials, limits = str(Location.parse(db)), results.trials, header.limits
+    numbers = {trial.id: trial.number for trial in trials}
+    return {
+        **summarise(StudyReport(results, figures=figures)),
+        **{name: getattr(header, name) for name in FACTS},
+        **status_of(results, state, public),
+        **_commands(results, state, public),
+        "outlook": _outlook(results, prospects, public),
+        "caveat": CAVEATS[header.device],
+        "limits": {
+            output: {error: limits.limit(output, error) for error in ERRORS} for output in header.anchor
+        },
+        "rows": [{name: getattr(trial, name) for name in TRIAL} for trial in trials],
+        "finals": [{**vars(row), "number": numbers[row.trial_id]} for row in results.finals.values()],
+        "drift": [vars(row) for row in results.drift],
+        "reasons": _reasons(trials),
+        "importance": list(_importances(trials)),
+    }
+
+
+def details(
+    db: str, study_id: int, number: int | None = None, log_tail: int | None = None
+) -> dict[int, Record]:
+    """What a trial's page adds to its row, for one trial or for all."""
+    trials = schema.trials.c
+    wanted = [trials.study_id == study_id]
+    if number is not None:
+        wanted.append(trials.number == number)
+    query = sa.select(trials.number, trials.figures, trials.log).where(*wanted)
+    with snapshot(db) as connection:
+        header, rows = _header(connection, study_id), connection.execute(query).all()
+        records = {trial.number: trial for trial in read_trials(connection, *wanted)}
+    if number is not None and not rows:
+        raise NotFound(f"The study has no trial {number}.")
+    public = str(Location.parse(db))
+    return {
+        row.number: {
+            "code": as_code(records[row.number].recipe),
+            "changes": records[row.number].changes,
+            "ruled_out": records[row.number].ruled_out,
+            "figures": row.figures,
+            "log": row.log[-log_tail:] if row.log and log_tail else row.log,
+            "log_cut": bool(log_tail and len(row.log or "") > log_tail),
+            "rerun": rerun_command(header, records[row.number], public),
+        }
+        for row in rows
+    }
+
+
+def _header(connection: sa.Connection, study_id: int) -> Study:
+    for header in read_studies(connection, schema.studies.c.id == study_id):
+        return header
+    raise NotFound(f"The database has no study {study_id}.")
+
+
+def _orphaned(trial: Trial) -> Trial:
+    if trial.status == "running":
+        return replace(trial, status="interrupted", reason="its command died")
+    return trial
+
+
+def _commands(results: StudyResults, state: str, db: str) -> Record:
+    """`--trials` is a study's total, so to search on is to ask for more than it has."""
+    header, idle = results.study, state not in AT_WORK
+    configs = header.last_run["configs"] if header.last_run else None
+    tried = sum(not (t.unlisted or t.ruled_out or t.status == "interrupted") for t in results.trials)
+    exhausted = configs is not None and tried >= configs
+    more = ("--trials", str(len(results.trials) + MORE_TRIALS))
+    finals_due = idle and results.awaits_finals and results.winners.best
+    return {
+        "command": study_command(header, db),
+        "exhausted": exhausted,
+        "search_on": study_command(header, db, *more) if idle and not exhausted else None,
+        "run_finals": study_command(header, db, "--finals") if finals_due else None,
+    }
+
+
+def _outlook(results: StudyResults, prospects: Sequence[Prospect], db: str) -> Record | None:
+    """What `export` makes of the study's kernel. A replay has none."""
+    best = results.winners.best
+    for prospect in prospects:
+        for item in prospect.studies:
+            if item.study.id == results.study.id:
+                failed = prospect.kernel.failure(best.candidate) if best and not best.is_baseline else None
+                return {
+                    "study": prospect.source.study.id,
+                    "trial": prospect.winner.get("trial"),
+                    "proven": prospect.proven,
+                    "exported": prospect.exported,
+                    "experiment": prospect.experiment,
+                    "outdated": item.outdated,
+                    "condemned": failed and f"{failed.status}: {failed.reason}",
+                    "warnings": list(warnings_of(prospect, db)),
+                    "command": export_command([prospect], prospects, db, named=True),
+                }
+    return None
+
+
+def _importances(trials: Sequence[Trial]) -> Iterator[tuple[str | None, list[tuple[str, float]]]]:
+    """Over all variants, and then within each."""
+    timed = [trial for trial in trials if trial.status in TIMED and trial.score_us]
+    yield None, importance([trial for trial in timed if trial.ranked])
+    for variant in dict.fromkeys(trial.variant for trial in timed):
+        yield variant, importance([trial for trial in timed if trial.variant == variant])
+
+
+def _reasons(trials: Sequence[Trial]) -> list[Record]:
+    """Rejections by status, and within it by reason. Reasons that differ only in numbers are one."""
+    groups: dict[str, dict[str, list[Trial]]] = {}
+    for trial in trials:
+        if trial.status not in ("ok", "running"):
+            kind = re.sub(r"0x[0-9a-f]+|\d[\d.,]*(e[-+]?\d+)?", "#", trial.reason or "")
+            groups.setdefault(trial.status, {}).setdefault(kind, []).append(trial)
+    counts = Counter({status: sum(map(len, kinds.values())) for status, kinds in groups.items()})
+    return [
+        {
+            "status": status,
+            "count": count,
+            "kinds": [
+                {"count": len(rows), "number": rows[0].number, "reason": rows[0].reason}
+                for rows in sorted(groups[status].values(), key=len, reverse=True)[:3]
+            ],
+        }
+        for status, count in counts.most_common()
+    ]
