@@ -14,7 +14,9 @@ from tempfile import TemporaryDirectory
 
 from autotune.device.compile_ahead import CompileAhead
 from autotune.device.job import Job, Supervision
+from autotune.device.messages import Request
 from autotune.device.runner import DeviceRunner
+from autotune.device.worker.loaded import LoadedSpace
 from autotune.hardware import hardware
 from autotune.space.finding import find_spaces
 from autotune.space.loader import load_space
@@ -57,14 +59,20 @@ def first_calls() -> tuple[list[float], list[float]]:
         runner = DeviceRunner(Job(path, "mock", SHAPE), slot, Supervision(threading.Event(), print))
         cleanup.callback(runner.rest)
         runner.open()
-        runner.ask("prepare")
-        runner.ask("compile", cold)
-        plain = [runner.ask("compile", config)[1] for config in configs[0 : 2 * AHEAD : 2]]
+        runner.starter.ask(Request(LoadedSpace.prepare))
+        runner.starter.ask(Request(LoadedSpace.compile, cold))
+        plain = [
+            runner.starter.ask(Request(LoadedSpace.compile, config))[1]
+            for config in configs[0 : 2 * AHEAD : 2]
+        ]
         ahead = CompileAhead(runner, 1)
         cleanup.callback(ahead.close)
         for config in configs[1 : 2 * AHEAD : 2]:
             ahead.expect(config).result(600)
-        return plain, [runner.ask("compile", config)[1] for config in configs[1 : 2 * AHEAD : 2]]
+        return plain, [
+            runner.starter.ask(Request(LoadedSpace.compile, config))[1]
+            for config in configs[1 : 2 * AHEAD : 2]
+        ]
 
 
 def main() -> None:

@@ -9,7 +9,9 @@ from autotune.device.compile_ahead import CompileAhead
 from autotune.device.job import Job, Supervision
 from autotune.device.kernel_cache import build_keys, cache_bytes
 from autotune.device.locks import take_folder
+from autotune.device.messages import Request
 from autotune.device.runner import DeviceRunner
+from autotune.device.worker.loaded import LoadedSpace
 from autotune.hardware import hardware
 from autotune.space.declare import Baseline
 from autotune.space.gates import Limits, assess
@@ -197,15 +199,15 @@ def test_a_config_compiled_ahead_adds_nothing_to_the_cache_when_it_runs(run, mon
     try:
         runner.ready()
         config = Candidate("right", {"run": 0})
-        cold = cache_bytes(runner.cache)
+        cold = cache_bytes(runner.slot.cache)
         ahead = CompileAhead(runner, 1)
         ahead.expect(config).result(600)
         ahead.hand_over(config)
         ahead.close()
-        before = cache_bytes(runner.cache)
+        before = cache_bytes(runner.slot.cache)
         assert before > cold
-        assert runner.ask("compile", config)[0].failure is None
-        assert (said, len(build_keys(runner.cache)), cache_bytes(runner.cache)) == ([], 1, before)
+        assert runner.starter.ask(Request(LoadedSpace.compile, config))[0].failure is None
+        assert (said, len(build_keys(runner.slot.cache)), cache_bytes(runner.slot.cache)) == ([], 1, before)
     finally:
         runner.rest()
         slot.release()

@@ -22,7 +22,8 @@ class Opened:
 def open_all(runners: Sequence[DeviceRunner]) -> Opened:
     """Returns as soon as one card has opened and each of the others has had a try."""
     opened: list[DeviceRunner] = []
-    away, losses = list(runners), []
+    losses: list[str] = []
+    away = list(runners)
     while away and not opened:
         with ThreadPoolExecutor(len(away)) as threads:
             tries = {runner: threads.submit(runner.open) for runner in away}
@@ -35,7 +36,7 @@ def open_all(runners: Sequence[DeviceRunner]) -> Opened:
                 away.append(runner)
             except CardLost as error:
                 losses.append(str(error))
-        if away and not opened and runners[0].rules.stop.wait(0.2):
+        if away and not opened and runners[0].supervision.stop.wait(0.2):
             raise Interrupted
     if not opened:
         raise CardLost(" ".join(losses))

@@ -1,4 +1,4 @@
-"""The host's cards: finding, locking and resetting them, and what their driver tells of them."""
+"""What the driver tells of the host's cards, and of the processes that have them open."""
 
 from __future__ import annotations
 
@@ -36,10 +36,9 @@ def board_type(card: int) -> str | None:
     return None if text in ("", "unknown") else text
 
 
-def board(card: int | None) -> str | None:
+def board(card: int) -> str | None:
     """The board's type and serial number, as far as the driver knows them."""
-    parts = [] if card is None else [board_type(card), _attribute(card, "tt_serial")]
-    return " ".join(filter(None, parts)) or None
+    return f"{board_type(card) or ''} {_attribute(card, 'tt_serial')}".strip() or None
 
 
 def is_p300(card: int) -> bool:

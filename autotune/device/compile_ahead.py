@@ -10,9 +10,13 @@ from dataclasses import replace
 
 from autotune.device import kernel_cache
 from autotune.device.environment import select_mock
-from autotune.device.process import WorkerLost, WorkerProcess
+from autotune.device.failures import WorkerLost
+from autotune.device.messages import Request
+from autotune.device.process import WorkerProcess
 from autotune.device.quiet import QUIET
 from autotune.device.runner import DeviceRunner
+from autotune.device.worker.loaded import LoadedSpace
+from autotune.device.worker.session import Session
 from autotune.errors import AutotuneError, Interrupted
 from autotune.space.pool import Candidate
 
@@ -21,22 +25,27 @@ class CompileAhead:
     """Mock workers that share one runner's cache. If they cannot help, `depth` falls to 0."""
 
     def __init__(self, runner: DeviceRunner, workers: int) -> None:
-        self.depth = workers = workers if runner.compiles_ahead else 0
+        self.depth = workers if runner.compiles_ahead else 0
         self._runner = runner
         self._queue: queue.SimpleQueue[tuple[Candidate, Future[None]] | None] = queue.SimpleQueue()
         self._compiled: dict[Candidate, Future[None]] = {}
-        self._stop, self._started, self._lock = threading.Event(), threading.Event(), threading.Lock()
+        self._stop, self._started = threading.Event(), threading.Event()
+        self._lock = threading.Lock()
         runner.ready()
-        self._keys = kernel_cache.build_keys(runner.cache)
+        self._keys = kernel_cache.build_keys(runner.slot.cache)
         self._env = runner.starter.environment()
-        select_mock(self._env, runner.slot.folder / "ahead", runner.ask("cluster"))
-        self._threads = [threading.Thread(target=self._serve, args=(n,), daemon=True) for n in range(workers)]
+        cluster = runner.starter.ask(Request(Session.cluster))
+        select_mock(self._env, runner.slot.folder / "ahead", cluster)
+        self._threads = [
+            threading.Thread(target=self._serve, args=(number,), daemon=True) for number in range(self.depth)
+        ]
         for thread in self._threads:
             thread.start()
-        if workers:
+        if self._threads:
             self._check_build_key()
 
     def expect(self, candidate: Candidate) -> Future[None]:
+        """Have a config compiled, since the device will soon run it."""
         self._compiled[candidate] = Future()
         self._queue.put((candidate, self._compiled[candidate]))
         return self._compiled[candidate]
@@ -45,7 +54,7 @@ class CompileAhead:
         """Make sure that no mock is writing this config's kernels when the device reads them."""
         future = self._compiled.pop(candidate, None)
         if future and not future.cancel():
-            while not future.done() and not self._runner.rules.stop.wait(0.02):
+            while not future.done() and not self._runner.supervision.stop.wait(0.02):
                 pass
 
     def close(self) -> None:
@@ -54,15 +63,18 @@ class CompileAhead:
             self._queue.put(None)
         for thread in self._threads:
             thread.join()
-        for key in kernel_cache.build_keys(self._runner.cache) - self._keys:
-            shutil.rmtree(self._runner.cache / key, ignore_errors=True)
+        for key in self._foreign_keys():
+            shutil.rmtree(self._runner.slot.cache / key, ignore_errors=True)
+
+    def _foreign_keys(self) -> set[str]:
+        """A mock with another key makes a folder of its own in the cache, at the latest as it opens."""
+        return kernel_cache.build_keys(self._runner.slot.cache) - self._keys
 
     def _check_build_key(self) -> None:
-        """A mock with another key makes a folder of its own in the cache, at the latest as it opens."""
         started = False
-        while not (started or self._stop.is_set() or self._runner.rules.stop.is_set()):
+        while not (started or self._stop.is_set() or self._runner.supervision.stop.is_set()):
             started = self._started.wait(0.1)
-            if others := kernel_cache.build_keys(self._runner.cache) - self._keys:
+            if others := self._foreign_keys():
                 keys = f"{', '.join(others)} against {', '.join(self._keys)}"
                 self._turn_off(f"the mock's build key is not the device's ({keys})")
 
@@ -75,10 +87,10 @@ class CompileAhead:
             worker = WorkerProcess(self._env, log, runner.starter.deadlines, self._stop, [runner.slot.lock])
             try:
                 with QUIET.in_background(worker):
-                    worker.request("load", job)
-                    worker.request("open", runner.slot.trace_region)
-                    worker.request("attach")
-                    worker.request("prepare")
+                    worker.ask(Request(Session.load, job))
+                    worker.ask(Request(Session.open, runner.slot.trace_region))
+                    worker.ask(Request(Session.attach))
+                    worker.ask(Request(LoadedSpace.prepare))
                     self._started.set()
                     self._compile(worker)
             except (AutotuneError, WorkerLost) as error:
@@ -95,8 +107,8 @@ class CompileAhead:
             candidate, future = item
             if future.set_running_or_notify_cancel():
                 try:
-                    if not worker.request("screen", candidate).failure:
-                        worker.request("compile", candidate)
+                    if not worker.ask(Request(LoadedSpace.screen, candidate)).failure:
+                        worker.ask(Request(LoadedSpace.compile, candidate))
                 except WorkerLost:
                     return  # the device will give its own verdict on this config
                 finally:
@@ -105,6 +117,6 @@ class CompileAhead:
     def _turn_off(self, why: str) -> None:
         with self._lock:
             if not self._stop.is_set():
-                self._runner.rules.say(f"Compile-ahead is off: {why}.")
+                self._runner.supervision.say(f"Compile-ahead is off: {why}.")
                 self._runner.compiles_ahead, self.depth = False, 0
                 self._stop.set()

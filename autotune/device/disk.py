@@ -1,8 +1,7 @@
-"""Keeps the kernel cache under its cap, and notices a disk that is filling up."""
+"""Notices a disk that is filling up."""
 
 from __future__ import annotations
 
-import contextlib
 import shutil
 from pathlib import Path
 
@@ -15,17 +14,10 @@ class LowDisk(AutotuneError):
 
 def free_bytes(folder: Path) -> int:
     """The room on the disk that holds a folder, or that would if the folder were there."""
-    return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+    existing = [path for path in (folder, *folder.parents) if path.exists()]
+    return shutil.disk_usage(existing[0]).free
 
 
 def require_room(folder: Path, least: int) -> None:
     if (free := free_bytes(folder)) < least:
         raise LowDisk(f"The disk that holds {folder} has {free >> 20:,} MiB free, and needs {least >> 20:,}.")
-
-
-def stamp(path: Path) -> tuple[int, int] | None:
-    """What changes whenever a file is written, replaced or deleted."""
-    with contextlib.suppress(OSError):
-        status = path.stat()
-        return status.st_ctime_ns, status.st_size
-    return None

@@ -39,23 +39,24 @@ def environment(
     if home is None:
         raise AutotuneError(f"--device {kind} needs ttnn, which is not installed. See `autotune doctor`.")
     folder.mkdir(parents=True, exist_ok=True)
-    selectors = ("TT_METAL_SIMULATOR", "TT_METAL_MOCK_CLUSTER_DESC_PATH")
-    env = {name: value for name, value in os.environ.items() if name not in selectors}
-    env.update(
-        TT_METAL_CACHE=str(folder / "kernels"), TT_METAL_LOGS_PATH=str(folder), TT_METAL_INSPECTOR_RPC="0"
-    )
+    env = environment_without("TT_METAL_SIMULATOR", "TT_METAL_MOCK_CLUSTER_DESC_PATH")
+    env["TT_METAL_CACHE"] = str(folder / "kernels")
+    env["TT_METAL_LOGS_PATH"] = str(folder)
+    env["TT_METAL_INSPECTOR_RPC"] = "0"  # or else every ttnn process claims the same port
     if grid:
         env["TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"] = ",".join(str(side - 1) for side in parse_grid(grid))
-    if kind != "card":
-        env.pop("TT_VISIBLE_DEVICES", None)
     if kind == "sim":
+        env.pop("TT_VISIBLE_DEVICES", None)
         env.pop("TT_METAL_SLOW_DISPATCH_MODE", None)  # traces need fast dispatch
-        env.update(
-            TT_METAL_SIMULATOR=str(_place_simulator(folder, home, arch)), TT_METAL_DISABLE_SFPLOADMACRO="1"
-        )
+        env["TT_METAL_SIMULATOR"] = str(_place_simulator(folder, home, arch))
+        env["TT_METAL_DISABLE_SFPLOADMACRO"] = "1"
     if kind == "mock":
         select_mock(env, folder)
     return env
+
+
+def environment_without(*names: str) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in names}
 
 
 def select_mock(env: MutableMapping[str, str], folder: Path, cluster: str = MOCK_CLUSTER) -> None:

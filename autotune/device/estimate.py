@@ -9,7 +9,7 @@ from autotune.device.base import Runner
 from autotune.lazy import torch
 from autotune.space.comparing import Checker
 from autotune.space.gates import Limits, Rejected
-from autotune.space.input_sets import input_sets, references
+from autotune.space.input_sets import InputSet, input_sets, references
 from autotune.space.inputs import as_list
 from autotune.space.loader import blame
 from autotune.space.outcome import Figures, Outcome
@@ -20,25 +20,16 @@ from autotune.space.task import Task
 
 
 class EstimateRunner(Runner):
+    """Emulates one config of each class of equal numerics, and gives the others its figures."""
+
     def __init__(self, task: Task, real_inputs: Mapping[str, str]) -> None:
         self._task = task
-        # Real activations have the full problem's shape.
-        self._problem = task.problem_with({} if real_inputs else task.ask("miniature") or {})
+        miniature = None if real_inputs else task.ask("miniature")  # real activations have the full shape
+        self._problem = task.problem_with(miniature or {})
         self._known: dict[Hashable, Outcome] = {}
         with blame(task.space.path):
-            self._values = {
-                name: Config(
-                    **{
-                        key: stored(
-                            item.tensor, "float32" if item.unquantised or not item.upload else item.dtype
-                        )
-                        if item.tensor.is_floating_point()
-                        else item.tensor
-                        for key, item in inputs.items()
-                    }
-                )
-                for name, inputs in input_sets(task.space, self._problem, real_inputs).items()
-            }
+            sets = input_sets(task.space, self._problem, real_inputs)
+            self._values = {name: _as_stored(inputs) for name, inputs in sets.items()}
             self._checker = Checker(
                 {name: references(task.space, self._problem, values) for name, values in self._values.items()}
             )
@@ -70,3 +61,12 @@ class EstimateRunner(Runner):
             return Outcome(rejection.status, str(rejection))
         self._checker.baseline = self._checker.baseline or results
         return Outcome(figures=figures)
+
+
+def _as_stored(inputs: InputSet) -> Config:
+    """The tensors of an input set, rounded as a device would hold them."""
+    values = {}
+    for key, item in inputs.items():
+        dtype = item.dtype if item.upload and not item.unquantised else "float32"
+        values[key] = stored(item.tensor, dtype) if item.tensor.is_floating_point() else item.tensor
+    return Config(**values)

@@ -1,4 +1,4 @@
-"""Tells ttnn's failures apart. All are plain `RuntimeError`s, so only their text can."""
+"""Tells ttnn's failures apart. They are plain `RuntimeError`s or a lost worker, so only their text can."""
 
 from __future__ import annotations
 
@@ -11,6 +11,12 @@ from autotune.space.outcome import Outcome
 TRACE_REGION = re.compile(r"trace_region_size|trace region|Creating trace buffers of size", re.IGNORECASE)
 OP_CHECK = re.compile(r"TT_FATAL @ \S*/operations/")
 FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
+DEVICE_TIMEOUT = re.compile(r"TIMEOUT: device timeout")
+SIMULATOR_LIMIT = re.compile(
+    r"((Unsupported|Unimplemented|Untested)Functionality|MissingSpecification|AssertionFailure).*"
+)
+SIMULATOR_FAULT = re.compile(r"(UndefinedBehavior|UnpredictableValueUsed|NonContractualBehavior).*")
+WORMHOLE_HINT = " (Wormhole's stops so under fp32 accumulation; try --set fp32_acc=false)"
 
 _KINDS = (
     (FULL_DISK, "interrupted", "the disk is full"),
@@ -19,9 +25,27 @@ _KINDS = (
     (re.compile(r"clash with L1 buffers"), "l1_overflow", "does not fit beside the tensors resident in L1"),
     (re.compile(r"Out of Memory.* L1 "), "l1_overflow", "a tensor does not fit in L1"),
     (re.compile(r"Failed to generate binaries|build failed"), "compile_error", "a kernel did not compile"),
-    (re.compile(r"TIMEOUT: device timeout"), "hang", "ttnn timed out"),
+    (DEVICE_TIMEOUT, "hang", "ttnn timed out"),
     (re.compile(r"TT_FATAL|TT_THROW"), "invalid", "ttnn refused it"),
 )
+
+
+class WorkerLost(Exception):
+    """The worker missed a deadline or died. It has been stopped."""
+
+    def __init__(self, status: str, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+    def as_outcome(self, log: str) -> Outcome:
+        """The simulator ends the process both on what it lacks and on what a kernel must not do."""
+        if limit := SIMULATOR_LIMIT.search(log):
+            hint = WORMHOLE_HINT if "tensix_unpacr: cfg_context_id" in limit[0] else ""
+            reason = f"beyond the simulator, which is no fault of the config: {limit[0][:300]}{hint}"
+            return Outcome("unsupported", reason)
+        if fault := SIMULATOR_FAULT.search(log):
+            return Outcome("crash", f"the simulator stopped it: {fault[0][:300]}")
+        return Outcome("hang" if DEVICE_TIMEOUT.search(log) else self.status, str(self))
 
 
 def as_outcome(error: Exception) -> Outcome:
@@ -38,5 +62,8 @@ def as_outcome(error: Exception) -> Outcome:
 def gist(error: BaseException) -> str:
     """An error's own words, without ttnn's source location and backtrace."""
     text = str(error).partition("backtrace:")[0]
-    compiler = re.search(r"error: .*", text)
-    return " ".join((compiler[0] if compiler else text.partition("info:")[2] or text).split())[:400]
+    if compiler_error := re.search(r"error: .*", text):
+        text = compiler_error[0]
+    elif reason := text.partition("info:")[2]:
+        text = reason
+    return " ".join(text.split())[:400]

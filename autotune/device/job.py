@@ -1,28 +1,15 @@
-"""What a runner is asked to set up, and the device that it found."""
+"""The records that describe a runner's work: its job, its limits, and the device that it found."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from autotune.hardware import Hardware, hardware
 from autotune.space.declare import Baseline
-
-
-@dataclass(frozen=True)
-class Chip:
-    """What a worker found when it opened its device. `notes` are warnings for the user."""
-
-    arch: str
-    grid: str
-    dispatch: str
-    ttnn_version: str
-    ttnn_build: str
-    l1_bytes: int | None
-    notes: Sequence[str]
+from autotune.space.params import Value
 
 
 @dataclass(frozen=True)
@@ -33,16 +20,18 @@ class Opening:
     grid: str | None
     dispatch: str | None
     opener: str | None
-    options: Mapping[str, Any]
+    options: Mapping[str, object]
 
-    def serves(self, wanted: Opening, chip: Chip) -> bool:
-        """Whether `chip`, which was opened in this way, is also what `wanted` asks for."""
-        found = {
-            name: getattr(self, name)
-            for name in ("grid", "dispatch")
-            if getattr(wanted, name) == getattr(chip, name)
-        }
-        return replace(wanted, **found) == self
+    def serves(self, wanted: Opening, device: Device) -> bool:
+        """Whether `device`, which was opened in this way, is also what `wanted` asks for."""
+        same_grid = wanted.grid in (self.grid, device.grid)
+        same_dispatch = wanted.dispatch in (self.dispatch, device.dispatch)
+        same_otherwise = (wanted.arch, wanted.opener, wanted.options) == (
+            self.arch,
+            self.opener,
+            self.options,
+        )
+        return same_grid and same_dispatch and same_otherwise
 
 
 @dataclass(frozen=True)
@@ -51,7 +40,7 @@ class Job:
 
     space: Path
     device: str
-    settings: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    settings: Mapping[str, Sequence[Value]] = field(default_factory=dict)
     real_inputs: Mapping[str, str] = field(default_factory=dict)
     modules: Sequence[str] = ()
     arch: str | None = None
@@ -61,10 +50,8 @@ class Job:
     model_repo: Path | None = None
     opener: str | None = None
     model_table: str | None = None
-    opened_with: Mapping[str, Any] = field(default_factory=dict)  # keywords for opening the device
-    code: Mapping[str, str] = field(
-        default_factory=dict
-    )  # each variant's fingerprint, for workers to confirm
+    opened_with: Mapping[str, object] = field(default_factory=dict)  # keywords for opening the device
+    code: Mapping[str, str] = field(default_factory=dict)  # each variant's fingerprint, which workers confirm
     files: Sequence[Path] = ()  # those that went into `code`
 
     @property
@@ -83,7 +70,7 @@ class Device:
     ttnn_version: str | None = None
     ttnn_build: str | None = None
     model_baseline: Baseline | None = None
-    notes: Sequence[str] = ()  # for the user, on how the baseline was found
+    notes: Sequence[str] = ()  # for the user, on how the device opened or how the baseline was found
     # These two may differ among the cards of one study.
     board: str | None = field(default=None, compare=False)  # its type and serial number
     l1_bytes: int | None = field(default=None, compare=False)  # what one core can allocate
@@ -101,6 +88,8 @@ class Device:
 
 @dataclass(frozen=True)
 class Supervision:
+    """How a run watches over its workers. It sets `stop` to end them, and `say` tells the user."""
+
     stop: threading.Event
     say: Callable[[str], None]
     compile_seconds: float = 300.0

@@ -24,7 +24,7 @@ def make_room(cache: Path, limit: int, least_free: int) -> None:
 
 
 def mark(cache: Path) -> list[Path]:
-    """Paths by whose absence `was_emptied` can tell, whichever level of the cache is deleted."""
+    """Leave a file at each level of the cache, so that `was_emptied` sees the deletion of any."""
     cache.mkdir(parents=True, exist_ok=True)
     marks = [folder / "in-use" for folder in (cache, *cache.glob("*/kernels"))]
     for path in marks:

@@ -28,6 +28,10 @@ class WorkerLog:
         """The end of what was printed since `clear_tail`."""
         return self._tail.decode(errors="replace").replace("\0", "")
 
+    @property
+    def last_line(self) -> str:
+        return self.tail.strip().rpartition("\n")[2]
+
     def clear_tail(self) -> None:
         self.copy()
         self._tail = b""

@@ -27,20 +27,24 @@ def ttnn_home() -> Path | None:
     if spec is None or spec.origin is None:
         return None
     package = Path(spec.origin).parent
-    roots = [package, *map(Path, filter(None, [os.environ.get("TT_METAL_HOME")])), *package.parents[:2]]
+    roots = [package, *package.parents[:2]]  # a wheel has it inside the package, and a source tree above
+    if named := os.environ.get("TT_METAL_HOME"):
+        roots.insert(1, Path(named))
     return next((root for root in roots if (root / "tt_metal").is_dir()), package)
 
 
 def find_sfpi() -> Path | None:
-    home = ttnn_home()
-    places = [*([home / "runtime" / "sfpi"] if home else []), host_path(SYSTEM_SFPI)]
+    places = [host_path(SYSTEM_SFPI)]
+    if home := ttnn_home():
+        places.insert(0, home / "runtime" / "sfpi")
     return next((place for place in places if (place / "compiler").is_dir()), None)
 
 
 def find_simulator(arch: str | None = None) -> Path | None:
     if named := os.environ.get("TT_METAL_SIMULATOR"):
-        return Path(named).expanduser() if Path(named).expanduser().is_file() else None
-    places = [cache_home() / "ttsim" / name for name in SIMULATOR_NAMES[hardware(arch).arch]]
+        places = [Path(named).expanduser()]
+    else:
+        places = [cache_home() / "ttsim" / name for name in SIMULATOR_NAMES[hardware(arch).arch]]
     return next((place for place in places if place.is_file()), None)
 
 

@@ -12,14 +12,16 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
-from typing import Any
+from typing import NoReturn, cast
 
 import psutil
 
 from autotune.aliases import PACKAGE
+from autotune.device.failures import WorkerLost
 from autotune.device.log import WorkerLog
+from autotune.device.messages import Answer, Entered, Request, Stage
 from autotune.device.quiet import QUIET
-from autotune.errors import Interrupted
+from autotune.errors import AutotuneError, Interrupted
 
 INTERRUPT_GRACE_SECONDS = 5.0
 COMPILER_POLL_SECONDS = 0.5
@@ -36,14 +38,6 @@ _BOOT = (
 )
 
 
-class WorkerLost(Exception):
-    """The worker missed a deadline or died. It has been stopped."""
-
-    def __init__(self, status: str, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
-
-
 class WorkerProcess:
     """`deadlines` gives each stage its seconds. `locks` stay held for as long as the worker lives.
 
@@ -54,16 +48,17 @@ class WorkerProcess:
         self,
         env: Mapping[str, str],
         log: Path,
-        deadlines: Mapping[str, float],
+        deadlines: Mapping[Stage, float],
         stop: threading.Event,
         locks: Sequence[int] = (),
     ) -> None:
         self.deadlines, self._stop = deadlines, stop
         self.log = WorkerLog(log)
-        self.longest_run = 0.0
+        self.longest_run = 0.0  # the seconds of the longest wait for the device
         self.stalled = False  # whether the host stood still during the last request
         self.paused = False
         self._clock, self._ticked = 0.0, time.monotonic()
+        self._restart_deadline("set-up")
         self._least_memory = float("inf")
         self._channel, theirs = Pipe()
         lifeline, self._lifeline = os.pipe()
@@ -84,26 +79,27 @@ class WorkerProcess:
     def alive(self) -> bool:
         return not self._channel.closed
 
-    def request(self, name: str, *arguments: Any, excused: Callable[[bool], bool] | None = None) -> Any:
-        """Call a method of the worker's session.
+    def ask(self, request: Request[Answer], excused: Callable[[bool], bool] | None = None) -> Answer:
+        """Send a request, and wait for its answer.
 
         `excused` is told at each tick whether the worker printed anything, and may restart the deadline.
         """
         self.log.clear_tail()
         self.stalled, self._ticked = False, time.monotonic()
-        self._enter("set-up")
+        self._restart_deadline("set-up")
         try:
-            self._channel.send((name, arguments))
+            self._channel.send(request)
             while not self._stop.is_set():
                 printed = self._tick(self._channel)
                 if excused and excused(printed):
-                    self._enter(self._stage)
+                    self._restart_deadline(self._stage)
                 if self._channel.poll():
-                    kind, value = self._receive()
-                    if kind == "done":
-                        return value
-                    if kind == "error":
-                        raise value
+                    message = self._receive()
+                    if isinstance(message, AutotuneError):
+                        raise message
+                    if not isinstance(message, Entered):
+                        return cast(Answer, message)
+                    self._begin(message.stage)
                 elif self._process.poll() is not None:
                     raise EOFError
                 else:
@@ -128,8 +124,9 @@ class WorkerProcess:
         self.paused = True
         with contextlib.suppress(ProcessLookupError, psutil.Error):
             os.killpg(self.pid, signal.SIGSTOP)
-            for child in self._children(forks=True):
-                child.resume()
+            forks, _ = self._children()
+            for fork in forks:
+                fork.resume()
 
     def resume(self) -> None:
         with contextlib.suppress(ProcessLookupError):
@@ -167,51 +164,62 @@ class WorkerProcess:
             self._clock += self._ticked - before
         return self.log.copy()
 
-    def _receive(self) -> tuple[str, Any]:
-        kind, value = self._channel.recv()
+    def _receive(self) -> object:
+        message = self._channel.recv()
         self.log.copy()
         if self._stage in ("run", "time", "compile"):
-            self.longest_run = max(self.longest_run, self._clock - self._active)
-        if kind == "stage":
-            QUIET.end_timing(self)
-            if value == "time":
-                QUIET.begin_timing(self)
-                self._channel.send("go")
-            self._enter(value)
-        return kind, value
+            self.longest_run = max(self.longest_run, self._clock - self._running_since)
+        return message
 
-    def _enter(self, stage: str) -> None:
-        self._stage = stage
-        self._since = self._active = self._polled = self._clock
+    def _begin(self, stage: Stage) -> None:
+        QUIET.end_timing(self)
+        if stage == "time":
+            QUIET.begin_timing(self)
+            self._channel.send("go")
+        self._restart_deadline(stage)
+
+    def _restart_deadline(self, stage: Stage) -> None:
+        self._stage: Stage = stage
+        self._stage_since = self._running_since = self._polled_at = self._clock
 
     def _enforce_deadlines(self) -> None:
-        if self._stage != "compile":
-            deadline = "run" if self._stage == "time" else self._stage
-            self._enforce(deadline, self._since, "hang", f"no answer for {{:.0f}} s in the {deadline} stage")
+        stage = "run" if self._stage == "time" else self._stage
+        limit, run_limit = self.deadlines[stage], self.deadlines["run"]
+        overdue = self._clock - self._stage_since > limit
+        if stage != "compile":
+            if overdue:
+                self._give_up("hang", f"no answer for {limit:.0f} s in the {stage} stage")
             return
+        if overdue:
+            status = "compile_error" if self._is_compiling() else "hang"
+            self._give_up(status, f"a first call took over {limit:.0f} s")
         # A first call compiles and then runs. Only the time with no compiler counts as running.
-        if self._clock - self._polled > COMPILER_POLL_SECONDS:
-            self._polled = self._clock
-            if self._children(forks=False):
-                self._active = self._clock
-        self._enforce("compile", self._since, "compile_error", "a first call took over {:.0f} s")
-        self._enforce("run", self._active, "hang", "no answer for {:.0f} s in a first call")
+        if self._clock - self._polled_at > COMPILER_POLL_SECONDS:
+            self._polled_at = self._clock
+            if self._is_compiling():
+                self._running_since = self._clock
+        if self._clock - self._running_since > run_limit:
+            self._give_up("hang", f"no answer for {run_limit:.0f} s in a first call")
 
-    def _enforce(self, deadline: str, since: float, status: str, reason: str) -> None:
-        if self._clock - since > self.deadlines[deadline]:
-            status = status if self._children(forks=False) else "hang"
-            self.kill()
-            raise WorkerLost(status, reason.format(self.deadlines[deadline]))
+    def _give_up(self, status: str, reason: str) -> NoReturn:
+        self.kill()
+        raise WorkerLost(status, reason)
 
-    def _children(self, forks: bool) -> list[psutil.Process]:
-        """The worker's own forks, such as its watchdog, or else the programs that it runs: compilers."""
-        found = []
+    def _is_compiling(self) -> bool:
+        _, programs = self._children()
+        return bool(programs)
+
+    def _children(self) -> tuple[list[psutil.Process], list[psutil.Process]]:
+        """The worker's own forks, such as its watchdog, and the programs that it runs: compilers."""
+        forks, programs = [], []
         with contextlib.suppress(psutil.Error):
             for child in psutil.Process(self.pid).children():
                 with contextlib.suppress(psutil.Error):
-                    if (_BOOT in child.cmdline()) == forks:
-                        found.append(child)
-        return found
+                    if _BOOT in child.cmdline():
+                        forks.append(child)
+                    else:
+                        programs.append(child)
+        return forks, programs
 
     def _await_exit(self, seconds: float) -> None:
         end = self._clock + seconds

@@ -63,8 +63,8 @@ def cause_of(error: AutotuneError) -> Cause:
 class Recovery:
     """Gets one device going. `has_opened` says whether it has opened before in the way now asked for."""
 
-    def __init__(self, slot: Slot, rules: Supervision, has_opened: bool) -> None:
-        self._slot, self._rules, self._has_opened = slot, rules, has_opened
+    def __init__(self, slot: Slot, supervision: Supervision, has_opened: bool) -> None:
+        self._slot, self._supervision, self._has_opened = slot, supervision, has_opened
 
     def run(self, start: Callable[[], None]) -> None:
         """Call `start` until it raises no `StartFailed`."""
@@ -78,7 +78,7 @@ class Recovery:
                 self._answer(fault)
             else:
                 if slot.outage and slot.outage.announced:
-                    self._rules.say(f"{slot.name} is back.")
+                    self._supervision.say(f"{slot.name} is back.")
                 slot.outage = None
                 return
         raise CardLost(slot.retired)
@@ -93,80 +93,101 @@ class Recovery:
 
     @property
     def _outage(self) -> Outage:
+        """The slot's outage, which begins now if there is none."""
         self._slot.outage = self._slot.outage or Outage(time.monotonic())
         return self._slot.outage
 
     def _answer(self, fault: StartFailed) -> None:
         """Prepare the next attempt, or raise if there is to be none."""
-        slot, outage = self._slot, self._outage
+        slot = self._slot
         if not slot.opened_as and (slot.card is None or not cards.present_cards()):
             slot.outage = None
             raise AutotuneError(str(fault))
         held = fault.cause in (Cause.LOCKED, Cause.BUSY)
-        if not held and fault.cause not in (Cause.SPACE, Cause.BASELINE) and (holders := self._holders()):
-            fault, held = (
-                StartFailed(fault.cause, f"{fault} It is held by {holders}, and so is not reset."),
-                True,
-            )
+        if fault.cause in (Cause.ABSENT, Cause.WEDGED, Cause.REFUSED) and (holders := self._holders()):
+            held = True
+            fault = StartFailed(fault.cause, f"{fault} It is held by {holders}, and so is not reset.")
         if not held and self._recover(fault):
             return
-        away = fault.cause is Cause.ABSENT or (fault.cause is Cause.REFUSED and self._has_opened)
-        now = time.monotonic()
-        awaited = (held or away) and slot.card is not None
-        if awaited and now < self._patience_ends(fault):
-            self._announce(fault)
-            pause = min(max((now - outage.since) / 2, 1.0), LONGEST_PAUSE_SECONDS)
-            outage.retry_at = min(now + pause, self._patience_ends(fault))
-            return
-        slot.outage = None
-        if awaited:
-            advice = "" if self._rules.night_ends else " With --time, it is awaited for that long."
-            slot.retired = f"{slot.name} is retired after waiting {now - outage.since:.0f} s. {fault}{advice}"
-        elif away or fault.cause is Cause.WEDGED:
-            resettable = slot.card is not None and not self._rules.reset
-            advice = " With --reset, the study would try tt-smi." if resettable else ""
-            slot.retired = f"{slot.name} is retired after {RECOVERIES} failed recoveries. {fault}{advice}"
-        elif fault.cause is Cause.SPACE:
-            raise AutotuneError(str(fault))
+        if slot.card is not None and (held or self._is_away(fault)):
+            self._await_card(fault)
         else:
+            self._give_up(fault)
+
+    def _is_away(self, fault: StartFailed) -> bool:
+        return fault.cause is Cause.ABSENT or (fault.cause is Cause.REFUSED and self._has_opened)
+
+    def _await_card(self, fault: StartFailed) -> None:
+        """Set the time of the next attempt, or retire the card if patience has run out."""
+        outage, now, patience_ends = self._outage, time.monotonic(), self._patience_ends(fault)
+        waited = now - outage.since
+        if now < patience_ends:
+            self._announce(fault)
+            pause = min(max(waited / 2, 1.0), LONGEST_PAUSE_SECONDS)
+            outage.retry_at = min(now + pause, patience_ends)
+        else:
+            advice = "" if self._supervision.night_ends else " With --time, it is awaited for that long."
+            self._retire(f"after waiting {waited:.0f} s. {fault}{advice}")
+
+    def _give_up(self, fault: StartFailed) -> None:
+        """Retire a card that is at fault itself. Otherwise only this space is lost."""
+        slot = self._slot
+        slot.outage = None
+        if fault.cause is Cause.SPACE:
+            raise AutotuneError(str(fault))
+        if fault.cause is not Cause.WEDGED and not self._is_away(fault):
             raise CardLost(f"{slot.name} cannot run this space. {fault}")
+        resettable = slot.card is not None and not self._supervision.reset
+        advice = " With --reset, the study would try tt-smi." if resettable else ""
+        self._retire(f"after {RECOVERIES} failed recoveries. {fault}{advice}")
+
+    def _retire(self, why: str) -> None:
+        self._slot.outage = None
+        self._slot.retired = f"{self._slot.name} is retired {why}"
 
     def _recover(self, fault: StartFailed) -> bool:
         """Reset the card where that is allowed and may help, and say whether another attempt is due."""
-        slot, outage = self._slot, self._outage
-        resets = self._may_reset(fault)
-        if outage.recoveries >= (RECOVERIES if resets else RECOVERIES - 1):
+        outage, resetting = self._outage, self._may_reset(fault)
+        if outage.recoveries >= (RECOVERIES if resetting else RECOVERIES - 1):
             return False
         outage.recoveries += 1
-        if resets and slot.card is not None:
-            slot.resets += 1
-            complaint = (
-                tt_smi.reset(slot) if slot.resets <= MAX_RESETS else f"{MAX_RESETS} resets are the limit"
-            )
-            self._rules.say(f"Card {slot.card}: {complaint or 'reset; checking its health'}.")
+        if resetting:
+            self._reset()
         return True
+
+    def _reset(self) -> None:
+        slot = self._slot
+        slot.resets += 1
+        complaint = tt_smi.reset(slot) if slot.resets <= MAX_RESETS else f"{MAX_RESETS} resets are the limit"
+        self._supervision.say(f"Card {slot.card}: {complaint or 'reset; checking its health'}.")
 
     def _may_reset(self, fault: StartFailed) -> bool:
         slot = self._slot
-        if not self._rules.reset or slot.card not in cards.present_cards() or fault.cause is Cause.SPACE:
+        if (
+            not self._supervision.reset
+            or slot.card not in cards.present_cards()
+            or fault.cause is Cause.SPACE
+        ):
             return False
         # A card that opens in other ways is not to blame for refusing this one.
         return fault.cause is not Cause.REFUSED or self._has_opened or not slot.opened_as
 
     def _pause(self) -> None:
+        """Wait until the next attempt is due, unless another card of the run could work meanwhile."""
         while not self._slot.worth_trying:
             if self._peer_is_free():
                 raise CardAway(f"{self._slot.name} is busy or absent.")
-            if self._rules.stop.wait(0.1):
+            if self._supervision.stop.wait(0.1):
                 raise Interrupted
 
     def _peer_is_free(self) -> bool:
         return any(peer.worth_trying for peer in self._slot.peers)
 
     def _patience_ends(self, fault: StartFailed) -> float:
-        night_ends, since = self._rules.night_ends, self._outage.since
+        """At the end of the night. Without one, a lock is awaited for ever, and a card for a while."""
+        night_ends, since = self._supervision.night_ends, self._outage.since
         if fault.cause is Cause.LOCKED:
-            return max(night_ends or math.inf, since + self._rules.compile_seconds)
+            return max(night_ends or math.inf, since + self._supervision.compile_seconds)
         earned = (since - self._slot.taken_at) * PATIENCE_SHARE
         return max(night_ends or since + earned, since + LEAST_PATIENCE_SECONDS)
 
@@ -176,4 +197,4 @@ class Recovery:
     def _announce(self, fault: StartFailed) -> None:
         if not self._outage.announced:
             self._outage.announced = True
-            self._rules.say(f"Waiting for {self._slot.name}. {fault}")
+            self._supervision.say(f"Waiting for {self._slot.name}. {fault}")

@@ -5,16 +5,17 @@ from __future__ import annotations
 import http.client
 import platform
 import re
-import shutil
+import socket
+import sys
 import tarfile
 import tempfile
-import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.errors import AutotuneError
-from autotune.files import file_digest
+from autotune.lazy import torch
 
+SILENCE_SECONDS = 60
 SHORT_ARCH = {"blackhole": "bh", "wormhole_b0": "wh"}
 # ttnn 0.81 names no simulator. This is the one that 0.76 names.
 LAST_NAMED_SIMULATOR = """
@@ -52,13 +53,10 @@ def sfpi_release(ttnn_home: Path) -> Release:
 
 def simulator_release(ttnn_home: Path, arch: str) -> Release:
     pins = _Pins(ttnn_home, "ttsim-version", unless_named=LAST_NAMED_SIMULATOR)
-    build = SHORT_ARCH[arch] + ("" if platform.machine() == "x86_64" else f"_{platform.machine()}")
-    return Release(
-        pins["ttsim_repo"],
-        f"v{pins['ttsim_version']}",
-        f"libttsim_{build}.so",
-        pins[f"ttsim_{build}_so_hash"],
-    )
+    build, tag = SHORT_ARCH[arch], f"v{pins['ttsim_version']}"
+    if platform.machine() != "x86_64":
+        build += f"_{platform.machine()}"
+    return Release(pins["ttsim_repo"], tag, f"libttsim_{build}.so", pins[f"ttsim_{build}_so_hash"])
 
 
 def install(release: Release, target: Path, mirror: str | None) -> None:
@@ -88,13 +86,13 @@ class _Pins(dict[str, str]):
 
 
 def _download(url: str, path: Path, sha256: str) -> None:
+    socket.setdefaulttimeout(SILENCE_SECONDS)  # torch's download takes no timeout of its own
     try:
-        with urllib.request.urlopen(url, timeout=60) as response, path.open("wb") as file:
-            shutil.copyfileobj(response, file)
+        torch.hub.download_url_to_file(url, str(path), sha256, progress=sys.stderr.isatty())
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise AutotuneError(f"Cannot download {url}: {error}") from None
-    if (found := file_digest(path)) != sha256:
-        raise AutotuneError(f"{url} has SHA-256 {found}, not the published {sha256}. It was not installed.")
+    except RuntimeError as error:
+        raise AutotuneError(f"{url} is not the published file: {error}. It was not installed.") from None
 
 
 def _unpack(archive: Path, folder: str) -> Path:

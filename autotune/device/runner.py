@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import re
+import contextlib
 import socket
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 from autotune.device import cards, disk, kernel_cache
 from autotune.device.base import Runner
-from autotune.device.failures import FULL_DISK, TRACE_REGION
+from autotune.device.failures import FULL_DISK, TRACE_REGION, WorkerLost
 from autotune.device.job import Device, Job, Supervision
-from autotune.device.process import WorkerLost
+from autotune.device.messages import Request
 from autotune.device.recovery import Cause, StartFailed
 from autotune.device.slot import Slot, Worker
 from autotune.device.starting import CARD_RUN_SECONDS, Starter
+from autotune.device.worker.loaded import LoadedSpace
+from autotune.device.worker.session import Session
 from autotune.errors import CodeChanged, UsageError
 from autotune.space.gates import FREES_INPUT, Limits
 from autotune.space.outcome import Outcome
@@ -23,26 +25,22 @@ from autotune.space.pool import Candidate
 TRIALS_PER_CACHE_CHECK = 10
 TRACE_REGION_GROWTH = 4
 LARGEST_TRACE_REGION = 1 << 30
-SIMULATOR_LIMIT = re.compile(
-    r"((Unsupported|Unimplemented|Untested)Functionality|MissingSpecification|AssertionFailure).*"
-)
-WORMHOLE_HINT = " (Wormhole's stops so under fp32 accumulation; try --set fp32_acc=false)"
-SIMULATOR_FAULT = re.compile(r"(UndefinedBehavior|UnpredictableValueUsed|NonContractualBehavior).*")
+SIMULATOR_SLACK = 50  # a config may take this many times as long as the baseline did
 
 
 class DeviceRunner(Runner):
     """The runners of one slot share its worker, and each loads its space again when its turn comes."""
 
-    def __init__(self, job: Job, slot: Slot, rules: Supervision) -> None:
-        self.job, self.slot, self.rules = job, slot, rules
+    def __init__(self, job: Job, slot: Slot, supervision: Supervision) -> None:
+        self.job, self.slot, self.supervision = job, slot, supervision
         self.name = None if slot.card is None else f"{socket.gethostname()}:{slot.card}"
-        self.starter = Starter(job, slot, rules)
-        self.log, self.cache = self.starter.log, self.starter.cache
+        self.starter = Starter(job, slot, supervision)
+        self.log = slot.log
         self.compiles_ahead = True  # until that is found not to work here
-        self._baseline: tuple[Candidate, Limits, str] | None = None
-        self._inputs: str | None = None  # their digest
-        self._stamps = {path: disk.stamp(path) for path in job.files}
-        self._trials = 0
+        self._baseline: tuple[Candidate, Limits, str] | None = None  # with the digest of its outputs
+        self._input_digests: set[str] = set()
+        self._stamps = {path: _stamp(path) for path in job.files}
+        self._trials = 0  # since the cache was last measured
 
     @property
     def device(self) -> Device:
@@ -67,37 +65,39 @@ class DeviceRunner(Runner):
 
     def anchor(self, baseline: Candidate, limits: Limits) -> Outcome:
         if self._baseline and self._worker:
-            self._worker.loaded_by = None
+            self._worker.loaded_by = None  # so that the space is loaded again, without the last baseline
         self._baseline = None
         self.ready()
         shared = self._worker and self._worker.shared
-        outcome = self._run("anchor", baseline, limits, True)
+        request = Request(LoadedSpace.anchor, baseline, limits, whole=True)
+        outcome = self._run(request)
         if outcome.failure and shared:  # another space may have spoilt the process
             self.rest()
-            outcome = self._run("anchor", baseline, limits, True)
+            outcome = self._run(request)
         self._baseline = baseline, limits, outcome.digest
-        if self.job.device == "sim" and not self.rules.run_seconds and self._worker:
-            self.starter.deadlines["run"] = max(CARD_RUN_SECONDS, 50 * self._worker.process.longest_run)
+        if self.job.device == "sim" and not self.supervision.run_seconds and self._worker:
+            longest = self._worker.process.longest_run
+            self.starter.deadlines["run"] = max(CARD_RUN_SECONDS, SIMULATOR_SLACK * longest)
         return outcome
 
     def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
-        outcome = self._run("evaluate", candidate, limits, best_us)
+        outcome = self._run(Request(LoadedSpace.evaluate, candidate, limits, best_us))
         self._trials += 1
         return outcome
 
     def screen(self, candidate: Candidate) -> str | None:
-        outcome = self._run("screen", candidate)
+        outcome = self._run(Request(LoadedSpace.screen, candidate))
         return outcome.reason if outcome.failure in ("invalid", "l1_overflow") else None
 
     def sample(self, candidate: Candidate) -> Outcome:
-        return self._run("sample", candidate)
+        return self._run(Request(LoadedSpace.sample, candidate))
 
     def soak(self, candidate: Candidate, limits: Limits, calls: int, seconds: float) -> Outcome:
-        return self._run("soak", candidate, limits, calls, seconds)
+        return self._run(Request(LoadedSpace.soak, candidate, limits, calls, seconds))
 
     def probe(self, name: str, candidate: Candidate) -> Outcome:
         """Time one of the space's probes. The outcome is not `complete` if it skips this config or fails."""
-        return self._run("probe", name, candidate)
+        return self._run(Request(LoadedSpace.probe, name, candidate))
 
     def clock_mhz(self) -> int | None:
         return None if self.slot.card is None else cards.clock_mhz(self.slot.card)
@@ -111,10 +111,6 @@ class DeviceRunner(Runner):
     def rest(self) -> None:
         self.slot.close_worker()
 
-    def ask(self, request: str, *arguments: Any) -> Any:
-        """A request that is no trial, so that losing the worker is an error."""
-        return self.starter.ask(request, *arguments)
-
     @property
     def _worker(self) -> Worker | None:
         """The slot's worker, if this space is ready in it."""
@@ -125,18 +121,21 @@ class DeviceRunner(Runner):
         """Whether the worker must go, so that its memory is freed or the kernel cache can be cut back."""
         if self._trials >= TRIALS_PER_CACHE_CHECK or worker is not self._worker:
             self._trials = 0
-            if worker.process.is_bloated() or kernel_cache.cache_bytes(self.cache) > self.rules.cache_limit:
+            if (
+                worker.process.is_bloated()
+                or kernel_cache.cache_bytes(self.slot.cache) > self.supervision.cache_limit
+            ):
                 return True
-        return disk.free_bytes(self.slot.folder) < self.rules.min_free_disk
+        return disk.free_bytes(self.slot.folder) < self.supervision.min_free_disk
 
     def _prepare(self) -> None:
         """Upload the inputs, and believe the device only if the baseline gives the bits that it gave."""
         worker = self.slot.worker
         assert worker is not None
-        self.ask("prepare")
+        self.starter.ask(Request(LoadedSpace.prepare))
         if self._baseline:
             baseline, limits, digest = self._baseline
-            again = self._try(worker, "anchor", baseline, limits, False)
+            again = self._try(worker, Request(LoadedSpace.anchor, baseline, limits, whole=False))
             if again.digest != digest:
                 if not again.failure:
                     self._confirm_inputs()
@@ -146,40 +145,39 @@ class DeviceRunner(Runner):
         worker.prepared = True
 
     def _confirm_inputs(self) -> None:
-        drawn = {*self.ask("draw_inputs"), self._inputs} - {None}
-        if len(drawn) > 1:
+        self._input_digests.update(self.starter.ask(Request(Session.draw_inputs)))
+        if len(self._input_digests) > 1:
             raise UsageError(
                 f"The inputs of {self.job.space.stem} differ from one process to the next, so its results "
                 "cannot be compared. In @space.inputs, draw them with torch, which the tuner seeds, or from "
                 "a generator with a fixed seed. Leave input files as they are while a study runs."
             )
-        self._inputs = next(iter(drawn), None)
 
-    def _run(self, request: str, *arguments: Any) -> Outcome:
+    def _run(self, request: Request[Outcome]) -> Outcome:
         """A trial's request. A failure that the host may have caused is no verdict, and it runs again."""
         self.ready()
         assert self._worker is not None
         worker = self._worker
-        outcome = self._try(worker, request, *arguments)
+        outcome = self._try(worker, request)
         stalled = worker.process.stalled and outcome.failure in ("hang", "crash")
         if stalled or (outcome.failure and kernel_cache.was_emptied(worker.cache_marks)):
             self.rest()
             self.ready()
-            outcome = self._try(self._worker, request, *arguments)
+            outcome = self._try(self._worker, request)
         if _overflowed(outcome):
-            outcome = self._with_more_room(outcome, request, *arguments)
+            outcome = self._with_more_room(outcome, request)
         self._confirm_code()
         return outcome
 
     def _confirm_code(self) -> None:
         """ttnn reads a kernel's source when it compiles it, so an edit may have reached the last trial."""
-        stamps = {path: disk.stamp(path) for path in self._stamps}
+        stamps = {path: _stamp(path) for path in self._stamps}
         touched = [path for path in stamps if stamps[path] != self._stamps[path]]
         if not touched:
             return
         self.ready()
         try:
-            self.ask("confirm")
+            self.starter.ask(Request(Session.confirm))
         except UsageError as error:
             # A Python file that is half edited does not load, but the worker runs the one that it read.
             if any(path.suffix != ".py" for path in touched):
@@ -187,7 +185,7 @@ class DeviceRunner(Runner):
                 raise CodeChanged(str(error)) from None
         self._stamps = stamps
 
-    def _with_more_room(self, outcome: Outcome, request: str, *arguments: Any) -> Outcome:
+    def _with_more_room(self, outcome: Outcome, request: Request[Outcome]) -> Outcome:
         """An overflow of the trace region spoils its process. A larger region is kept only if it helps."""
         slot = self.slot
         usual = slot.trace_region
@@ -201,18 +199,18 @@ class DeviceRunner(Runner):
                     break
                 self.ready()
             assert self._worker is not None
-            outcome = self._try(self._worker, request, *arguments)
+            outcome = self._try(self._worker, request)
         if _overflowed(outcome):
             slot.trace_region = usual
             self.rest()
         return outcome
 
-    def _try(self, worker: Worker, request: str, *arguments: Any) -> Outcome:
+    def _try(self, worker: Worker, request: Request[Outcome]) -> Outcome:
         process = worker.process
         try:
-            outcome: Outcome = process.request(request, *arguments)
+            outcome = process.ask(request)
         except WorkerLost as lost:
-            outcome = _explain(lost, process.log.tail)
+            outcome = lost.as_outcome(process.log.tail)
         if outcome.failure == "hang":
             process.kill()
         # A tensor that is deallocated while its call is screened keeps its memory until the process ends.
@@ -229,12 +227,9 @@ def _overflowed(outcome: Outcome) -> bool:
     return outcome.failure == "unsupported" and bool(TRACE_REGION.search(outcome.reason))
 
 
-def _explain(lost: WorkerLost, log: str) -> Outcome:
-    """The simulator ends the process both on what it lacks and on what a kernel must not do."""
-    if limit := SIMULATOR_LIMIT.search(log):
-        hint = WORMHOLE_HINT if "tensix_unpacr: cfg_context_id" in limit[0] else ""
-        reason = f"beyond the simulator, which is no fault of the config: {limit[0][:300]}{hint}"
-        return Outcome("unsupported", reason)
-    if fault := SIMULATOR_FAULT.search(log):
-        return Outcome("crash", f"the simulator stopped it: {fault[0][:300]}")
-    return Outcome("hang" if "TIMEOUT: device timeout" in log else lost.status, str(lost))
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """What changes whenever a file is written, replaced or deleted."""
+    with contextlib.suppress(OSError):
+        status = path.stat()
+        return status.st_ctime_ns, status.st_size
+    return None

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autotune.device.job import Chip, Opening
+from autotune.device.job import Device, Opening
 from autotune.device.paths import cache_home
 from autotune.device.process import WorkerProcess
 
@@ -20,7 +20,7 @@ class Worker:
 
     process: WorkerProcess
     opening: Opening
-    chip: Chip
+    device: Device
     cache_marks: list[Path]  # files of the kernel cache that were there when it opened
     loaded_by: object = None  # the starter whose space is loaded
     shared: bool = False  # whether it has held another space
@@ -60,7 +60,16 @@ class Slot:
         return cache_home() / self.name
 
     @property
+    def cache(self) -> Path:
+        return self.folder / "kernels"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "worker.log"
+
+    @property
     def worth_trying(self) -> bool:
+        """Whether the device may give a worker now: it is not retired, and no retry is still ahead."""
         outage = self.outage
         return not self.retired and (outage is None or outage.retry_at <= time.monotonic())
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import subprocess
 
 from autotune.device.cards import board_type, describe_process, holders, is_p300, present_cards
+from autotune.device.environment import environment_without
 from autotune.device.locks import (
-    _one_reset_at_a_time,
+    host_lock_file,
 )
 from autotune.device.slot import Slot
+from autotune.files import exclusive_lock
 
 RESET_SECONDS = 180.0
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -24,7 +25,7 @@ def reset(slot: Slot) -> str | None:
     if slot.p300 or (not board_type(slot.card) and any(map(is_p300, present_cards()))):
         return "not reset, since the two chips of a p300 reset together"
     try:
-        with _one_reset_at_a_time():
+        with exclusive_lock(host_lock_file("reset")):
             if others := holders(slot.card, but=slot.last_pid):
                 return f"not reset, since {describe_process(others[0])} holds it"
             # Without a target tt-smi resets every card.
@@ -33,7 +34,8 @@ def reset(slot: Slot) -> str | None:
         return f"the reset failed: {error}"
     words = " ".join(COLOUR.sub("", done.stdout).split())[-400:].rstrip(".")
     if done.returncode or re.search("error|fail", words, re.IGNORECASE):
-        return f"tt-smi exited with status {done.returncode}" + (f", and said: {words}" if words else "")
+        said = f", and said: {words}" if words else ""
+        return f"tt-smi exited with status {done.returncode}{said}"
     return None
 
 
@@ -46,11 +48,9 @@ def version() -> tuple[int, ...] | None:
 
 
 def _tt_smi(*arguments: str) -> subprocess.CompletedProcess[str]:
-    # TT_VISIBLE_DEVICES changes what a target means.
-    env = {name: value for name, value in os.environ.items() if name != "TT_VISIBLE_DEVICES"}
     return subprocess.run(
         ["tt-smi", *arguments],
-        env=env,
+        env=environment_without("TT_VISIBLE_DEVICES"),  # which changes what a target means
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -11,6 +11,9 @@ import time
 import traceback
 from multiprocessing.connection import Connection
 
+from autotune.device.messages import Entered, Stage
+from autotune.errors import AutotuneError
+
 ORPHAN_GRACE_SECONDS = 3.0
 
 
@@ -36,23 +39,22 @@ def watch_supervisor(lifeline: int, channel: int) -> None:
 
 
 def serve(channel: Connection) -> None:
+    # Imported only now, so that the watchdog is forked early and stays small.
     from autotune.device.worker.session import Session
-    from autotune.errors import AutotuneError
 
-    def enter(stage: str) -> None:
-        channel.send(("stage", stage))
+    def enter(stage: Stage) -> None:
+        channel.send(Entered(stage))
         if stage == "time":
             channel.recv()  # the supervisor has paused whatever else it runs
 
     session = Session(enter)
     try:
         while request := channel.recv():
-            name, arguments = request
             try:
-                channel.send(("done", getattr(session, name)(*arguments)))
+                channel.send(session.answer(request))
             except AutotuneError as error:
                 traceback.print_exc()
-                channel.send(("error", type(error)(str(error))))
+                channel.send(type(error)(str(error)))
     finally:
         session.close()
 

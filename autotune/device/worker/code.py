@@ -25,10 +25,12 @@ def load_confirmed(job: Job) -> Space:
 
 
 def confirm_code(job: Job) -> None:
+    """As `load_confirmed`, for a call in another process, from which a space cannot be sent back."""
     load_confirmed(job)
 
 
 def inputs_digest(job: Job, hw: Hardware) -> str:
+    """The digest of the inputs that the job's code draws in this process."""
     task = Task(load_confirmed(job), hw, job.settings, job.modules)
     summary = hashlib.sha256()
     for inputs in input_sets(task.space, task.problem, job.real_inputs).values():

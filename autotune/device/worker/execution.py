@@ -4,57 +4,30 @@ from __future__ import annotations
 
 import itertools
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from autotune.device.failures import OP_CHECK
+from autotune.device.messages import EnterStage
+from autotune.device.worker.fixture import Fixture, Layout
 from autotune.device.worker.guards import Stripe, fences, spoiled_like
-from autotune.device.worker.tensors import DeviceInputs, is_l1
+from autotune.device.worker.tensors import is_l1
 from autotune.device.worker.tracing import Repeats, time_call, traced
 from autotune.lazy import torch, ttnn
-from autotune.space.comparing import Checker, changed_bits, differing
-from autotune.space.gates import FREES_INPUT, Rejected
-from autotune.space.inputs import Output, as_list
-from autotune.space.memory import describe, memory_config
+from autotune.space.comparing import changed_bits, differing
+from autotune.space.gates import Rejected
+from autotune.space.inputs import as_list
 from autotune.space.outcome import Figures
 from autotune.space.pool import Candidate
-from autotune.space.task import Task
 from autotune.space.wrong_tiles import CoreMap, locate, shards_of
 
 TRACED_SETS = ("normal", "outlier")
 KEPT_ELEMENTS = 1 << 26  # the checking trace is shortened to keep no more than this in DRAM
 LEAST_SOAK = 1000  # calls, however little time is left
-LEAST_UNTRACED = 100
-Layout = dict[str, str]
+LEAST_UNTRACED = 100  # likewise
 
 
-@dataclass
-class Fixture:
-    """What stays the same from one trial to the next."""
-
-    device: Any
-    task: Task
-    inputs: DeviceInputs
-    checker: Checker
-    stage: Callable[[str], None]
-    baseline: Candidate | None = None
-    layouts: Sequence[Layout] = ()  # of the baseline's outputs
-    activations: Sequence[str] = ()  # those that the baseline reads in its call
-
-    def damage(self, names: Iterable[str]) -> str | None:
-        """What has been done to the inputs of these sets, if anything."""
-        if freed := self.inputs.freed():
-            return f"{FREES_INPUT} {', '.join(freed)}"
-        for key, count in self.inputs.overwritten(names).items():
-            return (
-                f"it overwrites {count:,} elements of its input {key}; if the model does not need "
-                f"{key} afterwards, declare Space(in_place=[{key!r}])"
-            )
-        return None
-
-
-def run_own_check(call: Callable[[], Any], stage: Callable[[str], None]) -> None:
+def run_own_check(call: Callable[[], Any], stage: EnterStage) -> None:
     """Run the `check` that a call may have as an attribute. It raises `Rejected` to fail its config."""
     if check := getattr(call, "check", None):
         stage("compile")
@@ -74,12 +47,13 @@ class Execution:
         self.checked_calls = 0  # counts a call as soon as its replay starts
         self._shards: dict[str, CoreMap | None] = {}
         self._writes_l1 = False
-        self._calls: dict[str, Callable[[], Any]] = {}
-        self._spoilers: list[Any] = []
+        self._calls: dict[str, Callable[[], Any]] = {}  # by input set, those that the traces use
+        self._spoilers: list[Any] = []  # for each output, wrong values that overwrite it once it is read
         self._specs: list[Any] = []  # of the outputs to fence, known after the first call
         self._call_seconds = float("inf")
 
     def set_up(self, name: str, decoys: Collection[str] = ()) -> Callable[[], Any]:
+        """The function to call on an input set. The activations in `decoys` hold other values for now."""
         fixture = self.fixture
         fixture.stage("set-up")
         fixture.inputs.load(name, decoys)
@@ -132,17 +106,13 @@ class Execution:
         self._writes_l1 = any(is_l1(output.memory_config()) for output in outputs)
         if not self.is_baseline:  # the model lives with what its baseline does
             self._specs = [output.spec for output in outputs if not fixture.inputs.holds(output)]
-        self.layouts = [self._layout(output) for output in outputs]
+        self.layouts = [fixture.layout_of(output) for output in outputs]
         self.results[name] = self._read(name, outputs)
         if not self.variant.view:
-            self._check_layouts(fixture.checker.references[name], outputs)
-            self._shards = {
-                key: shards_of(tensor)
-                for (key, output), tensor in zip(
-                    fixture.checker.references[name].items(), outputs, strict=True
-                )
-                if not output.part
-            }
+            expected = fixture.checker.references[name]
+            fixture.check_layouts(expected, outputs)
+            named = zip(expected, outputs, strict=True)
+            self._shards = {key: shards_of(tensor) for key, tensor in named if not expected[key].part}
         self._spoilers = self._spoilers or [spoiled_like(fixture.device, output) for output in outputs]
         # This also compiles the copies that the checking trace makes.
         self._move(outputs, [spoiled_like(fixture.device, output) for output in outputs])
@@ -172,7 +142,8 @@ class Execution:
         activations = self.fixture.activations
         if self.variant.view or not activations or self.follows(activations):
             return
-        named = ", ".join([key for key in activations if not self.follows([key])] or activations)
+        guilty = [key for key in activations if not self.follows([key])]
+        named = ", ".join(guilty or activations)
         raise Rejected(
             "inaccurate",
             f"its result depends on what {named} held during its set-up or first call, which are not "
@@ -186,13 +157,13 @@ class Execution:
     def check_untraced(self, calls: int, seconds: float) -> None:
         """Call it eagerly, with tensors allocated and freed in between so that its outputs move."""
         fixture, hw = self.fixture, self.fixture.task.hw
+        memories = {False, self._writes_l1}  # DRAM, and L1 too if an output lies there
         deadline = time.monotonic() + seconds
         for done, name in zip(range(calls), itertools.cycle(TRACED_SETS)):
             if done >= LEAST_UNTRACED and time.monotonic() > deadline:
                 break
             fixture.stage("run")
-            places = {False, self._writes_l1} if done % 3 != 1 else set()
-            stripes = [Stripe(fixture.device, hw, in_l1) for in_l1 in places]
+            stripes = [] if done % 3 == 1 else [Stripe(fixture.device, hw, in_l1) for in_l1 in memories]
             fixture.inputs.load(name)
             self._require_same(f"untraced call {done + 1:,}", name, self._call_again(self._calls[name], name))
             if not all(stripe.intact() for stripe in stripes):
@@ -206,7 +177,8 @@ class Execution:
         """
         fixture = self.fixture
         size = sum(torch.Size(tuple(spoiler.shape)).numel() for spoiler in self._spoilers)
-        order = TRACED_SETS * max(1, min(length, KEPT_ELEMENTS // size) // 2)
+        length = min(length, KEPT_ELEMENTS // size)
+        order = TRACED_SETS * max(1, length // len(TRACED_SETS))
         kept = [[spoiled_like(fixture.device, spoiler) for spoiler in self._spoilers] for _ in order]
 
         def body() -> None:
@@ -270,25 +242,3 @@ class Execution:
         if self.variant.view:
             results = as_list(self.variant.view(results[0] if len(results) == 1 else results, self.config))
         return self.fixture.checker.meaningful(name, results)
-
-    def _layout(self, tensor: Any) -> Layout:
-        return {
-            "dtype": tensor.dtype.name.lower(),
-            "layout": tensor.layout.name.lower(),
-            "memory": describe(tensor.memory_config(), self.fixture.task.hw.grid_x),
-        }
-
-    def _check_layouts(self, expected: Mapping[str, Output], outputs: Sequence[Any]) -> None:
-        fixture = self.fixture
-        for index, (name, output) in enumerate(expected.items()):
-            wanted = dict(fixture.layouts[index]) if fixture.layouts else {}
-            if output.dtype:
-                wanted["dtype"] = output.dtype
-            if output.memory:
-                built = memory_config(output.memory, fixture.device, tuple(outputs[index].shape))
-                wanted["memory"] = describe(built, fixture.task.hw.grid_x)
-            for aspect, value in wanted.items():
-                if self.layouts[index][aspect] != value:
-                    raise Rejected(
-                        "wrong_layout", f"{name} has {aspect} {self.layouts[index][aspect]}, not {value}"
-                    )

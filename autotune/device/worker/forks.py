@@ -8,14 +8,14 @@ import signal
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from autotune.device.environment import select_mock
 from autotune.lazy import torch
 
-T = TypeVar("T")
+Result = TypeVar("Result")
 _FORK = multiprocessing.get_context("fork")
 
 
@@ -26,14 +26,14 @@ class Forks:
         self._parent = ProcessPoolExecutor(1, _FORK, signal.signal, (signal.SIGINT, signal.SIG_IGN))
         self._parent.submit(os.getpid).result()  # which starts it
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+    def call(self, function: Callable[[], Result]) -> Result:
         """Call a function in a new process, which has no device and has run none of the user's code."""
-        return self._parent.submit(_in_a_fork, function, *arguments).result()
+        return self._parent.submit(_in_a_fork, function).result()
 
 
-def _in_a_fork(function: Callable[..., T], *arguments: Any) -> T:
+def _in_a_fork(function: Callable[[], Result]) -> Result:
     with ProcessPoolExecutor(1, _FORK, initializer=_as_if_new) as fork:
-        return fork.submit(function, *arguments).result()
+        return fork.submit(function).result()
 
 
 def _as_if_new() -> None:

@@ -10,15 +10,17 @@ from typing import Any
 
 from autotune.device.failures import as_outcome, gist
 from autotune.device.job import Job
-from autotune.device.worker.execution import Execution, Fixture, run_own_check
+from autotune.device.messages import EnterStage
+from autotune.device.worker.execution import Execution, run_own_check
+from autotune.device.worker.fixture import Fixture
 from autotune.device.worker.scouting import scout
 from autotune.device.worker.tensors import DeviceInputs
-from autotune.device.worker.tracing import REPEATS, time_call
+from autotune.device.worker.tracing import REPEATS, Repeats, time_call
 from autotune.errors import UsageError, unknown
 from autotune.lazy import ttnn
 from autotune.space.comparing import Checker, digest
 from autotune.space.gates import Limits
-from autotune.space.input_sets import PADDING_SETS, input_sets, references
+from autotune.space.input_sets import PADDING_SETS, input_sets
 from autotune.space.loader import blame
 from autotune.space.outcome import Figures, Outcome
 from autotune.space.pool import Candidate
@@ -37,7 +39,7 @@ class LoadedSpace:
     `stage` tells the supervisor which deadline applies now.
     """
 
-    def __init__(self, device: Any, task: Task, job: Job, stage: Callable[[str], None]) -> None:
+    def __init__(self, device: Any, task: Task, job: Job, stage: EnterStage) -> None:
         self._device, self._task, self._job, self._stage = device, task, job, stage
 
     def prepare(self) -> None:
@@ -52,14 +54,9 @@ class LoadedSpace:
                 raise UsageError(
                     f"The inputs of {task.space.name} cannot be uploaded: {gist(error)}"
                 ) from error
-            names = [] if job.device == "mock" else sets
-            checker = Checker(
-                {
-                    name: references(task.space, task.problem, inputs.values(name), self._device)
-                    for name in names
-                }
-            )
-        self._fixture = Fixture(self._device, task, inputs, checker, self._stage)
+            self._fixture = fixture = Fixture(self._device, task, inputs, Checker({}), self._stage)
+            if job.device != "mock":  # whose outputs are never checked
+                fixture.checker = Checker({name: fixture.references(name) for name in sets})
         gc.freeze()  # keeps the collection after each trial quick
 
     def anchor(self, baseline: Candidate, limits: Limits, whole: bool) -> Outcome:
@@ -77,7 +74,7 @@ class LoadedSpace:
             return self._trace(execution, outcome, None) if whole else outcome
 
         fixture.baseline = baseline
-        while True:
+        while True:  # again whenever the baseline turns out to overwrite another input
             writable = set(fixture.inputs.writable)
             outcome = self._attempt(baseline, run, anchoring=True)
             if fixture.inputs.writable == writable:
@@ -93,6 +90,8 @@ class LoadedSpace:
         return self._attempt(candidate, run, checked=())
 
     def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
+        """A trial: put a config through the gates, and time it if it passes."""
+
         def run(execution: Execution) -> Outcome:
             execution.screen(execution.set_up("normal"))
             outcome = self._gate(execution, limits)
@@ -106,7 +105,7 @@ class LoadedSpace:
         def run(execution: Execution) -> Outcome:
             execution.run("normal")
             execution.run("normal")  # the first may have compiled, and so says nothing of a call's length
-            latency, spread = execution.time(REPEATS[self._job.device], None)
+            latency, spread = execution.time(self._repeats, None)
             return Outcome(latency_us=latency, spread_us=spread)
 
         return self._attempt(candidate, run, checked=["normal"])
@@ -132,7 +131,7 @@ class LoadedSpace:
                 ttnn.synchronize_device(self._device)
             seconds = time.perf_counter() - start
             self._stage("time")
-            latency, spread = time_call(self._device, call, REPEATS[self._job.device], seconds, None)
+            latency, spread = time_call(self._device, call, self._repeats, seconds, None)
             return Outcome(complete=True, latency_us=latency, spread_us=spread)
 
         outcome = self._attempt(candidate, run, checked=())
@@ -141,13 +140,13 @@ class LoadedSpace:
         return outcome
 
     def soak(self, candidate: Candidate, limits: Limits, calls: int, seconds: float) -> Outcome:
+        """Put a config through the gates, and then check so many calls, or as many as `seconds` allow."""
+
         def run(execution: Execution) -> Outcome:
             outcome = self._gate(execution, limits)
             if limits.breach(outcome.figures):
                 return outcome
-            execution.check_trace(
-                REPEATS[self._job.device].checked_calls, calls, seconds * (1 - UNTRACED_SHARE)
-            )
+            execution.check_trace(self._repeats.checked_calls, calls, seconds * (1 - UNTRACED_SHARE))
             untraced = max(min(calls, UNTRACED_CALLS), int(calls * UNTRACED_SHARE))
             execution.check_untraced(untraced, seconds * UNTRACED_SHARE)
             execution.check_own()
@@ -169,6 +168,10 @@ class LoadedSpace:
 
         return self._attempt(candidate, run, checked=()), seconds
 
+    @property
+    def _repeats(self) -> Repeats:
+        return REPEATS[self._job.device]
+
     def _set_names(self) -> list[str]:
         sets = self._fixture.inputs.sets
         return [name for name in sets if name not in LAST_SETS] + [name for name in LAST_SETS if name in sets]
@@ -185,7 +188,7 @@ class LoadedSpace:
 
     def _trace(self, execution: Execution, outcome: Outcome, best_us: float | None) -> Outcome:
         """The checks that take more calls, and the timing."""
-        repeats = REPEATS[self._job.device]
+        repeats = self._repeats
         try:
             execution.check_trace(repeats.checked_calls, repeats.checked_calls * repeats.checked_replays)
             execution.check_own()

@@ -8,23 +8,25 @@ import os
 import re
 import sys
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from autotune.device.failures import gist
-from autotune.device.job import Chip, Job
+from autotune.device.job import Device, Job
+from autotune.device.worker.health import l1_view
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware
-from autotune.lazy import torch, ttnn
+from autotune.lazy import ttnn
 from autotune.space.model import import_named
 
 _REQUIRED = inspect.Parameter.empty
 
 
-def open_chip(job: Job, trace_region: int) -> tuple[Any, Chip]:
-    """The open device, and what it turned out to be."""
+def open_device(job: Job, trace_region: int) -> tuple[Any, Device]:
+    """ttnn's handle on the open device, and what that device turned out to be."""
     opener = _load_opener(job.opener) if job.opener else None
-    options = dict(job.opened_with)
+    options: dict[str, Any] = dict(job.opened_with)
     options["trace_region_size"] = max(trace_region, options.get("trace_region_size", 0))
     notes = []
     try:
@@ -38,30 +40,14 @@ def open_chip(job: Job, trace_region: int) -> tuple[Any, Chip]:
         raise AutotuneError(
             f"Could not open the {job.device} device{through}: {gist(error)}. See `autotune doctor`."
         ) from error
-    size, l1 = device.compute_with_storage_grid_size(), _l1_view(device)
+    size, l1 = device.compute_with_storage_grid_size(), l1_view(device)
     hw = hardware(device.arch().name, f"{size.x}x{size.y}")
-    return device, Chip(hw.arch, hw.grid, dispatch, *ttnn_identity(), l1 and l1.total_bytes_per_bank, notes)
+    version, build = _ttnn_identity()
+    l1_bytes = l1.total_bytes_per_bank if l1 else None
+    return device, Device(hw.arch, hw.grid, dispatch, version, build, notes=notes, l1_bytes=l1_bytes)
 
 
-def l1_in_use(device: Any) -> int:
-    """The bytes that are allocated on each core."""
-    view = _l1_view(device)
-    return view.total_bytes_allocated_per_bank if view else 0
-
-
-def prove_healthy(device: Any, believe: bool) -> None:
-    """Run an op whose answer is known exactly."""
-    values = (torch.arange(32 * 64).reshape(1, 1, 32, 64) % 61).to(torch.bfloat16)
-    try:
-        tensor = ttnn.from_torch(values, dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=device)
-        doubled = ttnn.to_torch(ttnn.add(tensor, tensor))
-    except Exception as error:
-        raise AutotuneError(f"The device failed its health check: {gist(error)}") from error
-    if believe and not torch.equal(doubled.float(), 2 * values.float()):
-        raise AutotuneError("The device failed its health check: it adds small integers wrongly.")
-
-
-def ttnn_identity() -> tuple[str, str]:
+def _ttnn_identity() -> tuple[str, str]:
     """ttnn's version, and a checksum of its libraries, since a patched build can keep the version."""
     try:
         version = str(getattr(ttnn, "__version__", None) or importlib.metadata.version("ttnn"))
@@ -76,17 +62,13 @@ def ttnn_identity() -> tuple[str, str]:
     return version, f"{checksum:08x}"
 
 
-def _load_opener(reference: str) -> Any:
+def _load_opener(reference: str) -> Callable[..., Any]:
     """`module:function` or `path/to/file.py:function`."""
     where, _, name = reference.partition(":")
     if where.endswith(".py"):
         sys.path.append(str(Path(where).parent))
         where = Path(where).stem
     return import_named(f"{where}:{name or 'open_device'}")
-
-
-def _l1_view(device: Any) -> Any:
-    return ttnn.get_memory_view(device, ttnn.BufferType.L1) if hasattr(ttnn, "get_memory_view") else None
 
 
 def _open_with_ttnn(dispatch: str | None, options: dict[str, Any]) -> tuple[Any, str]:
@@ -98,7 +80,7 @@ def _open_with_ttnn(dispatch: str | None, options: dict[str, Any]) -> tuple[Any,
     return ttnn.open_device(device_id=0, **options), dispatch or "worker"
 
 
-def _call_opener(opener: Any, job: Job, options: dict[str, Any]) -> tuple[Any, str, list[str]]:
+def _call_opener(opener: Callable[..., Any], job: Job, options: dict[str, Any]) -> tuple[Any, str, list[str]]:
     """The device, its dispatch, and the names that were asked for but that the opener does not take."""
     parameters = inspect.signature(opener).parameters
     defaults = {name: parameter.default for name, parameter in parameters.items()}
@@ -112,6 +94,7 @@ def _call_opener(opener: Any, job: Job, options: dict[str, Any]) -> tuple[Any, s
     if "dispatch" in defaults and (job.dispatch or job.device == "sim" or defaults["dispatch"] is _REQUIRED):
         given["dispatch"] = job.dispatch or ("worker" if job.device == "sim" else "eth")
     dispatch = given.get("dispatch") or defaults.get("dispatch") or "opener's"
-    asked = [*job.opened_with, *(["dispatch"] if job.dispatch else [])]
-    ignored = [name for name in asked if name not in given]
+    ignored = [name for name in job.opened_with if name not in given]
+    if job.dispatch and "dispatch" not in given:
+        ignored.append("dispatch")
     return opener(**given), str(getattr(dispatch, "name", dispatch)).lower(), ignored

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from autotune.device.worker.execution import Execution
 from autotune.space.gates import ERROR_FLOOR, ERRORS, Limits, Rejected
-from autotune.space.input_sets import PADDING_SETS, dirty_padding, references
+from autotune.space.input_sets import PADDING_SETS, dirty_padding
 from autotune.space.outcome import Figures
 
 SLACK = 1.5  # a baseline copes with padding that makes its errors at most this many times larger
@@ -28,15 +28,13 @@ def scout(baseline: Execution, limits: Limits) -> None:
 
 
 def _add_padded_set(baseline: Execution, name: str, clean: Sequence[Figures], limits: Limits) -> None:
+    """Add the set with dirty padding in as many inputs as the baseline copes with, if there are any."""
     fixture = baseline.fixture
     dirt = dirty_padding(name, fixture.inputs.sets["normal"], fixture.inputs.activations)
 
     def upload(keys: Sequence[str]) -> None:
         fixture.inputs.add_padded(name, {key: dirt[key] for key in keys})
-        values = fixture.inputs.values(name)
-        fixture.checker.references[name] = references(
-            fixture.task.space, fixture.task.problem, values, fixture.device
-        )
+        fixture.checker.references[name] = fixture.references(name)
 
     def copes(keys: Sequence[str]) -> bool:
         try:

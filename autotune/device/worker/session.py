@@ -5,17 +5,19 @@ from __future__ import annotations
 import gc
 import importlib
 import traceback
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from autotune.device.failures import gist
-from autotune.device.job import Chip, Device, Job
+from autotune.device.job import Device, Job
+from autotune.device.messages import EnterStage, Request
 from autotune.device.worker.code import confirm_code, inputs_digest, load_confirmed
 from autotune.device.worker.forks import Forks
+from autotune.device.worker.health import l1_in_use, prove_healthy
 from autotune.device.worker.loaded import LoadedSpace
-from autotune.device.worker.opening import l1_in_use, open_chip, prove_healthy
+from autotune.device.worker.opening import open_device
 from autotune.errors import AutotuneError, CodeChanged, UsageError
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
@@ -31,7 +33,7 @@ class Session:
     A new worker is asked to `load`, `open` and `attach`; for each later space, to `load` and `attach`.
     """
 
-    def __init__(self, stage: Callable[[str], None]) -> None:
+    def __init__(self, stage: EnterStage) -> None:
         self._stage = stage
         self._device: Any = None
         self._space: Space | None = None
@@ -39,9 +41,9 @@ class Session:
         importlib.import_module("torch")
         self._forks = Forks()
 
-    def __getattr__(self, request: str) -> Any:
-        """Any other request is for the loaded space."""
-        return getattr(self._loaded, request)
+    def answer(self, request: Request[object]) -> object:
+        handler = self if hasattr(self, request.name) else self._loaded
+        return getattr(handler, request.name)(*request.arguments, **request.keywords)
 
     def load(self, job: Job) -> None:
         """Run the space's file and the model's modules, in place of the last space's."""
@@ -54,19 +56,16 @@ class Session:
         for module in job.modules:
             import_named(module)
 
-    def open(self, trace_region: int) -> Chip:
-        self._device, self._chip = open_chip(self._job, trace_region)
+    def open(self, trace_region: int) -> Device:
+        self._device, self._opened = open_device(self._job, trace_region)
         self._prove_healthy()
         self._idle_l1 = l1_in_use(self._device)
-        return self._chip
+        return self._opened
 
     def attach(self) -> Device:
         """Set the loaded space's problem up for the open device."""
-        job, space, chip = self._job, self._space, self._chip
+        job, space, device = self._job, self._space, replace(self._opened, notes=())
         assert space is not None
-        device = Device(
-            chip.arch, chip.grid, chip.dispatch, chip.ttnn_version, chip.ttnn_build, l1_bytes=chip.l1_bytes
-        )
         self._hw = hw = device.hardware(job.reserve_l1)
         asked = hardware(job.arch or hw.arch, job.grid or hw.grid)
         if (asked.arch, asked.grid) != (hw.arch, hw.grid):
@@ -80,13 +79,13 @@ class Session:
 
     def confirm(self) -> None:
         """Raise `CodeChanged` unless the files, as they are now, give the job's fingerprint."""
-        self._forks.call(confirm_code, self._job)
+        self._forks.call(partial(confirm_code, self._job))
 
     def draw_inputs(self) -> list[str]:
         """The digests of the inputs as two other processes draw them."""
         self._stage("check")
         try:
-            return [self._forks.call(inputs_digest, self._job, self._hw) for _ in range(2)]
+            return [self._forks.call(partial(inputs_digest, self._job, self._hw)) for _ in range(2)]
         except CodeChanged:
             raise
         except Exception:
@@ -96,12 +95,11 @@ class Session:
     def cluster(self) -> str:
         """This device as a descriptor for a mock."""
         text = Path(ttnn.cluster.serialize_cluster_descriptor()).read_text()
-        # The simulator reports both PCIe cores, and the mock insists that Blackhole has one.
-        return (
-            text.replace("pcie_harvesting_mask: 0", "pcie_harvesting_mask: 2")
-            if self._job.device == "sim"
-            else text
-        )
+        if (
+            self._job.device == "sim"
+        ):  # it reports both PCIe cores, and the mock insists that Blackhole has one
+            return text.replace("pcie_harvesting_mask: 0", "pcie_harvesting_mask: 2")
+        return text
 
     def close(self) -> None:
         self._loaded = None

@@ -28,7 +28,10 @@ class Repeats:
     checked_replays: int
 
 
-REPEATS = {"card": Repeats(32, 4, 15, 8, 8), "sim": Repeats(1, 1, 1, 2, 1)}
+REPEATS = {
+    "card": Repeats(calls=32, replays=4, samples=15, checked_calls=8, checked_replays=8),
+    "sim": Repeats(calls=1, replays=1, samples=1, checked_calls=2, checked_replays=1),
+}
 
 
 @contextmanager
@@ -58,7 +61,8 @@ def time_call(
     device: Any, call: Callable[[], object], repeats: Repeats, call_seconds: float, best_us: float | None
 ) -> tuple[float, float]:
     """The median time of a warm call inside a trace, and its interquartile range, in microseconds."""
-    calls = max(1, min(repeats.calls, int(SAMPLE_SECONDS / repeats.replays / max(call_seconds, 1e-9))))
+    affordable = int(SAMPLE_SECONDS / repeats.replays / max(call_seconds, 1e-9))
+    calls = max(1, min(repeats.calls, affordable))
 
     def body() -> None:
         for _ in range(calls):
@@ -83,7 +87,7 @@ def time_replays(
 ) -> tuple[float, float]:
     clock = clock or time.perf_counter
     if repeats.samples > 1:
-        replay(1)
+        replay(1)  # a warm-up
     samples: list[float] = []
     while len(samples) < repeats.samples:
         start = clock()
@@ -91,5 +95,7 @@ def time_replays(
         samples.append((clock() - start) * 1e6 / (calls * repeats.replays))
         if best_us and len(samples) >= SAMPLES_IF_SLOW and min(samples) > CLEARLY_SLOW * best_us:
             break
-    low, median, high = statistics.quantiles(samples, method="inclusive") if samples[1:] else samples * 3
+    if len(samples) == 1:
+        return samples[0], 0.0
+    low, median, high = statistics.quantiles(samples, method="inclusive")
     return median, high - low
