@@ -144,7 +144,8 @@ def test_a_study_exports_to_a_sweep_that_replays(run, tune):
 
 def test_the_migrations_make_the_tables_that_the_code_expects(run, tune):
     tune(trials=1)
-    ours = {"include_name": lambda name, kind, _: kind != "table" or name in metadata.tables}
+    # The code knows the columns of our tables. Keys and indexes are the migrations' own.
+    ours = {"include_name": lambda name, kind, _: kind in ("schema", "column") or name in metadata.tables}
     with sa.create_engine(
         f"sqlite:///{run.folder}/results.db", poolclass=sa.NullPool
     ).connect() as connection:

@@ -3,38 +3,36 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
 
 import sqlalchemy as sa
 
-from autotune.judge.records import Finalist, Proof
 from autotune.judge.results import StudyResults
 from autotune.store import reading
-from autotune.store.schema import finals, proofs, trials
+from autotune.store.schema import trials
 
 LEADERS = 16  # the runners-up of a study that has had no finals
 
 
 def read_contenders(connection: sa.Connection, *where: reading.Condition) -> dict[int, StudyResults]:
     """By study id, the one that ran last at the end, and without drift or probes."""
-    oldest_first = connection.execute(proofs.select().order_by(proofs.c.id))
-    proved = {row.study_id: Proof(**_fields(Proof, row)) for row in oldest_first}
-    finalists: dict[int, dict[int, Finalist]] = defaultdict(dict)
-    for row in connection.execute(finals.select()):
-        finalists[row.study_id][row.trial_id] = Finalist(**_fields(Finalist, row))
-    found, by_entry = {}, defaultdict(list)
-    for study in reading.read_studies(connection, *where):
-        found[study.id] = StudyResults(study, (), proved.get(study.id), finalists[study.id], (), ())
-        by_entry[study.entry].append(found[study.id])
+    proofs, finals = reading.read_proofs(connection), reading.read_finals(connection)
+    found = {
+        study.id: StudyResults(study, (), proofs.get(study.id), finals.get(study.id, {}), (), ())
+        for study in reading.read_studies(connection, *where)
+    }
+    by_entry = defaultdict(list)
+    for results in found.values():
+        by_entry[results.study.entry].append(results)
     for kin in by_entry.values():
-        winners = [trial_id for item in kin for trial_id in _winner_ids(item)]
-        filled = _with_trials(connection, kin, winners)
+        trial_ids = [trial_id for results in kin for trial_id in _winner_ids(results)]
+        filled = _with_trials(connection, kin, trial_ids)
         if _contested(filled):
-            runners_up = [trial_id for item in kin for trial_id in item.finals or _leaders(connection, item)]
-            filled = _with_trials(connection, kin, [*winners, *runners_up])
-        found.update({item.study.id: item for item in filled})
+            for results in kin:
+                trial_ids += results.finals or reading.read_leaders(connection, results.study.id, LEADERS)
+            filled = _with_trials(connection, kin, trial_ids)
+        found.update({results.study.id: results for results in filled})
     return found
 
 
@@ -46,7 +44,9 @@ def _with_trials(
     keys |= {item.study.baseline_key for item in kin}
     studies = [item.study.id for item in kin]
     read = reading.read_trials(connection, trials.c.study_id.in_(studies), trials.c.key.in_(keys))
-    return [replace(item, trials=[t for t in read if t.study_id == item.study.id]) for item in kin]
+    return [
+        replace(item, trials=[trial for trial in read if trial.study_id == item.study.id]) for item in kin
+    ]
 
 
 def _contested(kin: Sequence[StudyResults]) -> bool:
@@ -55,19 +55,8 @@ def _contested(kin: Sequence[StudyResults]) -> bool:
     return failed or any(item.study.code != kin[0].study.code for item in kin)
 
 
-def _winner_ids(results: StudyResults) -> Iterator[int]:
-    study, proof = results.study, results.proof
-    yield from filter(None, (study.winner_id, study.drop_in_id))
-    if proof:
-        yield from filter(None, (proof.winner_id, proof.drop_in_id))
-
-
-def _leaders(connection: sa.Connection, results: StudyResults) -> list[int]:
-    passed = (trials.c.study_id == results.study.id, trials.c.status == "ok", trials.c.ranked)
-    timed = sa.select(trials.c.id).where(*passed, trials.c.score_us.is_not(None))
-    fastest = timed.order_by(trials.c.score_us, trials.c.number).limit(LEADERS)
-    return [*connection.scalars(fastest), *connection.scalars(fastest.where(trials.c.drop_in))]
-
-
-def _fields(kind: type[Proof | Finalist], row: sa.Row[Any]) -> Mapping[str, Any]:
-    return {name: getattr(row, name) for name in kind.__dataclass_fields__}
+def _winner_ids(results: StudyResults) -> list[int]:
+    ids = [results.study.winner_id, results.study.drop_in_id]
+    if results.proof:
+        ids += [results.proof.winner_id, results.proof.drop_in_id]
+    return [trial_id for trial_id in ids if trial_id]

@@ -14,8 +14,8 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from autotune.errors import AutotuneError, Interrupted, UsageError
-from autotune.store.location import Location
-from autotune.store.upgrade import setup_lock, transaction, upgrade
+from autotune.store.location import Location, transaction
+from autotune.store.upgrade import setup_lock, upgrade
 
 Result = TypeVar("Result")
 
@@ -34,12 +34,13 @@ class Database:
         self,
         db: str | Path,
         stop: threading.Event | None = None,
-        say: Callable[[str], None] | None = None,
+        say: Callable[[str], None] = lambda text: None,
         night_ends: float = -math.inf,
     ) -> None:
         self.location = Location.parse(db)
-        self._stop, self._say = stop or threading.Event(), say
-        self.last_outage, self._night_ends, self._lost = -math.inf, night_ends, False
+        self.last_outage = -math.inf  # by `time.monotonic`
+        self._stop, self._say, self._night_ends = stop or threading.Event(), say, night_ends
+        self._lost = False  # once it is, the calls that wind the run up must not each wait again
         self._engine = self.location.engine(read_only=False)
         try:
             with setup_lock(self.location, self._engine):
@@ -80,27 +81,26 @@ class Database:
         self._engine.dispose()
 
     def _persist(self, attempt: Callable[[], Result]) -> Result:
-        since = None
+        """Repeat an attempt for as long as the outage may pass."""
+        patience_ends = None
         while True:
             try:
                 return attempt()
             except DATABASE_ERRORS as error:
                 why = self.location.explain(error)
-                if since is None and self._passing(error, why) and self._say:
+                passing = self._may_pass(error, why)
+            self.last_outage = time.monotonic()
+            if patience_ends is None:
+                patience_ends = max(self.last_outage + OUTAGE_SECONDS, self._night_ends)
+                if passing:
                     self._say(f"Waiting for {self.location}: {why}")
-                self.last_outage = time.monotonic()
-                since = since or self.last_outage
-                too_long = time.monotonic() > max(since + OUTAGE_SECONDS, self._night_ends)
-                if self._lost or too_long or not self._passing(error, why):
-                    self._lost = True  # the calls that wind the run up must not each wait again
-                    raise DatabaseLost(
-                        f"Cannot write to {self.location}: {why}. Finished trials are kept."
-                    ) from None
-                if self._stop.wait(0.5):
-                    raise Interrupted from None
+            if self._lost or not passing or self.last_outage > patience_ends:
+                self._lost = True
+                raise DatabaseLost(f"Cannot write to {self.location}: {why}. Finished trials are kept.")
+            if self._stop.wait(0.5):
+                raise Interrupted
 
-    def _passing(self, error: Exception, why: str) -> bool:
-        """Whether waiting may help."""
+    def _may_pass(self, error: Exception, why: str) -> bool:
         if self.location.file:
             return "locked" in why
         lasting = (sa.exc.ProgrammingError, sa.exc.DataError, sa.exc.IntegrityError, sa.exc.InternalError)

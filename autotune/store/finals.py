@@ -22,7 +22,7 @@ def take_finals(store: StudyStore) -> bool:
         if locked.study.finals_owner in store.heartbeat.living(locked.connection) - {owner}:
             return False
         if locked.study.finals_trial_id is not None:
-            store.record_death(locked, locked.trial(locked.study.finals_trial_id), "soak")
+            locked.record_death(locked.trial(locked.study.finals_trial_id), "soak")
         locked.update_study(finals_owner=owner, finals_trial_id=None)
         return True
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
@@ -9,9 +10,8 @@ import sqlalchemy as sa
 
 from autotune.defaults import DEFAULT_DB
 from autotune.errors import unknown
-from autotune.store.snapshot import TYPES, records, snapshot
-
-FLOATS = ("latency_us", "pcc", "rel_l2", "max_error", "spread_us", "score_us")
+from autotune.store.schema import trials
+from autotune.store.snapshot import records, snapshot
 
 
 def load_results(
@@ -33,12 +33,22 @@ def load_results(
         names = list(connection.execute(sa.text("SELECT * FROM results LIMIT 0")).keys())
         rows = records(connection, f"SELECT * FROM results WHERE {where} ORDER BY study, trial", **wanted)
 
-    kinds = {sa.Boolean: "bool", sa.DateTime: "datetime64[ns]"}
-    dtypes = {name: kinds[TYPES[name]] for name in names if TYPES.get(name) in kinds}
-    dtypes.update(dict.fromkeys(FLOATS, "float64"), bit_identical="boolean")
-    frame = pd.DataFrame(rows, columns=names).astype(dtypes)
+    frame = pd.DataFrame(rows, columns=names).astype(_dtypes(names))
     parameters = {}
     for name in dict.fromkeys(name for row in rows for name in row["config"]):
         values = pd.Series([row["config"].get(name) for row in rows], dtype=object)
         parameters[f"param_{name}" if name in names else name] = values.convert_dtypes()
     return pd.concat([frame, pd.DataFrame(parameters, index=frame.index)], axis=1)
+
+
+def _dtypes(names: Collection[str]) -> dict[str, str]:
+    """Those that pandas cannot infer from a column whose values are missing."""
+    dtypes = {}
+    for column in trials.c:
+        if isinstance(column.type, sa.Boolean):
+            dtypes[column.name] = "boolean" if column.nullable else "bool"
+        elif isinstance(column.type, sa.DateTime):
+            dtypes[column.name] = "datetime64[ns]"
+        elif isinstance(column.type, sa.Double):
+            dtypes[column.name] = "float64"
+    return {name: dtype for name, dtype in dtypes.items() if name in names}

@@ -1,4 +1,4 @@
-"""Which commands are still alive, so that a dead one's trials can be taken over."""
+"""Tells other commands that this one is alive, so that they do not take its trials over."""
 
 from __future__ import annotations
 
@@ -36,13 +36,13 @@ class Heartbeat:
         self._closed.set()
         self._thread.join(1)
         with contextlib.suppress(AutotuneError, Interrupted):
-            self._database.write(lambda c: c.execute(owners.delete().where(owners.c.owner == self.owner)))
+            leave = owners.delete().where(owners.c.owner == self.owner)
+            self._database.write(lambda connection: connection.execute(leave))
 
     def _beat(self, connection: sa.Connection) -> None:
         now = sa.func.current_timestamp()
-        if not connection.execute(
-            owners.update().where(owners.c.owner == self.owner).values(seen_at=now)
-        ).rowcount:
+        updated = connection.execute(owners.update().where(owners.c.owner == self.owner).values(seen_at=now))
+        if not updated.rowcount:
             connection.execute(owners.insert().values(owner=self.owner, seen_at=now))
 
     def _keep_beating(self) -> None:

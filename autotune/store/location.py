@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -12,7 +14,6 @@ import sqlalchemy as sa
 
 from autotune.errors import UsageError
 from autotune.files import strict_json
-from autotune.store.schema import VERSION, VERSION_TABLE
 
 BUSY_SECONDS = 30
 
@@ -44,9 +45,8 @@ class Location:
 
     def __str__(self) -> str:
         if self.file:
-            return str(
-                self.file.relative_to(Path.cwd()) if self.file.is_relative_to(Path.cwd()) else self.file
-            )
+            here = Path.cwd()
+            return str(self.file.relative_to(here) if self.file.is_relative_to(here) else self.file)
         secrets = [key for key in self.url.query if "password" in key.lower()]
         public = self.url._replace(password=None, drivername="postgresql").difference_update_query(secrets)
         return public.render_as_string()
@@ -60,7 +60,9 @@ class Location:
 
     def engine(self, *, read_only: bool) -> sa.Engine:
         if self.file is None:
-            options = "-c TimeZone=UTC" + (" -c default_transaction_read_only=on" if read_only else "")
+            options = "-c TimeZone=UTC"
+            if read_only:
+                options += " -c default_transaction_read_only=on"
             arguments = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "options": options}
             try:
                 return sa.create_engine(
@@ -80,18 +82,11 @@ class Location:
         uri = f"file:{quote(str(self.file))}?mode={mode}"
         return sqlite3.connect(uri, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False)
 
-    def version(self, connection: sa.Connection) -> str | None:
-        """The format of our tables, or None in an empty database. Anyone else's is refused."""
-        inspector = sa.inspect(connection)
-        names = inspector.get_table_names() + inspector.get_view_names()
-        if not names:
-            return None
-        if VERSION_TABLE not in names:
-            found = ", ".join(sorted(names)[:5])
-            raise UsageError(f"{self} is another program's database (it holds {found}). Use another --db.")
-        version = str(connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")))
-        if version > VERSION:
-            raise UsageError(
-                f"{self} has format {version}, from a newer ttnn-autotune; this one reads up to {VERSION}."
-            )
-        return version
+
+@contextmanager
+def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """A transaction for writing. On SQLite it takes the write lock at once, and so waits for its turn."""
+    with engine.begin() as connection:
+        if engine.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        yield connection

@@ -1,4 +1,4 @@
-"""Adds attempts, and keeps the judge's verdicts stored for the views and for Optuna.
+"""Changes one study's rows, and keeps the judge's verdicts stored for the views and for Optuna.
 
 Every call belongs inside a `Database.write`.
 """
@@ -11,14 +11,18 @@ from dataclasses import asdict, dataclass, fields
 import sqlalchemy as sa
 from optuna.storages import RDBStorage
 
-from autotune.judge.records import Description, Study, Test, Trial
+from autotune.judge.records import SOAK_CALLS, Description, Study, Test, Trial
 from autotune.judge.verdicts import NO_FAULT_OF_THE_CONFIG
 from autotune.judge.winners import winners
+from autotune.space.gates import CHECKS
 from autotune.space.outcome import Outcome
 from autotune.store import reading
 from autotune.store.mirror import Mirror
-from autotune.store.schema import attempts, now, storable, studies, trials
+from autotune.store.schema import attempts, now, studies, trials
 
+DIED = "its command died"
+TOOK_THE_HOST_DOWN = "it was running both times that its command died, as when the host goes down"
+# The columns of a trial that judging it can change.
 VERDICT = ("status", "reason", "bit_identical", *(field.name for field in fields(Description)))
 
 
@@ -34,7 +38,10 @@ class LockedStudy:
     def lock(
         cls, connection: sa.Connection, optuna: RDBStorage, study_id: int, **values: object
     ) -> LockedStudy:
-        """Updating the study's row first makes its writers take turns, on PostgreSQL too."""
+        """Updating the study's row first makes its writers take turns, on PostgreSQL too.
+
+        Each lock is a new revision, which marks the trials that change, so that readers fetch only those.
+        """
         connection.execute(
             studies.update().where(studies.c.id == study_id).values(revision=studies.c.revision + 1, **values)
         )
@@ -50,22 +57,44 @@ class LockedStudy:
     def trial(self, trial_id: int) -> Trial:
         return self.trials(trials.c.id == trial_id)[0]
 
+    def trial_count(self) -> int:
+        query = sa.select(sa.func.count()).where(trials.c.study_id == self.study.id)
+        return self.connection.execute(query).scalar_one()
+
+    def add_trial(self, number: int, values: Mapping[str, object]) -> int:
+        """Add a trial that has not run yet, under the number that Optuna gave it, and return its id."""
+        numbers = sa.select(sa.func.max(trials.c.number)).where(trials.c.study_id == self.study.id)
+        # The first release numbered past an enqueued trial as if it were not there.
+        if self.connection.scalar(numbers.where(trials.c.number == number)) is not None:
+            number = self.connection.execute(numbers).scalar_one() + 1
+        place = {"study_id": self.study.id, "number": number, "revision": self.study.revision}
+        added = self.connection.execute(trials.insert(), {**last_run_columns(Outcome()), **values, **place})
+        assert added.inserted_primary_key is not None
+        return added.inserted_primary_key.id
+
     def add_attempt(self, trial: Trial, test: Test, outcome: Outcome, retry: bool = False) -> None:
         row = {
+            **_outcome_columns(outcome),
             "trial_id": trial.id,
             "test": test,
             "retry": retry,
-            "failure": outcome.failure,
-            "reason": storable(outcome.reason) or None,
-            "complete": outcome.complete,
+            "reason": outcome.reason or None,
             "calls": outcome.calls,
-            "latency_us": outcome.latency_us,
             "card": trial.card,
             "finished_at": now(),
-            "figures": [asdict(item) for item in outcome.figures],
-            "log": storable(outcome.log) or None,
         }
         self.connection.execute(attempts.insert(), row)
+
+    def record_death(self, trial: Trial, test: Test) -> None:
+        """Once is chance. A config that was running twice in a row when its command died is blamed."""
+        reasons = sa.select(attempts.c.reason).where(attempts.c.trial_id == trial.id)
+        last_reason = self.connection.scalar(reasons.order_by(attempts.c.id.desc()).limit(1))
+        if last_reason == DIED and self.study.ran_on_ttnn and not trial.is_baseline:
+            outcome = Outcome("crash", TOOK_THE_HOST_DOWN, calls=SOAK_CALLS if test == "soak" else 0)
+        else:
+            outcome = Outcome("interrupted", DIED)
+        self.add_attempt(trial, test, outcome)
+        self.judge_attempt(trial)
 
     def judge(self, stored: Sequence[Trial], today: Sequence[Trial] | None = None) -> list[Trial]:
         """Judge these trials as `today` describes them, and store what has changed."""
@@ -93,15 +122,16 @@ class LockedStudy:
         study_id = self.study.id
         proof = reading.read_proof(self.connection, study_id) if self.study.measured else None
         finalists = reading.read_finalists(self.connection, study_id) if proof else {}
-        found = winners(self.trials(trials.c.id.in_(list(finalists) or self._leaders())), proof, finalists)
-        winner_id, drop_in_id = (trial.id if trial else None for trial in (found.best, found.drop_in))
-        proved_at = proof.proved_at if proof and winner_id == proof.winner_id else None
-        if (winner_id, drop_in_id, proved_at) != (
-            self.study.winner_id,
-            self.study.drop_in_id,
-            self.study.finals_at,
-        ):
-            self.update_study(winner_id=winner_id, drop_in_id=drop_in_id, finals_at=proved_at)
+        contenders = list(finalists) or reading.read_leaders(self.connection, study_id, 1)
+        found = winners(self.trials(trials.c.id.in_(contenders)), proof, finalists)
+        winner_id = found.best.id if found.best else None
+        values = {
+            "winner_id": winner_id,
+            "drop_in_id": found.drop_in.id if found.drop_in else None,
+            "finals_at": proof.proved_at if proof and winner_id == proof.winner_id else None,
+        }
+        if any(getattr(self.study, name) != value for name, value in values.items()):
+            self.update_study(**values)
 
     def restate(self, trial: Trial, values: Mapping[str, object]) -> None:
         """Change a trial's row, and its state in Optuna with it."""
@@ -115,10 +145,25 @@ class LockedStudy:
                 mirror.reopen(self.connection, trial.optuna_id)
             mirror.settle(trial.optuna_id, status, str(reason or ""), trial.score_us)
 
-    def _leaders(self) -> list[int]:
-        """The fastest and the fastest drop-in, so that the judge need not be shown thousands."""
-        passed = sa.select(trials.c.id).where(
-            trials.c.study_id == self.study.id, trials.c.status == "ok", trials.c.ranked
-        )
-        first = passed.order_by(trials.c.score_us.is_(None), trials.c.score_us, trials.c.number).limit(1)
-        return [*self.connection.scalars(first), *self.connection.scalars(first.where(trials.c.drop_in))]
+
+def last_run_columns(outcome: Outcome) -> dict[str, object]:
+    """The columns of a trial that show its last run."""
+    errors = [item for item in outcome.figures if item.pcc is not None]
+    return {
+        **_outcome_columns(outcome),
+        "checks": CHECKS,
+        "spread_us": outcome.spread_us,
+        "pcc": min((item.pcc or 0.0 for item in errors), default=None),
+        "rel_l2": max((item.rel_l2 or 0.0 for item in errors), default=None),
+        "max_error": max((item.max_error or 0.0 for item in errors), default=None),
+    }
+
+
+def _outcome_columns(outcome: Outcome) -> dict[str, object]:
+    return {
+        "failure": outcome.failure,
+        "complete": outcome.complete,
+        "latency_us": outcome.latency_us,
+        "figures": [asdict(item) for item in outcome.figures],
+        "log": outcome.log or None,
+    }

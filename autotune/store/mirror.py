@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import optuna
 import sqlalchemy as sa
@@ -17,6 +17,7 @@ from optuna.distributions import (
 )
 from optuna.trial import TrialState
 
+from autotune.judge.records import StudyFacts
 from autotune.space.outcome import HAZARDS
 from autotune.space.pool import Candidate
 
@@ -32,15 +33,16 @@ class Enqueued(NamedTuple):
 class Mirror:
     def __init__(self, storage: optuna.storages.RDBStorage, study_id: int) -> None:
         self._storage, self._study_id = storage, study_id
-        self._known: dict[str, str] = {}
+        self._known: dict[str, str] = {}  # the distributions that are stored, as JSON by name
 
     @staticmethod
-    def create(storage: optuna.storages.RDBStorage, name: str, facts: Mapping[str, Any]) -> int:
-        study_id = storage.create_new_study([optuna.study.StudyDirection.MINIMIZE], name)
+    def create(storage: optuna.storages.RDBStorage, facts: StudyFacts) -> int:
+        """Add a study, and return its id."""
+        study_id = storage.create_new_study([optuna.study.StudyDirection.MINIMIZE], facts.name)
         for key in ("space", "device", "latency_source", "arch", "grid", "problem"):
-            storage.set_study_user_attr(study_id, key, facts[key])
+            storage.set_study_user_attr(study_id, key, getattr(facts, key))
         storage.set_study_system_attr(
-            study_id, "study:metric_names", [f"{facts['latency_source']} latency (us)"]
+            study_id, "study:metric_names", [f"{facts.latency_source} latency (us)"]
         )
         return study_id
 
@@ -51,8 +53,8 @@ class Mirror:
         ranges: Mapping[str, BaseDistribution],
         ranked: bool,
         enqueued: Enqueued | None = None,
-    ) -> int:
-        """Add a running trial, or fill in the one that waits, and return its id."""
+    ) -> tuple[int, int]:
+        """Add a running trial, or fill in the one that waits, and return its id and its number."""
         params = {"variant": candidate.variant, **candidate.params}
         stored = {name: self._stored_as(connection, name, ranges[name]) for name in params}
         if enqueued:
@@ -77,11 +79,8 @@ class Mirror:
             for name, (alias, values) in stored.items()
         ]
         connection.execute(insert, rows)
-        return trial_id
-
-    def number(self, connection: sa.Connection, trial_id: int) -> int:
-        query = sa.text("SELECT number FROM trials WHERE trial_id = :id")
-        return int(connection.execute(query, {"id": trial_id}).scalar_one())
+        number = sa.text("SELECT number FROM trials WHERE trial_id = :id")
+        return trial_id, connection.execute(number, {"id": trial_id}).scalar_one()
 
     def waiting(self, connection: sa.Connection) -> list[Enqueued]:
         """Oldest first. This call alone needs no write."""

@@ -1,4 +1,4 @@
-"""Finds the study that a run resumes, or creates it."""
+"""Matches a run's code to the stored studies: the one that it resumes, and the first release's."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ from autotune.store.schema import now, studies, trials
 
 
 def open_study(connection: sa.Connection, optuna: RDBStorage, facts: StudyFacts) -> Study:
-    """A name does not see every edit to the code. A fingerprint does, and then starts another study."""
+    """The study that a run resumes, which is created if there is none.
+
+    A name does not see every edit to the code. A fingerprint does, and then starts another study.
+    """
     if connection.dialect.name == "postgresql":
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(facts.name))))
     found = reading.read_studies(connection, studies.c.name == facts.name)
@@ -25,8 +28,7 @@ def open_study(connection: sa.Connection, optuna: RDBStorage, facts: StudyFacts)
         return open_study(connection, optuna, replace(facts, name=f"{stem}-{identity(digest, facts.code)}"))
     if found:
         return found[0]
-    row = asdict(facts)
-    row.update(optuna_id=Mirror.create(optuna, facts.name, row), anchor={}, revision=0)
+    row = {**asdict(facts), "optuna_id": Mirror.create(optuna, facts), "anchor": {}, "revision": 0}
     connection.execute(studies.insert(), {**row, "created_at": now(), "updated_at": now()})
     return reading.read_studies(connection, studies.c.name == facts.name)[0]
 

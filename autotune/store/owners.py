@@ -6,7 +6,8 @@ import contextlib
 import os
 import socket
 import uuid
-from datetime import timedelta
+from collections import defaultdict
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import psutil
@@ -19,38 +20,42 @@ AT_WORK = ("waiting", "running")
 
 
 def new_owner() -> str:
+    """The name under which this command owns trials, studies and finals."""
     return f"{_host()}/{os.getpid()}/{_start_tick(os.getpid())}/{uuid.uuid4().hex[:8]}"
 
 
 def living(connection: sa.Connection, trust_silence: bool = True) -> set[str]:
     """A command on this host is known by its process, and one elsewhere by its heartbeat."""
-    here, alive = _host(), set()
+    here = _host()
     now = connection.execute(sa.select(sa.func.current_timestamp())).scalar_one().replace(tzinfo=None)
-    for owner, seen_at in connection.execute(sa.select(owners.c.owner, owners.c.seen_at)):
+
+    def is_alive(owner: str, seen_at: datetime) -> bool:
         host, pid, tick, _ = owner.rsplit("/", 3)
-        heard = seen_at > now - SILENT or not trust_silence
-        if (_start_tick(int(pid)) == tick) if host == here else heard:
-            alive.add(owner)
-    return alive
+        if host == here:
+            return _start_tick(int(pid)) == tick
+        return seen_at > now - SILENT or not trust_silence
+
+    return {row.owner for row in connection.execute(owners.select()) if is_alive(row.owner, row.seen_at)}
 
 
 def read_states(connection: sa.Connection) -> dict[int, str]:
     """By study id: waiting, running, stopped, killed or finished. Several commands may share a study."""
-    alive, states = living(connection), {}
-    on_trials = sa.select(trials.c.study_id, trials.c.owner).where(
-        trials.c.study_id.in_(sa.select(studies.c.id)), trials.c.status == "running"
-    )
-    running = connection.execute(on_trials).all()
-    for study in connection.execute(
-        sa.select(studies.c.id, studies.c.state, studies.c.owner, studies.c.finals_owner)
-    ):
-        workers = {row.owner for row in running if row.study_id == study.id} | {study.finals_owner} - {None}
-        if workers & alive:
+    alive = living(connection)
+    of_any_study = trials.c.study_id.in_(sa.select(studies.c.id))  # which lets the query use an index
+    on_trials = sa.select(trials.c.study_id, trials.c.owner).where(of_any_study, trials.c.status == "running")
+    on_finals = sa.select(studies.c.id, studies.c.finals_owner)
+    at_work = defaultdict(set)
+    for study_id, owner in connection.execute(on_trials.union_all(on_finals)):
+        if owner:
+            at_work[study_id].add(owner)
+    states = {}
+    for study in connection.execute(sa.select(studies.c.id, studies.c.state, studies.c.owner)):
+        if at_work[study.id] & alive:
             states[study.id] = "running"
         elif study.state in AT_WORK:
             states[study.id] = study.state if study.owner in alive else "killed"
         else:  # the first release kept no state, but left a trial running if it was killed
-            states[study.id] = "killed" if workers and study.owner is None else study.state
+            states[study.id] = "killed" if at_work[study.id] and study.owner is None else study.state
     return states
 
 
@@ -67,7 +72,7 @@ def _start_tick(pid: int) -> str | None:
     with contextlib.suppress(psutil.Error):
         process = psutil.Process(pid)
         if process.status() != psutil.STATUS_ZOMBIE:
-            stat = Path(f"/proc/{pid}/stat")
+            stat = Path(f"/proc/{pid}/stat")  # unlike psutil's time, this does not move with the clock
             with contextlib.suppress(OSError):
                 return stat.read_text().rpartition(")")[2].split()[19]
             return str(int(process.create_time()))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import sqlalchemy as sa
 
@@ -14,26 +15,48 @@ from autotune.judge.verdicts import Judge
 from autotune.space.outcome import Figures, Outcome
 from autotune.store.schema import attempts, drift, finals, probes, proofs, studies, trials
 
-Record = TypeVar("Record")
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Kind = TypeVar("Kind", bound="DataclassInstance")
 Condition = sa.ColumnElement[bool]
 
+JUDGED_AT_ONCE = 500  # a statement takes only so many values
 
-def select(kind: type[Any], table: sa.Table) -> sa.Select[Any]:
+
+def _select(kind: type[Kind], table: sa.Table) -> sa.Select:
     """The columns that make a record of this kind."""
     return sa.select(*(table.c[field.name] for field in fields(kind)))
 
 
-def read(connection: sa.Connection, kind: type[Record], query: sa.Select[Any]) -> list[Record]:
+def _read(connection: sa.Connection, kind: type[Kind], query: sa.Select) -> list[Kind]:
     return [kind(**row) for row in connection.execute(query).mappings()]
 
 
-_STUDIES = select(Study, studies).order_by(studies.c.updated_at, studies.c.id)
-_TRIALS = select(Trial, trials).order_by(trials.c.number)
+def _read_by_study(connection: sa.Connection, kind: type[Kind], query: sa.Select) -> dict[int, list[Kind]]:
+    """`query` selects a `study_id` beside the columns of the record."""
+    found = defaultdict(list)
+    for row in map(dict, connection.execute(query).mappings()):
+        study_id = row.pop("study_id")
+        found[study_id].append(kind(**row))
+    return found
+
+
+_STUDIES = _select(Study, studies).order_by(studies.c.updated_at, studies.c.id)
+_TRIALS = _select(Trial, trials).order_by(trials.c.number)
+_PROOFS = _select(Proof, proofs).add_columns(proofs.c.study_id).order_by(proofs.c.id)
+_FINALS = _select(Finalist, finals).add_columns(finals.c.study_id)
+_ATTEMPTS = (
+    sa.select(*(column for column in attempts.c if column.name != "log"))
+    .add_columns(trials.c.study_id, trials.c.subject, trials.c.is_baseline)
+    .join_from(attempts, trials, attempts.c.trial_id == trials.c.id)
+    .order_by(attempts.c.id)
+)
 
 
 def read_studies(connection: sa.Connection, *where: Condition) -> list[Study]:
     """The one that ran last comes last."""
-    return read(connection, Study, _STUDIES.where(*where))
+    return _read(connection, Study, _STUDIES.where(*where))
 
 
 def read_study(connection: sa.Connection, study_id: int) -> Study:
@@ -41,28 +64,48 @@ def read_study(connection: sa.Connection, study_id: int) -> Study:
 
 
 def read_trials(connection: sa.Connection, *where: Condition) -> list[Trial]:
-    return read(connection, Trial, _TRIALS.where(*where))
+    return _read(connection, Trial, _TRIALS.where(*where))
+
+
+def read_proofs(connection: sa.Connection, *where: Condition) -> dict[int, Proof]:
+    """Each study's latest proof, by the study's id."""
+    by_study = _read_by_study(connection, Proof, _PROOFS.where(*where))
+    return {study_id: found[-1] for study_id, found in by_study.items()}
 
 
 def read_proof(connection: sa.Connection, study_id: int) -> Proof | None:
-    """The latest."""
-    query = select(Proof, proofs).where(proofs.c.study_id == study_id).order_by(proofs.c.id.desc())
-    return next(iter(read(connection, Proof, query.limit(1))), None)
+    return read_proofs(connection, proofs.c.study_id == study_id).get(study_id)
+
+
+def read_finals(connection: sa.Connection, *where: Condition) -> dict[int, dict[int, Finalist]]:
+    """Each study's finalists, by the study's id and then the trial's."""
+    by_study = _read_by_study(connection, Finalist, _FINALS.where(*where))
+    return {study_id: {item.trial_id: item for item in found} for study_id, found in by_study.items()}
 
 
 def read_finalists(connection: sa.Connection, study_id: int) -> dict[int, Finalist]:
-    query = select(Finalist, finals).where(finals.c.study_id == study_id)
-    return {finalist.trial_id: finalist for finalist in read(connection, Finalist, query)}
+    return read_finals(connection, finals.c.study_id == study_id).get(study_id, {})
+
+
+def read_leaders(connection: sa.Connection, study_id: int, count: int) -> list[int]:
+    """The ids of a study's fastest trials and fastest drop-ins, so that the judge need not see thousands."""
+    passed = sa.select(trials.c.id).where(
+        trials.c.study_id == study_id, trials.c.status == "ok", trials.c.ranked
+    )
+    fastest = passed.order_by(trials.c.score_us.is_(None), trials.c.score_us, trials.c.number).limit(count)
+    return [*connection.scalars(fastest), *connection.scalars(fastest.where(trials.c.drop_in))]
 
 
 def read_drift(connection: sa.Connection, study_id: int) -> list[DriftReading]:
-    query = select(DriftReading, drift).where(drift.c.study_id == study_id).order_by(drift.c.id)
-    return read(connection, DriftReading, query)
+    query = _select(DriftReading, drift).where(drift.c.study_id == study_id).order_by(drift.c.id)
+    return _read(connection, DriftReading, query)
 
 
 def read_probes(connection: sa.Connection, study_id: int) -> list[ProbeTiming]:
-    query = select(ProbeTiming, probes).join(trials).where(trials.c.study_id == study_id)
-    return read(connection, ProbeTiming, query.order_by(probes.c.probe, trials.c.number))
+    query = _select(ProbeTiming, probes).where(
+        probes.c.trial_id == trials.c.id, trials.c.study_id == study_id
+    )
+    return _read(connection, ProbeTiming, query.order_by(probes.c.probe, trials.c.number))
 
 
 def read_results(connection: sa.Connection, study_id: int) -> StudyResults:
@@ -81,23 +124,10 @@ def read_figures(connection: sa.Connection, trial_ids: Iterable[int]) -> dict[in
     return {row.id: [Figures(**item) for item in row.figures] for row in connection.execute(query)}
 
 
-_ATTEMPTS = (
-    sa.select(
-        *(column for column in attempts.c if column.name != "log"),
-        trials.c.study_id,
-        trials.c.subject,
-        trials.c.is_baseline,
-    )
-    .join_from(attempts, trials)
-    .order_by(attempts.c.id)
-)
-JUDGED_AT_ONCE = 500  # a statement takes only so many values
-
-
 def judges(connection: sa.Connection, study: Study, judged: Sequence[Trial]) -> list[Judge]:
     """A judge for each of the study's trials, with the attempts at its config in every study."""
     known = {study.id: study}
-    by_subject: dict[str | int, list[Attempt]] = {}
+    by_subject: dict[str | int, list[Attempt]] = {}  # or by trial id, where a trial has no subject
     for start in range(0, len(judged), JUDGED_AT_ONCE):
         some = judged[start : start + JUDGED_AT_ONCE]
         subjects = [trial.subject for trial in some if trial.subject]
@@ -110,7 +140,7 @@ def judges(connection: sa.Connection, study: Study, judged: Sequence[Trial]) -> 
     return [Judge(study, trial, by_subject.get(trial.subject or trial.id, [])) for trial in judged]
 
 
-def _attempt(row: Mapping[Any, Any], study: Study) -> Attempt:
+def _attempt(row: sa.RowMapping, study: Study) -> Attempt:
     outcome = Outcome(
         row["failure"],
         row["reason"] or "",

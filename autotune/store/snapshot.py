@@ -14,16 +14,17 @@ import sqlalchemy as sa
 
 from autotune.errors import AutotuneError, UsageError
 from autotune.store.location import Location
-from autotune.store.schema import VERSION
-from autotune.store.upgrade import migrate
+from autotune.store.schema import VERSION, attempts, studies, trials
+from autotune.store.upgrade import migrate, stored_version
 
-Record = dict[str, Any]
+Record = dict[str, Any]  # a row of our own SQL, on its way to JSON or to a table on the screen
 
 # SQLite stores these as text or integers, so a view's columns have to be told their types.
-TYPES: dict[str, Any] = {
-    **dict.fromkeys(("config", "problem"), sa.JSON),
-    **dict.fromkeys(("is_baseline", "bit_identical", "ranked", "drop_in", "retry"), sa.Boolean),
-    **dict.fromkeys(("created_at", "updated_at", "finals_at", "started_at", "finished_at"), sa.DateTime),
+_TYPES = {
+    column.name: column.type
+    for table in (studies, trials, attempts)
+    for column in table.c
+    if isinstance(column.type, sa.JSON | sa.Boolean | sa.DateTime)
 }
 
 
@@ -43,9 +44,9 @@ def snapshot(db: str | Path) -> Iterator[sa.Connection]:
         engine.dispose()
 
 
-def records(connection: sa.Connection, sql: str, **values: Any) -> list[Record]:
+def records(connection: sa.Connection, sql: str, **values: object) -> list[Record]:
     """The rows of our own SQL, with the same Python types from either database."""
-    return [dict(row) for row in connection.execute(sa.text(sql).columns(**TYPES), values).mappings()]
+    return [dict(row) for row in connection.execute(sa.text(sql).columns(**_TYPES), values).mappings()]
 
 
 def open_for_reading(db: str | Path) -> sa.Engine:
@@ -59,26 +60,30 @@ def open_for_reading(db: str | Path) -> sa.Engine:
     engine = location.engine(read_only=True)
     try:
         with engine.connect() as connection:
-            version = location.version(connection)
+            version = stored_version(location, connection)
         if version is None:
             raise UsageError(f"{location} holds no results yet.")
         if version == VERSION:
             return engine
         engine.dispose()
         if location.file:
-            files = (location.file, Path(f"{location.file}-wal"))
-            stamp = tuple(file.stat().st_mtime_ns for file in files if file.exists() and file.stat().st_size)
-            return Location.parse(Path(_migrated_copy(location, stamp).name, "copy.db")).engine(
-                read_only=True
-            )
+            folder = _migrated_copy(location, _change_times(location.file))
+            return Location.parse(Path(folder.name, "copy.db")).engine(read_only=True)
         migrate(location)
         return engine
     except sa.exc.DBAPIError as error:
         raise UsageError(f"Cannot read {location}: {location.explain(error)}") from None
 
 
+def _change_times(file: Path) -> tuple[int, ...]:
+    """Of a SQLite file and its write-ahead log. A reader leaves an empty log, which is no change."""
+    paths = [path for path in (file, Path(f"{file}-wal")) if path.exists()]
+    return tuple(path.stat().st_mtime_ns for path in paths if path.stat().st_size)
+
+
 @functools.lru_cache(maxsize=2)
-def _migrated_copy(location: Location, stamp: tuple[int, ...]) -> tempfile.TemporaryDirectory[str]:
+def _migrated_copy(location: Location, change_times: tuple[int, ...]) -> tempfile.TemporaryDirectory[str]:
+    """The folder of the copy, which is deleted when it leaves the cache. `change_times` only key that."""
     folder = tempfile.TemporaryDirectory(prefix="autotune-")
     path = Path(folder.name, "copy.db")
     original = location.engine(read_only=True).raw_connection()

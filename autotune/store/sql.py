@@ -8,16 +8,20 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from autotune.errors import UsageError
 from autotune.store.location import Location
 from autotune.store.snapshot import snapshot
 
-QueryResult = tuple[list[str], list[Sequence[Any]]]  # the columns' names, and the values
+if TYPE_CHECKING:
+    import psycopg
+
+QueryResult = tuple[list[str], Sequence[Sequence[object]]]  # the columns' names, and the values
 
 REFUSED = "query only reads: it takes one SELECT, and cannot write, attach, copy or load anything."
 VIEWS = ("results", "best", "finals", "attempts", "probes", "drift")
+JSON_COLUMNS = ("config", "problem")
 READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
 PRAGMAS_ABOUT = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "foreign_key_list")
 PRAGMAS_BARE = ("integrity_check", "quick_check", "journal_mode", "page_count", "page_size", "database_list")
@@ -36,25 +40,21 @@ def run_sql(db: str | Path, sql: str) -> QueryResult:
     if re.search(r"[\0\ud800-\udfff]", sql):
         raise UsageError("The SQL is not valid text.")
     with snapshot(db) as connection:
-        run = _on_sqlite if location.file else _on_postgres
+        driver = connection.connection.driver_connection
+        assert driver is not None
         try:
-            names, rows = run(connection.connection.driver_connection, sql)
+            return _on_sqlite(driver, sql) if location.file else _on_postgres(driver, sql)
         except (connection.dialect.loaded_dbapi.Error, sqlite3.Warning) as error:
             why = location.explain(error)
             if re.search("one statement|multiple commands", why):
                 raise UsageError("query takes one statement at a time.") from None
-            hint = (
-                f" The views are {', '.join(VIEWS)}."
-                if re.search("no such table|relation .* does not exist", why)
-                else ""
-            )
-            raise UsageError(f"The query failed: {why.rstrip('.')}.{hint}") from None
-    if location.file and {"config", "problem"} & set(names):
-        rows = [list(map(_parsed, names, row)) for row in rows]
-    return names, rows
+            message = f"The query failed: {why.rstrip('.')}."
+            if re.search("no such table|relation .* does not exist", why):
+                message += f" The views are {', '.join(VIEWS)}."
+            raise UsageError(message) from None
 
 
-def _on_sqlite(connection: Any, sql: str) -> QueryResult:
+def _on_sqlite(connection: sqlite3.Connection, sql: str) -> QueryResult:
     denied = []
 
     def authorize(action: int, first: str | None, second: str | None, *_: object) -> int:
@@ -78,7 +78,10 @@ def _on_sqlite(connection: Any, sql: str) -> QueryResult:
         raise
     if cursor.description is None:
         raise UsageError(REFUSED)
-    return [column[0] for column in cursor.description], rows
+    names = [column[0] for column in cursor.description]
+    if any(name in JSON_COLUMNS for name in names):
+        rows = [list(map(_parsed, names, row)) for row in rows]
+    return names, rows
 
 
 def _only_reads(action: int, first: str, second: str | None) -> bool:
@@ -90,7 +93,7 @@ def _only_reads(action: int, first: str, second: str | None) -> bool:
     return action in READS or (action, first) == (sqlite3.SQLITE_UPDATE, "sqlite_master")
 
 
-def _on_postgres(connection: Any, sql: str) -> QueryResult:
+def _on_postgres(connection: psycopg.Connection, sql: str) -> QueryResult:
     """A named cursor takes one query and no other statement. Its read-only transaction is never committed."""
     connection.execute(_STEP_DOWN)
     try:
@@ -104,9 +107,9 @@ def _on_postgres(connection: Any, sql: str) -> QueryResult:
         raise
 
 
-def _parsed(name: str, value: Any) -> Any:
+def _parsed(name: str, value: object) -> object:
     """SQLite's JSON text as the object that PostgreSQL would give."""
-    if name in ("config", "problem") and isinstance(value, str) and value.startswith("{"):
+    if name in JSON_COLUMNS and isinstance(value, str) and value.startswith("{"):
         with suppress(ValueError):
             return json.loads(value)
     return value

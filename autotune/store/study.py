@@ -1,4 +1,4 @@
-"""One run's use of a study: claiming configs, and recording attempts and proofs."""
+"""One run's use of a study: claiming configs, and recording what became of them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 from optuna.distributions import BaseDistribution
 
-from autotune.judge.records import SOAK_CALLS, Description, Proof, Study, StudyFacts, Test, Trial
+from autotune.judge.records import Description, Proof, Study, StudyFacts, Test, Trial
 from autotune.judge.results import DriftReading, StudyResults
 from autotune.judge.verdicts import Judge
 from autotune.space.gates import CHECKS, Anchor
@@ -19,14 +19,12 @@ from autotune.space.pool import Candidate
 from autotune.store import reading
 from autotune.store.database import Database
 from autotune.store.heartbeat import Heartbeat
-from autotune.store.locked import LockedStudy
+from autotune.store.locked import LockedStudy, last_run_columns
 from autotune.store.mirror import Enqueued, Mirror
 from autotune.store.opening import open_study
-from autotune.store.schema import attempts, drift, now, storable, studies, trials
+from autotune.store.schema import drift, now, studies, trials
 
 Result = TypeVar("Result")
-DIED = "its command died"
-TOOK_THE_HOST_DOWN = "it was running both times that its command died, as when the host goes down"
 
 
 class BudgetSpent(Exception):
@@ -51,15 +49,12 @@ class StudyStore:
         ranges: Mapping[str, BaseDistribution],
         review: Callable[[Trial, Study], Trial],
     ) -> None:
-        self._database, self.heartbeat, self.ranges, self._review = database, heartbeat, ranges, review
+        self.heartbeat, self.ranges = heartbeat, ranges
+        self._database, self._review = database, review
 
         def begin(connection: sa.Connection) -> Study:
             study = open_study(connection, database.optuna, facts)
-            kin = reading.read_studies(connection, studies.c.lineage == facts.lineage)
-            anchors = (
-                other.anchor for other in sorted(kin, key=lambda other: other.id) if facts.same_data(other)
-            )
-            anchor = study.anchor or next(filter(None, anchors), {})
+            anchor = study.anchor or _inherited_anchor(connection, facts)
             return replace(study, **{**vars(facts), "name": study.name}, anchor=anchor)
 
         self.study = database.write(begin)
@@ -115,21 +110,35 @@ class StudyStore:
         With `again`, a trial that has finished is claimed too. A new one takes the place of `enqueued`.
         """
         key, owner = trial_key(candidate), self.heartbeat.owner
-        running = {**asdict(description), "status": "running", "reason": None, "owner": owner, "card": card}
-        running["started_at"] = now()
+        running = {
+            **asdict(description),
+            "status": "running",
+            "reason": None,
+            "owner": owner,
+            "card": card,
+            "started_at": now(),
+        }
+
+        def take_over(locked: LockedStudy, old: Trial) -> int | None:
+            if old.status == "running":
+                return old.id if old.owner == owner else None
+            (judge,) = reading.judges(locked.connection, self.study, [self._review(old, self.study)])
+            if not again and judge.verdict().status != "interrupted":
+                return None
+            locked.restate(old, running)
+            return old.id
 
         def work(locked: LockedStudy) -> int | None:
             if enqueued and enqueued not in self._mirror.waiting(locked.connection):
                 return None
-            for old in locked.trials(trials.c.key == key):
-                if old.status == "running":
-                    return old.id if old.owner == owner else None
-                (judge,) = reading.judges(locked.connection, self.study, [self._review(old, self.study)])
-                if not again and judge.verdict().status != "interrupted":
-                    return None
-                locked.restate(old, running)
-                return old.id
-            return self._insert(locked, candidate, running, budget, enqueued)
+            if known := locked.trials(trials.c.key == key):
+                return take_over(locked, known[0])
+            if budget is not None and locked.trial_count() >= budget:
+                raise BudgetSpent
+            optuna_id, number = self._mirror.start(
+                locked.connection, candidate, self.ranges, description.ranked, enqueued
+            )
+            return locked.add_trial(number, {**running, **self._identity(candidate), "optuna_id": optuna_id})
 
         return self.write(work)
 
@@ -138,16 +147,17 @@ class StudyStore:
 
     def refuse(self, enqueued: Enqueued, reason: str) -> None:
         def work(locked: LockedStudy) -> None:
-            if enqueued.optuna_id in [other.optuna_id for other in self._mirror.waiting(locked.connection)]:
-                self._mirror.refuse(enqueued, storable(reason))
+            if any(
+                other.optuna_id == enqueued.optuna_id for other in self._mirror.waiting(locked.connection)
+            ):
+                self._mirror.refuse(enqueued, reason)
 
         self.write(work)
 
     def number_of(self, candidate: Candidate) -> int | None:
-        its = (trials.c.study_id == self.study.id, trials.c.key == trial_key(candidate))
-        return self._database.read(
-            lambda connection: connection.scalar(sa.select(trials.c.number).where(*its))
-        )
+        numbers = sa.select(trials.c.number).where(trials.c.study_id == self.study.id)
+        query = numbers.where(trials.c.key == trial_key(candidate))
+        return self._database.read(lambda connection: connection.scalar(query))
 
     def finish(
         self, trial_id: int, outcome: Outcome | None, score: float | None, retry: bool = False
@@ -164,7 +174,7 @@ class StudyStore:
             if outcome:
                 locked.add_attempt(trial, "trial", outcome, retry)
             if outcome and outcome.failure != "interrupted":
-                locked.restate(trial, {**_figures(outcome), "score_us": score, "finished_at": now()})
+                locked.restate(trial, {**last_run_columns(outcome), "score_us": score, "finished_at": now()})
                 trial = replace(trial, score_us=score)
             locked.judge_attempt(trial)
 
@@ -176,7 +186,7 @@ class StudyStore:
         def work(locked: LockedStudy) -> None:
             trial = locked.trial(trial_id)
             locked.add_attempt(trial, test, outcome)
-            locked.restate(trial, {"log": storable(outcome.log)} if outcome.failure else {"checks": CHECKS})
+            locked.restate(trial, {"log": outcome.log} if outcome.failure else {"checks": CHECKS})
             if trial.status != "running":
                 locked.judge_attempt(trial)
 
@@ -193,7 +203,7 @@ class StudyStore:
 
         def work(locked: LockedStudy) -> None:
             for trial in orphans(locked.connection):
-                self.record_death(locked, trial, "trial")
+                locked.record_death(trial, "trial")
 
         if self._database.read(orphans):
             self.write(work)
@@ -215,84 +225,42 @@ class StudyStore:
         self._database.write(lambda connection: connection.execute(drift.insert(), row))
 
     def update_quietly(self, **values: object) -> None:
-        """Change the study's row without a new revision, which would have every reader fetch it again."""
+        """Change the row of the study without a new revision, since no result changes."""
         row = studies.update().where(studies.c.id == self.study.id).values(values)
         self._database.write(lambda connection: connection.execute(row))
 
     def write(self, work: Callable[[LockedStudy], Result]) -> Result:
+        """Run `work` in one transaction, with the study locked."""
+
         def attempt(connection: sa.Connection) -> Result:
             return work(LockedStudy.lock(connection, self._database.optuna, self.study.id, updated_at=now()))
 
         return self._database.write(attempt)
 
     def store_rules(self, locked: LockedStudy) -> None:
+        """Make this run's rules the study's, and judge its trials by them."""
         anchor = locked.study.anchor or self.study.anchor
         locked.update_study(**asdict(self._facts), anchor=anchor, repairing=self.study.repairing)
         stored = locked.trials(trials.c.status != "running")
         locked.judge(stored, [self._review(trial, self.study) for trial in stored])
         locked.store_winners()
 
-    def _insert(
-        self,
-        locked: LockedStudy,
-        candidate: Candidate,
-        running: Mapping[str, object],
-        budget: int | None,
-        enqueued: Enqueued | None,
-    ) -> int:
-        connection, study = locked.connection, locked.study
-        mine = trials.c.study_id == study.id
-        count, highest = connection.execute(
-            sa.select(sa.func.count(), sa.func.max(trials.c.number)).where(mine)
-        ).one()
-        if budget is not None and count >= budget:
-            raise BudgetSpent
-        optuna_id = self._mirror.start(connection, candidate, self.ranges, bool(running["ranked"]), enqueued)
-        number = self._mirror.number(connection, optuna_id)
-        # The first release numbered past an enqueued trial as if it were not there.
-        if connection.scalar(sa.select(trials.c.id).where(mine, trials.c.number == number)) is not None:
-            number = highest + 1
-        row = {
-            **running,
-            **_figures(Outcome()),
-            "study_id": study.id,
-            "number": number,
-            "key": trial_key(candidate),
+    def _identity(self, candidate: Candidate) -> dict[str, object]:
+        """The columns of a trial that say which config it is."""
+        key = trial_key(candidate)
+        return {
+            "key": key,
             "subject": self.study.subject(candidate),
             "variant": candidate.variant,
             "config": dict(candidate.params),
-            "is_baseline": trial_key(candidate) == self.study.baseline_key,
-            "revision": study.revision,
-            "optuna_id": optuna_id,
+            "is_baseline": key == self.study.baseline_key,
         }
-        return int(connection.execute(trials.insert(), row).inserted_primary_key[0])  # type: ignore[index]
-
-    def record_death(self, locked: LockedStudy, trial: Trial, test: Test) -> None:
-        """Once is chance. A config that was running twice in a row when its command died is blamed."""
-        latest = sa.select(attempts.c.reason).where(attempts.c.trial_id == trial.id)
-        before = locked.connection.scalar(latest.order_by(attempts.c.id.desc()).limit(1))
-        calls = SOAK_CALLS if test == "soak" else 0
-        guilty = before == DIED and self.study.ran_on_ttnn and not trial.is_baseline
-        outcome = (
-            Outcome("crash", TOOK_THE_HOST_DOWN, calls=calls) if guilty else Outcome("interrupted", DIED)
-        )
-        locked.add_attempt(trial, test, outcome)
-        locked.judge_attempt(trial)
 
 
-def _figures(outcome: Outcome) -> dict[str, object]:
-    """The columns of a trial that show its last run."""
-    accuracy = [item for item in outcome.figures if item.pcc is not None]
-    return {
-        "failure": outcome.failure,
-        "complete": outcome.complete,
-        "checks": CHECKS,
-        "figures": [asdict(item) for item in outcome.figures],
-        **{
-            name: worst((getattr(item, name) for item in accuracy), default=None)
-            for name, worst in (("pcc", min), ("rel_l2", max), ("max_error", max))
-        },
-        "latency_us": outcome.latency_us,
-        "spread_us": outcome.spread_us,
-        "log": storable(outcome.log) or None,
-    }
+def _inherited_anchor(connection: sa.Connection, facts: StudyFacts) -> Anchor:
+    """The error limits stay with the first baseline that ran on the same data."""
+    kin = reading.read_studies(connection, studies.c.lineage == facts.lineage)
+    for other in sorted(kin, key=lambda study: study.id):
+        if other.anchor and facts.same_data(other):
+            return other.anchor
+    return {}

@@ -1,28 +1,19 @@
-"""Brings a database of an earlier release to today's tables, for a writer or for a reader."""
+"""Creates our tables, or brings those of an earlier release up to date."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import sqlalchemy as sa
 
 from autotune.errors import UsageError
 from autotune.files import exclusive_lock
-from autotune.store.location import Location
-from autotune.store.schema import VERSION
+from autotune.store.location import Location, transaction
+from autotune.store.schema import VERSION, VERSION_TABLE
 
 SETUP_LOCK = 0x6175746F  # any number, as PostgreSQL's advisory locks have no names
-
-
-@contextmanager
-def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
-    with engine.begin() as connection:
-        if engine.dialect.name == "sqlite":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-        yield connection
 
 
 @contextmanager
@@ -42,10 +33,27 @@ def setup_lock(location: Location, engine: sa.Engine) -> Iterator[None]:
             yield
 
 
+def stored_version(location: Location, connection: sa.Connection) -> str | None:
+    """The format of our tables, or None in an empty database. Anyone else's is refused."""
+    inspector = sa.inspect(connection)
+    names = inspector.get_table_names() + inspector.get_view_names()
+    if not names:
+        return None
+    if VERSION_TABLE not in names:
+        found = ", ".join(sorted(names)[:5])
+        raise UsageError(f"{location} is another program's database (it holds {found}). Use another --db.")
+    version = str(connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")))
+    if version > VERSION:
+        raise UsageError(
+            f"{location} has format {version}, from a newer ttnn-autotune; this one reads up to {VERSION}."
+        )
+    return version
+
+
 def upgrade(location: Location, engine: sa.Engine, revision: str = VERSION) -> None:
     """Create or migrate the tables, in one transaction."""
     with engine.connect() as connection:
-        version = location.version(connection)
+        version = stored_version(location, connection)
         if location.file:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # so that no reader blocks a writer
     if version == revision:
@@ -55,13 +63,12 @@ def upgrade(location: Location, engine: sa.Engine, revision: str = VERSION) -> N
 
     with transaction(engine) as connection:
         config = Config(attributes={"connection": connection})
-        config.set_main_option(
-            "script_location", str(Path(__file__).parent / "migrations").replace("%", "%%")
-        )
+        config.set_main_option("script_location", "autotune.store:migrations")
         command.upgrade(config, revision)
 
 
 def migrate(location: Location) -> None:
+    """As `upgrade`, for a reader, which has no engine that can write."""
     engine = location.engine(read_only=False)
     with setup_lock(location, engine):
         upgrade(location, engine)

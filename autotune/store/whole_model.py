@@ -9,7 +9,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from autotune.store.schema import checks, discoveries, now, storable
+from autotune.store.schema import checks, discoveries, now
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +109,7 @@ class Check:
 
 
 def add_discovery(connection: sa.Connection, discovery: Discovery) -> None:
-    connection.execute(discoveries.insert(), {**asdict(discovery), "source": storable(discovery.source)})
+    connection.execute(discoveries.insert(), asdict(discovery))
 
 
 def add_check(connection: sa.Connection, check: Check) -> None:

@@ -25,8 +25,9 @@ from autotune.space.pool import Candidate
 from autotune.store.database import Database
 from autotune.store.finals import release_finals, take_finals
 from autotune.store.heartbeat import Heartbeat
+from autotune.store.locked import DIED
 from autotune.store.mirror import Enqueued
-from autotune.store.study import DIED, StudyStore
+from autotune.store.study import StudyStore
 from autotune.tuning.baseline import BaselineRuns, RunnerState
 from autotune.tuning.enqueued import next_enqueued
 from autotune.tuning.estimates import Correction, correction
