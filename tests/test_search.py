@@ -1,5 +1,6 @@
 import itertools
 import math
+import pickle
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from autotune.errors import UsageError
 from autotune.search import SAMPLERS, make_sampler
 from autotune.search.distributions import distributions
+from autotune.search.sampler import PoolSampler
 from autotune.space.pool import Candidate, Pool
 
 
@@ -245,3 +247,57 @@ def test_a_grid_sampler_ends_the_search_and_its_asks_are_snapped():
 def test_a_sampler_that_raises_is_named():
     with pytest.raises(UsageError, match=r"GridSampler raised ValueError.*\bw\b"):
         make_sampler(optuna.samplers.GridSampler({"h": [1]}), POOL, seed=0).propose()
+
+
+def tried(study):
+    trials = [dict(trial.params) for trial in study.trials if trial.params]
+    return [Candidate(params.pop("variant"), params) for params in trials]
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_optuna_tries_each_config_once_and_stops(jobs):
+    sampler = PoolSampler(MIXED)
+
+    def objective(trial):
+        if (x := sampler.suggest(trial).params["x"]) == 3:
+            raise MemoryError
+        return x
+
+    study = optuna.create_study(sampler=sampler)
+    study.optimize(objective, n_trials=100, catch=MemoryError, n_jobs=jobs)
+    assert sorted(map(MIXED.find, tried(study))) == list(range(len(MIXED)))
+    assert len(study.trials) < len(MIXED) + jobs
+
+
+def test_optuna_learns_through_plain_suggestions():
+    def objective(trial):
+        params = {name: trial.suggest_int(name, 1, 16) for name in ("h", "w", "depth")}
+        return bowl(
+            Candidate("tiled", {**params, "mode": trial.suggest_categorical("mode", ["a", "b", "c"])})
+        )
+
+    study = optuna.create_study(sampler=PoolSampler(POOL))
+    study.optimize(objective, n_trials=10)
+    study = pickle.loads(pickle.dumps(study))
+    study.optimize(objective, n_trials=50)
+    assert study.best_params == POOL[BEST].params
+
+
+def test_optuna_workers_share_finished_failed_and_running_trials():
+    storage = optuna.storages.InMemoryStorage()
+    first = optuna.create_study(storage=storage, study_name="s", sampler=PoolSampler(MIXED))
+    first.enqueue_trial({"variant": "b", "x": 3})
+    trials = [first.ask() for _ in range(3)]
+    enqueued, *_ = [first.sampler.suggest(trial) for trial in trials]
+    assert (enqueued.variant, enqueued.params["x"]) == ("b", 3)
+    first.tell(trials[0], 5.0)
+    first.tell(trials[1], state=optuna.trial.TrialState.FAIL)
+    second = optuna.load_study(storage=storage, study_name="s", sampler=PoolSampler(MIXED))
+    for _ in range(2):
+        second.optimize(lambda trial: second.sampler.suggest(trial).params["x"], n_trials=100)
+    assert sorted(map(MIXED.find, tried(second))) == list(range(len(MIXED)))
+
+
+def test_optuna_refuses_to_maximise_a_latency():
+    with pytest.raises(UsageError, match="minimises"):
+        optuna.create_study(sampler=PoolSampler(MIXED), direction="maximize").ask()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from autotune.space.pool import Mask, Pool
 
 Rows = NDArray[np.intp]
+Floats = NDArray[np.floating]
 
 
 class Observation(NamedTuple):
@@ -52,7 +53,7 @@ class Sampler(ABC):
         rejected: it failed to run or failed a gate.
         hazard: it hung or crashed, which implies `rejected`.
         """
-        if latency is not None and not 0 < latency < math.inf:
+        if not is_time(latency):
             latency = None
         self._free[row] = False
         self._pending.discard(row)
@@ -79,6 +80,11 @@ class ExhaustiveSampler(Sampler):
 
     def _choose(self, choices: Mask, allowed: Mask | None) -> int:
         return int(choices.argmax())
+
+
+def is_time(latency: float | None) -> TypeGuard[float]:
+    """Whether a latency has a logarithm that a model can learn from."""
+    return latency is not None and 0 < latency < math.inf
 
 
 def draw(rng: np.random.Generator, mask: Mask, count: int) -> Rows:

@@ -11,9 +11,9 @@ from scipy.special import log_ndtr
 from threadpoolctl import ThreadpoolController
 
 from autotune.search import Prior
-from autotune.search.base import Rows, Sampler, draw
-from autotune.search.features import Features, Floats
-from autotune.search.gp import Process
+from autotune.search.base import Floats, Rows, Sampler, draw
+from autotune.search.features import Features
+from autotune.search.gaussian_process import GaussianProcess
 from autotune.search.guide import Guide
 from autotune.search.scores import log_expected_gain, normal_scores, presumed_scores
 from autotune.space.pool import Mask, Pool
@@ -28,17 +28,20 @@ MODEL_ROWS = 200
 FRESH_ROWS = 300
 KEPT_ROWS = 128
 LEADERS = 6
-# The first trials, and every third after them, look for the right region: results beyond the quantile
-# SLOW count as equal, and a gain counts only from AMBITION below the best score. From LOCAL_FROM on every
-# third trial changes one parameter of a leader, and from twice SCOUTING on, every second does.
-SCOUTING = 50
-LOCAL_FROM = 30
+# The first EXPLORING trials, and every third after them, look for the right region: results beyond the
+# quantile SLOW count as equal, and a gain counts only from AMBITION below the best score.
+EXPLORING = 50
 SLOW = 0.7
 AMBITION = 0.5
+# From this trial on, every third changes one parameter of a leader, and from twice EXPLORING, every second.
+LOCAL_FROM = 30
+LEAST_SAFETY = -2  # of such a change
 # The guide's coefficient starts at one, with this standard deviation.
 DOUBT = 0.5
 # With a guide, this share of picks goes to the best prediction, however certain it is.
 GREEDY = 0.25
+# The pull towards a guide's favourites costs no row more than this, in log gain.
+MOST_PULL = 8
 # How steeply a growing share of rejections raises the weight of the chance of passing.
 CAUTION = 100
 # Penalties in log gain at one parameter's distance. Each further parameter quarters them.
@@ -57,6 +60,18 @@ class History(NamedTuple):
         return History(self.rows[kept], self.logs[kept], self.rejected[kept])
 
 
+class Shortlist(NamedTuple):
+    """The rows that one pick scores, with their features and the log latencies that the guide presumes."""
+
+    rows: Rows
+    features: Floats
+    presumed: Floats
+
+    @property
+    def guided(self) -> bool:
+        return bool(self.presumed.size)
+
+
 class BayesSampler(Sampler):
     """Picks the row with the largest expected improvement, weighted by its chance of passing."""
 
@@ -68,11 +83,11 @@ class BayesSampler(Sampler):
         self._features = Features(pool)
         self._variant = pool.codes[:, 0]
         self._members = [np.flatnonzero(self._variant == code) for code in range(len(pool.values[0]))]
-        self._speed = Process(self._features)
+        self._speed = GaussianProcess(self._features)
         # Rejections tend to hang on one or two parameters, so these weights may stray further.
-        self._risk = Process(self._features, spread=1.5)
-        self._kept: Rows = np.empty(0, np.intp)
-        self._learn_at = 0
+        self._risk = GaussianProcess(self._features, spread=1.5)
+        self._kept: Rows = np.empty(0, np.intp)  # the last pick's best, which the next scores again
+        self._learn_at = 0  # the number of results at which the models next learn their weights
 
     @cached_property
     def _guide(self) -> Guide:
@@ -82,29 +97,37 @@ class BayesSampler(Sampler):
         with _blas().limit(limits=1):
             history = self._history(allowed)
             timed = history.rows[np.isfinite(history.logs)]
-            candidates = self._candidates(choices, timed[:LEADERS])
-            x, presumed = self._features(candidates), self._guide(candidates)
-            finished = len(self._outcomes)
-            if learn := finished >= self._learn_at:
-                self._learn_at = finished + min(2 + finished // 6, 64)
-            safety = self._safety(history, candidates, x, learn)
-            opening = self._opening(candidates, presumed)
+            leaders = timed[:LEADERS]
+            rows = self._worth_scoring(choices, leaders)
+            shortlist = Shortlist(rows, self._features(rows), self._guide(rows))
+            learn = self._learning_is_due()
+            safety = self._safety(history, shortlist, learn)
+            opening = self._opening(shortlist)
             score = safety + opening
-            if len(timed) >= (1 if presumed.size else RANDOM_STARTS):
-                score = safety + self._gain(history, candidates, x, presumed, learn)
-                if presumed.size:  # A pull towards the guide's favourites, which fades as results come.
-                    score += np.maximum(opening, -8) / len(timed)
-        self._kept = candidates[np.argsort(-score, kind="stable")[:KEPT_ROWS]]
+            if len(timed) >= (1 if shortlist.guided else RANDOM_STARTS):
+                score = safety + self._gain(history, shortlist, learn)
+                if shortlist.guided:  # A pull towards the guide's favourites, which fades as results come.
+                    score += np.maximum(opening, -MOST_PULL) / len(timed)
+        self._kept = rows[np.argsort(-score, kind="stable")[:KEPT_ROWS]]
 
-        turn = finished + len(self._pending)
-        if turn >= VARIANTS_FROM and turn % 2 and (new := self._of_new_variants(candidates)).any():
-            return int(candidates[new][(safety + opening)[new].argmax()])
-        if turn >= LOCAL_FROM and turn % (3 if turn < 2 * SCOUTING else 2) == 0:
-            changes = self._features.single_changes(candidates, timed[:LEADERS]) & (safety > -2)
-            if len(changes := changes[changes.any(1)]):
-                beside = self._rng.choice(changes)
-                return int(candidates[beside][score[beside].argmax()])
+        turn = len(self._outcomes) + len(self._pending)
+        if turn >= VARIANTS_FROM and turn % 2 and (new := self._of_new_variants(rows)).any():
+            return _best(rows, safety + opening, new)
+        local_every = 3 if turn < 2 * EXPLORING else 2
+        if turn >= LOCAL_FROM and turn % local_every == 0:
+            by_parameter = self._features.single_changes(rows, leaders) & (safety > LEAST_SAFETY)
+            by_parameter = by_parameter[by_parameter.any(1)]
+            if len(by_parameter):
+                return _best(rows, score, self._rng.choice(by_parameter))
         return int(self._kept[0])
+
+    def _learning_is_due(self) -> bool:
+        """The models learn their weights less often as results pile up, since each then changes less."""
+        finished = len(self._outcomes)
+        if finished < self._learn_at:
+            return False
+        self._learn_at = finished + min(2 + finished // 6, 64)
+        return True
 
     def _history(self, allowed: Mask | None) -> History:
         """What the models learn from. In a long study: the best, the latest and a sample of the rest."""
@@ -119,11 +142,12 @@ class BayesSampler(Sampler):
         if len(order) > MODEL_ROWS:
             # The same lots at every pick, since a row that is new to the sample costs an estimate.
             lot = np.random.default_rng(0).random(len(order))
-            lot[order[: MODEL_ROWS * 3 // 8]] = lot[-MODEL_ROWS // 4 :] = -1
+            lot[order[: MODEL_ROWS * 3 // 8]] = -1  # the best
+            lot[-MODEL_ROWS // 4 :] = -1  # the latest
             order = order[np.sort(np.argsort(lot[order])[:MODEL_ROWS])]
         return history.only(order)
 
-    def _candidates(self, choices: Mask, leaders: Rows) -> Rows:
+    def _worth_scoring(self, choices: Mask, leaders: Rows) -> Rows:
         """The rows worth scoring for this pick, those with the first claim on an estimate first."""
         share = max(FRESH_ROWS // 3 // len(self._members), 2)
         near = [rows[choices[rows]] for rows in map(self._features.neighbours, leaders.tolist())]
@@ -141,7 +165,8 @@ class BayesSampler(Sampler):
             ]
         )
         rows = rows[choices[rows]]
-        return self._guide.affordable(rows[np.sort(np.unique(rows, return_index=True)[1])])
+        _, first_places = np.unique(rows, return_index=True)
+        return self._guide.affordable(rows[np.sort(first_places)])
 
     def _fresh(self, choices: Mask) -> Rows:
         """A random draw. Early in a search without an estimate, half of it leans towards promising rows."""
@@ -151,66 +176,78 @@ class BayesSampler(Sampler):
         leaning = 2 * self._features.promise(rest) + self._rng.gumbel(size=len(rest))
         return np.append(plain, rest[np.argsort(-leaning)[:FRESH_ROWS]])
 
-    def _opening(self, candidates: Rows, presumed: Floats) -> Floats:
+    def _opening(self, shortlist: Shortlist) -> Floats:
         """Scores that need no results: the guide's order, and after it chance that favours round sizes."""
-        score = self._rng.gumbel(size=len(presumed)) + 3 * self._features.promise(candidates)
-        if presumed.size and (known := np.isfinite(presumed[:, -1])).any():
-            score -= 30 + score.max()
-            score[known] = -2 * np.log1p(10 * (presumed[known, -1] - presumed[known, -1].min()))
+        score = self._rng.gumbel(size=len(shortlist.rows)) + 3 * self._features.promise(shortlist.rows)
+        if shortlist.guided:
+            presumed = shortlist.presumed[:, -1]  # the hints, if there are any
+            if (known := np.isfinite(presumed)).any():
+                score -= 30 + score.max()
+                score[known] = -2 * np.log1p(10 * (presumed[known] - presumed[known].min()))
         return score
 
-    def _of_new_variants(self, candidates: Rows) -> Mask:
-        """The candidates whose variant is untried, or has had nothing but a failure or two."""
+    def _of_new_variants(self, rows: Rows) -> Mask:
+        """Those of `rows` whose variant is untried, or has had nothing but a failure or two."""
         failed = [row for row, outcome in self._outcomes.items() if outcome.rejected and not outcome.latency]
-        tried, doubtful = (
-            np.bincount(self._variant[rows], minlength=len(self._members))
-            for rows in ([*self._outcomes, *self._pending], failed)
-        )
-        return ((tried == doubtful) & (tried < 3))[self._variant[candidates]]
+        tries = np.bincount(self._variant[[*self._outcomes, *self._pending]], minlength=len(self._members))
+        failures = np.bincount(self._variant[failed], minlength=len(self._members))
+        is_new = (tries == failures) & (tries < 3)
+        return is_new[self._variant[rows]]
 
-    def _gain(self, history: History, candidates: Rows, x: Floats, presumed: Floats, learn: bool) -> Floats:
+    def _gain(self, history: History, shortlist: Shortlist, learn: bool) -> Floats:
         """The logarithm of the expected improvement. A failure without a time counts as slow."""
         history = history.only(np.isfinite(history.logs) | history.rejected)
-        scouting = len(history.rows) <= SCOUTING or len(self._outcomes) % 3 == 1
-        y = normal_scores(np.nan_to_num(history.logs, nan=np.inf), SLOW if scouting else 1)
-        variants = self._variant[np.append(history.rows, candidates)].astype(np.intp)
-        trend = np.vstack([self._guide(history.rows), presumed])
-        for column in trend.T:
-            column[:] = presumed_scores(column, variants, history.logs, y)
-        offset = trend.sum(1) / max(trend.shape[1], 1)
-        if not presumed.size:
-            promise = self._features.promise(np.append(history.rows, candidates))
-            offset = (promise[: len(y)].mean() - promise) * max(1 - len(y) / FADE, 0)
-        data = self._features(history.rows), DOUBT * trend[: len(y)], y - offset[: len(y)]
-        if learn and len(y) >= LEARN_FROM:
-            self._speed.learn(*data)
-        self._speed.condition(*data)
-        mean, deviation = self._speed.predict(x, DOUBT * trend[len(y) :])
-        mean += offset[len(y) :]
+        seen = len(history.rows)
+        exploring = seen <= EXPLORING or len(self._outcomes) % 3 == 1
+        scores = normal_scores(np.nan_to_num(history.logs, nan=np.inf), SLOW if exploring else 1)
+        trend, offset = self._expectations(history, shortlist, scores)
+        self._speed.fit(
+            self._features(history.rows),
+            scores - offset[:seen],
+            DOUBT * trend[:seen],
+            learn=learn and seen >= LEARN_FROM,
+        )
+        mean, deviation = self._speed.predict(shortlist.features, DOUBT * trend[seen:])
+        mean += offset[seen:]
         # Expected improvement alone would leave a guide's next best untried, being too sure of them.
-        if presumed.size and self._rng.random() < GREEDY:
+        if shortlist.guided and self._rng.random() < GREEDY:
             return -10 * mean
-        # The favourites get their turn before the search looks further afield, a guide's for longer.
-        ambition = scouting * AMBITION * min(len(y) / SCOUTING * (1 if presumed.size else 2), 1)
-        return log_expected_gain(y[0] - ambition, mean, deviation)
+        target = scores[0]
+        if exploring:  # The favourites get their turn before the search looks further, a guide's for longer.
+            pace = 1 if shortlist.guided else 2
+            target -= AMBITION * min(seen / EXPLORING * pace, 1)
+        return log_expected_gain(target, mean, deviation)
 
-    def _safety(self, history: History, candidates: Rows, x: Floats, learn: bool) -> Floats:
+    def _expectations(self, history: History, shortlist: Shortlist, scores: Floats) -> tuple[Floats, Floats]:
+        """The guide's columns as scores, and the score expected, of the history and then the shortlist."""
+        rows = np.append(history.rows, shortlist.rows)
+        trend = np.vstack([self._guide(history.rows), shortlist.presumed])
+        if not shortlist.guided:
+            promise = self._features.promise(rows)
+            return trend, (promise[: len(scores)].mean() - promise) * max(1 - len(scores) / FADE, 0)
+        variants = self._variant[rows].astype(np.intp)
+        for column in trend.T:
+            column[:] = presumed_scores(column, variants, history.logs, scores)
+        return trend, trend.mean(1)
+
+    def _safety(self, history: History, shortlist: Shortlist, learn: bool) -> Floats:
         """The weighted logarithm of the chance of passing, less penalties beside running rows and hazards."""
-        score = np.zeros(len(candidates))
+        score = np.zeros(len(shortlist.rows))
         if history.rejected.any():
-            data = self._features(history.rows), np.empty((len(history.rows), 0)), 1.0 - 2 * history.rejected
-            if learn:
-                self._risk.learn(*data)
-            self._risk.condition(*data)
-            mean, deviation = self._risk.predict(x, np.empty((len(x), 0)))
+            self._risk.fit(self._features(history.rows), np.where(history.rejected, -1.0, 1.0), learn=learn)
+            mean, deviation = self._risk.predict(shortlist.features)
             share = history.rejected.sum() / (len(history.rows) + 10)
             score += (1 + CAUTION * share**2) * log_ndtr(mean / deviation)
         hazards = [row for row, outcome in self._outcomes.items() if outcome.hazard]
         for avoided, penalty in ((sorted(self._pending), BESIDE_PENDING), (hazards, BESIDE_HAZARD)):
             if avoided:
-                differences = self._features.differences(candidates, np.array(avoided[-MODEL_ROWS:])).min(1)
-                score -= penalty * 0.25 ** (differences - 1.0)
+                differences = self._features.differences(shortlist.rows, np.array(avoided[-MODEL_ROWS:]))
+                score -= penalty * 0.25 ** (differences.min(1) - 1.0)
         return score
+
+
+def _best(rows: Rows, score: Floats, among: Mask) -> int:
+    return int(rows[among][score[among].argmax()])
 
 
 @cache

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import Trial
 
 from autotune.space.params import Value
 from autotune.space.pool import Pool
@@ -21,17 +22,25 @@ def distributions(pool: Pool) -> dict[str, BaseDistribution]:
     return {name: _distribution(values) for name, values in columns if values}
 
 
+def suggest(trial: Trial, name: str, values: BaseDistribution) -> Value:
+    """Ask a trial for a parameter. Optuna has no public call that takes any distribution."""
+    match values:
+        case IntDistribution(low=low, high=high, log=log):
+            return trial.suggest_int(name, low, high, log=log)
+        case FloatDistribution(low=low, high=high, log=log):
+            return trial.suggest_float(name, low, high, log=log)
+        case CategoricalDistribution(choices=choices):
+            chosen = trial.suggest_categorical(name, choices)
+    assert chosen is not None
+    return chosen
+
+
 def is_number(value: Value) -> bool:
     return not isinstance(value, bool | str) and math.isfinite(value)
 
 
-def in_order(values: Sequence[Value]) -> list[Value]:
-    """Numbers and bools by size, then strings."""
-    return sorted(values, key=lambda value: (isinstance(value, str), value))
-
-
 def _distribution(values: Sequence[Value]) -> BaseDistribution:
-    ordered = in_order(values)
+    ordered = sorted(values, key=lambda value: (isinstance(value, str), value))  # strings come last
     if not all(map(is_number, values)):
         return CategoricalDistribution(ordered)
     if any(isinstance(value, float) for value in values):

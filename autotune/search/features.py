@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.search.base import Rows
+from autotune.search.base import Floats, Rows
 from autotune.search.distributions import is_number
 from autotune.space.params import Value
 from autotune.space.pool import Mask, Pool
-
-Floats = NDArray[np.floating]
 
 # How far apart the extremes of each kind of feature are presumed to be, as a squared distance.
 WEIGHTS = {
@@ -40,32 +39,29 @@ class Features:
     """Coordinates for rows. Those in a group share a weight, which the model learns."""
 
     def __init__(self, pool: Pool) -> None:
+        # For each parameter that varies: each row's code, and by code its coordinates and its bonus.
         self._codes: list[NDArray[np.integer]] = []
         self._tables: list[Floats] = []
         self._bonuses: list[Floats] = []
         self._logs: list[tuple[NDArray[np.integer], Floats]] = []  # the codes and table of each size
-        groups: list[int] = []
-        weights: list[float] = []
+        groups: list[tuple[float, int]] = []  # each one's presumed weight, and its number of coordinates
         for column, values in enumerate(pool.values):
             codes = pool.codes[:, column].astype(np.min_scalar_type(-len(values) - 1))
             if not len(codes) or (codes == codes[0]).all():
                 continue
-            kinds = [("variant", _labels(len(values)))] if column == 0 else list(_describe(values))
-            for kind, part in kinds:
-                groups += [len(weights)] * part.shape[1]
-                weights.append(WEIGHTS[kind])
+            kinds = {"variant": _labels(len(values))} if column == 0 else dict(_describe(values))
+            groups += [(WEIGHTS[kind], table.shape[1]) for kind, table in kinds.items()]
             self._codes.append(codes)
-            self._tables.append(_centred(np.hstack([part for _, part in kinds])))
+            self._tables.append(_centred(np.hstack(list(kinds.values()))))
             self._bonuses.append(_centred(_round_bonus(values)))
-            if "size" in dict(kinds) and min(numbers := np.array(values, float)) > 0:
+            if "size" in kinds and min(numbers := np.array(values, float)) > 0:
                 self._logs.append((codes, _centred(np.log(numbers))))
         if len(self._logs) > 1:
             self._sums = self._standard_sums(np.linspace(0, len(pool) - 1, SAMPLE).astype(np.intp))
-            pairs = len(self._sums[0].T) - 1
-            groups += [len(weights), *[len(weights) + 1] * pairs]
-            weights += [WEIGHTS["volume"], WEIGHTS["products"] / pairs]
-        self.groups = np.array(groups, np.intp)
-        self.weights = np.array(weights)
+            pairs = math.comb(len(self._logs), 2)
+            groups += [(WEIGHTS["volume"], 1), (WEIGHTS["products"] / pairs, pairs)]
+        self.weights = np.array([weight for weight, _ in groups])
+        self.groups = np.repeat(np.arange(len(groups)), [width for _, width in groups])  # of each coordinate
         self._size = len(pool)
         self._neighbours: dict[int, Rows] = {}
 
@@ -74,8 +70,8 @@ class Features:
         # Sizes multiply into what a kernel runs out of, such as a block's area. Such a product tends to
         # have a best value, which the square of its logarithm lets a linear model find. It is capped, or the
         # extremes would look the most uncertain and draw the search.
-        products = self._products(rows)
-        return np.hstack([*parts, products[:, :1], np.minimum(products[:, 1:] ** 2, 3) - 1])
+        volume, products = np.hsplit(self._products(rows), [1])
+        return np.hstack([*parts, volume, np.minimum(products**2, 3) - 1])
 
     def promise(self, rows: Rows) -> Floats:
         """How much faster than usual each row is presumed to be, where nothing else is known."""
@@ -141,8 +137,9 @@ def _describe(values: Sequence[Value]) -> Iterator[tuple[str, Floats]]:
     if not all(isinstance(value, int) and value > 0 for value in values):
         return
     # Hardware favours round sizes, so 64 can have more in common with 128 than with 48.
-    power_of_two = np.frexp(numbers)[0] == 0.5
-    twos = np.array([(int(value) & -int(value)).bit_length() for value in values], float)
+    power_of_two = _are_powers_of_two(values)
+    lowest_bits = [int(value) & -int(value) for value in values]
+    twos = np.array([bit.bit_length() for bit in lowest_bits], float)
     if power_of_two.any() and not power_of_two.all():
         yield "power of two", power_of_two[:, None].astype(float)
     if np.ptp(twos) and not power_of_two.all():
@@ -154,8 +151,13 @@ def _round_bonus(values: Sequence[Value]) -> Floats:
     sizes = [value for value in values if type(value) is int and value > 0]
     if len(sizes) < len(values) or max(sizes) < LARGE:
         return np.zeros(len(values))
-    marked = np.frexp(np.array(values, float))[0] == 0.5
+    marked = _are_powers_of_two(values)
     return ROUND_BONUS * marked * (1 - marked.mean())
+
+
+def _are_powers_of_two(values: Sequence[Value]) -> Mask:
+    mantissas, _ = np.frexp(np.array(values, float))
+    return mantissas == 0.5
 
 
 def _centred(table: Floats) -> Floats:

@@ -8,15 +8,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from autotune.search import Prior
-from autotune.search.base import Rows
-from autotune.search.features import Features, Floats
-from autotune.search.gp import Process
+from autotune.search.base import Floats, Rows, is_time
+from autotune.search.features import Features
+from autotune.search.gaussian_process import GaussianProcess
 from autotune.space.pool import Mask
 
 # Budgets count calls of the estimate, not seconds, so that a seed repeats on any machine.
 SURVEY_CALLS = 10_000
 SPARE_CALLS = 3_000
 CALLS_PER_PICK = 32
+CALLS_PER_STEP = 128  # of the survey's way downhill
 MAX_HINTS = 256
 
 
@@ -45,7 +46,7 @@ class Guide:
                 self._survey(members, max(left // (len(variants) - done), 2))
         self._rankings = [_best_first(members, self._estimates) for members in variants]
         self._sources = [self._estimate] if any(map(len, self._rankings)) else []
-        hints = {row: latency for row, latency in hints.items() if 0 < latency < math.inf}
+        hints = {row: latency for row, latency in hints.items() if is_time(latency)}
         if hints:
             self._hints = np.full(size, np.nan)
             self._hints[list(hints)] = np.log(list(hints.values()))
@@ -55,7 +56,8 @@ class Guide:
 
     def __call__(self, rows: Rows) -> Floats:
         """A column for the estimate and then one for the hints, if they exist. NaN where unknown."""
-        return np.array([source(rows) for source in self._sources]).reshape(len(self._sources), len(rows)).T
+        columns = np.array([source(rows) for source in self._sources])
+        return columns.reshape(len(self._sources), len(rows)).T
 
     def favourites(self, choices: Mask, count: int) -> list[Rows]:
         """Each variant's most promising rows out of `choices`."""
@@ -76,7 +78,7 @@ class Guide:
         if self._prior is not None:
             for row in rows[~self._asked[rows]].tolist():
                 latency = self._prior(row)
-                if latency is not None and 0 < latency < math.inf:
+                if is_time(latency):
                     self._estimates[row] = math.log(latency)
             self._asked[rows] = True
         return self._estimates[rows]
@@ -96,7 +98,8 @@ class Guide:
             best = int(frontier[self._estimates[frontier].argmin()])
             visited[best] = True
             near = self._features.neighbours(best)
-            rows = np.append(rows, near[is_member[near] & ~self._asked[near]][: min(128, calls - len(rows))])
+            new = near[is_member[near] & ~self._asked[near]]
+            rows = np.append(rows, new[: min(CALLS_PER_STEP, calls - len(rows))])
         self._estimate(rows)
 
     def _learn_hints(self, rows: Rows) -> None:
@@ -106,14 +109,12 @@ class Guide:
             rows = np.append(rows[:half], self._rng.choice(rows[half:], half, replace=False))
         logs = self._hints[rows]
         self._best_hint, self._mean_hint, self._spread = logs[0], logs.mean(), max(logs.std(), 0.05)
-        data = self._features(rows), np.empty((len(rows), 0)), (logs - self._mean_hint) / self._spread
-        self._model = Process(self._features)
-        self._model.learn(*data)
-        self._model.condition(*data)
+        self._model = GaussianProcess(self._features)
+        self._model.fit(self._features(rows), (logs - self._mean_hint) / self._spread, learn=True)
 
     def _hint(self, rows: Rows) -> Floats:
         new = rows[np.isnan(self._hints[rows])]
-        mean, deviation = self._model.predict(self._features(new), np.empty((len(new), 0)))
+        mean, deviation = self._model.predict(self._features(new))
         # A guess is cautious, and never outranks the best that was measured.
         behind = mean + deviation / 2 + (self._mean_hint - self._best_hint) / self._spread
         self._hints[new] = self._best_hint + self._spread * np.logaddexp(0.01, 8 * behind) / 8

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from autotune.search.base import Rows
-from autotune.search.features import Floats
+from autotune.search.base import Floats, Rows
 
 # Outside the range seen so far, this step in log latency is worth about one unit of score.
 TAIL = 0.1

@@ -7,14 +7,13 @@ from contextlib import contextmanager
 
 import numpy as np
 import optuna
-from numpy.typing import NDArray
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 from optuna.samplers import BaseSampler
 from optuna.trial import Trial, TrialState, create_trial
 
 from autotune.errors import UsageError
-from autotune.search.base import Observation, Sampler, draw
-from autotune.search.distributions import distributions
+from autotune.search.base import Floats, Observation, Rows, Sampler, draw
+from autotune.search.distributions import distributions, suggest
 from autotune.space.params import Value
 from autotune.space.pool import ABSENT, Mask, Pool
 
@@ -55,36 +54,32 @@ class OptunaSampler(Sampler):
     def _choose(self, choices: Mask, allowed: Mask | None) -> int:
         with self._asking():
             trial = self._study.ask()
-            rows = choices & self.pool.where(variant=self._suggest(trial, "variant"))
-            if not rows.any():
-                other = self.pool[int(draw(self._rng, choices, 1)[0])].variant
-                rows = choices & self.pool.where(variant=other)
-            candidates = np.flatnonzero(rows)
-            distance = np.zeros(len(candidates))
-            for column, name in enumerate(self.pool.names[1:], 1):
-                codes = self.pool.codes[candidates, column]
-                if (codes != ABSENT).any():
-                    distance += self._distances(column, self._suggest(trial, name))[codes]
-            row = int(self._rng.choice(candidates[distance == distance.min()]))
+            row = self._nearest(trial, self._of_one_variant(trial, choices))
             trial_id = self._storage.get_trial_id_from_study_id_trial_number(self._study_id, trial.number)
-            for name, value in self._params(row).items():
+            for name, value in self.pool[row].cells.items():
                 values = self._ranges[name]
                 self._storage.set_trial_param(trial_id, name, values.to_internal_repr(value), values)
         self._asked[row] = trial.number
         return row
 
-    def _suggest(self, trial: Trial, name: str) -> Value:
-        match self._ranges[name]:
-            case IntDistribution(low=low, high=high, log=log):
-                return trial.suggest_int(name, low, high, log=log)
-            case FloatDistribution(low=low, high=high, log=log):
-                return trial.suggest_float(name, low, high, log=log)
-            case CategoricalDistribution(choices=choices):
-                chosen = trial.suggest_categorical(name, choices)
-        assert chosen is not None
-        return chosen
+    def _of_one_variant(self, trial: Trial, choices: Mask) -> Rows:
+        """The choices of the variant that the sampler asks for, or of another if it has none left."""
+        rows = choices & self.pool.where(variant=suggest(trial, "variant", self._ranges["variant"]))
+        if not rows.any():
+            (other,) = draw(self._rng, choices, 1)
+            rows = choices & self.pool.where(variant=self.pool[other].variant)
+        return np.flatnonzero(rows)
 
-    def _distances(self, column: int, wanted: Value) -> NDArray[np.float64]:
+    def _nearest(self, trial: Trial, rows: Rows) -> int:
+        """One of the rows that are nearest to the parameters that the sampler asks for."""
+        distance = np.zeros(len(rows))
+        for column, name in enumerate(self.pool.names[1:], 1):
+            codes = self.pool.codes[rows, column]
+            if (codes != ABSENT).any():
+                distance += self._distances(column, suggest(trial, name, self._ranges[name]))[codes]
+        return int(self._rng.choice(rows[distance == distance.min()]))
+
+    def _distances(self, column: int, wanted: Value) -> Floats:
         """From `wanted` to each of the column's values, up to 1, and last to its absence."""
         values = self.pool.values[column]
         if isinstance(self._ranges[self.pool.names[column]], CategoricalDistribution):
@@ -95,10 +90,14 @@ class OptunaSampler(Sampler):
         return np.append(np.abs(places[:-1] - places[-1]), 1)
 
     def _tell(self, row: int, outcome: Observation) -> None:
-        value = None if outcome.rejected else outcome.latency
-        state = TrialState.PRUNED if outcome.rejected else TrialState.COMPLETE if value else TrialState.FAIL
+        if outcome.rejected:
+            state, value = TrialState.PRUNED, None
+        elif outcome.latency:
+            state, value = TrialState.COMPLETE, outcome.latency
+        else:
+            state, value = TrialState.FAIL, None
         if row not in self._asked:  # the baseline, or a trial of another command
-            params = self._params(row)
+            params = self.pool[row].cells
             ranges = {name: self._ranges[name] for name in params}
             self._study.add_trial(create_trial(state=state, value=value, params=params, distributions=ranges))
             return
@@ -110,12 +109,9 @@ class OptunaSampler(Sampler):
                 raise
             self._stopped = True
 
-    def _params(self, row: int) -> dict[str, Value]:
-        candidate = self.pool[row]
-        return {"variant": candidate.variant, **candidate.params}
-
     @contextmanager
     def _asking(self) -> Iterator[None]:
+        """Silence Optuna's log, and turn whatever the sampler raises into one message."""
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         try:

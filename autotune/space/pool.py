@@ -29,6 +29,11 @@ class Candidate:
     def key(self) -> str:
         return json.dumps([self.variant, self.params], sort_keys=True)
 
+    @property
+    def cells(self) -> dict[str, Value]:
+        """Its variant and its parameters, as one row of a pool or of Optuna."""
+        return {"variant": self.variant, **self.params}
+
     def __hash__(self) -> int:
         return hash(self.key)
 
@@ -51,7 +56,7 @@ class Pool:
     @classmethod
     def of(cls, candidates: Iterable[Candidate]) -> Pool:
         """A pool of these candidates, in their order."""
-        rows = [{"variant": candidate.variant, **candidate.params} for candidate in candidates]
+        rows = [candidate.cells for candidate in candidates]
         names = list(dict.fromkeys(["variant", *(name for row in rows for name in row)]))
         seen: list[dict[Value, int]] = [{} for _ in names]
         codes = np.empty((len(rows), len(names)), np.int32)
@@ -99,7 +104,7 @@ class Pool:
 
     def find(self, candidate: Candidate) -> int | None:
         """The candidate's row, if it has one."""
-        row = {"variant": candidate.variant, **candidate.params}
+        row = candidate.cells
         if any(value not in self._code_of.get(name, ()) for name, value in row.items()):
             return None
         codes = np.array([[self._code_of[name][row[name]] if name in row else ABSENT for name in self.names]])

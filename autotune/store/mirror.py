@@ -55,7 +55,7 @@ class Mirror:
         enqueued: Enqueued | None = None,
     ) -> tuple[int, int]:
         """Add a running trial, or fill in the one that waits, and return its id and its number."""
-        params = {"variant": candidate.variant, **candidate.params}
+        params = candidate.cells
         stored = {name: self._stored_as(connection, name, ranges[name]) for name in params}
         if enqueued:
             trial_id = enqueued.optuna_id

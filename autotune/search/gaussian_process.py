@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
-from autotune.search.features import Features, Floats
+from autotune.search.base import Floats
+from autotune.search.features import Features
 
 # How far the logarithm of a weight is expected to stray from its presumed value.
 SPREAD = 0.6
@@ -14,7 +15,7 @@ NOISE = 0.04
 LEARNING_STEPS = 6
 
 
-class Process:
+class GaussianProcess:
     """A Matérn-3/2 kernel plus a linear one, over weighted features.
 
     The linear part carries what a parameter did in one region over to the others. Columns of `trend`
@@ -28,7 +29,28 @@ class Process:
         self._presumed = np.log([*features.weights, 1.0, NOISE])
         self._logs = self._presumed.copy()
 
-    def learn(self, x: Floats, trend: Floats, y: Floats) -> None:
+    def fit(self, x: Floats, y: Floats, trend: Floats | None = None, *, learn: bool) -> None:
+        """Take in the targets `y` at the points `x`. To `learn` the weights as well costs more."""
+        trend = np.empty((len(x), 0)) if trend is None else trend
+        if learn:
+            self._learn(x, trend, y)
+        self._condition(x, trend, y)
+
+    def predict(self, x: Floats, trend: Floats | None = None) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation at each point."""
+        single = np.float32  # there are many points, and they need no more precision
+        trend = np.empty((len(x), 0)) if trend is None else trend
+        x = x * self._scale.astype(single)
+        linear = np.hstack([x, trend, np.ones((len(x), 1))], dtype=single)
+        cross = _matern(_distances(x, self._x))
+        cross *= self._signal
+        cross += linear @ self._linear.T
+        white = cross @ self._whiten.T.astype(single)
+        mean = white @ self._white_y.astype(single)
+        variance = self._signal + _squares(linear) - _squares(white)
+        return mean.astype(float), np.sqrt(variance.clip(1e-4), dtype=float)
+
+    def _learn(self, x: Floats, trend: Floats, y: Floats) -> None:
         """Move the weights towards their most probable values."""
         bounds = [(value - 5, value + 5) for value in self._presumed]
         options = {"maxfun": LEARNING_STEPS, "maxiter": LEARNING_STEPS, "ftol": 1e-3}
@@ -37,27 +59,15 @@ class Process:
             self._loss, self._logs, arguments, "L-BFGS-B", jac=True, bounds=bounds, options=options
         ).x
 
-    def condition(self, x: Floats, trend: Floats, y: Floats) -> None:
+    def _condition(self, x: Floats, trend: Floats, y: Floats) -> None:
         self._scale = np.exp(self._logs[self._groups] / 2)
         self._signal, noise = map(float, np.exp(self._logs[-2:]))
         x = x * self._scale
         linear = np.hstack([x, trend, np.ones((len(x), 1))])
         self._x, self._linear = x.astype(np.float32), linear.astype(np.float32)
         covariance = self._signal * _matern(_distances(x, x)) + linear @ linear.T + noise * np.eye(len(x))
-        self._whiten = lapack.dtrtri(lapack.dpotrf(covariance, lower=True)[0], lower=True)[0]
+        _, self._whiten = _cholesky(covariance)
         self._white_y = self._whiten @ y
-
-    def predict(self, x: Floats, trend: Floats) -> tuple[Floats, Floats]:
-        """The mean and the standard deviation at each point."""
-        single = np.float32
-        x = x * self._scale.astype(single)
-        linear = np.hstack([x, trend, np.ones((len(x), 1))], dtype=single)
-        cross = _matern(_distances(x, self._x))
-        cross *= self._signal
-        cross += linear @ self._linear.T
-        white = cross @ self._whiten.T.astype(single)
-        variance = self._signal + _squares(linear) - _squares(white)
-        return (white @ self._white_y.astype(single)).astype(float), np.sqrt(variance.clip(1e-4), dtype=float)
 
     def _loss(self, logs: Floats, x: Floats, linear: Floats, y: Floats) -> tuple[float, Floats]:
         """The negative log posterior of `logs`, and its gradient."""
@@ -67,8 +77,7 @@ class Process:
         decay = signal * np.exp(-distance)
         kernel = (1 + distance) * decay
         covariance = kernel + x @ x.T + linear + noise * np.eye(len(x))
-        factor = lapack.dpotrf(covariance, lower=True)[0]
-        whiten = lapack.dtrtri(factor, lower=True)[0]
+        factor, whiten = _cholesky(covariance)
         inverse = whiten.T @ whiten
         alpha = inverse @ y
         slope = (inverse - np.outer(alpha, alpha)) / 2
@@ -79,6 +88,13 @@ class Process:
         strayed = (logs - self._presumed) / self._spread
         loss = y @ alpha / 2 + np.log(factor.diagonal()).sum() + strayed @ strayed / 2
         return float(loss), gradient + strayed / self._spread
+
+
+def _cholesky(covariance: Floats) -> tuple[Floats, Floats]:
+    """The lower Cholesky factor, and its inverse."""
+    factor, _ = lapack.dpotrf(covariance, lower=True)
+    inverse, _ = lapack.dtrtri(factor, lower=True)
+    return factor, inverse
 
 
 def _distances(a: Floats, b: Floats) -> Floats:
@@ -94,6 +110,7 @@ def _squares(rows: Floats) -> Floats:
 
 
 def _matern(distance: Floats) -> Floats:
+    """The kernel at these distances, which it overwrites."""
     decay = np.exp(-distance)
     distance += 1
     distance *= decay
