@@ -50,7 +50,7 @@ def _column(name: str, hint: object) -> sa.Column:
     return sa.Column(name, kind, nullable=optional, primary_key=name == "id")
 
 
-def _table(name: str, **hints: object) -> sa.Table:
+def _table(name: str, /, **hints: object) -> sa.Table:
     return sa.Table(f"autotune_{name}", metadata, *(_column(*item) for item in hints.items()))
 
 
