@@ -5,7 +5,7 @@ from __future__ import annotations
 import queue
 import shutil
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import replace
 
 from autotune.device import kernel_cache
@@ -18,6 +18,7 @@ from autotune.device.runner import DeviceRunner
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session
 from autotune.errors import AutotuneError, Interrupted
+from autotune.space.declare import DISPATCHES
 from autotune.space.pool import Candidate
 
 
@@ -54,8 +55,8 @@ class CompileAhead:
         """Make sure that no mock is writing this config's kernels when the device reads them."""
         future = self._compiled.pop(candidate, None)
         if future and not future.cancel():
-            while not future.done() and not self._runner.supervision.stop.wait(0.02):
-                pass
+            while not (future.done() or self._runner.supervision.stop.is_set()):
+                wait([future], timeout=0.1)
 
     def close(self) -> None:
         self._stop.set()
@@ -80,11 +81,11 @@ class CompileAhead:
 
     def _serve(self, number: int) -> None:
         runner = self._runner
-        dispatch = runner.device.dispatch if runner.device.dispatch in ("worker", "eth") else None
+        dispatch = runner.device.dispatch if runner.device.dispatch in DISPATCHES else None
         job = replace(runner.job, device="mock", model_table=None, dispatch=dispatch)
         log = runner.slot.folder / f"ahead-{number}.log"
         while not self._stop.is_set():
-            worker = WorkerProcess(self._env, log, runner.starter.deadlines, self._stop, [runner.slot.lock])
+            worker = WorkerProcess(self._env, log, runner.starter.deadlines, self._stop, runner.slot.lock)
             try:
                 with QUIET.in_background(worker):
                     worker.ask(Request(Session.load, job))

@@ -1,4 +1,4 @@
-"""A worker process, seen from its supervisor: requests with deadlines, and a sure end."""
+"""A worker process, seen from its supervisor: starting it, asking it, and ending it for sure."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ import signal
 import subprocess
 import sys
 import threading
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
-from typing import NoReturn, cast
+from typing import cast
 
 import psutil
 
 from autotune.aliases import PACKAGE
+from autotune.device.deadlines import Clock, Deadline
 from autotune.device.failures import WorkerLost
 from autotune.device.log import WorkerLog
 from autotune.device.messages import Answer, Entered, Request, Stage
@@ -24,10 +24,8 @@ from autotune.device.quiet import QUIET
 from autotune.errors import AutotuneError, Interrupted
 
 INTERRUPT_GRACE_SECONDS = 5.0
-COMPILER_POLL_SECONDS = 0.5
 CLOSE_SECONDS = 30.0
 TICK_SECONDS = 0.05
-STALL_SECONDS = 1.0  # a tick this long means that the supervisor itself was not running
 GROWTH_LIMIT_BYTES = 2 << 30
 
 # The worker must run this very package, even where it is not installed, without the rest of
@@ -39,10 +37,7 @@ _BOOT = (
 
 
 class WorkerProcess:
-    """`deadlines` gives each stage its seconds. `locks` stay held for as long as the worker lives.
-
-    Deadlines run on `_clock`, which stands still whenever the host does.
-    """
+    """`deadlines` gives each stage its seconds. The worker holds the slot's `lock` while it lives."""
 
     def __init__(
         self,
@@ -50,15 +45,12 @@ class WorkerProcess:
         log: Path,
         deadlines: Mapping[Stage, float],
         stop: threading.Event,
-        locks: Sequence[int] = (),
+        lock: int,
     ) -> None:
         self.deadlines, self._stop = deadlines, stop
         self.log = WorkerLog(log)
         self.longest_run = 0.0  # the seconds of the longest wait for the device
-        self.stalled = False  # whether the host stood still during the last request
-        self.paused = False
-        self._clock, self._ticked = 0.0, time.monotonic()
-        self._restart_deadline("set-up")
+        self.clock = Clock()
         self._least_memory = float("inf")
         self._channel, theirs = Pipe()
         lifeline, self._lifeline = os.pipe()
@@ -68,7 +60,7 @@ class WorkerProcess:
             stdin=subprocess.DEVNULL,
             stdout=self.log.sink,
             stderr=self.log.sink,
-            pass_fds=(theirs.fileno(), lifeline, *locks),
+            pass_fds=(theirs.fileno(), lifeline, lock),
             start_new_session=True,
         )
         self.pid = self._process.pid
@@ -85,25 +77,28 @@ class WorkerProcess:
         `excused` is told at each tick whether the worker printed anything, and may restart the deadline.
         """
         self.log.clear_tail()
-        self.stalled, self._ticked = False, time.monotonic()
-        self._restart_deadline("set-up")
+        self.clock.wake()
+        deadline = Deadline("set-up", self.deadlines, self.clock)
         try:
             self._channel.send(request)
             while not self._stop.is_set():
                 printed = self._tick(self._channel)
                 if excused and excused(printed):
-                    self._restart_deadline(self._stage)
+                    deadline.restart()
                 if self._channel.poll():
-                    message = self._receive()
+                    message = self._channel.recv()
+                    self.log.copy()
+                    self.longest_run = max(self.longest_run, deadline.run_seconds)
                     if isinstance(message, AutotuneError):
                         raise message
                     if not isinstance(message, Entered):
                         return cast(Answer, message)
-                    self._begin(message.stage)
+                    deadline = self._begin(message.stage)
                 elif self._process.poll() is not None:
                     raise EOFError
-                else:
-                    self._enforce_deadlines()
+                elif lost := deadline.missed(self._is_compiling):
+                    self.kill()
+                    raise lost
             self.kill()
             raise Interrupted
         except (EOFError, ConnectionError):
@@ -121,7 +116,7 @@ class WorkerProcess:
 
     def pause(self) -> None:
         """Stop the worker and its compilers. The watchdog goes on, in case the supervisor is killed."""
-        self.paused = True
+        self.clock.paused = True
         with contextlib.suppress(ProcessLookupError, psutil.Error):
             os.killpg(self.pid, signal.SIGSTOP)
             forks, _ = self._children()
@@ -131,7 +126,7 @@ class WorkerProcess:
     def resume(self) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGCONT)
-        self.paused = False
+        self.clock.paused = False
 
     def close(self) -> None:
         """Ask the worker to close its device and leave."""
@@ -157,53 +152,15 @@ class WorkerProcess:
     def _tick(self, *also: Connection) -> bool:
         """Wait a moment for the worker, and say whether it printed anything."""
         wait([self.log.fileno(), *also], TICK_SECONDS)
-        before, self._ticked = self._ticked, time.monotonic()
-        if self._ticked - before > STALL_SECONDS:
-            self.stalled = True
-        elif not self.paused:
-            self._clock += self._ticked - before
+        self.clock.tick()
         return self.log.copy()
 
-    def _receive(self) -> object:
-        message = self._channel.recv()
-        self.log.copy()
-        if self._stage in ("run", "time", "compile"):
-            self.longest_run = max(self.longest_run, self._clock - self._running_since)
-        return message
-
-    def _begin(self, stage: Stage) -> None:
+    def _begin(self, stage: Stage) -> Deadline:
         QUIET.end_timing(self)
         if stage == "time":
             QUIET.begin_timing(self)
             self._channel.send("go")
-        self._restart_deadline(stage)
-
-    def _restart_deadline(self, stage: Stage) -> None:
-        self._stage: Stage = stage
-        self._stage_since = self._running_since = self._polled_at = self._clock
-
-    def _enforce_deadlines(self) -> None:
-        stage = "run" if self._stage == "time" else self._stage
-        limit, run_limit = self.deadlines[stage], self.deadlines["run"]
-        overdue = self._clock - self._stage_since > limit
-        if stage != "compile":
-            if overdue:
-                self._give_up("hang", f"no answer for {limit:.0f} s in the {stage} stage")
-            return
-        if overdue:
-            status = "compile_error" if self._is_compiling() else "hang"
-            self._give_up(status, f"a first call took over {limit:.0f} s")
-        # A first call compiles and then runs. Only the time with no compiler counts as running.
-        if self._clock - self._polled_at > COMPILER_POLL_SECONDS:
-            self._polled_at = self._clock
-            if self._is_compiling():
-                self._running_since = self._clock
-        if self._clock - self._running_since > run_limit:
-            self._give_up("hang", f"no answer for {run_limit:.0f} s in a first call")
-
-    def _give_up(self, status: str, reason: str) -> NoReturn:
-        self.kill()
-        raise WorkerLost(status, reason)
+        return Deadline(stage, self.deadlines, self.clock)
 
     def _is_compiling(self) -> bool:
         _, programs = self._children()
@@ -222,8 +179,8 @@ class WorkerProcess:
         return forks, programs
 
     def _await_exit(self, seconds: float) -> None:
-        end = self._clock + seconds
-        while self._process.poll() is None and self._clock < end:
+        end = self.clock.now + seconds
+        while self._process.poll() is None and self.clock.now < end:
             self._tick()
 
     def _died(self) -> WorkerLost:

@@ -121,10 +121,8 @@ class DeviceRunner(Runner):
         """Whether the worker must go, so that its memory is freed or the kernel cache can be cut back."""
         if self._trials >= TRIALS_PER_CACHE_CHECK or worker is not self._worker:
             self._trials = 0
-            if (
-                worker.process.is_bloated()
-                or kernel_cache.cache_bytes(self.slot.cache) > self.supervision.cache_limit
-            ):
+            cache_bytes = kernel_cache.cache_bytes(self.slot.cache)
+            if worker.process.is_bloated() or cache_bytes > self.supervision.cache_limit:
                 return True
         return disk.free_bytes(self.slot.folder) < self.supervision.min_free_disk
 
@@ -159,7 +157,7 @@ class DeviceRunner(Runner):
         assert self._worker is not None
         worker = self._worker
         outcome = self._try(worker, request)
-        stalled = worker.process.stalled and outcome.failure in ("hang", "crash")
+        stalled = worker.process.clock.stalled and outcome.failure in ("hang", "crash")
         if stalled or (outcome.failure and kernel_cache.was_emptied(worker.cache_marks)):
             self.rest()
             self.ready()

@@ -75,7 +75,7 @@ class Starter:
         slot.close_worker()
         env = self.environment()
         kernel_cache.make_room(slot.cache, supervision.cache_limit, supervision.min_free_disk)
-        process = WorkerProcess(env, slot.log, self.deadlines, supervision.stop, [slot.lock])
+        process = WorkerProcess(env, slot.log, self.deadlines, supervision.stop, slot.lock)
         slot.last_pid = process.pid
         try:
             self._ask(process, Request(Session.load, job))
