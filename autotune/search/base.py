@@ -9,9 +9,8 @@ from typing import NamedTuple, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.space.pool import Mask, Pool
+from autotune.space.pool import Mask, Pool, Rows
 
-Rows = NDArray[np.intp]
 Floats = NDArray[np.floating]
 
 

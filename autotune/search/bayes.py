@@ -11,12 +11,12 @@ from scipy.special import log_ndtr
 from threadpoolctl import ThreadpoolController
 
 from autotune.search import Prior
-from autotune.search.base import Floats, Rows, Sampler, draw
+from autotune.search.base import Floats, Sampler, draw
 from autotune.search.features import Features
 from autotune.search.gaussian_process import GaussianProcess
 from autotune.search.guide import Guide
 from autotune.search.scores import log_expected_gain, normal_scores, presumed_scores
-from autotune.space.pool import Mask, Pool
+from autotune.space.pool import Mask, Pool, Rows
 
 RANDOM_STARTS = 2
 VARIANTS_FROM = 5  # the trial from which every second goes to a variant that has had none

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.search.base import Floats, Rows
+from autotune.search.base import Floats
 from autotune.search.distributions import is_number
 from autotune.space.params import Value
-from autotune.space.pool import Mask, Pool
+from autotune.space.pool import Mask, Pool, Rows
 
 # How far apart the extremes of each kind of feature are presumed to be, as a squared distance.
 WEIGHTS = {

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from autotune.search import Prior
-from autotune.search.base import Floats, Rows, is_time
+from autotune.search.base import Floats, is_time
 from autotune.search.features import Features
 from autotune.search.gaussian_process import GaussianProcess
-from autotune.space.pool import Mask
+from autotune.space.pool import Mask, Rows
 
 # Budgets count calls of the estimate, not seconds, so that a seed repeats on any machine.
 SURVEY_CALLS = 10_000

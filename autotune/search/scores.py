@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from autotune.search.base import Floats, Rows
+from autotune.search.base import Floats
+from autotune.space.pool import Rows
 
 # Outside the range seen so far, this step in log latency is worth about one unit of score.
 TAIL = 0.1

@@ -12,10 +12,10 @@ from optuna.samplers import BaseSampler
 from optuna.trial import Trial, TrialState, create_trial
 
 from autotune.errors import UsageError
-from autotune.search.base import Floats, Observation, Rows, Sampler, draw
+from autotune.search.base import Floats, Observation, Sampler, draw
 from autotune.search.distributions import distributions, suggest
 from autotune.space.params import Value
-from autotune.space.pool import ABSENT, Mask, Pool
+from autotune.space.pool import ABSENT, Mask, Pool, Rows
 
 WIDE = 16  # positive numbers that span this ratio are asked for on a log scale
 

@@ -70,7 +70,7 @@ class _Series:
         )
 
     def _watch_winners(self, results: StudyResults, untried: Sequence[Candidate]) -> None:
-        winners = [trial.candidate for trial in (results.winners.best, results.winners.drop_in) if trial]
+        winners = [trial.candidate for trial in results.winners.trials]
         self.watched = list(dict.fromkeys([*untried, *winners]))
         in_use = self._roles(results)
         self.alarms = {

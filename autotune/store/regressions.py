@@ -113,7 +113,7 @@ class Comparison:
             by_stricter_limits = after.limits.breach(figures) and not before.limits.breach(figures)
             return same_inputs and not by_stricter_limits
         if status == "l1_overflow":
-            return after.setup.get("reserve_l1", 0) <= before.setup.get("reserve_l1", 0)
+            return after.reserve_l1 <= before.reserve_l1
         return self.new.failed and not self.new.ruled_out
 
     def regression(self, what: str) -> Regression | None:
