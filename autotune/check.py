@@ -34,7 +34,7 @@ def main(as_json: bool, **options: Any) -> None:
     a slower model, or when no entry was used.
     """
     from autotune.api.models import check
-    from autotune.report.models import check_lines
+    from autotune.report.checked import check_lines
 
     found = check(**options)
     show(strict_json(found.as_data(), indent=2) if as_json else "\n".join(check_lines(found)))

@@ -34,7 +34,7 @@ def main(as_json: bool, **options: Any) -> None:
     --min-pcc is given. The same command resumes a run that was cut short.
     """
     from autotune.api.models import optimize
-    from autotune.report.models import optimized_data, optimized_lines
+    from autotune.report.optimized import optimized_data, optimized_lines
 
     done = optimize(**options)
     show(strict_json(optimized_data(done), indent=2) if as_json else "\n".join(optimized_lines(done)))

@@ -129,9 +129,9 @@ def main(
         raise UsageError("--replay does not go with SPACE, --device, --set, --variant, --list or --export.")
     paths = find_spaces(spaces, project.spaces)
     if listing:
-        from autotune.report.listing import list_names, list_spaces
+        from autotune.report.listing import list_spaces
 
-        data, text = list_spaces(paths, options, project) if paths else list_names(project)
+        data, text = list_spaces(paths, options, project)
         click.echo(json.dumps(data, indent=2) if as_json else printable(text))
         return
     if not paths and not replays:
@@ -141,8 +141,8 @@ def main(
 
     from autotune.api.runs import run_studies
     from autotune.report.exported import export_lines
-    from autotune.report.morning import run_lines
     from autotune.report.next_step import after_studies
+    from autotune.report.run_text import run_lines
     from autotune.tables.exporting import Request
 
     request = Request(export, options.db, allow_unmeasured, replace) if export else None

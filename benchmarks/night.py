@@ -10,7 +10,6 @@ import io
 import random
 import statistics
 import sys
-import threading
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,12 +17,10 @@ from tempfile import TemporaryDirectory
 import optuna
 
 from autotune.replay_file import Sweep, read_replay
-from autotune.store.database import Database
-from autotune.store.heartbeat import Heartbeat
 from autotune.tuning.options import Options
-from autotune.tuning.progress import Progress
 from autotune.tuning.replay_plan import plan_sweep
-from autotune.tuning.schedule import standing
+from autotune.tuning.resources import Resources
+from autotune.tuning.schedule import saving_per_trial
 from autotune.tuning.tuner import Tuner
 
 CALLS = (1, 1, 2, 6, 32)
@@ -49,23 +46,20 @@ def savings(model: dict[Path, Sweep], shared: bool, seed: int) -> list[float]:
 
     found = []
     with TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
-        database = Database(f"{folder}/results.db")
-        shared_parts = (Options(seed=seed), database, Heartbeat(database), Progress(), threading.Event())
-        tuners = [Tuner(plan_sweep(sweep, path), *shared_parts) for path, sweep in model.items()]
+        options = Options(seed=seed, db=f"{folder}/results.db")
+        resources = Resources(options, "replay")
+        tuners = [Tuner(plan_sweep(sweep, path), options, resources) for path, sweep in model.items()]
         for tuner in tuners:
-            tuner.search(trials=0)
+            tuner.loop.search(trials=0)
         in_turn = random.Random(seed).sample(tuners, len(tuners))
         for spent in range(1, round(BUDGETS[-1] * len(tuners)) + 1):
-            waiting = [tuner for tuner in in_turn if len(tuner.trials.by_id) < tuner.plan.listed]
-            max(waiting, key=lambda t: standing(t).promise if shared else -len(t.trials.by_id)).search(
-                trials=1
-            )
+            waiting = [tuner for tuner in in_turn if len(tuner.trials) < tuner.plan.listed]
+            turn = max(waiting, key=saving_per_trial if shared else lambda tuner: -len(tuner.trials))
+            turn.loop.search(trials=1)
             if spent in [round(budget * len(tuners)) for budget in BUDGETS]:
-                found.append(
-                    saved([t.trials.fastest.latency_us or 0 for t in tuners if t.trials.fastest])
-                    / saved(least)
-                )
-        shared_parts[2].close()
+                best = [tuner.trials.fastest.latency_us or 0 for tuner in tuners if tuner.trials.fastest]
+                found.append(saved(best) / saved(least))
+        resources.cleanup.close()
     return found
 
 

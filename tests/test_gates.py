@@ -15,7 +15,7 @@ from autotune.hardware import hardware
 from autotune.judge.winners import front_runners
 from autotune.ops.attention import attention_space
 from autotune.ops.layernorm import layernorm_space
-from autotune.report.text import describe_outputs
+from autotune.report.study_text import describe_outputs
 from autotune.space.comparing import Checker
 from autotune.space.gates import Limits, Rejected, anchor_of, assess
 from autotune.space.outcome import Outcome

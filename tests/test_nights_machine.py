@@ -106,10 +106,10 @@ class ModelCard(DeviceRunner):
 
 
 def night(card, options):
-    from autotune.tuning import run
+    from autotune.tuning import resources
 
     sys.stderr = open(os.devnull, "w")  # noqa: SIM115
-    run.DeviceRunner = lambda job, slot, rules: ModelCard(job, slot, **card)
+    resources.DeviceRunner = lambda job, slot, rules: ModelCard(job, slot, **card)
     DeviceRunner.open = ModelCard.open
     try:
         autotune.tune("k.py", device="card", sampler="exhaustive", **options)
@@ -258,9 +258,13 @@ def test_limits_that_the_baseline_once_missed_do_not_leave_it_to_be_repaired(nig
     assert nights() == 30
 
 
-def test_finals_alone_prove_the_entry_again_after_an_edit(nights):
+@pytest.mark.parametrize("cards", [[], [0, 1]])
+def test_finals_alone_prove_the_entry_again_after_an_edit(nights, cards):
+    Path("dev/tenstorrent").mkdir(parents=True)
+    for card in cards:
+        Path(f"dev/tenstorrent/{card}").touch()
     assert nights() == 30
-    assert nights(faults={60: "inaccurate"}, finals=True) == 30
+    assert nights(faults={60: "inaccurate"}, finals=True, cards=cards) == 30
 
 
 def test_a_config_that_was_ruled_out_for_a_night_has_not_lost_its_place(nights):

@@ -18,7 +18,6 @@ from autotune.tables.file import Table, require_writable
 from autotune.tuning.devices import choose_device
 from autotune.tuning.options import Options
 from autotune.tuning.plan import StudyPlan
-from autotune.tuning.progress import Progress
 from autotune.tuning.project import Project
 from autotune.tuning.run import Run
 
@@ -90,8 +89,8 @@ def run_studies(
             in_table.setdefault(entry.name, []).append(
                 PastWinner(choice.candidate, choice.unlisted, entry.grid)
             )
-    run = Run(options, Progress(), in_table, export, admit)
-    run.execute(spaces, replays)
+    run = Run(options, spaces, replays, in_table, admit, concluded=export)
+    run.execute()
     return FinishedRun(run, summarise_run(run), exported)
 
 

@@ -1,1 +1,1 @@
-"""What a run shows in the terminal."""
+"""What the commands show, as text and as JSON."""

@@ -1,13 +1,11 @@
-"""What an export did, entry by entry, and the lines that the model needs."""
+"""What an export did, entry by entry."""
 
 from __future__ import annotations
 
-import keyword
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 
 from autotune.judge.entries import Choice, Entry
-from autotune.recipe import TABLES
+from autotune.report.advice import model_lines
 from autotune.tables.exporting import Change, Exported
 
 
@@ -17,43 +15,15 @@ def export_lines(exported: Exported) -> Iterator[str]:
     for change in exported.changes:
         yield from _change(change)
     yield from (f"  Warning: {warning}" for warning in exported.warnings)
-    if entries := [change.after for change in exported.changes if change.after and change.after.choices]:
+    if entries := [change.after for change in exported.changes if change.after.choices]:
         yield ""
         yield "In the model, where it builds its configs:"
         yield from (f"    {line}" for line in model_lines(entries, exported.path))
 
 
-def model_lines(entries: Sequence[Entry], path: Path) -> Iterator[str]:
-    """The table is imported as a module, so that it hides none of the model's own functions."""
-    module = path.stem
-    if module.isidentifier() and not keyword.iskeyword(module):
-        yield f"import {module}"
-    else:
-        yield "import importlib"
-        yield f"tuned_table = importlib.import_module({module!a})"
-        module = "tuned_table"
-    lookups = sorted({(table, entry.fp32_acc is not False) for entry in entries for table in _tables(entry)})
-    both_accumulations = len({fp32_acc for _, fp32_acc in lookups}) > 1
-    for table, fp32_acc in lookups:
-        suffix = "_bf16" if both_accumulations and not fp32_acc else ""
-        base = f", base=your_own_{table}_table" if table in TABLES else ""
-        yield f"{table}_configs{suffix} = {module}.tuned_{table}_configs(grid, fp32_acc={fp32_acc}{base})"
-    if any(table == "compute" for table, _ in lookups):
-        yield "# Pass each call its compute config too: a program config alone lowers the fidelity."
-    records = (record for entry in entries if entry.drop_in for record in entry.call or ())
-    if functions := sorted({record["key"]["function"] for record in records}):
-        yield f"# {'Or call' if lookups else 'Call'} these instead of ttnn's, and each call finds its config:"
-        yield from (f"{name.rpartition('.')[2]} = {module}.tuned(ttnn.{name})" for name in functions)
-
-
-def _tables(entry: Entry) -> list[str]:
-    recipe = entry.drop_in.recipe if entry.drop_in else {}
-    return [table for table in (*TABLES, "compute") if table in recipe] + (["kernel"] if entry.kernel else [])
-
-
 def _change(change: Change) -> Iterator[str]:
-    entry, before = change.after, change.before.choices if change.before else {}
-    assert entry is not None
+    entry = change.after
+    before = change.before.choices if change.before else {}
     for kind in dict.fromkeys([*entry.choices, *before]):
         what, choice = f"  {entry.name} on {entry.grid}, {kind}", entry.choices.get(kind)
         if choice is None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from autotune.defaults import DEFAULT_TABLE, db_words
 from autotune.hardware import Hardware
-from autotune.report.morning import WIDTH
+from autotune.report.screen import WIDTH
 from autotune.space.finding import named_spaces
 from autotune.store.location import Location
 from autotune.tuning.project import Project

@@ -17,6 +17,8 @@ from autotune.tables.outlook import prospects_of
 
 @dataclass(frozen=True)
 class Query:
+    """`columns` names, with spaces between, the keys of the records that are shown."""
+
     columns: str
     read: Callable[[sa.Connection], list[Record]]
 
@@ -31,14 +33,12 @@ def _best(connection: sa.Connection) -> list[Record]:
     """A study that `export` draws on shows what it would take, which a later study may have corrected."""
     prospects = prospects_of(read_contenders(connection))
     taken = {item.source.study.name: item for item in prospects if item.exported and item.proven}
-    return [
-        {
-            **row,
-            **(taken[row["study"]].winner if row["study"] in taken else {}),
-            "exported": row["study"] in taken,
-        }
-        for row in records(connection, "SELECT * FROM best ORDER BY space, created_at")
-    ]
+    rows = []
+    for row in records(connection, "SELECT * FROM best ORDER BY space, created_at"):
+        prospect = taken.get(row["study"])
+        winner = prospect.winner if prospect else {}
+        rows.append({**row, **winner, "exported": prospect is not None})
+    return rows
 
 
 def _rejections(connection: sa.Connection) -> list[Record]:

@@ -10,15 +10,14 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
 
 from autotune.words import printable
 
-Values = Sequence[Sequence[Any]]
+Values = Sequence[Sequence[object]]
 WIDEST_PADDING = 80  # one long cell must not push every other row's next column off the screen
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> object:
     """The value in JSON's types. What JSON cannot hold, such as NaN, is None."""
     if value is None or isinstance(value, (str, int)):
         return value
@@ -41,7 +40,7 @@ def as_json(names: Sequence[str], rows: Values) -> str:
             count += 1
             key = f"{name}_{count}"
         keys.append(key)
-    lines = [json.dumps(dict(zip(keys, plain(list(row)), strict=True))) for row in rows]
+    lines = [json.dumps(dict(zip(keys, map(plain, row), strict=True))) for row in rows]
     return "[\n  " + ",\n  ".join(lines) + "\n]\n" if lines else "[]\n"
 
 
@@ -63,24 +62,34 @@ def as_table(names: Sequence[str], rows: Values) -> str:
     return "".join("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
 
 
-def _csv_cell(value: Any) -> Any:
+def _csv_cell(value: object) -> object:
     value = plain(value)
     if isinstance(value, (bool, dict, list)):
         return json.dumps(value)
-    if isinstance(value, str):
+    if isinstance(value, str):  # A spreadsheet would run text that starts like a formula.
         return printable(f"'{value}" if re.match(r"\t|\s*[-=+@]", value) else value)
     return value
 
 
-def _table_cell(value: Any) -> str:
+def _table_cell(value: object) -> str:
     if isinstance(value, datetime):
         return value.isoformat(" ", "seconds")
     value = plain(value)
     if isinstance(value, dict):
         return " ".join(f"{name}={item}" for name, item in value.items())
     if isinstance(value, float):
-        return f"{value:.1f}" if 1e5 <= abs(value) < 1e15 else f"{value:.{7 if 0.99 < value < 1 else 5}g}"
-    return "-" if value is None else json.dumps(value) if isinstance(value, (bool, list)) else str(value)
+        return _number(value)
+    if isinstance(value, (bool, list)):
+        return json.dumps(value)
+    return "-" if value is None else str(value)
+
+
+def _number(value: float) -> str:
+    if 1e5 <= abs(value) < 1e15:
+        return f"{value:.1f}"
+    if 0.99 < value < 1:  # The last digits of a PCC are the ones that matter.
+        return f"{value:.7g}"
+    return f"{value:.5g}"
 
 
 FORMATS = {"table": as_table, "csv": as_csv, "json": as_json}

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import statistics
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, TypedDict, cast
 
@@ -129,12 +129,10 @@ def summarise(report: StudyReport) -> Summary:
     def show(trial: Trial | None) -> TrialSummary | None:
         return _trial(report, trial) if trial else None
 
-    rejected = [trial for trial in trials if trial.status != "ok"]
-    variants: dict[str, list[Trial]] = {}
-    for trial in trials:
-        variants.setdefault(trial.variant, []).append(trial)
+    variants = _grouped(trials, lambda trial: trial.variant)
+    rejected = _grouped((trial for trial in trials if trial.status != "ok"), lambda trial: trial.status)
     numbers = {trial.id: trial.number for trial in trials}
-    summary = {name: getattr(study, name) for name in Summary.__annotations__ if hasattr(study, name)}
+    summary = _same_names(study, Summary)
     summary.update(
         study=study.name,
         trials=len(trials),
@@ -151,8 +149,8 @@ def summarise(report: StudyReport) -> Summary:
             for name, own in variants.items()
         },
         rejections={
-            status: Rejection(count=count, example=next(t.reason for t in rejected if t.status == status))
-            for status, count in Counter(trial.status for trial in rejected).most_common()
+            status: Rejection(count=len(alike), example=alike[0].reason)
+            for status, alike in sorted(rejected.items(), key=lambda item: -len(item[1]))
         },
         probes=[
             ProbeSummary(
@@ -165,9 +163,21 @@ def summarise(report: StudyReport) -> Summary:
     return cast(Summary, summary)
 
 
+def _same_names(record: object, kind: type) -> dict[str, object]:
+    """The keys of a summary that are simply the record's attributes of the same names."""
+    return {name: getattr(record, name) for name in kind.__annotations__ if hasattr(record, name)}
+
+
+def _grouped(trials: Iterable[Trial], key: Callable[[Trial], str]) -> dict[str, list[Trial]]:
+    groups: dict[str, list[Trial]] = {}
+    for trial in trials:
+        groups.setdefault(key(trial), []).append(trial)
+    return groups
+
+
 def _trial(report: StudyReport, trial: Trial) -> TrialSummary:
     finalist = report.results.finals.get(trial.id)
-    summary = {name: getattr(trial, name) for name in TrialSummary.__annotations__ if hasattr(trial, name)}
+    summary = _same_names(trial, TrialSummary)
     summary.update(
         asdict(report.results.timing(trial)),
         trial=trial.number,
@@ -194,7 +204,8 @@ def _savings(studies: Sequence[StudyResults], drop_in: bool) -> dict[str, float]
     """Estimates and measurements are never added."""
     by_source: dict[str, list[Saving]] = {}
     for results in studies:
-        study, winner = results.study, results.winners.drop_in if drop_in else results.winners.best
+        study = results.study
+        winner = results.winners.drop_in if drop_in else results.winners.best
         timing = results.timing(winner) if winner else None
         if timing and timing.speedup and timing.baseline_us and timing.latency_us:
             saved = study.calls * (timing.baseline_us - timing.latency_us)
@@ -207,7 +218,7 @@ def _drift(results: StudyResults) -> list[str]:
     warnings = []
     for card in dict.fromkeys(row.card for row in results.drift):
         times = [row.latency_us for row in results.drift if row.card == card]
-        medians = [sorted(times[index : index + 3])[1] for index in range(len(times) - 2)]
+        medians = [statistics.median(times[index : index + 3]) for index in range(len(times) - 2)]
         if medians and max(medians) / min(medians) > 1 + DRIFT_WARNING:
             warnings.append(
                 f"The baseline drifted between {min(medians):.2f} and {max(medians):.2f} us on {card}."

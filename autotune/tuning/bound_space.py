@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.device.job import Job
 from autotune.errors import UsageError
 from autotune.hardware import hardware
+from autotune.judge.today import accumulation_of, overlap
 from autotune.space.declare import Space
 from autotune.space.fingerprint import covered_files, fingerprints
 from autotune.space.loader import load_space
@@ -36,58 +41,90 @@ class BoundSpace:
 def bind_space(
     path: Path, device: str, options: Options, project: Project, listing: bool = False
 ) -> BoundSpace:
-    """With `listing`, every variant counts as runnable."""
+    """Load a space for a run on this device. With `listing`, every variant counts as runnable."""
     add_import_roots(project.root)
     space = load_space(path)
-    real = device in ("card", "sim")
+    on_ttnn = device in ("card", "sim")
     needed = dict.fromkeys(variant.needs for variant in space.variants.values() if variant.needs)
-    modules = [name for name in needed if real and module_file(name)]
+    modules = [name for name in needed if on_ttnn and module_file(name)]
     arch, grid = options.arch or space.arch, options.grid or space.grid
     reserve_l1 = space.reserve_l1 if options.reserve_l1 is None else options.reserve_l1
-    hw = hardware(arch, grid, reserve_l1)
-    task = Task(space, hw, options.settings, modules)
+    task = Task(space, hardware(arch, grid, reserve_l1), options.settings, modules)
 
-    skipped = {}
-    for name, variant in space.variants.items():
-        if real and variant.needs and variant.needs not in modules:
-            skipped[name] = f"{variant.needs} was not found; pass --model-repo"
-        elif not real and not listing and not (variant.estimate and variant.emulate):
-            skipped[name] = "it declares no estimate and emulation; use --device sim or a card"
+    skipped = {} if listing else _unrunnable(space, on_ttnn, modules)
     runnable = [name for name in space.variants if name not in skipped]
     asked = list(dict.fromkeys(task.variant(name).name for name in options.variants or space.variants))
     notes = [f"Skipped {name}: {skipped[name]}." for name in asked if name in skipped]
     wanted = [name for name in asked if name not in skipped]
-    if not wanted and not real and "calls_key" in space.hooks:
+    if not wanted and not on_ttnn and "calls_key" in space.hooks:
         raise NeedsDevice(f"Skipped {space.name}: it has no estimate, so it needs --device sim or a card.")
     if not wanted:
         raise UsageError(f"No variant of {space.name} can run on the {device} device. {' '.join(notes)}")
 
-    table = space.model_table and (project.baseline_table or space.model_table)
-    if table and not (real and module_file(table.partition(":")[0])):
-        if real and project.baseline_table:
-            raise UsageError(f"The baseline-table {table} of [tool.autotune] was not found.")
-        why = "it was not found; pass --model-repo" if real else "that needs a card or --device sim"
+    table = (project.baseline_table or space.model_table) if space.model_table else None
+    if table and (why := _why_not_read(table, on_ttnn, project)):
         notes.append(f"The model's table {table} was not read, so the baseline is the space's own: {why}.")
         table = None
     job = Job(
-        space.path,
-        device,
-        options.settings,
-        _real_inputs(space, options),
-        modules,
-        arch,
-        # The simulator offers more cores than any card has.
-        hw.grid if grid or device == "sim" else None,
-        options.dispatch or (space.dispatch if device == "card" else None),
-        reserve_l1,
-        project.root,
-        project.opener,
-        table,
-        space.opened_with,
-        fingerprints(space, modules) if real else {},
-        sorted(covered_files(space, modules)) if real else (),
+        space=space.path,
+        device=device,
+        settings=options.settings,
+        real_inputs=_real_inputs(space, options),
+        modules=modules,
+        arch=arch,
+        grid=task.hw.grid if grid or device == "sim" else None,  # The simulator has more cores than a card.
+        dispatch=options.dispatch or (space.dispatch if device == "card" else None),
+        reserve_l1=reserve_l1,
+        model_repo=project.root,
+        opener=project.opener,
+        model_table=table,
+        opened_with=space.opened_with,
+        code=fingerprints(space, modules) if on_ttnn else {},
+        files=sorted(covered_files(space, modules)) if on_ttnn else (),
     )
     return BoundSpace(job, task, runnable, wanted, notes)
+
+
+def refuse_shared_entries(spaces: Sequence[BoundSpace]) -> None:
+    """A table holds one entry for a name, so two spaces that share one would overwrite each other."""
+    by_entry: dict[tuple[str, str], list[BoundSpace]] = defaultdict(list)
+    for bound in spaces:
+        with suppress(UsageError):  # Its own study will say what is wrong with it.
+            by_entry[bound.task.entry, bound.task.hw.grid].append(bound)
+    for (name, _), namesakes in by_entry.items():
+        for one, other in itertools.combinations(namesakes, 2):
+            if overlap(_accumulation(one), _accumulation(other)):
+                raise UsageError(
+                    f"{one.task.space.path} and {other.task.space.path} both export the entry {name!r}. "
+                    "Rename one, or give it a name of its own with @space.entry."
+                )
+
+
+def _accumulation(bound: BoundSpace) -> bool | None:
+    task = bound.task
+    return accumulation_of(task.recipe(task.complete(task.declared_baseline(bound.runnable))))
+
+
+def _unrunnable(space: Space, on_ttnn: bool, modules: Sequence[str]) -> dict[str, str]:
+    """The variants that the device cannot run, each with the reason."""
+    reasons = {}
+    for name, variant in space.variants.items():
+        if on_ttnn and variant.needs and variant.needs not in modules:
+            reasons[name] = f"{variant.needs} was not found; pass --model-repo"
+        elif not on_ttnn and not (variant.estimate and variant.emulate):
+            reasons[name] = "it declares no estimate and emulation; use --device sim or a card"
+    return reasons
+
+
+def _why_not_read(table: str, on_ttnn: bool, project: Project) -> str | None:
+    """Why the model's table cannot give the baseline. It is an error if the user named that table."""
+    if not on_ttnn:
+        return "that needs a card or --device sim"
+    if module_file(table.partition(":")[0]):
+        return None
+    if project.baseline_table:
+        raise UsageError(f"The baseline-table {table} of [tool.autotune] was not found.")
+    return "it was not found; pass --model-repo"
 
 
 def _real_inputs(space: Space, options: Options) -> dict[str, str]:

@@ -10,7 +10,7 @@ from autotune.device.cards import present_cards
 from autotune.device.job import Supervision
 from autotune.device.locks import take_cards, take_folder
 from autotune.device.slot import Slot
-from autotune.errors import AutotuneError
+from autotune.errors import AutotuneError, UsageError
 from autotune.tuning.options import Options
 from autotune.tuning.progress import Progress
 
@@ -21,7 +21,16 @@ def choose_device(options: Options) -> str:
     return "card" if options.cards or present_cards() else "estimate"
 
 
+def check_device_options(options: Options, device: str) -> None:
+    if options.cards and device != "card":
+        raise UsageError(f"--cards needs --device card, not {device}.")
+    for flag, given in (("--soak", options.soak), ("--compile-ahead", options.compile_ahead)):
+        if given and device not in ("card", "sim"):
+            raise UsageError(f"{flag} needs a card or the simulator, not {device}.")
+
+
 def take_slots(device: str, wanted: Sequence[int], cleanup: ExitStack) -> list[Slot]:
+    """Lock the cards, or a folder for the simulator, until `cleanup` closes."""
     try:
         slots = take_cards(wanted) if device == "card" else [take_folder(device)]
     except OSError as error:
@@ -34,11 +43,13 @@ def take_slots(device: str, wanted: Sequence[int], cleanup: ExitStack) -> list[S
 def supervision(
     options: Options, stop: threading.Event, progress: Progress, night_ends: float | None = None
 ) -> Supervision:
-    limits = (
-        options.compile_timeout,
-        options.run_timeout,
-        options.reset,
-        options.cache_limit,
-        options.min_free_disk,
+    return Supervision(
+        stop,
+        progress.say,
+        compile_seconds=options.compile_timeout,
+        run_seconds=options.run_timeout,
+        reset=options.reset,
+        cache_limit=options.cache_limit,
+        min_free_disk=options.min_free_disk,
+        night_ends=night_ends,
     )
-    return Supervision(stop, progress.say, *limits, night_ends)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from autotune.errors import UsageError, unknown
@@ -11,15 +11,14 @@ from autotune.space.params import Value
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.store.mirror import Enqueued
-from autotune.store.study import StudyStore
+from autotune.tuning.context import StudyContext
 from autotune.tuning.picker import Picker
 from autotune.tuning.plan import StudyPlan
 
 
-def next_enqueued(
-    store: StudyStore, plan: StudyPlan, picker: Picker, say: Callable[[str], None]
-) -> tuple[Candidate, Enqueued] | None:
+def next_enqueued(context: StudyContext, picker: Picker) -> tuple[Candidate, Enqueued] | None:
     """The oldest that is a valid, untried config. Those before it fail in Optuna, with the reason."""
+    store, plan = context.store, context.plan
     for enqueued in store.waiting():
         try:
             candidate = _config(plan, picker, enqueued.params)
@@ -27,7 +26,7 @@ def next_enqueued(
                 raise UsageError(f"{candidate} is trial {number} already.")
         except UsageError as error:
             store.refuse(enqueued, str(error))
-            say(f"Enqueued trial {enqueued.number} fails: {error}")
+            context.progress.say(f"Enqueued trial {enqueued.number} fails: {error}")
             continue
         if plan.pool.find(candidate) is None:
             store.ranges = distributions(plan.pool.including([candidate]))

@@ -27,7 +27,7 @@ PRIOR_PICKS = 5
 class Picker:
     """Most trials go to configs that could reach the table: drop-ins that are likely to pass the gate.
 
-    drop_in_only: no other config is handed out.
+    With `exact`, the gate asks for the baseline's bits. With `drop_in_only`, no other config is handed out.
     """
 
     def __init__(self, plan: StudyPlan, sampler: Sampler, exact: bool, drop_in_only: bool = False) -> None:
@@ -35,8 +35,8 @@ class Picker:
         self._searched = np.arange(len(plan.pool)) < plan.listed
         if drop_in_only:
             self._searched &= plan.drop_in
-        self._open = self._searched.copy()
-        self._told = np.zeros(len(plan.pool), bool)
+        self._open = self._searched.copy()  # rows that may still be handed out
+        self._told = np.zeros(len(plan.pool), bool)  # rows whose results the sampler has
         self._queue = deque(plan.first)
         self._untried_variants = list(plan.pool.values[0])
         self._bits = BitForecast(plan.numerics, plan.pool.codes[:, 0])
@@ -56,9 +56,9 @@ class Picker:
         chosen = self._choose(rows) if np.count_nonzero(rows & self._open) > 1 else None
         if chosen is not None:
             return chosen
-        return next(
-            (row for row in np.flatnonzero(rows).tolist() if row not in self._begun), int(rows.argmax())
-        )
+        wanted: list[int] = np.flatnonzero(rows).tolist()
+        untried = [row for row in wanted if row not in self._begun]
+        return untried[0] if untried else wanted[0]
 
     @property
     def settled(self) -> bool:
@@ -78,6 +78,7 @@ class Picker:
         return None
 
     def running(self, row: int) -> None:
+        """This command or another has started the row."""
         if self._open[row] and not self._told[row]:
             self._sampler.pending(row)
         self._close(row)

@@ -16,16 +16,18 @@ from autotune.space.pool import Candidate, Mask, Pool
 
 @dataclass(kw_only=True)
 class StudyPlan:
+    """`pool` has every config that the run knows, and the masks and rows here refer to it."""
+
     facts: StudyFacts
     runners: Sequence[Runner]
     pool: Pool
     listed: int  # the rows to search; a baseline outside them comes after
     baseline: Candidate | None
-    prior: Callable[[Candidate], float | None] | None
+    prior: Callable[[Candidate], float | None] | None  # the estimate of a config's time
     drop_in: Mask
-    numerics: NDArray[np.intp]
+    numerics: NDArray[np.intp]  # equal for configs that are expected to give equal bits, or -1
     today: Today | None = None  # a recorded sweep has no space
-    first: Sequence[int] = ()
+    first: Sequence[int] = ()  # the rows to try before any other
     past_winners: Collection[str] = ()  # their keys; they enter the finals
     notes: list[str] = field(default_factory=list)  # warnings, for the start and for the summary
 

@@ -6,22 +6,37 @@ import contextlib
 import math
 import sys
 import time
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 from rich import progress as bars
 from rich.console import Console
 
+from autotune.judge.records import StudyFacts, Trial
+from autotune.space.outcome import HAZARDS
 from autotune.words import duration, printable, show
 
-if TYPE_CHECKING:
-    from autotune.judge.records import StudyFacts, Trial
-
 LINE_SECONDS = 2.0  # between plain lines, apart from a new best
+
+
+@dataclass
+class _Stretch:
+    """The stretch of a search that is under way."""
+
+    total: int  # the study's count of trials at its end
+    deadline: float
+    started: float = field(default_factory=time.monotonic)
+    trials: int = 0
+
+    def seconds_left(self, done: int) -> float:
+        now = time.monotonic()
+        seconds_per_trial = (now - self.started) / self.trials
+        return max(0.0, min(self.deadline - now, seconds_per_trial * (self.total - done)))
 
 
 class Progress:
     def __init__(self) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._stretch: _Stretch | None = None
         self._bar: bars.Progress | None = None
         self._last_line = -math.inf
 
@@ -32,38 +47,43 @@ class Progress:
             self._console.print(printable(text))
 
     def begin(self, facts: StudyFacts, total: int, deadline: float) -> None:
+        """A stretch of a study's search starts."""
         self.end()
-        self._name, self._source = facts.space, facts.latency_source
-        self._total, self._deadline = total, deadline
-        self._start, self._count = time.monotonic(), 0
+        self._stretch = _Stretch(total, deadline)
         if sys.stderr and sys.stderr.isatty():
-            text = [bars.TextColumn(f"{{task.fields[{name}]}}", markup=False) for name in ("name", "state")]
-            columns = (bars.SpinnerColumn(), text[0], bars.BarColumn(20), text[1])
-            self._bar = bars.Progress(*columns, console=self._console, transient=True)
-            self._task = self._bar.add_task("", total=1.0, name=self._name, state="the baseline first")
+            self._bar = bars.Progress(
+                bars.SpinnerColumn(),
+                bars.TextColumn("{task.description}", markup=False),
+                bars.BarColumn(20),
+                bars.TextColumn("{task.fields[state]}", markup=False),
+                console=self._console,
+                transient=True,
+            )
+            self._bar.add_task(facts.space, total=1.0, state="the baseline first")
             self._bar.start()
 
-    def trial(self, trial: Trial, best: Trial | None, done: int) -> None:
+    def trial(self, facts: StudyFacts, trial: Trial, best: Trial | None, done: int) -> None:
         """A trial has finished. `best` is the best so far, and `done` the study's count."""
-        if not hasattr(self, "_start"):
+        name, stretch, now = f"{facts.space} trial {trial.number}", self._stretch, time.monotonic()
+        if trial.status in HAZARDS:
+            self.say(f"{name}: {trial.status}, {trial.reason}")
+        if stretch is None:
             return
-        self._count += 1
-        self._total = max(self._total, done)  # trials that were cut short run again, whatever the budget
-        now = time.monotonic()
-        left = max(0.0, min(self._deadline - now, (now - self._start) / self._count * (self._total - done)))
-        so_far = f"best {best.latency_us:.2f} us ({self._source})" if best else "no time yet"
-        state = f"{done:,}/{self._total:,}  {so_far}  {duration(left)} left"
+        stretch.trials += 1
+        stretch.total = max(stretch.total, done)  # Trials that were cut short run again, whatever the budget.
+        spent, left = now - stretch.started, stretch.seconds_left(done)
+        so_far = f"best {best.latency_us:.2f} us ({facts.latency_source})" if best else "no time yet"
+        state = f"{done:,}/{stretch.total:,}  {so_far}  {duration(left)} left"
+        line_due = now - self._last_line > LINE_SECONDS or (best and best.id == trial.id)
         if self._bar:
-            share = max(done / self._total, (now - self._start) / (now - self._start + left))
-            self._bar.update(self._task, completed=min(share, 0.999), state=state)
-        if trial.status in ("hang", "crash"):
-            self.say(f"{self._name} trial {trial.number}: {trial.status}, {trial.reason}")
-        elif not self._bar and (now - self._last_line > LINE_SECONDS or (best and best.id == trial.id)):
+            share = max(done / stretch.total, spent / (spent + left))
+            self._bar.update(self._bar.task_ids[0], completed=min(share, 0.999), state=state)
+        elif line_due and trial.status not in HAZARDS:
             self._last_line = now
-            self.say(f"{self._name} trial {trial.number} {trial.variant}: {trial.status}  {state}")
+            self.say(f"{name} {trial.variant}: {trial.status}  {state}")
 
     def end(self) -> None:
         if self._bar:
             with contextlib.suppress(OSError):
                 self._bar.stop()
-        self._bar = None
+        self._stretch = self._bar = None

@@ -1,4 +1,4 @@
-"""Whose turn it is on the device, and until when."""
+"""Whose turn it is on the device, and until when. Time goes to the study that can still save the most."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import math
 import time
 from dataclasses import dataclass, field
 
-from autotune.tuning.night import Standing
 from autotune.tuning.tuner import Tuner
 
 FINALS_SHARE = 0.25  # of the time, at most
 FINALS_SECONDS = 600.0  # for each study, at most
 TURNS_PER_STUDY = 8
+UNKNOWN_HEADROOM = 0.5  # of the best time, where there is no roofline
+LEAST_HEADROOM = 0.02
 
 
 @dataclass
@@ -24,6 +25,8 @@ class Share:
 
 @dataclass(frozen=True)
 class Turn:
+    """A study's use of the device, for its finals or for a stretch of its search."""
+
     tuner: Tuner
     deadline: float
     finals: bool
@@ -35,42 +38,54 @@ class Schedule:
 
     start: float
     end: float
-    measured: bool
-    shares: dict[Tuner, Share] = field(default_factory=dict)
+    measured: bool  # only then are there finals to keep time for
+    _shares: dict[Tuner, Share] = field(default_factory=dict)
 
     def add(self, tuner: Tuner) -> None:
-        self.shares[tuner] = Share(len(tuner.trials))
+        self._shares[tuner] = Share(len(tuner.trials))
 
     def remove(self, tuner: Tuner) -> None:
-        self.shares.pop(tuner, None)
+        self._shares.pop(tuner, None)
 
     def charge(self, tuner: Tuner, seconds: float) -> None:
-        self.shares[tuner].seconds += seconds
+        self._shares[tuner].seconds += seconds
 
     @property
     def search_end(self) -> float:
         if not self.measured:
             return self.end
-        return self.end - min(FINALS_SHARE * (self.end - self.start), FINALS_SECONDS * len(self.shares))
+        return self.end - min(FINALS_SHARE * (self.end - self.start), FINALS_SECONDS * len(self._shares))
 
     def next_turn(self) -> Turn | None:
-        now, studies = time.monotonic(), len(self.shares)
-        for tuner, share in self.shares.items():
-            if tuner.done or (share.seconds and now >= self.search_end):
-                return Turn(tuner, now + (self.end - now) / studies, finals=True)
+        now, studies = time.monotonic(), len(self._shares)
         if not studies:
             return None
+        for tuner, share in self._shares.items():
+            if tuner.loop.done or (share.seconds and now >= self.search_end):
+                return Turn(tuner, now + (self.end - now) / studies, finals=True)
         length = (self.search_end - self.start) / (TURNS_PER_STUDY * studies) if studies > 1 else math.inf
-        return Turn(max(self.shares, key=self._promise), min(self.search_end, now + length), finals=False)
+        most_promising = max(self._shares, key=self._saving_per_second)
+        return Turn(most_promising, min(self.search_end, now + length), finals=False)
 
-    def _promise(self, tuner: Tuner) -> float:
-        share = self.shares[tuner]
-        if not share.seconds:  # each study has a first turn, so that there is something to weigh
+    def _saving_per_second(self, tuner: Tuner) -> float:
+        share = self._shares[tuner]
+        if not share.seconds:  # Each study has a first turn, so that there is something to weigh.
             return math.inf
-        return standing(tuner, share.seconds / max(1, len(tuner.trials) - share.trials_before)).promise
+        trials = max(1, len(tuner.trials) - share.trials_before)
+        return saving_per_trial(tuner) * trials / share.seconds
 
 
-def standing(tuner: Tuner, cost: float = 1.0) -> Standing:
-    trials = sorted(tuner.trials.by_id.values(), key=lambda trial: trial.number)
-    times = [trial.score_us if trial.may_win else None for trial in trials]
-    return Standing(tuner.plan.facts.calls, tuner.plan.facts.roofline_us, times, cost)
+def saving_per_trial(tuner: Tuner) -> float:
+    """The saving per inference to expect from the study's next trial.
+
+    Calls times headroom is what is at stake. The share of it that one more trial wins falls with
+    the trials so far, and faster once they have stopped bringing anything.
+    """
+    facts, trials, leader = tuner.plan.facts, tuner.trials.by_id.values(), tuner.trials.fastest
+    if leader is None or leader.score_us is None:
+        return 0.0 if len(trials) > 1 else math.inf
+    best = leader.score_us
+    floor = best * (1 - UNKNOWN_HEADROOM) if facts.roofline_us is None else facts.roofline_us
+    headroom = max(best - floor, LEAST_HEADROOM * best)
+    since_the_best = [trial for trial in trials if trial.number >= leader.number]
+    return facts.calls * headroom / (len(trials) * len(since_the_best))

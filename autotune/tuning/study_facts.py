@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, replace
 
 from autotune.aliases import SHIPPED
 from autotune.device.job import Device, Job
-from autotune.judge.records import LastRun, Setup, StudyFacts
+from autotune.judge.records import LastRun, Rules, Setup, StudyFacts
 from autotune.judge.today import Today, name_of
 from autotune.space.fingerprint import data_fingerprint
 from autotune.space.identity import lineage, variants_hash
@@ -70,25 +71,33 @@ def _command(setup: Setup, device: str, options: Options) -> list[str]:
     for option in REPEATED_OPTIONS:
         if (value := getattr(options, option)) is not None:
             words += [f"--{option.replace('_', '-')}", str(value)]
-    for name, values in setup["set"].items():
-        words += ["--set", f"{name}={','.join(map(str, values))}"]
+    words += _set_words(setup["set"])
     for name, file in options.inputs.items():
         words += ["--inputs", f"{name}={file}"]
     return words
 
 
 def last_run_of(task: Task, pool: Pool, options: Options) -> LastRun:
-    words = [word for name in options.variants for word in ("--variant", name)]
-    for name, values in task.chosen.items():
-        if name not in task.fields:  # the study's own command has those
-            words += ["--set", f"{name}={','.join(map(str, values))}"]
-    words += ["--drop-in"] * options.drop_in
+    words = []
+    for name in options.variants:
+        words += ["--variant", name]
+    # The fields are in the study's own command.
+    words += _set_words({name: values for name, values in task.chosen.items() if name not in task.fields})
+    if options.drop_in:
+        words.append("--drop-in")
     configs = None if words or task.chosen else len(pool)
     for option, unit in (("trials", ""), ("time", "s"), ("soak", "")):
         if value := getattr(options, option):
             words += [f"--{option}", f"{value}{unit}"]
-    words += ["--until-settled"] * options.until_settled + ["--finals"] * options.finals
-    space = task.space
-    return LastRun(
-        options=words, configs=configs, space_rules=(space.gate, space.min_pcc, space.error_factor)
-    )
+    if options.until_settled:
+        words.append("--until-settled")
+    if options.finals:
+        words.append("--finals")
+    return LastRun(options=words, configs=configs, space_rules=astuple(Rules.of(task.space)))
+
+
+def _set_words(settings: Mapping[str, Sequence[object]]) -> list[str]:
+    words = []
+    for name, values in settings.items():
+        words += ["--set", f"{name}={','.join(map(str, values))}"]
+    return words

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from autotune.judge.records import Description, Trial
 from autotune.judge.winners import fastest
 from autotune.space.outcome import HAZARDS, UNFINISHED, Outcome
 from autotune.space.pool import Candidate
 from autotune.store.mirror import Enqueued
-from autotune.store.study import BudgetSpent, StudyStore
+from autotune.store.study import BudgetSpent
+from autotune.tuning.context import StudyContext
 from autotune.tuning.picker import Picker
-from autotune.tuning.plan import StudyPlan
-from autotune.tuning.progress import Progress
 
 RETRIED = (*HAZARDS, "unsupported", "compile_error")  # what may have been the host's fault
 
@@ -22,14 +21,17 @@ RETRIED = (*HAZARDS, "unsupported", "compile_error")  # what may have been the h
 class Trials:
     """Keeps the picker informed. Whoever uses either from several threads holds `lock`."""
 
-    def __init__(self, store: StudyStore, plan: StudyPlan, progress: Progress) -> None:
-        self._store, self._plan, self._progress = store, plan, progress
+    def __init__(self, context: StudyContext, new_picker: Callable[[], Picker]) -> None:
+        self._store, self._plan, self._progress = context.store, context.plan, context.progress
+        self._new_picker = new_picker
         self.lock = threading.RLock()
         self.retries: set[Candidate] = set()  # to be run again, although they have finished
+        self.restart(self._store.study.repairing)
 
-    def restart(self, picker: Picker) -> None:
-        """Read all the trials afresh, and tell a new picker of them."""
-        self.picker = picker
+    def restart(self, repairing: bool) -> None:
+        """Judge all the trials afresh, and start a search that knows of them."""
+        self._store.adopt(repairing)
+        self.picker = self._new_picker()
         self.by_id: dict[int, Trial] = {}
         self.running: set[int] = set()
         self.baseline: Trial | None = None
@@ -42,6 +44,7 @@ class Trials:
         return len(self.by_id)
 
     def refresh(self) -> dict[int, Trial]:
+        """Read what any command has changed, and return all the trials by id."""
         with self.lock:
             for trial in self._store.news(self._revision):
                 self._revision = max(self._revision, trial.revision)
@@ -55,14 +58,17 @@ class Trials:
     def cut_short(self) -> list[int]:
         """The rows that are to be run again."""
         again = [
-            trial
-            for trial in self.by_id.values()
-            if trial.status == "interrupted" or trial.candidate in self.retries
+            trial for trial in self.by_id.values() if self._is_cut_short(trial) and not trial.is_baseline
         ]
-        rows = (self._plan.listed_row(trial.candidate) for trial in again if not trial.is_baseline)
+        rows = (self._plan.listed_row(trial.candidate) for trial in again)
         return [row for row in rows if row is not None]
 
-    def untried_past_winners(self) -> int:
+    def count_unlisted(self) -> int:
+        """How many trials, apart from the baseline, are of configs that this run does not search."""
+        others = [trial for trial in self.by_id.values() if not trial.is_baseline]
+        return len([trial for trial in others if self._plan.listed_row(trial.candidate) is None])
+
+    def count_untried_past_winners(self) -> int:
         tried = {trial.candidate.key for trial in self.by_id.values()}
         first = {self._plan.pool[row].key for row in self._plan.first}
         return len(first.intersection(self._plan.past_winners) - tried)
@@ -89,6 +95,7 @@ class Trials:
         again: bool,
         enqueued: Enqueued | None = None,
     ) -> int | None:
+        """The id of the config's trial, or None if it is another command's or the budget is spent."""
         self.retries.discard(candidate)
         with self.lock, contextlib.suppress(BudgetSpent):
             trial_id = self._store.claim(candidate, description, card, budget, again, enqueued)
@@ -99,10 +106,11 @@ class Trials:
     def finish(self, trial_id: int, outcome: Outcome | None, score: float | None, retry: bool) -> None:
         self._store.finish(trial_id, outcome, score, retry)
         with self.lock:
-            self._progress.trial(self.refresh()[trial_id], self.fastest, len(self))
+            self._progress.trial(self._plan.facts, self.refresh()[trial_id], self.fastest, len(self))
 
     @contextlib.contextmanager
     def interruptible(self, trial_id: int | None) -> Iterator[None]:
+        """Records a trial as interrupted if the block raises, so that it runs again."""
         try:
             yield
         except BaseException as error:
@@ -113,16 +121,31 @@ class Trials:
 
     def _take(self, trial: Trial) -> None:
         self.by_id[trial.id] = trial
-        (self.running.add if trial.status == "running" else self.running.discard)(trial.id)
+        if trial.status == "running":
+            self.running.add(trial.id)
+        else:
+            self.running.discard(trial.id)
         if trial.is_baseline:
             self.baseline = trial
-        if (row := self._plan.pool.find(trial.candidate)) is not None:
-            if trial.status == "running":
-                self.picker.running(row)
-            elif trial.status != "interrupted" and trial.candidate not in self.retries:
-                self.picker.finished(row, trial.status, trial.score_us, trial.bit_identical)
-            elif not trial.is_baseline:
-                self.picker.again(row)
-        led = self.fastest is not None and self.fastest.id == trial.id
-        rivals = self.by_id.values() if led else filter(None, (self.fastest, trial))
+        self._tell_the_picker(trial)
+        if self.fastest and self.fastest.id != trial.id:
+            rivals = [self.fastest, trial]
+        elif self.fastest:  # The leader itself has changed, so any other may be ahead now.
+            rivals = list(self.by_id.values())
+        else:
+            rivals = [trial]
         self.fastest = fastest(rival for rival in rivals if rival.may_win and rival.score_us)
+
+    def _tell_the_picker(self, trial: Trial) -> None:
+        row = self._plan.pool.find(trial.candidate)
+        if row is None:
+            return
+        if trial.status == "running":
+            self.picker.running(row)
+        elif not self._is_cut_short(trial):
+            self.picker.finished(row, trial.status, trial.score_us, trial.bit_identical)
+        elif not trial.is_baseline:
+            self.picker.again(row)
+
+    def _is_cut_short(self, trial: Trial) -> bool:
+        return trial.status == "interrupted" or trial.candidate in self.retries

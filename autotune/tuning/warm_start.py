@@ -3,63 +3,79 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 import sqlalchemy as sa
 
-from autotune.judge.records import StudyFacts
+from autotune.judge.records import Study, StudyFacts
 from autotune.space.pool import Candidate, Pool
+from autotune.store.reading import read_studies
 from autotune.store.schema import studies, trials
-from autotune.tuning.plan import StudyPlan
+from autotune.tuning.context import StudyContext
 
 MAX_HINTS = 500
 APPROXIMATED = 20  # of the best, which are carried over even where the pool lacks them
+OTHER_ARCH, OTHER_GRID = 2.0, 0.5  # what each adds to the distance between two studies
+_TIMED = (trials.c.status == "ok", trials.c.score_us.is_not(None))
 
 
-def warm_start(
-    connection: sa.Connection, plan: StudyPlan, facts: StudyFacts
-) -> tuple[str | None, dict[int, float]]:
-    """The earlier study's name, and its times by row of this pool. Estimates add nothing to a prior."""
-    timed = (trials.c.status == "ok", trials.c.score_us.is_not(None))
-    earlier = connection.execute(
-        sa.select(studies.c.id, studies.c.name, studies.c.problem, studies.c.arch, studies.c.grid).where(
-            studies.c.space == facts.space,
-            studies.c.name != facts.name,
-            studies.c.latency_source != "estimated",
-            sa.exists().where(trials.c.study_id == studies.c.id, ~trials.c.is_baseline, *timed),
-        )
-    ).all()
-    if not earlier:
-        return None, {}
-    nearest = min(earlier, key=lambda study: (_distance(study, facts), -study.id))
-    query = sa.select(trials.c.variant, trials.c.config, trials.c.score_us).where(
-        trials.c.study_id == nearest.id, *timed
-    )
+def warm_start(context: StudyContext) -> dict[int, float]:
+    """The earlier study's times, by row of this study's pool."""
+    pool, facts = context.plan.pool, context.store.study
+    earlier = context.database.read(lambda connection: _nearest_study(connection, facts))
+    if earlier is None:
+        return {}
+    query = sa.select(trials.c.variant, trials.c.config, trials.c.score_us)
+    query = query.where(trials.c.study_id == earlier.id, *_TIMED).order_by("score_us").limit(MAX_HINTS)
+    fastest_first = context.database.read(lambda connection: connection.execute(query).all())
     hints: dict[int, float] = {}
-    for rank, (variant, config, score) in enumerate(
-        connection.execute(query.order_by("score_us").limit(MAX_HINTS))
-    ):
+    for rank, (variant, config, score) in enumerate(fastest_first):
         candidate = Candidate(variant, config)
-        row = plan.pool.find(candidate)
+        row = pool.find(candidate)
         if row is None and rank < APPROXIMATED:
-            row = _closest(plan.pool, candidate)
+            row = _closest(pool, candidate)
         if row is not None:
             hints.setdefault(row, score)
-    return nearest.name, hints
+    context.progress.say(f"Warm start: {len(hints)} hints from {earlier.name}.")
+    return hints
 
 
-def _distance(study: Any, facts: StudyFacts) -> float:
-    fields = sum(_apart(value, study.problem.get(name)) for name, value in facts.problem.items())
-    return fields + 2 * (study.arch != facts.arch) + 0.5 * (study.grid != facts.grid)
+def _nearest_study(connection: sa.Connection, facts: StudyFacts) -> Study | None:
+    """Estimated studies are left out, since they add nothing to the estimate."""
+    earlier = read_studies(
+        connection,
+        studies.c.space == facts.space,
+        studies.c.name != facts.name,
+        studies.c.latency_source != "estimated",
+        sa.exists().where(trials.c.study_id == studies.c.id, ~trials.c.is_baseline, *_TIMED),
+    )
+    return min(earlier, key=lambda study: (_distance(study, facts), -study.id), default=None)
 
 
-def _apart(a: Any, b: Any) -> float:
-    numbers = all(type(value) in (int, float) and value > 0 for value in (a, b))
-    return abs(math.log(a / b)) if numbers else float(a != b)
+def _distance(study: Study, facts: StudyFacts) -> float:
+    distance = sum(_apart(value, study.problem.get(name)) for name, value in facts.problem.items())
+    if study.arch != facts.arch:
+        distance += OTHER_ARCH
+    if study.grid != facts.grid:
+        distance += OTHER_GRID
+    return distance
+
+
+def _apart(one: object, other: object) -> float:
+    """Sizes are apart by their ratio, and other values by 1 if they differ."""
+    sizes = [value for value in (one, other) if _is_size(value)]
+    if len(sizes) == 2:
+        return abs(math.log(sizes[0] / sizes[1]))
+    return 0.0 if one == other else 1.0
+
+
+def _is_size(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool) and value > 0
 
 
 def _closest(pool: Pool, candidate: Candidate) -> int | None:
+    """The row of the same variant whose values are nearest to the config's."""
     rows = pool.where(variant=candidate.variant).nonzero()[0]
     distance = np.zeros(len(rows))
     for column, name in enumerate(pool.names):

@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from autotune.judge.records import Study, Trial
 from autotune.judge.results import StudyReport, StudyResults
 from autotune.recipe import as_code
+from autotune.report.study_text import CAVEATS
 from autotune.report.summary import summarise
-from autotune.report.text import CAVEATS
 from autotune.space.gates import ERRORS
 from autotune.store import schema
 from autotune.store.commands import rerun_command, study_command

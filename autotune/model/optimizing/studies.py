@@ -22,7 +22,6 @@ from autotune.store.database import Database
 from autotune.store.reading import read_results
 from autotune.tables.exporting import Request, export_table
 from autotune.tuning.options import Options
-from autotune.tuning.progress import Progress
 from autotune.tuning.run import Run
 from autotune.tuning.tuner import DEFAULT_TRIALS
 from autotune.words import show
@@ -102,8 +101,9 @@ class KernelStudies:
         if not spaces or seconds <= 0:
             return []
         show(f"Studying {len(spaces)} of its kernels, with the gate {options.gate}.", err=True)
-        run = Run(replace(options, time=seconds if seconds < math.inf else None), Progress(), first)
-        run.execute([self._paths[space] for space in spaces])
+        options = replace(options, time=seconds if seconds < math.inf else None)
+        run = Run(options, [self._paths[space] for space in spaces], in_table=first)
+        run.execute()
         if run.interrupted:
             raise Interrupted
         if "" in run.errors:  # The card, the disk or the database is gone.

@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from autotune.report.screen import WIDTH, cut
+from autotune.report.study_text import CAVEATS, bits_are_guessed, study_lines
 from autotune.report.summary import RunSummary, Summary, TrialSummary
-from autotune.report.text import CAVEATS, study_lines
 from autotune.words import columns
 
-WIDTH = 100
+KERNEL_WIDTH = 30
 MAX_WARNINGS = 6
-HEADING = ("kernel", "drop-in", "best", "the best needs", "bits", "next")
+
+
+class _Row(NamedTuple):
+    kernel: str
+    drop_in: str = "-"
+    best: str = "-"
+    needs: str = "-"
+    bits: str = "-"
+    next: str = "-"
+
+
+HEADING = _Row("kernel", "drop-in", "best", "the best needs", "bits", "next")
 
 
 def run_lines(run: RunSummary, details: bool, exported: bool = False) -> Iterator[str]:
@@ -22,7 +34,8 @@ def run_lines(run: RunSummary, details: bool, exported: bool = False) -> Iterato
             yield from (*study_lines(summary), "")
     if len(studies) > 1:
         yield from _table(run, exported)
-        yield from () if details else _warnings(run)
+        if not details:
+            yield from _warnings(run)
     for source, saving in run["saving_us"].items():
         drop_in = run["drop_in_saving_us"].get(source, 0)
         more = f"; {saving:,.1f} us with changes to the model" if round(saving - drop_in, 1) else ""
@@ -34,32 +47,28 @@ def run_lines(run: RunSummary, details: bool, exported: bool = False) -> Iterato
 
 def _table(run: RunSummary, exported: bool) -> Iterator[str]:
     rows = [_row(summary, summary["space"] in run["errors"], exported) for summary in run["studies"]]
-    shown = {summary["space"] for summary in run["studies"]}
-    rows += [
-        (space, "-", "-", "-", "-", "see the error")
-        for space in run["errors"]
-        if space and space not in shown
-    ]
-    rows += [(space, "-", "-", "-", "-", "use a device") for space in run["skipped"]]
-    narrow = [(_cut(row[0], 30), *row[1:]) for row in rows]
-    room = WIDTH - max(map(len, columns([(*row[:3], "", *row[4:]) for row in (HEADING, *narrow)], indent="")))
+    studied = {summary["space"] for summary in run["studies"]}
+    rows += [_Row(space, next="see the error") for space in run["errors"] if space and space not in studied]
+    rows += [_Row(space, next="use a device") for space in run["skipped"]]
+    rows = [HEADING, *(row._replace(kernel=cut(row.kernel, KERNEL_WIDTH)) for row in rows)]
+    # What the best needs gets the room that the other columns leave.
+    room = WIDTH - max(map(len, columns([row._replace(needs="") for row in rows], indent="")))
     yield CAVEATS[run["studies"][0]["device"]]
-    yield from columns([(*row[:3], _cut(row[3], room), *row[4:]) for row in (HEADING, *narrow)], indent="")
+    yield from columns([row._replace(needs=cut(row.needs, room)) for row in rows], indent="")
     yield "The same command with --details says more of each kernel, and so does the dashboard."
 
 
-def _row(summary: Summary, failed: bool, exported: bool) -> tuple[str, ...]:
-    best, drop_in = summary["best"], summary["best_drop_in"]
+def _row(summary: Summary, failed: bool, exported: bool) -> _Row:
+    best = summary["best"]
     if best is None:
-        return summary["space"], "-", "-", "-", "-", "see the error" if failed else "nothing passed"
-    needs = "; ".join(best["changes"]) or "nothing"
-    return (
-        summary["space"],
-        _speedup(drop_in),
-        _speedup(best),
-        needs,
-        _bits(summary, best),
-        _next(summary, best, failed, exported),
+        return _Row(summary["space"], next="see the error" if failed else "nothing passed")
+    return _Row(
+        kernel=summary["space"],
+        drop_in=_speedup(summary["best_drop_in"]),
+        best=_speedup(best),
+        needs="; ".join(best["changes"]) or "nothing",
+        bits=_bits(summary, best),
+        next="see the error" if failed else _next(summary, best, exported),
     )
 
 
@@ -76,12 +85,10 @@ def _bits(summary: Summary, best: TrialSummary) -> str:
         return "-"
     if not best["bit_identical"]:
         return "change"
-    return "kept?" if summary["checked_on"] == "emulation" and not best["is_baseline"] else "kept"
+    return "kept?" if bits_are_guessed(summary, best) else "kept"
 
 
-def _next(summary: Summary, best: TrialSummary, failed: bool, exported: bool) -> str:
-    if failed:
-        return "see the error"
+def _next(summary: Summary, best: TrialSummary, exported: bool) -> str:
     if summary["repairing"]:
         return "repair the model"
     if summary["device"] != "card":
@@ -106,10 +113,6 @@ def _warnings(run: RunSummary) -> Iterator[str]:
         for warning in summary["warnings"]:
             spaces_of.setdefault(warning, []).append(summary["space"])
     lines += [f"{', '.join(spaces)}: {warning}" for warning, spaces in spaces_of.items()]
-    yield from (_cut(f"Warning, {line}", WIDTH) for line in lines[:MAX_WARNINGS])
+    yield from (cut(f"Warning, {line}") for line in lines[:MAX_WARNINGS])
     if len(lines) > MAX_WARNINGS:
         yield f"{len(lines) - MAX_WARNINGS} more warnings are in the details."
-
-
-def _cut(text: str, width: int) -> str:
-    return text if len(text) <= width else textwrap.fill(text, width - 3).partition("\n")[0] + "..."

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from autotune.report.summary import InexactSummary, Summary, TrialSummary
+from autotune.report.summary import Summary, TrialSummary
 from autotune.space.outcome import Figures
 from autotune.words import columns
 
@@ -18,7 +18,17 @@ CAVEATS = {
 
 
 def study_lines(summary: Summary) -> Iterator[str]:
-    source = summary["latency_source"]
+    yield from _heading(summary)
+    for section in _sections(summary):
+        yield ""
+        yield from section
+
+
+def bits_are_guessed(summary: Summary, trial: TrialSummary) -> bool:
+    return summary["checked_on"] == "emulation" and not trial["is_baseline"]
+
+
+def _heading(summary: Summary) -> Iterator[str]:
     chip = " ".join(filter(None, (summary["arch"], summary["grid"])))
     gate = "" if summary["device"] == "replay" else f", gate {summary['gate']}"
     device = summary["device"] + (f" ({chip})" if chip else "")
@@ -31,40 +41,37 @@ def study_lines(summary: Summary) -> Iterator[str]:
     if summary["refused_configs"]:
         yield f"  ttnn refused {summary['refused_configs']:,} more, which cost no trial."
     yield from (f"  Warning: {warning}" for warning in summary["warnings"])
+
+
+def _sections(summary: Summary) -> Iterator[Iterable[str]]:
+    source = summary["latency_source"]
     if baseline := summary["baseline"]:
-        yield from (
-            "",
-            f"Baseline ({summary['baseline_source']}): {_time(baseline, source)}",
-            f"  {_config(baseline)}",
-            *_outputs(baseline),
-        )
+        title = f"Baseline ({summary['baseline_source']}): {_time(baseline, source)}"
+        yield title, f"  {_config(baseline)}", *_outputs(baseline)
     if mine := summary["by_hand"]:
-        yield from ("", *_by_hand(mine, baseline, source))
+        yield _by_hand(mine, baseline, source)
     rows = [
         (name, f"{item['tried']} tried", *_variant(item["best"], source))
         for name, item in summary["variants"].items()
     ]
-    yield from ("", "Best of each variant", *columns(rows))
+    yield "Best of each variant", *columns(rows)
     if summary["rejections"]:
         rows = [
             (status, str(item["count"]), "e.g.", textwrap.shorten(item["example"] or "-", 150))
             for status, item in summary["rejections"].items()
         ]
-        yield from ("", "Rejected", *columns(rows))
+        yield "Rejected", *columns(rows)
     if summary["probes"]:
-        yield from ("", "Probes, which explain and do not compete", *_probes(summary))
+        yield "Probes, which explain and do not compete", *_probes(summary)
     if summary["gate"] == "exact" and not summary["repairing"]:
-        yield from ("", _inexact(summary["best_not_identical"], source))
-        if "not_identical" in summary["rejections"] and _only_the_baseline_passed(summary):
-            yield "No config that was tried keeps the baseline's bits. --gate accurate allows the others."
-    yield ""
+        yield _cost_of_the_bits(summary)
     best, drop_in = summary["best"], summary["best_drop_in"]
     if best is None:
-        yield "No config passed."
+        yield ["No config passed."]
         return
-    yield from _winner("Winner", best, summary)
+    yield _winner("Winner", best, summary)
     if drop_in and drop_in["trial"] != best["trial"]:
-        yield from ("", *_winner("Best drop-in", drop_in, summary))
+        yield _winner("Best drop-in", drop_in, summary)
 
 
 def _winner(title: str, trial: TrialSummary, summary: Summary) -> Iterator[str]:
@@ -75,11 +82,10 @@ def _winner(title: str, trial: TrialSummary, summary: Summary) -> Iterator[str]:
     yield f"  trial {trial['trial']}: {_config(trial)}"
     if trial["pcc"] is not None:
         bits = "bit-identical to the baseline" if trial["bit_identical"] else "not bit-identical"
-        if trial["bit_identical"] and summary["checked_on"] == "emulation" and not trial["is_baseline"]:
+        if trial["bit_identical"] and bits_are_guessed(summary, trial):
             bits = "guessed to be bit-identical"
-        soaked = f", {trial['soaked_calls']:,} calls soaked" if trial["soaked_calls"] else ""
         errors = f"PCC {trial['pcc']:.6f}, relative L2 {trial['rel_l2']:.2g}"
-        yield f"  {errors}, {bits} (on {summary['checked_on']}){soaked}"
+        yield f"  {errors}, {bits} (on {summary['checked_on']}){_soaked(trial)}"
     if not trial["is_baseline"]:
         yield from _outputs(trial)
     if summary["roofline_us"] and trial["latency_us"]:
@@ -96,8 +102,7 @@ def _by_hand(trial: TrialSummary, baseline: TrialSummary | None, source: str) ->
     beside = ""
     if baseline and baseline["latency_us"] and trial["latency_us"] and trial["ranked"]:
         beside = f", against the baseline's {trial['baseline_us'] or baseline['latency_us']:.2f} us"
-    soaked = f", {trial['soaked_calls']:,} calls soaked" if trial["soaked_calls"] else ""
-    yield f"Your config: {verdict}, {_time(trial, source)}{beside}{soaked}"
+    yield f"Your config: {verdict}, {_time(trial, source)}{beside}{_soaked(trial)}"
     yield f"  {_config(trial)}"
     yield from _outputs(trial)
 
@@ -123,20 +128,27 @@ def _variant(best: TrialSummary | None, source: str) -> tuple[str, str]:
     return _time(best, source), _params(best)
 
 
-def _inexact(trial: InexactSummary | None, source: str) -> str:
+def _cost_of_the_bits(summary: Summary) -> Iterator[str]:
+    """What the exact gate keeps from the model."""
+    trial, source = summary["best_not_identical"], summary["latency_source"]
     if trial is None:
-        return "Giving up bit-identity: no accurate config with other bits has been timed."
-    if (trial["times_faster_than_best"] or 0) < 1.005:
-        return "Giving up bit-identity would buy nothing among the configs tried."
-    once = ", timed once" if source == "measured" else ""
-    return (
-        f"Giving up bit-identity (--gate accurate) would give {_time(trial, source)}{once}, "
-        f"{trial['times_faster_than_best']:.2f}x the winner's speed:\n  {_config(trial)}"
-    )
+        yield "Giving up bit-identity: no accurate config with other bits has been timed."
+    elif (trial["times_faster_than_best"] or 0) < 1.005:
+        yield "Giving up bit-identity would buy nothing among the configs tried."
+    else:
+        once = ", timed once" if source == "measured" else ""
+        yield (
+            f"Giving up bit-identity (--gate accurate) would give {_time(trial, source)}{once}, "
+            f"{trial['times_faster_than_best']:.2f}x the winner's speed:"
+        )
+        yield f"  {_config(trial)}"
+    passed = summary["trials"] - sum(item["count"] for item in summary["rejections"].values())
+    if "not_identical" in summary["rejections"] and passed == 1:
+        yield "No config that was tried keeps the baseline's bits. --gate accurate allows the others."
 
 
-def _only_the_baseline_passed(summary: Summary) -> bool:
-    return bool(summary["trials"] - sum(item["count"] for item in summary["rejections"].values()) == 1)
+def _soaked(trial: TrialSummary) -> str:
+    return f", {trial['soaked_calls']:,} calls soaked" if trial["soaked_calls"] else ""
 
 
 def _speedup(trial: TrialSummary, source: str) -> str:

@@ -1,0 +1,96 @@
+"""What `optimize` did, on one screen and as JSON."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from autotune.model.optimizing.budget import SHARE
+from autotune.model.optimizing.result import Changed, Optimized
+from autotune.report.advice import wrapper_lines
+from autotune.report.checked import passed_lines
+from autotune.report.screen import WIDTH, wrapped
+from autotune.store.whole_model import ModelOp
+from autotune.words import columns, count_of
+
+MOST_CHANGED, MOST_REASONS = 10, 5
+NAME_WIDTH = 42
+
+
+def optimized_lines(done: Optimized) -> Iterator[str]:
+    check, changed = done.check, sorted(done.changed, key=lambda item: -(item.saving_us or 0))
+    if changed:
+        yield f"Wrote {done.table}."
+        yield ""
+        yield from _changed(changed, check.predicted_source)
+    else:
+        yield f"Wrote {done.table}. It changes no call of the model."
+    yield ""
+    if done.left:
+        yield from _left(done.left)
+        yield ""
+    if check.pruned:
+        names = ", ".join(dict.fromkeys(check.pruned))
+        yield from wrapped(f"Failed in the model, and pruned: a config of {names}.")
+    yield from passed_lines(check)
+    if check.min_pcc is not None:
+        yield from wrapped(
+            f"As a margin for other inputs, at most {SHARE:.0%} of the allowed error is spent. That rests on "
+            f"{count_of(check.outputs, 'output')}; a command that runs more inputs gives more certainty."
+        )
+    for note in check.notes[:MOST_REASONS]:
+        yield textwrap.shorten(f"Warning: {note}", WIDTH)
+    if changed:
+        yield ""
+        yield "In the model, in place of ttnn's functions:"
+        yield from (f"    {line}" for line in wrapper_lines([item.entry for item in changed], done.table))
+        device = " --device sim" if check.device == "sim" else ""
+        yield f"Or leave it as it is: autotune apply {done.table}{device} -- {check.command}"
+
+
+def optimized_data(done: Optimized) -> dict[str, object]:
+    changed = [
+        {"name": item.entry.name, "calls": item.calls, "saving_us": item.saving_us, **asdict(choice)}
+        for item in done.changed
+        if (choice := item.entry.drop_in)
+    ]
+    left = [asdict(op) for op in done.left]
+    parts = {"check": done.check.as_data(), "changed": changed, "left": left, "errors": done.errors}
+    return {"table": str(done.table), **parts}
+
+
+def _changed(changed: Sequence[Changed], source: str | None) -> Iterator[str]:
+    heading = ["Changed", "calls", "config", "speed-up", f"saves, us {source or ''}", "bits"]
+    yield from columns([heading, *map(_row, changed[:MOST_CHANGED])], indent="")
+    if len(changed) > MOST_CHANGED:
+        yield f"and {len(changed) - MOST_CHANGED} more"
+
+
+def _row(item: Changed) -> list[str]:
+    choice = item.entry.drop_in
+    assert choice is not None
+    precision = f" {choice.config.get('math_fidelity', '')}" if choice.changes else ""
+    return [
+        item.entry.name[:NAME_WIDTH],
+        f"{item.calls:,}",
+        choice.variant + precision,
+        f"{item.entry.gain:.2f}x" if item.entry.gain else "-",
+        "-" if item.saving_us is None else f"{item.saving_us:,.1f}",
+        "kept" if choice.bit_identical else "changed",
+    ]
+
+
+def _left(ops: Sequence[ModelOp]) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for op in sorted(ops, key=lambda op: op.space is None):
+        by_reason.setdefault(str(op.reason), []).append(op.space or op.label)
+    yield "Left as they are:"
+    for reason in list(by_reason)[:MOST_REASONS]:
+        names = dict.fromkeys(by_reason[reason])
+        listed = textwrap.shorten(", ".join(names), WIDTH // 2, placeholder=f" ... ({len(names)} in all)")
+        yield from textwrap.wrap(
+            f"{listed}: {reason}", WIDTH, initial_indent="  ", subsequent_indent="    ", max_lines=2
+        )
+    if len(by_reason) > MOST_REASONS:
+        yield "  --json has the rest."
