@@ -4,6 +4,7 @@ from __future__ import annotations
 
 DEFAULT_DB = "results.db"
 DEFAULT_TABLE = "tuned_configs.py"
+DEFAULT_MIN_PCC = 0.999
 DEFAULT_PAIRS = 5  # of timed runs of a model, without and with a table
 DEFAULT_TOLERANCE = 0.1  # the share by which `verify` lets an entry be slower than it was
 MODEL_DEVICES = ("card", "sim")  # where a whole model can run

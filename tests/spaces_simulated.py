@@ -26,7 +26,8 @@ from autotune.space.inputs import as_list
 from autotune.space.loader import load_space
 from autotune.space.memory import describe, memory
 from autotune.space.outcome import Outcome
-from autotune.space.params import Config, ask
+from autotune.space.params import Config
+from autotune.space.rules import ask
 from autotune.space.task import Task
 
 KERNELS = "hamer.tt_kernels"

@@ -13,9 +13,10 @@ from autotune.space.input_sets import InputSet, input_sets, references
 from autotune.space.inputs import as_list
 from autotune.space.loader import blame
 from autotune.space.outcome import Figures, Outcome
-from autotune.space.params import Config, ask
+from autotune.space.params import Config
 from autotune.space.pool import Candidate
 from autotune.space.rounding import stored
+from autotune.space.rules import ask
 from autotune.space.task import Task
 
 

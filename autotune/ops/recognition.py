@@ -21,7 +21,8 @@ from autotune.space.call import Call, Untunable, worst_padding
 from autotune.space.declare import Baseline, Space
 from autotune.space.inputs import Input
 from autotune.space.memory import memory
-from autotune.space.params import Config, OneOf, Value, ask
+from autotune.space.params import Config, OneOf, Value
+from autotune.space.rules import ask
 from autotune.space.task import Task
 from autotune.space.tokens import pinned
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from autotune.defaults import DEFAULT_MIN_PCC
 from autotune.errors import UsageError, unknown
 from autotune.space.params import Config, Function, OneOf, OnRequest, Rule, Value, Values
 
@@ -72,7 +73,7 @@ class Space:
         gate: str = "exact",
         calls: int = 1,
         inferred: Iterable[str] = (),
-        min_pcc: float = 0.999,
+        min_pcc: float = DEFAULT_MIN_PCC,
         error_factor: float = 2.0,
         real_inputs: Mapping[str, str | Path] | None = None,
         arch: str | None = None,

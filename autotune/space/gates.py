@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from autotune.errors import UsageError
 from autotune.space.outcome import Figures, Outcome
 
 # What a config is put through. A proof records these names, so that a later check shows as missing.
@@ -57,6 +58,11 @@ class Limits:
                 if not value <= limit:
                     return f"{words} {value:.3g} is above {limit:.3g} for {where}"
         return None
+
+
+def require_valid_pcc(min_pcc: float | None) -> None:
+    if min_pcc is not None and not -1 <= min_pcc <= 1:
+        raise UsageError("--min-pcc must be between -1 and 1.")
 
 
 def anchor_of(figures: Iterable[Figures]) -> Anchor:

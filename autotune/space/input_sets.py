@@ -13,8 +13,9 @@ from autotune.errors import UsageError, unknown
 from autotune.lazy import torch
 from autotune.space.declare import Space
 from autotune.space.inputs import DTYPES, Input, Output, as_list
-from autotune.space.params import Config, ask
+from autotune.space.params import Config
 from autotune.space.rounding import MANTISSA_BITS
+from autotune.space.rules import ask
 from autotune.space.tensor_files import load_tensor
 
 IDENTITY_SET = "cancelling"

@@ -14,19 +14,17 @@ import numpy as np
 
 from autotune.errors import UsageError
 from autotune.space.declare import Variant
-from autotune.space.params import (
+from autotune.space.params import Config, OnRequest, Rule, Settings, Value
+from autotune.space.pool import ABSENT, Codes, Mask, Pool, Rows
+from autotune.space.rules import (
     WHOLE_CONFIG,
-    Config,
-    OnRequest,
-    Rule,
-    Settings,
-    Value,
     arguments,
     ask,
+    describe_rule,
     lookup,
+    require_known_arguments,
+    steps_of,
 )
-from autotune.space.pool import ABSENT, Codes, Mask, Pool, Rows
-from autotune.space.rules import describe_rule, require_known_arguments, steps_of
 from autotune.space.values import MAX_VALUES, listed_values, may_go_beyond, narrowed, plain_value
 
 MAX_CONFIGS = 300_000  # of one variant; a larger one is sampled

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from autotune.errors import UsageError
 from autotune.space.declare import Variant
 from autotune.space.listing import list_variant, refusal
-from autotune.space.params import Config, Settings, same_value
+from autotune.space.params import Config, Settings
 from autotune.space.pool import Pool, values_in
+from autotune.space.values import same_value
 
 MOST_USUAL = 40  # values that a message lists
 

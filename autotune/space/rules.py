@@ -1,23 +1,43 @@
-"""How a variant's rules are put in order, and how a message names one."""
+"""Rules are the user's functions that ask for fields and parameters by the names of their arguments."""
 
 from __future__ import annotations
 
 import ast
 import functools
+import inspect
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from autotune.errors import unknown
 from autotune.space.declare import Variant
 from autotune.space.own_files import is_own
-from autotune.space.params import (
-    WHOLE_CONFIG,
-    Config,
-    Rule,
-    arguments,
-)
+from autotune.space.params import Config, Rule
 from autotune.space.syntax import parse, source_of
+
+WHOLE_CONFIG = ("c", "config")
+
+
+@functools.lru_cache(maxsize=1024)
+def arguments(function: Rule) -> tuple[str, ...]:
+    """The names that a function asks for: its arguments that have no default."""
+    return tuple(
+        name
+        for name, parameter in inspect.signature(function).parameters.items()
+        if parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+    )
+
+
+def lookup(config: Config, name: str) -> object:
+    if name in WHOLE_CONFIG:
+        return config
+    return config.problem if name == "p" else getattr(config, name)
+
+
+def ask(function: Rule, config: Config) -> Any:
+    """Call `function` with the fields and parameters that its arguments name."""
+    return function(*(lookup(config, name) for name in arguments(function)))
 
 
 @functools.lru_cache(maxsize=256)

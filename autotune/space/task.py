@@ -21,8 +21,10 @@ from autotune.space.declare import Baseline, Space, Variant
 from autotune.space.listing import evaluate, list_variant
 from autotune.space.loader import blame
 from autotune.space.narrowing import Narrowing
-from autotune.space.params import Config, OneOf, Settings, Value, ask, field_value
+from autotune.space.params import Config, OneOf, Settings, Value
 from autotune.space.pool import Candidate, Mask, Pool
+from autotune.space.rules import ask
+from autotune.space.values import field_value
 
 
 @dataclass

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from autotune.space.declare import Variant
-from autotune.space.params import Config, OnRequest, Rule, Value, Values, ask
-from autotune.space.rules import describe_rule, steps_of
+from autotune.space.params import Config, OnRequest, Rule, Value, Values
+from autotune.space.rules import ask, describe_rule, steps_of
 from autotune.space.values import listed_values
 
 

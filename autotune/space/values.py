@@ -1,4 +1,4 @@
-"""The values of one parameter: those that are declared, and those that `--set` asks for."""
+"""The values of one field or parameter: those that are declared, and those that `--set` asks for."""
 
 from __future__ import annotations
 
@@ -11,16 +11,47 @@ from pathlib import Path
 import numpy as np
 
 from autotune.aliases import SHIPPED
-from autotune.errors import UsageError
+from autotune.errors import UsageError, unknown
 from autotune.space.own_files import is_own
-from autotune.space.params import (
-    OnRequest,
-    Value,
-    Values,
-    same_value,
-)
+from autotune.space.params import OneOf, OnRequest, Value, Values
 
+MAX_FIELD = 2**31
 MAX_VALUES = 100_000  # of one parameter; more are refused
+
+
+def same_value(wanted: object, value: Value) -> bool:
+    """Whether `wanted`, as typed after `--set` or given from Python, means `value`."""
+    text = str(wanted).strip().lower()
+    if isinstance(value, bool):
+        return text in (("true", "1", "yes", "on") if value else ("false", "0", "no", "off"))
+    if isinstance(value, str):
+        return text == value.lower()
+    try:
+        return float(text) == value
+    except ValueError:
+        return False
+
+
+def field_value(name: str, given: object, declared: Value | OneOf) -> Value:
+    """What was given for a field, as a value of the kind that it is declared with."""
+    if isinstance(declared, OneOf | bool):
+        choices = declared.choices if isinstance(declared, OneOf) else (True, False)
+        for choice in choices:
+            if same_value(given, choice):
+                return choice
+        raise unknown(f"value of {name}:", given, choices)
+    if isinstance(declared, str):
+        return str(given).strip()
+    kind = "whole number" if isinstance(declared, int) else "number"
+    try:
+        number = float(given if isinstance(given, int | float) else str(given))
+    except ValueError:
+        raise UsageError(f"{name} must be a {kind}, not {given!r}.") from None
+    if not abs(number) < MAX_FIELD or (isinstance(declared, int) and not number.is_integer()):
+        raise UsageError(f"{name} must be a {kind} below {MAX_FIELD:,}, not {given!r}.")
+    if declared > 0 and number <= 0:
+        raise UsageError(f"{name} must be above 0, not {given}.")
+    return type(declared)(number)
 
 
 def may_go_beyond(declared: Values | OnRequest) -> bool:

@@ -12,6 +12,7 @@ from autotune.defaults import DEFAULT_DB
 from autotune.errors import UsageError, unknown
 from autotune.quantities import SIZE, TIME
 from autotune.space.declare import DISPATCHES, GATES
+from autotune.space.gates import require_valid_pcc
 
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
@@ -72,8 +73,7 @@ class Options:
             amount = getattr(self, name)
             if amount is not None and not 0 < amount < math.inf:
                 raise UsageError(f"--{name.replace('_', '-')} must be above 0.")
-        if self.min_pcc is not None and not -1 <= self.min_pcc <= 1:
-            raise UsageError("--min-pcc must be between -1 and 1.")
+        require_valid_pcc(self.min_pcc)
         if not 0 <= self.seed < 2**32:
             raise UsageError(f"--seed must be from 0 to {2**32 - 1}.")
 

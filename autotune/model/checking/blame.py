@@ -9,6 +9,7 @@ from autotune.judge.entries import Entry
 from autotune.model.checking.model import Model, Unstable, is_tuned
 from autotune.model.checking.outputs import Difference, Gate
 from autotune.model.checking.results import Fault
+from autotune.model.checking.timing import is_slower
 
 Test = Callable[[Sequence[Entry]], Fault | None]
 
@@ -32,8 +33,8 @@ def find_guilty(model: Model, entries: Sequence[Entry], gate: Gate) -> list[Guil
     def slower(some: Sequence[Entry]) -> Fault | None:
         if fault := wrong(some):
             return fault
-        time = model.time(some)
-        if time is None or time.saving_high_us >= 0:
+        time = model.measure_time(some)
+        if time is None or not is_slower(time):
             return None
         return Fault("slower", f"the model takes {time.after_us:,.1f} us, not {time.before_us:,.1f} us")
 

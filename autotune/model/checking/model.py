@@ -22,7 +22,7 @@ from autotune.model.checking.command import Durations, ModelCommand
 from autotune.model.checking.hook import SEEN
 from autotune.model.checking.outputs import Difference, Gate, Read, compare
 from autotune.model.checking.results import ModelRun, Result
-from autotune.model.checking.timing import time_in_pairs
+from autotune.model.checking.timing import is_slower, time_in_pairs
 from autotune.model.launch import UNSEEN
 from autotune.model.substitution import ENTRIES
 from autotune.store.whole_model import ModelTime
@@ -119,14 +119,14 @@ class Model:
 
     def passing(self, gate: Gate) -> list[Result]:
         """The runs so far that passed, and were not found to be slower."""
-        slower = [key for key, time in self._times.items() if time and time.saving_high_us < 0]
+        slower = [key for key, found in self._times.items() if found and is_slower(found)]
         return [item for key, item in self._results.items() if not item.fault(gate) and key not in slower]
 
-    def timed(self, entries: Sequence[Entry]) -> ModelTime | None:
-        """What `time` has found, if it has run."""
+    def known_time(self, entries: Sequence[Entry]) -> ModelTime | None:
+        """What `measure_time` has found, if it has run."""
         return self._times.get(_key(entries))
 
-    def time(self, entries: Sequence[Entry]) -> ModelTime | None:
+    def measure_time(self, entries: Sequence[Entry]) -> ModelTime | None:
         """None unless this is a card and the entries change some call."""
 
         def device_us(tuned: bool) -> float:

@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from autotune.defaults import DEFAULT_MIN_PCC
 from autotune.errors import UsageError, unknown
 from autotune.space.declare import GATES
+from autotune.space.gates import require_valid_pcc
 
-USUAL_MIN_PCC = 0.999
 REL_L2_RANGE = (0.01, 0.25)  # of the limit: a few roundings to bfloat16, and plainly wrong
 SKETCH = 256  # elements by which the reads of parallel processes are paired
 
@@ -46,14 +47,14 @@ class Difference:
 
     def __add__(self, other: Difference) -> Difference:
         return Difference(
-            self.outputs + other.outputs,
-            self.elements + other.elements,
-            self.differing + other.differing,
-            min(self.pcc, other.pcc),
-            max(self.rel_l2, other.rel_l2),
-            self.site if self.site and self.rel_l2 >= other.rel_l2 else other.site,
-            self.mismatch or other.mismatch,
-            self.not_finite + other.not_finite,
+            outputs=self.outputs + other.outputs,
+            elements=self.elements + other.elements,
+            differing=self.differing + other.differing,
+            pcc=min(self.pcc, other.pcc),
+            rel_l2=max(self.rel_l2, other.rel_l2),
+            site=self.site if self.site and self.rel_l2 >= other.rel_l2 else other.site,
+            mismatch=self.mismatch or other.mismatch,
+            not_finite=self.not_finite + other.not_finite,
         )
 
 
@@ -68,11 +69,10 @@ class Gate:
     def of(cls, name: str | None, min_pcc: float | None) -> Gate:
         if name not in (None, *GATES):
             raise unknown("gate", name, GATES)
-        if min_pcc is not None and not -1 <= min_pcc <= 1:
-            raise UsageError("--min-pcc must be between -1 and 1.")
+        require_valid_pcc(min_pcc)
         if min_pcc is not None and name == "exact":
             raise UsageError("--gate exact asks for equal bits, so it takes no --min-pcc.")
-        return cls(USUAL_MIN_PCC if name == "accurate" and min_pcc is None else min_pcc)
+        return cls(DEFAULT_MIN_PCC if name == "accurate" and min_pcc is None else min_pcc)
 
     @property
     def name(self) -> str:

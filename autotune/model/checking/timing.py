@@ -10,6 +10,11 @@ from collections.abc import Callable
 from autotune.store.whole_model import ModelTime
 
 
+def is_slower(time: ModelTime) -> bool:
+    """Whether the table loses time beyond doubt."""
+    return time.saving_high_us < 0
+
+
 def time_in_pairs(device_us: Callable[[bool], float], pairs: int) -> ModelTime | None:
     """`device_us(tuned)` runs the model once. The order alternates, so that drift favours neither side."""
     from scipy.special import stdtrit

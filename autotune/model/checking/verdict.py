@@ -37,7 +37,7 @@ def verdict_of(
         changed_calls=result.changed_calls,
         used=[entry.name for entry in used],
         unused=[entry.name for entry in result.entries if entry not in used],
-        time=model.timed(result.entries),
+        time=model.known_time(result.entries),
         predicted_us=result.predicted_us,
         predicted_source=None if result.predicted_us is None else source,
         culprits=[

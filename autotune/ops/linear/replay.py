@@ -12,8 +12,8 @@ from autotune.ops.linear.l1 import fits
 from autotune.ops.linear.latency import estimate
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import FIELDS, linear_of
-from autotune.space.params import field_value
 from autotune.space.pool import Candidate
+from autotune.space.values import field_value
 
 # A space never lists a config that overflows L1, but a sweep may hold one, and it often looks fastest.
 OVERFLOW_PENALTY = 4

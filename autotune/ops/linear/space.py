@@ -20,7 +20,8 @@ from autotune.ops.linear.validity import constraints
 from autotune.ops.reading import plain_config
 from autotune.space.declare import Baseline, Space
 from autotune.space.model_table import configs_in
-from autotune.space.params import Config, Value, ask
+from autotune.space.params import Config, Value
+from autotune.space.rules import ask
 from autotune.space.tokens import LAMBDA, pinned
 
 COMPUTE = "math_fidelity fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
