@@ -27,10 +27,10 @@ def main(
     """
     from autotune.api.tables import table_path
     from autotune.report.exported import export_lines
-    from autotune.tables.exporting import Request, export_table
+    from autotune.tables.exporting import ExportRequest, export_table
     from autotune.tables.sweeps import export_sweep
 
-    request = Request(table_path(out), db, allow_unmeasured, replace, write=not check)
+    request = ExportRequest(table_path(out), db, allow_unmeasured, replace, write=not check)
     if request.out.name.lower().endswith((".csv", ".csv.gz")) and not check:
         return show(export_sweep(spaces, request))
     exported = export_table(spaces, request)

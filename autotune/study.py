@@ -143,9 +143,9 @@ def main(
     from autotune.report.exported import export_lines
     from autotune.report.next_step import after_studies
     from autotune.report.run_text import run_lines
-    from autotune.tables.exporting import Request
+    from autotune.tables.exporting import ExportRequest
 
-    request = Request(export, options.db, allow_unmeasured, replace) if export else None
+    request = ExportRequest(export, options.db, allow_unmeasured, replace) if export else None
     done = run_studies(paths, options, request, replays)
     lines = done.preview()
     lines += export_lines(done.exported) if done.exported else after_studies(done.run, project)

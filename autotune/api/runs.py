@@ -13,7 +13,7 @@ from autotune.judge.results import StudyResults
 from autotune.judge.succession import conflict
 from autotune.judge.today import PastWinner, accumulation_of
 from autotune.report.summary import RunSummary, summarise_run
-from autotune.tables.exporting import PREVIEW, Exported, Request, export_table, write_preview
+from autotune.tables.exporting import PREVIEW, Exported, ExportRequest, export_table, write_preview
 from autotune.tables.file import Table, require_writable
 from autotune.tuning.devices import choose_device
 from autotune.tuning.options import Options
@@ -60,7 +60,7 @@ class FinishedRun:
 
 
 def run_studies(
-    spaces: Sequence[Path], options: Options, request: Request | None, replays: Sequence[Path] = ()
+    spaces: Sequence[Path], options: Options, request: ExportRequest | None, replays: Sequence[Path] = ()
 ) -> FinishedRun:
     """With a `request`, each space is exported as its finals end."""
     exported = Exported(request.out) if request else None
@@ -94,7 +94,7 @@ def run_studies(
     return FinishedRun(run, summarise_run(run), exported)
 
 
-def _table_to_export(request: Request, options: Options) -> Table:
+def _table_to_export(request: ExportRequest, options: Options) -> Table:
     """What would fail in the morning fails now."""
     table = Table.read_to_change(request.out)
     require_writable(request.out)

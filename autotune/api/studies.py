@@ -12,7 +12,7 @@ from autotune.report.summary import Summary
 from autotune.space.declare import Space
 from autotune.space.finding import find_spaces
 from autotune.space.loader import file_of, loading
-from autotune.tables.exporting import Request
+from autotune.tables.exporting import ExportRequest
 from autotune.tuning.options import Options
 from autotune.tuning.project import Project
 from autotune.words import show
@@ -51,7 +51,7 @@ def tune(
     paths = find_spaces([name], Project.load(given.model_repo).spaces)
     if len(paths) > 1:
         raise UsageError(f"{name} holds {len(paths)} spaces, and tune() takes one.")
-    request = Request(Path(export), given.db, allow_unmeasured, replace) if export else None
+    request = ExportRequest(Path(export), given.db, allow_unmeasured, replace) if export else None
     done = run_studies(paths, given, request)
     if done.exported:
         show("\n".join(export_lines(done.exported)), err=True)

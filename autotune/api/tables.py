@@ -6,7 +6,7 @@ from pathlib import Path
 
 from autotune.defaults import DEFAULT_DB
 from autotune.errors import AutotuneError, UsageError
-from autotune.tables.exporting import Exported, Request, export_table
+from autotune.tables.exporting import Exported, ExportRequest, export_table
 from autotune.tuning.project import Project
 
 
@@ -22,7 +22,7 @@ def export(
 
     With `check` nothing is written, and the result's `difference` is empty unless the table is stale.
     """
-    request = Request(table_path(out), db, allow_unmeasured, replace, write=not check)
+    request = ExportRequest(table_path(out), db, allow_unmeasured, replace, write=not check)
     exported = export_table([str(space) for space in spaces], request)
     if exported.refusals:
         raise AutotuneError("\n".join(exported.refusals))

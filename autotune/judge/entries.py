@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from autotune.hardware import hardware
-from autotune.judge.records import Setup, StudyFacts, Trial, UnderRules
-from autotune.judge.results import StudyResults, Timing
+from autotune.judge.records import Setup, StudyFacts, Timing, Trial, UnderRules
+from autotune.judge.results import StudyResults
 from autotune.judge.today import accumulation_of, overlap
 from autotune.ops.recognition import described_records
 from autotune.recipe import TABLES, Data
@@ -39,18 +39,13 @@ class TableConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choice(TableConfig):
+class Choice(Timing, TableConfig):
     """A winner. `bit_identical` is None where only an emulation says that it keeps the bits."""
 
     changes: Sequence[str] = ()
     unlisted: Sequence[str] = ()
     trial: int | None = None
     latency_source: str | None = None
-    latency_us: float | None = None
-    baseline_us: float | None = None
-    speedup: float | None = None
-    speedup_low: float | None = None
-    speedup_high: float | None = None
     pcc: float | None = None
     rel_l2: float | None = None
     bit_identical: bool | None = None

@@ -236,18 +236,28 @@ class Attempt:
     outcome: Outcome
 
 
-@dataclass(frozen=True, kw_only=True)
-class Finalist:
-    """How a trial did in the finals."""
+@dataclass(frozen=True)
+class Timing:
+    """A trial's time beside the baseline's."""
 
-    trial_id: int
-    verdict: str
-    samples: int = 0
     latency_us: float | None = None
     baseline_us: float | None = None
     speedup: float | None = None
     speedup_low: float | None = None
     speedup_high: float | None = None
+
+    def saving_us(self, calls: int) -> float | None:
+        """What so many calls save against the baseline, if both were timed."""
+        return calls * (self.baseline_us - self.latency_us) if self.baseline_us and self.latency_us else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finalist(Timing):
+    """How a trial did in the finals."""
+
+    trial_id: int
+    verdict: str
+    samples: int = 0
     soaked_calls: int = 0
     card: str | None = None
 

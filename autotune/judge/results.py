@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
-from autotune.judge.records import Finalist, Proof, Study, Trial
+from autotune.judge.records import Finalist, Proof, Study, Timing, Trial
 from autotune.judge.winners import Winners, winners
 from autotune.space.outcome import UNFINISHED, Figures
 from autotune.space.pool import Candidate
@@ -27,17 +27,6 @@ class ProbeTiming:
     probe: str
     latency_us: float | None
     reason: str | None  # why it could not run
-
-
-@dataclass(frozen=True)
-class Timing:
-    """A trial's time beside the baseline's."""
-
-    latency_us: float | None = None
-    baseline_us: float | None = None
-    speedup: float | None = None
-    speedup_low: float | None = None
-    speedup_high: float | None = None
 
 
 @dataclass(frozen=True)

@@ -207,8 +207,7 @@ def _savings(studies: Sequence[StudyResults], drop_in: bool) -> dict[str, float]
         study = results.study
         winner = results.winners.drop_in if drop_in else results.winners.best
         timing = results.timing(winner) if winner else None
-        if timing and timing.speedup and timing.baseline_us and timing.latency_us:
-            saved = study.calls * (timing.baseline_us - timing.latency_us)
+        if timing and timing.speedup and (saved := timing.saving_us(study.calls)) is not None:
             saving = Saving(study.entry, study.setup.get("covers", ()), saved)
             by_source.setdefault(study.latency_source, []).append(saving)
     return {source: total_saving(savings) for source, savings in by_source.items()}

@@ -26,7 +26,7 @@ NOTHING_PASSED = "There is nothing to export: no study of a space has a config t
 
 
 @dataclass(frozen=True)
-class Request:
+class ExportRequest:
     """The options of an export."""
 
     out: Path
@@ -72,7 +72,7 @@ def write_preview(results: Sequence[StudyResults]) -> bool:
     return bool(entries)
 
 
-def export_table(names: Sequence[str], request: Request, own: StudyResults | None = None) -> Exported:
+def export_table(names: Sequence[str], request: ExportRequest, own: StudyResults | None = None) -> Exported:
     """Lay the named studies' winners over the table. `own` is a study as the run that asks judged it."""
     out = request.out
     kernels, offers = _read_offers(names, request, own)
@@ -115,7 +115,7 @@ def unmeasured(study: Study) -> str:
 
 
 def _read_offers(
-    names: Sequence[str], request: Request, own: StudyResults | None
+    names: Sequence[str], request: ExportRequest, own: StudyResults | None
 ) -> tuple[list[Kernel], list[Offer]]:
     with snapshot(request.db) as connection:
         wanted = named_studies(connection, names)
@@ -128,7 +128,7 @@ def _read_offers(
     return kernels, without_rivals(offers)
 
 
-def _refusal(offer: Offer, entries: Sequence[Entry], request: Request) -> str | None:
+def _refusal(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> str | None:
     study = offer.source.study
     if offer.source.results.awaits_finals:
         command = study_command(study, request.shown_db, "--finals")
@@ -141,7 +141,7 @@ def _refusal(offer: Offer, entries: Sequence[Entry], request: Request) -> str | 
     return None
 
 
-def _accept(offer: Offer, entries: Sequence[Entry], request: Request) -> Change:
+def _accept(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> Change:
     """The offered entry, or as much of the one in its place as must be kept."""
     replaced = [old for old in entries if old.collides_with(offer.entry)]
     old = max(replaced, key=lambda entry: entry.key == offer.entry.key, default=None)
@@ -175,7 +175,7 @@ def _withdrawal(old: Entry, kernel: Kernel) -> Change | None:
     return Change(old, new, f"Withdrawn, since {reasons[0]}.") if reasons else None
 
 
-def _outdated(kernels: Sequence[Kernel], offers: Sequence[Offer], request: Request) -> Iterator[str]:
+def _outdated(kernels: Sequence[Kernel], offers: Sequence[Offer], request: ExportRequest) -> Iterator[str]:
     """A message for each name that has no offer, because its studies are of other code than today's."""
     offered = {offer.entry.name for offer in offers}
     for kernel in kernels:

@@ -9,11 +9,11 @@ from autotune.replay_file import write_replay
 from autotune.space.outcome import UNFINISHED
 from autotune.store.reading import read_results
 from autotune.store.snapshot import snapshot
-from autotune.tables.exporting import Request, unmeasured
+from autotune.tables.exporting import ExportRequest, unmeasured
 from autotune.tables.studies import named_studies
 
 
-def export_sweep(names: Sequence[str], request: Request) -> str:
+def export_sweep(names: Sequence[str], request: ExportRequest) -> str:
     """Write the file, and say what it holds."""
     out = request.out
     with snapshot(request.db) as connection:

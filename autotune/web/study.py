@@ -46,7 +46,7 @@ def study(db: str, study_id: int) -> Record:
     with snapshot(db) as connection:
         header = _header(connection, study_id)
         results, state = read_results(connection, study_id), read_states(connection)[study_id]
-        shown = (results.baseline, results.winners.best, results.winners.drop_in)
+        shown = (results.baseline, *results.winners.trials)
         figures = read_figures(connection, [trial.id for trial in shown if trial])
         kin = (schema.studies.c.entry == header.entry) | (schema.studies.c.space == header.space)
         prospects = prospects_of(read_contenders(connection, kin))

@@ -107,7 +107,6 @@ class Result:
 
     def saving_us(self, entry: Entry) -> float | None:
         """What the kernel's own times say that this entry saves in the run."""
-        choice = entry.drop_in
-        if not (choice and choice.baseline_us and choice.latency_us):
+        if entry.drop_in is None:
             return None
-        return (choice.baseline_us - choice.latency_us) * self.run.executions[self.entries.index(entry)]
+        return entry.drop_in.saving_us(self.run.executions[self.entries.index(entry)])

@@ -28,7 +28,7 @@ from autotune.model.optimizing.studies import KernelStudies
 from autotune.model.space_files import make_folder
 from autotune.store.database import Database
 from autotune.store.whole_model import ModelOp, add_check
-from autotune.tables.exporting import Request
+from autotune.tables.exporting import ExportRequest
 from autotune.tables.file import changing
 from autotune.tables.verifying import Verifier
 from autotune.tuning.options import Options
@@ -64,7 +64,7 @@ class Optimizer:
         with closing(Database(self.options.db)) as self._database:
             self._prepare_checks([])
             found = self._discover()
-            request = Request(
+            request = ExportRequest(
                 self.out, self.options.db, self.allow_unmeasured, write=False, keep_budget=False
             )
             self._studies = KernelStudies(found, self.options, request, self._database)

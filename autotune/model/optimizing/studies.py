@@ -20,7 +20,7 @@ from autotune.space.params import Value
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
 from autotune.store.reading import read_results
-from autotune.tables.exporting import Request, export_table
+from autotune.tables.exporting import ExportRequest, export_table
 from autotune.tuning.options import Options
 from autotune.tuning.run import Run
 from autotune.tuning.tuner import DEFAULT_TRIALS
@@ -35,7 +35,9 @@ NO_TIME = "the simulator has no time for it, so only a card can tune it"
 class KernelStudies:
     """`request` says how their winners become entries. Each `end` is a time of `time.monotonic`."""
 
-    def __init__(self, found: Discovered, options: Options, request: Request, database: Database) -> None:
+    def __init__(
+        self, found: Discovered, options: Options, request: ExportRequest, database: Database
+    ) -> None:
         self._options, self._request, self._database = options, request, database
         self.studied: dict[str, Study] = {}  # by space, as are the next two
         self.why_left: dict[str, str] = {}
