@@ -71,7 +71,7 @@ def _report(found: Discovered, out: Path | None, as_json: bool, device: str | No
 
     rows = ranked(found.findings)
     if as_json:
-        click.echo(json.dumps(rows, indent=2))
+        click.echo(json.dumps([row.as_json() for row in rows], indent=2))
     else:
         click.echo(printable("\n".join(render(rows))), nl=bool(rows))
     for note in found.notes:

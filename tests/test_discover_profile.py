@@ -70,7 +70,7 @@ def read(tmp_path):
         content = text_of(content, **options) if isinstance(content, list) else content
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         found = read_profile(path, None, None)
-        return ranked(found.items.values()), " ".join(found.notes)
+        return [op.as_json() for op in ranked(found.items.values())], " ".join(found.notes)
 
     return read
 
@@ -297,7 +297,7 @@ def test_whatever_a_profile_holds_no_time_is_lost_and_every_file_loads(tmp_path_
     (folder / "p.csv").write_text(text_of(rows), "utf-8")
     findings = list(read_profile(folder / "p.csv", None, "11x10").items.values())
     total = sum(row["DEVICE KERNEL DURATION [ns]"] for row in rows[1:]) / 1e3
-    assert sum(row["device_time_us"] for row in ranked(findings)) == pytest.approx(total)
+    assert sum(op.time_us for op in ranked(findings)) == pytest.approx(total)
     write_spaces(findings, folder, 1)
     for finding in findings:
         assert bool(finding.file) != bool(finding.reason)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from autotune.errors import AutotuneError, UsageError
 from autotune.hardware import hardware
-from autotune.model.findings import Finding, Findings, read_journal
+from autotune.model.findings import Finding, Findings, label, read_journal
 from autotune.model.journal import Journal
 from autotune.model.launch import UNSEEN, environment_for, launch
 from autotune.model.profile import read_profile
@@ -22,6 +22,7 @@ from autotune.ops.registry import own_ops, shipped
 from autotune.space.model import add_import_roots
 from autotune.space.op import Op
 from autotune.tuning.project import project_ops
+from autotune.words import count_of
 
 if TYPE_CHECKING:
     from autotune.store.whole_model import ModelOp
@@ -41,16 +42,13 @@ class Discovered:
     def of(cls, found: Findings, out: Path | None, inferences: int, failure: str | None = None) -> Discovered:
         """Writes the space files, if there is a folder `out` for them."""
         findings = list(found.items.values())
-        return cls(
-            findings, [*found.notes, *(write_spaces(findings, out, inferences) if out else ())], failure
-        )
+        notes = write_spaces(findings, out, inferences) if out else []
+        return cls(findings, [*found.notes, *notes], failure)
 
     def require_success(self) -> None:
         if self.failure:
             calls = sum(item.calls for item in self.findings)
-            kept = (
-                f"What it did until then is kept: {calls:,} call{'s' * (calls > 1)}. The model may make more."
-            )
+            kept = f"What it did until then is kept: {count_of(calls, 'call')}. The model may make more."
             raise AutotuneError(f"{self.failure} {kept if calls else 'No ttnn call had been recorded.'}")
 
     @property
@@ -64,14 +62,16 @@ class Discovered:
 
         return [
             ModelOp(
-                **{
-                    name: row[name]
-                    for name in ("label", "function", "calls", "time_source", "reason", "sites")
-                },
-                time_us=row["device_time_us"] or row["estimated_time_us"],
-                space=row["space"] and Path(row["space"]).stem,
+                label=label(op.finding.summary),
+                function=op.finding.function,
+                calls=op.finding.calls,
+                time_us=op.time_us or None,
+                time_source=op.time_source,
+                reason=op.finding.reason,
+                space=op.name if op.finding.file else None,
+                sites=list(op.finding.usage.sites),
             )
-            for row in ranked(self.findings)
+            for op in ranked(self.findings)
         ]
 
 
@@ -126,8 +126,9 @@ def discover_model(
     if samples and not out:
         raise UsageError("Samples are kept beside the space files, so --samples needs --out.")
     own = ops_of(ops)
-    hardware(arch, grid)
-    found, env = profile and read_profile(profile, arch, grid, own), environment_for(device, arch, grid)
+    hardware(arch, grid)  # refuses a bad one before anything runs
+    found = read_profile(profile, arch, grid, own) if profile else None
+    env = environment_for(device, arch, grid)
     if out:
         make_folder(out)
 

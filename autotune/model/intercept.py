@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from types import FrameType
 from typing import Any
 
 import autotune
@@ -53,6 +54,7 @@ class Observer:
         return any(keyword in names for names in self._parameters[function])
 
     def named(self, function: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """All the arguments by name. Those that ttnn does not name are numbered."""
         names = [*self.positional(function), *(f"argument {n + 1}" for n in range(len(args)))]
         return {**dict(zip(names, args, strict=False)), **kwargs}
 
@@ -82,7 +84,7 @@ def spec_of(tensor: Any) -> TensorSpec:
     return TensorSpec(**describe(tensor))
 
 
-def _is_tuned(frame: Any) -> bool:
+def _is_tuned(frame: FrameType) -> bool:
     """Whether the frame is that of an exported table's `tuned`."""
     return frame.f_code.co_name == "call" and "Lookup" in frame.f_globals
 

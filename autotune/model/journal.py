@@ -14,6 +14,8 @@ from typing import Any
 
 @dataclass
 class Tally:
+    """The calls that a hook counted under one key. `facts` is the JSON that it defined the key with."""
+
     facts: dict[str, Any]
     calls: int = 0
     most: int = 0  # of the figure that came with each call
@@ -33,7 +35,7 @@ class Journal:
     def begun(self) -> bool:
         return self._path.exists()
 
-    def define(self, facts: Mapping[str, Any]) -> str:
+    def define(self, facts: Mapping[str, object]) -> str:
         """The key to count such calls under; the same in every process."""
         text = json.dumps(facts)
         key = hashlib.sha256(text.encode()).hexdigest()[:12]

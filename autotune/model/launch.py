@@ -32,7 +32,7 @@ def environment_for(device: str | None, arch: str | None, grid: str | None) -> M
 
 
 def start_command(
-    command: Sequence[str], env: Mapping[str, str], hook: Mapping[str, Any], **streams: Any
+    command: Sequence[str], env: Mapping[str, str], hook: Mapping[str, object], **streams: Any
 ) -> subprocess.Popen[bytes]:
     """Each of its processes calls `start(ttnn, **settings)` of the `module` that `hook` names."""
     env = {
@@ -53,7 +53,7 @@ def launch(
     module: str,
     journal: Journal,
     quiet: bool,
-    **settings: Any,
+    **settings: object,
 ) -> str | None:
     """Run the command to its end, and say how it failed if it did.
 
@@ -62,7 +62,7 @@ def launch(
     hook = {"module": module, "folder": str(journal.folder), **settings}
     process = start_command(command, env, hook, stdout=STDERR if quiet else None)
 
-    def forward(number: int, frame: Any) -> None:
+    def forward(number: int, frame: object) -> None:
         # A terminal sends Ctrl-C to the command itself, and a second would cut its clean-up short.
         if number != signal.SIGINT or not _in_foreground():
             process.send_signal(number)

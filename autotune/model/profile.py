@@ -59,20 +59,15 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
             groups[key].add(device, signpost, ns)
     if not groups:
         raise UsageError(" ".join([f"{path} has a profile's header and no ops.", *found.notes]))
-    if skipped:
-        found.notes.append(f"Skipped rows that hold totals or no op: {len(skipped)}, from line {skipped[0]}.")
-    if columns.unreadable:
-        count, line = len(columns.unreadable), columns.unreadable[0]
-        found.notes.append(f"Left out durations that are no times: {count}, from line {line}.")
-    if columns.impossible:
-        count, line = len(columns.impossible), columns.impossible[0]
-        found.notes.append(
-            f"Left out impossible durations, as of a counter that wrapped: {count}, from line {line}."
-        )
+    for words, lines in (
+        ("Skipped rows that hold totals or no op", skipped),
+        ("Left out durations that are no times", columns.unreadable),
+        ("Left out impossible durations, as of a counter that wrapped", columns.impossible),
+    ):
+        if lines:
+            found.notes.append(f"{words}: {len(lines)}, from line {lines[0]}.")
     if untimed:
-        rows = ", ".join(
-            f"{code[:80]} ({len(lines):,}, from line {lines[0]})" for code, lines in untimed.items()
-        )
+        rows = ", ".join(f"{code[:80]} ({len(at):,}, from line {at[0]})" for code, at in untimed.items())
         found.notes.append(
             f"Rows with a blank or left-out duration count as the mean of their equal calls: {rows}."
         )
@@ -95,7 +90,9 @@ def _finding(found: Findings, code: str, cells: Sequence[str], op: Op | None, hw
     tensors = {str(index): item for index, item in enumerate(inputs) if item}
     try:
         call = op.from_profile(Call(code, tensors, keywords, (result,)))
-        summary = op.summarise(call) | ({} if family_of(call.function) else {"op": code})
+        summary = op.summarise(call)
+        if not family_of(call.function):
+            summary["op"] = code
     except (UsageError, *UNREADABLE) as error:
         return found.untunable({"op": code}, None, reason_of(error))
     if COMPUTE not in keywords:
@@ -127,6 +124,8 @@ def _whole_rows(table: CsvFile, columns: _Columns, notes: list[str]) -> Iterator
 
 
 class _Columns:
+    """Reads the cells of a row, and remembers the lines whose durations it left out."""
+
     def __init__(self, table: CsvFile) -> None:
         self._table = table
         self.unreadable: list[int] = []
@@ -148,7 +147,9 @@ class _Columns:
         if text and (ns is None or not 0 <= ns < MAX_NS):
             self.unreadable.append(self._table.line)
             return None
-        self._timed, self._sum = self._timed + bool(ns), self._sum + (ns or 0)
+        if ns:
+            self._timed += 1
+            self._sum += ns
         if ns and ns > 1e6 and self._is_impossible(ns, cells):
             self.impossible.append(self._table.line)
             return None
@@ -217,9 +218,13 @@ class _Chip:
         shapes = [(x, y) for x, y in shapes if least_x <= x <= MAX_GRID_SIDE]
         if not self._available:
             shapes = [shape for shape in shapes if shape in self._grids] or shapes
-        # Blackhole loses columns to harvesting and Wormhole loses rows, so one side is the usual one.
-        shapes.sort(key=lambda s: (s[0] != usual.grid_x and s[1] != usual.grid_y, abs(s[0] - s[1]), -s[0]))
-        x, y = shapes[0] if shapes else (max(least_x, usual.grid_x), max(least_y, usual.grid_y))
+
+        def oddness(shape: tuple[int, int]) -> tuple[bool, int, int]:
+            """Blackhole loses columns to harvesting and Wormhole loses rows, so one side is the usual one."""
+            x, y = shape
+            return x != usual.grid_x and y != usual.grid_y, abs(x - y), -x
+
+        x, y = min(shapes, key=oddness, default=(max(least_x, usual.grid_x), max(least_y, usual.grid_y)))
         if not self._available or not shapes:
             notes.append(f"The profile names no core grid; its ops suggest {x}x{y}. --grid overrides it.")
         return f"{x}x{y}"
@@ -236,6 +241,7 @@ def _number(table: CsvFile, text: str) -> float:
 
 
 def _index(table: CsvFile, *names: str) -> int:
+    """Of the first of these columns that the table has, and else of the empty cell that ends each row."""
     return next((index for name in names if (index := table.column(name)) is not None), -1)
 
 

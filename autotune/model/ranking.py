@@ -3,109 +3,139 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
 from autotune.model.findings import Finding, label
 from autotune.words import columns
 
-MOST_ROOM = 10  # kernels in the second ranking
+MOST_DISTANT = 10  # kernels in the second ranking
 
 
-def ranked(findings: Iterable[Finding]) -> list[dict[str, Any]]:
-    """Longest first. Shares and distances are of measured times if there are any, and else of estimates."""
+@dataclass(frozen=True)
+class RankedOp:
+    """Its times are measured if any in the ranking is, and else estimated. `whole_us` is their sum."""
+
+    finding: Finding
+    measured: bool
+    whole_us: float = 0.0
+
+    @property
+    def name(self) -> str:
+        return self.finding.file.stem if self.finding.file else label(self.finding.summary)
+
+    @property
+    def time_us(self) -> float | None:
+        """Of all its calls."""
+        if self.measured:
+            return self.finding.measured_us
+        return self.finding.estimate_us and self.finding.estimate_us * self.finding.calls
+
+    @property
+    def time_source(self) -> str | None:
+        if self.time_us is None:
+            return None
+        return "measured" if self.measured else "estimated"
+
+    @property
+    def share(self) -> float | None:
+        return self.time_us / self.whole_us if self.time_us is not None and self.whole_us else None
+
+    @property
+    def bound(self) -> str | None:
+        return self.finding.roofline[1] if self.finding.roofline else None
+
+    @property
+    def roofline_fraction(self) -> float | None:
+        each_us = self.finding.measured_each_us if self.measured else self.finding.estimate_us
+        return self.finding.roofline[0] / each_us if self.finding.roofline and each_us else None
+
+    @property
+    def above_roofline_us(self) -> float | None:
+        fraction = self.roofline_fraction
+        return self.time_us * max(0, 1 - fraction) if self.time_us and fraction else None
+
+    def as_json(self) -> dict[str, object]:
+        finding, baseline = self.finding, self.finding.baseline
+        return {
+            **finding.summary,
+            "function": finding.function,
+            "label": label(finding.summary),
+            "calls": finding.calls,
+            "device_time_us": finding.measured_us,
+            "estimated_time_us": None if self.measured else self.time_us,
+            "time_source": self.time_source,
+            "share": self.share,
+            "roofline_us": finding.roofline and finding.roofline[0],
+            "bound": self.bound,
+            "roofline_fraction": self.roofline_fraction,
+            "above_roofline_us": self.above_roofline_us,
+            "tunable": finding.tunable,
+            "reason": finding.reason,
+            "arch": finding.hw and finding.hw.arch,
+            "grid": finding.hw and finding.hw.grid,
+            "fields": finding.recognised and finding.recognised.fields,
+            "baseline": baseline and {"variant": baseline.variant, **baseline.params},
+            "sites": list(finding.usage.sites),
+            "l1_bytes": finding.l1_bytes,
+            "space": finding.file and str(finding.file),
+        }
+
+
+def ranked(findings: Iterable[Finding]) -> list[RankedOp]:
+    """The longest comes first."""
     findings = list(findings)
-    measured = any(item.measured_us is not None for item in findings)
-
-    def each(item: Finding) -> float | None:
-        return item.measured_each_us if measured else item.estimate_us
-
-    def total(item: Finding) -> float | None:
-        return item.measured_us if measured else item.estimate_us and item.estimate_us * item.calls
-
-    whole = sum(total(item) or 0 for item in findings)
-    rows = []
-    for item in sorted(findings, key=lambda item: (-(total(item) or 0), -item.calls)):
-        time, one = total(item), each(item)
-        roofline, bound = item.roofline or (None, None)
-        fraction = roofline / one if roofline and one else None
-        rows.append(
-            {
-                **item.summary,
-                "function": item.function,
-                "label": label(item.summary),
-                "calls": item.calls,
-                "device_time_us": item.measured_us,
-                "estimated_time_us": None if measured else time,
-                "time_source": None if time is None else "measured" if measured else "estimated",
-                "share": time / whole if time is not None and whole else None,
-                "roofline_us": roofline,
-                "bound": bound,
-                "roofline_fraction": fraction,
-                "above_roofline_us": time * max(0, 1 - fraction) if time and fraction else None,
-                "tunable": item.tunable,
-                "reason": item.reason,
-                "arch": item.hw and item.hw.arch,
-                "grid": item.hw and item.hw.grid,
-                "fields": item.recognised and item.recognised.fields,
-                "baseline": item.baseline and {"variant": item.baseline.variant, **item.baseline.params},
-                "sites": list(item.usage.sites),
-                "l1_bytes": item.l1_bytes,
-                "space": item.file and str(item.file),
-            }
-        )
-    return rows
+    measured = any(finding.measured_us is not None for finding in findings)
+    whole_us = sum(RankedOp(finding, measured).time_us or 0 for finding in findings)
+    ops = (RankedOp(finding, measured, whole_us) for finding in findings)
+    return sorted(ops, key=lambda op: (-(op.time_us or 0), -op.finding.calls))
 
 
-def render(rows: Sequence[dict[str, Any]]) -> list[str]:
-    measured = any(row["time_source"] == "measured" for row in rows)
+def render(ops: Sequence[RankedOp]) -> list[str]:
+    measured = any(op.measured for op in ops)
     unit = "measured us" if measured else "estimated us"
-    tunable, others = ([row for row in rows if row["tunable"] is wanted] for wanted in (True, False))
-    lines: list[str] = []
+    tunable = [op for op in ops if op.finding.tunable]
+    others = [op for op in ops if not op.finding.tunable]
+    return [*_by_time(tunable, unit, measured), *_by_distance(tunable, unit), *_not_tunable(others, unit)]
 
-    def table(title: str, heading: list[str], body: list[list[str]]) -> None:
-        if body:
-            lines.extend([title, *columns([heading, *body]), ""])
 
-    def name(row: dict[str, Any]) -> str:
-        return Path(row["space"]).stem if row["space"] else row["label"]
+def _by_time(ops: Sequence[RankedOp], unit: str, measured: bool) -> list[str]:
+    share = _percent(sum(op.share or 0 for op in ops))
+    remark = f"{share} of the device time" if measured else "estimated; nothing was measured"
+    heading = ["op", "calls", unit, "share", "config", "where" if any(map(_where, ops)) else ""]
+    body = [[*_figures(op), baseline.variant, _where(op)] for op in ops if (baseline := op.finding.baseline)]
+    return _table(f"Tunable, by time ({remark}):", heading, body)
 
-    def lead(row: dict[str, Any]) -> list[str]:
-        time = _us(row["device_time_us"] if measured else row["estimated_time_us"])
-        return [name(row), f"{row['calls']:,}", time, _percent(row["share"])]
 
-    def where(row: dict[str, Any]) -> str:
-        more = len(row["sites"]) - 1
-        return "".join(row["sites"][:1]) + (f" and {more} more" if more > 0 else "")
+def _by_distance(ops: Sequence[RankedOp], unit: str) -> list[str]:
+    distant = sorted((op for op in ops if op.above_roofline_us), key=lambda op: -(op.above_roofline_us or 0))
+    remark = f" (the first {MOST_DISTANT})" if len(distant) > MOST_DISTANT else ""
+    body = [
+        [op.name, _us(op.above_roofline_us), _percent(op.roofline_fraction), str(op.bound)]
+        for op in distant[:MOST_DISTANT]
+    ]
+    heading = ["op", f"{unit} above it", "reaches", "bound by"]
+    return _table(f"By distance from the roofline{remark}:", heading, body)
 
-    share = _percent(sum(row["share"] or 0 for row in tunable))
-    table(
-        f"Tunable, by time ({share} of the device time):"
-        if measured
-        else "Tunable, by time (estimated; nothing was measured):",
-        ["op", "calls", unit, "share", "config", "where" * any(row["sites"] for row in tunable)],
-        [[*lead(row), row["baseline"]["variant"], where(row)] for row in tunable],
-    )
-    distant = sorted(
-        (row for row in tunable if row["above_roofline_us"]), key=lambda row: -row["above_roofline_us"]
-    )
-    table(
-        "By distance from the roofline" + (f" (the first {MOST_ROOM}):" if len(distant) > MOST_ROOM else ":"),
-        ["op", f"{unit} above it", "reaches", "bound by"],
-        [
-            [name(row), _us(row["above_roofline_us"]), _percent(row["roofline_fraction"]), row["bound"]]
-            for row in distant[:MOST_ROOM]
-        ],
-    )
-    table(
-        "Not tunable:",
-        ["op", "calls", unit, "share", "why"],
-        [
-            [*lead(row), row["reason"] + (f" ({where(row)})" if row["sites"] and not measured else "")]
-            for row in others
-        ],
-    )
-    return lines
+
+def _not_tunable(ops: Sequence[RankedOp], unit: str) -> list[str]:
+    body = []
+    for op in ops:
+        place = f" ({_where(op)})" if _where(op) and not op.measured else ""
+        body.append([*_figures(op), f"{op.finding.reason}{place}"])
+    return _table("Not tunable:", ["op", "calls", unit, "share", "why"], body)
+
+
+def _table(title: str, heading: list[str], body: list[list[str]]) -> list[str]:
+    return [title, *columns([heading, *body]), ""] if body else []
+
+
+def _figures(op: RankedOp) -> list[str]:
+    return [op.name, f"{op.finding.calls:,}", _us(op.time_us), _percent(op.share)]
+
+
+def _where(op: RankedOp) -> str:
+    first, *others = op.finding.usage.sites or [""]
+    return f"{first} and {len(others)} more" if others else first
 
 
 def _us(value: float | None) -> str:
