@@ -82,7 +82,8 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     sharded = [item.shards for item in (*recorded.tensors.values(), *recorded.outputs) if item.shards]
     in_l1 = [shards for shards in sharded if shards.buffer == "l1"]
     # With sharded weights ttnn accepts splits that do not follow the shards, and gives wrong values.
-    if not (sharded and "blocks" in found):
+    # A new split would also leave the cores that the model allows.
+    if not ((sharded or "allowed_worker_cores" in own) and "blocks" in found):
         for name, split in (_as_sharded(recorded, in_l1[0]) if in_l1 else _splits(size, hw)).items():
             whole = name == "reuse" or size.batch < size.weight_batch
             found[name] = {**split, "in0_block_w": depths, **_blocks(whole)}
