@@ -69,8 +69,26 @@ def masked_softmax():
     return ttnn.scale_mask_softmax(draw(1, 1, 32, 64), 0.5, draw(1, 1, 32, 64))
 
 
+def latent_prefill():
+    config = ttnn.SDPAProgramConfig(compute_with_storage_grid_size=(2, 1), q_chunk_size=32, k_chunk_size=32)
+    return ttnn.transformer.flash_mla_prefill(
+        draw(1, 2, 64, 64), draw(1, 1, 64, 64), 32, program_config=config
+    )
+
+
+def conv3d():
+    return ttnn.experimental.conv3d(
+        input_tensor=draw(1, 3, 4, 4, 32, layout=ROWS),
+        weight_tensor=draw(27 * 32, 32),
+        config=ttnn.Conv3dConfig(C_in_block=32, C_out_block=32),
+        dtype=ttnn.bfloat16,
+        output_channels=32,
+        kernel_size=(3, 3, 3),
+    )
+
+
 def summed():
-    return ttnn.sum(draw(1, 1, 64, 64), -1, True)
+    return ttnn.sum(draw(1, 1, 32, 128).reshape(1, 1, 64, 64), -1, True)
 
 
 def synchronised_norm():
@@ -130,7 +148,7 @@ def transposed_convolution():
 CALLS = (
     group_norm, sharded_group_norm, decode, chunked_prefill, softmax_in_place, masked_softmax, summed,
     synchronised_norm, off_the_origin, fused_sigmoid, prepared_convolution, conv1d, minimal,
-    transposed_convolution,
+    transposed_convolution, latent_prefill, conv3d,
 )  # fmt: skip
 for call in CALLS:
     if call.__name__ in sys.argv[1:] or not sys.argv[1:]:

@@ -78,6 +78,52 @@ def test_a_convolution_stands_for_its_later_calls_and_says_what_needs_new_weight
         )
 
 
+@pytest.mark.parametrize(
+    ("memory", "frees", "held"),
+    [(None, False, "DRAM"), ("L1", True, "DRAM"), ("L1", False, "L1")],
+)
+def test_a_convolutions_input_waits_in_dram_if_it_comes_from_the_host_or_is_freed(memory, frees, held):
+    x = TensorSpec((1, 1, 64, 32), memory=memory and const(f"{memory}_MEMORY_CONFIG"))
+    keywords = {"in_channels": 32, "out_channels": 32, "kernel_size": [3, 3]}
+    keywords["conv_config"] = call("Conv2dConfig", deallocate_activation=frees)
+    task, _ = configs(Call("conv2d", {"input_tensor": x}, keywords, (TensorSpec(x.shape),)))
+    drawn = task.ask("inputs")["input_tensor"]
+    assert drawn.upload and drawn.memory == const(f"{held}_MEMORY_CONFIG")
+
+
+def test_the_references_of_1d_and_transposed_convolutions_are_torchs():
+    def reference(function, x, weight, **keywords):
+        recorded = Call(function, {}, {"batch_size": 1, "in_channels": 4, "out_channels": 6, **keywords})
+        return op_of(recorded).reference(
+            recorded, {"input_tensor": x.movedim(1, -1), "weight_tensor": weight}
+        )
+
+    x, weight, options = torch.randn(1, 4, 9), torch.randn(6, 2, 3), {"stride": 2, "padding": 1, "groups": 2}
+    got = reference("conv1d", x, weight, input_length=9, kernel_size=3, **options)
+    assert torch.allclose(got[:, 0].mT, torch.conv1d(x, weight, **options), atol=1e-5)
+
+    x, weight = torch.randn(1, 4, 5, 7), torch.randn(4, 6, 3, 3)
+    options = {"stride": [2, 2], "padding": [1, 0], "output_padding": [1, 1]}
+    got = reference(
+        "conv_transpose2d", x, weight, input_height=5, input_width=7, kernel_size=[3, 3], **options
+    )
+    assert torch.allclose(got.movedim(-1, 1), torch.conv_transpose2d(x, weight, **options), atol=1e-5)
+
+
+def test_the_bits_of_chunked_prefill_are_also_compared_at_its_last_start():
+    values = {
+        "page_table_tensor": torch.tensor([[1, 0, -1, -1]]),
+        "chunk_start_idx_tensor": torch.tensor([0]),
+    }
+    specs = {name: TensorSpec(item.shape) for name, item in values.items()}
+    specs |= {"input_tensor_q": TensorSpec((1, 2, 64, 32)), "input_tensor_k": TensorSpec((4, 1, 64, 32))}
+    config = call("SDPAProgramConfig", q_chunk_size=64, k_chunk_size=128)
+    recorded = Call("transformer.chunked_scaled_dot_product_attention", specs, {"program_config": config})
+    moved = op_of(recorded).identity_inputs(recorded, values)
+    assert moved["chunk_start_idx_tensor"].tolist() == [128]
+    assert moved["page_table_tensor"].tolist() == [[1, 0, 0, 0]]
+
+
 def test_the_call_and_the_revision_are_in_the_name_and_the_fingerprint(tmp_path):
     def identities(recorded, ending=""):
         (tmp_path / "s.py").write_text(f"{HEAD}space = call_space({call_source(recorded, 100)}{ending})\n")

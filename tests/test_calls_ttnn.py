@@ -22,14 +22,15 @@ def test_every_op_with_a_config_is_tunable_and_ttnn_takes_its_patches(run):
     for model in (TESTS / "other_calls.py", EXAMPLES / "decoder_layer.py", EXAMPLES / "resnet_bottleneck.py"):
         rows += json.loads(run("discover", "--json", "--out", "found", "--", *mocked, model, env=env).stdout)
     assert {row["reason"] for row in rows} == {None, NO_CONFIG}
-    assert {"add", "experimental.nlp_concat_heads"} < {row["function"] for row in rows if row["reason"]}
+    untunable = {row["function"] for row in rows if row["reason"]}
+    assert {"add", "experimental.nlp_concat_heads", "Tensor.reshape"} < untunable
     (decode,) = (row for row in rows if row["op"] == "sdpa_decode")
     assert decode["calls"] == 2 and "found/scaled_dot_product_attention_decode_" in decode["space"]
 
     done = subprocess.run([*mocked, "found"], cwd=run.folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     results = json.loads(done.stdout.partition("RESULTS ")[2].partition("\n")[0])
-    assert len(results) == 25
+    assert len(results) == 27
     for name, (baseline, *patched) in results.items():
         assert baseline and baseline in patched, name
         assert all(result in (baseline, None) for result in patched), name
@@ -69,11 +70,20 @@ def digests(text):
     return found
 
 
+def assert_baselines_give_the_models_bits(sim, model):
+    command = [sys.executable, TESTS / "baselines_simulated.py", "found", model]
+    done = subprocess.run(command, cwd=sim.folder, env=sim.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    compared = set(re.findall(r"BITS (\w+) (\w+)", done.stdout))
+    assert compared == {(file.stem, "True") for file in sim.folder.glob("found/*.py")}
+
+
 def keeps_its_bits(sim, model, space, *settings):
     """Tune one space with one config, and return how many calls `apply` and `tuned` gave it to."""
     command = (sys.executable, EXAMPLES / model)
     found = sim("discover", "--ops", "hopeful.py", "--out", "found", "--json", "--", *command)
     assert {row["reason"] for row in json.loads(found.stdout)} == {None, NO_CONFIG}
+    assert_baselines_give_the_models_bits(sim, EXAMPLES / model)
     (file,) = sim.folder.glob(f"found/{space}*.py")
     sim("study", file, "--device", "sim", "--trials", 2, *(f"--set={item}" for item in settings))
     sim("export", "--out", "table.py", "--allow-unmeasured")
@@ -106,6 +116,37 @@ def test_a_decoder_layer_keeps_its_bits_from_token_to_token(sim):
         2,
         2,
     )
+
+
+EARLY_DECODE = """\
+from autotune import Call, TensorSpec
+from autotune.ops import call_space
+from autotune.recipe import call, compute_config
+
+tensors = {f"input_tensor_{name}": TensorSpec((1, 1, 4 if name == "q" else 64, 32)) for name in "qkv"}
+grid = call("CoreCoord", 2, 1)
+keywords = {
+    "cur_pos": [5],
+    "program_config": call(
+        "SDPAProgramConfig", compute_with_storage_grid_size=grid, q_chunk_size=0, k_chunk_size=64
+    ),
+    "compute_kernel_config": compute_config("HiFi2", fp32_acc=True, packer_acc=False, approx=False),
+}
+function, outputs = "transformer.scaled_dot_product_attention_decode", (tensors["input_tensor_q"],)
+space = call_space(Call(function, tensors, keywords, outputs, tuple(tensors)))
+"""
+
+
+@pytest.mark.sim
+def test_a_decode_config_that_is_right_only_at_the_recorded_position_is_rejected(sim):
+    """With float32 sums, chunks of 32 keys are garbage once a second core has one."""
+    sim.write("early.py", EARLY_DECODE)
+    config = ("grid=2x1", "k_chunk_size=32", "max_cores_per_head_batch=16")
+    settings = (f"--set={item}" for item in (*config, "math_fidelity=HiFi2", "fp32_dest_acc_en=true"))
+    sim("study", "early.py", "--device", "sim", "--gate", "accurate", "--trials", 2, *settings)
+    baseline, patched = sim.results()
+    assert (baseline["status"], patched["status"]) == ("ok", "inaccurate")
+    assert patched["reason"] == "it gives wrong values at position 40"
 
 
 @pytest.mark.sim

@@ -10,13 +10,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch, ttnn
 from autotune.lookup import describe
-from autotune.ops.activations import activated
-from autotune.ops.running import function_of
+from autotune.ops.activations import activated, as_unary
+from autotune.ops.running import Arguments, Timed, function_of, placed
 from autotune.recipe import Data, build, call, const
 from autotune.space.call import DRAM, Call, Recipe, TensorSpec, Untunable, shards_of, word
 from autotune.space.comparing import differing
@@ -25,7 +24,8 @@ from autotune.space.inputs import Input
 from autotune.space.op import Knobs, Op, Params, Tensors
 from autotune.space.params import Value, divisors
 
-X, WEIGHTS = "input_tensor", ("weight_tensor", "bias_tensor")
+X, WEIGHT, BIAS = "input_tensor", "weight_tensor", "bias_tensor"
+TRANSPOSED = "conv_transpose2d"
 FLAGS = ("enable_act_double_buffer", "enable_weights_double_buffer")
 LAYOUTS = ("HEIGHT_SHARDED", "BLOCK_SHARDED", "WIDTH_SHARDED")
 # Knobs that decide how the weights are laid out, with ttnn's defaults.
@@ -42,13 +42,13 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     # A sharded input decides the layout, unless the model lets ttnn shard it anew.
     free = not recorded.tensors[X].shards or recorded.members("conv_config").get("reshard_if_not_optimal")
 
-    def where(layout: str, name: str) -> Callable[[str], list[bool]]:
+    def only_under(layout: str, name: str) -> Callable[[str], list[Value]]:
         return lambda shard_layout: [own[name], not own[name]] if shard_layout == layout else [own[name]]
 
     return {
         "shard_layout": [own["shard_layout"], *(LAYOUTS if free else ())],
-        "full_inner_dim": where("BLOCK_SHARDED", "full_inner_dim"),
-        "enable_activation_reuse": where("HEIGHT_SHARDED", "enable_activation_reuse"),
+        "full_inner_dim": only_under("BLOCK_SHARDED", "full_inner_dim"),
+        "enable_activation_reuse": only_under("HEIGHT_SHARDED", "enable_activation_reuse"),
         "act_block_h_override": [own["act_block_h_override"], 0, *heights],
         **{name: [own[name], not own[name]] for name in FLAGS},
     }
@@ -70,77 +70,83 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
 
 def changes(recorded: Call, params: Params) -> list[str]:
     own = _settings(recorded)
-    return ["prepare the weights with this config"] * any(params[name] != own[name] for name in PREPARING)
+    same_weights = all(params[name] == own[name] for name in PREPARING)
+    return [] if same_weights else ["prepare the weights with this config"]
 
 
 def inputs(recorded: Call) -> Tensors:
     """The weights as a checkpoint holds them, also where the model's call gets prepared ones."""
-    given = recorded.keywords
-    channels = given["out_channels"], given["in_channels"] // given.get("groups", 1)
-    if recorded.function == "conv_transpose2d":
-        channels = given["in_channels"], given["out_channels"] // given.get("groups", 1)
-    weight = torch.randn(*channels, *_window(recorded))
-    drawn = {
-        WEIGHTS[0]: weight * weight[0].numel() ** -0.5,
-        WEIGHTS[1]: torch.randn(1, 1, 1, given["out_channels"]),
-    }
+    given, x = recorded.keywords, recorded.tensors[X]
+    weight = torch.randn(_weight_shape(recorded))
+    drawn = {WEIGHT: weight * weight[0].numel() ** -0.5, BIAS: torch.randn(1, 1, 1, given["out_channels"])}
     found = {}
     for name in recorded.tensors.keys() & drawn.keys():
         spec = recorded.tensors[name]
         values = drawn[name] if spec.memory else drawn[name].reshape(spec.shape)
         found[name] = Input(values, "float32" if spec.dtype == "float32" else "bfloat16", upload=False)
+    # A trace cannot upload an input from the host, and one that the call frees needs a copy to come from.
+    if x.memory is None or _frees_input(recorded):
+        found[X] = placed(torch.randn(x.shape), replace(x, memory=DRAM), outliers=True, activation=True)
     return found
 
 
-def reference(recorded: Call, tensors: Tensors) -> Any:
-    given, config = recorded.keywords, recorded.members("conv_config")
-    if recorded.function != "conv2d" or word(config.get("padding_mode", "Zeros")) != "Zeros":
+def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
+    given, config, functional = recorded.keywords, recorded.members("conv_config"), torch.nn.functional
+    if word(config.get("padding_mode", "Zeros")) != "Zeros":
         return None
-    size = given["batch_size"], given["input_height"], given["input_width"]
+    size = (
+        given["batch_size"],
+        given.get("input_height", 1),
+        given.get("input_width") or given["input_length"],
+    )
     image = tensors[X].reshape(*size, -1)[..., : given["in_channels"]].permute(0, 3, 1, 2)
-    padding = given.get("padding", [0, 0])
-    top, bottom, left, right = (
-        padding if len(padding) == 4 else (padding[0], padding[0], padding[1], padding[1])
-    )
-    result = torch.nn.functional.conv2d(
-        torch.nn.functional.pad(image, (left, right, top, bottom)),
-        tensors[WEIGHTS[0]],
-        tensors[WEIGHTS[1]].flatten() if WEIGHTS[1] in tensors else None,
-        **{name: given.get(name, 1) for name in ("stride", "dilation", "groups")},
-    )
-    return activated(result.permute(0, 2, 3, 1), config.get("activation"))
+    weight = tensors[WEIGHT].reshape(_weight_shape(recorded))
+    top, bottom, left, right = _padding(recorded)
+    options: Data = {name: _pair(given.get(name, 1)) for name in ("stride", "dilation")}
+    options["groups"] = given.get("groups", 1)
+    if recorded.function == TRANSPOSED:
+        weight = weight if given.get("mirror_kernel", True) else weight.flip(2, 3)
+        more_rows, more_columns = given.get("output_padding", (0, 0))
+        whole = functional.conv_transpose2d(image, weight, **options)
+        result = functional.pad(whole, (-left, more_columns - right, -top, more_rows - bottom))
+    else:
+        result = functional.conv2d(functional.pad(image, (left, right, top, bottom)), weight, **options)
+    bias = tensors[BIAS].flatten() if BIAS in tensors else 0
+    return activated(result.permute(0, 2, 3, 1) + bias, config.get("activation"))
 
 
-def launch(recorded: Call, arguments: dict[str, Any], patched: dict[str, Any]) -> Callable[[], Any]:
+def launch(recorded: Call, arguments: Arguments, patched: Arguments) -> Timed:
     """The call of a model's later inferences. The first run prepares the weights, as the model's does."""
-    function = function_of(recorded)
-    prepared: dict[str, Any] = {}
-    baseline = _for_study(recorded, arguments)
-    ours = _for_study(recorded, {**arguments, **patched})
-    alike = all(
+    function, next_input = function_of(recorded), _input_source(recorded, arguments[X])
+    baseline, ours = _preparing(recorded, arguments), _preparing(recorded, {**arguments, **patched})
+    claims_same_weights = all(
         getattr(ours["conv_config"], name) == getattr(baseline["conv_config"], name) for name in PREPARING
     )
+    prepared: Arguments = {}
 
-    def first_call(keywords: dict[str, Any]) -> tuple[torch.Tensor, Sequence[Any]]:
-        result, weights = function(**keywords)
-        return ttnn.to_torch(result), weights
+    def convolve(keywords: Arguments) -> tuple[ttnn.Tensor, Sequence[ttnn.Tensor | None]]:
+        return function(**{**keywords, X: next_input()})
 
-    def run() -> Any:
+    def prepare() -> None:
+        result, weights = convolve(ours)
+        result = ttnn.to_torch(result).float()
+        if patched and claims_same_weights and not all(map(_same, weights, convolve(baseline)[1])):
+            raise Rejected("wrong_layout", "it needs other prepared weights than the model's")
+        prepared.update(zip((WEIGHT, BIAS), weights, strict=True))
+        if patched and differing(result, ttnn.to_torch(convolve({**ours, **prepared})[0]).float()):
+            raise Rejected("unstable", "it gives other bits once its weights are prepared")
+
+    def run() -> ttnn.Tensor:
         if not prepared and not ttnn.graph.is_graph_capture_active():
-            result, weights = first_call(ours)
-            if patched and alike and not all(map(_same, weights, first_call(baseline)[1])):
-                raise Rejected("wrong_layout", "it needs other prepared weights than the model's")
-            prepared.update(zip(WEIGHTS, weights, strict=True))
-            if patched and differing(result.float(), first_call({**ours, **prepared})[0].float()):
-                raise Rejected("unstable", "it gives other bits once its weights are prepared")
-        return function(**{**ours, **prepared})[0]
+            prepare()
+        return convolve({**ours, **prepared})[0]
 
     return run
 
 
 def aliases(recorded: Call) -> Sequence[Call]:
     """The same call with the weights that it returned."""
-    prepared = dict(zip(WEIGHTS, recorded.outputs[1:], strict=False))
+    prepared = dict(zip((WEIGHT, BIAS), recorded.outputs[1:], strict=False))
     later = replace(recorded, tensors={**recorded.tensors, **prepared})
     return [later] if later.key != recorded.key else []
 
@@ -148,7 +154,8 @@ def aliases(recorded: Call) -> Sequence[Call]:
 def summary(recorded: Call) -> dict[str, Value]:
     names = ("input_height", "input_width", "input_length", "in_channels", "out_channels")
     sizes = {name: recorded.keywords[name] for name in names if name in recorded.keywords}
-    window = "x".join(map(str, _window(recorded)))
+    kernel = recorded.keywords["kernel_size"]
+    window = "x".join(map(str, kernel)) if isinstance(kernel, list) else str(kernel)
     return {"op": recorded.name, "batch": recorded.keywords["batch_size"], **sizes, "kernel": window}
 
 
@@ -171,11 +178,7 @@ def from_profile(row: Call) -> Call:
         "full_inner_dim": bool(given.get("full_inner_dim")),
     }
     if activation := given.get("activation"):
-        named = isinstance(activation, str)
-        config["activation"] = (
-            call("UnaryWithParam", const(f"UnaryOpType.{activation.upper()}")) if named else activation
-        )
-    groups = given.get("groups", 1)
+        config["activation"] = as_unary(activation)
     keywords = {
         "device": None,
         "batch_size": batch,
@@ -187,7 +190,7 @@ def from_profile(row: Call) -> Call:
         "stride": numbers["stride_hw"],
         "padding": numbers["padding"],
         "dilation": numbers["dilation_hw"],
-        "groups": groups,
+        "groups": given.get("groups", 1),
         "dtype": const(f"DataType.{out.dtype.upper()}"),
         "conv_config": call("Conv2dConfig", **config),
         "compute_config": given["compute_kernel_config"],
@@ -196,42 +199,74 @@ def from_profile(row: Call) -> Call:
     tensors = {X: TensorSpec((1, 1, batch * height * width, channels), x.dtype, x.layout, DRAM)}
     tensors |= {
         name: replace(row.tensors[index], layout="tile")
-        for index, name in zip("12", WEIGHTS, strict=True)
+        for index, name in zip("12", (WEIGHT, BIAS), strict=True)
         if index in row.tensors
     }
     written = given["memory_config"] if shards_of(given.get("memory_config")) else out.memory
     return Call("conv2d", tensors, keywords, (replace(out, memory=written),))
 
 
-def _window(recorded: Call) -> list[int]:
-    size = recorded.keywords["kernel_size"]
-    return size if isinstance(size, list) else [size]
+def _pair(size: int | list[int]) -> list[int]:
+    """A height and a width. A 1D convolution gives only the width."""
+    return size if isinstance(size, list) else [1, size]
 
 
-def _settings(recorded: Call) -> dict[str, Any]:
+def _weight_shape(recorded: Call) -> list[int]:
+    given = recorded.keywords
+    first, second = given["out_channels"], given["in_channels"]
+    if recorded.function == TRANSPOSED:
+        first, second = second, first
+    return [first, second // given.get("groups", 1), *_pair(given["kernel_size"])]
+
+
+def _padding(recorded: Call) -> list[int]:
+    """At the top, the bottom, the left and the right."""
+    padding = recorded.keywords.get("padding", 0)
+    if isinstance(padding, int):
+        return [0, 0, padding, padding]
+    if recorded.function == "conv1d":
+        return [0, 0, *padding]
+    return padding if len(padding) == 4 else [padding[0], padding[0], padding[1], padding[1]]
+
+
+def _settings(recorded: Call) -> dict[str, Value]:
     """The model's value of each knob."""
     unset = {**PREPARING, "act_block_h_override": 0, **dict.fromkeys(FLAGS, False)}
     return {name: word(recorded.members("conv_config").get(name, value)) for name, value in unset.items()}
 
 
-def _for_study(recorded: Call, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Arguments that keep the input, and return the weights prepared in the model's dtype."""
+def _frees_input(recorded: Call) -> bool:
+    """ttnn frees only an input in L1."""
+    x = recorded.tensors[X]
+    in_l1 = x.shards.buffer == "l1" if x.shards else x.memory not in (None, DRAM)
+    return in_l1 and bool(recorded.members("conv_config").get("deallocate_activation"))
+
+
+def _input_source(recorded: Call, x: ttnn.Tensor) -> Callable[[], ttnn.Tensor]:
+    """A call that frees its input gets a new copy each time, so that it has as much L1 as in the model."""
+    if not _frees_input(recorded):
+        return lambda: x
+    kept, place = ttnn.to_memory_config(x, ttnn.DRAM_MEMORY_CONFIG), build(recorded.tensors[X].memory)
+    return lambda: ttnn.to_memory_config(kept, place)
+
+
+def _preparing(recorded: Call, arguments: Arguments) -> Arguments:
+    """Arguments that also return the weights, prepared in the model's dtype."""
     given = arguments.get("conv_config")
     config = build(describe(given)) if given else ttnn.Conv2dConfig()
-    config.deallocate_activation = False
-    if config.weights_dtype is None and (weight := recorded.tensors[WEIGHTS[0]]).memory:
-        config.weights_dtype = getattr(ttnn, weight.dtype)
+    if config.weights_dtype is None and recorded.tensors[WEIGHT].memory:
+        config.weights_dtype = getattr(ttnn, recorded.tensors[WEIGHT].dtype)
     return {**arguments, "conv_config": config, "return_weights_and_bias": True, "return_output_dim": False}
 
 
-def _same(a: Any, b: Any) -> bool:
+def _same(a: ttnn.Tensor | None, b: ttnn.Tensor | None) -> bool:
     if a is None or b is None:
         return a is b
     return describe(a) == describe(b) and torch.equal(ttnn.to_torch(a), ttnn.to_torch(b))
 
 
 OP = Op(
-    ("conv2d", "conv1d", "conv_transpose2d"),
+    ("conv2d", "conv1d", TRANSPOSED),
     knobs,
     patch,
     reference,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch, ttnn
@@ -11,6 +10,7 @@ from autotune.ops.rows import as_call, keeping, sharded_as_result
 from autotune.recipe import call
 from autotune.space.call import Call, Recipe, Untunable
 from autotune.space.op import Knobs, Op, Params, Tensors
+from autotune.space.params import divisors
 
 X = "input_tensor"
 BLOCKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
@@ -31,9 +31,9 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
 
 
 def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
-    found: dict[str, Recipe] = (
-        {"num_out_blocks": params["num_out_blocks"]} if params.get("num_out_blocks") else {}
-    )
+    found: dict[str, Recipe] = {}
+    if params.get("num_out_blocks"):
+        found["num_out_blocks"] = params["num_out_blocks"]
     if "grid_y" in params:
         found["core_grid"] = call("CoreGrid", **{**recorded.members("core_grid"), "y": params["grid_y"]})
     return found
@@ -57,11 +57,11 @@ def inputs(recorded: Call) -> Tensors:
     return drawn
 
 
-def reference(recorded: Call, tensors: Tensors) -> Any:
+def reference(recorded: Call, tensors: Tensors) -> torch.Tensor:
     x, cores = tensors[X], _cores(recorded)
     channels = x.shape[-1]
 
-    def unpacked(name: str) -> Any:
+    def unpacked(name: str) -> torch.Tensor | None:
         return tensors[name].reshape(cores, -1)[:, : channels // cores].flatten() if name in tensors else None
 
     return torch.nn.functional.group_norm(
@@ -92,10 +92,8 @@ def _cores(recorded: Call) -> int:
     if x.shards:
         return max(1, x.shape[-1] // x.shards.shape[1])
     most = min(recorded.members("core_grid").get("x") or groups, groups)
-    return max(
-        (count for count in range(1, most + 1) if x.shape[-1] % (count * TILE) == 0 == groups % count),
-        default=1,
-    )
+    even = [count for count in divisors(groups) if count <= most and x.shape[-1] % (count * TILE) == 0]
+    return max(even, default=1)
 
 
 OP = Op(

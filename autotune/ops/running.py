@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Mapping
+import contextlib
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,42 +12,55 @@ from autotune.lazy import torch, ttnn
 from autotune.lookup import POSITIONS, call_with
 from autotune.ops import compute
 from autotune.recipe import build
-from autotune.space.call import Call, TensorSpec, tensors_in
+from autotune.space.call import Call, Recipe, TensorSpec, tensors_in
+from autotune.space.gates import Rejected
 from autotune.space.inputs import Input, Output, as_list
 from autotune.space.op import Op, Tensors
 from autotune.space.params import Config
 
-AGREEMENT = 0.1  # the relative error up to which a golden function is taken to mean the same op
+AGREEMENT = 0.1  # a relative error
 PRECISE = {"math_fidelity": "HiFi4", "math_approx_mode": False}
+Arguments = dict[str, Any]  # ttnn's objects, by the names of the function's arguments
+Timed = Callable[[], Any]  # makes the call once, and returns its ttnn tensors
 
 
 def draw(call: Call, op: Op) -> dict[str, Input]:
     """The inputs, held as the model holds them."""
-    special, activations = dict(op.inputs(call)) if op.inputs else {}, call.activations(op.activations)
+    special = dict(op.inputs(call)) if op.inputs else {}
+    activations = call.activations(op.activations)
     inputs = {}
     for name, spec in call.tensors.items():
         values = special.pop(name) if name in special else _values(name, spec)
         if isinstance(values, Input):
             inputs[name] = values
         else:
-            inputs[name] = replace(
-                placed(values, spec), outliers=name in activations[:1], activation=name in activations or None
-            )
+            is_activation = name in activations or None
+            inputs[name] = placed(values, spec, outliers=name in activations[:1], activation=is_activation)
     return {**inputs, **special}
 
 
-def placed(values: torch.Tensor, spec: TensorSpec) -> Input:
+def placed(
+    values: torch.Tensor, spec: TensorSpec, outliers: bool = False, activation: bool | None = None
+) -> Input:
+    """These values, held as `spec` says."""
     return Input(
         values.reshape(spec.shape),
         spec.dtype,
         spec.memory or "dram",
         row_major=spec.layout == "row_major",
+        outliers=outliers,
         upload=spec.memory is not None,
         padding=spec.padding,
+        activation=activation,
     )
 
 
-def arguments_of(call: Call, device: Any, inputs: Config) -> dict[str, Any]:
+def without_outliers(values: torch.Tensor, spec: TensorSpec, activation: bool | None = True) -> Input:
+    """For what a softmax reads. Outliers make it one-hot, and right configs then look wrong."""
+    return replace(placed(values, spec, activation=activation), scaled=False)
+
+
+def arguments_of(call: Call, device: ttnn.Device, inputs: Config) -> Arguments:
     """The call's arguments as ttnn objects. A study keeps its inputs, so the call frees none."""
     arguments = {name: build(recipe) for name, recipe in call.keywords.items() if name != "device"}
     for name, spec in call.tensors.items():
@@ -64,16 +78,20 @@ def arguments_of(call: Call, device: Any, inputs: Config) -> dict[str, Any]:
     return arguments
 
 
+def upload(values: torch.Tensor, spec: TensorSpec, device: ttnn.Device) -> ttnn.Tensor:
+    return ttnn.from_torch(values, device=device, memory_config=build(spec.memory), **_format(spec))
+
+
 def function_of(call: Call) -> Any:
-    return functools.reduce(getattr, call.function.split("."), ttnn)
+    return operator.attrgetter(call.function)(ttnn)
 
 
-def launch(call: Call, arguments: dict[str, Any], patch: dict[str, Any]) -> Callable[[], Any]:
+def launch(call: Call, arguments: Arguments, patch: Arguments) -> Timed:
     function, (args, kwargs) = function_of(call), _split(call, arguments)
     return lambda: tensors_in(call_with(function, call.positional, args, kwargs, patch))
 
 
-def reference(call: Call, op: Op, inputs: Config, device: Any) -> list[Any]:
+def reference(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> Sequence[Output | torch.Tensor]:
     result = op.reference(call, vars(inputs)) if op.reference else None
     if result is None:
         return _from_ttnn(call, op, inputs, device)
@@ -84,21 +102,21 @@ def reference(call: Call, op: Op, inputs: Config, device: Any) -> list[Any]:
     return outputs
 
 
-def _from_ttnn(call: Call, op: Op, inputs: Config, device: Any) -> list[torch.Tensor]:
+def _from_ttnn(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> list[torch.Tensor]:
     """Golden functions have faults, so one counts only where the device bears it out."""
     golden = _golden(call, vars(inputs))
-    results: list[torch.Tensor] = []
-    for params in ({}, {**PRECISE, "fp32_dest_acc_en": True}, PRECISE):
-        try:
-            results = _on_device(call, op, inputs, device, compute.patch(call, params) if params else {})
-        except RuntimeError:  # Not every op accumulates in float32.
-            if not params:
-                raise
-            continue
-        if len(golden) == len(results) and all(map(_agrees, golden, results)):
-            return [wanted.reshape(got.shape) for wanted, got in zip(golden, results, strict=True)]
-        if params:
-            break
+
+    def borne_out(results: list[torch.Tensor]) -> bool:
+        return len(golden) == len(results) and all(map(agrees, golden, results))
+
+    results = _on_device(call, op, inputs, device, {})
+    if not borne_out(results):
+        for params in ({**PRECISE, "fp32_dest_acc_en": True}, PRECISE):
+            with contextlib.suppress(RuntimeError, Rejected):  # Not every op accumulates in float32.
+                results = _on_device(call, op, inputs, device, compute.patch(call, params))
+                break
+    if borne_out(results):
+        return [wanted.reshape(got.shape) for wanted, got in zip(golden, results, strict=True)]
     return results
 
 
@@ -111,22 +129,23 @@ def _golden(call: Call, tensors: Tensors) -> list[torch.Tensor]:
         return []
 
 
-def _agrees(wanted: torch.Tensor, got: torch.Tensor) -> bool:
+def agrees(wanted: torch.Tensor, got: torch.Tensor) -> bool:
+    """Whether two results are near enough to come from the same op."""
     if wanted.numel() != got.numel():
         return False
     return bool((wanted.flatten() - got.flatten()).norm() <= AGREEMENT * wanted.norm())
 
 
-def _on_device(call: Call, op: Op, inputs: Config, device: Any, patch: Mapping[str, Any]) -> list[Any]:
+def _on_device(call: Call, op: Op, inputs: Config, device: ttnn.Device, patch: Recipe) -> list[torch.Tensor]:
     """On copies of the inputs, since the call may write to them."""
     host = {name: item.float() if item.is_floating_point() else item for name, item in vars(inputs).items()}
     uploaded = {
-        name: ttnn.from_torch(host[name], device=device, memory_config=build(spec.memory), **_format(spec))
+        name: upload(host[name], spec, device)
         for name, spec in call.tensors.items()
         if spec.memory and tuple(host[name].shape) == spec.shape
     }
     arguments = arguments_of(call, device, Config(**uploaded, host=Config(**host)))
-    outputs = as_list((op.launch or launch)(call, arguments, build(dict(patch)))())
+    outputs = as_list((op.launch or launch)(call, arguments, build(patch))())
     return [ttnn.to_torch(output).double() for output in outputs]
 
 

@@ -1,17 +1,22 @@
 """Scaled dot-product attention: prefill, chunked prefill, decode and paged decode, with grouped heads.
 
+Joint and latent attention take the same program config, and get their reference from the device.
+
 A prefill that the fields of `attention_space` express gets that space instead.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import replace
-from typing import Any
 
-from autotune.hardware import TILE, Hardware, ceil_div, tiles
+from autotune.hardware import TILE, Hardware, ceil_div, parse_grid, tiles
 from autotune.lazy import torch
+from autotune.ops import running
+from autotune.ops.positions import PAGES, POSITIONS, START, check_positions, moved_to
 from autotune.ops.rows import as_call, taking
+from autotune.ops.running import Arguments, Timed, without_outliers
 from autotune.recipe import call
 from autotune.space.call import GRID, Call, Recipe, Untunable
 from autotune.space.inputs import Input, Output
@@ -22,10 +27,17 @@ PREFILL = "transformer.scaled_dot_product_attention"
 DECODE = f"{PREFILL}_decode"
 PAGED = "transformer.paged_scaled_dot_product_attention_decode"
 CHUNKED = "transformer.chunked_scaled_dot_product_attention"
-Q, K, V = (f"input_tensor_{name}" for name in "qkv")
-PAGES, POSITION, START = "page_table_tensor", "cur_pos_tensor", "chunk_start_idx_tensor"
+OTHERS = (
+    "transformer.joint_scaled_dot_product_attention",
+    "transformer.flash_mla_prefill",
+    "transformer.chunked_flash_mla_prefill",
+    "transformer.flash_multi_latent_attention_decode",
+    "transformer.paged_flash_multi_latent_attention_decode",
+)
+Q, K, V = "input_tensor_q", "input_tensor_k", "input_tensor_v"
 HIDDEN = -1e4  # what a mask adds to a key that it hides
 CHUNKS = (32, 64, 128, 256, 512)
+FIRST_POSITION = 20  # that is checked; each next one is twice as far
 # What the reference leaves to the device.
 _RARE = (
     "attention_sink",
@@ -60,31 +72,45 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
         return {**grid, "k_chunk_size": lengths, "max_cores_per_head_batch": cores}
     found = {}
     for name, length in (("q_chunk_size", recorded.tensors[Q].shape[2]), ("k_chunk_size", _keys(recorded))):
-        today = own.get(name, TILE)
-        # A chunk must divide every start, and ttnn cannot check one that comes in a tensor.
-        found[name] = [
-            today,
-            *(size for size in _chunks(length) if START not in recorded.tensors or today % size == 0),
-        ]
+        today, sizes = own.get(name, TILE), _chunks(length)
+        if START in recorded.tensors:  # A chunk must divide every start, and ttnn cannot check a tensor's.
+            sizes = [size for size in sizes if today % size == 0]
+        found[name] = [today, *sizes]
     return {**grid, **found}
 
 
 def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
     members = {"q_chunk_size": 0, **recorded.members("program_config")}
-    members[GRID] = call("CoreCoord", *map(int, params["grid"].split("x")))
-    members |= {
-        name: value for name, value in params.items() if name.endswith(("_chunk_size", "_head_batch"))
-    }
+    members[GRID] = call("CoreCoord", *parse_grid(params["grid"]))
+    for name in ("q_chunk_size", "k_chunk_size", "max_cores_per_head_batch"):
+        if name in params:
+            members[name] = params[name]
     return {"program_config": call("SDPAProgramConfig", **members)}
+
+
+def numerics(recorded: Call, params: Params) -> tuple[int, int]:
+    """The size of the chunks of keys, and how many cores share those of one head."""
+    chunk = params["k_chunk_size"]
+    if not _decodes(recorded):
+        return chunk, 1
+    heads = recorded.tensors[Q].shape[-3] * recorded.tensors[K].shape[-3]
+    cores = math.prod(parse_grid(params["grid"])) // heads
+    return chunk, max(
+        1, min(cores, params["max_cores_per_head_batch"], ceil_div(_keys(recorded), chunk or TILE))
+    )
 
 
 def inputs(recorded: Call) -> Tensors:
     """Scores of unit variance. Only V has outliers: in Q and K they make right configs look wrong."""
-    shape = recorded.tensors[Q].shape
-    drawn: dict[str, Any] = {Q: torch.randn(shape) * shape[-1] ** -0.5 / _scale(recorded)}
+    q, k = recorded.tensors[Q], recorded.tensors[K]
+    drawn = {
+        Q: without_outliers(torch.randn(q.shape) * q.shape[-1] ** -0.5 / _scale(recorded), q),
+        K: without_outliers(torch.randn(k.shape), k),
+    }
     if mask := recorded.tensors.get("attn_mask"):
-        drawn["attn_mask"] = torch.randn(mask.shape) * 0.5
-        drawn["attn_mask"][..., mask.shape[-1] - mask.shape[-1] // 8 :] = HIDDEN
+        values = torch.randn(mask.shape) * 0.5
+        values[..., mask.shape[-1] - mask.shape[-1] // 8 :] = HIDDEN
+        drawn["attn_mask"] = without_outliers(values, mask, activation=None)
     if recorded.keywords.get("cur_pos"):
         drawn["cur_pos"] = Input(torch.tensor(recorded.keywords["cur_pos"]), "int32", upload=False)
     return drawn
@@ -92,23 +118,38 @@ def inputs(recorded: Call) -> Tensors:
 
 def at_the_end(recorded: Call, tensors: Tensors) -> Tensors:
     """The model goes on to later positions than the recorded one, where more chunks are summed."""
-    positions = tensors.keys() & {POSITION, "cur_pos"}
-    changed = {name: torch.full_like(tensors[name], _keys(recorded) - 1) for name in positions}
-    if changed and PAGES in tensors:
-        changed[PAGES] = tensors[PAGES].clamp(0, recorded.tensors[K].shape[0] - 1)
-    return changed
+    return moved_to(_positions(recorded)[-1], recorded, tensors)
 
 
-def reference(recorded: Call, tensors: Tensors) -> Any:
+def launch(recorded: Call, arguments: Arguments, patched: Arguments) -> Timed:
+    timed = running.launch(recorded, arguments, patched)
+    if patched and arguments.keys() & POSITIONS:
+        check = functools.partial(
+            check_positions, recorded, arguments, patched, _positions(recorded), reference
+        )
+        timed.check = check  # type: ignore[attr-defined]
+    return timed
+
+
+def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | Output | None:
     given = recorded.keywords
-    if any(name in tensors or given.get(name) for name in _RARE):
+    if recorded.function in OTHERS or any(name in tensors or given.get(name) for name in _RARE):
         return None
+    result = attended(recorded, tensors)
+    starts = _starts(recorded, tensors, len(result))
+    active = [user for user, start in enumerate(starts) if start >= 0]
+    if _decodes(recorded) and len(active) < len(starts):  # ttnn writes nothing for a user at position -1.
+        return Output(result, part=lambda out: out[:, active])
+    return result
+
+
+def attended(recorded: Call, tensors: Tensors) -> torch.Tensor:
+    """As users x heads x queries x channels."""
     q, mask = tensors[Q], tensors.get("attn_mask")
     if _decodes(recorded):  # Its rows are the heads.
         q, mask = q[0, :, :, None], None if mask is None else mask.transpose(1, 2)
-    starts = _starts(recorded, tensors, len(q))
     result = torch.zeros(*q.shape[:-1], tensors[V].shape[-1], dtype=q.dtype)
-    for user, start in enumerate(starts):
+    for user, start in enumerate(_starts(recorded, tensors, len(q))):
         k, v = (_cache(tensors, name, user) for name in (K, V))
         seen = visible(recorded, start, q.shape[2], k.shape[1])
         for head in range(q.shape[1]):
@@ -117,9 +158,6 @@ def reference(recorded: Call, tensors: Tensors) -> Any:
             if mask is not None:
                 scores += mask[user % mask.shape[0], head % mask.shape[1], :, : k.shape[1]]
             result[user, head] = scores.masked_fill(~seen, -math.inf).softmax(-1) @ v[shared]
-    active = [user for user, start in enumerate(starts) if start >= 0]
-    if _decodes(recorded) and len(active) < len(starts):  # ttnn writes nothing for a user at position -1.
-        return Output(result, part=lambda out: out[:, active])
     return result
 
 
@@ -144,7 +182,7 @@ def from_profile(row: Call) -> Call:
 
 
 def _decodes(recorded: Call) -> bool:
-    return recorded.function in (DECODE, PAGED)
+    return recorded.function.endswith("_decode")
 
 
 def _scale(recorded: Call) -> float:
@@ -163,12 +201,22 @@ def _chunks(length: int) -> list[int]:
 
 def _starts(recorded: Call, tensors: Tensors, users: int) -> list[int]:
     """The position of each user's first query."""
-    for name in (POSITION, "cur_pos", START):
+    for name in POSITIONS:
         if name in tensors:
             return (tensors[name].flatten().tolist() * users)[:users]
-    return [
-        _keys(recorded) - 1 if _decodes(recorded) else recorded.keywords.get("chunk_start_idx", 0)
-    ] * users
+    start = _keys(recorded) - 1 if _decodes(recorded) else recorded.keywords.get("chunk_start_idx", 0)
+    return [start] * users
+
+
+def _positions(recorded: Call) -> list[int]:
+    """A few of those that the model may come to, and the last of all."""
+    last, step = _keys(recorded) - 1, 1
+    if not _decodes(recorded):
+        own = recorded.members("program_config")
+        last = _keys(recorded) - recorded.tensors[Q].shape[2]
+        step = math.lcm(own.get("q_chunk_size", TILE), own.get("k_chunk_size", TILE))
+    doubled = (FIRST_POSITION << times for times in range(last.bit_length() + 1))
+    return sorted({min(position, last) // step * step for position in doubled})
 
 
 def _cache(tensors: Tensors, name: str, user: int) -> torch.Tensor:
@@ -181,14 +229,15 @@ def _cache(tensors: Tensors, name: str, user: int) -> torch.Tensor:
 
 
 OP = Op(
-    (PREFILL, DECODE, PAGED, CHUNKED),
+    (PREFILL, DECODE, PAGED, CHUNKED, *OTHERS),
     knobs,
     patch,
     reference,
-    numerics=lambda recorded, params: params["k_chunk_size"],
+    numerics=numerics,
     inputs=inputs,
     identity_inputs=at_the_end,
     activations=(V, Q, K),
+    launch=launch,
     summary=summary,
     op_codes=(
         "SDPAOperation",

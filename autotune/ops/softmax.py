@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from autotune.hardware import Hardware
 from autotune.lazy import torch
 from autotune.ops.compute import registers
 from autotune.ops.rows import as_call, keeping, sharded_as_result
-from autotune.ops.running import placed
+from autotune.ops.running import without_outliers
 from autotune.recipe import call
 from autotune.space.call import Call, Recipe, Untunable
 from autotune.space.op import Knobs, Op, Params, Tensors
@@ -47,11 +46,13 @@ def subblock_patch(recorded: Call, params: Params) -> dict[str, Recipe]:
 
 def inputs(recorded: Call) -> Tensors:
     """Outliers would overflow a softmax that does not subtract the maximum, and make any other one-hot."""
-    name, spec = next(iter(recorded.tensors.items()))
-    return {name: replace(placed(torch.randn(spec.shape) * 2, spec), outliers=True, scaled=False)}
+    return {
+        name: without_outliers(torch.randn(spec.shape) * 2, spec, activation="mask" not in name)
+        for name, spec in recorded.tensors.items()
+    }
 
 
-def reference(recorded: Call, tensors: Tensors) -> Any:
+def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
     """Masks come in several layouts, so with one the device gives the reference."""
     if len(tensors) > 1 or "head_size" in recorded.keywords:
         return None

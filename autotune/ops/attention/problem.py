@@ -192,7 +192,7 @@ def arguments(op: Attention) -> dict[str, str]:
 def reference(inputs: Config, p: Config) -> Output:
     op = attention_of(p)
     call = patched(op.call, {"chunk_start_idx": op.first_query})
-    result = sdpa.reference(
+    result = sdpa.attended(
         call, {argument: getattr(inputs, name) for name, argument in arguments(op).items()}
     )
     return Output(result, op.q_dtype, op.out_memory, lambda out: out[:, :, : op.used_rows, : op.used_dim])

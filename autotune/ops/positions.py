@@ -1,0 +1,77 @@
+"""Attention over a cache, at other positions than the recorded one.
+
+The position decides how many chunks are summed, and by how many cores. So a config that is right at a
+model's first token may be wrong at its thousandth, and the table's entry serves both.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from autotune.lazy import torch, ttnn
+from autotune.lookup import device_of, is_tensor
+from autotune.ops import running
+from autotune.ops.running import Arguments
+from autotune.space.call import Call
+from autotune.space.comparing import differing
+from autotune.space.gates import Rejected
+from autotune.space.op import Reference, Tensors
+
+KEYS, PAGES, START = "input_tensor_k", "page_table_tensor", "chunk_start_idx_tensor"
+POSITIONS = ("cur_pos_tensor", "cur_pos", START)
+
+
+def moved_to(position: int, recorded: Call, tensors: Tensors) -> Tensors:
+    """The tensors that change when every user is at this position."""
+    changed = {name: torch.full_like(tensors[name], position) for name in tensors.keys() & POSITIONS}
+    if changed and PAGES in tensors:  # A page that is not in use yet may have any number.
+        changed[PAGES] = tensors[PAGES].clamp(0, recorded.tensors[KEYS].shape[0] - 1)
+    return changed
+
+
+def check_positions(
+    recorded: Call, arguments: Arguments, patch: Arguments, positions: Sequence[int], reference: Reference
+) -> None:
+    """Reject a patch that goes wrong, or that changes bits only between the positions that the gates see.
+
+    The gates see the recorded position and the last of `positions`.
+    """
+
+    def results(given: Arguments) -> list[torch.Tensor]:
+        calls = (running.launch(recorded, given, keywords) for keywords in (patch, {}))
+        return [ttnn.to_torch(call()[0]).float() for call in calls]
+
+    other_bits = []
+    for position in positions:
+        moved = _arguments_at(position, recorded, arguments)
+        ours, theirs = results(moved)
+        if not differing(ours, theirs):
+            continue
+        other_bits.append(position)
+        if not running.agrees(theirs, ours):
+            wanted = reference(recorded, _on_host(moved, [*recorded.tensors, *POSITIONS]))
+            if wanted is None or not running.agrees(wanted, ours):
+                raise Rejected("inaccurate", f"it gives wrong values at position {position:,}")
+    if other_bits and other_bits[-1] != positions[-1] and not differing(*results(arguments)):
+        raise Rejected(
+            "unstable", f"it keeps the model's bits at some positions, but not at {other_bits[0]:,}"
+        )
+
+
+def _arguments_at(position: int, recorded: Call, arguments: Arguments) -> Arguments:
+    moved = dict(arguments)
+    for name, values in moved_to(position, recorded, _on_host(arguments, [PAGES, *POSITIONS])).items():
+        spec = recorded.tensors.get(name)
+        moved[name] = running.upload(values, spec, device_of(arguments)) if spec else values.tolist()
+    return moved
+
+
+def _on_host(arguments: Arguments, names: Sequence[str]) -> Tensors:
+    found = {}
+    for name in names:
+        if is_tensor(item := arguments.get(name)):
+            values = ttnn.to_torch(item)
+            found[name] = values.double() if values.is_floating_point() else values.int()
+        elif item:
+            found[name] = torch.tensor(item)
+    return found

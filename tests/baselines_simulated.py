@@ -1,0 +1,90 @@
+"""Runs a model, and gives each call's very inputs to the baseline of the space that stands for it.
+
+    baselines_simulated.py FOLDER MODEL.py [ARGUMENT...]
+
+For each call it prints `BITS`, the space's name, and whether the baseline gave the model's result.
+"""
+
+import runpy
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+import ttnn
+
+from autotune.device.worker.tensors import DeviceInputs
+from autotune.hardware import hardware
+from autotune.lookup import POSITIONS, describe, device_of, is_tensor, key_of
+from autotune.model.inspection import place_of
+from autotune.model.intercept import Observer
+from autotune.space.call import tensors_in
+from autotune.space.input_sets import input_sets
+from autotune.space.loader import load_space
+from autotune.space.task import Task
+
+folder, *sys.argv = sys.argv[1:]
+tasks = [
+    Task(space, hardware(space.arch, space.grid)) for space in map(load_space, Path(folder).glob("*.py"))
+]
+keys = [(record["key"], task) for task in tasks for record in task.ask("calls_key")]
+observer, replaying = Observer(ttnn), []
+WEIGHTS = ("weight_tensor", "bias_tensor")
+unprepared = {}  # what a convolution's prepared weights were made from, by their place
+
+
+def place(tensor):
+    return place_of(tensor), tuple(tensor.shape)
+
+
+def values_of(name, tensor):
+    return unprepared.get(name in WEIGHTS and place(tensor), ttnn.to_torch(tensor))
+
+
+def follow_preparing(name, function, args, kwargs):
+    result = function(*args, **kwargs)
+    (given,) = kwargs.keys() & WEIGHTS
+    unprepared[place(result)] = ttnn.to_torch(kwargs[given])
+    return result
+
+
+def holding(values, task):
+    """The space's inputs, with these values. A family has names of its own for them, in the same order."""
+    inputs, values = input_sets(task.space, task.problem, {})["normal"], dict(values)
+    for name, item in inputs.items():
+        alike = [other for other in values if values[other].numel() == item.tensor.numel()]
+        tensor = values.pop(name if name in values else alike[0])
+        inputs[name] = replace(item, tensor=tensor.reshape(item.tensor.shape))
+    return inputs
+
+
+def contents(tensor):
+    """All but its shape, which a family pads to four sides."""
+    return {**describe(tensor), "shape": None}, ttnn.to_torch(tensor).float().numpy().tobytes()
+
+
+def compare(name, function, args, kwargs):
+    arguments = observer.named(name, args, kwargs)
+    task = next((task for key, task in keys if key == key_of(name, arguments)), None)
+    if replaying or not task:
+        return function(*args, **kwargs)
+    replaying.append(task)
+    device = device_of(arguments)
+    values = {key: values_of(key, item) for key, item in arguments.items() if is_tensor(item)}
+    values |= {key: torch.tensor(arguments[key]) for key in arguments.keys() & POSITIONS}
+    result = function(*args, **kwargs)
+    theirs = contents(tensors_in(result)[0])
+    if kwargs.get("return_weights_and_bias"):
+        for key, tensor in zip(WEIGHTS, tensors_in(result)[1:], strict=False):
+            unprepared[place(tensor)] = values[key]
+    inputs = DeviceInputs(device, {"normal": holding(values, task)}, task.hw, 0)
+    baseline = task.complete(task.declared_baseline(list(task.space.variants)))
+    call = task.variant(baseline.variant).setup(device, inputs.given("normal"), task.config(baseline))
+    print("\nBITS", task.space.name, contents(tensors_in(call())[0]) == theirs, flush=True)
+    replaying.clear()
+    return result
+
+
+observer.intercept(compare, [key["function"] for key, _ in keys])
+observer.intercept(follow_preparing, ["prepare_conv_weights", "prepare_conv_bias"])
+runpy.run_path(sys.argv[0], run_name="__main__")
