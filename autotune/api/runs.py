@@ -63,44 +63,51 @@ def run_studies(
     spaces: Sequence[Path], options: Options, request: ExportRequest | None, replays: Sequence[Path] = ()
 ) -> FinishedRun:
     """With a `request`, each space is exported as its finals end."""
-    exported = Exported(request.out) if request else None
-    table = _table_to_export(request, options) if request else _table_in_use(options)
-
-    def export(results: StudyResults) -> None:
-        if request and exported:
-            latest = export_table([results.study.name], request, own=results)
-            exported.changes += latest.changes
-            if latest.refusals and results.winners.best:
-                raise AutotuneError(" ".join(latest.refusals))
-
-    def admit(plan: StudyPlan) -> None:
-        if request is None or plan.today is None:
-            return
-        facts, task = plan.facts, plan.today.task
-        lookup = facts.entry, facts.grid, accumulation_of(task.recipe(plan.today.baseline))
-        for entry in table.entries:
-            refusal = conflict(entry, request.out, facts, plan.today, request.replace)
-            if refusal and entry.answers(*lookup):
-                raise AutotuneError(refusal)
-
-    in_table: dict[str, list[PastWinner]] = {}
-    for entry in table.entries:
-        for choice in entry.choices.values():
-            in_table.setdefault(entry.name, []).append(
-                PastWinner(choice.candidate, choice.unlisted, entry.grid)
-            )
-    run = Run(options, spaces, replays, in_table, admit, concluded=export)
+    if request is None:
+        run, exported = Run(options, spaces, replays, _configs_in(_table_in_use(options))), None
+    else:
+        exporter = _Exporter(request, options)
+        run = Run(options, spaces, replays, _configs_in(exporter.table), exporter.admit, exporter.export)
+        exported = exporter.exported
     run.execute()
     return FinishedRun(run, summarise_run(run), exported)
 
 
-def _table_to_export(request: ExportRequest, options: Options) -> Table:
-    """What would fail in the morning fails now."""
-    table = Table.read_to_change(request.out)
-    require_writable(request.out)
-    if choose_device(options) != "card" and not request.allow_unmeasured:
-        raise UsageError("Without a card the times are not measured, so --export needs --allow-unmeasured.")
-    return table
+class _Exporter:
+    """Exports a run's studies one by one. What would fail in the morning fails at the start."""
+
+    def __init__(self, request: ExportRequest, options: Options) -> None:
+        self._request, self.exported = request, Exported(request.out)
+        self.table = Table.read_to_change(request.out)
+        require_writable(request.out)
+        if choose_device(options) != "card" and not request.allow_unmeasured:
+            raise UsageError(
+                "Without a card the times are not measured, so --export needs --allow-unmeasured."
+            )
+
+    def admit(self, plan: StudyPlan) -> None:
+        """Refuses a study whose winner could not replace the entry that the table has."""
+        if plan.today is None:
+            return
+        facts, accumulation = plan.facts, accumulation_of(plan.today.task.recipe(plan.today.baseline))
+        for entry in self.table.entries:
+            refusal = conflict(entry, self._request.out, facts, plan.today, self._request.replace)
+            if refusal and entry.answers(facts.entry, facts.grid, accumulation):
+                raise AutotuneError(refusal)
+
+    def export(self, results: StudyResults) -> None:
+        latest = export_table([results.study.name], self._request, own=results)
+        self.exported.changes += latest.changes
+        if latest.refusals and results.winners.best:
+            raise AutotuneError(" ".join(latest.refusals))
+
+
+def _configs_in(table: Table) -> dict[str, list[PastWinner]]:
+    found: dict[str, list[PastWinner]] = {}
+    for entry in table.entries:
+        for choice in entry.choices.values():
+            found.setdefault(entry.name, []).append(PastWinner(choice.candidate, choice.unlisted, entry.grid))
+    return found
 
 
 def _table_in_use(options: Options) -> Table:

@@ -39,7 +39,11 @@ def after_studies(run: Run, project: Project) -> list[str]:
 
 
 def after_discovery(out: Path, chips: Collection[Hardware], device: str | None) -> list[str]:
-    """`out` holds the spaces, which were seen on these chips."""
+    """`out` holds the spaces, which were seen on these chips.
+
+    >>> after_discovery(Path("found"), [], "sim")
+    ['Next: python -m autotune.study found --trials 4 --device sim']
+    """
     mistakable = len(out.parts) == 1 and out.name in named_spaces()  # A shipped name comes before a folder.
     words = [str(out.absolute() if mistakable else out)]
     words += ["--trials", "4"] if device else ["--time", "8h"]  # The simulator is not worth a night.
