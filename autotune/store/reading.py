@@ -89,11 +89,16 @@ def read_finalists(connection: sa.Connection, study_id: int) -> dict[int, Finali
 
 def read_leaders(connection: sa.Connection, study_id: int, count: int) -> list[int]:
     """The ids of a study's fastest trials and fastest drop-ins, so that the judge need not see thousands."""
-    passed = sa.select(trials.c.id).where(
-        trials.c.study_id == study_id, trials.c.status == "ok", trials.c.ranked
-    )
-    fastest = passed.order_by(trials.c.score_us.is_(None), trials.c.score_us, trials.c.number).limit(count)
-    return [*connection.scalars(fastest), *connection.scalars(fastest.where(trials.c.drop_in))]
+    passed = (trials.c.study_id == study_id, trials.c.status == "ok", trials.c.ranked)
+    leaders: list[int] = []
+    for rivals in (passed, (*passed, trials.c.drop_in)):
+        # This is the order of an index. Untimed trials lead only where none has a time.
+        first = (
+            sa.select(trials.c.id).where(*rivals).order_by(trials.c.score_us, trials.c.number).limit(count)
+        )
+        timed = connection.scalars(first.where(trials.c.score_us.is_not(None))).all()
+        leaders += timed or connection.scalars(first).all()
+    return leaders
 
 
 def read_drift(connection: sa.Connection, study_id: int) -> list[DriftReading]:

@@ -54,11 +54,11 @@ class StudyStore:
 
         def begin(connection: sa.Connection) -> Study:
             study = open_study(connection, database.optuna, facts)
-            anchor = study.anchor or _inherited_anchor(connection, facts)
-            return replace(study, **{**vars(facts), "name": study.name}, anchor=anchor)
+            return replace(study, anchor=study.anchor or _inherited_anchor(connection, facts))
 
-        self.study = database.write(begin)
-        self._facts = replace(facts, name=self.study.name)
+        stored = database.write(begin)
+        self._facts = replace(facts, name=stored.name)
+        self.study = replace(stored, **vars(self._facts))
         self._mirror = Mirror(database.optuna, self.study.optuna_id)
 
     def adopt(self, repairing: bool) -> None:
