@@ -7,12 +7,13 @@ import importlib
 import os
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
+from autotune.lazy import LazyModule
 from autotune.space.own_files import is_library, is_own
 
 _lock = threading.RLock()
@@ -70,17 +71,25 @@ class Imports:
             self.added_folders = self._added_so_far()
             self._folders_before = None
 
-    def import_(
-        self,
-        name: str,
-        globals: Mapping[str, object] | None = None,
-        locals: Mapping[str, object] | None = None,
-        fromlist: Sequence[str] = (),
-        level: int = 0,
-    ) -> ModuleType:
-        """`__import__` for the space and its helpers, which may run long after another space was loaded."""
-        self.activate()
-        return builtins.__import__(name, globals, locals, fromlist, level)
+    def builtins(self, lazy: Collection[str] = ()) -> dict[str, object]:
+        """Those of the space and its helpers, which may import long after another space was loaded.
+
+        A plain `import` of a `lazy` module waits for its first use.
+        """
+
+        def import_(
+            name: str,
+            globals: Mapping[str, object] | None = None,
+            locals: Mapping[str, object] | None = None,
+            fromlist: Sequence[str] = (),
+            level: int = 0,
+        ) -> object:
+            if name in lazy and not fromlist and not level:
+                return LazyModule(name)
+            self.activate()
+            return __import__(name, globals, locals, fromlist, level)
+
+        return {**vars(builtins), "__import__": import_}
 
     def locate(self, name: str, more_folders: Sequence[Path] = ()) -> list[ModuleSpec]:
         """The packages on the way to a module and then the module, as far as they exist. Nothing runs."""
@@ -184,7 +193,7 @@ class _Loader(SourceFileLoader):
         assert _active
         self._reloading = "__builtins__" in vars(module)
         if self.name.partition(".")[0] in _active.helper_packages:
-            vars(module)["__builtins__"] = {**vars(builtins), "__import__": _active.import_}
+            vars(module)["__builtins__"] = _active.builtins()
         before = set(sys.path)
         try:
             super().exec_module(module)

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import builtins
-import functools
 import linecache
 import sys
 import traceback
 import types
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from autotune.errors import AutotuneError, UsageError
-from autotune.lazy import LazyModule
 from autotune.space import notebook
 from autotune.space.declare import Space
 from autotune.space.fingerprint import SpaceCode
@@ -35,8 +32,7 @@ def load_space(path: Path) -> Space:
     path = path.resolve()
     imports = _imports[path] = Imports(path.parent)
     module = types.ModuleType(f"autotune_space_{path.stem}")
-    hooked = {**vars(builtins), "__import__": functools.partial(_lazy_import, imports)}
-    vars(module).update(__file__=str(path), __builtins__=hooked)
+    vars(module).update(__file__=str(path), __builtins__=imports.builtins(lazy=LAZY))
     sys.modules[module.__name__] = module
     linecache.checkcache(str(path))
     loading.append(path)
@@ -85,16 +81,3 @@ def blame(path: Path) -> Iterator[None]:
         kind = "" if isinstance(error, AutotuneError) else f"{type(error).__name__}: "
         where = f"{path}, line {line}" if line else path
         raise UsageError(f"{where}: {kind}{text}") from error
-
-
-def _lazy_import(
-    imports: Imports,
-    name: str,
-    globals: Mapping[str, object] | None = None,
-    locals: Mapping[str, object] | None = None,
-    fromlist: Sequence[str] = (),
-    level: int = 0,
-) -> object:
-    if name in LAZY and not fromlist and not level:
-        return LazyModule(name)
-    return imports.import_(name, globals, locals, fromlist, level)
