@@ -20,6 +20,7 @@ from autotune.device.worker.loaded import LoadedSpace
 from autotune.hardware import hardware
 from autotune.space.finding import find_spaces
 from autotune.space.loader import load_space
+from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.tuning.devices import take_slots
 from benchmarks.harness import commands
@@ -49,6 +50,12 @@ def trials_a_minute() -> tuple[float, float]:
         return 60 * TRIALS / together, 60 * ALONE / (time.monotonic() - start)
 
 
+def first_call(runner: DeviceRunner, config: Candidate) -> float:
+    outcome = runner.starter.ask(Request(LoadedSpace.compile, config))
+    assert outcome.latency_us is not None, outcome.reason
+    return outcome.latency_us / 1e6
+
+
 def first_calls() -> tuple[list[float], list[float]]:
     """Seconds for configs that nobody has compiled, and for ones compiled ahead, with a mock as the card."""
     (path,) = find_spaces(["linear"])
@@ -61,18 +68,12 @@ def first_calls() -> tuple[list[float], list[float]]:
         runner.open()
         runner.starter.ask(Request(LoadedSpace.prepare))
         runner.starter.ask(Request(LoadedSpace.compile, cold))
-        plain = [
-            runner.starter.ask(Request(LoadedSpace.compile, config))[1]
-            for config in configs[0 : 2 * AHEAD : 2]
-        ]
+        plain = [first_call(runner, config) for config in configs[0 : 2 * AHEAD : 2]]
         ahead = CompileAhead(runner, 1)
         cleanup.callback(ahead.close)
         for config in configs[1 : 2 * AHEAD : 2]:
             ahead.expect(config).result(600)
-        return plain, [
-            runner.starter.ask(Request(LoadedSpace.compile, config))[1]
-            for config in configs[1 : 2 * AHEAD : 2]
-        ]
+        return plain, [first_call(runner, config) for config in configs[1 : 2 * AHEAD : 2]]
 
 
 def main() -> None:

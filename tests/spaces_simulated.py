@@ -14,7 +14,7 @@ from support import ROOT, STAND_IN, TESTS
 
 from autotune.device.environment import environment
 from autotune.device.estimate import EstimateRunner
-from autotune.device.locks import take_folder
+from autotune.device.slot import take_folder
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
 from autotune.space.comparing import Checker

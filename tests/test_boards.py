@@ -7,9 +7,9 @@ import pytest
 from autotune.aliases import SHIPPED
 from autotune.device.environment import MOCK_CLUSTER
 from autotune.device.job import Job, Supervision
-from autotune.device.locks import take_folder
 from autotune.device.paths import find_simulator
 from autotune.device.runner import DeviceRunner
+from autotune.device.slot import take_folder
 
 OPENER = """
 import os, ttnn

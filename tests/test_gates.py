@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from unittest import mock
 
 import pytest
 import torch
@@ -89,7 +90,8 @@ class KnownClock:
         self.now += times * 10 * next(self._times) * 1e-6
 
     def time(self, best_us=None):
-        return time_replays(self.replay, 10, Repeats(10, 4, 5, 0, 0), best_us, lambda: self.now)
+        with mock.patch("time.perf_counter", lambda: self.now):
+            return time_replays(self.replay, 10, Repeats(10, 4, 5, 0, 0), best_us)
 
 
 def test_the_time_is_the_median_call_and_ignores_the_warm_up():

@@ -7,8 +7,8 @@ import pytest
 from support import ROOT, STAND_IN
 
 from autotune.device.job import Job, Supervision
-from autotune.device.locks import take_folder
 from autotune.device.runner import DeviceRunner
+from autotune.device.slot import take_folder
 from autotune.hardware import hardware
 from autotune.space.declare import Baseline
 from autotune.space.loader import load_space

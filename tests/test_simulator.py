@@ -6,11 +6,11 @@ import pytest
 
 from autotune.device.cards import present_cards
 from autotune.device.compile_ahead import CompileAhead
+from autotune.device.disk import build_keys, cache_bytes
 from autotune.device.job import Job, Supervision
-from autotune.device.kernel_cache import build_keys, cache_bytes
-from autotune.device.locks import take_folder
 from autotune.device.messages import Request
 from autotune.device.runner import DeviceRunner
+from autotune.device.slot import take_folder
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.hardware import hardware
 from autotune.space.declare import Baseline
@@ -206,7 +206,7 @@ def test_a_config_compiled_ahead_adds_nothing_to_the_cache_when_it_runs(run, mon
         ahead.close()
         before = cache_bytes(runner.slot.cache)
         assert before > cold
-        assert runner.starter.ask(Request(LoadedSpace.compile, config))[0].failure is None
+        assert runner.starter.ask(Request(LoadedSpace.compile, config)).failure is None
         assert (said, len(build_keys(runner.slot.cache)), cache_bytes(runner.slot.cache)) == ([], 1, before)
     finally:
         runner.rest()

@@ -8,12 +8,11 @@ import threading
 from concurrent.futures import Future, wait
 from dataclasses import replace
 
-from autotune.device import kernel_cache
+from autotune.device import disk
 from autotune.device.environment import select_mock
 from autotune.device.failures import WorkerLost
 from autotune.device.messages import Request
-from autotune.device.process import WorkerProcess
-from autotune.device.quiet import QUIET
+from autotune.device.process import QUIET, WorkerProcess
 from autotune.device.runner import DeviceRunner
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session
@@ -33,7 +32,7 @@ class CompileAhead:
         self._stop, self._started = threading.Event(), threading.Event()
         self._lock = threading.Lock()
         runner.ready()
-        self._keys = kernel_cache.build_keys(runner.slot.cache)
+        self._keys = disk.build_keys(runner.slot.cache)
         self._env = runner.starter.environment()
         cluster = runner.starter.ask(Request(Session.cluster))
         select_mock(self._env, runner.slot.folder / "ahead", cluster)
@@ -69,7 +68,7 @@ class CompileAhead:
 
     def _foreign_keys(self) -> set[str]:
         """A mock with another key makes a folder of its own in the cache, at the latest as it opens."""
-        return kernel_cache.build_keys(self._runner.slot.cache) - self._keys
+        return disk.build_keys(self._runner.slot.cache) - self._keys
 
     def _check_build_key(self) -> None:
         started = False

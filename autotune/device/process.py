@@ -8,7 +8,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import cast
@@ -20,7 +21,6 @@ from autotune.device.deadlines import Clock, Deadline
 from autotune.device.failures import WorkerLost
 from autotune.device.log import WorkerLog
 from autotune.device.messages import Answer, Entered, Request, Stage
-from autotune.device.quiet import QUIET
 from autotune.errors import AutotuneError, Interrupted
 
 INTERRUPT_GRACE_SECONDS = 5.0
@@ -32,8 +32,47 @@ GROWTH_LIMIT_BYTES = 2 << 30
 # its folder shadowing anything.
 _BOOT = (
     "import sys; sys.path.insert(0, sys.argv.pop(1)); import autotune; del sys.path[0]; "
-    "from autotune.device.worker.__main__ import main; main()"
+    "from autotune.device.worker.serving import main; main()"
 )
+
+
+class Quiet:
+    """Pauses the workers in the background while any other is timing, since the host's clock times it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._timing: set[WorkerProcess] = set()
+        self._background: set[WorkerProcess] = set()
+
+    @contextmanager
+    def in_background(self, process: WorkerProcess) -> Iterator[None]:
+        with self._lock:
+            self._background.add(process)
+            if self._timing:
+                process.pause()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._background.remove(process)
+                process.resume()
+
+    def begin_timing(self, worker: WorkerProcess) -> None:
+        with self._lock:
+            if not self._timing:
+                for process in self._background:
+                    process.pause()
+            self._timing.add(worker)
+
+    def end_timing(self, worker: WorkerProcess) -> None:
+        with self._lock:
+            if self._timing == {worker}:
+                for process in self._background:
+                    process.resume()
+            self._timing.discard(worker)
+
+
+QUIET = Quiet()
 
 
 class WorkerProcess:

@@ -7,7 +7,7 @@ import socket
 from dataclasses import replace
 from pathlib import Path
 
-from autotune.device import cards, disk, kernel_cache
+from autotune.device import cards, disk
 from autotune.device.base import Runner
 from autotune.device.failures import FULL_DISK, TRACE_REGION, WorkerLost
 from autotune.device.job import Device, Job, Supervision
@@ -121,7 +121,7 @@ class DeviceRunner(Runner):
         """Whether the worker must go, so that its memory is freed or the kernel cache can be cut back."""
         if self._trials >= TRIALS_PER_CACHE_CHECK or worker is not self._worker:
             self._trials = 0
-            cache_bytes = kernel_cache.cache_bytes(self.slot.cache)
+            cache_bytes = disk.cache_bytes(self.slot.cache)
             if worker.process.is_bloated() or cache_bytes > self.supervision.cache_limit:
                 return True
         return disk.free_bytes(self.slot.folder) < self.supervision.min_free_disk
@@ -158,7 +158,7 @@ class DeviceRunner(Runner):
         worker = self._worker
         outcome = self._try(worker, request)
         stalled = worker.process.clock.stalled and outcome.failure in ("hang", "crash")
-        if stalled or (outcome.failure and kernel_cache.was_emptied(worker.cache_marks)):
+        if stalled or (outcome.failure and disk.was_emptied(worker.cache_marks)):
             self.rest()
             self.ready()
             outcome = self._try(self._worker, request)

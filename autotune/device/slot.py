@@ -1,17 +1,23 @@
-"""A run's hold on one device: its lock, the worker that all spaces share, and how the device has fared."""
+"""A run's hold on one device: taking its lock, the worker that all spaces share, and how it has fared."""
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from autotune.device.cards import is_p300, present_cards, selector
 from autotune.device.job import Device, Opening
-from autotune.device.paths import cache_home
+from autotune.device.paths import cache_home, host_path
 from autotune.device.process import WorkerProcess
+from autotune.errors import AutotuneError, UsageError
 
 TRACE_REGION_BYTES = 64 << 20
+LOCK_WAIT_SECONDS = 6.0  # a killed study's worker takes a moment to go
 
 
 @dataclass
@@ -81,3 +87,82 @@ class Slot:
     def release(self) -> None:
         self.close_worker()
         os.close(self.lock)
+
+
+def take_cards(wanted: Sequence[int]) -> list[Slot]:
+    """Lock all the `wanted` cards, or the first free one if none is named."""
+    present = present_cards()
+    for card in wanted:
+        if present and card not in present:
+            raise UsageError(f"There is no card {card}. This host has: {', '.join(map(str, present))}.")
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    choices, needed = list(wanted) or _visible(present) or [0], len(wanted) or 1
+    while len(slots := _take_free(choices, needed)) < needed:
+        taken = [slot.card for slot in slots]
+        for slot in slots:
+            slot.release()
+        if time.monotonic() > deadline:
+            busy = ", ".join(str(card) for card in choices if card not in taken)
+            raise AutotuneError(f"Card {busy} is in use by another study. Two studies never share a card.")
+        time.sleep(0.1)
+    for slot in slots:
+        slot.peers = [other for other in slots if other is not slot]
+    return slots
+
+
+def take_folder(kind: str) -> Slot:
+    """Lock the first of `KIND-0`, `KIND-1`... that no other process uses."""
+    cache_home().mkdir(parents=True, exist_ok=True)
+    number = 0
+    while (lock := _try_lock(_shared_file(cache_home() / f"{kind}-{number}.lock"))) is None:
+        number += 1
+    return Slot(f"{kind}-{number}", None, lock)
+
+
+def host_lock_file(name: str) -> Path:
+    return _shared_file(host_path(f"tmp/autotune-{name}.lock"))
+
+
+def _take_free(cards: Sequence[int], most: int) -> list[Slot]:
+    slots: list[Slot] = []
+    for card in cards:
+        if len(slots) < most and (lock := _try_lock(host_lock_file(f"card-{card}"))) is not None:
+            slots.append(Slot(f"card-{card}", card, lock, p300=is_p300(card)))
+    return slots
+
+
+def _visible(present: Sequence[int]) -> list[int]:
+    """The cards that the user's own `TT_VISIBLE_DEVICES` allows, by logical id or by PCI address."""
+    items = [item.strip() for item in os.environ.get("TT_VISIBLE_DEVICES", "").split(",") if item.strip()]
+    if not items or not present:
+        return list(present)
+    logical_ids = [int(item) for item in items if item.isdigit()]
+    addresses = [item for item in items if not item.isdigit()]
+    in_pci_order = sorted(present, key=lambda card: selector(card).zfill(12))
+    allowed = [
+        card
+        for logical_id, card in enumerate(in_pci_order)
+        if logical_id in logical_ids or any(address in selector(card) for address in addresses)
+    ]
+    if not allowed:
+        raise UsageError(f"TT_VISIBLE_DEVICES={','.join(items)} names none of this host's cards.")
+    return allowed
+
+
+def _shared_file(path: Path) -> Path:
+    """Create the file unless it is there, so that every user of the host can lock it."""
+    with contextlib.suppress(FileExistsError):
+        path.touch(exist_ok=False)
+        path.chmod(0o444)
+    return path
+
+
+def _try_lock(path: Path) -> int | None:
+    """A descriptor that holds the lock for as long as it is open, here or in a worker that inherits it."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
-from autotune.device import cards, kernel_cache
+from autotune.device import cards, disk
 from autotune.device.environment import environment
 from autotune.device.failures import WorkerLost
 from autotune.device.job import Device, Job, Supervision
@@ -74,7 +74,7 @@ class Starter:
         slot, job, supervision = self.slot, self.job, self.supervision
         slot.close_worker()
         env = self.environment()
-        kernel_cache.make_room(slot.cache, supervision.cache_limit, supervision.min_free_disk)
+        disk.make_room(slot.cache, supervision.cache_limit, supervision.min_free_disk)
         process = WorkerProcess(env, slot.log, self.deadlines, supervision.stop, slot.lock)
         slot.last_pid = process.pid
         try:
@@ -86,7 +86,7 @@ class Starter:
                 slot.p300 = True  # the driver did not tell the board's type
                 return self._start_afresh(recovery, then)
             raise
-        slot.worker = Worker(process, job.opening, device, kernel_cache.mark(slot.cache))
+        slot.worker = Worker(process, job.opening, device, disk.mark(slot.cache))
         if job.opening not in slot.opened_as:
             slot.opened_as.append(job.opening)
             for note in device.notes:

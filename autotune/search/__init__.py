@@ -45,23 +45,19 @@ def make_sampler(
     prior: a row's estimated latency, or None if it has none. Each variant may have its own scale.
     hints: latencies of rows in similar studies, on any scale. These rows do not count as tried.
     """
+    from optuna.samplers import TPESampler
+
+    from autotune.search.base import ExhaustiveSampler, RandomSampler
+    from autotune.search.bayes import BayesSampler
+    from autotune.search.steering import OptunaSampler
+
     check_sampler(name)
     if not isinstance(name, str):
-        from autotune.search.steering import OptunaSampler
-
         return OptunaSampler(pool, name, seed=seed)
     if name == "pool":
-        from autotune.search.bayes import BayesSampler
-
         return BayesSampler(pool, seed=seed, prior=prior, hints=hints)
     if name == "tpe":
-        from optuna.samplers import TPESampler
-
-        from autotune.search.steering import OptunaSampler
-
         return OptunaSampler(pool, TPESampler(seed=seed % 2**32), seed=seed, steered=False)
-    from autotune.search.base import ExhaustiveSampler, RandomSampler
-
     if name == "random":
         return RandomSampler(pool, seed=seed)
     return ExhaustiveSampler(pool, seed=seed)

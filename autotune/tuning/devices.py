@@ -8,8 +8,7 @@ from contextlib import ExitStack
 
 from autotune.device.cards import present_cards
 from autotune.device.job import Supervision
-from autotune.device.locks import take_cards, take_folder
-from autotune.device.slot import Slot
+from autotune.device.slot import Slot, take_cards, take_folder
 from autotune.errors import AutotuneError, UsageError
 from autotune.tuning.options import Options
 from autotune.tuning.progress import Progress

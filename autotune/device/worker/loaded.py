@@ -11,8 +11,7 @@ from typing import Any
 from autotune.device.failures import as_outcome, gist
 from autotune.device.job import Job
 from autotune.device.messages import EnterStage
-from autotune.device.worker.execution import Execution, run_own_check
-from autotune.device.worker.fixture import Fixture
+from autotune.device.worker.execution import Execution, Fixture, run_own_check
 from autotune.device.worker.scouting import scout
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.device.worker.tracing import REPEATS, Repeats, time_call
@@ -155,18 +154,15 @@ class LoadedSpace:
 
         return self._attempt(candidate, run)
 
-    def compile(self, candidate: Candidate) -> tuple[Outcome, float]:
-        """Call a config once, for the kernel cache's sake, and say how many seconds that took."""
-        seconds = 0.0
+    def compile(self, candidate: Candidate) -> Outcome:
+        """Call a config once, for the kernel cache's sake. The outcome has the time that this took."""
 
         def run(execution: Execution) -> Outcome:
-            nonlocal seconds
             call, start = execution.set_up("normal"), time.perf_counter()
             call()
-            seconds = time.perf_counter() - start
-            return Outcome()
+            return Outcome(latency_us=(time.perf_counter() - start) * 1e6)
 
-        return self._attempt(candidate, run, checked=()), seconds
+        return self._attempt(candidate, run, checked=())
 
     @property
     def _repeats(self) -> Repeats:

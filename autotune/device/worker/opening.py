@@ -14,7 +14,6 @@ from typing import Any
 
 from autotune.device.failures import gist
 from autotune.device.job import Device, Job
-from autotune.device.worker.health import l1_view
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
@@ -45,6 +44,11 @@ def open_device(job: Job, trace_region: int) -> tuple[Any, Device]:
     version, build = _ttnn_identity()
     l1_bytes = l1.total_bytes_per_bank if l1 else None
     return device, Device(hw.arch, hw.grid, dispatch, version, build, notes=notes, l1_bytes=l1_bytes)
+
+
+def l1_view(device: Any) -> Any:
+    """ttnn's account of the device's L1, or None if this ttnn keeps none."""
+    return ttnn.get_memory_view(device, ttnn.BufferType.L1) if hasattr(ttnn, "get_memory_view") else None
 
 
 def _ttnn_identity() -> tuple[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import hashlib
 import importlib
 import traceback
 from dataclasses import replace
@@ -13,15 +14,16 @@ from typing import Any
 from autotune.device.failures import gist
 from autotune.device.job import Device, Job
 from autotune.device.messages import EnterStage, Request
-from autotune.device.worker.code import confirm_code, inputs_digest, load_confirmed
 from autotune.device.worker.forks import Forks
-from autotune.device.worker.health import l1_in_use, prove_healthy
 from autotune.device.worker.loaded import LoadedSpace
-from autotune.device.worker.opening import open_device
+from autotune.device.worker.opening import l1_view, open_device
 from autotune.errors import AutotuneError, CodeChanged, UsageError
-from autotune.hardware import hardware
-from autotune.lazy import ttnn
+from autotune.hardware import Hardware, hardware
+from autotune.lazy import torch, ttnn
 from autotune.space.declare import Space
+from autotune.space.fingerprint import fingerprints
+from autotune.space.input_sets import input_sets
+from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, import_named
 from autotune.space.model_table import model_baseline
 from autotune.space.task import Task
@@ -52,14 +54,14 @@ class Session:
             self._import_ttnn()
         else:
             self._unload()
-        self._space = load_confirmed(job)
+        self._space = _load_confirmed(job)
         for module in job.modules:
             import_named(module)
 
     def open(self, trace_region: int) -> Device:
         self._device, self._opened = open_device(self._job, trace_region)
         self._prove_healthy()
-        self._idle_l1 = l1_in_use(self._device)
+        self._idle_l1 = self._l1_in_use()
         return self._opened
 
     def attach(self) -> Device:
@@ -79,13 +81,13 @@ class Session:
 
     def confirm(self) -> None:
         """Raise `CodeChanged` unless the files, as they are now, give the job's fingerprint."""
-        self._forks.call(partial(confirm_code, self._job))
+        self._forks.call(partial(_confirm_code, self._job))
 
     def draw_inputs(self) -> list[str]:
         """The digests of the inputs as two other processes draw them."""
         self._stage("check")
         try:
-            return [self._forks.call(partial(inputs_digest, self._job, self._hw)) for _ in range(2)]
+            return [self._forks.call(partial(_inputs_digest, self._job, self._hw)) for _ in range(2)]
         except CodeChanged:
             raise
         except Exception:
@@ -118,10 +120,47 @@ class Session:
         gc.unfreeze()
         gc.collect()
         self._prove_healthy()
-        if l1_in_use(self._device) > self._idle_l1:
+        if self._l1_in_use() > self._idle_l1:
             raise AutotuneError("The last space left tensors in L1.")
 
+    def _l1_in_use(self) -> int:
+        view = l1_view(self._device)
+        return view.total_bytes_allocated_per_bank if view else 0
+
     def _prove_healthy(self) -> None:
-        # On the mock this proves nothing, but it compiles a kernel and so shows the build key.
-        prove_healthy(self._device, believe=self._job.device != "mock")
+        """Run an op whose answer is known. The mock gives none, but shows its build key by it."""
+        values = (torch.arange(32 * 64).reshape(1, 1, 32, 64) % 61).to(torch.bfloat16)
+        try:
+            tensor = ttnn.from_torch(
+                values, dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=self._device
+            )
+            doubled = ttnn.to_torch(ttnn.add(tensor, tensor))
+        except Exception as error:
+            raise AutotuneError(f"The device failed its health check: {gist(error)}") from error
+        if self._job.device != "mock" and not torch.equal(doubled.float(), 2 * values.float()):
+            raise AutotuneError("The device failed its health check: it adds small integers wrongly.")
         self._device.clear_program_cache()
+
+
+def _load_confirmed(job: Job) -> Space:
+    """The job's space, if its code is still what the supervisor saw."""
+    add_import_roots(job.model_repo)
+    space = load_space(job.space)
+    if job.code and fingerprints(space, job.modules) != job.code:
+        raise CodeChanged(f"The code of {space.name} was edited while its study ran.")
+    return space
+
+
+def _confirm_code(job: Job) -> None:
+    """As `_load_confirmed`, for a call in another process, from which a space cannot be sent back."""
+    _load_confirmed(job)
+
+
+def _inputs_digest(job: Job, hw: Hardware) -> str:
+    """The digest of the inputs that the job's code draws in this process."""
+    task = Task(_load_confirmed(job), hw, job.settings, job.modules)
+    summary = hashlib.sha256()
+    for inputs in input_sets(task.space, task.problem, job.real_inputs).values():
+        for name in sorted(inputs):
+            summary.update(inputs[name].tensor.detach().double().numpy().tobytes())
+    return summary.hexdigest()

@@ -78,21 +78,14 @@ def time_call(
             calls //= 2
 
 
-def time_replays(
-    replay: Replay,
-    calls: int,
-    repeats: Repeats,
-    best_us: float | None = None,
-    clock: Callable[[], float] | None = None,
-) -> tuple[float, float]:
-    clock = clock or time.perf_counter
+def time_replays(replay: Replay, calls: int, repeats: Repeats, best_us: float | None) -> tuple[float, float]:
     if repeats.samples > 1:
         replay(1)  # a warm-up
     samples: list[float] = []
     while len(samples) < repeats.samples:
-        start = clock()
+        start = time.perf_counter()
         replay(repeats.replays)
-        samples.append((clock() - start) * 1e6 / (calls * repeats.replays))
+        samples.append((time.perf_counter() - start) * 1e6 / (calls * repeats.replays))
         if best_us and len(samples) >= SAMPLES_IF_SLOW and min(samples) > CLEARLY_SLOW * best_us:
             break
     if len(samples) == 1:

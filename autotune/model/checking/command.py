@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from autotune.device.environment import environment
-from autotune.device.locks import take_folder
+from autotune.device.slot import take_folder
 from autotune.errors import AutotuneError, Interrupted
 from autotune.hardware import Hardware
 from autotune.model.checking.hook import PULSE, SEEN

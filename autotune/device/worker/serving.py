@@ -1,4 +1,4 @@
-"""Serves the supervisor's requests: `python -m autotune.device.worker CHANNEL_FD LIFELINE_FD`."""
+"""A worker's main loop, which serves the supervisor's requests and ends with the supervisor."""
 
 from __future__ import annotations
 
@@ -69,7 +69,3 @@ def main() -> None:
         serve(Connection(channel))
     sys.stdout.flush()
     sys.stderr.flush()
-
-
-if __name__ == "__main__":
-    main()
