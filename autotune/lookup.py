@@ -13,6 +13,7 @@ _UNSET = {"exp_approx_mode": True, "max_k_splits": 1, "throttle_level": "no_thro
 _IDLE = {"max_cores_per_head_batch", "num_global_cb_receivers"}
 _PRINTED = ("CoreCoord", "CoreRangeSet", "MemoryConfig", "Shape", "Tile", "UnaryWithParam")
 _SIMPLE = frozenset((type(None), bool, int, float, str))
+_UNSIGNED = frozenset((*UNKEYED, *POSITIONS))
 _members, _signers = {}, {}
 
 
@@ -53,10 +54,11 @@ class Lookup:
                 return function(*args, **kwargs)
             arguments = dict(zip(positional, args, strict=False), **kwargs)
             seen = signature_of(arguments)
-            if seen not in patches:
+            if (patch := patches.get(seen)) is None:
                 found = self.find(key_of(name, arguments), chip_of(arguments))
-                patches[seen] = {key: self._build(item) for key, item in found[1].items()} if found else {}
-            return call_with(function, positional, args, kwargs, patches[seen])
+                patch = {key: self._build(item) for key, item in found[1].items()} if found else {}
+                patches[seen] = patch
+            return call_with(function, positional, args, kwargs, patch)
 
         call.__name__, call.__doc__, call.__wrapped__ = name, function.__doc__, function
         return call
@@ -162,12 +164,14 @@ def keyed(function, described):
 
 def signature_of(arguments):
     """Quicker than the key, and different wherever the key or the chip is."""
-    parts = [chip_of(arguments)]
+    parts = [chip_of(arguments), *arguments]
     for name, value in arguments.items():
-        if value is not None and name not in UNKEYED:
-            parts.append(name)
-            if name not in POSITIONS:
-                parts.append(value if type(value) in _SIMPLE else _signature(value))
+        if name in _UNSIGNED:
+            parts.append(value is None)
+        elif (kind := type(value)) in _SIMPLE:
+            parts.append(value)
+        else:
+            parts.append(_signers.get(kind, _signature)(value))
     return tuple(parts)
 
 
@@ -304,7 +308,7 @@ def _sign_config(config):
 def _sign_tensor(tensor):
     tile, memory = tensor.tile, tensor.device() is not None and repr(tensor.memory_config())
     shape, padded = tensor.shape, tensor.padded_shape
-    shapes = str(shape), padded == shape or str(padded), *tile.tile_shape, tile.transpose_of_faces
+    shapes = repr(shape), padded == shape or repr(padded), *tile.tile_shape, tile.transpose_of_faces
     return shapes, tensor.dtype, tensor.layout, memory
 
 

@@ -37,7 +37,21 @@ today, tuned = (
     )
     for config, precision in zip(configs, computes, strict=True)
 )
+
+
+def linear(*args, **keywords):
+    passed.append(keywords["program_config"].out_subblock_w)
+    return ttnn.linear(*args, **keywords)
+
+
+passed, linear.python_fully_qualified_name = [], "ttnn.linear"
+own = {"bias": bias, "program_config": configs[0], "compute_kernel_config": compute}
+looked_up = table["tuned"](linear)(x, w, memory_config=ttnn.L1_BLOCK_SHARDED_MEMORY_CONFIG, **own)
+table["tuned"](linear)(x, w, memory_config=sharded, **{**own, "bias": None})
 seen = {
+    "passed": passed,
+    "looked_up": torch.equal(ttnn.to_torch(today), ttnn.to_torch(looked_up))
+    and looked_up.memory_config() == sharded,
     "nonzero": int(ttnn.to_torch(today).count_nonzero()),
     "same_bits": torch.equal(ttnn.to_torch(today), ttnn.to_torch(tuned)),
     "same_layout": tuned.memory_config() == today.memory_config() == sharded,

@@ -185,6 +185,22 @@ def test_compile_ahead_skips_what_ttnn_refuses_and_stands_still_during_a_timing(
     assert all(file.exists() for file in kept)
 
 
+def test_a_refusal_costs_no_trial_but_that_of_an_earlier_winner_is_recorded(card):
+    setup = """
+        if us == 20 or (us, ttnn.__version__) == (30, "0.2"):
+            raise RuntimeError("TT_FATAL @ x/operations/matmul.cpp: refused")
+    """
+    write_space(card, "k", (20, 30, 40), top="space.screened.add('scaled')", setup=setup)
+    assert "ttnn refused 1 more, which cost no trial" in card("study", "k.py", *NIGHT).stdout
+    assert statuses(card) == {30: "ok", 40: "ok", 100: "ok"}
+    card("export", "--out", "table.py")
+    card("study", "k.py", *NIGHT, env={"FAKE_TTNN_VERSION": "0.2"})
+    assert [row["config"]["us"] for row in card.results() if row["status"] == "invalid"] == [30]
+    card("export", "--out", "table.py")
+    (entry,) = json.loads((card.folder / "table.json").read_text())["entries"]
+    assert entry["drop_in"]["config"] == {"us": 40}
+
+
 def test_an_edited_kernel_file_is_noticed_by_the_running_worker(card):
     card.write("kernel.cpp", "int pace = 1;")
     setup = """

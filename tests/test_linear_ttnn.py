@@ -135,3 +135,5 @@ def test_the_exported_entry_gives_the_baselines_bits_and_layout(fc2, script):
     fc2("export", "fc2", "--out", "tuned.py", "--allow-unmeasured")
     result = script("linear_exported.py", fc2.folder / "tuned.py")
     assert result["same_bits"] and result["same_layout"] and result["nonzero"] > 1000
+    # `tuned` finds the entry although no call was recorded, and leaves a call without the bias alone.
+    assert result["looked_up"] and result["passed"] == result["subblocks"][::-1]

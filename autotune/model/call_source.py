@@ -7,7 +7,6 @@ import json
 import keyword
 import math
 import textwrap
-from typing import Any
 
 from autotune.space.call import DRAM, Call, TensorSpec
 
@@ -32,7 +31,7 @@ def call_source(call: Call, width: int) -> str:
     return _source(call, width)
 
 
-def _source(value: Any, width: int) -> str:
+def _source(value: object, width: int) -> str:
     if isinstance(value, Call):
         rest = {item.name: getattr(value, item.name) for item in dataclasses.fields(value)[3:]}
         given = {name: item for name, item in rest.items() if item}
@@ -62,7 +61,7 @@ def _is_name(text: str) -> bool:
     return text.isascii() and text.isidentifier() and not keyword.iskeyword(text)
 
 
-def _applied(function: str, args: list[Any], kwargs: dict[str, Any], width: int) -> str:
+def _applied(function: str, args: list[object], kwargs: dict[str, object], width: int) -> str:
     items = [_source(item, width - 4) for item in args]
     items += [f"{name}={_source(item, width - 4)}" for name, item in kwargs.items()]
     return _enclosed(f"{function}(", items, ")", width)
@@ -71,7 +70,7 @@ def _applied(function: str, args: list[Any], kwargs: dict[str, Any], width: int)
 def _enclosed(
     opening: str, items: list[str], closing: str, width: int, packed: bool = False, single: str = ""
 ) -> str:
-    line = f"{opening}{', '.join(items)}{single * (len(items) == 1)}{closing}"
+    line = f"{opening}{', '.join(items)}{single if len(items) == 1 else ''}{closing}"
     if len(line) <= width - 16 and "\n" not in line:  # It may follow a name.
         return line
     body = textwrap.fill(", ".join(items), max(width - 4, 40)) if packed else ",\n".join(items)

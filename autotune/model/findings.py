@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import TILE, TILE_BYTES, Hardware, ceil_div, hardware, tiles
@@ -19,6 +18,7 @@ from autotune.ops.recognition import UNREADABLE, Recognised, family_of, recognis
 from autotune.ops.registry import NO_CONFIG, op_of
 from autotune.ops.rows import require_whole
 from autotune.ops.structs import parse
+from autotune.recipe import Data
 from autotune.space.call import Call, TensorSpec, Untunable, word, worst_padding
 from autotune.space.declare import Baseline
 from autotune.space.op import Op
@@ -73,7 +73,7 @@ class Finding:
     profiled: bool = False
     roofline: tuple[float, str] | None = None
     estimate_us: float | None = None
-    opened: dict[str, Any] = field(default_factory=dict)
+    opened: Data = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     samples: dict[str, Path] = field(default_factory=dict)
     l1_bytes: int | None = None
@@ -132,7 +132,7 @@ class Findings:
     """`own` has the user's ops, by `place:name`."""
 
     own: Mapping[str, Op] = field(default_factory=dict)
-    items: dict[Any, Finding] = field(default_factory=dict)
+    items: dict[Hashable, Finding] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     _by_call: dict[tuple[Hardware, str], Finding] = field(default_factory=dict)
 
@@ -239,7 +239,7 @@ def reason_of(error: Exception) -> str:
     return f"its arguments could not be read ({type(error).__name__}: {error})"
 
 
-def _finding(found: Findings, facts: Mapping[str, Any]) -> Finding:
+def _finding(found: Findings, facts: Data) -> Finding:
     function = facts["function"]
     summary: Mapping[str, Value] = {"op": function.rpartition(".")[2]}
     if "call" not in facts:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-import itertools
 import json
 import os
 import re
 import textwrap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from autotune.errors import UsageError
 from autotune.files import write_atomically
@@ -39,10 +37,9 @@ def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> 
         if not finding.tunable:
             continue
         key, stem = _digest(finding.identity), finding.stem
-        names = (folder / f"{stem}{f'_{number}' * (number > 1)}.py" for number in itertools.count(1))
-        path = finding.file = known.get(key) or next(name for name in names if name not in taken)
+        path = finding.file = known[key] if key in known else _free_path(folder, stem, taken)
         taken.add(path)
-        if path in texts and not (path in marks and marks[path][2] == _digest(_MARK.sub("", texts[path]))):
+        if path in texts and _is_edited(texts[path]):
             kept.append(path.name)
             continue
         body = _source(finding, folder, inferences, _save_samples(finding, path, notes))
@@ -60,6 +57,19 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+
+
+def _free_path(folder: Path, stem: str, taken: set[Path]) -> Path:
+    path, number = folder / f"{stem}.py", 1
+    while path in taken:
+        number += 1
+        path = folder / f"{stem}_{number}.py"
+    return path
+
+
+def _is_edited(text: str) -> bool:
+    mark = _MARK.search(text)
+    return not mark or mark[2] != _digest(_MARK.sub("", text))
 
 
 def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mapping[str, str]) -> str:
@@ -87,17 +97,16 @@ def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mappin
     if found:
         builder, baseline = found.family.builder.__name__, found.baseline
         builders = [builder, "stands_for"] if calls else [builder]
-        body = (
-            f"space = {builder}(\n{_keywords(found.fields, *options_given)})  # fmt: skip\n\n"
-            f'space.baseline(\n    {json.dumps(baseline.variant)}, source="model",\n'
-            f"{_keywords(baseline.params)})  # fmt: skip\n\n"
-        ) + (f"stands_for(\n    space,\n{calls})  # fmt: skip\n\n" if calls else "")
+        statements = [
+            f"space = {builder}(\n{_keywords(found.fields, *options_given)})",
+            f'space.baseline(\n    "{baseline.variant}", source="model",\n{_keywords(baseline.params)})',
+        ]
+        if calls:
+            statements.append(f"stands_for(\n    space,\n{calls})")
     else:
-        builders, body = (
-            ["call_space"],
-            f"space = call_space(\n{calls}{_keywords(*options_given)})  # fmt: skip\n\n",
-        )
-    imports = ["from autotune import Call, TensorSpec"] * bool(calls)
+        builders, statements = ["call_space"], [f"space = call_space(\n{calls}{_keywords(*options_given)})"]
+    body = "".join(f"{statement}  # fmt: skip\n\n" for statement in statements)
+    imports = ["from autotune import Call, TensorSpec"] if calls else []
     imports.append(f"from autotune.ops import {', '.join(builders)}")
     if helpers := [name for name in ("call", "const") if f"{name}(" in calls]:
         imports.append(f"from autotune.recipe import {', '.join(helpers)}")
@@ -113,7 +122,7 @@ def _from_folder(op: str, folder: Path) -> str:
     )
 
 
-def _keywords(*groups: Mapping[str, Any]) -> str:
+def _keywords(*groups: Mapping[str, object]) -> str:
     """Each group begins a line."""
     lines: list[str] = []
     for group in groups:

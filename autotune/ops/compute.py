@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from autotune.hardware import FIDELITIES, Hardware
 from autotune.recipe import Data, call, const
 from autotune.space.call import Call, Recipe, word
 from autotune.space.op import Knobs, Op, Params
-from autotune.space.params import OnRequest, divisors
+from autotune.space.params import OnRequest, Value, divisors
 
 CHANGE = "pass this compute config"
 PRECISION = ("math_fidelity", "fp32_dest_acc_en", "math_approx_mode", "packer_l1_acc")
@@ -21,14 +19,14 @@ _UNSET = {
 }
 
 
-def settings(config: Data | None) -> dict[str, Any]:
+def settings(config: Data | None) -> Data:
     """A compute config's values by knob. The fidelity of one that is not known is `default`."""
     members = config["kwargs"] if config else {}
     flags = {name: bool(members.get(name, unset)) for name, unset in _UNSET.items()}
     return {"math_fidelity": word(members.get("math_fidelity", "default")), **flags}
 
 
-def precision(config: Data | None) -> tuple[Any, ...]:
+def precision(config: Data | None) -> tuple[Value, ...]:
     values = settings(config)
     return tuple(values[name] for name in PRECISION)
 
@@ -40,7 +38,7 @@ def knobs(recorded: Call, every_flag: bool) -> Knobs:
     own = settings(recorded.compute)
     fidelity = own["math_fidelity"]
     lower = fidelities_from(fidelity if fidelity in FIDELITIES else FIDELITIES[-1])
-    found: dict[str, Any] = {"math_fidelity": OnRequest((fidelity, *lower), (fidelity, *FIDELITIES))}
+    found: Data = {"math_fidelity": OnRequest((fidelity, *lower), (fidelity, *FIDELITIES))}
     for name in _UNSET:
 
         def both(math_fidelity: str, value: bool = own[name]) -> tuple[bool, ...]:

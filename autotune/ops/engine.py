@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -72,7 +72,7 @@ def calls_of(call: Call, op: Op) -> list[Call]:
     return [call, *(op.aliases(call) if op.aliases else ())]
 
 
-def record_of(call: Call, **more: Any) -> Data:
+def record_of(call: Call, **more: object) -> Data:
     """What a table's entry holds of a call, for `autotune.lookup`."""
     return json.loads(json.dumps({"key": call.key, "positional": call.positional, **more}))
 
@@ -92,7 +92,7 @@ def _declare(space: Space, call: Call, op: Op, token: str, name: str, knobs: Kno
         declared = list(op.changes(call, params(c))) if op.changes else []
         return [*declared, *_implied_changes(call, patch(c))]
 
-    def numerics(c: Config) -> Any:
+    def numerics(c: Config) -> Hashable:
         assert op.numerics
         return op.numerics(call, params(c)), compute.precision(patch(c).get(call.compute_keyword or ""))
 
@@ -100,7 +100,7 @@ def _declare(space: Space, call: Call, op: Op, token: str, name: str, knobs: Kno
         launch = op.launch or running.launch
         return launch(call, running.arguments_of(call, device, inputs), build(patch(config)))
 
-    rules: dict[str, Any] = {"where": allowed, "changes": changes} if knobs else {}
+    rules: Data = {"where": allowed, "changes": changes} if knobs else {}
     if knobs and op.numerics:
         rules["numerics"] = numerics
     if estimate := op.estimate:
@@ -109,7 +109,7 @@ def _declare(space: Space, call: Call, op: Op, token: str, name: str, knobs: Kno
     space.variant(name, **knobs, **rules, recipe=recipe)(_pinned(setup, token, op.launch))
 
 
-def _pinned(hook: Function, token: str, used: Any) -> Function:
+def _pinned(hook: Function, token: str, used: object) -> Function:
     """In a study's name and fingerprint, a hook counts as the call and as the user's function in it."""
     shipped = getattr(used, "__module__", "").startswith("autotune.")
     return pinned(hook, token, None if shipped else used)
@@ -119,8 +119,8 @@ def _differs(call: Call, keyword: str, value: Recipe) -> bool:
     if keyword == call.compute_keyword:
         return compute.settings(value) != compute.settings(call.compute)
     # Some patches pin the result's layout, which is no change.
-    pinned = keyword == "memory_config" and call.outputs and value == call.outputs[0].memory
-    return not pinned and value != call.keywords.get(keyword)
+    keeps_layout = keyword == "memory_config" and call.outputs and value == call.outputs[0].memory
+    return not keeps_layout and value != call.keywords.get(keyword)
 
 
 def _implied_changes(call: Call, patch: Mapping[str, Recipe]) -> Sequence[str]:

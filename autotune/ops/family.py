@@ -13,14 +13,12 @@ from typing import Any, NamedTuple
 
 from autotune.hardware import Hardware
 from autotune.lookup import plain
-from autotune.ops.fields import Fields
+from autotune.ops.fields import Fields, FieldValues
 from autotune.ops.running import function_of
 from autotune.recipe import Data, build
 from autotune.space.call import Call, Recipe, TensorSpec
 from autotune.space.declare import Baseline, Space
 from autotune.space.params import Config, Value
-
-FieldValues = Mapping[str, Any]  # with the chip as `hw`
 
 
 @dataclass(frozen=True)

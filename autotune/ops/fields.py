@@ -8,10 +8,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from autotune.errors import UsageError, unknown
+from autotune.recipe import Data
 from autotune.space.declare import Space
 from autotune.space.params import Config, OneOf, Value
 
 Fields = Mapping[str, Value | OneOf]
+FieldValues = Mapping[str, Any]  # by name, each of its own field's type, and perhaps the chip as `hw`
 
 SPACE_OPTIONS = tuple(
     name for name, item in inspect.signature(Space).parameters.items() if item.kind is item.KEYWORD_ONLY
@@ -33,7 +35,7 @@ def fields_of(problem: type) -> dict[str, Value | OneOf]:
     }
 
 
-def values_of(fields: Fields, given: Config | Mapping[str, Any]) -> dict[str, Any]:
+def values_of(fields: Fields, given: Config | FieldValues) -> Data:
     """Each field's value, or its default where `given` has none."""
     values = vars(given) if isinstance(given, Config) else given
     return {
@@ -42,11 +44,11 @@ def values_of(fields: Fields, given: Config | Mapping[str, Any]) -> dict[str, An
     }
 
 
-def new_space(kind: str, fields: Fields, options: Mapping[str, Any]) -> Space:
+def new_space(kind: str, fields: Fields, options: FieldValues) -> Space:
     """A space with these fields. `options` gives some of them other defaults, and the keywords of `Space`."""
     for name in options.keys() - {*fields, *SPACE_OPTIONS}:
         raise unknown(f"field of {kind}:", name, [*fields, *SPACE_OPTIONS])
-    keywords: dict[str, Any] = {name: _field(name, item, options.get(name)) for name, item in fields.items()}
+    keywords: Data = {name: _field(name, item, options.get(name)) for name, item in fields.items()}
     space = Space(**keywords, **{name: options[name] for name in SPACE_OPTIONS if name in options})
     space.fields = keywords  # a family's fields are closed, so `dispatch` does not become one
     return space

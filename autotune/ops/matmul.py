@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.lazy import torch
@@ -32,6 +32,9 @@ CLASSES = {
     "minimal": "MinimalMatmulConfig",
 }
 MAX_DEPTH = 64  # tiles of `in0_block_w`
+# How the knobs begin that are members of a program config.
+_MEMBERS = ("in0_", "out_", "per_core_", "transpose_mcast", "M_", "K_", "N_", "subblock_")
+_DERIVED = ("bcast_batch", "user_run_batched", "dim")  # attributes in a profile that follow from the call
 _MULTICASTS = {"block": "mcast2d", "width": "mcast1d_in0", "height": "mcast1d_in1"}
 
 
@@ -51,10 +54,14 @@ class Sizes(NamedTuple):
 
 
 def sizes_of(recorded: Call) -> Sizes:
-    x, w = (recorded.tensor(NAMES[recorded.function][role]).shape for role in "xw")
-    (*batch, m, k), (*weight_batch, rows, n) = (1, 1, *x), (1, *w) if len(w) > 1 else (1, *w, 1)
-    m, k = (k, m) if recorded.keywords.get("transpose_a") else (m, k)
-    n = rows if recorded.keywords.get("transpose_b") else n
+    names = NAMES[recorded.function]
+    x, w = recorded.tensor(names["x"]).shape, recorded.tensor(names["w"]).shape
+    *batch, m, k = (1, 1, *x)
+    *weight_batch, rows, n = w if len(w) > 1 else (*w, 1)  # A vector is one column.
+    if recorded.keywords.get("transpose_a"):
+        m, k = k, m
+    if recorded.keywords.get("transpose_b"):
+        n = rows
     return Sizes(math.prod(batch), math.prod(weight_batch), m, k, n)
 
 
@@ -71,14 +78,13 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     depths = [depth for depth in divisors(tiles(size.k))[::-1] if depth <= MAX_DEPTH]
     if recorded.function == MINIMAL:
         grid = own[GRID]["args"] if own else (hw.grid_x, hw.grid_y)
-        sides = {f"{side}_block_size": (8, 4, 2, 1) for side in "MKN"}
-        return {"minimal": {"grid_x": grid[0], "grid_y": grid[1], **sides, **_MINIMAL_SUBBLOCKS}}
-    found: dict[str, Any] = {}
+        return {"minimal": _minimal_knobs(*grid)}
+    found: dict[str, Knobs] = {}
     if "in0_block_w" in own:
         held = {name: own[name] for name in ("per_core_M", "per_core_N")}
-        found["blocks"] = {**held, "in0_block_w": [own["in0_block_w"], *depths]}
-        if "out_subblock_w" in own:
-            found["blocks"] |= _blocks(whole="out_block_w" not in own or size.batch < size.weight_batch)
+        whole = "out_block_w" not in own or size.batch < size.weight_batch
+        blocks = _blocks(whole) if "out_subblock_w" in own else {}
+        found["blocks"] = {**held, "in0_block_w": [own["in0_block_w"], *depths], **blocks}
     sharded = [item.shards for item in (*recorded.tensors.values(), *recorded.outputs) if item.shards]
     in_l1 = [shards for shards in sharded if shards.buffer == "l1"]
     # With sharded weights ttnn accepts splits that do not follow the shards, and gives wrong values.
@@ -97,30 +103,29 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
     own = recorded.members(keyword)
     members = {name: value for name, value in params.items() if name.startswith(_MEMBERS)}
     if variant == "blocks":
-        members = {name: value for name, value in members.items() if name in own}
-        return {keyword: call(recorded.keywords[keyword]["ttnn"], **{**own, **members})}
+        members = {name: members.get(name, value) for name, value in own.items()}
+        return {keyword: call(recorded.keywords[keyword]["ttnn"], **members)}
     members[GRID] = call("CoreCoord", params["grid_x"], params["grid_y"])
     others: Data = {}
     fused = own.get("fused_activation")
     if "core_grid" in recorded.keywords:  # With a core grid ttnn fuses `activation`, and refuses a config.
         fused, others = as_unary(recorded.keywords.get("activation")), {"core_grid": None, "activation": None}
-    if variant == "reuse":
+    if variant == "reuse":  # It has no out-blocks, and fuses nothing.
         del members["out_block_h"], members["out_block_w"]
-        others = {**others, "activation": fused} if fused else others
+        if fused:
+            others["activation"] = fused
     elif variant != "minimal":
         members |= {"fused_activation": fused, "fuse_batch": sizes_of(recorded).weight_batch == 1}
-        members |= {} if variant == "mcast2d" else {"mcast_in0": variant == "mcast1d_in0"}
+    if variant.startswith("mcast1d"):
+        members["mcast_in0"] = variant == "mcast1d_in0"
     return {keyword: call(CLASSES[variant], **members), **others}
 
 
 def unsafe(recorded: Call, params: Params) -> bool:
     """Several whole matrices on a core hang if the packer adds."""
     size, own = sizes_of(recorded), recorded.keywords.get("program_config", {})
-    reuses = params["variant"] == "reuse" or (params["variant"], own.get("ttnn")) == (
-        "blocks",
-        CLASSES["reuse"],
-    )
-    if not reuses or not params.get("packer_l1_acc"):
+    kind = own["ttnn"] if params["variant"] == "blocks" else CLASSES.get(params["variant"])
+    if kind != CLASSES["reuse"] or not params.get("packer_l1_acc"):
         return False
     return bool(params["per_core_M"] > tiles(size.m) and params["in0_block_w"] < tiles(size.k))
 
@@ -143,7 +148,7 @@ def cancelling(recorded: Call, tensors: Tensors) -> Tensors:
     return {**changed, **bias}
 
 
-def reference(recorded: Call, tensors: Tensors) -> Any:
+def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
     names = NAMES[recorded.function]
     if recorded.keywords.get("fuse_swiglu"):
         return None
@@ -154,20 +159,24 @@ def reference(recorded: Call, tensors: Tensors) -> Any:
 
 
 def from_profile(row: Call) -> Call:
-    minimal = row.function.casefold().startswith("minimal")
-    function = MINIMAL if minimal else "linear" if "2" in row.tensors else "matmul"
+    if row.function.casefold().startswith("minimal"):
+        function, more = MINIMAL, ["fuse_swiglu"]
+    else:
+        function = "linear" if "2" in row.tensors else "matmul"
+        more = ["transpose_a", "transpose_b", "core_grid", "output_tile"]
+    names = NAMES[function]
     renamed = {"user_core_coord": "core_grid", "user_fused_activation": "activation"}
-    found = as_call(row, function, [NAMES[function][role] for role in ("x", "w", "bias")], renamed)
-    keywords = {name: value for name, value in found.keywords.items() if value is not False}
-    for name in ("bcast_batch", "user_run_batched", "dim", *["chunks"] * (keywords.get("chunks") == 1)):
-        keywords.pop(name, None)
+    found = as_call(row, function, [names["x"], names["w"], names["bias"]], renamed)
+    keywords = {
+        name: value for name, value in found.keywords.items() if value is not False and name not in _DERIVED
+    }
+    if keywords.get("chunks") == 1:
+        del keywords["chunks"]
     if isinstance(grid := keywords.get("core_grid"), dict):
         keywords["core_grid"] = call("CoreGrid", **dict(zip("xy", grid.get("args", ()), strict=False)))
     if config := keywords.get("program_config"):
         keywords["program_config"] = _without_whole_grid(config)
-    more = ("fuse_swiglu",) if minimal else ("transpose_a", "transpose_b", "core_grid", "output_tile")
-    names = NAMES[function]["config"], NAMES[function]["activation"], "dtype", *more
-    return taking(replace(found, keywords=keywords), *names)
+    return taking(replace(found, keywords=keywords), names["config"], names["activation"], "dtype", *more)
 
 
 def _without_whole_grid(config: Recipe) -> Recipe:
@@ -180,7 +189,7 @@ def _without_whole_grid(config: Recipe) -> Recipe:
     return call(config["ttnn"], **members) if is_whole else config
 
 
-def _operands(recorded: Call, tensors: Tensors) -> tuple[Any, Any]:
+def _operands(recorded: Call, tensors: Tensors) -> tuple[torch.Tensor, torch.Tensor]:
     x, w = (tensors[NAMES[recorded.function][role]] for role in "xw")
     return (
         x.mT if recorded.keywords.get("transpose_a") else x,
@@ -246,13 +255,16 @@ def _blocks(whole: bool) -> Knobs:
     }
 
 
-_MEMBERS = ("in0_", "out_", "per_core_", "transpose_mcast", "M_", "K_", "N_", "subblock_")
-_MINIMAL_SUBBLOCKS = {
-    "subblock_w": lambda N_block_size, fp32_dest_acc_en: subblock_sides(N_block_size, fp32_dest_acc_en),
-    "subblock_h": lambda M_block_size, subblock_w, fp32_dest_acc_en: subblock_sides(
-        M_block_size, fp32_dest_acc_en, beside=subblock_w
-    ),
-}
+def _minimal_knobs(grid_x: int, grid_y: int) -> Knobs:
+    def subblock_w(N_block_size: int, fp32_dest_acc_en: bool) -> list[int]:
+        return subblock_sides(N_block_size, fp32_dest_acc_en)
+
+    def subblock_h(M_block_size: int, subblock_w: int, fp32_dest_acc_en: bool) -> list[int]:
+        return subblock_sides(M_block_size, fp32_dest_acc_en, beside=subblock_w)
+
+    blocks = {f"{side}_block_size": (8, 4, 2, 1) for side in "MKN"}
+    return {"grid_x": grid_x, "grid_y": grid_y, **blocks, "subblock_w": subblock_w, "subblock_h": subblock_h}
+
 
 OP = Op(
     tuple(NAMES),

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
 
 from autotune.hardware import TILE
+from autotune.lazy import torch
 from autotune.ops.rows import as_call, taking
 from autotune.ops.softmax import subblock_knobs, subblock_patch
 from autotune.space.call import DRAM, Call, word
@@ -24,16 +24,16 @@ def summary(recorded: Call) -> dict[str, Value]:
     return {"op": recorded.function, "batch": math.prod(batch), "rows": rows, "width": width}
 
 
-def reference(recorded: Call, tensors: Tensors) -> Any:
+def reference(recorded: Call, tensors: Tensors) -> torch.Tensor:
     x = tensors[X] + tensors.get(RESIDUAL, 0)
     if recorded.function == "layer_norm":
         x = x - x.mean(-1, keepdim=True)
     x = x * (x.square().mean(-1, keepdim=True) + recorded.keywords.get("epsilon", DEFAULT_EPSILON)).rsqrt()
-    weight, bias = (
-        tensors[name].flatten()[: x.shape[-1]] if name in tensors else neutral
-        for name, neutral in (("weight", 1), ("bias", 0))
-    )
-    return x * weight + bias
+    if "weight" in tensors:
+        x = x * tensors["weight"].flatten()[: x.shape[-1]]
+    if "bias" in tensors:
+        x = x + tensors["bias"].flatten()[: x.shape[-1]]
+    return x
 
 
 def from_profile(row: Call) -> Call:
@@ -44,7 +44,8 @@ def from_profile(row: Call) -> Call:
     residual = bool(others) and others[0].shape == x.shape and (tall or len(others) > 2 or sharded_alike)
     packed = replace(row, tensors={str(index): item for index, item in enumerate((x, *others))})
     function = "rms_norm" if word(row.keywords.get("norm_type")) == "RMSNORM" else "layer_norm"
-    found = as_call(packed, function, [X, *[RESIDUAL] * residual, "weight", "bias"], {"eps": "epsilon"})
+    operands = [X, RESIDUAL] if residual else [X]
+    found = as_call(packed, function, [*operands, "weight", "bias"], {"eps": "epsilon"})
     keywords = {name: value for name, value in found.keywords.items() if name != "norm_type"}
     if word(keywords.get("distributed_norm_stage")) == "NOT_DISTRIBUTED":
         del keywords["distributed_norm_stage"]

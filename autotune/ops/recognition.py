@@ -13,8 +13,8 @@ from autotune.errors import UsageError
 from autotune.hardware import Hardware, hardware
 from autotune.lookup import misfits, plain
 from autotune.ops.engine import record_of
-from autotune.ops.family import Described, Family, FieldValues, Reading, patched
-from autotune.ops.fields import values_of
+from autotune.ops.family import Described, Family, Reading, patched
+from autotune.ops.fields import FieldValues, values_of
 from autotune.ops.reading import readable
 from autotune.recipe import Data
 from autotune.space.call import Call, Untunable, worst_padding

@@ -103,7 +103,7 @@ class Call:
         object.__setattr__(self, "function", self.function.removeprefix("ttnn."))
 
     @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> Call:
+    def from_data(cls, data: Data) -> Call:
         """The reverse of `dataclasses.asdict`."""
         return cls(
             data["function"],

@@ -5,15 +5,14 @@ Values come best guess first. `--set` also reaches those that the defaults leave
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from autotune.errors import UsageError
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.ops.attention.plan import CLASS, MAX_CORES_A_HEAD, Plan, fits, share
 from autotune.ops.attention.problem import attention_of
 from autotune.ops.compute_fields import compute_parameters
+from autotune.ops.fields import FieldValues
 from autotune.ops.reading import require_members
+from autotune.recipe import Data
 from autotune.space.call import GRID, Untunable
 from autotune.space.declare import Baseline
 from autotune.space.params import Config, OnRequest
@@ -23,7 +22,7 @@ MAX_CHUNK = 64  # tiles
 SLACK = 2  # how many times the least share of the queries a core may be given
 
 
-def parameters(variant: str) -> dict[str, Any]:
+def parameters(variant: str) -> Data:
     """The variant's parameters and constraints, as keywords of `Space.variant`."""
     compute = compute_parameters(lambda p: attention_of(p).compute)
     if variant == "default":
@@ -111,7 +110,7 @@ def _decode_fits(p: Config, k_chunk_size: int) -> bool:
 
 
 def baseline_from(
-    program_config: Mapping[str, Any] | None, fields: Mapping[str, Any], hw: Hardware, source: str = "model"
+    program_config: Data | None, fields: FieldValues, hw: Hardware, source: str = "model"
 ) -> Baseline:
     """The whole baseline for a call with these fields of `attention_space` and this program config.
 

@@ -42,7 +42,7 @@ def estimate(plan: Plan) -> float:
             steps /= max(1, ceil_div(op.q_len, plan.q_chunk_size) / mine)
 
     products = 2 * op.dt * CYCLES_PER_TILE_PRODUCT[plan.compute.fidelity]
-    row = ROW + (not plan.exp_approx_mode) * EXACT_EXP_ROW
+    row = ROW if plan.exp_approx_mode else ROW + EXACT_EXP_ROW
     computing: float = STEP + height * row + height * width * (products + SCORE_TILE)
     computing *= FP32_SLOWDOWN if plan.compute.fp32_acc else 1
 
@@ -64,7 +64,9 @@ def estimate(plan: Plan) -> float:
 def roofline(op: Attention) -> tuple[float, str]:
     """The least time at the model's own precision, with every core busy and each tensor read once."""
     hw = op.hw
-    seen = min(op.window, op.k_len) / op.k_len if op.window else 0.5 if op.causal else 1
+    seen = 0.5 if op.causal else 1
+    if op.window:
+        seen = min(op.window, op.k_len) / op.k_len
     scores = op.batch * op.heads * tiles(op.q_len) * tiles(op.k_len) * seen
     compute = scores * 2 * op.dt * CYCLES_PER_TILE_PRODUCT[op.compute.fidelity] / hw.cores / hw.clock_mhz
     traffic = _dram_bytes([(place, rows * op.dt, dtype) for place, rows, dtype in op.tensors])

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, Hardware, tiles
 from autotune.lazy import torch
 from autotune.ops import sdpa
 from autotune.ops.compute_fields import Compute, OptionalCompute
 from autotune.ops.family import patched
-from autotune.ops.fields import fields_of, one_of, values_of
+from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
 from autotune.ops.layouts import interleaved, memory_recipe, resolve
 from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
@@ -125,7 +123,7 @@ FIELDS = fields_of(Attention)
 _attention = functools.lru_cache(maxsize=256)(Attention)
 
 
-def attention_of(fields: Config | Mapping[str, Any]) -> Attention:
+def attention_of(fields: Config | FieldValues) -> Attention:
     """The problem that these fields and `hw` describe. Fields that are missing take their defaults."""
     values = values_of(FIELDS, fields)
     for name, whole in (

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from autotune.hardware import TILE, Hardware
 from autotune.ops import sdpa
@@ -12,7 +11,8 @@ from autotune.ops.attention.plan import FROM_RECIPE, plan_of, recipe
 from autotune.ops.attention.problem import FIELDS, arguments, attention_of
 from autotune.ops.attention.space import attention_space
 from autotune.ops.compute_fields import COMPUTE_FIELDS, compute_fields
-from autotune.ops.family import Described, Family, FieldValues, Reading
+from autotune.ops.family import Described, Family, Reading
+from autotune.ops.fields import FieldValues
 from autotune.ops.layouts import memory_string
 from autotune.ops.reading import config_data, float32, result_memory
 from autotune.recipe import Data
@@ -33,7 +33,7 @@ def _read(call: Call, hw: Hardware) -> Reading:
     scale = float32(call.keywords.get("scale", 1 / float32(math.sqrt(head_dim))))
     if not scale > 0:
         raise Untunable(f"its scale is {scale}")
-    fields: dict[str, Any] = {
+    fields: Data = {
         "batch": batch,
         "heads": heads,
         "kv_heads": 0 if k.shape[1] == heads else k.shape[1],

@@ -57,15 +57,17 @@ def _declare(space: Space, variant: str) -> None:
     def emulated(inputs: Config, config: Config) -> torch.Tensor:
         return emulate(plan_of(variant, config), inputs.q, inputs.k, inputs.v, vars(inputs).get("mask"))
 
+    def changed(p: Config, math_fidelity: str, fp32_dest_acc_en: bool) -> list[str]:
+        compute = p.replace(math_fidelity=math_fidelity, fp32_dest_acc_en=fp32_dest_acc_en)
+        return changes(plan_of(variant, compute))
+
     space.variant(
         variant,
         **parameters(variant),
         # One-tile chunks have given garbage, so they get a verdict early, beside their neighbour.
         first=[{"k_chunk_size": 64}, {"k_chunk_size": 32}] if variant == "decode" else (),
         recipe=pinned(lambda c: recipe(plan_of(variant, c)), LAMBDA, variant),
-        changes=lambda p, math_fidelity, fp32_dest_acc_en: changes(
-            plan_of(variant, p.replace(math_fidelity=math_fidelity, fp32_dest_acc_en=fp32_dest_acc_en))
-        ),
+        changes=changed,
         estimate=pinned(lambda c: estimate(plan_of(variant, c)), LAMBDA, variant),
         emulate=pinned(emulated, "emulated", variant),
         numerics=lambda c: numerics(plan_of(variant, c)),

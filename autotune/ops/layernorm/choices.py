@@ -5,17 +5,16 @@ Values come best guess first, and the model's own layout before any other.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from autotune.errors import UsageError
 from autotune.hardware import Hardware, ceil_div
 from autotune.ops.compute import subblock_sides
 from autotune.ops.compute_fields import compute_parameters
+from autotune.ops.fields import FieldValues
 from autotune.ops.layernorm.plan import CLASSES, LEGACY, Plan, peak_bytes, shards
 from autotune.ops.layernorm.problem import Norm, norm_of
 from autotune.ops.layouts import L1
 from autotune.ops.reading import require_members
+from autotune.recipe import Data
 from autotune.space.call import Untunable
 from autotune.space.declare import Baseline
 from autotune.space.memory import Memory
@@ -25,7 +24,7 @@ VARIANTS = ("sharded", "interleaved", "default")
 SLACK = 4  # how many times fewer cores than the most a grid may have, unless it is asked for
 
 
-def parameters(variant: str) -> dict[str, Any]:
+def parameters(variant: str) -> Data:
     """The variant's parameters and constraints, as keywords of `Space.variant`."""
     compute = compute_parameters(lambda p: norm_of(p).compute)
     legacy = dict.fromkeys(LEGACY, (False, True))
@@ -78,11 +77,10 @@ def _split(op: Norm, sharding: str, column_major: bool, grid_x: int, grid_y: int
 
 def _worthwhile_rows(p: Config, sharding: str, column_major: bool, grid_x: int) -> list[int]:
     op = norm_of(p)
-    most = (
-        min(op.wt, op.hw.cores)
-        if sharding == "width"
-        else min(op.ht, op.hw.grid_y) * min(op.wt, op.hw.grid_x)
-    )
+    if sharding == "width":
+        most = min(op.wt, op.hw.cores)
+    else:
+        most = min(op.ht, op.hw.grid_y) * min(op.wt, op.hw.grid_x)
     own = (op.source.kind, op.source.column_major, op.source.rectangle)
     return [
         rows
@@ -117,7 +115,7 @@ def _fits(op: Norm, layout: Memory, fp32_acc: bool) -> bool:
 
 
 def baseline_from(
-    program_config: Mapping[str, Any] | None, fields: Mapping[str, Any], hw: Hardware, source: str = "model"
+    program_config: Data | None, fields: FieldValues, hw: Hardware, source: str = "model"
 ) -> Baseline:
     """The whole baseline for a call with these fields of `layernorm_space` and this program config.
 
@@ -145,7 +143,7 @@ def baseline_from(
     if (block_h, block_w) != op.source.shard_tiles(op.ht, op.wt) or subblock_w not in divisors(block_w):
         raise UsageError(f"The blocks of the {given['class']} do not suit in_memory={op.in_memory}.")
     grid_x, grid_y = op.source.rectangle or (op.source.cores, 1)
-    layout: dict[str, Any] = {
+    layout: Data = {
         "sharding": op.source.kind,
         "column_major": op.source.column_major,
         "grid_x": grid_x,

@@ -16,11 +16,10 @@ LEGACY_RSQRT_ERROR = {True: 2**-11, False: 2**-9}
 
 def numerics(plan: Plan) -> Hashable:
     """Equal for configs that are expected to give equal bits. A row's parts are summed core by core."""
-    layout = plan.layout
-    two_stages = layout.kind == "width" and 1 not in (layout.rectangle or ())
-    split = (
-        (plan.block[1], two_stages and (layout.rectangle, layout.column_major)) if layout.sharded else None
-    )
+    layout, split = plan.layout, None
+    if layout.sharded:
+        two_stages = layout.kind == "width" and 1 not in (layout.rectangle or ())
+        split = plan.block[1], (layout.rectangle, layout.column_major) if two_stages else None
     return split, plan.compute.fidelity, plan.compute.fp32_acc, plan.legacy_reduction, plan.legacy_rsqrt
 
 

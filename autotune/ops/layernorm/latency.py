@@ -14,6 +14,7 @@ SUBBLOCK = 60  # taking and releasing the registers, in each pass
 ROW = 900  # the mean, the variance and its root for a row of tiles
 EXCHANGE, PEER = 1100, 90  # gathering and sending a statistic, and more for each core in the row
 MOVE_TILE = 100  # one core reading or writing a tile of bfloat16 elsewhere
+FP32_SLOWDOWN = 1.5  # of a pass
 LEGACY_SAVING = 0.03  # of the computing, for each legacy flag
 
 
@@ -24,26 +25,23 @@ def estimate(plan: Plan) -> float:
     if op.adds_first:
         total += move_us(op, op.source, op.source, reads=2)
     if plan.layout != op.source:
-        total += (1 + op.fuses_residual) * move_us(op, op.source, plan.layout)
+        total += op.operands * move_us(op, op.source, plan.layout)
     return total + (move_us(op, plan.written, op.target) if plan.written != op.target else 0)
 
 
 def norm_us(plan: Plan) -> float:
     op, hw = plan.op, plan.op.hw
     statistics = 2 if op.op == "layer_norm" else 1
-    passes = 2 * statistics + 1 + op.weight + op.bias + op.fuses_residual
-    products = (statistics + 2 + op.weight) * EXTRA_PHASE * FIDELITIES.index(plan.compute.fidelity)
+    passes = 2 * statistics + op.operands + op.vectors
+    products = (statistics + (3 if op.weight else 2)) * EXTRA_PHASE * FIDELITIES.index(plan.compute.fidelity)
     if plan.layout.sharded:
         (height, width), subblock, moving = plan.block, plan.subblock_w, 0.0
     else:
         height, width, subblock = ceil_div(op.ht, hw.cores), op.wt, 4
-        moving = (
-            move_us(op, plan.layout, plan.written, 1 + op.fuses_residual, min(op.ht, hw.cores)) - hw.op_gap_us
-        )
-    a_tile = passes * (PASS * (1 + plan.compute.fp32_acc / 2) + SUBBLOCK / subblock) + products
-    cycles = (
-        height * (width * a_tile + ROW) * (1 - LEGACY_SAVING * (plan.legacy_reduction + plan.legacy_rsqrt))
-    )
+        moving = move_us(op, plan.layout, plan.written, op.operands, min(op.ht, hw.cores)) - hw.op_gap_us
+    a_pass = PASS * (FP32_SLOWDOWN if plan.compute.fp32_acc else 1) + SUBBLOCK / subblock
+    saving = LEGACY_SAVING * [plan.legacy_reduction, plan.legacy_rsqrt].count(True)
+    cycles = height * (width * (passes * a_pass + products) + ROW) * (1 - saving)
     if plan.across > 1:
         cycles += statistics * (EXCHANGE + PEER * plan.across * ceil_div(height, plan.across))
     return hw.op_gap_us + max(cycles / hw.clock_mhz, moving)
@@ -54,14 +52,18 @@ def move_us(op: Norm, source: Memory, target: Memory, reads: int = 1, cores: int
     hw, count, size = op.hw, op.ht * op.wt, TILE_BYTES[op.in_dtype]
     cores = cores or target.cores or source.cores or hw.cores
     on_core = ceil_div(count, cores) * reads * MOVE_TILE * size / TILE_BYTES["bfloat16"]
-    in_dram = count * size * (reads * (source.kind == "dram") + (target.kind == "dram"))
+    in_dram = count * size * _in_dram(source, reads, target)
     return hw.op_gap_us + max(on_core / hw.clock_mhz, in_dram / hw.dram_bytes_per_us)
 
 
 def roofline(op: Norm) -> tuple[float, str]:
     """Each tensor moved once: through DRAM, or else over every core's own link."""
     hw, size = op.hw, op.ht * op.wt * TILE_BYTES[op.in_dtype]
-    beside_input = 1 + op.residual + op.adds_first
-    in_dram = size * (beside_input * (op.source.kind == "dram") + (op.target.kind == "dram"))
-    on_chip = size * (beside_input + 1) / (hw.cores * hw.noc_bytes_per_cycle * hw.clock_mhz)
+    in_dram = size * _in_dram(op.source, op.held_tensors, op.target)
+    on_chip = size * (op.held_tensors + 1) / (hw.cores * hw.noc_bytes_per_cycle * hw.clock_mhz)
     return max((in_dram / hw.dram_bytes_per_us, "DRAM"), (on_chip, "L1"))
+
+
+def _in_dram(source: Memory, reads: int, target: Memory) -> int:
+    """How many of the tensors that are read, and of the one that is written, lie in DRAM."""
+    return [*[source.kind] * reads, target.kind].count("dram")

@@ -80,19 +80,17 @@ def as_held(op: Norm, subblock_w: int = 0, **legacy: bool) -> Plan:
 def peak_bytes(plan: Plan) -> int:
     """The tensors in L1 and a sharded norm's circular buffers. An interleaved one sizes its own."""
     op = plan.op
-    copies = (plan.layout != op.source) * (1 + op.fuses_residual)
-    held = op.held_bytes + copies * op.l1_bytes(plan.layout) + (not op.inplace) * op.l1_bytes(plan.written)
+    held = op.held_bytes if op.inplace else op.held_bytes + op.l1_bytes(plan.written)
+    if plan.layout != op.source:
+        held += op.operands * op.l1_bytes(plan.layout)
     if plan.written != op.target:
         held += op.l1_bytes(op.target)
     if not plan.layout.sharded:
         return held
     height, width = plan.block
     partial = TILE_BYTES["float32" if plan.compute.fp32_acc else "bfloat16"]
-    return (
-        held
-        + (op.weight + op.bias) * width * TILE_BYTES[op.weight_dtype]
-        + (2 * width + 3) * height * partial
-    )
+    affine = op.vectors * width * TILE_BYTES[op.weight_dtype]
+    return held + affine + (2 * width + 3) * height * partial
 
 
 def recipe(plan: Plan) -> Data:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch
 from autotune.ops import norm
 from autotune.ops.compute_fields import Compute, OptionalCompute
-from autotune.ops.fields import fields_of, one_of, values_of
+from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
 from autotune.ops.layouts import interleaved, l1_bytes, layout_fault, memory_recipe, resolve, spell
 from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
@@ -74,6 +72,21 @@ class Norm(OptionalCompute):
     def fuses_residual(self) -> bool:
         return self.residual and not self.keep_sum
 
+    @property
+    def operands(self) -> int:
+        """How many tensors like `x` the norm itself reads."""
+        return 2 if self.fuses_residual else 1
+
+    @property
+    def vectors(self) -> int:
+        """How many of the weight and the bias it has."""
+        return [self.weight, self.bias].count(True)
+
+    @property
+    def held_tensors(self) -> int:
+        """How many tensors like `x` the model holds: `x`, any `y`, and any sum."""
+        return 3 if self.adds_first else self.operands
+
     @functools.cached_property
     def source(self) -> Memory:
         """Where the model holds `x`, `y` and their sum."""
@@ -90,7 +103,7 @@ class Norm(OptionalCompute):
 
     @property
     def held_bytes(self) -> int:
-        return (1 + self.residual + self.adds_first) * self.l1_bytes(self.source)
+        return self.held_tensors * self.l1_bytes(self.source)
 
     @property
     def call(self) -> Call:
@@ -108,7 +121,7 @@ FIELDS = fields_of(Norm)
 _norm = functools.lru_cache(maxsize=256)(Norm)
 
 
-def norm_of(fields: Config | Mapping[str, Any]) -> Norm:
+def norm_of(fields: Config | FieldValues) -> Norm:
     """The problem that these fields and `hw` describe. Fields that are missing take their defaults."""
     values = values_of(FIELDS, fields)
     for name, like in (("out_memory", "in_memory"), ("residual_dtype", "in_dtype")):
@@ -134,7 +147,8 @@ def check(op: Norm) -> str | None:
         return "inplace needs a sharded input, and would overwrite a sum that is kept."
     if op.weight_layout == "row_major" and op.weight_dtype == "bfloat8_b":
         return "bfloat8_b weights exist only in tile layout."
-    if (held := op.held_bytes + (not op.inplace) * op.l1_bytes(op.target)) >= op.hw.l1_bytes:
+    held = op.held_bytes if op.inplace else op.held_bytes + op.l1_bytes(op.target)
+    if held >= op.hw.l1_bytes:
         return f"the tensors take {held:,} bytes of each core's L1, which has {op.hw.l1_bytes:,}."
     return None
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from autotune.hardware import TILE, Hardware
 from autotune.ops import norm
 from autotune.ops.compute_fields import COMPUTE_FIELDS, compute_fields
-from autotune.ops.family import Described, Family, FieldValues, Reading
+from autotune.ops.family import Described, Family, Reading
+from autotune.ops.fields import FieldValues
 from autotune.ops.layernorm.choices import baseline_from
 from autotune.ops.layernorm.plan import FROM_RECIPE, as_held, plan_of, recipe
 from autotune.ops.layernorm.problem import FIELDS, arguments, norm_of
@@ -42,7 +42,7 @@ def _read(call: Call, hw: Hardware) -> Reading:
         held = written if written.startswith(f"{held}:") else f"{held}:{across}x{down}:{height}x{width}"
         inferred = ("in_memory",)
     inplace = bool(config and config.get("inplace"))
-    fields: dict[str, Any] = {
+    fields: Data = {
         **norm.summary(call),
         "eps": float32(call.keywords.get("epsilon", norm.DEFAULT_EPSILON)),
         "weight": "weight" in call.tensors,

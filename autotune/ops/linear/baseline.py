@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from autotune.errors import UsageError
 from autotune.hardware import Hardware
+from autotune.ops.fields import FieldValues
 from autotune.ops.layouts import largest_divisor
 from autotune.ops.linear.plan import MULTICASTS, PARAMETERS, Plan
 from autotune.ops.linear.problem import Linear, linear_of
@@ -14,6 +12,7 @@ from autotune.ops.linear.recipes import ATTRIBUTES, layout_changes
 from autotune.ops.linear.validity import applies, reads_in_place
 from autotune.ops.matmul import CLASSES
 from autotune.ops.reading import require_members
+from autotune.recipe import Data
 from autotune.space.call import GRID, Untunable
 from autotune.space.declare import Baseline
 from autotune.space.params import Config, Value
@@ -22,7 +21,7 @@ _FLAGS = ("fuse_batch", "transpose_mcast")
 
 
 def baseline_from(
-    program_config: Mapping[str, Any] | None, fields: Mapping[str, Any], hw: Hardware, source: str = "model"
+    program_config: Data | None, fields: FieldValues, hw: Hardware, source: str = "model"
 ) -> Baseline:
     """The whole baseline for a call with these fields of `linear_space` and this program config.
 
@@ -32,7 +31,7 @@ def baseline_from(
     """
     op = linear_of({**fields, "hw": hw})
     fused = op.activation != "none" and op.activation_fused
-    params: dict[str, Any] = {**_compute(op), "fuse_activation": False}
+    params: Data = {**_compute(op), "fuse_activation": False}
     if program_config is None:
         params["fuse_activation"] = fused and (op.op != "linear" or op.core_grid != "none")
         return Baseline("default", {"reshard": False, **params}, source)
@@ -70,7 +69,7 @@ def _compute(op: Linear) -> dict[str, Value]:
     return {"math_fidelity": op.fidelity, "fp32_dest_acc_en": op.fp32_acc, "packer_l1_acc": op.packer_acc}
 
 
-def _variant(given: Mapping[str, Any]) -> str:
+def _variant(given: Data) -> str:
     variants = [variant for variant, name in CLASSES.items() if name == given.get("class")]
     if not variants:
         raise Untunable(f"No variant uses a {given.get('class')}.")

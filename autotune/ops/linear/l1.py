@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 from autotune.hardware import TILE_BYTES, ceil_div
 from autotune.ops.layouts import L1, l1_bytes
 from autotune.ops.linear.plan import SPLIT, Plan
 from autotune.ops.linear.problem import Linear
+from autotune.space.params import Value
 
 _PLACEMENT = (*SPLIT.split(), "fuse_activation", "weight_dtype")
 
@@ -26,13 +26,13 @@ def peak_bytes(plan: Plan) -> int:
 
 @functools.lru_cache(maxsize=4096)
 def _tensor_bytes(
-    variant: str, op: Linear, placement: tuple[Any, ...], depth: int | None
+    variant: str, op: Linear, placement: tuple[Value | None, ...], depth: int | None
 ) -> tuple[int, bool]:
     """Freed intermediates still count: buffers grow from the bottom of L1 and cannot use the holes."""
     plan = Plan(variant, op, dict(zip(_PLACEMENT, placement, strict=True), in0_block_w=depth))
     hw, source, target = op.hw, plan.source, plan.target
     rows, out_rows = op.batch * op.mt, op.out_batch * op.mt
-    held = l1_bytes(op.source, rows, op.kt, op.in_dtype, hw) * (1 + op.gelu_before)
+    held = l1_bytes(op.source, rows, op.kt, op.in_dtype, hw) * (2 if op.gelu_before else 1)
     if source != op.source:
         held += l1_bytes(source, rows, op.kt, op.in_dtype, hw)
     if op.weight_memory == "l1":
@@ -65,28 +65,28 @@ def buffer_bytes(plan: Plan, sharded_out: bool) -> int:
     if plan.variant == "default":
         return 0
     in0, in1, out = TILE_BYTES[op.in_dtype], TILE_BYTES[plan.weight_dtype], TILE_BYTES[op.out_dtype]
-    partial, bias = TILE_BYTES[partial_dtype(plan)], op.bias * TILE_BYTES[op.bias_dtype]
+    partial, bias = TILE_BYTES[partial_dtype(plan)], TILE_BYTES[op.bias_dtype] if op.bias else 0
     if plan.variant == "minimal":
         height, width = plan.M_block_size, plan.N_block_size
         operands = 2 * plan.K_block_size * (height * in0 + width * in1)
         return operands + height * width * (2 * out + partial) + width * bias
-    depth, shared = plan.in0_block_w, partial == out
+    # A sharded result is written in place, and partial sums of its dtype share its buffer.
+    depth, written = plan.in0_block_w, 0 if sharded_out else out
+    apart = 0 if partial == out else partial
     if plan.variant == "dram_sharded":
         width = ceil_div(op.nt, op.hw.dram_banks)
         operands = depth * (2 * in0 + 3 * width * in1 if plan.steps > 1 else in0 + width * in1)
         # ttnn pads a core's columns to whole sub-blocks.
-        return operands + (width + 7) * (out + (0 if shared else partial) + bias)
+        return operands + (width + 7) * (out + apart + bias)
     if plan.variant == "reuse":
-        height = min(plan.per_core_M, op.mt)
-        operands = 2 * depth * ((0 if plan.shard_in else height * in0) + op.nt * in1)
-        results = plan.per_core_M * op.nt * ((0 if sharded_out else out) + (0 if shared else partial))
-        return operands + results
+        height = 0 if plan.shard_in else min(plan.per_core_M, op.mt)
+        return 2 * depth * (height * in0 + op.nt * in1) + plan.per_core_M * op.nt * (written + apart)
 
     height, width = plan.out_block_h, plan.out_block_w
     copies = 2 if plan.steps > 1 or (op.batch > 1 and not plan.fuse_batch) else 1
     first = copies * height * depth * in0
     if op.batch < op.weight_batch:
         first = plan.per_core_M * op.kt * in0
-    shared = shared and not (sharded_out and height != plan.per_core_M)
-    results = height * width * ((0 if sharded_out else out) + (0 if shared else partial))
-    return first + copies * width * depth * in1 + results + width * bias
+    if sharded_out and height != plan.per_core_M:
+        apart = partial
+    return first + copies * width * depth * in1 + height * width * (written + apart) + width * bias

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div
 from autotune.ops.compute import registers
@@ -46,7 +47,7 @@ def _small_op(count: int, dtype: str, source: Memory, target: Memory, hw: Hardwa
     """An op that reads, maps and writes `count` tiles."""
     size, cores = TILE_BYTES[dtype], min(target.cores or source.cores or hw.cores, count)
     on_core = ceil_div(count, cores) * max(each, size / hw.noc_bytes_per_cycle)
-    in_dram = count * size * ((source.kind == "dram") + (target.kind == "dram"))
+    in_dram = count * size * [source.kind, target.kind].count("dram")
     return hw.op_gap_us + max(on_core / hw.clock_mhz, in_dram / hw.dram_bytes_per_us)
 
 
@@ -55,47 +56,53 @@ def roofline(op: Linear) -> tuple[float, str]:
     hw = op.hw
     products = op.out_batch * op.mt * op.kt * op.nt
     compute = products * CYCLES_PER_TILE_PRODUCT[op.fidelity] / hw.cores / hw.clock_mhz
-    traffic = (
-        (op.source.kind == "dram") * op.batch * op.mt * op.kt * TILE_BYTES[op.in_dtype]
-        + (op.weight_memory != "l1") * op.weight_batch * op.kt * op.nt * TILE_BYTES[op.weight_dtype]
-        + (op.target.kind == "dram") * op.out_batch * op.mt * op.nt * TILE_BYTES[op.out_dtype]
+    tensors = (
+        (op.source.kind, op.batch * op.mt * op.kt, op.in_dtype),
+        (op.weight_memory, op.weight_batch * op.kt * op.nt, op.weight_dtype),
+        (op.target.kind, op.out_batch * op.mt * op.nt, op.out_dtype),
     )
+    traffic = sum(count * TILE_BYTES[dtype] for place, count, dtype in tensors if place.startswith("dram"))
     return max((compute, "compute"), (traffic / hw.dram_bytes_per_us, "DRAM"))
+
+
+class Blocking(NamedTuple):
+    """How the result is cut up. Sides are in tiles, and are means where blocks differ."""
+
+    cores: tuple[int, int]  # that share the rows, and the columns
+    blocks: float  # on the busiest core
+    block: tuple[float, float, int]  # height, width and depth
+    subblock: tuple[float, float]
+
+
+def _blocking(plan: Plan) -> Blocking:
+    op = plan.op
+    if plan.variant == "minimal":
+        down, across = plan.minimal_split
+        tall, wide = ceil_div(plan.rows, down), ceil_div(op.nt, across)
+        # A block at the edge is cut short for the multiplication.
+        blocks_down, blocks_across = ceil_div(tall, plan.M_block_size), ceil_div(wide, plan.N_block_size)
+        height, width = tall / blocks_down, wide / blocks_across
+        subblock = min(plan.subblock_h, height), min(plan.subblock_w, width)
+        return Blocking(
+            (down, across), blocks_down * blocks_across, (height, width, plan.K_block_size), subblock
+        )
+    if plan.variant == "dram_sharded":
+        share = ceil_div(op.nt, op.hw.dram_banks)
+        subblock = 1, min(share, registers(plan.fp32_dest_acc_en))
+        return Blocking((1, ceil_div(op.nt, share)), 1, (1, share, plan.in0_block_w), subblock)
+    subblock = plan.out_subblock_h, plan.out_subblock_w
+    if plan.variant == "reuse":
+        shares = max(1, plan.rows // plan.per_core_M)
+        cores = min(shares, plan.grid_x * plan.grid_y)
+        blocks = ceil_div(shares, cores) * max(plan.per_core_M // op.mt, 1)
+        return Blocking((cores, 1), blocks, (min(plan.per_core_M, op.mt), op.nt, plan.in0_block_w), subblock)
+    blocks = plan.passes * (plan.per_core_M // plan.out_block_h) * (plan.per_core_N // plan.out_block_w)
+    return Blocking(plan.split, blocks, (plan.out_block_h, plan.out_block_w, plan.in0_block_w), subblock)
 
 
 def work_of(plan: Plan) -> Work:
     op, variant, steps = plan.op, plan.variant, plan.steps
-    copied = 0
-    height: float
-    width: float
-    sub_h: float
-    sub_w: float
-    if variant in MULTICASTS:
-        down, across = plan.split
-        depth, height, width = plan.in0_block_w, plan.out_block_h, plan.out_block_w
-        sub_h, sub_w = plan.out_subblock_h, plan.out_subblock_w
-        blocks = plan.passes * (plan.per_core_M // plan.out_block_h) * (plan.per_core_N // plan.out_block_w)
-    elif variant == "minimal":
-        down, across = plan.minimal_split
-        tall, wide = ceil_div(plan.rows, down), ceil_div(op.nt, across)
-        # A block at the edge is cut short for the multiplication, but is copied out whole.
-        blocks_down, blocks_across = ceil_div(tall, plan.M_block_size), ceil_div(wide, plan.N_block_size)
-        depth, height, width = plan.K_block_size, tall / blocks_down, wide / blocks_across
-        copied = plan.M_block_size * plan.N_block_size
-        sub_h, sub_w = min(plan.subblock_h, height), min(plan.subblock_w, width)
-        blocks = blocks_down * blocks_across
-    elif variant == "reuse":
-        shares = max(1, plan.rows // plan.per_core_M)
-        down, across = min(shares, plan.grid_x * plan.grid_y), 1
-        depth, height, width = plan.in0_block_w, min(plan.per_core_M, op.mt), op.nt
-        sub_h, sub_w = plan.out_subblock_h, plan.out_subblock_w
-        blocks = ceil_div(shares, down) * max(plan.per_core_M // op.mt, 1)
-    else:
-        share = ceil_div(op.nt, op.hw.dram_banks)
-        depth, height, width = plan.in0_block_w, 1, share
-        down, across, blocks = 1, ceil_div(op.nt, share), 1
-        sub_h, sub_w = 1, min(share, registers(plan.fp32_dest_acc_en))
-
+    (down, across), blocks, (height, width, depth), (sub_h, sub_w) = _blocking(plan)
     in0, in1, out = TILE_BYTES[op.in_dtype], TILE_BYTES[plan.weight_dtype], TILE_BYTES[op.out_dtype]
     source, target = plan.source, plan.target
     rows, columns = float(down), float(across)
@@ -110,8 +117,12 @@ def work_of(plan: Plan) -> Work:
     dram_cost = FITTED.dram_read_share if variant == "dram_sharded" else in_dram
     readers, listeners = (rows, 0) if variant == "reuse" else (columns, down - 1)
     area, subblocks = height * width, height * width / (sub_h * sub_w)
-    reloaded = area * TILE_BYTES[partial_dtype(plan)] * (steps > 1 and not packer_accumulates(plan))
-    finish = area * (op.bias * BIAS_CYCLES + plan.fuse_activation * ACTIVATION_CYCLES[op.activation])
+    reloaded = area * TILE_BYTES[partial_dtype(plan)] if steps > 1 and not packer_accumulates(plan) else 0
+    finish = area * BIAS_CYCLES if op.bias else 0
+    if plan.fuse_activation:
+        finish += area * ACTIVATION_CYCLES[op.activation]
+    if variant == "minimal":  # Even a block at the edge is copied out whole.
+        finish += plan.M_block_size * plan.N_block_size * COPY_CYCLES
     return Work(
         blocks=blocks,
         steps=steps,
@@ -119,7 +130,7 @@ def work_of(plan: Plan) -> Work:
         subblocks=subblocks,
         math_cycles=area * depth * CYCLES_PER_TILE_PRODUCT[plan.math_fidelity],
         unpacked=subblocks * depth * (sub_h * in0 + sub_w * in1) + reloaded,
-        finish_cycles=finish + copied * COPY_CYCLES,
+        finish_cycles=finish,
         subblock_spread=min(1, sub_w * across / n_period),
         in0=Stream(
             size=height * depth * in0 * once,

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from autotune.hardware import TILE, ceil_div
+from autotune.ops.fields import FieldValues
 from autotune.ops.layouts import L1, first_cores, largest_divisor
 from autotune.ops.linear.problem import Linear, linear_of
 from autotune.space.declare import Rule
 from autotune.space.memory import Memory
-from autotune.space.params import Config
+from autotune.space.params import Config, Value
 
 # The only sharding that each multicast reads and writes.
 MULTICASTS = {"mcast2d": "block", "mcast1d_in0": "width", "mcast1d_in1": "height"}
@@ -73,7 +73,7 @@ class Plan:
     fuse_activation: bool
     weight_dtype: str
 
-    def __init__(self, variant: str, op: Linear, params: Mapping[str, Any]) -> None:
+    def __init__(self, variant: str, op: Linear, params: FieldValues) -> None:
         self.__dict__ = {"weight_dtype": op.weight_dtype, **params, **_IMPLIED[variant]}
         self.variant = variant
         self.op = op
@@ -179,14 +179,14 @@ def plan_of(variant: str, config: Config) -> Plan:
     return Plan(variant, linear_of(values.get("problem", values)), values)
 
 
-def rule(variant: str, function: Callable[[Plan], Any], reads: str = "") -> Rule:
+def rule(variant: str, function: Callable[[Plan], object], reads: str = "") -> Rule:
     """A function of a plan as a rule, for one that needs more parameters than a signature can well list.
 
     It asks for those of `reads` that the variant has, so it runs once for many configs.
     """
     names = [name for name in dict.fromkeys(reads.split()) if name in PARAMETERS[variant]]
 
-    def ask(p: Config, *values: Any) -> Any:
+    def ask(p: Config, *values: Value) -> object:
         return function(Plan(variant, linear_of(p), dict(zip(names, values, strict=True))))
 
     ask.__qualname__ = getattr(function, "func", function).__name__  # for messages

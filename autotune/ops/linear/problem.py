@@ -6,13 +6,12 @@ import functools
 import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from autotune.hardware import TILE_BYTES, Hardware, parse_grid, tiles
 from autotune.lazy import torch
 from autotune.ops import matmul
 from autotune.ops.activations import ACTIVATIONS, activated
-from autotune.ops.fields import fields_of, one_of, values_of
+from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
 from autotune.ops.layouts import (
     any_shards,
     interleaved,
@@ -23,7 +22,7 @@ from autotune.ops.layouts import (
     spell,
 )
 from autotune.ops.layouts import largest_divisor as largest_divisor
-from autotune.recipe import const
+from autotune.recipe import Data, const
 from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import Memory
@@ -125,7 +124,7 @@ class Linear:
         }
         if self.bias:
             tensors[self.names["bias"]] = TensorSpec((1, self.n), self.bias_dtype)
-        keywords: dict[str, Any] = {"memory_config": target, "dtype": const(self.out_dtype)}
+        keywords: Data = {"memory_config": target, "dtype": const(self.out_dtype)}
         if self.activation != "none":
             keywords[self.names["activation"]] = self.activation
         result = TensorSpec(self.out_shape, self.out_dtype, memory=target)
@@ -138,7 +137,7 @@ _key = operator.itemgetter("hw", *FIELDS)
 _linear = functools.lru_cache(maxsize=256)(Linear)
 
 
-def linear_of(fields: Config | Mapping[str, Any]) -> Linear:
+def linear_of(fields: Config | FieldValues) -> Linear:
     """The problem that these fields and `hw` describe. Fields that are missing take their defaults."""
     values = vars(fields) if isinstance(fields, Config) else fields
     try:
@@ -202,7 +201,9 @@ def operand(x: torch.Tensor, op: Linear) -> torch.Tensor:
 def reference(inputs: Config, p: Config) -> Output:
     op = linear_of(p)
     tensors = _as_arguments(inputs.replace(x=operand(inputs.x, op)), op)
-    return Output(matmul.reference(op.call, tensors), op.out_dtype, spell(op.target))
+    result = matmul.reference(op.call, tensors)
+    assert result is not None  # torch has every activation that the fields offer
+    return Output(result, op.out_dtype, spell(op.target))
 
 
 def cancelling(inputs: Config, p: Config) -> dict[str, torch.Tensor]:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from autotune.hardware import TILE, Hardware, ceil_div, parse_grid, tiles
 from autotune.lookup import plain
 from autotune.ops.activations import ACTIVATIONS, activation_name, as_unary
 from autotune.ops.compute_fields import Compute, compute_fields
-from autotune.ops.family import Described, Family, FieldValues, Reading
+from autotune.ops.family import Described, Family, Reading
+from autotune.ops.fields import FieldValues
 from autotune.ops.layouts import (
     SHARDINGS,
     any_shards,
@@ -74,7 +74,7 @@ def _read(call: Call, hw: Hardware) -> Reading:
     x, w, bias = call.tensor(names["x"]), call.tensor(names["w"]), call.tensors.get(names["bias"])
     config, held = config_data(call.keywords.get(names["config"])), memory_string(w.memory, hw)
     asked_dtype = word(call.keywords.get("dtype", x.dtype)).lower()
-    fields: dict[str, Any] = {
+    fields: Data = {
         **sizes_of(call)._asdict(),
         "in_dtype": x.dtype,
         "weight_dtype": w.dtype,

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 from autotune.errors import UsageError
 from autotune.hardware import hardware
+from autotune.ops.fields import FieldValues
 from autotune.ops.linear.l1 import fits
 from autotune.ops.linear.latency import estimate
 from autotune.ops.linear.plan import Plan
@@ -21,7 +21,7 @@ OVERFLOW_PENALTY = 4
 UNREADABLE = (ArithmeticError, AttributeError, KeyError, TypeError, ValueError)
 
 
-def replay_plans(fields: Mapping[str, Any]) -> Callable[[Candidate], Plan]:
+def replay_plans(fields: FieldValues) -> Callable[[Candidate], Plan]:
     """Reads a recorded sweep's rows as plans, given its constant columns."""
     if missing := [size for size in "mkn" if size not in fields]:
         raise UsageError(f"A sweep of linear needs one value for each of {', '.join(missing)}.")
@@ -54,7 +54,7 @@ def replay_plans(fields: Mapping[str, Any]) -> Callable[[Candidate], Plan]:
     return plan
 
 
-def replay_prior(fields: Mapping[str, Any]) -> Callable[[Candidate], float | None]:
+def replay_prior(fields: FieldValues) -> Callable[[Candidate], float | None]:
     """The estimate for the rows of a recorded sweep, or None for a row that it cannot read."""
     plan = replay_plans(fields)
 

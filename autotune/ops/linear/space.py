@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from autotune.errors import UsageError
-from autotune.lazy import ttnn
+from autotune.lazy import torch, ttnn
 from autotune.ops.fields import new_space
 from autotune.ops.linear import choices, problem
 from autotune.ops.linear.baseline import baseline_from
@@ -18,13 +18,14 @@ from autotune.ops.linear.recipes import changes, recipe
 from autotune.ops.linear.steps import operands, run, steps
 from autotune.ops.linear.validity import constraints
 from autotune.ops.reading import plain_config
-from autotune.space.declare import Baseline, Space
+from autotune.recipe import Data
+from autotune.space.declare import Baseline, Setup, Space
 from autotune.space.model_table import configs_in
 from autotune.space.params import Config, Value
 from autotune.space.rules import ask
 from autotune.space.tokens import LAMBDA, pinned
 
-COMPUTE = "math_fidelity fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
+PRECISION = "math_fidelity fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
 Gelu = Callable[[Config], Callable[..., Any]]
 REVISION = 1  # raise it when the family's results stop being comparable with earlier ones
 _TTNN_GELU: Gelu = pinned(lambda config: ttnn.gelu, LAMBDA)
@@ -60,18 +61,17 @@ def linear_space(
     if model_table:
         space.model_baseline(model_table)(lambda table, device, p: _from_table(space, table, device, p))
     for variant in PARAMETERS:
-        space.variant(variant, first=(first or {}).get(variant, ()), **declaration(variant))(
-            _setup(variant, gelu)
-        )
+        declare = space.variant(variant, first=(first or {}).get(variant, ()), **declaration(variant))
+        declare(_setup(variant, gelu))
     if gelu is _TTNN_GELU:  # else a set-up runs the user's own code
         space.screened.update(PARAMETERS)
     return space
 
 
-def declaration(variant: str) -> dict[str, Any]:
+def declaration(variant: str) -> Data:
     """The keywords of `Space.variant`: parameters and rules. A chain that ends in a matmul starts here."""
 
-    def emulated(inputs: Config, config: Config) -> Any:
+    def emulated(inputs: Config, config: Config) -> torch.Tensor:
         plan = plan_of(variant, config)
         if variant == "default":  # ttnn chooses by the whole shape, not by the miniature's
             whole = config.replace(problem=vars(config).get("full_problem", config.problem))
@@ -83,15 +83,17 @@ def declaration(variant: str) -> dict[str, Any]:
         **choices.parameters(variant),
         "where": constraints(variant),
         "recipe": pinned(lambda c: recipe(plan_of(variant, c)), LAMBDA, variant),
-        "changes": rule(variant, changes, f"{SPLIT} {COMPUTE}"),
+        "changes": rule(variant, changes, f"{SPLIT} {PRECISION}"),
         "estimate": pinned(lambda c: estimate(plan_of(variant, c)), LAMBDA, variant),
         "emulate": pinned(emulated, "emulated", variant),
-        "numerics": rule(variant, lambda plan: numerics(likely_default(plan)), f"{order} reshard {COMPUTE}"),
+        "numerics": rule(
+            variant, lambda plan: numerics(likely_default(plan)), f"{order} reshard {PRECISION}"
+        ),
     }
 
 
-def _setup(variant: str, gelu: Gelu) -> Callable[[Any, Any, Config], Callable[[], Any]]:
-    def setup(device: Any, inputs: Any, config: Config) -> Callable[[], Any]:
+def _setup(variant: str, gelu: Gelu) -> Setup:
+    def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
         plan = plan_of(variant, config)
         sequence = steps(plan, device, *operands(plan, device, inputs))
         if plan.op.gelu_before:

@@ -15,6 +15,7 @@ from autotune.ops.layouts import spell
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.recipes import recipe
 from autotune.space.call import COMPUTE
+from autotune.space.params import Config
 
 Step = Callable[[Any], Any]
 
@@ -56,7 +57,7 @@ def run(sequence: Sequence[Step], x: Any) -> Any:
     return tensor
 
 
-def operands(plan: Plan, device: Any, inputs: Any) -> tuple[Any, Any]:
+def operands(plan: Plan, device: Any, inputs: Config) -> tuple[Any, Any]:
     """The weights and the bias on the device, uploaded again if this config holds them differently."""
     op = plan.op
     bias = inputs.bias if op.bias else None
