@@ -45,6 +45,8 @@ def linear(*args, **keywords):
 
 
 passed, linear.python_fully_qualified_name = [], "ttnn.linear"
+(entry,) = table["ENTRIES"]  # The baseline won, so the entry is given another sub-block.
+entry["drop_in"]["recipe"]["matmul"]["kwargs"]["out_subblock_w"] = 2
 own = {"bias": bias, "program_config": configs[0], "compute_kernel_config": compute}
 looked_up = table["tuned"](linear)(x, w, memory_config=ttnn.L1_BLOCK_SHARDED_MEMORY_CONFIG, **own)
 table["tuned"](linear)(x, w, memory_config=sharded, **{**own, "bias": None})

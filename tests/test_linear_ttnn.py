@@ -136,4 +136,4 @@ def test_the_exported_entry_gives_the_baselines_bits_and_layout(fc2, script):
     result = script("linear_exported.py", fc2.folder / "tuned.py")
     assert result["same_bits"] and result["same_layout"] and result["nonzero"] > 1000
     # `tuned` finds the entry although no call was recorded, and leaves a call without the bias alone.
-    assert result["looked_up"] and result["passed"] == result["subblocks"][::-1]
+    assert result["looked_up"] and result["passed"] == [2, 4]
