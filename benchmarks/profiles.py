@@ -1,10 +1,11 @@
 """Checks `discover` on a folder of real profiles.
 
     python -m benchmarks.profiles FOLDER [--only size|share|study|mock] [--megabytes 500] [--trials N]
+                                  [--before CHECKOUT]
 
 size   reads the largest profile, repeated with other durations up to --megabytes: 60 s and 1 GB at most
-share  at least 90% of each profile's matmul time is tunable; also the share of all its time, and how
-       much of that the three families alone reach
+share  at least 90% of each profile's matmul time is tunable; also the share of all its time, and the
+       same for the release that is checked out in --before
 study  `study DIR` completes every space that has an estimate
 mock   ttnn's mock device accepts every baseline, and its buffers fit in L1
 
@@ -61,16 +62,18 @@ def size(profile: Path, folder: Path, megabytes: int) -> bool:
     return seconds < 60 and peak < 1000
 
 
-def share(rows: list[dict[str, Any]]) -> bool:
+def discover(*args: object, checkout: Path | None = None) -> list[dict[str, Any]]:
+    done = subprocess.run(command("discover", *args, "--json"), cwd=checkout, capture_output=True, check=True)
+    return json.loads(done.stdout)
+
+
+def share(rows: list[dict[str, Any]], words: str) -> bool:
     matmuls = [row for row in rows if "matmul" in row["op"].lower()]
-    tunable, total = (
-        sum(row["device_time_us"] for row in matmuls if row["tunable"] or whole) for whole in (False, True)
-    )
+    total = sum(row["device_time_us"] for row in matmuls)
+    tunable = sum(row["device_time_us"] for row in matmuls if row["tunable"])
     everything = sum(row["share"] or 0 for row in rows if row["tunable"])
-    named = sum(row["share"] for row in rows if row["fields"])
-    print(
-        f"  tunable: {tunable / total:.1%} of matmul time, {everything:.1%} of all ({named:.1%} in families)"
-    )
+    spaces = sum(row["tunable"] for row in rows)
+    print(f"  {words}: {tunable / total:.1%} of matmul time, {everything:.1%} of all, in {spaces} spaces")
     return tunable >= 0.9 * total
 
 
@@ -152,6 +155,7 @@ def main() -> None:
     parser.add_argument("--only", choices=CHECKS, action="append")
     parser.add_argument("--megabytes", type=int, default=500)
     parser.add_argument("--trials", type=int)
+    parser.add_argument("--before", type=Path)
     parser.add_argument("--on-device", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.on_device:
@@ -166,13 +170,17 @@ def main() -> None:
             )
         for profile in profiles if set(checks) - {"size"} else ():
             spaces = Path(scratch, profile.stem, "found")
-            words = command("discover", profile, "--json", "--out", spaces)
-            rows = json.loads(subprocess.run(words, capture_output=True, check=True).stdout)
+            rows = discover(profile, "--out", spaces)
             grid = next(row["grid"] for row in rows if row["tunable"])
             print(f"{profile.name}: {sum(row['tunable'] for row in rows)} spaces on {grid}", flush=True)
-            met += [share(rows)] if "share" in checks else []
-            met += [study(spaces, args.trials)] if "study" in checks else []
-            met += [mock(spaces, grid)] if "mock" in checks else []
+            if "share" in checks:
+                met.append(share(rows, "tunable"))
+            if "share" in checks and args.before:
+                share(discover(profile.resolve(), checkout=args.before), "tunable before")
+            if "study" in checks:
+                met.append(study(spaces, args.trials))
+            if "mock" in checks:
+                met.append(mock(spaces, grid))
     sys.exit(not all(met))
 
 
