@@ -13,9 +13,12 @@ from autotune import Call, Op, TensorSpec, UsageError
 from autotune.device.job import Device, Job
 from autotune.hardware import hardware
 from autotune.judge.today import Today
+from autotune.lookup import Lookup
 from autotune.model.call_source import call_source
 from autotune.model.findings import Findings
 from autotune.ops import call_space, linear_space, stands_for
+from autotune.ops.linear import baseline_from, linear_of
+from autotune.ops.recognition import described_records
 from autotune.ops.registry import op_of
 from autotune.recipe import call, compute_config, const
 from autotune.space.fingerprint import fingerprints
@@ -158,6 +161,36 @@ def test_a_familys_space_has_its_calls_padding_and_key_only_while_it_describes_t
     assert Task(space, hardware(), {"fidelity": ["LoFi"]}).ask("calls_key") is None
     space.baseline("mcast2d", source="model")
     assert task.ask("calls_key") is None
+
+
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize("more", [{}, {"core_grid": "2x2"}, {"op": "minimal_matmul"}])
+def test_a_hand_written_entry_is_found_for_one_call_and_neither_drops_nor_repeats_its_activation(more, fused):
+    space = linear_space(m=64, k=64, n=64, activation="gelu", activation_fused=fused, **more)
+    task = Task(space, hardware(grid="2x2"))
+    baseline = task.complete(baseline_from(None, task.fields, task.hw))
+    pool, _ = task.valid_configs(space.variants)
+    drop_ins = {item.variant: item for item in pool.subset(task.drop_in(pool, baseline))}
+    op, today = linear_of(task.problem), task.recipe(baseline)
+    own = {**op.call.keywords, "compute_kernel_config": today["compute"], "core_grid": today.get("core_grid")}
+    for candidate in drop_ins.values():
+        entry = {
+            "grid": "2x2",
+            "call": described_records(task.fields, task.hw, today),
+            "provenance": {"arch": "blackhole", "latency_source": "measured"},
+            "baseline": {"recipe": today},
+            "drop_in": {"recipe": task.recipe(candidate)},
+        }
+        counts = []
+        for activation in ("gelu", None):
+            keywords = {**own, op.names["activation"]: activation}
+            key = replace(op.call, keywords=keywords).key
+            if found := Lookup([entry], None).find(key, ("blackhole", "2x2")):
+                counts.append(
+                    [json.dumps(item).lower().count("gelu") for item in (keywords, keywords | found[1])]
+                )
+        ((before, after),) = counts
+        assert before == after
 
 
 @pytest.mark.parametrize(("padding", "builder"), [(0.0, None), (-1e9, "attention_space")])

@@ -50,7 +50,9 @@ def _describe(fields: FieldValues, baseline: Data) -> Described:
         spellings["memory_config"] = [target, any_shards(op.target.kind)]
     if op.activation != "none":
         in_config = config and config["kwargs"].get("fused_activation")
-        spellings[names["activation"]] = [None] if in_config else [op.activation, as_unary(op.activation)]
+        keyword_fuses = call.function == MINIMAL or op.core_grid != "none"
+        as_keyword = not in_config and op.activation_fused == keyword_fuses
+        spellings[names["activation"]] = [op.activation, as_unary(op.activation)] if as_keyword else [None]
     if op.bias:
         places = [DRAM, interleaved("l1")]
         if op.weight_memory == "dram_sharded":
