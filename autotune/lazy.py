@@ -7,8 +7,9 @@ supervisor and the worker load takes them from here, so that only the side that 
 from __future__ import annotations
 
 import ast
+import builtins
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,22 @@ class LazyModule:
         if attribute.startswith("__") and attribute not in ("__file__", "__version__"):
             raise AttributeError(attribute)
         return getattr(importlib.import_module(self.__name), attribute)
+
+
+def lazy_builtins(
+    lazy: Collection[str] = ("torch", "ttnn"), before: Callable[[], None] = lambda: None
+) -> object:
+    """Builtins for a user's file, where `import ttnn` waits for first use. Other imports call `before`."""
+
+    def import_(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> object:
+        if name in lazy and not fromlist and not level:
+            return LazyModule(name)
+        before()
+        return __import__(name, globals, locals, fromlist, level)
+
+    return {**vars(builtins), "__import__": import_}
 
 
 def lazy_exports(package: str, file: str) -> tuple[Callable[[str], object], list[str]]:

@@ -139,7 +139,7 @@ def main(
             raise UsageError("Name a space to tune, as in `study fc2`. `study --list` shows them all.")
         paths = find_spaces([str(project.spaces)])
 
-    from autotune.api.runs import run_studies
+    from autotune.api.studies import run_studies
     from autotune.report.exported import export_lines
     from autotune.report.next_step import after_studies
     from autotune.report.run_text import run_lines

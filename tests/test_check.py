@@ -286,7 +286,7 @@ def test_optimize_keeps_only_what_had_passed_when_its_time_ran_out(run, setting)
                 optimizer.run_checks([unproven, soaked(3)])
         model.deadline = math.inf
         assert optimizer.run_checks([soaked(3)]).matched("changed") == [soaked(3)]
-        assert model.known_time([soaked(3)]) is None
+        assert model.result([soaked(3)]).time is None
 
 
 def test_a_budget_buys_the_set_that_saves_most(run, setting):

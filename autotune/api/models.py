@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from autotune.api.tables import table_path
 from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS
@@ -14,8 +15,7 @@ from autotune.model.checking.model import model_of
 from autotune.model.checking.outputs import Gate
 from autotune.model.checking.tables import check_table
 from autotune.model.discovering import Discovered, discover_model
-from autotune.model.optimizing.optimizer import Optimizer
-from autotune.model.optimizing.result import Optimized
+from autotune.model.optimizing.optimizer import Optimized, Optimizer
 from autotune.quantities import TIME
 from autotune.store.whole_model import Check
 from autotune.tables.file import Table
@@ -26,35 +26,16 @@ Words = str | Sequence[str | Path]
 
 
 def discover(
-    command: Words = (),
-    *,
-    profile: str | Path | None = None,
-    out: str | Path | None = None,
-    inferences: int = 1,
-    samples: bool = False,
-    l1: bool = False,
-    ops: Sequence[str] = (),
-    device: str | None = None,
-    arch: str | None = None,
-    grid: str | None = None,
-    db: str | Path | None = None,
+    command: Words = (), *, profile: str | Path | None = None, out: str | Path | None = None, **options: Any
 ) -> Discovered:
-    """A model's ops, from its command or its profile. With `out`, a space is written for each tunable one."""
+    """A model's ops, from its command or its profile. With `out`, a space is written for each tunable one.
+
+    The options are the command's: `inferences`, `samples`, `l1`, `ops`, `device`, `arch`, `grid` and `db`.
+    """
     if bool(command) == bool(profile):
         raise UsageError("discover() takes a command or a profile.")
     found = discover_model(
-        Path(profile) if profile else None,
-        _words(command),
-        Path(out) if out else None,
-        inferences=inferences,
-        samples=samples,
-        l1=l1,
-        ops=[ops] if isinstance(ops, str) else ops,
-        device=device,
-        arch=arch,
-        grid=grid,
-        db=db,
-        quiet=False,
+        Path(profile) if profile else None, _words(command), Path(out) if out else None, **options
     )
     found.require_success()
     return found

@@ -1,13 +1,26 @@
-"""`export` from Python."""
+"""`export` and `verify` from Python."""
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from autotune.defaults import DEFAULT_DB
-from autotune.errors import AutotuneError, UsageError
+from autotune.defaults import DEFAULT_DB, DEFAULT_TOLERANCE
+from autotune.device.cards import present_cards
+from autotune.errors import AutotuneError, Interrupted, UsageError
+from autotune.hardware import hardware
 from autotune.tables.exporting import Exported, ExportRequest, export_table
+from autotune.tables.file import Table
+from autotune.tuning.options import Options
 from autotune.tuning.project import Project
+from autotune.tuning.signals import stopping_on_signals
+from autotune.words import show
+
+if TYPE_CHECKING:
+    from autotune.tables.verifying import Verified
 
 
 def export(
@@ -34,3 +47,41 @@ def table_path(out: str | Path | None) -> Path:
     if path is None:
         raise UsageError("Name the file to write with --out, or as `table` under [tool.autotune].")
     return Path(path)
+
+
+def verify(
+    table: str | Path,
+    *,
+    device: str = "auto",
+    grid: str | None = None,
+    card: int | None = None,
+    tolerance: float = DEFAULT_TOLERANCE,
+    model_repo: str | Path | None = None,
+    found: Callable[[Verified], None] = lambda verified: None,
+) -> list[Verified]:
+    """Gate and time a table's entries again, and return a verdict for each. `found` gets each at once."""
+    from autotune.tables.verifying import Verifier  # `export` need not wait for the device's modules.
+
+    only = hardware(grid=grid).grid if grid else None
+    entries = [entry for entry in Table.read(Path(table)).entries if only in (None, entry.grid)]
+    if not entries:
+        raise UsageError(f"{table} has no entries for {grid}." if grid else f"{table} has no entries.")
+    if device == "auto":
+        device = "card" if present_cards() else "sim"
+        if device == "sim" and any(entry.provenance.measured for entry in entries):
+            raise AutotuneError(
+                "This host has no card to time the entries on. --device sim checks their gates only."
+            )
+        show(f"Device: {device}.", err=True)
+    options = Options(device=device, model_repo=model_repo, cards=[] if card is None else [card])
+    stop, verdicts = threading.Event(), []
+    with ExitStack() as cleanup, stopping_on_signals(stop):
+        verifier = Verifier(Path(table).resolve().parent, options, tolerance, stop, cleanup)
+        try:
+            for entry in entries:
+                for verified in verifier.verify(entry):
+                    found(verified)
+                    verdicts.append(verified)
+        except Interrupted:
+            raise AutotuneError("The check was interrupted.") from None
+    return verdicts

@@ -108,15 +108,15 @@ def discover_model(
     command: Sequence[str],
     out: Path | None,
     *,
-    inferences: int,
-    samples: bool,
-    l1: bool,
-    ops: Sequence[str],
-    device: str | None,
-    arch: str | None,
-    grid: str | None,
-    db: str | Path | None,
-    quiet: bool,
+    inferences: int = 1,
+    samples: bool = False,
+    l1: bool = False,
+    ops: str | Sequence[str] = (),
+    device: str | None = None,
+    arch: str | None = None,
+    grid: str | None = None,
+    db: str | Path | None = None,
+    quiet: bool = False,
 ) -> Discovered:
     """From a profile or else a command, whose output goes to standard error if `quiet`."""
     if profile and (samples or l1 or device):
@@ -125,7 +125,7 @@ def discover_model(
         raise UsageError("The command's device gives the arch and the grid: drop --arch and --grid.")
     if samples and not out:
         raise UsageError("Samples are kept beside the space files, so --samples needs --out.")
-    own = ops_of(ops)
+    own = ops_of([ops] if isinstance(ops, str) else ops)
     hardware(arch, grid)  # refuses a bad one before anything runs
     found = read_profile(profile, arch, grid, own) if profile else None
     env = environment_for(device, arch, grid)

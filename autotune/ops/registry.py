@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import functools
 import importlib
 import pkgutil
@@ -13,10 +12,10 @@ from typing import Any
 
 import autotune.ops
 from autotune.errors import UsageError, unknown
-from autotune.lazy import LazyModule
+from autotune.lazy import lazy_builtins
 from autotune.ops import compute
 from autotune.space.call import Call, Untunable
-from autotune.space.loader import LAZY, blame
+from autotune.space.loader import blame
 from autotune.space.op import Op
 
 NO_CONFIG = "it takes no program, conv or compute config"
@@ -77,10 +76,4 @@ def _namespace(place: str) -> Mapping[str, Any]:
     if not path.is_file():
         raise UsageError(f"There is no file of ops {place}.")
     with blame(path):
-        return runpy.run_path(str(path), {"__builtins__": {**vars(builtins), "__import__": _import}})
-
-
-def _import(name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0) -> Any:
-    """As in a space file, `import ttnn` waits for first use, since it can lock a card."""
-    is_lazy = name in LAZY and not names and not level
-    return LazyModule(name) if is_lazy else builtins.__import__(name, scope, local, names, level)
+        return runpy.run_path(str(path), {"__builtins__": lazy_builtins()})

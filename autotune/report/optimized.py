@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from autotune.model.optimizing.budget import SHARE
-from autotune.model.optimizing.result import Changed, Optimized
+from autotune.model.optimizing.optimizer import Changed, Optimized
 from autotune.report.advice import wrapper_lines
 from autotune.report.checked import passed_lines
 from autotune.report.screen import WIDTH, wrapped

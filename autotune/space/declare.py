@@ -153,26 +153,13 @@ class Space:
         rules = (where,) if callable(where) else tuple(where)
         # A generator would be empty the second time that it is listed.
         params.update({key: tuple(item) for key, item in params.items() if isinstance(item, Generator)})
+        options = (needs, first, estimate, calibrated, emulate, numerics, recipe, changes, view)
 
         def register(setup: Function) -> Function:
             key = name or setup.__name__
             if key in self.variants and not self._may_redeclare:
                 raise UsageError(f"The variant {key!r} is declared twice.")
-            self.variants[key] = Variant(
-                key,
-                setup,
-                params,
-                rules,
-                needs,
-                first,
-                estimate,
-                calibrated,
-                emulate,
-                numerics,
-                recipe,
-                changes,
-                view,
-            )
+            self.variants[key] = Variant(key, setup, params, rules, *options)
             return setup
 
         return register

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import builtins
 import importlib
 import os
 import sys
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from autotune.lazy import LazyModule
+from autotune.lazy import lazy_builtins
 from autotune.space.own_files import is_library, is_own
 
 _lock = threading.RLock()
@@ -70,26 +69,6 @@ class Imports:
         finally:
             self.added_folders = self._added_so_far()
             self._folders_before = None
-
-    def builtins(self, lazy: Collection[str] = ()) -> dict[str, object]:
-        """Those of the space and its helpers, which may import long after another space was loaded.
-
-        A plain `import` of a `lazy` module waits for its first use.
-        """
-
-        def import_(
-            name: str,
-            globals: Mapping[str, object] | None = None,
-            locals: Mapping[str, object] | None = None,
-            fromlist: Sequence[str] = (),
-            level: int = 0,
-        ) -> object:
-            if name in lazy and not fromlist and not level:
-                return LazyModule(name)
-            self.activate()
-            return __import__(name, globals, locals, fromlist, level)
-
-        return {**vars(builtins), "__import__": import_}
 
     def locate(self, name: str, more_folders: Sequence[Path] = ()) -> list[ModuleSpec]:
         """The packages on the way to a module and then the module, as far as they exist. Nothing runs."""
@@ -193,7 +172,8 @@ class _Loader(SourceFileLoader):
         assert _active
         self._reloading = "__builtins__" in vars(module)
         if self.name.partition(".")[0] in _active.helper_packages:
-            vars(module)["__builtins__"] = _active.builtins()
+            # A helper may import long after another space was loaded.
+            vars(module)["__builtins__"] = lazy_builtins((), before=_active.activate)
         before = set(sys.path)
         try:
             super().exec_module(module)

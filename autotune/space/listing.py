@@ -1,4 +1,4 @@
-"""Lists a variant's valid configs.
+"""Lists a variant's valid configs, or names the constraint that leaves it none.
 
 The table grows a parameter at a time. Each rule runs as soon as its arguments exist, once per
 distinct combination of them, so a quarter of a million configs cost only thousands of calls.
@@ -7,7 +7,8 @@ distinct combination of them, so a quarter of a million configs cost only thousa
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from autotune.errors import UsageError
 from autotune.space.declare import Variant
 from autotune.space.params import Config, OnRequest, Rule, Settings, Value
-from autotune.space.pool import ABSENT, Codes, Mask, Pool, Rows
+from autotune.space.pool import ABSENT, Codes, Mask, Pool, Rows, values_in
 from autotune.space.rules import (
     WHOLE_CONFIG,
     arguments,
@@ -25,52 +26,94 @@ from autotune.space.rules import (
     require_known_arguments,
     steps_of,
 )
-from autotune.space.values import MAX_VALUES, listed_values, may_go_beyond, narrowed, plain_value
+from autotune.space.values import MAX_VALUES, listed_values, may_go_beyond, narrowed, plain_value, same_value
 
 MAX_CONFIGS = 300_000  # of one variant; a larger one is sampled
+MOST_USUAL = 40  # values that a message lists
 
 
-def list_variant(
-    variant: Variant, problem: Config, chosen: Settings, limit: int = MAX_CONFIGS
-) -> tuple[Pool, float]:
-    """The valid configs among the `chosen` values, and the share of them that was kept."""
-    share = 1.0
-    for step in _steps(variant, problem, chosen, limit):
-        share *= step.kept
-    return step.table, share
-
-
-def refusal(variant: Variant, problem: Config, chosen: Settings) -> str | None:
-    """What leaves the variant with no config among the `chosen` values."""
-    for step in _steps(variant, problem, chosen, MAX_CONFIGS):
-        if len(step.table):
-            continue
-        if not isinstance(step.cause, str):
-            return f"{describe_rule(step.cause)} refuses it"
-        declared = variant.params[step.cause]
-        source = declared.allowed if isinstance(declared, OnRequest) else declared
-        culprit = describe_rule(source) if callable(source) else "its declaration"
-        return f"{culprit} allows no such {step.cause}"
-    return None
-
-
-class _Step(NamedTuple):
+class Listing(NamedTuple):
     table: Pool
-    cause: str | Rule  # the parameter that was added, or the rule that was applied
-    kept: float = 1.0
+    share: float = 1.0  # of the valid configs that were kept
+    refusal: str | None = None  # what left the table empty
 
 
-def _steps(variant: Variant, problem: Config, chosen: Settings, limit: int) -> Iterator[_Step]:
+def list_variant(variant: Variant, problem: Config, chosen: Settings, limit: int = MAX_CONFIGS) -> Listing:
+    """The valid configs among the `chosen` values."""
     require_known_arguments(variant, problem)
-    table = Pool(["variant"], [[variant.name]], np.zeros((1, 1), np.int32))
-    yield _Step(table, "variant")
+    table, share = Pool(["variant"], [[variant.name]], np.zeros((1, 1), np.int32)), 1.0
     for step in steps_of(variant):
         if isinstance(step, str):
             table, kept = _add_column(table, variant, step, problem, chosen.get(step), limit)
-            yield _Step(table, step, kept)
+            share *= kept
         else:
             table = table.subset(rows_passing(step, table, problem))
-            yield _Step(table, step)
+        if not len(table):
+            return Listing(table, share, _refusal(variant, step))
+    return Listing(table, share)
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """The `variants` that are to run, and the values that were `chosen` for their parameters."""
+
+    space_name: str
+    variants: Sequence[Variant]
+    problem: Config
+    chosen: Settings
+
+    def require_met_by(self, pool: Pool) -> None:
+        """Each chosen value must be in some config of the pool, and the pool must have a config."""
+        names = ", ".join(variant.name for variant in self.variants)
+        for name, wanted in self.chosen.items():
+            if not self._having(name):
+                raise UsageError(f"{name} is no parameter of the variants that run: {names}.")
+            present = values_in(pool, name)
+            for value in wanted:
+                if not any(same_value(value, other) for other in present):
+                    raise UsageError(self._why_missing(name, value, pool))
+        if not len(pool):
+            hw, settings = self.problem.hw, f" with {self._words()}" if self.chosen else ""
+            raise UsageError(
+                f"{self.space_name} is empty: no config of {names} meets its constraints on "
+                f"{hw.arch} {hw.grid}{settings}. {self._refusals(self.variants, self.chosen)}"
+            )
+
+    def _why_missing(self, name: str, value: object, pool: Pool) -> str:
+        variants, start = self._having(name), f"No valid config of {self.space_name} has {name}={value}"
+        if alone := self._refusals(variants, {name: [value]}):
+            plain = Pool.join([list_variant(variant, self.problem, {}).table for variant in variants])
+            usual = ", ".join(map(str, values_in(plain, name)[:MOST_USUAL])) or "none"
+            return f"{start}. {alone} Usual values: {usual}."
+        together = self._refusals(variants, {**self.chosen, name: [value]})
+        empty = "" if len(pool) else " The search is empty."
+        return f"{start} together with {self._words(without=name)}. {together}{empty}"
+
+    def _having(self, parameter: str) -> list[Variant]:
+        return [variant for variant in self.variants if parameter in variant.params]
+
+    def _refusals(self, variants: Sequence[Variant], chosen: Settings) -> str:
+        """A sentence for each constraint that empties some of the variants, or "" if one has a config."""
+        refused: dict[str, list[str]] = {}
+        for variant in variants:
+            reason = list_variant(variant, self.problem, chosen).refusal
+            if not reason:
+                return ""
+            refused.setdefault(reason, []).append(variant.name)
+        return " ".join(f"In {', '.join(names)}, {reason}." for reason, names in refused.items())
+
+    def _words(self, without: str = "") -> str:
+        return " ".join(
+            f"{name}={','.join(map(str, values))}" for name, values in self.chosen.items() if name != without
+        )
+
+
+def _refusal(variant: Variant, step: str | Rule) -> str:
+    if not isinstance(step, str):
+        return f"{describe_rule(step)} refuses it"
+    declared = variant.params[step]
+    source = declared.allowed if isinstance(declared, OnRequest) else declared
+    return f"{describe_rule(source) if callable(source) else 'its declaration'} allows no such {step}"
 
 
 def rows_passing(rule: Rule, table: Pool, problem: Config, test: Callable[[Any], bool] = bool) -> Mask:

@@ -11,12 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from autotune.errors import AutotuneError, UsageError
+from autotune.lazy import lazy_builtins
 from autotune.space import notebook
 from autotune.space.declare import Space
 from autotune.space.fingerprint import SpaceCode
 from autotune.space.imports import Imports
-
-LAZY = ("torch", "ttnn")
 
 loading: list[Path] = []  # the space files whose top level is running now
 _imports: dict[Path, Imports] = {}  # of each file's last load
@@ -32,7 +31,7 @@ def load_space(path: Path) -> Space:
     path = path.resolve()
     imports = _imports[path] = Imports(path.parent)
     module = types.ModuleType(f"autotune_space_{path.stem}")
-    vars(module).update(__file__=str(path), __builtins__=imports.builtins(lazy=LAZY))
+    vars(module).update(__file__=str(path), __builtins__=lazy_builtins(before=imports.activate))
     sys.modules[module.__name__] = module
     linecache.checkcache(str(path))
     loading.append(path)

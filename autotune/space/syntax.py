@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import os
 import warnings
 from collections.abc import Iterable, Iterator
 from types import CodeType
@@ -91,3 +92,22 @@ def _spans(node: ast.Lambda, code: CodeType) -> bool:
 
 def _is_main_block(node: ast.stmt) -> bool:
     return isinstance(node, ast.If) and not node.orelse and ast.unparse(node.test) == "__name__ == '__main__'"
+
+
+def without_folders(text: str) -> str:
+    """An absolute path counts by its last part, and by the content that it leads to."""
+    is_path = text.startswith("/") and len(text.split()) == 1
+    return os.path.basename(text.rstrip("/")) if is_path else text
+
+
+def text_of(*trees: ast.AST) -> str:
+    """The code without its comments, layout and folders."""
+    constants = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+    strings = {node: node.value for node in constants if isinstance(node.value, str)}
+    # Changing the strings and putting them back is much faster than copying the trees.
+    for node, text in strings.items():
+        node.value = without_folders(text)
+    code = "\n".join(map(ast.unparse, trees))
+    for node, text in strings.items():
+        node.value = text
+    return code

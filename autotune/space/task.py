@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -14,17 +15,17 @@ from numpy.typing import NDArray
 
 from autotune.errors import UsageError, unknown
 from autotune.hardware import Hardware
-from autotune.recipe import Data
-from autotune.space import validity
-from autotune.space.changes import as_changes, drop_in_rows, implied_changes
+from autotune.recipe import TABLES, Data
+from autotune.space import rules
 from autotune.space.declare import Baseline, Space, Variant
-from autotune.space.listing import evaluate, list_variant
+from autotune.space.listing import Narrowing, evaluate, list_variant, rows_passing
 from autotune.space.loader import blame
-from autotune.space.narrowing import Narrowing
-from autotune.space.params import Config, OneOf, Settings, Value
+from autotune.space.params import Config, OneOf, Rule, Settings, Value
 from autotune.space.pool import Candidate, Mask, Pool
 from autotune.space.rules import ask
 from autotune.space.values import field_value
+
+PASSED_BY_TABLE = frozenset((*TABLES, "keywords"))  # the keys of a recipe that an exported table hands over
 
 
 @dataclass
@@ -86,9 +87,9 @@ class Task:
         """The variants' valid configs, and for each that had to be sampled, the share that was kept."""
         running = [self.variant(name) for name in variants]
         listed = {variant.name: list_variant(variant, self.problem, self.chosen) for variant in running}
-        pool = Pool.join([table for table, _ in listed.values()])
+        pool = Pool.join([listing.table for listing in listed.values()])
         Narrowing(self.space.name, running, self.problem, self.chosen).require_met_by(pool)
-        return pool, {name: share for name, (_, share) in listed.items() if share < 1}
+        return pool, {name: listing.share for name, listing in listed.items() if listing.share < 1}
 
     def complete(self, baseline: Baseline) -> Candidate:
         """The baseline as a config. One that is given whole need not satisfy our constraints."""
@@ -101,7 +102,7 @@ class Task:
             raise unknown(f"parameter of the baseline {variant.name}:", name, variant.params)
         if all(name in given or name in self.fields for name in variant.params):
             return Candidate(variant.name, {name: given[name] for name in variant.params if name in given})
-        table, _ = list_variant(variant, self.problem, {name: [value] for name, value in given.items()})
+        table = list_variant(variant, self.problem, {name: [value] for name, value in given.items()}).table
         if not len(table):
             raise UsageError(
                 f"{self.space.name} has no valid baseline {Candidate(variant.name, given)} here."
@@ -131,20 +132,20 @@ class Task:
         """Why today's space refuses the config, or None. `--set` and sampling have no say in it."""
         if candidate.variant not in self.space.variants:
             return f"{self.space.name} has no variant {candidate.variant}"
-        return validity.broken_constraint(self.variant(candidate.variant), candidate.params, self.problem)
+        return rules.broken_constraint(self.variant(candidate.variant), candidate.params, self.problem)
 
     def unlisted(self, candidate: Candidate) -> list[str]:
         """The parameters whose values today's lists do not offer, even on request."""
         if candidate.variant not in self.space.variants:
             return list(candidate.params)
-        return validity.unlisted(self.variant(candidate.variant), candidate.params, self.problem)
+        return rules.unlisted(self.variant(candidate.variant), candidate.params, self.problem)
 
     def changes(self, candidate: Candidate, baseline: Candidate) -> Sequence[str]:
         """What the model must change, beyond a program config, to run this instead of the baseline."""
         if candidate == baseline:
             return []
         variant = self.variant(candidate.variant)
-        return self._declared_changes(candidate) or implied_changes(
+        return self._declared_changes(candidate) or _implied_changes(
             variant, self.recipe(candidate), self._replaceable(baseline)
         )
 
@@ -152,11 +153,24 @@ class Task:
         """The rows that have no `changes` but the `allowed`. The default baseline is the declared one."""
         baseline = baseline or self.complete(self.declared_baseline(list(self.space.variants)))
         replaced = self._replaceable(baseline)
+
+        def declares_none(declared: str | Iterable[str] | None) -> bool:
+            return all(change in allowed for change in _as_changes(declared))
+
+        def implies_none(recipe: Data) -> bool:
+            return declares_none(_implied_changes(variant, recipe, replaced))
+
         mask = np.zeros(len(pool), bool)
         for variant in self.space.variants.values():
-            if variant.recipe and replaced:
-                rows = pool.where(variant=variant.name)
-                mask[rows] = drop_in_rows(variant, pool.subset(rows), self.problem, replaced, allowed)
+            if not (variant.recipe and replaced):
+                continue
+            rows = pool.where(variant=variant.name)
+            if variant.changes:
+                changes = _or_else(variant.changes, "its rule raised")
+                rows[rows.copy()] = rows_passing(changes, pool.subset(rows), self.problem, declares_none)
+            mask[rows] = rows_passing(
+                _or_else(variant.recipe, {}), pool.subset(rows), self.problem, implies_none
+            )
         if (row := pool.find(baseline)) is not None:
             mask[row] = True
         return mask
@@ -176,7 +190,7 @@ class Task:
     def _declared_changes(self, candidate: Candidate) -> list[str]:
         rule = self.variant(candidate.variant).changes
         with blame(self.space.path):
-            return as_changes(ask(rule, self.config(candidate))) if rule else []
+            return _as_changes(ask(rule, self.config(candidate))) if rule else []
 
     def _replaceable(self, baseline: Candidate) -> Data:
         """The baseline's recipe, or nothing if the baseline is more than a call with a config."""
@@ -186,3 +200,32 @@ class Task:
     def entry(self) -> str:
         """The key in the exported tables."""
         return str(self.ask("entry") or self.space.name)
+
+
+def _as_changes(declared: str | Iterable[str] | None) -> list[str]:
+    """What a variant's `changes` gave, as a list."""
+    if not declared:
+        return []
+    return [declared] if isinstance(declared, str) else list(declared)
+
+
+def _implied_changes(variant: Variant, recipe: Data, replaced: Data) -> list[str]:
+    """The changes that follow from a recipe that stands in for the baseline's, `replaced`."""
+    tables = PASSED_BY_TABLE.intersection(recipe or ())
+    if variant.view or not tables or tables != PASSED_BY_TABLE.intersection(replaced):
+        return [f"call the {variant.name} variant with these parameters"]
+    ours, theirs = recipe.get("compute"), replaced.get("compute")
+    return [] if ours == theirs or json.loads(json.dumps(ours)) == theirs else ["pass this compute config"]
+
+
+def _or_else(rule: Rule, fallback: object) -> Rule:
+    """A rule that raises for one config costs that config its trial, and no more."""
+
+    @functools.wraps(rule)
+    def guarded(*values: object) -> object:
+        try:
+            return rule(*values)
+        except Exception:
+            return fallback
+
+    return guarded

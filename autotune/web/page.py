@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import gzip
 import hashlib
+import json
 import re
 from collections.abc import Mapping
 from importlib.resources import files
@@ -14,28 +15,15 @@ import jinja2
 
 from autotune.errors import UsageError
 from autotune.files import write_atomically
+from autotune.report.rows import plain
 from autotune.store.location import Location
-from autotune.web.data import encode
 from autotune.web.model import model
 from autotune.web.overview import overview
 from autotune.web.study import details, study
 
 HERE = Path(__file__).parent
-SCRIPTS = (
-    "parts",
-    "charts",
-    "overview",
-    "recipe",
-    "verdict",
-    "study",
-    "parameters",
-    "filter",
-    "trials",
-    "trial",
-    "history",
-    "model",
-    "app",
-)
+# app.js starts the page, so it comes after the scripts that it uses.
+SCRIPTS = sorted(HERE.glob("static/*.js"), key=lambda path: (path.stem == "app", path.stem))
 LOG_TAIL = 4000  # characters of each log that a file keeps
 OUR_DATA = b'<script type="application/gzip" id="data/overview">'
 HEAD_BYTES = 1 << 16  # within which that starts
@@ -47,7 +35,7 @@ def plotly_js() -> str:
 
 def render(db: str, packed: Mapping[str, str] | None = None) -> str:
     """With `packed` data, the page needs no server."""
-    ours = "\n".join((HERE / "static" / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
+    ours = "\n".join(path.read_text("utf-8") for path in SCRIPTS)
     scripts = [plotly_js()] if packed else []
     scripts.append(f'"use strict";\n{ours}')
     scripts = [re.sub(r"(?i)<(?=/script|!--)", r"\\x3c", script) for script in scripts]
@@ -86,3 +74,10 @@ def _replaceable(path: Path) -> bool:
 def _pack(value: object) -> str:
     """Compressed, so that the file is small and the browser unpacks only the study that is opened."""
     return base64.b64encode(gzip.compress(encode(value).encode(), 6, mtime=0)).decode()
+
+
+def encode(value: object) -> str:
+    try:
+        return json.dumps(value, separators=(",", ":"), default=str, allow_nan=False)
+    except ValueError:
+        return encode(plain(value))

@@ -19,12 +19,13 @@ from autotune.store import schema
 from autotune.store.commands import rerun_command, study_command
 from autotune.store.contenders import read_contenders
 from autotune.store.location import Location
+from autotune.store.locked import DIED
 from autotune.store.owners import AT_WORK, read_states
 from autotune.store.reading import read_figures, read_results, read_studies, read_trials
 from autotune.store.snapshot import Record, snapshot
 from autotune.tables.outlook import Prospect, prospects_of
-from autotune.web.advice import export_command, status_of, warnings_of
 from autotune.web.importance import importance
+from autotune.web.overview import export_command, status_of, warnings_of
 
 MORE_TRIALS = 100
 TIMED = ("ok", "not_identical")
@@ -109,7 +110,7 @@ def _header(connection: sa.Connection, study_id: int) -> Study:
 
 def _orphaned(trial: Trial) -> Trial:
     if trial.status == "running":
-        return replace(trial, status="interrupted", reason="its command died")
+        return replace(trial, status="interrupted", reason=DIED)
     return trial
 
 

@@ -9,7 +9,6 @@ from autotune.judge.entries import Entry
 from autotune.model.checking.model import Model, Unstable, is_tuned
 from autotune.model.checking.outputs import Difference, Gate
 from autotune.model.checking.results import Fault
-from autotune.model.checking.timing import is_slower
 
 Test = Callable[[Sequence[Entry]], Fault | None]
 
@@ -33,9 +32,10 @@ def find_guilty(model: Model, entries: Sequence[Entry], gate: Gate) -> list[Guil
     def slower(some: Sequence[Entry]) -> Fault | None:
         if fault := wrong(some):
             return fault
-        time = model.measure_time(some)
-        if time is None or not is_slower(time):
+        result = model.timed(some)
+        if not (result.time and result.slower):
             return None
+        time = result.time
         return Fault("slower", f"the model takes {time.after_us:,.1f} us, not {time.before_us:,.1f} us")
 
     rest, found = list(entries), []
@@ -58,7 +58,7 @@ def _blame(model: Model, entries: Sequence[Entry], fault: Fault, test: Test) -> 
         return Guilt([fault.entry], fault.entry, fault, Difference())
     result = model.result(entries)
     # A run that ended early did not get to all of its entries.
-    suspects = list(filter(is_tuned, entries)) if result.run.ending.failure else result.matched("changed")
+    suspects = list(filter(is_tuned, entries)) if result.ending.failure else result.matched("changed")
     group = smallest_failing(suspects, test)
     confirmed = test(group) if group else None
     if confirmed is None:

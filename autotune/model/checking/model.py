@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
 import shutil
@@ -12,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import mean, stdev
 
 from autotune.defaults import DEFAULT_PAIRS, MODEL_DEVICES
 from autotune.device.cards import present_cards
@@ -20,16 +22,13 @@ from autotune.hardware import hardware
 from autotune.judge.entries import Entry
 from autotune.model.checking.command import Durations, ModelCommand
 from autotune.model.checking.hook import SEEN
-from autotune.model.checking.outputs import Difference, Gate, Read, compare
-from autotune.model.checking.results import ModelRun, Result
-from autotune.model.checking.timing import is_slower, time_in_pairs
+from autotune.model.checking.outputs import Gate, Read, compare
+from autotune.model.checking.results import Result
 from autotune.model.launch import UNSEEN
 from autotune.model.substitution import ENTRIES
 from autotune.store.whole_model import ModelTime
 from autotune.tuning.signals import stopping_on_signals
 from autotune.words import show
-
-Key = frozenset[str]
 
 HOOK = "autotune.model.checking.hook"
 LEAST_PATIENCE = 30.0  # seconds
@@ -71,12 +70,11 @@ class Model:
     def __post_init__(self) -> None:
         self._limits = Durations(silence=self.timeout or math.inf)
         self._reference: Sequence[Read] = ()
-        self._results: dict[Key, Result] = {}
-        self._times: dict[Key, ModelTime | None] = {}
+        self._results: dict[frozenset[str], Result] = {}
 
     def take_reference(self, gate: Gate) -> None:
         """Run it twice without a table. Raises unless that gives outputs to hold a table against."""
-        self._results, self._times, self.notes = {}, {}, []
+        self._results, self.notes = {}, []
         first = self._run([], "without the table")
         first.ending.require_success()
         if not first.imported_ttnn:
@@ -99,7 +97,7 @@ class Model:
 
     def require_steady(self, gate: Gate) -> None:
         again = self._result([])
-        again.run.ending.require_success(Unstable)
+        again.ending.require_success(Unstable)
         if breach := Gate(gate.min_pcc, NOISE_SHARE).breach(again.difference):
             raise Unstable(
                 f"The model differs from itself between two runs without the table: {breach}. No entry is "
@@ -119,27 +117,22 @@ class Model:
 
     def passing(self, gate: Gate) -> list[Result]:
         """The runs so far that passed, and were not found to be slower."""
-        slower = [key for key, found in self._times.items() if found and is_slower(found)]
-        return [item for key, item in self._results.items() if not item.fault(gate) and key not in slower]
+        return [result for result in self._results.values() if not result.fault(gate) and not result.slower]
 
-    def known_time(self, entries: Sequence[Entry]) -> ModelTime | None:
-        """What `measure_time` has found, if it has run."""
-        return self._times.get(_key(entries))
-
-    def measure_time(self, entries: Sequence[Entry]) -> ModelTime | None:
-        """None unless this is a card and the entries change some call."""
-
-        def device_us(tuned: bool) -> float:
-            about = f"timed {'with' if tuned else 'without'} {_named(entries)}"
-            run = self._run(entries, about, dry_run=not tuned, timed=True)
-            run.ending.require_success(Unstable)
-            return run.device_us
-
-        if self.device != "card" or not self.pairs or not self.result(entries).changed_calls:
-            return None
-        if _key(entries) not in self._times:
-            self._times[_key(entries)] = time_in_pairs(device_us, self.pairs)
-        return self._times[_key(entries)]
+    def timed(self, entries: Sequence[Entry]) -> Result:
+        """With its time, on a card. The order in each pair alternates, so that drift favours neither side."""
+        result = self.result(entries)
+        if self.device == "card" and self.pairs and result.changed_calls and not result.time:
+            times: dict[bool, list[float]] = {False: [], True: []}
+            for tuned in itertools.islice(itertools.cycle((False, True, True, False)), 2 * self.pairs):
+                about = f"timed {'with' if tuned else 'without'} {_named(entries)}"
+                run = self._run(entries, about, dry_run=not tuned, timed=True)
+                run.ending.require_success(Unstable)
+                times[tuned].append(run.device_us)
+            self._results[_key(entries)].time = (
+                _interval(times[False], times[True]) if all(times[False]) else None
+            )
+        return self.result(entries)
 
     def _result(self, entries: Sequence[Entry]) -> Result:
         run = self._run(entries, f"with {_named(entries)}" if entries else "without the table")
@@ -148,13 +141,14 @@ class Model:
                 f"{run.ending.failure} That was before its first call, so no entry is blamed. The card may "
                 f"be in use, or need a reset after a hang.{run.ending.last_lines}"
             )
-        difference = Difference() if run.ending.failure else compare(self._reference, run.reads)
+        if not run.ending.failure:
+            run.difference = compare(self._reference, run.reads)
         shutil.rmtree(self.folder / str(self.runs), ignore_errors=True)
-        return Result(tuple(entries), run, difference)
+        return run
 
     def _run(
         self, entries: Sequence[Entry], about: str, dry_run: bool = False, timed: bool = False
-    ) -> ModelRun:
+    ) -> Result:
         begun = time.monotonic()
         if begun + self.seconds > self.deadline:
             raise OutOfTime
@@ -168,7 +162,7 @@ class Model:
         )
         if not ending.failure:
             self.seconds = time.monotonic() - begun
-        return ModelRun.read(folder, ending)
+        return Result.read(folder, entries, ending)
 
 
 @contextmanager
@@ -215,7 +209,16 @@ def setting_of(entry: Entry) -> str:
     return repr((entry.key, entry.drop_in and entry.drop_in.recipe))
 
 
-def _key(entries: Sequence[Entry]) -> Key:
+def _interval(before: Sequence[float], after: Sequence[float]) -> ModelTime:
+    from scipy.special import stdtrit
+
+    savings = [without - with_table for without, with_table in zip(before, after, strict=True)]
+    saving, pairs = mean(savings), len(savings)
+    reach = float(stdtrit(pairs - 1, 0.975)) * stdev(savings) / math.sqrt(pairs)
+    return ModelTime(mean(before), mean(after), saving, saving - reach, saving + reach, pairs)
+
+
+def _key(entries: Sequence[Entry]) -> frozenset[str]:
     return frozenset(map(setting_of, entries))
 
 

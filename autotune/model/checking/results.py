@@ -14,12 +14,23 @@ from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.checking.outputs import Difference, Gate, Read
 from autotune.model.journal import Journal
 from autotune.model.matching import Match
+from autotune.store.whole_model import ModelTime
+
+
+@dataclass(frozen=True)
+class Fault:
+    """`kind` is a verdict of `Check`. `entry` is set where the run itself shows who is guilty."""
+
+    kind: str
+    reason: str
+    entry: Entry | None = None
 
 
 @dataclass
-class ModelRun:
-    """`calls` counts what was done to each kind of call, and `executions` also the replays of traces."""
+class Result:
+    """A run with `entries`. `calls` counts what was done to each kind; `executions` adds traces' replays."""
 
+    entries: Sequence[Entry]
     ending: Ending
     imported_ttnn: bool
     device: str | None  # card, sim or mock; None if it made no call
@@ -27,13 +38,15 @@ class ModelRun:
     device_us: float = 0.0
     calls: Counter[Match] = field(default_factory=Counter)
     executions: Counter[int | None] = field(default_factory=Counter)  # by entry
+    difference: Difference = field(default_factory=Difference)  # from a run without a table
+    time: ModelTime | None = None  # once it has been measured
 
     @classmethod
-    def read(cls, folder: Path, ending: Ending) -> ModelRun:
+    def read(cls, folder: Path, entries: Sequence[Entry], ending: Ending) -> Result:
         """From the journals that the hook left in the folder."""
         applied, pulse = Journal(folder), folder / SEEN / PULSE
         kinds = pulse.read_text().split() if pulse.exists() else []
-        run = cls(ending, applied.begun, kinds[-1] if kinds else None)
+        run = cls(tuple(entries), ending, applied.begun, kinds[-1] if kinds else None)
         entry_of = {}
         for key, tally in applied.read().items():
             match = Match(*tally.facts["verdict"])
@@ -55,30 +68,12 @@ class ModelRun:
             run.device_us += tally.most / 1e3
         return run
 
-
-@dataclass(frozen=True)
-class Fault:
-    """`kind` is a verdict of `Check`. `entry` is set where the run itself shows who is guilty."""
-
-    kind: str
-    reason: str
-    entry: Entry | None = None
-
-
-@dataclass(frozen=True)
-class Result:
-    """A run with `entries`, and how its outputs differ from those of a run without."""
-
-    entries: Sequence[Entry]
-    run: ModelRun
-    difference: Difference
-
     def fault(self, gate: Gate) -> Fault | None:
-        for match in self.run.calls:
+        for match in self.calls:
             if match.status == "failed" and match.entry is not None:
                 kind = "l1_clash" if "L1" in match.reason else "refused"
                 return Fault(kind, f"ttnn refused it: {match.reason}", self.entries[match.entry])
-        ending = self.run.ending
+        ending = self.ending
         if ending.hung:
             return Fault("hang", str(ending.failure))
         if ending.failure:
@@ -88,13 +83,18 @@ class Result:
         return Fault("differs", breach) if breach else None
 
     def matched(self, *statuses: str) -> list[Entry]:
-        used = {match.entry for match in self.run.calls if match.status in statuses}
+        used = {match.entry for match in self.calls if match.status in statuses}
         return [entry for index, entry in enumerate(self.entries) if index in used]
 
     def calls_of(self, entry: Entry) -> int:
         """Those that ran with its config."""
         ours = "changed", self.entries.index(entry)
-        return sum(n for match, n in self.run.calls.items() if (match.status, match.entry) == ours)
+        return sum(n for match, n in self.calls.items() if (match.status, match.entry) == ours)
+
+    @property
+    def slower(self) -> bool:
+        """Whether the entries lose time beyond doubt."""
+        return self.time is not None and self.time.saving_high_us < 0
 
     @property
     def changed_calls(self) -> int:
@@ -109,4 +109,4 @@ class Result:
         """What the kernel's own times say that this entry saves in the run."""
         if entry.drop_in is None:
             return None
-        return entry.drop_in.saving_us(self.run.executions[self.entries.index(entry)])
+        return entry.drop_in.saving_us(self.executions[self.entries.index(entry)])

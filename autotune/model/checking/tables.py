@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
@@ -10,13 +11,13 @@ from pathlib import Path
 from autotune.errors import AutotuneError, UsageError
 from autotune.judge.entries import Entry
 from autotune.model.checking import attempts
-from autotune.model.checking.blame import find_guilty, without_guilty
-from autotune.model.checking.model import Model, Unstable, functions_of
+from autotune.model.checking.blame import Guilt, find_guilty, without_guilty
+from autotune.model.checking.model import Model, Unstable, functions_of, is_tuned
 from autotune.model.checking.outputs import Gate
-from autotune.model.checking.verdict import bare_check, verdict_of
+from autotune.model.checking.results import Result
 from autotune.store.database import Database
 from autotune.store.location import Location
-from autotune.store.whole_model import Check, add_check
+from autotune.store.whole_model import Check, Culprit, add_check
 from autotune.tables.file import Table, changing
 
 
@@ -31,7 +32,7 @@ def check_table(table: Table, model: Model, gate: Gate, db: str | Path, prune: b
             model.take_reference(gate)
             guilty = find_guilty(model, table.entries, gate)
         except Unstable as error:
-            check = bare_check(table.path, model, gate, "unstable", str(error))
+            check = _bare_check(table.path, model, gate, "unstable", str(error))
         else:
             rest = without_guilty(table.entries, guilty)
             result = model.result(rest if prune else table.entries)
@@ -46,6 +47,68 @@ def check_table(table: Table, model: Model, gate: Gate, db: str | Path, prune: b
         if database:
             database.write(lambda connection: add_check(connection, check))
     return check
+
+
+def verdict_of(
+    path: Path, model: Model, gate: Gate, result: Result, guilty: Sequence[Guilt], pruned: bool
+) -> Check:
+    """`result` is of the entries that the table is left with."""
+    used, found = result.matched("changed", "kept", "failed"), result.difference
+    verdict, reason = "passed", ""
+    if guilty and not pruned:
+        verdict, reason = guilty[0].fault.kind, guilty[0].fault.reason
+    elif not used and not guilty:
+        verdict, reason = "unused", _why_unused(result)
+    measured = all(entry.provenance.measured for entry in result.matched("changed"))
+    source = "measured" if measured else "estimated"
+    comparable = found.outputs and not found.mismatch
+    return replace(
+        _bare_check(path, model, gate, verdict, reason),
+        outputs=found.outputs,
+        elements=found.elements,
+        differing=found.differing,
+        pcc=found.pcc if comparable else None,
+        rel_l2=found.rel_l2 if comparable else None,
+        changed_calls=result.changed_calls,
+        used=[entry.name for entry in used],
+        unused=[entry.name for entry in result.entries if entry not in used],
+        time=result.time,
+        predicted_us=result.predicted_us,
+        predicted_source=None if result.predicted_us is None else source,
+        culprits=[
+            Culprit([entry.name for entry in guilt.group], guilt.fault.kind, guilt.fault.reason)
+            for guilt in guilty
+        ],
+        pruned=[guilt.taken.name for guilt in guilty if pruned],
+    )
+
+
+def _bare_check(path: Path, model: Model, gate: Gate, verdict: str, reason: str) -> Check:
+    """One that has no figures."""
+    return Check(
+        table=str(path),
+        command=shlex.join(model.command.words),
+        device=model.device,
+        gate=gate.name,
+        min_pcc=gate.min_pcc,
+        verdict=verdict,
+        reason=reason,
+        runs=model.runs,
+        notes=list(model.notes),
+    )
+
+
+def _why_unused(result: Result) -> str:
+    tuned = sorted({entry.chip for entry in result.entries})
+    seen = sorted({match.chip for match in result.calls if match.chip})
+    if tuned and seen and not set(tuned) & set(seen):
+        return f"No entry was used: the table is for {', '.join(tuned)}, and the device is {', '.join(seen)}."
+    if not any(map(is_tuned, result.entries)):
+        return "No entry was used: the table has no tuned drop-in config."
+    return (
+        "No entry was used: none matches a call of the model. `apply --dry-run` says why, call by call. "
+        "A model that takes its configs from the table by name must run with its own for this check."
+    )
 
 
 def _record(table: Table, rest: Sequence[Entry], check: Check) -> Check:

@@ -19,15 +19,14 @@ from autotune.model.checking.command import Durations
 from autotune.model.checking.model import Model, OutOfTime, functions_of
 from autotune.model.checking.outputs import Gate
 from autotune.model.checking.results import Result
-from autotune.model.checking.verdict import verdict_of
+from autotune.model.checking.tables import verdict_of
 from autotune.model.discovering import RECORDING, Discovered, ops_of, record, store
 from autotune.model.journal import Journal
 from autotune.model.optimizing.budget import SHARE, Offers
-from autotune.model.optimizing.result import Changed, Optimized
 from autotune.model.optimizing.studies import KernelStudies
 from autotune.model.space_files import make_folder
 from autotune.store.database import Database
-from autotune.store.whole_model import ModelOp, add_check
+from autotune.store.whole_model import Check, ModelOp, add_check
 from autotune.tables.exporting import ExportRequest
 from autotune.tables.file import changing
 from autotune.tables.verifying import Verifier
@@ -39,6 +38,26 @@ STALE_SECONDS = 600.0  # after which the model may have been edited, and its out
 CHECK_SHARE = 0.5  # of the time, at most
 # The runs of the model for which a search leaves time.
 RUNS_TO_CHECK, RUNS_FOR_EACH_BUDGET, RUNS_FOR_RUNNERS_UP = 8, 3, 4
+
+
+@dataclass(frozen=True)
+class Changed:
+    """An entry that changes calls of the model. `saving_us` is for one run, by the kernel's own times."""
+
+    entry: Entry
+    calls: int
+    saving_us: float | None
+
+
+@dataclass(frozen=True)
+class Optimized:
+    """`left` has the ops that run as before, each with the `reason`."""
+
+    table: Path
+    check: Check
+    changed: Sequence[Changed]
+    left: Sequence[ModelOp]
+    errors: Sequence[str]  # of spaces that could not be studied
 
 
 @dataclass

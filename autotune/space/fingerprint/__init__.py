@@ -19,10 +19,8 @@ from pathlib import Path
 
 from autotune.space.declare import DATA_HOOKS, Space, Variant
 from autotune.space.fingerprint.assets import KERNEL_SUFFIXES
-from autotune.space.fingerprint.cells import CellWalk
-from autotune.space.fingerprint.reach import Fingerprint, Reach
-from autotune.space.fingerprint.roots import FileWalk, Namespace
-from autotune.space.fingerprint.sources import Sources
+from autotune.space.fingerprint.reach import Fingerprint, Reach, Sources
+from autotune.space.fingerprint.roots import CellWalk, FileWalk, Namespace
 from autotune.space.imports import Imports
 
 

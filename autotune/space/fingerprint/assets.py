@@ -18,7 +18,7 @@ SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".c", ".S")
 KERNEL_SUFFIXES = (*SOURCE_SUFFIXES, ".h", ".hpp", ".hh", ".hxx", ".inl", ".inc", ".ipp", ".tpp")
 ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".safetensors", ".bin")
 OUTPUT_SUFFIXES = ("", ".log", ".db", ".sqlite", ".lock", ".pid", ".tmp")  # no input, whoever writes them
-BUILT_FOLDERS = ("generated", "built", "__pycache__", "node_modules", "site-packages")
+BUILT = ("generated", "built", "__pycache__", "node_modules", "site-packages")  # folders not searched
 MAX_NESTING = 3  # of folders that separate strings name, as in `HERE / "ops" / "kernels"`
 MAX_BYTES = 256 << 20  # a larger file counts by its size and date
 # Where tt-metal looks for a kernel's relative path. They are read before ttnn's import can set them.
@@ -70,7 +70,7 @@ class Assets:
     def __init__(self) -> None:
         self.digest = functools.cache(self._digest)
         self._includes: dict[Path, list[str]] = {}
-        self._kernel_files = functools.cache(_kernel_files)
+        self._kernel_files = functools.cache(lambda folder: list(files_below(folder, KERNEL_SUFFIXES, BUILT)))
         self._is_file = functools.cache(os.path.isfile)
         self._entries = functools.cache(_entries)
 
@@ -205,7 +205,3 @@ def _entries(folder: Path) -> frozenset[str]:
         return frozenset(["..", *os.listdir(folder)])
     except OSError:
         return frozenset()
-
-
-def _kernel_files(folder: Path) -> list[Path]:
-    return list(files_below(folder, KERNEL_SUFFIXES, BUILT_FOLDERS))

@@ -6,13 +6,15 @@ import ast
 import copy
 from collections.abc import Collection, Iterable, Iterator
 
-from autotune.space.fingerprint.declarations import WithoutSearch
-from autotune.space.fingerprint.effects import Effects
+from autotune.space.declare import Space
 from autotune.space.syntax import Definition, Import, globals_read_by, names_bound, names_read, parse
 
 EVERYTHING = "*"  # as a name, it asks for all that goes into the declarations of the space
 ANY_NAME = {"*", "__getattr__"}  # what binds one of these may give the file any name
 REFLECTIVE = {"globals", "eval", "exec"}  # what uses one of these may read any name
+METHODS = [name for name, item in vars(Space).items() if callable(item) and not name.startswith("_")]
+# The keywords of a space that decide what is tried or accepted, but not what runs.
+SEARCH_KEYWORDS = ("gate", "min_pcc", "error_factor", "calls", "inferred", "first")
 
 
 class Excerpts:
@@ -21,18 +23,16 @@ class Excerpts:
     def __init__(self, source: bytes, space_names: Iterable[str]) -> None:
         self.tree = parse(source)
         self._spaces = {"space", *space_names}
-        bare = WithoutSearch(self._spaces).visit(parse(source))
+        bare = _WithoutSearch(self._spaces).visit(parse(source))
         self._statements = [part for statement in bare.body for part in _split_imports(statement)]
-        effects = Effects(self._statements, self._spaces)
-        self._imported = effects.imported
         self._reads = {node: globals_read_by(node) for node in self._statements}
         self._binds = {node: set(names_bound(node)) for node in self._statements}
-        self._alters = {node: effects.altered_by(node) for node in self._statements}
+        imports = [node for node in self._statements if isinstance(node, Import)]
+        self._imported = {name for node in imports for name in self._binds[node]}
+        self._alters = {node: self._altered_by(node) for node in self._statements}
         used = names_read(self.tree)
         # An import whose name the file never mentions is there for its effects.
-        self.idle_imports = [
-            node for node in self._statements if isinstance(node, Import) and not used & self._binds[node]
-        ]
+        self.idle_imports = [node for node in imports if not used & self._binds[node]]
 
     def needed_for(self, names: Collection[str]) -> list[ast.stmt]:
         """The statements that bind or alter these names, and so on for the names that those read.
@@ -56,6 +56,136 @@ class Excerpts:
     def _may_declare(self, node: ast.stmt) -> bool:
         plain = isinstance(node, Definition | Import | ast.Assign | ast.AnnAssign)
         return not plain or bool(self._spaces & (self._reads[node] | self._binds[node]))
+
+    def _binders(self, name: str) -> list[ast.stmt]:
+        return [node for node in self._statements if name in self._binds[node]]
+
+    def _altered_by(self, statement: ast.stmt) -> set[str]:
+        """The names whose objects a statement may change as the file loads, erring towards too many.
+
+        After `b = a`, to change `b` is to change `a` as well.
+        """
+        altered = self._altered_in([statement], set()) - self._spaces
+        waiting = list(altered)
+        while waiting:
+            for binder in self._binders(waiting.pop()):
+                if not isinstance(binder, Definition):
+                    aliased = self._reads[binder] - self._imported - self._spaces - altered
+                    altered |= aliased
+                    waiting += aliased
+        return altered
+
+    def _altered_in(self, statements: Iterable[ast.stmt], entered: set[str]) -> set[str]:
+        """`entered` holds the names whose functions have been looked into already."""
+        found: set[str] = set()
+        for node in self._executed(statements):
+            if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+                found |= _base_name(node)
+            elif isinstance(node, ast.Global):
+                found.update(node.names)
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+                found |= self._given_to(node.value)
+            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+                found |= _base_name(node.func) - self._imported
+            elif isinstance(node, Definition):
+                found.update(*map(self._registry_of, node.decorator_list))
+            elif isinstance(node, ast.Name) and node.id not in entered:
+                entered.add(node.id)
+                for function in self._functions_named(node.id):
+                    found |= self._altered_in(function.body, entered) - _local_names(function)
+        return found
+
+    def _executed(self, nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+        """The nodes that run with these, apart from functions' bodies and from declarations of the space."""
+        for node in nodes:
+            if isinstance(node, ast.Lambda) or self._declares(node):
+                continue
+            yield node
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                yield from self._executed(node.decorator_list)
+            else:
+                yield from self._executed(ast.iter_child_nodes(node))
+
+    def _declares(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            given = {item.id for item in node.value.args if isinstance(item, ast.Name)}
+            return bool(_declaration(node.value, self._spaces) or given & self._spaces)
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            return any(_declaration(item, self._spaces) for item in node.decorator_list)
+        return False
+
+    def _given_to(self, call: ast.Call) -> set[str]:
+        """A call whose result is dropped is there to change its object or its arguments."""
+        if _base_name(call.func) == {"print"}:
+            return set()
+        arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+        return _base_name(call.func) | {
+            name for item in arguments for name in _base_name(item) - self._imported
+        }
+
+    def _registry_of(self, decorator: ast.expr) -> set[str]:
+        """What a decorator may note its function in. Those of libraries only wrap it."""
+        names = _base_name(decorator)
+        wraps = names & self._imported and "regist" not in ast.unparse(decorator).lower()
+        return set() if wraps else names
+
+    def _functions_named(self, name: str) -> Iterator[ast.FunctionDef]:
+        """The function of that name, or the methods of the class."""
+        for binder in self._binders(name):
+            members = binder.body if isinstance(binder, ast.ClassDef) else [binder]
+            yield from (member for member in members if isinstance(member, ast.FunctionDef))
+
+
+def _declaration(node: ast.AST, spaces: set[str]) -> str | None:
+    """The method that an expression names or calls, of one of the variables `spaces`."""
+    while isinstance(node, ast.Call):
+        node = node.func
+    match node:
+        case ast.Attribute(value=ast.Name(id=name), attr=method) if name in spaces and method in METHODS:
+            return method
+    return None
+
+
+class _WithoutSearch(ast.NodeTransformer):
+    """Drops parameter ranges, rules, gates, probes and the choice of a baseline."""
+
+    def __init__(self, spaces: set[str]) -> None:
+        self._spaces = spaces
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if _declaration(node.func, self._spaces) == "variant" and isinstance(node.func, ast.Attribute):
+            node.keywords = [item for item in node.keywords if item.arg in ("recipe", "view", None)]
+        elif ast.unparse(node.func).lower().endswith("space"):
+            node.keywords = [item for item in node.keywords if item.arg not in SEARCH_KEYWORDS]
+        return self.generic_visit(node)
+
+    def visit_Module(self, node: ast.Module) -> ast.AST:
+        for statement in list(node.body):
+            if isinstance(statement, ast.FunctionDef):
+                # Other code may call a probe, so it stays as a plain function.
+                statement.decorator_list = [
+                    item for item in statement.decorator_list if _declaration(item, self._spaces) != "probe"
+                ]
+            elif isinstance(statement, ast.Expr) and _declaration(statement.value, self._spaces) in (
+                "probe",
+                "baseline",
+            ):
+                node.body.remove(statement)
+        return self.generic_visit(node)
+
+
+def _local_names(function: ast.FunctionDef) -> set[str]:
+    nodes = list(ast.walk(function))
+    declared_global = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+    arguments = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    return arguments.union(*map(names_bound, function.body)) - declared_global
+
+
+def _base_name(node: ast.AST) -> set[str]:
+    """The `a` of `a.b[0].c()`, if there is one."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call | ast.Starred):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return {node.id} if isinstance(node, ast.Name) else set()
 
 
 def _split_imports(node: ast.stmt) -> Iterator[ast.stmt]:

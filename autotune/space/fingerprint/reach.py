@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import ast
+import functools
+import hashlib
 import os
 import re
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import CodeType
 
-from autotune.space.fingerprint.assets import Place
-from autotune.space.fingerprint.excerpts import EVERYTHING
-from autotune.space.fingerprint.mentions import ImportOf, Mentions, mentions
+from autotune.aliases import SHIPPED
+from autotune.space.fingerprint.assets import Assets, Place
+from autotune.space.fingerprint.excerpts import EVERYTHING, Excerpts
+from autotune.space.fingerprint.mentions import ImportOf, Mentions, mentions, written_files
 from autotune.space.fingerprint.roots import Roots
-from autotune.space.fingerprint.sources import Sources, hash_of, text_of, without_folders
-from autotune.space.imports import file_of_spec
+from autotune.space.imports import Imports, file_of_spec
 from autotune.space.own_files import is_exported, is_library, is_own
-from autotune.space.syntax import Definition, globals_read, source_of
+from autotune.space.syntax import Definition, globals_read, parse, source_of, text_of, without_folders
 
 # The variables that differ between the supervisor and its workers, or between two logins.
 _PER_PROCESS = re.compile(r"(TT|TTNN|AUTOTUNE|OMP|MKL|OPENBLAS|LD)_.*|PYTHON.*|PATH|PWD|TMPDIR|HOME|USER")
@@ -29,6 +32,56 @@ _PER_PROCESS = re.compile(r"(TT|TTNN|AUTOTUNE|OMP|MKL|OPENBLAS|LD)_.*|PYTHON.*|P
 class Fingerprint:
     digest: str
     files: set[Path]
+
+
+@dataclass(frozen=True)
+class WholeFile:
+    digest: str
+    mentions: Mentions
+    written: set[str]  # the strings that name the files which it writes
+
+
+class Sources:
+    """`space_names` stand for a `Space` in the file `path`. Its variants need the `model_modules`."""
+
+    def __init__(
+        self, path: Path, space_names: tuple[str, ...], model_modules: frozenset[str], imports: Imports
+    ) -> None:
+        self.path, self._space_names, self.imports = path, space_names, imports
+        self.model_modules = model_modules
+        self.model_packages = {name.partition(".")[0] for name in model_modules}
+        self.environment = dict(os.environ)
+        self.assets = Assets()
+        self.locate = functools.cache(imports.locate)
+
+    def excerpts(self, path: Path) -> Excerpts | None:
+        """Of the space file and the helpers beside it, only what is used counts. None for any other file."""
+        if path == self.path:
+            return _excerpts(self.imports.read(path), self._space_names)
+        beside = path.parent in (self.path.parent, SHIPPED) and path.suffix == ".py"
+        if beside and path.stem not in ("__init__", *self.model_packages):
+            with suppress(SyntaxError, ValueError, OSError):
+                return _excerpts(self.imports.read(path), ())
+        return None
+
+    def whole(self, path: Path) -> WholeFile:
+        return _whole(self.imports.read(path))
+
+
+def hash_of(parts: Iterable[str]) -> str:
+    return hashlib.sha256(ascii(list(parts)).encode()).hexdigest()
+
+
+_excerpts = functools.lru_cache(maxsize=64)(Excerpts)
+
+
+@functools.lru_cache(maxsize=4096)
+def _whole(source: bytes) -> WholeFile:
+    try:
+        tree = parse(source)
+        return WholeFile(hash_of([text_of(tree)]), mentions(tree), written_files(tree))
+    except (SyntaxError, ValueError, RecursionError):  # as for a compiled module
+        return WholeFile(hashlib.sha256(source).hexdigest(), Mentions(), set())
 
 
 class Reach:
