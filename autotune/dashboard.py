@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from autotune.cli import FILE, Command, db_option
-from autotune.words import printable
+from autotune.words import show
 
 
 @click.command("dashboard", cls=Command)
@@ -29,7 +29,7 @@ def main(db: str, port: int | None, html: Path | None) -> None:
         if port is not None:
             raise click.UsageError("--html writes a file and serves nothing, so it takes no --port.")
         write_file(db, html)
-        click.echo(printable(f"Wrote {html} ({html.stat().st_size / 1e6:.1f} MB)."))
+        show(f"Wrote {html} ({html.stat().st_size / 1e6:.1f} MB).")
         return
     with listen(db, port) as server, suppress(KeyboardInterrupt):
         click.echo(f"The dashboard is at http://127.0.0.1:{server.server_address[1]}/ (Ctrl-C stops it).")

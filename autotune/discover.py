@@ -12,7 +12,7 @@ import click
 
 from autotune.cli import FILE, WrappingCommand
 from autotune.errors import UsageError
-from autotune.words import count_of, printable
+from autotune.words import count_of, show
 
 if TYPE_CHECKING:
     from autotune.model.discovering import Discovered
@@ -72,13 +72,13 @@ def _report(found: Discovered, out: Path | None, as_json: bool, device: str | No
     rows = ranked(found.findings)
     if as_json:
         click.echo(json.dumps([row.as_json() for row in rows], indent=2))
-    else:
-        click.echo(printable("\n".join(render(rows))), nl=bool(rows))
+    elif rows:
+        show("\n".join(render(rows)))
     for note in found.notes:
-        click.echo(printable(f"Warning: {note}"), err=True)
+        show(f"Warning: {note}", err=True)
 
     for line in _advice(found, out, device):
-        click.echo(printable(line), err=as_json)
+        show(line, err=as_json)
 
 
 def _advice(found: Discovered, out: Path | None, device: str | None) -> Iterator[str]:

@@ -22,7 +22,7 @@ from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file
 from autotune.tuning.options import Options
 from autotune.tuning.project import Project
-from autotune.words import columns, printable
+from autotune.words import columns, show
 
 LEAST_TT_SMI = (4, 2)  # the first that resets a card by its device node
 DEVICE_NEEDS = {
@@ -51,7 +51,7 @@ def main(model_repo: str | None, db: str) -> None:
     Exits 1 only if something that is there is broken.
     """
     requirements = [*_host(), *_model(model_repo), _database(db)]
-    click.echo(printable("\n".join(columns(requirements, indent=""))))
+    show("\n".join(columns(requirements, indent="")))
     found = {item.name for item in requirements if item.state == "ok"}
     usable = [device for device, needs in DEVICE_NEEDS.items() if found.issuperset(needs)]
     default = "card" if "cards" in found else "estimate"

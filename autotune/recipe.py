@@ -11,10 +11,12 @@ from __future__ import annotations
 
 import functools
 import keyword
+import math
 import re
 from typing import Any
 
 from autotune.lazy import ttnn
+from autotune.words import enclosed
 
 __all__ = ["build", "call", "compute_config", "const"]
 
@@ -55,25 +57,22 @@ def build(data: object) -> Any:
     return found(*build(data["args"]), **build(data["kwargs"])) if "args" in data else found
 
 
-def source(data: object, indent: str = "") -> str:
+def source(data: object) -> str:
     """Python code for the object, for people to read; long calls and dicts take a line an item."""
     if isinstance(data, list):
-        return f"[{', '.join(source(item, indent) for item in data)}]"
+        return f"[{', '.join(map(source, data))}]"
     if not isinstance(data, dict):
         return repr(data)
-    inner = indent + "    "
     if "ttnn" not in data:
         start, end = "{", "}"
-        parts = [f"{key!r}: {source(item, inner)}" for key, item in data.items()]
+        parts = [f"{key!r}: {source(item)}" for key, item in data.items()]
     elif "args" in data:
         start, end = f"ttnn.{data['ttnn']}(", ")"
-        parts = [source(item, inner) for item in data["args"]]
-        parts += [f"{key}={source(item, inner)}" for key, item in data["kwargs"].items()]
+        parts = [source(item) for item in data["args"]]
+        parts += [f"{key}={source(item)}" for key, item in data["kwargs"].items()]
     else:
         return f"ttnn.{data['ttnn']}"
-    if sum(map(len, parts)) < 60:
-        return f"{start}{', '.join(parts)}{end}"
-    return f"{start}\n" + "".join(f"{inner}{part},\n" for part in parts) + f"{indent}{end}"
+    return enclosed(start, parts, end, math.inf if sum(map(len, parts)) < 60 else 0)
 
 
 def as_code(recipe: Data) -> str:

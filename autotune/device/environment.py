@@ -6,11 +6,7 @@ import os
 from collections.abc import MutableMapping
 from pathlib import Path
 
-from autotune.device.paths import (
-    cache_home,
-    find_simulator,
-    ttnn_home,
-)
+from autotune.device.paths import cache_home, find_simulator, ttnn_home
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware, parse_grid
 

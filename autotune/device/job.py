@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autotune.hardware import Hardware, hardware
@@ -26,11 +26,7 @@ class Opening:
         """Whether `device`, which was opened in this way, is also what `wanted` asks for."""
         same_grid = wanted.grid in (self.grid, device.grid)
         same_dispatch = wanted.dispatch in (self.dispatch, device.dispatch)
-        same_otherwise = (wanted.arch, wanted.opener, wanted.options) == (
-            self.arch,
-            self.opener,
-            self.options,
-        )
+        same_otherwise = replace(wanted, grid=self.grid, dispatch=self.dispatch) == self
         return same_grid and same_dispatch and same_otherwise
 
 

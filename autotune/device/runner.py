@@ -19,7 +19,7 @@ from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session
 from autotune.errors import CodeChanged, UsageError
 from autotune.space.gates import FREES_INPUT, Limits
-from autotune.space.outcome import Outcome
+from autotune.space.outcome import HAZARDS, Outcome
 from autotune.space.pool import Candidate
 
 TRIALS_PER_CACHE_CHECK = 10
@@ -35,7 +35,6 @@ class DeviceRunner(Runner):
         self.job, self.slot, self.supervision = job, slot, supervision
         self.name = None if slot.card is None else f"{socket.gethostname()}:{slot.card}"
         self.starter = Starter(job, slot, supervision)
-        self.log = slot.log
         self.compiles_ahead = True  # until that is found not to work here
         self._baseline: tuple[Candidate, Limits, str] | None = None  # with the digest of its outputs
         self._input_digests: set[str] = set()
@@ -157,7 +156,7 @@ class DeviceRunner(Runner):
         assert self._worker is not None
         worker = self._worker
         outcome = self._try(worker, request)
-        stalled = worker.process.clock.stalled and outcome.failure in ("hang", "crash")
+        stalled = worker.process.clock.stalled and outcome.failure in HAZARDS
         if stalled or (outcome.failure and disk.was_emptied(worker.cache_marks)):
             self.rest()
             self.ready()

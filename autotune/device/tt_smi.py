@@ -8,10 +8,7 @@ import subprocess
 
 from autotune.device.cards import board_type, describe_process, holders, is_p300, present_cards
 from autotune.device.environment import environment_without
-from autotune.device.slot import (
-    Slot,
-    host_lock_file,
-)
+from autotune.device.slot import Slot, host_lock_file
 from autotune.files import exclusive_lock
 
 RESET_SECONDS = 180.0

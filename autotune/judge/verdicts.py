@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from autotune.judge.records import SOAK_CALLS, Attempt, Study, Trial
 from autotune.space.gates import Limits, assess
-from autotune.space.outcome import Outcome
+from autotune.space.outcome import ACCURATE, HAZARDS, Outcome
 
 NO_FAULT_OF_THE_CONFIG = ("ok", "interrupted", "unsupported")
 # A config that is wrong now and then would pass the same test again by luck.
@@ -58,7 +58,7 @@ class Judge:
     def known_hazard(self) -> bool:
         """Whether it has hung or crashed this very ttnn, so that running it would only cost time."""
         return not self.trial.is_baseline and any(
-            verdict.status in ("hang", "crash") and failed.study.build == self.study.build
+            verdict.status in HAZARDS and failed.study.build == self.study.build
             for failed, verdict in self._standing_failures()
         )
 
@@ -87,7 +87,7 @@ class Judge:
     def _counts(self, attempt: Attempt, verdict: Verdict) -> bool:
         if verdict.status == "l1_overflow":
             return attempt.study.reserve_l1 == self.study.reserve_l1
-        if attempt.as_baseline and verdict.status in ("hang", "crash"):  # a stall, which was tried again
+        if attempt.as_baseline and verdict.status in HAZARDS:  # a stall, which was tried again
             return False
         return verdict.status not in NO_FAULT_OF_THE_CONFIG
 
@@ -108,7 +108,7 @@ class Judge:
 
     def _passing(self, failed: Attempt) -> tuple[str, ...]:
         """Other bits are a verdict of their own, and do not keep a hang on record."""
-        return ("ok", "not_identical") if failed.outcome.failure else ("ok",)
+        return ACCURATE if failed.outcome.failure else ("ok",)
 
     def _calls_to_clear(self, failed: Attempt) -> int:
         calls = failed.outcome.calls

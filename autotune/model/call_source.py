@@ -9,12 +9,15 @@ import math
 import textwrap
 
 from autotune.space.call import DRAM, Call, TensorSpec
+from autotune.words import enclosed
 
+NAME_ROOM = 16  # for the name that a value may follow on its line
 _USUAL = {"layout": "tile", "memory": DRAM, "padding": 0.0, "values": None}
 
 
-def call_source(call: Call, width: int) -> str:
-    """
+def call_source(value: object, width: int) -> str:
+    """A `Call`, or any part of one.
+
     >>> print(call_source(Call("softmax", {"x": TensorSpec((32, 8), padding=-math.inf)}, {"dim": -1}), 50))
     Call(
         "softmax",
@@ -28,10 +31,6 @@ def call_source(call: Call, width: int) -> str:
         {"dim": -1},
     )
     """
-    return _source(call, width)
-
-
-def _source(value: object, width: int) -> str:
     if isinstance(value, Call):
         rest = {item.name: getattr(value, item.name) for item in dataclasses.fields(value)[3:]}
         given = {name: item for name, item in rest.items() if item}
@@ -45,13 +44,12 @@ def _source(value: object, width: int) -> str:
         function = "call" if "args" in value else "const"
         return _applied(function, [value["ttnn"], *value.get("args", ())], value.get("kwargs", {}), width)
     if isinstance(value, dict):
-        items = [f"{_source(name, width)}: {_source(item, width - 4)}" for name, item in value.items()]
-        return _enclosed("{", items, "}", width)
+        items = [
+            f"{call_source(name, width)}: {call_source(item, width - 4)}" for name, item in value.items()
+        ]
+        return enclosed("{", items, "}", width - NAME_ROOM)
     if isinstance(value, list | tuple):
-        items = [_source(item, width - 4) for item in value]
-        if isinstance(value, list):
-            return _enclosed("[", items, "]", width, packed=all(type(item) is int for item in value))
-        return _enclosed("(", items, ")", width, single=",")
+        return _sequence(value, width)
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
     return json.dumps(value) if isinstance(value, str) and value.isascii() else ascii(value)
@@ -62,16 +60,16 @@ def _is_name(text: str) -> bool:
 
 
 def _applied(function: str, args: list[object], kwargs: dict[str, object], width: int) -> str:
-    items = [_source(item, width - 4) for item in args]
-    items += [f"{name}={_source(item, width - 4)}" for name, item in kwargs.items()]
-    return _enclosed(f"{function}(", items, ")", width)
+    items = [call_source(item, width - 4) for item in args]
+    items += [f"{name}={call_source(item, width - 4)}" for name, item in kwargs.items()]
+    return enclosed(f"{function}(", items, ")", width - NAME_ROOM)
 
 
-def _enclosed(
-    opening: str, items: list[str], closing: str, width: int, packed: bool = False, single: str = ""
-) -> str:
-    line = f"{opening}{', '.join(items)}{single if len(items) == 1 else ''}{closing}"
-    if len(line) <= width - 16 and "\n" not in line:  # It may follow a name.
-        return line
-    body = textwrap.fill(", ".join(items), max(width - 4, 40)) if packed else ",\n".join(items)
-    return f"{opening}\n{textwrap.indent(body, '    ')},\n{closing}" if items else line
+def _sequence(value: list[object] | tuple[object, ...], width: int) -> str:
+    items = [call_source(item, width - 4) for item in value]
+    if isinstance(value, tuple):
+        text = enclosed("(", items, ")", width - NAME_ROOM)
+        return f"({items[0]},)" if len(items) == 1 and "\n" not in text else text
+    if value and all(type(item) is int for item in value):  # A tensor's values fill their lines.
+        items = [textwrap.fill(", ".join(items), max(width - 4, 40))]
+    return enclosed("[", items, "]", width - NAME_ROOM)

@@ -15,6 +15,7 @@ from autotune.device.paths import cache_home
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.model.journal import Journal
+from autotune.tuning.signals import handling_signals
 
 STDERR = 2
 STARTUP = Path(__file__).with_name("startup")
@@ -67,15 +68,8 @@ def launch(
         if number != signal.SIGINT or not _in_foreground():
             process.send_signal(number)
 
-    before = {
-        number: signal.signal(number, forward) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    }
-    try:
-        status = process.wait()
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    return failure_of(status)
+    with handling_signals(forward):
+        return failure_of(process.wait())
 
 
 def failure_of(status: int) -> str | None:

@@ -238,15 +238,24 @@ def _as_sharded(recorded: Call, shards: Shards) -> dict[str, Knobs]:
     return {"reuse" if size.weight_batch > 1 else _MULTICASTS[shards.kind]: split}
 
 
+def out_subblock_w(out_block_w: int, fp32_dest_acc_en: bool) -> list[int]:
+    return subblock_sides(out_block_w, fp32_dest_acc_en)
+
+
+def out_subblock_h(out_block_h: int, out_subblock_w: int, fp32_dest_acc_en: bool) -> list[int]:
+    return subblock_sides(out_block_h, fp32_dest_acc_en, beside=out_subblock_w)
+
+
+def subblock_w(N_block_size: int, fp32_dest_acc_en: bool) -> list[int]:
+    return subblock_sides(N_block_size, fp32_dest_acc_en)
+
+
+def subblock_h(M_block_size: int, subblock_w: int, fp32_dest_acc_en: bool) -> list[int]:
+    return subblock_sides(M_block_size, fp32_dest_acc_en, beside=subblock_w)
+
+
 def _blocks(whole: bool) -> Knobs:
     """With `whole`, a core's share is one out-block."""
-
-    def out_subblock_w(out_block_w: int, fp32_dest_acc_en: bool) -> list[int]:
-        return subblock_sides(out_block_w, fp32_dest_acc_en)
-
-    def out_subblock_h(out_block_h: int, out_subblock_w: int, fp32_dest_acc_en: bool) -> list[int]:
-        return subblock_sides(out_block_h, fp32_dest_acc_en, beside=out_subblock_w)
-
     return {
         "out_block_h": lambda per_core_M: divisors(per_core_M)[::-1][: 1 if whole else 4],
         "out_block_w": lambda per_core_N: divisors(per_core_N)[::-1][: 1 if whole else 4],
@@ -256,12 +265,6 @@ def _blocks(whole: bool) -> Knobs:
 
 
 def _minimal_knobs(grid_x: int, grid_y: int) -> Knobs:
-    def subblock_w(N_block_size: int, fp32_dest_acc_en: bool) -> list[int]:
-        return subblock_sides(N_block_size, fp32_dest_acc_en)
-
-    def subblock_h(M_block_size: int, subblock_w: int, fp32_dest_acc_en: bool) -> list[int]:
-        return subblock_sides(M_block_size, fp32_dest_acc_en, beside=subblock_w)
-
     blocks = {f"{side}_block_size": (8, 4, 2, 1) for side in "MKN"}
     return {"grid_x": grid_x, "grid_y": grid_y, **blocks, "subblock_w": subblock_w, "subblock_h": subblock_h}
 

@@ -6,13 +6,12 @@ from dataclasses import replace
 
 from autotune.hardware import Hardware
 from autotune.lazy import torch
-from autotune.ops.compute import registers
+from autotune.ops.compute import subblock_sides
 from autotune.ops.rows import as_call, keeping, sharded_as_result
 from autotune.ops.running import without_outliers
 from autotune.recipe import call
 from autotune.space.call import Call, Recipe, Untunable
 from autotune.space.op import Knobs, Op, Params, Tensors
-from autotune.space.params import divisors
 
 PLAIN = ("softmax", "softmax_in_place")
 MASKED = (
@@ -31,7 +30,7 @@ def subblock_knobs(recorded: Call, hw: Hardware) -> Knobs:
         return {}
 
     def widths(fp32_dest_acc_en: bool) -> list[int]:
-        fitting = [width for width in divisors(own["block_w"])[::-1] if width <= registers(fp32_dest_acc_en)]
+        fitting = subblock_sides(own["block_w"], fp32_dest_acc_en)
         return [own["subblock_w"], *fitting] if own["subblock_w"] in fitting else fitting
 
     return {"subblock_w": widths if recorded.compute_keyword else widths(False)}

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from autotune.csv_file import CsvFile, column_key
 from autotune.errors import UsageError
+from autotune.space.outcome import UNFINISHED
 from autotune.space.params import Value
+from autotune.space.pool import distinct_values
 
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 64
@@ -21,7 +23,6 @@ _STATUSES = (
     *("l1_overflow", "compile_error", "hang", "crash", "unsupported", "pruned"),
 )
 _SYNONYMS = {"pass": "ok", "passed": "ok", "success": "ok", "timeout": "hang"}
-_UNFINISHED = ("running", "interrupted")
 _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null")
 NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")
 _YES, _NO = ("true", "1", "yes", "y", "x"), ("false", "0", "no", "n")
@@ -46,7 +47,7 @@ class Recorded(NamedTuple):
     reason: str | None = None
 
 
-class Rows:
+class RecordedRows:
     """The finished trials of a file. The columns that are no parameters are taken out one by one."""
 
     def __init__(self, table: CsvFile) -> None:
@@ -177,7 +178,7 @@ def _result(table: CsvFile, cells: list[str], indexes: Mapping[str, int]) -> Rec
         raise table.error("status is empty. Write ok or the name of a failure, or delete the row.")
     word = said if said in _STATUSES else column_key(unicodedata.normalize("NFKC", said))
     status = _SYNONYMS.get(word, word)
-    if status in _UNFINISHED:
+    if status in UNFINISHED:
         return None
     latency = _latency(table, cells, indexes["latency_us"], passed=status == "ok")
     reason = cells[indexes["reason"]].strip().removeprefix("'") if "reason" in indexes else ""
@@ -196,7 +197,3 @@ def _latency(table: CsvFile, cells: list[str], column: int, passed: bool) -> flo
     if latency is None:
         raise table.error(f"{table.header[column]} is {text[:60]!r}, which is not a number.")
     raise table.error(f"latency_us is {text}, but a time must be above zero and finite.")
-
-
-def distinct_values(column: Iterable[Value | None]) -> list[Value]:
-    return [value for value in dict.fromkeys(column) if value is not None]

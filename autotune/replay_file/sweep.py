@@ -12,7 +12,7 @@ import numpy as np
 
 from autotune.csv_file import column_key, open_csv
 from autotune.errors import UsageError
-from autotune.replay_file.rows import Recorded, Rows, distinct_values
+from autotune.replay_file.rows import Recorded, RecordedRows
 from autotune.space.params import Value
 from autotune.space.pool import ABSENT, Pool
 
@@ -34,7 +34,7 @@ class Sweep:
 def read_replay(path: str | Path) -> Sweep:
     """Read a sweep. Rows of one config merge: into its first failure, or else into their median time."""
     with open_csv(path, ("status", "latency_us")) as table:
-        rows = Rows(table)
+        rows = RecordedRows(table)
     if not rows.results:
         raise UsageError(f"{path} has no finished trials below its header.")
     calls = rows.take_constant("calls")
@@ -54,21 +54,12 @@ def read_replay(path: str | Path) -> Sweep:
     if len(baselines) > 1:
         raise UsageError(f"{path}: is_baseline is true for {len(baselines)} configs. Mark only one.")
     baseline = list(repeats).index(baselines.pop()) if baselines else None
-    pool = _pool(list(columns), list(repeats))
+    pool = Pool.of_columns(
+        {name: [config[index] for config in repeats] for index, name in enumerate(columns)}
+    )
     results = [_merge(group) for group in repeats.values()]
     digest = _digest(pool, results, baseline, [sorted(fields.items()), calls or 1])
     return Sweep(pool, results, fields, baseline, int(calls or 1), digest)
-
-
-def _pool(names: list[str], configs: list[_Config]) -> Pool:
-    values = []
-    codes = np.empty((len(configs), len(names)), np.int32)
-    for index in range(len(names)):
-        column = [config[index] for config in configs]
-        values.append(distinct_values(column))
-        code_of = {value: code for code, value in enumerate(values[index])}
-        codes[:, index] = [ABSENT if value is None else code_of[value] for value in column]
-    return Pool(names, values, codes)
 
 
 def _merge(repeats: list[Recorded]) -> Recorded:

@@ -175,11 +175,11 @@ def _params(trial: TrialSummary) -> str:
     return " ".join(f"{name}={value}" for name, value in trial["config"].items())
 
 
-def describe_outputs(figures: Sequence[Figures], inputs: str = "normal") -> list[str]:
-    """Two lines for each output, with its figures on one input set."""
+def describe_outputs(figures: Sequence[Figures]) -> list[str]:
+    """Two lines for each output, with its figures on the normal inputs."""
     lines = []
     for item in figures:
-        if item.inputs != inputs or item.pcc is None:
+        if item.inputs != "normal" or item.pcc is None:
             continue
         name = f"{item.output} (gate {item.gate})" if item.gate else item.output
         errors = f"PCC {item.pcc:.7f}, relative L2 {item.rel_l2:.3g}"

@@ -5,6 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from autotune.space.outcome import ACCURATE
+
 UNKNOWN, SAME, OTHER, INACCURATE = range(4)
 
 
@@ -24,7 +26,7 @@ class BitForecast:
     def add(self, row: int, status: str, identical: bool) -> None:
         cell = self._classes[row], self._variants[row]
         known = verdict = self._seen[cell]
-        if status in ("ok", "not_identical"):
+        if status in ACCURATE:
             verdict = SAME if identical or known == SAME else OTHER
         elif status == "inaccurate" and known == UNKNOWN:
             verdict = INACCURATE

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+ACCURATE = ("ok", "not_identical")  # these ran rightly, and so were timed
 HAZARDS = ("hang", "crash")
 UNFINISHED = ("running", "interrupted")
 

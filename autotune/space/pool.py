@@ -57,14 +57,18 @@ class Pool:
     def of(cls, candidates: Iterable[Candidate]) -> Pool:
         """A pool of these candidates, in their order."""
         rows = [candidate.cells for candidate in candidates]
-        names = list(dict.fromkeys(["variant", *(name for row in rows for name in row)]))
-        seen: list[dict[Value, int]] = [{} for _ in names]
-        codes = np.empty((len(rows), len(names)), np.int32)
-        for column, (name, code) in enumerate(zip(names, seen, strict=True)):
-            codes[:, column] = [
-                code.setdefault(row[name], len(code)) if name in row else ABSENT for row in rows
-            ]
-        return cls(names, [list(code) for code in seen], codes)
+        names = dict.fromkeys(["variant", *(name for row in rows for name in row)])
+        return cls.of_columns({name: [row.get(name) for row in rows] for name in names})
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Sequence[Value | None]]) -> Pool:
+        """`variant` is the first column. None stands where a row has no such parameter."""
+        values = [distinct_values(column) for column in columns.values()]
+        codes = np.empty((len(columns["variant"]), len(columns)), np.int32)
+        for index, column in enumerate(columns.values()):
+            code_of = {value: code for code, value in enumerate(values[index])}
+            codes[:, index] = [ABSENT if value is None else code_of[value] for value in column]
+        return cls(list(columns), values, codes)
 
     @classmethod
     def join(cls, pools: Sequence[Pool]) -> Pool:
@@ -137,6 +141,10 @@ def _hash_rows(codes: NDArray[np.integer]) -> NDArray[np.uint64]:
     for column in codes.T:
         hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + (column + 1).astype(np.uint64)
     return hashes
+
+
+def distinct_values(column: Iterable[Value | None]) -> list[Value]:
+    return [value for value in dict.fromkeys(column) if value is not None]
 
 
 def values_in(pool: Pool, name: str) -> list[Value]:

@@ -26,7 +26,7 @@ class CoreMap:
         return self.cores[tile[0] // self.height][tile[1] // self.width]
 
 
-def shards_of(tensor: Any) -> CoreMap | None:
+def core_map_of(tensor: Any) -> CoreMap | None:
     """A device tensor's shards, if it is tiled and they are in L1."""
     place = tensor.memory_config()
     if not place.is_sharded() or place.buffer_type.name != "L1" or tensor.layout != ttnn.TILE_LAYOUT:

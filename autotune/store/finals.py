@@ -29,11 +29,6 @@ def take_finals(store: StudyStore) -> bool:
     return store.write(work)
 
 
-def announce(store: StudyStore, trial_id: int | None) -> None:
-    """Say which trial the finals are about to run, in case the host does not survive it."""
-    store.update_quietly(finals_trial_id=trial_id)
-
-
 def release_finals(store: StudyStore) -> None:
     store.write(lambda locked: locked.update_study(finals_owner=None, finals_trial_id=None))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from autotune.judge.records import Study, Trial
 from autotune.judge.results import StudyResults
-from autotune.space.outcome import Figures
+from autotune.space.outcome import ACCURATE, Figures
 
 LEAST_CHANGE = 0.03  # nights differ by more than the samples within one night show
 SIGMAS = 3
@@ -93,7 +93,7 @@ class Comparison:
     def ratio(self) -> float | None:
         """Of the new time to the old, if they can be compared."""
         (old, old_baseline), (new, new_baseline) = self.before.times(self.old), self.after.times(self.new)
-        if not (old and new) or self.new.status not in ("ok", "not_identical"):
+        if not (old and new) or self.new.status not in ACCURATE:
             return None
         if not self.other_board:
             return new / old

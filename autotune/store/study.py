@@ -27,10 +27,6 @@ from autotune.store.schema import drift, now, studies, trials
 Result = TypeVar("Result")
 
 
-class BudgetSpent(Exception):
-    """The study has as many trials as were asked for."""
-
-
 def trial_key(candidate: Candidate) -> str:
     return hashlib.sha256(candidate.key.encode()).hexdigest()[:32]
 
@@ -105,7 +101,7 @@ class StudyStore:
         again: bool = False,
         enqueued: Enqueued | None = None,
     ) -> int | None:
-        """Record a trial before it starts, and return its id; None if the config is someone else's.
+        """Record a trial before it starts, and return its id; None if it is someone else's or over budget.
 
         With `again`, a trial that has finished is claimed too. A new one takes the place of `enqueued`.
         """
@@ -134,7 +130,7 @@ class StudyStore:
             if known := locked.trials(trials.c.key == key):
                 return take_over(locked, known[0])
             if budget is not None and locked.trial_count() >= budget:
-                raise BudgetSpent
+                return None
             optuna_id, number = self._mirror.start(
                 locked.connection, candidate, self.ranges, description.ranked, enqueued
             )
@@ -224,9 +220,9 @@ class StudyStore:
         row = {**asdict(reading), "study_id": self.study.id}
         self._database.write(lambda connection: connection.execute(drift.insert(), row))
 
-    def update_quietly(self, **values: object) -> None:
-        """Change the row of the study without a new revision, since no result changes."""
-        row = studies.update().where(studies.c.id == self.study.id).values(values)
+    def announce(self, trial_id: int | None) -> None:
+        """Say which trial the finals are about to run, in case the host does not survive it."""
+        row = studies.update().where(studies.c.id == self.study.id).values(finals_trial_id=trial_id)
         self._database.write(lambda connection: connection.execute(row))
 
     def write(self, work: Callable[[LockedStudy], Result]) -> Result:

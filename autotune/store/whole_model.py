@@ -11,6 +11,8 @@ import sqlalchemy as sa
 
 from autotune.store.schema import checks, discoveries, now
 
+LATEST_CHECKS = 20  # that are read back
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOp:
@@ -122,10 +124,10 @@ def latest_discovery(connection: sa.Connection) -> Discovery | None:
     return Discovery(row.source, [ModelOp(**op) for op in row.ops], row.found_at) if row else None
 
 
-def read_checks(connection: sa.Connection, limit: int = 20) -> list[Check]:
+def read_checks(connection: sa.Connection) -> list[Check]:
     """The latest comes first."""
     found = []
-    for row in connection.execute(checks.select().order_by(checks.c.id.desc()).limit(limit)):
+    for row in connection.execute(checks.select().order_by(checks.c.id.desc()).limit(LATEST_CHECKS)):
         time = ModelTime(**row.report["time"]) if row.report["time"] else None
         culprits = [Culprit(**culprit) for culprit in row.report["culprits"]]
         found.append(Check(**{**row.report, "time": time, "culprits": culprits}, checked_at=row.checked_at))

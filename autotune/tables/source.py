@@ -13,6 +13,7 @@ from pathlib import Path
 from autotune import lookup
 from autotune.recipe import Data
 from autotune.space.identity import identity
+from autotune.words import enclosed
 
 WRITER = "ttnn-autotune"
 MARK = f"# Written by {WRITER}."
@@ -81,18 +82,13 @@ class _NotFinite(ast.NodeTransformer):
         return ast.Constant(float(node.id))
 
 
-def _literal(data: object, indent: str = "") -> str:
-    """An item a line where one line is too long. `ascii` keeps all text inert."""
+def _literal(data: object, width: int = WIDTH) -> str:
+    """`ascii` keeps all text inert."""
     if isinstance(data, float) and not math.isfinite(data):
         return f"float('{data}')"
-    inner = indent + "    "
     if isinstance(data, dict):
-        items, ends = [f"{key!a}: {_literal(item, inner)}" for key, item in data.items()], "{}"
-    elif isinstance(data, list):
-        items, ends = [_literal(item, inner) for item in data], "[]"
-    else:
-        return ascii(data)
-    line = f"{ends[0]}{', '.join(items)}{ends[1]}"
-    if len(line) + len(indent) <= WIDTH and "\n" not in line:
-        return line
-    return f"{ends[0]}\n" + "".join(f"{inner}{item},\n" for item in items) + f"{indent}{ends[1]}"
+        items = [f"{key!a}: {_literal(item, width - 4)}" for key, item in data.items()]
+        return enclosed("{", items, "}", width)
+    if isinstance(data, list):
+        return enclosed("[", [_literal(item, width - 4) for item in data], "]", width)
+    return ascii(data)

@@ -15,6 +15,7 @@ from autotune.judge.entries import Choice, Entry
 from autotune.judge.records import space_path
 from autotune.judge.today import Today
 from autotune.judge.verdicts import judge_soak
+from autotune.space.declare import DISPATCHES
 from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
@@ -72,7 +73,7 @@ class Verifier:
 
     def _open(self, entry: Entry) -> tuple[DeviceRunner, Task]:
         facts, setup = entry.provenance, entry.provenance.setup
-        same_dispatch = self._options.device == facts.device == "card" and facts.dispatch in ("eth", "worker")
+        same_dispatch = self._options.device == facts.device == "card" and facts.dispatch in DISPATCHES
         options = replace(
             self._options,
             arch=facts.arch,

@@ -16,7 +16,7 @@ from autotune.ops.linear.calibration import Measurement, calibrate
 from autotune.ops.linear.latency import estimate
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.replay import UNREADABLE, replay_plans
-from autotune.space.outcome import Outcome
+from autotune.space.outcome import ACCURATE, Outcome
 from autotune.space.pool import Candidate
 from autotune.store.schema import studies, trials
 from autotune.tuning.context import StudyContext
@@ -109,7 +109,7 @@ def _measurements(
 ) -> list[Measurement]:
     """A config with other bits was timed like any other."""
     timed = sa.select(trials.c.variant, trials.c.config, trials.c.score_us).where(
-        trials.c.study_id == study_id, trials.c.status.in_(("ok", "not_identical")), trials.c.score_us > 0
+        trials.c.study_id == study_id, trials.c.status.in_(ACCURATE), trials.c.score_us > 0
     )
     found = []
     for variant, config, latency_us in connection.execute(timed.order_by(trials.c.number).limit(MAX_TRIALS)):

@@ -14,8 +14,8 @@ from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Demand, Finalist, P
 from autotune.judge.verdicts import judge_soak
 from autotune.judge.winners import entrants, proof_stands, winners
 from autotune.space.gates import CHECKS
-from autotune.space.outcome import HAZARDS, Outcome
-from autotune.store.finals import announce, record_proof
+from autotune.space.outcome import ACCURATE, HAZARDS, Outcome
+from autotune.store.finals import record_proof
 from autotune.store.schema import now
 from autotune.tuning.baseline import BASELINE_TRIES
 from autotune.tuning.context import StudyContext
@@ -24,7 +24,6 @@ from autotune.tuning.trials import Trials
 
 REGATING_CALLS = 2  # on the simulator, for a winner that passed before a gate existed
 LONE_BASELINE_SAMPLES = 5  # where nothing challenges it
-ACCURATE = ("ok", "not_identical")
 
 
 class Finals:
@@ -166,7 +165,7 @@ class Finals:
 
     def _attempt(self, trial: Trial, test: Test, run: Callable[[], Outcome]) -> Outcome:
         """An outcome that is no failure. A config that fails is withdrawn; a baseline gets more tries."""
-        announce(self._store, trial.id)
+        self._store.announce(trial.id)
         where = "in the soak" if test == "soak" else "in the finals"
         for _ in range(BASELINE_TRIES):
             outcome = run()

@@ -90,7 +90,7 @@ class TrialLoop:
                 if self._try_enqueued(state):
                     continue
                 if not self._line_up(state, ahead):
-                    if not self.trials.running and not any(other.upcoming for other in self.runners.states):
+                    if not (self.trials.any_running() or any(each.upcoming for each in self.runners.states)):
                         return self._end_search()
                     self.runners.wait()  # Others' trials come to us if their command dies.
                     self.context.store.reclaim()
@@ -133,7 +133,6 @@ class TrialLoop:
         if found:
             self._prepare(state)
             self._try(state, *found)
-            self.trials.refresh()  # Another command may have spent the budget meanwhile.
         return found is not None
 
     def _line_up(self, state: RunnerState, ahead: CompileAhead | None) -> bool:

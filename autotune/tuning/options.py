@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from autotune.defaults import DEFAULT_DB
+from autotune.device.job import Supervision
 from autotune.errors import UsageError, unknown
 from autotune.quantities import SIZE, TIME
 from autotune.space.declare import DISPATCHES, GATES
@@ -54,10 +55,10 @@ class Options:
     cards: Sequence[int] = ()
     reset: bool = False
     compile_ahead: int = 0
-    compile_timeout: float = 300.0
+    compile_timeout: float = Supervision.compile_seconds
     run_timeout: float | None = None
-    cache_limit: int = 10 << 30
-    min_free_disk: int = 1 << 30
+    cache_limit: int = Supervision.cache_limit
+    min_free_disk: int = Supervision.min_free_disk
 
     def __post_init__(self) -> None:
         for name, quantity in QUANTITIES.items():

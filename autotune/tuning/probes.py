@@ -5,14 +5,14 @@ from __future__ import annotations
 from autotune.device.runner import DeviceRunner
 from autotune.judge.records import Trial
 from autotune.judge.results import ProbeTiming
-from autotune.store.finals import announce, record_probes
+from autotune.store.finals import record_probes
 from autotune.tuning.context import StudyContext
 
 
 def time_probes(context: StudyContext, runner: DeviceRunner, by_hand: Trial | None) -> None:
     """Each probe runs with the baseline's config, the winner's, and the one that the user set."""
     plan, store = context.plan, context.store
-    announce(store, None)  # No trial is to blame if the host goes down now.
+    store.announce(None)  # No trial is to blame if the host goes down now.
     results, timings = store.results(), []
     probed = {trial.id: trial for trial in (results.baseline, results.winners.best, by_hand) if trial}
     for name in plan.probes:

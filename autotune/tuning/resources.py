@@ -53,5 +53,5 @@ class Resources:
             return []
         rules = supervision(self.options, self.stop, self.progress, self.patient_until)
         runners = [DeviceRunner(job, slot, rules) for slot in self.slots]
-        self.progress.say(f"Opening the {self.device} device. ttnn's output goes to {runners[0].log}.")
+        self.progress.say(f"Opening the {self.device} device. ttnn's output goes to {self.slots[0].log}.")
         return runners

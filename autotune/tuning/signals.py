@@ -4,23 +4,28 @@ from __future__ import annotations
 
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+
+def stopping_on_signals(stop: threading.Event) -> AbstractContextManager[None]:
+    """Ctrl-C and SIGTERM set `stop`, so that the run ends in good order. A closed terminal ends nothing."""
+
+    def request_stop(number: int, frame: object) -> None:
+        if number != signal.SIGHUP:
+            stop.set()
+
+    return handling_signals(request_stop)
 
 
 @contextmanager
-def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
-    """Ctrl-C and SIGTERM set `stop`, so that the run ends in good order. A closed terminal ends nothing."""
-    handlers = {
-        signal.SIGINT: lambda *_: stop.set(),
-        signal.SIGTERM: lambda *_: stop.set(),
-        signal.SIGHUP: lambda *_: None,
-    }
-    if threading.current_thread() is not threading.main_thread():
-        handlers = {}
-    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+def handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
+    """Within the block, the signals that would end this process go to `handler`. Only the main thread can."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if is_main else ()
+    before = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        for number, earlier in before.items():
+            signal.signal(number, earlier)

@@ -11,7 +11,6 @@ from autotune.judge.winners import fastest
 from autotune.space.outcome import HAZARDS, UNFINISHED, Outcome
 from autotune.space.pool import Candidate
 from autotune.store.mirror import Enqueued
-from autotune.store.study import BudgetSpent
 from autotune.tuning.context import StudyContext
 from autotune.tuning.picker import Picker
 
@@ -33,7 +32,6 @@ class Trials:
         self._store.adopt(repairing)
         self.picker = self._new_picker()
         self.by_id: dict[int, Trial] = {}
-        self.running: set[int] = set()
         self.baseline: Trial | None = None
         self.fastest: Trial | None = None
         self._revision = -1
@@ -50,6 +48,10 @@ class Trials:
                 self._revision = max(self._revision, trial.revision)
                 self._take(trial)
             return self.by_id
+
+    def any_running(self) -> bool:
+        with self.lock:
+            return any(trial.status == "running" for trial in self.by_id.values())
 
     def listed(self) -> list[Trial]:
         """Those that are among the configs that this run searches."""
@@ -97,11 +99,10 @@ class Trials:
     ) -> int | None:
         """The id of the config's trial, or None if it is another command's or the budget is spent."""
         self.retries.discard(candidate)
-        with self.lock, contextlib.suppress(BudgetSpent):
+        with self.lock:
             trial_id = self._store.claim(candidate, description, card, budget, again, enqueued)
             self.refresh()
             return trial_id
-        return None
 
     def finish(self, trial_id: int, outcome: Outcome | None, score: float | None, retry: bool) -> None:
         self._store.finish(trial_id, outcome, score, retry)
@@ -121,10 +122,6 @@ class Trials:
 
     def _take(self, trial: Trial) -> None:
         self.by_id[trial.id] = trial
-        if trial.status == "running":
-            self.running.add(trial.id)
-        else:
-            self.running.discard(trial.id)
         if trial.is_baseline:
             self.baseline = trial
         self._tell_the_picker(trial)

@@ -21,7 +21,7 @@ from autotune.space.memory import describe, memory_config
 from autotune.space.outcome import Figures
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
-from autotune.space.wrong_tiles import CoreMap, locate, shards_of
+from autotune.space.wrong_tiles import CoreMap, core_map_of, locate
 
 TRACED_SETS = ("normal", "outlier")
 KEPT_ELEMENTS = 1 << 26  # the checking trace is shortened to keep no more than this in DRAM
@@ -165,7 +165,7 @@ class Execution:
             expected = fixture.checker.references[name]
             fixture.check_layouts(expected, outputs)
             named = zip(expected, outputs, strict=True)
-            self._shards = {key: shards_of(tensor) for key, tensor in named if not expected[key].part}
+            self._shards = {key: core_map_of(tensor) for key, tensor in named if not expected[key].part}
         self._spoilers = self._spoilers or [spoiled_like(fixture.device, output) for output in outputs]
         # This also compiles the copies that the checking trace makes.
         self._move(outputs, [spoiled_like(fixture.device, output) for output in outputs])

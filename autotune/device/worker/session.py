@@ -97,9 +97,7 @@ class Session:
     def cluster(self) -> str:
         """This device as a descriptor for a mock."""
         text = Path(ttnn.cluster.serialize_cluster_descriptor()).read_text()
-        if (
-            self._job.device == "sim"
-        ):  # it reports both PCIe cores, and the mock insists that Blackhole has one
+        if self._job.device == "sim":  # It reports both PCIe cores, and the mock insists on one.
             return text.replace("pcie_harvesting_mask: 0", "pcie_harvesting_mask: 2")
         return text
 

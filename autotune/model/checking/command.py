@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from autotune.device.environment import environment
+from autotune.device.failures import DEVICE_TIMEOUT
 from autotune.device.slot import take_folder
 from autotune.errors import AutotuneError, Interrupted
 from autotune.hardware import Hardware
@@ -78,7 +79,7 @@ class ModelCommand:
                 _end(process)
         text = path.read_bytes()[-LOG_BYTES:].decode(errors="replace")
         failure = hang or failure_of(process.returncode)
-        device_hung = failure and "TIMEOUT: device timeout" in text
+        device_hung = failure and DEVICE_TIMEOUT.search(text)
         return Ending(failure, bool(hang or device_hung), took, text)
 
     @contextlib.contextmanager

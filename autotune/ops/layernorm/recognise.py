@@ -35,9 +35,7 @@ def _read(call: Call, hw: Hardware) -> Reading:
     config = config_data(call.keywords.get("program_config"))
     held, written = memory_string(x.memory, hw), result_memory(call, x.memory, hw)
     inferred: tuple[str, ...] = ()
-    if (
-        config and GRID in config and held in SHARDINGS
-    ):  # A profile gives only the kind of the input's shards.
+    if config and GRID in config and held in SHARDINGS:  # A profile gives only the kind of the shards.
         (across, down), height, width = config[GRID], config["block_h"] * TILE, config["block_w"] * TILE
         held = written if written.startswith(f"{held}:") else f"{held}:{across}x{down}:{height}x{width}"
         inferred = ("in_memory",)

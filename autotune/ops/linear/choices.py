@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from autotune.hardware import ceil_div
+from autotune.ops import matmul
 from autotune.ops.compute import fidelities_from, subblock_sides
 from autotune.ops.linear.plan import MULTICASTS, SPLIT, Plan, plan_of, rule
 from autotune.ops.linear.problem import Linear, linear_of, weight_dtypes
@@ -48,9 +49,7 @@ def parameters(variant: str) -> Parameters:
             "out_block_h": partial(_block_heights, variant=variant),
             "in0_block_w": _multicast_depths,
             **accumulation,
-            "out_subblock_w": lambda out_block_w, fp32_dest_acc_en: subblock_sides(
-                out_block_w, fp32_dest_acc_en
-            ),
+            "out_subblock_w": matmul.out_subblock_w,
             "out_subblock_h": subblock_heights,
         }
     elif variant == "reuse":
@@ -78,12 +77,8 @@ def parameters(variant: str) -> Parameters:
             **_whole_grid(least=2),
             **{f"{side}_block_size": _on_request(_minimal_blocks, side=side) for side in "MKN"},
             **accumulation,
-            "subblock_w": lambda N_block_size, fp32_dest_acc_en: subblock_sides(
-                N_block_size, fp32_dest_acc_en
-            ),
-            "subblock_h": lambda M_block_size, subblock_w, fp32_dest_acc_en: subblock_sides(
-                M_block_size, fp32_dest_acc_en, beside=subblock_w
-            ),
+            "subblock_w": matmul.subblock_w,
+            "subblock_h": matmul.subblock_h,
         }
     else:
         own = {"reshard": _has_shards, **accumulation}

@@ -17,19 +17,19 @@ from autotune.space.params import Config, Value
 # The only sharding that each multicast reads and writes.
 MULTICASTS = {"mcast2d": "block", "mcast1d_in0": "width", "mcast1d_in1": "height"}
 
-_COMMON = "math_fidelity fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
+PRECISION = "math_fidelity fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
 _BLOCKED = "grid_x grid_y per_core_M per_core_N in0_block_w out_subblock_h out_subblock_w"
-_MULTICAST = f"{_COMMON} {_BLOCKED} out_block_h out_block_w fuse_batch shard_in"
+_MULTICAST = f"{PRECISION} {_BLOCKED} out_block_h out_block_w fuse_batch shard_in"
 PARAMETERS = {
     variant: tuple(names.split())
     for variant, names in {
         "mcast2d": f"{_MULTICAST} transpose_mcast",
         "mcast1d_in0": _MULTICAST,
         "mcast1d_in1": _MULTICAST,
-        "dram_sharded": f"{_COMMON} in0_cores in0_block_w per_core_N",
-        "reuse": f"{_COMMON} {_BLOCKED} shard_in",
-        "minimal": f"{_COMMON} grid_x grid_y M_block_size K_block_size N_block_size subblock_h subblock_w",
-        "default": f"{_COMMON} reshard",
+        "dram_sharded": f"{PRECISION} in0_cores in0_block_w per_core_N",
+        "reuse": f"{PRECISION} {_BLOCKED} shard_in",
+        "minimal": f"{PRECISION} grid_x grid_y M_block_size K_block_size N_block_size subblock_h subblock_w",
+        "default": f"{PRECISION} reshard",
     }.items()
 }
 # The parameters that decide which cores work, and with them where the tensors lie.

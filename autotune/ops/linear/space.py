@@ -13,7 +13,7 @@ from autotune.ops.linear.baseline import baseline_from
 from autotune.ops.linear.default import likely_default
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.latency import estimate, roofline
-from autotune.ops.linear.plan import PARAMETERS, SPLIT, plan_of, rule
+from autotune.ops.linear.plan import PARAMETERS, PRECISION, SPLIT, plan_of, rule
 from autotune.ops.linear.recipes import changes, recipe
 from autotune.ops.linear.steps import operands, run, steps
 from autotune.ops.linear.validity import constraints
@@ -25,7 +25,6 @@ from autotune.space.params import Config, Value
 from autotune.space.rules import ask
 from autotune.space.tokens import LAMBDA, pinned
 
-PRECISION = "math_fidelity fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
 Gelu = Callable[[Config], Callable[..., Any]]
 REVISION = 1  # raise it when the family's results stop being comparable with earlier ones
 _TTNN_GELU: Gelu = pinned(lambda config: ttnn.gelu, LAMBDA)
