@@ -4,26 +4,37 @@ from __future__ import annotations
 
 import csv
 import gzip
+import math
 import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from io import BufferedReader
 from itertools import chain, islice
 from pathlib import Path
 
 from autotune.errors import UsageError
-from autotune.numerals import AMBIGUOUS, TO_ASCII, possible_marks, read_number
 from autotune.text import decode_lines
 
 MAX_TITLE_LINES = 100
 MAX_CELL = 4 * 2**20
-MAX_NUMBER_LENGTH = 400
 # The rows that are searched for a number that shows which decimal mark the file uses.
 SAMPLE_ROWS = 1000
-_GZIP_START = b"\x1f\x8b"
-_ZIP_START = "PK\x03\x04"
+
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # The mark of 1,234 may part decimals or thousands.
+_TO_ASCII = {0x2212: ord("-"), **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}  # full-width forms
+_GAPS = " '\u2019\xa0\u202f\u2009"
+_THOUSANDS = {".": f",{_GAPS}", ",": f".{_GAPS}"}  # what may part the thousands, for each decimal mark
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{thousands}])(\d{{2,3}}\2)*\d{{3}})"  # the whole part
+        rf"([{mark}]\d*)?([eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, thousands in _THOUSANDS.items()
+}
 
 
 def column_key(name: str) -> str:
@@ -40,9 +51,9 @@ def open_csv(path: str | Path, columns: Sequence[str]) -> Iterator[CsvFile]:
     """Open a plain or gzipped CSV file whose header is the first row that has all of `columns`."""
     with ExitStack() as stack:
         with _reading(path):
-            file = stack.enter_context(open(path, "rb"))
-            gzipped = file.peek().startswith(_GZIP_START)
-            stream = stack.enter_context(gzip.GzipFile(fileobj=file)) if gzipped else file
+            stream: BufferedReader | gzip.GzipFile = stack.enter_context(open(path, "rb"))
+            if stream.peek(2).startswith(b"\x1f\x8b"):
+                stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
             table = CsvFile(path, decode_lines(stream, 4 * MAX_CELL), columns)
         yield table
 
@@ -96,17 +107,23 @@ class CsvFile:
         Without `any_mark`, `8,8` is a number only in a file that has decimal commas. `1,234` is read
         like the other numbers of its `column`, or else of the file.
         """
-        if len(text) > MAX_NUMBER_LENGTH:
+        if len(text) > 400:
             return None
         if text.isdecimal():
             return int(text)
-        text = text.translate(TO_ASCII)
-        if AMBIGUOUS.fullmatch(text):
-            return read_number(text, self._mark_of_ambiguous(text, column))
-        number = read_number(text, ".")
-        if number is None and (any_mark or "," not in text or self._decimal_marks.get(None) == ","):
-            return read_number(text, ",")
-        return number
+        text = text.translate(_TO_ASCII)
+        if _AMBIGUOUS.fullmatch(text):
+            mark = self._decimal_marks.get(column) or self._decimal_marks.get(None) or self._usual_mark(text)
+        elif any_mark or "," not in text or self._decimal_marks.get(None) == ",":
+            mark = "." if _NUMBER["."].fullmatch(text) else ","
+        else:
+            mark = "."
+        if not _NUMBER[mark].fullmatch(text):
+            return None
+        plain = text.translate(str.maketrans(mark, ".", _THOUSANDS[mark]))
+        if plain.lstrip("+-").isdecimal():
+            return int(plain)
+        return float(plain) if math.isfinite(float(plain)) else None
 
     @cached_property
     def _decimal_marks(self) -> dict[int | None, str]:
@@ -114,15 +131,13 @@ class CsvFile:
         points_ahead: Counter[int | None] = Counter()
         for _, cells in self._sample:
             for column, cell in enumerate(cells):
-                marks = possible_marks(cell.strip()) if len(cell) < 40 else ""
-                vote = {".": 1, ",": -1}.get(marks, 0)
+                marks = [mark for mark in ".," if len(cell) < 40 and _NUMBER[mark].fullmatch(cell.strip())]
+                vote = marks.count(".") - marks.count(",")
                 points_ahead[column] += vote
                 points_ahead[None] += vote
         return {where: "." if votes > 0 else "," for where, votes in points_ahead.items() if votes}
 
-    def _mark_of_ambiguous(self, text: str, column: int | None) -> str:
-        if mark := self._decimal_marks.get(column) or self._decimal_marks.get(None):
-            return mark
+    def _usual_mark(self, text: str) -> str:
         if "." in text and self._delimiter != ";":
             return "."
         whole, decimal = re.sub("[.,]", "", text), text.replace(",", ".")
@@ -138,7 +153,7 @@ class CsvFile:
         for line in islice(lines, MAX_TITLE_LINES):
             self.line += 1
             line = line.lstrip("\ufeff")
-            if "\0" in line or line.startswith(_ZIP_START):
+            if "\0" in line or line.startswith("PK\x03\x04"):
                 raise UsageError(f"{self.path} is not a text file. Is it a workbook? Save the sheet as CSV.")
             empty = empty and not line.strip()
             if declared := re.match(r'"?sep=(.)', line, re.IGNORECASE):

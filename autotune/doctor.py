@@ -25,12 +25,6 @@ from autotune.tuning.project import Project
 from autotune.words import columns, show
 
 LEAST_TT_SMI = (4, 2)  # the first that resets a card by its device node
-DEVICE_NEEDS = {
-    "card": ("ttnn", "SFPI", "cards"),
-    "sim": ("ttnn", "SFPI", "simulator"),
-    "estimate": ("torch",),
-}
-
 State = Literal["ok", "missing", "busy", "old", "BROKEN"]
 
 
@@ -53,7 +47,8 @@ def main(model_repo: str | None, db: str) -> None:
     requirements = [*_host(), *_model(model_repo), _database(db)]
     show("\n".join(columns(requirements, indent="")))
     found = {item.name for item in requirements if item.state == "ok"}
-    usable = [device for device, needs in DEVICE_NEEDS.items() if found.issuperset(needs)]
+    needs = {"card": {"ttnn", "SFPI", "cards"}, "sim": {"ttnn", "SFPI", "simulator"}, "estimate": {"torch"}}
+    usable = [device for device, parts in needs.items() if parts <= found]
     default = "card" if "cards" in found else "estimate"
     click.echo(f"\nUsable devices: {', '.join(usable) or 'none'}. Without --device, a study uses {default}.")
     if broken := [item.name for item in requirements if item.state == "BROKEN"]:
@@ -77,30 +72,25 @@ def _version(package: str) -> str | None:
 def _host() -> Iterator[Requirement]:
     yield Requirement("ok", "Python", platform.python_version())
     yield _require("torch", _version("torch"), "pip install torch", "BROKEN")
-    yield _ttnn()
-    yield _require("SFPI", paths.find_sfpi(), "ttnn's kernel compiler; `autotune simulator` installs it")
-    yield _simulator()
-    yield from _cards()
-    yield _tt_smi()
-    yield _require(
-        "psycopg", _version("psycopg"), 'only a PostgreSQL --db needs it: pip install ".[postgres]"'
-    )
-    yield _kernel_cache()
-
-
-def _ttnn() -> Requirement:
-    if sys.version_info[:2] in ((3, 10), (3, 12)) and sys.platform == "linux":
-        remedy = "pip install ttnn==0.76.0, or use your own build of 0.75 to 0.81"
-    else:
+    remedy = "pip install ttnn==0.76.0, or use your own build of 0.75 to 0.81"
+    if sys.version_info[:2] not in ((3, 10), (3, 12)) or sys.platform != "linux":
         remedy = "its wheels need Python 3.10 or 3.12 on Linux"
-    return _require("ttnn", _version("ttnn"), remedy)
-
-
-def _simulator() -> Requirement:
+    yield _require("ttnn", _version("ttnn"), remedy)
+    yield _require("SFPI", paths.find_sfpi(), "ttnn's kernel compiler; `autotune simulator` installs it")
     library = paths.find_simulator()
     if named := os.environ.get("TT_METAL_SIMULATOR"):
-        return _require("simulator", library, f"TT_METAL_SIMULATOR names {named}, which is no file", "BROKEN")
-    return _require("simulator", library, "`autotune simulator` installs it")
+        yield _require("simulator", library, f"TT_METAL_SIMULATOR names {named}, which is no file", "BROKEN")
+    else:
+        yield _require("simulator", library, "`autotune simulator` installs it")
+    yield from _cards()
+    yield _tt_smi()
+    remedy = 'only a PostgreSQL --db needs it: pip install ".[postgres]"'
+    yield _require("psycopg", _version("psycopg"), remedy)
+    cache = paths.cache_home()
+    free = disk.free_bytes(cache)
+    room = f"{cache}, {free / 2**30:.0f} GiB free" if free >= Options().min_free_disk else None
+    remedy = f"under 1 GiB is free at {cache}; free some, or set AUTOTUNE_CACHE"
+    yield _require("kernel cache", room, remedy, "BROKEN")
 
 
 def _cards() -> Iterator[Requirement]:
@@ -112,9 +102,8 @@ def _cards() -> Iterator[Requirement]:
             remedy = f"held by {holders}; a study waits until it is free, and never resets it meanwhile"
             yield Requirement("busy", f"card {card}", remedy)
     if chips := ", ".join(str(card) for card in present if cards.is_p300(card)):
-        yield Requirement(
-            "ok", "p300", f"each of {chips} opens alone; never reset, since both chips would be"
-        )
+        detail = f"each of {chips} opens alone; never reset, since both chips would be"
+        yield Requirement("ok", "p300", detail)
 
 
 def _describe_card(card: int) -> str:
@@ -134,19 +123,15 @@ def _tt_smi() -> Requirement:
     return Requirement("old", "tt-smi", f"{found}; --reset needs 4.2 or later: pip install -U tt-smi")
 
 
-def _kernel_cache() -> Requirement:
-    cache = paths.cache_home()
-    free = disk.free_bytes(cache)
-    if free >= Options().min_free_disk:
-        return Requirement("ok", "kernel cache", f"{cache}, {free / 2**30:.0f} GiB free")
-    remedy = f"under 1 GiB is free at {cache}; free some, or set AUTOTUNE_CACHE"
-    return Requirement("BROKEN", "kernel cache", remedy)
-
-
 def _model(model_repo: str | None) -> Iterator[Requirement]:
     project = Project.load(model_repo)
     add_import_roots(project.root)
-    yield _opener(project)
+    source = (project.opener or "").partition(":")[0]
+    if source.endswith(".py") and not os.path.isfile(source):
+        yield Requirement("BROKEN", "device opener", f"the settings name {source}, which is no file")
+    else:
+        remedy = "ttnn.open_device is used; pass --model-repo if the model has its own"
+        yield _require("device opener", project.opener, remedy)
     spaces_using: dict[str, list[str]] = {}
     for name, path in named_spaces(project.spaces).items():
         try:
@@ -161,14 +146,6 @@ def _model(model_repo: str | None) -> Iterator[Requirement]:
             spaces_using.setdefault(module, []).append(name)
     for module, names in spaces_using.items():
         yield _require(module, module_file(module), f"{', '.join(names)} can use it; pass --model-repo")
-
-
-def _opener(project: Project) -> Requirement:
-    source = (project.opener or "").partition(":")[0]
-    if source.endswith(".py") and not os.path.isfile(source):
-        return Requirement("BROKEN", "device opener", f"the settings name {source}, which is no file")
-    remedy = "ttnn.open_device is used; pass --model-repo if the model has its own"
-    return _require("device opener", project.opener, remedy)
 
 
 def _database(db: str) -> Requirement:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from autotune.errors import UsageError
 
 
-@dataclass(frozen=True)
-class Quantity:
+class Quantity(NamedTuple):
     """A sum of numbers with units.
 
     >>> TIME.read("1h30m"), SIZE.read("2 KB")
@@ -25,10 +24,9 @@ class Quantity:
     def read(self, typed: str) -> float:
         text = typed.lower().replace(" ", "")
         parts = re.findall(r"(\d+(?:\.\d*)?|\.\d+)([a-z]*)", text[:100])
-        units = [unit for _, unit in parts]
-        all_read = "".join(number + unit for number, unit in parts) == text
-        ambiguous = len(units) > 1 and not units[-1]  # 1h30 could be minutes or seconds
-        if not parts or not all_read or ambiguous or any(unit not in self.units for unit in units):
+        understood = "".join(number + unit for number, unit in parts if unit in self.units)
+        ambiguous = len(parts) > 1 and not parts[-1][1]  # 1h30 could be minutes or seconds
+        if not parts or understood != text or ambiguous:
             raise UsageError(f"{typed!r} is not a {self.name} like {self.example}.")
         total = sum(float(number) * self.units[unit] for number, unit in parts)
         return round(total) if self.is_whole else total

@@ -160,7 +160,7 @@ def test_a_missing_file_is_a_usage_error(tmp_path):
 
 
 def test_the_size_limit_is_enforced(save, monkeypatch):
-    monkeypatch.setattr("autotune.replay_file.rows.MAX_ROWS", 2)
+    monkeypatch.setattr("autotune.replay_file.MAX_ROWS", 2)
     with pytest.raises(UsageError, match=r"line 4: .* at most 2 rows"):
         read_replay(save(SWEEP))
 
