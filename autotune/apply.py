@@ -30,13 +30,13 @@ def main(table: Path, command: Sequence[str], dry_run: bool, device: str | None,
     if not command:
         raise UsageError("Give the model's command after --, as in `apply TABLE -- python run_model.py`.")
 
-    from autotune.model.launch import UNSEEN, environment_for, launch
+    from autotune.model.launch import UNSEEN, environment_for, launch, simulated_chip
     from autotune.model.substitution import prepared
 
     with prepared(table, dry_run) as (journal, outcome):
         chip = next(((entry["provenance"]["arch"], entry["grid"]) for entry in outcome.entries), (None, None))
-        env = environment_for(device, *chip)
-        failure = launch(command, env, "autotune.model.substitution", journal, as_json, dry_run=dry_run)
+        with environment_for(simulated_chip(device, *chip)) as env:
+            failure = launch(command, env, "autotune.model.substitution", journal, as_json, dry_run=dry_run)
         if not failure and not journal.begun:
             failure = UNSEEN
     click.echo(json.dumps(outcome.as_data(), indent=2) if as_json else str(outcome), err=not as_json)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from autotune import quantities
-from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS, MODEL_DEVICES
+from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS, TTNN_DEVICES
 from autotune.errors import AutotuneError
 from autotune.words import show
 
@@ -104,7 +104,7 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
             type=DURATION,
             help="So long without a ttnn call is a hang. By default 5 times the model's longest, or 30s.",
         ),
-        click.option("--device", type=click.Choice(MODEL_DEVICES), help="sim runs it on the simulator."),
+        click.option("--device", type=click.Choice(TTNN_DEVICES), help="sim runs it on the simulator."),
     ):
         command = option(command)
     return command

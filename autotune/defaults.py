@@ -7,7 +7,7 @@ DEFAULT_TABLE = "tuned_configs.py"
 DEFAULT_MIN_PCC = 0.999
 DEFAULT_PAIRS = 5  # of timed runs of a model, without and with a table
 DEFAULT_TOLERANCE = 0.1  # the share by which `verify` lets an entry be slower than it was
-MODEL_DEVICES = ("card", "sim")  # where a whole model can run
+TTNN_DEVICES = ("card", "sim")  # those on which ttnn itself runs, and so a whole model can
 
 
 def db_words(db: str) -> list[str]:

@@ -21,6 +21,7 @@ from autotune.words import enclosed
 __all__ = ["build", "call", "compute_config", "const"]
 
 TABLES = ("matmul", "attention", "layernorm")
+COMPUTE_CHANGE = "pass this compute config"  # what a config of another precision asks of the model
 Data = dict[str, Any]
 
 

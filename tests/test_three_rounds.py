@@ -8,6 +8,7 @@ import sys
 import pytest
 from support import STAND_IN
 
+from autotune.hardware import hardware
 from autotune.model.launch import environment_for
 
 VIT = """
@@ -59,12 +60,12 @@ def test_the_models_bits_never_change_and_no_entry_gets_worse(run):
     shutil.copytree(STAND_IN, run.folder, dirs_exist_ok=True)
     run.write("hamer/vit.py", VIT)
     run.write("model.py", MODEL)
-    env = environment_for("sim", "blackhole", "12x10")
 
     def model():
-        done = subprocess.run(
-            [sys.executable, "model.py"], cwd=run.folder, env=env, capture_output=True, text=True
-        )
+        with environment_for(hardware("blackhole", "12x10")) as env:
+            done = subprocess.run(
+                [sys.executable, "model.py"], cwd=run.folder, env=env, capture_output=True, text=True
+            )
         assert done.returncode == 0, done.stderr
         return next(line.split()[1:] for line in done.stdout.splitlines() if line.startswith("MODEL"))
 

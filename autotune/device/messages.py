@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Concatenate, Generic, Literal, ParamSpec, TypeVar
 
 Answer = TypeVar("Answer")
-Handler = TypeVar("Handler")
-Arguments = ParamSpec("Arguments")
+Owner = TypeVar("Owner")
+Parameters = ParamSpec("Parameters")
 
 # Each stage has its own deadline. A first call is in "compile", and work on the host alone is in "check".
 Stage = Literal["set-up", "compile", "run", "time", "check"]
@@ -24,9 +24,9 @@ class Request(Generic[Answer]):
 
     def __init__(
         self,
-        method: Callable[Concatenate[Handler, Arguments], Answer],
-        *arguments: Arguments.args,
-        **keywords: Arguments.kwargs,
+        method: Callable[Concatenate[Owner, Parameters], Answer],
+        *arguments: Parameters.args,
+        **keywords: Parameters.kwargs,
     ) -> None:
         self.name, self.arguments, self.keywords = method.__name__, arguments, keywords
 

@@ -18,7 +18,7 @@ from autotune.space.gates import Anchor
 from autotune.space.params import Value
 from autotune.space.pool import Candidate
 
-Record = TypeVar("Record", bound="TableConfig | Provenance")
+Part = TypeVar("Part", bound="TableConfig | Provenance")
 TRUST = {"estimate": 0, "sim": 1, "card": 2}  # how far a device's word counts
 
 
@@ -246,6 +246,6 @@ def _portable(setup: Setup, folder: Path) -> Setup:
     return portable
 
 
-def _record(kind: type[Record], data: Data) -> Record:
+def _record(kind: type[Part], data: Data) -> Part:
     known = {item.name for item in fields(kind)}
     return kind(**{name: value for name, value in data.items() if name in known})

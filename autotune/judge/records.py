@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, TypedDict
 
 from autotune.aliases import SHIPPED
+from autotune.defaults import TTNN_DEVICES
 from autotune.recipe import Data
 from autotune.space.declare import Space
 from autotune.space.gates import Anchor, Limits
@@ -123,7 +124,7 @@ class StudyFacts(UnderRules):
 
     @property
     def ran_on_ttnn(self) -> bool:
-        return self.device in ("card", "sim")
+        return self.device in TTNN_DEVICES
 
     @property
     def build(self) -> tuple[str | None, str | None]:

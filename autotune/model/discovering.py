@@ -14,7 +14,7 @@ from autotune.errors import AutotuneError, UsageError
 from autotune.hardware import hardware
 from autotune.model.findings import Finding, Findings, label, read_journal
 from autotune.model.journal import Journal
-from autotune.model.launch import UNSEEN, environment_for, launch
+from autotune.model.launch import UNSEEN, environment_for, launch, simulated_chip
 from autotune.model.profile import read_profile
 from autotune.model.ranking import ranked
 from autotune.model.space_files import make_folder, write_spaces
@@ -128,17 +128,17 @@ def discover_model(
     own = ops_of([ops] if isinstance(ops, str) else ops)
     hardware(arch, grid)  # refuses a bad one before anything runs
     found = read_profile(profile, arch, grid, own) if profile else None
-    env = environment_for(device, arch, grid)
-    if out:
-        make_folder(out)
 
     def run(journal: Journal, settings: dict[str, Any]) -> str | None:
         return launch(command, env, RECORDING, journal, quiet, **settings)
 
-    if found:
-        discovered = Discovered.of(found, out, inferences)
-    else:
-        discovered = record(run, own, out, inferences=inferences, samples=samples, l1=l1)
+    with environment_for(simulated_chip(device, arch, grid)) as env:
+        if out:
+            make_folder(out)
+        if found:
+            discovered = Discovered.of(found, out, inferences)
+        else:
+            discovered = record(run, own, out, inferences=inferences, samples=samples, l1=l1)
     if db and discovered.findings:
         store(discovered, str(profile or shlex.join(command)), db)
     return discovered

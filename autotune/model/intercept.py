@@ -16,9 +16,9 @@ import autotune
 from autotune.lookup import describe, is_tensor
 from autotune.space.call import Call, TensorSpec
 
-Function = Callable[..., Any]
+TtnnFunction = Callable[..., Any]
 # Takes the function's name, the function, and its positional and keyword arguments.
-Handler = Callable[[str, Function, tuple[Any, ...], dict[str, Any]], Any]
+Handler = Callable[[str, TtnnFunction, tuple[Any, ...], dict[str, Any]], Any]
 
 
 class Observer:
@@ -101,7 +101,7 @@ def _parameters(target: Any) -> list[list[str]]:
     return [[item.name if item.kind is item.POSITIONAL_OR_KEYWORD else "*" for item in parameters]]
 
 
-def _patch(owner: Any, name: str, handler: Function, undo: ExitStack) -> None:
+def _patch(owner: Any, name: str, handler: TtnnFunction, undo: ExitStack) -> None:
     target = getattr(owner, name)
     kind = type(target)
     if hasattr(target, "python_fully_qualified_name"):

@@ -6,14 +6,16 @@ import json
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from autotune.defaults import TTNN_DEVICES
 from autotune.device.environment import environment
-from autotune.device.paths import cache_home
-from autotune.errors import UsageError
-from autotune.hardware import hardware
+from autotune.device.slot import take_folder
+from autotune.errors import UsageError, unknown
+from autotune.hardware import Hardware, hardware
 from autotune.model.journal import Journal
 from autotune.tuning.signals import handling_signals
 
@@ -25,11 +27,24 @@ UNSEEN = (
 )
 
 
-def environment_for(device: str | None, arch: str | None, grid: str | None) -> Mapping[str, str]:
-    """Ours, or with `device` one in which the model opens the simulator."""
-    if not device:
-        return os.environ
-    return environment(device, cache_home() / f"{device}-model", arch=arch, grid=hardware(arch, grid).grid)
+def simulated_chip(device: str | None, arch: str | None, grid: str | None) -> Hardware | None:
+    """The chip for `--device sim`. Without one, the command opens whatever it would by itself."""
+    if device not in (None, *TTNN_DEVICES):
+        raise unknown("device", device, TTNN_DEVICES)
+    return hardware(arch, grid) if device == "sim" else None
+
+
+@contextmanager
+def environment_for(simulated: Hardware | None) -> Iterator[Mapping[str, str]]:
+    """A simulator's folder is that of the studies, so that no kernel is compiled twice."""
+    if simulated is None:
+        yield os.environ
+        return
+    slot = take_folder("sim")
+    try:
+        yield environment("sim", slot.folder, arch=simulated.arch, grid=simulated.grid)
+    finally:
+        slot.release()
 
 
 def start_command(

@@ -13,8 +13,9 @@ from typing import Any
 
 from autotune.lookup import chip_of, describe, device_of, signature_of
 from autotune.model.inspection import captured, l1_held, opened_with, place_of, values_of, with_contents
-from autotune.model.intercept import Function, Observer, spec_of
+from autotune.model.intercept import Observer, TtnnFunction, spec_of
 from autotune.model.journal import Journal
+from autotune.ops.running import Arguments
 from autotune.recipe import build
 from autotune.space.call import COMPUTE_KEYWORDS, Call, Recipe, tensors_in
 
@@ -22,7 +23,6 @@ OPENERS = ("open_device", "open_mesh_device", "CreateDevice", "CreateDevices")
 UNREGISTERED = ("reallocate", "Tensor.reshape")  # these run programs, and are not among ttnn's native ops
 PADDING_READS = 8  # how many equal calls are looked at, since a model's first layer may differ
 MAX_CAPTURES = 200  # of one op that is not tunable; later calls are taken to run on the device
-Arguments = Mapping[str, Any]
 
 
 def start(ttnn: Any, folder: str, activations: Mapping[str, Sequence[str]], samples: bool, l1: bool) -> None:
@@ -67,16 +67,16 @@ class Recorder:
         self._captures: Counter[str] = Counter()
         self._thread = threading.local()
 
-    def follow_trace(self, name: str, function: Function, args: Any, kwargs: Any) -> Any:
+    def follow_trace(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         result = function(*args, **kwargs)
         self._open_traces += 1 if name.startswith("begin") else -1
         return result
 
-    def follow_opening(self, name: str, function: Function, args: Any, kwargs: Any) -> Any:
+    def follow_opening(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         self._opening = self.observer.named(name, args, kwargs)
         return function(*args, **kwargs)
 
-    def record(self, name: str, function: Function, args: Any, kwargs: Any) -> Any:
+    def record(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         if getattr(self._thread, "busy", False):  # Reading a tensor calls ops too.
             return function(*args, **kwargs)
         self._thread.busy = True
@@ -87,7 +87,7 @@ class Recorder:
         finally:
             self._thread.busy = False
 
-    def _record(self, name: str, arguments: Arguments, run: Function) -> Any:
+    def _record(self, name: str, arguments: Arguments, run: TtnnFunction) -> Any:
         try:
             signature = name, signature_of(arguments)
         except Exception:
@@ -126,7 +126,7 @@ class Recorder:
             equal.facts["reason"] = "no op knows its program config; declare an `autotune.Op` for it"
         return equal
 
-    def _run_first(self, equal: _EqualCalls, name: str, arguments: Arguments, run: Function) -> Any:
+    def _run_first(self, equal: _EqualCalls, name: str, arguments: Arguments, run: TtnnFunction) -> Any:
         """Also learn whether it runs on the device, what it returns, and which compute config ttnn picks."""
         self._captures[name] += 1
         wanted = bool(equal.call) or self._captures[name] <= MAX_CAPTURES

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.metadata
 import json
 import sys
 import tempfile
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from autotune.device.failures import gist
+from autotune.device.paths import ttnn_version
 from autotune.lookup import call_with, chip_of, signature_of
-from autotune.model.intercept import Function, Observer
+from autotune.model.intercept import Observer, TtnnFunction
 from autotune.model.journal import Journal
 from autotune.model.matching import Match, Matcher
 from autotune.model.outcome import Applied
 from autotune.ops.registry import shipped
-from autotune.recipe import Data, build
+from autotune.recipe import build
 
 ENTRIES = "entries.json"
 
@@ -27,8 +27,7 @@ ENTRIES = "entries.json"
 def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
     journal = Journal(Path(folder))
     journal.begin()
-    entries = json.loads((journal.folder / ENTRIES).read_text())
-    substitute = Substitute(Observer(ttnn), journal, entries, dry_run)
+    substitute = Substitute(Observer(ttnn), journal, dry_run)
     known = [name for op in shipped() for name in op.functions]
     return substitute.observer.intercept(substitute, [*known, *substitute.matcher.lookup.functions])
 
@@ -75,15 +74,13 @@ class _Decision:
 
 
 class Substitute:
-    def __init__(self, observer: Observer, journal: Journal, entries: Sequence[Data], dry_run: bool) -> None:
+    def __init__(self, observer: Observer, journal: Journal, dry_run: bool) -> None:
         self.observer, self._journal, self._dry_run = observer, journal, dry_run
-        self.matcher = Matcher(entries)
+        self.matcher = Matcher(json.loads((journal.folder / ENTRIES).read_text()))
         self._decisions: dict[Hashable, _Decision] = {}
-        self._version = getattr(observer.ttnn, "__version__", None)
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            self._version = str(self._version or importlib.metadata.version("ttnn"))
+        self._version = ttnn_version(observer.ttnn)
 
-    def __call__(self, name: str, function: Function, args: Any, kwargs: Any) -> Any:
+    def __call__(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         arguments = self.observer.named(name, args, kwargs)
         try:
             seen = name, signature_of(arguments)

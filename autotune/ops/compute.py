@@ -8,7 +8,6 @@ from autotune.space.call import Call, Recipe, word
 from autotune.space.op import Knobs, Op, Params
 from autotune.space.params import OnRequest, Value, divisors
 
-CHANGE = "pass this compute config"
 PRECISION = ("math_fidelity", "fp32_dest_acc_en", "math_approx_mode", "packer_l1_acc")
 # What the class holds unless told otherwise.
 _UNSET = {

@@ -11,7 +11,7 @@ from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.ops import compute, running
 from autotune.ops.registry import load_op, op_of
-from autotune.recipe import Data, build
+from autotune.recipe import COMPUTE_CHANGE, Data, build
 from autotune.space.call import Call, Recipe, Untunable, too_large
 from autotune.space.declare import Space
 from autotune.space.identity import identity
@@ -126,7 +126,7 @@ def _differs(call: Call, keyword: str, value: Recipe) -> bool:
 def _implied_changes(call: Call, patch: Mapping[str, Recipe]) -> Sequence[str]:
     """A patch is drop-in if it leaves the precision alone. The gates see to the outputs' specs."""
     config = patch.get(call.compute_keyword or "")
-    return [compute.CHANGE] if config and compute.precision(config) != compute.precision(call.compute) else []
+    return [COMPUTE_CHANGE] if config and compute.precision(config) != compute.precision(call.compute) else []
 
 
 def _require_repeatable(call: Call) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -45,8 +46,8 @@ def optimized_lines(done: Optimized) -> Iterator[str]:
         yield ""
         yield "In the model, in place of ttnn's functions:"
         yield from (f"    {line}" for line in wrapper_lines([item.entry for item in changed], done.table))
-        device = " --device sim" if check.device == "sim" else ""
-        yield f"Or leave it as it is: autotune apply {done.table}{device} -- {check.command}"
+        words = [str(done.table), *(["--device", "sim"] if check.device == "sim" else [])]
+        yield f"Or leave it as it is: autotune apply {shlex.join(words)} -- {check.command}"
 
 
 def optimized_data(done: Optimized) -> dict[str, object]:

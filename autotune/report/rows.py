@@ -13,7 +13,7 @@ from decimal import Decimal
 
 from autotune.words import printable
 
-Values = Sequence[Sequence[object]]
+Cells = Sequence[Sequence[object]]
 WIDEST_PADDING = 80  # one long cell must not push every other row's next column off the screen
 
 
@@ -32,7 +32,7 @@ def plain(value: object) -> object:
     return value.hex() if isinstance(value, bytes) else str(value)
 
 
-def as_json(names: Sequence[str], rows: Values) -> str:
+def as_json(names: Sequence[str], rows: Cells) -> str:
     keys: list[str] = []
     for name in names:  # a join can give two columns one name
         key, count = name, 1
@@ -44,13 +44,13 @@ def as_json(names: Sequence[str], rows: Values) -> str:
     return "[\n  " + ",\n  ".join(lines) + "\n]\n" if lines else "[]\n"
 
 
-def as_csv(names: Sequence[str], rows: Values) -> str:
+def as_csv(names: Sequence[str], rows: Cells) -> str:
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows(map(_csv_cell, row) for row in (names, *rows))
     return out.getvalue()
 
 
-def as_table(names: Sequence[str], rows: Values) -> str:
+def as_table(names: Sequence[str], rows: Cells) -> str:
     columns = []
     for index, name in enumerate(names):
         values = [row[index] for row in rows]

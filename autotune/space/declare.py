@@ -13,7 +13,7 @@ from autotune.defaults import DEFAULT_MIN_PCC
 from autotune.errors import UsageError, unknown
 from autotune.space.params import Config, Function, OneOf, OnRequest, Rule, Value, Values
 
-Setup = Callable[[Any, Any, Config], Callable[[], Any]]  # ttnn's device and tensors, to the call
+SetupFunction = Callable[[Any, Any, Config], Callable[[], Any]]  # ttnn's device and tensors, to the call
 Transform = Callable[[Any, Config], Any]  # from tensors to tensors
 
 GATES = ("exact", "accurate")
@@ -37,7 +37,7 @@ class Variant:
     """One way to compute a space. `Space.variant` describes the fields."""
 
     name: str
-    setup: Setup
+    setup: SetupFunction
     params: Mapping[str, Values | OnRequest]
     where: tuple[Rule, ...]
     needs: str | None
@@ -98,7 +98,7 @@ class Space:
         self.in_place = () if isinstance(in_place, Value | OneOf) else tuple(in_place)
         self.opened_with = dict(opened_with) if isinstance(opened_with, Mapping) else {}
         self.dispatch = str(dispatch) if dispatch in DISPATCHES else None
-        self.probes: dict[str, Setup] = {}
+        self.probes: dict[str, SetupFunction] = {}
         self.screened: set[str] = set()  # the variants whose configs ttnn is asked about before a trial
         self.variants: dict[str, Variant] = {}
         self.hooks: dict[str, Rule] = {}

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from autotune.errors import UsageError, unknown
 from autotune.hardware import Hardware
-from autotune.recipe import TABLES, Data
+from autotune.recipe import COMPUTE_CHANGE, TABLES, Data
 from autotune.space import rules
 from autotune.space.declare import Baseline, Space, Variant
 from autotune.space.listing import Narrowing, evaluate, list_variant, rows_passing
@@ -215,7 +215,7 @@ def _implied_changes(variant: Variant, recipe: Data, replaced: Data) -> list[str
     if variant.view or not tables or tables != PASSED_BY_TABLE.intersection(replaced):
         return [f"call the {variant.name} variant with these parameters"]
     ours, theirs = recipe.get("compute"), replaced.get("compute")
-    return [] if ours == theirs or json.loads(json.dumps(ours)) == theirs else ["pass this compute config"]
+    return [] if ours == theirs or json.loads(json.dumps(ours)) == theirs else [COMPUTE_CHANGE]
 
 
 def _or_else(rule: Rule, fallback: object) -> Rule:

@@ -10,13 +10,17 @@ from autotune.defaults import db_words
 from autotune.judge.records import StudyFacts, Trial
 
 
+def shell_command(name: str, words: Sequence[str], db: str) -> str:
+    return shlex.join(["python", "-m", f"autotune.{name}", *words, *db_words(db)])
+
+
 def study_command(study: StudyFacts, db: str, *more: str, without: Sequence[str] = ()) -> str:
     """The shell command that resumes a study, with `more` options and `without` some that take a value."""
     words = list(study.command)
     for option in without:
         if option in words:
             del words[words.index(option) : words.index(option) + 2]
-    return shlex.join(["python", "-m", "autotune.study", *words, *more, *db_words(db)])
+    return shell_command("study", [*words, *more], db)
 
 
 def rerun_command(study: StudyFacts, trial: Trial, db: str) -> str:

@@ -17,7 +17,7 @@ from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.store.location import Location, transaction
 from autotune.store.upgrade import setup_lock, upgrade
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 OUTAGE_SECONDS = 900.0
 DATABASE_ERRORS = (sa.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError)
@@ -53,20 +53,20 @@ class Database:
                 f"Cannot use {self.location} as the database: {self.location.explain(error)}"
             ) from None
 
-    def read(self, work: Callable[[sa.Connection], Result]) -> Result:
-        def attempt() -> Result:
+    def read(self, work: Callable[[sa.Connection], Returned]) -> Returned:
+        def attempt() -> Returned:
             with self._engine.connect() as connection:
                 return work(connection)
 
         return self._persist(attempt)
 
-    def write(self, work: Callable[[sa.Connection], Result]) -> Result:
+    def write(self, work: Callable[[sa.Connection], Returned]) -> Returned:
         """Run `work` in one transaction, which the calls that it makes on `self.optuna` join.
 
         After an outage `work` runs again, even if its commit had in fact gone through.
         """
 
-        def attempt() -> Result:
+        def attempt() -> Returned:
             with transaction(self._engine) as connection:
                 session = Session(connection, join_transaction_mode="rollback_only")
                 self.optuna.scoped_session.registry.set(session)
@@ -80,7 +80,7 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def _persist(self, attempt: Callable[[], Result]) -> Result:
+    def _persist(self, attempt: Callable[[], Returned]) -> Returned:
         """Repeat an attempt for as long as the outage may pass."""
         patience_ends = None
         while True:

@@ -46,6 +46,8 @@ _STUDIES = _select(Study, studies).order_by(studies.c.updated_at, studies.c.id)
 _TRIALS = _select(Trial, trials).order_by(trials.c.number)
 _PROOFS = _select(Proof, proofs).add_columns(proofs.c.study_id).order_by(proofs.c.id)
 _FINALS = _select(Finalist, finals).add_columns(finals.c.study_id)
+_DRIFT = _select(DriftReading, drift).order_by(drift.c.id)
+_PROBES = _select(ProbeTiming, probes).order_by(probes.c.probe, trials.c.number)
 _ATTEMPTS = (
     sa.select(*(column for column in attempts.c if column.name != "log"))
     .add_columns(trials.c.study_id, trials.c.subject, trials.c.is_baseline)
@@ -101,26 +103,15 @@ def read_leaders(connection: sa.Connection, study_id: int, count: int) -> list[i
     return leaders
 
 
-def read_drift(connection: sa.Connection, study_id: int) -> list[DriftReading]:
-    query = _select(DriftReading, drift).where(drift.c.study_id == study_id).order_by(drift.c.id)
-    return _read(connection, DriftReading, query)
-
-
-def read_probes(connection: sa.Connection, study_id: int) -> list[ProbeTiming]:
-    query = _select(ProbeTiming, probes).where(
-        probes.c.trial_id == trials.c.id, trials.c.study_id == study_id
-    )
-    return _read(connection, ProbeTiming, query.order_by(probes.c.probe, trials.c.number))
-
-
 def read_results(connection: sa.Connection, study_id: int) -> StudyResults:
+    own = trials.c.study_id == study_id
     return StudyResults(
         read_study(connection, study_id),
-        read_trials(connection, trials.c.study_id == study_id),
+        read_trials(connection, own),
         read_proof(connection, study_id),
         read_finalists(connection, study_id),
-        read_drift(connection, study_id),
-        read_probes(connection, study_id),
+        _read(connection, DriftReading, _DRIFT.where(drift.c.study_id == study_id)),
+        _read(connection, ProbeTiming, _PROBES.where(probes.c.trial_id == trials.c.id, own)),
     )
 
 

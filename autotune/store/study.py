@@ -24,7 +24,7 @@ from autotune.store.mirror import Enqueued, Mirror
 from autotune.store.opening import open_study
 from autotune.store.schema import drift, now, studies, trials
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 
 def trial_key(candidate: Candidate) -> str:
@@ -225,10 +225,10 @@ class StudyStore:
         row = studies.update().where(studies.c.id == self.study.id).values(finals_trial_id=trial_id)
         self._database.write(lambda connection: connection.execute(row))
 
-    def write(self, work: Callable[[LockedStudy], Result]) -> Result:
+    def write(self, work: Callable[[LockedStudy], Returned]) -> Returned:
         """Run `work` in one transaction, with the study locked."""
 
-        def attempt(connection: sa.Connection) -> Result:
+        def attempt(connection: sa.Connection) -> Returned:
             return work(LockedStudy.lock(connection, self._database.optuna, self.study.id, updated_at=now()))
 
         return self._database.write(attempt)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from autotune.defaults import TTNN_DEVICES
 from autotune.device.job import Job
 from autotune.errors import UsageError
 from autotune.hardware import hardware
@@ -44,7 +45,7 @@ def bind_space(
     """Load a space for a run on this device. With `listing`, every variant counts as runnable."""
     add_import_roots(project.root)
     space = load_space(path)
-    on_ttnn = device in ("card", "sim")
+    on_ttnn = device in TTNN_DEVICES
     needed = dict.fromkeys(variant.needs for variant in space.variants.values() if variant.needs)
     modules = [name for name in needed if on_ttnn and module_file(name)]
     arch, grid = options.arch or space.arch, options.grid or space.grid

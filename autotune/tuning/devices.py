@@ -6,6 +6,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from autotune.defaults import TTNN_DEVICES
 from autotune.device.cards import present_cards
 from autotune.device.job import Supervision
 from autotune.device.slot import Slot, take_cards, take_folder
@@ -24,7 +25,7 @@ def check_device_options(options: Options, device: str) -> None:
     if options.cards and device != "card":
         raise UsageError(f"--cards needs --device card, not {device}.")
     for flag, given in (("--soak", options.soak), ("--compile-ahead", options.compile_ahead)):
-        if given and device not in ("card", "sim"):
+        if given and device not in TTNN_DEVICES:
             raise UsageError(f"{flag} needs a card or the simulator, not {device}.")
 
 

@@ -15,7 +15,7 @@ from autotune.judge.records import StudyFacts
 from autotune.ops.linear.calibration import Measurement, calibrate
 from autotune.ops.linear.latency import estimate
 from autotune.ops.linear.plan import Plan
-from autotune.ops.linear.replay import UNREADABLE, replay_plans
+from autotune.ops.linear.replay import NO_PLAN, replay_plans
 from autotune.space.outcome import ACCURATE, Outcome
 from autotune.space.pool import Candidate
 from autotune.store.schema import studies, trials
@@ -87,7 +87,7 @@ def _read_correction(connection: sa.Connection, facts: StudyFacts) -> Correction
         try:
             plan = plan_of(candidate)
             return calibration.estimate(plan) / estimate(plan)
-        except UNREADABLE:  # a variant of the user's own, beside the library's
+        except NO_PLAN:  # a variant of the user's own, beside the library's
             return 1.0
 
     return factor
@@ -113,7 +113,7 @@ def _measurements(
     )
     found = []
     for variant, config, latency_us in connection.execute(timed.order_by(trials.c.number).limit(MAX_TRIALS)):
-        with contextlib.suppress(*UNREADABLE):
+        with contextlib.suppress(*NO_PLAN):
             plan = plan_of(Candidate(variant, config))
             if 0 < estimate(plan) < math.inf:
                 found.append(Measurement(plan, latency_us))

@@ -71,7 +71,7 @@ class Contest(Generic[Entrant]):
             if done >= MIN_ROUNDS and racing:
                 logs = {entrant: np.log(samples[entrant]) for entrant in racing}
                 leader, *rest = sorted(racing, key=lambda entrant: logs[entrant].mean())
-                behind = {entrant: _interval(logs[entrant] - logs[leader], CONFIDENCE) for entrant in rest}
+                behind = {entrant: interval(logs[entrant] - logs[leader], CONFIDENCE) for entrant in rest}
                 # Whoever cannot be ahead of the leader by more than a tie is not worth more samples.
                 racing = [leader, *(entrant for entrant in rest if behind[entrant][0] < -TIE / 2)]
                 if time.monotonic() > self._deadline:
@@ -86,12 +86,12 @@ class Contest(Generic[Entrant]):
                 samples[side].append(self._sample(pair[side]))
             gains = np.log(samples[1]) - np.log(samples[0])
             if done in DUEL_LOOKS:
-                low, high = _interval(gains, EARLY_CONFIDENCE)
+                low, high = interval(gains, EARLY_CONFIDENCE)
                 if low > TIE or high < TIE:
                     break
             if done >= DUEL_LOOKS[0] and time.monotonic() > self._deadline:
                 break
-        low, high = _interval(gains, CONFIDENCE)
+        low, high = interval(gains, CONFIDENCE)
         latency, before = (typical(side) for side in samples)
         return Duel(done, latency, before, before / latency, math.exp(low), math.exp(high))
 
@@ -101,6 +101,7 @@ def typical(samples: Sequence[float]) -> float:
     return float(np.exp(np.log(samples).mean()))
 
 
-def _interval(values: np.ndarray, confidence: float) -> tuple[float, float]:
+def interval(values: np.ndarray, confidence: float) -> tuple[float, float]:
+    """Student's, of the mean."""
     half = stdtrit(len(values) - 1, (1 + confidence) / 2) * values.std(ddof=1) / math.sqrt(len(values))
     return float(values.mean() - half), float(values.mean() + half)

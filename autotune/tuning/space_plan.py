@@ -11,7 +11,7 @@ from autotune.device.job import Device
 from autotune.device.runner import DeviceRunner
 from autotune.errors import UsageError
 from autotune.judge.today import Today
-from autotune.ops.compute import CHANGE
+from autotune.recipe import COMPUTE_CHANGE
 from autotune.space.listing import MAX_CONFIGS
 from autotune.space.pool import Mask, Pool
 from autotune.space.task import Task
@@ -61,7 +61,7 @@ def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunn
 
 def drop_ins(today: Today, pool: Pool, options: Options) -> Mask:
     """The rows that the search takes for drop-ins."""
-    return today.task.drop_in(pool, today.baseline, [CHANGE] if options.any_precision else [])
+    return today.task.drop_in(pool, today.baseline, [COMPUTE_CHANGE] if options.any_precision else [])
 
 
 def _the_config_by_hand(task: Task, pool: Pool) -> Pool:

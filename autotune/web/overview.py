@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime, timezone
+from datetime import timezone
 from operator import itemgetter
 
-from autotune.defaults import DEFAULT_TABLE, db_words
+from autotune.defaults import DEFAULT_TABLE
 from autotune.judge.entries import Choice
 from autotune.judge.records import Study, space_path
 from autotune.judge.results import StudyResults
 from autotune.report.saving import Saving, counted
-from autotune.store.commands import study_command
+from autotune.store.commands import shell_command, study_command
 from autotune.store.contenders import read_contenders
 from autotune.store.history import read_history
 from autotune.store.location import Location
 from autotune.store.owners import AT_WORK, read_states
+from autotune.store.schema import now
 from autotune.store.snapshot import Record, snapshot
 from autotune.tables.cautions import cautions
 from autotune.tables.outlook import Prospect, experiment_of, prospects_of
@@ -47,7 +47,7 @@ def overview(db: str) -> Record:
         row["newest"] = row["id"] in shown
     return {
         "database": public,
-        "read_at": datetime.now(timezone.utc).replace(tzinfo=None),
+        "read_at": now(),
         "studies": list(studies.values()),
         "sections": sections,
         "experiments": [row for row in kernels if row["set"]],
@@ -104,7 +104,7 @@ def export_command(
     options = ["--out", DEFAULT_TABLE]
     if not ours[0].measured:
         options.append("--allow-unmeasured")
-    return shlex.join(["python", "-m", "autotune.export", *names, *options, *db_words(db)])
+    return shell_command("export", [*names, *options], db)
 
 
 def _shown(prospect: Prospect, everything: Sequence[Prospect]) -> bool:

@@ -31,7 +31,7 @@ class Server(ThreadingHTTPServer):
     request_queue_size = 64
 
     def __init__(self, db: str, port: int) -> None:
-        super().__init__(("127.0.0.1", port), Handler)
+        super().__init__(("127.0.0.1", port), PageHandler)
         self.db, self.page, self.plotly = db, page.render(db).encode(), page.plotly_js().encode()
         self.one_reader = threading.Lock()  # bounds the memory, and the CPU taken from a study
 
@@ -40,7 +40,7 @@ class Server(ThreadingHTTPServer):
             super().handle_error(request, client_address)
 
 
-class Handler(BaseHTTPRequestHandler):
+class PageHandler(BaseHTTPRequestHandler):
     server: Server
     timeout = 30
 

@@ -15,6 +15,7 @@ from autotune.recipe import as_code
 from autotune.report.study_text import CAVEATS
 from autotune.report.summary import summarise
 from autotune.space.gates import ERRORS
+from autotune.space.outcome import ACCURATE
 from autotune.store import schema
 from autotune.store.commands import rerun_command, study_command
 from autotune.store.contenders import read_contenders
@@ -28,7 +29,6 @@ from autotune.web.importance import importance
 from autotune.web.overview import export_command, status_of, warnings_of
 
 MORE_TRIALS = 100
-TIMED = ("ok", "not_identical")
 TRIAL = (
     *("number", "variant", "config", "status", "reason", "is_baseline", "ranked", "drop_in", "latency_us"),
     *("score_us", "spread_us", "pcc", "rel_l2", "max_error", "bit_identical", "card", "finished_at"),
@@ -153,7 +153,7 @@ def _outlook(results: StudyResults, prospects: Sequence[Prospect], db: str) -> R
 
 def _importances(trials: Sequence[Trial]) -> Iterator[tuple[str | None, list[tuple[str, float]]]]:
     """Over all variants, and then within each."""
-    timed = [trial for trial in trials if trial.status in TIMED and trial.score_us]
+    timed = [trial for trial in trials if trial.status in ACCURATE and trial.score_us]
     yield None, importance([trial for trial in timed if trial.ranked])
     for variant in dict.fromkeys(trial.variant for trial in timed):
         yield variant, importance([trial for trial in timed if trial.variant == variant])

@@ -15,7 +15,7 @@ import numpy as np
 from autotune.device.environment import select_mock
 from autotune.lazy import torch
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 _FORK = multiprocessing.get_context("fork")
 
 
@@ -26,12 +26,12 @@ class Forks:
         self._parent = ProcessPoolExecutor(1, _FORK, signal.signal, (signal.SIGINT, signal.SIG_IGN))
         self._parent.submit(os.getpid).result()  # which starts it
 
-    def call(self, function: Callable[[], Result]) -> Result:
+    def call(self, function: Callable[[], Returned]) -> Returned:
         """Call a function in a new process, which has no device and has run none of the user's code."""
         return self._parent.submit(_in_a_fork, function).result()
 
 
-def _in_a_fork(function: Callable[[], Result]) -> Result:
+def _in_a_fork(function: Callable[[], Returned]) -> Returned:
     with ProcessPoolExecutor(1, _FORK, initializer=_as_if_new) as fork:
         return fork.submit(function).result()
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import inspect
 import os
 import re
@@ -14,6 +13,7 @@ from typing import Any
 
 from autotune.device.failures import gist
 from autotune.device.job import Device, Job
+from autotune.device.paths import ttnn_version
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
@@ -41,7 +41,7 @@ def open_device(job: Job, trace_region: int) -> tuple[Any, Device]:
         ) from error
     size, l1 = device.compute_with_storage_grid_size(), l1_view(device)
     hw = hardware(device.arch().name, f"{size.x}x{size.y}")
-    version, build = _ttnn_identity()
+    version, build = ttnn_version(ttnn) or "unknown", _ttnn_build()
     l1_bytes = l1.total_bytes_per_bank if l1 else None
     return device, Device(hw.arch, hw.grid, dispatch, version, build, notes=notes, l1_bytes=l1_bytes)
 
@@ -51,19 +51,15 @@ def l1_view(device: Any) -> Any:
     return ttnn.get_memory_view(device, ttnn.BufferType.L1) if hasattr(ttnn, "get_memory_view") else None
 
 
-def _ttnn_identity() -> tuple[str, str]:
-    """ttnn's version, and a checksum of its libraries, since a patched build can keep the version."""
-    try:
-        version = str(getattr(ttnn, "__version__", None) or importlib.metadata.version("ttnn"))
-    except importlib.metadata.PackageNotFoundError:
-        version = "unknown"
+def _ttnn_build() -> str:
+    """A checksum of ttnn's libraries, since a patched build can keep the version."""
     mapped = re.findall(r"/\S*/(?:_ttnn|libtt_metal)[^/\s]*", Path("/proc/self/maps").read_text())
     checksum = 0
     for name in sorted({ttnn.__file__, *mapped}, key=os.path.basename):
         with open(name, "rb") as file:
             while block := file.read(1 << 22):
                 checksum = zlib.crc32(block, checksum)
-    return version, f"{checksum:08x}"
+    return f"{checksum:08x}"
 
 
 def _load_opener(reference: str) -> Callable[..., Any]:

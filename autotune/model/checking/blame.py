@@ -10,7 +10,7 @@ from autotune.model.checking.model import Model, Unstable, is_tuned
 from autotune.model.checking.outputs import Difference, Gate
 from autotune.model.checking.results import Fault
 
-Test = Callable[[Sequence[Entry]], Fault | None]
+FaultOf = Callable[[Sequence[Entry]], Fault | None]
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def without_guilty(entries: Sequence[Entry], guilty: Sequence[Guilt]) -> list[En
     return [entry for entry in entries if entry not in taken]
 
 
-def _blame(model: Model, entries: Sequence[Entry], fault: Fault, test: Test) -> Guilt:
+def _blame(model: Model, entries: Sequence[Entry], fault: Fault, test: FaultOf) -> Guilt:
     if fault.entry:
         return Guilt([fault.entry], fault.entry, fault, Difference())
     result = model.result(entries)
@@ -72,7 +72,7 @@ def _blame(model: Model, entries: Sequence[Entry], fault: Fault, test: Test) -> 
     return Guilt(group, taken, confirmed, model.result(group).difference)
 
 
-def smallest_failing(entries: Sequence[Entry], test: Test) -> list[Entry]:
+def smallest_failing(entries: Sequence[Entry], test: FaultOf) -> list[Entry]:
     """The entries that it takes to fail. Each is found as the end of the shortest prefix that fails."""
     needed: list[Entry] = []
     rest = list(entries)

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import math
-import os
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from autotune.device.environment import environment
 from autotune.device.failures import DEVICE_TIMEOUT
-from autotune.device.slot import take_folder
 from autotune.errors import AutotuneError, Interrupted
 from autotune.hardware import Hardware
 from autotune.model.checking.hook import PULSE, SEEN
-from autotune.model.launch import failure_of, start_command
+from autotune.model.launch import environment_for, failure_of, start_command
 
 POLL_SECONDS = 0.1
 GRACE_SECONDS = 5.0  # to close the device: a kill can wedge its dispatch
@@ -71,7 +68,7 @@ class ModelCommand:
     def run(self, folder: Path, module: str, limits: Durations, **settings: object) -> Ending:
         """Each of its processes calls the hook in `module`, with the `folder` and the `settings`."""
         hook, path = {"module": module, "folder": str(folder), **settings}, folder / "log"
-        with path.open("wb") as log, self._environment() as env:
+        with path.open("wb") as log, environment_for(self.simulated) as env:
             process = start_command(self.words, env, hook, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
             try:
                 took, hang = self._wait(process, folder / SEEN / PULSE, limits)
@@ -81,18 +78,6 @@ class ModelCommand:
         failure = hang or failure_of(process.returncode)
         device_hung = failure and DEVICE_TIMEOUT.search(text)
         return Ending(failure, bool(hang or device_hung), took, text)
-
-    @contextlib.contextmanager
-    def _environment(self) -> Iterator[Mapping[str, str]]:
-        """A simulator's folder is that of the studies, so that no kernel is compiled twice."""
-        if self.simulated is None:
-            yield os.environ
-            return
-        slot = take_folder("sim")
-        try:
-            yield environment("sim", slot.folder, arch=self.simulated.arch, grid=self.simulated.grid)
-        finally:
-            slot.release()
 
     def _wait(
         self, process: subprocess.Popen[bytes], pulse: Path, limits: Durations

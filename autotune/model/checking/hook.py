@@ -6,7 +6,6 @@ import contextlib
 import functools
 import hashlib
 import itertools
-import json
 import os
 import threading
 import time
@@ -18,9 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.lookup import device_of, signature_of
-from autotune.model.intercept import Function, Observer
+from autotune.model.intercept import Observer, TtnnFunction
 from autotune.model.journal import Journal, site_name
-from autotune.model.substitution import ENTRIES, Substitute
+from autotune.model.substitution import Substitute
 from autotune.ops.registry import shipped
 
 METHODS = (
@@ -53,8 +52,7 @@ def start(ttnn: Any, folder: str, functions: Sequence[str], dry_run: bool, timed
     observer.intercept(watcher.operate, [*tunable, *observer.operations()])
     observer.intercept(watcher.trace, TRACES)
     observer.intercept(watcher.read, READS)
-    entries = json.loads((applied.folder / ENTRIES).read_text())
-    observer.intercept(Substitute(observer, applied, entries, dry_run), tunable)
+    observer.intercept(Substitute(observer, applied, dry_run), tunable)
 
 
 class _Applied(Journal):
@@ -79,7 +77,7 @@ class Watcher:
         self._warm: set[object] = set()
         self._next_pulse = 0.0
 
-    def operate(self, name: str, function: Function, args: Any, kwargs: Any) -> Any:
+    def operate(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         self._pulse()
         call = functools.partial(function, *args, **kwargs)
         if not self._timed or self._applied.captured is not None:
@@ -93,7 +91,7 @@ class Watcher:
         self._warm.add(signature)
         return call() if device is None else self._time(call, device, warm)
 
-    def trace(self, name: str, function: Function, args: Any, kwargs: Any) -> Any:
+    def trace(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         self._pulse()
         call = functools.partial(function, *args, **kwargs)
         arguments = self._observer.named(name, args, kwargs)
@@ -109,7 +107,7 @@ class Watcher:
                 return self._time(call, args[0] if args else arguments["mesh_device"], warm=True)
         return call()
 
-    def read(self, name: str, function: Function, args: Any, kwargs: Any) -> Any:
+    def read(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         if self._timed or getattr(self._thread, "reading", False):  # One way of reading calls another.
             return function(*args, **kwargs)
         self._pulse()
@@ -140,7 +138,7 @@ class Watcher:
         chips = self._ttnn.get_device_tensors(tensor)
         return np.concatenate([_array(self._ttnn.to_torch(chip)).reshape(-1) for chip in chips])
 
-    def _time(self, call: Function, device: Any, warm: bool) -> Any:
+    def _time(self, call: TtnnFunction, device: Any, warm: bool) -> Any:
         """A first call builds its program on the host, so of that only the wait for the device counts."""
         self._ttnn.synchronize_device(device)
         begun = time.perf_counter()

@@ -13,20 +13,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import mean, stdev
+from statistics import mean
 
-from autotune.defaults import DEFAULT_PAIRS, MODEL_DEVICES
+import numpy as np
+
+from autotune.defaults import DEFAULT_PAIRS
 from autotune.device.cards import present_cards
-from autotune.errors import AutotuneError, Interrupted, UsageError, unknown
-from autotune.hardware import hardware
+from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.judge.entries import Entry
 from autotune.model.checking.command import Durations, ModelCommand
 from autotune.model.checking.hook import SEEN
 from autotune.model.checking.outputs import Gate, Read, compare
 from autotune.model.checking.results import Result
-from autotune.model.launch import UNSEEN
+from autotune.model.launch import UNSEEN, simulated_chip
 from autotune.model.substitution import ENTRIES
 from autotune.store.whole_model import ModelTime
+from autotune.tuning.race_and_duel import interval
 from autotune.tuning.signals import stopping_on_signals
 from autotune.words import show
 
@@ -129,9 +131,8 @@ class Model:
                 run = self._run(entries, about, dry_run=not tuned, timed=True)
                 run.ending.require_success(Unstable)
                 times[tuned].append(run.device_us)
-            self._results[_key(entries)].time = (
-                _interval(times[False], times[True]) if all(times[False]) else None
-            )
+            if all(times[False]):
+                self._results[_key(entries)].time = _model_time(times[False], times[True])
         return self.result(entries)
 
     def _result(self, entries: Sequence[Entry]) -> Result:
@@ -175,15 +176,14 @@ def model_of(
     pairs: int = DEFAULT_PAIRS,
 ) -> Iterator[Model]:
     """The model that a command runs. Ctrl-C ends the command, and then the block."""
-    if device not in (None, *MODEL_DEVICES):
-        raise unknown("device", device, MODEL_DEVICES)
+    simulated = simulated_chip(device, arch, grid)
     if not words:
         raise UsageError("Give the model's command after --, as in `-- python run_model.py`.")
     if pairs < 0 or pairs == 1:
         raise UsageError("An interval needs --pairs 2 or more. With 0 the model is not timed.")
     if timeout is not None and not timeout > 0:
         raise UsageError("--timeout must be above 0.")
-    command = ModelCommand(words, hardware(arch, grid) if device == "sim" else None, threading.Event())
+    command = ModelCommand(words, simulated, threading.Event())
     with (
         tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder,
         stopping_on_signals(command.stop),
@@ -209,13 +209,10 @@ def setting_of(entry: Entry) -> str:
     return repr((entry.key, entry.drop_in and entry.drop_in.recipe))
 
 
-def _interval(before: Sequence[float], after: Sequence[float]) -> ModelTime:
-    from scipy.special import stdtrit
-
-    savings = [without - with_table for without, with_table in zip(before, after, strict=True)]
-    saving, pairs = mean(savings), len(savings)
-    reach = float(stdtrit(pairs - 1, 0.975)) * stdev(savings) / math.sqrt(pairs)
-    return ModelTime(mean(before), mean(after), saving, saving - reach, saving + reach, pairs)
+def _model_time(before: Sequence[float], after: Sequence[float]) -> ModelTime:
+    savings = np.subtract(before, after)
+    low, high = interval(savings, confidence=0.95)
+    return ModelTime(mean(before), mean(after), float(savings.mean()), low, high, pairs=len(savings))
 
 
 def _key(entries: Sequence[Entry]) -> frozenset[str]:

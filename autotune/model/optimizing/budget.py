@@ -13,6 +13,7 @@ from autotune.model.checking.model import Model
 from autotune.model.checking.outputs import PLAINLY_WRONG, Gate
 from autotune.model.checking.results import Result
 from autotune.ops import compute
+from autotune.recipe import COMPUTE_CHANGE
 
 SHARE = 0.5  # of the allowed error that is spent. The rest is for inputs that the command does not have.
 LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noise of a measured trial
@@ -73,7 +74,7 @@ def _ladder(trials: Sequence[Trial], rival: Trial, measured: bool) -> list[Trial
     to_beat = (rival.score_us or 0) / (LEAST_GAIN if measured else 1)
     fastest: dict[object, Trial] = {}
     for trial in sorted(trials, key=lambda trial: trial.score_us or 0):
-        if trial.may_win and set(trial.changes) <= {compute.CHANGE} and 0 < (trial.score_us or 0) < to_beat:
+        if trial.may_win and set(trial.changes) <= {COMPUTE_CHANGE} and 0 < (trial.score_us or 0) < to_beat:
             precision = tuple(trial.config.get(name) for name in compute.PRECISION)
             fastest.setdefault((precision, trial.bit_identical), trial)
     ladder: list[Trial] = []

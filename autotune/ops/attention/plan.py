@@ -9,11 +9,10 @@ from typing import Any
 from autotune.hardware import TILE, TILE_BYTES, ceil_div, tiles
 from autotune.lazy import ttnn
 from autotune.ops.attention.problem import Attention, attention_of
-from autotune.ops.compute import CHANGE
 from autotune.ops.compute_fields import Compute
 from autotune.ops.family import bound, configured
 from autotune.ops.sdpa import DECODE
-from autotune.recipe import Data, call
+from autotune.recipe import COMPUTE_CHANGE, Data, call
 from autotune.space.call import COMPUTE, DRAM, GRID, Call
 from autotune.space.params import Config
 
@@ -118,7 +117,7 @@ def changes(plan: Plan) -> list[str]:
         found.append(
             f"turn the result from {rows} in DRAM into {list(op.q_shape)} in {op.out_memory} (not timed)"
         )
-    return found if plan.compute == op.compute else [*found, CHANGE]
+    return found if plan.compute == op.compute else [*found, COMPUTE_CHANGE]
 
 
 def prefill(plan: Plan, device: Any) -> Callable[..., Any]:

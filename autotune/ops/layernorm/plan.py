@@ -8,12 +8,12 @@ from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, ceil_div
 from autotune.lazy import ttnn
-from autotune.ops.compute import CHANGE, registers
+from autotune.ops.compute import registers
 from autotune.ops.compute_fields import Compute
 from autotune.ops.family import bound, configured
 from autotune.ops.layernorm.problem import Norm, norm_of
 from autotune.ops.layouts import L1, largest_divisor, spell
-from autotune.recipe import Data, call
+from autotune.recipe import COMPUTE_CHANGE, Data, call
 from autotune.space.call import COMPUTE, GRID
 from autotune.space.memory import Memory
 from autotune.space.params import Config
@@ -121,7 +121,7 @@ def changes(plan: Plan) -> list[str]:
             found.append(f"move the result from there to {spell(op.target)}")
     if op.inplace and plan.variant == "default":
         found.append("use the result, since the input is no longer overwritten")
-    return found if plan.compute == op.compute else [*found, CHANGE]
+    return found if plan.compute == op.compute else [*found, COMPUTE_CHANGE]
 
 
 def program(plan: Plan, device: Any, inputs: Config) -> Callable[[], list[Any]]:

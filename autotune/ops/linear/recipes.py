@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from autotune.hardware import parse_grid
 from autotune.ops.activations import as_unary
-from autotune.ops.compute import CHANGE
 from autotune.ops.layouts import spell
 from autotune.ops.linear.plan import Plan
 from autotune.ops.matmul import CLASSES
-from autotune.recipe import Data, call, compute_config
+from autotune.recipe import COMPUTE_CHANGE, Data, call, compute_config
 from autotune.space.call import GRID
 
 _REUSE = ("in0_block_w", "out_subblock_h", "out_subblock_w", "per_core_M", "per_core_N")
@@ -98,5 +97,5 @@ def changes(plan: Plan) -> list[str]:
         found.append(f"hold the weights as {plan.weight_dtype}")
     compute = (plan.math_fidelity, plan.fp32_dest_acc_en, plan.packer_l1_acc)
     if compute != (op.fidelity, op.fp32_acc, op.packer_acc):
-        found.append(CHANGE)
+        found.append(COMPUTE_CHANGE)
     return found

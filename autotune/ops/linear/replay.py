@@ -18,7 +18,7 @@ from autotune.space.values import field_value
 # A space never lists a config that overflows L1, but a sweep may hold one, and it often looks fastest.
 OVERFLOW_PENALTY = 4
 # What a row raises whose variant or parameters are not those of `linear_space`.
-UNREADABLE = (ArithmeticError, AttributeError, KeyError, TypeError, ValueError)
+NO_PLAN = (ArithmeticError, AttributeError, KeyError, TypeError, ValueError)
 
 
 def replay_plans(fields: FieldValues) -> Callable[[Candidate], Plan]:
@@ -62,7 +62,7 @@ def replay_prior(fields: FieldValues) -> Callable[[Candidate], float | None]:
         try:
             planned = plan(candidate)
             latency = estimate(planned) * (1 if fits(planned) else OVERFLOW_PENALTY)
-        except UNREADABLE:
+        except NO_PLAN:
             return None
         return latency if isinstance(latency, float) and 0 < latency < math.inf else None
 

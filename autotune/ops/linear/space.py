@@ -19,7 +19,7 @@ from autotune.ops.linear.steps import operands, run, steps
 from autotune.ops.linear.validity import constraints
 from autotune.ops.reading import plain_config
 from autotune.recipe import Data
-from autotune.space.declare import Baseline, Setup, Space
+from autotune.space.declare import Baseline, SetupFunction, Space
 from autotune.space.model_table import configs_in
 from autotune.space.params import Config, Value
 from autotune.space.rules import ask
@@ -91,7 +91,7 @@ def declaration(variant: str) -> Data:
     }
 
 
-def _setup(variant: str, gelu: Gelu) -> Setup:
+def _setup(variant: str, gelu: Gelu) -> SetupFunction:
     def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
         plan = plan_of(variant, config)
         sequence = steps(plan, device, *operands(plan, device, inputs))
