@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import struct
 from dataclasses import replace
 
@@ -12,15 +13,21 @@ from autotune.ops.activations import activation_name
 from autotune.ops.layouts import memory_string
 from autotune.ops.structs import parse
 from autotune.recipe import Data
+from autotune.recipe import call as ttnn_call
 from autotune.space.call import GRID, Call, Recipe, Untunable
 
 
 def plain_config(program_config: object) -> Data | None:
     """A ttnn program config as the plain data that a family's `baseline_from` takes."""
-    described = _parsed(describe(program_config))
-    if grid := getattr(program_config, GRID, None):
-        described["kwargs"][GRID] = [grid.x, grid.y]
-    return config_data(described)
+    if program_config is None:
+        return None
+    attributes = {name: item for name, item in inspect.getmembers(program_config) if not name.startswith("_")}
+    if grid := attributes.get(GRID):
+        attributes[GRID] = grid.x, grid.y
+    members = {
+        name: describe(item) for name, item in attributes.items() if not (item is None or callable(item))
+    }
+    return config_data(_parsed(ttnn_call(type(program_config).__name__, **members)))
 
 
 def config_data(program_config: Recipe) -> Data | None:
