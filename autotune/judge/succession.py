@@ -49,7 +49,10 @@ def successor(old: Entry, offer: Offer, keep_untried: bool = True) -> Entry:
     if in_use and new.drop_in and new.is_baseline(new.drop_in):
         # The model has its baseline from this very entry, and would lose it to its own table.
         provenance = replace(new.provenance, baseline_source=old.provenance.baseline_source)
-        new = replace(new, drop_in=old.drop_in, baseline=old.baseline, provenance=provenance)
+        calls = [*(old.call or ()), *(record for record in new.call or () if record not in (old.call or ()))]
+        new = replace(
+            new, call=calls or None, drop_in=old.drop_in, baseline=old.baseline, provenance=provenance
+        )
     as_trusted = old.provenance.trust >= max(new.provenance.trust, TRUST["sim"])
     same_baseline = in_use or old.baseline == new.baseline
     if not (keep_untried and as_trusted and same_baseline):
