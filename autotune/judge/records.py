@@ -14,7 +14,7 @@ from autotune.recipe import Data
 from autotune.space.declare import Space
 from autotune.space.gates import Anchor, Limits
 from autotune.space.identity import identity
-from autotune.space.outcome import UNFINISHED, Outcome
+from autotune.space.outcome import BLAMELESS, Outcome
 from autotune.space.params import Value
 from autotune.space.pool import Candidate
 
@@ -222,7 +222,7 @@ class Trial(Description):
 
     @property
     def failed(self) -> bool:
-        return self.status not in ("ok", "unsupported", *UNFINISHED)
+        return self.status not in BLAMELESS
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 
 from autotune.judge.records import SOAK_CALLS, Attempt, Study, Trial
 from autotune.space.gates import Limits, assess
-from autotune.space.outcome import ACCURATE, HAZARDS, Outcome
+from autotune.space.outcome import ACCURATE, BLAMELESS, HAZARDS, Outcome
 
-NO_FAULT_OF_THE_CONFIG = ("ok", "interrupted", "unsupported")
 # A config that is wrong now and then would pass the same test again by luck.
 UNSTABLE_FACTOR = 10
 UNSTABLE_LEAST_CALLS = 1000
@@ -89,7 +88,7 @@ class Judge:
             return attempt.study.reserve_l1 == self.study.reserve_l1
         if attempt.as_baseline and verdict.status in HAZARDS:  # a stall, which was tried again
             return False
-        return verdict.status not in NO_FAULT_OF_THE_CONFIG
+        return verdict.status not in BLAMELESS
 
     def _cleared(self, failed: Attempt, later: Sequence[Attempt]) -> bool:
         """A retry may clear a failure. So may any run on this ttnn, if the failure was on another."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from autotune.errors import AutotuneError, UsageError
 from autotune.hardware import hardware
@@ -82,7 +82,7 @@ def ops_of(places: Sequence[str]) -> Mapping[str, Op]:
 
 
 def record(
-    run: Callable[[Journal, dict[str, Any]], str | None],
+    run: Callable[[Journal, Mapping[str, object]], str | None],
     own: Mapping[str, Op],
     out: Path | None,
     *,
@@ -129,7 +129,7 @@ def discover_model(
     hardware(arch, grid)  # refuses a bad one before anything runs
     found = read_profile(profile, arch, grid, own) if profile else None
 
-    def run(journal: Journal, settings: dict[str, Any]) -> str | None:
+    def run(journal: Journal, settings: Mapping[str, object]) -> str | None:
         return launch(command, env, RECORDING, journal, quiet, **settings)
 
     with environment_for(simulated_chip(device, arch, grid)) as env:

@@ -35,7 +35,9 @@ MAX_DEPTH = 64  # tiles of `in0_block_w`
 # How the knobs begin that are members of a program config.
 _MEMBERS = ("in0_", "out_", "per_core_", "transpose_mcast", "M_", "K_", "N_", "subblock_")
 _DERIVED = ("bcast_batch", "user_run_batched", "dim")  # attributes in a profile that follow from the call
-_MULTICASTS = {"block": "mcast2d", "width": "mcast1d_in0", "height": "mcast1d_in1"}
+# The only sharding that each multicast reads and writes.
+MULTICASTS = {"mcast2d": "block", "mcast1d_in0": "width", "mcast1d_in1": "height"}
+MULTICAST_FOR = {sharding: variant for variant, sharding in MULTICASTS.items()}
 
 
 class Sizes(NamedTuple):
@@ -235,7 +237,7 @@ def _as_sharded(recorded: Call, shards: Shards) -> dict[str, Knobs]:
         "per_core_N": written.shape[1] // TILE if written else ceil_div(tiles(size.n), across[shards.kind]),
         **({"transpose_mcast": shards.column_major} if shards.kind == "block" else {}),
     }
-    return {"reuse" if size.weight_batch > 1 else _MULTICASTS[shards.kind]: split}
+    return {"reuse" if size.weight_batch > 1 else MULTICAST_FOR[shards.kind]: split}
 
 
 def out_subblock_w(out_block_w: int, fp32_dest_acc_en: bool) -> list[int]:

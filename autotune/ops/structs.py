@@ -107,8 +107,9 @@ def _items(text: str) -> Iterator[str]:
     """Split at the commas and semicolons that are in no bracket."""
     depth = start = 0
     for mark in re.finditer(r"[(){}\[\];,]", text):
-        depth += (mark[0] in "({[") - (mark[0] in ")}]")
-        if mark[0] in ";," and not depth:
+        if mark[0] not in ";,":
+            depth += 1 if mark[0] in "({[" else -1
+        elif not depth:
             yield text[start : mark.start()]
             start = mark.end()
     if text[start:].strip():

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 ACCURATE = ("ok", "not_identical")  # these ran rightly, and so were timed
 HAZARDS = ("hang", "crash")
 UNFINISHED = ("running", "interrupted")
+BLAMELESS = ("ok", "unsupported", *UNFINISHED)  # any other status is a fault of the config
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ import sqlalchemy as sa
 from optuna.storages import RDBStorage
 
 from autotune.judge.records import SOAK_CALLS, Description, Study, Test, Trial
-from autotune.judge.verdicts import NO_FAULT_OF_THE_CONFIG
 from autotune.judge.winners import winners
 from autotune.space.gates import CHECKS
 from autotune.space.outcome import Outcome
@@ -113,7 +112,7 @@ class LockedStudy:
             return
         elsewhere = [trials.c.subject == trial.subject, trials.c.id != trial.id, trials.c.status != "running"]
         for other in reading.read_trials(self.connection, *elsewhere):
-            if judged.status not in NO_FAULT_OF_THE_CONFIG or other.failed or not judged.bit_identical:
+            if judged.failed or other.failed or not judged.bit_identical:
                 theirs = LockedStudy.lock(self.connection, self.optuna, other.study_id)
                 theirs.judge([other])
                 theirs.store_winners()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 import time
 from collections.abc import Callable
@@ -11,11 +12,12 @@ from dataclasses import asdict, replace
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Demand, Finalist, Proof, Test, Trial
+from autotune.judge.results import ProbeTiming
 from autotune.judge.verdicts import judge_soak
 from autotune.judge.winners import entrants, proof_stands, winners
 from autotune.space.gates import CHECKS
 from autotune.space.outcome import ACCURATE, HAZARDS, Outcome
-from autotune.store.finals import record_proof
+from autotune.store.finals import record_probes, record_proof
 from autotune.store.schema import now
 from autotune.tuning.baseline import BASELINE_TRIES
 from autotune.tuning.context import StudyContext
@@ -48,6 +50,9 @@ class Finals:
         if self._plan.facts.measured and self._needs_proof(demand := self._demand(deadline)):
             anchor()
             self._prove(demand, deadline)
+        if self._plan.probes:
+            anchor()
+            self._time_probes()
 
     def _next_to_soak(self) -> Trial | None:
         """The config given by hand, or the simulator's winners. A card's are soaked when they are proved."""
@@ -182,6 +187,19 @@ class Finals:
                 break
             self._say(f"The baseline stalled {reason}. Trying it again.")
         raise AutotuneError(f"The baseline failed {reason}. Nothing can be compared with it.")
+
+    def _time_probes(self) -> None:
+        """With the baseline's config, the winner's, and the one that the user set. They condemn none."""
+        self._store.announce(None)  # No trial is to blame if the host goes down now.
+        results, timings = self._store.results(), []
+        shown = (results.baseline, results.winners.best, self._trials.by_hand)
+        probed = {trial.id: trial for trial in shown if trial}
+        for name, trial in itertools.product(self._plan.probes, probed.values()):
+            outcome = self._runner.probe(name, trial.candidate)
+            if outcome.failure or outcome.complete:  # Otherwise the probe does not apply to this config.
+                latency = outcome.latency_us if self._plan.facts.measured else None
+                timings.append(ProbeTiming(trial.id, name, latency, outcome.reason or None))
+        record_probes(self._store, timings)
 
     def _note(self, trial_id: int, verdict: str, samples: int = 0, **times: float) -> None:
         card = self._runner.name

@@ -11,7 +11,7 @@ import numpy as np
 from autotune.search.base import Sampler
 from autotune.search.bits import BitForecast
 from autotune.search.plateau import Plateau
-from autotune.space.outcome import HAZARDS
+from autotune.space.outcome import BLAMELESS, HAZARDS
 from autotune.space.pool import Mask
 from autotune.tuning.plan import StudyPlan
 
@@ -93,8 +93,7 @@ class Picker:
         self._close(row)
         if not self._told[row]:
             self._told[row] = True
-            blameless = status in ("ok", "unsupported")
-            self._sampler.observe(row, score, rejected=not blameless, hazard=status in HAZARDS)
+            self._sampler.observe(row, score, rejected=status not in BLAMELESS, hazard=status in HAZARDS)
             if status != "invalid":  # a refusal costs next to nothing
                 self._all.add(score if status == "ok" else None)
                 self._drop_ins.add(score if status == "ok" and self._plan.drop_in[row] else None)

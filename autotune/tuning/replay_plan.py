@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 from pathlib import Path
 
 import numpy as np
 
 from autotune.device.base import Runner
 from autotune.judge.records import LastRun, StudyFacts
+from autotune.ops.linear.replay import replay_prior
 from autotune.replay_file import Sweep
 from autotune.space.gates import Limits
 from autotune.space.identity import identity
@@ -33,7 +33,7 @@ class ReplayRunner(Runner):
 
 def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
     name = path.name.removesuffix(".gz").rpartition(".")[0] or path.stem
-    op, arch, grid = (sweep.fields.get(field) for field in ("op", "arch", "device_grid"))
+    arch, grid = sweep.fields.get("arch"), sweep.fields.get("device_grid")
     baseline = None if sweep.baseline is None else sweep.pool[sweep.baseline]
     facts = StudyFacts(
         name=f"{name}-replay-{identity(sweep.digest)}",
@@ -61,7 +61,7 @@ def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
         pool=sweep.pool,
         listed=size,
         baseline=baseline,
-        prior=importlib.import_module(f"autotune.ops.{op}").replay_prior(sweep.fields) if op else None,
+        prior=replay_prior(sweep.fields) if sweep.fields else None,
         drop_in=np.zeros(size, bool),
         numerics=np.full(size, -1),
     )

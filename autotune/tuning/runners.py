@@ -27,7 +27,7 @@ class RunnerState:
     upcoming: deque[int] = field(default_factory=deque)  # the rows of the pool that it runs next
 
 
-Errand = Callable[[RunnerState], None]
+RunnerWork = Callable[[RunnerState], None]
 
 
 class Runners:
@@ -37,7 +37,7 @@ class Runners:
         self.states = [RunnerState(runner) for runner in runners]
         self._stop, self._warn = stop, warn
 
-    def on_one(self, work: Errand) -> None:
+    def on_one(self, work: RunnerWork) -> None:
         """The first runner does the work, or the next if its card is away or lost."""
         while True:
             try:
@@ -51,7 +51,7 @@ class Runners:
                     raise
                 self._warn(str(error))
 
-    def on_all(self, work: Errand) -> None:
+    def on_all(self, work: RunnerWork) -> None:
         """Every runner does the work, each in a thread of its own."""
 
         def warn_at_once(state: RunnerState) -> None:

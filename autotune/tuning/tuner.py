@@ -19,7 +19,6 @@ from autotune.tuning.loop import TrialLoop
 from autotune.tuning.options import Options
 from autotune.tuning.picker import Picker
 from autotune.tuning.plan import StudyPlan
-from autotune.tuning.probes import time_probes
 from autotune.tuning.resources import Resources
 from autotune.tuning.runners import Runners, RunnerState
 from autotune.tuning.trials import Trials
@@ -119,8 +118,5 @@ class Tuner:
             self._runners.wait()
         try:
             self._finals.hold(state.runner, lambda: self._baseline.anchor(state), deadline)
-            if self.plan.probes:
-                self._baseline.anchor(state)
-                time_probes(self._context, state.runner, self.trials.by_hand)
         finally:
             release_finals(self.store)

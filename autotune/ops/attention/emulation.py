@@ -32,6 +32,7 @@ def emulate(
     scores = held(multiplied(q, k.mT, fidelity, torch.matmul)) * op.scale + (0 if mask is None else mask)
     seen = visible(op.call, op.k_len - q.shape[-2], q.shape[-2], op.k_len)
     scores = scores.masked_fill(~seen, -math.inf)
+    decay_bias = 1 - APPROX_ERROR if plan.exp_approx_mode else 1
     peak = torch.full_like(scores[..., :1], -1e30)
     total, result = torch.zeros_like(peak), torch.zeros_like(q)
     for chunk, values in zip(
@@ -39,7 +40,7 @@ def emulate(
     ):
         higher = torch.maximum(peak, chunk.amax(-1, keepdim=True))
         weights = held(_fast_exp(chunk - higher))
-        decay = stored((peak - higher).exp() * (1 - APPROX_ERROR * plan.exp_approx_mode), "bfloat16")
+        decay = stored((peak - higher).exp() * decay_bias, "bfloat16")
         total = held(total * decay + weights.sum(-1, keepdim=True))
         result = stored(result * decay + multiplied(weights, values, fidelity, torch.matmul), "bfloat16")
         peak = higher

@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 
-from autotune.hardware import TILE, TILE_BYTES, Hardware, tiles
+from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch
 from autotune.ops import sdpa
 from autotune.ops.compute_fields import Compute, OptionalCompute
 from autotune.ops.family import patched
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
-from autotune.ops.layouts import interleaved, memory_recipe, resolve
+from autotune.ops.layouts import interleaved, l1_bytes, memory_recipe, resolve
 from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import memory
@@ -95,10 +95,7 @@ class Attention(OptionalCompute):
     @functools.cached_property
     def held_bytes(self) -> int:
         """What those take from each core's L1."""
-        return sum(
-            memory(place).l1_tiles(rows, self.dt, self.hw) * TILE_BYTES[dtype]
-            for place, rows, dtype in self.tensors
-        )
+        return sum(l1_bytes(memory(at), rows, self.dt, dtype, self.hw) for at, rows, dtype in self.tensors)
 
     @property
     def call(self) -> Call:

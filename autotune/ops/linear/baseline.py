@@ -6,11 +6,11 @@ from autotune.errors import UsageError
 from autotune.hardware import Hardware
 from autotune.ops.fields import FieldValues
 from autotune.ops.layouts import largest_divisor
-from autotune.ops.linear.plan import MULTICASTS, PARAMETERS, Plan
+from autotune.ops.linear.plan import PARAMETERS, Plan
 from autotune.ops.linear.problem import Linear, linear_of
 from autotune.ops.linear.recipes import ATTRIBUTES, layout_changes
 from autotune.ops.linear.validity import applies, reads_in_place
-from autotune.ops.matmul import CLASSES
+from autotune.ops.matmul import CLASSES, MULTICASTS
 from autotune.ops.reading import require_members
 from autotune.recipe import Data
 from autotune.space.call import GRID, Untunable

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from autotune.hardware import ceil_div
-from autotune.ops import matmul
 from autotune.ops.compute import fidelities_from, subblock_sides
-from autotune.ops.linear.plan import MULTICASTS, SPLIT, Plan, plan_of, rule
+from autotune.ops.linear.plan import SPLIT, Plan, plan_of, rule
 from autotune.ops.linear.problem import Linear, linear_of, weight_dtypes
 from autotune.ops.linear.validity import reads_in_place
+from autotune.ops.matmul import MULTICASTS, out_subblock_w, subblock_h, subblock_w
 from autotune.space.params import Config, OnRequest, Rule, divisors
 
 SMALL_SHARE = 8  # tiles a side; up to here, fewer cores can be faster
@@ -49,7 +49,7 @@ def parameters(variant: str) -> Parameters:
             "out_block_h": partial(_block_heights, variant=variant),
             "in0_block_w": _multicast_depths,
             **accumulation,
-            "out_subblock_w": matmul.out_subblock_w,
+            "out_subblock_w": out_subblock_w,
             "out_subblock_h": subblock_heights,
         }
     elif variant == "reuse":
@@ -77,8 +77,8 @@ def parameters(variant: str) -> Parameters:
             **_whole_grid(least=2),
             **{f"{side}_block_size": _on_request(_minimal_blocks, side=side) for side in "MKN"},
             **accumulation,
-            "subblock_w": matmul.subblock_w,
-            "subblock_h": matmul.subblock_h,
+            "subblock_w": subblock_w,
+            "subblock_h": subblock_h,
         }
     else:
         own = {"reshard": _has_shards, **accumulation}

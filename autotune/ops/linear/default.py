@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from autotune.hardware import ceil_div, parse_grid
 from autotune.ops.layouts import largest_divisor
-from autotune.ops.linear.plan import MULTICASTS, Plan
+from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import Linear
+from autotune.ops.matmul import MULTICAST_FOR
 
 NARROW = 8  # a result whose sides differ by more than this ratio is split along the longer alone
 
@@ -76,8 +77,7 @@ def _for_interleaved(plan: Plan) -> DefaultConfig:
 
 
 def _for_shards(plan: Plan) -> DefaultConfig:
-    variant = next(name for name, kind in MULTICASTS.items() if kind == plan.source.kind)
-    return DefaultConfig(variant, _shard_depth(plan.op), plan.op.weight_batch == 1)
+    return DefaultConfig(MULTICAST_FOR[plan.source.kind], _shard_depth(plan.op), plan.op.weight_batch == 1)
 
 
 def _for_core_grid(plan: Plan, cores: int) -> DefaultConfig:

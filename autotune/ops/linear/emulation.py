@@ -89,7 +89,7 @@ def emulate(plan: Plan, x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | N
         terms = terms.flip(0)
     total = torch.zeros_like(terms[0, 0])
     if how.packer:
-        apart = terms[: len(terms) - how.carried]
+        apart = terms[:-1] if how.carried else terms
         for block in _accumulate(torch.zeros_like(apart[:, 0]), apart.transpose(0, 1), how.fp32):
             total = total + block if how.fp32 else (total + block).bfloat16().float()
         terms = terms[len(apart) :]

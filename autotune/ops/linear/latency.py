@@ -10,8 +10,9 @@ from autotune.ops.compute import registers
 from autotune.ops.linear.default import likely_default
 from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
 from autotune.ops.linear.pipeline import FITTED, Constants, Stream, Work, microseconds
-from autotune.ops.linear.plan import MULTICASTS, Plan
+from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import Linear
+from autotune.ops.matmul import MULTICASTS
 from autotune.space.memory import Memory
 
 # Cycles a tile. SiLU's is the gap between two profiled matmuls that differ only in it; the rest are guesses.

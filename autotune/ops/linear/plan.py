@@ -10,12 +10,9 @@ from autotune.hardware import TILE, ceil_div
 from autotune.ops.fields import FieldValues
 from autotune.ops.layouts import L1, first_cores, largest_divisor
 from autotune.ops.linear.problem import Linear, linear_of
-from autotune.space.declare import Rule
+from autotune.ops.matmul import MULTICASTS
 from autotune.space.memory import Memory
-from autotune.space.params import Config, Value
-
-# The only sharding that each multicast reads and writes.
-MULTICASTS = {"mcast2d": "block", "mcast1d_in0": "width", "mcast1d_in1": "height"}
+from autotune.space.params import Config, Rule, Value
 
 PRECISION = "math_fidelity fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
 _BLOCKED = "grid_x grid_y per_core_M per_core_N in0_block_w out_subblock_h out_subblock_w"

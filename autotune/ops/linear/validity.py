@@ -6,10 +6,10 @@ from functools import partial
 
 from autotune.ops.layouts import first_cores
 from autotune.ops.linear.l1 import fits, packer_accumulates
-from autotune.ops.linear.plan import MULTICASTS, SPLIT, Plan, rule
+from autotune.ops.linear.plan import SPLIT, Plan, rule
 from autotune.ops.linear.problem import linear_of
-from autotune.space.declare import Rule
-from autotune.space.params import Config
+from autotune.ops.matmul import MULTICASTS
+from autotune.space.params import Config, Rule
 
 L1_USE = (
     f"{SPLIT} out_block_h out_block_w in0_block_w M_block_size K_block_size N_block_size "
@@ -55,7 +55,7 @@ def reads_in_place(plan: Plan) -> bool:
         return False
     if plan.variant == "mcast2d":
         assert given.rectangle
-        return given.rectangle[not plan.transpose_mcast] == plan.split[0]
+        return given.rectangle[0 if plan.transpose_mcast else 1] == plan.split[0]
     placed = first_cores(given.cores, plan.grid_x)
     same_cores = given.rectangle == placed and (placed is not None or plan.grid_x == op.hw.grid_x)
     return same_cores and given.cores <= plan.grid_x * plan.grid_y
