@@ -25,7 +25,7 @@ def main(
 
     SPACE is a space or a study's name; the default is all. The file's other entries are kept.
     """
-    from autotune.api.tables import table_path
+    from autotune.api.exporting import table_path
     from autotune.report.exported import export_lines
     from autotune.tables.exporting import ExportRequest, export_table
     from autotune.tables.sweeps import export_sweep

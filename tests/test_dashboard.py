@@ -29,9 +29,9 @@ from playwright.sync_api import expect
 from support import TESTS, wait_for
 
 from autotune import UsageError
+from autotune.web.data import read
 from autotune.web.importance import importance
 from autotune.web.page import write_file
-from autotune.web.server import read
 from autotune.web.study import details
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from autotune.api.tables import table_path
+from autotune.api.exporting import table_path
 from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS
 from autotune.device.cards import present_cards
 from autotune.errors import UsageError

@@ -1,12 +1,10 @@
-"""The memory strings of a family's fields: resolved for a tensor, and as ttnn's memory configs."""
+"""The memory strings of a family's fields: resolved for a tensor, and read from ttnn's memory configs."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 from autotune.hardware import TILE, TILE_BYTES, Hardware
-from autotune.ops.structs import sharded_memory
-from autotune.recipe import Data, call, const
 from autotune.space.call import Recipe, shards_of, word
 from autotune.space.memory import Memory, memory, spell_sharded
 from autotune.space.params import divisors
@@ -65,21 +63,6 @@ def spell(layout: Memory) -> str:
         return layout.kind
     cores = "x".join(map(str, layout.rectangle or [layout.cores]))
     return f"{layout.kind}:{cores}:{layout.shard[0]}x{layout.shard[1]}{':col' if layout.column_major else ''}"
-
-
-def memory_recipe(layout: Memory, hw: Hardware) -> Data:
-    """The memory config of a resolved layout."""
-    return sharded_memory(layout, hw.grid_x) if layout.sharded else interleaved(layout.kind)
-
-
-def interleaved(buffer: str) -> Data:
-    return const(f"{buffer.upper()}_MEMORY_CONFIG")
-
-
-def any_shards(kind: str, buffer: str = "l1") -> Data:
-    """The memory config that names a kind of sharding and leaves the shards to the op."""
-    layout = const(f"TensorMemoryLayout.{kind.upper()}_SHARDED")
-    return call("MemoryConfig", layout, const(f"BufferType.{buffer.upper()}"), None)
 
 
 def memory_string(config: Recipe, hw: Hardware) -> str:

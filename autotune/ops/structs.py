@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from autotune.hardware import MAX_GRID_SIDE
 from autotune.recipe import Data, call, const
 from autotune.space.call import Recipe
-from autotune.space.memory import Memory
+from autotune.space.memory import core_range_set, interleaved, shard_spec, sharded
 
 MAX_DEPTH = 6
 _WORDS = {"std::nullopt": None, "nullopt": None, "none": None, "true": True, "false": False, "": None}
@@ -39,7 +39,7 @@ def parse(text: str, depth: int = 0) -> Recipe:
     if text.startswith("MemoryConfig("):
         return memory_config(text)
     if text.startswith("{[") or text == "{}":
-        return core_range_set(text)
+        return core_range_set(_spans(text))
     if depth < MAX_DEPTH and (struct := _STRUCT.fullmatch(text)):
         pairs = (item.partition("=") for item in _items(struct[2]))
         return _struct(struct[1], {name.strip(): parse(value, depth + 1) for name, _, value in pairs})
@@ -53,40 +53,19 @@ def memory_config(text: str) -> Recipe:
     layout, buffer = re.search(r"[A-Z]+_SHARDED|INTERLEAVED", text), re.search(r"DRAM|L1_SMALL|L1", text)
     if not layout or not buffer:
         return {"unreadable": "MemoryConfig"}
-    if layout[0] == "INTERLEAVED" and buffer[0] != "L1_SMALL":
-        return const(f"{buffer[0]}_MEMORY_CONFIG")
+    if layout[0] == "INTERLEAVED":
+        return interleaved(buffer[0])
     spec, shard = None, _SHARD.search(text)
-    if shard and (cores := core_range_set(shard[1]))["args"][0]:
+    if shard and (spans := _spans(shard[1])):
         column_major = "COL_MAJOR" in text[shard.end() :].partition("nd_shard_spec")[0]
-        spec = _shard_spec(cores, (int(shard[2]), int(shard[3])), column_major)
-    return _memory(layout[0], buffer[0], spec)
+        spec = shard_spec(core_range_set(spans), (int(shard[2]), int(shard[3])), column_major)
+    return sharded(layout[0].removesuffix("_SHARDED"), buffer[0], spec)
 
 
-def sharded_memory(place: Memory, grid_x: int) -> Data:
-    """Of a memory string that gives its shards."""
-    assert place.shard
-    width, height = place.rectangle or (grid_x, place.cores // grid_x)
-    rest = place.cores - width * height
-    corners = f"0-0 {width - 1}-{height - 1} " + (f"0-{height} {rest - 1}-{height}" if rest else "")
-    spec = _shard_spec(core_range_set(corners), place.shard, place.column_major)
-    return _memory(f"{place.kind.upper()}_SHARDED", "L1", spec)
-
-
-def core_range_set(text: str) -> Data:
-    """Of any text that gives the corners of each range in turn, as `{[0-0 - 1-0]; [0-1 - 0-1]}`."""
+def _spans(text: str) -> list[list[int]]:
+    """Of any text that gives the corners of each range of cores in turn, as `{[0-0 - 1-0]; [0-1 - 0-1]}`."""
     numbers = [min(int(item), MAX_GRID_SIDE) for item in re.findall(r"\d{1,9}", text)]
-    corners = [call("CoreCoord", x, y) for x, y in zip(numbers[::2], numbers[1::2], strict=False)]
-    spans = zip(corners[::2], corners[1::2], strict=False)
-    return call("CoreRangeSet", [call("CoreRange", start, end) for start, end in spans])
-
-
-def _memory(layout: str, buffer: str, spec: Data | None) -> Data:
-    return call("MemoryConfig", const(f"TensorMemoryLayout.{layout}"), const(f"BufferType.{buffer}"), spec)
-
-
-def _shard_spec(cores: Data, shape: tuple[int, int], column_major: bool) -> Data:
-    orientation = const(f"ShardOrientation.{'COL' if column_major else 'ROW'}_MAJOR")
-    return call("ShardSpec", cores, list(shape), orientation)
+    return [numbers[start : start + 4] for start in range(0, len(numbers) - 3, 4)]
 
 
 def _struct(name: str, members: Data) -> Data:

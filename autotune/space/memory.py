@@ -11,14 +11,14 @@ from __future__ import annotations
 import functools
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.lazy import ttnn
-from autotune.recipe import Data, build
+from autotune.recipe import Data, build, call, const
 
 _SHARDED = re.compile(r"(block|width|height):([1-9]\d*)(?:x([1-9]\d*))?(?::([1-9]\d*)x([1-9]\d*))?(:col)?")
 
@@ -56,20 +56,53 @@ class Memory:
         x, y = self.rectangle or (1, 1)
         return x <= hw.grid_x and y <= hw.grid_y and self.cores <= hw.cores
 
+    def recipe(self, grid_x: int) -> Data:
+        """Of the `ttnn.MemoryConfig`, on a grid so wide. A sharded layout must give its `shard`."""
+        if not self.sharded:
+            return interleaved(self.kind)
+        assert self.shard
+        width, height = self.rectangle or (grid_x, self.cores // grid_x)
+        rest = self.cores - width * height
+        spans = [(0, 0, width - 1, height - 1)] if height else []
+        if rest:
+            spans.append((0, height, rest - 1, height))
+        return sharded(self.kind, "l1", shard_spec(core_range_set(spans), self.shard, self.column_major))
+
     def build(self, device: Any, shape: Sequence[int]) -> Any:
         """The `ttnn.MemoryConfig` for a tiled tensor of this shape."""
         if not self.sharded:
-            return ttnn.L1_MEMORY_CONFIG if self.kind == "l1" else ttnn.DRAM_MEMORY_CONFIG
-        if self.rectangle:
-            last = ttnn.CoreCoord(self.rectangle[0] - 1, self.rectangle[1] - 1)
-            cores = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), last)])
-        else:
-            cores = ttnn.num_cores_to_corerangeset(self.cores, device.compute_with_storage_grid_size(), True)
-        *batch, height, width = (1, *shape)
-        shard = [side * TILE for side in self.shard_tiles(math.prod(batch) * tiles(height), tiles(width))]
-        order = ttnn.ShardOrientation.COL_MAJOR if self.column_major else ttnn.ShardOrientation.ROW_MAJOR
-        layout = getattr(ttnn.TensorMemoryLayout, f"{self.kind.upper()}_SHARDED")
-        return ttnn.MemoryConfig(layout, ttnn.BufferType.L1, ttnn.ShardSpec(cores, shard, order))
+            return build(interleaved(self.kind))
+        *batch, rows, columns = (1, *shape)
+        height, width = self.shard_tiles(math.prod(batch) * tiles(rows), tiles(columns))
+        whole = replace(self, shard=(height * TILE, width * TILE))
+        grid_x = self.rectangle[0] if self.rectangle else device.compute_with_storage_grid_size().x
+        return build(whole.recipe(grid_x))
+
+
+def interleaved(buffer: str) -> Data:
+    """The recipe of an interleaved memory config, as `lookup.describe` spells it."""
+    if buffer.upper() in ("DRAM", "L1"):
+        return const(f"{buffer.upper()}_MEMORY_CONFIG")
+    return call(
+        "MemoryConfig", const("TensorMemoryLayout.INTERLEAVED"), const(f"BufferType.{buffer.upper()}"), None
+    )
+
+
+def sharded(kind: str, buffer: str = "l1", spec: Data | None = None) -> Data:
+    """The recipe of a sharded memory config. Without `spec`, it leaves the shards to the op."""
+    layout = const(f"TensorMemoryLayout.{kind.upper()}_SHARDED")
+    return call("MemoryConfig", layout, const(f"BufferType.{buffer.upper()}"), spec)
+
+
+def shard_spec(cores: Data, shape: tuple[int, int], column_major: bool) -> Data:
+    orientation = const(f"ShardOrientation.{'COL' if column_major else 'ROW'}_MAJOR")
+    return call("ShardSpec", cores, list(shape), orientation)
+
+
+def core_range_set(spans: Iterable[Sequence[int]]) -> Data:
+    """Of rectangles, each given as its left, top, right and bottom."""
+    ranges = [call("CoreRange", call("CoreCoord", *span[:2]), call("CoreCoord", *span[2:])) for span in spans]
+    return call("CoreRangeSet", ranges)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -11,7 +11,7 @@ from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Rules
 from autotune.judge.review import ReviewedStudy
 from autotune.judge.succession import Offer
 from autotune.space.gates import CHECKS
-from autotune.store.commands import study_command
+from autotune.tuning.commands import study_command
 
 
 def cautions(offer: Offer, db: str) -> Iterator[str]:

@@ -14,12 +14,12 @@ from autotune.judge.offers import offer_of, without_rivals
 from autotune.judge.records import Study
 from autotune.judge.results import StudyResults
 from autotune.judge.succession import Offer, conflict, successor
-from autotune.store.commands import study_command
 from autotune.store.location import Location
 from autotune.store.snapshot import snapshot
 from autotune.tables.cautions import cautions, later_news, replacement_cautions
 from autotune.tables.file import Table, changing
 from autotune.tables.studies import named_studies, read_kernels
+from autotune.tuning.commands import study_command
 
 PREVIEW = Path("tuned_preview.py")
 NOTHING_PASSED = "There is nothing to export: no study of a space has a config that passed."

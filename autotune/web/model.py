@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from autotune.store.snapshot import Record, snapshot
 from autotune.store.whole_model import Check, ModelOp, latest_discovery, read_checks
-from autotune.web.overview import overview
+from autotune.web.overview import overview, saved
 
 
 def model(db: str) -> Record:
@@ -37,8 +37,8 @@ def _row(op: ModelOp, kernel: Record | None, checks: Sequence[Check]) -> Record:
     if kernel is None:
         return row
     row.update(study=kernel["id"], saving_source=kernel["latency_source"])
-    if row["fate"] == "tuned" and kernel["speedup"]:
-        row["saving_us"] = op.calls * (kernel["baseline_us"] - kernel["latency_us"])
+    if row["fate"] == "tuned":
+        row["saving_us"] = saved(op.calls, kernel)
     if kernel["baseline_us"] and op.time_source != "measured":
         row.update(time_us=op.calls * kernel["baseline_us"], time_source=kernel["latency_source"])
     return row

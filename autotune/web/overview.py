@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import timezone
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
 
-from autotune.defaults import DEFAULT_TABLE
 from autotune.judge.entries import Choice
-from autotune.judge.records import Study, space_path
-from autotune.judge.results import StudyResults
+from autotune.judge.records import Study, Timing
 from autotune.report.saving import Saving, counted
-from autotune.store.commands import shell_command, study_command
 from autotune.store.contenders import read_contenders
 from autotune.store.history import read_history
 from autotune.store.location import Location
-from autotune.store.owners import AT_WORK, read_states
+from autotune.store.owners import read_states
 from autotune.store.schema import now
 from autotune.store.snapshot import Record, snapshot
-from autotune.tables.cautions import cautions
-from autotune.tables.outlook import Prospect, experiment_of, prospects_of
+from autotune.tables.outlook import Prospect, prospects_of
+from autotune.web.advice import export_command, status_of, warnings_of
 
 SOURCES = ("measured", "estimated", "replayed")
 
@@ -33,7 +29,7 @@ def overview(db: str) -> Record:
     public = str(Location.parse(db))
     for study_id, row in studies.items():
         row.update(status_of(results[study_id], states[study_id], public))
-        row["saving_us"] = _saved(row["calls"], row)
+        row["saving_us"] = saved(row["calls"], row)
     kernels = [
         _kernel_row(prospect, studies, public) for prospect in prospects if _shown(prospect, prospects)
     ]
@@ -55,56 +51,6 @@ def overview(db: str) -> Record:
         "conflicts": list(dict.fromkeys(item.conflict for item in prospects if item.conflict)),
         "export": export_command([item for item in prospects if item.chosen], prospects, public),
     }
-
-
-def status_of(results: StudyResults, state: str, db: str) -> Record:
-    study, baseline = results.study, results.baseline
-    failed = baseline and baseline.failed and not study.repairing
-    options = study.last_run["options"] if study.last_run else ()
-    return {
-        "state": state,
-        "active": state in AT_WORK,
-        "set": experiment_of(study),
-        "repairing": study.repairing,
-        "failure": f"{baseline.status}: {baseline.reason}" if baseline and failed else None,
-        "resume": study_command(study, db, *options) if state in ("stopped", "killed") else None,
-    }
-
-
-def warnings_of(prospect: Prospect, db: str) -> Iterator[str]:
-    """What `export` would say of the kernel."""
-    if prospect.offer and not prospect.proven:
-        command = study_command(prospect.offer.source.study, db, "--finals")
-        yield f"export refuses it until its finals have run. Run: {command}"
-    if prospect.offer:
-        yield from cautions(prospect.offer, db)
-    latest = prospect.kernel.latest
-    path = space_path(latest.setup)
-    if latest.setup["space"].endswith(".py") and path.is_file():
-        last_run = latest.updated_at.replace(tzinfo=timezone.utc).timestamp()
-        if path.stat().st_mtime > last_run:
-            yield f"{path} was saved after the last run. export judges by it as it is now."
-
-
-def export_command(
-    wanted: Sequence[Prospect], everything: Sequence[Prospect], db: str, named: bool = False
-) -> str | None:
-    """The command that writes those of `wanted` that are proven; only the measured, if any are."""
-    ready = [item for item in wanted if item.proven]
-    ready = [item for item in ready if item.source.study.measured] or ready
-    if not ready:
-        return None
-    ours = [item.study for prospect in ready for item in prospect.studies]
-    ids = {study.id for study in ours}
-    others = [item.study for prospect in everything for item in prospect.studies if item.study.id not in ids]
-    taken = {name for study in others for name in (study.space, study.entry)}
-    names = dict.fromkeys(
-        study.name if study.space in taken else study.space for study in ours if others or named
-    )
-    options = ["--out", DEFAULT_TABLE]
-    if not ours[0].measured:
-        options.append("--allow-unmeasured")
-    return shell_command("export", [*names, *options], db)
 
 
 def _shown(prospect: Prospect, everything: Sequence[Prospect]) -> bool:
@@ -129,8 +75,8 @@ def _kernel_row(prospect: Prospect, studies: Mapping[int, Record], db: str) -> R
     return {
         **row,
         "set": row["set"] if prospect.experiment else {},
-        "saving_us": _saved(study.calls, row),
-        "drop_in_saving_us": _saved(study.calls, vars(drop_in)) if drop_in else None,
+        "saving_us": saved(study.calls, row),
+        "drop_in_saving_us": saved(study.calls, vars(drop_in)) if drop_in else None,
         "covers": study.setup.get("covers", ()),
         "chosen": prospect.chosen,
         "exported": prospect.exported and prospect.proven,
@@ -145,8 +91,9 @@ def _replay_row(study: Record) -> Record:
     return {**study, **own, "covers": (), "chosen": True, "exported": False, "warnings": []}
 
 
-def _saved(calls: int, times: Record) -> float | None:
-    return calls * (times["baseline_us"] - times["latency_us"]) if times["speedup"] else None
+def saved(calls: int, times: Record) -> float | None:
+    """What so many calls save, where a speed-up is claimed."""
+    return Timing(times["latency_us"], times["baseline_us"]).saving_us(calls) if times["speedup"] else None
 
 
 def _sections(kernels: Sequence[Record]) -> list[Record]:

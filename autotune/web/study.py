@@ -17,7 +17,6 @@ from autotune.report.summary import summarise
 from autotune.space.gates import ERRORS
 from autotune.space.outcome import ACCURATE
 from autotune.store import schema
-from autotune.store.commands import rerun_command, study_command
 from autotune.store.contenders import read_contenders
 from autotune.store.location import Location
 from autotune.store.locked import DIED
@@ -25,8 +24,9 @@ from autotune.store.owners import AT_WORK, read_states
 from autotune.store.reading import read_figures, read_results, read_studies, read_trials
 from autotune.store.snapshot import Record, snapshot
 from autotune.tables.outlook import Prospect, prospects_of
+from autotune.tuning.commands import rerun_command, study_command
+from autotune.web.advice import export_command, status_of, warnings_of
 from autotune.web.importance import importance
-from autotune.web.overview import export_command, status_of, warnings_of
 
 MORE_TRIALS = 100
 TRIAL = (

@@ -11,10 +11,10 @@ from autotune.ops import sdpa
 from autotune.ops.compute_fields import Compute, OptionalCompute
 from autotune.ops.family import patched
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
-from autotune.ops.layouts import interleaved, l1_bytes, memory_recipe, resolve
+from autotune.ops.layouts import l1_bytes, resolve
 from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
-from autotune.space.memory import memory
+from autotune.space.memory import interleaved, memory
 from autotune.space.params import Config, Value
 
 DTYPES = ("bfloat16", "bfloat8_b", "bfloat4_b")
@@ -108,7 +108,7 @@ class Attention(OptionalCompute):
         if self.mask != "none":
             tensors["attn_mask"] = TensorSpec(self.mask_shape, self.mask_dtype)
         rows = self.batch * self.heads * tiles(self.q_len)
-        written = memory_recipe(resolve(self.out_memory, rows, self.dt, self.hw), self.hw)
+        written = resolve(self.out_memory, rows, self.dt, self.hw).recipe(self.hw.grid_x)
         keywords = {"is_causal": self.causal, "scale": self.scale, "memory_config": written}
         if self.window:
             keywords["sliding_window_size"] = self.window

@@ -10,10 +10,10 @@ from autotune.lazy import torch
 from autotune.ops import norm
 from autotune.ops.compute_fields import Compute, OptionalCompute
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
-from autotune.ops.layouts import interleaved, l1_bytes, layout_fault, memory_recipe, resolve, spell
+from autotune.ops.layouts import l1_bytes, layout_fault, resolve, spell
 from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
-from autotune.space.memory import Memory
+from autotune.space.memory import Memory, interleaved
 from autotune.space.params import Config, Value
 from autotune.space.rounding import stored
 
@@ -108,11 +108,11 @@ class Norm(OptionalCompute):
     @property
     def call(self) -> Call:
         """The model's norm, without its configs. A weight may have any of the shapes that ttnn takes."""
-        x = TensorSpec(self.shape[1:], self.in_dtype, memory=memory_recipe(self.source, self.hw))
+        x = TensorSpec(self.shape[1:], self.in_dtype, memory=self.source.recipe(self.hw.grid_x))
         weight = TensorSpec((), self.weight_dtype, self.weight_layout, interleaved(self.weight_memory))
         specs = {"x": x, "y": replace(x, dtype=self.residual_dtype), "weight": weight, "bias": weight}
         tensors = {argument: specs[name] for name, argument in arguments(self).items()}
-        result = replace(x, memory=memory_recipe(self.target, self.hw))
+        result = replace(x, memory=self.target.recipe(self.hw.grid_x))
         keywords = {"epsilon": self.eps, "memory_config": result.memory}
         return Call(self.op, tensors, keywords, (result,), (norm.X,))
 

@@ -13,10 +13,11 @@ from autotune.ops.layernorm.choices import baseline_from
 from autotune.ops.layernorm.plan import FROM_RECIPE, as_held, plan_of, recipe
 from autotune.ops.layernorm.problem import FIELDS, arguments, norm_of
 from autotune.ops.layernorm.space import layernorm_space
-from autotune.ops.layouts import SHARDINGS, any_shards, memory_recipe, memory_string, spell
+from autotune.ops.layouts import SHARDINGS, memory_string, spell
 from autotune.ops.reading import config_data, float32, result_memory
 from autotune.recipe import Data
 from autotune.space.call import COMPUTE, GRID, Call
+from autotune.space.memory import sharded
 from autotune.space.params import Value
 
 
@@ -24,8 +25,8 @@ def _describe(fields: FieldValues, baseline: Data) -> Described:
     """The norm alone, without an add before it or a move after it."""
     op = norm_of(fields)
     call = replace(op, out_memory=spell(as_held(op).written)).call
-    held = memory_recipe(op.source, op.hw)
-    spellings = {"memory_config": [held, any_shards(op.source.kind)]} if op.source.sharded else {}
+    held = op.source.recipe(op.hw.grid_x)
+    spellings = {"memory_config": [held, sharded(op.source.kind)]} if op.source.sharded else {}
     unset = {"epsilon": norm.DEFAULT_EPSILON, "memory_config": held}
     return Described(call, arguments(op), FROM_RECIPE, spellings=spellings, defaults=unset)
 

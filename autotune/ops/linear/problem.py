@@ -12,20 +12,12 @@ from autotune.lazy import torch
 from autotune.ops import matmul
 from autotune.ops.activations import ACTIVATIONS, activated
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
-from autotune.ops.layouts import (
-    any_shards,
-    interleaved,
-    l1_bytes,
-    layout_fault,
-    memory_recipe,
-    resolve,
-    spell,
-)
+from autotune.ops.layouts import l1_bytes, layout_fault, resolve, spell
 from autotune.ops.layouts import largest_divisor as largest_divisor
 from autotune.recipe import Data, const
 from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
-from autotune.space.memory import Memory
+from autotune.space.memory import Memory, interleaved, sharded
 from autotune.space.params import Config, Value
 from autotune.space.rounding import stored
 
@@ -114,8 +106,8 @@ class Linear:
     def call(self) -> Call:
         """The model's call, without its configs."""
         in_banks = self.weight_memory == "dram_sharded"
-        weights = any_shards("width", "dram") if in_banks else interleaved(self.weight_memory)
-        source, target = memory_recipe(self.source, self.hw), memory_recipe(self.target, self.hw)
+        weights = sharded("width", "dram") if in_banks else interleaved(self.weight_memory)
+        source, target = self.source.recipe(self.hw.grid_x), self.target.recipe(self.hw.grid_x)
         tensors = {
             self.names["x"]: TensorSpec((self.batch, self.m, self.k), self.in_dtype, memory=source),
             self.names["w"]: TensorSpec(

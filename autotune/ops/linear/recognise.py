@@ -10,14 +10,7 @@ from autotune.ops.activations import ACTIVATIONS, activation_name, as_unary
 from autotune.ops.compute_fields import Compute, compute_fields
 from autotune.ops.family import Described, Family, Reading
 from autotune.ops.fields import FieldValues
-from autotune.ops.layouts import (
-    SHARDINGS,
-    any_shards,
-    interleaved,
-    largest_divisor,
-    memory_string,
-    spell,
-)
+from autotune.ops.layouts import SHARDINGS, largest_divisor, memory_string, spell
 from autotune.ops.linear.baseline import baseline_from
 from autotune.ops.linear.plan import Plan, plan_of
 from autotune.ops.linear.problem import FIELDS, Linear, arguments, linear_of
@@ -28,7 +21,7 @@ from autotune.ops.reading import config_data, result_memory
 from autotune.recipe import Data, const
 from autotune.recipe import call as ttnn_call
 from autotune.space.call import COMPUTE, DRAM, GRID, Call, Untunable, word
-from autotune.space.memory import spell_sharded
+from autotune.space.memory import interleaved, sharded, spell_sharded
 from autotune.space.params import Value
 
 # Left out of a space file where they have their default.
@@ -47,7 +40,7 @@ def _describe(fields: FieldValues, baseline: Data) -> Described:
     }
     spellings: Data = {}
     if config and op.target.sharded and call.function != MINIMAL:  # The config decides the shards.
-        spellings["memory_config"] = [target, any_shards(op.target.kind)]
+        spellings["memory_config"] = [target, sharded(op.target.kind)]
     if op.activation != "none":
         in_config = config and config["kwargs"].get("fused_activation")
         keyword_fuses = call.function == MINIMAL or op.core_grid != "none"
@@ -56,7 +49,7 @@ def _describe(fields: FieldValues, baseline: Data) -> Described:
     if op.bias:
         places = [DRAM, interleaved("l1")]
         if op.weight_memory == "dram_sharded":
-            places.append(any_shards("width", "dram"))
+            places.append(sharded("width", "dram"))
         spellings[names["bias"]] = [replace(call.tensors[names["bias"]], memory=place) for place in places]
 
     from_recipe = {names["config"]: "matmul", COMPUTE: "compute"}

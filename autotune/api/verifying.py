@@ -1,4 +1,4 @@
-"""`export` and `verify` from Python."""
+"""`verify` from Python."""
 
 from __future__ import annotations
 
@@ -6,47 +6,16 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from autotune.defaults import DEFAULT_DB, DEFAULT_TOLERANCE
+from autotune.defaults import DEFAULT_TOLERANCE
 from autotune.device.cards import present_cards
 from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.hardware import hardware
-from autotune.tables.exporting import Exported, ExportRequest, export_table
 from autotune.tables.file import Table
+from autotune.tables.verifying import Verified, Verifier
 from autotune.tuning.options import Options
-from autotune.tuning.project import Project
 from autotune.tuning.signals import stopping_on_signals
 from autotune.words import show
-
-if TYPE_CHECKING:
-    from autotune.tables.verifying import Verified
-
-
-def export(
-    *spaces: str | Path,
-    out: str | Path | None = None,
-    db: str | Path = DEFAULT_DB,
-    allow_unmeasured: bool = False,
-    replace: bool = False,
-    check: bool = False,
-) -> Exported:
-    """Write the winners of these spaces or studies, or of all, to a table, and return what changed.
-
-    With `check` nothing is written, and the result's `difference` is empty unless the table is stale.
-    """
-    request = ExportRequest(table_path(out), db, allow_unmeasured, replace, write=not check)
-    exported = export_table([str(space) for space in spaces], request)
-    if exported.refusals:
-        raise AutotuneError("\n".join(exported.refusals))
-    return exported
-
-
-def table_path(out: str | Path | None) -> Path:
-    path = out or Project.load(None).table
-    if path is None:
-        raise UsageError("Name the file to write with --out, or as `table` under [tool.autotune].")
-    return Path(path)
 
 
 def verify(
@@ -60,8 +29,6 @@ def verify(
     found: Callable[[Verified], None] = lambda verified: None,
 ) -> list[Verified]:
     """Gate and time a table's entries again, and return a verdict for each. `found` gets each at once."""
-    from autotune.tables.verifying import Verifier  # `export` need not wait for the device's modules.
-
     only = hardware(grid=grid).grid if grid else None
     entries = [entry for entry in Table.read(Path(table)).entries if only in (None, entry.grid)]
     if not entries:
