@@ -167,4 +167,5 @@ def _values(name: str, spec: TensorSpec) -> torch.Tensor:
     if spec.values is not None:
         return torch.tensor(spec.values, dtype=torch.int64)
     noise = torch.randn(spec.shape)
-    return noise.abs() + 0.5 if name.endswith("_var") else noise
+    is_variance = name.endswith("_var") or name == "stats"
+    return noise.abs() + 0.5 if is_variance else noise

@@ -109,6 +109,8 @@ def inputs(recorded: Call) -> Tensors:
     }
     if mask := recorded.tensors.get("attn_mask"):
         values = torch.randn(mask.shape) * 0.5
+        if _decodes(recorded):  # It scales its mask with the scores, so the mask can only hide keys.
+            values = torch.where(values > 0.5, HIDDEN, 0.0)
         values[..., mask.shape[-1] - mask.shape[-1] // 8 :] = HIDDEN
         drawn["attn_mask"] = without_outliers(values, mask, activation=None)
     if recorded.keywords.get("cur_pos"):
