@@ -9,14 +9,14 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune import Call, Op, TensorSpec, UsageError
+from autotune import Call, Config, Op, TensorSpec, UsageError
 from autotune.device.job import Device, Job
 from autotune.hardware import hardware
 from autotune.judge.today import Today
 from autotune.lookup import Lookup
 from autotune.model.call_source import call_source
 from autotune.model.findings import Findings
-from autotune.ops import call_space, linear_space, stands_for
+from autotune.ops import call_space, linear_space, running, stands_for
 from autotune.ops.linear import baseline_from, linear_of
 from autotune.ops.recognition import described_records
 from autotune.ops.registry import op_of
@@ -125,6 +125,38 @@ def test_the_bits_of_chunked_prefill_are_also_compared_at_its_last_start():
     moved = op_of(recorded).identity_inputs(recorded, values)
     assert moved["chunk_start_idx_tensor"].tolist() == [128]
     assert moved["page_table_tensor"].tolist() == [[1, 0, 0, 0]]
+
+
+def test_the_baseline_is_in_the_class_of_the_decode_configs_that_split_the_keys_as_it_does():
+    q, cache = TensorSpec((1, 1, 4, 32)), TensorSpec((1, 1, 512, 32))
+    tensors = {"input_tensor_q": q, "input_tensor_k": cache, "input_tensor_v": cache}
+    config = call(
+        "SDPAProgramConfig", compute_with_storage_grid_size=call("CoreCoord", 4, 1), k_chunk_size=64
+    )
+    task, pool = configs(
+        Call("transformer.scaled_dot_product_attention_decode", tensors, {"program_config": config}, (q,))
+    )
+    classes = task.numerics(task.valid_configs(task.space.variants)[0])
+    alike = [item.params for item, kind in zip(pool[1:], classes[1:], strict=True) if kind == classes[0]]
+    assert alike and {params["k_chunk_size"] for params in alike} == {64}
+    assert all(params["grid"] == "4x1" or params["max_cores_per_head_batch"] == 4 for params in alike)
+
+
+def test_a_precise_result_that_nothing_bears_out_is_no_reference(monkeypatch):
+    def on_device(recorded, op, inputs, device, patch):
+        flags = patch["compute_kernel_config"]["kwargs"] if patch else {}
+        return [torch.full((4,), 9.0 if flags.get("fp32_dest_acc_en") else 1.0 + 0.01 * bool(patch))]
+
+    monkeypatch.setattr(running, "_on_device", on_device)
+    monkeypatch.setattr(running, "_golden", lambda *given: [])
+    recorded = replace(SOFTMAX, function="update_cache", chosen={"compute_kernel_config": None})
+    (wanted,) = running.reference(recorded, op_of(recorded), Config(), None)
+    assert wanted.tolist() == pytest.approx([1.01] * 4)
+
+
+def test_a_knob_with_the_name_of_a_rule_is_refused():
+    with pytest.raises(UsageError, match="A knob cannot be named first"):
+        call_space(SOFTMAX, op=Op(("softmax",), lambda *given: {"first": [1, 2]}, lambda *given: {}))
 
 
 def test_the_call_and_the_revision_are_in_the_name_and_the_fingerprint(tmp_path):

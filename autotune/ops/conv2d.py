@@ -74,6 +74,11 @@ def changes(recorded: Call, params: Params) -> list[str]:
     return [] if same_weights else ["prepare the weights with this config"]
 
 
+def numerics(recorded: Call, params: Params) -> tuple[Value, ...]:
+    settings = {**_settings(recorded), **params}
+    return tuple(settings[name] for name in PREPARING)
+
+
 def inputs(recorded: Call) -> Tensors:
     """The weights as a checkpoint holds them, also where the model's call gets prepared ones."""
     given, x = recorded.keywords, recorded.tensors[X]
@@ -270,7 +275,7 @@ OP = Op(
     knobs,
     patch,
     reference,
-    numerics=lambda recorded, params: tuple(params[name] for name in PREPARING),
+    numerics=numerics,
     changes=changes,
     inputs=inputs,
     activations=(X,),

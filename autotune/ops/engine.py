@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import asdict
@@ -78,6 +79,10 @@ def record_of(call: Call, **more: object) -> Data:
 
 
 def _declare(space: Space, call: Call, op: Op, token: str, name: str, knobs: Knobs) -> None:
+    reserved = inspect.signature(space.variant).parameters.keys() - {"name", "params"}
+    if taken := sorted(knobs.keys() & reserved):
+        raise UsageError(f"A knob cannot be named {taken[0]}, which is a keyword of `Space.variant`.")
+
     def params(c: Config) -> Params:
         return {"variant": name, **{knob: value for knob, value in vars(c).items() if knob in knobs}}
 
@@ -94,14 +99,15 @@ def _declare(space: Space, call: Call, op: Op, token: str, name: str, knobs: Kno
 
     def numerics(c: Config) -> Hashable:
         assert op.numerics
-        return op.numerics(call, params(c)), compute.precision(patch(c).get(call.compute_keyword or ""))
+        config = patch(c).get(call.compute_keyword or "") or call.compute
+        return op.numerics(call, params(c)), compute.precision(config)
 
     def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
         launch = op.launch or running.launch
         return launch(call, running.arguments_of(call, device, inputs), build(patch(config)))
 
     rules: Data = {"where": allowed, "changes": changes} if knobs else {}
-    if knobs and op.numerics:
+    if op.numerics:
         rules["numerics"] = numerics
     if estimate := op.estimate:
         rules["estimate"] = lambda c: estimate(call, params(c))

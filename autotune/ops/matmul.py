@@ -132,6 +132,12 @@ def unsafe(recorded: Call, params: Params) -> bool:
     return bool(params["per_core_M"] > tiles(size.m) and params["in0_block_w"] < tiles(size.k))
 
 
+def numerics(recorded: Call, params: Params) -> int | None:
+    """How many tiles of K are summed at a time."""
+    members = {**recorded.members(NAMES[recorded.function]["config"]), **params}
+    return members.get("in0_block_w") or members.get("K_block_size")
+
+
 def inputs(recorded: Call) -> Tensors:
     weight = NAMES[recorded.function]["w"]
     return {weight: torch.randn(recorded.tensors[weight].shape) * sizes_of(recorded).k ** -0.5}
@@ -277,7 +283,7 @@ OP = Op(
     patch,
     reference,
     unsafe=unsafe,
-    numerics=lambda recorded, params: params.get("in0_block_w") or params.get("K_block_size"),
+    numerics=numerics,
     inputs=inputs,
     identity_inputs=cancelling,
     activations=(_LINEAR["x"], _MINIMAL["x"]),

@@ -103,21 +103,23 @@ def reference(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> Sequen
 
 
 def _from_ttnn(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> list[torch.Tensor]:
-    """Golden functions have faults, so one counts only where the device bears it out."""
+    """Golden functions have faults, and so has float32 accumulation. So a result needs a second witness."""
     golden = _golden(call, vars(inputs))
-
-    def borne_out(results: list[torch.Tensor]) -> bool:
-        return len(golden) == len(results) and all(map(agrees, golden, results))
-
-    results = _on_device(call, op, inputs, device, {})
-    if not borne_out(results):
+    own = _on_device(call, op, inputs, device, {})
+    precise = []
+    if not _all_agree(golden, own):
         for params in ({**PRECISE, "fp32_dest_acc_en": True}, PRECISE):
             with contextlib.suppress(RuntimeError, Rejected):  # Not every op accumulates in float32.
-                results = _on_device(call, op, inputs, device, compute.patch(call, params))
+                precise.append(_on_device(call, op, inputs, device, compute.patch(call, params)))
+            if precise and _all_agree(precise[-1], own):
                 break
-    if borne_out(results):
-        return [wanted.reshape(got.shape) for wanted, got in zip(golden, results, strict=True)]
-    return results
+    if any(_all_agree(golden, results) for results in (own, *precise)):
+        return [wanted.reshape(got.shape) for wanted, got in zip(golden, own, strict=True)]
+    return precise[-1] if precise and _all_agree(precise[-1], own) else own
+
+
+def _all_agree(wanted: Sequence[torch.Tensor], got: Sequence[torch.Tensor]) -> bool:
+    return len(wanted) == len(got) and all(map(agrees, wanted, got))
 
 
 def _golden(call: Call, tensors: Tensors) -> list[torch.Tensor]:

@@ -88,16 +88,19 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
     return {"program_config": call("SDPAProgramConfig", **members)}
 
 
-def numerics(recorded: Call, params: Params) -> tuple[int, int]:
+def numerics(recorded: Call, params: Params) -> tuple[int, int] | None:
     """The size of the chunks of keys, and how many cores share those of one head."""
-    chunk = params["k_chunk_size"]
+    config = recorded.members("program_config")
+    if "grid" in params:
+        config = patch(recorded, params)["program_config"]["kwargs"]
+    if not config:
+        return None
+    chunk = config["k_chunk_size"]
     if not _decodes(recorded):
         return chunk, 1
     heads = recorded.tensors[Q].shape[-3] * recorded.tensors[K].shape[-3]
-    cores = math.prod(parse_grid(params["grid"])) // heads
-    return chunk, max(
-        1, min(cores, params["max_cores_per_head_batch"], ceil_div(_keys(recorded), chunk or TILE))
-    )
+    cores = min(math.prod(config[GRID]["args"]) // heads, config.get("max_cores_per_head_batch", 16))
+    return chunk, max(1, min(cores, ceil_div(_keys(recorded), chunk or TILE)))
 
 
 def inputs(recorded: Call) -> Tensors:

@@ -30,7 +30,8 @@ class Op:
         golden function if it agrees with the device, and else the device's own most precise result.
     revision: raise it when results stop being comparable with earlier ones.
     unsafe: whether a config is known to hang or to corrupt memory. It is never tried.
-    numerics: equal for configs that are expected to give equal bits. It only orders the search.
+    numerics: equal for configs that are expected to give equal bits. It only orders the search. It is
+        asked about the baseline too, as `estimate` is.
     changes: what the model must change to run a config, beyond passing the patch.
     estimate: microseconds, to order the search and to rank on the simulator. The baseline's only
         parameter is `variant="model"`.
