@@ -14,7 +14,6 @@ from __future__ import annotations
 import hashlib
 import importlib
 import sys
-from typing import Any
 
 import torch
 import ttnn
@@ -31,13 +30,15 @@ attend = tuned(ttnn.transformer.scaled_dot_product_attention)
 attend_to_pages = tuned(ttnn.transformer.paged_scaled_dot_product_attention_decode)
 
 
-def row_of_cores(layout: Any, buffer: Any, cores: int, shard: tuple[int, int]) -> Any:
+def row_of_cores(
+    layout: ttnn.TensorMemoryLayout, buffer: ttnn.BufferType, cores: int, shard: tuple[int, int]
+) -> ttnn.MemoryConfig:
     row = ttnn.CoreRangeSet({ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(cores - 1, 0))})
     return ttnn.MemoryConfig(layout, buffer, ttnn.ShardSpec(row, shard, ttnn.ShardOrientation.ROW_MAJOR))
 
 
 class Layer:
-    def __init__(self, device: Any) -> None:
+    def __init__(self, device: ttnn.Device) -> None:
         self.device = device
         self.gain = self.upload(1 + 0.1 * torch.randn(1, WIDTH))
         self.qkv = self.upload(
@@ -52,15 +53,20 @@ class Layer:
             torch.kron(torch.eye(16), torch.tensor([[0.0, 1], [-1, 0]]))[None, None]
         )
 
-    def upload(self, values: torch.Tensor, dtype: Any = ttnn.bfloat16, memory: Any = None) -> Any:
+    def upload(
+        self,
+        values: torch.Tensor,
+        dtype: ttnn.DataType = ttnn.bfloat16,
+        memory: ttnn.MemoryConfig | None = None,
+    ) -> ttnn.Tensor:
         return ttnn.from_torch(
             values, dtype, layout=ttnn.TILE_LAYOUT, device=self.device, memory_config=memory
         )
 
-    def integers(self, values: list[Any]) -> Any:
+    def integers(self, values: list[int] | list[list[int]]) -> ttnn.Tensor:
         return ttnn.from_torch(torch.tensor(values, dtype=torch.int32), ttnn.int32, device=self.device)
 
-    def prefill(self, x: Any) -> Any:
+    def prefill(self, x: ttnn.Tensor) -> ttnn.Tensor:
         q, k, v = ttnn.experimental.nlp_create_qkv_heads(
             self.project(x), num_heads=HEADS, num_kv_heads=KV_HEADS, transpose_k_heads=False
         )
@@ -71,7 +77,7 @@ class Layer:
             fill_cache(cache, item, self.pages, batch_idx=0)
         return self.finish(x, ttnn.experimental.nlp_concat_heads(attend(q, k, v, is_causal=True)))
 
-    def decode(self, x: Any, position: int) -> Any:
+    def decode(self, x: ttnn.Tensor, position: int) -> ttnn.Tensor:
         """Its tokens are not rotated, which keeps the example short."""
         positions = self.integers([position])
         q, k, v = ttnn.experimental.nlp_create_qkv_heads_decode(
@@ -95,10 +101,10 @@ class Layer:
         )
         return self.finish(x, ttnn.reshape(heads, (1, 1, 1, WIDTH)))
 
-    def project(self, x: Any) -> Any:
+    def project(self, x: ttnn.Tensor) -> ttnn.Tensor:
         return linear(rms_norm(x, weight=self.gain, epsilon=1e-5), self.qkv, compute_kernel_config=COMPUTE)
 
-    def finish(self, x: Any, heads: Any) -> Any:
+    def finish(self, x: ttnn.Tensor, heads: ttnn.Tensor) -> ttnn.Tensor:
         config = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
             compute_with_storage_grid_size=(4, 2),
             in0_block_w=2,
@@ -112,7 +118,7 @@ class Layer:
         return x + linear(heads, self.out, program_config=config, compute_kernel_config=COMPUTE)
 
 
-def show(step: str, result: Any) -> None:
+def show(step: str, result: ttnn.Tensor) -> None:
     output = ttnn.to_torch(result).float()
     digest = hashlib.sha256(output.numpy().tobytes()).hexdigest()
     print(f"output {step}: std {output.std():.4f}, sha256 {digest}")

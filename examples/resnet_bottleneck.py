@@ -12,7 +12,6 @@ from __future__ import annotations
 import hashlib
 import importlib
 import sys
-from typing import Any
 
 import torch
 import ttnn
@@ -25,7 +24,7 @@ conv2d = importlib.import_module(sys.argv[1]).tuned(ttnn.conv2d) if sys.argv[1:]
 class Convolution:
     """Its first call prepares the weights, and later calls reuse them."""
 
-    def __init__(self, inputs: int, outputs: int, window: int, stride: int = 1, **config: Any) -> None:
+    def __init__(self, inputs: int, outputs: int, window: int, stride: int = 1, **config: object) -> None:
         self.inputs, self.outputs, self.window, self.stride = inputs, outputs, window, stride
         weight = torch.randn(outputs, inputs, window, window) * (inputs * window**2) ** -0.5
         self.weight, self.bias = ttnn.from_torch(weight), ttnn.from_torch(torch.randn(1, 1, 1, outputs) * 0.1)
@@ -33,7 +32,7 @@ class Convolution:
             weights_dtype=ttnn.bfloat8_b, shard_layout=ttnn.TensorMemoryLayout.HEIGHT_SHARDED, **config
         )
 
-    def __call__(self, x: Any, side: int) -> tuple[Any, int]:
+    def __call__(self, x: ttnn.Tensor, side: int) -> tuple[ttnn.Tensor, int]:
         x, (side, _), (self.weight, self.bias) = conv2d(
             input_tensor=x,
             weight_tensor=self.weight,
@@ -64,7 +63,7 @@ class Bottleneck:
         self.expand = Convolution(NARROW, WIDE, 1, deallocate_activation=True)
         self.shortcut = Convolution(WIDE, WIDE, 1, 2)
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: ttnn.Tensor) -> ttnn.Tensor:
         y, _ = self.expand(*self.spatial(*self.reduce(x, SIDE)))
         shortcut, _ = self.shortcut(x, SIDE)
         return ttnn.relu(ttnn.add(y, ttnn.to_memory_config(shortcut, y.memory_config())))

@@ -4,7 +4,6 @@ Like most ports, it has one program config written by hand and leaves the others
 """
 
 import hashlib
-from typing import Any
 
 import torch
 import ttnn
@@ -21,11 +20,11 @@ FC2 = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
 )  # fmt: skip
 
 
-def upload(tensor: torch.Tensor, device: Any, dtype: Any = ttnn.bfloat16) -> Any:
+def upload(tensor: torch.Tensor, device: ttnn.Device, dtype: ttnn.DataType = ttnn.bfloat16) -> ttnn.Tensor:
     return ttnn.from_torch(tensor, dtype=dtype, layout=ttnn.TILE_LAYOUT, device=device)
 
 
-def random_weights(device: Any) -> dict[str, Any]:
+def random_weights(device: ttnn.Device) -> dict[str, ttnn.Tensor]:
     weights = {}
     for name, (rows, columns) in SHAPES.items():
         weights[name] = upload(torch.randn(rows, columns) * rows**-0.5, device, ttnn.bfloat8_b)
@@ -36,7 +35,7 @@ def random_weights(device: Any) -> dict[str, Any]:
     return weights
 
 
-def block(x: Any, w: dict[str, Any]) -> Any:
+def block(x: ttnn.Tensor, w: dict[str, ttnn.Tensor]) -> ttnn.Tensor:
     y = ttnn.layer_norm(x, weight=w["norm1"], bias=w["norm1_bias"], epsilon=1e-6)
     qkv = ttnn.linear(y, w["qkv"], bias=w["qkv_bias"], compute_kernel_config=COMPUTE)
     q, k, v = ttnn.experimental.nlp_create_qkv_heads(qkv, num_heads=HEADS, transpose_k_heads=False)

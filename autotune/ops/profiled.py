@@ -18,12 +18,11 @@ _ROWS = {
         ("is_decode_mode", "memory_config"),
     ),
 }
+_BY_CODE = {code.casefold(): row for code, row in _ROWS.items()}
 
 
 def from_profile(row: Call) -> Call:
-    function, tensors, keywords = next(
-        item for code, item in _ROWS.items() if code.casefold() == row.function.casefold()
-    )
+    function, tensors, keywords = _BY_CODE[row.function.casefold()]
     found = as_call(row, function, tensors)
     dims = {"dims": [row.keywords["dim"]]} if "dim" in row.keywords else {}
     return keeping(replace(found, keywords={**found.keywords, **dims}, positional=tensors), *keywords)

@@ -8,7 +8,6 @@ import pkgutil
 import runpy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import autotune.ops
 from autotune.errors import UsageError, unknown
@@ -64,7 +63,7 @@ def load_op(reference: str, folder: Path) -> Op:
     return found[name]
 
 
-def _namespace(place: str) -> Mapping[str, Any]:
+def _namespace(place: str) -> Mapping[str, object]:
     if not place.endswith(".py"):
         try:
             return vars(importlib.import_module(place))

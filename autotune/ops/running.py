@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -151,7 +151,7 @@ def _on_device(call: Call, op: Op, inputs: Config, device: ttnn.Device, patch: R
     return [ttnn.to_torch(output).double() for output in outputs]
 
 
-def _split(call: Call, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+def _split(call: Call, arguments: Arguments) -> tuple[list[object], Arguments]:
     """By position as far as that goes, since some functions name their first arguments to no caller."""
     args, kwargs = [], dict(arguments)
     for name in call.positional:
@@ -161,7 +161,7 @@ def _split(call: Call, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[st
     return args, kwargs
 
 
-def _format(spec: TensorSpec) -> dict[str, Any]:
+def _format(spec: TensorSpec) -> Arguments:
     return {"dtype": getattr(ttnn, spec.dtype), "layout": getattr(ttnn, f"{spec.layout.upper()}_LAYOUT")}
 
 
