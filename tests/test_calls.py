@@ -23,6 +23,7 @@ from autotune.ops.registry import op_of
 from autotune.recipe import call, compute_config, const
 from autotune.space.fingerprint import fingerprints
 from autotune.space.loader import load_space
+from autotune.space.memory import core_range_set
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.tuning.options import Options
@@ -64,6 +65,16 @@ def test_a_program_config_comes_with_the_compute_config_that_ttnn_chose():
         assert HIFI["kwargs"].items() <= patch["compute_kernel_config"]["kwargs"].items()
         assert (patch["core_grid"], patch["activation"]) == (None, None)
         assert "SIGMOID" in json.dumps(patch["program_config"])
+
+
+def test_a_matmul_that_is_held_to_some_cores_stays_on_them():
+    tensors = {"input_tensor_a": TensorSpec((64, 128)), "input_tensor_b": TensorSpec((128, 256))}
+    held = {"allowed_worker_cores": core_range_set([(1, 0, 4, 1)]), "per_core_M": 1, "per_core_N": 2}
+    config = call("MatmulMultiCoreReuseMultiCastProgramConfig", in0_block_w=2, **held)
+    task, pool = configs(Call("linear", tensors, {"program_config": config, "compute_kernel_config": HIFI}))
+    members = [task.recipe(item)["keywords"]["program_config"]["kwargs"] for item in pool[1:]]
+    assert {item["in0_block_w"] for item in members} == {1, 2, 4}
+    assert all(held.items() <= item.items() for item in members)
 
 
 def test_a_convolution_stands_for_its_later_calls_and_says_what_needs_new_weights():
