@@ -101,3 +101,10 @@ def test_the_simulator_is_installed_only_with_its_published_hash(run, releases):
     assert (run.folder / "cache/ttsim/libttsim_bh.so").read_text() == "library"
     assert (run.folder / "ttnn/runtime/sfpi/compiler/bin/g++").is_file()
     assert "Usable devices: sim, estimate" in run("doctor").stdout
+
+
+def test_a_command_that_fails_on_a_host_with_no_card_is_pointed_to_the_simulator(run):
+    run.env.pop("TT_METAL_SIMULATOR", None)
+    assert "--device sim" in run("discover", "--", "false", status=1).stderr
+    run.env["TT_METAL_SIMULATOR"] = "libttsim.so"
+    assert "--device sim" not in run("discover", "--", "false", status=1).stderr

@@ -10,6 +10,7 @@ from autotune.device.paths import cache_home, find_simulator, ttnn_home
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware, parse_grid
 
+SELECTORS = ("TT_METAL_SIMULATOR", "TT_METAL_MOCK_CLUSTER_DESC_PATH")  # of a device that is no card
 SOC_DESCRIPTORS = {"blackhole": "blackhole_140_arch.yaml", "wormhole_b0": "wormhole_b0_80_arch.yaml"}
 
 # One unharvested p150, in the form of `ttnn.cluster.serialize_cluster_descriptor`.
@@ -35,7 +36,7 @@ def environment(
     if home is None:
         raise AutotuneError(f"--device {kind} needs ttnn, which is not installed. See `autotune doctor`.")
     folder.mkdir(parents=True, exist_ok=True)
-    env = environment_without("TT_METAL_SIMULATOR", "TT_METAL_MOCK_CLUSTER_DESC_PATH")
+    env = environment_without(*SELECTORS)
     env["TT_METAL_CACHE"] = str(folder / "kernels")
     env["TT_METAL_LOGS_PATH"] = str(folder)
     env["TT_METAL_INSPECTOR_RPC"] = "0"  # or else every ttnn process claims the same port

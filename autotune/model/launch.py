@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from autotune.defaults import TTNN_DEVICES
-from autotune.device.environment import environment
+from autotune.device.cards import present_cards
+from autotune.device.environment import SELECTORS, environment
 from autotune.device.slot import take_folder
 from autotune.errors import UsageError, unknown
 from autotune.hardware import Hardware, hardware
@@ -84,7 +85,10 @@ def launch(
             process.send_signal(number)
 
     with handling_signals(forward):
-        return failure_of(process.wait())
+        failure = failure_of(process.wait())
+    if process.returncode > 0 and not present_cards() and not any(name in env for name in SELECTORS):
+        return f"{failure} This host has no card; --device sim runs the command on the simulator."
+    return failure
 
 
 def failure_of(status: int) -> str | None:
