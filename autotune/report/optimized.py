@@ -11,7 +11,7 @@ from autotune.model.optimizing.budget import SHARE
 from autotune.model.optimizing.optimizer import Changed, Optimized
 from autotune.report.advice import wrapper_lines
 from autotune.report.checked import passed_lines
-from autotune.report.screen import WIDTH, wrapped
+from autotune.report.screen import WIDTH, command_lines, wrapped
 from autotune.store.whole_model import ModelOp
 from autotune.words import columns, count_of
 
@@ -46,8 +46,11 @@ def optimized_lines(done: Optimized) -> Iterator[str]:
         yield ""
         yield "In the model, in place of ttnn's functions:"
         yield from (f"    {line}" for line in wrapper_lines([item.entry for item in changed], done.table))
-        words = [str(done.table), *(["--device", "sim"] if check.device == "sim" else [])]
-        yield f"Or leave it as it is: autotune apply {shlex.join(words)} -- {check.command}"
+        yield "Or leave it as it is:"
+        device = ["--device", "sim"] if check.device == "sim" else []
+        yield from command_lines(
+            ["autotune", "apply", str(done.table), *device, "--", *shlex.split(check.command)]
+        )
 
 
 def optimized_data(done: Optimized) -> dict[str, object]:
