@@ -8,11 +8,11 @@ from datetime import timezone
 from autotune.defaults import DEFAULT_TABLE
 from autotune.judge.records import space_path
 from autotune.judge.results import StudyResults
-from autotune.store.commands import shell_command, study_command
 from autotune.store.owners import AT_WORK
 from autotune.store.snapshot import Record
 from autotune.tables.cautions import cautions
 from autotune.tables.outlook import Prospect, experiment_of
+from autotune.tuning.commands import shell_command, study_command
 
 
 def status_of(results: StudyResults, state: str, db: str) -> Record:
