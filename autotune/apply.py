@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from autotune.cli import FILE, WrappingCommand
+from autotune.cli import FILE, WrappingCommand, show_json
 from autotune.errors import AutotuneError, UsageError
+from autotune.words import show
 
 
 @click.command("apply", cls=WrappingCommand)
@@ -39,7 +39,10 @@ def main(table: Path, command: Sequence[str], dry_run: bool, device: str | None,
             failure = launch(command, env, "autotune.model.substitution", journal, as_json, dry_run=dry_run)
         if not failure and not journal.begun:
             failure = UNSEEN
-    click.echo(json.dumps(outcome.as_data(), indent=2) if as_json else str(outcome), err=not as_json)
+    if as_json:
+        show_json(outcome.as_data())
+    else:
+        show(str(outcome), err=True)
     if problems := [*filter(None, [failure]), *outcome.problems]:
         raise AutotuneError(" ".join(problems))
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from autotune.cli import FILE, WrappingCommand, model_options
-from autotune.files import strict_json
+from autotune.cli import FILE, WrappingCommand, model_options, show_json
 from autotune.space.declare import GATES
 from autotune.words import show
 
@@ -37,7 +36,10 @@ def main(as_json: bool, **options: Any) -> None:
     from autotune.report.checked import check_lines
 
     found = check(**options)
-    show(strict_json(found.as_data(), indent=2) if as_json else "\n".join(check_lines(found)))
+    if as_json:
+        show_json(found.as_data())
+    else:
+        show("\n".join(check_lines(found)))
     if not found.passed:
         raise SystemExit(1)
 

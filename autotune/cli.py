@@ -11,6 +11,7 @@ import click
 from autotune import quantities
 from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS, TTNN_DEVICES
 from autotune.errors import AutotuneError
+from autotune.files import strict_json
 from autotune.words import show
 
 HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
@@ -61,6 +62,10 @@ class QuantityType(click.ParamType):
 
 DURATION, SIZE = QuantityType(quantities.TIME), QuantityType(quantities.SIZE)
 FILE = click.Path(path_type=Path)
+
+
+def show_json(data: object) -> None:
+    show(strict_json(data, indent=2))
 
 
 def assignments(ctx: click.Context, param: click.Parameter, items: Sequence[str]) -> dict[str, str]:

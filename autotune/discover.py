@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from autotune.cli import FILE, WrappingCommand
+from autotune.cli import FILE, WrappingCommand, show_json
 from autotune.errors import UsageError
 from autotune.words import count_of, show
 
@@ -71,7 +70,7 @@ def _report(found: Discovered, out: Path | None, as_json: bool, device: str | No
 
     rows = ranked(found.findings)
     if as_json:
-        click.echo(json.dumps([row.as_json() for row in rows], indent=2))
+        show_json([row.as_json() for row in rows])
     elif rows:
         show("\n".join(render(rows)))
     for note in found.notes:

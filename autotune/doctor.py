@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 import click
 
 from autotune.cli import Command, db_option, model_repo_option
+from autotune.defaults import DEFAULT_MIN_FREE_DISK
 from autotune.device import cards, disk, paths, tt_smi
 from autotune.errors import AutotuneError
 from autotune.space.finding import named_spaces
@@ -89,7 +90,7 @@ def _host() -> Iterator[Requirement]:
     cache = paths.cache_home()
     free = disk.free_bytes(cache)
     room = f"{cache}, {free / 2**30:.0f} GiB free" if free >= Options().min_free_disk else None
-    remedy = f"under 1 GiB is free at {cache}; free some, or set AUTOTUNE_CACHE"
+    remedy = f"under {DEFAULT_MIN_FREE_DISK} is free at {cache}; free some, or set AUTOTUNE_CACHE"
     yield _require("kernel cache", room, remedy, "BROKEN")
 
 
@@ -150,7 +151,7 @@ def _model(model_repo: str | None) -> Iterator[Requirement]:
 
 def _database(db: str) -> Requirement:
     from autotune.store.location import Location
-    from autotune.store.snapshot import open_for_reading
+    from autotune.store.snapshot import NoResults, open_for_reading
 
     location = Location.parse(db)
     if location.file and not location.file.exists():
@@ -159,9 +160,10 @@ def _database(db: str) -> Requirement:
         return Requirement("BROKEN", "database", f"cannot create {location}; name another with --db")
     try:
         open_for_reading(db).dispose()
+    except NoResults as error:
+        return Requirement("ok", "database", str(error))
     except AutotuneError as error:
-        is_empty = "holds no results yet" in str(error)
-        return Requirement("ok" if is_empty else "BROKEN", "database", str(error))
+        return Requirement("BROKEN", "database", str(error))
     return Requirement("ok", "database", str(location))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from autotune.errors import UsageError, unknown
@@ -69,6 +70,11 @@ def hardware(
 
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
+
+
+def has_padding(shape: Sequence[int]) -> bool:
+    """Whether the tiles of a tensor reach beyond its shape."""
+    return any(side % TILE for side in (1, 1, *shape)[-2:])
 
 
 def tiles(elements: int) -> int:

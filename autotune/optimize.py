@@ -6,9 +6,8 @@ from typing import Any
 
 import click
 
-from autotune.cli import DURATION, FILE, WrappingCommand, model_options
+from autotune.cli import DURATION, FILE, WrappingCommand, model_options, show_json
 from autotune.errors import AutotuneError
-from autotune.files import strict_json
 from autotune.words import show
 
 
@@ -37,7 +36,10 @@ def main(as_json: bool, **options: Any) -> None:
     from autotune.report.optimized import optimized_data, optimized_lines
 
     done = optimize(**options)
-    show(strict_json(optimized_data(done), indent=2) if as_json else "\n".join(optimized_lines(done)))
+    if as_json:
+        show_json(optimized_data(done))
+    else:
+        show("\n".join(optimized_lines(done)))
     if done.errors:
         raise AutotuneError("Some kernels could not be studied. " + " ".join(done.errors))
 

@@ -16,7 +16,7 @@ import re
 from typing import Any
 
 from autotune.lazy import ttnn
-from autotune.words import enclosed
+from autotune.python_text import enclosed
 
 __all__ = ["build", "call", "compute_config", "const"]
 

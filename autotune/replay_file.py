@@ -22,6 +22,7 @@ import numpy as np
 from autotune.csv_file import CsvFile, column_key, open_csv
 from autotune.errors import UsageError
 from autotune.files import write_atomically
+from autotune.ops.linear.problem import FIELDS
 from autotune.space.outcome import UNFINISHED
 from autotune.space.params import Value
 from autotune.space.pool import ABSENT, Candidate, Pool, distinct_values
@@ -40,12 +41,7 @@ _NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")
 _OWN_COLUMNS = ("status", "latency_us", "reason", "is_baseline", "calls")
 # A sweep has one value of each of these. It may tune the op's other fields.
 _PROBLEM = ("op", "arch", "device_grid", "m", "k", "n")
-_LINEAR_FIELDS = (
-    *_PROBLEM,
-    *("in_dtype", "weight_dtype", "out_dtype", "in_memory", "out_memory"),
-    *("weight_memory", "batch", "weight_batch", "bias", "bias_dtype", "gelu_before", "activation"),
-    *("activation_fused", "core_grid", "fidelity", "fp32_acc", "packer_acc", "approx"),
-)
+_LINEAR_FIELDS = tuple(dict.fromkeys([*_PROBLEM, *FIELDS]))
 _TTNN_CASE = {name.lower(): name for name in ("per_core_M", "per_core_N", "LoFi", "HiFi2", "HiFi3", "HiFi4")}
 
 _Columns = dict[str, list[Value | None]]  # each row's value, or None where its cell is empty

@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from autotune.cli import DURATION, FILE, SIZE, Command, assignments, db_option, json_option, model_repo_option
+from autotune.cli import (
+    DURATION,
+    FILE,
+    SIZE,
+    Command,
+    assignments,
+    db_option,
+    json_option,
+    model_repo_option,
+    show_json,
+)
+from autotune.defaults import DEFAULT_CACHE_LIMIT, DEFAULT_COMPILE_TIMEOUT, DEFAULT_MIN_FREE_DISK
 from autotune.errors import UsageError
 from autotune.search import SAMPLERS
 from autotune.space.declare import DISPATCHES, GATES
 from autotune.space.finding import find_spaces
 from autotune.tuning.options import DEVICES, Options
 from autotune.tuning.project import Project
-from autotune.words import printable, show
+from autotune.words import show
 
 
 def _choice(values: tuple[str, ...]) -> click.Choice[str]:
@@ -44,7 +54,7 @@ def _settings(ctx: click.Context, param: click.Parameter, items: Sequence[str]) 
 )
 @click.option("--trials", type=int, help="The study's total of distinct configs, baseline included.")
 @click.option("--time", type=DURATION, help="For the whole run, finals included. A card's default is 8h.")
-@click.option("--seed", type=int, default=0, help="Seeds the search, not the inputs.")
+@click.option("--seed", type=int, default=Options.seed, help="Seeds the search, not the inputs.")
 @db_option
 @click.option(
     "--gate", type=_choice(GATES), help="exact requires the baseline's bits; accurate only records them."
@@ -74,7 +84,7 @@ def _settings(ctx: click.Context, param: click.Parameter, items: Sequence[str]) 
     "--list", "listing", is_flag=True, help="Show the spaces, or a space's parameters, and run nothing."
 )
 @json_option
-@click.option("--sampler", type=_choice(SAMPLERS), default="pool", show_default=True)
+@click.option("--sampler", type=_choice(SAMPLERS), default=Options.sampler, show_default=True)
 @click.option("--min-pcc", type=float, help="The least PCC against torch; usually 0.999.")
 @click.option("--error-factor", type=float, help="How many times the baseline's error is allowed; usually 2.")
 @click.option(
@@ -101,12 +111,22 @@ def _settings(ctx: click.Context, param: click.Parameter, items: Sequence[str]) 
     metavar="N",
     help="Mock processes a card that compile the next configs.",
 )
-@click.option("--compile-timeout", type=DURATION, default="5m", show_default=True)
+@click.option("--compile-timeout", type=DURATION, default=DEFAULT_COMPILE_TIMEOUT, show_default=True)
 @click.option("--run-timeout", type=DURATION, help="Silence that counts as a hang; 30s on a card.")
 @click.option(
-    "--cache-limit", type=SIZE, default="10GB", show_default=True, help="Of each card's kernel cache."
+    "--cache-limit",
+    type=SIZE,
+    default=DEFAULT_CACHE_LIMIT,
+    show_default=True,
+    help="Of each card's kernel cache.",
 )
-@click.option("--min-free-disk", type=SIZE, default="1GB", show_default=True, help="Stop when less is free.")
+@click.option(
+    "--min-free-disk",
+    type=SIZE,
+    default=DEFAULT_MIN_FREE_DISK,
+    show_default=True,
+    help="Stop when less is free.",
+)
 def main(
     spaces: tuple[str, ...],
     export: Path | None,
@@ -132,8 +152,7 @@ def main(
         from autotune.report.listing import list_spaces
 
         data, text = list_spaces(paths, options, project)
-        click.echo(json.dumps(data, indent=2) if as_json else printable(text))
-        return
+        return show_json(data) if as_json else show(text)
     if not paths and not replays:
         if not project.spaces:
             raise UsageError("Name a space to tune, as in `study fc2`. `study --list` shows them all.")
@@ -150,7 +169,7 @@ def main(
     lines = done.preview()
     lines += export_lines(done.exported) if done.exported else after_studies(done.run, project)
     if as_json:
-        show(json.dumps(done.summary, indent=2))
+        show_json(done.summary)
     else:
         show("\n".join(run_lines(done.summary, details, bool(export))))
     for line in lines:

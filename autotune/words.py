@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import sys
-import textwrap
 from collections.abc import Sequence
 
 
@@ -28,15 +27,6 @@ def count_of(number: int, noun: str) -> str:
     ('1 call', '1,200 calls')
     """
     return f"{number:,} {plural(number, noun)}"
-
-
-def enclosed(opening: str, items: Sequence[str], closing: str, width: float) -> str:
-    """Python source for items in brackets: on one line if that fits the width, and else on a line each."""
-    line = f"{opening}{', '.join(items)}{closing}"
-    if not items or (len(line) <= width and "\n" not in line):
-        return line
-    body = textwrap.indent(",\n".join(items), "    ")
-    return f"{opening}\n{body},\n{closing}"
 
 
 def printable(text: str) -> str:

@@ -1,4 +1,4 @@
-"""When a silent worker counts as hung."""
+"""When a silent process counts as hung."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ STALL_SECONDS = 1.0  # a tick this long means that the supervisor itself was not
 
 
 class Clock:
-    """Counts the seconds in which a worker could run, so it stands still whenever the host does."""
+    """Counts the seconds in which a watched process could run, so it stands still whenever the host does."""
 
     def __init__(self) -> None:
         self.now = 0.0

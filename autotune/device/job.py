@@ -7,7 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from autotune.defaults import DEFAULT_CACHE_LIMIT, DEFAULT_COMPILE_TIMEOUT, DEFAULT_MIN_FREE_DISK
 from autotune.hardware import Hardware, hardware
+from autotune.quantities import SIZE, TIME
 from autotune.space.declare import Baseline
 from autotune.space.params import Value
 
@@ -88,9 +90,9 @@ class Supervision:
 
     stop: threading.Event
     say: Callable[[str], None]
-    compile_seconds: float = 300.0
+    compile_seconds: float = TIME.read(DEFAULT_COMPILE_TIMEOUT)
     run_seconds: float | None = None  # None: fixed on a card, and from the baseline's pace on the simulator
     reset: bool = False
-    cache_limit: int = 10 << 30
-    min_free_disk: int = 1 << 30
+    cache_limit: int = int(SIZE.read(DEFAULT_CACHE_LIMIT))
+    min_free_disk: int = int(SIZE.read(DEFAULT_MIN_FREE_DISK))
     night_ends: float | None = None  # by `time.monotonic`; an absent card is awaited until then

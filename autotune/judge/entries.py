@@ -143,6 +143,11 @@ class Entry:
         return {kind: choice for kind, choice in kinds.items() if choice}
 
     @property
+    def is_tuned(self) -> bool:
+        """Whether its drop-in gives the model another config than its own."""
+        return self.drop_in is not None and self.drop_in.recipe != self.baseline.recipe
+
+    @property
     def gain(self) -> float:
         """The baseline's time over the drop-in's, or 0. A runner-up claims no speed-up, but has both."""
         choice = self.drop_in

@@ -76,8 +76,8 @@ class Kernel:
     def _counts_today(self, item: ReviewedStudy, trial: Trial) -> bool:
         if trial.ruled_out or not item.has_todays_code(trial.variant, self.latest):
             return False
-        if trial.status == "l1_overflow":  # An overflow says nothing beyond its own reserve of L1.
-            return item.study.reserve_l1 == self.latest.reserve_l1
+        if trial.status == "l1_overflow":
+            return item.study.same_l1(self.latest)
         if trial.status == "not_identical":
             return not (item.outdated or item.missed_the_model)
         # A baseline passes whatever it has failed before, so its passing clears nothing.

@@ -139,6 +139,10 @@ class StudyFacts(UnderRules):
         """Equal for studies that gate on the same real activations, and None without any."""
         return self.lineage if self.setup.get("inputs") else None
 
+    def same_l1(self, other: StudyFacts) -> bool:
+        """Whether an overflow in one counts in the other. It says nothing beyond its own reserve of L1."""
+        return self.reserve_l1 == other.reserve_l1
+
     def same_data(self, other: StudyFacts) -> bool:
         """Whether errors compare between the two. A lineage alone does not see every edit to the inputs."""
         return self.lineage == other.lineage and other.setup.get("data") in (None, self.setup.get("data"))

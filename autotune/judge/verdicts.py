@@ -85,7 +85,7 @@ class Judge:
 
     def _counts(self, attempt: Attempt, verdict: Verdict) -> bool:
         if verdict.status == "l1_overflow":
-            return attempt.study.reserve_l1 == self.study.reserve_l1
+            return attempt.study.same_l1(self.study)
         if attempt.as_baseline and verdict.status in HAZARDS:  # a stall, which was tried again
             return False
         return verdict.status not in BLAMELESS

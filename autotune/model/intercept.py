@@ -71,7 +71,7 @@ class Observer:
     def site(self) -> tuple[str, int]:
         """The model's line that is making the call."""
         frame = sys._getframe(1)
-        while frame.f_back and (frame.f_code.co_filename.startswith(self._inside) or _is_tuned(frame)):
+        while frame.f_back and (frame.f_code.co_filename.startswith(self._inside) or _is_in_a_table(frame)):
             frame = frame.f_back
         return frame.f_code.co_filename, frame.f_lineno
 
@@ -84,7 +84,7 @@ def spec_of(tensor: Any) -> TensorSpec:
     return TensorSpec(**describe(tensor))
 
 
-def _is_tuned(frame: FrameType) -> bool:
+def _is_in_a_table(frame: FrameType) -> bool:
     """Whether the frame is that of an exported table's `tuned`."""
     return frame.f_code.co_name == "call" and "Lookup" in frame.f_globals
 

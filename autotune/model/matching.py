@@ -7,7 +7,7 @@ format 1, and it says how the nearest entry differs.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from autotune.errors import UsageError
@@ -35,6 +35,14 @@ class Match(NamedTuple):
 
     def failed(self, reason: str) -> Match:
         return self._replace(status="failed", reason=reason)
+
+
+def other_chips(entries: Iterable[Entry], matches: Iterable[Match]) -> str | None:
+    """Says so if no entry is for a chip that the calls ran on."""
+    tuned, seen = {entry.chip for entry in entries}, {match.chip for match in matches if match.chip}
+    if tuned and seen and tuned.isdisjoint(seen):
+        return f"was tuned for {', '.join(sorted(tuned))} and the device is {', '.join(sorted(seen))}"
+    return None
 
 
 class _Comparison(NamedTuple):

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from autotune.judge.entries import Entry
 from autotune.model.journal import Journal, site_name
-from autotune.model.matching import Match
+from autotune.model.matching import Match, other_chips
 from autotune.recipe import Data
 from autotune.words import columns, printable
 
@@ -78,14 +78,9 @@ class Applied:
     @property
     def problems(self) -> list[str]:
         """Why the run was no trial of the table."""
-        tuned = sorted({entry.chip for entry in self._entries})
-        seen = sorted({verdict.chip for verdict in self._verdicts if verdict.chip})
         found = []
-        if seen and tuned and set(seen).isdisjoint(tuned):
-            found.append(
-                f"The table was tuned for {', '.join(tuned)} and the device is {', '.join(seen)}, "
-                "so nothing was applied."
-            )
+        if mismatch := other_chips(self._entries, self._verdicts):
+            found.append(f"The table {mismatch}, so nothing was applied.")
         if failed := [str(row["entry"]) for row in self.calls if row["status"] == "failed"]:
             found.append(
                 f"ttnn refused the config of {', '.join(failed)}. If it did not fit in L1, tune again with "

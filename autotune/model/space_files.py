@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import re
 import textwrap
@@ -14,6 +13,7 @@ from autotune.errors import UsageError
 from autotune.files import write_atomically
 from autotune.model.call_source import call_source
 from autotune.model.findings import Finding, label
+from autotune.python_text import INDENT
 from autotune.text import decode
 
 WIDTH = 100
@@ -92,7 +92,7 @@ def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mappin
     }
     options_given = options, {name: value for name, value in rare.items() if value}
     calls = "".join(
-        textwrap.indent(f"{call_source(call, WIDTH - 4)},\n", "    ") for call in finding.recorded
+        textwrap.indent(f"{call_source(call, WIDTH - INDENT)},\n", "    ") for call in finding.recorded
     )
     if found:
         builder, baseline = found.family.builder.__name__, found.baseline
@@ -127,11 +127,8 @@ def _keywords(*groups: Mapping[str, object]) -> str:
     lines: list[str] = []
     for group in groups:
         for index, (name, value) in enumerate(group.items()):
-            word = f"{name}={json.dumps(value) if isinstance(value, str | list | dict) else repr(value)},"
-            if isinstance(value, dict) and len(word) > WIDTH - 4:
-                items = (f"    {json.dumps(key)}: {json.dumps(item)}," for key, item in value.items())
-                lines += [f"{name}={{", *items, "},"]
-            elif index and len(lines[-1]) + len(word) < WIDTH - 4:
+            word = f"{name}={call_source(value, WIDTH - INDENT)},"
+            if index and "\n" not in lines[-1] + word and len(lines[-1] + word) < WIDTH - INDENT:
                 lines[-1] += f" {word}"
             else:
                 lines.append(word)
@@ -159,7 +156,7 @@ def _save_samples(finding: Finding, space: Path, notes: list[str]) -> dict[str, 
     try:
         if usable:
             save_file(usable, path)
-        elif not (space.exists() and json.dumps(path.name) in decode(space.read_bytes())):
+        elif not (space.exists() and call_source(path.name, WIDTH) in decode(space.read_bytes())):
             return {}
         with safe_open(path, "numpy") as saved:
             return dict.fromkeys(saved.keys(), path.name)

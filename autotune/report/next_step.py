@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-import shlex
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from autotune.defaults import DEFAULT_TABLE, db_words
 from autotune.hardware import Hardware
-from autotune.report.screen import WIDTH
+from autotune.report.screen import WIDTH, command_lines
 from autotune.space.finding import named_spaces
 from autotune.store.location import Location
 from autotune.tuning.project import Project
@@ -56,10 +55,4 @@ def after_discovery(out: Path, chips: Collection[Hardware], device: str | None) 
 
 
 def _next(command: str, words: Sequence[str], width: float = math.inf) -> list[str]:
-    lines = [f"Next: python -m autotune.{command}"]
-    for word in map(shlex.quote, words):
-        if len(f"{lines[-1]} {word} \\") > width:
-            lines[-1] += " \\"
-            lines.append(" ")
-        lines[-1] += f" {word}"
-    return lines
+    return command_lines(["python", "-m", f"autotune.{command}", *words], "Next: ", width)

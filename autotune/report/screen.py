@@ -13,14 +13,14 @@ def wrapped(text: str) -> list[str]:
     return textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 
 
-def command_lines(words: Sequence[str], width: int = WIDTH) -> list[str]:
-    r"""An indented shell command that can be pasted, continued on further lines where it is long.
+def command_lines(words: Sequence[str], lead: str = "    ", width: float = WIDTH) -> list[str]:
+    r"""A shell command that can be pasted, continued on further lines where it is long.
 
     >>> print(*command_lines(["python", "my model.py", "--layers", "32"], width=30), sep="\n")
         python 'my model.py' \
           --layers 32
     """
-    lines = ["    " + shlex.quote(words[0])]
+    lines = [lead + shlex.quote(words[0])]
     for word in map(shlex.quote, words[1:]):
         if len(f"{lines[-1]} {word} \\") <= width:
             lines[-1] += f" {word}"

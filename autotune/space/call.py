@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from autotune.errors import UsageError
-from autotune.hardware import TILE
+from autotune.hardware import has_padding
 from autotune.lookup import is_tensor, keyed
 from autotune.recipe import Data, const
 
@@ -70,7 +70,7 @@ class TensorSpec:
 
     @property
     def is_padded(self) -> bool:
-        return self.layout == "tile" and any(side % TILE for side in (1, 1, *self.shape)[-2:])
+        return self.layout == "tile" and has_padding(self.shape)
 
     @property
     def shards(self) -> Shards | None:

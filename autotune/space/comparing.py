@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
 
 from autotune.lazy import torch
 from autotune.space.gates import Rejected
@@ -13,6 +17,7 @@ from autotune.space.inputs import Output
 from autotune.space.outcome import Figures
 from autotune.space.wrong_tiles import CoreMap, locate
 
+Vector = TypeVar("Vector", "torch.Tensor", np.ndarray)  # of float64
 WORST = 0.25  # an error counts among the worst from this share of the largest
 
 
@@ -121,8 +126,18 @@ def _with_errors(
 
 
 def _pcc(got: torch.Tensor, want: torch.Tensor, max_error: float) -> float:
-    if got.min() == got.max() or want.min() == want.max():
-        # A constant has no correlation, so it must simply be the reference, to bfloat16's precision.
-        return float(max_error <= 2**-8)
-    got, want = got - got.mean(), want - want.mean()
-    return min(1.0, float(got @ want / (got.norm() * want.norm())))
+    """A constant has no correlation, so it must simply be the reference, to bfloat16's precision."""
+    pcc = correlation(got, want)
+    return float(max_error <= 2**-8) if pcc is None else pcc
+
+
+def correlation(one: Vector, other: Vector) -> float | None:
+    """Pearson's, or None if either is constant.
+
+    >>> round(correlation(np.array([1.0, 2.0, 3.0]), np.array([1.0, 3.0, 2.0])), 9)
+    0.5
+    """
+    if one.min() == one.max() or other.min() == other.max():
+        return None
+    one, other = one - one.mean(), other - other.mean()
+    return min(1.0, float(one @ other) / math.sqrt(float(one @ one)) / math.sqrt(float(other @ other)))

@@ -68,7 +68,7 @@ def dirty_padding(name: str, inputs: InputSet, activations: Collection[str]) -> 
     padding = {}
     for key in sorted(inputs, key=lambda key: key not in activations):
         item = inputs[key]
-        if not item.upload or not item.padded or item.integer:
+        if not item.upload or not item.is_padded or item.is_integer:
             continue
         if key not in activations and item.tensor.shape[-1:] == (item.tensor.numel(),):
             continue  # a bias or a gain, which no op has written
@@ -110,7 +110,7 @@ def _draw(space: Space, problem: Config, seed: int, outliers: bool = False) -> I
         inputs[name] = replace(inputs[name], in_place=True)
     scaled = {}
     if outliers:
-        floats = [name for name, item in inputs.items() if item.scaled and not item.integer]
+        floats = [name for name, item in inputs.items() if item.scaled and not item.is_integer]
         marked = [name for name in floats if inputs[name].outliers]
         for name in marked or floats[:1]:
             tensor = inputs[name].tensor

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from autotune.errors import unknown
-from autotune.hardware import TILE
+from autotune.hardware import has_padding
 from autotune.lazy import torch
 from autotune.recipe import Data
 from autotune.space.declare import GATES
@@ -43,12 +43,11 @@ class Input:
     scaled: bool = True
 
     @property
-    def padded(self) -> bool:
-        """Whether its tiles reach beyond its shape."""
-        return not self.row_major and any(side % TILE for side in (1, 1, *self.tensor.shape)[-2:])
+    def is_padded(self) -> bool:
+        return not self.row_major and has_padding(self.tensor.shape)
 
     @property
-    def integer(self) -> bool:
+    def is_integer(self) -> bool:
         """Whether it holds indices or counts, which no input set scales."""
         return "int" in self.dtype or not self.tensor.is_floating_point()
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from autotune.errors import UsageError
 from autotune.space.declare import Variant
-from autotune.space.params import Config, OnRequest, Rule, Settings, Value
+from autotune.space.params import Config, OnRequest, Rule, Settings, Value, setting
 from autotune.space.pool import ABSENT, Codes, Mask, Pool, Rows, values_in
 from autotune.space.rules import (
     WHOLE_CONFIG,
@@ -103,9 +103,7 @@ class Narrowing:
         return " ".join(f"In {', '.join(names)}, {reason}." for reason, names in refused.items())
 
     def _words(self, without: str = "") -> str:
-        return " ".join(
-            f"{name}={','.join(map(str, values))}" for name, values in self.chosen.items() if name != without
-        )
+        return " ".join(setting(name, values) for name, values in self.chosen.items() if name != without)
 
 
 def _refusal(variant: Variant, step: str | Rule) -> str:

@@ -47,6 +47,15 @@ class OneOf:
         self.choices = choices
 
 
+def setting(name: str, values: Iterable[object]) -> str:
+    """As it is typed after `--set`.
+
+    >>> setting("grid_x", [8, 10])
+    'grid_x=8,10'
+    """
+    return f"{name}={','.join(map(str, values))}"
+
+
 @functools.lru_cache(maxsize=4096)
 def divisors(number: int) -> tuple[int, ...]:
     """

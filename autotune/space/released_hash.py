@@ -121,7 +121,7 @@ class _ReleasedHash:
         if self._first(path.resolve()):
             self._add(file_digest(path))
             if path.suffix in KERNEL_SUFFIXES:
-                self._kernels_named(path.read_text(errors="replace"), path.parent)
+                self._kernels_named(os.fsdecode(path.read_bytes()), path.parent)
 
     def _first(self, key: object, keep_alive: object = None) -> bool:
         if key in self._seen:

@@ -28,6 +28,10 @@ _TYPES = {
 }
 
 
+class NoResults(UsageError):
+    """The database is there, and empty."""
+
+
 @contextmanager
 def snapshot(db: str | Path) -> Iterator[sa.Connection]:
     """A read-only connection whose statements all see the same moment. Leave it before any slow work."""
@@ -62,7 +66,7 @@ def open_for_reading(db: str | Path) -> sa.Engine:
         with engine.connect() as connection:
             version = stored_version(location, connection)
         if version is None:
-            raise UsageError(f"{location} holds no results yet.")
+            raise NoResults(f"{location} holds no results yet.")
         if version == VERSION:
             return engine
         engine.dispose()

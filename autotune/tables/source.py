@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import ast
 import inspect
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from autotune import lookup
+from autotune.python_text import literal
 from autotune.recipe import Data
 from autotune.space.identity import identity
-from autotune.words import enclosed
 
 WRITER = "ttnn-autotune"
 MARK = f"# Written by {WRITER}."
 END = "# Whatever you add below this line is kept."
 VALUES = ("FORMAT", "CHECKED", "ENTRIES")
-WIDTH = 80
+WIDTH = 96
 FIRST_FORMAT_CODE = "db56b426e85a"  # `_digest` of the functions in a table of format 1, which names none
 _CODE_LINE = re.compile(r"^# Checksum of the functions: (\w+)", re.MULTILINE)
 
@@ -36,7 +35,7 @@ class Parsed:
 def render(about: str, values: Mapping[str, object], own_code: str) -> str:
     lookup_code = inspect.getsource(lookup).partition('"""\n\n')[2]  # what follows its docstring
     functions = Path(__file__).with_name("template.py.txt").read_text(encoding="utf-8") + f"\n{lookup_code}"
-    assignments = "\n".join(f"{name} = {_literal(value)}\n" for name, value in values.items())
+    assignments = "\n".join(f"{name} = {literal(value, WIDTH)}\n" for name, value in values.items())
     return (
         f"{MARK} Change it with `autotune export`, not by hand.\n"
         f"# Checksum of the functions: {_digest(ast.parse(functions).body)}\n"
@@ -80,15 +79,3 @@ class _NotFinite(ast.NodeTransformer):
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         return ast.Constant(float(node.id))
-
-
-def _literal(data: object, width: int = WIDTH) -> str:
-    """`ascii` keeps all text inert."""
-    if isinstance(data, float) and not math.isfinite(data):
-        return f"float('{data}')"
-    if isinstance(data, dict):
-        items = [f"{key!a}: {_literal(item, width - 4)}" for key, item in data.items()]
-        return enclosed("{", items, "}", width)
-    if isinstance(data, list):
-        return enclosed("[", [_literal(item, width - 4) for item in data], "]", width)
-    return ascii(data)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from autotune.defaults import db_words
 from autotune.judge.records import StudyFacts, Trial
+from autotune.space.params import setting
 
 
 def shell_command(name: str, words: Sequence[str], db: str) -> str:
@@ -32,12 +33,12 @@ def rerun_command(study: StudyFacts, trial: Trial, db: str) -> str:
     searched = {name: values for name, values in study.setup["set"].items() if len(values) > 1}
     words = list(study.command)
     for name, values in searched.items():
-        place = words.index(f"{name}={','.join(map(str, values))}")
+        place = words.index(setting(name, values))
         del words[place - 1 : place + 1]
     words += ["--variant", trial.variant, "--retry"]
     for name, value in trial.config.items():
         if name not in study.problem:
-            words += ["--set", f"{name}={value}"]
+            words += ["--set", setting(name, [value])]
         elif name in searched or value != study.problem[name]:
-            words += ["--set", f"{name}={value},{value}"]  # a single value would change the problem
+            words += ["--set", setting(name, [value, value])]  # a single value would change the problem
     return study_command(replace(study, command=words), db)

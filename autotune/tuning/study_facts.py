@@ -11,6 +11,7 @@ from autotune.judge.records import LastRun, Rules, Setup, StudyFacts
 from autotune.judge.today import Today, name_of
 from autotune.space.fingerprint import data_fingerprint
 from autotune.space.identity import lineage, variants_hash
+from autotune.space.params import setting
 from autotune.space.pool import Pool
 from autotune.space.task import Task
 from autotune.store.study import trial_key
@@ -99,5 +100,5 @@ def last_run_of(task: Task, pool: Pool, options: Options) -> LastRun:
 def _set_words(settings: Mapping[str, Sequence[object]]) -> list[str]:
     words = []
     for name, values in settings.items():
-        words += ["--set", f"{name}={','.join(map(str, values))}"]
+        words += ["--set", setting(name, values)]
     return words

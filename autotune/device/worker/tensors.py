@@ -129,7 +129,7 @@ class DeviceInputs:
         for key, uploaded in self._each():
             if not _is_allocated(uploaded.tensor):
                 uploaded.tensor = ttnn.to_device(uploaded.host, self._device, uploaded.place)
-            elif damaged or uploaded.item.padded or key in self.writable:
+            elif damaged or uploaded.item.is_padded or key in self.writable:
                 ttnn.copy_host_to_device_tensor(uploaded.host, uploaded.tensor)
         for key, tensor in self._working.items():
             if not _is_allocated(tensor):
@@ -189,7 +189,7 @@ def fences(device: Any, hw: Hardware, specs: Sequence[Any]) -> list[Stripe]:
 
 def on_host(item: Input) -> Any:
     layout = ttnn.ROW_MAJOR_LAYOUT if item.row_major else ttnn.TILE_LAYOUT
-    padding = {"pad_value": item.padding} if item.padding and item.padded else {}
+    padding = {"pad_value": item.padding} if item.padding and item.is_padded else {}
     return ttnn.from_torch(item.tensor, dtype=getattr(ttnn, item.dtype), layout=layout, **padding)
 
 

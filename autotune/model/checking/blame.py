@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from autotune.judge.entries import Entry
-from autotune.model.checking.model import Model, Unstable, is_tuned
+from autotune.model.checking.model import Model, Unstable
 from autotune.model.checking.outputs import Difference, Gate
 from autotune.model.checking.results import Fault
 
@@ -43,7 +43,7 @@ def find_guilty(model: Model, entries: Sequence[Entry], gate: Gate) -> list[Guil
         while fault := test(rest):
             found.append(_blame(model, rest, fault, test))
             rest.remove(found[-1].taken)
-            if not any(map(is_tuned, rest)):  # Nothing has passed, so the fault may be the model's own.
+            if not _tuned(rest):  # Nothing has passed, so the fault may be the model's own.
                 model.require_steady(gate)
     return found
 
@@ -53,12 +53,16 @@ def without_guilty(entries: Sequence[Entry], guilty: Sequence[Guilt]) -> list[En
     return [entry for entry in entries if entry not in taken]
 
 
+def _tuned(entries: Sequence[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.is_tuned]
+
+
 def _blame(model: Model, entries: Sequence[Entry], fault: Fault, test: FaultOf) -> Guilt:
     if fault.entry:
         return Guilt([fault.entry], fault.entry, fault, Difference())
     result = model.result(entries)
     # A run that ended early did not get to all of its entries.
-    suspects = list(filter(is_tuned, entries)) if result.ending.failure else result.matched("changed")
+    suspects = _tuned(entries) if result.ending.failure else result.matched("changed")
     group = smallest_failing(suspects, test)
     confirmed = test(group) if group else None
     if confirmed is None:

@@ -7,13 +7,13 @@ import math
 import signal
 import subprocess
 import threading
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
+from autotune.device.deadlines import Clock
 from autotune.device.failures import DEVICE_TIMEOUT
 from autotune.errors import AutotuneError, Interrupted
 from autotune.hardware import Hardware
@@ -82,26 +82,22 @@ class ModelCommand:
     def _wait(
         self, process: subprocess.Popen[bytes], pulse: Path, limits: Durations
     ) -> tuple[Durations, str | None]:
-        total = silence = longest = 0.0
-        beats, hang = 0, None
-        while process.poll() is None and not hang:
-            begun = time.monotonic()
-            if self.stop.wait(POLL_SECONDS):
-                break
-            # A long gap means that we were suspended, and the command with us.
-            passed = 0 if _is_compiling(process) else min(time.monotonic() - begun, 1.0)
-            earlier_beats = beats
-            beats = pulse.stat().st_size if pulse.exists() else 0
-            silence = silence + passed if beats == earlier_beats else 0
-            total += passed
+        clock, hang = Clock(), None
+        beats, last_beat, longest = 0, 0.0, 0.0
+        while process.poll() is None and not hang and not self.stop.wait(POLL_SECONDS):
+            clock.paused = _is_compiling(process)
+            clock.tick()
+            if pulse.exists() and pulse.stat().st_size != beats:
+                beats, last_beat = pulse.stat().st_size, clock.now
+            silence = clock.now - last_beat
             longest = max(longest, silence)
             if silence > limits.silence:
                 hang = f"The command hung: it made no ttnn call for {silence:.0f} s."
-            elif total > limits.total:
-                hang = f"The command did not end within {total:.0f} s."
+            elif clock.now > limits.total:
+                hang = f"The command did not end within {clock.now:.0f} s."
         if self.stop.is_set():
             raise Interrupted
-        return Durations(total, longest), hang
+        return Durations(clock.now, longest), hang
 
 
 def _family(process: subprocess.Popen[bytes]) -> list[psutil.Process]:

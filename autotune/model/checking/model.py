@@ -196,10 +196,6 @@ def model_of(
             ) from None
 
 
-def is_tuned(entry: Entry) -> bool:
-    return entry.drop_in is not None and entry.drop_in.recipe != entry.baseline.recipe
-
-
 def functions_of(entries: Sequence[Entry]) -> list[str]:
     return sorted({record["key"]["function"] for entry in entries for record in entry.call or ()})
 

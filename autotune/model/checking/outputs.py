@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from autotune.defaults import DEFAULT_MIN_PCC
 from autotune.errors import UsageError, unknown
+from autotune.space.comparing import correlation
 from autotune.space.declare import GATES
 from autotune.space.gates import require_valid_pcc
 
@@ -172,4 +173,4 @@ def _pcc(want: NDArray[np.float64], got: NDArray[np.float64]) -> float:
     """A constant has no correlation, so its relative error alone judges it."""
     if not want.size or want.min() == want.max():
         return 1.0
-    return 0.0 if got.min() == got.max() else float(np.corrcoef(want, got)[0, 1])
+    return correlation(want, got) or 0.0

@@ -12,9 +12,10 @@ from autotune.errors import AutotuneError, UsageError
 from autotune.judge.entries import Entry
 from autotune.model.checking import attempts
 from autotune.model.checking.blame import Guilt, find_guilty, without_guilty
-from autotune.model.checking.model import Model, Unstable, functions_of, is_tuned
+from autotune.model.checking.model import Model, Unstable, functions_of
 from autotune.model.checking.outputs import Gate
 from autotune.model.checking.results import Result
+from autotune.model.matching import other_chips
 from autotune.store.database import Database
 from autotune.store.location import Location
 from autotune.store.whole_model import Check, Culprit, add_check
@@ -99,11 +100,9 @@ def _bare_check(path: Path, model: Model, gate: Gate, verdict: str, reason: str)
 
 
 def _why_unused(result: Result) -> str:
-    tuned = sorted({entry.chip for entry in result.entries})
-    seen = sorted({match.chip for match in result.calls if match.chip})
-    if tuned and seen and not set(tuned) & set(seen):
-        return f"No entry was used: the table is for {', '.join(tuned)}, and the device is {', '.join(seen)}."
-    if not any(map(is_tuned, result.entries)):
+    if mismatch := other_chips(result.entries, result.calls):
+        return f"No entry was used: the table {mismatch}."
+    if not any(entry.is_tuned for entry in result.entries):
         return "No entry was used: the table has no tuned drop-in config."
     return (
         "No entry was used: none matches a call of the model. `apply --dry-run` says why, call by call. "

@@ -121,7 +121,7 @@ class KernelStudies:
             exported = export_table([results.study.name], self._request, own=results)
             if exported.refusals:
                 self.why_left.setdefault(results.study.space, exported.refusals[0])
-            if exported.changes and exported.changes[0].after:
+            if exported.changes:
                 entries.append(exported.changes[0].after)
         return entries
 

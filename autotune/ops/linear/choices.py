@@ -37,7 +37,7 @@ def parameters(variant: str) -> Parameters:
         "weight_dtype": weight_dtypes,
     }
     subblock_heights = rule(
-        variant, _subblock_heights, f"{SPLIT} out_block_h out_subblock_w fp32_dest_acc_en"
+        variant, _subblock_heights, (*SPLIT, "out_block_h", "out_subblock_w", "fp32_dest_acc_en")
     )
     own: Parameters
     if variant in MULTICASTS:
@@ -60,9 +60,7 @@ def parameters(variant: str) -> Parameters:
             "shard_in": lambda c: reads_in_place(plan_of("reuse", c)),
             "in0_block_w": _reuse_depths,
             **accumulation,
-            "out_subblock_w": lambda per_core_N, fp32_dest_acc_en: subblock_sides(
-                per_core_N, fp32_dest_acc_en
-            ),
+            "out_subblock_w": _reuse_subblock_widths,
             "out_subblock_h": subblock_heights,
         }
     elif variant == "dram_sharded":
@@ -257,6 +255,10 @@ def _subblock_heights(plan: Plan) -> Sequence[int]:
         return (1,)
     height = min(plan.per_core_M, plan.op.mt) if plan.variant == "reuse" else plan.out_block_h
     return subblock_sides(height, plan.fp32_dest_acc_en, beside=plan.out_subblock_w)
+
+
+def _reuse_subblock_widths(per_core_N: int, fp32_dest_acc_en: bool) -> Sequence[int]:
+    return subblock_sides(per_core_N, fp32_dest_acc_en)
 
 
 def _reuse_shares(p: Config) -> Sequence[int]:

@@ -10,7 +10,7 @@ from autotune.ops.linear.plan import SPLIT, Plan
 from autotune.ops.linear.problem import Linear
 from autotune.space.params import Value
 
-_PLACEMENT = (*SPLIT.split(), "fuse_activation", "weight_dtype")
+_PLACEMENT = (*SPLIT, "fuse_activation", "weight_dtype")
 
 
 def fits(plan: Plan) -> bool:

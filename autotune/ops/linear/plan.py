@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from autotune.hardware import TILE, ceil_div
@@ -14,23 +14,22 @@ from autotune.ops.matmul import MULTICASTS
 from autotune.space.memory import Memory
 from autotune.space.params import Config, Rule, Value
 
-PRECISION = "math_fidelity fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
-_BLOCKED = "grid_x grid_y per_core_M per_core_N in0_block_w out_subblock_h out_subblock_w"
-_MULTICAST = f"{PRECISION} {_BLOCKED} out_block_h out_block_w fuse_batch shard_in"
+PRECISION = ("math_fidelity", "fp32_dest_acc_en", "packer_l1_acc", "fuse_activation", "weight_dtype")
+SHARES = ("grid_x", "grid_y", "per_core_M", "per_core_N")
+MINIMAL_BLOCKS = ("M_block_size", "K_block_size", "N_block_size")
+_BLOCKED = (*PRECISION, *SHARES, "in0_block_w", "out_subblock_h", "out_subblock_w")
+_MULTICAST = (*_BLOCKED, "out_block_h", "out_block_w", "fuse_batch", "shard_in")
 PARAMETERS = {
-    variant: tuple(names.split())
-    for variant, names in {
-        "mcast2d": f"{_MULTICAST} transpose_mcast",
-        "mcast1d_in0": _MULTICAST,
-        "mcast1d_in1": _MULTICAST,
-        "dram_sharded": f"{PRECISION} in0_cores in0_block_w per_core_N",
-        "reuse": f"{PRECISION} {_BLOCKED} shard_in",
-        "minimal": f"{PRECISION} grid_x grid_y M_block_size K_block_size N_block_size subblock_h subblock_w",
-        "default": f"{PRECISION} reshard",
-    }.items()
+    "mcast2d": (*_MULTICAST, "transpose_mcast"),
+    "mcast1d_in0": _MULTICAST,
+    "mcast1d_in1": _MULTICAST,
+    "dram_sharded": (*PRECISION, "in0_cores", "in0_block_w", "per_core_N"),
+    "reuse": (*_BLOCKED, "shard_in"),
+    "minimal": (*PRECISION, "grid_x", "grid_y", *MINIMAL_BLOCKS, "subblock_h", "subblock_w"),
+    "default": (*PRECISION, "reshard"),
 }
 # The parameters that decide which cores work, and with them where the tensors lie.
-SPLIT = "fuse_batch transpose_mcast grid_x grid_y per_core_M per_core_N shard_in in0_cores reshard"
+SPLIT = ("fuse_batch", "transpose_mcast", *SHARES, "shard_in", "in0_cores", "reshard")
 # What holds for a variant that has no such parameter.
 _IMPLIED = {
     variant: {
@@ -176,12 +175,13 @@ def plan_of(variant: str, config: Config) -> Plan:
     return Plan(variant, linear_of(values.get("problem", values)), values)
 
 
-def rule(variant: str, function: Callable[[Plan], object], reads: str = "") -> Rule:
-    """A function of a plan as a rule, for one that needs more parameters than a signature can well list.
+def rule(variant: str, function: Callable[[Plan], object], reads: Sequence[str] | str = ()) -> Rule:
+    """A function of a plan as a rule, for one whose parameters differ from variant to variant.
 
     It asks for those of `reads` that the variant has, so it runs once for many configs.
     """
-    names = [name for name in dict.fromkeys(reads.split()) if name in PARAMETERS[variant]]
+    wanted = reads.split() if isinstance(reads, str) else reads
+    names = [name for name in dict.fromkeys(wanted) if name in PARAMETERS[variant]]
 
     def ask(p: Config, *values: Value) -> object:
         return function(Plan(variant, linear_of(p), dict(zip(names, values, strict=True))))

@@ -13,7 +13,6 @@ from autotune.ops import matmul
 from autotune.ops.activations import ACTIVATIONS, activated
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
 from autotune.ops.layouts import l1_bytes, layout_fault, resolve, spell
-from autotune.ops.layouts import largest_divisor as largest_divisor
 from autotune.recipe import Data, const
 from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output

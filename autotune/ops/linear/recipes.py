@@ -5,7 +5,7 @@ from __future__ import annotations
 from autotune.hardware import parse_grid
 from autotune.ops.activations import as_unary
 from autotune.ops.layouts import spell
-from autotune.ops.linear.plan import Plan
+from autotune.ops.linear.plan import MINIMAL_BLOCKS, Plan
 from autotune.ops.matmul import CLASSES
 from autotune.recipe import COMPUTE_CHANGE, Data, call, compute_config
 from autotune.space.call import GRID
@@ -19,7 +19,7 @@ ATTRIBUTES = {
     "mcast1d_in1": _MULTICAST,
     "dram_sharded": ("in0_block_w", "per_core_N"),
     "reuse": _REUSE,
-    "minimal": ("M_block_size", "K_block_size", "N_block_size", "subblock_h", "subblock_w"),
+    "minimal": (*MINIMAL_BLOCKS, "subblock_h", "subblock_w"),
 }
 
 

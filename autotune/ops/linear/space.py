@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 from autotune.errors import UsageError
@@ -13,7 +13,7 @@ from autotune.ops.linear.baseline import baseline_from
 from autotune.ops.linear.default import likely_default
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.latency import estimate, roofline
-from autotune.ops.linear.plan import PARAMETERS, PRECISION, SPLIT, plan_of, rule
+from autotune.ops.linear.plan import PARAMETERS, PRECISION, SPLIT, Plan, plan_of, rule
 from autotune.ops.linear.recipes import changes, recipe
 from autotune.ops.linear.steps import operands, run, steps
 from autotune.ops.linear.validity import constraints
@@ -77,17 +77,18 @@ def declaration(variant: str) -> Data:
             plan = likely_default(plan_of(variant, whole))
         return emulate(plan, problem.operand(inputs.x, plan.op), inputs.w, vars(inputs).get("bias"))
 
-    order = "grid_x grid_y N_block_size K_block_size" if variant == "minimal" else "in0_block_w"
+    def rounding(plan: Plan) -> Hashable:
+        return numerics(likely_default(plan))
+
+    order = ("grid_x", "grid_y", "N_block_size", "K_block_size") if variant == "minimal" else ("in0_block_w",)
     return {
         **choices.parameters(variant),
         "where": constraints(variant),
         "recipe": pinned(lambda c: recipe(plan_of(variant, c)), LAMBDA, variant),
-        "changes": rule(variant, changes, f"{SPLIT} {PRECISION}"),
+        "changes": rule(variant, changes, (*SPLIT, *PRECISION)),
         "estimate": pinned(lambda c: estimate(plan_of(variant, c)), LAMBDA, variant),
         "emulate": pinned(emulated, "emulated", variant),
-        "numerics": rule(
-            variant, lambda plan: numerics(likely_default(plan)), f"{order} reshard {PRECISION}"
-        ),
+        "numerics": rule(variant, rounding, (*order, "reshard", *PRECISION)),
     }
 
 

@@ -6,15 +6,13 @@ from functools import partial
 
 from autotune.ops.layouts import first_cores
 from autotune.ops.linear.l1 import fits, packer_accumulates
-from autotune.ops.linear.plan import SPLIT, Plan, rule
+from autotune.ops.linear.plan import MINIMAL_BLOCKS, SPLIT, Plan, rule
 from autotune.ops.linear.problem import linear_of
 from autotune.ops.matmul import MULTICASTS
 from autotune.space.params import Config, Rule
 
-L1_USE = (
-    f"{SPLIT} out_block_h out_block_w in0_block_w M_block_size K_block_size N_block_size "
-    "fp32_dest_acc_en packer_l1_acc fuse_activation weight_dtype"
-)
+BLOCKS = ("out_block_h", "out_block_w", "in0_block_w", *MINIMAL_BLOCKS)
+L1_USE = (*SPLIT, *BLOCKS, "fp32_dest_acc_en", "packer_l1_acc", "fuse_activation", "weight_dtype")
 
 
 def constraints(variant: str) -> list[Rule]:
