@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import csv
 import gzip
-import math
 import re
 import zlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -15,6 +13,7 @@ from io import BufferedReader
 from itertools import chain, islice
 from pathlib import Path
 
+from autotune import numerals
 from autotune.errors import UsageError
 from autotune.text import decode_lines
 
@@ -22,19 +21,6 @@ MAX_TITLE_LINES = 100
 MAX_CELL = 4 * 2**20
 # The rows that are searched for a number that shows which decimal mark the file uses.
 SAMPLE_ROWS = 1000
-
-_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # The mark of 1,234 may part decimals or thousands.
-_TO_ASCII = {0x2212: ord("-"), **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}  # full-width forms
-_GAPS = " '\u2019\xa0\u202f\u2009"
-_THOUSANDS = {".": f",{_GAPS}", ",": f".{_GAPS}"}  # what may part the thousands, for each decimal mark
-_NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{thousands}])(\d{{2,3}}\2)*\d{{3}})"  # the whole part
-        rf"([{mark}]\d*)?([eE][+-]?\d+)?",
-        re.ASCII,
-    )
-    for mark, thousands in _THOUSANDS.items()
-}
 
 
 def column_key(name: str) -> str:
@@ -107,35 +93,22 @@ class CsvFile:
         Without `any_mark`, `8,8` is a number only in a file that has decimal commas. `1,234` is read
         like the other numbers of its `column`, or else of the file.
         """
-        if len(text) > 400:
+        if len(text) > numerals.LONGEST:
             return None
         if text.isdecimal():
             return int(text)
-        text = text.translate(_TO_ASCII)
-        if _AMBIGUOUS.fullmatch(text):
+        text = numerals.in_ascii(text)
+        if numerals.is_ambiguous(text):
             mark = self._decimal_marks.get(column) or self._decimal_marks.get(None) or self._usual_mark(text)
-        elif any_mark or "," not in text or self._decimal_marks.get(None) == ",":
-            mark = "." if _NUMBER["."].fullmatch(text) else ","
-        else:
-            mark = "."
-        if not _NUMBER[mark].fullmatch(text):
-            return None
-        plain = text.translate(str.maketrans(mark, ".", _THOUSANDS[mark]))
-        if plain.lstrip("+-").isdecimal():
-            return int(plain)
-        return float(plain) if math.isfinite(float(plain)) else None
+            return numerals.read(text, mark)
+        number = numerals.read(text, ".")
+        if number is None and (any_mark or "," not in text or self._decimal_marks.get(None) == ","):
+            return numerals.read(text, ",")
+        return number
 
     @cached_property
     def _decimal_marks(self) -> dict[int | None, str]:
-        """The mark of most numbers that can be read in only one way: by column, and under None for all."""
-        points_ahead: Counter[int | None] = Counter()
-        for _, cells in self._sample:
-            for column, cell in enumerate(cells):
-                marks = [mark for mark in ".," if len(cell) < 40 and _NUMBER[mark].fullmatch(cell.strip())]
-                vote = marks.count(".") - marks.count(",")
-                points_ahead[column] += vote
-                points_ahead[None] += vote
-        return {where: "." if votes > 0 else "," for where, votes in points_ahead.items() if votes}
+        return numerals.decimal_marks(cells for _, cells in self._sample)
 
     def _usual_mark(self, text: str) -> str:
         if "." in text and self._delimiter != ";":

@@ -19,7 +19,7 @@ from autotune.errors import AutotuneError
 from autotune.judge.entries import Choice, Entry, Provenance, TableConfig
 from autotune.model.checking.blame import smallest_failing
 from autotune.model.checking.model import OutOfTime, model_of
-from autotune.model.checking.outputs import Gate, Read, compare
+from autotune.model.checking.outputs import ModelGate, TensorRead, compare
 from autotune.model.optimizing.budget import spend
 from autotune.model.optimizing.optimizer import Optimizer
 from autotune.store.database import Database
@@ -298,8 +298,8 @@ def test_a_budget_buys_the_set_that_saves_most(run, setting):
     setting()
     offers = [offer(1, 0.029, 50), offer(2, 0.0245, 30), offer(3, 0.0245, 30)]
     with model_of(MODEL, None, None, None) as model:
-        model.take_reference(Gate(0.999))
-        assert [item.name for item in spend(model, [], offers, Gate(0.999))] == ["layer2", "layer3"]
+        model.take_reference(ModelGate(0.999))
+        assert [item.name for item in spend(model, [], offers, ModelGate(0.999))] == ["layer2", "layer3"]
         model.deadline = time.monotonic()
         twin = replace(offers[0], provenance=replace(offers[0].provenance, gate="accurate"))
         assert model.result([twin]).saving_us(twin) == 50, "an equal config needs no run of its own"
@@ -331,10 +331,10 @@ def test_what_each_gate_lets_through(tmp_path, before, after, exact, accurate):
     def reads(side, tensors):
         for index, values in enumerate(tensors):
             np.save(tmp_path / f"{side}{index}.npy", values)
-            yield Read("model.py:1", "one", tmp_path / f"{side}{index}.npy")
+            yield TensorRead("model.py:1", "one", tmp_path / f"{side}{index}.npy")
 
     found = compare(list(reads("before", before)), list(reads("after", after)))
-    assert [not gate.breach(found) for gate in (Gate(), Gate(0.999))] == [exact, accurate]
+    assert [not gate.breach(found) for gate in (ModelGate(), ModelGate(0.999))] == [exact, accurate]
 
 
 @given(

@@ -12,7 +12,7 @@ from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS
 from autotune.device.cards import present_cards
 from autotune.errors import UsageError
 from autotune.model.checking.model import model_of
-from autotune.model.checking.outputs import Gate
+from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.tables import check_table
 from autotune.model.discovering import Discovered, discover_model
 from autotune.model.optimizing.optimizer import Optimized, Optimizer
@@ -55,7 +55,7 @@ def check(
     pairs: int = DEFAULT_PAIRS,
 ) -> Check:
     """Run the model without and with a table. A table that fails is a result: see `passed` and `guilty`."""
-    wanted, read = Gate.of(gate, min_pcc), Table.read(Path(table))
+    wanted, read = ModelGate.of(gate, min_pcc), Table.read(Path(table))
     arch, grid = (read.entries[0].provenance.arch, read.entries[0].grid) if read.entries else (None, None)
     with model_of(_words(command), device, arch, grid, timeout=_seconds(timeout), pairs=pairs) as model:
         return check_table(read, model, wanted, db, prune, retry)
@@ -84,7 +84,7 @@ def optimize(
 
     The model keeps its bits, unless `min_pcc` gives an accuracy budget. `trials` is for each kernel.
     """
-    path, gate, simulated = table_path(out), Gate.of(None, min_pcc), device == "sim"
+    path, gate, simulated = table_path(out), ModelGate.of(None, min_pcc), device == "sim"
     if time is None and trials is None and not simulated:
         time = NIGHT_SECONDS
     with model_of(_words(command), device, arch, grid, timeout=_seconds(timeout), pairs=pairs) as model:

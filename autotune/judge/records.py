@@ -225,6 +225,11 @@ class Trial(Description):
         return self.status == "ok" and self.ranked
 
     @property
+    def rejected(self) -> bool:
+        """Whether it has ended without passing, by its own fault or not."""
+        return self.status not in ("ok", "running")
+
+    @property
     def failed(self) -> bool:
         return self.status not in BLAMELESS
 

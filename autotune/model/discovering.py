@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING
 
 from autotune.errors import AutotuneError, UsageError
 from autotune.hardware import hardware
-from autotune.model.findings import Finding, Findings, label, read_journal
+from autotune.model.findings import Finding, Findings, label
 from autotune.model.journal import Journal
 from autotune.model.launch import UNSEEN, environment_for, launch, simulated_chip
 from autotune.model.profile import read_profile
 from autotune.model.ranking import ranked
+from autotune.model.recorded import read_journal
 from autotune.model.space_files import make_folder, write_spaces
 from autotune.ops.registry import own_ops, shipped
 from autotune.space.model import add_import_roots

@@ -14,10 +14,10 @@ from typing import Any
 from autotune.device.failures import gist
 from autotune.device.paths import ttnn_version
 from autotune.lookup import call_with, chip_of, signature_of
+from autotune.model.applied import Applied
 from autotune.model.intercept import Observer, TtnnFunction
 from autotune.model.journal import Journal
 from autotune.model.matching import Match, Matcher
-from autotune.model.outcome import Applied
 from autotune.ops.registry import shipped
 from autotune.recipe import build
 

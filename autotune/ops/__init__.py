@@ -6,7 +6,7 @@ from autotune.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from autotune.ops.attention import attention_space as attention_space
-    from autotune.ops.engine import call_space as call_space
+    from autotune.ops.call_spaces import call_space as call_space
     from autotune.ops.layernorm import layernorm_space as layernorm_space
     from autotune.ops.linear import linear_space as linear_space
     from autotune.ops.recognition import stands_for as stands_for

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch, ttnn
-from autotune.ops.rows import as_call, keeping, sharded_as_result
+from autotune.ops.profile_rows import as_call, keeping, sharded_as_result
 from autotune.recipe import call
 from autotune.space.call import Call, Recipe, Untunable
 from autotune.space.op import Knobs, Op, Params, Tensors

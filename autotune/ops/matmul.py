@@ -11,7 +11,7 @@ from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.lazy import torch
 from autotune.ops.activations import activated, as_unary
 from autotune.ops.compute import subblock_sides
-from autotune.ops.rows import as_call, taking
+from autotune.ops.profile_rows import as_call, taking
 from autotune.recipe import Data, call
 from autotune.space.call import GRID, Call, Recipe, Shards, cores_of
 from autotune.space.op import Knobs, Op, Params, Tensors

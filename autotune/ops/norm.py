@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from autotune.hardware import TILE
 from autotune.lazy import torch
-from autotune.ops.rows import as_call, taking
+from autotune.ops.profile_rows import as_call, taking
 from autotune.ops.softmax import subblock_knobs, subblock_patch
 from autotune.space.call import DRAM, Call, word
 from autotune.space.op import Op, Tensors

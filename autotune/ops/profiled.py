@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from autotune.ops import compute
-from autotune.ops.rows import as_call, keeping
+from autotune.ops.profile_rows import as_call, keeping
 from autotune.space.call import Call
 
 # By op code: the function, its tensors, and the attributes that are keywords.

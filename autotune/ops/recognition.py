@@ -12,7 +12,7 @@ from pathlib import Path
 from autotune.errors import UsageError
 from autotune.hardware import Hardware, hardware
 from autotune.lookup import misfits, plain
-from autotune.ops.engine import record_of
+from autotune.ops.call_spaces import record_of
 from autotune.ops.family import Described, Family, Reading, patched
 from autotune.ops.fields import FieldValues, values_of
 from autotune.ops.reading import readable

@@ -15,7 +15,7 @@ from autotune.hardware import TILE, Hardware, ceil_div, parse_grid, tiles
 from autotune.lazy import torch
 from autotune.ops import running
 from autotune.ops.positions import PAGES, POSITIONS, START, check_positions, moved_to
-from autotune.ops.rows import as_call, taking
+from autotune.ops.profile_rows import as_call, taking
 from autotune.ops.running import Arguments, Timed, without_outliers
 from autotune.recipe import call
 from autotune.space.call import GRID, Call, Recipe, Untunable

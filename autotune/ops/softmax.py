@@ -7,7 +7,7 @@ from dataclasses import replace
 from autotune.hardware import Hardware
 from autotune.lazy import torch
 from autotune.ops.compute import subblock_sides
-from autotune.ops.rows import as_call, keeping, sharded_as_result
+from autotune.ops.profile_rows import as_call, keeping, sharded_as_result
 from autotune.ops.running import without_outliers
 from autotune.recipe import call
 from autotune.space.call import Call, Recipe, Untunable

@@ -11,10 +11,11 @@ from autotune.recipe import TABLES
 
 
 def model_lines(entries: Sequence[Entry], path: Path) -> Iterator[str]:
-    """Every way in which the model can look these entries up."""
+    """Every way in which the model can look these entries up, or nothing if none would change it."""
     module, imports = _importing(path)
     by_name, by_call = list(_by_name(entries, module)), _by_call(entries, module)
-    yield from imports
+    if by_name or by_call:
+        yield from imports
     yield from by_name
     if by_call:
         yield f"# {'Or call' if by_name else 'Call'} these instead of ttnn's, and each call finds its config:"
@@ -46,7 +47,7 @@ def _by_name(entries: Sequence[Entry], module: str) -> Iterator[str]:
 
 
 def _by_call(entries: Sequence[Entry], module: str) -> list[str]:
-    calls = [call for entry in entries if entry.drop_in for call in entry.call or ()]
+    calls = [call for entry in entries if entry.is_tuned for call in entry.call or ()]
     functions = sorted({call["key"]["function"] for call in calls})
     return [f"{name.rpartition('.')[2]} = {module}.tuned(ttnn.{name})" for name in functions]
 

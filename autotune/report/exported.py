@@ -15,10 +15,10 @@ def export_lines(exported: Exported) -> Iterator[str]:
     for change in exported.changes:
         yield from _change(change)
     yield from (f"  Warning: {warning}" for warning in exported.warnings)
-    if entries := [change.after for change in exported.changes if change.after.choices]:
+    if lines := list(model_lines([change.after for change in exported.changes], exported.path)):
         yield ""
         yield "In the model, where it builds its configs:"
-        yield from (f"    {line}" for line in model_lines(entries, exported.path))
+        yield from (f"    {line}" for line in lines)
 
 
 def _change(change: Change) -> Iterator[str]:

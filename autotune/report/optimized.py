@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from autotune.model.optimizing.budget import SHARE
-from autotune.model.optimizing.optimizer import Changed, Optimized
+from autotune.model.optimizing.optimizer import ChangedEntry, Optimized
 from autotune.report.advice import wrapper_lines
 from autotune.report.checked import passed_lines
 from autotune.report.screen import WIDTH, command_lines, wrapped
@@ -64,14 +64,14 @@ def optimized_data(done: Optimized) -> dict[str, object]:
     return {"table": str(done.table), **parts}
 
 
-def _changed(changed: Sequence[Changed], source: str | None) -> Iterator[str]:
+def _changed(changed: Sequence[ChangedEntry], source: str | None) -> Iterator[str]:
     heading = ["Changed", "calls", "config", "speed-up", f"saves, us {source or ''}", "bits"]
     yield from columns([heading, *map(_row, changed[:MOST_CHANGED])], indent="")
     if len(changed) > MOST_CHANGED:
         yield f"and {len(changed) - MOST_CHANGED} more"
 
 
-def _row(item: Changed) -> list[str]:
+def _row(item: ChangedEntry) -> list[str]:
     choice = item.entry.drop_in
     assert choice is not None
     precision = f" {choice.config.get('math_fidelity', '')}" if choice.changes else ""

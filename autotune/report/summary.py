@@ -130,7 +130,7 @@ def summarise(report: StudyReport) -> Summary:
         return _trial(report, trial) if trial else None
 
     variants = _grouped(trials, lambda trial: trial.variant)
-    rejected = _grouped((trial for trial in trials if trial.status != "ok"), lambda trial: trial.status)
+    rejected = _grouped((trial for trial in trials if trial.rejected), lambda trial: trial.status)
     numbers = {trial.id: trial.number for trial in trials}
     summary = _same_names(study, Summary)
     summary.update(

@@ -163,7 +163,7 @@ def _reasons(trials: Sequence[Trial]) -> list[Record]:
     """Rejections by status, and within it by reason. Reasons that differ only in numbers are one."""
     groups: dict[str, dict[str, list[Trial]]] = {}
     for trial in trials:
-        if trial.status not in ("ok", "running"):
+        if trial.rejected:
             kind = re.sub(r"0x[0-9a-f]+|\d[\d.,]*(e[-+]?\d+)?", "#", trial.reason or "")
             groups.setdefault(trial.status, {}).setdefault(kind, []).append(trial)
     counts = Counter({status: sum(map(len, kinds.values())) for status, kinds in groups.items()})

@@ -11,7 +11,8 @@ from typing import Any
 from autotune.device.failures import as_outcome, gist
 from autotune.device.job import Job
 from autotune.device.messages import EnterStage
-from autotune.device.worker.execution import Execution, Fixture, run_own_check
+from autotune.device.worker.execution import Execution, run_own_check
+from autotune.device.worker.fixture import Fixture
 from autotune.device.worker.scouting import scout
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.device.worker.tracing import REPEATS, Repeats, time_call

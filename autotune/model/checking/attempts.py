@@ -16,7 +16,7 @@ from autotune.judge.entries import Entry
 from autotune.judge.records import Study, Test, Trial
 from autotune.judge.results import StudyResults
 from autotune.model.checking.blame import Guilt
-from autotune.model.checking.outputs import PLAINLY_WRONG, Gate
+from autotune.model.checking.outputs import PLAINLY_WRONG, ModelGate
 from autotune.space.outcome import Figures, Outcome
 from autotune.store import reading
 from autotune.store.database import Database
@@ -39,7 +39,7 @@ def add_failures(database: Database, guilty: Sequence[Guilt], pruned: bool) -> N
         _add_attempts(database, [guilt.taken], "model", functools.partial(failure, guilt))
 
 
-def add_passes(database: Database, entries: Sequence[Entry], gate: Gate, retry: bool) -> None:
+def add_passes(database: Database, entries: Sequence[Entry], gate: ModelGate, retry: bool) -> None:
     """These entries have passed in the model, which matters for those that had failed in it."""
 
     def passed(study: Study, trial: Trial) -> Outcome | None:

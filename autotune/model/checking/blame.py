@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from autotune.judge.entries import Entry
 from autotune.model.checking.model import Model, Unstable
-from autotune.model.checking.outputs import Difference, Gate
-from autotune.model.checking.results import Fault
+from autotune.model.checking.outputs import Difference, ModelGate
+from autotune.model.checking.runs import Fault
 
 FaultOf = Callable[[Sequence[Entry]], Fault | None]
 
@@ -23,7 +23,7 @@ class Guilt:
     difference: Difference
 
 
-def find_guilty(model: Model, entries: Sequence[Entry], gate: Gate) -> list[Guilt]:
+def find_guilty(model: Model, entries: Sequence[Entry], gate: ModelGate) -> list[Guilt]:
     """Blames entries until the rest pass. The outputs are checked first, since timing takes many runs."""
 
     def wrong(some: Sequence[Entry]) -> Fault | None:

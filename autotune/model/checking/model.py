@@ -23,8 +23,8 @@ from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.judge.entries import Entry
 from autotune.model.checking.command import Durations, ModelCommand
 from autotune.model.checking.hook import SEEN
-from autotune.model.checking.outputs import Gate, Read, compare
-from autotune.model.checking.results import Result
+from autotune.model.checking.outputs import ModelGate, TensorRead, compare
+from autotune.model.checking.runs import ModelRun
 from autotune.model.launch import UNSEEN, simulated_chip
 from autotune.model.substitution import ENTRIES
 from autotune.store.whole_model import ModelTime
@@ -71,10 +71,10 @@ class Model:
 
     def __post_init__(self) -> None:
         self._limits = Durations(silence=self.timeout or math.inf)
-        self._reference: Sequence[Read] = ()
-        self._results: dict[frozenset[str], Result] = {}
+        self._reference: Sequence[TensorRead] = ()
+        self._results: dict[frozenset[str], ModelRun] = {}
 
-    def take_reference(self, gate: Gate) -> None:
+    def take_reference(self, gate: ModelGate) -> None:
         """Run it twice without a table. Raises unless that gives outputs to hold a table against."""
         self._results, self.notes = {}, []
         first = self._run([], "without the table")
@@ -97,10 +97,10 @@ class Model:
         if not any((abs(read.values()) > 0).any() for read in first.reads):
             self.notes.append("Every output is all zeros or NaN, so equal outputs prove little.")
 
-    def require_steady(self, gate: Gate) -> None:
+    def require_steady(self, gate: ModelGate) -> None:
         again = self._result([])
         again.ending.require_success(Unstable)
-        if breach := Gate(gate.min_pcc, NOISE_SHARE).breach(again.difference):
+        if breach := ModelGate(gate.min_pcc, NOISE_SHARE).breach(again.difference):
             raise Unstable(
                 f"The model differs from itself between two runs without the table: {breach}. No entry is "
                 "blamed. Seed its inputs and weights."
@@ -109,7 +109,7 @@ class Model:
             self.notes.append(f"The model differs a little from itself (PCC {again.difference.pcc:.6f}).")
         self._results[_key([])] = again
 
-    def result(self, entries: Sequence[Entry]) -> Result:
+    def result(self, entries: Sequence[Entry]) -> ModelRun:
         """The model is run only once for each set of configs, whichever studies their entries come from."""
         if _key(entries) not in self._results:
             self._results[_key(entries)] = self._result(entries)
@@ -117,11 +117,11 @@ class Model:
         asked = {setting_of(entry): entry for entry in entries}
         return replace(known, entries=tuple(asked[setting_of(entry)] for entry in known.entries))
 
-    def passing(self, gate: Gate) -> list[Result]:
+    def passing(self, gate: ModelGate) -> list[ModelRun]:
         """The runs so far that passed, and were not found to be slower."""
         return [result for result in self._results.values() if not result.fault(gate) and not result.slower]
 
-    def timed(self, entries: Sequence[Entry]) -> Result:
+    def timed(self, entries: Sequence[Entry]) -> ModelRun:
         """With its time, on a card. The order in each pair alternates, so that drift favours neither side."""
         result = self.result(entries)
         if self.device == "card" and self.pairs and result.changed_calls and not result.time:
@@ -135,7 +135,7 @@ class Model:
                 self._results[_key(entries)].time = _model_time(times[False], times[True])
         return self.result(entries)
 
-    def _result(self, entries: Sequence[Entry]) -> Result:
+    def _result(self, entries: Sequence[Entry]) -> ModelRun:
         run = self._run(entries, f"with {_named(entries)}" if entries else "without the table")
         if run.ending.failure and run.device is None:
             raise Unstable(
@@ -149,7 +149,7 @@ class Model:
 
     def _run(
         self, entries: Sequence[Entry], about: str, dry_run: bool = False, timed: bool = False
-    ) -> Result:
+    ) -> ModelRun:
         begun = time.monotonic()
         if begun + self.seconds > self.deadline:
             raise OutOfTime
@@ -163,7 +163,7 @@ class Model:
         )
         if not ending.failure:
             self.seconds = time.monotonic() - begun
-        return Result.read(folder, entries, ending)
+        return ModelRun.read(folder, entries, ending)
 
 
 @contextmanager

@@ -22,7 +22,7 @@ SKETCH = 256  # elements by which the reads of parallel processes are paired
 
 
 @dataclass(frozen=True)
-class Read:
+class TensorRead:
     """`file` is named for its contents. `reader` is the process and the thread."""
 
     site: str
@@ -60,14 +60,14 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Gate:
+class ModelGate:
     """Equal bits, unless there is a `min_pcc`. Then only `share` of the error that it allows may be used."""
 
     min_pcc: float | None = None
     share: float = 1.0
 
     @classmethod
-    def of(cls, name: str | None, min_pcc: float | None) -> Gate:
+    def of(cls, name: str | None, min_pcc: float | None) -> ModelGate:
         if name not in (None, *GATES):
             raise unknown("gate", name, GATES)
         require_valid_pcc(min_pcc)
@@ -83,7 +83,7 @@ class Gate:
     def max_rel_l2(self) -> float:
         """PCC is blind to a gain or an offset, so the error may be no larger than noise of that PCC is.
 
-        >>> round(Gate(0.999).max_rel_l2, 3)
+        >>> round(ModelGate(0.999).max_rel_l2, 3)
         0.045
         """
         assert self.min_pcc is not None
@@ -110,12 +110,12 @@ class Gate:
         return f"{figures}, where {self.min_pcc:g} and {self.max_rel_l2:.3g} are the limits{margin}"
 
 
-PLAINLY_WRONG = Gate(0.9)  # what fails this is no matter of rounding
+PLAINLY_WRONG = ModelGate(0.9)  # what fails this is no matter of rounding
 
 
-def compare(before: Sequence[Read], after: Sequence[Read]) -> Difference:
+def compare(before: Sequence[TensorRead], after: Sequence[TensorRead]) -> Difference:
     """Reads are paired by the line that makes them, in their order."""
-    sites: dict[str, tuple[list[Read], list[Read]]] = defaultdict(lambda: ([], []))
+    sites: dict[str, tuple[list[TensorRead], list[TensorRead]]] = defaultdict(lambda: ([], []))
     for side, reads in enumerate((before, after)):
         for read in reads:
             sites[read.site][side].append(read)
@@ -129,7 +129,9 @@ def compare(before: Sequence[Read], after: Sequence[Read]) -> Difference:
     return total
 
 
-def _pairs(wanted: Sequence[Read], got: Sequence[Read]) -> Iterator[tuple[Read, Read]]:
+def _pairs(
+    wanted: Sequence[TensorRead], got: Sequence[TensorRead]
+) -> Iterator[tuple[TensorRead, TensorRead]]:
     """Processes and threads come in any order, so their reads are paired by likeness."""
     order: Sequence[int] = range(len(got))
     if len({read.reader for read in wanted}) > 1 or len({read.reader for read in got}) > 1:
@@ -142,7 +144,7 @@ def _pairs(wanted: Sequence[Read], got: Sequence[Read]) -> Iterator[tuple[Read, 
     return zip(wanted, (got[index] for index in order), strict=True)
 
 
-def _sketch(read: Read) -> NDArray[np.float64]:
+def _sketch(read: TensorRead) -> NDArray[np.float64]:
     flat = read.values().reshape(-1)
     some = np.resize(flat[:: max(1, flat.size // SKETCH)], SKETCH).astype(np.float64)
     return np.arcsinh(np.nan_to_num(some))

@@ -13,8 +13,8 @@ from autotune.judge.entries import Entry
 from autotune.model.checking import attempts
 from autotune.model.checking.blame import Guilt, find_guilty, without_guilty
 from autotune.model.checking.model import Model, Unstable, functions_of
-from autotune.model.checking.outputs import Gate
-from autotune.model.checking.results import Result
+from autotune.model.checking.outputs import ModelGate
+from autotune.model.checking.runs import ModelRun
 from autotune.model.matching import other_chips
 from autotune.store.database import Database
 from autotune.store.location import Location
@@ -22,7 +22,9 @@ from autotune.store.whole_model import Check, Culprit, add_check
 from autotune.tables.file import Table, changing
 
 
-def check_table(table: Table, model: Model, gate: Gate, db: str | Path, prune: bool, retry: bool) -> Check:
+def check_table(
+    table: Table, model: Model, gate: ModelGate, db: str | Path, prune: bool, retry: bool
+) -> Check:
     if prune:
         with changing(table.path):  # What would fail after all the runs fails now.
             pass
@@ -51,7 +53,7 @@ def check_table(table: Table, model: Model, gate: Gate, db: str | Path, prune: b
 
 
 def verdict_of(
-    path: Path, model: Model, gate: Gate, result: Result, guilty: Sequence[Guilt], pruned: bool
+    path: Path, model: Model, gate: ModelGate, result: ModelRun, guilty: Sequence[Guilt], pruned: bool
 ) -> Check:
     """`result` is of the entries that the table is left with."""
     used, found = result.matched("changed", "kept", "failed"), result.difference
@@ -84,7 +86,7 @@ def verdict_of(
     )
 
 
-def _bare_check(path: Path, model: Model, gate: Gate, verdict: str, reason: str) -> Check:
+def _bare_check(path: Path, model: Model, gate: ModelGate, verdict: str, reason: str) -> Check:
     """One that has no figures."""
     return Check(
         table=str(path),
@@ -99,7 +101,7 @@ def _bare_check(path: Path, model: Model, gate: Gate, verdict: str, reason: str)
     )
 
 
-def _why_unused(result: Result) -> str:
+def _why_unused(result: ModelRun) -> str:
     if mismatch := other_chips(result.entries, result.calls):
         return f"No entry was used: the table {mismatch}."
     if not any(entry.is_tuned for entry in result.entries):

@@ -10,21 +10,21 @@ from autotune.judge.entries import Entry, entry_of, laid_over
 from autotune.judge.records import Trial
 from autotune.judge.results import StudyResults
 from autotune.model.checking.model import Model
-from autotune.model.checking.outputs import PLAINLY_WRONG, Gate
-from autotune.model.checking.results import Result
+from autotune.model.checking.outputs import PLAINLY_WRONG, ModelGate
+from autotune.model.checking.runs import ModelRun
 from autotune.ops import compute
 from autotune.recipe import COMPUTE_CHANGE
 
 SHARE = 0.5  # of the allowed error that is spent. The rest is for inputs that the command does not have.
 LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noise of a measured trial
-MOST_OFFERS = 4  # for one kernel, since each costs a run of the model
+MOST_TRADES = 4  # for one kernel, since each costs a run of the model
 MOST_PLANS = 4
 RETREAT = 0.8  # a plan that fails leaves the next one this share of its cost
 
 
 @dataclass
-class Offers:
-    """The faster, less accurate configs that `studies` have in place of `entries`, which have passed."""
+class Trades:
+    """A trade is a faster, less accurate config that `studies` have in place of one of `entries`."""
 
     studies: Sequence[StudyResults]
     entries: Sequence[Entry]
@@ -45,16 +45,16 @@ class Offers:
             trials = [trial for trial in results.trials if name not in self._doubted or _alike(trial, rival)]
             ladder = _ladder(trials, rival, results.study.measured)
             found += [entry_of(results, self.folder, trial) for trial in ladder]
-        return [offer for offer in found if offer and offer not in self._withdrawn]
+        return [trade for trade in found if trade and trade not in self._withdrawn]
 
-    def buy(self, model: Model, gate: Gate) -> list[Entry]:
+    def buy(self, model: Model, gate: ModelGate) -> list[Entry]:
         """A config that breaks the model outright casts doubt on its kernel's other blockings."""
-        offers = self.available()
-        bought = spend(model, self.entries, offers, gate)
-        if bought == laid_over(self.entries, offers[::-1]):
+        trades = self.available()
+        bought = spend(model, self.entries, trades, gate)
+        if bought == laid_over(self.entries, trades[::-1]):
             return bought
-        alone = _each_alone(model, self.entries, offers, gate)
-        broken = {item.offer.name for item in alone if not item.fits and item.result.fault(PLAINLY_WRONG)}
+        alone = _each_alone(model, self.entries, trades, gate)
+        broken = {item.trade.name for item in alone if not item.fits and item.result.fault(PLAINLY_WRONG)}
         broken -= self._doubted
         self._doubted |= broken
         return self.buy(model, gate) if broken else bought
@@ -78,72 +78,74 @@ def _ladder(trials: Sequence[Trial], rival: Trial, measured: bool) -> list[Trial
             precision = tuple(trial.config.get(name) for name in compute.PRECISION)
             fastest.setdefault((precision, trial.bit_identical), trial)
     ladder: list[Trial] = []
-    for trial in fastest.values():  # One that is both slower and less accurate than another is no offer.
+    for trial in fastest.values():  # One that is both slower and less accurate than another is no trade.
         if not ladder or trial.bit_identical or (trial.rel_l2 or 0) < (ladder[-1].rel_l2 or 0):
             ladder.append(trial)
-    del ladder[MOST_OFFERS - 1 : -1]  # The fastest few stay, and the most accurate.
+    del ladder[MOST_TRADES - 1 : -1]  # The fastest few stay, and the most accurate.
     return ladder
 
 
-def spend(model: Model, entries: Sequence[Entry], offers: Sequence[Entry], gate: Gate) -> list[Entry]:
-    """`entries`, which pass, with the best of the offers laid over them. An earlier offer is faster."""
-    boldest = laid_over(entries, offers[::-1])
+def spend(model: Model, entries: Sequence[Entry], trades: Sequence[Entry], gate: ModelGate) -> list[Entry]:
+    """`entries`, which pass, with the best of the trades laid over them. An earlier trade is faster."""
+    boldest = laid_over(entries, trades[::-1])
     if not model.result(boldest).fault(gate):
         return boldest
-    fitting = [item for item in _each_alone(model, entries, offers, gate) if item.fits]
+    fitting = [item for item in _each_alone(model, entries, trades, gate) if item.fits]
     best = max([_planned(model, entries, fitting, gate), *(item.result for item in fitting)], key=_saving)
     # Errors need not add up, so there may be room for more than was planned.
     for item in sorted(fitting, key=lambda item: -item.saving_us):
-        held = [old for old in best.entries if old.collides_with(item.offer)]
-        if sum(best.saving_us(old) or 0 for old in held) < (item.result.saving_us(item.offer) or 0):
-            result = model.result(laid_over(best.entries, [item.offer]))
+        held = [old for old in best.entries if old.collides_with(item.trade)]
+        if sum(best.saving_us(old) or 0 for old in held) < (item.result.saving_us(item.trade) or 0):
+            result = model.result(laid_over(best.entries, [item.trade]))
             if not result.fault(gate):
                 best = result
     return list(best.entries)
 
 
 @dataclass(frozen=True)
-class _TriedOffer:
-    """The model's run with one offer. `cost` is the part of the allowed error that it uses."""
+class _TriedTrade:
+    """The model's run with one trade. `cost` is the part of the allowed error that it uses."""
 
-    offer: Entry
-    result: Result
+    trade: Entry
+    result: ModelRun
     fits: bool
     saving_us: float
     cost: float
 
 
 def _each_alone(
-    model: Model, entries: Sequence[Entry], offers: Sequence[Entry], gate: Gate
-) -> Iterator[_TriedOffer]:
+    model: Model, entries: Sequence[Entry], trades: Sequence[Entry], gate: ModelGate
+) -> Iterator[_TriedTrade]:
     base = model.result(entries)
-    for offer in offers:
-        result = model.result(laid_over(entries, [offer]))
+    for trade in trades:
+        result = model.result(laid_over(entries, [trade]))
         saving = _saving(result) - _saving(base)
-        yield _TriedOffer(offer, result, not result.fault(gate), saving, gate.spent(result.difference))
+        yield _TriedTrade(trade, result, not result.fault(gate), saving, gate.spent(result.difference))
 
 
-def _planned(model: Model, entries: Sequence[Entry], fitting: Sequence[_TriedOffer], gate: Gate) -> Result:
-    """The first plan that passes, or else the model with no offer."""
+def _planned(
+    model: Model, entries: Sequence[Entry], fitting: Sequence[_TriedTrade], gate: ModelGate
+) -> ModelRun:
+    """The first plan that passes, or else the model with no trade."""
     allowance = 1.0
     for _ in range(MOST_PLANS if fitting else 0):
         plan = _knapsack(fitting, allowance)
-        result = model.result(laid_over(entries, [item.offer for item in plan]))
+        result = model.result(laid_over(entries, [item.trade for item in plan]))
         if not result.fault(gate):
             return result
         allowance = RETREAT * sum(item.cost for item in plan)
     return model.result(entries)
 
 
-def _saving(result: Result) -> float:
+def _saving(result: ModelRun) -> float:
     return result.predicted_us or 0.0
 
 
-def _knapsack(items: Sequence[_TriedOffer], allowance: float) -> list[_TriedOffer]:
-    """The offers that save most within the allowance, and at most one for each kernel."""
+def _knapsack(items: Sequence[_TriedTrade], allowance: float) -> list[_TriedTrade]:
+    """The trades that save most within the allowance, and at most one for each kernel."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
-    rivals = [[float(item.offer.collides_with(other.offer)) for other in items] for item in items]
+    rivals = [[float(item.trade.collides_with(other.trade)) for other in items] for item in items]
     limits = [LinearConstraint([[item.cost for item in items]], ub=allowance), LinearConstraint(rivals, ub=1)]
     solved = milp([-item.saving_us for item in items], integrality=1, bounds=Bounds(0, 1), constraints=limits)
     return [item for item, taken in zip(items, solved.x, strict=True) if taken > 0.5]

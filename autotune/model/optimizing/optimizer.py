@@ -17,12 +17,12 @@ from autotune.model.checking import attempts
 from autotune.model.checking.blame import Guilt, find_guilty, without_guilty
 from autotune.model.checking.command import Durations
 from autotune.model.checking.model import Model, OutOfTime, functions_of
-from autotune.model.checking.outputs import Gate
-from autotune.model.checking.results import Result
+from autotune.model.checking.outputs import ModelGate
+from autotune.model.checking.runs import ModelRun
 from autotune.model.checking.tables import verdict_of
 from autotune.model.discovering import RECORDING, Discovered, ops_of, record, store
 from autotune.model.journal import Journal
-from autotune.model.optimizing.budget import SHARE, Offers
+from autotune.model.optimizing.budget import SHARE, Trades
 from autotune.model.optimizing.studies import KernelStudies
 from autotune.model.space_files import make_folder
 from autotune.store.database import Database
@@ -41,7 +41,7 @@ RUNS_TO_CHECK, RUNS_FOR_EACH_BUDGET, RUNS_FOR_RUNNERS_UP = 8, 3, 4
 
 
 @dataclass(frozen=True)
-class Changed:
+class ChangedEntry:
     """An entry that changes calls of the model. `saving_us` is for one run, by the kernel's own times."""
 
     entry: Entry
@@ -55,7 +55,7 @@ class Optimized:
 
     table: Path
     check: Check
-    changed: Sequence[Changed]
+    changed: Sequence[ChangedEntry]
     left: Sequence[ModelOp]
     errors: Sequence[str]  # of spaces that could not be studied
 
@@ -72,7 +72,7 @@ class Optimizer:
 
     def __post_init__(self) -> None:
         self._end = time.monotonic() + (self.options.time or math.inf)
-        self._gate = Gate() if self.min_pcc is None else Gate(self.min_pcc, SHARE)
+        self._gate = ModelGate() if self.min_pcc is None else ModelGate(self.min_pcc, SHARE)
         self._guilty: list[Guilt] = []
         self._notes: list[str] = []
         self._reference_at = -math.inf
@@ -119,7 +119,7 @@ class Optimizer:
             self.model.take_reference(self._gate)
             self._reference_at = time.monotonic()
 
-    def run_checks(self, entries: Sequence[Entry]) -> Result:
+    def run_checks(self, entries: Sequence[Entry]) -> ModelRun:
         """The model's run with the table that is to be written."""
         self._prepare_checks(entries)
         self.model.result(entries)  # This one run is made even if the studies have overrun.
@@ -153,19 +153,19 @@ class Optimizer:
     def _spend(self, proven: Sequence[Entry], min_pcc: float) -> list[Entry]:
         """On a card, what was bought must also pass a soak, and leave the model no slower."""
         end = self._search_end(RUNS_TO_CHECK + RUNS_FOR_EACH_BUDGET * len(self._studies.timed_spaces))
-        offers = Offers(self._studies.search_lower(proven, min_pcc, end), proven, self.out.resolve().parent)
-        self._prepare_checks(offers.available())
-        show(f"Spending the accuracy budget on {len(offers.available())} configs.", err=True)
+        trades = Trades(self._studies.search_lower(proven, min_pcc, end), proven, self.out.resolve().parent)
+        self._prepare_checks(trades.available())
+        show(f"Spending the accuracy budget on {len(trades.available())} configs.", err=True)
         soaked = list(proven)
         while True:
-            bought = offers.buy(self.model, self._gate)
+            bought = trades.buy(self.model, self._gate)
             new = [entry for entry in bought if entry not in soaked]
             failed = self._failing_a_soak(new)
             soaked += [entry for entry in new if entry not in failed]
             failed = failed or [guilt.taken for guilt in self._find_guilty(bought)]
             if not failed:
                 return bought
-            offers.withdraw(failed)
+            trades.withdraw(failed)
 
     def _failing_a_soak(self, entries: Sequence[Entry]) -> list[Entry]:
         unproven = list(filter(_lacks_a_soak, entries))
@@ -185,7 +185,7 @@ class Optimizer:
                     failed.append(entry)
         return failed
 
-    def _best_so_far(self, proven: Result | None) -> Result:
+    def _best_so_far(self, proven: ModelRun | None) -> ModelRun:
         """The best run that passed. One that narrowed a fault down may lack entries of the old table."""
         self._notes.append("The time ran out during the checks. This is the best table that passed by then.")
         kept = {entry.key for entry in self._old} - {guilt.taken.key for guilt in self._guilty}
@@ -201,9 +201,9 @@ class Optimizer:
             )
         return max(usable, key=lambda result: result.predicted_us or 0)
 
-    def _write(self, found: Discovered, result: Result) -> Optimized:
+    def _write(self, found: Discovered, result: ModelRun) -> Optimized:
         used = result.matched("changed", "kept")
-        check = verdict_of(self.out, self.model, Gate(self.min_pcc), result, self._guilty, pruned=True)
+        check = verdict_of(self.out, self.model, ModelGate(self.min_pcc), result, self._guilty, pruned=True)
         check = replace(check, verdict="passed", reason="", notes=[*self._notes, *check.notes])
         ours = [entry.within_budget(self.min_pcc) for entry in used if self._studies.gave(entry)]
         entries = laid_over(result.entries, ours)
@@ -214,7 +214,7 @@ class Optimizer:
         attempts.add_passes(self._database, used, self._gate, retry=False)
         self._database.write(lambda connection: add_check(connection, check))
         changed = [
-            Changed(entry, result.calls_of(entry), result.saving_us(entry))
+            ChangedEntry(entry, result.calls_of(entry), result.saving_us(entry))
             for entry in result.matched("changed")
         ]
         spaces = {item.entry.provenance.space for item in changed}

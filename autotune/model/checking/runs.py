@@ -11,7 +11,7 @@ from autotune.errors import AutotuneError
 from autotune.judge.entries import Entry
 from autotune.model.checking.command import Ending
 from autotune.model.checking.hook import PULSE, SEEN
-from autotune.model.checking.outputs import Difference, Gate, Read
+from autotune.model.checking.outputs import Difference, ModelGate, TensorRead
 from autotune.model.journal import Journal
 from autotune.model.matching import Match
 from autotune.store.whole_model import ModelTime
@@ -27,14 +27,14 @@ class Fault:
 
 
 @dataclass
-class Result:
+class ModelRun:
     """A run with `entries`. `calls` counts what was done to each kind; `executions` adds traces' replays."""
 
     entries: Sequence[Entry]
     ending: Ending
     imported_ttnn: bool
     device: str | None  # card, sim or mock; None if it made no call
-    reads: list[Read] = field(default_factory=list)
+    reads: list[TensorRead] = field(default_factory=list)
     device_us: float = 0.0
     calls: Counter[Match] = field(default_factory=Counter)
     executions: Counter[int | None] = field(default_factory=Counter)  # by entry
@@ -42,7 +42,7 @@ class Result:
     time: ModelTime | None = None  # once it has been measured
 
     @classmethod
-    def read(cls, folder: Path, entries: Sequence[Entry], ending: Ending) -> Result:
+    def read(cls, folder: Path, entries: Sequence[Entry], ending: Ending) -> ModelRun:
         """From the journals that the hook left in the folder."""
         applied, pulse = Journal(folder), folder / SEEN / PULSE
         kinds = pulse.read_text().split() if pulse.exists() else []
@@ -61,14 +61,14 @@ class Result:
                 )
             if "digest" in facts:
                 run.reads.append(
-                    Read(facts["read"], facts["id"][0], folder / SEEN / f"{facts['digest']}.npy")
+                    TensorRead(facts["read"], facts["id"][0], folder / SEEN / f"{facts['digest']}.npy")
                 )
             for key in facts.get("trace") or ():  # Its capture was counted as one execution.
                 run.executions[entry_of.get(key)] += tally.calls - 1
             run.device_us += tally.most / 1e3
         return run
 
-    def fault(self, gate: Gate) -> Fault | None:
+    def fault(self, gate: ModelGate) -> Fault | None:
         for match in self.calls:
             if match.status == "failed" and match.entry is not None:
                 kind = "l1_clash" if "L1" in match.reason else "refused"
