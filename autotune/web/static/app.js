@@ -2,15 +2,22 @@
 
 const POLL_MS = 2000;
 const ROUTES = [
-  [/^\/?$/, overviewPage], [/^\/history$/, historyPage], [/^\/model$/, modelPage], [/^\/study\/(\d+)$/, studyPage],
-  [/^\/study\/(\d+)\/trials$/, trialsPage], [/^\/study\/(\d+)\/trial\/(\d+)$/, trialPage],
+  [/^\/?$/, overviewPage],
+  [/^\/history$/, historyPage],
+  [/^\/model$/, modelPage],
+  [/^\/study\/(\d+)$/, studyPage],
+  [/^\/study\/(\d+)\/trials$/, trialsPage],
+  [/^\/study\/(\d+)\/trial\/(\d+)$/, trialPage],
 ];
 const byId = (id) => document.getElementById(id);
 const main = document.querySelector("main");
 const served = !byId("data/overview");
 const loaded = new Map();
 const places = new Map(); // where the reader was, by entry in the browser's history
-let shownPath, shownEntry, turn = 0, stamps;
+let shownPath,
+  shownEntry,
+  turn = 0,
+  stamps;
 
 class Missing extends Error {}
 
@@ -34,10 +41,13 @@ async function unpack(name) {
 function load(name) {
   if (!loaded.has(name)) {
     if (loaded.size > 20) loaded.clear();
-    loaded.set(name, (served ? ask : unpack)(name).catch((error) => {
-      loaded.delete(name);
-      throw error;
-    }));
+    loaded.set(
+      name,
+      (served ? ask : unpack)(name).catch((error) => {
+        loaded.delete(name);
+        throw error;
+      }),
+    );
   }
   return loaded.get(name);
 }
@@ -49,30 +59,40 @@ function address() {
 
 function choose(changes) {
   const [path, options] = address();
-  for (const [name, value] of Object.entries(changes)) value === "" ? options.delete(name) : options.set(name, value);
+  for (const [name, value] of Object.entries(changes))
+    value === "" ? options.delete(name) : options.set(name, value);
   history.replaceState(history.state, "", `#${path}${options.size ? "?" : ""}${options}`);
   show();
 }
 
 function trouble(error) {
   byId("trouble").hidden = !error;
-  byId("trouble").textContent = error ? `${error.message} This page may be out of date${served ? ", and keeps trying" : ""}.` : "";
+  byId("trouble").textContent = error
+    ? `${error.message} This page may be out of date${served ? ", and keeps trying" : ""}.`
+    : "";
   if (served) tellFreshness();
 }
 
 const scrollers = () => [...main.querySelectorAll(".scroll, pre, .importance")];
-const readersPlace = () => ({ top: scrollY, inner: scrollers().map((node) => [node.scrollLeft, node.scrollTop]) });
+const readersPlace = () => ({
+  top: scrollY,
+  inner: scrollers().map((node) => [node.scrollLeft, node.scrollTop]),
+});
 
-/** Put a view on the page. A redraw keeps the focus and leaves kept nodes where they are; it and Back keep every scroll position. */
+/** Put a view on the page. A redraw keeps the focus and leaves kept nodes where they are.
+ *  It and Back keep every scroll position. */
 function place(path, nodes) {
-  const same = path === shownPath, focused = document.activeElement.id;
+  const same = path === shownPath,
+    focused = document.activeElement.id;
   if (!history.state) history.replaceState({ entry: Math.random() }, "");
   places.set(shownEntry, readersPlace());
   const known = places.get(history.state.entry) ?? history.state.place ?? (same ? readersPlace() : null);
   shownEntry = history.state.entry;
   const wanted = nodes.flat(Infinity).filter(Boolean);
   for (const old of [...main.childNodes]) if (!wanted.includes(old)) old.remove();
-  wanted.forEach((node, index) => node.parentNode === main || main.insertBefore(node, main.childNodes[index] ?? null));
+  wanted.forEach(
+    (node, index) => node.parentNode === main || main.insertBefore(node, main.childNodes[index] ?? null),
+  );
   const fastest = main.querySelector(".fastest");
   if (known) scrollers().forEach((node, index) => node.scrollTo(...(known.inner[index] ?? [0, 0])));
   else if (fastest) fastest.closest(".scroll").scrollLeft = fastest.offsetLeft - innerWidth / 2;
@@ -80,11 +100,13 @@ function place(path, nodes) {
   scrollTo(0, known?.top ?? 0);
   shownPath = path;
   document.title = `${main.querySelector("h1").firstChild.textContent} · ttnn-autotune`;
-  for (const view of document.querySelectorAll("header nav a")) view.ariaCurrent = view.hash === `#${path || "/"}` ? "page" : null;
+  for (const view of document.querySelectorAll("header nav a"))
+    view.ariaCurrent = view.hash === `#${path || "/"}` ? "page" : null;
 }
 
 async function show() {
-  const mine = ++turn, [path, options] = address();
+  const mine = ++turn,
+    [path, options] = address();
   main.ariaBusy = "true";
   if (path !== shownPath) {
     for (const node of kept.values()) if (node.data) Plotly.purge(node);
@@ -100,7 +122,11 @@ async function show() {
     await drawCharts(() => mine === turn);
   } catch (error) {
     if (mine !== turn) return;
-    if (error instanceof Missing) place(path, [h("h1", "Not found"), card(null, empty(`${error.message} `, link("#/", "Back to the overview")))]);
+    if (error instanceof Missing)
+      place(path, [
+        h("h1", "Not found"),
+        card(null, empty(`${error.message} `, link("#/", "Back to the overview"))),
+      ]);
     else {
       trouble(error);
       stamps = null; // so that the next pulse tries again
@@ -120,7 +146,9 @@ async function follow() {
   let pause = POLL_MS;
   try {
     if (!document.hidden && getSelection().isCollapsed && !main.matches(":active")) {
-      const started = performance.now(), now = await ask("pulse"), before = stamps;
+      const started = performance.now(),
+        now = await ask("pulse"),
+        before = stamps;
       const [, id] = address()[0].match(/^\/study\/(\d+)/) ?? [];
       stamps = now;
       trouble(null);
@@ -146,7 +174,8 @@ async function start() {
   const remembered = (...choice) => {
     try {
       return choice.length ? localStorage.setItem("theme", ...choice) : localStorage.getItem("theme");
-    } catch { // storage may be switched off
+    } catch {
+      // storage may be switched off
       return null;
     }
   };
@@ -157,7 +186,8 @@ async function start() {
     remembered(other === systemTheme() ? "" : other);
     setTheme(other);
   };
-  let width = innerWidth, resizing;
+  let width = innerWidth,
+    resizing;
   onresize = () => {
     if (innerWidth === width) return;
     width = innerWidth;
@@ -171,7 +201,8 @@ async function start() {
     document.onselectionchange = tellFreshness;
     stamps = await ask("pulse").catch(trouble);
   } else {
-    byId("snapshot").textContent = `A snapshot as of ${when((await load("overview")).read_at)}. It does not refresh.`;
+    byId("snapshot").textContent =
+      `A snapshot as of ${when((await load("overview")).read_at)}. It does not refresh.`;
   }
   await show();
   if (served) setTimeout(follow, POLL_MS);
