@@ -205,3 +205,10 @@ def test_a_profiled_baseline_stands_for_ttnns_choice_only_on_the_same_core_grid(
             model.on_a_grid()
         assert outcome.changed_calls == changed
         assert ("what ttnn chose" if changed else "core_grid=2x1, not 1x1") in str(outcome)
+
+
+def test_export_advises_tuned_only_where_it_would_change_a_call(tuned, run):
+    export = ("export", "--out", run.folder / "table.py", "--allow-unmeasured")
+    run("study", tuned.folder / "found", "--trials", 1)
+    assert "tuned(" not in run(*export).stdout
+    assert "linear = table.tuned(ttnn.linear)" in tuned(*export).stdout

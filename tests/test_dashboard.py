@@ -379,6 +379,8 @@ def test_a_study_is_followed_and_finishes_unharmed_by_its_readers(page, request,
         wait_for(read_optuna)
         page.goto(f"{server.url}#/study/1/trials")
         shown(page, "▶ running")
+        meanwhile = json.loads(get(server.url, "/data/study/1")[1])
+        assert meanwhile["rows"][-1]["status"] == "running" and "running" not in meanwhile["rejections"]
         page.locator("#filter").press_sequentially("til")
         hold.unlink()
         wait_for(lambda: read_optuna() and get(server.url, "/data/study/1") and study.poll() is not None)
