@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from autotune.files import strict_json
 from autotune.words import show
 
 HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+ALLOCATIONS_PER_COLLECTION = 50_000  # Python's 700 slows the import of large libraries
 
 
 class Command(click.Command):
@@ -25,6 +27,7 @@ class Command(click.Command):
         self.context_settings.update(HELP_SETTINGS)
 
     def invoke(self, ctx: click.Context) -> object:
+        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
