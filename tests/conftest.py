@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 from support import Commands, postgres_programs, start_postgres
 
-from autotune.device.paths import find_sfpi, find_simulator, ttnn_home
+from autotune.device.paths import cache_home, find_sfpi, find_simulator, ttnn_home
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -54,6 +54,14 @@ def pytest_runtest_setup(item):
             if marker.name in os.environ.get("AUTOTUNE_TESTS_REQUIRE", "").split(","):
                 pytest.fail(f"{marker.name} tests may not skip here, but {reason}")
             pytest.skip(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernel_cache(tmp_path_factory):
+    """The tests of one process share their kernels, since a cold device takes half a minute to open."""
+    cache = tmp_path_factory.mktemp("cache")
+    (cache / "ttsim").symlink_to(cache_home() / "ttsim")
+    os.environ["AUTOTUNE_CACHE"] = str(cache)
 
 
 @pytest.fixture

@@ -10,11 +10,9 @@ import subprocess
 import sys
 from dataclasses import replace
 
-from support import ROOT, STAND_IN, TESTS
+from support import ROOT, STAND_IN, TESTS, ttnn_environment
 
-from autotune.device.environment import environment
 from autotune.device.estimate import EstimateRunner
-from autotune.device.slot import take_folder
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
 from autotune.space.comparing import Checker
@@ -41,14 +39,10 @@ def task_of(space, grid=GRID, modules=(KERNELS,), **settings):
 
 def script(folder, name, kind, grid):
     """Run a script beside this one on the mock or the simulator, and return what it wrote."""
-    slot = take_folder(kind)  # shares the studies' kernel cache
-    try:
-        env = environment(kind, slot.folder, grid=grid)
-        env["PYTHONPATH"] = os.pathsep.join(map(str, (ROOT, STAND_IN)))
-        command = [sys.executable, TESTS / name, grid]
-        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=3000)
-    finally:
-        slot.release()
+    env = ttnn_environment(kind, grid)
+    env["PYTHONPATH"] = os.pathsep.join(map(str, (ROOT, STAND_IN)))
+    command = [sys.executable, TESTS / name, grid]
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=3000)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-3000:]
     return json.loads((folder / "seen.json").read_text())
 

@@ -14,9 +14,17 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from autotune.device.environment import environment
+from autotune.device.paths import cache_home
+
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
 STAND_IN = TESTS / "stand_in"  # a model repo
+
+
+def ttnn_environment(kind, grid):
+    """For a script on the simulator or the mock, which then shares the kernel cache of the studies."""
+    return environment(kind, cache_home() / f"{kind}-0", grid=grid)
 
 
 class Commands:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, TESTS, Commands
+from support import ROOT, TESTS, Commands, ttnn_environment
 
 from autotune.device.environment import environment
 from autotune.ops.registry import NO_CONFIG
@@ -49,17 +49,10 @@ decode = replace(sdpa.OP, functions=(sdpa.PAGED,), estimate=estimate)
 """
 
 
-@pytest.fixture(scope="module")
-def simulator(tmp_path_factory):
-    """The environment in which models and studies share one kernel cache."""
-    cache = tmp_path_factory.mktemp("simulator")
-    return {**environment("sim", cache / "sim-0", grid="12x10"), "AUTOTUNE_CACHE": str(cache)}
-
-
 @pytest.fixture
-def sim(tmp_path, simulator):
+def sim(tmp_path):
     commands = Commands(tmp_path)
-    commands.env.update(simulator, PYTHONPATH=f"{ROOT}:{tmp_path}")
+    commands.env.update(ttnn_environment("sim", "12x10"), PYTHONPATH=f"{ROOT}:{tmp_path}")
     commands.write("hopeful.py", HOPEFUL)
     return commands
 

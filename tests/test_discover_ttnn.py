@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, TESTS
+from support import ROOT, TESTS, ttnn_environment
 
 from autotune.device.environment import environment
 
@@ -33,9 +33,7 @@ def test_baselines_and_rewritten_calls_make_the_programs_that_they_stand_for(tmp
 
 @pytest.mark.sim
 def test_the_vit_block_keeps_its_bits_through_discover_study_export_and_apply(run):
-    # The model and the study share one kernel cache.
-    env = environment("sim", run.folder / "sim-0", grid="4x2")
-    env.update(PYTHONPATH=str(ROOT), AUTOTUNE_CACHE=str(run.folder))
+    env = {**ttnn_environment("sim", "4x2"), "PYTHONPATH": str(ROOT)}
     model = ("--", sys.executable, ROOT / "examples" / "vit_block.py")
 
     def digest(text):

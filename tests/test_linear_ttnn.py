@@ -6,20 +6,19 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, STAND_IN, TESTS, Commands
+from support import ROOT, STAND_IN, TESTS, Commands, ttnn_environment
 
-from autotune.device.environment import environment
 from autotune.ops.linear.plan import PARAMETERS
 from benchmarks import constraints
 
 
 @pytest.fixture(scope="module")
 def script(tmp_path_factory):
-    """Runs a helper script on the simulator and returns what it wrote. All share one kernel cache."""
+    """Runs a helper script on the simulator and returns what it wrote."""
     folder = tmp_path_factory.mktemp("simulator")
 
     def run(name, *arguments):
-        env = environment("sim", folder, grid="12x10")
+        env = ttnn_environment("sim", "12x10")
         env["PYTHONPATH"] = os.pathsep.join(map(str, (ROOT, STAND_IN)))
         command = [sys.executable, TESTS / name, *arguments, "seen.json"]
         done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=1800)
