@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import gc
+import io
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -28,6 +30,8 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> object:
         gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # as Python does for stderr
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

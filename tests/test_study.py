@@ -342,3 +342,11 @@ def test_a_terminal_gets_a_progress_bar(run):
     process.communicate()
     assert process.returncode == 0
     assert all(part.encode() in shown for part in ("\x1b[", "30/30", "(replayed)", "left"))
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "latin-1"])
+def test_text_that_the_terminal_cannot_show_is_escaped(run, encoding):
+    run.write("sweep.csv", "layout,status,latency_us\n行,ok,5\n列,ok,9\n")
+    terminal = {"PYTHONIOENCODING": encoding}
+    assert r"layout=\u884c" in run("study", "--replay", "sweep.csv", env=terminal).stdout
+    assert run("query", "SELECT char(34892) AS layout", env=terminal).stdout.split()[-1] in ("行", r"\u884c")
