@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import io
 import sys
 from collections.abc import Callable, Sequence
@@ -18,7 +17,6 @@ from autotune.files import strict_json
 from autotune.words import show
 
 HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
-ALLOCATIONS_PER_COLLECTION = 50_000  # Python's 700 slows the import of large libraries
 
 
 class Command(click.Command):
@@ -29,7 +27,6 @@ class Command(click.Command):
         self.context_settings.update(HELP_SETTINGS)
 
     def invoke(self, ctx: click.Context) -> object:
-        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # as Python does for stderr
         try:

@@ -40,7 +40,7 @@ class Session:
         self._device: Any = None
         self._space: Space | None = None
         self._loaded: LoadedSpace | None = None
-        _import_torch()
+        importlib.import_module("torch")
         self._forks = Forks()
 
     def answer(self, request: Request[object]) -> object:
@@ -138,14 +138,6 @@ class Session:
         if self._job.device != "mock" and not torch.equal(doubled.float(), 2 * values.float()):
             raise AutotuneError("The device failed its health check: it adds small integers wrongly.")
         self._device.clear_program_cache()
-
-
-def _import_torch() -> None:
-    """Its many objects all stay, so the collector is kept from walking them, now and in the forks."""
-    gc.disable()
-    importlib.import_module("torch")
-    gc.freeze()
-    gc.enable()
 
 
 def _load_confirmed(job: Job) -> Space:
