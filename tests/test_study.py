@@ -344,9 +344,10 @@ def test_a_terminal_gets_a_progress_bar(run):
     assert all(part.encode() in shown for part in ("\x1b[", "30/30", "(replayed)", "left"))
 
 
-@pytest.mark.parametrize("encoding", ["ascii", "latin-1"])
-def test_text_that_the_terminal_cannot_show_is_escaped(run, encoding):
+def test_text_that_the_terminal_cannot_show_is_escaped(run):
     run.write("sweep.csv", "layout,status,latency_us\n行,ok,5\n列,ok,9\n")
-    terminal = {"PYTHONIOENCODING": encoding}
-    assert r"layout=\u884c" in run("study", "--replay", "sweep.csv", env=terminal).stdout
-    assert run("query", "SELECT char(34892) AS layout", env=terminal).stdout.split()[-1] in ("行", r"\u884c")
+    for encoding in ("ascii", "latin-1"):
+        terminal = {"PYTHONIOENCODING": encoding}
+        assert r"layout=\u884c" in run("study", "--replay", "sweep.csv", env=terminal).stdout
+    queried = run("query", "SELECT char(34892) AS layout", env={"PYTHONIOENCODING": "latin-1"})
+    assert queried.stdout.split()[-1] == r"\u884c"
