@@ -20,6 +20,7 @@ SHARING = {
     "test_apply": "apply",
     "test_attention_layernorm_ttnn": "attention",
     "test_dashboard": "morning",
+    "test_dashboard_data": "morning",
     "test_example": "example",
     "test_linear_ttnn": "linear",
     "test_query": "morning",
