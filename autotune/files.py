@@ -1,4 +1,4 @@
-"""Writing files so that no crash and no other writer damages them."""
+"""Writing files so that no crash and no other writer damages them, and telling when one has changed."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from autotune.errors import UsageError
+
+Stamp = tuple[int, int, int]
 
 _NOT_JSON = {"Infinity": "1e999", "-Infinity": "-1e999", "NaN": "null"}
 
@@ -70,3 +72,11 @@ def file_digest(path: Path) -> str:
         while block := file.read(1 << 20):
             summary.update(block)
     return summary.hexdigest()
+
+
+def stamp(path: Path) -> Stamp | None:
+    """What changes whenever a file is written, replaced or deleted."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_ctime_ns, status.st_size
+    return None

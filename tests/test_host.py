@@ -81,6 +81,36 @@ def test_a_held_or_absent_card_is_awaited_and_an_openers_defaults_hold(card):
     assert card.sql("SELECT dispatch FROM autotune_studies") == [{"dispatch": "worker"}]
 
 
+@pytest.mark.parametrize(
+    ("before", "meanwhile"),
+    [
+        ("node.unlink()", "node.touch()"),
+        ("pass", "node.unlink(); node.touch()"),
+        ("holders.write_text('1')", "holders.write_text('')"),
+    ],
+    ids=["comes back", "goes and comes back", "is let go"],
+)
+def test_a_card_is_not_reset_for_an_opening_that_failed_while_it_was_away_or_held(card, before, meanwhile):
+    install_tt_smi(card)
+    card.write(card.host / "proc/driver/tenstorrent/0/pids", "")
+    files = "node, holders = ttnn.HOST / 'dev/tenstorrent/0', ttnn.HOST / 'proc/driver/tenstorrent/0/pids'"
+    card.write(
+        "open_device.py",
+        f"import ttnn\n{files}\n"
+        "def open_device(trace_region_size):\n"
+        "    if (struck := ttnn.HOST / 'struck-0').exists():\n"
+        "        struck.unlink()\n"
+        f"        {meanwhile}\n"
+        "        raise RuntimeError('failed to initialize FW')\n"
+        "    return ttnn.open_device(0, trace_region_size)\n",
+    )
+    write_space(card, "k", (50, 30), top=files, setup=f"if us == 50: {before}; strike('struck')")
+    done = card("study", "k.py", *NIGHT, "--model-repo", ".", "--reset", "--json")
+    assert winners(done) == pytest.approx({"k": 30})
+    assert "failed to initialize FW" in (card.host / "cache/card-0/worker.log").read_text()
+    assert resets(card) == []
+
+
 def test_without_a_time_budget_an_absent_card_is_soon_given_up(card):
     write_space(card, "k")
     (card.host / "away-0").write_text("3600")

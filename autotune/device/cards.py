@@ -17,7 +17,11 @@ PCI_ADDRESS = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 def present_cards() -> list[int]:
     """The numbers N of the device nodes /dev/tenstorrent/N."""
-    return sorted(int(node.name) for node in host_path("dev/tenstorrent").glob("*") if node.name.isdigit())
+    return sorted(int(path.name) for path in host_path("dev/tenstorrent").glob("*") if path.name.isdigit())
+
+
+def node(card: int) -> Path:
+    return host_path(f"dev/tenstorrent/{card}")
 
 
 def selector(card: int) -> str:
@@ -45,15 +49,15 @@ def is_p300(card: int) -> bool:
     return "p300" in (board_type(card) or "")
 
 
-def holders(card: int | None, but: int | None = None) -> list[int]:
+def holders(card: int, but: int | None = None) -> list[int]:
     """The processes that have a card open. The driver lists those of other containers as 0."""
     found: set[int] = set()
     with contextlib.suppress(OSError):  # tt-kmd lists them from version 2.5
         found.update(map(int, host_path(f"proc/driver/tenstorrent/{card}/pids").read_text().split()))
-    node = os.path.realpath(host_path(f"dev/tenstorrent/{card}"))
+    opened = os.path.realpath(node(card))
     for link in glob.glob("/proc/[0-9]*/fd/*"):
         with contextlib.suppress(OSError):
-            if os.readlink(link) == node:
+            if os.readlink(link) == opened:
                 found.add(int(Path(link).parts[2]))
     return sorted(pid for pid in found if pid != but)
 

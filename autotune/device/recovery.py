@@ -12,9 +12,11 @@ from autotune.device import cards, tt_smi
 from autotune.device.job import Supervision
 from autotune.device.slot import Outage, Slot
 from autotune.errors import AutotuneError, Interrupted
+from autotune.files import Stamp, stamp
 
 RECOVERIES = 2
 MAX_RESETS = 20
+MAX_OUTDATED_FAULTS = 5  # beyond which coming and going is itself the card's fault
 LEAST_PATIENCE_SECONDS = 5.0
 PATIENCE_SHARE = 0.1  # of the time that a run with no --time has lasted
 LONGEST_PAUSE_SECONDS = 30.0
@@ -71,11 +73,17 @@ class Recovery:
         slot = self._slot
         while not slot.retired:
             self._pause()
+            node, was_held = self._node_stamp(), bool(self._holders())
             try:
                 start()
             except StartFailed as fault:
                 slot.close_worker()
-                self._answer(fault)
+                outdated = self._node_stamp() != node or (was_held and not self._holders())
+                # A failure from before the card came, went or was let go says nothing of it as it is now.
+                if outdated and self._outage.outdated_faults < MAX_OUTDATED_FAULTS:
+                    self._outage.outdated_faults += 1
+                else:
+                    self._answer(fault)
             else:
                 if slot.outage and slot.outage.announced:
                     self._supervision.say(f"{slot.name} is back.")
@@ -191,7 +199,12 @@ class Recovery:
         earned = (since - self._slot.taken_at) * PATIENCE_SHARE
         return max(night_ends or since + earned, since + LEAST_PATIENCE_SECONDS)
 
+    def _node_stamp(self) -> Stamp | None:
+        return None if self._slot.card is None else stamp(cards.node(self._slot.card))
+
     def _holders(self) -> str:
+        if self._slot.card is None:
+            return ""
         return ", ".join(map(cards.describe_process, cards.holders(self._slot.card, self._slot.last_pid)))
 
     def _announce(self, fault: StartFailed) -> None:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import socket
 from dataclasses import replace
-from pathlib import Path
 
 from autotune.device import cards, disk
 from autotune.device.base import Runner
@@ -18,6 +16,7 @@ from autotune.device.starting import CARD_RUN_SECONDS, Starter
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session
 from autotune.errors import CodeChanged, UsageError
+from autotune.files import stamp
 from autotune.space.gates import FREES_INPUT, Limits
 from autotune.space.outcome import HAZARDS, Outcome
 from autotune.space.pool import Candidate
@@ -38,7 +37,7 @@ class DeviceRunner(Runner):
         self.compiles_ahead = True  # until that is found not to work here
         self._baseline: tuple[Candidate, Limits, str] | None = None  # with the digest of its outputs
         self._input_digests: set[str] = set()
-        self._stamps = {path: _stamp(path) for path in job.files}
+        self._stamps = {path: stamp(path) for path in job.files}
         self._trials = 0  # since the cache was last measured
 
     @property
@@ -168,7 +167,7 @@ class DeviceRunner(Runner):
 
     def _confirm_code(self) -> None:
         """ttnn reads a kernel's source when it compiles it, so an edit may have reached the last trial."""
-        stamps = {path: _stamp(path) for path in self._stamps}
+        stamps = {path: stamp(path) for path in self._stamps}
         touched = [path for path in stamps if stamps[path] != self._stamps[path]]
         if not touched:
             return
@@ -222,11 +221,3 @@ class DeviceRunner(Runner):
 
 def _overflowed(outcome: Outcome) -> bool:
     return outcome.failure == "unsupported" and bool(TRACE_REGION.search(outcome.reason))
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    """What changes whenever a file is written, replaced or deleted."""
-    with contextlib.suppress(OSError):
-        status = path.stat()
-        return status.st_ctime_ns, status.st_size
-    return None

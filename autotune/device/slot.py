@@ -40,6 +40,7 @@ class Outage:
     since: float
     retry_at: float = 0.0
     recoveries: int = 0
+    outdated_faults: int = 0
     announced: bool = False
 
 
