@@ -34,8 +34,7 @@ def main(table: Path, command: Sequence[str], dry_run: bool, device: str | None,
     from autotune.model.substitution import prepared
 
     with prepared(table, dry_run) as (journal, outcome):
-        chip = next(((entry["provenance"]["arch"], entry["grid"]) for entry in outcome.entries), (None, None))
-        with environment_for(simulated_chip(device, *chip)) as env:
+        with environment_for(simulated_chip(device, *outcome.chip)) as env:
             failure = launch(command, env, "autotune.model.substitution", journal, as_json, dry_run=dry_run)
         if not failure and not journal.begun:
             failure = UNSEEN

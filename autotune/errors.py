@@ -18,6 +18,10 @@ class UsageError(AutotuneError):
     exit_code = 2
 
 
+# What comes of reading a config or a call that is in a form that we have not met.
+UNREADABLE = (UsageError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
 class CodeChanged(AutotuneError):
     """A space's code was edited while its study ran. That is no verdict on a config or a card."""
 

@@ -36,6 +36,10 @@ class Hardware:
     def cores(self) -> int:
         return self.grid_x * self.grid_y
 
+    def op_us(self, cycles: float, dram_bytes: float) -> float:
+        """The time of a traced op whose busiest core takes so many cycles while so much crosses DRAM."""
+        return self.op_gap_us + max(cycles / self.clock_mhz, dram_bytes / self.dram_bytes_per_us)
+
 
 CHIPS = {
     "blackhole": Hardware("blackhole", 12, 10, 1_461_376, 1350, 393e3, 8, 64, 2.1),

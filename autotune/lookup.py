@@ -140,6 +140,22 @@ def patch_of(entry, record):
     return {**{name: recipe.get(part) for name, part in record["from_recipe"].items()}, **record["fixed"]}
 
 
+def build_with(ttnn, data):
+    """The objects of this ttnn that plain data stands for."""
+    if isinstance(data, list):
+        return [build_with(ttnn, item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if "ttnn" not in data:
+        return {key: build_with(ttnn, item) for key, item in data.items()}
+    found = ttnn
+    for name in data["ttnn"].split("."):
+        found = getattr(found, name)
+    if "args" not in data:
+        return found
+    return found(*build_with(ttnn, data["args"]), **build_with(ttnn, data["kwargs"]))
+
+
 def call_with(function, positional, args, kwargs, patch):
     if not patch:
         return function(*args, **kwargs)

@@ -41,7 +41,7 @@ def main(as_json: bool, **options: Any) -> None:
     else:
         show("\n".join(optimized_lines(done)))
     if done.errors:
-        raise AutotuneError("Some kernels could not be studied. " + " ".join(done.errors))
+        raise AutotuneError("The table is written, but part of the work failed. " + " ".join(done.errors))
 
 
 if __name__ == "__main__":

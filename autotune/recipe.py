@@ -9,18 +9,19 @@ those names, `compute` holds the compute config, and any other key is carried al
 
 from __future__ import annotations
 
-import functools
 import keyword
 import math
 import re
 from typing import Any
 
 from autotune.lazy import ttnn
+from autotune.lookup import build_with
 from autotune.python_text import enclosed
 
 __all__ = ["build", "call", "compute_config", "const"]
 
 TABLES = ("matmul", "attention", "layernorm")
+PASSED_BY_TABLE = frozenset((*TABLES, "keywords"))  # the keys of a recipe that an exported table hands over
 COMPUTE_CHANGE = "pass this compute config"  # what a config of another precision asks of the model
 Data = dict[str, Any]
 
@@ -48,14 +49,7 @@ def compute_config(fidelity: str, *, fp32_acc: bool, packer_acc: bool, approx: b
 
 def build(data: object) -> Any:
     """The real object."""
-    if isinstance(data, list):
-        return [build(item) for item in data]
-    if not isinstance(data, dict):
-        return data
-    if "ttnn" not in data:
-        return {key: build(item) for key, item in data.items()}
-    found = functools.reduce(getattr, data["ttnn"].split("."), ttnn)
-    return found(*build(data["args"]), **build(data["kwargs"])) if "args" in data else found
+    return build_with(ttnn, data)
 
 
 def source(data: object) -> str:

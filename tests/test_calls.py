@@ -30,6 +30,7 @@ from autotune.tuning.options import Options
 from autotune.tuning.study_facts import facts_of
 
 HIFI = compute_config("HiFi4", fp32_acc=True, packer_acc=False, approx=False)
+PACKING = compute_config("HiFi4", fp32_acc=True, packer_acc=True, approx=False)
 SOFTMAX = Call(
     "softmax", {"input_tensor": TensorSpec((64, 40))}, {"dim": -1}, chosen={"compute_kernel_config": HIFI}
 )
@@ -75,6 +76,17 @@ def test_a_matmul_that_is_held_to_some_cores_stays_on_them():
     members = [task.recipe(item)["keywords"]["program_config"]["kwargs"] for item in pool[1:]]
     assert {item["in0_block_w"] for item in members} == {1, 2, 4}
     assert all(held.items() <= item.items() for item in members)
+
+
+@pytest.mark.parametrize("chosen", [{}, {"compute_kernel_config": None}, {"compute_kernel_config": PACKING}])
+def test_several_matrices_on_a_core_are_summed_in_one_step_if_the_packer_may_add(chosen):
+    tensors = {"input_tensor_a": TensorSpec((8, 64, 256)), "input_tensor_b": TensorSpec((8, 64, 256))}
+    blocks = {"in0_block_w": 8, "per_core_M": 4, "per_core_N": 2, "out_subblock_h": 1, "out_subblock_w": 1}
+    keywords = {"transpose_b": True, "program_config": call("MatmulMultiCoreReuseProgramConfig", **blocks)}
+    _, pool = configs(Call("matmul", tensors, keywords, chosen=chosen))
+    own_precision = pool[1].params.get("math_fidelity")
+    crowded = [item.params for item in pool if item.variant == "blocks"]
+    assert {item["in0_block_w"] for item in crowded if item.get("math_fidelity") == own_precision} == {8}
 
 
 def test_a_convolution_stands_for_its_later_calls_and_says_what_needs_new_weights():

@@ -4,9 +4,12 @@ import json
 import math
 import os
 import sys
+import threading
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import fields, replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,6 +28,8 @@ from autotune.model.optimizing.optimizer import Optimizer
 from autotune.store.database import Database
 from autotune.store.whole_model import read_checks
 from autotune.tables.file import Table
+from autotune.tables.verifying import Verifier
+from autotune.tuning.devices import take_slots
 from autotune.tuning.options import Options
 
 START = """\
@@ -272,11 +277,12 @@ def test_a_condemned_config_comes_back_only_when_it_passes_a_retry(run, setting)
     assert offered() == 10
 
 
-def test_optimize_keeps_only_what_had_passed_when_its_time_ran_out(run, setting):
-    def soaked(layer, **config):
-        found = entry(layer, **config)
-        return replace(found, provenance=replace(found.provenance, finals=True))
+def soaked(layer, **config):
+    found = entry(layer, **config)
+    return replace(found, provenance=replace(found.provenance, finals=True))
 
+
+def test_optimize_keeps_only_what_had_passed_when_its_time_ran_out(run, setting):
     setting(layers=0)
     with model_of(MODEL, None, None, None) as model:
         optimizer = Optimizer(model, run.folder / "table.py", Options(time=0.001), None, False)
@@ -287,6 +293,45 @@ def test_optimize_keeps_only_what_had_passed_when_its_time_ran_out(run, setting)
         model.deadline = math.inf
         assert optimizer.run_checks([soaked(3)]).matched("changed") == [soaked(3)]
         assert model.result([soaked(3)]).time is None
+
+
+def optimizer_of(model, min_pcc, **studies):
+    """One that is about to check its entries, and whose studies do only what is given."""
+    optimizer = Optimizer(model, Path("table.py"), Options(), min_pcc, False)
+    optimizer._database = Database("results.db")
+    optimizer._studies = SimpleNamespace(gave=lambda entry: True, timed_spaces=[], **studies)
+    return optimizer
+
+
+def test_an_entry_that_was_found_slower_is_not_rescued_by_an_untimed_run(setting):
+    slow = soaked(1, us=300)
+
+    def runners_up(pruned, end):
+        assert pruned == [slow] and not model.result([slow, soaked(2)]).fault(ModelGate())
+        raise OutOfTime
+
+    setting(TRACED, layers=0)
+    with model_of(MODEL, None, None, None, pairs=2) as model:
+        optimizer = optimizer_of(model, None, runners_up=runners_up)
+        with pytest.raises(AutotuneError, match="time ran out before a table had passed"):
+            optimizer.run_checks([slow])
+
+
+def test_an_error_in_spending_the_budget_leaves_the_entries_that_had_passed(setting):
+    def search_lower(proven, min_pcc, end):
+        raise AutotuneError("Card 0 is in use by another study.")
+
+    setting(layers=0)
+    with model_of(MODEL, None, None, None, pairs=0) as model:
+        optimizer = optimizer_of(model, 0.999, search_lower=search_lower)
+        assert optimizer.run_checks([soaked(1)]).matched("changed") == [soaked(1)]
+
+
+def test_a_soak_takes_the_first_of_several_cards_and_leaves_the_rest(run, setting):
+    run.write(".host/dev/tenstorrent/1", "")
+    with ExitStack() as cleanup:
+        Verifier(run.folder, Options(device="card", cards=[1, 0]), 0, threading.Event(), cleanup)
+        assert [slot.card for slot in take_slots("card", [0], cleanup)] == [0]
 
 
 def test_a_budget_buys_the_set_that_saves_most(run, setting):

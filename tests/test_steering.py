@@ -112,6 +112,16 @@ def test_a_matmul_with_ttnns_default_starts_with_exact_drop_ins(run, tune):
     assert not all(row["drop_in"] for row in run.results())
 
 
+def test_the_finals_of_drop_ins_run_no_trial_in_place_of_a_past_winner_that_is_none(run, tune):
+    asks_for_more = "changes=lambda a: ['edit the model'] if a == 7 else [],\n    recipe=recipe"
+    space = run.write("edits.py", TOY.read_text().replace("recipe=recipe", asks_for_more))
+    tune(space, trials=20)
+    assert run.sql("SELECT config FROM best")[0]["config"]["a"] == 7
+    tune(space, reserve_l1=1024, trials=3, drop_in=True)
+    tune(space, reserve_l1=1024, drop_in=True, finals=True)
+    assert len(run.results()) == 23
+
+
 def sweep(run, name, m, depth_cost):
     """A matmul's sweep whose times are the estimate's, but for a cost of each step along K."""
     fields = {"op": "linear", "arch": "blackhole", "device_grid": "8x8", "m": m, "k": 1024, "n": 1024}

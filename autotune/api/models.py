@@ -11,6 +11,7 @@ from autotune.api.exporting import table_path
 from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS
 from autotune.device.cards import present_cards
 from autotune.errors import UsageError
+from autotune.judge.entries import first_chip
 from autotune.model.checking.model import model_of
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.tables import check_table
@@ -56,7 +57,7 @@ def check(
 ) -> Check:
     """Run the model without and with a table. A table that fails is a result: see `passed` and `guilty`."""
     wanted, read = ModelGate.of(gate, min_pcc), Table.read(Path(table))
-    arch, grid = (read.entries[0].provenance.arch, read.entries[0].grid) if read.entries else (None, None)
+    arch, grid = first_chip(read.entries)
     with model_of(_words(command), device, arch, grid, timeout=_seconds(timeout), pairs=pairs) as model:
         return check_table(read, model, wanted, db, prune, retry)
 

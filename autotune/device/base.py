@@ -22,9 +22,9 @@ class Runner(ABC):
         """Evaluate the baseline, whose bits later configs are compared with."""
         return self.evaluate(baseline, limits, None)
 
-    def screen(self, candidate: Candidate) -> str | None:
-        """Why ttnn refuses a config's arguments or its buffers cannot fit, found without running it."""
-        return None
+    def refuses(self, candidate: Candidate) -> bool:
+        """Whether ttnn refuses a config's arguments or its buffers cannot fit, found without running it."""
+        return False
 
     def ready(self) -> None:  # noqa: B027
         """Recover from the last trial, so that a fault in that is never laid on the next."""

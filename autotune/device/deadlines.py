@@ -9,6 +9,7 @@ from autotune.device.failures import WorkerLost
 from autotune.device.messages import Stage
 
 COMPILER_POLL_SECONDS = 0.5
+INTERRUPT_GRACE_SECONDS = 5.0  # for a hung process to close its device, since a kill can wedge dispatch
 STALL_SECONDS = 1.0  # a tick this long means that the supervisor itself was not running
 
 

@@ -17,13 +17,12 @@ from typing import cast
 import psutil
 
 from autotune.aliases import PACKAGE
-from autotune.device.deadlines import Clock, Deadline
+from autotune.device.deadlines import INTERRUPT_GRACE_SECONDS, Clock, Deadline
 from autotune.device.failures import WorkerLost
 from autotune.device.log import WorkerLog
 from autotune.device.messages import Answer, Entered, Request, Stage
 from autotune.errors import AutotuneError, Interrupted
 
-INTERRUPT_GRACE_SECONDS = 5.0
 CLOSE_SECONDS = 30.0
 TICK_SECONDS = 0.05
 GROWTH_LIMIT_BYTES = 2 << 30

@@ -83,9 +83,9 @@ class DeviceRunner(Runner):
         self._trials += 1
         return outcome
 
-    def screen(self, candidate: Candidate) -> str | None:
+    def refuses(self, candidate: Candidate) -> bool:
         outcome = self._run(Request(LoadedSpace.screen, candidate))
-        return outcome.reason if outcome.failure in ("invalid", "l1_overflow") else None
+        return outcome.failure in ("invalid", "l1_overflow")
 
     def sample(self, candidate: Candidate) -> Outcome:
         return self._run(Request(LoadedSpace.sample, candidate))

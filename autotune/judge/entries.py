@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TypeVar
@@ -13,7 +14,7 @@ from autotune.judge.records import Setup, StudyFacts, Timing, Trial, UnderRules
 from autotune.judge.results import StudyResults
 from autotune.judge.today import accumulation_of, overlap
 from autotune.ops.recognition import described_records
-from autotune.recipe import TABLES, Data
+from autotune.recipe import PASSED_BY_TABLE, Data
 from autotune.space.gates import Anchor
 from autotune.space.params import Value
 from autotune.space.pool import Candidate
@@ -133,6 +134,11 @@ class Entry:
         return self.name, self.grid, str(self.fp32_acc)
 
     @property
+    def setting(self) -> str:
+        """Equal for entries that do the same to the model."""
+        return json.dumps([self.key, self.call, self.drop_in and self.drop_in.recipe], sort_keys=True)
+
+    @property
     def chip(self) -> str:
         return f"{self.provenance.arch} {self.grid}"
 
@@ -184,6 +190,16 @@ def laid_over(entries: Sequence[Entry], newer: Sequence[Entry]) -> list[Entry]:
     return found
 
 
+def functions_of(entries: Iterable[Entry]) -> list[str]:
+    """The ttnn functions whose calls the entries are for."""
+    return sorted({record["key"]["function"] for entry in entries for record in entry.call or ()})
+
+
+def first_chip(entries: Sequence[Entry]) -> tuple[str | None, str | None]:
+    """The arch and the grid to simulate for a table."""
+    return (entries[0].provenance.arch, entries[0].grid) if entries else (None, None)
+
+
 def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> Entry | None:
     """The study's entry for a table in `folder`, or None if it has no winner. `pick` stands in for both."""
     study, baseline = results.study, results.baseline
@@ -192,7 +208,7 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
         return None
     if not (baseline.may_win or study.repairing):
         return None
-    if drop_in and not drop_in.recipe.keys() & {*TABLES, "keywords"}:
+    if drop_in and not drop_in.recipe.keys() & PASSED_BY_TABLE:
         drop_in = None  # No look-up of a table could hand it to the model.
     chosen = [trial for trial in (best, drop_in) if trial]
     facts = {item.name: getattr(study, item.name) for item in fields(Provenance) if hasattr(study, item.name)}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -73,6 +73,11 @@ class StudyResults:
 
     def reviewed(self, review: Callable[[Trial], Trial]) -> StudyResults:
         return replace(self, trials=[review(trial) for trial in self.trials])
+
+    def with_trials(self, judged: Iterable[Trial]) -> StudyResults:
+        """With these trials in place of those that have their ids."""
+        by_id = {trial.id: trial for trial in judged}
+        return self.reviewed(lambda trial: by_id.get(trial.id, trial))
 
     def timing(self, trial: Trial) -> Timing:
         """A measured speed-up comes from the finals or not at all."""

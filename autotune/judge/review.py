@@ -68,8 +68,8 @@ def review_by_space(
         rivals = [trial for trial in results.trials if trial.id in results.finals]
     else:
         rivals = [trial for trial in results.trials if trial.status == "ok" or trial.ruled_out]
-    judged = {judge.trial.id: judge.judged() for judge in judges([review(trial) for trial in rivals])}
-    return ReviewedStudy(results.reviewed(lambda trial: judged.get(trial.id, trial)), today)
+    judged = [judge.judged() for judge in judges([review(trial) for trial in rivals])]
+    return ReviewedStudy(results.with_trials(judged), today)
 
 
 def review_by_last_run(results: StudyResults, last: Study) -> ReviewedStudy:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from autotune.judge.records import SOAK_CALLS, Attempt, Study, Trial
@@ -129,12 +129,10 @@ class Judge:
         return not any(figure.differing for figure in figures) if figures else None
 
 
-def judge_soak(
-    outcome: Outcome, limits: Limits, gate: str, calls: int, passing: Collection[str] = ("ok",)
-) -> Outcome:
-    """A config that passed its trial and misses a gate in a soak of so many `calls` is unstable."""
-    status, reason = assess(outcome, limits, gate)
-    if status in passing:
+def judge_soak(outcome: Outcome, limits: Limits, calls: int, bit_identical: bool) -> Outcome:
+    """A config is unstable if a soak of so many `calls` is inaccurate, or loses bits that its trial kept."""
+    status, reason = assess(outcome, limits, "exact")
+    if status == "ok" or (status in ACCURATE and not bit_identical):
         return outcome
     return replace(outcome, failure=outcome.failure or "unstable", reason=reason, calls=calls)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
-from autotune.judge.entries import Entry
+from autotune.judge.entries import Entry, first_chip
 from autotune.model.journal import Journal, site_name
 from autotune.model.matching import Match, other_chips
 from autotune.recipe import Data
@@ -37,6 +37,7 @@ class Applied:
 
     def __init__(self, entries: Sequence[Entry], dry_run: bool) -> None:
         self._entries, self.dry_run = entries, dry_run
+        self.chip = first_chip(entries)
         self.calls: list[AppliedCall] = []
         self._verdicts: list[Match] = []
         self._ttnn: str | None = None

@@ -8,11 +8,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from autotune.errors import UsageError
+from autotune.errors import UNREADABLE, UsageError
 from autotune.hardware import Hardware
 from autotune.ops.call_spaces import BASELINE, call_space, calls_of
 from autotune.ops.profile_rows import require_whole
-from autotune.ops.recognition import UNREADABLE, Recognised, family_of, recognise
+from autotune.ops.recognition import Recognised, family_of, recognise
 from autotune.ops.registry import op_of
 from autotune.recipe import Data
 from autotune.space.call import Call, Untunable, worst_padding
@@ -149,7 +149,7 @@ class Findings:
             if lost and not finding:
                 raise Untunable(f"its {' and '.join(lost)} cannot be recorded")
             finding = finding or self._general(call, summary, hw, profiled)
-        except (UsageError, *UNREADABLE) as error:
+        except UNREADABLE as error:
             return self.untunable(summary, call.function, reason_of(error))
         if not (profiled and finding.recognised):  # A row has no exact key, and `apply` compares the fields.
             finding.note(call)
@@ -173,7 +173,7 @@ class Findings:
                 finding.estimate_us = task.estimate(task.complete(found.baseline))
                 self.items[key] = finding
             return self.items[key]
-        except (UsageError, *UNREADABLE) as error:
+        except UNREADABLE as error:
             # ttnn ran a recorded call, whatever we make of it. A row that makes no sense may be damaged.
             if profiled and not isinstance(error, Untunable):
                 raise

@@ -10,12 +10,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from autotune.errors import UsageError
+from autotune.errors import UNREADABLE
 from autotune.hardware import hardware
 from autotune.judge.entries import Choice, Entry
 from autotune.lookup import Lookup, patch_of
 from autotune.model.findings import label, reason_of
-from autotune.ops.recognition import UNREADABLE, Recognised, family_of, recognise
+from autotune.ops.recognition import Recognised, family_of, recognise
 from autotune.ops.registry import op_of
 from autotune.recipe import Data, build
 from autotune.space.call import Call
@@ -67,7 +67,7 @@ class Matcher:
         """The verdict, and the keywords to replace."""
         try:
             summary = op_of(call).summarise(call)
-        except (UsageError, *UNREADABLE):
+        except UNREADABLE:
             summary = {"op": call.name}
         verdict = Match(label(summary), " ".join(chip).strip(), "unmatched", NO_ENTRY)
         if keyed := self.lookup.find(call.key, chip):
@@ -77,7 +77,7 @@ class Matcher:
             return verdict, {}
         try:
             return self._by_fields(verdict, call, recognise(family, call, hardware(*chip)))
-        except (UsageError, *UNREADABLE) as error:
+        except UNREADABLE as error:
             return verdict._replace(reason=f"no entry has its key, and {reason_of(error)}"), {}
 
     def _by_fields(self, verdict: Match, call: Call, found: Recognised) -> tuple[Match, Data]:
@@ -109,7 +109,7 @@ def _compare(entry: Entry, found: Recognised, chip: str) -> _Comparison | None:
         return None
     try:
         tuned_for = family.comparable(facts.problem, hardware(facts.arch, entry.grid))
-    except (UsageError, *UNREADABLE):
+    except UNREADABLE:
         return None
     own = family.comparable(found.fields, found.hw)
     if tuned_for is None or own is None:

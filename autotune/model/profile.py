@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from autotune.csv_file import CsvFile, open_csv
-from autotune.errors import UsageError
+from autotune.errors import UNREADABLE, UsageError
 from autotune.hardware import CHIPS, MAX_GRID_SIDE, Hardware, hardware, tiles
 from autotune.model.findings import Finding, Findings, Usage, reason_of
-from autotune.ops.recognition import UNREADABLE, family_of
+from autotune.ops.recognition import family_of
 from autotune.ops.registry import shipped
 from autotune.ops.structs import memory_config, parse
 from autotune.space.call import COMPUTE, Call, TensorSpec
@@ -93,7 +93,7 @@ def _finding(found: Findings, code: str, cells: Sequence[str], op: Op | None, hw
         summary = op.summarise(call)
         if not family_of(call.function):
             summary["op"] = code
-    except (UsageError, *UNREADABLE) as error:
+    except UNREADABLE as error:
         return found.untunable({"op": code}, None, reason_of(error))
     if COMPUTE not in keywords:
         return found.untunable(summary, call.function, "the profile lacks its compute config")

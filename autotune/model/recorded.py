@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 
-from autotune.errors import UsageError
+from autotune.errors import UNREADABLE
 from autotune.hardware import TILE, TILE_BYTES, Hardware, ceil_div, hardware, tiles
 from autotune.model.findings import Finding, Findings, label, reason_of
 from autotune.model.journal import Journal, site_name
 from autotune.model.recording import sample_file
-from autotune.ops.recognition import UNREADABLE, recognise
+from autotune.ops.recognition import recognise
 from autotune.ops.registry import NO_CONFIG, op_of
 from autotune.ops.structs import parse
 from autotune.recipe import Data
@@ -53,7 +53,7 @@ def _finding(found: Findings, facts: Data) -> Finding:
         call = Call.from_data(facts["call"])
         summary = op_of(call, found.own.values()).summarise(call)
         return found.of(call, summary, hardware(*facts["chip"]), lost=facts.get("lost", ()))
-    except (UsageError, *UNREADABLE) as error:
+    except UNREADABLE as error:
         return found.untunable(summary, function, reason_of(error))
 
 

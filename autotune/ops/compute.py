@@ -6,7 +6,7 @@ from autotune.hardware import FIDELITIES, Hardware
 from autotune.recipe import Data, call, const
 from autotune.space.call import Call, Recipe, word
 from autotune.space.op import Knobs, Op, Params
-from autotune.space.params import OnRequest, Value, divisors
+from autotune.space.params import OnRequest, Value
 
 PRECISION = ("math_fidelity", "fp32_dest_acc_en", "math_approx_mode", "packer_l1_acc")
 # What the class holds unless told otherwise.
@@ -61,16 +61,6 @@ def fidelities_from(own: str, every: bool = False) -> tuple[str, ...]:
     """The model's and the lower ones. A higher one is never faster, so only `every` adds those."""
     index = FIDELITIES.index(own)
     return FIDELITIES[index::-1] + (FIDELITIES[index + 1 :] if every else ())
-
-
-def subblock_sides(block_side: int, fp32_dest_acc_en: bool, beside: int = 1) -> list[int]:
-    """The sides that a sub-block may have, longest first, where its other side is `beside`."""
-    return [side for side in reversed(divisors(block_side)) if side * beside <= registers(fp32_dest_acc_en)]
-
-
-def registers(fp32_dest_acc_en: bool) -> int:
-    """How many tiles a sub-block may have."""
-    return 4 if fp32_dest_acc_en else 8
 
 
 def no_knobs(recorded: Call, hw: Hardware) -> Knobs:

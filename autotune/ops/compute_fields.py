@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from autotune.hardware import FIDELITIES
+from autotune.lazy import torch
 from autotune.ops.compute import fidelities_from, settings
 from autotune.ops.fields import fields_of, one_of
 from autotune.recipe import Data, compute_config
 from autotune.space.params import Config, OnRequest, Rule, Value
+from autotune.space.rounding import stored
 
 
 class Compute(NamedTuple):
@@ -37,6 +39,14 @@ class Compute(NamedTuple):
             return [self.fp32_acc]
         repeats_default = not self.passed and math_fidelity == self.fidelity
         return [not self.fp32_acc] if repeats_default else [self.fp32_acc, not self.fp32_acc]
+
+    @property
+    def sum_dtype(self) -> str:
+        return "float32" if self.fp32_acc else "bfloat16"
+
+    def held(self, values: torch.Tensor) -> torch.Tensor:
+        """The values as the chip's registers hold them."""
+        return stored(values, self.sum_dtype)
 
     @property
     def parameters(self) -> dict[str, Value]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch, ttnn
+from autotune.ops.norm import drawn_affine
 from autotune.ops.profile_rows import as_call, keeping, sharded_as_result
 from autotune.recipe import call
 from autotune.space.call import Call, Recipe, Untunable
@@ -42,7 +43,7 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
 def inputs(recorded: Call) -> Tensors:
     channels, groups, cores = recorded.tensors[X].shape[-1], recorded.keywords["num_groups"], _cores(recorded)
     drawn = {}
-    for name, values in (("weight", 1 + 0.3 * torch.randn(channels)), ("bias", 0.2 * torch.randn(channels))):
+    for name, values in drawn_affine(channels).items():
         if name in recorded.tensors:
             packed = recorded.tensors[name].layout == "row_major"
             drawn[name] = ttnn.create_group_norm_weight_bias_rm(values, channels, cores) if packed else values

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.lazy import torch
 from autotune.ops.activations import activated, as_unary
-from autotune.ops.compute import subblock_sides
 from autotune.ops.profile_rows import as_call, taking
+from autotune.ops.subblocks import subblock_sides
 from autotune.recipe import Data, call
 from autotune.space.call import GRID, Call, Recipe, Shards, cores_of
 from autotune.space.op import Knobs, Op, Params, Tensors
@@ -75,6 +75,12 @@ def summary(recorded: Call) -> dict[str, Value]:
 
 
 def knobs(recorded: Call, hw: Hardware) -> Knobs:
+    """The sub-blocks depend on the accumulation, which a call that was written by hand may not state."""
+    unstated = {} if recorded.compute_keyword else {"fp32_dest_acc_en": False}
+    return {name: {**unstated, **own} for name, own in _variants(recorded, hw).items()}
+
+
+def _variants(recorded: Call, hw: Hardware) -> dict[str, Knobs]:
     """`blocks` keeps the model's split of the work, and with it every layout. The others split it anew."""
     size, own = sizes_of(recorded), recorded.members(NAMES[recorded.function]["config"])
     depths = [depth for depth in divisors(tiles(size.k))[::-1] if depth <= MAX_DEPTH]
@@ -124,10 +130,11 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
 
 
 def unsafe(recorded: Call, params: Params) -> bool:
-    """Several whole matrices on a core hang if the packer adds."""
+    """Several whole matrices on a core hang if the packer adds, as it may under a config of ttnn's own."""
     size, own = sizes_of(recorded), recorded.keywords.get("program_config", {})
     kind = own["ttnn"] if params["variant"] == "blocks" else CLASSES.get(params["variant"])
-    if kind != CLASSES["reuse"] or not params.get("packer_l1_acc"):
+    packer_may_add = params.get("packer_l1_acc") or params.get("math_fidelity", "default") == "default"
+    if kind != CLASSES["reuse"] or not packer_may_add:
         return False
     return bool(params["per_core_M"] > tiles(size.m) and params["in0_block_w"] < tiles(size.k))
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from autotune.hardware import TILE
 from autotune.lazy import torch
 from autotune.ops.profile_rows import as_call, taking
-from autotune.ops.softmax import subblock_knobs, subblock_patch
+from autotune.ops.subblocks import subblock_knobs, subblock_patch
 from autotune.space.call import DRAM, Call, word
 from autotune.space.op import Op, Tensors
 from autotune.space.params import Value
@@ -34,6 +34,11 @@ def reference(recorded: Call, tensors: Tensors) -> torch.Tensor:
     if "bias" in tensors:
         x = x + tensors["bias"].flatten()[: x.shape[-1]]
     return x
+
+
+def drawn_affine(width: int) -> Tensors:
+    """A weight near one and a bias near zero, as a trained norm has."""
+    return {"weight": 1 + 0.3 * torch.randn(width), "bias": 0.2 * torch.randn(width)}
 
 
 def from_profile(row: Call) -> Call:

@@ -18,12 +18,12 @@ from autotune.space.gates import Rejected
 from autotune.space.op import Reference, Tensors
 
 KEYS, PAGES, START = "input_tensor_k", "page_table_tensor", "chunk_start_idx_tensor"
-POSITIONS = ("cur_pos_tensor", "cur_pos", START)
+POSITION_ARGUMENTS = ("cur_pos_tensor", "cur_pos", START)
 
 
 def moved_to(position: int, recorded: Call, tensors: Tensors) -> Tensors:
     """The tensors that change when every user is at this position."""
-    changed = {name: torch.full_like(tensors[name], position) for name in tensors.keys() & POSITIONS}
+    changed = {name: torch.full_like(tensors[name], position) for name in tensors.keys() & POSITION_ARGUMENTS}
     if changed and PAGES in tensors:  # A page that is not in use yet may have any number.
         changed[PAGES] = tensors[PAGES].clamp(0, recorded.tensors[KEYS].shape[0] - 1)
     return changed
@@ -49,7 +49,7 @@ def check_positions(
             continue
         other_bits.append(position)
         if not running.agrees(theirs, ours):
-            wanted = reference(recorded, _on_host(moved, [*recorded.tensors, *POSITIONS]))
+            wanted = reference(recorded, _on_host(moved, [*recorded.tensors, *POSITION_ARGUMENTS]))
             if wanted is None or not running.agrees(wanted, ours):
                 raise Rejected("inaccurate", f"it gives wrong values at position {position:,}")
     if other_bits and other_bits[-1] != positions[-1] and not differing(*results(arguments)):
@@ -60,7 +60,8 @@ def check_positions(
 
 def _arguments_at(position: int, recorded: Call, arguments: Arguments) -> Arguments:
     moved = dict(arguments)
-    for name, values in moved_to(position, recorded, _on_host(arguments, [PAGES, *POSITIONS])).items():
+    held = _on_host(arguments, [PAGES, *POSITION_ARGUMENTS])
+    for name, values in moved_to(position, recorded, held).items():
         spec = recorded.tensors.get(name)
         moved[name] = running.upload(values, spec, device_of(arguments)) if spec else values.tolist()
     return moved

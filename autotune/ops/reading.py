@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
-import struct
 from dataclasses import replace
+
+import numpy as np
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware
@@ -71,9 +72,7 @@ def float32(value: float) -> float:
     >>> float32(9.99999974e-06)
     1e-05
     """
-    exact = struct.pack("f", value)
-    shorter = (float(f"{struct.unpack('f', exact)[0]:.{digits}g}") for digits in range(1, 10))
-    return next(item for item in shorter if struct.pack("f", item) == exact)
+    return float(str(np.float32(value)))
 
 
 def _parsed(recipe: Recipe) -> Recipe:

@@ -26,8 +26,6 @@ from autotune.space.rules import ask
 from autotune.space.task import Task
 from autotune.space.tokens import pinned
 
-# What comes of a config that another version of ttnn holds in a form that we have not met.
-UNREADABLE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 # These ask for a result, and the fields are read from the result that ttnn gives.
 _REQUESTS = ("memory_config", "dtype")
 

@@ -14,7 +14,7 @@ from dataclasses import replace
 from autotune.hardware import TILE, Hardware, ceil_div, parse_grid, tiles
 from autotune.lazy import torch
 from autotune.ops import running
-from autotune.ops.positions import PAGES, POSITIONS, START, check_positions, moved_to
+from autotune.ops.positions import KEYS, PAGES, POSITION_ARGUMENTS, START, check_positions, moved_to
 from autotune.ops.profile_rows import as_call, taking
 from autotune.ops.running import Arguments, Timed, without_outliers
 from autotune.recipe import call
@@ -34,7 +34,9 @@ OTHERS = (
     "transformer.flash_multi_latent_attention_decode",
     "transformer.paged_flash_multi_latent_attention_decode",
 )
-Q, K, V = "input_tensor_q", "input_tensor_k", "input_tensor_v"
+Q, K, V = "input_tensor_q", KEYS, "input_tensor_v"
+CLASS = "SDPAProgramConfig"
+CORES_A_HEAD = 16  # the most that decode uses, unless its config says otherwise
 HIDDEN = -1e4  # what a mask adds to a key that it hides
 CHUNKS = (32, 64, 128, 256, 512)
 FIRST_POSITION = 20  # that is checked; each next one is twice as far
@@ -68,7 +70,7 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     if _decodes(recorded):
         # 0 lets the kernel size its chunks by the position.
         lengths = [own.get("k_chunk_size", 0), 0, *_chunks(_keys(recorded))]
-        cores = [own.get("max_cores_per_head_batch", 16), 16, 8, 4, 32]
+        cores = [own.get("max_cores_per_head_batch", CORES_A_HEAD), CORES_A_HEAD, 8, 4, 32]
         return {**grid, "k_chunk_size": lengths, "max_cores_per_head_batch": cores}
     found = {}
     for name, length in (("q_chunk_size", recorded.tensors[Q].shape[2]), ("k_chunk_size", _keys(recorded))):
@@ -85,7 +87,7 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
     for name in ("q_chunk_size", "k_chunk_size", "max_cores_per_head_batch"):
         if name in params:
             members[name] = params[name]
-    return {"program_config": call("SDPAProgramConfig", **members)}
+    return {"program_config": call(CLASS, **members)}
 
 
 def numerics(recorded: Call, params: Params) -> tuple[int, int] | None:
@@ -99,7 +101,8 @@ def numerics(recorded: Call, params: Params) -> tuple[int, int] | None:
     if not _decodes(recorded):
         return chunk, 1
     heads = recorded.tensors[Q].shape[-3] * recorded.tensors[K].shape[-3]
-    cores = min(math.prod(config[GRID]["args"]) // heads, config.get("max_cores_per_head_batch", 16))
+    most = config.get("max_cores_per_head_batch", CORES_A_HEAD)
+    cores = min(math.prod(config[GRID]["args"]) // heads, most)
     return chunk, max(1, min(cores, ceil_div(_keys(recorded), chunk or TILE)))
 
 
@@ -114,11 +117,17 @@ def inputs(recorded: Call) -> Tensors:
         values = torch.randn(mask.shape) * 0.5
         if _decodes(recorded):  # It scales its mask with the scores, so the mask can only hide keys.
             values = torch.where(values > 0.5, HIDDEN, 0.0)
-        values[..., mask.shape[-1] - mask.shape[-1] // 8 :] = HIDDEN
-        drawn["attn_mask"] = without_outliers(values, mask, activation=None)
+        drawn["attn_mask"] = without_outliers(hiding_the_tail(values), mask, activation=None)
     if recorded.keywords.get("cur_pos"):
         drawn["cur_pos"] = Input(torch.tensor(recorded.keywords["cur_pos"]), "int32", upload=False)
     return drawn
+
+
+def hiding_the_tail(mask: torch.Tensor) -> torch.Tensor:
+    """The mask, changed to hide the last eighth of the keys as padding would."""
+    keys = mask.shape[-1]
+    mask[..., keys - keys // 8 :] = HIDDEN
+    return mask
 
 
 def at_the_end(recorded: Call, tensors: Tensors) -> Tensors:
@@ -128,7 +137,7 @@ def at_the_end(recorded: Call, tensors: Tensors) -> Tensors:
 
 def launch(recorded: Call, arguments: Arguments, patched: Arguments) -> Timed:
     timed = running.launch(recorded, arguments, patched)
-    if patched and arguments.keys() & POSITIONS:
+    if patched and arguments.keys() & POSITION_ARGUMENTS:
         check = functools.partial(
             check_positions, recorded, arguments, patched, _positions(recorded), reference
         )
@@ -206,7 +215,7 @@ def _chunks(length: int) -> list[int]:
 
 def _starts(recorded: Call, tensors: Tensors, users: int) -> list[int]:
     """The position of each user's first query."""
-    for name in POSITIONS:
+    for name in POSITION_ARGUMENTS:
         if name in tensors:
             return (tensors[name].flatten().tolist() * users)[:users]
     start = _keys(recorded) - 1 if _decodes(recorded) else recorded.keywords.get("chunk_start_idx", 0)

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from autotune.hardware import Hardware
 from autotune.lazy import torch
-from autotune.ops.compute import subblock_sides
 from autotune.ops.profile_rows import as_call, keeping, sharded_as_result
 from autotune.ops.running import without_outliers
-from autotune.recipe import call
-from autotune.space.call import Call, Recipe, Untunable
-from autotune.space.op import Knobs, Op, Params, Tensors
+from autotune.ops.subblocks import subblock_knobs, subblock_patch
+from autotune.space.call import Call, Untunable
+from autotune.space.op import Op, Tensors
 
 PLAIN = ("softmax", "softmax_in_place")
 MASKED = (
@@ -21,26 +19,6 @@ MASKED = (
     "transformer.attention_softmax",
     "transformer.attention_softmax_",
 )
-
-
-def subblock_knobs(recorded: Call, hw: Hardware) -> Knobs:
-    """The input's shards decide a sharded program config, all but its sub-block. Norms are the same."""
-    own = recorded.members("program_config")
-    if "subblock_w" not in own:
-        return {}
-
-    def widths(fp32_dest_acc_en: bool) -> list[int]:
-        fitting = subblock_sides(own["block_w"], fp32_dest_acc_en)
-        return [own["subblock_w"], *fitting] if own["subblock_w"] in fitting else fitting
-
-    return {"subblock_w": widths if recorded.compute_keyword else widths(False)}
-
-
-def subblock_patch(recorded: Call, params: Params) -> dict[str, Recipe]:
-    if "subblock_w" not in params:
-        return {}
-    members = {**recorded.members("program_config"), "subblock_w": params["subblock_w"]}
-    return {"program_config": call(recorded.keywords["program_config"]["ttnn"], **members)}
 
 
 def inputs(recorded: Call) -> Tensors:

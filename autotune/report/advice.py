@@ -6,7 +6,7 @@ import keyword
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from autotune.judge.entries import Entry
+from autotune.judge.entries import Entry, functions_of
 from autotune.recipe import TABLES
 
 
@@ -47,8 +47,7 @@ def _by_name(entries: Sequence[Entry], module: str) -> Iterator[str]:
 
 
 def _by_call(entries: Sequence[Entry], module: str) -> list[str]:
-    calls = [call for entry in entries if entry.is_tuned for call in entry.call or ()]
-    functions = sorted({call["key"]["function"] for call in calls})
+    functions = functions_of(entry for entry in entries if entry.is_tuned)
     return [f"{name.rpartition('.')[2]} = {module}.tuned(ttnn.{name})" for name in functions]
 
 

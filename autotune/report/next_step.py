@@ -11,7 +11,7 @@ from autotune.defaults import DEFAULT_TABLE, db_words
 from autotune.hardware import Hardware
 from autotune.report.screen import WIDTH, command_lines
 from autotune.space.finding import named_spaces
-from autotune.store.location import Location
+from autotune.store.location import shown_db
 from autotune.tuning.project import Project
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def after_studies(run: Run, project: Project) -> list[str]:
     else:
         command, words = "study", list(first.command)
         words[words.index("--device") + 1] = "card"
-    words += db_words(str(Location.parse(run.options.db)))
+    words += db_words(shown_db(run.options.db))
     return _next(command, words, WIDTH if several else math.inf)
 
 

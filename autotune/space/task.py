@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from autotune.errors import UsageError, unknown
 from autotune.hardware import Hardware
-from autotune.recipe import COMPUTE_CHANGE, TABLES, Data
+from autotune.recipe import COMPUTE_CHANGE, PASSED_BY_TABLE, Data
 from autotune.space import rules
 from autotune.space.declare import Baseline, Space, Variant
 from autotune.space.listing import Narrowing, evaluate, list_variant, rows_passing
@@ -24,8 +24,6 @@ from autotune.space.params import Config, OneOf, Rule, Settings, Value
 from autotune.space.pool import Candidate, Mask, Pool
 from autotune.space.rules import ask
 from autotune.space.values import field_value
-
-PASSED_BY_TABLE = frozenset((*TABLES, "keywords"))  # the keys of a recipe that an exported table hands over
 
 
 @dataclass

@@ -83,6 +83,11 @@ class Location:
         return sqlite3.connect(uri, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False)
 
 
+def shown_db(db: str | Path) -> str:
+    """A database as it is shown to the user, without any password."""
+    return str(Location.parse(db))
+
+
 @contextmanager
 def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
     """A transaction for writing. On SQLite it takes the write lock at once, and so waits for its turn."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from autotune.judge.records import Study, Trial
 from autotune.judge.results import StudyResults
+from autotune.judge.today import code_edit
 from autotune.space.outcome import ACCURATE, Figures
 
 LEAST_CHANGE = 0.03  # nights differ by more than the samples within one night show
@@ -127,8 +128,7 @@ class Comparison:
                 note += ", by its ratio to the baseline on another board"
         else:
             return None
-        variant = self.new.variant
-        if before.code and after.code and before.code.get(variant) != after.code.get(variant):
+        if code_edit(before, self.new.variant, after.code):
             note += ", with edited code"
         old, _ = self.before.times(self.old)
         return Regression(

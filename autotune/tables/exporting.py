@@ -14,7 +14,7 @@ from autotune.judge.offers import offer_of, without_rivals
 from autotune.judge.records import Study
 from autotune.judge.results import StudyResults
 from autotune.judge.succession import Offer, conflict, successor
-from autotune.store.location import Location
+from autotune.store.location import shown_db
 from autotune.store.snapshot import snapshot
 from autotune.tables.cautions import cautions, later_news, replacement_cautions
 from autotune.tables.file import Table, changing
@@ -39,7 +39,7 @@ class ExportRequest:
     @property
     def shown_db(self) -> str:
         """The database as a suggested command names it."""
-        return str(Location.parse(self.db))
+        return shown_db(self.db)
 
 
 @dataclass(frozen=True)

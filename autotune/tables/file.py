@@ -83,7 +83,7 @@ class Table:
     def holding(self, entries: Iterable[Entry]) -> Table:
         """The table with these entries. A check of other entries says nothing of them."""
         ordered = sorted(entries, key=lambda entry: entry.key)
-        same = [_to_the_model(entry) for entry in ordered] == [_to_the_model(entry) for entry in self.entries]
+        same = [entry.setting for entry in ordered] == [entry.setting for entry in self.entries]
         return replace(self, entries=ordered, checked=self.checked if same else None)
 
     def files(self) -> dict[Path, str]:
@@ -128,11 +128,6 @@ def require_writable(path: Path) -> None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
-
-
-def _to_the_model(entry: Entry) -> object:
-    """The parts of an entry that a run of the model can depend on."""
-    return entry.key, entry.call, entry.drop_in and entry.drop_in.recipe
 
 
 def _entry(path: Path, data: Data) -> Entry:

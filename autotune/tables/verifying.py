@@ -40,7 +40,7 @@ class Verified:
 
 
 class Verifier:
-    """`options` give the device; `tolerance` is the share by which an entry may exceed its recorded time."""
+    """It uses the first card of `options`. An entry may exceed its time by the share `tolerance`."""
 
     def __init__(
         self, folder: Path, options: Options, tolerance: float, stop: threading.Event, cleanup: ExitStack
@@ -48,7 +48,7 @@ class Verifier:
         self._folder, self._options, self._tolerance = folder, options, tolerance
         self._project = Project.load(options.model_repo)
         self._supervision = supervision(options, stop, Progress())
-        (self._slot,) = take_slots(options.device, options.cards, cleanup)
+        (self._slot,) = take_slots(options.device, options.cards[:1], cleanup)
 
     def verify(self, entry: Entry) -> Iterator[Verified]:
         name = f"{entry.name} on {entry.grid}"
@@ -69,7 +69,7 @@ class Verifier:
         limits = self._anchor(runner, entry)
         runner.ready()
         outcome = runner.soak(entry.drop_in.candidate, limits, calls, seconds)
-        return judge_soak(outcome, limits, entry.provenance.gate, calls)
+        return judge_soak(outcome, limits, calls, bool(entry.drop_in.bit_identical))
 
     def _open(self, entry: Entry) -> tuple[DeviceRunner, Task]:
         facts, setup = entry.provenance, entry.provenance.setup

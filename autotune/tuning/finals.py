@@ -155,13 +155,12 @@ class Finals:
         return outcome.latency_us
 
     def _soak(self, trial: Trial, calls: int, seconds: float | None) -> None:
-        """Gate a config again, and check that many traced calls. Bits that it kept, it must keep."""
+        """Gate a config again, and check that many traced calls."""
         limits = self._store.study.limits
-        passing = ("ok",) if trial.bit_identical else ACCURATE
 
         def run() -> Outcome:
             outcome = self._runner.soak(trial.candidate, limits, calls, seconds or math.inf)
-            return judge_soak(outcome, limits, "exact", calls, passing)
+            return judge_soak(outcome, limits, calls, bool(trial.bit_identical))
 
         self._say(f"Soaking trial {trial.number}.")
         outcome = self._attempt(trial, "soak", run)

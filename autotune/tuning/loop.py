@@ -13,7 +13,7 @@ from autotune.device.recovery import CardAway, CardLost
 from autotune.device.runner import DeviceRunner
 from autotune.errors import UsageError
 from autotune.judge.records import Description
-from autotune.judge.verdicts import Judge
+from autotune.judge.verdicts import Judge, judge_soak
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.store.locked import DIED
@@ -157,7 +157,7 @@ class TrialLoop:
         plan, row = self.context.plan, state.upcoming[0]
         if not plan.screens(row) or row in self.trials.cut_short():
             return False
-        if not state.runner.screen(plan.pool[row]):
+        if not state.runner.refuses(plan.pool[row]):
             state.runner.ready()
             return False
         with self.trials.lock:
@@ -203,8 +203,9 @@ class TrialLoop:
         outcome = self.estimates.in_place_of_sim_time(candidate, runner.evaluate(candidate, limits, best_us))
         owed = judge.owed_calls(retry)
         if outcome.complete and owed > outcome.calls and isinstance(runner, DeviceRunner):
-            soaked = runner.soak(candidate, limits, owed, math.inf)
+            bit_identical = not any(item.differing for item in outcome.figures)
+            soaked = judge_soak(runner.soak(candidate, limits, owed, math.inf), limits, owed, bit_identical)
             if soaked.failure:
-                return replace(soaked, reason=f"in the soak: {soaked.reason}", calls=owed)
+                return replace(soaked, reason=f"in the soak: {soaked.reason}")
             return replace(outcome, calls=soaked.calls)
         return outcome

@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping
 
 import sqlalchemy as sa
 
-from autotune.errors import UsageError
+from autotune.errors import UNREADABLE, UsageError
 from autotune.judge.records import StudyFacts
 from autotune.ops.linear.calibration import Measurement, calibrate
 from autotune.ops.linear.latency import estimate
 from autotune.ops.linear.plan import Plan
-from autotune.ops.linear.replay import NO_PLAN, replay_plans
+from autotune.ops.linear.replay import replay_plans
 from autotune.space.outcome import ACCURATE
 from autotune.space.pool import Candidate
 from autotune.store.schema import studies, trials
@@ -48,7 +48,7 @@ def read_correction(connection: sa.Connection, facts: StudyFacts) -> Correction 
         try:
             plan = plan_of(candidate)
             return calibration.estimate(plan) / estimate(plan)
-        except NO_PLAN:  # a variant of the user's own, beside the library's
+        except UNREADABLE:  # a variant of the user's own, beside the library's
             return 1.0
 
     return factor
@@ -74,7 +74,7 @@ def _measurements(
     )
     found = []
     for variant, config, latency_us in connection.execute(timed.order_by(trials.c.number).limit(MAX_TRIALS)):
-        with contextlib.suppress(*NO_PLAN):
+        with contextlib.suppress(*UNREADABLE):
             plan = plan_of(Candidate(variant, config))
             if 0 < estimate(plan) < math.inf:
                 found.append(Measurement(plan, latency_us))

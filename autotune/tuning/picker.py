@@ -51,6 +51,9 @@ class Picker:
                 return row
         return None if until_settled and self.settled else self._choose(self._searched)
 
+    def searches(self, row: int) -> bool:
+        return bool(self._searched[row])
+
     def among(self, rows: Mask) -> int:
         """One of these rows, which the user asked for: an untried one, if there is any."""
         chosen = self._choose(rows) if np.count_nonzero(rows & self._open) > 1 else None
@@ -85,7 +88,7 @@ class Picker:
 
     def again(self, row: int) -> None:
         """Hand this row out next, although it has been handed out before."""
-        if self._searched[row]:
+        if self.searches(row):
             self._open[row] = True
             self._queue.appendleft(row)
 

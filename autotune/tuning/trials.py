@@ -63,7 +63,7 @@ class Trials:
             trial for trial in self.by_id.values() if self._is_cut_short(trial) and not trial.is_baseline
         ]
         rows = (self._plan.listed_row(trial.candidate) for trial in again)
-        return [row for row in rows if row is not None]
+        return [row for row in rows if row is not None and self.picker.searches(row)]
 
     def count_unlisted(self) -> int:
         """How many trials, apart from the baseline, are of configs that this run does not search."""
@@ -72,7 +72,7 @@ class Trials:
 
     def count_untried_past_winners(self) -> int:
         tried = {trial.candidate.key for trial in self.by_id.values()}
-        first = {self._plan.pool[row].key for row in self._plan.first}
+        first = {self._plan.pool[row].key for row in self._plan.first if self.picker.searches(row)}
         return len(first.intersection(self._plan.past_winners) - tried)
 
     @property

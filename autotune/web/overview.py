@@ -11,7 +11,7 @@ from autotune.judge.records import Study, Timing
 from autotune.report.saving import Saving, counted
 from autotune.store.contenders import read_contenders
 from autotune.store.history import read_history
-from autotune.store.location import Location
+from autotune.store.location import shown_db
 from autotune.store.owners import read_states
 from autotune.store.schema import now
 from autotune.store.snapshot import Record, snapshot
@@ -26,12 +26,12 @@ def overview(db: str) -> Record:
         results, states = read_contenders(connection), read_states(connection)
         studies = {row["id"]: row for row in read_history(connection, results)}
         prospects = prospects_of(results)
-    public = str(Location.parse(db))
+    database = shown_db(db)
     for study_id, row in studies.items():
-        row.update(status_of(results[study_id], states[study_id], public))
+        row.update(status_of(results[study_id], states[study_id], database))
         row["saving_us"] = saved(row["calls"], row)
     kernels = [
-        _kernel_row(prospect, studies, public) for prospect in prospects if _shown(prospect, prospects)
+        _kernel_row(prospect, studies, database) for prospect in prospects if _shown(prospect, prospects)
     ]
     replays = {
         item.study.entry: studies[item.study.id] for item in results.values() if item.study.device == "replay"
@@ -42,14 +42,14 @@ def overview(db: str) -> Record:
     for row in studies.values():
         row["newest"] = row["id"] in shown
     return {
-        "database": public,
+        "database": database,
         "read_at": now(),
         "studies": list(studies.values()),
         "sections": sections,
         "experiments": [row for row in kernels if row["set"]],
         "totals": {item["source"]: item["total"] for item in reversed(sections) if item["total"]},
         "conflicts": list(dict.fromkeys(item.conflict for item in prospects if item.conflict)),
-        "export": export_command([item for item in prospects if item.chosen], prospects, public),
+        "export": export_command([item for item in prospects if item.chosen], prospects, database),
     }
 
 

@@ -16,7 +16,7 @@ import jinja2
 from autotune.errors import UsageError
 from autotune.files import write_atomically
 from autotune.report.rows import plain
-from autotune.store.location import Location
+from autotune.store.location import Location, shown_db
 from autotune.web.model import model
 from autotune.web.overview import overview
 from autotune.web.study import details, study
@@ -42,7 +42,7 @@ def render(db: str, packed: Mapping[str, str] | None = None) -> str:
     hashes = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
     template = jinja2.Template((HERE / "templates" / "page.html").read_text("utf-8"), autoescape=True)
     style = (HERE / "static" / "style.css").read_text("utf-8")
-    database = str(Location.parse(db))
+    database = shown_db(db)
     return template.render(database=database, scripts=scripts, hashes=hashes, style=style, packed=packed)
 
 

@@ -18,7 +18,7 @@ from autotune.space.gates import ERRORS
 from autotune.space.outcome import ACCURATE
 from autotune.store import schema
 from autotune.store.contenders import read_contenders
-from autotune.store.location import Location
+from autotune.store.location import shown_db
 from autotune.store.locked import DIED
 from autotune.store.owners import AT_WORK, read_states
 from autotune.store.reading import read_figures, read_results, read_studies, read_trials
@@ -53,14 +53,14 @@ def study(db: str, study_id: int) -> Record:
         prospects = prospects_of(read_contenders(connection, kin))
     if state not in AT_WORK:
         results = results.reviewed(_orphaned)
-    public, trials, limits = str(Location.parse(db)), results.trials, header.limits
+    database, trials, limits = shown_db(db), results.trials, header.limits
     numbers = {trial.id: trial.number for trial in trials}
     return {
         **summarise(StudyReport(results, figures=figures)),
         **{name: getattr(header, name) for name in FACTS},
-        **status_of(results, state, public),
-        **_commands(results, state, public),
-        "outlook": _outlook(results, prospects, public),
+        **status_of(results, state, database),
+        **_commands(results, state, database),
+        "outlook": _outlook(results, prospects, database),
         "caveat": CAVEATS[header.device],
         "limits": {
             output: {error: limits.limit(output, error) for error in ERRORS} for output in header.anchor
@@ -87,7 +87,7 @@ def details(
         records = {trial.number: trial for trial in read_trials(connection, *wanted)}
     if number is not None and not rows:
         raise NotFound(f"The study has no trial {number}.")
-    public = str(Location.parse(db))
+    database = shown_db(db)
     return {
         row.number: {
             "code": as_code(records[row.number].recipe),
@@ -96,7 +96,7 @@ def details(
             "figures": row.figures,
             "log": row.log[-log_tail:] if row.log and log_tail else row.log,
             "log_cut": bool(log_tail and len(row.log or "") > log_tail),
-            "rerun": rerun_command(header, records[row.number], public),
+            "rerun": rerun_command(header, records[row.number], database),
         }
         for row in rows
     }

@@ -57,7 +57,7 @@ def add_soak(database: Database, entry: Entry, outcome: Outcome) -> None:
 
 def forgiving(database: Database, results: StudyResults) -> StudyResults:
     """As if nothing had been pruned for now, for a run that is about to ask the model again."""
-    judged = {}
+    judged = []
     pruned = [trial for trial in results.trials if trial.status == PRUNED]
     for judge in database.read(lambda connection: reading.judges(connection, results.study, pruned)):
         lasting = [
@@ -66,8 +66,8 @@ def forgiving(database: Database, results: StudyResults) -> StudyResults:
             if (attempt.outcome.failure, attempt.outcome.calls) != (PRUNED, FOR_NOW)
         ]
         verdict = replace(judge, attempts=lasting).verdict()
-        judged[judge.trial.id] = replace(judge.trial, status=verdict.status)
-    return results.reviewed(lambda trial: judged.get(trial.id, trial))
+        judged.append(replace(judge.trial, status=verdict.status))
+    return results.with_trials(judged)
 
 
 def _add_attempts(

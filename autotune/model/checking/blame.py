@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -80,14 +81,12 @@ def smallest_failing(entries: Sequence[Entry], test: FaultOf) -> list[Entry]:
     """The entries that it takes to fail. Each is found as the end of the shortest prefix that fails."""
     needed: list[Entry] = []
     rest = list(entries)
+
+    def fails_with(prefix: int) -> bool:
+        return bool(test([*rest[:prefix], *needed]))
+
     while rest:
-        passing, failing = 0, len(rest)
-        while failing - passing > 1:
-            middle = (passing + failing) // 2
-            if test([*rest[:middle], *needed]):
-                failing = middle
-            else:
-                passing = middle
+        failing = bisect.bisect_left(range(len(rest)), True, lo=1, key=fails_with)
         needed, rest = [rest[failing - 1], *needed], rest[: failing - 1]
         if test(needed):
             break

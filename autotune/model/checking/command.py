@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from autotune.device.deadlines import Clock
+from autotune.device.deadlines import INTERRUPT_GRACE_SECONDS, Clock
 from autotune.device.failures import DEVICE_TIMEOUT
 from autotune.errors import AutotuneError, Interrupted
 from autotune.hardware import Hardware
@@ -21,7 +21,6 @@ from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.launch import environment_for, failure_of, start_command
 
 POLL_SECONDS = 0.1
-GRACE_SECONDS = 5.0  # to close the device: a kill can wedge its dispatch
 COMPILERS = ("riscv", "cc1plus", "lto1")
 LAST_LINES = 12
 LOG_BYTES = 100_000  # of the end of its output that are kept
@@ -119,4 +118,4 @@ def _end(process: subprocess.Popen[bytes]) -> None:
         for member in alive:
             with contextlib.suppress(psutil.Error):
                 member.send_signal(number)
-        alive = psutil.wait_procs(alive, GRACE_SECONDS)[1]
+        alive = psutil.wait_procs(alive, INTERRUPT_GRACE_SECONDS)[1]

@@ -114,8 +114,8 @@ class Model:
         if _key(entries) not in self._results:
             self._results[_key(entries)] = self._result(entries)
         known = self._results[_key(entries)]
-        asked = {setting_of(entry): entry for entry in entries}
-        return replace(known, entries=tuple(asked[setting_of(entry)] for entry in known.entries))
+        asked = {entry.setting: entry for entry in entries}
+        return replace(known, entries=tuple(asked[entry.setting] for entry in known.entries))
 
     def passing(self, gate: ModelGate) -> list[ModelRun]:
         """The runs so far that passed, and were not found to be slower."""
@@ -196,15 +196,6 @@ def model_of(
             ) from None
 
 
-def functions_of(entries: Sequence[Entry]) -> list[str]:
-    return sorted({record["key"]["function"] for entry in entries for record in entry.call or ()})
-
-
-def setting_of(entry: Entry) -> str:
-    """Equal for entries that do the same to the model."""
-    return repr((entry.key, entry.drop_in and entry.drop_in.recipe))
-
-
 def _model_time(before: Sequence[float], after: Sequence[float]) -> ModelTime:
     savings = np.subtract(before, after)
     low, high = interval(savings, confidence=0.95)
@@ -212,7 +203,7 @@ def _model_time(before: Sequence[float], after: Sequence[float]) -> ModelTime:
 
 
 def _key(entries: Sequence[Entry]) -> frozenset[str]:
-    return frozenset(map(setting_of, entries))
+    return frozenset(entry.setting for entry in entries)
 
 
 def _named(entries: Sequence[Entry]) -> str:

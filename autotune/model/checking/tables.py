@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from autotune.errors import AutotuneError, UsageError
-from autotune.judge.entries import Entry
+from autotune.judge.entries import Entry, functions_of
 from autotune.model.checking import attempts
 from autotune.model.checking.blame import Guilt, find_guilty, without_guilty
-from autotune.model.checking.model import Model, Unstable, functions_of
+from autotune.model.checking.model import Model, Unstable
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import ModelRun
 from autotune.model.matching import other_chips

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autotune.errors import AutotuneError
-from autotune.judge.entries import Entry, laid_over
+from autotune.judge.entries import Entry, functions_of, laid_over
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS
 from autotune.model.checking import attempts
 from autotune.model.checking.blame import Guilt, find_guilty, without_guilty
 from autotune.model.checking.command import Durations
-from autotune.model.checking.model import Model, OutOfTime, functions_of
+from autotune.model.checking.model import Model, OutOfTime
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import ModelRun
 from autotune.model.checking.tables import verdict_of
@@ -57,7 +57,7 @@ class Optimized:
     check: Check
     changed: Sequence[ChangedEntry]
     left: Sequence[ModelOp]
-    errors: Sequence[str]  # of spaces that could not be studied
+    errors: Sequence[str]  # of the parts of the work that failed
 
 
 @dataclass
@@ -75,6 +75,7 @@ class Optimizer:
         self._gate = ModelGate() if self.min_pcc is None else ModelGate(self.min_pcc, SHARE)
         self._guilty: list[Guilt] = []
         self._notes: list[str] = []
+        self._errors: list[str] = []
         self._reference_at = -math.inf
         with changing(self.out) as table:
             self._old = table.entries
@@ -131,6 +132,11 @@ class Optimizer:
             return self.model.result(self._spend(proven.entries, self.min_pcc))
         except OutOfTime:
             return self._best_so_far(proven)
+        except AutotuneError as error:
+            if proven is None:
+                raise
+            self._errors.append(f"The accuracy budget was not spent: {error}")
+            return proven
 
     def _prove(self, entries: Sequence[Entry]) -> list[Entry]:
         """The entries that pass, with runners-up in place of those that do not."""
@@ -189,10 +195,12 @@ class Optimizer:
         """The best run that passed. One that narrowed a fault down may lack entries of the old table."""
         self._notes.append("The time ran out during the checks. This is the best table that passed by then.")
         kept = {entry.key for entry in self._old} - {guilt.taken.key for guilt in self._guilty}
+        blamed = {guilt.taken.setting for guilt in self._guilty}
         usable = [proven] if proven else []
         for result in self.model.passing(self._gate):
             whole = result.entries and kept <= {entry.key for entry in result.entries}
-            if whole and not any(map(_lacks_a_soak, result.matched("changed"))):
+            innocent = blamed.isdisjoint(entry.setting for entry in result.entries)
+            if whole and innocent and not any(map(_lacks_a_soak, result.matched("changed"))):
                 usable.append(result)
         if not usable:
             raise AutotuneError(
@@ -203,7 +211,9 @@ class Optimizer:
 
     def _write(self, found: Discovered, result: ModelRun) -> Optimized:
         used = result.matched("changed", "kept")
-        check = verdict_of(self.out, self.model, ModelGate(self.min_pcc), result, self._guilty, pruned=True)
+        written = {entry.setting for entry in result.entries}  # One may have failed only beside a trade.
+        pruned = [guilt for guilt in self._guilty if guilt.taken.setting not in written]
+        check = verdict_of(self.out, self.model, ModelGate(self.min_pcc), result, pruned, pruned=True)
         check = replace(check, verdict="passed", reason="", notes=[*self._notes, *check.notes])
         ours = [entry.within_budget(self.min_pcc) for entry in used if self._studies.gave(entry)]
         entries = laid_over(result.entries, ours)
@@ -219,7 +229,7 @@ class Optimizer:
         ]
         spaces = {item.entry.provenance.space for item in changed}
         left = [replace(op, reason=self._why_left(op)) for op in found.ops if op.space not in spaces]
-        return Optimized(self.out, check, changed, left, self._studies.errors)
+        return Optimized(self.out, check, changed, left, [*self._studies.errors, *self._errors])
 
     def _why_left(self, op: ModelOp) -> str:
         for guilt in reversed(self._guilty):

@@ -14,7 +14,6 @@ from autotune.judge.records import Study
 from autotune.judge.results import StudyResults
 from autotune.judge.today import PastWinner
 from autotune.model.checking import attempts
-from autotune.model.checking.model import setting_of
 from autotune.model.discovering import Discovered
 from autotune.space.params import Value
 from autotune.space.pool import Candidate
@@ -68,8 +67,8 @@ class KernelStudies:
         else:
             ids = [self.studied[space].id for space in spaces]
             found = self._database.read(lambda connection: [read_results(connection, id_) for id_ in ids])
-        failed = set(map(setting_of, pruned))
-        return [entry for entry in self._winners(found) if setting_of(entry) not in failed]
+        failed = {entry.setting for entry in pruned}
+        return [entry for entry in self._winners(found) if entry.setting not in failed]
 
     def search_lower(self, proven: Sequence[Entry], min_pcc: float, end: float) -> list[StudyResults]:
         """Each search goes on from its proven config at the lower fidelities."""

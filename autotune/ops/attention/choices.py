@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from autotune.errors import UsageError
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
-from autotune.ops.attention.plan import CLASS, MAX_CORES_A_HEAD, Plan, fits, share
+from autotune.ops.attention.plan import Plan, fits, share
 from autotune.ops.attention.problem import attention_of
 from autotune.ops.compute_fields import compute_parameters
 from autotune.ops.fields import FieldValues
 from autotune.ops.reading import require_members
+from autotune.ops.sdpa import CLASS, CORES_A_HEAD
 from autotune.recipe import Data
 from autotune.space.call import GRID, Untunable
 from autotune.space.declare import Baseline
@@ -99,7 +100,7 @@ def _decode_chunks(p: Config) -> list[int]:
 def _decode_rows(p: Config, k_chunk_size: int, grid_x: int) -> list[int]:
     """The whole height, and the fewest rows that share each head's chunks among two or more cores."""
     op = attention_of(p)
-    counts = range(min(op.k_len // k_chunk_size, MAX_CORES_A_HEAD), 1, -1)
+    counts = range(min(op.k_len // k_chunk_size, CORES_A_HEAD), 1, -1)
     needed = (ceil_div(op.batch * op.kv_heads * count, grid_x) for count in counts)
     return [op.hw.grid_y, *(rows for rows in needed if rows < op.hw.grid_y)]
 

@@ -23,11 +23,8 @@ def numerics(plan: Plan) -> Hashable:
 def emulate(
     plan: Plan, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tensor | None = None
 ) -> torch.Tensor:
-    op, fidelity = plan.op, plan.compute.fidelity
+    op, fidelity, held = plan.op, plan.compute.fidelity, plan.compute.held
     k, v = (tensor.repeat_interleave(op.heads // op.kv_heads, 1) for tensor in (k, v))
-
-    def held(values: torch.Tensor) -> torch.Tensor:
-        return stored(values, "float32" if plan.compute.fp32_acc else "bfloat16")
 
     scores = held(multiplied(q, k.mT, fidelity, torch.matmul)) * op.scale + (0 if mask is None else mask)
     seen = visible(op.call, op.k_len - q.shape[-2], q.shape[-2], op.k_len)

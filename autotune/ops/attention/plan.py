@@ -11,14 +11,12 @@ from autotune.lazy import ttnn
 from autotune.ops.attention.problem import Attention, attention_of
 from autotune.ops.compute_fields import Compute
 from autotune.ops.family import bound, configured
-from autotune.ops.sdpa import DECODE
+from autotune.ops.sdpa import CLASS, CORES_A_HEAD, DECODE
 from autotune.recipe import COMPUTE_CHANGE, Data, call
 from autotune.space.call import COMPUTE, DRAM, GRID, Call
 from autotune.space.params import Config
 
-CLASS = "SDPAProgramConfig"
 FROM_RECIPE = {"program_config": "attention", COMPUTE: "compute"}
-MAX_CORES_A_HEAD = 16  # in decode
 BFLOAT16 = TILE_BYTES["bfloat16"]
 
 
@@ -46,7 +44,7 @@ class Plan:
     @property
     def cores_a_head(self) -> int:
         """How many cores share one head's keys in decode."""
-        return max(1, min(self.cores // (self.op.batch * self.op.kv_heads), MAX_CORES_A_HEAD))
+        return max(1, min(self.cores // (self.op.batch * self.op.kv_heads), CORES_A_HEAD))
 
 
 def plan_of(variant: str, config: Config) -> Plan:
@@ -80,7 +78,7 @@ def buffer_bytes(plan: Plan) -> int:
         mask = 2 * height * width * TILE_BYTES[op.mask_dtype]
     elif fp32 and not op.causal and op.k_len % plan.k_chunk_size:
         mask = 2 * height * width * TILE_BYTES["bfloat4_b"]
-    sums = (height * width + 2 * height) * TILE_BYTES["float32" if fp32 else "bfloat16"]
+    sums = (height * width + 2 * height) * TILE_BYTES[plan.compute.sum_dtype]
     results = height * op.dt * TILE_BYTES[op.q_dtype] if fp32 else 0
     return queries + keys + mask + sums + results + (2 * height * op.dt + 3 * height + 2) * BFLOAT16
 

@@ -173,8 +173,7 @@ def inputs(p: Config) -> dict[str, Input]:
         "v": Input(v, op.v_dtype, op.v_memory, outliers=True),
     }
     if op.mask != "none":
-        mask = torch.randn(op.mask_shape) * 0.5
-        mask[..., op.k_len - op.k_len // 8 :] = sdpa.HIDDEN
+        mask = sdpa.hiding_the_tail(torch.randn(op.mask_shape) * 0.5)
         made["mask"] = Input(mask, op.mask_dtype)
     return made
 

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware, ceil_div
-from autotune.ops.compute import subblock_sides
 from autotune.ops.compute_fields import compute_parameters
 from autotune.ops.fields import FieldValues
 from autotune.ops.layernorm.plan import CLASSES, LEGACY, Plan, peak_bytes, shards
 from autotune.ops.layernorm.problem import Norm, norm_of
 from autotune.ops.layouts import L1
 from autotune.ops.reading import require_members
+from autotune.ops.subblocks import subblock_sides
 from autotune.recipe import Data
 from autotune.space.call import Untunable
 from autotune.space.declare import Baseline

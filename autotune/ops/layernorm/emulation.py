@@ -25,11 +25,8 @@ def numerics(plan: Plan) -> Hashable:
 
 def emulate(plan: Plan, inputs: Config) -> list[torch.Tensor]:
     """The sum if it is kept, and the result."""
-    op, fidelity = plan.op, plan.compute.fidelity
+    op, fidelity, held = plan.op, plan.compute.fidelity, plan.compute.held
     part = plan.block[1] * TILE if plan.layout.sharded else op.width
-
-    def held(values: torch.Tensor) -> torch.Tensor:
-        return stored(values, "float32" if plan.compute.fp32_acc else "bfloat16")
 
     def times(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
         return held(multiplied(b, a, fidelity, torch.mul))

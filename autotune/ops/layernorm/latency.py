@@ -53,7 +53,7 @@ def move_us(op: Norm, source: Memory, target: Memory, reads: int = 1, cores: int
     cores = cores or target.cores or source.cores or hw.cores
     on_core = ceil_div(count, cores) * reads * MOVE_TILE * size / TILE_BYTES["bfloat16"]
     in_dram = count * size * _in_dram(source, reads, target)
-    return hw.op_gap_us + max(on_core / hw.clock_mhz, in_dram / hw.dram_bytes_per_us)
+    return hw.op_us(on_core, in_dram)
 
 
 def roofline(op: Norm) -> tuple[float, str]:

@@ -8,11 +8,11 @@ from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, ceil_div
 from autotune.lazy import ttnn
-from autotune.ops.compute import registers
 from autotune.ops.compute_fields import Compute
 from autotune.ops.family import bound, configured
 from autotune.ops.layernorm.problem import Norm, norm_of
 from autotune.ops.layouts import L1, largest_divisor, spell
+from autotune.ops.subblocks import registers
 from autotune.recipe import COMPUTE_CHANGE, Data, call
 from autotune.space.call import COMPUTE, GRID
 from autotune.space.memory import Memory
@@ -88,7 +88,7 @@ def peak_bytes(plan: Plan) -> int:
     if not plan.layout.sharded:
         return held
     height, width = plan.block
-    partial = TILE_BYTES["float32" if plan.compute.fp32_acc else "bfloat16"]
+    partial = TILE_BYTES[plan.compute.sum_dtype]
     affine = op.vectors * width * TILE_BYTES[op.weight_dtype]
     return held + affine + (2 * width + 3) * height * partial
 

@@ -161,7 +161,7 @@ def inputs(op: Norm) -> dict[str, Input]:
     if op.residual:
         made["y"] = Input(torch.randn(op.shape) * 0.7, op.residual_dtype, place)
     row_major = op.weight_layout == "row_major"
-    for name, values in (("weight", 1 + 0.3 * torch.randn(op.width)), ("bias", 0.2 * torch.randn(op.width))):
+    for name, values in norm.drawn_affine(op.width).items():
         if getattr(op, name):
             padded = torch.nn.functional.pad(values, (0, -op.width % TILE))
             shaped = padded.reshape(1, 1, -1, TILE) if row_major else values.reshape(1, 1, 1, -1)

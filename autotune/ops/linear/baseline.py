@@ -7,7 +7,7 @@ from autotune.hardware import Hardware
 from autotune.ops.fields import FieldValues
 from autotune.ops.layouts import largest_divisor
 from autotune.ops.linear.plan import PARAMETERS, Plan
-from autotune.ops.linear.problem import Linear, linear_of
+from autotune.ops.linear.problem import linear_of
 from autotune.ops.linear.recipes import ATTRIBUTES, layout_changes
 from autotune.ops.linear.validity import applies, reads_in_place
 from autotune.ops.matmul import CLASSES, MULTICASTS
@@ -15,7 +15,7 @@ from autotune.ops.reading import require_members
 from autotune.recipe import Data
 from autotune.space.call import GRID, Untunable
 from autotune.space.declare import Baseline
-from autotune.space.params import Config, Value
+from autotune.space.params import Config
 
 _FLAGS = ("fuse_batch", "transpose_mcast")
 
@@ -31,7 +31,7 @@ def baseline_from(
     """
     op = linear_of({**fields, "hw": hw})
     fused = op.activation != "none" and op.activation_fused
-    params: Data = {**_compute(op), "fuse_activation": False}
+    params: Data = {**op.precision, "fuse_activation": False}
     if program_config is None:
         params["fuse_activation"] = fused and (op.op != "linear" or op.core_grid != "none")
         return Baseline("default", {"reshard": False, **params}, source)
@@ -62,11 +62,7 @@ def guess(variant: str, p: Config, in0_block_w: int, source: str = "inferred") -
     """The config that a person would write: the most cores, whole blocks and about this `in0_block_w`."""
     op = linear_of(p)
     depth = op.source.shard_tiles(0, 0)[1] if op.source.kind == MULTICASTS[variant] else op.kt
-    return Baseline(variant, {"in0_block_w": largest_divisor(depth, in0_block_w), **_compute(op)}, source)
-
-
-def _compute(op: Linear) -> dict[str, Value]:
-    return {"math_fidelity": op.fidelity, "fp32_dest_acc_en": op.fp32_acc, "packer_l1_acc": op.packer_acc}
+    return Baseline(variant, {"in0_block_w": largest_divisor(depth, in0_block_w), **op.precision}, source)
 
 
 def _variant(given: Data) -> str:

@@ -6,13 +6,13 @@ import math
 from typing import NamedTuple
 
 from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div
-from autotune.ops.compute import registers
 from autotune.ops.linear.default import likely_default
 from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
 from autotune.ops.linear.pipeline import FITTED, Constants, Stream, Work, microseconds
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import Linear
 from autotune.ops.matmul import MULTICASTS
+from autotune.ops.subblocks import registers
 from autotune.space.memory import Memory
 
 # Cycles a tile. SiLU's is the gap between two profiled matmuls that differ only in it; the rest are guesses.
@@ -49,7 +49,7 @@ def _small_op(count: int, dtype: str, source: Memory, target: Memory, hw: Hardwa
     size, cores = TILE_BYTES[dtype], min(target.cores or source.cores or hw.cores, count)
     on_core = ceil_div(count, cores) * max(each, size / hw.noc_bytes_per_cycle)
     in_dram = count * size * [source.kind, target.kind].count("dram")
-    return hw.op_gap_us + max(on_core / hw.clock_mhz, in_dram / hw.dram_bytes_per_us)
+    return hw.op_us(on_core, in_dram)
 
 
 def roofline(op: Linear) -> tuple[float, str]:

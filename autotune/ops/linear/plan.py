@@ -14,19 +14,20 @@ from autotune.ops.matmul import MULTICASTS
 from autotune.space.memory import Memory
 from autotune.space.params import Config, Rule, Value
 
-PRECISION = ("math_fidelity", "fp32_dest_acc_en", "packer_l1_acc", "fuse_activation", "weight_dtype")
+# The parameters, apart from the order of the sum, that decide how values are rounded.
+ROUNDING = ("math_fidelity", "fp32_dest_acc_en", "packer_l1_acc", "fuse_activation", "weight_dtype")
 SHARES = ("grid_x", "grid_y", "per_core_M", "per_core_N")
 MINIMAL_BLOCKS = ("M_block_size", "K_block_size", "N_block_size")
-_BLOCKED = (*PRECISION, *SHARES, "in0_block_w", "out_subblock_h", "out_subblock_w")
+_BLOCKED = (*ROUNDING, *SHARES, "in0_block_w", "out_subblock_h", "out_subblock_w")
 _MULTICAST = (*_BLOCKED, "out_block_h", "out_block_w", "fuse_batch", "shard_in")
 PARAMETERS = {
     "mcast2d": (*_MULTICAST, "transpose_mcast"),
     "mcast1d_in0": _MULTICAST,
     "mcast1d_in1": _MULTICAST,
-    "dram_sharded": (*PRECISION, "in0_cores", "in0_block_w", "per_core_N"),
+    "dram_sharded": (*ROUNDING, "in0_cores", "in0_block_w", "per_core_N"),
     "reuse": (*_BLOCKED, "shard_in"),
-    "minimal": (*PRECISION, "grid_x", "grid_y", *MINIMAL_BLOCKS, "subblock_h", "subblock_w"),
-    "default": (*PRECISION, "reshard"),
+    "minimal": (*ROUNDING, "grid_x", "grid_y", *MINIMAL_BLOCKS, "subblock_h", "subblock_w"),
+    "default": (*ROUNDING, "reshard"),
 }
 # The parameters that decide which cores work, and with them where the tensors lie.
 SPLIT = ("fuse_batch", "transpose_mcast", *SHARES, "shard_in", "in0_cores", "reshard")

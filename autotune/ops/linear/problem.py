@@ -14,7 +14,7 @@ from autotune.ops.activations import ACTIVATIONS, activated
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
 from autotune.ops.layouts import l1_bytes, layout_fault, resolve, spell
 from autotune.recipe import Data, const
-from autotune.space.call import Call, TensorSpec, too_large
+from autotune.space.call import COMPUTE, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import Memory, interleaved, sharded
 from autotune.space.params import Config, Value
@@ -91,6 +91,15 @@ class Linear:
         return self.mt * self.batch if fuse_batch else self.mt
 
     @property
+    def precision(self) -> dict[str, Value]:
+        """The parameters that leave the model's compute config as it is."""
+        return {
+            "math_fidelity": self.fidelity,
+            "fp32_dest_acc_en": self.fp32_acc,
+            "packer_l1_acc": self.packer_acc,
+        }
+
+    @property
     def function(self) -> str:
         if self.op == "minimal_matmul":
             return matmul.MINIMAL
@@ -100,6 +109,16 @@ class Linear:
     def names(self) -> Mapping[str, str]:
         """What the function calls `x`, `w`, `bias`, `config` and `activation`."""
         return matmul.NAMES[self.function]
+
+    def from_recipe(self, with_core_grid: bool) -> dict[str, str]:
+        """For each keyword that a config replaces, the part of its recipe that goes there.
+
+        With a core grid ttnn fuses `activation`, and without one it applies it afterwards.
+        """
+        parts = {self.names["config"]: "matmul", COMPUTE: "compute"}
+        if with_core_grid:
+            parts |= {"core_grid": "core_grid", self.names["activation"]: "activation"}
+        return parts
 
     @property
     def call(self) -> Call:

@@ -95,7 +95,6 @@ def changes(plan: Plan) -> list[str]:
         )
     if plan.weight_dtype != op.weight_dtype:
         found.append(f"hold the weights as {plan.weight_dtype}")
-    compute = (plan.math_fidelity, plan.fp32_dest_acc_en, plan.packer_l1_acc)
-    if compute != (op.fidelity, op.fp32_acc, op.packer_acc):
+    if any(getattr(plan, name) != own for name, own in op.precision.items()):
         found.append(COMPUTE_CHANGE)
     return found

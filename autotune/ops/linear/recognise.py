@@ -52,9 +52,8 @@ def _describe(fields: FieldValues, baseline: Data) -> Described:
             places.append(sharded("width", "dram"))
         spellings[names["bias"]] = [replace(call.tensors[names["bias"]], memory=place) for place in places]
 
-    from_recipe = {names["config"]: "matmul", COMPUTE: "compute"}
-    if op.core_grid != "none":  # With a core grid ttnn fuses `activation`; without, it applies it afterwards.
-        from_recipe |= {"core_grid": "core_grid", "activation": "activation"}
+    from_recipe = op.from_recipe(with_core_grid=op.core_grid != "none")
+    if op.core_grid != "none":
         x, y = parse_grid(op.core_grid)  # A profile shows it beside the config that ttnn made of it.
         spellings["core_grid"] = [ttnn_call("CoreGrid", x=x, y=y)]
     # For batched weights and a sharded input, `linear` picks another config than `matmul` does.

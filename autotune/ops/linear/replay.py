@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from autotune.errors import UsageError
+from autotune.errors import UNREADABLE, UsageError
 from autotune.hardware import hardware
 from autotune.ops.fields import FieldValues
 from autotune.ops.linear.l1 import fits
@@ -17,8 +17,6 @@ from autotune.space.values import field_value
 
 # A space never lists a config that overflows L1, but a sweep may hold one, and it often looks fastest.
 OVERFLOW_PENALTY = 4
-# What a row raises whose variant or parameters are not those of `linear_space`.
-NO_PLAN = (ArithmeticError, AttributeError, KeyError, TypeError, ValueError)
 
 
 def replay_plans(fields: FieldValues) -> Callable[[Candidate], Plan]:
@@ -39,9 +37,7 @@ def replay_plans(fields: FieldValues) -> Callable[[Candidate], Plan]:
         "fuse_batch": op.weight_batch == 1,
         "shard_in": op.source.sharded,
         "reshard": False,
-        "math_fidelity": op.fidelity,
-        "fp32_dest_acc_en": op.fp32_acc,
-        "packer_l1_acc": op.packer_acc,
+        **op.precision,
         "fuse_activation": op.activation != "none",
         **{name: value for name, value in fields.items() if name not in FIELDS},
     }
@@ -62,7 +58,7 @@ def replay_prior(fields: FieldValues) -> Callable[[Candidate], float | None]:
         try:
             planned = plan(candidate)
             latency = estimate(planned) * (1 if fits(planned) else OVERFLOW_PENALTY)
-        except NO_PLAN:
+        except UNREADABLE:  # Its variant or parameters are not those of `linear_space`.
             return None
         return latency if isinstance(latency, float) and 0 < latency < math.inf else None
 

@@ -13,7 +13,7 @@ from autotune.ops.linear.baseline import baseline_from
 from autotune.ops.linear.default import likely_default
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.latency import estimate, roofline
-from autotune.ops.linear.plan import PARAMETERS, PRECISION, SPLIT, Plan, plan_of, rule
+from autotune.ops.linear.plan import PARAMETERS, ROUNDING, SPLIT, Plan, plan_of, rule
 from autotune.ops.linear.recipes import changes, recipe
 from autotune.ops.linear.steps import operands, run, steps
 from autotune.ops.linear.validity import constraints
@@ -85,10 +85,10 @@ def declaration(variant: str) -> Data:
         **choices.parameters(variant),
         "where": constraints(variant),
         "recipe": pinned(lambda c: recipe(plan_of(variant, c)), LAMBDA, variant),
-        "changes": rule(variant, changes, (*SPLIT, *PRECISION)),
+        "changes": rule(variant, changes, (*SPLIT, *ROUNDING)),
         "estimate": pinned(lambda c: estimate(plan_of(variant, c)), LAMBDA, variant),
         "emulate": pinned(emulated, "emulated", variant),
-        "numerics": rule(variant, rounding, (*order, "reshard", *PRECISION)),
+        "numerics": rule(variant, rounding, (*order, "reshard", *ROUNDING)),
     }
 
 

@@ -14,7 +14,6 @@ from autotune.ops.family import bound, configured
 from autotune.ops.layouts import spell
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.recipes import recipe
-from autotune.space.call import COMPUTE
 from autotune.space.params import Config
 
 Step = Callable[[Any], Any]
@@ -24,11 +23,8 @@ def steps(plan: Plan, device: Any, w: Any, bias: Any = None) -> list[Step]:
     """The ops from the matmul's input, as the model holds it, to its result, as the model expects it."""
     op, written = plan.op, plan.target.build(device, plan.op.out_shape)
     as_run = replace(op, op=plan.calls, out_memory=spell(plan.target))
-    names = as_run.names
-    from_recipe = {names["config"]: "matmul", COMPUTE: "compute"}
-    from_recipe |= {"core_grid": "core_grid", names["activation"]: "activation"}
-    matmul = bound(configured(as_run.call, recipe(plan), from_recipe))
-    added = {} if bias is None else {names["bias"]: bias}
+    matmul = bound(configured(as_run.call, recipe(plan), as_run.from_recipe(with_core_grid=True)))
+    added = {} if bias is None else {as_run.names["bias"]: bias}
 
     found: list[Step] = []
     if plan.source != op.source:
