@@ -113,10 +113,10 @@ def test_a_matmul_with_ttnns_default_starts_with_exact_drop_ins(run, tune):
 
 
 def test_the_finals_of_drop_ins_run_no_trial_in_place_of_a_past_winner_that_is_none(run, tune):
-    asks_for_more = "changes=lambda a: ['edit the model'] if a == 7 else [],\n    recipe=recipe"
+    asks_for_more = "changes=lambda a: ['edit the model'] if a > 5 else [],\n    recipe=recipe"
     space = run.write("edits.py", TOY.read_text().replace("recipe=recipe", asks_for_more))
     tune(space, trials=20)
-    assert run.sql("SELECT config FROM best")[0]["config"]["a"] == 7
+    assert run.sql("SELECT config FROM best")[0]["config"]["a"] > 5
     tune(space, reserve_l1=1024, trials=3, drop_in=True)
     tune(space, reserve_l1=1024, drop_in=True, finals=True)
     assert len(run.results()) == 23
