@@ -18,13 +18,21 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Files with a slow fixture, by the process that builds it once. Other tests go to whichever is free.
 SHARING = {
     "test_apply": "apply",
-    "test_attention_layernorm_ttnn": "attention",
+    "test_attention_layernorm_ttnn": "8x6",
     "test_dashboard": "morning",
     "test_dashboard_data": "morning",
-    "test_example": "example",
-    "test_linear_ttnn": "linear",
     "test_query": "morning",
     "test_untidy_nights": "untidy",
+}
+# The simulator's tests, by their grid. Each process compiles the firmware and the kernels anew for each grid.
+GRIDS = {
+    "test_calls_ttnn": "12x10",
+    "test_example": "8x6",
+    "test_linear_ttnn": "12x10",
+    "test_optimize": "12x10",
+    "test_probes": "8x6",
+    "test_simulator": "12x10",
+    "test_three_rounds": "12x10",
 }
 
 
@@ -45,7 +53,8 @@ def missing(marker):
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
     for item in items:
-        if group := SHARING.get(item.path.stem):
+        groups = GRIDS | SHARING if item.get_closest_marker("sim") else SHARING
+        if group := groups.get(item.path.stem):
             item.add_marker(pytest.mark.xdist_group(group))
 
 

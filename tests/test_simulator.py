@@ -9,6 +9,7 @@ from autotune.device.compile_ahead import CompileAhead
 from autotune.device.disk import build_keys, cache_bytes
 from autotune.device.job import Job, Supervision
 from autotune.device.messages import Request
+from autotune.device.paths import cache_home
 from autotune.device.runner import DeviceRunner
 from autotune.device.slot import take_folder
 from autotune.device.worker.loaded import LoadedSpace
@@ -163,6 +164,8 @@ def test_stale_answers_and_ttnn_errors_are_caught_and_nothing_accumulates(run):
     assert "Compile-ahead is off: the mock's build key" in done.stderr
     assert (run.folder / "opened").read_text() == f"12x10 worker {64 << 20}"
     assert not (run.folder / "generated").exists()
+    kernels = list(cache_home().glob("sim-0/kernels/**/brisc.elf"))
+    assert kernels and not [file for file in kernels if b".debug_info" in file.read_bytes()]
 
     usage = [line.split() for line in (run.folder / "usage").read_text().splitlines()]
     at_start = {number: next(line[1:] for line in usage if line[0] == number) for number in "012"}

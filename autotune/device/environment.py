@@ -47,6 +47,7 @@ def environment(
         env.pop("TT_METAL_SLOW_DISPATCH_MODE", None)  # traces need fast dispatch
         env["TT_METAL_SIMULATOR"] = str(_place_simulator(folder, home, arch))
         env["TT_METAL_DISABLE_SFPLOADMACRO"] = "1"
+        env.setdefault("TT_METAL_RISCV_DEBUG_INFO", "0")  # the symbols are most of a kernel's size
     if kind == "mock":
         select_mock(env, folder)
     return env
