@@ -1,6 +1,14 @@
 """Faults that a kernel's own output does not show, and that a model would notice."""
 
+import math
+import threading
+from contextlib import ExitStack
+
 import pytest
+
+from autotune.tables.file import Table
+from autotune.tables.verifying import Verifier
+from autotune.tuning.options import Options
 
 SPACE = """
 import itertools, torch, ttnn
@@ -136,3 +144,27 @@ def test_an_input_may_be_overwritten_if_the_space_says_so_or_its_baseline_does_i
     )
     assert summary["best"]["config"] == {"fault": "in_place"}
     assert rows["w_in_timing"]["status"] == "unstable"
+
+
+@pytest.mark.slow
+def test_a_config_that_may_change_bits_must_keep_those_of_an_exact_output_in_its_soak(card, monkeypatch):
+    spoilt = card.folder / "spoilt"
+    text = SPACE.replace("IN_PLACE", "()").replace("FAULTS", "('out_bit',)")
+    text = text.replace("import itertools,", "import itertools, os,")
+    text = text.replace('fault == "sum_bit"', f'fault == "out_bit" and os.path.exists({str(spoilt)!r})')
+    text = text.replace("@space.variant(", "@space.variant(recipe=lambda c: {'matmul': {}}, ")
+    card.study(card.write("k.py", text), "--gate", "accurate", "--soak", 16, "--export", "table.py")
+    (entry,) = Table.read(card.folder / "table.py").entries
+    assert entry.drop_in.bit_identical is False
+    for name, value in card.env.items():
+        monkeypatch.setenv(name, value)
+    with ExitStack() as cleanup:
+        verifier = Verifier(card.folder, Options(device="card"), 0, threading.Event(), cleanup)
+        assert verifier.soak(entry, 16, math.inf).failure is None
+        spoilt.touch()
+        outcome = verifier.soak(entry, 16, math.inf)
+    assert outcome.failure == "unstable" and "of sum differ" in outcome.reason
+
+    done = card("study", "k.py", "--gate", "accurate", "--soak", 32, "--finals", status=1)
+    assert "Trial 1 is revoked, as unstable in the soak" in done.stderr
+    assert [row["status"] for row in card.results()] == ["ok", "unstable"]

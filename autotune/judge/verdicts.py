@@ -129,10 +129,13 @@ class Judge:
         return not any(figure.differing for figure in figures) if figures else None
 
 
-def judge_soak(outcome: Outcome, limits: Limits, calls: int, bit_identical: bool) -> Outcome:
-    """A config is unstable if a soak of so many `calls` is inaccurate, or loses bits that its trial kept."""
-    status, reason = assess(outcome, limits, "exact")
-    if status == "ok" or (status in ACCURATE and not bit_identical):
+def judge_soak(outcome: Outcome, limits: Limits, calls: int, gate: str | None) -> Outcome:
+    """A config is unstable if a soak of so many `calls` misses the `gate` that its trial passed.
+
+    With None its trial passed no gate, because of its bits alone, and the soak need only be accurate.
+    """
+    status, reason = assess(outcome, limits, gate or "accurate")
+    if status == "ok" or (status in ACCURATE and gate is None):
         return outcome
     return replace(outcome, failure=outcome.failure or "unstable", reason=reason, calls=calls)
 

@@ -69,7 +69,8 @@ class Verifier:
         limits = self._anchor(runner, entry)
         runner.ready()
         outcome = runner.soak(entry.drop_in.candidate, limits, calls, seconds)
-        return judge_soak(outcome, limits, calls, bool(entry.drop_in.bit_identical))
+        gate = "exact" if entry.drop_in.bit_identical else entry.provenance.gate
+        return judge_soak(outcome, limits, calls, gate)
 
     def _open(self, entry: Entry) -> tuple[DeviceRunner, Task]:
         facts, setup = entry.provenance, entry.provenance.setup

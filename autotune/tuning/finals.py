@@ -156,11 +156,12 @@ class Finals:
 
     def _soak(self, trial: Trial, calls: int, seconds: float | None) -> None:
         """Gate a config again, and check that many traced calls."""
-        limits = self._store.study.limits
+        study = self._store.study
+        passed = study.gate if trial.status == "ok" and not study.repairing else None
 
         def run() -> Outcome:
-            outcome = self._runner.soak(trial.candidate, limits, calls, seconds or math.inf)
-            return judge_soak(outcome, limits, calls, bool(trial.bit_identical))
+            outcome = self._runner.soak(trial.candidate, study.limits, calls, seconds or math.inf)
+            return judge_soak(outcome, study.limits, calls, "exact" if trial.bit_identical else passed)
 
         self._say(f"Soaking trial {trial.number}.")
         outcome = self._attempt(trial, "soak", run)

@@ -14,6 +14,8 @@ from autotune.device.runner import DeviceRunner
 from autotune.errors import UsageError
 from autotune.judge.records import Description
 from autotune.judge.verdicts import Judge, judge_soak
+from autotune.space.declare import GATES
+from autotune.space.gates import assess
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.store.locked import DIED
@@ -203,8 +205,8 @@ class TrialLoop:
         outcome = self.estimates.in_place_of_sim_time(candidate, runner.evaluate(candidate, limits, best_us))
         owed = judge.owed_calls(retry)
         if outcome.complete and owed > outcome.calls and isinstance(runner, DeviceRunner):
-            bit_identical = not any(item.differing for item in outcome.figures)
-            soaked = judge_soak(runner.soak(candidate, limits, owed, math.inf), limits, owed, bit_identical)
+            strictest = next((gate for gate in GATES if assess(outcome, limits, gate)[0] == "ok"), None)
+            soaked = judge_soak(runner.soak(candidate, limits, owed, math.inf), limits, owed, strictest)
             if soaked.failure:
                 return replace(soaked, reason=f"in the soak: {soaked.reason}")
             return replace(outcome, calls=soaked.calls)
