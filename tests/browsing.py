@@ -9,9 +9,12 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
+from morning import morning
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=60_000)
+
+ON_POSTGRES = pytest.param("postgres", marks=pytest.mark.postgres)
 
 
 @contextmanager
@@ -86,3 +89,14 @@ def run_shown(run, page, name, **options):
 def fits(page):
     """Whether the page cannot be scrolled sideways."""
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    return morning(tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def server(filled):
+    with serving(filled.run, "results.db") as started:
+        yield started

@@ -21,6 +21,7 @@ SHARING = {
     "test_attention_layernorm_ttnn": "8x6",
     "test_dashboard": "morning",
     "test_dashboard_data": "morning",
+    "test_dashboard_server": "morning",
     "test_query": "morning",
     "test_untidy_nights": "untidy",
 }
