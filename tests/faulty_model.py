@@ -22,7 +22,7 @@ import subprocess
 import sys
 import textwrap
 
-from support import ROOT, TESTS
+from support import FAKE_CARD, ROOT
 
 TTNN = """\
 import os, sys, time
@@ -101,8 +101,7 @@ class FaultyModel:
         self.command = self.write("model.py", script)
 
     def set_fault(self, fault):
-        fakes = (TESTS / "model_card/ttnn.py", TESTS / "fake_card/ttnn/__init__.py")
-        fake = next(path for path in fakes if path.exists())
+        fake = FAKE_CARD / "ttnn/__init__.py"
         text = TTNN.format(fake=str(fake), fault=textwrap.indent(fault or "pass", "    "))
         self.card.write(".host/site-packages/ttnn/__init__.py", text)
 

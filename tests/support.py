@@ -19,6 +19,7 @@ from autotune.device.paths import cache_home
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
+FAKE_CARD = TESTS / "fake_card"  # holds the fake ttnn
 STAND_IN = TESTS / "stand_in"  # a model repo
 
 
@@ -42,7 +43,7 @@ class Commands:
             (self.host / "dev/tenstorrent").mkdir(parents=True, exist_ok=True)
             for number in range(fake_cards):
                 (self.host / f"dev/tenstorrent/{number}").touch()
-            self.env["PYTHONPATH"] += os.pathsep + str(TESTS / "fake_card")
+            self.env["PYTHONPATH"] += os.pathsep + str(FAKE_CARD)
             self.env["AUTOTUNE_CACHE"] = str(self.host / "cache")
 
     def start(self, command, *args, env=None, **options):
@@ -190,7 +191,7 @@ def faulty(*faults, us=50, soak=16):
     speeds = ",".join(map(str, us if isinstance(us, list | range) else [us]))
     settings = ["--set", f"fault={','.join(faults)}", "--set", f"us={speeds}"]
     return [
-        TESTS / "fake_card/faulty.py",
+        FAKE_CARD / "faulty.py",
         "--variant",
         "tuned",
         *settings,

@@ -1,38 +1,43 @@
-"""`apply` and `applied`, on a stand-in for ttnn."""
+"""`apply` and `applied`, on the fake ttnn."""
 
 import ast
 import json
 import os
 import runpy
 import sys
+import time
 import types
+from pathlib import Path
 
 import pytest
-from support import TESTS, Commands
+from support import FAKE_CARD, Commands
 
 import autotune
 from autotune.judge.entries import Entry
 from autotune.tables.file import Table
 
-PAPER = TESTS / "paper_ttnn"
 MODEL = """\
 import ttnn
-from ttnn import Tensor, linear
+from ttnn import linear, tiled
 
 def config(depth):
     return ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
         compute_with_storage_grid_size=ttnn.CoreCoord(1, 1), in0_block_w=depth, out_subblock_h=1,
         out_subblock_w=1, per_core_M=4, per_core_N=8, transpose_mcast=False, fused_activation=None)
 
-def by_hand(depth=4, weights="BFLOAT16", **more):
-    return linear(Tensor(128, 128), Tensor(128, 256, dtype=weights), program_config=config(depth), **more)
+def by_hand(depth=4, weights="bfloat16", fidelity=None, **more):
+    if fidelity:
+        more["compute_kernel_config"] = ttnn.WormholeComputeKernelConfig(
+            math_fidelity=ttnn.MathFidelity[fidelity], packer_l1_acc=True)
+    w = tiled(128, 256, dtype=getattr(ttnn, weights))
+    return linear(tiled(128, 128), w, program_config=config(depth), **more)
 
 def on_a_grid():
-    return linear(Tensor(128, 128), Tensor(128, 512), core_grid=ttnn.CoreGrid(x=1, y=1), activation="gelu")
+    return linear(tiled(128, 128), tiled(128, 512), core_grid=ttnn.CoreGrid(x=1, y=1), activation="gelu")
 
 if __name__ == "__main__":
     by_hand(), by_hand(), on_a_grid()
-    print([str(keywords["program_config"]) for keywords in ttnn.RAN if "program_config" in keywords])
+    print([str(keywords.get("program_config")) for keywords in ttnn.state.matmuls])
 """
 
 
@@ -40,7 +45,7 @@ if __name__ == "__main__":
 def tuned(tmp_path_factory):
     """A folder with the model and its table."""
     run = Commands(tmp_path_factory.mktemp("tuned"))
-    run.env["PYTHONPATH"] += os.pathsep + str(PAPER)
+    run.env["PYTHONPATH"] += os.pathsep + str(FAKE_CARD)
     run.write("model.py", MODEL)
     run("discover", "--out", "found", "--", sys.executable, "model.py")
     same = ("--set=math_fidelity=LoFi", "--set=fp32_dest_acc_en=false", "--set=shard_in=false")
@@ -53,8 +58,10 @@ def tuned(tmp_path_factory):
 def model(tuned, monkeypatch):
     """The model's functions in this process. They hold `linear` before any patching."""
     ttnn = types.ModuleType("ttnn")
-    ttnn.__file__ = str(PAPER / "ttnn.py")
-    exec((PAPER / "ttnn.py").read_text(), vars(ttnn))
+    ttnn.__file__ = str(FAKE_CARD / "ttnn/__init__.py")
+    monkeypatch.setenv("AUTOTUNE_HOST_ROOT", str(tuned.host))
+    monkeypatch.setattr(time, "perf_counter", time.perf_counter)  # which the fake replaces
+    exec(Path(ttnn.__file__).read_text(), vars(ttnn))
     monkeypatch.setitem(sys.modules, "ttnn", ttnn)
     return types.SimpleNamespace(**runpy.run_path(str(tuned.folder / "model.py")))
 
@@ -90,7 +97,7 @@ def test_the_command_changes_the_calls_and_says_that_times_are_estimates(tuned):
 
 @pytest.mark.parametrize("chip", ["BLACKHOLE 13 10", "WORMHOLE_B0 12 10"])
 def test_another_chip_is_refused(tuned, chip):
-    done = apply(tuned, env={"PAPER_CHIP": chip}, status=1)
+    done = apply(tuned, env={"FAKE_CHIP": chip}, status=1)
     assert done.stdout.count("per_core_M=4,per_core_N=8") == done.stdout.count("ProgramConfig(") == 2
     assert "tuned for blackhole 12x10" in done.stderr and "Unused entries" in done.stderr
 
@@ -106,15 +113,15 @@ def test_both_configs_are_passed_and_only_within_the_block(tuned, model):
     with autotune.applied(tuned.folder / "table.py") as outcome:
         model.by_hand(), model.on_a_grid()
     model.by_hand()
-    inside, on_a_grid, after = model.ttnn.RAN
+    inside, on_a_grid, after = model.ttnn.state.matmuls
     table = runpy.run_path(str(tuned.folder / "table.py"))
     assert str(inside["program_config"]) == str(
         table["tuned_matmul_configs"]("12x10", False)["linear_128x128x256"]
     )
-    assert inside["compute_kernel_config"].math_fidelity == "MathFidelity.LoFi"
+    assert inside["compute_kernel_config"].math_fidelity.name == "LoFi"
     # ttnn refuses a core grid beside a config, and would apply the activation a second time.
     assert (on_a_grid["core_grid"], on_a_grid["activation"]) == (None, None)
-    assert "GELU" in on_a_grid["program_config"].fused_activation
+    assert on_a_grid["program_config"].fused_activation.op_type.name == "GELU"
     assert list(after) == ["program_config"] and str(after["program_config"]) == str(model.config(4))
     assert (outcome.changed_calls, outcome.unused_entries) == (2, [])
 
@@ -128,28 +135,28 @@ def test_the_tables_own_lookup_passes_what_apply_does_and_only_to_tuned_calls(tu
     table = runpy.run_path(str(tuned.folder / "table.py"))
     model.by_hand.__globals__["linear"] = table["tuned"](model.ttnn.linear)
     model.by_hand(), model.on_a_grid(), model.by_hand(depth=2)
-    assert str(model.ttnn.RAN[:3]) == str(model.ttnn.RAN[3:])
-    assert ["compute_kernel_config" in keywords for keywords in model.ttnn.RAN[3:]] == [True, True, False]
+    assert str(model.ttnn.state.matmuls[:3]) == str(model.ttnn.state.matmuls[3:])
+    assert ["compute_kernel_config" in keywords for keywords in model.ttnn.state.matmuls[3:]] == [
+        True,
+        True,
+        False,
+    ]
 
     with autotune.applied(tuned.folder / "table.py", dry_run=True, quiet=True) as outcome:
         model.by_hand()
-    assert list(model.ttnn.RAN[-1]) == ["program_config"] and "model.py" in outcome.calls[0]["sites"][0]
+    assert (
+        list(model.ttnn.state.matmuls[-1]) == ["program_config"]
+        and "model.py" in outcome.calls[0]["sites"][0]
+    )
 
 
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
         ({"depth": 2}, "another program config"),
-        ({"weights": "BFLOAT8_B"}, "weight_dtype=bfloat16, not bfloat8_b"),
+        ({"weights": "bfloat8_b"}, "weight_dtype=bfloat16, not bfloat8_b"),
         ({"activation": "relu"}, "activation=none, not relu"),
-        (
-            {
-                "compute_kernel_config": types.SimpleNamespace(
-                    math_fidelity="MathFidelity.HiFi4", packer_l1_acc=True
-                )
-            },
-            "HiFi4",
-        ),
+        ({"fidelity": "HiFi4"}, "HiFi4"),
         ({"output_tile": "small"}, "no entry has its key, and it passes output_tile"),
     ],
 )
@@ -157,7 +164,7 @@ def test_a_call_that_differs_in_anything_is_left_alone(tuned, model, change, rea
     model.by_hand(**change)
     with autotune.applied(tuned.folder / "table.py") as outcome:
         model.by_hand(**change)
-    assert str(model.ttnn.RAN[0]) == str(model.ttnn.RAN[1])
+    assert str(model.ttnn.state.matmuls[0]) == str(model.ttnn.state.matmuls[1])
     assert outcome.calls[0]["status"] == "unmatched" and reason in outcome.calls[0]["reason"]
     assert len(outcome.unused_entries) == 2
 
@@ -168,7 +175,7 @@ def test_an_inferred_baseline_matches_on_the_ops_own_fields(tuned, model, edited
         baseline_source="inferred", problem={**problem, "gelu_before": True}, latency_source="measured"
     )
     with autotune.applied(table) as outcome:
-        model.by_hand(depth=2), model.by_hand(weights="BFLOAT8_B")
+        model.by_hand(depth=2), model.by_hand(weights="bfloat8_b")
     assert [row["status"] for row in outcome.calls] == ["changed", "unmatched"]
     assert "inferred" in outcome.calls[0]["reason"] and not outcome.estimated_entries
 
@@ -189,7 +196,7 @@ def test_a_config_that_ttnn_refuses_gives_way_to_the_models(tuned, model):
     model.ttnn.state.refuse = lambda keywords: "compute_kernel_config" in keywords
     with autotune.applied(tuned.folder / "table.py") as outcome:
         model.by_hand(), model.by_hand()
-    assert [list(keywords) for keywords in model.ttnn.RAN] == [["program_config"]] * 2
+    assert [list(keywords) for keywords in model.ttnn.state.matmuls] == [["program_config"]] * 2
     assert [(row["status"], row["calls"]) for row in outcome.calls] == [("failed", 2)]
     assert "--reserve-l1" in outcome.problems[0]
 

@@ -1,4 +1,4 @@
-"""`discover -- COMMAND`, on a stand-in for ttnn."""
+"""`discover -- COMMAND`, on the fake ttnn."""
 
 import json
 import os
@@ -8,17 +8,17 @@ import sys
 
 import pytest
 from safetensors.numpy import load_file
-from support import TESTS, wait_for
+from support import FAKE_CARD, wait_for
 
 from autotune.space.loader import load_space
 
-HEAD = "import os, signal, sys, ttnn\nfrom ttnn import linear, Tensor\n"
-CALL = "linear(Tensor(64, 128), Tensor(128, 256))\n"
+HEAD = "import os, signal, sys, ttnn\nfrom ttnn import linear, tiled\n"
+CALL = "linear(tiled(64, 128), tiled(128, 256))\n"
 
 
 @pytest.fixture
 def run(run):
-    run.env["PYTHONPATH"] += os.pathsep + str(TESTS / "paper_ttnn")
+    run.env["PYTHONPATH"] += os.pathsep + str(FAKE_CARD)
     return run
 
 
@@ -31,9 +31,9 @@ def discover(run, script, *options, status=0):
 def test_equal_calls_merge_and_nothing_is_called_measured(run):
     script = (
         f"for _ in range(3): {CALL}"
-        "ttnn.matmul(input_tensor_b=Tensor(128, 256), input_tensor_a=Tensor(1, 1, 64, 128))\n"
-        "linear(Tensor(64, 128), Tensor(128, 256), core_grid=ttnn.CoreGrid(x=2, y=3))\n"
-        "linear(Tensor(64, 128), Tensor(256, 128), transpose_b=True)\n"
+        "ttnn.matmul(input_tensor_b=tiled(128, 256), input_tensor_a=tiled(1, 1, 64, 128))\n"
+        "linear(tiled(64, 128), tiled(128, 256), core_grid=ttnn.CoreGrid(x=2, y=3))\n"
+        "linear(tiled(64, 128), tiled(256, 128), transpose_b=True)\n"
         "print('from the model')\n"
     )
     (plain, on_grid, turned), err = discover(run, script, "--out", "spaces", "--inferences", 2)
@@ -60,7 +60,7 @@ def test_children_are_seen_and_the_script_is_undisturbed(run):
         "subprocess.run([sys.executable, '-m', 'package'], check=True)\n"
         f"if not os.fork():\n    {CALL}    os._exit(0)\n"
         f"os.wait()\nos.closerange(3, 100)\n{CALL}"
-        "print(CUSTOM, sitecustomize.__file__, sys.argv, sys.path, ttnn.RAN, input())\n"
+        "print(CUSTOM, sitecustomize.__file__, sys.argv, sys.path, ttnn.state.matmuls, input())\n"
         "print('a warning', file=sys.stderr)\n"
     )
     run.write("model.py", HEAD + script)
@@ -100,11 +100,11 @@ def test_stopping_discover_stops_the_model_and_keeps_its_calls(run):
 
 def test_samples_and_l1_are_noted_but_no_tensor_is_read_in_a_trace(run):
     script = (
-        "ttnn.state.l1_bytes = 10 * 1024 + 2048\n"  # with one tile of the input on each core
-        "for value in (2.0, 3.0): linear(Tensor(64, 128, value=value, buffer='L1'), Tensor(128, 256))\n"
+        "ttnn.state.l1_bytes, L1 = 10 * 1024, ttnn.L1_MEMORY_CONFIG\n"
+        "for value in (2.0, 3.0): linear(tiled(64, 128, value=value, memory=L1), tiled(128, 256))\n"
         "ttnn.state.l1_bytes = 0\n"
-        "linear(Tensor(32, 64, value=float('nan')), Tensor(64, 64))\n"
-        "ttnn.begin_trace_capture(None)\nlinear(Tensor(32, 32), Tensor(32, 32))\n"
+        "linear(tiled(32, 64, value=float('nan')), tiled(64, 64))\n"
+        "ttnn.begin_trace_capture(None)\nlinear(tiled(32, 32), tiled(32, 32))\n"
     )
     rows, err = discover(run, script, "--out", "spaces", "--samples", "--l1")
     inputs = {row["k"]: load_space(run.folder / row["space"]).real_inputs for row in rows}

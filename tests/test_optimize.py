@@ -1,12 +1,11 @@
 """`optimize`, on a fake card whose times are known, and on the simulator."""
 
 import json
-import os
 import signal
 import sys
 
 import pytest
-from support import ROOT, TESTS, wait_for
+from support import FAKE_CARD, ROOT, wait_for
 
 import autotune.api
 from autotune.store.snapshot import snapshot
@@ -39,7 +38,6 @@ COMMAND = ("--", sys.executable, "model.py")
 
 @pytest.mark.slow
 def test_on_a_card_the_runner_up_takes_a_culprits_place_and_a_budget_buys_more(card):
-    card.env["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(TESTS / "model_card")])
     card.write("ops.py", OPS)
     card.write("pyproject.toml", '[tool.autotune]\nops = "ops.py"\n')
     card.write("model.py", MODEL)
@@ -94,8 +92,9 @@ def test_what_cannot_work_is_refused_before_the_model_runs(run, options, words):
 
 def test_discover_gives_typed_ops_and_stores_them_if_asked(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(TESTS / "paper_ttnn"))
-    script = "import ttnn; ttnn.linear(ttnn.Tensor(64, 128), ttnn.Tensor(128, 256))"
+    monkeypatch.setenv("PYTHONPATH", str(FAKE_CARD))
+    monkeypatch.setenv("AUTOTUNE_HOST_ROOT", str(tmp_path))
+    script = "import ttnn; ttnn.linear(ttnn.tiled(64, 128), ttnn.tiled(128, 256))"
     found = autotune.api.discover([sys.executable, "-c", script], out="found", db="model.db")
     (op,) = found.ops
     assert (op.function, op.calls, op.time_source, op.tunable) == ("linear", 1, "estimated", True)
