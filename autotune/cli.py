@@ -113,6 +113,15 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
             type=DURATION,
             help="So long without a ttnn call is a hang. By default 5 times the model's longest, or 30s.",
         ),
+        click.option("--reset", is_flag=True, help="Reset a card that a hang has wedged."),
+        click.option(
+            "--card",
+            "cards",
+            type=int,
+            multiple=True,
+            metavar="N",
+            help="By default the first free one. Repeat it for studies on several.",
+        ),
         click.option("--device", type=click.Choice(TTNN_DEVICES), help="sim runs it on the simulator."),
     ):
         command = option(command)

@@ -16,7 +16,9 @@ import click
 
 from autotune.cli import Command, db_option, model_repo_option
 from autotune.defaults import DEFAULT_MIN_FREE_DISK
-from autotune.device import cards, disk, paths, tt_smi
+from autotune.device import cards, disk, paths
+from autotune.device.environment import distorting_variables
+from autotune.device.recovery import tt_smi_version
 from autotune.errors import AutotuneError
 from autotune.space.finding import named_spaces
 from autotune.space.loader import load_space
@@ -26,7 +28,7 @@ from autotune.tuning.project import Project
 from autotune.words import columns, show
 
 LEAST_TT_SMI = (4, 2)  # the first that resets a card by its device node
-State = Literal["ok", "missing", "busy", "old", "BROKEN"]
+State = Literal["ok", "missing", "busy", "old", "ignored", "BROKEN"]
 
 
 class Requirement(NamedTuple):
@@ -85,6 +87,8 @@ def _host() -> Iterator[Requirement]:
         yield _require("simulator", library, "`autotune simulator` installs it")
     yield from _cards()
     yield _tt_smi()
+    for name in distorting_variables():
+        yield Requirement("ignored", name, "it changes a card's times, so no timed process gets it")
     remedy = 'only a PostgreSQL --db needs it: pip install ".[postgres]"'
     yield _require("psycopg", _version("psycopg"), remedy)
     cache = paths.cache_home()
@@ -117,7 +121,7 @@ def _describe_card(card: int) -> str:
 def _tt_smi() -> Requirement:
     if not (program := shutil.which("tt-smi")):
         return Requirement("missing", "tt-smi", "only --reset needs it: pip install tt-smi")
-    version = tt_smi.version()
+    version = tt_smi_version()
     found = f"{program}, version {'.'.join(map(str, version)) if version else 'unknown'}"
     if version and version >= LEAST_TT_SMI:
         return Requirement("ok", "tt-smi", found)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from autotune.cli import DURATION, FILE, WrappingCommand, model_options, show_json
+from autotune.cli import DURATION, FILE, WrappingCommand, model_options, model_repo_option, show_json
 from autotune.errors import AutotuneError
 from autotune.words import show
 
@@ -21,10 +21,9 @@ from autotune.words import show
 @click.option("--allow-unmeasured", is_flag=True, help="Write entries whose times are estimates.")
 @click.option("--arch", help="Of the simulator: blackhole or wormhole_b0.")
 @click.option("--grid", metavar="12x10", help="The simulator's core grid.")
-@click.option("--card", "cards", type=int, multiple=True, metavar="N", help="Study on this card. Repeatable.")
-@click.option("--reset", is_flag=True, help="Let a study reset a card that a hang has wedged.")
 @click.option("--soak", type=int, metavar="CALLS", help="How many calls of each winner to check on a card.")
 @click.option("--seed", default=0, help="Of the search.")
+@model_repo_option
 @model_options
 def main(as_json: bool, **options: Any) -> None:
     """Find a model's kernels, tune them, and keep the configs that the model itself passes.

@@ -103,7 +103,7 @@ def _settings(ctx: click.Context, param: click.Parameter, items: Sequence[str]) 
 )
 @click.option("--cards", callback=_cards, metavar="0,1,...", help="Run a worker on each /dev/tenstorrent/N.")
 @click.option("--reset", is_flag=True, help="Let tt-smi reset a card that a restart does not bring back.")
-@click.option("--dispatch", type=_choice(DISPATCHES), help="The cores to dispatch from.")
+@click.option("--dispatch", type=_choice(DISPATCHES), help="The cores to dispatch from, and their axis.")
 @click.option(
     "--compile-ahead",
     type=click.IntRange(0, 64),

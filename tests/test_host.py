@@ -92,6 +92,7 @@ def test_a_held_or_absent_card_is_awaited_and_an_openers_defaults_hold(card):
 )
 def test_a_card_is_not_reset_for_an_opening_that_failed_while_it_was_away_or_held(card, before, meanwhile):
     install_tt_smi(card)
+    (card.host / "dev/tenstorrent/1").unlink()  # beside a neighbour, an absent card gets no worker
     card.write(card.host / "proc/driver/tenstorrent/0/pids", "")
     files = "node, holders = ttnn.HOST / 'dev/tenstorrent/0', ttnn.HOST / 'proc/driver/tenstorrent/0/pids'"
     card.write(

@@ -29,8 +29,8 @@ def export(
     return exported
 
 
-def table_path(out: str | Path | None) -> Path:
-    path = out or Project.load(None).table
+def table_path(out: str | Path | None, model_repo: str | Path | None = None) -> Path:
+    path = out or Project.load(model_repo).table
     if path is None:
         raise UsageError("Name the file to write with --out, or as `table` under [tool.autotune].")
     return Path(path)

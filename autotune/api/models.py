@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,13 +53,16 @@ def check(
     retry: bool = False,
     device: str | None = None,
     db: str | Path = DEFAULT_DB,
+    cards: Sequence[int] = (),
+    reset: bool = False,
     timeout: float | str | None = None,
     pairs: int = DEFAULT_PAIRS,
 ) -> Check:
     """Run the model without and with a table. A table that fails is a result: see `passed` and `guilty`."""
     wanted, read = ModelGate.of(gate, min_pcc), Table.read(Path(table))
     arch, grid = first_chip(read.entries)
-    with model_of(_words(command), device, arch, grid, timeout=_seconds(timeout), pairs=pairs) as model:
+    options = Options(cards=cards, reset=reset)
+    with model_of(_words(command), device, arch, grid, _seconds(timeout), pairs, options) as model:
         return check_table(read, model, wanted, db, prune, retry)
 
 
@@ -76,6 +80,7 @@ def optimize(
     grid: str | None = None,
     cards: Sequence[int] = (),
     reset: bool = False,
+    model_repo: str | Path | None = None,
     soak: int | None = None,
     seed: int = 0,
     timeout: float | str | None = None,
@@ -85,22 +90,23 @@ def optimize(
 
     The model keeps its bits, unless `min_pcc` gives an accuracy budget. `trials` is for each kernel.
     """
-    path, gate, simulated = table_path(out), ModelGate.of(None, min_pcc), device == "sim"
+    path, gate, simulated = table_path(out, model_repo), ModelGate.of(None, min_pcc), device == "sim"
     if time is None and trials is None and not simulated:
         time = NIGHT_SECONDS
-    with model_of(_words(command), device, arch, grid, timeout=_seconds(timeout), pairs=pairs) as model:
-        options = Options(
-            device=device or "card",
-            time=_seconds(time),
-            trials=trials,
-            db=db,
-            cards=cards,
-            reset=reset,
-            soak=soak,
-            seed=seed,
-            drop_in=True,
-            until_settled=trials is None,
-        )
+    options = Options(
+        device=device or "card",
+        time=_seconds(time),
+        trials=trials,
+        db=db,
+        cards=cards,
+        reset=reset,
+        model_repo=model_repo,
+        soak=soak,
+        seed=seed,
+        drop_in=True,
+        until_settled=trials is None,
+    )
+    with model_of(_words(command), device, arch, grid, _seconds(timeout), pairs, options) as model:
         if simulated and not allow_unmeasured:
             raise UsageError(
                 "On the simulator the times are estimates, so optimize needs --allow-unmeasured."
@@ -109,6 +115,7 @@ def optimize(
             raise UsageError("This host has no card. Pass --device sim --allow-unmeasured.")
         if not simulated and (arch or grid):
             raise UsageError("The command's device gives the arch and the grid: drop --arch and --grid.")
+        options = replace(options, slots=model.command.slots)
         return Optimizer(model, path, options, gate.min_pcc, allow_unmeasured).optimize()
 
 

@@ -24,10 +24,14 @@ def node(card: int) -> Path:
     return host_path(f"dev/tenstorrent/{card}")
 
 
-def selector(card: int) -> str:
-    """The card for `TT_VISIBLE_DEVICES`: its PCI address if known, as an integer there is a logical id."""
+def pci_address(card: int) -> str | None:
     address = (_sysfs(card) / "device").resolve().name
-    return address if PCI_ADDRESS.fullmatch(address) else str(card)
+    return address if PCI_ADDRESS.fullmatch(address) else None
+
+
+def in_logical_order() -> list[int]:
+    """An integer in `TT_VISIBLE_DEVICES` is an index into this list, and so changes as cards come and go."""
+    return sorted(present_cards(), key=lambda card: (pci_address(card) or "", card))
 
 
 def clock_mhz(card: int) -> int | None:

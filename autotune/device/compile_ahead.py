@@ -12,10 +12,10 @@ from autotune.device import disk
 from autotune.device.environment import select_mock
 from autotune.device.failures import WorkerLost
 from autotune.device.messages import Request
-from autotune.device.process import QUIET, WorkerProcess
 from autotune.device.runner import DeviceRunner
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session
+from autotune.device.worker_process import QUIET, WorkerProcess
 from autotune.errors import AutotuneError, Interrupted
 from autotune.space.declare import DISPATCHES
 from autotune.space.pool import Candidate
@@ -88,7 +88,7 @@ class CompileAhead:
             try:
                 with QUIET.in_background(worker):
                     worker.ask(Request(Session.load, job))
-                    worker.ask(Request(Session.open, runner.slot.trace_region))
+                    worker.ask(Request(Session.open, job.opening, runner.slot.trace_region))
                     worker.ask(Request(Session.attach))
                     worker.ask(Request(LoadedSpace.prepare))
                     self._started.set()

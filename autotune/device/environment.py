@@ -3,14 +3,37 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import MutableMapping
 from pathlib import Path
 
-from autotune.device.paths import cache_home, find_simulator, ttnn_home
+from autotune.device.paths import cache_home, find_simulator, one_chip_mesh, ttnn_home
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware, parse_grid
 
 SELECTORS = ("TT_METAL_SIMULATOR", "TT_METAL_MOCK_CLUSTER_DESC_PATH")  # of a device that is no card
+MESH = "TT_MESH_GRAPH_DESC_PATH"
+# The beginnings of the variables for debugging and profiling, which change a card's times or break traces.
+DISTORTING = (
+    "TT_METAL_CHECKPOINT",
+    "TT_METAL_DEVICE_PROFILER",
+    "TT_METAL_DISPATCH_DATA_COLLECTION",
+    "TT_METAL_DPRINT",
+    "TT_METAL_KERNELS_EARLY_RETURN",
+    "TT_METAL_LIGHTWEIGHT_KERNEL_ASSERTS",
+    "TT_METAL_LLK_ASSERTS",
+    "TT_METAL_LLK_SANITIZER",
+    "TT_METAL_MEM_PROFILER",
+    "TT_METAL_NOC_DEBUG_DUMP",
+    "TT_METAL_NULL_KERNELS",
+    "TT_METAL_PROFILE",
+    "TT_METAL_RECORD_NOC_TRANSFER_DATA",
+    "TT_METAL_SLOW_DISPATCH_MODE",
+    "TT_METAL_TRACE_PROFILER",
+    "TT_METAL_WATCHER",
+    "TTNN_CONFIG_",
+    "TTNN_OP_PROFILER",
+)
 SOC_DESCRIPTORS = {"blackhole": "blackhole_140_arch.yaml", "wormhole_b0": "wormhole_b0_80_arch.yaml"}
 
 # One unharvested p150, in the form of `ttnn.cluster.serialize_cluster_descriptor`.
@@ -36,7 +59,7 @@ def environment(
     if home is None:
         raise AutotuneError(f"--device {kind} needs ttnn, which is not installed. See `autotune doctor`.")
     folder.mkdir(parents=True, exist_ok=True)
-    env = environment_without(*SELECTORS)
+    env = environment_without(*SELECTORS, *(distorting_variables() if kind == "card" else ()))
     env["TT_METAL_CACHE"] = str(folder / "kernels")
     env["TT_METAL_LOGS_PATH"] = str(folder)
     env["TT_METAL_INSPECTOR_RPC"] = "0"  # or else every ttnn process claims the same port
@@ -57,6 +80,22 @@ def environment_without(*names: str) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in names}
 
 
+def distorting_variables() -> list[str]:
+    """Those that are set here, and that no timed process gets."""
+    return sorted(name for name in os.environ if name.startswith(DISTORTING))
+
+
+def select_one_chip(env: MutableMapping[str, str], selector: str | None, p300: bool) -> None:
+    """Make an environment open a single chip: the card `selector`, if there is one."""
+    if selector:
+        env["TT_VISIBLE_DEVICES"] = selector
+    if MESH in env and not _describes_one_chip(Path(env[MESH])):
+        for name in (MESH, "TT_MESH_ID", "TT_MESH_HOST_RANK"):
+            env.pop(name, None)
+    if p300:
+        env.setdefault(MESH, os.fspath(one_chip_mesh()))
+
+
 def select_mock(env: MutableMapping[str, str], folder: Path, cluster: str = MOCK_CLUSTER) -> None:
     """Make an environment open a mock of `cluster`, whatever device it named."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -64,6 +103,12 @@ def select_mock(env: MutableMapping[str, str], folder: Path, cluster: str = MOCK
     env["TT_METAL_MOCK_CLUSTER_DESC_PATH"] = str(folder / "cluster.yaml")
     env.pop("TT_METAL_SIMULATOR", None)
     env.pop("TT_VISIBLE_DEVICES", None)
+
+
+def _describes_one_chip(descriptor: Path) -> bool:
+    text = descriptor.read_text(errors="replace") if descriptor.is_file() else ""
+    sides = re.findall(r"\d+", " ".join(re.findall(r"dims:\s*\[[^]]*]", text)))
+    return set(sides) == {"1"} and text.count("mesh_descriptor:") == 1
 
 
 def _place_simulator(folder: Path, home: Path, arch: str | None) -> Path:

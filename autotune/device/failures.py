@@ -6,7 +6,7 @@ import re
 import traceback
 
 from autotune.space.gates import Rejected
-from autotune.space.outcome import Outcome
+from autotune.space.outcome import Cause, Outcome
 
 TRACE_REGION = re.compile(r"trace_region_size|trace region|Creating trace buffers of size", re.IGNORECASE)
 OP_CHECK = re.compile(r"TT_FATAL @ \S*/operations/")
@@ -55,7 +55,8 @@ def as_outcome(error: Exception) -> Outcome:
     traceback.print_exception(error)
     for pattern, status, meaning in _KINDS:
         if pattern.search(str(error)):
-            return Outcome(status, f"{meaning}: {gist(error)}")
+            cause = Cause.TRACE_OVERFLOW if pattern is TRACE_REGION else None
+            return Outcome(status, f"{meaning}: {gist(error)}", cause=cause)
     return Outcome("invalid", f"{type(error).__name__}: {gist(error)}")
 
 

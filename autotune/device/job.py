@@ -18,18 +18,21 @@ from autotune.space.params import Value
 class Opening:
     """How a job wants the device opened, which a running worker cannot change."""
 
-    arch: str | None
-    grid: str | None
-    dispatch: str | None
-    opener: str | None
-    options: Mapping[str, object]
+    device: str
+    arch: str | None = None
+    grid: str | None = None
+    dispatch: str | None = None
+    opener: str | None = None
+    model_repo: Path | None = None  # from which the opener may import
+    options: Mapping[str, object] = field(default_factory=dict)
 
     def serves(self, wanted: Opening, device: Device) -> bool:
         """Whether `device`, which was opened in this way, is also what `wanted` asks for."""
         same_grid = wanted.grid in (self.grid, device.grid)
         same_dispatch = wanted.dispatch in (self.dispatch, device.dispatch)
-        same_otherwise = replace(wanted, grid=self.grid, dispatch=self.dispatch) == self
-        return same_grid and same_dispatch and same_otherwise
+        same_arch = self.device == "card" or wanted.arch == self.arch  # a card is what it is
+        same_otherwise = replace(wanted, arch=self.arch, grid=self.grid, dispatch=self.dispatch) == self
+        return same_arch and same_grid and same_dispatch and same_otherwise
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,10 @@ class Job:
 
     @property
     def opening(self) -> Opening:
-        arch = hardware(self.arch).arch if self.device == "sim" else None  # a card is what it is
-        return Opening(arch, self.grid, self.dispatch, self.opener, self.opened_with)
+        arch = hardware(self.arch).arch
+        return Opening(
+            self.device, arch, self.grid, self.dispatch, self.opener, self.model_repo, self.opened_with
+        )
 
 
 @dataclass(frozen=True)

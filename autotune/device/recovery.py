@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import math
 import re
+import subprocess
 import time
 from collections.abc import Callable
 
-from autotune.device import cards, tt_smi
+from autotune.device import cards
+from autotune.device.environment import environment_without
 from autotune.device.job import Supervision
-from autotune.device.slot import Outage, Slot
+from autotune.device.slot import Outage, Slot, host_lock_file
 from autotune.errors import AutotuneError, Interrupted
-from autotune.files import Stamp, stamp
+from autotune.files import Stamp, exclusive_lock, stamp
 
 RECOVERIES = 2
 MAX_RESETS = 20
+RESET_SECONDS = 180.0
 MAX_OUTDATED_FAULTS = 5  # beyond which coming and going is itself the card's fault
 LEAST_PATIENCE_SECONDS = 5.0
 PATIENCE_SHARE = 0.1  # of the time that a run with no --time has lasted
 LONGEST_PAUSE_SECONDS = 30.0
 
+COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 AWAITED_LOCK = re.compile(r"Waiting for lock '(CHIP_IN_USE[^'\s]*)'?(?:.*PID: (\d+))?")
 
 
@@ -32,7 +37,7 @@ class CardAway(CardLost):
     """The card is busy or absent, and another card of the run may be free. Ask again later."""
 
 
-class Cause(enum.Enum):
+class Obstacle(enum.Enum):
     LOCKED = "another process has the card's lock, for which ttnn would wait for ever"
     BUSY = "the driver says that the card is in use"
     ABSENT = "ttnn finds no card"
@@ -42,24 +47,30 @@ class Cause(enum.Enum):
     SPACE = "the space's own code loses the worker"
 
 
-_CAUSES = (
-    (re.compile(r"resource busy|CHIP_IN_USE", re.IGNORECASE), Cause.BUSY),
-    (re.compile(r"No chips detected|No such device|/dev/tenstorrent", re.IGNORECASE), Cause.ABSENT),
-    (re.compile(r"health check|initialize FW|Timeout|timed out|0xffffffff", re.IGNORECASE), Cause.WEDGED),
+_OBSTACLES = (
+    (re.compile(r"resource busy|CHIP_IN_USE", re.IGNORECASE), Obstacle.BUSY),
+    (re.compile(r"No chips detected|No such device|/dev/tenstorrent", re.IGNORECASE), Obstacle.ABSENT),
+    (re.compile(r"health check|initialize FW|Timeout|timed out|0xffffffff", re.IGNORECASE), Obstacle.WEDGED),
 )
 
 
 class StartFailed(AutotuneError):
     """One attempt to get a healthy worker failed."""
 
-    def __init__(self, cause: Cause, message: str) -> None:
+    def __init__(self, obstacle: Obstacle, message: str) -> None:
         super().__init__(message)
-        self.cause = cause
+        self.obstacle = obstacle
 
 
-def cause_of(error: AutotuneError) -> Cause:
-    """Why opening the device raised this error."""
-    return next((cause for pattern, cause in _CAUSES if pattern.search(str(error))), Cause.REFUSED)
+def obstacle_in(text: str) -> Obstacle:
+    """Why the device did not open, by ttnn's error."""
+    return next((obstacle for pattern, obstacle in _OBSTACLES if pattern.search(text)), Obstacle.REFUSED)
+
+
+def lock_holder(awaited: re.Match[str]) -> str:
+    """A match of `AWAITED_LOCK`, for the user."""
+    holder = cards.describe_process(int(awaited[2])) if awaited[2] else "another process"
+    return f"Its lock {awaited[1]} is held by {holder}."
 
 
 class Recovery:
@@ -68,7 +79,7 @@ class Recovery:
     def __init__(self, slot: Slot, supervision: Supervision, has_opened: bool) -> None:
         self._slot, self._supervision, self._has_opened = slot, supervision, has_opened
 
-    def run(self, start: Callable[[], None]) -> None:
+    def run(self, start: Callable[[], object]) -> None:
         """Call `start` until it raises no `StartFailed`."""
         slot = self._slot
         while not slot.retired:
@@ -93,8 +104,7 @@ class Recovery:
 
     def wait_for_lock(self, awaited: re.Match[str]) -> None:
         """Called while ttnn waits for the card's lock. Raises when waiting is no longer the best course."""
-        holder = cards.describe_process(int(awaited[2])) if awaited[2] else "another process"
-        fault = StartFailed(Cause.LOCKED, f"Its lock {awaited[1]} is held by {holder}.")
+        fault = StartFailed(Obstacle.LOCKED, lock_holder(awaited))
         self._announce(fault)
         if self._peer_is_free() or time.monotonic() > self._patience_ends(fault):
             raise fault
@@ -111,10 +121,12 @@ class Recovery:
         if not slot.opened_as and (slot.card is None or not cards.present_cards()):
             slot.outage = None
             raise AutotuneError(str(fault))
-        held = fault.cause in (Cause.LOCKED, Cause.BUSY)
-        if fault.cause in (Cause.ABSENT, Cause.WEDGED, Cause.REFUSED) and (holders := self._holders()):
+        held = fault.obstacle in (Obstacle.LOCKED, Obstacle.BUSY)
+        if fault.obstacle in (Obstacle.ABSENT, Obstacle.WEDGED, Obstacle.REFUSED) and (
+            holders := self._holders()
+        ):
             held = True
-            fault = StartFailed(fault.cause, f"{fault} It is held by {holders}, and so is not reset.")
+            fault = StartFailed(fault.obstacle, f"{fault} It is held by {holders}, and so is not reset.")
         if not held and self._recover(fault):
             return
         if slot.card is not None and (held or self._is_away(fault)):
@@ -123,7 +135,7 @@ class Recovery:
             self._give_up(fault)
 
     def _is_away(self, fault: StartFailed) -> bool:
-        return fault.cause is Cause.ABSENT or (fault.cause is Cause.REFUSED and self._has_opened)
+        return fault.obstacle is Obstacle.ABSENT or (fault.obstacle is Obstacle.REFUSED and self._has_opened)
 
     def _await_card(self, fault: StartFailed) -> None:
         """Set the time of the next attempt, or retire the card if patience has run out."""
@@ -141,12 +153,12 @@ class Recovery:
         """Retire a card that is at fault itself. Otherwise only this space is lost."""
         slot = self._slot
         slot.outage = None
-        if fault.cause is Cause.SPACE:
+        if fault.obstacle is Obstacle.SPACE:
             raise AutotuneError(str(fault))
-        if fault.cause is not Cause.WEDGED and not self._is_away(fault):
+        if fault.obstacle is not Obstacle.WEDGED and not self._is_away(fault):
             raise CardLost(f"{slot.name} cannot run this space. {fault}")
         resettable = slot.card is not None and not self._supervision.reset
-        advice = " With --reset, the study would try tt-smi." if resettable else ""
+        advice = " With --reset, the run would try tt-smi." if resettable else ""
         self._retire(f"after {RECOVERIES} failed recoveries. {fault}{advice}")
 
     def _retire(self, why: str) -> None:
@@ -166,7 +178,7 @@ class Recovery:
     def _reset(self) -> None:
         slot = self._slot
         slot.resets += 1
-        complaint = tt_smi.reset(slot) if slot.resets <= MAX_RESETS else f"{MAX_RESETS} resets are the limit"
+        complaint = _reset_card(slot) if slot.resets <= MAX_RESETS else f"{MAX_RESETS} resets are the limit"
         self._supervision.say(f"Card {slot.card}: {complaint or 'reset; checking its health'}.")
 
     def _may_reset(self, fault: StartFailed) -> bool:
@@ -174,11 +186,12 @@ class Recovery:
         if (
             not self._supervision.reset
             or slot.card not in cards.present_cards()
-            or fault.cause is Cause.SPACE
+            or slot.selector is None  # its number has passed to another card
+            or fault.obstacle is Obstacle.SPACE
         ):
             return False
         # A card that opens in other ways is not to blame for refusing this one.
-        return fault.cause is not Cause.REFUSED or self._has_opened or not slot.opened_as
+        return fault.obstacle is not Obstacle.REFUSED or self._has_opened or not slot.opened_as
 
     def _pause(self) -> None:
         """Wait until the next attempt is due, unless another card of the run could work meanwhile."""
@@ -194,7 +207,7 @@ class Recovery:
     def _patience_ends(self, fault: StartFailed) -> float:
         """At the end of the night. Without one, a lock is awaited for ever, and a card for a while."""
         night_ends, since = self._supervision.night_ends, self._outage.since
-        if fault.cause is Cause.LOCKED:
+        if fault.obstacle is Obstacle.LOCKED:
             return max(night_ends or math.inf, since + self._supervision.compile_seconds)
         earned = (since - self._slot.taken_at) * PATIENCE_SHARE
         return max(night_ends or since + earned, since + LEAST_PATIENCE_SECONDS)
@@ -211,3 +224,44 @@ class Recovery:
         if not self._outage.announced:
             self._outage.announced = True
             self._supervision.say(f"Waiting for {self._slot.name}. {fault}")
+
+
+def _reset_card(slot: Slot) -> str | None:
+    """Reset one card, and say what went wrong. No complaint is no proof that it worked."""
+    assert slot.card is not None
+    # A wedged chip may not tell its type, and is then perhaps the twin of one that does.
+    if slot.p300 or (not cards.board_type(slot.card) and any(map(cards.is_p300, cards.present_cards()))):
+        return "not reset, since the two chips of a p300 reset together"
+    try:
+        with exclusive_lock(host_lock_file("reset")):
+            if others := cards.holders(slot.card, but=slot.last_pid):
+                return f"not reset, since {cards.describe_process(others[0])} holds it"
+            # Without a target tt-smi resets every card.
+            done = _tt_smi("-r", f"/dev/tenstorrent/{slot.card}")
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"the reset failed: {error}"
+    words = " ".join(COLOUR.sub("", done.stdout).split())[-400:].rstrip(".")
+    if done.returncode or re.search("error|fail", words, re.IGNORECASE):
+        said = f", and said: {words}" if words else ""
+        return f"tt-smi exited with status {done.returncode}{said}"
+    return None
+
+
+def tt_smi_version() -> tuple[int, ...] | None:
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        done = _tt_smi("--version")
+        if not done.returncode and (found := re.search(r"\d+(\.\d+)+", done.stdout)):
+            return tuple(map(int, found[0].split(".")))
+    return None
+
+
+def _tt_smi(*arguments: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        ["tt-smi", *arguments],
+        env=environment_without("TT_VISIBLE_DEVICES"),  # which changes what a target means
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        timeout=RESET_SECONDS,
+    )

@@ -5,15 +5,15 @@ from __future__ import annotations
 import http.client
 import platform
 import re
-import socket
-import sys
+import shutil
 import tarfile
 import tempfile
+import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.errors import AutotuneError
-from autotune.lazy import torch
+from autotune.files import file_digest
 
 SILENCE_SECONDS = 60
 SHORT_ARCH = {"blackhole": "bh", "wormhole_b0": "wh"}
@@ -86,13 +86,15 @@ class _Pins(dict[str, str]):
 
 
 def _download(url: str, path: Path, sha256: str) -> None:
-    socket.setdefaulttimeout(SILENCE_SECONDS)  # torch's download takes no timeout of its own
     try:
-        torch.hub.download_url_to_file(url, str(path), sha256, progress=sys.stderr.isatty())
+        with urllib.request.urlopen(url, timeout=SILENCE_SECONDS) as response, path.open("wb") as file:
+            shutil.copyfileobj(response, file)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise AutotuneError(f"Cannot download {url}: {error}") from None
-    except RuntimeError as error:
-        raise AutotuneError(f"{url} is not the published file: {error}. It was not installed.") from None
+    if (digest := file_digest(path)) != sha256:
+        raise AutotuneError(
+            f"{url} is not the published file: its SHA-256 is {digest}. It was not installed."
+        )
 
 
 def _unpack(archive: Path, folder: str) -> Path:

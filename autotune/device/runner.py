@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import socket
-from dataclasses import replace
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 from autotune.device import cards, disk
 from autotune.device.base import Runner
-from autotune.device.failures import FULL_DISK, TRACE_REGION, WorkerLost
+from autotune.device.failures import FULL_DISK, WorkerLost
 from autotune.device.job import Device, Job, Supervision
 from autotune.device.messages import Request
-from autotune.device.recovery import Cause, StartFailed
+from autotune.device.recovery import CardAway, CardLost, Obstacle, StartFailed
 from autotune.device.slot import Slot, Worker
 from autotune.device.starting import CARD_RUN_SECONDS, Starter
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session
-from autotune.errors import CodeChanged, UsageError
+from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError
 from autotune.files import stamp
-from autotune.space.gates import FREES_INPUT, Limits
-from autotune.space.outcome import HAZARDS, Outcome
+from autotune.space.gates import Limits
+from autotune.space.outcome import HAZARDS, Cause, Outcome
 from autotune.space.pool import Candidate
 
 TRIALS_PER_CACHE_CHECK = 10
@@ -136,7 +138,7 @@ class DeviceRunner(Runner):
                 if not again.failure:
                     self._confirm_inputs()
                 raise StartFailed(
-                    Cause.BASELINE, f"The baseline no longer gives the same bits. {again.reason}".strip()
+                    Obstacle.BASELINE, f"The baseline no longer gives the same bits. {again.reason}".strip()
                 )
         worker.prepared = True
 
@@ -160,7 +162,7 @@ class DeviceRunner(Runner):
             self.rest()
             self.ready()
             outcome = self._try(self._worker, request)
-        if _overflowed(outcome):
+        if outcome.cause is Cause.TRACE_OVERFLOW:
             outcome = self._with_more_room(outcome, request)
         self._confirm_code()
         return outcome
@@ -185,18 +187,18 @@ class DeviceRunner(Runner):
         """An overflow of the trace region spoils its process. A larger region is kept only if it helps."""
         slot = self.slot
         usual = slot.trace_region
-        while _overflowed(outcome) and slot.trace_region < LARGEST_TRACE_REGION:
+        while outcome.cause is Cause.TRACE_OVERFLOW and slot.trace_region < LARGEST_TRACE_REGION:
             slot.trace_region *= TRACE_REGION_GROWTH
             try:
                 self.starter.start_once(self._prepare)
             except StartFailed as fault:
                 self.rest()
-                if fault.cause is Cause.REFUSED:  # the device has no room for such a region
+                if fault.obstacle is Obstacle.REFUSED:  # the device has no room for such a region
                     break
                 self.ready()
             assert self._worker is not None
             outcome = self._try(self._worker, request)
-        if _overflowed(outcome):
+        if outcome.cause is Cause.TRACE_OVERFLOW:
             slot.trace_region = usual
             self.rest()
         return outcome
@@ -210,7 +212,7 @@ class DeviceRunner(Runner):
         if outcome.failure == "hang":
             process.kill()
         # A tensor that is deallocated while its call is screened keeps its memory until the process ends.
-        if not process.alive or outcome.reason.startswith(FREES_INPUT):
+        if not process.alive or outcome.cause is Cause.FREED_INPUT:
             self.rest()
         if not outcome.failure:
             return outcome
@@ -219,5 +221,41 @@ class DeviceRunner(Runner):
         return replace(outcome, log=process.log.tail)
 
 
-def _overflowed(outcome: Outcome) -> bool:
-    return outcome.failure == "unsupported" and bool(TRACE_REGION.search(outcome.reason))
+@dataclass(frozen=True)
+class Opened:
+    device: Device
+    runners: list[DeviceRunner]  # those that opened, and then those that may yet
+    losses: list[str]  # what became of the others
+
+
+def open_all(runners: Sequence[DeviceRunner]) -> Opened:
+    """Open a space on a run's cards. Returns once one has opened, and each of the others has had a try."""
+    opened: list[DeviceRunner] = []
+    losses: list[str] = []
+    away = list(runners)
+    while away and not opened:
+        with ThreadPoolExecutor(len(away)) as threads:
+            tries = {runner: threads.submit(runner.open) for runner in away}
+        away = []
+        for runner, attempt in tries.items():
+            try:
+                attempt.result()
+                opened.append(runner)
+            except CardAway:
+                away.append(runner)
+            except CardLost as error:
+                losses.append(str(error))
+        if away and not opened and runners[0].supervision.stop.wait(0.2):
+            raise Interrupted
+    if not opened:
+        raise CardLost(" ".join(losses))
+    first = opened[0]
+    for runner in opened:
+        if runner.device != first.device:
+            kinds = f"{first.device.kind} and {runner.device.kind}"
+            raise AutotuneError(
+                f"{first.slot.name} and {runner.slot.name} differ ({kinds}). Tune them apart."
+            )
+    for runner in away:
+        runner.expect(first.device)
+    return Opened(first.device, [*opened, *away], losses)

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autotune.device.cards import is_p300, present_cards, selector
+from autotune.device.cards import in_logical_order, is_p300, pci_address, present_cards
 from autotune.device.job import Device, Opening
 from autotune.device.paths import cache_home, host_path
-from autotune.device.process import WorkerProcess
+from autotune.device.worker_process import WorkerProcess
 from autotune.errors import AutotuneError, UsageError
 
 TRACE_REGION_BYTES = 64 << 20
@@ -56,6 +56,7 @@ class Slot:
     worker: Worker | None = None
     last_pid: int | None = None  # of a worker, which a wedged card can keep alive through a kill
     trace_region: int = TRACE_REGION_BYTES
+    address: str | None = None  # on the PCI bus, when the card was taken
     p300: bool = False  # whether the card is one chip of a p300
     opened_as: list[Opening] = field(default_factory=list)  # each way in which it has opened
     outage: Outage | None = None
@@ -80,6 +81,16 @@ class Slot:
         outage = self.outage
         return not self.retired and (outage is None or outage.retry_at <= time.monotonic())
 
+    @property
+    def selector(self) -> str | None:
+        """The card for `TT_VISIBLE_DEVICES`, or None while it is gone and ttnn would find a neighbour."""
+        if self.card is None:
+            return None
+        order = in_logical_order()
+        if self.card in order and pci_address(self.card) == self.address:
+            return self.address or str(order.index(self.card))
+        return None if order else str(self.card)
+
     def close_worker(self) -> None:
         worker, self.worker = self.worker, None
         if worker:
@@ -97,7 +108,7 @@ def take_cards(wanted: Sequence[int]) -> list[Slot]:
         if present and card not in present:
             raise UsageError(f"There is no card {card}. This host has: {', '.join(map(str, present))}.")
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
-    choices, needed = list(wanted) or _visible(present) or [0], len(wanted) or 1
+    choices, needed = list(wanted) or allowed_cards() or [0], len(wanted) or 1
     while len(slots := _take_free(choices, needed)) < needed:
         taken = [slot.card for slot in slots]
         for slot in slots:
@@ -128,22 +139,21 @@ def _take_free(cards: Sequence[int], most: int) -> list[Slot]:
     slots: list[Slot] = []
     for card in cards:
         if len(slots) < most and (lock := _try_lock(host_lock_file(f"card-{card}"))) is not None:
-            slots.append(Slot(f"card-{card}", card, lock, p300=is_p300(card)))
+            slots.append(Slot(f"card-{card}", card, lock, address=pci_address(card), p300=is_p300(card)))
     return slots
 
 
-def _visible(present: Sequence[int]) -> list[int]:
+def allowed_cards() -> list[int]:
     """The cards that the user's own `TT_VISIBLE_DEVICES` allows, by logical id or by PCI address."""
     items = [item.strip() for item in os.environ.get("TT_VISIBLE_DEVICES", "").split(",") if item.strip()]
-    if not items or not present:
-        return list(present)
+    if not items or not present_cards():
+        return present_cards()
     logical_ids = [int(item) for item in items if item.isdigit()]
     addresses = [item for item in items if not item.isdigit()]
-    in_pci_order = sorted(present, key=lambda card: selector(card).zfill(12))
     allowed = [
         card
-        for logical_id, card in enumerate(in_pci_order)
-        if logical_id in logical_ids or any(address in selector(card) for address in addresses)
+        for logical_id, card in enumerate(in_logical_order())
+        if logical_id in logical_ids or any(address in (pci_address(card) or "") for address in addresses)
     ]
     if not allowed:
         raise UsageError(f"TT_VISIBLE_DEVICES={','.join(items)} names none of this host's cards.")

@@ -22,7 +22,7 @@ from autotune.model.space_files import make_folder, write_spaces
 from autotune.ops.registry import own_ops, shipped
 from autotune.space.model import add_import_roots
 from autotune.space.op import Op
-from autotune.tuning.project import project_ops
+from autotune.tuning.project import Project, project_ops
 from autotune.words import count_of
 
 if TYPE_CHECKING:
@@ -76,10 +76,10 @@ class Discovered:
         ]
 
 
-def ops_of(places: Sequence[str]) -> Mapping[str, Op]:
+def ops_of(places: Sequence[str], model_repo: str | Path | None = None) -> Mapping[str, Op]:
     """The user's own ops: those of these files or modules, or else those that the project names."""
-    add_import_roots(None)
-    return own_ops(places or project_ops())
+    add_import_roots(Project.load(model_repo).root if model_repo else None)
+    return own_ops(places or project_ops(model_repo))
 
 
 def record(

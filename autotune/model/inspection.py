@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from autotune.device.worker.opening import dispatch_name
 from autotune.lazy import torch, ttnn
 from autotune.ops.structs import parse
 from autotune.space.call import Recipe, TensorSpec, worst_padding
@@ -91,7 +92,7 @@ def opened_with(device: ttnn.Device, opening: Mapping[str, Any]) -> dict[str, ob
     with contextlib.suppress(Exception):
         if opening:
             config = opening.get("dispatch_core_config") or ttnn.DispatchCoreConfig()
-            found["dispatch"] = config.type.name.lower()
+            found["dispatch"] = dispatch_name(config)
     return {"opened_with": {name: size for name, size in sizes.items() if size}, **found}
 
 

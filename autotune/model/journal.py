@@ -26,14 +26,14 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._path = folder / "journal"
+        self.path = folder / "journal"
 
     def begin(self) -> None:
         self._append("")
 
     @property
     def begun(self) -> bool:
-        return self._path.exists()
+        return self.path.exists()
 
     def define(self, facts: Mapping[str, object]) -> str:
         """The key to count such calls under; the same in every process."""
@@ -48,7 +48,7 @@ class Journal:
     def read(self) -> dict[str, Tally]:
         """In the order of their first calls. A line that a full disk cut short is skipped."""
         found: dict[str, Tally] = {}
-        with contextlib.suppress(FileNotFoundError), self._path.open() as lines:
+        with contextlib.suppress(FileNotFoundError), self.path.open() as lines:
             for line in lines:
                 key, _, rest = line.partition(" ")
                 with contextlib.suppress(ValueError, KeyError):
@@ -62,7 +62,7 @@ class Journal:
     def _append(self, text: str) -> None:
         # No descriptor is kept, since the model may fork or close them all. It may also outlive the folder.
         with contextlib.suppress(OSError):
-            file = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+            file = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
             try:
                 os.write(file, text.encode())
             finally:

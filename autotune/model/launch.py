@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import signal
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 from autotune.defaults import TTNN_DEVICES
 from autotune.device.cards import present_cards
 from autotune.device.environment import SELECTORS, environment
+from autotune.device.process import Process
 from autotune.device.slot import take_folder
 from autotune.errors import UsageError, unknown
 from autotune.hardware import Hardware, hardware
@@ -49,8 +49,8 @@ def environment_for(simulated: Hardware | None) -> Iterator[Mapping[str, str]]:
 
 
 def start_command(
-    command: Sequence[str], env: Mapping[str, str], hook: Mapping[str, object], **streams: Any
-) -> subprocess.Popen[bytes]:
+    command: Sequence[str], env: Mapping[str, str], hook: Mapping[str, object], **options: Any
+) -> Process:
     """Each of its processes calls `start(ttnn, **settings)` of the `module` that `hook` names."""
     env = {
         **env,
@@ -58,7 +58,7 @@ def start_command(
         "PYTHONPATH": os.pathsep.join(filter(None, [str(STARTUP), env.get("PYTHONPATH")])),
     }
     try:
-        return subprocess.Popen(command, env=env, **streams)
+        return Process(command, env, **options)
     except OSError as error:
         hint = f" Write `-- python {command[0]}`." if command[0].endswith(".py") else ""
         raise UsageError(f"Cannot run {command[0]}: {error.strerror}.{hint}") from None
@@ -72,21 +72,20 @@ def launch(
     quiet: bool,
     **settings: object,
 ) -> str | None:
-    """Run the command to its end, and say how it failed if it did.
+    """Run the command to its end, with the user's streams and signals, and say how it failed if it did.
 
     With `quiet`, the command's standard output goes to standard error.
     """
     hook = {"module": module, "folder": str(journal.folder), **settings}
     process = start_command(command, env, hook, stdout=STDERR if quiet else None)
-
-    def forward(number: int, frame: object) -> None:
-        # A terminal sends Ctrl-C to the command itself, and a second would cut its clean-up short.
-        if number != signal.SIGINT or not _in_foreground():
-            process.send_signal(number)
-
-    with handling_signals(forward):
-        failure = failure_of(process.wait())
-    if process.returncode > 0 and not present_cards() and not any(name in env for name in SELECTORS):
+    try:
+        with handling_signals(lambda number, frame: process.signal(number)):
+            while (status := process.status) is None:
+                process.tick()
+    finally:
+        process.kill()
+    failure = failure_of(status)
+    if status > 0 and not present_cards() and not any(name in env for name in SELECTORS):
         return f"{failure} This host has no card; --device sim runs the command on the simulator."
     return failure
 
@@ -95,11 +94,3 @@ def failure_of(status: int) -> str | None:
     if status < 0:
         return f"The command was ended by signal {-status} ({signal.strsignal(-status)})."
     return f"The command failed with exit status {status}." if status else None
-
-
-def _in_foreground() -> bool:
-    try:
-        with open("/dev/tty", "rb", buffering=0) as terminal:
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    except OSError:
-        return False

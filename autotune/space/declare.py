@@ -17,7 +17,7 @@ SetupFunction = Callable[[Any, Any, Config], Callable[[], Any]]  # ttnn's device
 Transform = Callable[[Any, Config], Any]  # from tensors to tensors
 
 GATES = ("exact", "accurate")
-DISPATCHES = ("worker", "eth")
+DISPATCHES = ("worker", "eth", "worker-row", "worker-col", "eth-row", "eth-col")  # the cores, and their axis
 DATA_HOOKS = ("inputs", "reference", "identity_inputs")
 BASELINE_SOURCES = ("model", "declared", "inferred")
 RESERVED = ("variant", "c", "config", "p", "problem", "hw", "tuned", "modules", "replace")

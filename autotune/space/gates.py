@@ -16,7 +16,6 @@ CHECKS: tuple[str, ...] = (*RELEASED_CHECKS, "padding", "intact", "activations",
 BASELINE_MAX_REL_L2 = 0.1
 # A baseline that happens to be exact still leaves room for float32's own rounding.
 ERROR_FLOOR = 1e-7
-FREES_INPUT = "it deallocates its input"
 ERRORS = {"rel_l2": "relative L2 error", "max_error": "maximum error"}
 
 Anchor = dict[str, dict[str, float]]

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 ACCURATE = ("ok", "not_identical")  # these ran rightly, and so were timed
 HAZARDS = ("hang", "crash")
 UNFINISHED = ("running", "interrupted")
 BLAMELESS = ("ok", "unsupported", *UNFINISHED)  # any other status is a fault of the config
+
+
+class Cause(enum.Enum):
+    """Of a failure that spoils the process in which it happens."""
+
+    FREED_INPUT = enum.auto()
+    TRACE_OVERFLOW = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -48,3 +56,4 @@ class Outcome:
     calls: int = 0  # traced calls that were checked; after a failure, those reached
     digest: str = ""  # of the outputs' bits
     log: str = ""
+    cause: Cause | None = field(default=None, compare=False)  # for the runner; it is not stored

@@ -62,8 +62,8 @@ class Mirror:
             self._storage.set_trial_state_values(trial_id, TrialState.RUNNING)
         else:
             trial_id = self._storage.create_new_trial(self._study_id)
-        if not ranked:  # a broken constraint keeps a trial from being Optuna's best
-            self._storage.set_trial_system_attr(trial_id, "constraints", [1.0])
+        # A broken constraint keeps a trial from being Optuna's best. Optuna 4 takes a missing one for broken.
+        self._storage.set_trial_system_attr(trial_id, "constraints", [0.0 if ranked else 1.0])
         # Optuna's own call takes three statements for each parameter, which is half of our time a trial.
         insert = sa.text(
             "INSERT INTO trial_params (trial_id, param_name, param_value, distribution_json) "

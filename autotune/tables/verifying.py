@@ -21,7 +21,7 @@ from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.tuning.bound_space import bind_space
-from autotune.tuning.devices import supervision, take_slots
+from autotune.tuning.devices import slots_of, supervision
 from autotune.tuning.options import Options
 from autotune.tuning.progress import Progress
 from autotune.tuning.project import Project
@@ -48,7 +48,7 @@ class Verifier:
         self._folder, self._options, self._tolerance = folder, options, tolerance
         self._project = Project.load(options.model_repo)
         self._supervision = supervision(options, stop, Progress())
-        (self._slot,) = take_slots(options.device, options.cards[:1], cleanup)
+        (self._slot,) = slots_of(options, options.device, cleanup, most=1)
 
     def verify(self, entry: Entry) -> Iterator[Verified]:
         name = f"{entry.name} on {entry.grid}"

@@ -40,6 +40,14 @@ def take_slots(device: str, wanted: Sequence[int], cleanup: ExitStack) -> list[S
     return slots
 
 
+def slots_of(options: Options, device: str, cleanup: ExitStack, most: int | None = None) -> list[Slot]:
+    """Those that the caller lends, or else newly taken ones. They have no worker once `cleanup` closes."""
+    slots = [*options.slots][:most] or take_slots(device, options.cards[:most], cleanup)
+    for slot in slots:
+        cleanup.callback(slot.close_worker)
+    return slots
+
+
 def supervision(
     options: Options, stop: threading.Event, progress: Progress, night_ends: float | None = None
 ) -> Supervision:

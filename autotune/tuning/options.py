@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from autotune.defaults import DEFAULT_DB
 from autotune.device.job import Supervision
+from autotune.device.slot import Slot
 from autotune.errors import UsageError, unknown
 from autotune.quantities import SIZE, TIME
 from autotune.space.declare import DISPATCHES, GATES
@@ -53,6 +54,7 @@ class Options:
     retry: bool = False
     finals: bool = False
     cards: Sequence[int] = ()
+    slots: Sequence[Slot] = ()  # the devices, where the caller has taken them already
     reset: bool = False
     compile_ahead: int = 0
     compile_timeout: float = Supervision.compile_seconds

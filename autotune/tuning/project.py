@@ -50,11 +50,12 @@ class Project:
         return cls(root, opener, baseline_table, table, spaces)
 
 
-def project_ops() -> list[str]:
-    """The files and modules that `ops` names in the working directory's settings."""
-    settings = _read_settings(Path(FILE)) or {}
+def project_ops(model_repo: str | Path | None = None) -> list[str]:
+    """The files and modules that `ops` names in the model repo's settings, or the working directory's."""
+    root = Path(model_repo or ".").expanduser()
+    settings = _read_settings(root / FILE) or {}
     places = [place.strip() for place in settings.get("ops", "").split(",")]
-    return [_place(Path(), place) for place in places if place]
+    return [_place(root, place) for place in places if place]
 
 
 def _read_settings(path: Path) -> dict[str, str] | None:

@@ -12,7 +12,7 @@ from autotune.device.runner import DeviceRunner
 from autotune.device.slot import Slot
 from autotune.store.database import Database
 from autotune.store.heartbeat import Heartbeat
-from autotune.tuning.devices import supervision, take_slots
+from autotune.tuning.devices import slots_of, supervision
 from autotune.tuning.options import Options
 from autotune.tuning.progress import Progress
 
@@ -40,7 +40,7 @@ class Resources:
     @cached_property
     def slots(self) -> list[Slot]:
         _ = self.database  # A bad --db is reported before the device takes its time to open.
-        return take_slots(self.device, self.options.cards, self.cleanup)
+        return slots_of(self.options, self.device, self.cleanup)
 
     @property
     def patient_until(self) -> float | None:

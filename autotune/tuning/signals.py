@@ -21,8 +21,11 @@ def stopping_on_signals(stop: threading.Event) -> AbstractContextManager[None]:
 @contextmanager
 def handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
     """Within the block, the signals that would end this process go to `handler`. Only the main thread can."""
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if is_main else ()
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        numbers.append(signal.SIGHUP)
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
     before = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield

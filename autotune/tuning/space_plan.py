@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from autotune.device.all_cards import Opened, open_all
 from autotune.device.estimate import EstimateRunner
 from autotune.device.job import Device
-from autotune.device.runner import DeviceRunner
+from autotune.device.runner import DeviceRunner, Opened, open_all
 from autotune.errors import UsageError
 from autotune.judge.today import Today
 from autotune.recipe import COMPUTE_CHANGE

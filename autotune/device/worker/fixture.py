@@ -9,7 +9,7 @@ from typing import Any
 from autotune.device.messages import EnterStage
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.space.comparing import Checker
-from autotune.space.gates import FREES_INPUT, Rejected
+from autotune.space.gates import Rejected
 from autotune.space.input_sets import references
 from autotune.space.inputs import Output
 from autotune.space.memory import describe, memory_config
@@ -33,7 +33,7 @@ class Fixture:
     def damage(self, names: Iterable[str]) -> str | None:
         """What has been done to the inputs of these sets, if anything."""
         if freed := self.inputs.freed():
-            return f"{FREES_INPUT} {', '.join(freed)}"
+            return f"it deallocates its input {', '.join(freed)}"
         for key, count in self.inputs.overwritten(names).items():
             return (
                 f"it overwrites {count:,} elements of its input {key}; if the model does not need "

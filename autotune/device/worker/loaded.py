@@ -22,7 +22,7 @@ from autotune.space.comparing import Checker, digest
 from autotune.space.gates import Limits
 from autotune.space.input_sets import PADDING_SETS, input_sets
 from autotune.space.loader import blame
-from autotune.space.outcome import Figures, Outcome
+from autotune.space.outcome import Cause, Figures, Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 
@@ -230,5 +230,7 @@ class LoadedSpace:
         inputs.restore(damaged=bool(damage))
         # Damage explains wrong results, and the errors that come from using a freed tensor.
         if damage and (freed or outcome.failure in (None, "unstable", "inaccurate")):
-            return replace(outcome, failure="unstable", reason=damage)
+            return replace(
+                outcome, failure="unstable", reason=damage, cause=Cause.FREED_INPUT if freed else None
+            )
         return outcome

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.device.failures import gist
-from autotune.device.job import Device, Job
+from autotune.device.job import Device, Opening
 from autotune.device.paths import ttnn_version
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware
@@ -22,22 +22,24 @@ from autotune.space.model import import_named
 _REQUIRED = inspect.Parameter.empty
 
 
-def open_device(job: Job, trace_region: int) -> tuple[Any, Device]:
+def open_device(opening: Opening, trace_region: int) -> tuple[Any, Device]:
     """ttnn's handle on the open device, and what that device turned out to be."""
-    opener = _load_opener(job.opener) if job.opener else None
-    options: dict[str, Any] = dict(job.opened_with)
+    opener = _load_opener(opening.opener) if opening.opener else None
+    options: dict[str, Any] = dict(opening.options)
     options["trace_region_size"] = max(trace_region, options.get("trace_region_size", 0))
     notes = []
     try:
         if opener:
-            device, dispatch, ignored = _call_opener(opener, job, options)
-            notes = [f"The opener {job.opener} takes no {name}, so its own choice holds." for name in ignored]
+            device, dispatch, ignored = _call_opener(opener, opening, options)
+            notes = [
+                f"The opener {opening.opener} takes no {name}, so its own choice holds." for name in ignored
+            ]
         else:
-            device, dispatch = _open_with_ttnn(job.dispatch, options)
+            device, dispatch = _open_with_ttnn(opening.dispatch, options)
     except Exception as error:
-        through = f" through {job.opener}" if opener else ""
+        through = f" through {opening.opener}" if opener else ""
         raise AutotuneError(
-            f"Could not open the {job.device} device{through}: {gist(error)}. See `autotune doctor`."
+            f"Could not open the {opening.device} device{through}: {gist(error)}. See `autotune doctor`."
         ) from error
     size, l1 = device.compute_with_storage_grid_size(), l1_view(device)
     hw = hardware(device.arch().name, f"{size.x}x{size.y}")
@@ -71,16 +73,29 @@ def _load_opener(reference: str) -> Callable[..., Any]:
     return import_named(f"{where}:{name or 'open_device'}")
 
 
+def dispatch_name(config: Any) -> str:
+    """One of `DISPATCHES`. The axis is named only where it is not ttnn's own choice."""
+    usual = config.axis == ttnn.DispatchCoreConfig(config.type).axis
+    return (config.type.name if usual else f"{config.type.name}-{config.axis.name}").lower()
+
+
+def _dispatch_config(dispatch: str | None) -> Any:
+    """Without a name it is ttnn's own choice, which is Ethernet on an n300 and a T3K."""
+    cores, _, axis = (dispatch or "").upper().partition("-")
+    asked = [getattr(ttnn.DispatchCoreType, cores)] if cores else []
+    if axis:
+        asked.append(getattr(ttnn.DispatchCoreAxis, axis))
+    return ttnn.DispatchCoreConfig(*asked)
+
+
 def _open_with_ttnn(dispatch: str | None, options: dict[str, Any]) -> tuple[Any, str]:
-    """ttnn's own default is Ethernet on an n300 and a T3K, so the config that is passed is the one named."""
-    if dispatch == "eth" or hasattr(ttnn, "DispatchCoreConfig"):
-        asked = [getattr(ttnn.DispatchCoreType, dispatch.upper())] if dispatch else []
-        config = options["dispatch_core_config"] = ttnn.DispatchCoreConfig(*asked)
-        dispatch = dispatch or config.type.name.lower()
-    return ttnn.open_device(device_id=0, **options), dispatch or "worker"
+    config = _dispatch_config(dispatch)
+    return ttnn.open_device(device_id=0, dispatch_core_config=config, **options), dispatch_name(config)
 
 
-def _call_opener(opener: Callable[..., Any], job: Job, options: dict[str, Any]) -> tuple[Any, str, list[str]]:
+def _call_opener(
+    opener: Callable[..., Any], opening: Opening, options: dict[str, Any]
+) -> tuple[Any, str, list[str]]:
     """The device, its dispatch, and the names that were asked for but that the opener does not take."""
     parameters = inspect.signature(opener).parameters
     defaults = {name: parameter.default for name, parameter in parameters.items()}
@@ -88,13 +103,19 @@ def _call_opener(opener: Callable[..., Any], job: Job, options: dict[str, Any]) 
     given = {name: value for name, value in options.items() if takes_any or name in defaults}
     if isinstance(own := defaults.get("trace_region_size"), int):
         given["trace_region_size"] = max(own, given["trace_region_size"])
-    if "grid" in defaults and (job.grid or defaults["grid"] is _REQUIRED):
-        given["grid"] = job.grid or hardware(job.arch).grid
+    if "grid" in defaults and (opening.grid or defaults["grid"] is _REQUIRED):
+        given["grid"] = opening.grid or hardware(opening.arch).grid
+    cores, _, axis = (opening.dispatch or "").partition("-")
     # Stock ttnn, and so the simulator, cannot dispatch from Ethernet cores on Blackhole.
-    if "dispatch" in defaults and (job.dispatch or job.device == "sim" or defaults["dispatch"] is _REQUIRED):
-        given["dispatch"] = job.dispatch or ("worker" if job.device == "sim" else "eth")
+    if "dispatch" in defaults and (cores or opening.device == "sim" or defaults["dispatch"] is _REQUIRED):
+        given["dispatch"] = cores or ("worker" if opening.device == "sim" else "eth")
     dispatch = given.get("dispatch") or defaults.get("dispatch") or "opener's"
-    ignored = [name for name in job.opened_with if name not in given]
-    if job.dispatch and "dispatch" not in given:
+    ignored = [name for name in opening.options if name not in given]
+    if axis and ("dispatch_core_config" in defaults or (takes_any and "dispatch" not in defaults)):
+        given["dispatch_core_config"] = _dispatch_config(opening.dispatch)
+        dispatch = dispatch_name(given["dispatch_core_config"])
+    elif cores and "dispatch" not in given:
         ignored.append("dispatch")
+    elif axis:
+        ignored.append("dispatch_core_config")
     return opener(**given), str(getattr(dispatch, "name", dispatch)).lower(), ignored

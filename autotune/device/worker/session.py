@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.device.failures import gist
-from autotune.device.job import Device, Job
+from autotune.device.job import Device, Job, Opening
 from autotune.device.messages import EnterStage, Request
 from autotune.device.worker.forks import Forks
 from autotune.device.worker.loaded import LoadedSpace
@@ -51,15 +51,17 @@ class Session:
         """Run the space's file and the model's modules, in place of the last space's."""
         self._job = job
         if self._device is None:
-            self._import_ttnn()
+            _import_ttnn(job.model_repo)
         else:
             self._unload()
         self._space = _load_confirmed(job)
         for module in job.modules:
             import_named(module)
 
-    def open(self, trace_region: int) -> Device:
-        self._device, self._opened = open_device(self._job, trace_region)
+    def open(self, opening: Opening, trace_region: int) -> Device:
+        _import_ttnn(opening.model_repo)
+        self._opening = opening
+        self._device, self._opened = open_device(opening, trace_region)
         self._prove_healthy()
         self._idle_l1 = self._l1_in_use()
         return self._opened
@@ -97,7 +99,7 @@ class Session:
     def cluster(self) -> str:
         """This device as a descriptor for a mock."""
         text = Path(ttnn.cluster.serialize_cluster_descriptor()).read_text()
-        if self._job.device == "sim":  # It reports both PCIe cores, and the mock insists on one.
+        if self._opening.device == "sim":  # It reports both PCIe cores, and the mock insists on one.
             return text.replace("pcie_harvesting_mask: 0", "pcie_harvesting_mask: 2")
         return text
 
@@ -105,13 +107,6 @@ class Session:
         self._loaded = None
         if self._device is not None:
             ttnn.close_device(self._device)
-
-    def _import_ttnn(self) -> None:
-        add_import_roots(self._job.model_repo)
-        try:
-            importlib.import_module("ttnn")
-        except Exception as error:
-            raise AutotuneError(f"ttnn failed to import: {gist(error)}. See `autotune doctor`.") from error
 
     def _unload(self) -> None:
         self._space = self._loaded = None
@@ -135,9 +130,17 @@ class Session:
             doubled = ttnn.to_torch(ttnn.add(tensor, tensor))
         except Exception as error:
             raise AutotuneError(f"The device failed its health check: {gist(error)}") from error
-        if self._job.device != "mock" and not torch.equal(doubled.float(), 2 * values.float()):
+        if self._opening.device != "mock" and not torch.equal(doubled.float(), 2 * values.float()):
             raise AutotuneError("The device failed its health check: it adds small integers wrongly.")
         self._device.clear_program_cache()
+
+
+def _import_ttnn(model_repo: Path | None) -> None:
+    add_import_roots(model_repo)
+    try:
+        importlib.import_module("ttnn")
+    except Exception as error:
+        raise AutotuneError(f"ttnn failed to import: {gist(error)}. See `autotune doctor`.") from error
 
 
 def _load_confirmed(job: Job) -> Space:

@@ -1,26 +1,54 @@
-"""Runs the model's command once, and ends it if it hangs."""
+"""Runs the model's command under a worker's supervision: on a locked and healthy card, and with deadlines."""
 
 from __future__ import annotations
 
 import contextlib
 import math
-import signal
-import subprocess
+import os
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from autotune.device.deadlines import INTERRUPT_GRACE_SECONDS, Clock
-from autotune.device.failures import DEVICE_TIMEOUT
+from autotune.device import disk
+from autotune.device.cards import present_cards
+from autotune.device.environment import (
+    SELECTORS,
+    distorting_variables,
+    environment,
+    environment_without,
+    select_one_chip,
+)
+from autotune.device.failures import DEVICE_TIMEOUT, FULL_DISK
+from autotune.device.job import Opening
+from autotune.device.process import TAIL_BYTES, Log, Process
+from autotune.device.recovery import (
+    AWAITED_LOCK,
+    LEAST_PATIENCE_SECONDS,
+    CardLost,
+    Obstacle,
+    lock_holder,
+    obstacle_in,
+)
+from autotune.device.slot import Slot, allowed_cards
+from autotune.device.starting import DeviceStarter
+from autotune.device.watchdog import family
 from autotune.errors import AutotuneError, Interrupted
 from autotune.hardware import Hardware
 from autotune.model.checking.hook import PULSE, SEEN
-from autotune.model.launch import environment_for, failure_of, start_command
+from autotune.model.journal import Journal
+from autotune.model.launch import failure_of, start_command
+from autotune.tuning.devices import check_device_options, supervision, take_slots
+from autotune.tuning.options import Options
+from autotune.tuning.progress import Progress
+from autotune.tuning.project import Project
 
-POLL_SECONDS = 0.1
+TRIES = 3  # at a run that the host spoils
+POLL_SECONDS = 0.2
+LEAST_ROOM = 16 << 20  # below which a hook may have failed to write
 COMPILERS = ("riscv", "cc1plus", "lto1")
 LAST_LINES = 12
 LOG_BYTES = 100_000  # of the end of its output that are kept
@@ -28,7 +56,7 @@ LOG_BYTES = 100_000  # of the end of its output that are kept
 
 @dataclass(frozen=True)
 class Durations:
-    """In seconds, without those in which kernels were compiled. `silence` is the longest between calls."""
+    """In seconds, without compiling or awaiting a lock. `silence` is the longest between calls."""
 
     total: float = math.inf
     silence: float = math.inf
@@ -56,66 +84,180 @@ class Ending:
             raise error(f"{self.failure} No entry is blamed.{self.last_lines}")
 
 
-@dataclass(frozen=True)
 class ModelCommand:
-    """`simulated` is the simulator's chip. Without one, the command opens whatever it would by itself."""
+    """Holds its `slots` until `cleanup` closes, and the studies of the same run borrow them.
 
-    words: Sequence[str]
-    simulated: Hardware | None
-    stop: threading.Event
+    `simulated` is the simulator's chip. With neither that nor a card, it opens what it would by itself.
+    """
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        simulated: Hardware | None,
+        options: Options,
+        cleanup: contextlib.ExitStack,
+    ) -> None:
+        self.words, self.simulated, self.stop = words, simulated, threading.Event()
+        self._options, self._cleanup = options, cleanup
+        night_ends = time.monotonic() + options.time if options.time else None
+        self._supervision = supervision(options, self.stop, Progress(), night_ends)
+        device = "sim" if simulated else "card"
+        check_device_options(options, device)
+        self._on_cards = not simulated and bool(present_cards()) and not any(map(os.environ.get, SELECTORS))
+        self.slots = take_slots(device, options.cards, cleanup) if simulated or self._on_cards else []
+        self._suspects: set[Slot] = set()  # the cards that a run may have left wedged
+        self._others: list[Slot] = []  # the further cards of a model that needs several
+        self._may_need_others = self._on_cards and not options.cards and len(allowed_cards()) > 1
+        if self._may_need_others and os.environ.get("TT_VISIBLE_DEVICES"):
+            self._take_others()
 
     def run(self, folder: Path, module: str, limits: Durations, **settings: object) -> Ending:
-        """Each of its processes calls the hook in `module`, with the `folder` and the `settings`."""
-        hook, path = {"module": module, "folder": str(folder), **settings}, folder / "log"
-        with path.open("wb") as log, environment_for(self.simulated) as env:
-            process = start_command(self.words, env, hook, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-            try:
-                took, hang = self._wait(process, folder / SEEN / PULSE, limits)
-            finally:
-                _end(process)
-        text = path.read_bytes()[-LOG_BYTES:].decode(errors="replace")
-        failure = hang or failure_of(process.returncode)
-        device_hung = failure and DEVICE_TIMEOUT.search(text)
-        return Ending(failure, bool(hang or device_hung), took, text)
+        """Each of its processes calls the hook in `module`, with the `folder` and the `settings`.
 
-    def _wait(
-        self, process: subprocess.Popen[bytes], pulse: Path, limits: Durations
+        A run that a full disk spoils, or that does not get its card, is made again.
+        """
+        hook, given = {"module": module, "folder": str(folder), **settings}, set(folder.rglob("*"))
+        for tries_left in reversed(range(TRIES)):
+            self._await_room(folder)
+            slots = self._fit_slots()
+            ending, status = self._run_once(slots, folder, hook, limits)
+            end_of_log = ending.log[-TAIL_BYTES:] if ending.failure else ""
+            card_failed = self._on_cards and obstacle_in(end_of_log) is not Obstacle.REFUSED
+            if self._on_cards and (card_failed or ending.hung or status < 0):
+                self._suspects.update(slots)
+            if FULL_DISK.search(end_of_log) or disk.free_bytes(folder) < LEAST_ROOM:
+                if not tries_left:
+                    raise disk.LowDisk(
+                        f"A disk filled up in {TRIES} runs of the model, whose files go to {folder}."
+                        f"{ending.last_lines}"
+                    )
+                self._supervision.say("A disk filled up during that run, so it does not count.")
+                self._pause(1.0)
+            elif not ending.failure or any(_pulse(folder)):
+                self._may_need_others = False
+                break
+            elif not tries_left or not (card_failed or (self._may_need_others and not ending.hung)):
+                break
+            elif tries_left == 1 and self._may_need_others:
+                self._take_others()
+            for path in set(folder.rglob("*")) - given:
+                if path.is_file():
+                    path.unlink()
+        return ending
+
+    def _take_others(self) -> None:
+        """From now on the model sees every card that it would by itself, unless a study has one of them."""
+        self._may_need_others = False
+        with contextlib.suppress(AutotuneError):
+            rest = [card for card in allowed_cards() if card != self.slots[0].card]
+            self._others = take_slots("card", rest, self._cleanup)
+            self._supervision.say(f"The model may need several cards, so it gets all {len(rest) + 1}.")
+        for slot in self._others:
+            slot.peers = []  # none can stand in for another
+
+    def _fit_slots(self) -> list[Slot]:
+        """Those of the next run. Of the studies' cards it gets the first that works."""
+        while self._on_cards:
+            first = min(self.slots, key=lambda slot: (bool(slot.retired), not slot.worth_trying))
+            slots = [first, *self._others]
+            for slot in slots:
+                if slot in self._suspects or slot.outage or not slot.selector:
+                    self._check_health(slot)
+            if lost := [slot.retired for slot in slots if slot.retired]:
+                if self._others or all(slot.retired for slot in self.slots):
+                    raise CardLost(lost[0])
+            elif not first.outage:
+                return slots
+        return self.slots
+
+    def _check_health(self, slot: Slot) -> None:
+        project = Project.load(self._options.model_repo)
+        opening = Opening("card", opener=project.opener, model_repo=project.root)
+        self._suspects.discard(slot)
+        with contextlib.suppress(
+            CardLost
+        ):  # The slot tells of its state, and a refused opener proves nothing.
+            DeviceStarter(opening, slot, self._supervision).check_health()
+
+    def _await_room(self, folder: Path) -> None:
+        """For as long as for a card that is away."""
+        patience_ends = max(self._supervision.night_ends or 0, time.monotonic() + LEAST_PATIENCE_SECONDS)
+        if disk.free_bytes(folder) < LEAST_ROOM:
+            self._supervision.say(f"Waiting for room on the disk that holds {folder}.")
+        while disk.free_bytes(folder) < LEAST_ROOM and time.monotonic() < patience_ends:
+            self._pause(POLL_SECONDS)
+        disk.require_room(folder, LEAST_ROOM)
+
+    def _pause(self, seconds: float) -> None:
+        if self.stop.wait(seconds):
+            raise Interrupted
+
+    def _environment(self, slots: Sequence[Slot]) -> Mapping[str, str]:
+        if self.simulated:
+            return environment("sim", slots[0].folder, arch=self.simulated.arch, grid=self.simulated.grid)
+        env = environment_without(*(distorting_variables() if slots else ()))
+        if len(slots) == 1:
+            select_one_chip(env, slots[0].selector, slots[0].p300)
+        return env
+
+    def _run_once(
+        self, slots: Sequence[Slot], folder: Path, hook: Mapping[str, object], limits: Durations
+    ) -> tuple[Ending, int]:
+        """With the exit status."""
+        log, locks = Log(folder / "log", LOG_BYTES), [slot.lock for slot in slots]
+        process = start_command(self.words, self._environment(slots), hook, log=log, locks=locks)
+        try:
+            took, hang = self._watch(process, log, folder, limits)
+        finally:
+            process.kill()
+        for slot in slots:
+            slot.last_pid = process.pid
+        failure = hang or failure_of(process.status or 0)
+        device_hung = failure and DEVICE_TIMEOUT.search(log.tail)
+        return Ending(failure, bool(hang or device_hung), took, log.tail), process.status or 0
+
+    def _watch(
+        self, process: Process, log: Log, folder: Path, limits: Durations
     ) -> tuple[Durations, str | None]:
-        clock, hang = Clock(), None
-        beats, last_beat, longest = 0, 0.0, 0.0
-        while process.poll() is None and not hang and not self.stop.wait(POLL_SECONDS):
-            clock.paused = _is_compiling(process)
-            clock.tick()
-            if pulse.exists() and pulse.stat().st_size != beats:
-                beats, last_beat = pulse.stat().st_size, clock.now
-            silence = clock.now - last_beat
+        """Between two calls, compiling and awaiting a lock are excused for as long as in a worker."""
+        pulse, awaited_at = _pulse(folder), None  # the pulse at which it began to wait for a lock
+        polled = total = silence = longest = excused = 0.0
+        while process.status is None:
+            self._pause(0)
+            process.tick()
+            if (step := process.clock.now - polled) < POLL_SECONDS:
+                continue
+            polled = process.clock.now
+            if (latest := _pulse(folder)) != pulse:
+                pulse, silence, excused = latest, 0.0, 0.0
+            if not (awaited := AWAITED_LOCK.search(log.last_line)):
+                awaited_at = None
+            elif awaited_at is None:
+                awaited_at = pulse
+                self._supervision.say(f"The model is waiting for its card. {lock_holder(awaited)}")
+            busy = awaited_at == pulse or _is_compiling(process)
+            if busy and excused < self._supervision.compile_seconds:
+                excused += step
+                continue
+            total, silence = total + step, silence + step
             longest = max(longest, silence)
             if silence > limits.silence:
-                hang = f"The command hung: it made no ttnn call for {silence:.0f} s."
-            elif clock.now > limits.total:
-                hang = f"The command did not end within {clock.now:.0f} s."
-        if self.stop.is_set():
-            raise Interrupted
-        return Durations(clock.now, longest), hang
+                return Durations(
+                    total, longest
+                ), f"The command hung: it made no ttnn call for {silence:.0f} s."
+            if total > limits.total:
+                return Durations(total, longest), f"The command did not end within {total:.0f} s."
+        self._pause(0)
+        return Durations(total, longest), None
 
 
-def _family(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
+def _pulse(folder: Path) -> tuple[int, ...]:
+    """The sizes of the files that grow as the model makes ttnn calls."""
+    files = Journal(folder).path, folder / SEEN / PULSE
+    return tuple(file.stat().st_size if file.exists() else 0 for file in files)
+
+
+def _is_compiling(process: Process) -> bool:
     with contextlib.suppress(psutil.Error):
-        parent = psutil.Process(process.pid)
-        return [parent, *parent.children(recursive=True)]
-    return []
-
-
-def _is_compiling(process: subprocess.Popen[bytes]) -> bool:
-    with contextlib.suppress(psutil.Error):
-        return any(member.name().startswith(COMPILERS) for member in _family(process))
+        return any(member.name().startswith(COMPILERS) for member in family(process.pid))
     return False
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    alive = _family(process) if process.poll() is None else []
-    for number in (signal.SIGINT, signal.SIGKILL):
-        for member in alive:
-            with contextlib.suppress(psutil.Error):
-                member.send_signal(number)
-        alive = psutil.wait_procs(alive, INTERRUPT_GRACE_SECONDS)[1]

@@ -7,10 +7,9 @@ import json
 import math
 import shutil
 import tempfile
-import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import mean
@@ -28,6 +27,7 @@ from autotune.model.checking.runs import ModelRun
 from autotune.model.launch import UNSEEN, simulated_chip
 from autotune.model.substitution import ENTRIES
 from autotune.store.whole_model import ModelTime
+from autotune.tuning.options import Options
 from autotune.tuning.race_and_duel import interval
 from autotune.tuning.signals import stopping_on_signals
 from autotune.words import show
@@ -174,8 +174,9 @@ def model_of(
     grid: str | None,
     timeout: float | None = None,
     pairs: int = DEFAULT_PAIRS,
+    options: Options | None = None,
 ) -> Iterator[Model]:
-    """The model that a command runs. Ctrl-C ends the command, and then the block."""
+    """The model that a command runs, on the cards of `options`. Ctrl-C ends the command and the block."""
     simulated = simulated_chip(device, arch, grid)
     if not words:
         raise UsageError("Give the model's command after --, as in `-- python run_model.py`.")
@@ -183,8 +184,10 @@ def model_of(
         raise UsageError("An interval needs --pairs 2 or more. With 0 the model is not timed.")
     if timeout is not None and not timeout > 0:
         raise UsageError("--timeout must be above 0.")
-    command = ModelCommand(words, simulated, threading.Event())
+    cleanup = ExitStack()
+    command = ModelCommand(words, simulated, options or Options(), cleanup)
     with (
+        cleanup,
         tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder,
         stopping_on_signals(command.stop),
     ):

@@ -101,7 +101,7 @@ class Optimizer:
         folder = self.out.with_name(f"{self.out.stem}_spaces")
         show(f"Recording the model's calls. Their spaces go to {folder}.", err=True)
         make_folder(folder)
-        found = record(run, ops_of(()), folder, samples=True, l1=True)
+        found = record(run, ops_of((), self.options.model_repo), folder, samples=True, l1=True)
         store(found, shlex.join(self.model.command.words), self.options.db)
         self._notes += found.notes
         if not found.spaces:

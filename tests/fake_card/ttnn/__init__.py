@@ -31,7 +31,9 @@ import numpy as np
 __version__ = os.environ.get("FAKE_TTNN_VERSION", "0.0.fake")
 
 HOST = Path(os.environ["AUTOTUNE_HOST_ROOT"])
-CARD = os.environ.get("TT_VISIBLE_DEVICES", "0")
+NODES = sorted((node.name for node in HOST.glob("dev/tenstorrent/*")), key=int)
+VISIBLE = os.environ.get("TT_VISIBLE_DEVICES", "0").split(",")[0]
+CARD = dict(enumerate(NODES)).get(int(VISIBLE), VISIBLE)  # an integer is the Nth card that is present
 NOISE = float(os.environ.get("FAKE_NOISE", "0"))
 
 Arch = enum.Enum("Arch", "BLACKHOLE WORMHOLE_B0")
@@ -336,6 +338,7 @@ def open_device(device_id, trace_region_size=0, dispatch_core_config=None, l1_sm
     opening = {
         "card": CARD,
         "dispatch": (dispatch_core_config or DispatchCoreConfig()).type.name,
+        "axis": (dispatch_core_config or DispatchCoreConfig()).axis.name,
         "trace_region_size": trace_region_size,
         "l1_small_size": l1_small_size,
         "mesh": os.environ.get("TT_MESH_GRAPH_DESC_PATH"),
