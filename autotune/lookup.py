@@ -1,7 +1,11 @@
 """Finds the entry that was tuned for a ttnn call. `apply` imports this, and each exported table holds a copy.
 
-So it imports nothing and has no annotations. It keys on values, since ttnn's configs hash by identity.
+So it imports only the standard library and has no annotations. It keys on values, since ttnn's configs hash
+by identity.
 """
+
+import importlib.metadata
+import shlex
 
 # These decide where a call runs and what else it returns, not what it computes.
 UNKEYED = ("device", "queue_id", "cq_id", "return_output_dim", "return_weights_and_bias")
@@ -26,10 +30,6 @@ class Lookup:
         for entry in sorted((entry for entry in entries if entry["drop_in"]), key=_precedence):
             for record in entry.get("call") or ():
                 self._records.setdefault(record["key"]["function"], []).append((entry, record))
-
-    @property
-    def functions(self):
-        return list(self._records)
 
     def find(self, key, chip):
         """The entry for a call's key and the keywords that it replaces, as plain data; or None."""
@@ -62,6 +62,29 @@ class Lookup:
 
         call.__name__, call.__doc__, call.__wrapped__ = name, function.__doc__, function
         return call
+
+
+def release_of(ttnn):
+    try:
+        return str(getattr(ttnn, "__version__", None) or importlib.metadata.version("ttnn"))
+    except importlib.metadata.PackageNotFoundError:
+        return "unknown"
+
+
+def counts_on(releases, release):
+    """An entry counts on the releases of ttnn that have proved it. An estimate names none."""
+    return not releases or release in releases
+
+
+def unproved(entries, release, table):
+    """The warning about the entries that do not count on this release of ttnn, or None if all do."""
+    names = sorted({entry["name"] for entry in entries if not counts_on(entry["releases"], release)})
+    if not names:
+        return None
+    return (
+        f"These entries were proved on another ttnn than {release}, and are not used: {', '.join(names)}. "
+        f"Renew them with: autotune verify {shlex.quote(str(table))} --renew"
+    )
 
 
 def _precedence(entry):

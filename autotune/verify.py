@@ -30,6 +30,7 @@ from autotune.words import show
     show_default=True,
     help="The share by which an entry may exceed the time that it was exported with.",
 )
+@click.option("--renew", is_flag=True, help="Record today's ttnn in the entries that pass, after a soak.")
 @model_repo_option
 def main(table: Path, **options: Any) -> None:
     """Gate and time every entry of TABLE again. Exits 1 if one is wrong, slower or cannot be checked."""

@@ -184,12 +184,12 @@ def test_an_inferred_baseline_matches_on_the_ops_own_fields(tuned, model, edited
     assert not outcome.changed_calls
 
 
-def test_an_entry_from_another_ttnn_is_pointed_out(model, edited):
+def test_an_entry_from_another_ttnn_is_not_used(model, edited):
     model.ttnn.__version__ = "2.0"
     for version, warned in (("1.0", True), ("2.0", False)):
         with autotune.applied(edited(ttnn_version=version), quiet=True) as outcome:
             model.by_hand()
-        assert ("another ttnn than 2.0" in str(outcome)) == warned
+        assert (str(outcome).count("edited.py --renew"), outcome.changed_calls) == (warned, not warned)
 
 
 def test_a_config_that_ttnn_refuses_gives_way_to_the_models(tuned, model):

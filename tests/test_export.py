@@ -31,6 +31,7 @@ def load(monkeypatch):
     ttnn = SimpleNamespace(
         Program=dict, WormholeComputeKernelConfig=dict, MathFidelity=SimpleNamespace(HiFi2=2)
     )
+    ttnn.__version__ = "0.0.fake"
     monkeypatch.setitem(sys.modules, "ttnn", ttnn)
     return lambda path: SimpleNamespace(**runpy.run_path(str(path)))
 

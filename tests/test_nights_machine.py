@@ -211,7 +211,7 @@ class Nights(RuleBasedStateMachine):
         (entry,) = entries
         us = entry.drop_in.config["us"] if entry.drop_in else 100
         assert not self.fails(us, bits_count=entry.provenance.gate == "exact")
-        code = entry.provenance.code
+        code = entry.provenance.code, entry.provenance.ttnn_version
         if self.held and self.held[1] == code and not self.fails(self.held[0], bits_count=True):
             blamed = api.query(
                 "SELECT config FROM results WHERE reason LIKE '%command died%' AND status = 'crash'"

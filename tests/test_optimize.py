@@ -55,7 +55,7 @@ def test_on_a_card_the_runner_up_takes_a_culprits_place_and_a_budget_buys_more(c
     bought = (card.folder / "table.py").read_text()
     assert "Kept, since `optimize --min-pcc 0.9999` chose it" in card("export", "--out", "table.py").stdout
     assert (card.folder / "table.py").read_text() == bought
-    assert "the model has not run with this entry" in card("export", "--out", "table.py", "--replace").stdout
+    assert "gives up the accuracy budget" in card("export", "--out", "table.py", "--replace").stdout
     assert Table.read(card.folder / "table.py").checked is None
 
 

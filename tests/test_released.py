@@ -79,6 +79,10 @@ def test_a_released_database_is_read_as_it_is_and_its_table_merges(old):
     released, merged = (entries(folder) for folder in (RELEASED, old.folder))
     assert merged.pop("own")["drop_in"].items() >= released.pop("own")["drop_in"].items()
     assert merged.pop("addln")
+    versions = {name: entry["provenance"]["ttnn_version"] for name, entry in released.items()}
+    assert {name: entry.pop("releases") for name, entry in merged.items()} == {
+        name: [version] if version else [] for name, version in versions.items()
+    }
     assert merged == released
 
 

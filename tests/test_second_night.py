@@ -61,7 +61,7 @@ def test_a_failure_on_real_inputs_revokes_a_proven_winner_in_every_study(card):
     card(*STUDY, "--inputs", "x=x.npy", "--set", "us=30", "--soak", 16, status=1)
     assert [row["status"] for row in card.results() if row["config"]["us"] == 30] == ["inaccurate"] * 2
     said = card("export", "--out", "t.py").stdout
-    assert (exported(card), "this runner-up has not been soaked" in said) == (60, True)
+    assert (exported(card), "its winner, trial 1, is now inaccurate" in said) == (100, True)
 
 
 def test_a_smoke_test_on_a_new_ttnn_keeps_the_proven_entry_and_a_night_tries_it_first(card):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -127,7 +127,8 @@ class _Exporter:
     """Exports a run's studies one by one. What would fail in the morning fails at the start."""
 
     def __init__(self, request: ExportRequest, options: Options) -> None:
-        self._request, self.exported = request, Exported(request.out)
+        self._request = replace(request, keep_budget=options.gate != "exact")
+        self.exported = Exported(request.out)
         self.table = Table.read_to_change(request.out)
         require_writable(request.out)
         if choose_device(options) != "card" and not request.allow_unmeasured:

@@ -11,7 +11,7 @@ from autotune.defaults import DEFAULT_TOLERANCE
 from autotune.device.cards import present_cards
 from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.hardware import hardware
-from autotune.tables.file import Table
+from autotune.tables.file import Table, changing
 from autotune.tables.verifying import Verified, Verifier
 from autotune.tuning.options import Options
 from autotune.tuning.signals import stopping_on_signals
@@ -26,11 +26,19 @@ def verify(
     card: int | None = None,
     tolerance: float = DEFAULT_TOLERANCE,
     model_repo: str | Path | None = None,
+    renew: bool = False,
     found: Callable[[Verified], None] = lambda verified: None,
 ) -> list[Verified]:
-    """Gate and time a table's entries again, and return a verdict for each. `found` gets each at once."""
+    """Gate and time a table's entries again, and return a verdict for each. `found` gets each at once.
+
+    With `renew`, the entries that pass count on today's ttnn from now on.
+    """
+    read = Table.read(Path(table))
+    if renew:
+        with changing(read.path):  # What would fail after the soaks fails now.
+            pass
     only = hardware(grid=grid).grid if grid else None
-    entries = [entry for entry in Table.read(Path(table)).entries if only in (None, entry.grid)]
+    entries = [entry for entry in read.entries if only in (None, entry.grid)]
     if not entries:
         raise UsageError(f"{table} has no entries for {grid}." if grid else f"{table} has no entries.")
     if device == "auto":
@@ -46,7 +54,7 @@ def verify(
         verifier = Verifier(Path(table).resolve().parent, options, tolerance, stop, cleanup)
         try:
             for entry in entries:
-                for verified in verifier.verify(entry):
+                for verified in verifier.verify(entry, read.path if renew else None):
                     found(verified)
                     verdicts.append(verified)
         except Interrupted:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import importlib.util
 import os
 from pathlib import Path
@@ -32,13 +31,6 @@ def ttnn_home() -> Path | None:
     if named := os.environ.get("TT_METAL_HOME"):
         roots.insert(1, Path(named))
     return next((root for root in roots if (root / "tt_metal").is_dir()), package)
-
-
-def ttnn_version(imported: object) -> str | None:
-    try:
-        return str(getattr(imported, "__version__", None) or importlib.metadata.version("ttnn"))
-    except importlib.metadata.PackageNotFoundError:
-        return None
 
 
 def find_sfpi() -> Path | None:

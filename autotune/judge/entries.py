@@ -13,6 +13,7 @@ from autotune.hardware import hardware
 from autotune.judge.records import Setup, StudyFacts, Timing, Trial, UnderRules
 from autotune.judge.results import StudyResults
 from autotune.judge.today import accumulation_of, overlap
+from autotune.lookup import counts_on
 from autotune.ops.recognition import described_records
 from autotune.recipe import PASSED_BY_TABLE, Data
 from autotune.space.gates import Anchor
@@ -105,11 +106,14 @@ class Entry:
     kernel: Choice | None  # a faster winner, for which the model must change more than a program config
     baseline: TableConfig
     provenance: Provenance
+    releases: Sequence[str] = ()  # of ttnn, that have proved it. An estimate names none, and counts on any.
     _as_read: Data | None = field(default=None, init=False, compare=False, repr=False)
 
     @classmethod
     def from_data(cls, data: Data) -> Entry:
         """Raises `KeyError`, `TypeError` or `AttributeError` for anything that `as_data` would not give."""
+        if not data.get("releases"):  # Formats 1 and 2 have none.
+            data = {**data, "releases": _releases(data["provenance"]["ttnn_version"])}
         entry = cls(
             name=str(data["name"]),
             grid=str(data["grid"]),
@@ -119,6 +123,7 @@ class Entry:
             kernel=_record(Choice, data["kernel"]) if data["kernel"] else None,
             baseline=_record(TableConfig, data["baseline"]),
             provenance=_record(Provenance, data["provenance"]),
+            releases=list(data["releases"]),
         )
         object.__setattr__(entry, "_as_read", data)
         return entry
@@ -136,7 +141,8 @@ class Entry:
     @property
     def setting(self) -> str:
         """Equal for entries that do the same to the model."""
-        return json.dumps([self.key, self.call, self.drop_in and self.drop_in.recipe], sort_keys=True)
+        recipe = self.drop_in and self.drop_in.recipe
+        return json.dumps([self.key, self.call, recipe, self.releases], sort_keys=True)
 
     @property
     def chip(self) -> str:
@@ -154,8 +160,13 @@ class Entry:
         return self.drop_in is not None and self.drop_in.recipe != self.baseline.recipe
 
     @property
+    def has_winner(self) -> bool:
+        """Whether any config has beaten its baseline."""
+        return not all(map(self.is_baseline, self.choices.values()))
+
+    @property
     def gain(self) -> float:
-        """The baseline's time over the drop-in's, or 0. A runner-up claims no speed-up, but has both."""
+        """The baseline's time over the drop-in's, or 0."""
         choice = self.drop_in
         if choice and choice.baseline_us and choice.latency_us:
             return choice.baseline_us / choice.latency_us
@@ -166,6 +177,9 @@ class Entry:
         if model_min_pcc == self.provenance.model_min_pcc:
             return self
         return replace(self, provenance=replace(self.provenance, model_min_pcc=model_min_pcc))
+
+    def counts_on(self, release: str) -> bool:
+        return counts_on(self.releases, release)
 
     def is_baseline(self, choice: Choice) -> bool:
         return choice.candidate == self.baseline.candidate
@@ -212,7 +226,7 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
         drop_in = None  # No look-up of a table could hand it to the model.
     chosen = [trial for trial in (best, drop_in) if trial]
     facts = {item.name: getattr(study, item.name) for item in fields(Provenance) if hasattr(study, item.name)}
-    proven = results.proof if all(map(results.is_proven, chosen)) else None
+    proven = results.proof if all(results.is_proven(trial) or trial.is_baseline for trial in chosen) else None
     provenance = Provenance(
         **{**facts, "setup": _portable(study.setup, folder)},
         study=study.name,
@@ -229,7 +243,12 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
         kernel=_choice(results, best) if not drop_in or best.id != drop_in.id else None,
         baseline=TableConfig(variant=baseline.variant, config=baseline.config, recipe=baseline.recipe),
         provenance=provenance,
+        releases=_releases(study.ttnn_version),
     )
+
+
+def _releases(ttnn_version: str | None) -> list[str]:
+    return [ttnn_version] if ttnn_version else []
 
 
 def _described(study: StudyFacts, baseline: Trial, drop_in: Trial | None) -> list[Data] | None:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 from autotune.judge.entries import Choice, Entry
 from autotune.judge.records import Study, Trial
 from autotune.judge.review import ReviewedStudy
+from autotune.judge.verdicts import Judge
+from autotune.space.outcome import BLAMELESS
 from autotune.space.pool import Candidate
+
+Judges = Callable[[Study, Sequence[Trial]], Sequence[Judge]]
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,7 @@ class Kernel:
     """The studies of one entry, on one grid and for one problem, in the order in which they last ran."""
 
     studies: Sequence[ReviewedStudy]
+    judges: Judges | None = None  # finds the attempts at trials, where the database is at hand
 
     @property
     def latest(self) -> Study:
@@ -45,7 +50,7 @@ class Kernel:
         """Why a config that a table holds must leave it."""
         if entry.is_baseline(choice):
             return None
-        if failed := self.failure(choice.candidate):
+        if failed := self._failure_under(entry, choice):
             return f"it is {failed.status}: {failed.reason}"
         today = next((item.today for item in reversed(self.studies) if item.today), None)
         if today and today.task.fields == entry.provenance.problem:
@@ -62,6 +67,25 @@ class Kernel:
         if any(item.outdated for item in self.studies if item.study.name == entry.provenance.study):
             return True
         return today is not None and today.task.recipe(choice.candidate) != choice.recipe
+
+    def releases_failed_by(self, entry: Entry) -> set[str | None]:
+        """The releases of ttnn on which one of the entry's winners has failed."""
+        winners = [choice.candidate for choice in entry.choices.values() if not entry.is_baseline(choice)]
+        return {
+            item.study.ttnn_version
+            for item in self.studies
+            for trial in item.results.trials
+            if trial.failed and trial.candidate in winners and self._counts_today(item, trial)
+        }
+
+    def _failure_under(self, entry: Entry, choice: Choice) -> Trial | None:
+        """What the model's budget bought is judged by the rules that it was bought under."""
+        failed = self.failure(choice.candidate)
+        if failed is None or entry.provenance.model_min_pcc is None or self.judges is None:
+            return failed
+        study = next(item.study for item in self.studies if item.study.id == failed.study_id)
+        (judge,) = self.judges(replace(study, **asdict(entry.provenance.rules)), [failed])
+        return None if judge.verdict().status in BLAMELESS else judge.judged()
 
     @cached_property
     def _last_trials(self) -> dict[Candidate, Trial]:
@@ -89,11 +113,11 @@ class Kernel:
         return trial
 
 
-def kernels_of(studies: Iterable[ReviewedStudy]) -> list[Kernel]:
+def kernels_of(studies: Iterable[ReviewedStudy], judges: Judges | None = None) -> list[Kernel]:
     groups: dict[str, list[ReviewedStudy]] = {}
     for item in studies:
         groups.setdefault(kernel_key(item.study), []).append(item)
-    return [Kernel(group) for group in groups.values()]
+    return [Kernel(group, judges) for group in groups.values()]
 
 
 def kernel_key(study: Study) -> str:

@@ -44,7 +44,7 @@ class StudyResults:
 
     @cached_property
     def winners(self) -> Winners:
-        return winners(self.trials, self.proof, self.finals)
+        return winners(self.trials, self.proof)
 
     @property
     def awaits_finals(self) -> bool:

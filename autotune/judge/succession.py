@@ -55,15 +55,36 @@ def successor(old: Entry, offer: Offer, keep_untried: bool = True) -> Entry:
         )
     as_trusted = old.provenance.trust >= max(new.provenance.trust, TRUST["sim"])
     same_baseline = in_use or old.baseline == new.baseline
-    if not (keep_untried and as_trusted and same_baseline):
-        return new
+    # On a ttnn that has not proved it, the old entry stands in the way of no winner.
+    counts = all(map(old.counts_on, new.releases))
+    if not (keep_untried and as_trusted and same_baseline and (counts or not new.has_winner)):
+        return _inheriting(old, new, offer.kernel)
     if _kept_for_the_budget(old, offer) or _kept_as_untried(old, old.drop_in, offer):
         if old.kernel and not _stands(old, old.kernel, offer):
             return replace(old, kernel=None)
         return old
     if _kept_as_untried(old, old.kernel, offer):
-        return replace(new, kernel=old.kernel)
-    return new
+        if not counts:
+            return old
+        new = replace(new, kernel=old.kernel)
+    return _inheriting(old, new, offer.kernel)
+
+
+def _inheriting(old: Entry, new: Entry, kernel: Kernel) -> Entry:
+    """An entry with the old one's configs keeps its budget, and the releases that proved those."""
+
+    def unchanged(kind: str, choice: Choice) -> bool:
+        held = old.choices.get(kind)
+        same = held is not None and held.is_same(choice) and held.bit_identical == choice.bit_identical
+        return same and not kernel.was_edited(old, choice)
+
+    if old.baseline != new.baseline or not all(unchanged(*item) for item in new.choices.items()):
+        return new
+    if new.releases:
+        new = replace(
+            new, releases=sorted({*new.releases, *set(old.releases) - kernel.releases_failed_by(new)})
+        )
+    return new.within_budget(old.provenance.model_min_pcc)
 
 
 def _kept_for_the_budget(old: Entry, offer: Offer) -> bool:
@@ -77,10 +98,12 @@ def _kept_for_the_budget(old: Entry, offer: Offer) -> bool:
 
 
 def _kept_as_untried(old: Entry, choice: Choice | None, offer: Offer) -> bool:
-    if choice is None or old.is_baseline(choice):
+    """It is also kept if the config that beat it has fallen since."""
+    if choice is None or old.is_baseline(choice) or (old.provenance.measured and not old.provenance.finals):
         return False
     tried = any(item.results.has_compared(choice.candidate) for item in (offer.source, offer.latest))
-    return not tried and _stands(old, choice, offer)
+    outlived = bool(offer.source.results.fallen_winners) and old.gain > offer.entry.gain
+    return (outlived or not tried) and _stands(old, choice, offer)
 
 
 def _stands(old: Entry, choice: Choice, offer: Offer) -> bool:

@@ -39,8 +39,10 @@ class Judge:
             return self._last_run()
         failures = [verdict for _, verdict in self._standing_failures()]
         if failures:
-            # Other bits are the least of faults, and the only one that another gate forgives.
-            return min(failures, key=lambda verdict: verdict.status == "not_identical")
+            # What other rules may forgive comes last: a missed limit, and then other bits.
+            return min(
+                failures, key=lambda item: (item.status == "not_identical", item.status == "inaccurate")
+            )
         if self.trial.ruled_out:
             return Verdict("invalid", f"today's space rules it out: {self.trial.ruled_out}")
         return self._last_run()

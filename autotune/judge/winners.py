@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from autotune.judge.records import Finalist, Proof, Trial
+from autotune.judge.records import Proof, Trial
 
 MAX_FINALISTS = 16
 MIN_FINALISTS = 3
 FINALIST_MARGIN = 1.12  # times the fastest: about three times the noise of a difference
-RUNNER_UP_MARGIN = 1.03  # a runner-up never met the baseline in a duel, so it must be clearly ahead
 
 
 @dataclass(frozen=True)
@@ -24,16 +23,14 @@ class Winners:
         return [trial for trial in (self.best, self.drop_in) if trial]
 
 
-def winners(trials: Sequence[Trial], proof: Proof | None, finalists: Mapping[int, Finalist]) -> Winners:
-    """The proof's winners while they may win, and then their runners-up. Without a proof, the fastest."""
+def winners(trials: Sequence[Trial], proof: Proof | None) -> Winners:
+    """The proof's winners while they may win, and else the baseline. Without a proof, the fastest."""
     passed = [trial for trial in trials if trial.may_win]
-    drop_ins = [trial for trial in passed if trial.drop_in]
     if proof is None:
-        return Winners(fastest(passed), fastest(drop_ins))
-    return Winners(
-        _proven_or_runner_up(passed, proof.winner_id, finalists),
-        _proven_or_runner_up(drop_ins, proof.drop_in_id, finalists),
-    )
+        return Winners(fastest(passed), fastest(trial for trial in passed if trial.drop_in))
+    ranking = [trial for id_ in (proof.winner_id, proof.drop_in_id) for trial in passed if trial.id == id_]
+    ranking += [trial for trial in passed if trial.is_baseline]
+    return Winners(next(iter(ranking), None), next((trial for trial in ranking if trial.drop_in), None))
 
 
 def proof_stands(proof: Proof, trials: Mapping[int, Trial]) -> bool:
@@ -69,16 +66,3 @@ def front_runners(times: Mapping[int, float]) -> list[int]:
     order = sorted(times, key=times.__getitem__)[:MAX_FINALISTS]
     close = [entrant for entrant in order if times[entrant] <= FINALIST_MARGIN * times[order[0]]]
     return order[: max(len(close), MIN_FINALISTS)]
-
-
-def _proven_or_runner_up(
-    rivals: Sequence[Trial], proven_id: int | None, finalists: Mapping[int, Finalist]
-) -> Trial | None:
-    for trial in rivals:
-        if trial.id == proven_id:
-            return trial
-    times = {trial_id: item.latency_us for trial_id, item in finalists.items() if item.latency_us}
-    baseline = next((trial for trial in rivals if trial.is_baseline), None)
-    to_beat = times.get(baseline.id, 0) / RUNNER_UP_MARGIN if baseline else float("inf")
-    ahead = [trial for trial in rivals if trial.id in times and times[trial.id] < to_beat]
-    return min(ahead, key=lambda trial: times[trial.id], default=baseline)

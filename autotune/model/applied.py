@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TypedDict
 
 from autotune.judge.entries import Entry, first_chip
+from autotune.lookup import unproved
 from autotune.model.journal import Journal, site_name
 from autotune.model.matching import Match, other_chips
 from autotune.recipe import Data
@@ -35,8 +37,8 @@ class AppliedCall(TypedDict):
 class Applied:
     """The outcome of a run with a table."""
 
-    def __init__(self, entries: Sequence[Entry], dry_run: bool) -> None:
-        self._entries, self.dry_run = entries, dry_run
+    def __init__(self, table: str | Path, entries: Sequence[Entry], dry_run: bool) -> None:
+        self._table, self._entries, self.dry_run = table, entries, dry_run
         self.chip = first_chip(entries)
         self.calls: list[AppliedCall] = []
         self._verdicts: list[Match] = []
@@ -111,26 +113,25 @@ class Applied:
         for status, heading in headings.items():
             if rows := [_cells(row) for row in self.calls if row["status"] == status]:
                 lines += [f"{heading}:", *columns(rows)]
-        if unused := [_why_unused(entry) for entry in self._unused]:
+        if unused := [self._why_unused(entry) for entry in self._unused]:
             lines += ["Unused entries:", *columns(unused)]
         return printable("\n".join([*lines, *self._cautions()]))
 
     def _cautions(self) -> Iterator[str]:
-        versions = {entry.name: entry.provenance.ttnn_version for entry in self._used}
-        unchecked = [name for name, version in versions.items() if not version]
-        outdated = [name for name, version in versions.items() if version and version != self._ttnn]
         if self.estimated_entries:
             yield f"Times estimated, not measured, so perhaps no faster: {', '.join(self.estimated_entries)}."
-        if unchecked:
+        if unchecked := [entry.name for entry in self._used if not entry.releases]:
             yield f"Never checked on ttnn, so compare the outputs: {', '.join(unchecked)}."
-        if outdated and self._ttnn:
-            yield f"Checked on another ttnn than {self._ttnn}, so run `verify`: {', '.join(outdated)}."
+        if self._ttnn and (warning := unproved(self.entries, self._ttnn, self._table)):
+            yield warning
+
+    def _why_unused(self, entry: Entry) -> list[str]:
+        reason = "matched no call" if entry.drop_in else "has no drop-in config"
+        if self._ttnn and not entry.counts_on(self._ttnn):
+            reason = f"is for ttnn {', '.join(entry.releases)}"
+        return [f"{entry.name} ({entry.chip})", reason]
 
 
 def _cells(row: AppliedCall) -> list[str]:
     note = ": ".join(filter(None, (row["entry"], row["reason"])))
     return [f"{row['calls']:,} x", row["call"], row["sites"][0], note]
-
-
-def _why_unused(entry: Entry) -> list[str]:
-    return [f"{entry.name} ({entry.chip})", "matched no call" if entry.drop_in else "has no drop-in config"]

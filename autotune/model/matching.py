@@ -59,9 +59,13 @@ class _Comparison(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, entries: Sequence[Data]) -> None:
-        self._data, self._entries = entries, [Entry.from_data(entry) for entry in entries]
-        self.lookup = Lookup(entries, build)
+    """Matches only the entries that count on this `release` of ttnn."""
+
+    def __init__(self, entries: Sequence[Data], release: str) -> None:
+        self.entries = [Entry.from_data(entry) for entry in entries]
+        self._data = [entry.as_data() for entry in self.entries]
+        self._counting = [entry for entry in self.entries if entry.counts_on(release)]
+        self._lookup = Lookup([entry.as_data() for entry in self._counting], build)
 
     def match(self, call: Call, chip: tuple[str, str]) -> tuple[Match, Data]:
         """The verdict, and the keywords to replace."""
@@ -70,7 +74,7 @@ class Matcher:
         except UNREADABLE:
             summary = {"op": call.name}
         verdict = Match(label(summary), " ".join(chip).strip(), "unmatched", NO_ENTRY)
-        if keyed := self.lookup.find(call.key, chip):
+        if keyed := self._lookup.find(call.key, chip):
             entry, patch = keyed
             return self._matched(verdict, self._data.index(entry), patch), patch
         if not (family := family_of(call.function)):
@@ -81,7 +85,7 @@ class Matcher:
             return verdict._replace(reason=f"no entry has its key, and {reason_of(error)}"), {}
 
     def _by_fields(self, verdict: Match, call: Call, found: Recognised) -> tuple[Match, Data]:
-        compared = [item for entry in self._entries if (item := _compare(entry, found, verdict.chip))]
+        compared = [item for entry in self._counting if (item := _compare(entry, found, verdict.chip))]
         if not compared:
             return verdict, {}
         best = min(compared, key=lambda item: (len(item.differences), item.precedence))
@@ -89,13 +93,13 @@ class Matcher:
             return verdict, {}
         if best.differences:
             return verdict._replace(reason=f"{best.entry.name} is for {'; '.join(best.differences)}"), {}
-        index = self._entries.index(best.entry)
+        index = self.entries.index(best.entry)
         in_use = _same_config(best.drop_in.recipe, found.recipe)
         patch = {} if in_use else patch_of(self._data[index], found.record(call))
         return self._matched(verdict, index, patch, best.caveat), patch
 
     def _matched(self, verdict: Match, index: int, patch: Data, caveat: str = "") -> Match:
-        drop_in = self._entries[index].drop_in
+        drop_in = self.entries[index].drop_in
         if not (drop_in and patch):
             return verdict._replace(status="kept", entry=index, reason="no better drop-in config was found")
         bits = "" if drop_in.bit_identical else "accurate, but not bit-identical"

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from autotune.device.failures import gist
-from autotune.device.paths import ttnn_version
-from autotune.lookup import call_with, chip_of, signature_of
+from autotune.judge.entries import functions_of
+from autotune.lookup import call_with, chip_of, release_of, signature_of
 from autotune.model.applied import Applied
 from autotune.model.intercept import Observer, TtnnFunction
 from autotune.model.journal import Journal
@@ -29,7 +29,7 @@ def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
     journal.begin()
     substitute = Substitute(Observer(ttnn), journal, dry_run)
     known = [name for op in shipped() for name in op.functions]
-    return substitute.observer.intercept(substitute, [*known, *substitute.matcher.lookup.functions])
+    return substitute.observer.intercept(substitute, [*known, *functions_of(substitute.matcher.entries)])
 
 
 @contextlib.contextmanager
@@ -37,7 +37,7 @@ def prepared(table: str | Path, dry_run: bool) -> Iterator[tuple[Journal, Applie
     """A journal with the table's entries beside it, and an outcome that is filled in at the end."""
     from autotune.tables.file import Table  # The model's processes have no use for the database's libraries.
 
-    outcome = Applied(Table.read(Path(table)).entries, dry_run)
+    outcome = Applied(table, Table.read(Path(table)).entries, dry_run)
     with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
         journal = Journal(Path(folder))
         (journal.folder / ENTRIES).write_text(json.dumps(outcome.entries))
@@ -76,9 +76,9 @@ class _Decision:
 class Substitute:
     def __init__(self, observer: Observer, journal: Journal, dry_run: bool) -> None:
         self.observer, self._journal, self._dry_run = observer, journal, dry_run
-        self.matcher = Matcher(json.loads((journal.folder / ENTRIES).read_text()))
+        self._release = release_of(observer.ttnn)
+        self.matcher = Matcher(json.loads((journal.folder / ENTRIES).read_text()), self._release)
         self._decisions: dict[Hashable, _Decision] = {}
-        self._version = ttnn_version(observer.ttnn)
 
     def __call__(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         arguments = self.observer.named(name, args, kwargs)
@@ -114,6 +114,6 @@ class Substitute:
     def _count(self, decision: _Decision) -> None:
         site = self.observer.site()
         if site not in decision.keys:
-            facts = {"verdict": decision.verdict, "site": site, "ttnn": self._version}
+            facts = {"verdict": decision.verdict, "site": site, "ttnn": self._release}
             decision.keys[site] = self._journal.define(facts)
         self._journal.count(decision.keys[site])

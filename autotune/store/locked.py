@@ -122,7 +122,7 @@ class LockedStudy:
         proof = reading.read_proof(self.connection, study_id) if self.study.measured else None
         finalists = reading.read_finalists(self.connection, study_id) if proof else {}
         contenders = list(finalists) or reading.read_leaders(self.connection, study_id, 1)
-        found = winners(self.trials(trials.c.id.in_(contenders)), proof, finalists)
+        found = winners(self.trials(trials.c.id.in_(contenders)), proof)
         winner_id = found.best.id if found.best else None
         values = {
             "winner_id": winner_id,

@@ -34,7 +34,8 @@ def trial_key(candidate: Candidate) -> str:
 class StudyStore:
     """`study` has this run's rules, whatever another command stores meanwhile.
 
-    `review` gives a trial as today's space describes it.
+    `review` gives a trial as today's space describes it. Rules that are `private` are never stored, so
+    no other command takes a config that only they allow.
     """
 
     def __init__(
@@ -44,9 +45,10 @@ class StudyStore:
         facts: StudyFacts,
         ranges: Mapping[str, BaseDistribution],
         review: Callable[[Trial, Study], Trial],
+        private: bool = False,
     ) -> None:
         self.heartbeat, self.ranges = heartbeat, ranges
-        self._database, self._review = database, review
+        self._database, self._review, self._private = database, review, private
 
         def begin(connection: sa.Connection) -> Study:
             study = open_study(connection, database.optuna, facts)
@@ -90,7 +92,8 @@ class StudyStore:
             self.store_rules(locked)
             return reading.read_results(locked.connection, self.study.id)
 
-        return self.write(work)
+        results = self.write(work)
+        return replace(results, study=self.study, trials=self.news(-1)) if self._private else results
 
     def claim(
         self,
@@ -235,6 +238,8 @@ class StudyStore:
 
     def store_rules(self, locked: LockedStudy) -> None:
         """Make this run's rules the study's, and judge its trials by them."""
+        if self._private:
+            return
         anchor = locked.study.anchor or self.study.anchor
         locked.update_study(**asdict(self._facts), anchor=anchor, repairing=self.study.repairing)
         stored = locked.trials(trials.c.status != "running")

@@ -45,8 +45,13 @@ def replacement_cautions(old: Entry, new: Entry, kernel: Kernel, folder: Path) -
             yield f"the old entry {name} was gated on the real {', '.join(lacking)}, and this one was not."
         if new.is_baseline(new.drop_in) and old.same_problem(new) and kernel.was_edited(old, old.drop_in):
             yield f"the code of {name} was edited, so its old entry is gone until a study proves it again."
-        if then.model_min_pcc is not None:
-            yield f"the model has not run with this entry {name}, as it had with the one from `optimize`."
+    if then.model_min_pcc is not None and now.model_min_pcc is None:
+        yield (
+            f"this gives up the accuracy budget of {name} (--min-pcc {then.model_min_pcc:g}), and the model "
+            "has not run with this entry."
+        )
+    if old.has_winner and (lost := [release for release in old.releases if not new.counts_on(release)]):
+        yield f"the entry {name} no longer counts on ttnn {', '.join(lost)}, which has not proved this one."
     if new is old and not set(now.checks) >= set(CHECKS):
         yield f"the entry {name} is older than some gates. A study that tries it proves it again."
 
@@ -90,9 +95,7 @@ def _weaknesses(source: ReviewedStudy) -> Iterator[str]:
         yield "it is older than the full fingerprint of its code"
     for trial in results.fallen_winners:
         yield f"its winner, trial {trial.number}, is now {trial.status} ({trial.reason})"
-    if not all(results.is_proven(trial) or trial.is_baseline for trial in winners):
-        yield "this runner-up has not been soaked"
-    elif not proof.soaked_for(SOAK_CALLS, SOAK_SECONDS):
+    if not proof.soaked_for(SOAK_CALLS, SOAK_SECONDS):
         yield f"it was soaked for {proof.soaked_calls:,} calls, not {SOAK_CALLS:,}"
 
 

@@ -7,6 +7,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from autotune.defaults import DEFAULT_DB
 from autotune.judge.entries import Entry, entry_of, laid_over
 from autotune.judge.kernels import Kernel
@@ -34,7 +36,7 @@ class ExportRequest:
     allow_unmeasured: bool = False
     replace: bool = False  # an entry, although its config was never tried again
     write: bool = True
-    keep_budget: bool = True  # false for `optimize`, which spends the accuracy budget anew
+    keep_budget: bool = True  # false where the accuracy budget is spent anew, or given up
 
     @property
     def shown_db(self) -> str:
@@ -64,8 +66,8 @@ class Exported:
 
 
 def write_preview(results: Sequence[StudyResults]) -> bool:
-    """Put these studies' winners into the preview, and say whether there were any."""
-    entries = [entry for item in results if (entry := entry_of(item, Path.cwd()))]
+    """Put these studies' proven winners into the preview, and say whether there were any."""
+    entries = [entry for item in results if not item.awaits_finals and (entry := entry_of(item, Path.cwd()))]
     if entries:
         with changing(PREVIEW) as table:
             table.holding(laid_over(table.entries, entries)).write()
@@ -74,8 +76,21 @@ def write_preview(results: Sequence[StudyResults]) -> bool:
 
 def export_table(names: Sequence[str], request: ExportRequest, own: StudyResults | None = None) -> Exported:
     """Lay the named studies' winners over the table. `own` is a study as the run that asks judged it."""
+    with snapshot(request.db) as connection:
+        kernels, offers = _read_offers(connection, names, request, own)
+        exported = _lay_over(kernels, offers, request)
+    outdated = list(_outdated(kernels, offers, request))
+    if not offers:
+        exported.refusals += outdated or [NOTHING_PASSED]
+    elif names:
+        exported.refusals += outdated
+    else:  # Where all were asked for, a kernel that is out of date does not fail the export of the others.
+        exported.warnings += outdated
+    return exported
+
+
+def _lay_over(kernels: Sequence[Kernel], offers: Sequence[Offer], request: ExportRequest) -> Exported:
     out = request.out
-    kernels, offers = _read_offers(names, request, own)
     # Unless the user has said that estimates may go in, one of them keeps all the offers out.
     accepted = request.allow_unmeasured or all(offer.source.study.measured for offer in offers)
     exported = Exported(out)
@@ -99,13 +114,6 @@ def export_table(names: Sequence[str], request: ExportRequest, own: StudyResults
             exported.difference = table.difference()
         elif exported.changes:
             table.write()
-    outdated = list(_outdated(kernels, offers, request))
-    if not offers:
-        exported.refusals += outdated or [NOTHING_PASSED]
-    elif names:
-        exported.refusals += outdated
-    else:  # Where all were asked for, a kernel that is out of date does not fail the export of the others.
-        exported.warnings += outdated
     return exported
 
 
@@ -115,11 +123,10 @@ def unmeasured(study: Study) -> str:
 
 
 def _read_offers(
-    names: Sequence[str], request: ExportRequest, own: StudyResults | None
+    connection: sa.Connection, names: Sequence[str], request: ExportRequest, own: StudyResults | None
 ) -> tuple[list[Kernel], list[Offer]]:
-    with snapshot(request.db) as connection:
-        wanted = named_studies(connection, names)
-        kernels = read_kernels(connection, wanted, own)
+    wanted = named_studies(connection, names)
+    kernels = read_kernels(connection, wanted, own)
     if own:  # Its earlier nights may hold a winner that it did not get to.
         related = [item.study for kernel in kernels for item in kernel.studies]
         wanted += [study for study in related if study.device == own.study.device]

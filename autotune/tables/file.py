@@ -18,7 +18,7 @@ from autotune.tables import source
 from autotune.tables.source import WRITER
 from autotune.text import decode
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)

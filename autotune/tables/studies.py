@@ -46,7 +46,7 @@ def read_kernels(
     if own and own.study.device != "replay":
         found.append(own)
     tasks: dict[str, Task] = {}
-    return kernels_of(_review(connection, results, tasks) for results in found)
+    return kernels_of((_review(connection, item, tasks) for item in found), partial(judges, connection))
 
 
 def missing_space(study: Study) -> str | None:

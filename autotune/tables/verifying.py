@@ -11,8 +11,8 @@ from pathlib import Path
 
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
-from autotune.judge.entries import Choice, Entry
-from autotune.judge.records import space_path
+from autotune.judge.entries import TRUST, Choice, Entry
+from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, space_path
 from autotune.judge.today import Today
 from autotune.judge.verdicts import judge_soak
 from autotune.space.declare import DISPATCHES
@@ -20,6 +20,7 @@ from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
+from autotune.tables.file import changing
 from autotune.tuning.bound_space import bind_space
 from autotune.tuning.devices import slots_of, supervision
 from autotune.tuning.options import Options
@@ -28,6 +29,7 @@ from autotune.tuning.project import Project
 from autotune.tuning.race_and_duel import Contest, typical
 
 BASELINE_SAMPLES = 10  # of an entry that is its own baseline, and so has no duel
+BUDGET_SLACK = 1.2  # times the error with which the model accepted a config: `optimize` leaves that much room
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,22 @@ class Verifier:
         self._supervision = supervision(options, stop, Progress())
         (self._slot,) = slots_of(options, options.device, cleanup, most=1)
 
-    def verify(self, entry: Entry) -> Iterator[Verified]:
+    def verify(self, entry: Entry, renew_in: Path | None = None) -> Iterator[Verified]:
+        """If it passes on a ttnn that it does not count on, it is soaked and renewed in that table."""
         name = f"{entry.name} on {entry.grid}"
         try:
             runner, task = self._open(entry)
             task = replace(task, hw=runner.open().hardware(runner.job.reserve_l1))
             today, limits = Today(task, entry.baseline.candidate), self._anchor(runner, entry)
+            release, passed = str(runner.device.ttnn_version), True
             for kind, choice in entry.choices.items():
-                yield Verified(f"{name}, {kind}", *self._check(runner, today, entry, choice, limits))
+                verdict, detail = self._check(runner, today, entry, choice, limits)
+                passed &= verdict == "ok"
+                if verdict == "ok" and not (renew_in or entry.counts_on(release)):
+                    detail += f"; not used on ttnn {release} until --renew"
+                yield Verified(f"{name}, {kind}", verdict, detail)
+            if renew_in and passed and not entry.counts_on(release):
+                yield Verified(name, *self._renew(runner, entry, limits, release, renew_in))
         except AutotuneError as error:
             yield Verified(name, "unchecked", str(error))
 
@@ -66,11 +76,26 @@ class Verifier:
         assert entry.drop_in
         runner, _ = self._open(entry)
         runner.open()
-        limits = self._anchor(runner, entry)
-        runner.ready()
-        outcome = runner.soak(entry.drop_in.candidate, limits, calls, seconds)
-        gate = "exact" if entry.drop_in.bit_identical else entry.provenance.gate
-        return judge_soak(outcome, limits, calls, gate)
+        return _soak(runner, entry, entry.drop_in, self._anchor(runner, entry), calls, seconds)
+
+    def _renew(
+        self, runner: DeviceRunner, entry: Entry, limits: Limits, release: str, path: Path
+    ) -> tuple[str, str]:
+        facts, device = entry.provenance, runner.job.device
+        if TRUST[device] < facts.trust:
+            raise AutotuneError("it was proved on a card, so only a card renews it")
+        calls = max(facts.soaked_calls, SOAK_CALLS)
+        for choice in entry.choices.values():
+            if facts.measured and not entry.is_baseline(choice):
+                outcome = _soak(runner, entry, choice, limits, calls, SOAK_SECONDS)
+                if outcome.failure:
+                    return "wrong", f"{outcome.failure} in the soak: {outcome.reason}"
+        with changing(path) as table:
+            if entry not in table.entries:
+                raise AutotuneError(f"it was changed in {path} meanwhile, and is not renewed")
+            renewed = replace(entry, releases=sorted([*entry.releases, release]))
+            table.holding(renewed if old == entry else old for old in table.entries).write()
+        return "ok", f"renewed for ttnn {release}"
 
     def _open(self, entry: Entry) -> tuple[DeviceRunner, Task]:
         facts, setup = entry.provenance, entry.provenance.setup
@@ -119,9 +144,12 @@ class Verifier:
                 "its ttnn configs are not those of its parameters; the table or the space was edited",
             )
         runner.ready()
-        status, reason = assess(runner.evaluate(candidate, limits, None), limits, entry.provenance.gate)
+        outcome = runner.evaluate(candidate, limits, None)
+        status, reason = assess(outcome, limits, entry.provenance.gate)
         if status != "ok" and not (status == "not_identical" and entry.provenance.repairing):
             return "wrong", f"{status}: {reason}"
+        if excess := _over_budget(entry, choice, outcome):
+            return "wrong", excess
         if runner.job.device != "card":
             return "ok", "passes its gates on the simulator; not timed"
         return self._time(runner, entry, choice)
@@ -153,3 +181,22 @@ class Verifier:
         if lost or latency > allowed * (1 + self._tolerance):
             return "slower", detail
         return "ok", detail
+
+
+def _soak(
+    runner: DeviceRunner, entry: Entry, choice: Choice, limits: Limits, calls: int, seconds: float
+) -> Outcome:
+    runner.ready()
+    outcome = runner.soak(choice.candidate, limits, calls, seconds)
+    passed = None if entry.provenance.repairing else entry.provenance.gate
+    return judge_soak(outcome, limits, calls, "exact" if choice.bit_identical else passed)
+
+
+def _over_budget(entry: Entry, choice: Choice, outcome: Outcome) -> str | None:
+    """The gates of a budget's search are loose. What the model accepted was the error that it had then."""
+    if entry.provenance.model_min_pcc is None or not entry.releases or choice.rel_l2 is None:
+        return None
+    error = max(item.rel_l2 or 0 for item in outcome.figures)
+    if error <= BUDGET_SLACK * choice.rel_l2 or not any(item.differing for item in outcome.figures):
+        return None
+    return f"its relative error is {error:.3g}, and the model's budget bought it with {choice.rel_l2:.3g}"

@@ -24,7 +24,7 @@ from autotune.tuning.context import StudyContext
 from autotune.tuning.race_and_duel import Contest, Withdrawn, typical
 from autotune.tuning.trials import Trials
 
-REGATING_CALLS = 2  # on the simulator, for a winner that passed before a gate existed
+REGATING_CALLS = {"card": 64, "sim": 2}  # as many as a trial checks
 LONE_BASELINE_SAMPLES = 5  # where nothing challenges it
 
 
@@ -43,28 +43,39 @@ class Finals:
     def hold(self, runner: DeviceRunner, anchor: Callable[[], None], deadline: float) -> None:
         """Do what is due. `anchor` readies the runner, which stays closed if nothing is."""
         self._runner = runner
-        while trial := self._next_to_soak():
+        while self._options.soak and (trial := self._next_to_soak()):
             anchor()
             with contextlib.suppress(Withdrawn):  # Then the next best has its turn.
-                self._soak(trial, self._options.soak or REGATING_CALLS, None)
-        if self._plan.facts.measured and self._needs_proof(demand := self._demand(deadline)):
+                self._soak(trial, self._options.soak, None)
+        measured = self._plan.facts.measured
+        due = measured and self._needs_proof(self._demand(deadline))
+        while not due and (trial := self._next_to_gate()):
             anchor()
-            self._prove(demand, deadline)
+            self._say(f"Gating trial {trial.number} again.")
+            try:
+                self._gate(trial, REGATING_CALLS[self._plan.facts.device], None)
+            except Withdrawn:
+                due = measured
+        if due:
+            anchor()
+            self._prove(self._demand(deadline), deadline)
         if self._plan.probes:
             anchor()
             self._time_probes()
 
     def _next_to_soak(self) -> Trial | None:
-        """The config given by hand, or the simulator's winners. A card's are soaked when they are proved."""
-        leaders = []
-        if not self._plan.facts.measured:
-            leaders = winners(list(self._trials.refresh().values()), None, {}).trials
-        wanted = []
-        if self._options.soak:
-            wanted = [self._trials.by_hand] if self._trials.by_hand else leaders[:1]
-        wanted += [trial for trial in leaders if not set(trial.checks) >= set(CHECKS)]
+        """The config given by hand, or the simulator's winner. A card's is soaked when it is proved."""
+        trial = self._trials.by_hand
+        if trial is None and not self._plan.facts.measured:
+            trial = winners(list(self._trials.refresh().values()), None).best
         done = {*self.soaked, *self._withdrawn}
-        return next((trial for trial in wanted if trial.status in ACCURATE and trial.id not in done), None)
+        return trial if trial and trial.status in ACCURATE and trial.id not in done else None
+
+    def _next_to_gate(self) -> Trial | None:
+        """A winner that stands from an earlier run. The fingerprint cannot see all that may have changed."""
+        standing = winners(list(self._trials.refresh().values()), self._store.proof()).trials
+        done = {*self._trials.ran, *self._withdrawn}
+        return next((trial for trial in standing if trial.id not in done), None)
 
     def _demand(self, deadline: float) -> Demand:
         study, soak = self._store.study, self._options.soak
@@ -155,7 +166,11 @@ class Finals:
         return outcome.latency_us
 
     def _soak(self, trial: Trial, calls: int, seconds: float | None) -> None:
-        """Gate a config again, and check that many traced calls."""
+        self._say(f"Soaking trial {trial.number}.")
+        self.soaked[trial.id] = self._gate(trial, calls, seconds)
+
+    def _gate(self, trial: Trial, calls: int, seconds: float | None) -> int:
+        """Gate a config again, with that many traced calls. Returns how many were checked."""
         study = self._store.study
         passed = study.gate if trial.status == "ok" and not study.repairing else None
 
@@ -163,10 +178,10 @@ class Finals:
             outcome = self._runner.soak(trial.candidate, study.limits, calls, seconds or math.inf)
             return judge_soak(outcome, study.limits, calls, "exact" if trial.bit_identical else passed)
 
-        self._say(f"Soaking trial {trial.number}.")
         outcome = self._attempt(trial, "soak", run)
         self._store.record(trial.id, "soak", outcome)
-        self.soaked[trial.id] = outcome.calls
+        self._trials.ran.add(trial.id)
+        return outcome.calls
 
     def _attempt(self, trial: Trial, test: Test, run: Callable[[], Outcome]) -> Outcome:
         """An outcome that is no failure. A config that fails is withdrawn; a baseline gets more tries."""

@@ -48,7 +48,7 @@ class Options:
     model_repo: str | Path | None = None
     sampler: str | BaseSampler = "pool"
     drop_in: bool = False
-    any_precision: bool = False  # with `drop_in`: also what needs only another compute config
+    for_budget: bool = False  # a search at any precision that crowns nothing, since the model will choose
     until_settled: bool = False
     soak: int | None = None
     retry: bool = False

@@ -60,7 +60,7 @@ def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunn
 
 def drop_ins(today: Today, pool: Pool, options: Options) -> Mask:
     """The rows that the search takes for drop-ins."""
-    return today.task.drop_in(pool, today.baseline, [COMPUTE_CHANGE] if options.any_precision else [])
+    return today.task.drop_in(pool, today.baseline, [COMPUTE_CHANGE] if options.for_budget else [])
 
 
 def _the_config_by_hand(task: Task, pool: Pool) -> Pool:

@@ -25,6 +25,7 @@ class Trials:
         self._new_picker = new_picker
         self.lock = threading.RLock()
         self.retries: set[Candidate] = set()  # to be run again, although they have finished
+        self.ran: set[int] = set()  # the ids of those that this command has put through the gates
         self.restart(self._store.study.repairing)
 
     def restart(self, repairing: bool) -> None:
@@ -107,6 +108,8 @@ class Trials:
     def finish(self, trial_id: int, outcome: Outcome | None, score: float | None, retry: bool) -> None:
         self._store.finish(trial_id, outcome, score, retry)
         with self.lock:
+            if outcome:
+                self.ran.add(trial_id)
             self._progress.trial(self._plan.facts, self.refresh()[trial_id], self.fastest, len(self))
 
     @contextlib.contextmanager

@@ -34,7 +34,12 @@ class Tuner:
         database = resources.database
         self.plan = plan
         self.store = StudyStore(
-            database, resources.heartbeat, plan.facts, distributions(plan.pool), plan.review
+            database,
+            resources.heartbeat,
+            plan.facts,
+            distributions(plan.pool),
+            plan.review,
+            options.for_budget,
         )
         context = self._context = StudyContext(plan, options, database, self.store, resources.progress)
         self._runners = Runners(plan.runners, resources.stop, context.warn)
@@ -112,7 +117,7 @@ class Tuner:
     def _conclude_on(self, state: RunnerState, deadline: float) -> None:
         if self._baseline.due:
             self._baseline.anchor(state)
-        if not isinstance(state.runner, DeviceRunner):
+        if self._context.options.for_budget or not isinstance(state.runner, DeviceRunner):
             return
         while not take_finals(self.store):
             self._runners.wait()

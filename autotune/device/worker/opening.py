@@ -13,10 +13,10 @@ from typing import Any
 
 from autotune.device.failures import gist
 from autotune.device.job import Device, Opening
-from autotune.device.paths import ttnn_version
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
+from autotune.lookup import release_of
 from autotune.space.model import import_named
 
 _REQUIRED = inspect.Parameter.empty
@@ -43,7 +43,7 @@ def open_device(opening: Opening, trace_region: int) -> tuple[Any, Device]:
         ) from error
     size, l1 = device.compute_with_storage_grid_size(), l1_view(device)
     hw = hardware(device.arch().name, f"{size.x}x{size.y}")
-    version, build = ttnn_version(ttnn) or "unknown", _ttnn_build()
+    version, build = release_of(ttnn), _ttnn_build()
     l1_bytes = l1.total_bytes_per_bank if l1 else None
     return device, Device(hw.arch, hw.grid, dispatch, version, build, notes=notes, l1_bytes=l1_bytes)
 

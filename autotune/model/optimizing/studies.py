@@ -80,7 +80,7 @@ class KernelStudies:
             gate="accurate",
             min_pcc=min(min_pcc, LOOSE_MIN_PCC),
             error_factor=LOOSE_ERROR_FACTOR,
-            any_precision=True,
+            for_budget=True,
             trials=2 * trials if trials else None,
         )
         lower = [{"math_fidelity": fidelity} for fidelity in LOWER_FIDELITIES]

@@ -64,7 +64,7 @@ function evidence(study) {
     found.push([
       "warn",
       best.speedup
-        ? "The winner of the finals is out, and this is its runner-up."
+        ? "The winner of the finals is out, and no other config has been soaked."
         : "The finals have not run, and the search's own minimum flatters." +
           (study.active ? " They come when the search ends." : ""),
     ]);
