@@ -109,7 +109,7 @@ def test_samples_and_l1_are_noted_but_no_tensor_is_read_in_a_trace(run):
     rows, err = discover(run, script, "--out", "spaces", "--samples", "--l1")
     inputs = {row["k"]: load_space(run.folder / row["space"]).real_inputs for row in rows}
     assert inputs == {128: {"x": "linear_64x128x256.safetensors"}, 64: {}, 32: {}}
-    assert (load_file(run.folder / "spaces" / inputs[128]["x"])["x"] == 2).all()
+    assert (load_file(run.folder / "spaces" / inputs[128]["x"])["x"] == 3).all()
     assert {row["k"]: load_space(run.folder / row["space"]).reserve_l1 for row in rows} == {
         128: 10240,
         64: 0,

@@ -56,6 +56,7 @@ class Finding:
     op: where the user's own op tunes them, its `place:name`.
     profiled: whether they were pieced together from a profile's rows.
     opened: the keywords of `Space` that say how the device was opened.
+    waited_us: for a card, while they were recorded. It is rough, and only says what to tune first.
     """
 
     summary: Mapping[str, Value]
@@ -69,6 +70,7 @@ class Finding:
     profiled: bool = False
     roofline: tuple[float, str] | None = None
     estimate_us: float | None = None
+    waited_us: float = 0.0
     opened: Data = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     samples: dict[str, Path] = field(default_factory=dict)
@@ -96,6 +98,11 @@ class Finding:
     def calls(self) -> int:
         """Chips run an op side by side, so it counts once."""
         return max(self.usage.calls.values())
+
+    @property
+    def cost_us(self) -> float:
+        """The best guess at the time of all its calls, or 0."""
+        return self.waited_us or self.calls * (self.estimate_us or 0.0)
 
     @property
     def measured_us(self) -> float | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -58,6 +59,11 @@ def values_of(tensor: ttnn.Tensor) -> torch.Tensor:
     """On the first chip."""
     values: torch.Tensor = ttnn.to_torch(ttnn.get_device_tensors(tensor)[0])
     return values
+
+
+def is_usable(sample: Any) -> bool:
+    """Whether an array of activations is finite, and not all zeros."""
+    return bool(0 < abs(sample).max() < math.inf)
 
 
 def with_contents(spec: TensorSpec, tensor: ttnn.Tensor) -> TensorSpec:

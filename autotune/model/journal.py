@@ -19,6 +19,7 @@ class Tally:
     facts: dict[str, Any]
     calls: int = 0
     most: int = 0  # of the figure that came with each call
+    total: int = 0  # likewise
 
 
 class Journal:
@@ -56,6 +57,7 @@ class Journal:
                         found.setdefault(key, Tally(json.loads(rest)))
                     else:
                         found[key].most = max(found[key].most, int(rest))
+                        found[key].total += int(rest)
                         found[key].calls += 1
         return {key: tally for key, tally in found.items() if tally.calls}
 

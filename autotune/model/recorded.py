@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import math
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 
 from autotune.errors import UNREADABLE
 from autotune.hardware import TILE, TILE_BYTES, Hardware, ceil_div, hardware, tiles
 from autotune.model.findings import Finding, Findings, label, reason_of
-from autotune.model.journal import Journal, site_name
+from autotune.model.journal import Journal, Tally, site_name
 from autotune.model.recording import sample_file
+from autotune.ops.positions import at_typical_position
 from autotune.ops.recognition import recognise
 from autotune.ops.registry import NO_CONFIG, op_of
 from autotune.ops.structs import parse
@@ -18,16 +22,43 @@ from autotune.space.call import Call, TensorSpec, word
 from autotune.space.op import Op
 from autotune.space.params import Value
 
+MAX_SPACES = 64  # for the calls of one function from one line, whose arguments may change at every step
+
+
+@dataclass
+class _EqualCalls:
+    """The tallies of the calls that have one key, and those of their runs on the device."""
+
+    calls: list[Tally] = field(default_factory=list)
+    runs: list[Tally] = field(default_factory=list)
+
+    @property
+    def cost(self) -> tuple[int, int, int]:
+        """Without a card there is no time, and the count and then the size have to tell."""
+        tensors = self.calls[0].facts["call"]["tensors"].values()
+        size = sum(math.prod(tensor["shape"]) for tensor in tensors)
+        return sum(run.total for run in self.runs), sum(run.calls for run in self.runs), size
+
 
 def read_journal(journal: Journal, samples: bool, l1: bool, own: Mapping[str, Op]) -> Findings:
-    found = Findings(own)
-    for tally in journal.read().values():
+    found, tallies = Findings(own), journal.read()
+    equal = _equal_calls(tallies)
+    found.notes += _leave_out_the_cheapest(equal)
+    for calls in equal:
+        _move_to_typical_position(calls)
+    waited_ns: Counter[str] = Counter()
+    for run in (run for calls in equal for run in calls.runs):
+        waited_ns[run.facts["runs"]] += run.total
+    for key, tally in tallies.items():
         facts = tally.facts
+        if "function" not in facts:
+            continue
         finding = _finding(found, facts)
         finding.usage.add("", site_name(*facts["site"]), None, tally.calls)
         if not finding.hw:
             continue
         call = Call.from_data(facts["call"])
+        finding.waited_us += waited_ns[key] / 1e3
         finding.opened = facts["opened"]
         if l1:
             others = tally.most - _l1_of(call.tensors.values(), finding.hw)
@@ -42,6 +73,43 @@ def read_journal(journal: Journal, samples: bool, l1: bool, own: Mapping[str, Op
             f"No sample could be read for {', '.join(label(item.summary) for item in lacking)}."
         )
     return found
+
+
+def _equal_calls(tallies: Mapping[str, Tally]) -> list[_EqualCalls]:
+    by_call: dict[str, _EqualCalls] = defaultdict(_EqualCalls)
+    by_key = {}
+    for key, tally in tallies.items():
+        if "call" in tally.facts:
+            by_key[key] = by_call[json.dumps([Call.from_data(tally.facts["call"]).key, tally.facts["chip"]])]
+            by_key[key].calls.append(tally)
+        elif tally.facts.get("runs") in by_key:
+            by_key[tally.facts["runs"]].runs.append(tally)
+    return list(by_call.values())
+
+
+def _leave_out_the_cheapest(equal: Sequence[_EqualCalls]) -> list[str]:
+    """Make the calls beyond `MAX_SPACES` untunable, and say so for each line."""
+    by_line: dict[tuple[str, str], list[_EqualCalls]] = defaultdict(list)
+    for calls in sorted(equal, key=lambda calls: calls.cost, reverse=True):
+        facts = calls.calls[0].facts
+        by_line[facts["function"], site_name(*facts["site"])].append(calls)
+    notes = []
+    for (function, site), made in by_line.items():
+        if left := made[MAX_SPACES:]:
+            why = f"only the {MAX_SPACES} costliest calls from one line get a space"
+            notes.append(
+                f"Left out {len(left):,} of {len(made):,} distinct calls of {function} at {site}: {why}."
+            )
+            for tally in (tally for calls in left for tally in calls.calls):
+                tally.facts = {"function": function, "site": tally.facts["site"], "reason": why}
+    return notes
+
+
+def _move_to_typical_position(equal: _EqualCalls) -> None:
+    runs = [(run.facts["positions"], run.calls) for run in equal.runs if run.facts["positions"]]
+    for tally in equal.calls:
+        if runs and "call" in tally.facts:
+            tally.facts["call"] = asdict(at_typical_position(Call.from_data(tally.facts["call"]), runs))
 
 
 def _finding(found: Findings, facts: Data) -> Finding:

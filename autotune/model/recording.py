@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
+import os
 import threading
+import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from autotune.lookup import chip_of, describe, device_of, signature_of
-from autotune.model.inspection import captured, l1_held, opened_with, place_of, values_of, with_contents
+from autotune.device.environment import SELECTORS
+from autotune.lookup import chip_of, describe, device_of, is_tensor, signature_of
+from autotune.model.inspection import (
+    captured,
+    is_usable,
+    l1_held,
+    opened_with,
+    place_of,
+    values_of,
+    with_contents,
+)
 from autotune.model.intercept import Observer, TtnnFunction, spec_of
 from autotune.model.journal import Journal
+from autotune.ops.positions import POSITION_ARGUMENTS
 from autotune.ops.running import Arguments
 from autotune.recipe import build
 from autotune.space.call import COMPUTE_KEYWORDS, Call, Recipe, tensors_in
@@ -23,6 +36,7 @@ OPENERS = ("open_device", "open_mesh_device", "CreateDevice", "CreateDevices")
 UNREGISTERED = ("reallocate", "Tensor.reshape")  # these run programs, and are not among ttnn's native ops
 PADDING_READS = 8  # how many equal calls are looked at, since a model's first layer may differ
 MAX_CAPTURES = 200  # of one op that is not tunable; later calls are taken to run on the device
+MAX_SAMPLED = 200  # distinct calls of one op, since each sample takes room on the disk
 
 
 def start(ttnn: Any, folder: str, activations: Mapping[str, Sequence[str]], samples: bool, l1: bool) -> None:
@@ -32,6 +46,7 @@ def start(ttnn: Any, folder: str, activations: Mapping[str, Sequence[str]], samp
     recorder.journal.begin()
     observer.intercept(recorder.record, [*activations, *observer.operations(), *UNREGISTERED])
     observer.intercept(recorder.follow_trace, ["begin_trace_capture", "end_trace_capture"])
+    observer.intercept(recorder.follow_replay, ["execute_trace"])
     observer.intercept(recorder.follow_opening, OPENERS)
 
 
@@ -48,6 +63,15 @@ class _EqualCalls:
     on_device: bool = True
     count: int = 0
     keys: dict[tuple[str, int], str] = field(default_factory=dict)  # in the journal, by call site
+    waited_ns: int = 0  # for the card, after the last of them outside a trace
+
+
+@dataclass
+class _Traced:
+    """Equal calls in a trace. `positions` are their arguments, whose tensors change between replays."""
+
+    positions: Arguments
+    waited_ns: int = 0
 
 
 class Recorder:
@@ -61,7 +85,11 @@ class Recorder:
     ) -> None:
         self.observer, self.journal = observer, journal
         self._activations, self._samples, self._l1 = activations, samples, l1
+        self._on_a_card = not any(map(os.environ.get, SELECTORS))
         self._open_traces = 0
+        self._captured: dict[str, _Traced] = {}  # by their key in the journal
+        self._traces: dict[str, dict[str, _Traced]] = {}
+        self._runs: dict[str, str] = {}  # the journal's keys, by their facts
         self._opening: dict[str, Any] = {}
         self._by_signature: dict[object, _EqualCalls] = {}
         self._captures: Counter[str] = Counter()
@@ -70,6 +98,16 @@ class Recorder:
     def follow_trace(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         result = function(*args, **kwargs)
         self._open_traces += 1 if name.startswith("begin") else -1
+        if name.startswith("end"):
+            self._traces[_trace_id(args, kwargs)], self._captured = self._captured, {}
+        return result
+
+    def follow_replay(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        with self._unrecorded():
+            for key, traced in self._traces.get(_trace_id(args, kwargs), {}).items():
+                self._wait_for(traced.positions)
+                self._count_run(key, _read_positions(traced.positions), traced.waited_ns)
         return result
 
     def follow_opening(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
@@ -77,13 +115,19 @@ class Recorder:
         return function(*args, **kwargs)
 
     def record(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
-        if getattr(self._thread, "busy", False):  # Reading a tensor calls ops too.
+        if getattr(self._thread, "busy", False):
             return function(*args, **kwargs)
-        self._thread.busy = True
-        try:
+        with self._unrecorded():
             return self._record(
                 name, self.observer.named(name, args, kwargs), lambda: function(*args, **kwargs)
             )
+
+    @contextlib.contextmanager
+    def _unrecorded(self) -> Iterator[None]:
+        """Reading a tensor calls ops too."""
+        self._thread.busy = True
+        try:
+            yield
         finally:
             self._thread.busy = False
 
@@ -94,8 +138,14 @@ class Recorder:
             signature = name, ()
         equal = self._by_signature.get(signature) or self._meet(name, arguments)
         # Reading a tensor is illegal in a trace capture. An op has always run once before one.
-        if equal.call and equal.count < PADDING_READS and self._open_traces <= 0:
-            self._read_tensors(equal, arguments)
+        tracing = self._open_traces > 0
+        if equal.call and not tracing:
+            if equal.count < PADDING_READS:
+                self._read_tensors(equal, arguments)
+            if self._samples:
+                self._keep_samples(equal, arguments)
+            if self._on_a_card:
+                run = functools.partial(self._timed, equal, arguments, run)
         held = 0
         if self._l1 and equal.call:
             with contextlib.suppress(Exception):
@@ -108,7 +158,12 @@ class Recorder:
             if site not in equal.keys:
                 call = {"call": asdict(equal.call)} if equal.call else {}
                 equal.keys[site] = self.journal.define({**equal.facts, **call, "site": site})
-            self.journal.count(equal.keys[site], held)
+            self.journal.count(key := equal.keys[site], held)
+            positions = {name: at for name in POSITION_ARGUMENTS if (at := arguments.get(name)) is not None}
+            if equal.call and tracing:
+                self._captured.setdefault(key, _Traced(positions)).waited_ns += equal.waited_ns
+            elif equal.call:
+                self._count_run(key, _read_positions(positions), equal.waited_ns)
         return result
 
     def _meet(self, name: str, arguments: Arguments) -> _EqualCalls:
@@ -147,8 +202,29 @@ class Recorder:
                 equal.facts["lost"] = lost
         return result
 
+    def _timed(self, equal: _EqualCalls, arguments: Arguments, run: TtnnFunction) -> Any:
+        """The host may have to build the program, so only the wait for the card counts."""
+        self._wait_for(arguments)
+        result = run()
+        begun = time.perf_counter()
+        self._wait_for(arguments)
+        equal.waited_ns = round((time.perf_counter() - begun) * 1e9)
+        return result
+
+    def _wait_for(self, arguments: Arguments) -> None:
+        with contextlib.suppress(Exception):
+            if (device := device_of(arguments)) is not None:
+                self.observer.ttnn.synchronize_device(device)
+
+    def _count_run(self, key: str, positions: Arguments, waited_ns: int) -> None:
+        """Unlike a call, a run is counted whenever the device makes it, as in each replay of a trace."""
+        facts = {"runs": key, "positions": positions}
+        if (text := json.dumps(facts)) not in self._runs:
+            self._runs[text] = self.journal.define(facts)
+        self.journal.count(self._runs[text], waited_ns)
+
     def _read_tensors(self, equal: _EqualCalls, arguments: Arguments) -> None:
-        """The padding each time; the first time also the integers and the samples."""
+        """The padding each time, and the first time also the integers."""
         assert equal.call
         tensors = dict(equal.call.tensors)
         for name, spec in equal.call.tensors.items():
@@ -156,19 +232,41 @@ class Recorder:
                 tensors[name] = with_contents(spec, arguments[name])
         if tensors != equal.call.tensors:
             equal.call, equal.keys = replace(equal.call, tensors=tensors), {}
-        if self._samples and not equal.count:
-            equal.facts["samples"] = self._keep_samples(equal.call, arguments)
 
-    def _keep_samples(self, call: Call, arguments: Arguments) -> str:
+    def _keep_samples(self, equal: _EqualCalls, arguments: Arguments) -> None:
+        """A later sample replaces an earlier one, since a model warms up on zeros or on noise."""
         import numpy as np
 
-        key = self.journal.define({"samples": call.key})
+        call, number = equal.call, equal.count + 1
+        assert call
+        if number == 1 and self._captures[call.function] < MAX_SAMPLED:
+            equal.facts["samples"] = self.journal.define({"samples": call.key})
+        if "samples" not in equal.facts or (number > PADDING_READS and number.bit_count() > 1):
+            return
         for name in call.activations(self._activations.get(call.function, ())):
             with contextlib.suppress(Exception):
-                np.save(
-                    sample_file(self.journal.folder, key, name), values_of(arguments[name]).float().numpy()
-                )
-        return key
+                file = sample_file(self.journal.folder, str(equal.facts["samples"]), name)
+                values = values_of(arguments[name]).float().numpy()
+                if is_usable(values) or not file.exists():
+                    np.save(file, values)
+
+
+def _trace_id(args: Any, kwargs: Any) -> str:
+    return str(args[1] if len(args) > 1 else kwargs.get("trace_id"))
+
+
+def _read_positions(positions: Arguments) -> Arguments:
+    with contextlib.suppress(Exception):
+        return {
+            name: _integers(values_of(item).flatten().tolist() if is_tensor(item) else item)
+            for name, item in positions.items()
+            if is_tensor(item) or item not in ([], ())
+        }
+    return {}
+
+
+def _integers(item: Any) -> int | list[int]:
+    return [int(number) for number in item] if isinstance(item, list | tuple) else int(item)
 
 
 def _rebuilds(recipe: Recipe) -> bool:

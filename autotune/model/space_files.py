@@ -13,6 +13,7 @@ from autotune.errors import UsageError
 from autotune.files import write_atomically
 from autotune.model.call_source import call_source
 from autotune.model.findings import Finding, label
+from autotune.model.inspection import is_usable
 from autotune.python_text import INDENT
 from autotune.text import decode
 
@@ -20,6 +21,9 @@ WIDTH = 100
 # The last line of a file: which kernel it is for, and a checksum of the lines above.
 MARK = "# From `autotune discover`, which never overwrites this file once it is edited:"
 _MARK = re.compile(rf"^{re.escape(MARK)} (\w+) (\w+)\s*?$\n?", re.MULTILINE)
+# A tensor's padding, if it is finite. A convolution's is an integer or a list.
+_PADDING = re.compile(r"(?<=\bpadding=)-?\d+(?:\.\d+(?:e[-+]\d+)?|e[-+]\d+)")
+PADDING_GROWTH = 10
 
 
 def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> list[str]:
@@ -42,7 +46,9 @@ def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> 
         if path in texts and _is_edited(texts[path]):
             kept.append(path.name)
             continue
-        body = _source(finding, folder, inferences, _save_samples(finding, path, notes))
+        text = texts.get(path, "")
+        body = _source(finding, folder, inferences, _save_samples(finding, path, text, notes))
+        body = _with_known_padding(body, text)
         files[path] = f"{body}{MARK} {key} {_digest(body)}\n"
     write_atomically(files)
     if kept:
@@ -135,34 +141,49 @@ def _keywords(*groups: Mapping[str, object]) -> str:
     return textwrap.indent("".join(f"{line}\n" for line in lines), "    ")
 
 
-def _save_samples(finding: Finding, space: Path, notes: list[str]) -> dict[str, str]:
-    """The space's `real_inputs`. A run without samples keeps those of an earlier one."""
-    import numpy as np
-    from safetensors import SafetensorError, safe_open
-    from safetensors.numpy import save_file
+def _save_samples(finding: Finding, space: Path, text: str, notes: list[str]) -> dict[str, str]:
+    """The `real_inputs` of a space whose file had this text.
 
-    path, usable = space.with_suffix(".safetensors"), {}
-    for name, file in finding.samples.items():
+    The samples that it has are kept. They are part of its study, and a model's may differ in every run.
+    """
+    import numpy as np
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file, save_file
+
+    path, kept, new = space.with_suffix(".safetensors"), {}, {}
+    try:
+        if call_source(path.name, WIDTH) in text and path.exists():
+            kept = load_file(path)
+    except (OSError, SafetensorError) as error:
+        notes.append(f"The samples of {space.name} could not be read: {error}.")
+    for name in sorted(finding.samples.keys() - kept.keys()):
         try:
-            values = np.load(file, allow_pickle=False)
+            values = np.load(finding.samples[name], allow_pickle=False)
         except (OSError, ValueError, EOFError):  # The model died while it was written.
             continue
-        if np.isfinite(values).all() and values.any():
-            usable[name] = np.ascontiguousarray(values)
+        if is_usable(values):
+            new[name] = np.ascontiguousarray(values)
         else:
             notes.append(
                 f"The sample of {name} for {space.name} is all zeros or not finite, and was not kept."
             )
     try:
-        if usable:
-            save_file(usable, path)
-        elif not (space.exists() and call_source(path.name, WIDTH) in decode(space.read_bytes())):
-            return {}
-        with safe_open(path, "numpy") as saved:
-            return dict.fromkeys(saved.keys(), path.name)
+        if new:
+            save_file(kept | new, path)
     except (OSError, SafetensorError) as error:
         notes.append(f"{space.name} has no samples: {error}.")
         return {}
+    return dict.fromkeys(sorted(kept | new), path.name)
+
+
+def _with_known_padding(body: str, text: str) -> str:
+    """Padding may hold noise too, so the file's earlier values stay until one is far too small."""
+    known, seen = (_PADDING.findall(source) for source in (text, body))
+    if len(known) != len(seen) or any(
+        abs(float(new)) > PADDING_GROWTH * abs(float(old)) for old, new in zip(known, seen, strict=True)
+    ):
+        return body
+    return _PADDING.sub(lambda _: known.pop(0), body)
 
 
 def _inert(text: str) -> str:

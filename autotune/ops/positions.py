@@ -6,7 +6,9 @@ model's first token may be wrong at its thousandth, and the table's entry serves
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
+from dataclasses import replace
 
 from autotune.lazy import torch, ttnn
 from autotune.lookup import device_of, is_tensor
@@ -15,10 +17,32 @@ from autotune.ops.running import Arguments
 from autotune.space.call import Call
 from autotune.space.comparing import differing
 from autotune.space.gates import Rejected
+from autotune.space.inputs import as_list
 from autotune.space.op import Reference, Tensors
 
 KEYS, PAGES, START = "input_tensor_k", "page_table_tensor", "chunk_start_idx_tensor"
 POSITION_ARGUMENTS = ("cur_pos_tensor", "cur_pos", START)
+
+
+def at_typical_position(recorded: Call, runs: Sequence[tuple[Arguments, int]]) -> Call:
+    """The call at the position nearest to the mean of its runs, since its time grows with the position.
+
+    `runs` has the position arguments that the model passed, as numbers, and how often it passed them.
+    """
+    furthest = [max(position for item in at.values() for position in as_list(item)) for at, _ in runs]
+    counts = [count for _, count in runs]
+    mean = sum(map(operator.mul, furthest, counts)) / sum(counts)
+    typical, _ = runs[furthest.index(min(sorted(furthest), key=lambda position: abs(position - mean)))]
+    tensors, keywords = dict(recorded.tensors), dict(recorded.keywords)
+    for name, values in typical.items():
+        if name in tensors:
+            tensors[name] = replace(tensors[name], values=values)
+        else:
+            keywords[name] = values
+    if (pages := tensors.get(PAGES)) and pages.values and KEYS in tensors:
+        last = tensors[KEYS].shape[0] - 1  # A page that was not in use yet may have any number.
+        tensors[PAGES] = replace(pages, values=[min(max(page, 0), last) for page in pages.values])
+    return replace(recorded, tensors=tensors, keywords=keywords)
 
 
 def moved_to(position: int, recorded: Call, tensors: Tensors) -> Tensors:
