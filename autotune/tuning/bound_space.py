@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,6 +85,18 @@ def bind_space(
         files=sorted(covered_files(space, modules)) if on_ttnn else (),
     )
     return BoundSpace(job, task, runnable, wanted, notes)
+
+
+def costliest_first(spaces: Mapping[Path, BoundSpace]) -> list[Path]:
+    """By their calls and their baselines' estimates. One that has no estimate counts as a typical one."""
+    each_us = {}
+    for path, bound in spaces.items():
+        task = bound.task
+        with suppress(UsageError):  # Its own study will say what is wrong with it.
+            if estimate := task.estimate(task.complete(task.declared_baseline(bound.runnable))):
+                each_us[path] = estimate
+    typical = statistics.median(each_us.values() or [1.0])
+    return sorted(spaces, key=lambda path: -spaces[path].task.space.calls * each_us.get(path, typical))
 
 
 def refuse_shared_entries(spaces: Sequence[BoundSpace]) -> None:

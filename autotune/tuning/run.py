@@ -1,4 +1,4 @@
-"""A whole run: starts a study for each space, gives them their turns, and keeps their failures apart."""
+"""A whole run: starts the studies that there is time for, gives them turns, and keeps failures apart."""
 
 from __future__ import annotations
 
@@ -20,7 +20,13 @@ from autotune.judge.today import PastWinner
 from autotune.replay_file import read_replay
 from autotune.search import check_sampler
 from autotune.store.database import DatabaseLost
-from autotune.tuning.bound_space import BoundSpace, NeedsDevice, bind_space, refuse_shared_entries
+from autotune.tuning.bound_space import (
+    BoundSpace,
+    NeedsDevice,
+    bind_space,
+    costliest_first,
+    refuse_shared_entries,
+)
 from autotune.tuning.devices import check_device_options, choose_device
 from autotune.tuning.edits import EditedSpaces
 from autotune.tuning.options import Options
@@ -29,12 +35,14 @@ from autotune.tuning.plan import StudyPlan
 from autotune.tuning.project import Project
 from autotune.tuning.replay_plan import plan_sweep
 from autotune.tuning.resources import Resources
-from autotune.tuning.schedule import Schedule, Turn
+from autotune.tuning.schedule import Schedule, Turn, Waiting
 from autotune.tuning.signals import stopping_on_signals
 from autotune.tuning.space_plan import plan_space
 from autotune.tuning.tuner import Tuner
+from autotune.words import count_of
 
 NIGHT_SECONDS = 8 * 3600.0
+OUT_OF_TIME = "the time ran out before its study"
 
 
 @dataclass
@@ -47,6 +55,8 @@ class Run:
     in_table: Mapping[str, Sequence[PastWinner]] = field(default_factory=dict)  # by entry
     admit: Callable[[StudyPlan], None] = lambda plan: None  # may refuse a study as soon as it is planned
     concluded: Callable[[StudyResults], None] = lambda results: None  # is called as a study's finals end
+    costs_us: Mapping[Path, float] = field(default_factory=dict)  # of each space's calls in the model
+    punctual: bool = False  # once the time is up, no finals begin but the run's first
     reports: list[StudyReport] = field(default_factory=list)
     errors: dict[str, AutotuneError] = field(default_factory=dict)  # by space; "" ended the whole run
     skipped: dict[str, str] = field(default_factory=dict)  # why, by space
@@ -60,25 +70,27 @@ class Run:
         seconds = options.time
         if seconds is None and device == "card" and not options.trials:
             seconds = NIGHT_SECONDS
+        self.spaces = [path.resolve() for path in self.spaces]
+        self.costs_us = {path.resolve(): cost for path, cost in self.costs_us.items()}
         self._project = Project.load(options.model_repo)
         self._resources = Resources(options, device, night_ends=start + (seconds or 0))
         self._progress = self._resources.progress
         self._schedule = Schedule(start, start + (seconds or math.inf), measured=device == "card")
         self._edited = EditedSpaces(self._bind, self._resources.patient_until)
         self._several = len(self.spaces) + len(self.replays) > 1
+        self._bound: dict[Path, BoundSpace] = {}
         self._tuners: dict[Tuner, StudyReport | None] = {}  # with the report, once its finals are over
 
     def execute(self) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         sweeps = [plan_sweep(read_replay(path), path) for path in self.replays]
-        spaces = self._bind_all()
+        self._line_up()
         with self._resources.cleanup, stopping_on_signals(self._resources.stop):
             try:
                 for plan in sweeps:
-                    self._start(plan)
-                for bound in spaces:
-                    self._start_space(bound)
+                    self._start(plan, cost_us=None)
                 self._take_turns()
+                self._leave_out()
             except Interrupted:
                 self.interrupted = True
             except AutotuneError as error:
@@ -94,43 +106,67 @@ class Run:
     def _bind(self, path: Path) -> BoundSpace:
         return bind_space(path, self._resources.device, self.options, self._project)
 
-    def _bind_all(self) -> list[BoundSpace]:
-        spaces, device = [], self._resources.device
-        for path in self.spaces:
-            with self._failing_alone(path.stem):
-                spaces.append(self._bind(path))
-        refuse_shared_entries(spaces)
-        if self.skipped and not spaces:
+    def _line_up(self) -> None:
+        """A space whose cost is given is not even loaded before its study starts."""
+        if self.costs_us:
+            paths = sorted(self.spaces, key=lambda path: -self.costs_us[path])
+        else:
+            for path in self.spaces:
+                with self._failing_alone(path.stem):
+                    self._bound[path] = self._bind(path)
+            refuse_shared_entries(list(self._bound.values()))
+            paths = costliest_first(self._bound) if self._schedule.end < math.inf else list(self._bound)
+        if self.skipped and not paths:
             raise UsageError(next(iter(self.skipped.values())))
-        if self.options.device == "auto" and spaces:
+        self._schedule.waiting.extend(Waiting(path, self.costs_us.get(path)) for path in paths)
+        if self.options.device == "auto" and paths:
+            device = self._resources.device
             why = ", since this host has no card" if device == "estimate" else ""
             self._progress.say(f"Device: {device}{why}.")
-        return spaces
 
-    def _start_space(self, bound: BoundSpace) -> None:
-        path = bound.task.space.path
-        with self._failing_alone(path.stem), self._following_edits(path):
-            plan = plan_space(bound, self.options, self._resources.runners(bound.job))
-            self.admit(plan)
-            in_table = self.in_table.get(plan.facts.entry, ())
-            self._start(with_past_winners(plan, self._resources.database, in_table, self.options))
+    def _leave_out(self) -> None:
+        if left := [waiting.path.stem for waiting in self._schedule.waiting]:
+            self.skipped |= dict.fromkeys(left, OUT_OF_TIME)
+            self._progress.say(
+                f"The time did not last for {count_of(len(left), 'space')}, from {left[0]} on."
+            )
 
-    def _start(self, plan: StudyPlan) -> None:
+    def _start_space(self, path: Path) -> None:
+        started = time.monotonic()
+        with self._failing_alone(path.stem):
+            if path not in self._bound:
+                bound = self._bind(path)
+                refuse_shared_entries([*self._bound.values(), bound])
+                self._bound[path] = bound
+            bound = self._bound[path]
+            with self._following_edits(path):
+                plan = plan_space(bound, self.options, self._resources.runners(bound.job))
+                self.admit(plan)
+                in_table = self.in_table.get(plan.facts.entry, ())
+                plan = with_past_winners(plan, self._resources.database, in_table, self.options)
+                self._start(plan, self.costs_us.get(path))
+                self._schedule.starts.append(time.monotonic() - started)
+
+    def _start(self, plan: StudyPlan, cost_us: float | None) -> None:
         options = self.options
         if self._several:  # An Optuna sampler keeps state, which belongs to one study.
             options = replace(options, sampler=copy.deepcopy(options.sampler))
         tuner = Tuner(plan, options, self._resources)
         tuner.store.set_state("waiting")
         self._tuners[tuner] = None
-        self._schedule.add(tuner)
+        self._schedule.add(tuner, cost_us)
         tuner.introduce()
 
     def _take_turns(self) -> None:
         while True:
             for path in self._edited.take_ready():
-                with self._failing_alone(path.stem):
-                    self._start_space(self._bind(path))
-            if turn := self._schedule.next_turn():
+                self._bound.pop(path, None)
+                self._start_space(path)
+            if self.punctual and self._schedule.finals and time.monotonic() > self._schedule.end:
+                return
+            if waiting := self._schedule.next_start():
+                self._start_space(waiting.path)
+            elif turn := self._schedule.next_turn():
                 self._take(turn)
             elif not self._edited.waiting:
                 return
@@ -160,8 +196,10 @@ class Run:
         tuner.store.set_state("waiting")
 
     def _conclude(self, tuner: Tuner, deadline: float) -> None:
+        started = time.monotonic()
         self._progress.end()
         tuner.conclude(deadline)
+        self._schedule.finals.append(time.monotonic() - started)
         self._schedule.remove(tuner)
         report = self._tuners[tuner] = tuner.report("finished")
         self.concluded(report.results)

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 import time
+from collections import deque
 from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median_low
 
 from autotune.tuning.tuner import Tuner
 
@@ -13,6 +16,15 @@ FINALS_SECONDS = 600.0  # for each study, at most
 TURNS_PER_STUDY = 8
 UNKNOWN_HEADROOM = 0.5  # of the best time, where there is no roofline
 LEAST_HEADROOM = 0.02
+START_SHARE = 0.1  # of the time. A start that took longer is taken to have waited for its card.
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A space that has no study yet. `cost_us` is what all its calls take in the model, if that is known."""
+
+    path: Path
+    cost_us: float | None
 
 
 @dataclass
@@ -20,6 +32,7 @@ class Share:
     """What a study has had of the night."""
 
     trials_before: int
+    cost_us: float | None
     seconds: float = 0.0
 
 
@@ -34,15 +47,22 @@ class Turn:
 
 @dataclass
 class Schedule:
-    """Shares the time from `start` to `end`. A study holds its finals as soon as its search is over."""
+    """Shares the time from `start` to `end`. A study holds its finals as soon as its search is over.
+
+    Starting a study and holding its finals take time of their own, so a space waits until it promises
+    more than the studies under way, and for good if the time would not last for all three.
+    """
 
     start: float
     end: float
     measured: bool  # only then are there finals to keep time for
+    waiting: deque[Waiting] = field(default_factory=deque)  # the costliest first
+    starts: list[float] = field(default_factory=list)  # the seconds that each took
+    finals: list[float] = field(default_factory=list)  # likewise
     _shares: dict[Tuner, Share] = field(default_factory=dict)
 
-    def add(self, tuner: Tuner) -> None:
-        self._shares[tuner] = Share(len(tuner.trials))
+    def add(self, tuner: Tuner, cost_us: float | None) -> None:
+        self._shares[tuner] = Share(len(tuner.trials), cost_us)
 
     def remove(self, tuner: Tuner) -> None:
         self._shares.pop(tuner, None)
@@ -52,27 +72,69 @@ class Schedule:
 
     @property
     def search_end(self) -> float:
-        if not self.measured:
-            return self.end
-        return self.end - min(FINALS_SHARE * (self.end - self.start), FINALS_SECONDS * len(self._shares))
+        return self.end - self._kept_for_finals(len(self._shares))
+
+    def next_start(self) -> Waiting | None:
+        """The space whose study is to start now, if any."""
+        if not self.waiting or (self.starts and not self._has_room()):
+            return None
+        cost_us = self.waiting[0].cost_us
+        if cost_us is not None and self._shares:
+            seconds = self._start_seconds + self._least_turn + self._finals_seconds
+            if UNKNOWN_HEADROOM * cost_us < seconds * max(map(self._saving_per_second, self._shares)):
+                return None
+        return self.waiting.popleft()
 
     def next_turn(self) -> Turn | None:
-        now, studies = time.monotonic(), len(self._shares)
-        if not studies:
+        if not self._shares:
             return None
+        now = time.monotonic()
+        studies = len(self._shares) + (len(self.waiting) if self._has_room() else 0)
         for tuner, share in self._shares.items():
             if tuner.loop.done or (share.seconds and now >= self.search_end):
                 return Turn(tuner, now + (self.end - now) / studies, finals=True)
         length = (self.search_end - self.start) / (TURNS_PER_STUDY * studies) if studies > 1 else math.inf
         most_promising = max(self._shares, key=self._saving_per_second)
-        return Turn(most_promising, min(self.search_end, now + length), finals=False)
+        return Turn(most_promising, min(self.search_end, now + max(length, self._least_turn)), finals=False)
+
+    @property
+    def _start_seconds(self) -> float:
+        return min(median_low(self.starts or [0.0]), START_SHARE * (self.end - self.start))
+
+    @property
+    def _finals_seconds(self) -> float:
+        """They open the device in a fresh process, as the first start did."""
+        if not (self.measured and self.starts):
+            return 0.0
+        opening = min(self.starts[0], START_SHARE * (self.end - self.start))
+        return min(max(opening, median_low(self.finals or [0.0])), FINALS_SECONDS)
+
+    @property
+    def _least_turn(self) -> float:
+        """Each turn loads its space again, so a shorter one would get no further than the baseline."""
+        return 2 * self._start_seconds if self.measured else 0.0
+
+    def _kept_for_finals(self, studies: int) -> float:
+        if not self.measured:
+            return 0.0
+        ample = min(FINALS_SHARE * (self.end - self.start), FINALS_SECONDS * studies)
+        return max(ample, self._finals_seconds * studies)
+
+    def _has_room(self) -> bool:
+        """Whether one more study would leave each its first turn and its finals."""
+        first_turns = 1 + sum(not share.seconds for share in self._shares.values())
+        needed = self._start_seconds + first_turns * self._least_turn
+        return time.monotonic() + needed + self._kept_for_finals(len(self._shares) + 1) <= self.end
 
     def _saving_per_second(self, tuner: Tuner) -> float:
-        share = self._shares[tuner]
+        share, baseline = self._shares[tuner], tuner.trials.baseline
         if not share.seconds:  # Each study has a first turn, so that there is something to weigh.
             return math.inf
         trials = max(1, len(tuner.trials) - share.trials_before)
-        return saving_per_trial(tuner) * trials / share.seconds
+        saving = saving_per_trial(tuner)
+        if share.cost_us and baseline and baseline.score_us:  # A space's `calls` count a trace only once.
+            saving *= share.cost_us / (tuner.plan.facts.calls * baseline.score_us)
+        return saving * trials / share.seconds
 
 
 def saving_per_trial(tuner: Tuner) -> float:

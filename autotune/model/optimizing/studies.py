@@ -41,8 +41,9 @@ class KernelStudies:
         self.studied: dict[str, Study] = {}  # by space, as are the next two
         self.why_left: dict[str, str] = {}
         self._paths: dict[str, Path] = {}
+        self._costs_us: dict[Path, float] = {}
         self.errors: list[str] = []
-        for finding in sorted(found.findings, key=lambda item: -item.calls * (item.estimate_us or 0)):
+        for finding in sorted(found.findings, key=lambda item: -item.calls):
             if not finding.file:
                 continue
             # Without a time no config can win, so such a space is only gated, and only if --trials asks.
@@ -51,6 +52,7 @@ class KernelStudies:
                 self.why_left[finding.file.stem] = NO_TIME
             if options.trials or not untimed:
                 self._paths[finding.file.stem] = finding.file
+                self._costs_us[finding.file] = finding.cost_us
 
     def search_exact(self, in_table: Sequence[Entry], end: float) -> list[Entry]:
         """The winners that keep the bits."""
@@ -101,9 +103,10 @@ class KernelStudies:
         seconds = end - time.monotonic()
         if not spaces or seconds <= 0:
             return []
-        show(f"Studying {len(spaces)} of its kernels, with the gate {options.gate}.", err=True)
+        show(f"Studying up to {len(spaces)} of its kernels, with the gate {options.gate}.", err=True)
         options = replace(options, time=seconds if seconds < math.inf else None)
-        run = Run(options, [self._paths[space] for space in spaces], in_table=first)
+        paths = [self._paths[space] for space in spaces]
+        run = Run(options, paths, in_table=first, costs_us=self._costs_us, punctual=True)
         run.execute()
         if run.interrupted:
             raise Interrupted
