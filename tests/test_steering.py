@@ -167,3 +167,12 @@ def test_trials_are_enqueued_on_postgres_too(postgres):
     autotune.tune(TOY, device="estimate", db=url, trials=2)
     assert [trial.state.name for trial in study.trials] == ["COMPLETE", "FAIL", "COMPLETE"]
     assert postgres.sql(url, "SELECT trial FROM results ORDER BY trial") == [{"trial": 0}, {"trial": 2}]
+
+
+def test_optunas_best_trial_is_never_one_whose_time_compares_with_no_other(run, tune):
+    guess = "@space.variant(a=[1], estimate=lambda: 1.0, calibrated=False, emulate=lambda i, c: i.x * 3)"
+    space = run.write("two.py", f"{TOY.read_text()}\n{guess}\ndef guessed(device, inputs, config): ...\n")
+    tune(space, set={"a": [1, 7], "b": 2, "mode": "same"}, gate="accurate", sampler="exhaustive")
+    study = optuna_study(run)
+    assert min(trial.value for trial in study.trials if trial.value) == 1
+    assert (study.best_params["variant"], study.best_value) == ("tiled", 10)

@@ -61,7 +61,11 @@ def _enqueue(work, us=0.0):
         state.queued += us * 1e-6
 
 
-def open_device(device_id, trace_region_size):
+def DispatchCoreConfig(type=SimpleNamespace(name="WORKER")):
+    return SimpleNamespace(type=type, axis=None)
+
+
+def open_device(device_id, trace_region_size, dispatch_core_config):
     if not (HOST / "dev/tenstorrent" / CARD).exists():
         raise RuntimeError(
             "TT_FATAL @ cluster.cpp:1: false\ninfo:\nNo chips detected in the cluster\nbacktrace:\n"
