@@ -162,6 +162,33 @@ def start_postgres():
             server.stop()
 
 
+def copy_to_postgres(file, server, revision):
+    """The URL of a new database with the rows of a SQLite file, whose tables are at this revision."""
+    import optuna
+    import sqlalchemy as sa
+
+    from autotune.store.location import Location
+    from autotune.store.upgrade import upgrade
+
+    url = server.new_database()
+    location = Location.parse(url)
+    engine, source = location.engine(read_only=False), sa.create_engine(f"sqlite:///{file}")
+    upgrade(location, engine, revision)
+    optuna.storages.RDBStorage(location.url.render_as_string(hide_password=False)).engine.dispose()
+    theirs, ours = sa.MetaData(), sa.MetaData()
+    theirs.reflect(engine)
+    ours.reflect(source)
+    with engine.begin() as target, source.connect() as origin:
+        for table in theirs.sorted_tables:
+            rows = origin.execute(ours.tables[table.name].select()).mappings().all()
+            if rows and "version" not in table.name:
+                target.execute(table.insert(), rows)
+                serial = f"pg_get_serial_sequence('{table.name}', '{table.primary_key.columns[0].name}')"
+                target.execute(sa.text(f"SELECT setval({serial}, 1000)"))
+    engine.dispose()
+    return url
+
+
 def assert_optuna_agrees(url):
     """Optuna's own API shows the same trials as the `results` view."""
     import optuna

@@ -7,16 +7,12 @@ import sqlite3
 import sys
 from contextlib import closing
 
-import optuna
 import pytest
-import sqlalchemy as sa
-from support import ROOT, TESTS, Commands
+from support import ROOT, TESTS, Commands, copy_to_postgres
 
 from autotune.device.job import Device
 from autotune.judge.today import Today
 from autotune.space.finding import find_spaces
-from autotune.store.location import Location
-from autotune.store.upgrade import upgrade
 from autotune.tuning.bound_space import bind_space
 from autotune.tuning.options import Options
 from autotune.tuning.project import Project
@@ -104,21 +100,7 @@ def test_a_released_table_verifies_and_its_winner_is_proved_again(old):
 
 @pytest.mark.postgres
 def test_a_released_database_on_postgresql_is_migrated_whole(old, postgres):
-    url = postgres.new_database()
-    location = Location.parse(url)
-    engine, source = location.engine(read_only=False), sa.create_engine(f"sqlite:///{old.folder}/results.db")
-    upgrade(location, engine, "0001")
-    optuna.storages.RDBStorage(location.url.render_as_string(hide_password=False)).engine.dispose()
-    theirs, ours = sa.MetaData(), sa.MetaData()
-    theirs.reflect(engine)
-    ours.reflect(source)
-    with engine.begin() as target, source.connect() as origin:
-        for table in theirs.sorted_tables:
-            rows = origin.execute(ours.tables[table.name].select()).mappings().all()
-            if rows and "version" not in table.name:
-                target.execute(table.insert(), rows)
-                serial = f"pg_get_serial_sequence('{table.name}', '{table.primary_key.columns[0].name}')"
-                target.execute(sa.text(f"SELECT setval({serial}, 1000)"))
+    url = copy_to_postgres(old.folder / "results.db", postgres, "0001")
     columns = "SELECT study, trial, status, latency_us FROM {} ORDER BY study, trial"
     before = [postgres.sql(url, columns.format(view)) for view in ("results", "best")]
     old("export", "own", "--out", "table.py", "--db", url)
@@ -126,7 +108,6 @@ def test_a_released_database_on_postgresql_is_migrated_whole(old, postgres):
     assert len(postgres.sql(url, "SELECT * FROM attempts")) == len(before[0]) == len(old.results())
     summary = old.study("own.py", "--soak", 16, "--db", url)
     assert (summary["trials"], summary["best"]["config"]) == (5, {"us": 30})
-    engine.dispose()
 
 
 def entries(folder):
