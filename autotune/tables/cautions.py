@@ -26,8 +26,11 @@ def cautions(offer: Offer, db: str) -> Iterator[str]:
         yield f"{name} was tuned for inferred values of {', '.join(facts.inferred)}."
     if offer.source.doubt:
         yield f"{name} could not be held against today's code: {offer.source.doubt}."
-    if weaknesses := list(_weaknesses(offer.source)):
-        yield f"the proof of {name} is weak: {'; '.join(weaknesses)}. Mend it with: {_mend(offer.source, db)}"
+    # Where only the baseline is left, the study whose winner fell is the one that has another to prove.
+    fallen = [item for item in offer.kernel.current if item.results.fallen_winners]
+    source = fallen[-1] if fallen and not offer.entry.has_winner else offer.source
+    if weaknesses := list(_weaknesses(source)):
+        yield f"the proof of {name} is weak: {'; '.join(weaknesses)}. Mend it with: {_mend(source, db)}"
     yield from later_news(offer, db)
 
 
