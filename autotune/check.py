@@ -16,7 +16,7 @@ from autotune.words import show
 @click.option(
     "--gate",
     type=click.Choice(GATES),
-    help="Equal bits, which is the default, or close values.",
+    help="Equal bits, or close values. By default exact, but for what a budget bought.",
 )
 @click.option(
     "--min-pcc", type=float, metavar="X", help="For each output. It implies --gate accurate: 0.999."

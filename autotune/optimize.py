@@ -8,6 +8,7 @@ import click
 
 from autotune.cli import DURATION, FILE, WrappingCommand, model_options, model_repo_option, show_json
 from autotune.errors import AutotuneError
+from autotune.space.declare import GATES
 from autotune.words import show
 
 
@@ -15,6 +16,9 @@ from autotune.words import show
 @click.option("--out", type=FILE, metavar="TABLE", help="The table to write. Its other entries are kept.")
 @click.option("--time", type=DURATION, help="For all of it, the checks too. On a card 8h, unless --trials.")
 @click.option("--trials", type=int, metavar="N", help="For each kernel, and as many again for a budget.")
+@click.option(
+    "--gate", type=click.Choice(GATES), help="exact gives up earlier budgets. accurate is --min-pcc 0.999."
+)
 @click.option(
     "--min-pcc", type=float, metavar="X", help="Trade accuracy for time while each output stays above X."
 )

@@ -1,11 +1,17 @@
-"""`check`, on a ttnn whose op is as wrong or as slow as a table's entry says."""
+"""`check`, on a fake card whose `softmax` is as wrong or as slow as its `program_config` says.
+
+By `marks`, two calls are wrong only together. `when` limits a flaw to some runs of the model.
+"""
 
 import json
 import math
 import os
+import runpy
 import sys
 import threading
 import time
+import traceback
+import tracemalloc
 from contextlib import ExitStack, closing
 from dataclasses import fields, replace
 from pathlib import Path
@@ -13,54 +19,107 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
-from support import TESTS
+from support import FAKE_CARD
 
 import autotune.api
+import autotune.check
+from autotune.device.recovery import CardLost
 from autotune.errors import AutotuneError
 from autotune.judge.entries import Choice, Entry, Provenance, TableConfig
+from autotune.model.checking import hook
+from autotune.model.checking import model as checked_model
 from autotune.model.checking.blame import smallest_failing
+from autotune.model.checking.command import Durations, Ending, ModelCommand
 from autotune.model.checking.model import OutOfTime, model_of
 from autotune.model.checking.outputs import ModelGate, TensorRead, compare
+from autotune.model.checking.tables import merge
+from autotune.model.launch import failure_of
 from autotune.model.optimizing.budget import spend
 from autotune.model.optimizing.optimizer import Optimizer
 from autotune.store.database import Database
-from autotune.store.whole_model import read_checks
+from autotune.store.whole_model import Check, read_checks
 from autotune.tables.file import Table
 from autotune.tables.verifying import Verifier
 from autotune.tuning.devices import take_slots
 from autotune.tuning.options import Options
 
+HUNG = 124  # the exit status by which a forked run stands for one that hangs
+TTNN = f"""\
+exec(open({str(FAKE_CARD / "ttnn/__init__.py")!r}).read())
+state.resident, state.marks, state.run = False, [], 0
+
+@Operation
+def softmax(x, *, dim, cur_pos=0, program_config={{}}):
+    config = program_config
+    if not eval(config.get("when", "True"), vars(state).copy()):
+        config = {{"us": config["us"]}}
+    if config.get("mishap") == "large" and state.resident:
+        raise RuntimeError(CLASH)
+    if config.get("mishap") == "sleep":
+        time.sleep(600)
+    if config.get("mishap") == "wedge":
+        open("wedged", "w").close()
+    if status := {{"crash": 9, "hang": {HUNG}, "wedge": {HUNG}}}.get(config.get("mishap")):
+        os._exit(status)
+    clashes = any(mark in state.marks for mark in config.get("marks", ()))
+    state.marks += config.get("marks", ())
+    noise = config.get("noise", 0) * np.sin(np.arange(x.data.size) * dim)
+    us = config.get("us", 100) + cur_pos * config.get("slope", 0)
+    us += config.get("traced", 0) * (state.capture is not None)
+    state.tax = config.get("tax", 0)  # on a div that follows
+    return launch(lambda: x.data * config.get("gain", 1) + noise + clashes, x, us * random.gauss(1, 0.002))
+
+@Operation
+def concat(tensors):
+    return launch(lambda: tensors[0].data, tensors[0], 7)
+
+@Operation
+def div(x):
+    return launch(lambda: x.data, x, 30 + vars(state).pop('tax', 0))
+
+divide = div
+decorators.REGISTERED_OPERATIONS.append(
+    SimpleNamespace(is_cpp_operation=True, python_fully_qualified_name="ttnn.divide")
+)
+"""
 START = """\
 import os, sys
 import numpy as np
 import ttnn
 
-print("run", file=open("runs", "a"))
+print("run", file=open("runs", "a"), flush=True)
+RUN = ttnn.state.run = os.path.getsize("runs") // 4
 device = ttnn.open_device(0)
+ttnn.state.seconds += 1 + os.getpid() % 7
 x = ttnn.Tensor(np.linspace(-1, 1, 64, dtype=np.float32))
 
-def forward(x, layers=32):
+def forward(x, layers=4):
     for layer in range(1, layers + 1):
         x = ttnn.softmax(x, dim=layer)
     return x
 """
 PLAIN = "ttnn.to_torch(forward(x))"
 MODEL = [sys.executable, "model.py"]
-X = {"shape": [64], "dtype": "float32", "layout": "row_major", "memory": "dram"}
+X = {"shape": [64], "dtype": "bfloat16", "layout": "tile", "memory": {"ttnn": "DRAM_MEMORY_CONFIG"}}
 
 
-def entry(layer, **config):
+def entry(layer, budget=None, **config):
     facts = dict.fromkeys(field.name for field in fields(Provenance))
     facts |= {"arch": "blackhole", "latency_source": "measured", "setup": {"set": {}}, "study": "none"}
-    key = {"function": "softmax", "arguments": {"x": X, "dim": layer}}
+    facts["model_min_pcc"] = budget
+    keys = [
+        {"function": "softmax", "arguments": {"x": X, "dim": layer, **more}}
+        for more in ({}, {"cur_pos": "any"})
+    ]
     recipe = {"keywords": {"program_config": {"us": 90, **config}}}
     return Entry(
         name=f"layer{layer}",
         grid="12x10",
         fp32_acc=None,
-        call=[{"key": key, "positional": ["x"]}],
+        call=[{"key": key, "positional": ["x"]} for key in keys],
         drop_in=Choice(variant="patched", config={}, recipe=recipe, baseline_us=100, latency_us=90),
         kernel=None,
         baseline=TableConfig(variant="model", config={}, recipe={"keywords": {}}),
@@ -68,10 +127,38 @@ def entry(layer, **config):
     )
 
 
+def forked(command, folder, module, limits, **settings):
+    """Stands in for `ModelCommand.run`, and saves the start of Python. The hook and the model are real."""
+    assert max(limits.total, limits.silence) < math.inf
+    if os.path.exists("wedged"):
+        raise CardLost("Card 0 needs a reset.")
+    if not (child := os.fork()):
+        status = 1
+        try:
+            sys.modules.pop("ttnn", None)
+            sys.path.insert(0, "site")
+            hook.start(__import__("ttnn"), str(folder), **settings)
+            runpy.run_path("model.py")
+            status = 0
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(status)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return Ending(failure_of(status), status == HUNG, Durations(0.1, 0.1), "")
+
+
 @pytest.fixture
-def setting(run, monkeypatch):
+def setting(processes, monkeypatch):
+    monkeypatch.setattr(ModelCommand, "run", forked)
+    monkeypatch.setattr(checked_model, "PAUSES", (0, 0))
+    return processes
+
+
+@pytest.fixture
+def processes(run, monkeypatch):
     """Writes a model and a table, for the commands and for the API."""
-    run.env["PYTHONPATH"] += os.pathsep + str(TESTS / "clocked_ttnn")
+    run.env["PYTHONPATH"] += os.pathsep + str(run.write("site/ttnn.py", TTNN).parent)
     monkeypatch.setenv("PYTHONPATH", run.env["PYTHONPATH"])
     monkeypatch.setenv("AUTOTUNE_HOST_ROOT", str(run.host))
     monkeypatch.chdir(run.folder)
@@ -90,15 +177,18 @@ def check(**options):
     return autotune.api.check("table.py", MODEL, **{"pairs": 0, **options})
 
 
+def command(*options):
+    return CliRunner().invoke(autotune.check.main, ["table.py", "--pairs=0", *options, "--", *MODEL])
+
+
 def names(run):
     return {entry.name for entry in Table.read(run.folder / "table.py").entries}
 
 
 def test_one_culprit_among_32_is_pruned_in_ten_runs(run, setting):
-    setting(layers=32, layer22={"gain": 1.001})
+    setting("ttnn.to_torch(forward(x, 32))", 32, layer22={"gain": 1.001})
     Database("results.db").close()
-    done = run("check", "table.py", "--prune", "--pairs=0", "--json", "--", *MODEL)
-    found = json.loads(done.stdout)
+    found = json.loads(command("--prune", "--json").stdout)
     assert (found["guilty"], found["pruned"], found["passed"]) == (["layer22"], ["layer22"], True)
     assert len((run.folder / "runs").read_text().split()) == found["runs"] <= 10
     assert names(run) == {f"layer{layer}" for layer in range(1, 33)} - {"layer22"}
@@ -112,7 +202,9 @@ def test_one_culprit_among_32_is_pruned_in_ten_runs(run, setting):
 def test_a_clash_and_a_pair_are_named_and_the_table_is_left_alone(run, setting):
     script = "ttnn.state.resident = True\n" + PLAIN
     before = setting(script, 4, layer1={"marks": [1]}, layer2={"mishap": "large"}, layer4={"marks": [1]})
-    shown = run("check", "table.py", "--pairs=0", "--", *MODEL, status=1).stdout
+    done = command()
+    shown = done.stdout
+    assert done.exit_code == 1
     assert "layer2 does not fit in L1" in shown and "layer1 with layer4, only together," in shown
     assert "layer3" not in shown and "There is no database" in shown
     assert (run.folder / "table.py").read_text() == before
@@ -123,10 +215,9 @@ def test_an_entry_that_is_in_two_pairs_goes_alone(run, setting):
     assert check(prune=True).passed and names(run) == {"layer1", "layer2"}
 
 
-@pytest.mark.slow
 def test_a_hang_and_a_crash_are_traced_to_their_entries(run, setting):
     setting(layers=3, layer1={"mishap": "crash"}, layer3={"mishap": "hang"})
-    found = check(prune=True, timeout=8)
+    found = check(prune=True)
     assert [(item.entries, item.fault) for item in found.culprits] == [
         (["layer1"], "crash"),
         (["layer3"], "hang"),
@@ -174,19 +265,117 @@ ttnn.to_torch(y)
 """
 
 
-def test_a_card_times_the_device_work_and_not_the_start(setting):
+def test_a_card_times_the_replays_and_not_the_start_or_the_warm_up(setting):
     setting(TRACED)
     found = check(pairs=3)
-    assert found.passed and (found.predicted_us, found.predicted_source) == (200, "measured")
-    assert found.time.before_us == pytest.approx(2000, rel=0.02)
+    assert found.passed and (found.predicted_us, found.predicted_source) == (180, "measured")
+    assert found.time.before_us == pytest.approx(1800, rel=0.02)
     assert 0 < found.time.saving_low_us < found.time.saving_us < found.time.saving_high_us
-    assert found.time.saving_us == pytest.approx(200, rel=0.15)
+    assert found.time.saving_us == pytest.approx(180, rel=0.15)
 
 
 def test_a_table_that_makes_the_model_slower_fails(setting):
     setting(TRACED, layers=1, layer1={"us": 300})
     found = check(pairs=2)
     assert (found.verdict, found.guilty) == ("slower", ["layer1"]) and found.time.saving_high_us < 0
+
+
+def test_each_eager_op_is_timed_once(setting):
+    setting("ttnn.to_torch(ttnn.divide(ttnn.concat([forward(x, 1), x])))", layers=1)
+    assert check(pairs=2).time.before_us == pytest.approx(100 + 7 + 30, rel=0.01)
+
+
+DECODE = "for n in range(0, 100, 10): ttnn.to_torch(ttnn.softmax(ttnn.softmax(x, dim=2), dim=1, cur_pos=n))"
+
+
+@pytest.mark.parametrize(
+    ("script", "flaw"),
+    [
+        (PLAIN, {"us": 150}),
+        (TRACED, {"traced": 60}),
+        ("ttnn.to_torch(ttnn.softmax(ttnn.div(forward(x, 1)), dim=2))", {"tax": 60}),
+        (DECODE, {"slope": 1}),
+    ],
+    ids=["eager", "only in a trace", "in the next call", "at later positions"],
+)
+def test_a_slower_entry_goes_although_the_total_gains(run, setting, script, flaw):
+    setting(script, layer1=flaw, layer2={"us": 10})
+    found = check(pairs=3, prune=True)
+    assert [(item.entries, item.fault) for item in found.culprits] == [(["layer1"], "slower")]
+    assert found.passed and names(run) == {"layer2"}
+
+
+@pytest.mark.parametrize("layers", [1, 4])
+@pytest.mark.parametrize("flaw", [{"gain": 2}, {"mishap": "crash"}])
+@pytest.mark.parametrize("when", ["run > 3", "run % 3 == 2"])
+def test_an_entry_that_fails_in_only_some_runs_is_found(run, setting, layers, flaw, when):
+    setting(layers=layers, **{f"layer{min(layers, 2)}": {**flaw, "when": when}})
+    found = check(pairs=5, prune=True)
+    assert found.passed and found.pruned == [f"layer{min(layers, 2)}"]
+
+
+def test_wrong_outputs_that_never_recur_still_pass_no_table(run, setting):
+    before = setting(layer1={"gain": 2, "when": "run == 5"})
+    found = check(pairs=2, prune=True)
+    assert (found.verdict, found.guilty) == ("unstable", []) and Path("table.py").read_text() == before
+
+
+NO_ROOM = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))"
+
+
+@pytest.mark.parametrize("number", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize(
+    "mishap", ["os._exit(1)", f"os._exit({HUNG})", NO_ROOM], ids=["dies", "hangs", "full"]
+)
+def test_one_mishap_of_the_models_own_bans_nothing_and_ends_nothing(run, setting, number, mishap):
+    setting(f"y = forward(x)\nif RUN == {number}: {mishap}\nttnn.to_torch(y)")
+    found = check(pairs=2, prune=True)
+    assert found.passed and found.time and names(run) == {"layer1", "layer2"}
+
+
+@pytest.mark.parametrize("fault", ["os._exit(1)", "y.data += 1"])
+def test_a_model_that_goes_wrong_for_good_blames_no_entry(setting, fault):
+    setting(f"y = forward(x)\nif RUN > 2: {fault}\nttnn.to_torch(y)")
+    found = check(prune=True)
+    assert (found.verdict, found.guilty) == ("unstable", [])
+
+
+def test_an_entry_that_wedges_the_card_is_known_by_the_call_that_never_returned(run, setting):
+    setting(layers=3, layer2={"mishap": "wedge"})
+    found = check(prune=True)
+    assert (found.verdict, found.pruned, names(run)) == ("unstable", ["layer2"], {"layer1", "layer3"})
+
+
+def test_a_read_is_repeated_on_the_models_queue(run, setting):
+    lagging = """
+def from_device(tensor, blocking=True, queue_id=None):
+    return Tensor(tensor.data * (queue_id == 1), memory=None)
+"""
+    run.write("site/ttnn.py", TTNN + lagging)
+    for read in ("cpu(False, 1)", "cpu(blocking=False, cq_id=1)"):
+        setting(f"forward(x).{read}", layer1={"gain": 2})
+        assert check().guilty == ["layer1"]
+
+
+def test_a_plain_check_holds_only_what_was_bought_to_its_budget(run, setting):
+    bought = {"budget": 0.999, "noise": 0.01}
+    setting(layers=3, layer1=bought, layer2={"noise": 0.001}, layer3={"budget": 0.999, "gain": 2})
+    found = check(prune=True)
+    assert found.passed and found.min_pcc == 0.999 and names(run) == {"layer1"}
+    found = check(prune=True, gate="exact")
+    assert found.passed and "gives up" in found.notes[0] and "layer1" in found.notes[0] and not names(run)
+
+
+def test_only_what_a_run_proved_changes_in_a_table_that_others_have_changed(setting):
+    setting(layers=4)
+    before = Table.read(Path("table.py"))
+    theirs = [entry(2), entry(3, us=5), entry(4), entry(6)]
+    before.holding(theirs).write()
+    ours = [entry(1).within_budget(0.99), entry(2, us=7), entry(3), entry(5)]
+    merge(before, ours, Check(table="", command="", device="", gate="exact", verdict="passed"))
+    after = Table.read(Path("table.py"))
+    wanted = [entry(2, us=7), entry(3, us=5), entry(5), entry(6)]
+    assert [item.setting for item in after.entries] == [item.setting for item in wanted] and not after.checked
 
 
 def test_a_table_that_no_call_matches_fails(setting):
@@ -204,8 +393,8 @@ def test_a_table_that_no_call_matches_fails(setting):
         (START + "forward(x)", "read no tensor back"),
     ],
 )
-def test_a_command_that_gives_nothing_to_compare_is_explained(run, setting, script, words):
-    before = setting()
+def test_a_command_that_gives_nothing_to_compare_is_explained(run, processes, script, words):
+    before = processes()
     run.write("model.py", script)
     with pytest.raises(AutotuneError, match=words):
         check(prune=True)
@@ -237,7 +426,6 @@ def patched(device, inputs, config): ...
 """
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("gate", ["exact", "accurate"])
 def test_export_offers_the_runner_up_and_forgives_what_a_later_run_allows(run, setting, gate):
     def offered():
@@ -260,7 +448,6 @@ def test_export_offers_the_runner_up_and_forgives_what_a_later_run_allows(run, s
     assert offered() == 20
 
 
-@pytest.mark.slow
 def test_a_condemned_config_comes_back_only_when_it_passes_a_retry(run, setting):
     def offered():
         autotune.api.export(out="offered.py", allow_unmeasured=True)
@@ -273,8 +460,18 @@ def test_a_condemned_config_comes_back_only_when_it_passes_a_retry(run, setting)
 
     run.write("model.py", f"{START}x.data[:] = 0\n{PLAIN}")  # Its gain does no harm to zeros.
     assert check().passed and offered() == 20
-    run("check", "table.py", "--retry", "--pairs=0", "--", *MODEL)
-    assert offered() == 10
+    assert command("--retry").exit_code == 0 and offered() == 10
+
+
+def test_a_culprit_is_stored_although_the_check_cannot_be_finished(run, setting):
+    setting(layers=0)
+    autotune.tune(run.write("first.py", SPACE), device="estimate")
+    autotune.api.export(out="table.py", allow_unmeasured=True)
+    table = Table.read(Path("table.py"))
+    table.holding([*table.entries, entry(2)]).write()
+    run.write("model.py", f"{START}if RUN > 5: os._exit(1)\n{PLAIN}")
+    assert check().verdict == "unstable"
+    assert [row["config"]["us"] for row in run.results() if row["status"] == "pruned"] == [10]
 
 
 def soaked(layer, **config):
@@ -283,21 +480,31 @@ def soaked(layer, **config):
 
 
 def test_optimize_keeps_only_what_had_passed_when_its_time_ran_out(run, setting):
-    setting(layers=0)
+    setting("import time; time.sleep(0.2)\n" + PLAIN, layers=0)
     with model_of(MODEL, None, None, None) as model:
-        optimizer = Optimizer(model, run.folder / "table.py", Options(time=0.001), None, False)
+        optimizer = Optimizer(model, run.folder / "table.py", Options(time=0.001), ModelGate(), False)
         for unproven in (soaked(1, gain=2), entry(2)):
-            model.deadline = math.inf
-            with pytest.raises(AutotuneError, match="time ran out before a table had passed"):
+            model.deadline, runs = math.inf, max(model.runs, 2)
+            with pytest.raises(OutOfTime):
                 optimizer.run_checks([unproven, soaked(3)])
-        model.deadline = math.inf
+            assert model.runs == runs + 1
         assert optimizer.run_checks([soaked(3)]).matched("changed") == [soaked(3)]
         assert model.result([soaked(3)]).time is None
 
 
+def test_a_run_that_outlasts_the_time_is_cut_short_and_blames_nothing(processes):
+    processes(layers=0)
+    with model_of(MODEL, None, None, None) as model:
+        model.take_reference(ModelGate())
+        model.deadline = time.monotonic() + 0.5
+        with pytest.raises(OutOfTime):
+            model.result([entry(1, mishap="sleep")])
+        assert model.runs == 3 and model.unconfirmed is None
+
+
 def optimizer_of(model, min_pcc, **studies):
     """One that is about to check its entries, and whose studies do only what is given."""
-    optimizer = Optimizer(model, Path("table.py"), Options(), min_pcc, False)
+    optimizer = Optimizer(model, Path("table.py"), Options(), ModelGate(min_pcc), False)
     optimizer._database = Database("results.db")
     optimizer._studies = SimpleNamespace(gave=lambda entry: True, timed_spaces=[], **studies)
     return optimizer
@@ -313,7 +520,7 @@ def test_an_entry_that_was_found_slower_is_not_rescued_by_an_untimed_run(setting
     setting(TRACED, layers=0)
     with model_of(MODEL, None, None, None, pairs=2) as model:
         optimizer = optimizer_of(model, None, runners_up=runners_up)
-        with pytest.raises(AutotuneError, match="time ran out before a table had passed"):
+        with pytest.raises(OutOfTime):
             optimizer.run_checks([slow])
 
 
@@ -380,6 +587,21 @@ def test_what_each_gate_lets_through(tmp_path, before, after, exact, accurate):
 
     found = compare(list(reads("before", before)), list(reads("after", after)))
     assert [not gate.breach(found) for gate in (ModelGate(), ModelGate(0.999))] == [exact, accurate]
+
+
+def test_reads_of_several_threads_are_paired_in_memory_that_grows_as_they_do(tmp_path):
+    def reads(gain, order):
+        for index in order:
+            np.save(file := tmp_path / f"{gain}-{index}.npy", np.sin(RAMP * index) * gain)
+            yield TensorRead("model.py:1", f"thread {index % 2}", file)
+
+    before, after = list(reads(1, range(600))), list(reads(1.001, reversed(range(600))))
+    tracemalloc.start()
+    found = compare(before, after)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.outputs == 600 and not ModelGate(0.999).breach(found)
+    assert peak < 600 * 600 * 8 / 2
 
 
 @given(

@@ -72,6 +72,7 @@ def optimize(
     out: str | Path | None = None,
     time: float | str | None = None,
     trials: int | None = None,
+    gate: str | None = None,
     min_pcc: float | None = None,
     device: str | None = None,
     allow_unmeasured: bool = False,
@@ -89,8 +90,9 @@ def optimize(
     """Tune a model's calls, and write the configs that the model itself passes to the table `out`.
 
     The model keeps its bits, unless `min_pcc` gives an accuracy budget. `trials` is for each kernel.
+    What an earlier budget bought stays in the table, unless `gate` is `exact`.
     """
-    path, gate, simulated = table_path(out, model_repo), ModelGate.of(None, min_pcc), device == "sim"
+    path, wanted, simulated = table_path(out, model_repo), ModelGate.of(gate, min_pcc), device == "sim"
     if time is None and trials is None and not simulated:
         time = NIGHT_SECONDS
     options = Options(
@@ -116,7 +118,7 @@ def optimize(
         if not simulated and (arch or grid):
             raise UsageError("The command's device gives the arch and the grid: drop --arch and --grid.")
         options = replace(options, slots=model.command.slots)
-        return Optimizer(model, path, options, gate.min_pcc, allow_unmeasured).optimize()
+        return Optimizer(model, path, options, wanted, allow_unmeasured).optimize()
 
 
 def _words(command: Words) -> list[str]:

@@ -36,6 +36,15 @@ class Journal:
     def begun(self) -> bool:
         return self.path.exists()
 
+    @property
+    def has_gaps(self) -> bool:
+        """Whether anything could not be written, as on a full disk."""
+        return self.path.with_suffix(".gaps").exists()
+
+    def note_gap(self) -> None:
+        with contextlib.suppress(OSError):  # An empty file takes no room. The model may outlive the folder.
+            self.path.with_suffix(".gaps").touch()
+
     def define(self, facts: Mapping[str, object]) -> str:
         """The key to count such calls under; the same in every process."""
         text = json.dumps(facts)
@@ -62,13 +71,13 @@ class Journal:
         return {key: tally for key, tally in found.items() if tally.calls}
 
     def _append(self, text: str) -> None:
-        # No descriptor is kept, since the model may fork or close them all. It may also outlive the folder.
-        with contextlib.suppress(OSError):
-            file = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-            try:
-                os.write(file, text.encode())
-            finally:
-                os.close(file)
+        try:  # No descriptor is kept, since the model may fork or close them all.
+            with self.path.open("ab", buffering=0) as file:
+                whole = file.write(text.encode()) == len(text)
+        except OSError:
+            whole = False
+        if not whole:
+            self.note_gap()
 
 
 def site_name(file: str, line: int) -> str:

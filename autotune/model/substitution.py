@@ -6,6 +6,7 @@ import contextlib
 import json
 import sys
 import tempfile
+import threading
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -79,6 +80,7 @@ class Substitute:
         self._release = release_of(observer.ttnn)
         self.matcher = Matcher(json.loads((journal.folder / ENTRIES).read_text()), self._release)
         self._decisions: dict[Hashable, _Decision] = {}
+        self.serving = threading.local()  # `entry` is the number of the one that changes the call in hand
 
     def __call__(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         arguments = self.observer.named(name, args, kwargs)
@@ -90,6 +92,7 @@ class Substitute:
             # Arguments that cannot be read match nothing, and ttnn says what is wrong with them.
             return function(*args, **kwargs)
         decision, refusal = self._decisions[seen], None
+        self.serving.entry = decision.verdict.entry if decision.keywords else None
         if decision.keywords and not self._dry_run:
             try:
                 result = call_with(function, self.observer.positional(name), args, kwargs, decision.keywords)

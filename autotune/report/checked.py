@@ -31,7 +31,7 @@ def check_lines(check: Check) -> Iterator[str]:
         yield from wrapped(f"Pruned from {check.table}: {', '.join(check.pruned)}.")
     if check.passed:
         yield from passed_lines(check)
-    elif check.culprits:
+    elif check.verdict in FAULTS:
         yield f"Failed, after {check.runs} runs of the model. --prune takes the guilty entries out."
         if check.time:
             yield from _times(check)

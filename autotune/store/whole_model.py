@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from autotune.store.schema import checks, discoveries, now
 
 LATEST_CHECKS = 20  # that are read back
+RESOLUTION_US = 0.1  # of a model's time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +61,11 @@ class ModelTime:
     saving_low_us: float
     saving_high_us: float
     pairs: int  # of runs, without and with the table
+
+    @property
+    def slower(self) -> bool:
+        """Whether time is lost beyond doubt."""
+        return self.saving_high_us < -RESOLUTION_US
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,12 +1,12 @@
 """Tells the judge how configs did in the model, as attempts at the test `model`.
 
 A config that is wrong wherever it runs stays out until `check --retry` passes it. One that only failed
-this check's limits, or only beside another entry, is let back in by any later check that it passes.
+this check's limits, only once, or only beside another entry, is let back in by any later check that it
+passes.
 """
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -28,15 +28,16 @@ PRUNED = "pruned"
 FOR_NOW, FOR_GOOD = 0, 1
 
 
-def add_failures(database: Database, guilty: Sequence[Guilt], pruned: bool) -> None:
-    """A failure that may yet be forgiven is recorded only once its entry is `pruned`."""
+def add_failure(database: Database, guilt: Guilt, pruned: bool) -> None:
+    """A failure that may yet be forgiven is recorded only if its entry is `pruned`, or if a later
+    check might not see it.
+    """
 
-    def failure(guilt: Guilt, study: Study, trial: Trial) -> Outcome | None:
+    def failure(study: Study, trial: Trial) -> Outcome | None:
         outcome = _outcome(guilt, study)
-        return outcome if pruned or outcome.calls == FOR_GOOD else None
+        return outcome if pruned or outcome.calls == FOR_GOOD or not guilt.recurred else None
 
-    for guilt in guilty:
-        _add_attempts(database, [guilt.taken], "model", functools.partial(failure, guilt))
+    _add_attempts(database, [guilt.taken], "model", failure)
 
 
 def add_passes(database: Database, entries: Sequence[Entry], gate: ModelGate, retry: bool) -> None:
@@ -105,7 +106,7 @@ def _outcome(guilt: Guilt, study: Study) -> Outcome:
     others = [entry.name for entry in guilt.group if entry != guilt.taken]
     company = f" together with {', '.join(others)}" if others else ""
     reason = f"in the model{company}: {fault.reason}"
-    if others or fault.kind == "slower" or "UnsupportedFunctionality" in fault.reason:
+    if others or not guilt.recurred or fault.kind == "slower" or "UnsupportedFunctionality" in fault.reason:
         return Outcome(PRUNED, reason, calls=FOR_NOW)
     if fault.kind != "differs" or found.not_finite or PLAINLY_WRONG.breach(replace(found, mismatch=None)):
         return Outcome(PRUNED, reason, calls=FOR_GOOD)

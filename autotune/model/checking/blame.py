@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
+from autotune.device.recovery import CardLost
 from autotune.judge.entries import Entry
-from autotune.model.checking.model import Model, Unstable
+from autotune.model.checking.model import WAVERING_TRIES, Model, OutOfTime, Unstable, without
 from autotune.model.checking.outputs import Difference, ModelGate
-from autotune.model.checking.runs import Fault
+from autotune.model.checking.runs import Fault, ModelRun
+from autotune.store.whole_model import ModelTime
 
 FaultOf = Callable[[Sequence[Entry]], Fault | None]
+GROUP_TRIES = 3  # runs that each part of a group must pass, lest one racy entry passes for a group
 
 
 @dataclass(frozen=True)
@@ -21,73 +24,121 @@ class Guilt:
     group: Sequence[Entry]
     taken: Entry
     fault: Fault
-    difference: Difference
+    difference: Difference = field(default_factory=Difference)
+    recurred: bool = True
 
 
-def find_guilty(model: Model, entries: Sequence[Entry], gate: ModelGate) -> list[Guilt]:
-    """Blames entries until the rest pass. The outputs are checked first, since timing takes many runs."""
-
-    def wrong(some: Sequence[Entry]) -> Fault | None:
-        return model.result(some).fault(gate)
-
-    def slower(some: Sequence[Entry]) -> Fault | None:
-        if fault := wrong(some):
-            return fault
-        result = model.timed(some)
-        if not (result.time and result.slower):
-            return None
-        time = result.time
-        return Fault("slower", f"the model takes {time.after_us:,.1f} us, not {time.before_us:,.1f} us")
-
-    rest, found = list(entries), []
-    for test in (wrong, slower):
-        while fault := test(rest):
-            found.append(_blame(model, rest, fault, test))
-            rest.remove(found[-1].taken)
-            if not _tuned(rest):  # Nothing has passed, so the fault may be the model's own.
-                model.require_steady(gate)
-    return found
+def find_guilty(model: Model, entries: Sequence[Entry], gate: ModelGate) -> Iterator[Guilt]:
+    """Blames entries until the rest pass. Each is given as soon as it is known."""
+    rest = list(entries)
+    try:
+        while found := _wrong(model, rest, gate) or _slower(model, rest, gate):
+            yield from found
+            rest = without(rest, *(guilt.taken for guilt in found))
+    except (CardLost, OutOfTime) as error:
+        # Nothing can confirm this one now, and unless it is remembered it takes the next night too.
+        if (run := model.unconfirmed) and (run.ending.hung or isinstance(error, CardLost)):
+            suspects = run.unfinished or run.reached
+            if run.breakdown and len(suspects) == 1:
+                yield Guilt(suspects, suspects[0], run.breakdown, recurred=False)
+        raise
 
 
-def without_guilty(entries: Sequence[Entry], guilty: Sequence[Guilt]) -> list[Entry]:
-    taken = [guilt.taken for guilt in guilty]
-    return [entry for entry in entries if entry not in taken]
+def _wrong(model: Model, entries: Sequence[Entry], gate: ModelGate) -> list[Guilt]:
+    """Entries that were bought under no budget must not hide behind one that was."""
+    unbought = [entry for entry in entries if gate.budget_of(entry) is None]
+    for some in (unbought, entries):
+        if fault := (result := model.result(some)).fault(gate):
+            return [_blame(model, result, fault, gate)]
+    return []
 
 
-def _tuned(entries: Sequence[Entry]) -> list[Entry]:
-    return [entry for entry in entries if entry.is_tuned]
+def _blame(model: Model, result: ModelRun, fault: Fault, gate: ModelGate) -> Guilt:
+    def test(some: Sequence[Entry], tries: int = 1) -> Fault | None:
+        return model.result(some, tries).fault(gate)
 
-
-def _blame(model: Model, entries: Sequence[Entry], fault: Fault, test: FaultOf) -> Guilt:
     if fault.entry:
-        return Guilt([fault.entry], fault.entry, fault, Difference())
-    result = model.result(entries)
-    # A run that ended early did not get to all of its entries.
-    suspects = _tuned(entries) if result.ending.failure else result.matched("changed")
-    group = smallest_failing(suspects, test)
-    confirmed = test(group) if group else None
-    if confirmed is None:
+        return Guilt([fault.entry], fault.entry, fault)
+    entries, suspects = result.entries, result.reached
+    if len(result.unfinished) == 1 and (len(suspects) == 1 or test(result.unfinished)):
+        suspects = result.unfinished
+    if len(suspects) == 1:
+        recurred = _recurs(model, entries, gate)
+        return Guilt(suspects, suspects[0], fault, model.result(entries).difference, recurred)
+    # One culprit that fails alone is confirmed by that very run. A longer search needs a fault that recurs.
+    if not suspects or not (test([_first_needed(suspects, test)]) or _recurs(model, entries, gate)):
+        model.run_again([])
         raise Unstable(
             f"The model failed in one run and not in others, so no entry is blamed: {fault.reason}"
         )
+    group = smallest_failing(suspects, test)
+    if len(group) > 1:
+        group = smallest_failing(group, lambda some: test(some, GROUP_TRIES))
+    if model.steady_at < result.number:  # Nothing has passed since, so the fault may be the model's own.
+        model.run_again([])
+    if not (confirmed := test(group)):
+        raise Unstable(
+            f"The model failed in some runs and not in others, so no entry is blamed: {fault.reason}"
+        )
     cheapest = sorted(group, key=lambda entry: result.saving_us(entry) or 0)
     # One entry may be in several such groups, and then it alone should go.
-    enough = (one for one in cheapest if not test([entry for entry in entries if entry != one]))
+    enough = (one for one in cheapest if not test(without(entries, one)))
     taken = next(enough, cheapest[0]) if len(group) > 1 else group[0]
     return Guilt(group, taken, confirmed, model.result(group).difference)
 
 
+def _recurs(model: Model, entries: Sequence[Entry], gate: ModelGate) -> bool:
+    """Whether entries that have failed do so again, after the model has passed without them."""
+    if model.result(entries).breakdown:  # It would not count otherwise.
+        return True
+    model.run_again([])
+    return any(model.run_again(entries).fault(gate) for _ in range(WAVERING_TRIES))
+
+
+def _slower(model: Model, entries: Sequence[Entry], gate: ModelGate) -> list[Guilt]:
+    """An entry's eager calls are timed one by one. What it does in a trace shows only by leaving it out."""
+    result = model.timed(entries)
+    if not (result.time and result.other_time):
+        return _wrong(model, entries, gate)
+    own = [(result.entries[number], time) for number, time in result.own_times.items()]
+    if found := [_slowing(entry, "its calls take", time) for entry, time in own if time.slower]:
+        return found
+    savings = [(time.saving_us, entry) for entry, time in own]
+    hidden = [result.entries[n] for n in result.begun if n in result.replayed or result.other_time.slower]
+    noise = result.time.saving_high_us - result.time.saving_us
+    for entry in sorted(hidden, key=lambda entry: -(result.saving_us(entry) or 0)):
+        saving = result.time.saving_us if len(result.begun) == 1 else model.rough_saving_us(entry, result)
+        savings.append((saving, entry))
+        if len(result.begun) > 1:
+            time = model.time_of(entry, entries) if saving < -noise else None
+            if found := _wrong(model, entries, gate) or _wrong(model, without(entries, entry), gate):
+                return found
+            if time and time.slower:
+                return [_slowing(entry, "the model takes", time)]
+    if result.time.slower:  # No entry is slower beyond doubt, but together they are.
+        return [_slowing(min(savings, key=lambda item: item[0])[1], "the model takes", result.time)]
+    return []
+
+
+def _slowing(entry: Entry, what: str, time: ModelTime) -> Guilt:
+    return Guilt(
+        [entry], entry, Fault("slower", f"{what} {time.after_us:,.1f} us, not {time.before_us:,.1f} us")
+    )
+
+
 def smallest_failing(entries: Sequence[Entry], test: FaultOf) -> list[Entry]:
-    """The entries that it takes to fail. Each is found as the end of the shortest prefix that fails."""
+    """The entries that it takes to fail."""
     needed: list[Entry] = []
     rest = list(entries)
-
-    def fails_with(prefix: int) -> bool:
-        return bool(test([*rest[:prefix], *needed]))
-
     while rest:
-        failing = bisect.bisect_left(range(len(rest)), True, lo=1, key=fails_with)
-        needed, rest = [rest[failing - 1], *needed], rest[: failing - 1]
+        needed.insert(0, _first_needed(rest, lambda some: test([*some, *needed])))
+        rest = rest[: rest.index(needed[0])]
         if test(needed):
             break
     return needed
+
+
+def _first_needed(entries: Sequence[Entry], test: FaultOf) -> Entry:
+    """The end of the shortest prefix that fails."""
+    prefixes = range(len(entries))
+    return entries[bisect.bisect_left(prefixes, True, lo=1, key=lambda size: bool(test(entries[:size]))) - 1]

@@ -1,4 +1,4 @@
-"""The hook of `check`: applies entries, and keeps what the model reads back or times its device work."""
+"""The hook of `check`: applies entries, keeps what the model reads back, and may time its device work."""
 
 from __future__ import annotations
 
@@ -9,18 +9,19 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.lookup import device_of, signature_of
+from autotune.lookup import signature_of
 from autotune.model.intercept import Observer, TtnnFunction
 from autotune.model.journal import Journal, site_name
 from autotune.model.substitution import Substitute
 from autotune.ops.registry import shipped
+from autotune.space.call import tensors_in
 
 METHODS = (
     "cpu",
@@ -36,118 +37,145 @@ READS = (
     *("to_torch", "from_device", "copy_device_to_host_tensor", "dump_tensor", "aggregate_tensor"),
     *(f"Tensor.{method}" for method in METHODS),
 )
+QUEUE_POSITIONS = {"Tensor.cpu": 2, "copy_device_to_host_tensor": 3}  # the others take it by keyword
+NEVER_AWAITED = ("dram_prefetcher",)  # it ends only once later ops have taken its data
 TRACES = ("begin_trace_capture", "end_trace_capture", "execute_trace")
 STAND_INS = {"TT_METAL_SIMULATOR": "sim", "TT_METAL_MOCK_CLUSTER_DESC_PATH": "mock"}
 SEEN = "seen"  # the folder of our own journal, beside that of the substitution
 PULSE = "pulse"  # touched as calls begin, so that silence shows a hang. It holds the kind of device.
 
 
-def start(ttnn: Any, folder: str, functions: Sequence[str], dry_run: bool, timed: bool) -> None:
-    """`functions` are those of the whole table, so that the model's own `tuned` passes them all through."""
-    observer, applied = Observer(ttnn), _Applied(Path(folder))
+def start(ttnn: Any, folder: str, tensors: str, functions: Sequence[str], dry_run: bool, timed: bool) -> None:
+    """`functions` are those of the whole table, so that the model's own `tuned` passes them all through.
+
+    What the model reads is kept in the folder `tensors`, unless an earlier run has left the same there.
+    """
+    observer, applied = Observer(ttnn), Journal(Path(folder))
     applied.begin()
-    watcher = Watcher(observer, applied, timed)
+    substitute = Substitute(observer, applied, dry_run)
+    watcher = Watcher(substitute, Journal(applied.folder / SEEN), Path(tensors), timed)
     tunable = [*(name for op in shipped() for name in op.functions), *functions]
     # The later interception is the outer one, so the time to look an entry up is not counted.
     observer.intercept(watcher.operate, [*tunable, *observer.operations()])
     observer.intercept(watcher.trace, TRACES)
     observer.intercept(watcher.read, READS)
-    observer.intercept(Substitute(observer, applied, dry_run), tunable)
-
-
-class _Applied(Journal):
-    """Also knows the calls of the trace that is being captured."""
-
-    captured: list[str] | None = None
-
-    def count(self, key: str, figure: int = 0) -> None:
-        super().count(key, figure)
-        if self.captured is not None:
-            self.captured.append(key)
+    observer.intercept(substitute, tunable)
 
 
 class Watcher:
-    """Stands around ttnn's operations, traces and reads. It times the first two, or else keeps the reads."""
+    """Stands around ttnn's operations, traces and reads.
 
-    def __init__(self, observer: Observer, applied: _Applied, timed: bool) -> None:
-        self._observer, self._ttnn, self._applied, self._timed = observer, observer.ttnn, applied, timed
-        self._journal = Journal(applied.folder / SEEN)
+    Its journal counts equal eager calls and each trace's replays, with their nanoseconds if `timed`.
+    """
+
+    def __init__(self, substitute: Substitute, journal: Journal, tensors: Path, timed: bool) -> None:
+        self._observer, self._ttnn = substitute.observer, substitute.observer.ttnn
+        self._serving, self._journal, self._tensors, self._timed = substitute.serving, journal, tensors, timed
         self._thread, self._numbers = threading.local(), itertools.count()
-        self._traces: dict[str, str] = {}
+        self._begun = functools.cache(lambda entry: journal.define({"begun": entry}))
+        self._eager: dict[object, str] = {}  # journal keys, by signature
+        self._traces: dict[str, str] = {}  # journal keys, by ttnn's id
+        self._captured: list[tuple[int | None, object]] | None = None  # entries and signatures
         self._warm: set[object] = set()
         self._next_pulse = 0.0
 
     def operate(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         self._pulse()
         call = functools.partial(function, *args, **kwargs)
-        if not self._timed or self._applied.captured is not None:
-            return call()
-        arguments = self._observer.named(name, args, kwargs)
-        try:
-            device, signature = device_of(arguments), (name, signature_of(arguments))
-        except Exception:  # ttnn says what is wrong with them.
-            return call()
-        warm = signature in self._warm
-        self._warm.add(signature)
-        return call() if device is None else self._time(call, device, warm)
+        entry = vars(self._serving).pop("entry", None)
+        if entry is not None:
+            self._journal.count(self._begun(entry))
+        with self._outermost("operating") as outermost:  # An op may call others, or have two names.
+            if not outermost or name in NEVER_AWAITED or (entry is None and not self._timed):
+                return call()
+            try:
+                signature = entry, name, signature_of(self._observer.named(name, args, kwargs))
+                devices = [tensor.device() for tensor in tensors_in([*args, *kwargs.values()])]
+            except Exception:  # ttnn says what is wrong with them.
+                return call()
+            if self._captured is not None:
+                self._captured.append((entry, signature))
+                return call()
+            device = next((item for item in devices if item is not None), kwargs.get("device"))
+            place = signature, self._observer.site()
+            warm = place in self._warm
+            self._warm.add(place)
+            if signature not in self._eager:
+                self._eager[signature] = self._journal.define({"eager": entry, "id": self._id()})
+            # An entry's first call is always awaited, so that a hang shows whose it is.
+            return self._count(
+                self._eager[signature], call, device if self._timed or not warm else None, warm
+            )
 
     def trace(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         self._pulse()
         call = functools.partial(function, *args, **kwargs)
-        arguments = self._observer.named(name, args, kwargs)
-        trace = str(args[1] if len(args) > 1 else arguments.get("trace_id"))
-        if name == "begin_trace_capture":
-            self._applied.captured = []
-        elif name == "end_trace_capture":
-            self._traces[trace] = self._journal.define({"trace": self._applied.captured, "id": self._id()})
-            self._applied.captured = None
-        else:
-            self._journal.count(self._traces.get(trace, ""))
-            if self._timed:
-                return self._time(call, args[0] if args else arguments["mesh_device"], warm=True)
+        trace = str(args[1] if len(args) > 1 else kwargs.get("trace_id"))
+        if name == "execute_trace":
+            device = (args[0] if args else kwargs["mesh_device"]) if self._timed else None
+            return self._count(self._traces.get(trace, ""), call, device, warm=True)
+        captured, self._captured = self._captured or [], [] if name == "begin_trace_capture" else None
+        if name == "end_trace_capture":
+            warm_up = [self._eager.pop(signature) for _, signature in captured if signature in self._eager]
+            entries = [entry for entry, _ in captured if entry is not None]
+            self._traces[trace] = self._journal.define(
+                {"trace": entries, "warm_up": warm_up, "id": self._id()}
+            )
         return call()
 
     def read(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
-        if self._timed or getattr(self._thread, "reading", False):  # One way of reading calls another.
-            return function(*args, **kwargs)
         self._pulse()
-        self._thread.reading = True
-        try:
+        with self._outermost("reading") as outermost:  # One way of reading calls another.
             result = function(*args, **kwargs)
-            for value in (*args, *kwargs.values()):
-                if isinstance(value, self._ttnn.Tensor) and _is_on_device(value):
-                    self._keep(value, result if name == "to_torch" else None, name)
+            for tensor in tensors_in([*args, *kwargs.values()]) if outermost else ():
+                if tensor.device() is not None:
+                    self._keep(
+                        tensor, result if name == "to_torch" else None, name, _queue(name, args, kwargs)
+                    )
             return result
-        finally:
-            self._thread.reading = False
 
-    def _keep(self, tensor: Any, converted: Any, name: str) -> None:
+    @contextlib.contextmanager
+    def _outermost(self, activity: str) -> Iterator[bool]:
+        inside = getattr(self._thread, activity, False)
+        setattr(self._thread, activity, True)
+        try:
+            yield not inside
+        finally:
+            setattr(self._thread, activity, inside)
+
+    def _keep(self, tensor: Any, converted: Any, name: str, queue: dict[str, Any]) -> None:
         facts: dict[str, object] = {"read": site_name(*self._observer.site()), "id": self._id()}
         try:
-            values = self._values(tensor) if converted is None else _array(converted)
+            values = self._values(tensor, queue) if converted is None else _array(converted)
             digest = hashlib.sha256(f"{values.shape} {values.dtype}".encode() + values.tobytes()).hexdigest()
-            np.save(self._journal.folder / f"{digest}.npy", values, allow_pickle=False)
-            facts["digest"] = digest
+            if not (file := self._tensors / f"{digest}.npy").exists():
+                part = file.with_name(f"{os.getpid()}-{threading.get_ident()}.npy")
+                np.save(part, values, allow_pickle=False)
+                part.replace(file)
+            facts["file"] = str(file)
+        except OSError:
+            return self._journal.note_gap()
         except Exception as error:
             if name.endswith("__"):  # Any tensor can be printed, even one that was freed.
                 return
             facts["error"] = f"{type(error).__name__}: {error}"[:200]
         self._journal.count(self._journal.define(facts))
 
-    def _values(self, tensor: Any) -> NDArray[np.number]:
+    def _values(self, tensor: Any, queue: dict[str, Any]) -> NDArray[np.number]:
         chips = self._ttnn.get_device_tensors(tensor)
-        return np.concatenate([_array(self._ttnn.to_torch(chip)).reshape(-1) for chip in chips])
+        return np.concatenate([_array(self._ttnn.to_torch(chip, **queue)).reshape(-1) for chip in chips])
 
-    def _time(self, call: TtnnFunction, device: Any, warm: bool) -> Any:
+    def _count(self, key: str, call: TtnnFunction, awaited: Any, warm: bool) -> Any:
         """A first call builds its program on the host, so of that only the wait for the device counts."""
-        self._ttnn.synchronize_device(device)
+        if awaited is not None:
+            self._ttnn.synchronize_device(awaited)
         begun = time.perf_counter()
         result = call()
         if not warm:
             begun = time.perf_counter()
-        self._ttnn.synchronize_device(device)
-        nanoseconds = round((time.perf_counter() - begun) * 1e9)
-        self._journal.count(self._journal.define({"timed": self._id()}), nanoseconds)
+        if awaited is not None:
+            self._ttnn.synchronize_device(awaited)
+        self._journal.count(key, 0 if awaited is None else round((time.perf_counter() - begun) * 1e9))
         return result
 
     def _id(self) -> tuple[str, int]:
@@ -162,8 +190,10 @@ class Watcher:
                 print(kind, file=pulse)
 
 
-def _is_on_device(tensor: Any) -> bool:
-    return not hasattr(tensor, "device") or tensor.device() is not None
+def _queue(name: str, args: Any, kwargs: Any) -> dict[str, Any]:
+    """The keyword that reads on the same queue. Another may still see the tensor's old values."""
+    given = [*args[QUEUE_POSITIONS.get(name, len(args)) :], kwargs.get("cq_id"), kwargs.get("queue_id")]
+    return next(({"cq_id": queue} for queue in given if queue is not None), {})
 
 
 def _array(values: Any) -> NDArray[np.number]:

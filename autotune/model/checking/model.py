@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
 import json
 import math
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import mean
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,10 +21,11 @@ from autotune.defaults import DEFAULT_PAIRS
 from autotune.device.cards import present_cards
 from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.judge.entries import Entry
-from autotune.model.checking.command import Durations, ModelCommand
+from autotune.model.checking.command import Durations, Ending, ModelCommand
 from autotune.model.checking.hook import SEEN
 from autotune.model.checking.outputs import ModelGate, TensorRead, compare
-from autotune.model.checking.runs import ModelRun
+from autotune.model.checking.runs import Fault, ModelRun
+from autotune.model.journal import Journal
 from autotune.model.launch import UNSEEN, simulated_chip
 from autotune.model.substitution import ENTRIES
 from autotune.store.whole_model import ModelTime
@@ -32,10 +34,17 @@ from autotune.tuning.race_and_duel import interval
 from autotune.tuning.signals import stopping_on_signals
 from autotune.words import show
 
+Done = TypeVar("Done")
+Pairs = Sequence[tuple[ModelRun, ModelRun]]  # of timed runs, without and with something
+
 HOOK = "autotune.model.checking.hook"
 LEAST_PATIENCE = 30.0  # seconds
+FIRST_LIMITS = Durations(total=12 * 3600, silence=1800)  # while nothing is known of the model
 SILENCE_FACTOR, TOTAL_FACTOR = 5, 20  # times what the model takes without a table
+CUT_FACTOR = 1.5  # times its usual length, that a run may last beyond the deadline
 NOISE_SHARE = 0.1  # of a gate's allowance, by which a model may differ from itself
+PAUSES = (0, 15)  # seconds before each repeat of a run that failed for reasons of its own
+WAVERING_TRIES = 8  # runs that entries must pass, once any have both passed and failed
 NOTHING_READ = (
     "The command read no tensor back from the device, so there is nothing to compare. Have it fetch its "
     "results, as with ttnn.to_torch."
@@ -46,8 +55,12 @@ class Unstable(AutotuneError):
     """The model fails or differs for reasons of its own, so no entry can be blamed."""
 
 
+class Mishap(Unstable):
+    """A run says nothing of the entries, and is worth repeating."""
+
+
 class OutOfTime(Exception):
-    """Another run would overstep the deadline."""
+    """No run can be made before the deadline."""
 
 
 @dataclass
@@ -55,7 +68,7 @@ class Model:
     """`timeout` is the silence that counts as a hang; by default it follows from the model's own runs.
 
     `pairs` says how many timed runs are made of each side, and `functions` are those that the model may
-    pass to the table's `tuned`.
+    pass to the table's `tuned`. No run starts after the `deadline`.
     """
 
     command: ModelCommand
@@ -66,19 +79,29 @@ class Model:
     functions: Sequence[str] = ()
     runs: int = 0
     seconds: float = 0.0  # that the latest whole run took
+    steady_at: int = 0  # the latest run that passed
+    unconfirmed: ModelRun | None = None  # one that broke down, while it is being repeated
     device: str = ""
+    traced: bool = False
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._limits = Durations(silence=self.timeout or math.inf)
+        self._limits = replace(FIRST_LIMITS, silence=self.timeout or FIRST_LIMITS.silence)
+        self._gate, self._tries = ModelGate(), 1
+        self._tensors = self.folder / "tensors"
         self._reference: Sequence[TensorRead] = ()
         self._results: dict[frozenset[str], ModelRun] = {}
+        self._broke_once: set[frozenset[str]] = set()
+        self._own_failures = 0
+        self._timed_without: dict[str, float] = {}  # the saving of an entry, by its setting
 
     def take_reference(self, gate: ModelGate) -> None:
         """Run it twice without a table. Raises unless that gives outputs to hold a table against."""
-        self._results, self.notes = {}, []
-        first = self._run([], "without the table")
-        first.ending.require_success()
+        self._gate, self._results, self._reference = gate, {}, ()
+        try:
+            first = self._run([])
+        except Mishap as error:
+            raise AutotuneError(str(error)) from None
         if not first.imported_ttnn:
             raise AutotuneError(UNSEEN)
         if first.device is None:
@@ -87,83 +110,194 @@ class Model:
             raise AutotuneError("The command ran on ttnn's mock device, whose outputs are all zeros.")
         if not first.reads:
             raise AutotuneError(NOTHING_READ)
-        self._reference, self.device = first.reads, first.device
+        self._reference, self.device, self.traced = first.reads, first.device, bool(first.replays)
         if self.device == "card" and not present_cards():
             self.device = "unknown"  # Whatever stands in for one, its times are no card's.
         took = first.ending.took
         patience = self.timeout or max(LEAST_PATIENCE, SILENCE_FACTOR * took.silence)
         self._limits = Durations(patience + TOTAL_FACTOR * took.total, patience)
-        self.require_steady(gate)
+        self.run_again([])
         if not any((abs(read.values()) > 0).any() for read in first.reads):
-            self.notes.append("Every output is all zeros or NaN, so equal outputs prove little.")
+            self._note("Every output is all zeros or NaN, so equal outputs prove little.")
 
-    def require_steady(self, gate: ModelGate) -> None:
-        again = self._result([])
-        again.ending.require_success(Unstable)
-        if breach := ModelGate(gate.min_pcc, NOISE_SHARE).breach(again.difference):
-            raise Unstable(
-                f"The model differs from itself between two runs without the table: {breach}. No entry is "
-                "blamed. Seed its inputs and weights."
-            )
-        if again.difference.differing and not self.notes:
-            self.notes.append(f"The model differs a little from itself (PCC {again.difference.pcc:.6f}).")
-        self._results[_key([])] = again
-
-    def result(self, entries: Sequence[Entry]) -> ModelRun:
-        """The model is run only once for each set of configs, whichever studies their entries come from."""
-        if _key(entries) not in self._results:
-            self._results[_key(entries)] = self._result(entries)
-        known = self._results[_key(entries)]
+    def result(self, entries: Sequence[Entry], tries: int = 1) -> ModelRun:
+        """Of all runs with these configs, whichever studies their entries come from."""
+        while not self._is_settled(known := self._results.get(_key(entries)), tries):
+            self.run_again(entries)
+        assert known
         asked = {entry.setting: entry for entry in entries}
         return replace(known, entries=tuple(asked[entry.setting] for entry in known.entries))
 
-    def passing(self, gate: ModelGate) -> list[ModelRun]:
-        """The runs so far that passed, and were not found to be slower."""
-        return [result for result in self._results.values() if not result.fault(gate) and not result.slower]
+    def passing(self) -> list[ModelRun]:
+        """The results so far that passed, and were not found to be slower."""
+        settled = [result for result in self._results.values() if self._is_settled(result)]
+        return [
+            item for item in settled if not item.fault(self._gate) and not (item.time and item.time.slower)
+        ]
+
+    def run_again(self, entries: Sequence[Entry], timed: bool = False) -> ModelRun:
+        """A fresh run, which counts in the result. A crash, a hang or a refusal counts once it recurs."""
+        run = self._run(entries, timed=timed)
+        if fault := run.breakdown:
+            self.unconfirmed = run
+            if run.ending.failure:
+                self._count(self._run([]))
+            if _key(entries) not in self._broke_once or self._own_failures:
+                self._broke_once.add(_key(entries))
+                run = self._repeat(run, fault, timed)
+            self.unconfirmed = None
+        return self._count(run)
 
     def timed(self, entries: Sequence[Entry]) -> ModelRun:
-        """With its time, on a card. The order in each pair alternates, so that drift favours neither side."""
+        """With its times, on a card."""
         result = self.result(entries)
         if self.device == "card" and self.pairs and result.changed_calls and not result.time:
-            times: dict[bool, list[float]] = {False: [], True: []}
-            for tuned in itertools.islice(itertools.cycle((False, True, True, False)), 2 * self.pairs):
-                about = f"timed {'with' if tuned else 'without'} {_named(entries)}"
-                run = self._run(entries, about, dry_run=not tuned, timed=True)
-                run.ending.require_success(Unstable)
-                times[tuned].append(run.device_us)
-            if all(times[False]):
-                self._results[_key(entries)].time = _model_time(times[False], times[True])
+            order, known = result.entries, self._results[_key(entries)]
+            pairs = self._timed_pairs(lambda: self._run(order, dry_run=True, timed=True), order)
+            if pairs and all(before.device_us for before, _ in pairs):
+                own = result.begun.keys() - result.replayed
+                known.time = _time_of(pairs, lambda run: run.device_us)
+                known.own_times = {n: _time_of(pairs, functools.partial(_eager_us, [n])) for n in own}
+                known.other_time = _time_of(pairs, lambda run: run.device_us - _eager_us(own, run))
         return self.result(entries)
 
-    def _result(self, entries: Sequence[Entry]) -> ModelRun:
-        run = self._run(entries, f"with {_named(entries)}" if entries else "without the table")
-        if run.ending.failure and run.device is None:
-            raise Unstable(
-                f"{run.ending.failure} That was before its first call, so no entry is blamed. The card may "
-                f"be in use, or need a reset after a hang.{run.ending.last_lines}"
-            )
-        if not run.ending.failure:
-            run.difference = compare(self._reference, run.reads)
-        shutil.rmtree(self.folder / str(self.runs), ignore_errors=True)
+    def rough_saving_us(self, entry: Entry, result: ModelRun) -> float:
+        """What the entry saves among the others of a timed result, by one run without it."""
+        assert result.time
+        if entry.setting not in self._timed_without:
+            self._require_time_for(2)
+            run = self.run_again(without(result.entries, entry), timed=True)
+            self._timed_without[entry.setting] = run.device_us - result.time.after_us
+        return self._timed_without[entry.setting]
+
+    def time_of(self, entry: Entry, entries: Sequence[Entry]) -> ModelTime | None:
+        """The model without and with one of the entries. None if a run failed."""
+        pairs = self._timed_pairs(lambda: self.run_again(without(entries, entry), timed=True), entries)
+        return _time_of(pairs, lambda run: run.device_us) if pairs else None
+
+    def record(self, journal: Journal, module: str, **settings: object) -> None:
+        """Run it with another hook, which may be slower and see fewer calls."""
+        limits = replace(FIRST_LIMITS, silence=self._limits.silence + self.seconds)
+        self._launch(journal.folder, module, limits, **settings).require_success(Mishap)
+        if journal.has_gaps:
+            raise Mishap(_no_room(journal.folder))
+
+    def despite_mishaps(self, work: Callable[[], Done]) -> Done:
+        """A command that has never run through is repeated only once."""
+        pauses = list(PAUSES if self.seconds else PAUSES[:1])
+        while True:
+            try:
+                return work()
+            except (Mishap, OSError) as error:
+                mishap = Mishap(f"The model's run failed: {error}") if isinstance(error, OSError) else error
+            self._own_failures += 1
+            if not pauses:
+                raise mishap
+            show(f"{mishap}\nThe run is repeated.", err=True)
+            if self.command.stop.wait(pauses.pop(0)):
+                raise Interrupted
+
+    def _is_settled(self, result: ModelRun | None, tries: int = 1) -> bool:
+        if result is None:
+            return False
+        enough = len(result.differences) >= max(tries, self._tries)
+        return enough or not result.entries or bool(result.fault(self._gate))
+
+    def _count(self, run: ModelRun) -> ModelRun:
+        key, failed = _key(run.entries), bool(run.fault(self._gate))
+        known = self._results.get(key)
+        if known and failed != bool(known.fault(self._gate)):
+            self._tries = WAVERING_TRIES
+        if known is None or run.breakdown:
+            self._results[key] = replace(run, differences=list(run.differences))
+        else:
+            known.differences += run.differences
+        if not failed:
+            self.steady_at = run.number
         return run
 
-    def _run(
-        self, entries: Sequence[Entry], about: str, dry_run: bool = False, timed: bool = False
-    ) -> ModelRun:
-        begun = time.monotonic()
-        if begun + self.seconds > self.deadline:
+    def _repeat(self, broken: ModelRun, fault: Fault, timed: bool) -> ModelRun:
+        """The last of the repeats, which is yet to be counted."""
+        run = self._run(broken.entries, timed=timed)
+        if not run.fault(self._gate):  # One pass may be luck.
+            self._count(run)
+            run = self._run(broken.entries, timed=timed)
+        if not run.fault(self._gate):
+            self._note(f"Run {broken.number} failed, and two repeats of it passed. {fault.reason}")
+        return run
+
+    def _timed_pairs(self, before: Callable[[], ModelRun], entries: Sequence[Entry]) -> Pairs:
+        """None are given if a run fails. Their order alternates, so that drift favours neither side."""
+        sides = {False: before, True: lambda: self.run_again(entries, timed=True)}
+        pairs: list[tuple[ModelRun, ModelRun]] = []
+        while len(pairs) < self.pairs:
+            if len(pairs) >= 2 and not self.has_time_for(3):
+                break
+            self._require_time_for(3)  # The last is for the table that is left if an entry goes.
+            runs = {}
+            for side in (True, False) if len(pairs) % 2 else (False, True):
+                runs[side] = sides[side]()
+                if runs[side].fault(self._gate):
+                    return []
+            pairs.append((runs[False], runs[True]))
+        return pairs
+
+    def has_time_for(self, runs: int) -> bool:
+        """Whether the last of so many runs would start before the deadline."""
+        return time.monotonic() + (runs - 1) * self.seconds <= self.deadline
+
+    def _require_time_for(self, runs: int) -> None:
+        if not self.has_time_for(runs):
             raise OutOfTime
-        self.runs += 1
-        show(f"Run {self.runs} of the model, {about}.", err=True)
-        folder = self.folder / str(self.runs)
+
+    def _run(self, entries: Sequence[Entry], dry_run: bool = False, timed: bool = False) -> ModelRun:
+        """Raises `Unstable` for a failure in which no entry has a part."""
+        run = self.despite_mishaps(lambda: self._attempt(entries, dry_run, timed))
+        if self._reference and (dry_run or not entries):
+            if breach := ModelGate(self._gate.min_pcc, NOISE_SHARE).breach(run.difference):
+                raise Unstable(
+                    f"The model differs from itself between two runs without the table: {breach}. No entry "
+                    "is blamed. Seed its inputs and weights."
+                )
+            if run.difference.differing and not self.notes:
+                self._note(f"The model differs a little from itself (PCC {run.difference.pcc:.6f}).")
+        return run
+
+    def _attempt(self, entries: Sequence[Entry], dry_run: bool, timed: bool) -> ModelRun:
+        self._require_time_for(1)
+        begun, self.runs = time.monotonic(), self.runs + 1
+        about = "without the table" if dry_run or not entries else f"with {_named(entries)}"
+        show(f"Run {self.runs} of the model, {'timed ' * timed}{about}.", err=True)
+        folder = self.folder / "run"
+        shutil.rmtree(folder, ignore_errors=True)
         (folder / SEEN).mkdir(parents=True)
+        self._tensors.mkdir(exist_ok=True)
+        for file in set(self._tensors.iterdir()) - {read.file for read in self._reference}:
+            file.unlink()
         (folder / ENTRIES).write_text(json.dumps([entry.as_data() for entry in entries]))
-        ending = self.command.run(
-            folder, HOOK, self._limits, functions=self.functions, dry_run=dry_run, timed=timed
-        )
-        if not ending.failure:
+        settings = {"tensors": str(self._tensors), "functions": self.functions, "dry_run": dry_run}
+        ending = self._launch(folder, HOOK, self._limits, timed=timed, **settings)
+        run = ModelRun.read(folder, entries, ending, self.runs)
+        if run.has_gaps:
+            raise Mishap(_no_room(self.folder))
+        if dry_run or not run.begun:
+            run.ending.require_success(Mishap)
+        if not run.ending.failure:
             self.seconds = time.monotonic() - begun
-        return ModelRun.read(folder, entries, ending)
+            if self._reference:
+                run.differences, run.reads = [compare(self._reference, run.reads)], []
+        return run
+
+    def _launch(self, folder: Path, module: str, limits: Durations, **settings: object) -> Ending:
+        left = max(self.deadline - time.monotonic(), 0) + CUT_FACTOR * (self.seconds or math.inf)
+        ending = self.command.run(folder, module, replace(limits, total=min(limits.total, left)), **settings)
+        if ending.hung and ending.took.total > left:
+            raise OutOfTime
+        return ending
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
 
 
 @contextmanager
@@ -199,7 +333,20 @@ def model_of(
             ) from None
 
 
-def _model_time(before: Sequence[float], after: Sequence[float]) -> ModelTime:
+def without(entries: Sequence[Entry], *taken: Entry) -> list[Entry]:
+    return [entry for entry in entries if entry not in taken]
+
+
+def _no_room(folder: Path) -> str:
+    return f"What the model did could not be written to {folder}. Make room there, or set TMPDIR."
+
+
+def _eager_us(entries: Iterable[int], run: ModelRun) -> float:
+    return sum(run.eager_ns[number] for number in entries) / 1e3
+
+
+def _time_of(pairs: Pairs, part: Callable[[ModelRun], float]) -> ModelTime:
+    before, after = ([part(pair[side]) for pair in pairs] for side in (0, 1))
     savings = np.subtract(before, after)
     low, high = interval(savings, confidence=0.95)
     return ModelTime(mean(before), mean(after), float(savings.mean()), low, high, pairs=len(savings))

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 
 from autotune.defaults import DEFAULT_MIN_PCC
 from autotune.errors import UsageError, unknown
+from autotune.judge.entries import Entry
 from autotune.space.comparing import correlation
 from autotune.space.declare import GATES
 from autotune.space.gates import require_valid_pcc
 
 REL_L2_RANGE = (0.01, 0.25)  # of the limit: a few roundings to bfloat16, and plainly wrong
-SKETCH = 256  # elements by which the reads of parallel processes are paired
+SKETCH = 64  # elements by which the reads of parallel processes are paired
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,14 @@ class Difference:
 
 @dataclass(frozen=True)
 class ModelGate:
-    """Equal bits, unless there is a `min_pcc`. Then only `share` of the error that it allows may be used."""
+    """Equal bits, unless there is a `min_pcc`. Then only `share` of the error that it allows may be used.
+
+    A gate that `keeps_budgets` holds an entry that was bought under an accuracy budget to that budget.
+    """
 
     min_pcc: float | None = None
     share: float = 1.0
+    keeps_budgets: bool = False
 
     @classmethod
     def of(cls, name: str | None, min_pcc: float | None) -> ModelGate:
@@ -73,7 +78,18 @@ class ModelGate:
         require_valid_pcc(min_pcc)
         if min_pcc is not None and name == "exact":
             raise UsageError("--gate exact asks for equal bits, so it takes no --min-pcc.")
-        return cls(DEFAULT_MIN_PCC if name == "accurate" and min_pcc is None else min_pcc)
+        if min_pcc is None and name == "accurate":
+            min_pcc = DEFAULT_MIN_PCC
+        return cls(min_pcc, keeps_budgets=name is None and min_pcc is None)
+
+    def budget_of(self, entry: Entry) -> float | None:
+        """The budget that the entry was bought under, if this gate holds it to that."""
+        return entry.provenance.model_min_pcc if self.keeps_budgets else None
+
+    def for_entries(self, entries: Sequence[Entry]) -> ModelGate:
+        """The gate for a run in which these entries change calls."""
+        budgets = [pcc for pcc in map(self.budget_of, entries) if pcc is not None]
+        return ModelGate(min(budgets)) if budgets else self
 
     @property
     def name(self) -> str:
@@ -133,20 +149,28 @@ def _pairs(
     wanted: Sequence[TensorRead], got: Sequence[TensorRead]
 ) -> Iterator[tuple[TensorRead, TensorRead]]:
     """Processes and threads come in any order, so their reads are paired by likeness."""
-    order: Sequence[int] = range(len(got))
-    if len({read.reader for read in wanted}) > 1 or len({read.reader for read in got}) > 1:
-        from scipy.optimize import linear_sum_assignment
-        from scipy.spatial.distance import cdist
+    if len({read.reader for read in wanted}) == len({read.reader for read in got}) == 1:
+        yield from zip(wanted, got, strict=True)
+        return
+    by_contents, changed = defaultdict(list), []
+    for read in wanted:
+        by_contents[read.file.name].append(read)
+    for read in got:
+        if equal := by_contents[read.file.name]:
+            yield equal.pop(), read
+        else:
+            changed.append(read)
+    free = [read for equal in by_contents.values() for read in equal]
+    sketches = np.array(list(map(_sketch, free)))
+    for read in changed:
+        nearest = np.square(sketches - _sketch(read)).sum(axis=1).argmin()
+        sketches[nearest] = np.inf
+        yield free[nearest], read
 
-        distances = cdist(list(map(_sketch, wanted)), list(map(_sketch, got)))
-        same = [[one.file.name == other.file.name for other in got] for one in wanted]
-        order = linear_sum_assignment(np.where(same, 0, 1 + distances))[1]
-    return zip(wanted, (got[index] for index in order), strict=True)
 
-
-def _sketch(read: TensorRead) -> NDArray[np.float64]:
+def _sketch(read: TensorRead) -> NDArray[np.float32]:
     flat = read.values().reshape(-1)
-    some = np.resize(flat[:: max(1, flat.size // SKETCH)], SKETCH).astype(np.float64)
+    some = np.resize(flat[:: max(1, flat.size // SKETCH)], SKETCH).astype(np.float32)
     return np.arcsinh(np.nan_to_num(some))
 
 

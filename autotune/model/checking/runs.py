@@ -11,7 +11,7 @@ from autotune.errors import AutotuneError
 from autotune.judge.entries import Entry
 from autotune.model.checking.command import Ending
 from autotune.model.checking.hook import PULSE, SEEN
-from autotune.model.checking.outputs import Difference, ModelGate, TensorRead
+from autotune.model.checking.outputs import PLAINLY_WRONG, Difference, ModelGate, TensorRead
 from autotune.model.journal import Journal
 from autotune.model.matching import Match
 from autotune.store.whole_model import ModelTime
@@ -28,47 +28,76 @@ class Fault:
 
 @dataclass
 class ModelRun:
-    """A run with `entries`. `calls` counts what was done to each kind; `executions` adds traces' replays."""
+    """A run with `entries`, and what later runs with them added. Counters go by an entry's number.
+
+    `executions` and the times include traces' replays, and leave out the eager calls that warmed them up.
+    """
 
     entries: Sequence[Entry]
     ending: Ending
+    number: int
     imported_ttnn: bool
+    has_gaps: bool
     device: str | None  # card, sim or mock; None if it made no call
     reads: list[TensorRead] = field(default_factory=list)
-    device_us: float = 0.0
-    calls: Counter[Match] = field(default_factory=Counter)
-    executions: Counter[int | None] = field(default_factory=Counter)  # by entry
-    difference: Difference = field(default_factory=Difference)  # from a run without a table
-    time: ModelTime | None = None  # once it has been measured
+    calls: Counter[Match] = field(default_factory=Counter)  # that returned, by what was done to them
+    begun: Counter[int] = field(default_factory=Counter)
+    executions: Counter[int | None] = field(default_factory=Counter)
+    eager_ns: Counter[int | None] = field(default_factory=Counter)
+    replays: int = 0
+    replayed_ns: int = 0
+    replayed: set[int] = field(default_factory=set)
+    differences: list[Difference] = field(default_factory=list)  # of each run, from one without a table
+    time: ModelTime | None = None  # once it has been measured, as are the next two
+    own_times: dict[int, ModelTime] = field(default_factory=dict)  # of the calls of entries in no trace
+    other_time: ModelTime | None = None  # of all else
 
     @classmethod
-    def read(cls, folder: Path, entries: Sequence[Entry], ending: Ending) -> ModelRun:
+    def read(cls, folder: Path, entries: Sequence[Entry], ending: Ending, number: int) -> ModelRun:
         """From the journals that the hook left in the folder."""
-        applied, pulse = Journal(folder), folder / SEEN / PULSE
+        applied, seen, pulse = Journal(folder), Journal(folder / SEEN), folder / SEEN / PULSE
         kinds = pulse.read_text().split() if pulse.exists() else []
-        run = cls(tuple(entries), ending, applied.begun, kinds[-1] if kinds else None)
-        entry_of = {}
-        for key, tally in applied.read().items():
-            match = Match(*tally.facts["verdict"])
-            run.calls[match] += tally.calls
-            run.executions[match.entry] += tally.calls
-            entry_of[key] = match.entry
-        for tally in Journal(folder / SEEN).read().values():
-            facts = tally.facts
-            if "error" in facts and not ending.failure:
-                raise AutotuneError(
-                    f"The tensor that is read at {facts['read']} could not be kept: {facts['error']}"
-                )
-            if "digest" in facts:
-                run.reads.append(
-                    TensorRead(facts["read"], facts["id"][0], folder / SEEN / f"{facts['digest']}.npy")
-                )
-            for key in facts.get("trace") or ():  # Its capture was counted as one execution.
-                run.executions[entry_of.get(key)] += tally.calls - 1
-            run.device_us += tally.most / 1e3
+        gaps = applied.has_gaps or seen.has_gaps
+        run = cls(tuple(entries), ending, number, applied.begun, gaps, kinds[-1] if kinds else None)
+        for tally in applied.read().values():
+            run.calls[Match(*tally.facts["verdict"])] += tally.calls
+        tallies = seen.read()
+        warm_up = {key for tally in tallies.values() for key in tally.facts.get("warm_up", ())}
+        for key, tally in tallies.items():
+            match tally.facts:
+                case {"read": site, "error": error} if not ending.failure:
+                    raise AutotuneError(f"The tensor that is read at {site} could not be kept: {error}")
+                case {"read": site, "file": file, "id": [reader, _]}:
+                    run.reads.append(TensorRead(site, reader, Path(file)))
+                case {"begun": entry}:
+                    run.begun[entry] += tally.calls
+                case {"eager": entry} if key not in warm_up:
+                    run.executions[entry] += tally.calls
+                    run.eager_ns[entry] += tally.total
+                case {"trace": captured}:
+                    for entry in captured:
+                        run.executions[entry] += tally.calls
+                    run.replayed.update(captured)
+                    run.replays += tally.calls
+                    run.replayed_ns += tally.total
         return run
 
-    def fault(self, gate: ModelGate) -> Fault | None:
+    @property
+    def device_us(self) -> float:
+        return (self.eager_ns.total() + self.replayed_ns) / 1e3
+
+    @property
+    def difference(self) -> Difference:
+        """That of the worst run."""
+        return max(
+            self.differences,
+            key=lambda found: (PLAINLY_WRONG.spent(found), found.differing),
+            default=Difference(),
+        )
+
+    @property
+    def breakdown(self) -> Fault | None:
+        """A fault that no gate forgives."""
         for match in self.calls:
             if match.status == "failed" and match.entry is not None:
                 kind = "l1_clash" if "L1" in match.reason else "refused"
@@ -79,8 +108,27 @@ class ModelRun:
         if ending.failure:
             kind = "l1_clash" if "clash with L1 buffers" in ending.log else "crash"
             return Fault(kind, ending.failure + ending.last_lines)
-        breach = gate.breach(self.difference)
-        return Fault("differs", breach) if breach else None
+        return None
+
+    def breaches(self, gate: ModelGate) -> list[str]:
+        """One for each run whose outputs miss the gate."""
+        return list(filter(None, map(gate.for_entries(self.matched("changed")).breach, self.differences)))
+
+    def fault(self, gate: ModelGate) -> Fault | None:
+        return self.breakdown or next((Fault("differs", breach) for breach in self.breaches(gate)), None)
+
+    @property
+    def reached(self) -> list[Entry]:
+        """The entries that a call began with."""
+        return [self.entries[index] for index in sorted(self.begun)]
+
+    @property
+    def unfinished(self) -> list[Entry]:
+        """The entries in whose calls the run ended."""
+        returned: Counter[int | None] = Counter()
+        for match, calls in self.calls.items():
+            returned[match.entry] += calls
+        return [self.entries[index] for index, calls in self.begun.items() if calls > returned[index]]
 
     def matched(self, *statuses: str) -> list[Entry]:
         used = {match.entry for match in self.calls if match.status in statuses}
@@ -92,13 +140,8 @@ class ModelRun:
         return sum(n for match, n in self.calls.items() if (match.status, match.entry) == ours)
 
     @property
-    def slower(self) -> bool:
-        """Whether the entries lose time beyond doubt."""
-        return self.time is not None and self.time.saving_high_us < 0
-
-    @property
     def changed_calls(self) -> int:
-        return sum(map(self.calls_of, self.entries))
+        return sum(n for match, n in self.calls.items() if match.status == "changed")
 
     @property
     def predicted_us(self) -> float | None:

@@ -8,11 +8,12 @@ from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from autotune.errors import AutotuneError, UsageError
-from autotune.judge.entries import Entry, functions_of
+from autotune.device.recovery import CardLost
+from autotune.errors import AutotuneError
+from autotune.judge.entries import Entry, functions_of, laid_over
 from autotune.model.checking import attempts
-from autotune.model.checking.blame import Guilt, find_guilty, without_guilty
-from autotune.model.checking.model import Model, Unstable
+from autotune.model.checking.blame import Guilt, find_guilty
+from autotune.model.checking.model import Model, Unstable, without
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import ModelRun
 from autotune.model.matching import other_chips
@@ -31,25 +32,67 @@ def check_table(
     model.functions = functions_of(table.entries)
     file = Location.parse(db).file
     with nullcontext() if file and not file.exists() else closing(Database(db)) as database:
+        guilty: list[Guilt] = []
         try:
             model.take_reference(gate)
-            guilty = find_guilty(model, table.entries, gate)
-        except Unstable as error:
-            check = _bare_check(table.path, model, gate, "unstable", str(error))
-        else:
-            rest = without_guilty(table.entries, guilty)
+            for guilt in find_guilty(model, table.entries, gate):
+                guilty.append(guilt)
+                if database:
+                    attempts.add_failure(database, guilt, prune)
+            rest = without(table.entries, *(guilt.taken for guilt in guilty))
             result = model.result(rest if prune else table.entries)
+        except (Unstable, CardLost) as error:
+            check = _bare_check(table.path, model, gate, "unstable", str(error), guilty, prune)
+            if prune:
+                take_out(table.path, guilty)
+        else:
             check = verdict_of(table.path, model, gate, result, guilty, prune)
             if database:
-                attempts.add_failures(database, guilty, prune)
-                attempts.add_passes(database, model.result(rest).matched("changed"), gate, retry)
+                passed = model.result(rest).matched("changed")
+                attempts.add_passes(database, passed, gate.for_entries(passed), retry)
             elif guilty:
                 check = _noting(check, f"There is no database {db}, so `export` will not know the culprits.")
             if check.passed:
-                check = _record(table, rest, check)
+                check = _record(table, rest, giving_up(check, gate, [guilt.taken for guilt in guilty]))
         if database:
             database.write(lambda connection: add_check(connection, check))
     return check
+
+
+def merge(before: Table, proven: Sequence[Entry], check: Check) -> None:
+    """Make the changes from `before` to `proven` in the table as it is now, which others may have changed."""
+    old, new = ({_config(entry): entry for entry in entries} for entries in (before.entries, proven))
+    with changing(before.path) as now:
+        held = {_config(entry) for entry in now.entries}
+        kept = [entry for entry in now.entries if _config(entry) in new or _config(entry) not in old]
+        # What somebody else has taken out meanwhile stays out.
+        changed = [item for key, item in new.items() if key not in old or (key in held and item != old[key])]
+        merged = now.holding(laid_over(kept, changed))
+        if {_config(entry) for entry in merged.entries} == new.keys():
+            merged = replace(merged, checked=check.as_data())
+        merged.write()
+
+
+def take_out(path: Path, guilty: Sequence[Guilt]) -> None:
+    """For a check that could not be finished."""
+    blamed = {_config(guilt.taken) for guilt in guilty}
+    with changing(path) as now:
+        if len(rest := [entry for entry in now.entries if _config(entry) not in blamed]) < len(now.entries):
+            now.holding(rest).write()
+
+
+def _config(entry: Entry) -> str:
+    """It stays the same when `verify --renew` adds a release."""
+    return replace(entry, releases=()).setting
+
+
+def giving_up(check: Check, gate: ModelGate, dropped: Sequence[Entry]) -> Check:
+    """Says which of the entries that leave a table were bought, if the gate is an explicit `exact`."""
+    bought = [entry.name for entry in dropped if entry.provenance.model_min_pcc is not None]
+    if not bought or gate != ModelGate():
+        return check
+    note = f"--gate exact gives up what an accuracy budget had bought: {', '.join(bought)}."
+    return replace(check, notes=[note, *check.notes])
 
 
 def verdict_of(
@@ -66,7 +109,9 @@ def verdict_of(
     source = "measured" if measured else "estimated"
     comparable = found.outputs and not found.mismatch
     return replace(
-        _bare_check(path, model, gate, verdict, reason),
+        _bare_check(
+            path, model, gate.for_entries(result.matched("changed")), verdict, reason, guilty, pruned
+        ),
         outputs=found.outputs,
         elements=found.elements,
         differing=found.differing,
@@ -78,15 +123,18 @@ def verdict_of(
         time=result.time,
         predicted_us=result.predicted_us,
         predicted_source=None if result.predicted_us is None else source,
-        culprits=[
-            Culprit([entry.name for entry in guilt.group], guilt.fault.kind, guilt.fault.reason)
-            for guilt in guilty
-        ],
-        pruned=[guilt.taken.name for guilt in guilty if pruned],
     )
 
 
-def _bare_check(path: Path, model: Model, gate: ModelGate, verdict: str, reason: str) -> Check:
+def _bare_check(
+    path: Path,
+    model: Model,
+    gate: ModelGate,
+    verdict: str,
+    reason: str,
+    guilty: Sequence[Guilt],
+    pruned: bool,
+) -> Check:
     """One that has no figures."""
     return Check(
         table=str(path),
@@ -97,6 +145,11 @@ def _bare_check(path: Path, model: Model, gate: ModelGate, verdict: str, reason:
         verdict=verdict,
         reason=reason,
         runs=model.runs,
+        culprits=[
+            Culprit([entry.name for entry in guilt.group], guilt.fault.kind, guilt.fault.reason)
+            for guilt in guilty
+        ],
+        pruned=[guilt.taken.name for guilt in guilty if pruned],
         notes=list(model.notes),
     )
 
@@ -114,10 +167,7 @@ def _why_unused(result: ModelRun) -> str:
 
 def _record(table: Table, rest: Sequence[Entry], check: Check) -> Check:
     try:
-        with changing(table.path) as now:
-            if now.entries != table.entries:
-                raise UsageError(f"{table.path} was changed during the check, and is left as it is.")
-            replace(now.holding(rest), checked=check.as_data()).write()
+        merge(table, rest, check)
     except AutotuneError as error:
         if check.pruned:
             raise

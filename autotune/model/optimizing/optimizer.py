@@ -14,12 +14,11 @@ from autotune.errors import AutotuneError
 from autotune.judge.entries import Entry, functions_of, laid_over
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS
 from autotune.model.checking import attempts
-from autotune.model.checking.blame import Guilt, find_guilty, without_guilty
-from autotune.model.checking.command import Durations
-from autotune.model.checking.model import Model, OutOfTime
+from autotune.model.checking.blame import Guilt, find_guilty
+from autotune.model.checking.model import Model, OutOfTime, without
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import ModelRun
-from autotune.model.checking.tables import verdict_of
+from autotune.model.checking.tables import giving_up, merge, take_out, verdict_of
 from autotune.model.discovering import RECORDING, Discovered, ops_of, record, store
 from autotune.model.journal import Journal
 from autotune.model.optimizing.budget import SHARE, Trades
@@ -67,41 +66,62 @@ class Optimizer:
     model: Model
     out: Path
     options: Options
-    min_pcc: float | None
+    gate: ModelGate
     allow_unmeasured: bool
 
     def __post_init__(self) -> None:
         self._end = time.monotonic() + (self.options.time or math.inf)
-        self._gate = ModelGate() if self.min_pcc is None else ModelGate(self.min_pcc, SHARE)
+        self.model.deadline = self._end
+        self._gate = self.gate if self.gate.min_pcc is None else replace(self.gate, share=SHARE)
         self._guilty: list[Guilt] = []
         self._notes: list[str] = []
         self._errors: list[str] = []
         self._reference_at = -math.inf
         with changing(self.out) as table:
-            self._old = table.entries
+            self._before, self._old = table, table.entries
 
     def optimize(self) -> Optimized:
         with closing(Database(self.options.db)) as self._database:
-            self._prepare_checks([])
-            found = self._discover()
-            request = ExportRequest(
-                self.out, self.options.db, self.allow_unmeasured, write=False, keep_budget=False
-            )
-            self._studies = KernelStudies(found, self.options, request, self._database)
-            end = self._search_end(RUNS_TO_CHECK)
-            if self.min_pcc is not None:  # The other half is for the search at lower precisions.
-                end = (time.monotonic() + end) / 2
-            entries = laid_over(self._old, self._studies.search_exact(self._old, end))
-            return self._write(found, self.run_checks(entries))
+            try:
+                found, entries = self._search()
+                return self._write(found, self.run_checks(entries))
+            except (OutOfTime, AutotuneError) as error:
+                take_out(self.out, self._guilty)
+                if isinstance(error, AutotuneError):
+                    raise
+                raise AutotuneError(
+                    f"The time ran out before a table had passed in the model, so {self.out} has nothing "
+                    "new. The same command resumes."
+                ) from None
+
+    def _search(self) -> tuple[Discovered, list[Entry]]:
+        self._prepare_checks([])
+        found = self._discover()
+        request = ExportRequest(
+            self.out, self.options.db, self.allow_unmeasured, write=False, keep_budget=False
+        )
+        self._studies = KernelStudies(found, self.options, request, self._database)
+        end = self._search_end(RUNS_TO_CHECK + self.model.traced * len(found.spaces))
+        if self.gate.min_pcc is not None:  # The other half is for the search at lower precisions.
+            end = (time.monotonic() + end) / 2
+        winners = self._studies.search_exact(self._old, end)
+        return found, laid_over(self._old, [entry for entry in winners if not self._outbid(entry)])
+
+    def _outbid(self, winner: Entry) -> bool:
+        """Whether the table has a faster entry for its call, which was bought under a budget that stands."""
+        rivals = [old for old in self._old if old.collides_with(winner) and old.call == winner.call]
+        counting = [old for old in rivals if all(map(old.counts_on, winner.releases))]
+        return any(self.gate.budget_of(old) is not None and old.gain >= winner.gain for old in counting)
 
     def _discover(self) -> Discovered:
         def run(journal: Journal, settings: Mapping[str, object]) -> None:
-            self.model.command.run(journal.folder, RECORDING, Durations(), **settings).require_success()
+            self.model.record(journal, RECORDING, **settings)
 
         folder = self.out.with_name(f"{self.out.stem}_spaces")
         show(f"Recording the model's calls. Their spaces go to {folder}.", err=True)
         make_folder(folder)
-        found = record(run, ops_of((), self.options.model_repo), folder, samples=True, l1=True)
+        ops = ops_of((), self.options.model_repo)
+        found = self.model.despite_mishaps(lambda: record(run, ops, folder, samples=True, l1=True))
         store(found, shlex.join(self.model.command.words), self.options.db)
         self._notes += found.notes
         if not found.spaces:
@@ -116,24 +136,25 @@ class Optimizer:
 
     def _prepare_checks(self, entries: Sequence[Entry]) -> None:
         self.model.functions = functions_of([*self._old, *entries])
-        if time.monotonic() - self._reference_at > STALE_SECONDS:
+        stale = time.monotonic() - self._reference_at > STALE_SECONDS
+        if stale and (not self.model.runs or self.model.has_time_for(RUNS_TO_CHECK)):
             self.model.take_reference(self._gate)
             self._reference_at = time.monotonic()
 
     def run_checks(self, entries: Sequence[Entry]) -> ModelRun:
         """The model's run with the table that is to be written."""
         self._prepare_checks(entries)
-        self.model.result(entries)  # This one run is made even if the studies have overrun.
-        self.model.deadline, proven = self._end, None
+        # One run is made even if the studies have overrun.
+        self.model.deadline, proven = max(self._end, time.monotonic() + self.model.seconds / 2), None
         try:
             proven = self.model.result(self._prove(entries))
-            if self.min_pcc is None:
+            if self.gate.min_pcc is None:
                 return proven
-            return self.model.result(self._spend(proven.entries, self.min_pcc))
+            return self.model.result(self._spend(proven.entries, self.gate.min_pcc))
         except OutOfTime:
             return self._best_so_far(proven)
         except AutotuneError as error:
-            if proven is None:
+            if proven is None or not self._stands(proven):
                 raise
             self._errors.append(f"The accuracy budget was not spent: {error}")
             return proven
@@ -141,20 +162,25 @@ class Optimizer:
     def _prove(self, entries: Sequence[Entry]) -> list[Entry]:
         """The entries that pass, with runners-up in place of those that do not."""
         for rounds_left in reversed(range(ROUNDS)):
-            guilty = self._find_guilty(entries)
-            entries = without_guilty(entries, guilty)
-            pruned = [guilt.taken for guilt in guilty]
+            pruned = self._find_guilty(entries)
+            entries = without(entries, *pruned)
             if not rounds_left or not any(map(self._studies.gave, pruned)):
                 break
             end = self._end - RUNS_FOR_RUNNERS_UP * self.model.seconds
             entries = laid_over(entries, self._studies.runners_up(pruned, end))
         return list(entries)
 
-    def _find_guilty(self, entries: Sequence[Entry]) -> list[Guilt]:
-        guilty = find_guilty(self.model, entries, self._gate)
-        attempts.add_failures(self._database, guilty, pruned=True)
-        self._guilty += guilty
-        return guilty
+    def _find_guilty(self, entries: Sequence[Entry]) -> list[Entry]:
+        known = len(self._guilty)
+        for guilt in find_guilty(self.model, entries, self._gate):
+            attempts.add_failure(self._database, guilt, pruned=True)
+            self._guilty.append(guilt)
+        return [guilt.taken for guilt in self._guilty[known:]]
+
+    def _stands(self, result: ModelRun) -> bool:
+        """Whether none of its entries has been blamed since."""
+        blamed = {guilt.taken.setting for guilt in self._guilty if len(guilt.group) == 1}
+        return blamed.isdisjoint(entry.setting for entry in result.entries)
 
     def _spend(self, proven: Sequence[Entry], min_pcc: float) -> list[Entry]:
         """On a card, what was bought must also pass a soak, and leave the model no slower."""
@@ -168,7 +194,7 @@ class Optimizer:
             new = [entry for entry in bought if entry not in soaked]
             failed = self._failing_a_soak(new)
             soaked += [entry for entry in new if entry not in failed]
-            failed = failed or [guilt.taken for guilt in self._find_guilty(bought)]
+            failed = failed or self._find_guilty(bought)
             if not failed:
                 return bought
             trades.withdraw(failed)
@@ -195,32 +221,23 @@ class Optimizer:
         """The best run that passed. One that narrowed a fault down may lack entries of the old table."""
         self._notes.append("The time ran out during the checks. This is the best table that passed by then.")
         kept = {entry.key for entry in self._old} - {guilt.taken.key for guilt in self._guilty}
-        blamed = {guilt.taken.setting for guilt in self._guilty}
         usable = [proven] if proven else []
-        for result in self.model.passing(self._gate):
+        for result in self.model.passing():
             whole = result.entries and kept <= {entry.key for entry in result.entries}
-            innocent = blamed.isdisjoint(entry.setting for entry in result.entries)
-            if whole and innocent and not any(map(_lacks_a_soak, result.matched("changed"))):
+            if whole and not any(map(_lacks_a_soak, result.matched("changed"))):
                 usable.append(result)
-        if not usable:
-            raise AutotuneError(
-                f"The time ran out before a table had passed in the model, so {self.out} is as it was. "
-                "The same command resumes."
-            )
+        if not (usable := list(filter(self._stands, usable))):
+            raise OutOfTime
         return max(usable, key=lambda result: result.predicted_us or 0)
 
     def _write(self, found: Discovered, result: ModelRun) -> Optimized:
         used = result.matched("changed", "kept")
         written = {entry.setting for entry in result.entries}  # One may have failed only beside a trade.
         pruned = [guilt for guilt in self._guilty if guilt.taken.setting not in written]
-        check = verdict_of(self.out, self.model, ModelGate(self.min_pcc), result, pruned, pruned=True)
+        check = verdict_of(self.out, self.model, self.gate, result, pruned, pruned=True)
         check = replace(check, verdict="passed", reason="", notes=[*self._notes, *check.notes])
-        ours = [entry.within_budget(self.min_pcc) for entry in used if self._studies.gave(entry)]
-        entries = laid_over(result.entries, ours)
-        with changing(self.out) as table:
-            proven = replace(table.holding(entries), checked=check.as_data())
-            meanwhile = [entry for entry in table.entries if entry not in self._old]
-            proven.holding(laid_over(meanwhile, entries)).write()
+        check = giving_up(check, self.gate, [entry for entry in self._old if entry.setting not in written])
+        merge(self._before, laid_over(result.entries, self._with_budgets(result)), check)
         attempts.add_passes(self._database, used, self._gate, retry=False)
         self._database.write(lambda connection: add_check(connection, check))
         changed = [
@@ -231,6 +248,22 @@ class Optimizer:
         left = [replace(op, reason=self._why_left(op)) for op in found.ops if op.space not in spaces]
         return Optimized(self.out, check, changed, left, [*self._studies.errors, *self._errors])
 
+    def _with_budgets(self, result: ModelRun) -> list[Entry]:
+        """The entries that were used, each marked with the budget unless it is known to keep the bits."""
+        if self.gate.keeps_budgets:
+            return []
+        exact = [run for run in (result, *self.model.passing()) if not run.difference.differing]
+        free = {
+            entry.setting
+            for run in exact
+            for entry in run.entries
+            if entry.drop_in and entry.drop_in.bit_identical
+        }
+        return [
+            entry.within_budget(None if entry.setting in free else self.gate.min_pcc)
+            for entry in result.matched("changed")
+        ]
+
     def _why_left(self, op: ModelOp) -> str:
         for guilt in reversed(self._guilty):
             if guilt.taken.provenance.space == op.space:
@@ -239,7 +272,9 @@ class Optimizer:
             return reason
         if op.space not in self._studies.studied:
             return "the time ran out before its study"
-        return f"no faster config {'keeps the bits' if self.min_pcc is None else 'fits the budget'} so far"
+        return (
+            f"no faster config {'keeps the bits' if self.gate.min_pcc is None else 'fits the budget'} so far"
+        )
 
 
 def _lacks_a_soak(entry: Entry) -> bool:
