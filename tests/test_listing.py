@@ -159,9 +159,10 @@ def test_the_drop_in_rows_are_those_with_no_changes_from_any_baseline():
     assert [pool[row] for row in rows] == [Candidate("plain", patch), Candidate("viewed", patch)]
 
 
-def test_a_plain_value_under_a_newer_keyword_is_still_a_field():
-    released = Space(in_place=True, dispatch="fast", opened_with=3)
-    assert released.fields == {"in_place": True, "dispatch": "fast", "opened_with": 3}
-    assert (released.in_place, released.dispatch, released.opened_with) == ((), None, {})
-    declared = Space(in_place=["x"], opened_with={"l1_small_size": 1})
-    assert (declared.fields, declared.in_place, declared.opened_with) == ({}, ("x",), {"l1_small_size": 1})
+@pytest.mark.parametrize("mistake", [{"in_place": "cache"}, {"dispatch": "ethernet"}, {"opened_with": 3}])
+def test_a_mistaken_keyword_of_a_space_is_named(mistake):
+    ((name, value),) = mistake.items()
+    with pytest.raises(UsageError, match=f"{name}.*{value}"):
+        Space(**mistake)
+    declared = Space(in_place=["x"], dispatch="eth", opened_with={"l1_small_size": 1})
+    assert (declared.fields, declared.in_place, declared.dispatch) == ({}, ("x",), "eth")

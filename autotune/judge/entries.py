@@ -238,7 +238,7 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
         name=study.entry,
         grid=str(study.grid),
         fp32_acc=accumulation_of(baseline.recipe),
-        call=study.call or _described(study, baseline, drop_in),
+        call=study.patterns or _described(study, baseline, drop_in),
         drop_in=_choice(results, drop_in) if drop_in else None,
         kernel=_choice(results, best) if not drop_in or best.id != drop_in.id else None,
         baseline=TableConfig(variant=baseline.variant, config=baseline.config, recipe=baseline.recipe),

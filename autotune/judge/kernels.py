@@ -63,7 +63,6 @@ class Kernel:
         then, now = entry.provenance.code, today.code if today else self.latest.code
         if then and now:
             return any(then.get(name) != now.get(name) for name in (choice.variant, entry.baseline.variant))
-        # The first release kept no fingerprint.
         if any(item.outdated for item in self.studies if item.study.name == entry.provenance.study):
             return True
         return today is not None and today.task.recipe(choice.candidate) != choice.recipe

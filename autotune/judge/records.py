@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, TypedDict
@@ -90,27 +90,65 @@ class LastRun(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StudyFacts(UnderRules):
-    """A study as a run describes it, before it is stored."""
+class StudyKey:
+    """What makes times comparable. Give a new field a default, and no stored study's key changes."""
 
-    name: str
-    lineage: str  # equal for studies that share error limits
     space: str
-    entry: str  # the key in exported tables
     device: str
     arch: str | None = None
     grid: str | None = None
     dispatch: str | None = None
     ttnn_version: str | None = None
     ttnn_build: str | None = None
-    code: Mapping[str, str] | None = None  # each variant's fingerprint; the first release took none
-    call: Sequence[Data] | None = None  # the model's call, by which a table finds the entry
+    reserve_l1: int = 0
     problem: Mapping[str, Value]
+    tuned: Sequence[str] = field(default_factory=list)  # the fields that are searched, as a list
+    call: str | None = None  # the digest of the model's call, if that was recorded
+    inputs: Mapping[str, str] = field(default_factory=dict)  # the digests of what is real, not drawn
+    baseline_key: str | None = None
+    code: Mapping[str, str] | None = None  # each variant's fingerprint. A study without any is closed.
+    emulation: str | None = None  # its fingerprint, on the `estimate` device
+
+    @property
+    def digest(self) -> str:
+        blank = StudyKey(space="", device="", problem={})
+        return identity(
+            {name: value for name, value in self._values().items() if value != getattr(blank, name)}
+        )
+
+    @property
+    def closed(self) -> bool:
+        """Whether it is not known what code it ran, so that no run can resume it."""
+        return self.code is None
+
+    def resumes_as(self, run: StudyKey) -> bool:
+        return {**self._values(), "emulation": self.emulation or run.emulation} == run._values()
+
+    def ran_the_same(self, other: StudyKey, variant: str) -> bool:
+        """Whether a variant's code is the same in both. A closed study may have run any of its kernel's."""
+        if self.code is None or other.code is None:
+            return (self.call or self.space) == (other.call or other.space)
+        return self.code.get(variant) == other.code.get(variant)
+
+    def _values(self) -> dict[str, object]:
+        return {item.name: getattr(self, item.name) for item in fields(StudyKey)}
+
+
+def subject_of(problem: object, arch: str | None, grid: str | None, candidate: Candidate) -> str:
+    """Equal wherever ttnn is asked to run this config, on this recorded call or these fields."""
+    return identity(problem, arch, grid, candidate.key)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyFacts(StudyKey, UnderRules):
+    """A study as a run describes it, before it is stored."""
+
+    entry: str  # the name in exported tables
+    patterns: Sequence[Data] | None = None  # the calls that its entry serves
     inferred: Sequence[str] = ()  # fields that are guesses
     setup: Setup = field(default_factory=Setup)
     command: Sequence[str]  # the arguments of `study` that reopen it
     last_run: LastRun | None = None
-    baseline_key: str | None = None
     baseline_source: str | None = None
     latency_source: str
     checked_on: str | None = None
@@ -130,33 +168,31 @@ class StudyFacts(UnderRules):
     def build(self) -> tuple[str | None, str | None]:
         return self.ttnn_version, self.ttnn_build
 
-    @property
-    def reserve_l1(self) -> int:
-        return self.setup.get("reserve_l1", 0)
-
-    @property
-    def real_inputs(self) -> str | None:
-        """Equal for studies that gate on the same real activations, and None without any."""
-        return self.lineage if self.setup.get("inputs") else None
-
     def same_l1(self, other: StudyFacts) -> bool:
         """Whether an overflow in one counts in the other. It says nothing beyond its own reserve of L1."""
         return self.reserve_l1 == other.reserve_l1
 
     def same_data(self, other: StudyFacts) -> bool:
-        """Whether errors compare between the two. A lineage alone does not see every edit to the inputs."""
-        return self.lineage == other.lineage and other.setup.get("data") in (None, self.setup.get("data"))
+        """Whether errors compare between the two, which have the same space."""
+        ours, theirs = (
+            (item.problem, item.tuned, item.inputs, item.arch, item.ran_on_ttnn, item.setup.get("data"))
+            for item in (self, other)
+        )
+        return ours == theirs
 
     def subject(self, candidate: Candidate) -> str | None:
-        """Equal wherever ttnn runs this config of the same code on the same problem."""
-        if not self.ran_on_ttnn or not self.code or candidate.variant not in self.code:
-            return None
-        return identity(self.code[candidate.variant], self.problem, self.arch, self.grid, candidate.key)
+        """An emulation's failures count in no other study."""
+        return (
+            subject_of(self.call or self.problem, self.arch, self.grid, candidate)
+            if self.ran_on_ttnn
+            else None
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Study(StudyFacts):
     id: int
+    name: str
     board: str | None  # that its finals ran on
     anchor: Anchor
     repairing: bool  # its baseline is inaccurate, so that keeping the bits is no virtue

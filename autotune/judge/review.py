@@ -51,7 +51,7 @@ def review_by_space(
         return ReviewedStudy(results)
     today = Today(task, baseline.candidate)
     try:
-        outdated = _edit_since(study, today)
+        outdated = _edit_since(study, baseline, today)
     except AutotuneError as error:
         outdated = f"its baseline is no longer valid ({error})"
     if outdated:
@@ -69,7 +69,9 @@ def review_by_space(
     else:
         rivals = [trial for trial in results.trials if trial.status == "ok" or trial.ruled_out]
     judged = [judge.judged() for judge in judges([review(trial) for trial in rivals])]
-    return ReviewedStudy(results.with_trials(judged), today)
+    return ReviewedStudy(
+        results.with_trials(judged), today, "its study kept no fingerprint" if study.closed else None
+    )
 
 
 def review_by_last_run(results: StudyResults, last: Study) -> ReviewedStudy:
@@ -90,12 +92,13 @@ def review_by_last_run(results: StudyResults, last: Study) -> ReviewedStudy:
     return ReviewedStudy(results.reviewed(review))
 
 
-def _edit_since(study: Study, today: Today) -> str | None:
+def _edit_since(study: Study, its_baseline: Trial, today: Today) -> str | None:
     task, baseline = today.task, today.baseline
-    if (study.problem, study.entry) != (task.fields, task.entry):
+    same_problem = study.call == task.call_digest and (study.call or study.problem == task.fields)
+    if not same_problem or study.entry != task.entry:
         return PROBLEM_EDITED
-    if study.code is None and not today.named(study, baseline):
-        return CODE_EDITED
+    if not study.closed and today.is_stale(its_baseline, study):
+        return "its estimate was changed"
     if code_edit(study, baseline.variant, today.code):
         return CODE_EDITED
     declared = task.ask("baseline")

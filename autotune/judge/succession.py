@@ -34,7 +34,7 @@ def conflict(old: Entry, table: Path, study: StudyFacts, today: Today | None, fo
     missed_the_model = today is not None and today.missed_the_model(study)
     if missed_the_model and old.provenance.baseline_source == "model" and old.same_problem(study):
         return (
-            f"{has} that was proved against the model's own config, which {study.name} did not read. "
+            f"{has} that was proved against the model's own config, which this study did not read. "
             "Pass --model-repo, or overwrite the entry with --replace."
         )
     return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ from autotune.errors import UsageError
 from autotune.judge.records import Description, Study, StudyFacts, Trial
 from autotune.recipe import Data
 from autotune.space.fingerprint import fingerprints
-from autotune.space.identity import identity, variants_hash
+from autotune.space.outcome import ACCURATE
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 
@@ -69,6 +70,9 @@ class Today:
         """The trial as the space describes it today. One that is `listed` for this run is allowed."""
         if edit := code_edit(study, trial.variant, self.code):
             return replace(trial, ruled_out=edit)
+        variant = self.task.space.variants.get(trial.variant)
+        if study.closed and variant and variant.needs:
+            return replace(trial, ruled_out=f"it is not known which version of {variant.needs} it ran")
         if not (listed or trial.is_baseline) and (refusal := self.refusal(trial.candidate, trial.unlisted)):
             return replace(trial, ruled_out=refusal)
         try:
@@ -76,10 +80,14 @@ class Today:
         except UsageError as error:
             return replace(trial, ruled_out=str(error))
 
-    def named(self, study: StudyFacts, baseline: Candidate) -> bool:
-        """Whether this code would give a study its name, which is all that the first release kept of it."""
-        code = variants_hash(self.task, study.device == "estimate")
-        return study.name == name_of(study, baseline, code)
+    def is_stale(self, trial: Trial, study: StudyFacts) -> bool:
+        """Whether its time is an estimate that today's formula does not give."""
+        if study.measured or trial.status not in ACCURATE:
+            return False
+        try:
+            return not math.isclose(self.task.estimate(trial.candidate) or 0, trial.latency_us or 0)
+        except UsageError:  # The space no longer has this config.
+            return False
 
     def _describe(self, candidate: Candidate, study: Study) -> Description:
         task = self.task
@@ -100,13 +108,6 @@ def code_edit(study: StudyFacts, variant: str, code: Mapping[str, str] | None) -
     if study.code and code and study.code.get(variant) != code.get(variant):
         return f"the code of {variant} was edited"
     return None
-
-
-def name_of(study: StudyFacts, baseline: Candidate, code: str) -> str:
-    """The name that a study of these facts has. `code` is the space's `variants_hash`."""
-    kind = [study.device, study.grid, study.dispatch, *study.build, study.setup["reserve_l1"]]
-    digest = identity(study.lineage, kind, baseline.key, study.setup["modules"], code)
-    return f"{study.space}-{study.device}-{digest}"
 
 
 def accumulation_of(recipe: Data) -> bool | None:

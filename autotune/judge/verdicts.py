@@ -100,6 +100,7 @@ class Judge:
             witnesses = list(self.attempts)
         return any(
             attempt.study.build == self.study.build
+            and (failed.study.closed or not attempt.study.closed)
             and (attempt.test == "model") == (failed.test == "model")
             and _as_hard(attempt.study, failed)
             and attempt.outcome.calls >= self._calls_to_clear(failed)
@@ -146,7 +147,7 @@ def _as_hard(study: Study, failed: Attempt) -> bool:
     """Whether a study runs configs on all that the failed one did."""
     theirs = failed.study
     return (
-        theirs.real_inputs in (None, study.real_inputs)
+        theirs.inputs.items() <= study.inputs.items()
         and study.device in ("card", theirs.device)
         and study.reserve_l1 >= theirs.reserve_l1
     )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import json
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from autotune.errors import UsageError
@@ -18,8 +17,7 @@ from autotune.space.declare import Space
 from autotune.space.identity import identity
 from autotune.space.inputs import DTYPES
 from autotune.space.op import Knobs, Op, Params
-from autotune.space.params import Config, Function, OneOf
-from autotune.space.tokens import pinned
+from autotune.space.params import Config, OneOf
 
 BASELINE = "model"
 PATCHED = "patched"
@@ -38,30 +36,29 @@ def call_space(call: Call, *, op: Op | str | None = None, **options: Any) -> Spa
     >>> list(call_space(softmax).variants)
     ['model', 'patched']
     """
-    dispatch = options.pop("dispatch", None)
     space = Space(**{"in_place": call.in_place, **options})
-    space.dispatch = dispatch
     tuner = load_op(op, space.path.parent) if isinstance(op, str) else op or op_of(call)
     _require_repeatable(call)
-    token = identity(asdict(call), tuner.revision)
-    space.fields.update(function=OneOf(call.function), call=OneOf(token))
+    space.fields.update(function=OneOf(call.function), call=OneOf(identity(call.key)))
+    space.built_on = tuner.revision, tuner.patch, tuner.launch, tuner.inputs, tuner.reference
+    space.hooks["recorded_call"] = lambda: call
 
     def reference(inputs: Config, p: Config, device: Any = None) -> Any:
         return running.reference(call, tuner, inputs, device)
 
-    space.inputs(_pinned(lambda: running.draw(call, tuner), token, tuner.inputs))
-    space.reference(_pinned(reference, token, tuner.reference))
+    space.inputs(lambda: running.draw(call, tuner))
+    space.reference(reference)
     if change := tuner.identity_inputs:
-        space.identity_inputs(_pinned(lambda inputs, p: change(call, vars(inputs)), token, change))
+        space.identity_inputs(lambda inputs, p: change(call, vars(inputs)))
     space.hooks["calls_key"] = lambda: [record_of(item) for item in calls_of(call, tuner)]
     space.baseline(BASELINE, source="model")
-    _declare(space, call, tuner, token, BASELINE, {})
+    _declare(space, call, tuner, BASELINE, {})
 
     own = tuner.knobs(call, hardware(space.arch, space.grid))
     several = bool(own) and all(isinstance(knobs, Mapping) for knobs in own.values())
     for name, knobs in (own if several else {PATCHED: own}).items():
         if merged := {**compute.knobs(call, every_flag=not knobs), **knobs}:
-            _declare(space, call, tuner, token, name, merged)
+            _declare(space, call, tuner, name, merged)
     if len(space.variants) == 1:
         raise Untunable("it has nothing to choose")
     space.screened.update(space.variants)
@@ -78,7 +75,7 @@ def record_of(call: Call, **more: object) -> Data:
     return json.loads(json.dumps({"key": call.key, "positional": call.positional, **more}))
 
 
-def _declare(space: Space, call: Call, op: Op, token: str, name: str, knobs: Knobs) -> None:
+def _declare(space: Space, call: Call, op: Op, name: str, knobs: Knobs) -> None:
     reserved = inspect.signature(space.variant).parameters.keys() - {"name", "params"}
     if taken := sorted(knobs.keys() & reserved):
         raise UsageError(f"A knob cannot be named {taken[0]}, which is a keyword of `Space.variant`.")
@@ -111,14 +108,7 @@ def _declare(space: Space, call: Call, op: Op, token: str, name: str, knobs: Kno
         rules["numerics"] = numerics
     if estimate := op.estimate:
         rules["estimate"] = lambda c: estimate(call, params(c))
-    recipe = _pinned(lambda c: {"keywords": patch(c)}, token, op.patch if knobs else None)
-    space.variant(name, **knobs, **rules, recipe=recipe)(_pinned(setup, token, op.launch))
-
-
-def _pinned(hook: Function, token: str, used: object) -> Function:
-    """In a study's name and fingerprint, a hook counts as the call and as the user's function in it."""
-    shipped = getattr(used, "__module__", "").startswith("autotune.")
-    return pinned(hook, token, None if shipped else used)
+    space.variant(name, **knobs, **rules, recipe=lambda c: {"keywords": patch(c)})(setup)
 
 
 def _differs(call: Call, keyword: str, value: Recipe) -> bool:

@@ -49,9 +49,7 @@ def new_space(kind: str, fields: Fields, options: FieldValues) -> Space:
     for name in options.keys() - {*fields, *SPACE_OPTIONS}:
         raise unknown(f"field of {kind}:", name, [*fields, *SPACE_OPTIONS])
     keywords: Data = {name: _field(name, item, options.get(name)) for name, item in fields.items()}
-    space = Space(**keywords, **{name: options[name] for name in SPACE_OPTIONS if name in options})
-    space.fields = keywords  # a family's fields are closed, so `dispatch` does not become one
-    return space
+    return Space(**keywords, **{name: options[name] for name in SPACE_OPTIONS if name in options})
 
 
 def _field(name: str, declared: Value | OneOf, value: Value | None) -> Value | OneOf:

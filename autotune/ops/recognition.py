@@ -24,7 +24,6 @@ from autotune.space.memory import memory
 from autotune.space.params import Config, OneOf, Value
 from autotune.space.rules import ask
 from autotune.space.task import Task
-from autotune.space.tokens import pinned
 
 # These ask for a result, and the fields are read from the result that ttnn gives.
 _REQUESTS = ("memory_config", "dtype")
@@ -124,6 +123,7 @@ def stands_for(space: Space, *calls: Call) -> None:
         return records or None
 
     space.hooks["calls_key"] = calls_key
+    space.hooks["recorded_call"] = lambda p: calls[0] if calls_key(p) else None
     paddings: dict[str, float] = {}
     for call in calls:
         if any(tensor.padding for tensor in call.tensors.values()):
@@ -140,7 +140,7 @@ def _padded(
     def padded_inputs(p: Config) -> dict[str, Input]:
         return {name: replace(item, padding=paddings.get(name, 0.0)) for name, item in ask(draw, p).items()}
 
-    return pinned(padded_inputs, "padded", draw, sorted(paddings.items()))
+    return padded_inputs
 
 
 def _require_valid(family: Family, fields: Mapping[str, Value]) -> None:

@@ -20,7 +20,7 @@ GATES = ("exact", "accurate")
 DISPATCHES = ("worker", "eth", "worker-row", "worker-col", "eth-row", "eth-col")  # the cores, and their axis
 DATA_HOOKS = ("inputs", "reference", "identity_inputs")
 BASELINE_SOURCES = ("model", "declared", "inferred")
-RESERVED = ("variant", "c", "config", "p", "problem", "hw", "tuned", "modules", "replace")
+RESERVED = ("variant", "c", "config", "p", "problem", "hw", "tuned", "modules", "recorded_call", "replace")
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,7 @@ class Space:
     Keywords other than those named are problem fields, which `--set` overrides. `arch`, `grid`,
     `dispatch` and `reserve_l1` (in bytes) are the defaults of the options of those names. `in_place` is
     a tuple of the inputs that a call may overwrite, and `opened_with` a dict of keywords for opening the
-    device, such as `l1_small_size`. Where one of these two or `dispatch` is given a plain value, it is
-    a problem field as well.
+    device, such as `l1_small_size`.
 
     >>> space = Space(rows=64, calls=32)
     >>> @space.variant(depth=(1, 2, 4), where=lambda depth, rows: depth <= rows // 32)
@@ -79,25 +78,32 @@ class Space:
         arch: str | None = None,
         grid: str | None = None,
         reserve_l1: int = 0,
-        in_place: Iterable[str] | Value | OneOf = (),
-        opened_with: Mapping[str, Value] | Value | OneOf | None = None,
-        dispatch: Value | OneOf | None = None,
+        in_place: Iterable[str] = (),
+        opened_with: Mapping[str, Value] | None = None,
+        dispatch: str | None = None,
         **fields: Value | OneOf,
     ) -> None:
         if gate not in GATES:
             raise unknown("gate", gate, GATES)
         if not isinstance(calls, int) or calls < 1:
             raise UsageError(f"calls must be a whole number of 1 or more, not {calls!r}.")
+        if isinstance(in_place, str) or not isinstance(in_place, Iterable):
+            raise UsageError(f'in_place is a tuple of the names of inputs, as ("cache",), not {in_place!r}.')
+        if not isinstance(opened_with, Mapping | None):
+            raise UsageError(
+                f"opened_with is a dict of keywords for opening the device, not {opened_with!r}."
+            )
+        if dispatch not in (None, *DISPATCHES):
+            raise unknown("dispatch", dispatch, DISPATCHES)
         _refuse_reserved(fields)
         self.gate, self.calls, self.inferred = gate, calls, tuple(inferred)
         self.min_pcc, self.error_factor = min_pcc, error_factor
         self.real_inputs = dict(real_inputs or {})
         self.arch, self.grid, self.reserve_l1 = arch, grid, reserve_l1
-        named = {"in_place": in_place, "opened_with": opened_with, "dispatch": dispatch}
-        self.fields = fields | {name: item for name, item in named.items() if isinstance(item, Value | OneOf)}
-        self.in_place = () if isinstance(in_place, Value | OneOf) else tuple(in_place)
-        self.opened_with = dict(opened_with) if isinstance(opened_with, Mapping) else {}
-        self.dispatch = str(dispatch) if dispatch in DISPATCHES else None
+        self.fields, self.in_place = fields, tuple(in_place)
+        self.opened_with, self.dispatch = dict(opened_with or {}), dispatch
+        # For an op's space, what its fingerprints hold in place of the tuner's own code.
+        self.built_on: tuple[object, ...] = ()
         self.probes: dict[str, SetupFunction] = {}
         self.screened: set[str] = set()  # the variants whose configs ttnn is asked about before a trial
         self.variants: dict[str, Variant] = {}

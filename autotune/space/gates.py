@@ -9,8 +9,17 @@ from autotune.errors import UsageError
 from autotune.space.outcome import Figures, Outcome
 
 # What a config is put through. A proof records these names, so that a later check shows as missing.
-RELEASED_CHECKS = ("layout", "accuracy", "identity", "trace", "soak")
-CHECKS: tuple[str, ...] = (*RELEASED_CHECKS, "padding", "intact", "activations", "untraced_soak")
+CHECKS = (
+    "layout",
+    "accuracy",
+    "identity",
+    "trace",
+    "soak",
+    "padding",
+    "intact",
+    "activations",
+    "untraced_soak",
+)
 
 # PCC cannot see a gain error, and a baseline has no other baseline to be held to.
 BASELINE_MAX_REL_L2 = 0.1

@@ -17,7 +17,7 @@ LIBRARY_FOLDERS = [
     PACKAGE,
     *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")),
 ]
-MAX_FOLDERS = 2000  # that are searched below one folder; the released hash depends on it
+MAX_FOLDERS = 2000  # that are searched below one folder
 
 
 @functools.lru_cache(maxsize=4096)

@@ -26,10 +26,7 @@ def parse(source: bytes) -> ast.Module:
 
 
 def functions_at(tree: ast.Module, code: CodeType) -> Iterator[ast.FunctionDef | ast.Lambda]:
-    """The functions with the code's name and first line, without their decorators.
-
-    The released hash depends on what this gives.
-    """
+    """The functions with the code's name and first line, without their decorators."""
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
             if code.co_firstlineno in [node.lineno, *(item.lineno for item in node.decorator_list)]:

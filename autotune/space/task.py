@@ -17,7 +17,9 @@ from autotune.errors import UsageError, unknown
 from autotune.hardware import Hardware
 from autotune.recipe import COMPUTE_CHANGE, PASSED_BY_TABLE, Data
 from autotune.space import rules
+from autotune.space.call import Call
 from autotune.space.declare import Baseline, Space, Variant
+from autotune.space.identity import identity
 from autotune.space.listing import Narrowing, evaluate, list_variant, rows_passing
 from autotune.space.loader import blame
 from autotune.space.params import Config, OneOf, Rule, Settings, Value
@@ -55,6 +57,8 @@ class Task:
         self.problem = self.problem_with({})
         if fault := self.ask("check"):
             raise UsageError(f"{space.name}: {fault}")
+        self.recorded_call: Call | None = self.ask("recorded_call")
+        self.problem.recorded_call = self.recorded_call
 
     def problem_with(self, changed: Mapping[str, Value]) -> Config:
         problem = Config(
@@ -75,6 +79,11 @@ class Task:
         if name not in self.space.variants:
             raise unknown(f"variant of {self.space.name}:", name, self.space.variants)
         return self.space.variants[name]
+
+    @property
+    def call_digest(self) -> str | None:
+        """Equal for recorded calls that differ only in their padding, integers and positions."""
+        return identity(self.recorded_call.key) if self.recorded_call else None
 
     @property
     def inferred(self) -> list[str]:

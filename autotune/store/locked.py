@@ -62,10 +62,6 @@ class LockedStudy:
 
     def add_trial(self, number: int, values: Mapping[str, object]) -> int:
         """Add a trial that has not run yet, under the number that Optuna gave it, and return its id."""
-        numbers = sa.select(sa.func.max(trials.c.number)).where(trials.c.study_id == self.study.id)
-        # The first release numbered past an enqueued trial as if it were not there.
-        if self.connection.scalar(numbers.where(trials.c.number == number)) is not None:
-            number = self.connection.execute(numbers).scalar_one() + 1
         place = {"study_id": self.study.id, "number": number, "revision": self.study.revision}
         added = self.connection.execute(trials.insert(), {**last_run_columns(Outcome()), **values, **place})
         assert added.inserted_primary_key is not None

@@ -36,9 +36,9 @@ class Mirror:
         self._known: dict[str, str] = {}  # the distributions that are stored, as JSON by name
 
     @staticmethod
-    def create(storage: optuna.storages.RDBStorage, facts: StudyFacts) -> int:
+    def create(storage: optuna.storages.RDBStorage, name: str, facts: StudyFacts) -> int:
         """Add a study, and return its id."""
-        study_id = storage.create_new_study([optuna.study.StudyDirection.MINIMIZE], facts.name)
+        study_id = storage.create_new_study([optuna.study.StudyDirection.MINIMIZE], name)
         for key in ("space", "device", "latency_source", "arch", "grid", "problem"):
             storage.set_study_user_attr(study_id, key, getattr(facts, key))
         storage.set_study_system_attr(

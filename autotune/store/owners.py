@@ -54,8 +54,8 @@ def read_states(connection: sa.Connection) -> dict[int, str]:
             states[study.id] = "running"
         elif study.state in AT_WORK:
             states[study.id] = study.state if study.owner in alive else "killed"
-        else:  # the first release kept no state, but left a trial running if it was killed
-            states[study.id] = "killed" if at_work[study.id] and study.owner is None else study.state
+        else:
+            states[study.id] = study.state
     return states
 
 

@@ -133,7 +133,12 @@ def judges(connection: sa.Connection, study: Study, judged: Sequence[Trial]) -> 
                 known[row["study_id"]] = read_study(connection, row["study_id"])
             attempt = _attempt(row, known[row["study_id"]])
             by_subject.setdefault(row["subject"] or row["trial_id"], []).append(attempt)
-    return [Judge(study, trial, by_subject.get(trial.subject or trial.id, [])) for trial in judged]
+
+    def of_its_code(trial: Trial) -> list[Attempt]:
+        found = by_subject.get(trial.subject or trial.id, [])
+        return [attempt for attempt in found if study.ran_the_same(attempt.study, trial.variant)]
+
+    return [Judge(study, trial, of_its_code(trial)) for trial in judged]
 
 
 def _attempt(row: sa.RowMapping, study: Study) -> Attempt:

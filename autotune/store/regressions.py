@@ -106,7 +106,7 @@ class Comparison:
     def broke(self) -> bool:
         """Whether it now fails what it passed then. Stricter rules or other inputs are not ttnn's doing."""
         before, after, status = self.before.study, self.after.study, self.new.status
-        same_inputs = before.real_inputs == after.real_inputs
+        same_inputs = before.inputs == after.inputs
         if status == "not_identical":
             return bool(self.old.bit_identical) and self.same_baseline and same_inputs
         if status == "inaccurate":

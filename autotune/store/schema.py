@@ -16,7 +16,7 @@ from autotune.judge.records import Finalist, Proof, Study, Trial
 from autotune.judge.results import DriftReading, ProbeTiming
 
 VERSION_TABLE = "autotune_version"
-VERSION = "0002"
+VERSION = "0003"
 
 metadata = sa.MetaData()
 

@@ -35,7 +35,7 @@ class StudyStore:
     """`study` has this run's rules, whatever another command stores meanwhile.
 
     `review` gives a trial as today's space describes it. Rules that are `private` are never stored, so
-    no other command takes a config that only they allow.
+    no other command takes a config that only they allow. No study is resumed with a time that `is_stale`.
     """
 
     def __init__(
@@ -45,18 +45,17 @@ class StudyStore:
         facts: StudyFacts,
         ranges: Mapping[str, BaseDistribution],
         review: Callable[[Trial, Study], Trial],
+        is_stale: Callable[[Trial], bool],
         private: bool = False,
     ) -> None:
         self.heartbeat, self.ranges = heartbeat, ranges
         self._database, self._review, self._private = database, review, private
 
         def begin(connection: sa.Connection) -> Study:
-            study = open_study(connection, database.optuna, facts)
+            study = open_study(connection, database.optuna, facts, is_stale)
             return replace(study, anchor=study.anchor or _inherited_anchor(connection, facts))
 
-        stored = database.write(begin)
-        self._facts = replace(facts, name=stored.name)
-        self.study = replace(stored, **vars(self._facts))
+        self._facts, self.study = facts, replace(database.write(begin), **vars(facts))
         self._mirror = Mirror(database.optuna, self.study.optuna_id)
 
     def adopt(self, repairing: bool) -> None:
@@ -260,7 +259,7 @@ class StudyStore:
 
 def _inherited_anchor(connection: sa.Connection, facts: StudyFacts) -> Anchor:
     """The error limits stay with the first baseline that ran on the same data."""
-    kin = reading.read_studies(connection, studies.c.lineage == facts.lineage)
+    kin = reading.read_studies(connection, studies.c.space == facts.space)
     for other in sorted(kin, key=lambda study: study.id):
         if other.anchor and facts.same_data(other):
             return other.anchor

@@ -94,8 +94,6 @@ def _weaknesses(source: ReviewedStudy) -> Iterator[str]:
         yield f"it is older than the gates {', '.join(newer)}"
     if proof is None:
         return
-    if proof.code is None:
-        yield "it is older than the full fingerprint of its code"
     for trial in results.fallen_winners:
         yield f"its winner, trial {trial.number}, is now {trial.status} ({trial.reason})"
     if not proof.soaked_for(SOAK_CALLS, SOAK_SECONDS):

@@ -77,7 +77,7 @@ def _load(study: Study) -> Task:
     setup = study.setup
     if gone := missing_space(study):
         raise AutotuneError(gone)
-    add_import_roots(_model_repo(study))
+    add_import_roots(Path(setup["model_repo"]) if "model_repo" in setup else None)
     if missing := [name for name in setup["modules"] if not module_file(name)]:
         raise AutotuneError(f"{', '.join(missing)} was not found")
     try:
@@ -85,10 +85,3 @@ def _load(study: Study) -> Task:
         return Task(load_space(space_path(setup)), hw, setup["set"], setup["modules"])
     except AutotuneError as error:
         raise AutotuneError(f"its space does not load ({error})") from None
-
-
-def _model_repo(study: Study) -> Path | None:
-    repo = study.setup.get("model_repo")
-    if not repo and "--model-repo" in study.command:  # The first release kept only the option.
-        repo = study.command[study.command.index("--model-repo") + 1]
-    return Path(repo).resolve() if repo else None

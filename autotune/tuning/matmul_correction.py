@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 import sqlalchemy as sa
 
 from autotune.errors import UNREADABLE, UsageError
-from autotune.judge.records import StudyFacts
+from autotune.judge.records import Study
 from autotune.ops.linear.calibration import Measurement, calibrate
 from autotune.ops.linear.latency import estimate
 from autotune.ops.linear.plan import Plan
@@ -24,7 +24,7 @@ MAX_TRIALS = 50  # the first of each, which are the estimate's favourites
 Correction = Callable[[Candidate], float]
 
 
-def read_correction(connection: sa.Connection, facts: StudyFacts) -> Correction | None:
+def read_correction(connection: sa.Connection, facts: Study) -> Correction | None:
     """The factor for each config's estimate, or None if this is no matmul or none was measured before."""
     plan_of = _matmul_plans(facts.problem, facts.arch, facts.grid)
     if plan_of is None or facts.latency_source == "estimated":

@@ -11,7 +11,6 @@ from autotune.judge.records import StudyFacts
 from autotune.judge.today import PastWinner, Today
 from autotune.space.pool import Candidate, Pool
 from autotune.store.database import Database
-from autotune.store.opening import fingerprint_released
 from autotune.store.reading import read_studies, read_trials
 from autotune.store.schema import studies, trials
 from autotune.tuning.options import Options
@@ -27,7 +26,6 @@ def with_past_winners(
     """A run that was narrowed tries only those past winners that lie within its limits."""
     today = plan.today
     assert today is not None
-    database.write(lambda connection: fingerprint_released(connection, today, plan.facts.space))
     known = [past for past in in_table if past.grid in (None, plan.facts.grid)]
     known += database.read(lambda connection: list(_stored_winners(connection, plan.facts)))
     allowed = [past.candidate for past in known if not today.refusal(past.candidate, past.unlisted)]
@@ -41,9 +39,10 @@ def with_past_winners(
 
 def _stored_winners(connection: sa.Connection, facts: StudyFacts) -> Iterator[PastWinner]:
     """Of this problem on this kind of device, the latest first."""
-    alike = [studies.c[name] == getattr(facts, name) for name in ("entry", "device", "arch", "grid")]
+    shared = ("call" if facts.call else "entry", "device", "arch", "grid")
+    alike = [studies.c[name] == getattr(facts, name) for name in shared]
     for study in reversed(read_studies(connection, *alike)):
-        if study.problem == facts.problem:
+        if facts.call or study.problem == facts.problem:
             for trial in read_trials(connection, trials.c.id.in_([study.winner_id, study.drop_in_id])):
                 if not trial.is_baseline:
                     yield PastWinner(trial.candidate, trial.unlisted)

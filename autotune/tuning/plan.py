@@ -44,6 +44,9 @@ class StudyPlan:
             return trial
         return self.today.review(trial, study, listed=self.listed_row(trial.candidate) is not None)
 
+    def is_stale(self, trial: Trial) -> bool:
+        return self.today is not None and self.today.is_stale(trial, self.facts)
+
     def screens(self, row: int) -> bool:
         """Whether ttnn is asked about this config before it becomes a trial.
 

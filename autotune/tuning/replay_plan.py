@@ -36,8 +36,8 @@ def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
     arch, grid = sweep.fields.get("arch"), sweep.fields.get("device_grid")
     baseline = None if sweep.baseline is None else sweep.pool[sweep.baseline]
     facts = StudyFacts(
-        name=f"{name}-replay-{identity(sweep.digest)}",
-        lineage=identity(sweep.digest),
+        inputs={"sweep": identity(sweep.digest)},
+        code={},
         space=name,
         entry=name,
         device="replay",

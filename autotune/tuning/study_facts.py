@@ -1,19 +1,21 @@
-"""What is stored of a study: its name, its problem, and the command that reopens it."""
+"""What is stored of a study: its key, its problem, and the command that reopens it."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import asdict, astuple
 
 from autotune.aliases import SHIPPED
 from autotune.device.job import Device, Job
+from autotune.files import file_digest
 from autotune.judge.records import LastRun, Rules, Setup, StudyFacts
-from autotune.judge.today import Today, name_of
-from autotune.space.fingerprint import data_fingerprint
-from autotune.space.identity import lineage, variants_hash
+from autotune.judge.today import Today
+from autotune.space.fingerprint import data_fingerprint, emulation_fingerprint
+from autotune.space.identity import identity
 from autotune.space.params import setting
 from autotune.space.pool import Pool
 from autotune.space.task import Task
+from autotune.space.tensor_files import split_key
 from autotune.store.study import trial_key
 from autotune.tuning.options import Options
 
@@ -37,9 +39,7 @@ def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyF
     if space.covers:
         setup["covers"] = list(space.covers)
     roofline, bound = task.ask("roofline") or (None, None)
-    facts = StudyFacts(
-        name="",
-        lineage=lineage(task, job.real_inputs, emulated),
+    return StudyFacts(
         space=space.name,
         entry=task.entry,
         device=job.device,
@@ -49,7 +49,12 @@ def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyF
         ttnn_version=device.ttnn_version,
         ttnn_build=device.ttnn_build,
         code=today.code,
-        call=task.ask("calls_key"),
+        emulation=emulation_fingerprint(space) if emulated else None,
+        reserve_l1=job.reserve_l1,
+        call=task.call_digest,
+        patterns=task.ask("calls_key"),
+        inputs=_input_digests(task, job),
+        tuned=list(task.tuned),
         problem=task.fields,
         inferred=task.inferred,
         setup=setup,
@@ -64,7 +69,15 @@ def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyF
         min_pcc=space.min_pcc if options.min_pcc is None else options.min_pcc,
         error_factor=options.error_factor or space.error_factor,
     )
-    return replace(facts, name=name_of(facts, today.baseline, variants_hash(task, emulated)))
+
+
+def _input_digests(task: Task, job: Job) -> dict[str, str]:
+    """Of the real activations, and of all that a recorded call says of its tensors' values."""
+    files = {name: split_key(reference) for name, reference in job.real_inputs.items()}
+    digests = {name: identity(file_digest(path), key) for name, (path, key) in files.items()}
+    if task.recorded_call:
+        digests["the call"] = identity(asdict(task.recorded_call))
+    return digests
 
 
 def _command(setup: Setup, device: str, options: Options) -> list[str]:

@@ -39,6 +39,7 @@ class Tuner:
             plan.facts,
             distributions(plan.pool),
             plan.review,
+            plan.is_stale,
             options.for_budget,
         )
         context = self._context = StudyContext(plan, options, database, self.store, resources.progress)

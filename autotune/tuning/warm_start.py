@@ -41,7 +41,7 @@ def warm_start(context: StudyContext) -> dict[int, float]:
     return hints
 
 
-def _nearest_study(connection: sa.Connection, facts: StudyFacts) -> Study | None:
+def _nearest_study(connection: sa.Connection, facts: Study) -> Study | None:
     """Estimated studies are left out, since they add nothing to the estimate."""
     earlier = read_studies(
         connection,

@@ -16,7 +16,6 @@ from autotune.ops.fields import new_space
 from autotune.ops.sdpa import HIDDEN
 from autotune.space.declare import Space
 from autotune.space.params import Config
-from autotune.space.tokens import LAMBDA, pinned
 
 REVISION = 1  # raise it when the family's results stop being comparable with earlier ones
 
@@ -31,8 +30,9 @@ def attention_space(**options: Any) -> Space:
     ['prefill', 'decode', 'default']
     """
     space = new_space("an attention space", problem.FIELDS, {"gate": "accurate", **options})
-    space.inputs(pinned(problem.inputs, "inputs", revision=REVISION))
-    space.reference(pinned(problem.reference, "reference"))
+    space.built_on = (REVISION,)
+    space.inputs(problem.inputs)
+    space.reference(problem.reference)
     space.miniature(problem.miniature)
     space.check(problem.check)
     space.roofline(lambda p: roofline(problem.attention_of(p)))
@@ -66,13 +66,13 @@ def _declare(space: Space, variant: str) -> None:
         **parameters(variant),
         # One-tile chunks have given garbage, so they get a verdict early, beside their neighbour.
         first=[{"k_chunk_size": 64}, {"k_chunk_size": 32}] if variant == "decode" else (),
-        recipe=pinned(lambda c: recipe(plan_of(variant, c)), LAMBDA, variant),
+        recipe=lambda c: recipe(plan_of(variant, c)),
         changes=changed,
-        estimate=pinned(lambda c: estimate(plan_of(variant, c)), LAMBDA, variant),
-        emulate=pinned(emulated, "emulated", variant),
+        estimate=lambda c: estimate(plan_of(variant, c)),
+        emulate=emulated,
         numerics=lambda c: numerics(plan_of(variant, c)),
-        view=pinned(_as_first_row, "_as_first_row") if variant == "decode" else None,
-    )(pinned(setup, "setup", variant))
+        view=_as_first_row if variant == "decode" else None,
+    )(setup)
 
 
 def _as_first_row(result: torch.Tensor, config: Config) -> torch.Tensor:

@@ -12,7 +12,6 @@ from autotune.ops.layernorm.latency import estimate, roofline
 from autotune.ops.layernorm.plan import changes, plan_of, program, recipe
 from autotune.ops.layernorm.problem import norm_of
 from autotune.space.declare import Space
-from autotune.space.tokens import LAMBDA, pinned
 
 REVISION = 1  # raise it when the family's results stop being comparable with earlier ones
 
@@ -27,8 +26,9 @@ def layernorm_space(**options: Any) -> Space:
     ['sharded', 'interleaved', 'default']
     """
     space = new_space("a layer-norm space", problem.FIELDS, {"gate": "accurate", **options})
-    space.inputs(pinned(lambda p: problem.inputs(norm_of(p)), LAMBDA, revision=REVISION))
-    space.reference(pinned(lambda inputs, p: problem.reference(norm_of(p), inputs), LAMBDA))
+    space.built_on = (REVISION,)
+    space.inputs(lambda p: problem.inputs(norm_of(p)))
+    space.reference(lambda inputs, p: problem.reference(norm_of(p), inputs))
     space.miniature(problem.miniature)
     space.check(lambda p: problem.check(norm_of(p)))
     space.roofline(lambda p: roofline(norm_of(p)))
@@ -43,9 +43,9 @@ def _declare(space: Space, variant: str) -> None:
     space.variant(
         variant,
         **parameters(variant),
-        recipe=pinned(lambda c: recipe(plan_of(variant, c)), LAMBDA, variant),
+        recipe=lambda c: recipe(plan_of(variant, c)),
         changes=lambda c: changes(plan_of(variant, c)),
-        estimate=pinned(lambda c: estimate(plan_of(variant, c)), LAMBDA, variant),
-        emulate=pinned(lambda inputs, c: emulate(plan_of(variant, c), inputs), LAMBDA, variant),
+        estimate=lambda c: estimate(plan_of(variant, c)),
+        emulate=lambda inputs, c: emulate(plan_of(variant, c), inputs),
         numerics=lambda c: numerics(plan_of(variant, c)),
-    )(pinned(lambda device, inputs, c: program(plan_of(variant, c), device, inputs), LAMBDA, variant))
+    )(lambda device, inputs, c: program(plan_of(variant, c), device, inputs))

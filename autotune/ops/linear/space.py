@@ -23,18 +23,20 @@ from autotune.space.declare import Baseline, SetupFunction, Space
 from autotune.space.model_table import configs_in
 from autotune.space.params import Config, Value
 from autotune.space.rules import ask
-from autotune.space.tokens import LAMBDA, pinned
 
 Gelu = Callable[[Config], Callable[..., Any]]
 REVISION = 1  # raise it when the family's results stop being comparable with earlier ones
-_TTNN_GELU: Gelu = pinned(lambda config: ttnn.gelu, LAMBDA)
+
+
+def _ttnn_gelu(config: Config) -> Callable[..., Any]:
+    return ttnn.gelu
 
 
 def linear_space(
     *,
     first: Mapping[str, Sequence[Mapping[str, Value]]] | None = None,
     model_table: str | None = None,
-    gelu: Gelu = _TTNN_GELU,
+    gelu: Gelu = _ttnn_gelu,
     **options: Any,
 ) -> Space:
     """A matmul with every way that ttnn has to compute it. Its baseline is ttnn's default until set.
@@ -50,9 +52,10 @@ def linear_space(
     ['mcast2d', 'mcast1d_in0', 'mcast1d_in1']
     """
     space = new_space("a linear space", problem.FIELDS, options)
-    space.inputs(pinned(problem.inputs, "inputs", revision=REVISION))
-    space.reference(pinned(problem.reference, "reference"))
-    space.identity_inputs(pinned(problem.cancelling, "cancelling"))
+    space.built_on = (REVISION,)
+    space.inputs(problem.inputs)
+    space.reference(problem.reference)
+    space.identity_inputs(problem.cancelling)
     space.miniature(lambda p: {**problem.miniature(p.m, p.n), "full_problem": p})
     space.check(problem.check)
     space.roofline(lambda p: roofline(problem.linear_of(p)))
@@ -62,7 +65,7 @@ def linear_space(
     for variant in PARAMETERS:
         declare = space.variant(variant, first=(first or {}).get(variant, ()), **declaration(variant))
         declare(_setup(variant, gelu))
-    if gelu is _TTNN_GELU:  # else a set-up runs the user's own code
+    if gelu is _ttnn_gelu:  # else a set-up runs the user's own code
         space.screened.update(PARAMETERS)
     return space
 
@@ -84,10 +87,10 @@ def declaration(variant: str) -> Data:
     return {
         **choices.parameters(variant),
         "where": constraints(variant),
-        "recipe": pinned(lambda c: recipe(plan_of(variant, c)), LAMBDA, variant),
+        "recipe": lambda c: recipe(plan_of(variant, c)),
         "changes": rule(variant, changes, (*SPLIT, *ROUNDING)),
-        "estimate": pinned(lambda c: estimate(plan_of(variant, c)), LAMBDA, variant),
-        "emulate": pinned(emulated, "emulated", variant),
+        "estimate": lambda c: estimate(plan_of(variant, c)),
+        "emulate": emulated,
         "numerics": rule(variant, rounding, (*order, "reshard", *ROUNDING)),
     }
 
@@ -101,7 +104,7 @@ def _setup(variant: str, gelu: Gelu) -> SetupFunction:
             sequence.insert(0, lambda x: function(x, memory_config=held))
         return lambda: run(sequence, inputs.x)
 
-    return pinned(setup, "setup", gelu, variant)
+    return setup
 
 
 def _from_table(space: Space, table: Any, device: Any, p: Config) -> Baseline | None:

@@ -20,7 +20,7 @@ from pathlib import Path
 from autotune.space.declare import DATA_HOOKS, Space, Variant
 from autotune.space.fingerprint.assets import KERNEL_SUFFIXES
 from autotune.space.fingerprint.reach import Fingerprint, Reach, Sources
-from autotune.space.fingerprint.roots import CellWalk, FileWalk, Namespace
+from autotune.space.fingerprint.roots import CellWalk, FileWalk, Namespace, Roots, without_built_ins
 from autotune.space.imports import Imports
 
 
@@ -32,6 +32,11 @@ def fingerprints(space: Space, modules: Iterable[str] = ()) -> dict[str, str]:
 def data_fingerprint(space: Space) -> str:
     """That of the inputs and the reference alone."""
     return _code_of(space).data.digest
+
+
+def emulation_fingerprint(space: Space) -> str:
+    """That of the variants' emulations, which only the `estimate` device runs."""
+    return _code_of(space).emulation.digest
 
 
 def covered_files(space: Space, modules: Iterable[str] = ()) -> set[Path]:
@@ -49,6 +54,12 @@ class SpaceCode:
         self._known: dict[frozenset[str], dict[str, Fingerprint]] = {}
 
         walk = CellWalk if space.from_cells else FileWalk
+
+        def roots_of(things: Iterable[object]) -> Roots:
+            if space.built_on:
+                things = without_built_ins([*space.built_on, *things])
+            return walk(namespace).roots_of(things)
+
         data = [space.hooks.get(name) for name in DATA_HOOKS]
         shared = [
             *data,
@@ -57,10 +68,12 @@ class SpaceCode:
             tuple(sorted(space.opened_with.items())),
         ]
         self._roots = {
-            name: (walk(namespace).roots_of([*shared, *_parts(variant)]), variant.needs)
+            name: (roots_of([*shared, *_parts(variant)]), variant.needs)
             for name, variant in space.variants.items()
         }
-        self.data = Reach(self._sources, absent=needs).fingerprint(walk(namespace).roots_of(data))
+        self.data = Reach(self._sources, absent=needs).fingerprint(roots_of(data))
+        emulations = [variant.emulate for variant in space.variants.values()]
+        self.emulation = Reach(self._sources, absent=needs).fingerprint(roots_of(emulations))
         self.variants(needs)  # Every file is read now, before it can be edited.
 
     def variants(self, modules: Iterable[str]) -> dict[str, Fingerprint]:

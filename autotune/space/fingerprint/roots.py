@@ -24,7 +24,6 @@ from autotune.space.declare import Space
 from autotune.space.fingerprint.mentions import ImportOf, Mentions
 from autotune.space.own_files import is_library, is_own
 from autotune.space.syntax import without_folders
-from autotune.space.tokens import tokens_of
 
 Namespace = Mapping[str, object]
 _BOOKKEEPING = re.compile(r"__(doc|dict|weakref|module|firstlineno|slotnames|dataclass_fields)__|_abc_impl")
@@ -109,9 +108,6 @@ class FileWalk:
         self._roots.unexplained = True
 
     def _function(self, function: types.FunctionType) -> None:
-        if (tokens := tokens_of(function)) is not None:
-            self._value(tuple(tokens), self._namespace)
-            return
         scope, code = function.__globals__, function.__code__
         held = [*_cells(function), *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
         path = Path(code.co_filename).resolve()
@@ -199,6 +195,17 @@ def _reduced(thing: object) -> list[object]:
     if isinstance(parts, str):
         return [parts, getattr(thing, "__wrapped__", None)]
     return [*parts[1:3], *(tuple(items or ()) for items in parts[3:5])]
+
+
+def without_built_ins(things: Iterable[object]) -> Iterator[object]:
+    """The things, with each of the tuner's own functions replaced by any of the user's that it holds."""
+    for thing in things:
+        if isinstance(thing, types.FunctionType) and thing.__globals__.get("__name__", "").startswith(
+            "autotune."
+        ):
+            yield from without_built_ins(filter(_may_run_own_code, _cells(thing)))
+        elif thing is not None:
+            yield thing
 
 
 def _may_run_own_code(thing: object) -> bool:
