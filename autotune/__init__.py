@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from autotune.space.model import import_named as import_named
     from autotune.space.op import Op as Op
     from autotune.space.params import Config as Config
+    from autotune.space.params import Exhaustive as Exhaustive
     from autotune.space.params import OneOf as OneOf
     from autotune.space.params import OnRequest as OnRequest
     from autotune.space.params import divisors as divisors

@@ -24,6 +24,7 @@ TABLES = ("matmul", "attention", "layernorm")
 PASSED_BY_TABLE = frozenset((*TABLES, "keywords"))  # the keys of a recipe that an exported table hands over
 COMPUTE_CHANGE = "pass this compute config"  # what a config of another precision asks of the model
 Data = dict[str, Any]
+Recipe = Any  # a number, a string, a list, or a ttnn object as this module describes it
 
 
 def const(name: str) -> Data:
@@ -34,6 +35,16 @@ def const(name: str) -> Data:
 def call(name: str, /, *args: object, **kwargs: object) -> Data:
     """`ttnn.NAME(*args, **kwargs)`."""
     return {"ttnn": name, "args": list(args), "kwargs": kwargs}
+
+
+def word(constant: Recipe) -> Any:
+    """The last part of a constant's name. Anything else stays as it is.
+
+    >>> word(const("MathFidelity.LoFi")), word(4)
+    ('LoFi', 4)
+    """
+    is_constant = isinstance(constant, dict) and list(constant) == ["ttnn"]
+    return constant["ttnn"].rpartition(".")[2] if is_constant else constant
 
 
 def compute_config(fidelity: str, *, fp32_acc: bool, packer_acc: bool, approx: bool) -> Data:

@@ -25,12 +25,12 @@ from autotune.device.environment import environment
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.lazy import torch, ttnn
-from autotune.ops.layouts import spell
+from autotune.lookup import describe
 from autotune.ops.linear import baseline_from, linear_of, linear_space
 from autotune.ops.linear.problem import Linear
 from autotune.ops.matmul import CLASSES
 from autotune.space.listing import list_variant
-from autotune.space.memory import describe
+from autotune.space.memory import Memory
 from autotune.space.params import Config, OnRequest, divisors
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
@@ -88,7 +88,7 @@ class Mock:
         self.device.clear_program_cache()
         ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
         try:
-            layout = describe(call().memory_config(), self.op.hw.grid_x)
+            layout = str(Memory.of(describe(call().memory_config()), self.op.hw.grid_x))
         except RuntimeError as error:
             return str(error).partition("info:")[2].strip().partition("\n")[0] or str(error)[:200]
         finally:
@@ -96,7 +96,7 @@ class Mock:
         needed = self.resident + ttnn.graph.extract_resource_usage_per_core(graph).peak_total
         if needed > self.op.hw.l1_bytes:
             return f"needs {needed} bytes of L1"
-        return None if layout == spell(self.op.target) else f"gives {layout}"
+        return None if layout == str(self.op.target) else f"gives {layout}"
 
     def ours(self, candidate: Candidate) -> Callable[[], Any]:
         return self.task.variant(candidate.variant).setup(
@@ -153,7 +153,7 @@ def draw(rng: random.Random, op: Linear) -> dict[str, Any]:
     rows = op.mt * (op.batch if fuse else 1)
     height, width = share(rows, x * y), share(op.nt, x * y)
     if op.target.sharded and rng.random() < 0.7:
-        height, width = op.target.shard_tiles(0, 0)
+        height, width = op.target.shard_tiles()
     drawn.update(in0_block_w=part(op.kt), per_core_M=height, per_core_N=width)
     if family != "reuse":
         height, width = part(height), part(width)

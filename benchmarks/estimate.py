@@ -23,7 +23,6 @@ from scipy.optimize import least_squares
 from scipy.stats import spearmanr
 
 from autotune.hardware import Hardware, hardware, tiles
-from autotune.ops.layouts import largest_divisor
 from autotune.ops.linear import estimate
 from autotune.ops.linear.calibration import Measurement, calibrate, stack
 from autotune.ops.linear.l1 import fits
@@ -32,7 +31,7 @@ from autotune.ops.linear.pipeline import FITTED, Constants, Work, microseconds
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import DEFAULTS
 from autotune.ops.linear.replay import replay_plans
-from autotune.space.params import divisors
+from autotune.space.params import divisors, largest_divisor
 from autotune.space.pool import Candidate
 
 Times = NDArray[np.float64]

@@ -12,7 +12,7 @@ from typing import Any
 
 import _hamer_addln as fused
 
-from autotune import Config, Input, OneOf, Output, Space, divisors, new_space, stored
+from autotune import Config, Exhaustive, Input, OneOf, Output, Space, divisors, new_space, stored
 from autotune.lazy import torch, ttnn
 from autotune.ops import layernorm, linear
 from autotune.ops.layernorm import Norm, Plan, as_held, emulate, estimate, norm_of, program, recipe, roofline
@@ -129,8 +129,8 @@ def beside_matmul(first: Callable[[], Any], device: Any, inputs: Config, c: Conf
     return lambda: (first(), matmul())
 
 
-def _subblock_widths(p: Config) -> list[int]:
-    return [width for width in reversed(divisors(as_held(norm(p)).block[1])) if width <= 4]
+def _subblock_widths(p: Config) -> Exhaustive[int]:
+    return Exhaustive(width for width in reversed(divisors(as_held(norm(p)).block[1])) if width <= 4)
 
 
 def _norm_plan(c: Config) -> Plan:

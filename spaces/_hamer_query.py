@@ -11,7 +11,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from autotune import TILE, Config, Input, OnRequest, Output, Space, divisors, new_space, stored, tiles
+from autotune import (
+    TILE,
+    Config,
+    Exhaustive,
+    Input,
+    OnRequest,
+    Output,
+    Space,
+    divisors,
+    new_space,
+    stored,
+    tiles,
+)
 from autotune.lazy import torch, ttnn
 from autotune.ops import attention, layernorm, linear
 from autotune.recipe import call
@@ -71,12 +83,12 @@ def placed(programs: int) -> dict[str, Any]:
             lambda p, gemv_w: math.ceil(2 * columns(p) / gemv_w),
             lambda p, gemv_w: range(math.ceil(columns(p) / gemv_w), p.hw.grid_y + 1),
         ),
-        "gemv_x": lambda hw, gemv_w: range(hw.grid_x - gemv_w + 1),
-        "gemv_y": lambda hw, gemv_h: range(hw.grid_y - gemv_h + 1),
-        "attention_w": lambda heads: sorted(divisors(heads), key=lambda w: abs(w - 4)),
+        "gemv_x": lambda hw, gemv_w: Exhaustive(range(hw.grid_x - gemv_w + 1)),
+        "gemv_y": lambda hw, gemv_h: Exhaustive(range(hw.grid_y - gemv_h + 1)),
+        "attention_w": lambda heads: Exhaustive(sorted(divisors(heads), key=lambda w: abs(w - 4))),
         "attention_h": lambda heads, attention_w: heads // attention_w,
-        "attention_x": lambda hw, attention_w: range(hw.grid_x - attention_w, -1, -1),
-        "attention_y": lambda hw, attention_h: range(hw.grid_y - attention_h, -1, -1),
+        "attention_x": lambda hw, attention_w: Exhaustive(range(hw.grid_x - attention_w, -1, -1)),
+        "attention_y": lambda hw, attention_h: Exhaustive(range(hw.grid_y - attention_h, -1, -1)),
         "where": _apart,
         "estimate": lambda c: _placed_us(c, programs),
         "calibrated": False,

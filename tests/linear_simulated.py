@@ -9,14 +9,14 @@ import ttnn
 
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
-from autotune.ops.layouts import spell
+from autotune.lookup import describe
 from autotune.ops.linear import linear_of, linear_space, numerics, plan_of
 from autotune.recipe import build
 from autotune.space.comparing import Checker, differing
 from autotune.space.declare import Baseline
 from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.input_sets import input_sets, references, tensors_of
-from autotune.space.memory import describe
+from autotune.space.memory import Memory
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
@@ -72,8 +72,8 @@ class Problem:
             "rel_l2": figures[0].rel_l2,
             "differing": {item.inputs: item.differing for item in figures},
             "same_key": self.key(candidate) == self.key(self.baseline),
-            "right_layout": describe(output.memory_config(), HW.grid_x)
-            == spell(linear_of(self.task.problem).target),
+            "right_layout": str(Memory.of(describe(output.memory_config()), HW.grid_x))
+            == str(linear_of(self.task.problem).target),
             "changes": list(self.task.changes(candidate, self.baseline)),
         }
 

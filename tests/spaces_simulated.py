@@ -15,6 +15,7 @@ from support import ROOT, STAND_IN, TESTS, ttnn_environment
 from autotune.device.estimate import EstimateRunner
 from autotune.hardware import hardware
 from autotune.lazy import ttnn
+from autotune.lookup import describe
 from autotune.space.comparing import Checker
 from autotune.space.declare import Baseline
 from autotune.space.finding import find_spaces
@@ -22,7 +23,7 @@ from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.input_sets import input_sets, references, tensors_of
 from autotune.space.inputs import as_list
 from autotune.space.loader import load_space
-from autotune.space.memory import describe, memory
+from autotune.space.memory import Memory, memory
 from autotune.space.outcome import Outcome
 from autotune.space.params import Config
 from autotune.space.rules import ask
@@ -89,7 +90,8 @@ def run_case(device, task, configs):
                 place = wanted.memory and memory(wanted.memory).build(device, tuple(output.shape))
                 right_layout &= output.dtype.name.lower() == wanted.dtype and (
                     not place
-                    or describe(place, task.hw.grid_x) == describe(output.memory_config(), task.hw.grid_x)
+                    or str(Memory.of(describe(place), task.hw.grid_x))
+                    == str(Memory.of(describe(output.memory_config()), task.hw.grid_x))
                 )
         status, reason = assess(Outcome(figures=figures, complete=True), limits, space.gate)
         if not checker.baseline:

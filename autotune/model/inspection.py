@@ -12,7 +12,8 @@ from typing import Any
 from autotune.device.worker.opening import dispatch_name
 from autotune.lazy import torch, ttnn
 from autotune.ops.structs import parse
-from autotune.space.call import Recipe, TensorSpec, worst_padding
+from autotune.recipe import Recipe
+from autotune.space.call import TensorSpec, worst_padding
 
 MAX_INTEGERS = 1 << 18  # of one tensor, since they go into the space file
 

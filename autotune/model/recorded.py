@@ -9,16 +9,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 
 from autotune.errors import UNREADABLE
-from autotune.hardware import TILE, TILE_BYTES, Hardware, ceil_div, hardware, tiles
+from autotune.hardware import TILE, TILE_BYTES, Hardware, hardware, tiles
 from autotune.model.findings import Finding, Findings, label, reason_of
 from autotune.model.journal import Journal, Tally, site_name
 from autotune.model.recording import sample_file
 from autotune.ops.positions import at_typical_position
 from autotune.ops.recognition import recognise
 from autotune.ops.registry import NO_CONFIG, op_of
-from autotune.ops.structs import parse
 from autotune.recipe import Data
-from autotune.space.call import Call, TensorSpec, word
+from autotune.space.call import Call, TensorSpec
 from autotune.space.op import Op
 from autotune.space.params import Value
 
@@ -136,10 +135,9 @@ def _l1_of(tensors: Iterable[TensorSpec], hw: Hardware) -> int:
     total = 0
     for tensor in tensors:
         *batch, height, width = (1, 1, *tensor.shape)
-        tile_bytes = TILE_BYTES.get(tensor.dtype, 0)
-        memory = parse(tensor.memory) if isinstance(tensor.memory, str) else tensor.memory
-        if tensor.shards and tensor.shards.buffer == "l1":
-            total += math.prod(tensor.shards.shape) * tile_bytes // TILE**2
-        elif word(memory) == "L1_MEMORY_CONFIG" and tensor.layout == "tile":
-            total += ceil_div(math.prod(batch) * tiles(height) * tiles(width), hw.cores) * tile_bytes
+        tile_bytes, place = TILE_BYTES.get(tensor.dtype, 0), tensor.place()
+        if place.shard and place.buffer == "l1":
+            total += math.prod(place.shard) * tile_bytes // TILE**2
+        elif tensor.layout == "tile":
+            total += place.l1_tiles(math.prod(batch) * tiles(height), tiles(width), hw) * tile_bytes
     return total

@@ -29,8 +29,8 @@ from autotune.model.intercept import Observer, TtnnFunction, spec_of
 from autotune.model.journal import Journal
 from autotune.ops.positions import POSITION_ARGUMENTS
 from autotune.ops.running import Arguments
-from autotune.recipe import build
-from autotune.space.call import COMPUTE_KEYWORDS, Call, Recipe, tensors_in
+from autotune.recipe import Recipe, build
+from autotune.space.call import COMPUTE_KEYWORDS, Call, tensors_in
 
 OPENERS = ("open_device", "open_mesh_device", "CreateDevice", "CreateDevices")
 UNREGISTERED = ("reallocate", "Tensor.reshape")  # these run programs, and are not among ttnn's native ops

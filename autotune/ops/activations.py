@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from autotune.lazy import torch
 from autotune.lookup import plain
-from autotune.recipe import call, const
-from autotune.space.call import Recipe, word
+from autotune.recipe import Recipe, call, const, word
 from autotune.space.params import Value
 
 

@@ -10,9 +10,10 @@ from typing import Any
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.ops import compute, running
+from autotune.ops.compute import Compute
 from autotune.ops.registry import load_op, op_of
-from autotune.recipe import COMPUTE_CHANGE, Data, build
-from autotune.space.call import Call, Recipe, Untunable, too_large
+from autotune.recipe import COMPUTE_CHANGE, Data, Recipe, build
+from autotune.space.call import Call, Untunable, too_large
 from autotune.space.declare import Space
 from autotune.space.identity import identity
 from autotune.space.inputs import DTYPES
@@ -97,7 +98,7 @@ def _declare(space: Space, call: Call, op: Op, name: str, knobs: Knobs) -> None:
     def numerics(c: Config) -> Hashable:
         assert op.numerics
         config = patch(c).get(call.compute_keyword or "") or call.compute
-        return op.numerics(call, params(c)), compute.precision(config)
+        return op.numerics(call, params(c)), Compute.of(config).precision
 
     def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
         launch = op.launch or running.launch
@@ -113,7 +114,7 @@ def _declare(space: Space, call: Call, op: Op, name: str, knobs: Knobs) -> None:
 
 def _differs(call: Call, keyword: str, value: Recipe) -> bool:
     if keyword == call.compute_keyword:
-        return compute.settings(value) != compute.settings(call.compute)
+        return value != compute.patch(call, {}).get(keyword)
     # Some patches pin the result's layout, which is no change.
     keeps_layout = keyword == "memory_config" and call.outputs and value == call.outputs[0].memory
     return not keeps_layout and value != call.keywords.get(keyword)
@@ -122,7 +123,7 @@ def _differs(call: Call, keyword: str, value: Recipe) -> bool:
 def _implied_changes(call: Call, patch: Mapping[str, Recipe]) -> Sequence[str]:
     """A patch is drop-in if it leaves the precision alone. The gates see to the outputs' specs."""
     config = patch.get(call.compute_keyword or "")
-    return [COMPUTE_CHANGE] if config and compute.precision(config) != compute.precision(call.compute) else []
+    return [COMPUTE_CHANGE] if config and Compute.of(config) != Compute.of(call.compute) else []
 
 
 def _require_repeatable(call: Call) -> None:

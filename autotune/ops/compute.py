@@ -1,66 +1,136 @@
-"""The compute config as knobs. Every op that takes one has them, and some have no others."""
+"""`Compute`: a compute config, and the knobs that it gives to every op that takes one."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
 from autotune.hardware import FIDELITIES, Hardware
-from autotune.recipe import Data, call, const
-from autotune.space.call import Call, Recipe, word
+from autotune.lazy import torch
+from autotune.recipe import Data, Recipe, compute_config, word
+from autotune.space.call import Call
 from autotune.space.op import Knobs, Op, Params
-from autotune.space.params import OnRequest, Value
+from autotune.space.params import Config, Exhaustive, OnRequest, Value, closed
+from autotune.space.rounding import stored
 
+# ttnn's members, which are also the knobs, in the order of the fields of `Compute`.
 PRECISION = ("math_fidelity", "fp32_dest_acc_en", "math_approx_mode", "packer_l1_acc")
-# What the class holds unless told otherwise.
-_UNSET = {
-    "fp32_dest_acc_en": False,
-    "math_approx_mode": True,
-    "packer_l1_acc": False,
-    "dst_full_sync_en": False,
-}
+FULL_SYNC = "dst_full_sync_en"
 
 
-def settings(config: Data | None) -> Data:
-    """A compute config's values by knob. The fidelity of one that is not known is `default`."""
-    members = config["kwargs"] if config else {}
-    flags = {name: bool(members.get(name, unset)) for name, unset in _UNSET.items()}
-    return {"math_fidelity": word(members.get("math_fidelity", "default")), **flags}
+@dataclass(frozen=True)
+class Compute:
+    """One that is not `passed` is ttnn's own choice. If that is not known, its fidelity is `default`."""
+
+    fidelity: str = "default"
+    fp32_acc: bool = False
+    approx: bool = True
+    packer_acc: bool = False
+    passed: bool = True
+    others: Data = field(default_factory=dict, compare=False)  # ttnn's members that leave the bits alone
+
+    @classmethod
+    def of(cls, config: Data | None) -> Compute:
+        """What the recipe of one says."""
+        members = config["kwargs"] if config else {}
+        others = {name: value for name, value in members.items() if name not in PRECISION}
+        return cls(others=others).chosen({name: word(members[name]) for name in members.keys() & PRECISION})
+
+    def chosen(self, params: Params) -> Compute:
+        """This config under a trial's parameters."""
+        if params.get("math_fidelity") == "default":
+            return self
+        fidelity, *flags = (
+            params.get(name, own) for name, own in zip(PRECISION, self.precision, strict=True)
+        )
+        fp32_acc, approx, packer_acc = map(bool, flags)
+        return Compute(fidelity, fp32_acc, approx, packer_acc, others=self.others)
+
+    def or_default(self, default: Compute) -> Compute:
+        """This config, or where the model passes none, the op's own."""
+        return replace(default, passed=False) if self.fidelity == "default" else self
+
+    @property
+    def precision(self) -> tuple[str, bool, bool, bool]:
+        return self.fidelity, self.fp32_acc, self.approx, self.packer_acc
+
+    @property
+    def fields(self) -> dict[str, Value]:
+        """As an op's named fields have it."""
+        return {name: getattr(self, name) for name in ("fidelity", "fp32_acc", "packer_acc", "approx")}
+
+    @property
+    def parameters(self) -> dict[str, Value]:
+        """The values of `compute_parameters` that leave it as it is."""
+        fidelity = self.fidelity if self.passed else "default"
+        return {"math_fidelity": fidelity, "fp32_dest_acc_en": self.fp32_acc}
+
+    @property
+    def recipe(self) -> Data | None:
+        if not self.passed:
+            return None
+        config = compute_config(
+            self.fidelity, fp32_acc=self.fp32_acc, packer_acc=self.packer_acc, approx=self.approx
+        )
+        return {**config, "kwargs": {**config["kwargs"], **self.others}}
+
+    def fidelities(self, every: bool = False) -> list[str]:
+        """The model's and the lower ones. A higher one is never faster, so only `every` adds those."""
+        index = FIDELITIES.index(self.fidelity)
+        higher = FIDELITIES[index + 1 :] if every else ()
+        return [*(() if self.passed else ["default"]), *FIDELITIES[index::-1], *higher]
+
+    def accumulations(self, math_fidelity: str) -> list[bool]:
+        if math_fidelity == "default":
+            return [self.fp32_acc]
+        repeats_default = not self.passed and math_fidelity == self.fidelity
+        return [not self.fp32_acc] if repeats_default else [self.fp32_acc, not self.fp32_acc]
+
+    @property
+    def sum_dtype(self) -> str:
+        return "float32" if self.fp32_acc else "bfloat16"
+
+    def held(self, values: torch.Tensor) -> torch.Tensor:
+        """The values as the chip's registers hold them."""
+        return stored(values, self.sum_dtype)
 
 
-def precision(config: Data | None) -> tuple[Value, ...]:
-    values = settings(config)
-    return tuple(values[name] for name in PRECISION)
+def compute_parameters(own: Callable[[Config], Compute]) -> dict[str, OnRequest]:
+    """`math_fidelity` and `fp32_dest_acc_en`, the model's first. `own` gives a problem's `Compute`."""
+    return closed(
+        {
+            "math_fidelity": OnRequest(
+                lambda p: own(p).fidelities(), lambda p: own(p).fidelities(every=True)
+            ),
+            "fp32_dest_acc_en": lambda p, math_fidelity: own(p).accumulations(math_fidelity),
+        }
+    )
 
 
 def knobs(recorded: Call, every_flag: bool) -> Knobs:
     """The model's values come first. Beside an op's own knobs, the lesser flags wait for `--set`."""
     if not recorded.compute_keyword:
         return {}
-    own = settings(recorded.compute)
-    fidelity = own["math_fidelity"]
-    lower = fidelities_from(fidelity if fidelity in FIDELITIES else FIDELITIES[-1])
-    found: Data = {"math_fidelity": OnRequest((fidelity, *lower), (fidelity, *FIDELITIES))}
-    for name in _UNSET:
+    own = Compute.of(recorded.compute)
+    lower = own.or_default(Compute(FIDELITIES[-1])).fidelities()
+    found: Data = {"math_fidelity": OnRequest(lower, (own.fidelity, *FIDELITIES))}
+    flags = (*own.precision[1:], bool(own.others.get(FULL_SYNC)))
+    for name, value in zip((*PRECISION[1:], FULL_SYNC), flags, strict=True):
 
-        def both(math_fidelity: str, value: bool = own[name]) -> tuple[bool, ...]:
-            return (value,) if math_fidelity == "default" else (value, not value)
+        def both(math_fidelity: str, value: Value = value) -> Exhaustive[Value]:
+            return Exhaustive([value] if math_fidelity == "default" else [value, not value])
 
-        found[name] = both if every_flag or name == "fp32_dest_acc_en" else OnRequest(own[name], both)
+        found[name] = both if every_flag or name == "fp32_dest_acc_en" else OnRequest(value, both)
     return found
 
 
 def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
     """It names ttnn's choice too, since a program config alone can lower the fidelity."""
-    values = {name: params.get(name, own) for name, own in settings(recorded.compute).items()}
-    if not recorded.compute_keyword or values["math_fidelity"] == "default":
+    chosen = Compute.of(recorded.compute).chosen(params)
+    if not recorded.compute_keyword or chosen.fidelity == "default":
         return {}
-    values["math_fidelity"] = const(f"MathFidelity.{values['math_fidelity']}")
-    others = recorded.compute["kwargs"] if recorded.compute else {}
-    return {recorded.compute_keyword: call("WormholeComputeKernelConfig", **{**others, **values})}
-
-
-def fidelities_from(own: str, every: bool = False) -> tuple[str, ...]:
-    """The model's and the lower ones. A higher one is never faster, so only `every` adds those."""
-    index = FIDELITIES.index(own)
-    return FIDELITIES[index::-1] + (FIDELITIES[index + 1 :] if every else ())
+    full_sync = params.get(FULL_SYNC, bool(chosen.others.get(FULL_SYNC)))
+    return {recorded.compute_keyword: replace(chosen, others={**chosen.others, FULL_SYNC: full_sync}).recipe}
 
 
 def no_knobs(recorded: Call, hw: Hardware) -> Knobs:

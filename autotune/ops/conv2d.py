@@ -16,13 +16,14 @@ from autotune.lazy import torch, ttnn
 from autotune.lookup import describe
 from autotune.ops.activations import activated, as_unary
 from autotune.ops.running import Arguments, Timed, function_of, placed
-from autotune.recipe import Data, build, call, const
-from autotune.space.call import DRAM, Call, Recipe, TensorSpec, Untunable, shards_of, word
+from autotune.recipe import Data, Recipe, build, call, const, word
+from autotune.space.call import DRAM, Call, TensorSpec, Untunable
 from autotune.space.comparing import differing
 from autotune.space.gates import Rejected
 from autotune.space.inputs import Input
+from autotune.space.memory import Memory
 from autotune.space.op import Knobs, Op, Params, Tensors
-from autotune.space.params import Value, divisors
+from autotune.space.params import Exhaustive, Value, divisors
 
 X, WEIGHT, BIAS = "input_tensor", "weight_tensor", "bias_tensor"
 TRANSPOSED = "conv_transpose2d"
@@ -36,14 +37,17 @@ MAX_BLOCK = 32  # tiles of `act_block_h_override`
 def knobs(recorded: Call, hw: Hardware) -> Knobs:
     """`act_block_w_div` is left out: a value that does not suit ends the process in a division by zero."""
     own, out = _settings(recorded), recorded.outputs[0]
-    share = tiles(out.shards.shape[0]) if out.shards else MAX_BLOCK
+    share = out.place().shard_tiles()[0] if out.place().sharded else MAX_BLOCK
     most = min(MAX_BLOCK, tiles(out.size // out.shape[-1]))
     heights = [TILE * height for height in divisors(share) if height <= most]
     # A sharded input decides the layout, unless the model lets ttnn shard it anew.
-    free = not recorded.tensors[X].shards or recorded.members("conv_config").get("reshard_if_not_optimal")
+    free = not recorded.tensors[X].place().sharded or recorded.members("conv_config").get(
+        "reshard_if_not_optimal"
+    )
 
-    def only_under(layout: str, name: str) -> Callable[[str], list[Value]]:
-        return lambda shard_layout: [own[name], not own[name]] if shard_layout == layout else [own[name]]
+    def only_under(layout: str, name: str) -> Callable[[str], Exhaustive[Value]]:
+        both = Exhaustive([own[name], not own[name]])
+        return lambda shard_layout: both if shard_layout == layout else both[:1]
 
     return {
         "shard_layout": [own["shard_layout"], *(LAYOUTS if free else ())],
@@ -64,7 +68,9 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
         changed["shard_layout"] = const(f"TensorMemoryLayout.{changed['shard_layout']}")
     config = call("Conv2dConfig", **{**recorded.members("conv_config"), **changed})
     # The config decides the result's shards, and the next op expects those of today.
-    pinned = {"memory_config": recorded.outputs[0].memory} if moves and recorded.outputs[0].shards else {}
+    pinned = (
+        {"memory_config": recorded.outputs[0].memory} if moves and recorded.outputs[0].place().sharded else {}
+    )
     return {"conv_config": config, **pinned}
 
 
@@ -207,7 +213,8 @@ def from_profile(row: Call) -> Call:
         for index, name in zip("12", (WEIGHT, BIAS), strict=True)
         if index in row.tensors
     }
-    written = given["memory_config"] if shards_of(given.get("memory_config")) else out.memory
+    asked = given.get("memory_config", DRAM)
+    written = asked if Memory.of(asked).sharded else out.memory
     return Call("conv2d", tensors, keywords, (replace(out, memory=written),))
 
 
@@ -242,8 +249,8 @@ def _settings(recorded: Call) -> dict[str, Value]:
 
 def _frees_input(recorded: Call) -> bool:
     """ttnn frees only an input in L1."""
-    x = recorded.tensors[X]
-    in_l1 = x.shards.buffer == "l1" if x.shards else x.memory not in (None, DRAM)
+    place = recorded.tensors[X].place()
+    in_l1 = place.buffer == "l1" if place.sharded else place.kind not in ("host", "dram")
     return in_l1 and bool(recorded.members("conv_config").get("deallocate_activation"))
 
 

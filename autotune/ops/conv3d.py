@@ -6,8 +6,8 @@ import math
 
 from autotune.hardware import TILE, Hardware, parse_grid
 from autotune.lazy import torch
-from autotune.recipe import call
-from autotune.space.call import GRID, Call, Recipe
+from autotune.recipe import Recipe, call
+from autotune.space.call import GRID, Call
 from autotune.space.op import Knobs, Op, Params, Tensors
 from autotune.space.params import divisors
 

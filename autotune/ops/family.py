@@ -15,8 +15,8 @@ from autotune.hardware import Hardware
 from autotune.lookup import plain
 from autotune.ops.fields import Fields, FieldValues
 from autotune.ops.running import function_of
-from autotune.recipe import Data, build
-from autotune.space.call import Call, Recipe, TensorSpec
+from autotune.recipe import Data, Recipe, build
+from autotune.space.call import Call, TensorSpec
 from autotune.space.declare import Baseline, Space
 from autotune.space.params import Config, Value
 

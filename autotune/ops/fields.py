@@ -30,7 +30,7 @@ def fields_of(problem: type) -> dict[str, Value | OneOf]:
     """The members of a problem's dataclass that have a default, in the order of its arguments."""
     return {
         item.name: item.metadata.get("declared", item.default)
-        for item in sorted(dataclasses.fields(problem), key=lambda item: bool(item.kw_only))
+        for item in dataclasses.fields(problem)
         if item.default is not dataclasses.MISSING
     }
 

@@ -8,8 +8,8 @@ from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch, ttnn
 from autotune.ops.norm import drawn_affine
 from autotune.ops.profile_rows import as_call, keeping, sharded_as_result
-from autotune.recipe import call
-from autotune.space.call import Call, Recipe, Untunable
+from autotune.recipe import Recipe, call
+from autotune.space.call import Call, Untunable
 from autotune.space.op import Knobs, Op, Params, Tensors
 from autotune.space.params import divisors
 
@@ -20,7 +20,7 @@ BLOCKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 def knobs(recorded: Call, hw: Hardware) -> Knobs:
     """Shards leave nothing to choose. Otherwise the grid may change as far as the weights' layout stays."""
     x, own = recorded.tensors[X], recorded.members("core_grid")
-    if x.shards:
+    if x.place().sharded:
         return {}
     blocks = [
         recorded.keywords.get("num_out_blocks", 0),
@@ -90,8 +90,8 @@ def from_profile(row: Call) -> Call:
 def _cores(recorded: Call) -> int:
     """How many cores share the channels."""
     x, groups = recorded.tensors[X], recorded.keywords["num_groups"]
-    if x.shards:
-        return max(1, x.shape[-1] // x.shards.shape[1])
+    if shard := x.place().shard:
+        return max(1, x.shape[-1] // shard[1])
     most = min(recorded.members("core_grid").get("x") or groups, groups)
     even = [count for count in divisors(groups) if count <= most and x.shape[-1] % (count * TILE) == 0]
     return max(even, default=1)

@@ -12,8 +12,9 @@ from autotune.lazy import torch
 from autotune.ops.activations import activated, as_unary
 from autotune.ops.profile_rows import as_call, taking
 from autotune.ops.subblocks import subblock_sides
-from autotune.recipe import Data, call
-from autotune.space.call import GRID, Call, Recipe, Shards, cores_of
+from autotune.recipe import Data, Recipe, call
+from autotune.space.call import GRID, Call
+from autotune.space.memory import Memory, cores_of
 from autotune.space.op import Knobs, Op, Params, Tensors
 from autotune.space.params import Value, divisors
 
@@ -93,8 +94,10 @@ def _variants(recorded: Call, hw: Hardware) -> dict[str, Knobs]:
         whole = "out_block_w" not in own or size.batch < size.weight_batch
         blocks = _blocks(whole) if "out_subblock_w" in own else {}
         found["blocks"] = {**held, "in0_block_w": [own["in0_block_w"], *depths], **blocks}
-    sharded = [item.shards for item in (*recorded.tensors.values(), *recorded.outputs) if item.shards]
-    in_l1 = [shards for shards in sharded if shards.buffer == "l1"]
+    sharded = [
+        item.place() for item in (*recorded.tensors.values(), *recorded.outputs) if item.place().sharded
+    ]
+    in_l1 = [shards for shards in sharded if shards.buffer == "l1" and shards.rectangle]
     # With sharded weights ttnn accepts splits that do not follow the shards, and gives wrong values.
     # A new split would also leave the cores that the model allows.
     if not ((sharded or "allowed_worker_cores" in own) and "blocks" in found):
@@ -238,16 +241,16 @@ def _splits(size: Sizes, hw: Hardware) -> dict[str, Knobs]:
     return found if size.batch >= size.weight_batch else {"mcast1d_in1": found["mcast1d_in1"]}
 
 
-def _as_sharded(recorded: Call, shards: Shards) -> dict[str, Knobs]:
+def _as_sharded(recorded: Call, shards: Memory) -> dict[str, Knobs]:
     """The split that the model's shards dictate."""
-    size, (grid_x, grid_y) = sizes_of(recorded), shards.span
-    across = {"height": 1, "width": len(shards.cores), "block": grid_y if shards.column_major else grid_x}
-    written = recorded.outputs[0].shards if recorded.outputs else None
+    size, (grid_x, grid_y) = sizes_of(recorded), shards.rectangle or (1, 1)
+    across = {"height": 1, "width": shards.cores, "block": grid_y if shards.column_major else grid_x}
+    written = recorded.outputs[0].place().shard if recorded.outputs else None
     split: Data = {
         "grid_x": grid_x,
         "grid_y": grid_y,
-        "per_core_M": tiles(shards.shape[0]),
-        "per_core_N": written.shape[1] // TILE if written else ceil_div(tiles(size.n), across[shards.kind]),
+        "per_core_M": shards.shard_tiles()[0],
+        "per_core_N": written[1] // TILE if written else ceil_div(tiles(size.n), across[shards.kind]),
         **({"transpose_mcast": shards.column_major} if shards.kind == "block" else {}),
     }
     return {"reuse" if size.weight_batch > 1 else MULTICAST_FOR[shards.kind]: split}

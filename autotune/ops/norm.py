@@ -9,7 +9,8 @@ from autotune.hardware import TILE
 from autotune.lazy import torch
 from autotune.ops.profile_rows import as_call, taking
 from autotune.ops.subblocks import subblock_knobs, subblock_patch
-from autotune.space.call import DRAM, Call, word
+from autotune.recipe import word
+from autotune.space.call import DRAM, Call
 from autotune.space.op import Op, Tensors
 from autotune.space.params import Value
 

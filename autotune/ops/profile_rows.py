@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from autotune.hardware import TILE
 from autotune.recipe import call
-from autotune.space.call import Call, Untunable, shards_of
+from autotune.space.call import DRAM, Call, Untunable
+from autotune.space.memory import SHARDINGS, Memory
 
 _COMMON = {"output_dtype": "dtype", "output_mem_config": "memory_config"}
 
@@ -21,7 +22,9 @@ def as_call(row: Call, function: str, tensors: Sequence[str], renamed: Mapping[s
     roles = {str(index): name for index, name in enumerate(tensors)}
     operands = {roles.get(index, f"input {index}"): tensor for index, tensor in row.tensors.items()}
     outputs = row.outputs
-    if shards_of(keywords.get("memory_config")):  # Only the attributes say how the result is sharded.
+    if Memory.of(
+        keywords.get("memory_config", DRAM)
+    ).sharded:  # Only the attributes say how the result is sharded.
         outputs = (replace(outputs[0], memory=keywords["memory_config"]), *outputs[1:])
     return Call(function, operands, keywords, outputs)
 
@@ -47,7 +50,7 @@ def taking(recorded: Call, *keywords: str) -> Call:
 def sharded_as_result(recorded: Call) -> Call:
     """For an op that writes the shards that it reads, which a row gives only for the result."""
     (name, x), written = next(iter(recorded.tensors.items())), recorded.outputs[0]
-    if written.shards and x.memory.get("args", [])[:2] == written.memory["args"][:2]:
+    if written.place().sharded and x.place() == Memory(written.place().kind, buffer=written.place().buffer):
         return replace(recorded, tensors={**recorded.tensors, name: replace(x, memory=written.memory)})
     return recorded
 
@@ -57,7 +60,7 @@ def require_whole(recorded: Call) -> None:
     for name, tensor in recorded.tensors.items():
         if name.startswith("input "):
             raise Untunable(f"the profile does not say what its {name} is")
-        if tensor.memory and "args" in tensor.memory and not tensor.shards:
+        if tensor.place().kind in SHARDINGS and not tensor.place().sharded:
             raise Untunable(f"the input is sharded, and the profile lacks the shards of {name}")
     for name, value in recorded.keywords.items():
         if name.startswith("attribute "):

@@ -11,11 +11,11 @@ from autotune.errors import UsageError
 from autotune.hardware import Hardware
 from autotune.lookup import describe, plain
 from autotune.ops.activations import activation_name
-from autotune.ops.layouts import memory_string
 from autotune.ops.structs import parse
-from autotune.recipe import Data
+from autotune.recipe import Data, Recipe
 from autotune.recipe import call as ttnn_call
-from autotune.space.call import GRID, Call, Recipe, Untunable
+from autotune.space.call import GRID, Call, Untunable
+from autotune.space.memory import Memory
 
 
 def plain_config(program_config: object) -> Data | None:
@@ -63,7 +63,7 @@ def readable(call: Call) -> Call:
 def result_memory(call: Call, default: Recipe, hw: Hardware) -> str:
     """Where the result lies. Of a call that has not run yet, where it is asked for."""
     asked = call.keywords.get("memory_config", default)
-    return memory_string(call.outputs[0].memory if call.outputs else asked, hw)
+    return str(Memory.of(call.outputs[0].memory if call.outputs else asked, hw.grid_x))
 
 
 def float32(value: float) -> float:

@@ -11,8 +11,8 @@ from typing import Any
 from autotune.lazy import torch, ttnn
 from autotune.lookup import POSITIONS, call_with
 from autotune.ops import compute
-from autotune.recipe import build
-from autotune.space.call import Call, Recipe, TensorSpec, tensors_in
+from autotune.recipe import Recipe, build
+from autotune.space.call import Call, TensorSpec, tensors_in
 from autotune.space.gates import Rejected
 from autotune.space.inputs import Input, Output, as_list
 from autotune.space.op import Op, Tensors

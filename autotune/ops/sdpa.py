@@ -17,8 +17,8 @@ from autotune.ops import running
 from autotune.ops.positions import KEYS, PAGES, POSITION_ARGUMENTS, START, check_positions, moved_to
 from autotune.ops.profile_rows import as_call, taking
 from autotune.ops.running import Arguments, Timed, without_outliers
-from autotune.recipe import call
-from autotune.space.call import GRID, Call, Recipe, Untunable
+from autotune.recipe import Recipe, call
+from autotune.space.call import GRID, Call, Untunable
 from autotune.space.inputs import Input, Output
 from autotune.space.op import Knobs, Op, Params, Tensors
 from autotune.space.params import Value

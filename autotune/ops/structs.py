@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator
 
 from autotune.hardware import MAX_GRID_SIDE
-from autotune.recipe import Data, call, const
-from autotune.space.call import Recipe
+from autotune.recipe import Data, Recipe, call, const
 from autotune.space.memory import core_range_set, interleaved, shard_spec, sharded
 
 MAX_DEPTH = 6

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from autotune.hardware import Hardware
-from autotune.recipe import call
-from autotune.space.call import Call, Recipe
+from autotune.recipe import Recipe, call
+from autotune.space.call import Call
 from autotune.space.op import Knobs, Params
-from autotune.space.params import divisors
+from autotune.space.params import Exhaustive, divisors
 
 
-def subblock_sides(block_side: int, fp32_dest_acc_en: bool, beside: int = 1) -> list[int]:
+def subblock_sides(block_side: int, fp32_dest_acc_en: bool, beside: int = 1) -> Exhaustive[int]:
     """The sides that a sub-block may have, longest first, where its other side is `beside`."""
-    return [side for side in reversed(divisors(block_side)) if side * beside <= registers(fp32_dest_acc_en)]
+    return Exhaustive(
+        side for side in divisors(block_side)[::-1] if side * beside <= registers(fp32_dest_acc_en)
+    )
 
 
 def registers(fp32_dest_acc_en: bool) -> int:
@@ -25,9 +27,9 @@ def subblock_knobs(recorded: Call, hw: Hardware) -> Knobs:
     if "subblock_w" not in own:
         return {}
 
-    def widths(fp32_dest_acc_en: bool) -> list[int]:
+    def widths(fp32_dest_acc_en: bool) -> Exhaustive[int]:
         fitting = subblock_sides(own["block_w"], fp32_dest_acc_en)
-        return [own["subblock_w"], *fitting] if own["subblock_w"] in fitting else fitting
+        return Exhaustive([own["subblock_w"], *fitting]) if own["subblock_w"] in fitting else fitting
 
     return {"subblock_w": widths if recorded.compute_keyword else widths(False)}
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import has_padding
 from autotune.lookup import is_tensor, keyed
-from autotune.recipe import Data, const
+from autotune.recipe import Data, Recipe, const
+from autotune.space.memory import Memory
 
-Recipe = Any  # a number, a string, a list, or a ttnn object as `autotune.recipe` describes it
 DRAM = const("DRAM_MEMORY_CONFIG")
 GRID = "compute_with_storage_grid_size"  # a program config's member
 COMPUTE = "compute_kernel_config"
@@ -22,23 +22,6 @@ MAX_ELEMENTS = 2**30
 
 class Untunable(UsageError):
     """No space makes exactly this call. The message says why."""
-
-
-@dataclass(frozen=True)
-class Shards:
-    """`kind` is `height`, `width` or `block`, and `shape` a shard's height and width in elements."""
-
-    kind: str
-    cores: frozenset[tuple[int, int]]
-    shape: tuple[int, int]
-    column_major: bool
-    buffer: str
-
-    @property
-    def span(self) -> tuple[int, int]:
-        """The columns and rows of the smallest rectangle around the cores."""
-        columns, rows = zip(*self.cores, strict=True)
-        return max(columns) - min(columns) + 1, max(rows) - min(rows) + 1
 
 
 @dataclass(frozen=True)
@@ -72,9 +55,9 @@ class TensorSpec:
     def is_padded(self) -> bool:
         return self.layout == "tile" and has_padding(self.shape)
 
-    @property
-    def shards(self) -> Shards | None:
-        return shards_of(self.memory)
+    def place(self, grid_x: int = 0) -> Memory:
+        """Where it lies, on a grid so wide."""
+        return Memory.of(self.memory, grid_x) if self.memory else Memory("host")
 
     @property
     def key(self) -> Data:
@@ -150,38 +133,6 @@ class Call:
     def members(self, keyword: str) -> Data:
         """The members of the config that is passed as `keyword`; empty if none is."""
         return dict((self.keywords.get(keyword) or {}).get("kwargs", {}))
-
-
-def word(constant: Recipe) -> Any:
-    """The last part of a constant's name. Anything else stays as it is.
-
-    >>> word(const("MathFidelity.LoFi")), word(4)
-    ('LoFi', 4)
-    """
-    is_constant = isinstance(constant, dict) and list(constant) == ["ttnn"]
-    return constant["ttnn"].rpartition(".")[2] if is_constant else constant
-
-
-def cores_of(core_range_set: Recipe) -> Iterator[tuple[int, int]]:
-    for span in core_range_set["args"][0]:
-        (left, top), (right, bottom) = (corner["args"] for corner in span["args"])
-        yield from ((x, y) for x in range(left, right + 1) for y in range(top, bottom + 1))
-
-
-def shards_of(memory: Recipe) -> Shards | None:
-    """How a memory config shards a tensor; None if it does not, or does not say how."""
-    arguments = memory.get("args", []) if isinstance(memory, dict) else []
-    if len(arguments) != 3 or not arguments[2]:
-        return None
-    layout, buffer, spec = arguments
-    cores, (height, width), orientation = spec["args"]
-    return Shards(
-        word(layout).removesuffix("_SHARDED").lower(),
-        frozenset(cores_of(cores)),
-        (height, width),
-        word(orientation) == "COL_MAJOR",
-        word(buffer).lower(),
-    )
 
 
 def too_large(*shapes: Sequence[int]) -> str | None:

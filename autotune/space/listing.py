@@ -15,7 +15,7 @@ import numpy as np
 
 from autotune.errors import UsageError
 from autotune.space.declare import Variant
-from autotune.space.params import Config, OnRequest, Rule, Settings, Value, setting
+from autotune.space.params import Config, Exhaustive, OnRequest, Rule, Settings, Value, setting
 from autotune.space.pool import ABSENT, Codes, Mask, Pool, Rows, values_in
 from autotune.space.rules import (
     WHOLE_CONFIG,
@@ -26,7 +26,7 @@ from autotune.space.rules import (
     require_known_arguments,
     steps_of,
 )
-from autotune.space.values import MAX_VALUES, listed_values, may_go_beyond, narrowed, plain_value, same_value
+from autotune.space.values import MAX_VALUES, listed_values, narrowed, plain_value, same_value
 
 MAX_CONFIGS = 300_000  # of one variant; a larger one is sampled
 MOST_USUAL = 40  # values that a message lists
@@ -169,7 +169,7 @@ def _add_column(
     table: Pool, variant: Variant, name: str, problem: Config, chosen: Sequence[object] | None, limit: int
 ) -> tuple[Pool, float]:
     declared = variant.params[name]
-    is_open = may_go_beyond(declared)
+    is_open = not isinstance(declared, OnRequest)
     if isinstance(declared, OnRequest):
         declared = declared.default if chosen is None else declared.allowed
     if callable(declared):
@@ -190,7 +190,9 @@ def _add_column(
             if chosen is not None:
                 # A rule that gives a single value, and no list, works it out from the others.
                 derived = callable(declared) and isinstance(result, Value | np.generic)
-                values = narrowed(values, chosen, beyond=is_open and not derived)
+                values = narrowed(
+                    values, chosen, beyond=is_open and not (derived or isinstance(result, Exhaustive))
+                )
             coded[listed] = [code_of.setdefault(value, len(code_of)) for value in dict.fromkeys(values)]
         options.append(coded[listed])
     if sum(map(len, options)) > 100 * MAX_VALUES:

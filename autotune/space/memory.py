@@ -1,4 +1,4 @@
-"""Where a tensor lives, as a short string that fits a problem field.
+"""`Memory`: where a tensor lives, read from ttnn's memory config or from a short string that fits a field.
 
 `dram` and `l1` are interleaved. `KIND:CORES[:SHARD][:col]` is sharded in L1: KIND is `block`, `width`
 or `height`; CORES is a rectangle from the origin (`10x6`) or a count that fills the grid row by row
@@ -11,31 +11,74 @@ from __future__ import annotations
 import functools
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from autotune.errors import UsageError
-from autotune.hardware import TILE, Hardware, ceil_div, tiles
-from autotune.lazy import ttnn
-from autotune.recipe import Data, build, call, const
+from autotune.hardware import TILE, TILE_BYTES, Hardware, ceil_div, tiles
+from autotune.recipe import Data, Recipe, build, call, const, source, word
+from autotune.space.params import largest_divisor
 
+Core = tuple[int, int]
+SHARDINGS = ("block", "width", "height")
 _SHARDED = re.compile(r"(block|width|height):([1-9]\d*)(?:x([1-9]\d*))?(?::([1-9]\d*)x([1-9]\d*))?(:col)?")
 
 
 @dataclass(frozen=True)
 class Memory:
+    """`kind` is a sharding or an interleaved buffer. A sharding with no `cores` leaves its shards to an op.
+
+    Its string is one that `memory` refuses if that cannot express it.
+    """
+
     kind: str
-    rectangle: tuple[int, int] | None = None
+    rectangle: Core | None = None
     cores: int = 0
-    shard: tuple[int, int] | None = None
+    shard: tuple[int, int] | None = None  # in elements
     column_major: bool = False
+    buffer: str = "l1"  # that holds the shards
+    scattered: tuple[Core, ...] = ()  # the cores, unless they are a rectangle or the first of the grid
+
+    @classmethod
+    def of(cls, config: Recipe, grid_x: int = 0) -> Memory:
+        """What the recipe of a `ttnn.MemoryConfig` says, on a grid so wide."""
+        if "ttnn" in config and "args" not in config:
+            return cls(word(config).removesuffix("_MEMORY_CONFIG").lower())
+        if len(config.get("args", ())) != 3:  # as with n-dimensional shards
+            return cls(" ".join(source(config).split()))
+        layout, buffer, spec = config["args"]
+        kind, buffer = word(layout).removesuffix("_SHARDED").lower(), word(buffer).lower()
+        if not spec:
+            return cls(buffer) if kind == "interleaved" else cls(kind, buffer=buffer)
+        cores, (height, width), orientation = spec["args"]
+        shards = cls(
+            kind, shard=(height, width), column_major=word(orientation) == "COL_MAJOR", buffer=buffer
+        )
+        return shards.on(set(cores_of(cores)), grid_x)
+
+    def on(self, cores: Collection[Core], grid_x: int) -> Memory:
+        """The same shards on these cores."""
+        width, height = (max(core[axis] for core in cores) + 1 for axis in (0, 1))
+        if len(cores) == width * height:
+            return replace(self, rectangle=(width, height), cores=len(cores))
+        are_first = width == grid_x and all(y * width + x < len(cores) for x, y in cores)
+        return replace(self, cores=len(cores), scattered=() if are_first else tuple(sorted(cores)))
+
+    def __str__(self) -> str:
+        kind = self.kind if self.buffer == "l1" else f"{self.buffer}-{self.kind}"
+        if not self.shard:
+            return kind
+        cores = "x".join(map(str, self.rectangle or [self.cores]))
+        if self.scattered:
+            cores = f"({' '.join(f'{x}-{y}' for x, y in self.scattered)})"
+        return f"{kind}:{cores}:{self.shard[0]}x{self.shard[1]}{':col' if self.column_major else ''}"
 
     @property
     def sharded(self) -> bool:
         return self.cores > 0
 
-    def shard_tiles(self, rows: int, columns: int) -> tuple[int, int]:
+    def shard_tiles(self, rows: int = 0, columns: int = 0) -> tuple[int, int]:
         """A shard's height and width, for a tensor of `rows` x `columns`, all in tiles."""
         if self.shard:
             return tiles(self.shard[0]), tiles(self.shard[1])
@@ -47,26 +90,42 @@ class Memory:
 
     def l1_tiles(self, rows: int, columns: int, hw: Hardware) -> int:
         """The tiles that such a tensor takes from each core's L1."""
-        if self.sharded:
+        if self.sharded and self.buffer == "l1":
             return math.prod(self.shard_tiles(rows, columns))
         return ceil_div(rows * columns, hw.cores) if self.kind == "l1" else 0
+
+    def l1_bytes(self, rows: int, columns: int, dtype: str, hw: Hardware) -> int:
+        return self.l1_tiles(rows, columns, hw) * TILE_BYTES[dtype]
 
     def fits(self, hw: Hardware) -> bool:
         """Whether the chip has the cores."""
         x, y = self.rectangle or (1, 1)
         return x <= hw.grid_x and y <= hw.grid_y and self.cores <= hw.cores
 
+    def fault(self, field: str, rows: int, columns: int, hw: Hardware) -> str | None:
+        """Why a tensor of `rows` x `columns` tiles cannot lie so. `field` is the setting, as `name=value`."""
+        if not self.fits(hw):
+            return f"{field} needs more cores than the {hw.grid} grid has."
+        if self.sharded:
+            height, width = self.shard_tiles(rows, columns)
+            least_height, least_width = replace(self, shard=None).shard_tiles(rows, columns)
+            if height < least_height or width < least_width:
+                return f"the shards of {field} do not cover the tensor."
+        return None
+
     def recipe(self, grid_x: int) -> Data:
         """Of the `ttnn.MemoryConfig`, on a grid so wide. A sharded layout must give its `shard`."""
         if not self.sharded:
             return interleaved(self.kind)
-        assert self.shard
+        assert self.shard and not self.scattered
         width, height = self.rectangle or (grid_x, self.cores // grid_x)
         rest = self.cores - width * height
         spans = [(0, 0, width - 1, height - 1)] if height else []
         if rest:
             spans.append((0, height, rest - 1, height))
-        return sharded(self.kind, "l1", shard_spec(core_range_set(spans), self.shard, self.column_major))
+        return sharded(
+            self.kind, self.buffer, shard_spec(core_range_set(spans), self.shard, self.column_major)
+        )
 
     def build(self, device: Any, shape: Sequence[int]) -> Any:
         """The `ttnn.MemoryConfig` for a tiled tensor of this shape."""
@@ -77,6 +136,53 @@ class Memory:
         whole = replace(self, shard=(height * TILE, width * TILE))
         grid_x = self.rectangle[0] if self.rectangle else device.compute_with_storage_grid_size().x
         return build(whole.recipe(grid_x))
+
+
+L1 = Memory("l1")
+
+
+@functools.lru_cache(maxsize=1024)
+def memory(text: str) -> Memory:
+    """Parse a memory string."""
+    cleaned = text.strip().lower()
+    if cleaned in ("dram", "l1"):
+        return Memory(cleaned)
+    match = _SHARDED.fullmatch(cleaned)
+    if not match or (match[1] == "block" and not match[3]):
+        raise UsageError(
+            f"{text!r} is no memory layout. Examples: dram, l1, block:10x6, width:8, height:4x2."
+        )
+    kind, x, y, height, width, column_major = match.groups()
+    rectangle = (int(x), int(y)) if y else None
+    shard = (int(height), int(width)) if height else None
+    return Memory(kind, rectangle, int(x) * int(y or 1), shard, bool(column_major))
+
+
+def resolve(text: str, rows: int, columns: int, hw: Hardware) -> Memory:
+    """A string's layout in the one form that compares equal. A bare kind splits evenly over most cores."""
+    kind = text.strip().lower()
+    if kind == "block":
+        text = f"block:{largest_divisor(columns, hw.grid_x)}x{largest_divisor(rows, hw.grid_y)}"
+    elif kind in SHARDINGS:
+        text = f"{kind}:{largest_divisor(columns if kind == 'width' else rows, hw.cores)}"
+    layout = memory(text)
+    if not layout.sharded:
+        return layout
+    height, width = layout.shard_tiles(rows, columns)
+    rectangle = layout.rectangle or first_cores(layout.cores, hw.grid_x)
+    return replace(layout, rectangle=rectangle, shard=(height * TILE, width * TILE))
+
+
+def first_cores(count: int, grid_x: int) -> Core | None:
+    """The rectangle that a grid's first cores form, row by row, if they form one."""
+    if count <= grid_x:
+        return count, 1
+    return None if count % grid_x else (grid_x, count // grid_x)
+
+
+def memory_config(place: str | Data, device: Any, shape: Sequence[int]) -> Any:
+    """The `ttnn.MemoryConfig` for a memory string, or for a recipe of one."""
+    return memory(place).build(device, shape) if isinstance(place, str) else build(place)
 
 
 def interleaved(buffer: str) -> Data:
@@ -105,58 +211,7 @@ def core_range_set(spans: Iterable[Sequence[int]]) -> Data:
     return call("CoreRangeSet", ranges)
 
 
-@functools.lru_cache(maxsize=1024)
-def memory(text: str) -> Memory:
-    """Parse a memory string."""
-    cleaned = text.strip().lower()
-    if cleaned in ("dram", "l1"):
-        return Memory(cleaned)
-    match = _SHARDED.fullmatch(cleaned)
-    if not match or (match[1] == "block" and not match[3]):
-        raise UsageError(
-            f"{text!r} is no memory layout. Examples: dram, l1, block:10x6, width:8, height:4x2."
-        )
-    kind, x, y, height, width, column_major = match.groups()
-    rectangle = (int(x), int(y)) if y else None
-    shard = (int(height), int(width)) if height else None
-    return Memory(kind, rectangle, int(x) * int(y or 1), shard, bool(column_major))
-
-
-def memory_config(place: str | Data, device: Any, shape: Sequence[int]) -> Any:
-    """The `ttnn.MemoryConfig` for a memory string, or for a recipe of one."""
-    return memory(place).build(device, shape) if isinstance(place, str) else build(place)
-
-
-def describe(config: Any, grid_x: int) -> str:
-    """The string for a `ttnn.MemoryConfig`; equal strings mean equal layouts.
-
-    A layout that `memory` cannot express gets a string that it refuses.
-    """
-    buffer = config.buffer_type.name.lower()
-    if not config.is_sharded():
-        return str(buffer)
-    spec = config.shard_spec
-    if spec is None:
-        return str(config)
-    cores = {
-        (x, y)
-        for span in spec.grid.ranges()
-        for x in range(span.start.x, span.end.x + 1)
-        for y in range(span.start.y, span.end.y + 1)
-    }
-    kind = config.memory_layout.name.lower().removesuffix("_sharded")
-    kind = kind if buffer == "l1" else f"{buffer}-{kind}"
-    return spell_sharded(kind, cores, spec.shape, spec.orientation == ttnn.ShardOrientation.COL_MAJOR, grid_x)
-
-
-def spell_sharded(
-    kind: str, cores: set[tuple[int, int]], shard: Sequence[int], column_major: bool, grid_x: int
-) -> str:
-    width, height = (max(core[axis] for core in cores) + 1 for axis in (0, 1))
-    if len(cores) == width * height:
-        placed = f"{width}x{height}"
-    elif cores == {(index % grid_x, index // grid_x) for index in range(len(cores))}:
-        placed = str(len(cores))
-    else:
-        placed = f"({' '.join(f'{x}-{y}' for x, y in sorted(cores))})"
-    return f"{kind}:{placed}:{shard[0]}x{shard[1]}{':col' if column_major else ''}"
+def cores_of(core_range_set: Recipe) -> Iterator[Core]:
+    for span in core_range_set["args"][0]:
+        (left, top), (right, bottom) = (corner["args"] for corner in span["args"])
+        yield from ((x, y) for x in range(left, right + 1) for y in range(top, bottom + 1))

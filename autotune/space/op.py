@@ -8,7 +8,8 @@ from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware
-from autotune.space.call import Call, Recipe
+from autotune.recipe import Recipe
+from autotune.space.call import Call
 from autotune.space.params import Value
 
 Knobs = Mapping[str, Any]

@@ -6,14 +6,11 @@ import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
-from autotune.aliases import SHIPPED
 from autotune.errors import UsageError, unknown
-from autotune.space.own_files import is_own
-from autotune.space.params import OneOf, OnRequest, Value, Values
+from autotune.space.params import OneOf, Value
 
 MAX_FIELD = 2**31
 MAX_VALUES = 100_000  # of one parameter; more are refused
@@ -52,17 +49,6 @@ def field_value(name: str, given: object, declared: Value | OneOf) -> Value:
     if declared > 0 and number <= 0:
         raise UsageError(f"{name} must be above 0, not {given}.")
     return type(declared)(number)
-
-
-def may_go_beyond(declared: Values | OnRequest) -> bool:
-    """Whether `--set` may go beyond these values. Divisors and the shipped rules say what can run at all."""
-    if not callable(declared):
-        return not isinstance(declared, OnRequest)
-    code = getattr(declared, "__code__", None)
-    if code is None or "divisors" in code.co_names:
-        return False
-    path = Path(code.co_filename).resolve()
-    return is_own(path) and path.parent != SHIPPED
 
 
 def narrowed(listed: Sequence[Value], wanted: Sequence[object], beyond: bool) -> list[Value]:

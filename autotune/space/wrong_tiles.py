@@ -8,6 +8,8 @@ from typing import Any
 
 from autotune.hardware import TILE, ceil_div
 from autotune.lazy import torch, ttnn
+from autotune.lookup import describe
+from autotune.space.memory import Memory
 from autotune.words import plural
 
 LISTED = 6
@@ -28,20 +30,19 @@ class CoreMap:
 
 def core_map_of(tensor: Any) -> CoreMap | None:
     """A device tensor's shards, if it is tiled and they are in L1."""
-    place = tensor.memory_config()
-    if not place.is_sharded() or place.buffer_type.name != "L1" or tensor.layout != ttnn.TILE_LAYOUT:
+    place = Memory.of(describe(tensor.memory_config()))
+    if not place.shard or place.buffer != "l1" or tensor.layout != ttnn.TILE_LAYOUT:
         return None
-    spec, kind = place.shard_spec, place.memory_layout.name
-    if spec is None or kind == "ND_SHARDED" or any(side % TILE for side in spec.shape):
+    if any(side % TILE for side in place.shard):
         return None
-    by_rows = spec.orientation == ttnn.ShardOrientation.ROW_MAJOR
-    cores = [(core.x, core.y) for core in ttnn.corerange_to_cores(spec.grid, None, by_rows)]
-    if kind == "BLOCK_SHARDED":
+    grid, by_rows = tensor.memory_config().shard_spec.grid, not place.column_major
+    cores = [(core.x, core.y) for core in ttnn.corerange_to_cores(grid, None, by_rows)]
+    if place.kind == "block":
         across = len({x if by_rows else y for x, y in cores})
     else:
-        across = len(cores) if kind == "WIDTH_SHARDED" else 1
+        across = len(cores) if place.kind == "width" else 1
     rows = [cores[start : start + across] for start in range(0, len(cores), across)]
-    return CoreMap(spec.shape[0] // TILE, spec.shape[1] // TILE, rows)
+    return CoreMap(*place.shard_tiles(), rows)
 
 
 def locate(wrong: torch.Tensor, shards: CoreMap | None = None) -> str:

@@ -24,12 +24,16 @@ def open_study(
     namesakes = reading.read_studies(connection, studies.c.space == facts.space)
     for study in reversed(namesakes):
         if study.resumes_as(facts):
-            estimated = [] if study.measured else reading.read_trials(connection, trials.c.study_id == study.id)
+            estimated = (
+                [] if study.measured else reading.read_trials(connection, trials.c.study_id == study.id)
+            )
             if not any(map(is_stale, estimated)):
                 return study
     name = f"{facts.space}-{facts.device}-{facts.digest}"
     while name in {study.name for study in namesakes}:
         name = f"{facts.space}-{facts.device}-{identity(name)}"
     row = {**asdict(facts), "name": name, "optuna_id": Mirror.create(optuna, name, facts)}
-    connection.execute(studies.insert(), {**row, "anchor": {}, "revision": 0, "created_at": now(), "updated_at": now()})
+    connection.execute(
+        studies.insert(), {**row, "anchor": {}, "revision": 0, "created_at": now(), "updated_at": now()}
+    )
     return reading.read_studies(connection, studies.c.name == name)[0]

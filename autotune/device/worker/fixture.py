@@ -8,11 +8,12 @@ from typing import Any
 
 from autotune.device.messages import EnterStage
 from autotune.device.worker.tensors import DeviceInputs
+from autotune.lookup import describe
 from autotune.space.comparing import Checker
 from autotune.space.gates import Rejected
 from autotune.space.input_sets import references
 from autotune.space.inputs import Output
-from autotune.space.memory import describe, memory_config
+from autotune.space.memory import Memory, memory_config
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 
@@ -49,8 +50,11 @@ class Fixture:
         return {
             "dtype": tensor.dtype.name.lower(),
             "layout": tensor.layout.name.lower(),
-            "memory": describe(tensor.memory_config(), self.task.hw.grid_x),
+            "memory": self._spelled(tensor.memory_config()),
         }
+
+    def _spelled(self, config: Any) -> str:
+        return str(Memory.of(describe(config), self.task.hw.grid_x))
 
     def check_layouts(self, expected: Mapping[str, Output], tensors: Sequence[Any]) -> None:
         """Hold each output to the layout that the space declares for it, and otherwise to the baseline's."""
@@ -60,7 +64,7 @@ class Fixture:
                 wanted["dtype"] = output.dtype
             if output.memory:
                 built = memory_config(output.memory, self.device, tuple(tensors[index].shape))
-                wanted["memory"] = describe(built, self.task.hw.grid_x)
+                wanted["memory"] = self._spelled(built)
             found = self.layout_of(tensors[index])
             for aspect, value in wanted.items():
                 if found[aspect] != value:

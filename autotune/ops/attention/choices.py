@@ -5,18 +5,20 @@ Values come best guess first. `--set` also reaches those that the defaults leave
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from autotune.errors import UsageError
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.ops.attention.plan import Plan, fits, share
 from autotune.ops.attention.problem import attention_of
-from autotune.ops.compute_fields import compute_parameters
+from autotune.ops.compute import compute_parameters
 from autotune.ops.fields import FieldValues
 from autotune.ops.reading import require_members
 from autotune.ops.sdpa import CLASS, CORES_A_HEAD
 from autotune.recipe import Data
 from autotune.space.call import GRID, Untunable
 from autotune.space.declare import Baseline
-from autotune.space.params import Config, OnRequest
+from autotune.space.params import Config, Exhaustive, OnRequest
 
 VARIANTS = ("prefill", "decode", "default")
 MAX_CHUNK = 64  # tiles
@@ -83,7 +85,7 @@ def _prefill_fits(
     p: Config, q_chunk_size: int, k_chunk_size: int, grid_x: int, grid_y: int, fp32_dest_acc_en: bool
 ) -> bool:
     op = attention_of(p)
-    compute = op.compute._replace(fp32_acc=fp32_dest_acc_en)
+    compute = replace(op.compute, fp32_acc=fp32_dest_acc_en)
     return fits(Plan("prefill", op, compute, grid_x, grid_y, q_chunk_size, k_chunk_size))
 
 
@@ -92,9 +94,9 @@ def _one_query(p: Config) -> bool:
     return op.used_rows == 1 and not (op.causal or op.window) and op.mask == "none"
 
 
-def _decode_chunks(p: Config) -> list[int]:
+def _decode_chunks(p: Config) -> Exhaustive[int]:
     """ttnn wants a power of two that divides the keys."""
-    return [size for size in (512, 256, 128, 64, 32) if attention_of(p).k_len % size == 0]
+    return Exhaustive(size for size in (512, 256, 128, 64, 32) if attention_of(p).k_len % size == 0)
 
 
 def _decode_rows(p: Config, k_chunk_size: int, grid_x: int) -> list[int]:

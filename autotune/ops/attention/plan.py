@@ -9,7 +9,7 @@ from typing import Any
 from autotune.hardware import TILE, TILE_BYTES, ceil_div, tiles
 from autotune.lazy import ttnn
 from autotune.ops.attention.problem import Attention, attention_of
-from autotune.ops.compute_fields import Compute
+from autotune.ops.compute import Compute
 from autotune.ops.family import bound, configured
 from autotune.ops.sdpa import CLASS, CORES_A_HEAD, DECODE
 from autotune.recipe import COMPUTE_CHANGE, Data, call
@@ -52,7 +52,7 @@ def plan_of(variant: str, config: Config) -> Plan:
     chunks = {
         name: given[name] for name in ("q_chunk_size", "k_chunk_size", "exp_approx_mode") if name in given
     }
-    compute = op.compute.chosen(config.math_fidelity, config.fp32_dest_acc_en)
+    compute = op.compute.chosen(vars(config))
     return Plan(
         variant, op, compute, given.get("grid_x", op.hw.grid_x), given.get("grid_y", op.hw.grid_y), **chunks
     )

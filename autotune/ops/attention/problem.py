@@ -5,16 +5,15 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 
-from autotune.hardware import TILE, Hardware, tiles
+from autotune.hardware import FIDELITIES, TILE, Hardware, tiles
 from autotune.lazy import torch
 from autotune.ops import sdpa
-from autotune.ops.compute_fields import Compute, OptionalCompute
+from autotune.ops.compute import Compute
 from autotune.ops.family import patched
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
-from autotune.ops.layouts import l1_bytes, resolve
 from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
-from autotune.space.memory import interleaved, memory
+from autotune.space.memory import interleaved, memory, resolve
 from autotune.space.params import Config, Value
 
 DTYPES = ("bfloat16", "bfloat8_b", "bfloat4_b")
@@ -22,7 +21,7 @@ DEFAULT_COMPUTE = Compute("HiFi2", fp32_acc=False, packer_acc=False, approx=True
 
 
 @dataclass(frozen=True, eq=False)
-class Attention(OptionalCompute):
+class Attention:
     """The fields. `attention_of` resolves each 0."""
 
     hw: Hardware
@@ -46,10 +45,14 @@ class Attention(OptionalCompute):
     k_memory: str = one_of("dram", "l1")
     v_memory: str = one_of("dram", "l1")
     out_memory: str = "dram"
+    fidelity: str = one_of("default", *FIDELITIES)
+    fp32_acc: bool = False
+    packer_acc: bool = False
+    approx: bool = True
 
     @property
     def compute(self) -> Compute:
-        return self.compute_or(DEFAULT_COMPUTE)
+        return Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc).or_default(DEFAULT_COMPUTE)
 
     @property
     def dt(self) -> int:
@@ -95,7 +98,7 @@ class Attention(OptionalCompute):
     @functools.cached_property
     def held_bytes(self) -> int:
         """What those take from each core's L1."""
-        return sum(l1_bytes(memory(at), rows, self.dt, dtype, self.hw) for at, rows, dtype in self.tensors)
+        return sum(memory(at).l1_bytes(rows, self.dt, dtype, self.hw) for at, rows, dtype in self.tensors)
 
     @property
     def call(self) -> Call:

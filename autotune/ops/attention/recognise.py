@@ -10,13 +10,13 @@ from autotune.ops.attention.choices import baseline_from
 from autotune.ops.attention.plan import FROM_RECIPE, plan_of, recipe
 from autotune.ops.attention.problem import FIELDS, arguments, attention_of
 from autotune.ops.attention.space import attention_space
-from autotune.ops.compute_fields import COMPUTE_FIELDS, compute_fields
+from autotune.ops.compute import Compute
 from autotune.ops.family import Described, Family, Reading
 from autotune.ops.fields import FieldValues
-from autotune.ops.layouts import memory_string
 from autotune.ops.reading import config_data, float32, result_memory
 from autotune.recipe import Data
 from autotune.space.call import COMPUTE, DRAM, Call, Untunable
+from autotune.space.memory import Memory
 from autotune.space.params import Value
 
 
@@ -44,10 +44,10 @@ def _read(call: Call, hw: Hardware) -> Reading:
         "causal": bool(call.keywords.get("is_causal", True)),
         "window": call.keywords.get("sliding_window_size", 0),
         "out_memory": result_memory(call, DRAM, hw),
-        **compute_fields(call.keywords.get(COMPUTE)),
+        **Compute.of(call.keywords.get(COMPUTE)).fields,
     }
     for name, tensor in zip("qkv", (q, k, call.tensor(sdpa.V)), strict=True):
-        fields |= {f"{name}_dtype": tensor.dtype, f"{name}_memory": memory_string(tensor.memory, hw)}
+        fields |= {f"{name}_dtype": tensor.dtype, f"{name}_memory": str(Memory.of(tensor.memory, hw.grid_x))}
     repairs = False
     if mask := call.tensors.get("attn_mask"):
         spread = (letter if size > 1 else "1" for letter, size in zip("bh", mask.shape, strict=False))
@@ -69,7 +69,7 @@ FAMILY = Family(
     table="attention",
     functions=(sdpa.PREFILL,),
     fields=FIELDS,
-    shown=("heads", "q_len", "head_dim", "causal", "q_dtype", "q_memory", "out_memory", *COMPUTE_FIELDS),
+    shown=("heads", "q_len", "head_dim", "causal", "q_dtype", "q_memory", "out_memory", *Compute().fields),
     sizes=("heads", "q_len"),
     recipe=lambda variant, config: recipe(plan_of(variant, config)),
     describe=_describe,

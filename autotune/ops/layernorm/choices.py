@@ -5,20 +5,21 @@ Values come best guess first, and the model's own layout before any other.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from autotune.errors import UsageError
 from autotune.hardware import Hardware, ceil_div
-from autotune.ops.compute_fields import compute_parameters
+from autotune.ops.compute import compute_parameters
 from autotune.ops.fields import FieldValues
 from autotune.ops.layernorm.plan import CLASSES, LEGACY, Plan, peak_bytes, shards
 from autotune.ops.layernorm.problem import Norm, norm_of
-from autotune.ops.layouts import L1
 from autotune.ops.reading import require_members
 from autotune.ops.subblocks import subblock_sides
 from autotune.recipe import Data
 from autotune.space.call import Untunable
 from autotune.space.declare import Baseline
-from autotune.space.memory import Memory
-from autotune.space.params import Config, OnRequest, divisors
+from autotune.space.memory import L1, Memory
+from autotune.space.params import Config, OnRequest, closed, divisors
 
 VARIANTS = ("sharded", "interleaved", "default")
 SLACK = 4  # how many times fewer cores than the most a grid may have, unless it is asked for
@@ -32,7 +33,7 @@ def parameters(variant: str) -> Data:
         return compute
     if variant == "interleaved":
         return {**legacy, **compute, "where": _interleaved_fits}
-    return {
+    sharded: Data = {
         "sharding": lambda p: ("width", "block") if norm_of(p).source.kind == "width" else ("block", "width"),
         "column_major": OnRequest(_orientations, (False, True)),
         "grid_x": lambda p: _own_first(norm_of(p), 0),
@@ -42,8 +43,8 @@ def parameters(variant: str) -> Data:
         **legacy,
         **compute,
         "subblock_w": lambda block_w, fp32_dest_acc_en: subblock_sides(block_w, fp32_dest_acc_en),
-        "where": _sharded_fits,
     }
+    return {**closed(sharded), "where": _sharded_fits}
 
 
 def _block_heights(p: Config, sharding: str, column_major: bool, grid_x: int, grid_y: int) -> tuple[int, ...]:
@@ -110,7 +111,7 @@ def _interleaved_fits(p: Config) -> bool:
 
 def _fits(op: Norm, layout: Memory, fp32_acc: bool) -> bool:
     """A model that norms in place may count on it, so such an input is never moved."""
-    plan = Plan("sharded", op, op.compute._replace(fp32_acc=fp32_acc), layout)
+    plan = Plan("sharded", op, replace(op.compute, fp32_acc=fp32_acc), layout)
     return peak_bytes(plan) <= op.hw.l1_bytes and (layout == op.source or not op.inplace)
 
 

@@ -8,15 +8,14 @@ from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, ceil_div
 from autotune.lazy import ttnn
-from autotune.ops.compute_fields import Compute
+from autotune.ops.compute import Compute
 from autotune.ops.family import bound, configured
 from autotune.ops.layernorm.problem import Norm, norm_of
-from autotune.ops.layouts import L1, largest_divisor, spell
 from autotune.ops.subblocks import registers
 from autotune.recipe import COMPUTE_CHANGE, Data, call
 from autotune.space.call import COMPUTE, GRID
-from autotune.space.memory import Memory
-from autotune.space.params import Config
+from autotune.space.memory import L1, Memory
+from autotune.space.params import Config, largest_divisor
 
 CLASSES = {
     "sharded": "LayerNormShardedMultiCoreProgramConfig",
@@ -59,7 +58,7 @@ def shards(sharding: str, column_major: bool, grid_x: int, grid_y: int, block_h:
 
 def plan_of(variant: str, c: Config) -> Plan:
     op = norm_of(c.problem)
-    compute = op.compute.chosen(c.math_fidelity, c.fp32_dest_acc_en)
+    compute = op.compute.chosen(vars(c))
     if variant == "default":
         return Plan(variant, op, compute, op.source)
     if variant == "interleaved":
@@ -107,7 +106,7 @@ def recipe(plan: Plan) -> Data:
             **keywords,
         }
     config = call(CLASSES[plan.variant], **keywords) if plan.variant in CLASSES else None
-    moved = {"in_memory": spell(plan.layout)} if plan.layout != plan.op.source else {}
+    moved = {"in_memory": str(plan.layout)} if plan.layout != plan.op.source else {}
     return {"layernorm": config, "compute": plan.compute.recipe, **moved}
 
 
@@ -116,9 +115,9 @@ def changes(plan: Plan) -> list[str]:
     op, found = plan.op, []
     if plan.layout != op.source:
         moved = "inputs" if op.fuses_residual else "input"
-        found.append(f"move the {moved} of the norm to {spell(plan.layout)} first")
+        found.append(f"move the {moved} of the norm to {plan.layout!s} first")
         if plan.written != op.target:
-            found.append(f"move the result from there to {spell(op.target)}")
+            found.append(f"move the result from there to {op.target!s}")
     if op.inplace and plan.variant == "default":
         found.append("use the result, since the input is no longer overwritten")
     return found if plan.compute == op.compute else [*found, COMPUTE_CHANGE]
@@ -128,7 +127,7 @@ def program(plan: Plan, device: Any, inputs: Config) -> Callable[[], list[Any]]:
     """The ops from the inputs, as the model holds them, to the sum if it is kept and the result."""
     op = plan.op
     source, layout, target = (place.build(device, op.shape) for place in (op.source, plan.layout, op.target))
-    call = replace(op, out_memory=spell(plan.written)).call
+    call = replace(op, out_memory=str(plan.written)).call
     affine = {name: getattr(inputs, name) for name in ("weight", "bias") if name in call.tensors}
     norm = bound(configured(call, recipe(plan), FROM_RECIPE))
 

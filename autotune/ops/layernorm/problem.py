@@ -5,15 +5,14 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass, replace
 
-from autotune.hardware import TILE, Hardware, tiles
+from autotune.hardware import FIDELITIES, TILE, Hardware, tiles
 from autotune.lazy import torch
 from autotune.ops import norm
-from autotune.ops.compute_fields import Compute, OptionalCompute
+from autotune.ops.compute import Compute
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
-from autotune.ops.layouts import l1_bytes, layout_fault, resolve, spell
 from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
-from autotune.space.memory import Memory, interleaved
+from autotune.space.memory import Memory, interleaved, resolve
 from autotune.space.params import Config, Value
 from autotune.space.rounding import stored
 
@@ -26,7 +25,7 @@ DEFAULT_COMPUTE = {
 
 
 @dataclass(frozen=True, eq=False)
-class Norm(OptionalCompute):
+class Norm:
     """The fields, with sizes in tiles and layouts resolved. `norm_of` resolves each `same`."""
 
     hw: Hardware
@@ -47,10 +46,16 @@ class Norm(OptionalCompute):
     out_memory: str = "same"
     weight_memory: str = one_of("dram", "l1")
     weight_layout: str = one_of("tile", "row_major")
+    fidelity: str = one_of("default", *FIDELITIES)
+    fp32_acc: bool = False
+    packer_acc: bool = False
+    approx: bool = True
 
     @property
     def compute(self) -> Compute:
-        return self.compute_or(DEFAULT_COMPUTE[self.op])
+        return Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc).or_default(
+            DEFAULT_COMPUTE[self.op]
+        )
 
     @property
     def ht(self) -> int:
@@ -99,7 +104,7 @@ class Norm(OptionalCompute):
 
     def l1_bytes(self, layout: Memory) -> int:
         """What a tensor like `x` takes from each core."""
-        return l1_bytes(layout, self.ht, self.wt, self.in_dtype, self.hw)
+        return layout.l1_bytes(self.ht, self.wt, self.in_dtype, self.hw)
 
     @property
     def held_bytes(self) -> int:
@@ -139,7 +144,7 @@ def check(op: Norm) -> str | None:
         (f"in_memory={op.in_memory}", op.source),
         (f"out_memory={op.out_memory}", op.target),
     ):
-        if fault := layout_fault(field, layout, op.ht, op.wt, op.hw):
+        if fault := layout.fault(field, op.ht, op.wt, op.hw):
             return fault
     if op.source.sharded and (op.source.kind == "height" or not op.source.rectangle):
         return f"ttnn's norms read block or width shards on a rectangle of cores, not {op.in_memory}."
@@ -155,7 +160,7 @@ def check(op: Norm) -> str | None:
 
 def inputs(op: Norm) -> dict[str, Input]:
     """`x` is like a residual stream, in which each channel has an offset of its own."""
-    place = spell(op.source)
+    place = str(op.source)
     x = torch.randn(op.shape) * 2 + torch.randn(op.width) * 1.5
     made = {"x": Input(x, op.in_dtype, place, outliers=True, in_place=op.inplace)}
     if op.residual:
@@ -179,9 +184,9 @@ def reference(op: Norm, inputs: Config) -> dict[str, Output]:
     tensors, kept = {argument: getattr(inputs, name) for name, argument in arguments(op).items()}, {}
     if op.adds_first:
         total = inputs.x + inputs.y
-        kept["sum"] = Output(total, op.in_dtype, spell(op.source), gate="exact")
+        kept["sum"] = Output(total, op.in_dtype, str(op.source), gate="exact")
         tensors[norm.X] = stored(total, op.in_dtype)
-    return {**kept, "out": Output(norm.reference(op.call, tensors), op.in_dtype, spell(op.target))}
+    return {**kept, "out": Output(norm.reference(op.call, tensors), op.in_dtype, str(op.target))}
 
 
 def miniature(rows: int) -> dict[str, Value]:

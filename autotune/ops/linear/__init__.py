@@ -6,7 +6,6 @@ and names its fields as `linear_space` does; those that it lacks take their defa
 `changes(plan)`, `estimate(plan)`, `numerics(plan)` and `emulate(plan, x, w, bias)`.
 """
 
-from autotune.ops.layouts import spell
 from autotune.ops.linear.baseline import baseline_from, guess
 from autotune.ops.linear.choices import parameters
 from autotune.ops.linear.emulation import emulate, numerics
@@ -20,6 +19,8 @@ from autotune.ops.linear.space import declaration, linear_space
 from autotune.ops.linear.steps import operands, run, steps
 from autotune.ops.linear.validity import constraints
 from autotune.ops.reading import plain_config
+
+spell = str  # a layout's memory string
 
 __all__ = [
     "Plan",

@@ -5,7 +5,6 @@ from __future__ import annotations
 from autotune.errors import UsageError
 from autotune.hardware import Hardware
 from autotune.ops.fields import FieldValues
-from autotune.ops.layouts import largest_divisor
 from autotune.ops.linear.plan import PARAMETERS, Plan
 from autotune.ops.linear.problem import linear_of
 from autotune.ops.linear.recipes import ATTRIBUTES, layout_changes
@@ -15,7 +14,7 @@ from autotune.ops.reading import require_members
 from autotune.recipe import Data
 from autotune.space.call import GRID, Untunable
 from autotune.space.declare import Baseline
-from autotune.space.params import Config
+from autotune.space.params import Config, largest_divisor
 
 _FLAGS = ("fuse_batch", "transpose_mcast")
 
@@ -61,7 +60,7 @@ def baseline_from(
 def guess(variant: str, p: Config, in0_block_w: int, source: str = "inferred") -> Baseline:
     """The config that a person would write: the most cores, whole blocks and about this `in0_block_w`."""
     op = linear_of(p)
-    depth = op.source.shard_tiles(0, 0)[1] if op.source.kind == MULTICASTS[variant] else op.kt
+    depth = op.source.shard_tiles()[1] if op.source.kind == MULTICASTS[variant] else op.kt
     return Baseline(variant, {"in0_block_w": largest_divisor(depth, in0_block_w), **op.precision}, source)
 
 

@@ -11,13 +11,12 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from autotune.hardware import ceil_div
-from autotune.ops.compute import fidelities_from
 from autotune.ops.linear.plan import SPLIT, Plan, plan_of, rule
 from autotune.ops.linear.problem import Linear, linear_of, weight_dtypes
 from autotune.ops.linear.validity import reads_in_place
 from autotune.ops.matmul import MULTICASTS, out_subblock_w, subblock_h, subblock_w
 from autotune.ops.subblocks import subblock_sides
-from autotune.space.params import Config, OnRequest, Rule, divisors
+from autotune.space.params import Config, OnRequest, Rule, closed, divisors
 
 SMALL_SHARE = 8  # tiles a side; up to here, fewer cores can be faster
 SLACK = 1.5  # above it, how much more than the least a core may be given
@@ -29,7 +28,7 @@ ROWS, COLUMNS = 0, 1
 Parameters = dict[str, Rule | OnRequest]
 
 
-def parameters(variant: str) -> Parameters:
+def parameters(variant: str) -> dict[str, OnRequest]:
     """The variant's parameters, as keywords of `Space.variant`."""
     accumulation: Parameters = {
         "fp32_dest_acc_en": _accumulations,
@@ -81,7 +80,7 @@ def parameters(variant: str) -> Parameters:
         }
     else:
         own = {"reshard": _has_shards, **accumulation}
-    return {**own, "math_fidelity": _on_request(_fidelities)}
+    return closed({**own, "math_fidelity": _on_request(_fidelities)})
 
 
 def _on_request(function: Rule, **keywords: object) -> OnRequest:
@@ -122,7 +121,7 @@ def _whole_grid(least: int, sharding: str | None = None) -> Parameters:
 
 
 def _fidelities(p: Config, *, every: bool) -> Sequence[str]:
-    return fidelities_from(linear_of(p).fidelity, every)
+    return linear_of(p).compute.fidelities(every)
 
 
 def _accumulations(p: Config) -> Sequence[bool]:
@@ -198,7 +197,7 @@ def _length(op: Linear, fuse_batch: bool, side: int) -> int:
 def _held_shares(op: Linear, sharding: str, side: int) -> list[int]:
     """The tiles a core with which the matmul reads or writes the model's shards in place."""
     layouts = (op.target, op.source) if side == ROWS else (op.target,)
-    return [layout.shard_tiles(0, 0)[side] for layout in layouts if layout.kind == sharding]
+    return [layout.shard_tiles()[side] for layout in layouts if layout.kind == sharding]
 
 
 def _core_counts(total: int, limit: int) -> list[int]:
@@ -243,7 +242,7 @@ def _block_heights(c: Config, *, variant: str) -> Sequence[int]:
 
 def _multicast_depths(p: Config, shard_in: bool) -> Sequence[int]:
     op = linear_of(p)
-    return divisors(op.source.shard_tiles(0, 0)[COLUMNS] if shard_in and op.source.sharded else op.kt)[::-1]
+    return divisors(op.source.shard_tiles()[COLUMNS] if shard_in and op.source.sharded else op.kt)[::-1]
 
 
 def _reuse_depths(p: Config, shard_in: bool) -> Sequence[int]:
@@ -275,7 +274,7 @@ def _storage_cores(p: Config) -> Sequence[int]:
 
 def _storage_widths(p: Config, in0_cores: int, *, every: bool) -> Sequence[int]:
     op = linear_of(p)
-    held = [op.target.shard_tiles(0, 0)[COLUMNS]] if op.target.sharded else []
+    held = [op.target.shard_tiles()[COLUMNS]] if op.target.sharded else []
     even = [ceil_div(op.nt, in0_cores), ceil_div(op.nt, op.hw.dram_banks)]
     return _distinct(held, even, range(ceil_div(op.nt, op.hw.cores), op.nt + 1) if every else ())
 

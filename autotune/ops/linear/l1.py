@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 
 from autotune.hardware import TILE_BYTES, ceil_div
-from autotune.ops.layouts import L1, l1_bytes
 from autotune.ops.linear.plan import SPLIT, Plan
 from autotune.ops.linear.problem import Linear
+from autotune.space.memory import L1
 from autotune.space.params import Value
 
 _PLACEMENT = (*SPLIT, "fuse_activation", "weight_dtype")
@@ -32,16 +32,16 @@ def _tensor_bytes(
     plan = Plan(variant, op, dict(zip(_PLACEMENT, placement, strict=True), in0_block_w=depth))
     hw, source, target = op.hw, plan.source, plan.target
     rows, out_rows = op.batch * op.mt, op.out_batch * op.mt
-    held = l1_bytes(op.source, rows, op.kt, op.in_dtype, hw) * (2 if op.gelu_before else 1)
+    held = op.source.l1_bytes(rows, op.kt, op.in_dtype, hw) * (2 if op.gelu_before else 1)
     if source != op.source:
-        held += l1_bytes(source, rows, op.kt, op.in_dtype, hw)
+        held += source.l1_bytes(rows, op.kt, op.in_dtype, hw)
     if op.weight_memory == "l1":
         for dtype in {op.weight_dtype, plan.weight_dtype}:
-            held += l1_bytes(L1, op.weight_batch * op.kt, op.nt, dtype, hw)
-    result = l1_bytes(target, out_rows, op.nt, op.out_dtype, hw)
+            held += L1.l1_bytes(op.weight_batch * op.kt, op.nt, dtype, hw)
+    result = target.l1_bytes(out_rows, op.nt, op.out_dtype, hw)
     later = result if plan.separate_activation else 0
     if target != op.target:
-        later += l1_bytes(op.target, out_rows, op.nt, op.out_dtype, hw)
+        later += op.target.l1_bytes(out_rows, op.nt, op.out_dtype, hw)
     return held + result + later, target.sharded
 
 

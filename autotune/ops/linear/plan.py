@@ -8,11 +8,10 @@ from dataclasses import replace
 
 from autotune.hardware import TILE, ceil_div
 from autotune.ops.fields import FieldValues
-from autotune.ops.layouts import L1, first_cores, largest_divisor
 from autotune.ops.linear.problem import Linear, linear_of
 from autotune.ops.matmul import MULTICASTS
-from autotune.space.memory import Memory
-from autotune.space.params import Config, Rule, Value
+from autotune.space.memory import L1, Memory, first_cores
+from autotune.space.params import Config, Rule, Value, largest_divisor
 
 # The parameters, apart from the order of the sum, that decide how values are rounded.
 ROUNDING = ("math_fidelity", "fp32_dest_acc_en", "packer_l1_acc", "fuse_activation", "weight_dtype")

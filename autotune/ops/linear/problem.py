@@ -11,12 +11,12 @@ from autotune.hardware import TILE_BYTES, Hardware, parse_grid, tiles
 from autotune.lazy import torch
 from autotune.ops import matmul
 from autotune.ops.activations import ACTIVATIONS, activated
+from autotune.ops.compute import Compute
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
-from autotune.ops.layouts import l1_bytes, layout_fault, resolve, spell
 from autotune.recipe import Data, const
 from autotune.space.call import COMPUTE, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
-from autotune.space.memory import Memory, interleaved, sharded
+from autotune.space.memory import Memory, interleaved, resolve, sharded
 from autotune.space.params import Config, Value
 from autotune.space.rounding import stored
 
@@ -89,6 +89,10 @@ class Linear:
     def rows(self, fuse_batch: bool) -> int:
         """The tile rows that one pass over the cores covers."""
         return self.mt * self.batch if fuse_batch else self.mt
+
+    @property
+    def compute(self) -> Compute:
+        return Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc)
 
     @property
     def precision(self) -> dict[str, Value]:
@@ -180,9 +184,9 @@ def check(p: Config) -> str | None:
         (f"in_memory={op.in_memory}", op.source, op.batch * op.mt, op.kt, op.in_dtype),
         (f"out_memory={op.out_memory}", op.target, op.out_batch * op.mt, op.nt, op.out_dtype),
     ):
-        if fault := layout_fault(field, layout, rows, columns, op.hw):
+        if fault := layout.fault(field, rows, columns, op.hw):
             return fault
-        held += l1_bytes(layout, rows, columns, dtype, op.hw)
+        held += layout.l1_bytes(rows, columns, dtype, op.hw)
     if held >= op.hw.l1_bytes:
         return f"the input and output take {held:,} bytes of each core's L1, which has {op.hw.l1_bytes:,}."
     return None
@@ -192,7 +196,7 @@ def inputs(p: Config) -> dict[str, Input]:
     op = linear_of(p)
     batch = (1, op.weight_batch) if op.weight_batch > 1 else ()
     made = {
-        "x": Input(torch.randn(op.in_shape) * 1.5, op.in_dtype, spell(op.source), outliers=True),
+        "x": Input(torch.randn(op.in_shape) * 1.5, op.in_dtype, str(op.source), outliers=True),
         "w": Input(
             torch.randn(*batch, op.k, op.n) * op.k**-0.5,
             op.weight_dtype,
@@ -213,7 +217,7 @@ def reference(inputs: Config, p: Config) -> Output:
     tensors = _as_arguments(inputs.replace(x=operand(inputs.x, op)), op)
     result = matmul.reference(op.call, tensors)
     assert result is not None  # torch has every activation that the fields offer
-    return Output(result, op.out_dtype, spell(op.target))
+    return Output(result, op.out_dtype, str(op.target))
 
 
 def cancelling(inputs: Config, p: Config) -> dict[str, torch.Tensor]:

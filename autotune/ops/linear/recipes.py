@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from autotune.hardware import parse_grid
 from autotune.ops.activations import as_unary
-from autotune.ops.layouts import spell
 from autotune.ops.linear.plan import MINIMAL_BLOCKS, Plan
 from autotune.ops.matmul import CLASSES
-from autotune.recipe import COMPUTE_CHANGE, Data, call, compute_config
+from autotune.recipe import COMPUTE_CHANGE, Data, call
 from autotune.space.call import GRID
 
 _REUSE = ("in0_block_w", "out_subblock_h", "out_subblock_w", "per_core_M", "per_core_N")
@@ -28,12 +27,7 @@ def recipe(plan: Plan) -> Data:
     op = plan.op
     data: Data = {
         "matmul": program_config(plan),
-        "compute": compute_config(
-            plan.math_fidelity,
-            fp32_acc=plan.fp32_dest_acc_en,
-            packer_acc=plan.packer_l1_acc,
-            approx=op.approx,
-        ),
+        "compute": op.compute.chosen(vars(plan)).recipe,
     }
     if plan.calls != "linear":
         data["op"] = f"ttnn.experimental.{plan.calls}"
@@ -43,9 +37,9 @@ def recipe(plan: Plan) -> Data:
     if plan.fuse_activation and plan.variant in ("default", "minimal"):
         data["activation"] = as_unary(plan.op.activation)
     if plan.source != op.source:
-        data["in_memory"] = spell(plan.source)
+        data["in_memory"] = str(plan.source)
     if plan.target != op.target:
-        data["out_memory"] = spell(plan.target)
+        data["out_memory"] = str(plan.target)
     if plan.weight_dtype != op.weight_dtype:
         data["weight_dtype"] = plan.weight_dtype
     return data
@@ -73,9 +67,9 @@ def layout_changes(plan: Plan) -> list[str]:
     if plan.shard_in and not op.source.sharded:
         found.append("shard the input first")
     elif plan.source != op.source:
-        found.append(f"move the input to {spell(plan.source)} first")
+        found.append(f"move the input to {plan.source!s} first")
     if plan.target != op.target:
-        found.append(f"write to {spell(plan.target)} and move the result to {spell(op.target)}")
+        found.append(f"write to {plan.target!s} and move the result to {op.target!s}")
     if (plan.variant == "dram_sharded") != (op.weight_memory == "dram_sharded"):
         layout = "width-sharded" if plan.variant == "dram_sharded" else "interleaved"
         found.append(f"hold the weights {layout} in DRAM")

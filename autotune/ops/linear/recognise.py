@@ -7,10 +7,9 @@ from dataclasses import replace
 from autotune.hardware import TILE, Hardware, ceil_div, parse_grid, tiles
 from autotune.lookup import plain
 from autotune.ops.activations import ACTIVATIONS, activation_name, as_unary
-from autotune.ops.compute_fields import Compute, compute_fields
+from autotune.ops.compute import Compute
 from autotune.ops.family import Described, Family, Reading
 from autotune.ops.fields import FieldValues
-from autotune.ops.layouts import SHARDINGS, largest_divisor, memory_string, spell
 from autotune.ops.linear.baseline import baseline_from
 from autotune.ops.linear.plan import Plan, plan_of
 from autotune.ops.linear.problem import FIELDS, Linear, arguments, linear_of
@@ -18,11 +17,11 @@ from autotune.ops.linear.recipes import recipe
 from autotune.ops.linear.space import linear_space
 from autotune.ops.matmul import CLASSES, MINIMAL, NAMES, sizes_of
 from autotune.ops.reading import config_data, result_memory
-from autotune.recipe import Data, const
+from autotune.recipe import Data, const, word
 from autotune.recipe import call as ttnn_call
-from autotune.space.call import COMPUTE, DRAM, GRID, Call, Untunable, word
-from autotune.space.memory import interleaved, sharded, spell_sharded
-from autotune.space.params import Value
+from autotune.space.call import COMPUTE, DRAM, GRID, Call, Untunable
+from autotune.space.memory import SHARDINGS, Memory, interleaved, sharded
+from autotune.space.params import Value, largest_divisor
 
 # Left out of a space file where they have their default.
 _RARE = {"batch", "weight_batch", "weight_memory", "bias_dtype"}
@@ -66,14 +65,14 @@ def _describe(fields: FieldValues, baseline: Data) -> Described:
 def _read(call: Call, hw: Hardware) -> Reading:
     names, minimal = NAMES[call.function], call.function == MINIMAL
     x, w, bias = call.tensor(names["x"]), call.tensor(names["w"]), call.tensors.get(names["bias"])
-    config, held = config_data(call.keywords.get(names["config"])), memory_string(w.memory, hw)
+    config, held = config_data(call.keywords.get(names["config"])), str(Memory.of(w.memory, hw.grid_x))
     asked_dtype = word(call.keywords.get("dtype", x.dtype)).lower()
     fields: Data = {
         **sizes_of(call)._asdict(),
         "in_dtype": x.dtype,
         "weight_dtype": w.dtype,
         "out_dtype": call.outputs[0].dtype if call.outputs else asked_dtype,
-        "in_memory": memory_string(x.memory, hw),
+        "in_memory": str(Memory.of(x.memory, hw.grid_x)),
         "weight_memory": "dram_sharded" if held.startswith("dram-width") else held,
         "out_memory": result_memory(call, x.memory if minimal else DRAM, hw),
         "bias": bias is not None,
@@ -83,7 +82,7 @@ def _read(call: Call, hw: Hardware) -> Reading:
         **_activation(call, config),
     }
     default = _default_compute(linear_of({**fields, "hw": hw}), bool(config))
-    fields |= compute_fields(call.compute) or default.fields
+    fields |= Compute.of(call.compute).or_default(default).fields
 
     inferred: tuple[str, ...] = ()
     if config:
@@ -103,7 +102,7 @@ def _respell(fields: FieldValues) -> dict[str, Value]:
     op = linear_of(fields)
     own = {name: getattr(op, name) for name in FIELDS if name != "gelu_before"}
     own["activation_fused"] = op.activation_fused and op.activation != "none"
-    return {**own, "in_memory": spell(op.source), "out_memory": spell(op.target)}
+    return {**own, "in_memory": str(op.source), "out_memory": str(op.target)}
 
 
 def _core_grid(call: Call) -> str:
@@ -152,7 +151,7 @@ def _written(config: Data, fields: FieldValues, hw: Hardware) -> str | None:
         width = config[GRID][0] if GRID in config else hw.grid_x
     placed = {(index % width, index // width) for index in range(min(down * across, hw.cores + 1))}
     shard = config["per_core_M"] * TILE, config["per_core_N"] * TILE
-    return spell_sharded(kind, placed, shard, turned, hw.grid_x)
+    return str(Memory(kind, shard=shard, column_major=turned).on(placed, hw.grid_x))
 
 
 def _likely_source(config: Data, fields: FieldValues, hw: Hardware) -> str:
@@ -167,7 +166,7 @@ def _likely_source(config: Data, fields: FieldValues, hw: Hardware) -> str:
     if plan.variant == "minimal":
         return str(fields["in_memory"])
     plan.shard_in = True
-    return spell(plan.source)
+    return str(plan.source)
 
 
 FAMILY = Family(

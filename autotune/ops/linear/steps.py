@@ -11,7 +11,6 @@ from autotune.hardware import TILE, ceil_div
 from autotune.lazy import ttnn
 from autotune.ops.activations import ACTIVATIONS
 from autotune.ops.family import bound, configured
-from autotune.ops.layouts import spell
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.recipes import recipe
 from autotune.space.params import Config
@@ -22,7 +21,7 @@ Step = Callable[[Any], Any]
 def steps(plan: Plan, device: Any, w: Any, bias: Any = None) -> list[Step]:
     """The ops from the matmul's input, as the model holds it, to its result, as the model expects it."""
     op, written = plan.op, plan.target.build(device, plan.op.out_shape)
-    as_run = replace(op, op=plan.calls, out_memory=spell(plan.target))
+    as_run = replace(op, op=plan.calls, out_memory=str(plan.target))
     matmul = bound(configured(as_run.call, recipe(plan), as_run.from_recipe(with_core_grid=True)))
     added = {} if bias is None else {as_run.names["bias"]: bias}
 

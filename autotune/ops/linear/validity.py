@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
-from autotune.ops.layouts import first_cores
 from autotune.ops.linear.l1 import fits, packer_accumulates
 from autotune.ops.linear.plan import MINIMAL_BLOCKS, SPLIT, Plan, rule
 from autotune.ops.linear.problem import linear_of
 from autotune.ops.matmul import MULTICASTS
+from autotune.space.memory import first_cores
 from autotune.space.params import Config, Rule
 
 BLOCKS = ("out_block_h", "out_block_w", "in0_block_w", *MINIMAL_BLOCKS)
@@ -42,11 +42,11 @@ def reads_in_place(plan: Plan) -> bool:
     """Whether this split of the work can read the model's sharded input as it is."""
     given, op = plan.op.source, plan.op
     if plan.variant == "reuse":
-        whole_rows = given.kind == "height" and given.shard_tiles(0, 0) == (plan.per_core_M, op.kt)
+        whole_rows = given.kind == "height" and given.shard_tiles() == (plan.per_core_M, op.kt)
         return whole_rows and given.cores * plan.per_core_M == plan.rows
     if given.kind != MULTICASTS[plan.variant] or given.column_major != plan.transpose_mcast:
         return False
-    height, width = given.shard_tiles(0, 0)
+    height, width = given.shard_tiles()
     if height != plan.per_core_M or not plan.fuse_batch or op.kt % width:
         return False
     if given.cores != plan.split[0] * (op.kt // width):
