@@ -12,9 +12,15 @@ UNKEYED = ("device", "queue_id", "cq_id", "return_output_dim", "return_weights_a
 # These change with every token, as the values of a tensor do.
 POSITIONS = ("cur_pos", "update_idx", "update_idxs", "update_index", "token_index", "batch_idx")
 # What these members of a config hold unless they are set. Any other holds None, False or nothing.
-_UNSET = {"exp_approx_mode": True, "max_k_splits": 1, "throttle_level": "no_throttle"}
-# These members count only in decode and beside a global circular buffer, which no space's fields describe.
-_IDLE = {"max_cores_per_head_batch", "num_global_cb_receivers"}
+_UNSET = {
+    "exp_approx_mode": True,
+    "math_approx_mode": True,
+    "max_cores_per_head_batch": 16,
+    "max_k_splits": 1,
+    "throttle_level": "no_throttle",
+}
+_IDLE = "num_global_cb_receivers"  # counts only beside a global circular buffer, which no entry is for
+_EFFECTS = ("fused_activation", "inplace", "untilize_out")
 _PRINTED = ("CoreCoord", "CoreRangeSet", "MemoryConfig", "Shape", "Tile", "UnaryWithParam")
 _SIMPLE = frozenset((type(None), bool, int, float, str))
 _UNSIGNED = frozenset((*UNKEYED, *POSITIONS))
@@ -26,27 +32,32 @@ class Lookup:
 
     def __init__(self, entries, build):
         self._build = build
-        self._records = {}
+        self.patterns = {}
         for entry in sorted((entry for entry in entries if entry["drop_in"]), key=_precedence):
-            for record in entry.get("call") or ():
-                self._records.setdefault(record["key"]["function"], []).append((entry, record))
+            for pattern in entry["patterns"]:
+                self.patterns.setdefault(pattern["function"], []).append((entry, pattern))
 
-    def find(self, key, chip):
-        """The entry for a call's key and the keywords that it replaces, as plain data; or None."""
-        for entry, record in self._records.get(key["function"], ()):
-            if (entry["provenance"]["arch"], entry["grid"]) == chip and _is_for(record, key):
-                return entry, patch_of(entry, record)
-        return None
+    def find(self, key, chip, guessing=False):
+        """The entry for a call's key, or None. With `guessing`, also one whose baseline is a guess."""
+        arguments, guesses = plain(key["arguments"]), []
+        for entry, pattern in self.patterns.get(key["function"], ()):
+            if (entry["provenance"]["arch"], entry["grid"]) == chip:
+                unfit = misfits(pattern, arguments)
+                if not unfit:
+                    return entry
+                if guessing and all(_may_be_the_guess(pattern, name, arguments.get(name)) for name in unfit):
+                    guesses.append(entry)
+        return next(iter(guesses), None)
 
-    def positional(self, function):
-        """The names of a function's positional arguments."""
-        return max((record["positional"] for _, record in self._records[function]), key=len)
+    def keywords(self, entry):
+        """Those that an entry sets, as ttnn's objects."""
+        return self._build(entry["drop_in"]["rewrite"].get("keywords", {}))
 
     def tuned(self, function):
         name = getattr(function, "python_fully_qualified_name", "").removeprefix("ttnn.")
-        if name not in self._records:
+        if name not in self.patterns:
             return function
-        positional, patches = self.positional(name), {}
+        positional, patches = max((pattern["positional"] for _, pattern in self.patterns[name]), key=len), {}
 
         def call(*args, **kwargs):
             # `discover`, `apply` and `check` must see the model's own call.
@@ -56,8 +67,7 @@ class Lookup:
             seen = signature_of(arguments)
             if (patch := patches.get(seen)) is None:
                 found = self.find(key_of(name, arguments), chip_of(arguments))
-                patch = {key: self._build(item) for key, item in found[1].items()} if found else {}
-                patches[seen] = patch
+                patch = patches[seen] = self.keywords(found) if found else {}
             return call_with(function, positional, args, kwargs, patch)
 
         call.__name__, call.__doc__, call.__wrapped__ = name, function.__doc__, function
@@ -92,34 +102,44 @@ def _precedence(entry):
     return entry["provenance"]["latency_source"] == "estimated", entry["drop_in"].get("latency_us") or 0
 
 
-def _is_for(record, key):
-    """A recorded call has one key. A call that a space describes by fields can be written in several ways."""
-    if "accepted" in record:
-        return not misfits(record["accepted"], plain(key["arguments"]))
-    return record["key"] == key
-
-
-def misfits(accepted, arguments):
-    """The arguments that have none of their accepted values. One that has no such values must be unset."""
-    others = [name for name, value in arguments.items() if value and name not in accepted]
-    unfit = [
-        name for name, values in accepted.items() if not any(_fits(arguments.get(name), v) for v in values)
+def misfits(pattern, arguments):
+    """The names of the arguments, as `plain` spells them, that keep a call from matching the pattern."""
+    return [
+        name for name in {**arguments, **pattern["arguments"]} if not fits(pattern, name, arguments.get(name))
     ]
-    return others + unfit
 
 
-def _fits(value, wanted):
+def fits(pattern, name, value):
+    if name not in pattern["arguments"]:
+        return value is None or (pattern["loose"] and not value)
+    return any(_is_like(value, wanted, pattern["loose"]) for wanted in pattern["arguments"][name])
+
+
+def _may_be_the_guess(pattern, name, config):
+    """Any config may be, unless it changes what the call computes or writes to."""
+    if name not in pattern["guessed"]:
+        return False
+    guess = pattern["arguments"].get(name, [None])[0]
+    return all(((config or {}).get(key) or None) == ((guess or {}).get(key) or None) for key in _EFFECTS)
+
+
+def _is_like(value, wanted, loose):
     if isinstance(wanted, float) and isinstance(value, (int, float)):  # ttnn holds it in float32.
-        return abs(value - wanted) <= 1e-6 * abs(wanted)
+        return value == wanted or abs(value - wanted) <= 1e-6 * abs(wanted)
     if not (isinstance(value, dict) and isinstance(wanted, dict)):
         return value == wanted
     if "shape" in wanted:
-        return "shape" in value and _is_such_a_tensor(value, wanted)
-    return all(_member(value, name) == _member(wanted, name) for name in {*value, *wanted} - _IDLE)
+        return "shape" in value and _is_such_a_tensor(value, wanted) if loose else value == wanted
+    return _set_members(value) == _set_members(wanted)
 
 
-def _member(config, name):
-    return config.get(name, _UNSET.get(name)) or None
+def _set_members(config):
+    return {name: value for name, value in config.items() if not is_unset(name, value)}
+
+
+def is_unset(name, value):
+    """Whether a config's member, as `plain` spells it, holds what it would if it were left out."""
+    return value is None or name == _IDLE or (value == _UNSET[name] if name in _UNSET else not value)
 
 
 def _is_such_a_tensor(tensor, wanted):
@@ -151,16 +171,6 @@ def plain(described):
     if kind == "UnaryWithParam" and not any(args[1:]):
         return args[:1]
     return args or (members if "math_fidelity" in members else {"class": kind, **members})
-
-
-def patch_of(entry, record):
-    """The keywords that an entry replaces. A record says how a named family's recipe becomes keywords."""
-    recipe = entry["drop_in"]["recipe"]
-    if recipe == entry["baseline"]["recipe"]:
-        return {}
-    if "keywords" in recipe:
-        return recipe["keywords"]
-    return {**{name: recipe.get(part) for name, part in record["from_recipe"].items()}, **record["fixed"]}
 
 
 def build_with(ttnn, data):

@@ -22,7 +22,6 @@ __all__ = ["build", "call", "compute_config", "const"]
 
 TABLES = ("matmul", "attention", "layernorm")
 PASSED_BY_TABLE = frozenset((*TABLES, "keywords"))  # the keys of a recipe that an exported table hands over
-COMPUTE_CHANGE = "pass this compute config"  # what a config of another precision asks of the model
 Data = dict[str, Any]
 Recipe = Any  # a number, a string, a list, or a ttnn object as this module describes it
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 import argparse
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,10 +24,9 @@ from scipy.stats import spearmanr
 
 from autotune.hardware import Hardware, hardware, tiles
 from autotune.ops.linear import estimate
-from autotune.ops.linear.calibration import Measurement, calibrate, stack
 from autotune.ops.linear.l1 import fits
 from autotune.ops.linear.latency import work_of
-from autotune.ops.linear.pipeline import FITTED, Constants, Work, microseconds
+from autotune.ops.linear.pipeline import FITTED, Constants, Stream, Work, microseconds
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import DEFAULTS
 from autotune.ops.linear.replay import replay_plans
@@ -61,6 +60,17 @@ class Sweep:
     def predict(self, fitted: Fit) -> Times:
         host = fitted.synced_us if self.synced else fitted.pipelined_us
         return np.asarray(microseconds(self.work, self.hw, fitted.constants)) + host
+
+
+def stack(works: Sequence[Work]) -> Work:
+    """One `Work` whose fields are arrays, with a row for each of `works`."""
+
+    def joined(parts: Sequence[Any]) -> Any:
+        if isinstance(parts[0], Stream):
+            return Stream._make(map(joined, zip(*parts, strict=True)))
+        return np.hstack(parts).astype(float)
+
+    return Work._make(map(joined, zip(*works, strict=True)))
 
 
 def read_sweep(path: Path) -> Sweep:
@@ -146,34 +156,6 @@ def cross_validate(sweeps: Sequence[Sweep], folds: int) -> list[Times]:
     return [sweep.predict(fits[fold]) for sweep, fold in zip(sweeps, fold_of, strict=True)]
 
 
-def report_calibration(title: str, sweeps: Sequence[Sweep], folds: int) -> None:
-    """Each fold of shapes is ordered as corrected by the 20 configs that each other sweep would try first."""
-    shapes = sorted({sweep.shape for sweep in sweeps})
-    before = [np.array([estimate(plan) for plan in sweep.plans]) for sweep in sweeps]
-    after = list(before)
-    for fold in range(min(folds, len(shapes))):
-        held_out = shapes[fold::folds]
-        calibration = calibrate(
-            [
-                [Measurement(sweep.plans[row], sweep.measured[row]) for row in np.argsort(estimated)[:20]]
-                for sweep, estimated in zip(sweeps, before, strict=True)
-                if sweep.shape not in held_out
-            ]
-        )
-        for index, sweep in enumerate(sweeps):
-            if sweep.shape in held_out:
-                after[index] = np.array([calibration.estimate(plan) for plan in sweep.plans])
-    for name, predictions in (("uncorrected", before), ("corrected", after)):
-        print(f"{title}, {name}: {mean_scores(sweeps, predictions)}")
-
-
-def on_another_card(sweep: Sweep) -> Sweep:
-    """Made-up times, as if multicasts were three times as slow to start and banks never conflicted."""
-    other = FITTED._replace(multicast_latency=3 * FITTED.multicast_latency, read_conflict=0, write_conflict=0)
-    ratio = microseconds(sweep.work, sweep.hw, other) / microseconds(sweep.work, sweep.hw)
-    return replace(sweep, measured=sweep.measured * ratio)
-
-
 def absolute(row: Any) -> float | None:
     """The estimate for a row of the GEMM report. It gives no blocking, so ours is the best that fits."""
     dtype = {"bf16": "bfloat16", "bfp8": "bfloat8_b", "bfp4": "bfloat4_b"}[row.in0_dtype]
@@ -228,8 +210,6 @@ def main() -> None:
     report("Shipped constants", sweeps, [sweep.predict(whole._replace(constants=FITTED)) for sweep in sweeps])
     if len({sweep.shape for sweep in sweeps}) > 1:
         report(f"Refitted, {options.folds} folds by shape", sweeps, cross_validate(sweeps, options.folds))
-        report_calibration("As recorded", sweeps, options.folds)
-        report_calibration("On a made-up card", [on_another_card(sweep) for sweep in sweeps], options.folds)
     constants = ", ".join(f"{name}={value:.3g}" for name, value in whole.constants._asdict().items())
     print(f"Fitted to all: {constants}")
     print(

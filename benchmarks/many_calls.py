@@ -67,7 +67,7 @@ def measure(calls: int, seconds: int) -> tuple[bool, int]:
         (tried,) = card.sql("SELECT count(DISTINCT study) studies, count(*) trials FROM results")
         table = json.loads((card.folder / "table.json").read_text())
 
-    ranks = sorted(round(entry["call"][0]["key"]["arguments"]["by"]) for entry in table["entries"])
+    ranks = sorted(round(entry["patterns"][0]["arguments"]["by"][0]) for entry in table["entries"])
     limit = (1 + ALLOWED_OVERRUN) * seconds + one_run
     print(
         f"{calls} calls: {took:.1f} s of at most {limit:.1f}, and {cpu:.0f} CPU seconds. "

@@ -28,7 +28,8 @@ from pathlib import Path
 from typing import Any
 
 from autotune.device.environment import environment
-from autotune.model.profile import CONV_L1_SMALL, DURATION
+from autotune.model.profile import DURATION
+from autotune.ops import conv2d
 
 CHECKS = ("size", "share", "study", "mock")
 
@@ -114,7 +115,7 @@ def run_baselines(spaces: Path) -> None:
     from autotune.space.params import Config
     from autotune.space.task import Task
 
-    device = ttnn.open_device(device_id=0, l1_small_size=CONV_L1_SMALL)
+    device = ttnn.open_device(device_id=0, **conv2d.OP.opened_with)
     for path in sorted(spaces.glob("*.py")):
         space = load_space(path)
         task = Task(space, hardware(space.arch, space.grid))

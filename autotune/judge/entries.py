@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,16 +10,17 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TypeVar
 
-from autotune.hardware import hardware
 from autotune.judge.records import Setup, StudyFacts, Timing, Trial, UnderRules
 from autotune.judge.results import StudyResults
 from autotune.judge.today import accumulation_of, overlap
 from autotune.lookup import counts_on
-from autotune.ops.recognition import described_records
 from autotune.recipe import PASSED_BY_TABLE, Data
+from autotune.space import pattern
 from autotune.space.gates import Anchor
 from autotune.space.params import Value
+from autotune.space.pattern import Pattern
 from autotune.space.pool import Candidate
+from autotune.space.rewrite import Rewrite
 
 Part = TypeVar("Part", bound="TableConfig | Provenance")
 TRUST = {"estimate": 0, "sim": 1, "card": 2}  # how far a device's word counts
@@ -44,13 +46,24 @@ class TableConfig:
 class Choice(Timing, TableConfig):
     """A winner. `bit_identical` is None where only an emulation says that it keeps the bits."""
 
-    changes: Sequence[str] = ()
+    rewrite: Rewrite = field(default_factory=Rewrite)
     unlisted: Sequence[str] = ()
     trial: int | None = None
     latency_source: str | None = None
     pcc: float | None = None
     rel_l2: float | None = None
     bit_identical: bool | None = None
+
+    @classmethod
+    def from_data(cls, data: Data) -> Choice:
+        return _record(cls, {**data, "rewrite": Rewrite(**data["rewrite"])})
+
+    def as_data(self) -> Data:
+        return {**vars(self), "rewrite": self.rewrite.as_data(), "changes": self.changes}
+
+    @property
+    def changes(self) -> list[str]:
+        return self.rewrite.sentences
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +85,7 @@ class Provenance(UnderRules):
     problem: Mapping[str, Value]
     finals: bool
     setup: Setup
+    call: str | None = None  # as in its study's key
     board: str | None = None
     code: Mapping[str, str] | None = None
     repairing: bool = False
@@ -96,12 +110,12 @@ class Provenance(UnderRules):
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """What a table holds for one kernel on one grid."""
+    """What a table holds for one kernel on one grid. Calls that fit its patterns get its drop-in."""
 
     name: str
     grid: str
     fp32_acc: bool | None
-    call: Sequence[Data] | None = None  # the keys of the model's calls, as `lookup` makes them
+    patterns: Sequence[Pattern] = ()
     drop_in: Choice | None
     kernel: Choice | None  # a faster winner, for which the model must change more than a program config
     baseline: TableConfig
@@ -112,15 +126,13 @@ class Entry:
     @classmethod
     def from_data(cls, data: Data) -> Entry:
         """Raises `KeyError`, `TypeError` or `AttributeError` for anything that `as_data` would not give."""
-        if not data.get("releases"):  # Formats 1 and 2 have none.
-            data = {**data, "releases": _releases(data["provenance"]["ttnn_version"])}
         entry = cls(
             name=str(data["name"]),
             grid=str(data["grid"]),
             fp32_acc=data["fp32_acc"],
-            call=data.get("call"),
-            drop_in=_record(Choice, data["drop_in"]) if data["drop_in"] else None,
-            kernel=_record(Choice, data["kernel"]) if data["kernel"] else None,
+            patterns=data["patterns"],
+            drop_in=Choice.from_data(data["drop_in"]) if data["drop_in"] else None,
+            kernel=Choice.from_data(data["kernel"]) if data["kernel"] else None,
             baseline=_record(TableConfig, data["baseline"]),
             provenance=_record(Provenance, data["provenance"]),
             releases=list(data["releases"]),
@@ -132,7 +144,12 @@ class Entry:
         """An entry that was read and not changed is written back just as it was."""
         if self._as_read:
             return self._as_read
-        return {name: value for name, value in asdict(self).items() if name != "_as_read"}
+        data = {name: value for name, value in asdict(self).items() if name != "_as_read"}
+        return {
+            **data,
+            "drop_in": self.drop_in and self.drop_in.as_data(),
+            "kernel": self.kernel and self.kernel.as_data(),
+        }
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -142,7 +159,14 @@ class Entry:
     def setting(self) -> str:
         """Equal for entries that do the same to the model."""
         recipe = self.drop_in and self.drop_in.recipe
-        return json.dumps([self.key, self.call, recipe, self.releases], sort_keys=True)
+        return json.dumps(
+            [self.tuned_for, self.chip, self.fp32_acc, self.patterns, recipe, self.releases], sort_keys=True
+        )
+
+    @property
+    def tuned_for(self) -> str:
+        """As for its study."""
+        return self.provenance.call or self.name
 
     @property
     def chip(self) -> str:
@@ -187,13 +211,32 @@ class Entry:
     def answers(self, name: str, grid: str | None, fp32_acc: bool | None) -> bool:
         return (self.name, self.grid) == (name, grid) and overlap(self.fp32_acc, fp32_acc)
 
+    def shares_calls(self, other: Entry) -> bool:
+        pairs = itertools.product(self.patterns, other.patterns)
+        return self.chip == other.chip and any(itertools.starmap(pattern.overlap, pairs))
+
     def collides_with(self, other: Entry) -> bool:
-        """Whether both would answer the same look-up."""
+        """Whether a table can hold only one of them. One whose space was written by hand owns its name."""
+        if self.provenance.call and other.provenance.call:
+            return self.shares_calls(other)
         return self.answers(other.name, other.grid, other.fp32_acc)
+
+    def renamed_as(self, other: Entry) -> Entry:
+        """The entry under the name and the space that its call has now."""
+        setup = self.provenance.setup.copy()
+        setup["space"] = other.provenance.setup["space"]
+        return replace(
+            self,
+            name=other.name,
+            provenance=replace(self.provenance, space=other.provenance.space, setup=setup),
+        )
 
     def same_problem(self, other: Entry | StudyFacts) -> bool:
         theirs = other.provenance if isinstance(other, Entry) else other
-        return (self.provenance.arch, self.provenance.problem) == (theirs.arch, theirs.problem)
+        ours = self.provenance
+        return ours.arch == theirs.arch and (
+            ours.call == theirs.call if ours.call and theirs.call else ours.problem == theirs.problem
+        )
 
 
 def laid_over(entries: Sequence[Entry], newer: Sequence[Entry]) -> list[Entry]:
@@ -206,7 +249,7 @@ def laid_over(entries: Sequence[Entry], newer: Sequence[Entry]) -> list[Entry]:
 
 def functions_of(entries: Iterable[Entry]) -> list[str]:
     """The ttnn functions whose calls the entries are for."""
-    return sorted({record["key"]["function"] for entry in entries for record in entry.call or ()})
+    return sorted({item["function"] for entry in entries for item in entry.patterns})
 
 
 def first_chip(entries: Sequence[Entry]) -> tuple[str | None, str | None]:
@@ -238,24 +281,13 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
         name=study.entry,
         grid=str(study.grid),
         fp32_acc=accumulation_of(baseline.recipe),
-        call=study.patterns or _described(study, baseline, drop_in),
+        patterns=list(study.patterns),
         drop_in=_choice(results, drop_in) if drop_in else None,
         kernel=_choice(results, best) if not drop_in or best.id != drop_in.id else None,
         baseline=TableConfig(variant=baseline.variant, config=baseline.config, recipe=baseline.recipe),
         provenance=provenance,
-        releases=_releases(study.ttnn_version),
+        releases=[study.ttnn_version] if study.ttnn_version else [],
     )
-
-
-def _releases(ttnn_version: str | None) -> list[str]:
-    return [ttnn_version] if ttnn_version else []
-
-
-def _described(study: StudyFacts, baseline: Trial, drop_in: Trial | None) -> list[Data] | None:
-    """The call that a family's fields describe, for a space that has no recorded one."""
-    if drop_in is None or drop_in.changes:
-        return None
-    return described_records(study.problem, hardware(study.arch, study.grid), baseline.recipe)
 
 
 def _choice(results: StudyResults, trial: Trial) -> Choice:
@@ -266,7 +298,7 @@ def _choice(results: StudyResults, trial: Trial) -> Choice:
         variant=trial.variant,
         config=trial.config,
         recipe=trial.recipe,
-        changes=trial.changes,
+        rewrite=trial.rewrite,
         unlisted=trial.unlisted,
         trial=trial.number,
         latency_source=results.study.latency_source,

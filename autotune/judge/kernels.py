@@ -53,7 +53,9 @@ class Kernel:
         if failed := self._failure_under(entry, choice):
             return f"it is {failed.status}: {failed.reason}"
         today = next((item.today for item in reversed(self.studies) if item.today), None)
-        if today and today.task.fields == entry.provenance.problem:
+        if today and (today.task.call_digest or today.task.fields) == (
+            entry.provenance.call or entry.provenance.problem
+        ):
             return today.objection(choice.candidate, choice.unlisted)
         return None
 
@@ -121,4 +123,6 @@ def kernels_of(studies: Iterable[ReviewedStudy], judges: Judges | None = None) -
 
 def kernel_key(study: Study) -> str:
     """Equal for the studies of one kernel."""
-    return repr((study.entry, study.space, study.grid, study.arch, sorted(study.problem.items())))
+    return repr(
+        (study.call or (study.entry, study.space, sorted(study.problem.items())), study.grid, study.arch)
+    )

@@ -16,7 +16,9 @@ from autotune.space.gates import Anchor, Limits
 from autotune.space.identity import identity
 from autotune.space.outcome import BLAMELESS, Outcome
 from autotune.space.params import Value
+from autotune.space.pattern import Pattern
 from autotune.space.pool import Candidate
+from autotune.space.rewrite import Rewrite
 
 SOAK_CALLS = 40_000  # hangs have been reported after 30,000
 SOAK_SECONDS = 120.0
@@ -144,7 +146,7 @@ class StudyFacts(StudyKey, UnderRules):
     """A study as a run describes it, before it is stored."""
 
     entry: str  # the name in exported tables
-    patterns: Sequence[Data] | None = None  # the calls that its entry serves
+    patterns: Sequence[Pattern] = ()  # the calls that its entry serves
     inferred: Sequence[str] = ()  # fields that are guesses
     setup: Setup = field(default_factory=Setup)
     command: Sequence[str]  # the arguments of `study` that reopen it
@@ -155,6 +157,11 @@ class StudyFacts(StudyKey, UnderRules):
     calls: int
     roofline_us: float | None = None
     bound: str | None = None
+
+    @property
+    def tuned_for(self) -> str:
+        """A recorded call is known by itself, whatever its space is called, and anything else by its name."""
+        return self.call or self.entry
 
     @property
     def measured(self) -> bool:
@@ -218,7 +225,7 @@ class Description:
     """What today's space says of a config without running it."""
 
     ranked: bool = True  # false if its time compares only within its variant
-    changes: Sequence[str] = ()
+    rewrite: Rewrite = field(default_factory=Rewrite)
     drop_in: bool = False
     recipe: Data = field(default_factory=dict)
     unlisted: Sequence[str] = ()  # parameters whose values were asked for outside the space's lists
@@ -255,6 +262,10 @@ class Trial(Description):
     @property
     def candidate(self) -> Candidate:
         return Candidate(self.variant, self.config)
+
+    @property
+    def changes(self) -> list[str]:
+        return self.rewrite.sentences
 
     @property
     def may_win(self) -> bool:

@@ -69,9 +69,9 @@ def review_by_space(
     else:
         rivals = [trial for trial in results.trials if trial.status == "ok" or trial.ruled_out]
     judged = [judge.judged() for judge in judges([review(trial) for trial in rivals])]
-    return ReviewedStudy(
-        results.with_trials(judged), today, "its study kept no fingerprint" if study.closed else None
-    )
+    patterns = task.patterns(baseline.candidate, guessed=study.baseline_source == "inferred")
+    results = replace(results.with_trials(judged), study=replace(study, patterns=patterns))
+    return ReviewedStudy(results, today, "its study kept no fingerprint" if study.closed else None)
 
 
 def review_by_last_run(results: StudyResults, last: Study) -> ReviewedStudy:

@@ -29,7 +29,12 @@ def conflict(old: Entry, table: Path, study: StudyFacts, today: Today | None, fo
         return f"{table} has a measured {old.name}, which an estimate does not replace."
     if forced:
         return None
-    if old.provenance.space != study.space and (theirs := old.provenance.own_space(table.parent)):
+    same_call = study.call is not None and study.call == old.provenance.call
+    if (
+        not same_call
+        and old.provenance.space != study.space
+        and (theirs := old.provenance.own_space(table.parent))
+    ):
         return f"{has} of another space, {theirs}. --replace overwrites it."
     missed_the_model = today is not None and today.missed_the_model(study)
     if missed_the_model and old.provenance.baseline_source == "model" and old.same_problem(study):
@@ -43,15 +48,19 @@ def conflict(old: Entry, table: Path, study: StudyFacts, today: Today | None, fo
 def successor(old: Entry, offer: Offer, keep_untried: bool = True) -> Entry:
     """What takes the place of `old`: the offered entry, or as much of the old one as still stands."""
     new = offer.entry
-    if not old.same_problem(new) or old.provenance.space != new.provenance.space:
+    if not old.same_problem(new):
         return new
+    if old.provenance.space != new.provenance.space:
+        if not new.provenance.call:
+            return new
+        old = old.renamed_as(new)
     in_use = old.drop_in is not None and old.drop_in.is_same(new.baseline)
     if in_use and new.drop_in and new.is_baseline(new.drop_in):
         # The model has its baseline from this very entry, and would lose it to its own table.
         provenance = replace(new.provenance, baseline_source=old.provenance.baseline_source)
-        calls = [*(old.call or ()), *(record for record in new.call or () if record not in (old.call or ()))]
+        patterns = [*old.patterns, *(pattern for pattern in new.patterns if pattern not in old.patterns)]
         new = replace(
-            new, call=calls or None, drop_in=old.drop_in, baseline=old.baseline, provenance=provenance
+            new, patterns=patterns, drop_in=old.drop_in, baseline=old.baseline, provenance=provenance
         )
     as_trusted = old.provenance.trust >= max(new.provenance.trust, TRUST["sim"])
     same_baseline = in_use or old.baseline == new.baseline

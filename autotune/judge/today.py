@@ -63,7 +63,7 @@ class Today:
             self._described[candidate] = self._describe(candidate, study)
         description = self._described[candidate]
         if study.repairing and study.gate == "exact" and candidate != self.baseline:
-            return replace(description, changes=[*description.changes, REPAIR], drop_in=False)
+            return replace(description, rewrite=description.rewrite.noting(REPAIR), drop_in=False)
         return description
 
     def review(self, trial: Trial, study: Study, listed: bool = False) -> Trial:
@@ -91,13 +91,13 @@ class Today:
 
     def _describe(self, candidate: Candidate, study: Study) -> Description:
         task = self.task
-        changes = list(task.changes(candidate, self.baseline))
+        rewrite = task.rewrite(candidate, self.baseline)
         # An uncalibrated estimate compares with nothing outside its own variant.
         calibrated = all(task.variant(item.variant).calibrated for item in (candidate, self.baseline))
         return Description(
             ranked=study.measured or calibrated or candidate == self.baseline,
-            changes=changes,
-            drop_in=not changes,
+            rewrite=rewrite,
+            drop_in=rewrite.drop_in,
             recipe=task.recipe(candidate),
             unlisted=[] if candidate == self.baseline else task.unlisted(candidate),
         )

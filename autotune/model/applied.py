@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from autotune.judge.entries import Entry, first_chip
 from autotune.lookup import unproved
 from autotune.model.journal import Journal, site_name
-from autotune.model.matching import Match, other_chips
 from autotune.recipe import Data
 from autotune.words import columns, printable
 
@@ -20,6 +19,27 @@ HEADINGS = {
     "unmatched": "Not matched, and left alone",
 }
 DRY_RUN = "Matched, and left alone in this dry run"
+
+
+class Match(NamedTuple):
+    """`status` is `changed`, `kept` (the entry has nothing better), `unmatched` or `failed`."""
+
+    call: str
+    chip: str
+    status: str
+    reason: str = ""
+    entry: int | None = None
+
+    def failed(self, reason: str) -> Match:
+        return self._replace(status="failed", reason=reason)
+
+
+def other_chips(entries: Iterable[Entry], matches: Iterable[Match]) -> str | None:
+    """Says so if no entry is for a chip that the calls ran on."""
+    tuned, seen = {entry.chip for entry in entries}, {match.chip for match in matches if match.chip}
+    if tuned and seen and tuned.isdisjoint(seen):
+        return f"was tuned for {', '.join(sorted(tuned))} and the device is {', '.join(sorted(seen))}"
+    return None
 
 
 class AppliedCall(TypedDict):

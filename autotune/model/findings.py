@@ -5,20 +5,21 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from autotune.errors import UNREADABLE, UsageError
 from autotune.hardware import Hardware
-from autotune.ops.call_spaces import BASELINE, call_space, calls_of
+from autotune.ops.call_spaces import BASELINE, call_space, calls_of, read_view
 from autotune.ops.profile_rows import require_whole
-from autotune.ops.recognition import Recognised, family_of, recognise
 from autotune.ops.registry import op_of
 from autotune.recipe import Data
-from autotune.space.call import Call, Untunable, worst_padding
+from autotune.space.call import Call, Untunable
 from autotune.space.declare import Baseline
-from autotune.space.op import Op
+from autotune.space.op import Op, View
 from autotune.space.params import Value
+from autotune.space.task import Task
 
 MAX_SITES = 20
 
@@ -51,8 +52,7 @@ class Usage:
 class Finding:
     """Equal calls. They are tunable unless there is a `reason`.
 
-    recorded: the distinct calls. A family's space can stand for several that are spelled differently.
-    recognised: where a family's fields express them.
+    recorded: the distinct calls. One view can stand for several that are spelled differently.
     op: where the user's own op tunes them, its `place:name`.
     profiled: whether they were pieced together from a profile's rows.
     opened: the keywords of `Space` that say how the device was opened.
@@ -65,7 +65,7 @@ class Finding:
     hw: Hardware | None = None
     identity: str = ""
     recorded: list[Call] = field(default_factory=list)
-    recognised: Recognised | None = None
+    view: View | None = None
     op: str | None = None
     profiled: bool = False
     roofline: tuple[float, str] | None = None
@@ -83,15 +83,15 @@ class Finding:
 
     @property
     def baseline(self) -> Baseline | None:
-        if self.recognised:
-            return self.recognised.baseline
+        if self.view:
+            return self.view.baseline
         return Baseline(BASELINE, source="model") if self.tunable else None
 
     @property
     def stem(self) -> str:
-        """Of its space file. Outside the families it begins with ttnn's name."""
+        """Of its space file. Without a view it begins with ttnn's name."""
         assert self.function
-        named = {} if family_of(self.function) else {"op": self.function.rpartition(".")[2]}
+        named = {} if self.view else {"op": self.function.rpartition(".")[2]}
         return label({**self.summary, **named}).replace(" ", "_")
 
     @property
@@ -119,13 +119,8 @@ class Finding:
     def note(self, call: Call) -> None:
         """Keep a call, or if it is known, the worse of the two paddings."""
         for index, known in enumerate(self.recorded):
-            if known.key == call.key or not self.recognised:
-                paddings = {name: tensor.padding for name, tensor in call.tensors.items()}
-                tensors = {
-                    name: replace(tensor, padding=worst_padding(tensor.padding, paddings[name]))
-                    for name, tensor in known.tensors.items()
-                }
-                self.recorded[index] = replace(known, tensors=tensors)
+            if known.key == call.key or not self.view:
+                self.recorded[index] = known.with_padding_of(call)
                 return
         self.recorded.append(call)
 
@@ -152,54 +147,44 @@ class Findings:
     ) -> Finding:
         """The finding that this call belongs to. `lost` are the keywords that cannot be built again."""
         try:
-            finding = self._named(call, summary, hw, profiled)
-            if lost and not finding:
+            if lost:
                 raise Untunable(f"its {' and '.join(lost)} cannot be recorded")
-            finding = finding or self._general(call, summary, hw, profiled)
+            finding = self._by_call.get((hw, _text(call))) or self._meet(call, summary, hw, profiled)
         except UNREADABLE as error:
             return self.untunable(summary, call.function, reason_of(error))
-        if not (profiled and finding.recognised):  # A row has no exact key, and `apply` compares the fields.
+        if not (
+            profiled and finding.view and finding.view.whole
+        ):  # Of a row, the fields are all that is sure.
             finding.note(call)
         return finding
 
-    def _named(
-        self, call: Call, summary: Mapping[str, Value], hw: Hardware, profiled: bool
-    ) -> Finding | None:
-        family = family_of(call.function)
-        if not family or any(call.function in op.functions for op in self.own.values()):
-            return None
-        try:
-            found = recognise(family, call, hw)
-            key = f"{family.builder.__name__} {hw.arch} {hw.grid} {found.identity}"
-            if found.reading.departs and not profiled:
-                return None
-            if key not in self.items:
-                task = found.task(label(summary))
-                finding = Finding(summary, call.function, None, hw, key, recognised=found)
-                finding.roofline = task.ask("roofline")
-                finding.estimate_us = task.estimate(task.complete(found.baseline))
-                self.items[key] = finding
-            return self.items[key]
-        except UNREADABLE as error:
-            # ttnn ran a recorded call, whatever we make of it. A row that makes no sense may be damaged.
-            if profiled and not isinstance(error, Untunable):
-                raise
-            return None
-
-    def _general(self, call: Call, summary: Mapping[str, Value], hw: Hardware, profiled: bool) -> Finding:
-        if (known := self._by_call.get((hw, _text(call)))) is not None:
-            return known
-        op = op_of(call, self.own.values())
-        if profiled:
-            require_whole(call)
-        if not call.outputs:
-            raise Untunable("it returns no tensor")
-        call_space(call, op=op, arch=hw.arch, grid=hw.grid)
-        key = f"call_space {hw.arch} {hw.grid} {_text(call)}"
-        place = next((place for place, item in self.own.items() if item is op), None)
-        finding = self.items[key] = Finding(summary, call.function, None, hw, key, op=place)
-        self._by_call |= {(hw, _text(alias)): finding for alias in calls_of(call, op)}
-        return finding
+    def _meet(self, call: Call, summary: Mapping[str, Value], hw: Hardware, profiled: bool) -> Finding:
+        op, view = op_of(call, self.own.values()), None
+        # ttnn ran a recorded call, whatever a view makes of it. A row that makes no sense may be damaged.
+        with suppress(*((Untunable,) if profiled else UNREADABLE)):
+            view = read_view(op, call, hw)
+        if view and view.whole:
+            told = json.dumps([view.fields, view.baseline.variant, view.baseline.params], sort_keys=True)
+            key = f"{view.builder.__name__} {hw.arch} {hw.grid} {told}"
+        else:
+            key = f"call_space {hw.arch} {hw.grid} {_text(call)}"
+        if key not in self.items:
+            if profiled and view and view.whole:
+                space = view.space()
+            else:
+                if profiled:
+                    require_whole(call)
+                if not call.outputs:
+                    raise Untunable("it returns no tensor")
+                space = call_space(call, op=op, arch=hw.arch, grid=hw.grid)
+            task = Task(space, hw)
+            place = next((place for place, item in self.own.items() if item is op), None)
+            finding = Finding(summary, call.function, None, hw, key, view=view, op=place)
+            finding.roofline = task.ask("roofline")
+            finding.estimate_us = task.estimate(task.complete(task.ask("baseline")))
+            self.items[key] = finding
+        self._by_call |= {(hw, _text(alias)): self.items[key] for alias in calls_of(call, op)}
+        return self.items[key]
 
 
 def label(summary: Mapping[str, Value]) -> str:

@@ -13,7 +13,6 @@ from autotune.csv_file import CsvFile, open_csv
 from autotune.errors import UNREADABLE, UsageError
 from autotune.hardware import CHIPS, MAX_GRID_SIDE, Hardware, hardware, tiles
 from autotune.model.findings import Finding, Findings, Usage, reason_of
-from autotune.ops.recognition import family_of
 from autotune.ops.registry import shipped
 from autotune.ops.structs import memory_config, parse
 from autotune.space.call import COMPUTE, Call, TensorSpec
@@ -26,7 +25,6 @@ CLUE_ROWS = 5000
 MAX_NS = 1e15
 FIRMWARE, GAP = "DEVICE FW DURATION [ns]", "OP TO OP LATENCY [ns]"
 LONG_NS = 1e8
-CONV_L1_SMALL = 32768  # a profile does not say what the device was opened with
 _GRIDS = re.compile(r"(?:grid_size=|user_core_coord': ')(?:\(x=)?(\d{1,2})(?:-|[;,] ?y=)(\d{1,2})")
 _NO_OP = re.compile(r"(grand |sub)?totals?\b|sum$|average$|\W|$", re.IGNORECASE)  # added in a spreadsheet
 _STRAIGHT = str.maketrans("\u2018\u2019", "''")  # a word processor curls apostrophes
@@ -90,17 +88,14 @@ def _finding(found: Findings, code: str, cells: Sequence[str], op: Op | None, hw
     tensors = {str(index): item for index, item in enumerate(inputs) if item}
     try:
         call = op.from_profile(Call(code, tensors, keywords, (result,)))
-        summary = op.summarise(call)
-        if not family_of(call.function):
-            summary["op"] = code
+        summary = op.summarise(call) | ({} if op.view else {"op": code})
     except UNREADABLE as error:
         return found.untunable({"op": code}, None, reason_of(error))
     if COMPUTE not in keywords:
         return found.untunable(summary, call.function, "the profile lacks its compute config")
     finding = found.of(call, summary, hw, profiled=True)
     finding.profiled = True
-    if call.function == "conv2d":
-        finding.opened["opened_with"] = {"l1_small_size": CONV_L1_SMALL}
+    finding.opened["opened_with"] = dict(op.opened_with)
     return finding
 
 

@@ -73,7 +73,7 @@ class RankedOp:
             "reason": finding.reason,
             "arch": finding.hw and finding.hw.arch,
             "grid": finding.hw and finding.hw.grid,
-            "fields": finding.recognised and finding.recognised.fields,
+            "fields": finding.view and finding.view.fields,
             "baseline": baseline and {"variant": baseline.variant, **baseline.params},
             "sites": list(finding.usage.sites),
             "l1_bytes": finding.l1_bytes,

@@ -14,7 +14,6 @@ from autotune.model.findings import Finding, Findings, label, reason_of
 from autotune.model.journal import Journal, Tally, site_name
 from autotune.model.recording import sample_file
 from autotune.ops.positions import at_typical_position
-from autotune.ops.recognition import recognise
 from autotune.ops.registry import NO_CONFIG, op_of
 from autotune.recipe import Data
 from autotune.space.call import Call, TensorSpec
@@ -62,8 +61,7 @@ def read_journal(journal: Journal, samples: bool, l1: bool, own: Mapping[str, Op
         if l1:
             others = tally.most - _l1_of(call.tensors.values(), finding.hw)
             finding.l1_bytes = max(finding.l1_bytes or 0, others)
-        inputs = _inputs_of(finding, call) if samples else {}
-        names = {argument: name for name, argument in inputs.items()}
+        names = finding.view.inputs if finding.view else {}
         for argument in call.tensors:
             if (file := sample_file(journal.folder, facts.get("samples", ""), argument)).exists():
                 finding.samples.setdefault(names.get(argument, argument), file)
@@ -122,12 +120,6 @@ def _finding(found: Findings, facts: Data) -> Finding:
         return found.of(call, summary, hardware(*facts["chip"]), lost=facts.get("lost", ()))
     except UNREADABLE as error:
         return found.untunable(summary, function, reason_of(error))
-
-
-def _inputs_of(finding: Finding, call: Call) -> Mapping[str, str]:
-    """The call's argument for each input of a family's space. Other spaces use the arguments' names."""
-    known = finding.recognised
-    return recognise(known.family, call, known.hw).described.inputs if known else {}
 
 
 def _l1_of(tensors: Iterable[TensorSpec], hw: Hardware) -> int:

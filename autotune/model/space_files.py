@@ -79,19 +79,19 @@ def _is_edited(text: str) -> bool:
 
 
 def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mapping[str, str]) -> str:
-    found, hw = finding.recognised, finding.hw
+    view, hw = finding.view, finding.hw
     assert hw
     each = finding.measured_each_us
     timing = "" if each is None else f", measured at {each:,.1f} us a call"
     comments = [
         f"# Called {'' if site.startswith('after ') else 'at '}{_inert(site)}" for site in finding.usage.sites
     ][:3]
-    if finding.profiled and not found:
+    if finding.profiled and finding.recorded:
         comments.append("# A profile does not show the whole call, so `apply` and `tuned` may not find it.")
     options = {"calls": max(1, round(finding.calls / inferences)), "arch": hw.arch, "grid": hw.grid}
     rare = {
         "reserve_l1": finding.l1_bytes,
-        "inferred": list(found.reading.inferred) if found else None,
+        "inferred": view and list(view.inferred),
         "real_inputs": dict(real_inputs),
         **finding.opened,
         "op": finding.op and _from_folder(finding.op, folder),
@@ -100,20 +100,17 @@ def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mappin
     calls = "".join(
         textwrap.indent(f"{call_source(call, WIDTH - INDENT)},\n", "    ") for call in finding.recorded
     )
-    if found:
-        builder, baseline = found.family.builder.__name__, found.baseline
-        builders = [builder, "stands_for"] if calls else [builder]
+    if view and not calls:
+        builder, baseline = view.builder.__name__, view.baseline
         statements = [
-            f"space = {builder}(\n{_keywords(found.fields, *options_given)})",
+            f"space = {builder}(\n{_keywords(view.fields, *options_given)})",
             f'space.baseline(\n    "{baseline.variant}", source="model",\n{_keywords(baseline.params)})',
         ]
-        if calls:
-            statements.append(f"stands_for(\n    space,\n{calls})")
     else:
-        builders, statements = ["call_space"], [f"space = call_space(\n{calls}{_keywords(*options_given)})"]
+        builder, statements = "call_space", [f"space = call_space(\n{calls}{_keywords(*options_given)})"]
     body = "".join(f"{statement}  # fmt: skip\n\n" for statement in statements)
     imports = ["from autotune import Call, TensorSpec"] if calls else []
-    imports.append(f"from autotune.ops import {', '.join(builders)}")
+    imports.append(f"from autotune.ops import {builder}")
     if helpers := [name for name in ("call", "const") if f"{name}(" in calls]:
         imports.append(f"from autotune.recipe import {', '.join(helpers)}")
     heading = f'"""The model\'s {_inert(label(finding.summary))}{timing}."""'

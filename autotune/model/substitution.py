@@ -13,16 +13,19 @@ from pathlib import Path
 from typing import Any
 
 from autotune.device.failures import gist
-from autotune.judge.entries import functions_of
-from autotune.lookup import call_with, chip_of, release_of, signature_of
-from autotune.model.applied import Applied
+from autotune.errors import UNREADABLE
+from autotune.lookup import Lookup, call_with, chip_of, counts_on, misfits, plain, release_of, signature_of
+from autotune.model.applied import Applied, Match
+from autotune.model.findings import label
 from autotune.model.intercept import Observer, TtnnFunction
 from autotune.model.journal import Journal
-from autotune.model.matching import Match, Matcher
-from autotune.ops.registry import shipped
-from autotune.recipe import build
+from autotune.ops.registry import op_of, shipped
+from autotune.recipe import Data, build
+from autotune.space.call import Call
+from autotune.space.pattern import difference
 
 ENTRIES = "entries.json"
+MAX_DIFFERENCES = 3  # with more, an entry is for some other call and not worth naming
 
 
 def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
@@ -30,7 +33,7 @@ def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
     journal.begin()
     substitute = Substitute(Observer(ttnn), journal, dry_run)
     known = [name for op in shipped() for name in op.functions]
-    return substitute.observer.intercept(substitute, [*known, *functions_of(substitute.matcher.entries)])
+    return substitute.observer.intercept(substitute, [*known, *substitute.functions])
 
 
 @contextlib.contextmanager
@@ -78,7 +81,11 @@ class Substitute:
     def __init__(self, observer: Observer, journal: Journal, dry_run: bool) -> None:
         self.observer, self._journal, self._dry_run = observer, journal, dry_run
         self._release = release_of(observer.ttnn)
-        self.matcher = Matcher(json.loads((journal.folder / ENTRIES).read_text()), self._release)
+        self._entries: list[Data] = json.loads((journal.folder / ENTRIES).read_text())
+        self.functions = [pattern["function"] for entry in self._entries for pattern in entry["patterns"]]
+        self._lookup = Lookup(
+            [entry for entry in self._entries if counts_on(entry["releases"], self._release)], build
+        )
         self._decisions: dict[Hashable, _Decision] = {}
         self.serving = threading.local()  # `entry` is the number of the one that changes the call in hand
 
@@ -108,11 +115,36 @@ class Substitute:
         return result
 
     def _decide(self, name: str, arguments: dict[str, Any]) -> _Decision:
-        verdict, patch = self.matcher.match(self.observer.call(name, arguments), chip_of(arguments))
+        call, chip = self.observer.call(name, arguments), chip_of(arguments)
+        verdict = Match(_label(call), " ".join(chip).strip(), "unmatched")
+        entry = self._lookup.find(call.key, chip, guessing=True)
+        if entry is None:
+            return _Decision(verdict._replace(reason=self._why_unmatched(call, verdict.chip)))
+        verdict = verdict._replace(entry=self._entries.index(entry))
         try:
-            return _Decision(verdict, {keyword: build(recipe) for keyword, recipe in patch.items()})
+            keywords = self._lookup.keywords(entry)
         except Exception as error:
             return _Decision(verdict.failed(f"this ttnn cannot build the config: {gist(error)}"))
+        if not keywords:
+            return _Decision(verdict._replace(status="kept", reason="no better drop-in config was found"))
+        caveats = [] if entry["drop_in"].get("bit_identical") else ["accurate, but not bit-identical"]
+        if self._lookup.find(call.key, chip) is None:
+            caveats.append(
+                "its baseline was inferred and is not this call's config, so bits and speed may differ"
+            )
+        return _Decision(verdict._replace(status="changed", reason="; ".join(caveats)), keywords)
+
+    def _why_unmatched(self, call: Call, chip: str) -> str:
+        arguments, near = plain(call.key["arguments"]), []
+        for entry, pattern in self._lookup.patterns.get(call.function, ()):
+            tuned_on = f"{entry['provenance']['arch']} {entry['grid']}"
+            differences = [] if tuned_on == chip else [f"{tuned_on}, not {chip}"]
+            differences += [
+                difference(pattern, name, arguments.get(name)) for name in misfits(pattern, arguments)
+            ]
+            if len(differences) <= MAX_DIFFERENCES:
+                near.append((len(differences), f"{entry['name']} is for {'; '.join(differences)}"))
+        return min(near)[1] if near else "no entry is for this call"
 
     def _count(self, decision: _Decision) -> None:
         site = self.observer.site()
@@ -120,3 +152,10 @@ class Substitute:
             facts = {"verdict": decision.verdict, "site": site, "ttnn": self._release}
             decision.keys[site] = self._journal.define(facts)
         self._journal.count(decision.keys[site])
+
+
+def _label(call: Call) -> str:
+    try:
+        return label(op_of(call).summarise(call))
+    except UNREADABLE:
+        return call.name

@@ -24,6 +24,7 @@ ACTIVATIONS = {
     "silu": Activation("silu"),
     "tanh": Activation("tanh", (0.0,)),
 }
+OTHER = "other"  # the field's value for one that only a recorded call knows
 # The same in torch.nn.functional, whatever their parameters.
 _IN_TORCH = ("gelu", "hardswish", "mish", "relu", "relu6", "sigmoid", "silu", "tanh")
 
@@ -37,17 +38,14 @@ def as_unary(activation: Recipe) -> Recipe:
 
 
 def activation_name(activation: Recipe) -> str:
-    """Its name in `ACTIVATIONS`, or else ttnn's name for it and its parameters."""
+    """Its name in `ACTIVATIONS`, or else `OTHER`."""
     given = plain(as_unary(activation))
-    for name in ACTIVATIONS:
-        if plain(as_unary(name)) == given:
-            return name
-    return " ".join(map(str, given))
+    return next((name for name in ACTIVATIONS if plain(as_unary(name)) == given), OTHER)
 
 
 def activated(tensor: Any, activation: Recipe) -> Any:
     """None for an activation that only ttnn knows, so that the device gives the reference."""
-    if tensor is None or not activation or activation == "none":
+    if tensor is None or not activation or activation in ("none", OTHER):
         return tensor
     name = word(as_unary(activation)["args"][0]).lower()
     return getattr(torch.nn.functional, name)(tensor) if name in _IN_TORCH else None

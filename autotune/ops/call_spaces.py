@@ -1,35 +1,42 @@
-"""`call_space`: a recorded call and an `Op`, put together as a space."""
+"""`call_space`: a recorded call and its `Op`, put together as a space."""
 
 from __future__ import annotations
 
+import functools
 import inspect
 import json
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from autotune.errors import UsageError
-from autotune.hardware import hardware
+from autotune.errors import UNREADABLE, UsageError
+from autotune.hardware import Hardware, hardware
 from autotune.ops import compute, running
 from autotune.ops.compute import Compute
 from autotune.ops.registry import load_op, op_of
-from autotune.recipe import COMPUTE_CHANGE, Data, Recipe, build
+from autotune.recipe import Data, Recipe, build
 from autotune.space.call import Call, Untunable, too_large
-from autotune.space.declare import Space
-from autotune.space.identity import identity
-from autotune.space.inputs import DTYPES
-from autotune.space.op import Knobs, Op, Params
-from autotune.space.params import Config, OneOf
+from autotune.space.declare import Space, Variant
+from autotune.space.inputs import DTYPES, Input
+from autotune.space.op import Knobs, Op, Params, View
+from autotune.space.params import Config, OneOf, OnRequest, Rule, Values
+from autotune.space.pattern import pattern_of
+from autotune.space.rewrite import Rewrite
+from autotune.space.rules import arguments, ask, asking_for
+from autotune.space.task import Task
 
 BASELINE = "model"
 PATCHED = "patched"
 
 
-def call_space(call: Call, *, op: Op | str | None = None, **options: Any) -> Space:
-    """The space whose baseline is `call`, unchanged, and whose configs are patches of its keywords.
+def call_space(call: Call, *alike: Call, op: Op | str | None = None, **options: Any) -> Space:
+    """The space whose baseline is `call`, unchanged, and whose configs are rewrites of it.
 
+    alike: other spellings of the call, where the op's view has found them to be the same.
     op: by default the one that ships for the call's function. A string is `module:name`, or
         `file.py:name` from the space's folder.
-    options: the keywords of `Space`. The knobs are those for its `arch` and `grid`.
+    options: the keywords of `Space`.
 
     >>> from autotune import TensorSpec
     >>> tensors = {"input_tensor": TensorSpec((64, 128))}
@@ -40,26 +47,38 @@ def call_space(call: Call, *, op: Op | str | None = None, **options: Any) -> Spa
     space = Space(**{"in_place": call.in_place, **options})
     tuner = load_op(op, space.path.parent) if isinstance(op, str) else op or op_of(call)
     _require_repeatable(call)
-    space.fields.update(function=OneOf(call.function), call=OneOf(identity(call.key)))
-    space.built_on = tuner.revision, tuner.patch, tuner.launch, tuner.inputs, tuner.reference
-    space.hooks["recorded_call"] = lambda: call
+    hw = hardware(space.arch, space.grid)
+    if view := view_of(tuner, call, hw):
+        real = {view.inputs.get(name, name): file for name, file in space.real_inputs.items()}
+        space = view.space(**{**options, "real_inputs": real})
+        stands_for(space, call, *alike)
+        return space
 
     def reference(inputs: Config, p: Config, device: Any = None) -> Any:
         return running.reference(call, tuner, inputs, device)
 
+    @functools.cache
+    def variants_on(chip: Hardware) -> dict[str, Knobs]:
+        return _variants(call, tuner, chip)
+
+    space.fields.update(function=OneOf(call.function))
+    space.built_on = tuner.revision, tuner.patch, tuner.launch, tuner.inputs, tuner.reference
     space.inputs(lambda: running.draw(call, tuner))
     space.reference(reference)
     if change := tuner.identity_inputs:
         space.identity_inputs(lambda inputs, p: change(call, vars(inputs)))
-    space.hooks["calls_key"] = lambda: [record_of(item) for item in calls_of(call, tuner)]
+    space.hooks["recorded_call"] = lambda: call
+    space.hooks["patterns"] = lambda p, baseline: [pattern_of(item) for item in calls_of(call, tuner)]
     space.baseline(BASELINE, source="model")
     _declare(space, call, tuner, BASELINE, {})
-
-    own = tuner.knobs(call, hardware(space.arch, space.grid))
-    several = bool(own) and all(isinstance(knobs, Mapping) for knobs in own.values())
-    for name, knobs in (own if several else {PATCHED: own}).items():
-        if merged := {**compute.knobs(call, every_flag=not knobs), **knobs}:
-            _declare(space, call, tuner, name, merged)
+    for name, usual in variants_on(hw).items():
+        _declare(
+            space,
+            call,
+            tuner,
+            name,
+            {knob: _for_the_chip(variants_on, name, knob, usual[knob]) for knob in usual},
+        )
     if len(space.variants) == 1:
         raise Untunable("it has nothing to choose")
     space.screened.update(space.variants)
@@ -71,9 +90,122 @@ def calls_of(call: Call, op: Op) -> list[Call]:
     return [call, *(op.aliases(call) if op.aliases else ())]
 
 
-def record_of(call: Call, **more: object) -> Data:
-    """What a table's entry holds of a call, for `autotune.lookup`."""
-    return json.loads(json.dumps({"key": call.key, "positional": call.positional, **more}))
+def read_view(op: Op, call: Call, hw: Hardware) -> View:
+    """Raises `Untunable` if the op's fields cannot hold the call, and another error if it makes no sense."""
+    if op.view is None:
+        raise Untunable("its op has no named fields")
+    view = op.view(call, hw)
+    Task(view.space(), hw)
+    return view
+
+
+def view_of(op: Op, call: Call, hw: Hardware) -> View | None:
+    """ttnn has run a recorded call, whatever a view makes of it. Without one it gets the general knobs."""
+    with suppress(*UNREADABLE):
+        return read_view(op, call, hw)
+    return None
+
+
+def stands_for(space: Space, *calls: Call) -> None:
+    """Have a space of named fields run the model's own call, for as long as its fields are a view of that."""
+    op = op_of(calls[0]) if calls else None
+    if op is None or op.view is None:
+        raise UsageError("stands_for takes one or more calls of a matmul, an attention or a norm.")
+    view = view_of(op, calls[0], hardware(space.arch, space.grid))
+    if view is None:
+        return
+    hooks, names = dict(space.hooks), view.inputs
+
+    def recorded_call(p: Config) -> Call | None:
+        fields = {name: getattr(p, name) for name in space.fields}
+        stands = (
+            ask(space.hooks["baseline"], p) == view.baseline and fields == Task(view.space(), p.hw).fields
+        )
+        return functools.reduce(Call.with_padding_of, calls) if stands else None
+
+    def by_argument(inputs: Config) -> Data:
+        return {argument: getattr(inputs, name) for argument, name in names.items()}
+
+    def inputs(p: Config) -> dict[str, Input]:
+        drawn = ask(hooks["inputs"], p)
+        for argument, spec in p.recorded_call.tensors.items() if p.recorded_call else ():
+            drawn[names[argument]] = running.held_as(drawn[names[argument]], spec)
+        return drawn
+
+    def reference(inputs: Config, p: Config, device: Any = None) -> Any:
+        if p.recorded_call is None:
+            return hooks["reference"](inputs, p)
+        return running.reference(p.recorded_call, op, Config(**by_argument(inputs)), device)
+
+    def identity_inputs(inputs: Config, p: Config) -> object:
+        if not (p.recorded_call and op.identity_inputs):
+            return hooks["identity_inputs"](inputs, p)
+        return {
+            names[name]: item
+            for name, item in op.identity_inputs(p.recorded_call, by_argument(inputs)).items()
+        }
+
+    def patterns(p: Config, baseline: Mapping[str, Recipe]) -> object:
+        return list(map(pattern_of, calls)) if p.recorded_call else hooks["patterns"](p, baseline)
+
+    def unchanged_as_baseline(variant: Variant) -> Variant:
+        def setup(device: Any, inputs: Config, c: Config) -> Callable[[], Any]:
+            if not (c.recorded_call and vars(c).items() >= {**view.fields, **view.baseline.params}.items()):
+                return variant.setup(device, inputs, c)
+            given = Config(**by_argument(inputs), host=Config())
+            return running.launch(c.recorded_call, running.arguments_of(c.recorded_call, device, given), {})
+
+        return replace(variant, setup=setup)
+
+    space.hooks.update(recorded_call=recorded_call, inputs=inputs, reference=reference, patterns=patterns)
+    if "identity_inputs" in hooks:
+        space.identity_inputs(identity_inputs)
+    space.variants[view.baseline.variant] = unchanged_as_baseline(space.variants[view.baseline.variant])
+    if not view.whole:
+        space.variants.update({name: _setting_only_keywords(item) for name, item in space.variants.items()})
+
+
+def _setting_only_keywords(variant: Variant) -> Variant:
+    """No tensor is moved, and no other function called, where the fields do not say all that a call does."""
+    changes = variant.changes
+    assert changes
+
+    def sets_only_keywords(*values: object) -> bool:
+        return Rewrite.declared(changes(*values)).sets_only_keywords
+
+    return replace(variant, where=(*variant.where, asking_for(arguments(changes), sets_only_keywords)))
+
+
+def _variants(call: Call, op: Op, hw: Hardware) -> dict[str, Knobs]:
+    own = op.knobs(call, hw)
+    several = bool(own) and all(isinstance(knobs, Mapping) for knobs in own.values())
+    found: dict[str, Knobs] = {}
+    for name, knobs in (own if several else {PATCHED: own}).items():
+        lasting = {knob: tuple(item) if isinstance(item, Generator) else item for knob, item in knobs.items()}
+        if merged := {**compute.knobs(call, every_flag=not knobs), **lasting}:
+            found[name] = merged
+    return found
+
+
+def _for_the_chip(
+    variants_on: Callable[[Hardware], dict[str, Knobs]], variant: str, knob: str, usual: Values | OnRequest
+) -> Rule | OnRequest:
+    """A knob's values on whichever chip the run has. `usual` are those on the space's own."""
+
+    def rule(part: Callable[[Any], Values]) -> Rule:
+        declared = part(usual)
+        names = list(dict.fromkeys(["hw", *(arguments(declared) if callable(declared) else ())]))
+
+        def values(*given: Any) -> object:
+            known = dict(zip(names, given, strict=True))
+            here = part(variants_on(known["hw"]).get(variant, {}).get(knob, usual))
+            return here(*map(known.get, arguments(here))) if callable(here) else here
+
+        return asking_for(names, values, knob)
+
+    if isinstance(usual, OnRequest):
+        return OnRequest(rule(lambda item: item.default), rule(lambda item: item.allowed))
+    return rule(lambda item: item)
 
 
 def _declare(space: Space, call: Call, op: Op, name: str, knobs: Knobs) -> None:
@@ -84,46 +216,44 @@ def _declare(space: Space, call: Call, op: Op, name: str, knobs: Knobs) -> None:
     def params(c: Config) -> Params:
         return {"variant": name, **{knob: value for knob, value in vars(c).items() if knob in knobs}}
 
-    def patch(c: Config) -> dict[str, Recipe]:
+    def keywords(c: Config) -> dict[str, Recipe]:
         return {**compute.patch(call, params(c)), **op.patch(call, params(c))} if knobs else {}
 
+    def rounding(c: Config) -> Compute:
+        return Compute.of(keywords(c).get(call.compute_keyword or "") or call.compute)
+
     def allowed(c: Config) -> bool:
-        differs = any(_differs(call, keyword, value) for keyword, value in patch(c).items())
+        differs = any(_differs(call, keyword, value) for keyword, value in keywords(c).items())
         return differs and not (op.unsafe and op.unsafe(call, params(c)))
 
-    def changes(c: Config) -> list[str]:
-        declared = list(op.changes(call, params(c))) if op.changes else []
-        return [*declared, *_implied_changes(call, patch(c))]
+    def changes(c: Config) -> Rewrite:
+        declared = Rewrite.declared(op.changes and op.changes(call, params(c)))
+        return replace(declared, other_precision=rounding(c) != Compute.of(call.compute))
 
     def numerics(c: Config) -> Hashable:
         assert op.numerics
-        config = patch(c).get(call.compute_keyword or "") or call.compute
-        return op.numerics(call, params(c)), Compute.of(config).precision
+        return op.numerics(call, params(c)), rounding(c)
 
     def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
         launch = op.launch or running.launch
-        return launch(call, running.arguments_of(call, device, inputs), build(patch(config)))
+        return launch(call, running.arguments_of(call, device, inputs), build(keywords(config)))
 
     rules: Data = {"where": allowed, "changes": changes} if knobs else {}
     if op.numerics:
         rules["numerics"] = numerics
     if estimate := op.estimate:
         rules["estimate"] = lambda c: estimate(call, params(c))
-    space.variant(name, **knobs, **rules, recipe=lambda c: {"keywords": patch(c)})(setup)
+    space.variant(name, **knobs, **rules, keywords=keywords, recipe=lambda c: {"keywords": keywords(c)})(
+        setup
+    )
 
 
 def _differs(call: Call, keyword: str, value: Recipe) -> bool:
     if keyword == call.compute_keyword:
-        return value != compute.patch(call, {}).get(keyword)
+        return bool(value != compute.patch(call, {}).get(keyword))
     # Some patches pin the result's layout, which is no change.
     keeps_layout = keyword == "memory_config" and call.outputs and value == call.outputs[0].memory
     return not keeps_layout and value != call.keywords.get(keyword)
-
-
-def _implied_changes(call: Call, patch: Mapping[str, Recipe]) -> Sequence[str]:
-    """A patch is drop-in if it leaves the precision alone. The gates see to the outputs' specs."""
-    config = patch.get(call.compute_keyword or "")
-    return [COMPUTE_CHANGE] if config and Compute.of(config) != Compute.of(call.compute) else []
 
 
 def _require_repeatable(call: Call) -> None:

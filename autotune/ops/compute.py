@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from autotune.hardware import FIDELITIES, Hardware
 from autotune.lazy import torch
+from autotune.lookup import is_unset, plain
 from autotune.recipe import Data, Recipe, compute_config, word
 from autotune.space.call import Call
 from autotune.space.op import Knobs, Op, Params
@@ -49,6 +50,13 @@ class Compute:
     def or_default(self, default: Compute) -> Compute:
         """This config, or where the model passes none, the op's own."""
         return replace(default, passed=False) if self.fidelity == "default" else self
+
+    def as_in(self, recorded: Call | None) -> Compute:
+        """With whatever else a recorded call sets in its compute config."""
+        others = Compute.of(recorded.compute if recorded else None).others
+        return replace(
+            self, others={name: item for name, item in others.items() if not is_unset(name, plain(item))}
+        )
 
     @property
     def precision(self) -> tuple[str, bool, bool, bool]:

@@ -71,7 +71,7 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
     pinned = (
         {"memory_config": recorded.outputs[0].memory} if moves and recorded.outputs[0].place().sharded else {}
     )
-    return {"conv_config": config, **pinned}
+    return {"conv_config": config, **same_shards}
 
 
 def changes(recorded: Call, params: Params) -> list[str]:
@@ -291,4 +291,5 @@ OP = Op(
     summary=summary,
     op_codes=("OptimizedConvNew", "Conv2d", "Conv2dDeviceOperation"),
     from_profile=from_profile,
+    opened_with={"l1_small_size": 32768},
 )

@@ -1,15 +1,22 @@
-"""A family's named fields: how they are declared, and the space that has them."""
+"""An op's named fields: how they are declared, the space that has them, and how a call is read into them."""
 
 from __future__ import annotations
 
 import dataclasses
 import inspect
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
+
 from autotune.errors import UsageError, unknown
-from autotune.recipe import Data
+from autotune.hardware import Hardware
+from autotune.lookup import describe, is_unset, plain
+from autotune.ops.activations import activation_name
+from autotune.recipe import Data, Recipe
+from autotune.space.call import GRID, Call, Untunable
 from autotune.space.declare import Space
+from autotune.space.memory import Memory, memory
 from autotune.space.params import Config, OneOf, Value
 
 Fields = Mapping[str, Value | OneOf]
@@ -27,11 +34,11 @@ def one_of(*choices: str) -> str:
 
 
 def fields_of(problem: type) -> dict[str, Value | OneOf]:
-    """The members of a problem's dataclass that have a default, in the order of its arguments."""
+    """The members of a problem's dataclass that have a value as their default."""
     return {
         item.name: item.metadata.get("declared", item.default)
         for item in dataclasses.fields(problem)
-        if item.default is not dataclasses.MISSING
+        if isinstance(item.default, Value)
     }
 
 
@@ -68,3 +75,75 @@ def _field(name: str, declared: Value | OneOf, value: Value | None) -> Value | O
     if isinstance(declared, int) and isinstance(value, int) and declared > 0 >= value:
         raise UsageError(f"{name} must be a whole number of 1 or more, not {value!r}.")
     return value
+
+
+def stated(fields: Fields, read: FieldValues, always: Collection[str]) -> Data:
+    """The values that were read from a call, without those at their default, unless `always` stated."""
+    for name, value in read.items():
+        declared = fields[name]
+        if isinstance(declared, OneOf) and value not in declared.choices:
+            raise Untunable(f"no space has {name}={value}")
+        if not isinstance(declared, OneOf) and name.endswith("_memory") and value != declared:
+            try:
+                memory(value)
+            except UsageError:
+                raise Untunable(f"no space has {name}={value}") from None
+    usual = values_of(fields, {})
+    return {
+        name: read[name] for name in fields if name in read and (name in always or read[name] != usual[name])
+    }
+
+
+def require_tiled(call: Call, names: Mapping[str, str], or_row_major: Collection[str] = ()) -> dict[str, str]:
+    """`names` for the tensors that the call has, which must all be among them, on the device and in tiles."""
+    for name, tensor in {**call.tensors, **dict(zip(["result"], call.outputs, strict=False))}.items():
+        layouts = ("tile", "row_major") if name in or_row_major else ("tile",)
+        if name not in (*names, "result") or tensor.layout not in layouts or not tensor.memory:
+            raise Untunable(f"no field holds its {name}")
+    return {argument: names[argument] for argument in call.tensors}
+
+
+def result_memory(call: Call, default: Recipe, hw: Hardware) -> str:
+    """Where the result lies. Of a call that has not run yet, where it is asked for."""
+    asked = call.keywords.get("memory_config", default)
+    return str(Memory.of(call.outputs[0].memory if call.outputs else asked, hw.grid_x))
+
+
+def float32(value: float) -> float:
+    """The shortest number that is the same to ttnn.
+
+    >>> float32(9.99999974e-06)
+    1e-05
+    """
+    return float(str(np.float32(value)))
+
+
+def plain_config(program_config: object) -> Data | None:
+    """A ttnn program config as the plain data that an op's `baseline_from` takes."""
+    return config_data(describe(program_config))
+
+
+def config_data(program_config: Recipe) -> Data | None:
+    """The same for a recorded one: the name of its `class`, and its members."""
+    if program_config is None:
+        return None
+    config = plain(program_config)
+    if not isinstance(config, dict) or "class" not in config:
+        raise Untunable("its program config could not be read")
+    if GRID in config:
+        config[GRID] = tuple(config[GRID])
+    if config.pop("fused_activation", None):
+        config["fused_activation"] = activation_name(program_config["kwargs"]["fused_activation"])
+    return config
+
+
+def require_members(config: Data, *names: str) -> None:
+    if missing := [name for name in names if config.get(name) is None]:
+        raise UsageError(f"The {config.get('class', 'program config')} lacks {', '.join(missing)}.")
+
+
+def refuse_other_members(config: Data, *known: str) -> None:
+    """A member that is set, and that no parameter stands for, would be lost in every config."""
+    for name, value in config.items():
+        if name not in ("class", GRID, *known) and not is_unset(name, value):
+            raise Untunable(f"No variant uses {name}.")

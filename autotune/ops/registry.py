@@ -24,8 +24,10 @@ _COLLECTIVE = ("all_gather_", "all_reduce", "reduce_scatter", "ring_", "distribu
 
 @functools.cache
 def shipped() -> list[Op]:
-    """The `OP` of each module in this package."""
-    names = [item.name for item in pkgutil.iter_modules(autotune.ops.__path__) if not item.ispkg]
+    """The `OP` of each module in this package, and of the module `op` in each of its folders."""
+    names = [
+        f"{item.name}.op" if item.ispkg else item.name for item in pkgutil.iter_modules(autotune.ops.__path__)
+    ]
     modules = (importlib.import_module(f"autotune.ops.{name}") for name in names)
     return [module.OP for module in modules if hasattr(module, "OP")]
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from autotune.hardware import ceil_div
 from autotune.lazy import torch, ttnn
 from autotune.lookup import POSITIONS, call_with
 from autotune.ops import compute
@@ -55,6 +57,13 @@ def placed(
     )
 
 
+def held_as(drawn: Input, spec: TensorSpec) -> Input:
+    """An input in a recorded tensor's shape and place. Its values repeat if there are too few."""
+    values = drawn.tensor.flatten().repeat(ceil_div(spec.size, drawn.tensor.numel()))[: spec.size]
+    held = placed(values, spec, drawn.outliers, drawn.activation)
+    return replace(held, unquantised=drawn.unquantised, in_place=drawn.in_place)
+
+
 def without_outliers(values: torch.Tensor, spec: TensorSpec, activation: bool | None = True) -> Input:
     """For what a softmax reads. Outliers make it one-hot, and right configs then look wrong."""
     return replace(placed(values, spec, activation=activation), scaled=False)
@@ -84,6 +93,11 @@ def upload(values: torch.Tensor, spec: TensorSpec, device: ttnn.Device) -> ttnn.
 
 def function_of(call: Call) -> Any:
     return operator.attrgetter(call.function)(ttnn)
+
+
+def bound(call: Call) -> Callable[..., Any]:
+    """The call with its keywords built, as a function of its tensors."""
+    return functools.partial(function_of(call), **build(dict(call.keywords)))
 
 
 def launch(call: Call, arguments: Arguments, patch: Arguments) -> Timed:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from autotune.errors import UsageError
@@ -85,6 +85,9 @@ class Call:
     def __post_init__(self) -> None:
         object.__setattr__(self, "function", self.function.removeprefix("ttnn."))
 
+    def __hash__(self) -> int:
+        return hash(self.function)
+
     @classmethod
     def from_data(cls, data: Data) -> Call:
         """The reverse of `dataclasses.asdict`."""
@@ -129,6 +132,23 @@ class Call:
         """The tensors that change from call to call: those named, and else the first of floats."""
         floats = [name for name, tensor in self.tensors.items() if not tensor.is_integer]
         return [name for name in named if name in floats] or floats[:1]
+
+    def sets_only(self, *keywords: str) -> bool:
+        """Whether any other keyword that it passes is a flag that is off."""
+        return all(name in keywords or value is False for name, value in self.keywords.items())
+
+    def patched(self, keywords: Mapping[str, Recipe]) -> Call:
+        """The call with these keywords replaced. None takes one out."""
+        merged = {**self.keywords, **keywords}
+        return replace(self, keywords={name: value for name, value in merged.items() if value is not None})
+
+    def with_padding_of(self, other: Call) -> Call:
+        """Each tensor with the worse padding of the two calls."""
+        tensors = {
+            name: replace(tensor, padding=worst_padding(tensor.padding, other.tensors[name].padding))
+            for name, tensor in self.tensors.items()
+        }
+        return replace(self, tensors=tensors)
 
     def members(self, keyword: str) -> Data:
         """The members of the config that is passed as `keyword`; empty if none is."""

@@ -49,6 +49,7 @@ class Variant:
     recipe: Rule | None
     changes: Rule | None
     view: Transform | None
+    keywords: Rule | None
 
 
 class Space:
@@ -133,6 +134,7 @@ class Space:
         recipe: Rule | None = None,
         changes: Rule | None = None,
         view: Transform | None = None,
+        keywords: Rule | None = None,
         **params: Values | OnRequest,
     ) -> Callable[[Function], Function]:
         """Declare `setup(device, inputs, config)`, which returns the call to gate and time.
@@ -152,6 +154,7 @@ class Space:
         recipe: a rule for the ttnn configs to export, as `autotune.recipe` describes.
         changes: a rule for what the model must change beyond its program config; empty if drop-in.
         view: `(outputs, config)` to the outputs in the space's shapes, for a variant with its own layout.
+        keywords: a rule for those that the config sets in the model's call, in an op's space.
         """
         if callable(name):
             return self.variant()(name)
@@ -159,7 +162,7 @@ class Space:
         rules = (where,) if callable(where) else tuple(where)
         # A generator would be empty the second time that it is listed.
         params.update({key: tuple(item) for key, item in params.items() if isinstance(item, Generator)})
-        options = (needs, first, estimate, calibrated, emulate, numerics, recipe, changes, view)
+        options = (needs, first, estimate, calibrated, emulate, numerics, recipe, changes, view, keywords)
 
         def register(setup: Function) -> Function:
             key = name or setup.__name__

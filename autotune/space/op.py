@@ -3,19 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware
 from autotune.recipe import Recipe
 from autotune.space.call import Call
+from autotune.space.declare import Baseline, Space
 from autotune.space.params import Value
+from autotune.space.pool import Candidate
 
 Knobs = Mapping[str, Any]
 Params = Mapping[str, Any]
 Tensors = Mapping[str, Any]  # torch's, by the names of the call's arguments
 Reference = Callable[[Call, Tensors], Any]
+
+
+@dataclass(frozen=True)
+class View:
+    """A call as the named fields of a space, from which its knobs, estimates and emulation follow.
+
+    inputs: the space's name for each of the call's tensors.
+    inferred: the fields that are guesses.
+    whole: whether the fields say all that the call does.
+    """
+
+    builder: Callable[..., Space]
+    fields: Mapping[str, Value]
+    baseline: Baseline
+    inputs: Mapping[str, str]
+    inferred: tuple[str, ...] = ()
+    whole: bool = True
+
+    def space(self, **options: Any) -> Space:
+        space = self.builder(**self.fields, **options)
+        space.baseline(self.baseline.variant, source=self.baseline.source, **self.baseline.params)
+        return space
 
 
 @dataclass(frozen=True)
@@ -46,6 +70,10 @@ class Op:
     summary: `op` and the sizes, which name the space; by default the first tensor's shape.
     op_codes, from_profile: the profiler's names for the op, and the call that makes such a row. A row
         comes as a call of its op code, with its attributes and with tensors named "0", "1" and so on.
+    opened_with: keywords for opening the device that its calls need, where a profile does not say.
+    view: reads a call into named fields, whose space then takes the place of `knobs` and `patch`. It
+        raises `Untunable` for a call that they cannot hold.
+    sweep_prior: an estimate for the rows of a replay file, given the file's problem.
     """
 
     functions: tuple[str, ...]
@@ -65,6 +93,9 @@ class Op:
     summary: Callable[[Call], dict[str, Value]] | None = None
     op_codes: tuple[str, ...] = ()
     from_profile: Callable[[Call], Call] | None = None
+    opened_with: Mapping[str, Value] = field(default_factory=dict)
+    view: Callable[[Call, Hardware], View] | None = None
+    sweep_prior: Callable[[Params], Callable[[Candidate], float | None]] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.functions, str) or not all(isinstance(name, str) for name in self.functions):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,14 @@ def arguments(function: Rule) -> tuple[str, ...]:
         for name, parameter in inspect.signature(function).parameters.items()
         if parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
     )
+
+
+def asking_for(names: Sequence[str], function: Rule, label: str = "") -> Rule:
+    """Makes a function of `*values` a rule that asks for these names. Messages call it `label`."""
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    vars(function)["__signature__"] = inspect.Signature([inspect.Parameter(name, kind) for name in names])
+    function.__qualname__ = label or function.__qualname__
+    return function
 
 
 def lookup(config: Config, name: str) -> object:

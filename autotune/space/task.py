@@ -6,7 +6,7 @@ import functools
 import json
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from autotune.errors import UsageError, unknown
 from autotune.hardware import Hardware
-from autotune.recipe import COMPUTE_CHANGE, PASSED_BY_TABLE, Data
+from autotune.recipe import Data
 from autotune.space import rules
 from autotune.space.call import Call
 from autotune.space.declare import Baseline, Space, Variant
@@ -23,7 +23,9 @@ from autotune.space.identity import identity
 from autotune.space.listing import Narrowing, evaluate, list_variant, rows_passing
 from autotune.space.loader import blame
 from autotune.space.params import Config, OneOf, Rule, Settings, Value
+from autotune.space.pattern import Pattern, guessing_its_config
 from autotune.space.pool import Candidate, Mask, Pool
+from autotune.space.rewrite import Rewrite
 from autotune.space.rules import ask
 from autotune.space.values import field_value
 
@@ -64,7 +66,7 @@ class Task:
         problem = Config(
             **{**self.fields, **changed}, hw=self.hw, tuned=self.tuned, modules=tuple(self.modules)
         )
-        problem.problem = problem
+        problem.problem, problem.recorded_call = problem, None
         return problem
 
     def ask(self, hook: str) -> Any:
@@ -131,7 +133,20 @@ class Task:
         return latency
 
     def recipe(self, candidate: Candidate) -> Data:
-        rule = self.variant(candidate.variant).recipe
+        return self._stored_form(self.variant(candidate.variant).recipe, candidate)
+
+    def patterns(self, baseline: Candidate, guessed: bool) -> list[Pattern]:
+        """The model's calls that this is the space of, if an op knows them. The baseline may be `guessed`."""
+        keywords = self.variant(baseline.variant).keywords
+        if not (keywords and "patterns" in self.space.hooks and self._replaceable(baseline)):
+            return []
+        with blame(self.space.path):
+            found = self.space.hooks["patterns"](self.problem, self._stored_form(keywords, baseline))
+        return [
+            guessing_its_config(pattern) if guessed else pattern for pattern in json.loads(json.dumps(found))
+        ]
+
+    def _stored_form(self, rule: Rule | None, candidate: Candidate) -> Data:
         with blame(self.space.path):
             return json.loads(json.dumps(ask(rule, self.config(candidate)))) if rule else {}
 
@@ -147,29 +162,32 @@ class Task:
             return list(candidate.params)
         return rules.unlisted(self.variant(candidate.variant), candidate.params, self.problem)
 
-    def changes(self, candidate: Candidate, baseline: Candidate) -> Sequence[str]:
-        """What the model must change, beyond a program config, to run this instead of the baseline."""
+    def rewrite(self, candidate: Candidate, baseline: Candidate) -> Rewrite:
+        """What the model must change to run this instead of the baseline."""
         if candidate == baseline:
-            return []
-        variant = self.variant(candidate.variant)
-        return self._declared_changes(candidate) or _implied_changes(
-            variant, self.recipe(candidate), self._replaceable(baseline)
-        )
+            return Rewrite()
+        variant, found = self.variant(candidate.variant), self._declared(candidate)
+        if found.drop_in:
+            found = Rewrite.between(
+                {} if variant.view else self._replaceable(baseline), self.recipe(candidate), variant.name
+            )
+        return replace(found, keywords=self._stored_form(variant.keywords, candidate))
 
-    def drop_in(self, pool: Pool, baseline: Candidate | None = None, allowed: Sequence[str] = ()) -> Mask:
-        """The rows that have no `changes` but the `allowed`. The default baseline is the declared one."""
+    def drop_in(self, pool: Pool, baseline: Candidate | None = None, any_precision: bool = False) -> Mask:
+        """The rows that are drop-ins, or would be at `any_precision`. The default baseline is the space's."""
         baseline = baseline or self.complete(self.declared_baseline(list(self.space.variants)))
         replaced = self._replaceable(baseline)
 
-        def declares_none(declared: str | Iterable[str] | None) -> bool:
-            return all(change in allowed for change in _as_changes(declared))
+        def declares_none(declared: Rewrite | str | Iterable[str] | None) -> bool:
+            rewrite = Rewrite.declared(declared)
+            return rewrite.sets_only_keywords if any_precision else rewrite.drop_in
 
         def implies_none(recipe: Data) -> bool:
-            return declares_none(_implied_changes(variant, recipe, replaced))
+            return declares_none(Rewrite.between(replaced, recipe, variant.name))
 
         mask = np.zeros(len(pool), bool)
         for variant in self.space.variants.values():
-            if not (variant.recipe and replaced):
+            if variant.view or not (variant.recipe and replaced):
                 continue
             rows = pool.where(variant=variant.name)
             if variant.changes:
@@ -194,35 +212,19 @@ class Task:
                 groups[rows] = np.array(numbers, np.intp)[group]
         return groups
 
-    def _declared_changes(self, candidate: Candidate) -> list[str]:
+    def _declared(self, candidate: Candidate) -> Rewrite:
         rule = self.variant(candidate.variant).changes
         with blame(self.space.path):
-            return _as_changes(ask(rule, self.config(candidate))) if rule else []
+            return Rewrite.declared(rule and ask(rule, self.config(candidate)))
 
     def _replaceable(self, baseline: Candidate) -> Data:
         """The baseline's recipe, or nothing if the baseline is more than a call with a config."""
-        return {} if self._declared_changes(baseline) else self.recipe(baseline)
+        return self.recipe(baseline) if self.recorded_call or self._declared(baseline).drop_in else {}
 
     @cached_property
     def entry(self) -> str:
         """The key in the exported tables."""
         return str(self.ask("entry") or self.space.name)
-
-
-def _as_changes(declared: str | Iterable[str] | None) -> list[str]:
-    """What a variant's `changes` gave, as a list."""
-    if not declared:
-        return []
-    return [declared] if isinstance(declared, str) else list(declared)
-
-
-def _implied_changes(variant: Variant, recipe: Data, replaced: Data) -> list[str]:
-    """The changes that follow from a recipe that stands in for the baseline's, `replaced`."""
-    tables = PASSED_BY_TABLE.intersection(recipe or ())
-    if variant.view or not tables or tables != PASSED_BY_TABLE.intersection(replaced):
-        return [f"call the {variant.name} variant with these parameters"]
-    ours, theirs = recipe.get("compute"), replaced.get("compute")
-    return [] if ours == theirs or json.loads(json.dumps(ours)) == theirs else [COMPUTE_CHANGE]
 
 
 def _or_else(rule: Rule, fallback: object) -> Rule:

@@ -14,6 +14,8 @@ import sqlalchemy as sa
 
 from autotune.judge.records import Finalist, Proof, Study, Trial
 from autotune.judge.results import DriftReading, ProbeTiming
+from autotune.recipe import Data
+from autotune.space.rewrite import Rewrite
 
 VERSION_TABLE = "autotune_version"
 VERSION = "0003"
@@ -31,12 +33,24 @@ class StorableText(sa.TypeDecorator[str]):
         return value and value.replace("\0", "").encode(errors="replace").decode()
 
 
+class StoredRewrite(sa.TypeDecorator[Rewrite]):
+    impl = sa.JSON
+    cache_ok = True
+
+    def process_bind_param(self, value: Rewrite | None, dialect: sa.Dialect) -> Data | None:
+        return value.as_data() if value else None
+
+    def process_result_value(self, value: Data | None, dialect: sa.Dialect) -> Rewrite:
+        return Rewrite(**value or {})
+
+
 _SCALARS: dict[object, type[sa.types.TypeEngine]] = {
     str: StorableText,
     int: sa.Integer,
     float: sa.Double,
     bool: sa.Boolean,
     datetime: sa.DateTime,
+    Rewrite: StoredRewrite,
 }
 
 

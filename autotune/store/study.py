@@ -109,7 +109,7 @@ class StudyStore:
         """
         key, owner = trial_key(candidate), self.heartbeat.owner
         running = {
-            **asdict(description),
+            **vars(description),
             "status": "running",
             "reason": None,
             "owner": owner,

@@ -41,7 +41,7 @@ def replacement_cautions(old: Entry, new: Entry, kernel: Kernel, folder: Path) -
         before, after = ({"arch": facts.arch, **facts.problem} for facts in (then, now))
         others = " ".join(f"{field}={value}" for field, value in before.items() if after.get(field) != value)
         yield f"this replaces an entry {name} that was tuned for {others}."
-    elif then.setup["space"] != now.setup["space"] and then.own_space(folder):
+    elif not now.call and then.setup["space"] != now.setup["space"] and then.own_space(folder):
         yield f"this replaces an entry {name} of another file, {then.setup['space']}."
     if new.drop_in and old.drop_in and not new.drop_in.is_same(old.drop_in):
         if lacking := sorted(then.setup["inputs"].keys() - now.setup["inputs"].keys()):

@@ -13,7 +13,7 @@ from autotune.defaults import DEFAULT_DB
 from autotune.judge.entries import Entry, entry_of, laid_over
 from autotune.judge.kernels import Kernel
 from autotune.judge.offers import offer_of, without_rivals
-from autotune.judge.records import Study
+from autotune.judge.records import Study, space_path
 from autotune.judge.results import StudyResults
 from autotune.judge.succession import Offer, conflict, successor
 from autotune.store.location import shown_db
@@ -101,7 +101,7 @@ def _lay_over(kernels: Sequence[Kernel], offers: Sequence[Offer], request: Expor
                 exported.refusals.append(refusal)
             elif accepted:
                 change = _accept(offer, entries, request)
-                entries = [old for old in entries if not old.collides_with(offer.entry)] + [change.after]
+                entries = [old for old in entries if not _gives_way(old, offer.entry, out)] + [change.after]
                 exported.changes.append(change)
         renewed = [change.after for change in exported.changes]
         for kernel in kernels:
@@ -135,6 +135,13 @@ def _read_offers(
     return kernels, without_rivals(offers)
 
 
+def _gives_way(old: Entry, new: Entry, table: Path) -> bool:
+    """An entry whose space is gone, as after a renaming, no longer owns its name."""
+    if old.collides_with(new):
+        return True
+    return old.shares_calls(new) and not space_path(old.provenance.setup, table.parent).is_file()
+
+
 def _refusal(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> str | None:
     study = offer.source.study
     if offer.source.results.awaits_finals:
@@ -142,7 +149,7 @@ def _refusal(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> 
         return f"The finals of {study.name} have not run. Run them with: {command}"
     if not study.measured and not request.allow_unmeasured:
         return unmeasured(study)
-    for old in filter(offer.entry.collides_with, entries):
+    for old in (old for old in entries if _gives_way(old, offer.entry, request.out)):
         if refusal := conflict(old, request.out, study, offer.source.today, request.replace):
             return refusal
     return None
@@ -150,7 +157,7 @@ def _refusal(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> 
 
 def _accept(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> Change:
     """The offered entry, or as much of the one in its place as must be kept."""
-    replaced = [old for old in entries if old.collides_with(offer.entry)]
+    replaced = [old for old in entries if _gives_way(old, offer.entry, request.out)]
     old = max(replaced, key=lambda entry: entry.key == offer.entry.key, default=None)
     new, losses = offer.entry, []
     if old:
@@ -169,8 +176,8 @@ def _accept(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> C
 def _withdrawal(old: Entry, kernel: Kernel) -> Change | None:
     """Take out what is known to fail, although nothing is ready to take its place."""
     study = kernel.latest
-    its_entry = (old.name, old.grid, old.provenance.space) == (study.entry, study.grid, study.space)
-    if not (its_entry and old.same_problem(study)):
+    its_entry = (old.tuned_for, old.grid) == (study.tuned_for, study.grid)
+    if not (its_entry and old.same_problem(study) and (study.call or old.provenance.space == study.space)):
         return None
     new, reasons = old, []
     if old.drop_in and (reason := kernel.objection(old, old.drop_in)):

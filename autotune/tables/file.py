@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 import json
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -49,7 +50,7 @@ class Table:
                 parsed = source.Parsed({name.upper(): value for name, value in json.loads(twin).items()})
             if (written_as := parsed.values["FORMAT"]) > FORMAT:
                 raise UsageError(f"{path} has format {written_as}, from a newer {WRITER}.")
-            entries = [_entry(path, data) for data in parsed.values["ENTRIES"]]
+            entries = [_entry(path, data, written_as) for data in parsed.values["ENTRIES"]]
         except (SyntaxError, ValueError, LookupError, TypeError) as error:
             damaged = path if text else path.with_suffix(".json")
             raise UsageError(
@@ -82,9 +83,23 @@ class Table:
 
     def holding(self, entries: Iterable[Entry]) -> Table:
         """The table with these entries. A check of other entries says nothing of them."""
-        ordered = sorted(entries, key=lambda entry: entry.key)
+        ordered = sorted(self._named_apart(entries), key=lambda entry: entry.key)
         same = [entry.setting for entry in ordered] == [entry.setting for entry in self.entries]
         return replace(self, entries=ordered, checked=self.checked if same else None)
+
+    def _named_apart(self, entries: Iterable[Entry]) -> list[Entry]:
+        """Of two calls that would share a name, the one that has it keeps it, and the other gets a number."""
+        held = {(old.name, old.tuned_for) for old in self.entries}
+        named: list[Entry] = []
+        for entry in sorted(entries, key=lambda entry: (entry.name, entry.tuned_for) not in held):
+            names = itertools.chain([entry.name], (f"{entry.name}_{number}" for number in itertools.count(2)))
+            free = next(
+                name
+                for name in names
+                if not any(old.answers(name, entry.grid, entry.fp32_acc) for old in named)
+            )
+            named.append(entry if free == entry.name else replace(entry, name=free))
+        return named
 
     def files(self) -> dict[Path, str]:
         entries = json.loads(json.dumps([entry.as_data() for entry in self.entries]))
@@ -130,8 +145,12 @@ def require_writable(path: Path) -> None:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _entry(path: Path, data: Data) -> Entry:
+def _entry(path: Path, data: Data, written_as: int) -> Entry:
     try:
+        if written_as < FORMAT:
+            from autotune.tables.upgrade import upgraded  # It imports the ops.
+
+            data = upgraded(data)
         return Entry.from_data(data)
     except (KeyError, TypeError, AttributeError):
         name = repr(data["name"]) if isinstance(data, dict) and "name" in data else ascii(data)[:60]

@@ -89,7 +89,7 @@ def prospects_of(results: Mapping[int, StudyResults]) -> list[Prospect]:
         for source in dict.fromkeys(item.study.latency_source for item in kernel.studies):
             alike = [item for item in kernel.studies if item.study.latency_source == source]
             offer = offer_of(kernel, {item.study.id for item in alike}, Path.cwd())
-            by_lookup[kernel.latest.entry, kernel.latest.grid].append(Prospect(kernel, alike, offer))
+            by_lookup[kernel.latest.tuned_for, kernel.latest.grid].append(Prospect(kernel, alike, offer))
     return [prospect for rivals in by_lookup.values() for prospect in _decided(rivals)]
 
 

@@ -105,7 +105,7 @@ class Verifier:
             arch=facts.arch,
             grid=entry.grid,
             dispatch=facts.dispatch if same_dispatch else None,
-            set={**facts.problem, **setup["set"]},
+            set=setup["set"] if facts.call else {**facts.problem, **setup["set"]},
             inputs={name: str(self._folder / file) for name, file in setup["inputs"].items()},
             reserve_l1=setup["reserve_l1"],
         )
@@ -113,6 +113,8 @@ class Verifier:
         if not path.is_file():
             raise AutotuneError(f"its space {path} does not exist")
         bound = bind_space(path, options.device, options, self._project)
+        if facts.call not in (None, bound.task.call_digest):
+            raise AutotuneError(f"its space {path} is now that of another call")
         if missing := set(setup["modules"]) - set(bound.job.modules):
             raise AutotuneError(
                 f"it was tuned with {', '.join(missing)}, which was not found; pass --model-repo"

@@ -58,7 +58,7 @@ def bind_space(
     asked = list(dict.fromkeys(task.variant(name).name for name in options.variants or space.variants))
     notes = [f"Skipped {name}: {skipped[name]}." for name in asked if name in skipped]
     wanted = [name for name in asked if name not in skipped]
-    if not wanted and not on_ttnn and "calls_key" in space.hooks:
+    if not wanted and not on_ttnn and task.recorded_call:
         raise NeedsDevice(f"Skipped {space.name}: it has no estimate, so it needs --device sim or a card.")
     if not wanted:
         raise UsageError(f"No variant of {space.name} can run on the {device} device. {' '.join(notes)}")
@@ -104,13 +104,13 @@ def refuse_shared_entries(spaces: Sequence[BoundSpace]) -> None:
     by_entry: dict[tuple[str, str], list[BoundSpace]] = defaultdict(list)
     for bound in spaces:
         with suppress(UsageError):  # Its own study will say what is wrong with it.
-            by_entry[bound.task.entry, bound.task.hw.grid].append(bound)
-    for (name, _), namesakes in by_entry.items():
+            by_entry[bound.task.call_digest or bound.task.entry, bound.task.hw.grid].append(bound)
+    for namesakes in by_entry.values():
         for one, other in itertools.combinations(namesakes, 2):
             if overlap(_accumulation(one), _accumulation(other)):
                 raise UsageError(
-                    f"{one.task.space.path} and {other.task.space.path} both export the entry {name!r}. "
-                    "Rename one, or give it a name of its own with @space.entry."
+                    f"{one.task.space.path} and {other.task.space.path} both export the entry "
+                    f"{one.task.entry!r}. Rename one, or give it a name of its own with @space.entry."
                 )
 
 

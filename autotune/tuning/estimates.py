@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 
 from autotune.errors import UsageError
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.tuning.context import StudyContext
-from autotune.tuning.matmul_correction import Correction, read_correction
 
 
 class Estimates:
@@ -24,16 +22,7 @@ class Estimates:
         return replace(outcome, latency_us=self._estimate(candidate), spread_us=None)
 
     def for_the_search(self, row: int) -> float | None:
-        """The estimate as the matmuls that other studies measured correct it. It is never stored."""
-        candidate = self._plan.pool[row]
-        latency = self._estimate(candidate)
-        return latency * self._correction(candidate) if latency and self._correction else latency
-
-    @cached_property
-    def _correction(self) -> Correction | None:
-        """Worked out at the first pick, by when the spaces before this one have had their turns."""
-        study = self._context.store.study
-        return self._context.database.read(lambda connection: read_correction(connection, study))
+        return self._estimate(self._plan.pool[row])
 
     def _estimate(self, candidate: Candidate) -> float | None:
         """Beside a device the estimate only guides, so one that fails for some configs ends nothing."""

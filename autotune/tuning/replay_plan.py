@@ -8,7 +8,7 @@ import numpy as np
 
 from autotune.device.base import Runner
 from autotune.judge.records import LastRun, StudyFacts
-from autotune.ops.linear.replay import replay_prior
+from autotune.ops.registry import shipped
 from autotune.replay_file import Sweep
 from autotune.space.gates import Limits
 from autotune.space.identity import identity
@@ -55,13 +55,15 @@ def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
         error_factor=0.0,
     )
     size = len(sweep.pool)
+    priors = (op.sweep_prior for op in shipped() if sweep.fields.get("op") in op.functions)
+    prior_for = next(priors, None)
     return StudyPlan(
         facts=facts,
         runners=[ReplayRunner(sweep)],
         pool=sweep.pool,
         listed=size,
         baseline=baseline,
-        prior=replay_prior(sweep.fields) if sweep.fields else None,
+        prior=prior_for(sweep.fields) if prior_for else None,
         drop_in=np.zeros(size, bool),
         numerics=np.full(size, -1),
     )

@@ -52,7 +52,7 @@ class Run:
     options: Options
     spaces: Sequence[Path]
     replays: Sequence[Path] = ()
-    in_table: Mapping[str, Sequence[PastWinner]] = field(default_factory=dict)  # by entry
+    in_table: Mapping[str, Sequence[PastWinner]] = field(default_factory=dict)  # by `tuned_for`
     admit: Callable[[StudyPlan], None] = lambda plan: None  # may refuse a study as soon as it is planned
     concluded: Callable[[StudyResults], None] = lambda results: None  # is called as a study's finals end
     costs_us: Mapping[Path, float] = field(default_factory=dict)  # of each space's calls in the model
@@ -142,7 +142,7 @@ class Run:
             with self._following_edits(path):
                 plan = plan_space(bound, self.options, self._resources.runners(bound.job))
                 self.admit(plan)
-                in_table = self.in_table.get(plan.facts.entry, ())
+                in_table = self.in_table.get(plan.facts.tuned_for, ())
                 plan = with_past_winners(plan, self._resources.database, in_table, self.options)
                 self._start(plan, self.costs_us.get(path))
                 self._schedule.starts.append(time.monotonic() - started)

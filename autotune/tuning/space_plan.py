@@ -10,7 +10,6 @@ from autotune.device.job import Device
 from autotune.device.runner import DeviceRunner, Opened, open_all
 from autotune.errors import UsageError
 from autotune.judge.today import Today
-from autotune.recipe import COMPUTE_CHANGE
 from autotune.space.listing import MAX_CONFIGS
 from autotune.space.pool import Mask, Pool
 from autotune.space.task import Task
@@ -44,7 +43,12 @@ def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunn
     today, whole = Today(task, baseline), pool.including([baseline])
     facts = facts_of(today, job, device, options)
     return StudyPlan(
-        facts=replace(facts, baseline_source=declared.source, last_run=last_run_of(task, whole, options)),
+        facts=replace(
+            facts,
+            patterns=task.patterns(baseline, guessed=declared.source == "inferred"),
+            baseline_source=declared.source,
+            last_run=last_run_of(task, whole, options),
+        ),
         runners=opened.runners or [EstimateRunner(task, job.real_inputs)],
         pool=whole,
         listed=len(pool),
@@ -60,7 +64,7 @@ def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunn
 
 def drop_ins(today: Today, pool: Pool, options: Options) -> Mask:
     """The rows that the search takes for drop-ins."""
-    return today.task.drop_in(pool, today.baseline, [COMPUTE_CHANGE] if options.for_budget else [])
+    return today.task.drop_in(pool, today.baseline, options.for_budget)
 
 
 def _the_config_by_hand(task: Task, pool: Pool) -> Pool:

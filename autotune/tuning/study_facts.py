@@ -52,7 +52,6 @@ def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyF
         emulation=emulation_fingerprint(space) if emulated else None,
         reserve_l1=job.reserve_l1,
         call=task.call_digest,
-        patterns=task.ask("calls_key"),
         inputs=_input_digests(task, job),
         tuned=list(task.tuned),
         problem=task.fields,

@@ -13,7 +13,7 @@ from autotune.model.checking.command import Ending
 from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.checking.outputs import PLAINLY_WRONG, Difference, ModelGate, TensorRead
 from autotune.model.journal import Journal
-from autotune.model.matching import Match
+from autotune.model.applied import Match
 from autotune.store.whole_model import ModelTime
 
 

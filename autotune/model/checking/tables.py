@@ -16,7 +16,7 @@ from autotune.model.checking.blame import Guilt, find_guilty
 from autotune.model.checking.model import Model, Unstable, without
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import ModelRun
-from autotune.model.matching import other_chips
+from autotune.model.applied import other_chips
 from autotune.store.database import Database
 from autotune.store.location import Location
 from autotune.store.whole_model import Check, Culprit, add_check

@@ -13,7 +13,6 @@ from autotune.model.checking.model import Model
 from autotune.model.checking.outputs import PLAINLY_WRONG, ModelGate
 from autotune.model.checking.runs import ModelRun
 from autotune.ops import compute
-from autotune.recipe import COMPUTE_CHANGE
 
 SHARE = 0.5  # of the allowed error that is spent. The rest is for inputs that the command does not have.
 LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noise of a measured trial
@@ -34,10 +33,10 @@ class Trades:
 
     def available(self) -> list[Entry]:
         """Each kernel's fastest comes first."""
-        held = {entry.name: entry.drop_in.candidate for entry in self.entries if entry.drop_in}
+        held = {entry.tuned_for: entry.drop_in.candidate for entry in self.entries if entry.drop_in}
         found = []
         for results in self.studies:
-            name = results.study.entry
+            name = results.study.tuned_for
             rival = results.find(held[name]) if name in held else None
             rival = rival or results.baseline
             if rival is None:
@@ -54,7 +53,9 @@ class Trades:
         if bought == laid_over(self.entries, trades[::-1]):
             return bought
         alone = _each_alone(model, self.entries, trades, gate)
-        broken = {item.trade.name for item in alone if not item.fits and item.result.fault(PLAINLY_WRONG)}
+        broken = {
+            item.trade.tuned_for for item in alone if not item.fits and item.result.fault(PLAINLY_WRONG)
+        }
         broken -= self._doubted
         self._doubted |= broken
         return self.buy(model, gate) if broken else bought
@@ -74,7 +75,7 @@ def _ladder(trials: Sequence[Trial], rival: Trial, measured: bool) -> list[Trial
     to_beat = (rival.score_us or 0) / (LEAST_GAIN if measured else 1)
     fastest: dict[object, Trial] = {}
     for trial in sorted(trials, key=lambda trial: trial.score_us or 0):
-        if trial.may_win and set(trial.changes) <= {COMPUTE_CHANGE} and 0 < (trial.score_us or 0) < to_beat:
+        if trial.may_win and trial.rewrite.sets_only_keywords and 0 < (trial.score_us or 0) < to_beat:
             precision = tuple(trial.config.get(name) for name in compute.PRECISION)
             fastest.setdefault((precision, trial.bit_identical), trial)
     ladder: list[Trial] = []

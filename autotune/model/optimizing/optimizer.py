@@ -109,7 +109,7 @@ class Optimizer:
 
     def _outbid(self, winner: Entry) -> bool:
         """Whether the table has a faster entry for its call, which was bought under a budget that stands."""
-        rivals = [old for old in self._old if old.collides_with(winner) and old.call == winner.call]
+        rivals = [old for old in self._old if old.collides_with(winner) and old.same_problem(winner)]
         counting = [old for old in rivals if all(map(old.counts_on, winner.releases))]
         return any(self.gate.budget_of(old) is not None and old.gain >= winner.gain for old in counting)
 

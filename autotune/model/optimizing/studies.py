@@ -47,7 +47,7 @@ class KernelStudies:
             if not finding.file:
                 continue
             # Without a time no config can win, so such a space is only gated, and only if --trials asks.
-            untimed = options.device == "sim" and not finding.recognised and not finding.op
+            untimed = options.device == "sim" and finding.estimate_us is None
             if untimed:
                 self.why_left[finding.file.stem] = NO_TIME
             if options.trials or not untimed:
@@ -56,7 +56,7 @@ class KernelStudies:
 
     def search_exact(self, in_table: Sequence[Entry], end: float) -> list[Entry]:
         """The winners that keep the bits."""
-        first = {entry.name: _starting_points(entry, [{}]) for entry in in_table}
+        first = {entry.tuned_for: _starting_points(entry, [{}]) for entry in in_table}
         found = self._run(list(self._paths), replace(self._options, gate="exact"), end, first)
         self.studied = {results.study.space: results.study for results in found}
         return self._winners(found)
@@ -86,7 +86,7 @@ class KernelStudies:
             trials=2 * trials if trials else None,
         )
         lower = [{"math_fidelity": fidelity} for fidelity in LOWER_FIDELITIES]
-        first = {entry.name: _starting_points(entry, lower) for entry in proven}
+        first = {entry.tuned_for: _starting_points(entry, lower) for entry in proven}
         found = self._run(self.timed_spaces, options, end, first)
         return [attempts.forgiving(self._database, results) for results in found]
 
@@ -95,7 +95,8 @@ class KernelStudies:
         return [space for space in self.studied if self.why_left.get(space) != NO_TIME]
 
     def gave(self, entry: Entry) -> bool:
-        return entry.provenance.space in self.studied
+        study = self.studied.get(entry.provenance.space)
+        return study is not None and entry.same_problem(study)
 
     def _run(
         self, spaces: Sequence[str], options: Options, end: float, first: Mapping[str, Sequence[PastWinner]]

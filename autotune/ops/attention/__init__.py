@@ -10,7 +10,7 @@ from autotune.ops.attention.latency import estimate
 from autotune.ops.attention.plan import Plan, prefill, recipe
 from autotune.ops.attention.problem import attention_of, check, inputs, reference
 from autotune.ops.attention.space import attention_space
-from autotune.ops.reading import plain_config
+from autotune.ops.fields import plain_config
 
 __all__ = [
     "Plan",

@@ -9,14 +9,13 @@ from dataclasses import replace
 
 from autotune.errors import UsageError
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
+from autotune.ops.attention.calls import CLASS, CORES_A_HEAD
 from autotune.ops.attention.plan import Plan, fits, share
 from autotune.ops.attention.problem import attention_of
 from autotune.ops.compute import compute_parameters
-from autotune.ops.fields import FieldValues
-from autotune.ops.reading import require_members
-from autotune.ops.sdpa import CLASS, CORES_A_HEAD
+from autotune.ops.fields import FieldValues, refuse_other_members, require_members
 from autotune.recipe import Data
-from autotune.space.call import GRID, Untunable
+from autotune.space.call import GRID
 from autotune.space.declare import Baseline
 from autotune.space.params import Config, Exhaustive, OnRequest
 
@@ -124,10 +123,9 @@ def baseline_from(
     if program_config is None:
         return Baseline("default", compute, source)
     given = {name: value for name, value in program_config.items() if value is not None}
-    if "sub_core_grids" in given:
-        raise Untunable("No variant uses sub_core_grids.")
     if given.get("class", CLASS) != CLASS:
         raise UsageError(f"No variant uses {given['class']}.")
+    refuse_other_members(given, "q_chunk_size", "k_chunk_size", "exp_approx_mode")
     require_members({"class": CLASS, **given}, "q_chunk_size", "k_chunk_size", GRID)
     chunks = {name: int(given[name]) for name in ("q_chunk_size", "k_chunk_size")}
     grid_x, grid_y = map(int, given[GRID])

@@ -8,15 +8,15 @@ from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, ceil_div, tiles
 from autotune.lazy import ttnn
+from autotune.ops.attention.calls import CLASS, CORES_A_HEAD, DECODE
 from autotune.ops.attention.problem import Attention, attention_of
 from autotune.ops.compute import Compute
-from autotune.ops.family import bound, configured
-from autotune.ops.sdpa import CLASS, CORES_A_HEAD, DECODE
-from autotune.recipe import COMPUTE_CHANGE, Data, call
+from autotune.ops.running import bound
+from autotune.recipe import Data, call
 from autotune.space.call import COMPUTE, DRAM, GRID, Call
 from autotune.space.params import Config
+from autotune.space.rewrite import Rewrite
 
-FROM_RECIPE = {"program_config": "attention", COMPUTE: "compute"}
 BFLOAT16 = TILE_BYTES["bfloat16"]
 
 
@@ -101,26 +101,30 @@ def recipe(plan: Plan) -> Data:
     return data
 
 
-def changes(plan: Plan) -> list[str]:
-    """Empty if the model need only pass another program config."""
-    op, found = plan.op, []
-    if plan.variant == "decode":
-        rows = f"[1, {op.batch}, {op.heads}, {op.head_dim}]"
-        found += [
-            "call scaled_dot_product_attention_decode",
-            f"turn the query into {rows} in DRAM (not timed)",
-        ]
-        if "l1" in (op.k_memory, op.v_memory):
-            found.append("move K and V to DRAM (not timed)")
-        found.append(
-            f"turn the result from {rows} in DRAM into {list(op.q_shape)} in {op.out_memory} (not timed)"
-        )
-    return found if plan.compute == op.compute else [*found, COMPUTE_CHANGE]
+def keywords(plan: Plan) -> Data:
+    """Those to set in the model's call."""
+    parts = recipe(plan)
+    return {"program_config": parts["attention"], COMPUTE: parts["compute"]}
+
+
+def edits(plan: Plan) -> Rewrite:
+    """The config's rewrite, but for its keywords."""
+    op, other_precision = plan.op, plan.compute != plan.op.compute
+    if plan.variant != "decode":
+        return Rewrite(other_precision=other_precision)
+    rows = f"[1, {op.batch}, {op.heads}, {op.head_dim}]"
+    notes = [f"turn the query into {rows} in DRAM (not timed)"]
+    if "l1" in (op.k_memory, op.v_memory):
+        notes.append("move K and V to DRAM (not timed)")
+    notes.append(
+        f"turn the result from {rows} in DRAM into {list(op.q_shape)} in {op.out_memory} (not timed)"
+    )
+    return Rewrite(function=DECODE.rpartition(".")[2], notes=notes, other_precision=other_precision)
 
 
 def prefill(plan: Plan, device: Any) -> Callable[..., Any]:
     """The op, as a function of q, k, v and `attn_mask`."""
-    attend = bound(configured(plan.op.call, recipe(plan), FROM_RECIPE))
+    attend = bound(plan.op.call.patched(keywords(plan)))
     return lambda q, k, v, attn_mask=None: attend(q, k, v, attn_mask=attn_mask)
 
 
@@ -132,5 +136,5 @@ def decode(plan: Plan, device: Any, host: Config) -> Callable[[], Any]:
         for tensor, dtype in ((host.q[None, :, :, 0], op.q_dtype), (host.k, op.k_dtype), (host.v, op.v_dtype))
     )
     call = Call(DECODE, {}, {"is_causal": True, "scale": op.scale, "memory_config": DRAM})
-    attend = bound(configured(call, recipe(plan), {**FROM_RECIPE, "cur_pos": "cur_pos"}))
+    attend = bound(call.patched({**keywords(plan), "cur_pos": recipe(plan)["cur_pos"]}))
     return lambda: attend(q, k, v)

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from autotune.hardware import FIDELITIES, TILE, Hardware, tiles
 from autotune.lazy import torch
-from autotune.ops import sdpa
+from autotune.ops.attention import calls
 from autotune.ops.compute import Compute
-from autotune.ops.family import patched
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
-from autotune.space.call import Call, TensorSpec, too_large
+from autotune.recipe import Recipe
+from autotune.space.call import DRAM, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import interleaved, memory, resolve
 from autotune.space.params import Config, Value
+from autotune.space.pattern import Pattern, loose_pattern
 
 DTYPES = ("bfloat16", "bfloat8_b", "bfloat4_b")
+ARGUMENTS = {"q": calls.Q, "k": calls.K, "v": calls.V, "mask": "attn_mask"}
 DEFAULT_COMPUTE = Compute("HiFi2", fp32_acc=False, packer_acc=False, approx=True)
 
 
@@ -49,10 +52,12 @@ class Attention:
     fp32_acc: bool = False
     packer_acc: bool = False
     approx: bool = True
+    recorded: Call | None = None  # that the fields are a view of
 
-    @property
+    @functools.cached_property
     def compute(self) -> Compute:
-        return Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc).or_default(DEFAULT_COMPUTE)
+        given = Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc)
+        return given.or_default(DEFAULT_COMPUTE).as_in(self.recorded)
 
     @property
     def dt(self) -> int:
@@ -102,11 +107,13 @@ class Attention:
 
     @property
     def call(self) -> Call:
-        """The model's call, without its configs."""
+        """The recorded call, or else the one that the fields make, without its configs."""
+        if self.recorded:
+            return self.recorded
         tensors = {
-            sdpa.Q: TensorSpec(self.q_shape, self.q_dtype, memory=interleaved(self.q_memory)),
-            sdpa.K: TensorSpec(self.kv_shape, self.k_dtype, memory=interleaved(self.k_memory)),
-            sdpa.V: TensorSpec(self.kv_shape, self.v_dtype, memory=interleaved(self.v_memory)),
+            calls.Q: TensorSpec(self.q_shape, self.q_dtype, memory=interleaved(self.q_memory)),
+            calls.K: TensorSpec(self.kv_shape, self.k_dtype, memory=interleaved(self.k_memory)),
+            calls.V: TensorSpec(self.kv_shape, self.v_dtype, memory=interleaved(self.v_memory)),
         }
         if self.mask != "none":
             tensors["attn_mask"] = TensorSpec(self.mask_shape, self.mask_dtype)
@@ -116,7 +123,7 @@ class Attention:
         if self.window:
             keywords["sliding_window_size"] = self.window
         result = TensorSpec(self.q_shape, self.q_dtype, memory=written)
-        return Call(sdpa.PREFILL, tensors, keywords, (result,), (sdpa.Q, sdpa.K, sdpa.V))
+        return Call(calls.PREFILL, tensors, keywords, (result,), (calls.Q, calls.K, calls.V))
 
 
 FIELDS = fields_of(Attention)
@@ -134,7 +141,8 @@ def attention_of(fields: Config | FieldValues) -> Attention:
     ):
         values[name] = values[name] or values[whole]
     values["scale"] = values["scale"] or max(values["used_dim"], 1) ** -0.5
-    return _attention(fields.hw if isinstance(fields, Config) else fields["hw"], **values)
+    given = vars(fields) if isinstance(fields, Config) else fields
+    return _attention(given["hw"], **values, recorded=given.get("recorded_call"))
 
 
 def check(p: Config) -> str | None:
@@ -176,22 +184,22 @@ def inputs(p: Config) -> dict[str, Input]:
         "v": Input(v, op.v_dtype, op.v_memory, outliers=True),
     }
     if op.mask != "none":
-        mask = sdpa.hiding_the_tail(torch.randn(op.mask_shape) * 0.5)
+        mask = calls.hiding_the_tail(torch.randn(op.mask_shape) * 0.5)
         made["mask"] = Input(mask, op.mask_dtype)
     return made
 
 
-def arguments(op: Attention) -> dict[str, str]:
-    """The call's argument for each input."""
-    return {"q": sdpa.Q, "k": sdpa.K, "v": sdpa.V, **({"mask": "attn_mask"} if op.mask != "none" else {})}
+def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
+    """The ways to write the call that the fields make with the baseline's keywords."""
+    op = attention_of(p)
+    defaults = {"is_causal": True, "scale": op.head_dim**-0.5, "memory_config": DRAM}
+    return [loose_pattern(op.call.patched(baseline), defaults, {})]
 
 
 def reference(inputs: Config, p: Config) -> Output:
     op = attention_of(p)
-    call = patched(op.call, {"chunk_start_idx": op.first_query})
-    result = sdpa.attended(
-        call, {argument: getattr(inputs, name) for name, argument in arguments(op).items()}
-    )
+    tensors = {ARGUMENTS[name]: tensor for name, tensor in vars(inputs).items() if name in ARGUMENTS}
+    result = calls.attended(op.call.patched({"chunk_start_idx": op.first_query}), tensors)
     return Output(result, op.q_dtype, op.out_memory, lambda out: out[:, :, : op.used_rows, : op.used_dim])
 
 

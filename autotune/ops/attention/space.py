@@ -1,4 +1,4 @@
-"""`attention_space`: the family put together."""
+"""`attention_space`: an attention's fields, variants and rules put together."""
 
 from __future__ import annotations
 
@@ -8,16 +8,17 @@ from typing import Any
 from autotune.hardware import TILE
 from autotune.lazy import torch, ttnn
 from autotune.ops.attention import problem
+from autotune.ops.attention.calls import HIDDEN
 from autotune.ops.attention.choices import VARIANTS, parameters
 from autotune.ops.attention.emulation import emulate, numerics
 from autotune.ops.attention.latency import estimate, roofline
-from autotune.ops.attention.plan import changes, decode, plan_of, prefill, recipe
+from autotune.ops.attention.plan import decode, edits, keywords, plan_of, prefill, recipe
 from autotune.ops.fields import new_space
-from autotune.ops.sdpa import HIDDEN
 from autotune.space.declare import Space
 from autotune.space.params import Config
+from autotune.space.rewrite import Rewrite
 
-REVISION = 1  # raise it when the family's results stop being comparable with earlier ones
+REVISION = 1  # raise it when the op's results stop being comparable with earlier ones
 
 
 def attention_space(**options: Any) -> Space:
@@ -36,6 +37,7 @@ def attention_space(**options: Any) -> Space:
     space.miniature(problem.miniature)
     space.check(problem.check)
     space.roofline(lambda p: roofline(problem.attention_of(p)))
+    space.hooks["patterns"] = problem.patterns
     space.baseline("default", source="inferred")
     for variant in VARIANTS:
         _declare(space, variant)
@@ -49,7 +51,7 @@ def _declare(space: Space, variant: str) -> None:
         if variant == "decode":
             return decode(plan, device, inputs.host)
         function, mask = prefill(plan, device), vars(inputs).get("mask")
-        if mask is not None and plan.op.k_len % TILE:
+        if mask is not None and plan.op.k_len % TILE and not plan.op.recorded:
             # ttnn attends to a last tile's padding unless the mask's own padding hides it.
             mask = ttnn.fill_implicit_tile_padding(mask, HIDDEN)
         return lambda: function(inputs.q, inputs.k, inputs.v, mask)
@@ -57,9 +59,9 @@ def _declare(space: Space, variant: str) -> None:
     def emulated(inputs: Config, config: Config) -> torch.Tensor:
         return emulate(plan_of(variant, config), inputs.q, inputs.k, inputs.v, vars(inputs).get("mask"))
 
-    def changed(p: Config, math_fidelity: str, fp32_dest_acc_en: bool) -> list[str]:
+    def changed(p: Config, math_fidelity: str, fp32_dest_acc_en: bool) -> Rewrite:
         compute = p.replace(math_fidelity=math_fidelity, fp32_dest_acc_en=fp32_dest_acc_en)
-        return changes(plan_of(variant, compute))
+        return edits(plan_of(variant, compute))
 
     space.variant(
         variant,
@@ -68,6 +70,7 @@ def _declare(space: Space, variant: str) -> None:
         first=[{"k_chunk_size": 64}, {"k_chunk_size": 32}] if variant == "decode" else (),
         recipe=lambda c: recipe(plan_of(variant, c)),
         changes=changed,
+        keywords=lambda c: keywords(plan_of(variant, c)),
         estimate=lambda c: estimate(plan_of(variant, c)),
         emulate=emulated,
         numerics=lambda c: numerics(plan_of(variant, c)),

@@ -10,7 +10,7 @@ from autotune.ops.layernorm.latency import estimate, roofline
 from autotune.ops.layernorm.plan import Plan, as_held, program, recipe
 from autotune.ops.layernorm.problem import Norm, check, inputs, norm_of, reference
 from autotune.ops.layernorm.space import layernorm_space
-from autotune.ops.reading import plain_config
+from autotune.ops.fields import plain_config
 
 __all__ = [
     "Norm",

@@ -10,13 +10,11 @@ from dataclasses import replace
 from autotune.errors import UsageError
 from autotune.hardware import Hardware, ceil_div
 from autotune.ops.compute import compute_parameters
-from autotune.ops.fields import FieldValues
+from autotune.ops.fields import FieldValues, refuse_other_members, require_members
 from autotune.ops.layernorm.plan import CLASSES, LEGACY, Plan, peak_bytes, shards
 from autotune.ops.layernorm.problem import Norm, norm_of
-from autotune.ops.reading import require_members
 from autotune.ops.subblocks import subblock_sides
 from autotune.recipe import Data
-from autotune.space.call import Untunable
 from autotune.space.declare import Baseline
 from autotune.space.memory import L1, Memory
 from autotune.space.params import Config, OnRequest, closed, divisors
@@ -132,8 +130,7 @@ def baseline_from(
         raise UsageError(
             f"An input in {op.in_memory} takes a {CLASSES[variant]}, not a {given.get('class')}."
         )
-    if given.get("use_welford"):
-        raise Untunable("No variant uses use_welford.")
+    refuse_other_members(given, *LEGACY, "inplace", "block_h", "block_w", "subblock_w")
     if bool(given.get("inplace")) != op.inplace:
         raise UsageError(f"The config and the field inplace={op.inplace} disagree.")
     params = {**{name: bool(given.get(name)) for name in LEGACY}, **op.compute.parameters}

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, ceil_div
 from autotune.lazy import ttnn
 from autotune.ops.compute import Compute
-from autotune.ops.family import bound, configured
 from autotune.ops.layernorm.problem import Norm, norm_of
+from autotune.ops.running import bound
 from autotune.ops.subblocks import registers
-from autotune.recipe import COMPUTE_CHANGE, Data, call
+from autotune.recipe import Data, call
 from autotune.space.call import COMPUTE, GRID
 from autotune.space.memory import L1, Memory
 from autotune.space.params import Config, largest_divisor
+from autotune.space.rewrite import RESULT, Rewrite
 
 CLASSES = {
     "sharded": "LayerNormShardedMultiCoreProgramConfig",
     "interleaved": "LayerNormDefaultProgramConfig",
 }
 LEGACY = ("legacy_reduction", "legacy_rsqrt")
-FROM_RECIPE = {"program_config": "layernorm", COMPUTE: "compute"}
 
 
 @dataclass(frozen=True)
@@ -110,26 +110,34 @@ def recipe(plan: Plan) -> Data:
     return {"layernorm": config, "compute": plan.compute.recipe, **moved}
 
 
-def changes(plan: Plan) -> list[str]:
-    """Empty if the model need only pass another program config."""
-    op, found = plan.op, []
+def keywords(plan: Plan) -> Data:
+    """Those to set in the model's call."""
+    parts = recipe(plan)
+    moved = {"memory_config": plan.written.recipe(plan.op.hw.grid_x)} if plan.layout != plan.op.source else {}
+    return {"program_config": parts["layernorm"], COMPUTE: parts["compute"], **moved}
+
+
+def edits(plan: Plan) -> Rewrite:
+    """The config's rewrite, but for its keywords."""
+    op, moves = plan.op, {}
     if plan.layout != op.source:
-        moved = "inputs" if op.fuses_residual else "input"
-        found.append(f"move the {moved} of the norm to {plan.layout!s} first")
+        moves = dict.fromkeys(["input", "residual"][: op.operands], str(plan.layout))
         if plan.written != op.target:
-            found.append(f"move the result from there to {op.target!s}")
-    if op.inplace and plan.variant == "default":
-        found.append("use the result, since the input is no longer overwritten")
-    return found if plan.compute == op.compute else [*found, COMPUTE_CHANGE]
+            moves[RESULT] = str(op.target)
+    overwrites = not op.inplace or plan.variant != "default"
+    notes = [] if overwrites else ["use the result, since the input is no longer overwritten"]
+    return Rewrite(moves=moves, notes=notes, other_precision=plan.compute != op.compute)
 
 
 def program(plan: Plan, device: Any, inputs: Config) -> Callable[[], list[Any]]:
     """The ops from the inputs, as the model holds them, to the sum if it is kept and the result."""
     op = plan.op
     source, layout, target = (place.build(device, op.shape) for place in (op.source, plan.layout, op.target))
-    call = replace(op, out_memory=str(plan.written)).call
+    call = op.call.patched(keywords(plan))
+    # A recorded call that reads the model's shards also puts its result where the model wants it.
+    moves_result = plan.written != op.target and not (op.recorded and plan.layout == op.source)
     affine = {name: getattr(inputs, name) for name in ("weight", "bias") if name in call.tensors}
-    norm = bound(configured(call, recipe(plan), FROM_RECIPE))
+    norm = bound(call)
 
     def run() -> list[Any]:
         kept = [ttnn.add(inputs.x, inputs.y, memory_config=source)] if op.adds_first else []
@@ -138,6 +146,6 @@ def program(plan: Plan, device: Any, inputs: Config) -> Callable[[], list[Any]]:
             x, y = (item if item is None else ttnn.to_memory_config(item, layout) for item in (x, y))
         result = norm(x, residual_input_tensor=y, **affine)
         del x, y  # frees any resharded copies
-        return [*kept, result if plan.written == op.target else ttnn.to_memory_config(result, target)]
+        return [*kept, ttnn.to_memory_config(result, target) if moves_result else result]
 
     return run

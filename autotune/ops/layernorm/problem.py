@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from autotune.hardware import FIDELITIES, TILE, Hardware, tiles
 from autotune.lazy import torch
-from autotune.ops import norm
 from autotune.ops.compute import Compute
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
+from autotune.ops.layernorm import calls
+from autotune.recipe import Recipe
 from autotune.space.call import Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
-from autotune.space.memory import Memory, interleaved, resolve
+from autotune.space.memory import Memory, interleaved, resolve, sharded
 from autotune.space.params import Config, Value
+from autotune.space.pattern import Pattern, loose_pattern
 from autotune.space.rounding import stored
 
 DTYPES = ("bfloat16", "float32", "bfloat8_b")
-_ARGUMENTS = {"x": norm.X, "y": norm.RESIDUAL, "weight": "weight", "bias": "bias"}
+ARGUMENTS = {"x": calls.X, "y": calls.RESIDUAL, "weight": "weight", "bias": "bias"}
 DEFAULT_COMPUTE = {
     "layer_norm": Compute("HiFi4", fp32_acc=True, packer_acc=False, approx=False),
     "rms_norm": Compute("HiFi4", fp32_acc=False, packer_acc=False, approx=True),
@@ -50,12 +53,12 @@ class Norm:
     fp32_acc: bool = False
     packer_acc: bool = False
     approx: bool = True
+    recorded: Call | None = None  # that the fields are a view of
 
-    @property
+    @functools.cached_property
     def compute(self) -> Compute:
-        return Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc).or_default(
-            DEFAULT_COMPUTE[self.op]
-        )
+        given = Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc)
+        return given.or_default(DEFAULT_COMPUTE[self.op]).as_in(self.recorded)
 
     @property
     def ht(self) -> int:
@@ -112,14 +115,16 @@ class Norm:
 
     @property
     def call(self) -> Call:
-        """The model's norm, without its configs. A weight may have any of the shapes that ttnn takes."""
+        """The recorded call, or else the norm alone that the fields make. Its weights have any shape."""
+        if self.recorded:
+            return self.recorded
         x = TensorSpec(self.shape[1:], self.in_dtype, memory=self.source.recipe(self.hw.grid_x))
         weight = TensorSpec((), self.weight_dtype, self.weight_layout, interleaved(self.weight_memory))
         specs = {"x": x, "y": replace(x, dtype=self.residual_dtype), "weight": weight, "bias": weight}
         tensors = {argument: specs[name] for name, argument in arguments(self).items()}
-        result = replace(x, memory=self.target.recipe(self.hw.grid_x))
+        result = x if self.source.sharded else replace(x, memory=self.target.recipe(self.hw.grid_x))
         keywords = {"epsilon": self.eps, "memory_config": result.memory}
-        return Call(self.op, tensors, keywords, (result,), (norm.X,))
+        return Call(self.op, tensors, keywords, (result,), (calls.X,))
 
 
 FIELDS = fields_of(Norm)
@@ -131,7 +136,8 @@ def norm_of(fields: Config | FieldValues) -> Norm:
     values = values_of(FIELDS, fields)
     for name, like in (("out_memory", "in_memory"), ("residual_dtype", "in_dtype")):
         values[name] = values[like] if values[name] == "same" else values[name]
-    return _norm(fields.hw if isinstance(fields, Config) else fields["hw"], **values)
+    given = vars(fields) if isinstance(fields, Config) else fields
+    return _norm(given["hw"], **values, recorded=given.get("recorded_call"))
 
 
 def check(op: Norm) -> str | None:
@@ -166,7 +172,7 @@ def inputs(op: Norm) -> dict[str, Input]:
     if op.residual:
         made["y"] = Input(torch.randn(op.shape) * 0.7, op.residual_dtype, place)
     row_major = op.weight_layout == "row_major"
-    for name, values in norm.drawn_affine(op.width).items():
+    for name, values in calls.drawn_affine(op.width).items():
         if getattr(op, name):
             padded = torch.nn.functional.pad(values, (0, -op.width % TILE))
             shaped = padded.reshape(1, 1, -1, TILE) if row_major else values.reshape(1, 1, 1, -1)
@@ -177,7 +183,16 @@ def inputs(op: Norm) -> dict[str, Input]:
 def arguments(op: Norm) -> dict[str, str]:
     """The call's argument for each input that the norm itself takes."""
     taken = {"x": True, "y": op.fuses_residual, "weight": op.weight, "bias": op.bias}
-    return {name: argument for name, argument in _ARGUMENTS.items() if taken[name]}
+    return {name: argument for name, argument in ARGUMENTS.items() if taken[name]}
+
+
+def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
+    """The ways to write the call that the fields make with the baseline's keywords."""
+    op = norm_of(p)
+    held = op.source.recipe(op.hw.grid_x)
+    spellings = {"memory_config": [held, sharded(op.source.kind)]} if op.source.sharded else {}
+    defaults = {"epsilon": calls.DEFAULT_EPSILON, "memory_config": held}
+    return [loose_pattern(op.call.patched(baseline), defaults, spellings)]
 
 
 def reference(op: Norm, inputs: Config) -> dict[str, Output]:
@@ -185,8 +200,8 @@ def reference(op: Norm, inputs: Config) -> dict[str, Output]:
     if op.adds_first:
         total = inputs.x + inputs.y
         kept["sum"] = Output(total, op.in_dtype, str(op.source), gate="exact")
-        tensors[norm.X] = stored(total, op.in_dtype)
-    return {**kept, "out": Output(norm.reference(op.call, tensors), op.in_dtype, str(op.target))}
+        tensors[calls.X] = stored(total, op.in_dtype)
+    return {**kept, "out": Output(calls.reference(op.call, tensors), op.in_dtype, str(op.target))}
 
 
 def miniature(rows: int) -> dict[str, Value]:

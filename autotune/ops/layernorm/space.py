@@ -1,4 +1,4 @@
-"""`layernorm_space`: the family put together."""
+"""`layernorm_space`: a norm's fields, variants and rules put together."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from autotune.ops.layernorm import problem
 from autotune.ops.layernorm.choices import VARIANTS, parameters
 from autotune.ops.layernorm.emulation import emulate, numerics
 from autotune.ops.layernorm.latency import estimate, roofline
-from autotune.ops.layernorm.plan import changes, plan_of, program, recipe
+from autotune.ops.layernorm.plan import edits, keywords, plan_of, program, recipe
 from autotune.ops.layernorm.problem import norm_of
 from autotune.space.declare import Space
 
-REVISION = 1  # raise it when the family's results stop being comparable with earlier ones
+REVISION = 1  # raise it when the op's results stop being comparable with earlier ones
 
 
 def layernorm_space(**options: Any) -> Space:
@@ -32,6 +32,7 @@ def layernorm_space(**options: Any) -> Space:
     space.miniature(problem.miniature)
     space.check(lambda p: problem.check(norm_of(p)))
     space.roofline(lambda p: roofline(norm_of(p)))
+    space.hooks["patterns"] = problem.patterns
     space.baseline("default", source="inferred")
     for variant in VARIANTS:
         _declare(space, variant)
@@ -44,7 +45,8 @@ def _declare(space: Space, variant: str) -> None:
         variant,
         **parameters(variant),
         recipe=lambda c: recipe(plan_of(variant, c)),
-        changes=lambda c: changes(plan_of(variant, c)),
+        changes=lambda c: edits(plan_of(variant, c)),
+        keywords=lambda c: keywords(plan_of(variant, c)),
         estimate=lambda c: estimate(plan_of(variant, c)),
         emulate=lambda inputs, c: emulate(plan_of(variant, c), inputs),
         numerics=lambda c: numerics(plan_of(variant, c)),

@@ -3,9 +3,10 @@
 A chain that holds a matmul declares `parameters(variant)` and `constraints(variant)` beside its own,
 and names its fields as `linear_space` does; those that it lacks take their defaults. Then, with
 `plan = plan_of(variant, config)`, it calls `run(steps(plan, device, w, bias), x)`, `recipe(plan)`,
-`changes(plan)`, `estimate(plan)`, `numerics(plan)` and `emulate(plan, x, w, bias)`.
+`estimate(plan)`, `numerics(plan)` and `emulate(plan, x, w, bias)`.
 """
 
+from autotune.ops.fields import plain_config
 from autotune.ops.linear.baseline import baseline_from, guess
 from autotune.ops.linear.choices import parameters
 from autotune.ops.linear.emulation import emulate, numerics
@@ -13,19 +14,17 @@ from autotune.ops.linear.l1 import peak_bytes
 from autotune.ops.linear.latency import estimate, roofline
 from autotune.ops.linear.plan import Plan, plan_of, rule
 from autotune.ops.linear.problem import check, inputs, linear_of, miniature, reference
-from autotune.ops.linear.recipes import changes, recipe
+from autotune.ops.linear.recipes import recipe
 from autotune.ops.linear.replay import replay_prior
 from autotune.ops.linear.space import declaration, linear_space
 from autotune.ops.linear.steps import operands, run, steps
 from autotune.ops.linear.validity import constraints
-from autotune.ops.reading import plain_config
 
 spell = str  # a layout's memory string
 
 __all__ = [
     "Plan",
     "baseline_from",
-    "changes",
     "check",
     "constraints",
     "declaration",

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware
-from autotune.ops.fields import FieldValues
+from autotune.ops.fields import FieldValues, refuse_other_members, require_members
+from autotune.ops.linear.calls import MULTICASTS, VARIANT_OF
 from autotune.ops.linear.plan import PARAMETERS, Plan
 from autotune.ops.linear.problem import linear_of
-from autotune.ops.linear.recipes import ATTRIBUTES, layout_changes
+from autotune.ops.linear.recipes import ATTRIBUTES, layout_edits
 from autotune.ops.linear.validity import applies, reads_in_place
-from autotune.ops.matmul import CLASSES, MULTICASTS
-from autotune.ops.reading import require_members
 from autotune.recipe import Data
 from autotune.space.call import GRID, Untunable
 from autotune.space.declare import Baseline
@@ -36,7 +35,8 @@ def baseline_from(
         return Baseline("default", {"reshard": False, **params}, source)
 
     given = {name: value for name, value in program_config.items() if value is not None}
-    variant = _variant(given)
+    variant = variant_of(given)
+    refuse_other_members(given, *ATTRIBUTES[variant], "per_core_M", "mcast_in0", "fused_activation")
     given.setdefault("fuse_batch", True)
     given.setdefault("out_block_h", given.get("per_core_M"))
     given.setdefault("out_block_w", given.get("per_core_N"))
@@ -64,14 +64,10 @@ def guess(variant: str, p: Config, in0_block_w: int, source: str = "inferred") -
     return Baseline(variant, {"in0_block_w": largest_divisor(depth, in0_block_w), **op.precision}, source)
 
 
-def _variant(given: Data) -> str:
-    variants = [variant for variant, name in CLASSES.items() if name == given.get("class")]
-    if not variants:
-        raise Untunable(f"No variant uses a {given.get('class')}.")
-    for flag in ("gather_in0", "untilize_out"):
-        if given.get(flag):
-            raise Untunable(f"No variant uses {flag}.")
-    return variants[0] if given.get("mcast_in0", True) else variants[-1]
+def variant_of(config: Data) -> str:
+    if config.get("class") not in VARIANT_OF:
+        raise Untunable(f"No variant uses a {config.get('class')}.")
+    return VARIANT_OF[config["class"]] if config.get("mcast_in0", True) else "mcast1d_in1"
 
 
 def _fault(plan: Plan) -> str | None:
@@ -91,6 +87,6 @@ def _fault(plan: Plan) -> str | None:
             covered = down * across == along <= plan.grid_x * plan.grid_y
         if not covered:
             return "its cores do not cover the result"
-    if moves := layout_changes(plan):
+    if moves := layout_edits(plan).sentences:
         return f"the model would have to {' and '.join(moves)}"
     return None

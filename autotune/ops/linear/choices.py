@@ -11,12 +11,12 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from autotune.hardware import ceil_div
+from autotune.ops.linear.calls import MULTICASTS
 from autotune.ops.linear.plan import SPLIT, Plan, plan_of, rule
 from autotune.ops.linear.problem import Linear, linear_of, weight_dtypes
 from autotune.ops.linear.validity import reads_in_place
-from autotune.ops.matmul import MULTICASTS, out_subblock_w, subblock_h, subblock_w
 from autotune.ops.subblocks import subblock_sides
-from autotune.space.params import Config, OnRequest, Rule, closed, divisors
+from autotune.space.params import Config, Exhaustive, OnRequest, Rule, closed, divisors
 
 SMALL_SHARE = 8  # tiles a side; up to here, fewer cores can be faster
 SLACK = 1.5  # above it, how much more than the least a core may be given
@@ -75,8 +75,10 @@ def parameters(variant: str) -> dict[str, OnRequest]:
             **_whole_grid(least=2),
             **{f"{side}_block_size": _on_request(_minimal_blocks, side=side) for side in "MKN"},
             **accumulation,
-            "subblock_w": subblock_w,
-            "subblock_h": subblock_h,
+            "subblock_w": lambda N_block_size, fp32_dest_acc_en: subblock_sides(
+                N_block_size, fp32_dest_acc_en
+            ),
+            "subblock_h": _minimal_subblock_heights,
         }
     else:
         own = {"reshard": _has_shards, **accumulation}
@@ -255,6 +257,14 @@ def _subblock_heights(plan: Plan) -> Sequence[int]:
         return (1,)
     height = min(plan.per_core_M, plan.op.mt) if plan.variant == "reuse" else plan.out_block_h
     return subblock_sides(height, plan.fp32_dest_acc_en, beside=plan.out_subblock_w)
+
+
+def out_subblock_w(out_block_w: int, fp32_dest_acc_en: bool) -> Exhaustive[int]:
+    return subblock_sides(out_block_w, fp32_dest_acc_en)
+
+
+def _minimal_subblock_heights(M_block_size: int, subblock_w: int, fp32_dest_acc_en: bool) -> Sequence[int]:
+    return subblock_sides(M_block_size, fp32_dest_acc_en, beside=subblock_w)
 
 
 def _reuse_subblock_widths(per_core_N: int, fp32_dest_acc_en: bool) -> Sequence[int]:

@@ -6,17 +6,19 @@ import math
 from typing import NamedTuple
 
 from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div
+from autotune.ops.activations import OTHER
+from autotune.ops.linear.calls import MULTICASTS
 from autotune.ops.linear.default import likely_default
 from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
 from autotune.ops.linear.pipeline import FITTED, Constants, Stream, Work, microseconds
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import Linear
-from autotune.ops.matmul import MULTICASTS
 from autotune.ops.subblocks import registers
 from autotune.space.memory import Memory
 
 # Cycles a tile. SiLU's is the gap between two profiled matmuls that differ only in it; the rest are guesses.
 ACTIVATION_CYCLES = {"none": 0, "relu": 0, "gelu_approx": 300, "tanh": 1200, "gelu": 2400, "silu": 2400}
+ACTIVATION_CYCLES[OTHER] = ACTIVATION_CYCLES["tanh"]
 BIAS_CYCLES = 64
 COPY_CYCLES = 32
 

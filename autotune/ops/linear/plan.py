@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from autotune.hardware import TILE, ceil_div
 from autotune.ops.fields import FieldValues
+from autotune.ops.linear.calls import MULTICASTS
 from autotune.ops.linear.problem import Linear, linear_of
-from autotune.ops.matmul import MULTICASTS
 from autotune.space.memory import L1, Memory, first_cores
 from autotune.space.params import Config, Rule, Value, largest_divisor
+from autotune.space.rules import asking_for
 
 # The parameters, apart from the order of the sum, that decide how values are rounded.
 ROUNDING = ("math_fidelity", "fp32_dest_acc_en", "packer_l1_acc", "fuse_activation", "weight_dtype")
@@ -186,7 +186,4 @@ def rule(variant: str, function: Callable[[Plan], object], reads: Sequence[str] 
     def ask(p: Config, *values: Value) -> object:
         return function(Plan(variant, linear_of(p), dict(zip(names, values, strict=True))))
 
-    ask.__qualname__ = getattr(function, "func", function).__name__  # for messages
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    vars(ask)["__signature__"] = inspect.Signature([inspect.Parameter(name, kind) for name in ("p", *names)])
-    return ask
+    return asking_for(["p", *names], ask, getattr(function, "func", function).__name__)

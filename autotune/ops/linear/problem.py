@@ -5,19 +5,20 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autotune.hardware import TILE_BYTES, Hardware, parse_grid, tiles
 from autotune.lazy import torch
-from autotune.ops import matmul
-from autotune.ops.activations import ACTIVATIONS, activated
+from autotune.ops.activations import ACTIVATIONS, OTHER, activated, as_unary
 from autotune.ops.compute import Compute
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
-from autotune.recipe import Data, const
-from autotune.space.call import COMPUTE, Call, TensorSpec, too_large
+from autotune.ops.linear import calls
+from autotune.recipe import Data, Recipe, call, const
+from autotune.space.call import COMPUTE, DRAM, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import Memory, interleaved, resolve, sharded
 from autotune.space.params import Config, Value
+from autotune.space.pattern import Pattern, loose_pattern
 from autotune.space.rounding import stored
 
 DTYPES = tuple(TILE_BYTES)
@@ -42,7 +43,7 @@ class Linear:
     bias: bool = False
     bias_dtype: str = one_of(*DTYPES)
     gelu_before: bool = False
-    activation: str = one_of("none", *ACTIVATIONS)
+    activation: str = one_of("none", *ACTIVATIONS, OTHER)
     # How the model makes the call today. A config that departs from these is not drop-in.
     op: str = one_of("linear", "minimal_matmul")
     core_grid: str = "none"
@@ -51,6 +52,7 @@ class Linear:
     fp32_acc: bool = True
     packer_acc: bool = True
     approx: bool = True
+    recorded: Call | None = None  # that the fields are a view of
 
     @functools.cached_property
     def mt(self) -> int:
@@ -90,9 +92,30 @@ class Linear:
         """The tile rows that one pass over the cores covers."""
         return self.mt * self.batch if fuse_batch else self.mt
 
-    @property
+    @functools.cached_property
     def compute(self) -> Compute:
-        return Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc)
+        return Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc).as_in(self.recorded)
+
+    def default_compute(self, has_config: bool) -> Compute:
+        """What ttnn 0.76 uses. A program config or a core grid lowers the fidelity."""
+        if self.op == "minimal_matmul":
+            return Compute("HiFi2", fp32_acc=True, packer_acc=True, approx=False)
+        dtypes, wide = {self.in_dtype, self.weight_dtype}, self.out_dtype == "float32"
+        if dtypes == {"float32"}:
+            fidelity = "HiFi4"
+        elif has_config or self.core_grid != "none" or dtypes <= {"bfloat8_b", "bfloat4_b"}:
+            fidelity = "LoFi"
+        else:
+            fidelity = "HiFi2"
+        return Compute(fidelity, fp32_acc=wide, packer_acc=not wide, approx=False)
+
+    @property
+    def unary(self) -> Recipe:
+        """The activation, as a program config takes it."""
+        if self.activation == OTHER and self.recorded:
+            fused = self.recorded.members(self.names["config"]).get("fused_activation")
+            return fused or as_unary(self.recorded.keywords[self.names["activation"]])
+        return as_unary(self.activation)
 
     @property
     def precision(self) -> dict[str, Value]:
@@ -106,27 +129,26 @@ class Linear:
     @property
     def function(self) -> str:
         if self.op == "minimal_matmul":
-            return matmul.MINIMAL
+            return calls.MINIMAL
         return "matmul" if self.weight_batch > 1 else "linear"
+
+    def functions(self, has_config: bool) -> tuple[str, ...]:
+        """Those that do the same. For batched weights and a sharded input, ttnn's two pick other configs."""
+        differ = self.op == "minimal_matmul" or (
+            self.weight_batch > 1 and self.source.sharded and not has_config
+        )
+        return (self.function,) if differ else ("linear", "matmul")
 
     @property
     def names(self) -> Mapping[str, str]:
         """What the function calls `x`, `w`, `bias`, `config` and `activation`."""
-        return matmul.NAMES[self.function]
-
-    def from_recipe(self, with_core_grid: bool) -> dict[str, str]:
-        """For each keyword that a config replaces, the part of its recipe that goes there.
-
-        With a core grid ttnn fuses `activation`, and without one it applies it afterwards.
-        """
-        parts = {self.names["config"]: "matmul", COMPUTE: "compute"}
-        if with_core_grid:
-            parts |= {"core_grid": "core_grid", self.names["activation"]: "activation"}
-        return parts
+        return calls.NAMES[self.function]
 
     @property
     def call(self) -> Call:
-        """The model's call, without its configs."""
+        """The recorded call, or else the one that the fields make, without its configs and its activation."""
+        if self.recorded:
+            return self.recorded
         in_banks = self.weight_memory == "dram_sharded"
         weights = sharded("width", "dram") if in_banks else interleaved(self.weight_memory)
         source, target = self.source.recipe(self.hw.grid_x), self.target.recipe(self.hw.grid_x)
@@ -139,15 +161,13 @@ class Linear:
         if self.bias:
             tensors[self.names["bias"]] = TensorSpec((1, self.n), self.bias_dtype)
         keywords: Data = {"memory_config": target, "dtype": const(self.out_dtype)}
-        if self.activation != "none":
-            keywords[self.names["activation"]] = self.activation
         result = TensorSpec(self.out_shape, self.out_dtype, memory=target)
         return Call(self.function, tensors, keywords, (result,), (self.names["x"], self.names["w"]))
 
 
 FIELDS = fields_of(Linear)
 DEFAULTS = values_of(FIELDS, {})
-_key = operator.itemgetter("hw", *FIELDS)
+_key = operator.itemgetter("hw", *FIELDS, "recorded_call")
 _linear = functools.lru_cache(maxsize=256)(Linear)
 
 
@@ -157,7 +177,7 @@ def linear_of(fields: Config | FieldValues) -> Linear:
     try:
         return _linear(*_key(values))
     except KeyError:
-        return _linear(*_key({**DEFAULTS, **values}))
+        return _linear(*_key({**DEFAULTS, "recorded_call": None, **values}))
 
 
 def weight_dtypes(p: Config) -> tuple[str, ...] | None:
@@ -215,15 +235,44 @@ def operand(x: torch.Tensor, op: Linear) -> torch.Tensor:
 def reference(inputs: Config, p: Config) -> Output:
     op = linear_of(p)
     tensors = _as_arguments(inputs.replace(x=operand(inputs.x, op)), op)
-    result = matmul.reference(op.call, tensors)
-    assert result is not None  # torch has every activation that the fields offer
+    result = activated(calls.reference(op.call, tensors), op.activation)
     return Output(result, op.out_dtype, str(op.target))
 
 
 def cancelling(inputs: Config, p: Config) -> dict[str, torch.Tensor]:
     op = linear_of(p)
-    changed = matmul.cancelling(op.call, _as_arguments(inputs, op))
+    changed = calls.cancelling(op.call, _as_arguments(inputs, op))
     return {name: changed[argument] for name, argument in arguments(op).items()}
+
+
+def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
+    """The ways to write the call that the fields make with the baseline's keywords."""
+    op = linear_of(p)
+    made, names = op.call.patched(baseline), op.names
+    config, target = made.members(names["config"]), made.keywords["memory_config"]
+    defaults = {
+        "memory_config": made.tensors[names["x"]].memory if made.function == calls.MINIMAL else DRAM,
+        "dtype": const(op.in_dtype),
+        COMPUTE: op.default_compute(bool(config)).recipe,
+    }
+    spellings: Data = {}
+    if config and op.target.sharded and made.function != calls.MINIMAL:  # The config decides the shards.
+        spellings["memory_config"] = [target, sharded(op.target.kind)]
+    keyword_fuses = made.function == calls.MINIMAL or op.core_grid != "none"
+    if op.activation != "none" and (op.core_grid != "none" or not config.get("fused_activation")):
+        as_keyword = op.activation_fused == keyword_fuses
+        spellings[names["activation"]] = [op.activation, op.unary] if as_keyword else [None]
+    if op.bias:
+        places = [DRAM, interleaved("l1")]
+        if op.weight_memory == "dram_sharded":
+            places.append(sharded("width", "dram"))
+        spellings[names["bias"]] = [replace(made.tensors[names["bias"]], memory=place) for place in places]
+    if op.core_grid != "none":
+        x, y = parse_grid(op.core_grid)
+        spellings["core_grid"] = [call("CoreGrid", x=x, y=y)]
+        spellings[names["config"]] = [None]  # A baseline that has one is what ttnn made of the grid.
+    found = loose_pattern(made, defaults, spellings)
+    return [{**found, "function": function} for function in op.functions(bool(config))]
 
 
 def arguments(op: Linear) -> dict[str, str]:

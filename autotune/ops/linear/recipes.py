@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from autotune.hardware import parse_grid
-from autotune.ops.activations import as_unary
+from autotune.ops.linear.calls import CLASSES, MULTICASTS
 from autotune.ops.linear.plan import MINIMAL_BLOCKS, Plan
-from autotune.ops.matmul import CLASSES
-from autotune.recipe import COMPUTE_CHANGE, Data, call
-from autotune.space.call import GRID
+from autotune.recipe import Data, Recipe, call
+from autotune.space.call import COMPUTE, GRID
+from autotune.space.rewrite import RESULT, Rewrite
 
 _REUSE = ("in0_block_w", "out_subblock_h", "out_subblock_w", "per_core_M", "per_core_N")
 _MULTICAST = (*_REUSE, "out_block_h", "out_block_w", "fuse_batch")
@@ -35,7 +37,7 @@ def recipe(plan: Plan) -> Data:
         x, y = parse_grid(op.core_grid)
         data["core_grid"] = call("CoreGrid", x=x, y=y)
     if plan.fuse_activation and plan.variant in ("default", "minimal"):
-        data["activation"] = as_unary(plan.op.activation)
+        data["activation"] = op.unary
     if plan.source != op.source:
         data["in_memory"] = str(plan.source)
     if plan.target != op.target:
@@ -58,37 +60,50 @@ def program_config(plan: Plan) -> Data | None:
     if variant.startswith("mcast1d"):
         keywords["mcast_in0"] = variant == "mcast1d_in0"
     if variant not in ("reuse", "minimal"):
-        keywords["fused_activation"] = as_unary(plan.op.activation) if plan.fuse_activation else None
+        keywords["fused_activation"] = plan.op.unary if plan.fuse_activation else None
     return call(CLASSES[variant], **keywords)
 
 
-def layout_changes(plan: Plan) -> list[str]:
-    op, found = plan.op, []
+def keywords(plan: Plan) -> dict[str, Recipe]:
+    """Those to set in the model's call, under the names of the model's function."""
+    op, parts = plan.op, recipe(plan)
+    found = {op.names["config"]: parts["matmul"], COMPUTE: parts["compute"]}
+    if op.core_grid != "none":  # ttnn refuses one beside a config.
+        found["core_grid"] = parts.get("core_grid")
+    # The keyword is fused beside a core grid and in minimal_matmul, and otherwise applied afterwards.
+    keyword_fuses = op.core_grid != "none" or "minimal_matmul" in (op.op, plan.calls)
+    if op.activation != "none" and (keyword_fuses or (plan.fuse_activation and not op.activation_fused)):
+        found[op.names["activation"]] = parts.get("activation")
+    if op.target.sharded or plan.target != op.target:
+        found["memory_config"] = plan.target.recipe(op.hw.grid_x)
+    return found
+
+
+def layout_edits(plan: Plan) -> Rewrite:
+    """Of shards that are made for the matmul only the kind is named, since its depth decides the rest."""
+    op, moves, notes = plan.op, {}, []
     if plan.shard_in and not op.source.sharded:
-        found.append("shard the input first")
+        moves["input"] = f"{MULTICASTS[plan.variant]} shards"
     elif plan.source != op.source:
-        found.append(f"move the input to {plan.source!s} first")
+        moves["input"] = str(plan.source)
     if plan.target != op.target:
-        found.append(f"write to {plan.target!s} and move the result to {op.target!s}")
+        moves[RESULT] = str(op.target)
     if (plan.variant == "dram_sharded") != (op.weight_memory == "dram_sharded"):
-        layout = "width-sharded" if plan.variant == "dram_sharded" else "interleaved"
-        found.append(f"hold the weights {layout} in DRAM")
-    return found
-
-
-def changes(plan: Plan) -> list[str]:
-    """Empty if the model need only pass another program config."""
-    op, found = plan.op, layout_changes(plan)
-    if plan.calls != op.op:
-        found.append(f"call {plan.calls} instead of {op.op}")
-    if op.activation != "none" and plan.fuse_activation != op.activation_fused:
-        found.append(
-            f"drop the separate {op.activation}"
-            if plan.fuse_activation
-            else f"apply {op.activation} afterwards"
+        notes.append(
+            f"hold the weights {'width-sharded' if plan.variant == 'dram_sharded' else 'interleaved'} in DRAM"
         )
-    if plan.weight_dtype != op.weight_dtype:
-        found.append(f"hold the weights as {plan.weight_dtype}")
-    if any(getattr(plan, name) != own for name, own in op.precision.items()):
-        found.append(COMPUTE_CHANGE)
-    return found
+    return Rewrite(moves=moves, notes=notes)
+
+
+def edits(plan: Plan) -> Rewrite:
+    """The config's rewrite, but for its keywords."""
+    op, found = plan.op, layout_edits(plan)
+    if op.activation != "none" and plan.fuse_activation != op.activation_fused:
+        fused, name = plan.fuse_activation, op.activation
+        found = found.noting(f"drop the separate {name}" if fused else f"apply {name} afterwards")
+    return replace(
+        found,
+        function=plan.calls if plan.calls != op.op else None,
+        narrowed={"weights": plan.weight_dtype} if plan.weight_dtype != op.weight_dtype else {},
+        other_precision=any(getattr(plan, name) != own for name, own in op.precision.items()),
+    )

@@ -1,4 +1,4 @@
-"""`linear_space`: the family put together."""
+"""`linear_space`: a matmul's fields, variants and rules put together."""
 
 from __future__ import annotations
 
@@ -7,25 +7,25 @@ from typing import Any
 
 from autotune.errors import UsageError
 from autotune.lazy import torch, ttnn
-from autotune.ops.fields import new_space
+from autotune.ops.fields import new_space, plain_config
 from autotune.ops.linear import choices, problem
 from autotune.ops.linear.baseline import baseline_from
 from autotune.ops.linear.default import likely_default
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.latency import estimate, roofline
 from autotune.ops.linear.plan import PARAMETERS, ROUNDING, SPLIT, Plan, plan_of, rule
-from autotune.ops.linear.recipes import changes, recipe
+from autotune.ops.linear.recipes import edits, keywords, recipe
 from autotune.ops.linear.steps import operands, run, steps
 from autotune.ops.linear.validity import constraints
-from autotune.ops.reading import plain_config
 from autotune.recipe import Data
 from autotune.space.declare import Baseline, SetupFunction, Space
 from autotune.space.model_table import configs_in
 from autotune.space.params import Config, Value
 from autotune.space.rules import ask
 
+_EDITING = (*SPLIT, *ROUNDING)  # the parameters that decide a config's edits
 Gelu = Callable[[Config], Callable[..., Any]]
-REVISION = 1  # raise it when the family's results stop being comparable with earlier ones
+REVISION = 1  # raise it when the op's results stop being comparable with earlier ones
 
 
 def _ttnn_gelu(config: Config) -> Callable[..., Any]:
@@ -59,12 +59,14 @@ def linear_space(
     space.miniature(lambda p: {**problem.miniature(p.m, p.n), "full_problem": p})
     space.check(problem.check)
     space.roofline(lambda p: roofline(problem.linear_of(p)))
+    space.hooks["patterns"] = problem.patterns
     space.baseline("default", source="inferred")
     if model_table:
         space.model_baseline(model_table)(lambda table, device, p: _from_table(space, table, device, p))
     for variant in PARAMETERS:
-        declare = space.variant(variant, first=(first or {}).get(variant, ()), **declaration(variant))
-        declare(_setup(variant, gelu))
+        rewriting = {"changes": rule(variant, edits, _EDITING), "keywords": _keywords(variant)}
+        declared = {**declaration(variant), **rewriting, "first": (first or {}).get(variant, ())}
+        space.variant(variant, **declared)(_setup(variant, gelu))
     if gelu is _ttnn_gelu:  # else a set-up runs the user's own code
         space.screened.update(PARAMETERS)
     return space
@@ -88,11 +90,15 @@ def declaration(variant: str) -> Data:
         **choices.parameters(variant),
         "where": constraints(variant),
         "recipe": lambda c: recipe(plan_of(variant, c)),
-        "changes": rule(variant, changes, (*SPLIT, *ROUNDING)),
+        "changes": rule(variant, lambda plan: edits(plan).sentences, _EDITING),
         "estimate": lambda c: estimate(plan_of(variant, c)),
         "emulate": emulated,
         "numerics": rule(variant, rounding, (*order, "reshard", *ROUNDING)),
     }
+
+
+def _keywords(variant: str) -> Callable[[Config], Data]:
+    return lambda c: keywords(plan_of(variant, c))
 
 
 def _setup(variant: str, gelu: Gelu) -> SetupFunction:

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Callable
 
+from autotune.ops.linear.calls import MULTICASTS
 from autotune.ops.linear.l1 import fits, packer_accumulates
 from autotune.ops.linear.plan import MINIMAL_BLOCKS, SPLIT, Plan, rule
-from autotune.ops.linear.problem import linear_of
-from autotune.ops.matmul import MULTICASTS
 from autotune.space.memory import first_cores
-from autotune.space.params import Config, Rule
+from autotune.space.params import Rule
 
 BLOCKS = ("out_block_h", "out_block_w", "in0_block_w", *MINIMAL_BLOCKS)
 L1_USE = (*SPLIT, *BLOCKS, "fp32_dest_acc_en", "packer_l1_acc", "fuse_activation", "weight_dtype")
 
 
 def constraints(variant: str) -> list[Rule]:
-    found = [rule(variant, applies)]
+    safe = (rule(variant, is_safe, reads) for is_safe, reads in safety_rules(variant))
+    return [rule(variant, applies), *safe, rule(variant, fits, L1_USE)]
+
+
+def safety_rules(variant: str) -> list[tuple[Callable[[Plan], bool], str]]:
+    """ttnn accepts what these refuse, and then goes wrong. Each comes with the parameters that it reads."""
     if variant in MULTICASTS:
-        found += [partial(_pads_safely, variant=variant), _keeps_input_whole]
-    if variant == "reuse":
-        found.append(_reuses_safely)
-    return [*found, rule(variant, fits, L1_USE)]
+        return [
+            (_pads_safely, "fuse_batch per_core_M per_core_N"),
+            (_keeps_input_whole, "per_core_M per_core_N out_block_h out_block_w"),
+        ]
+    return (
+        [(_reuses_safely, "grid_x grid_y per_core_M in0_block_w packer_l1_acc")] if variant == "reuse" else []
+    )
 
 
 def applies(plan: Plan) -> bool:
@@ -59,33 +66,25 @@ def reads_in_place(plan: Plan) -> bool:
     return same_cores and given.cores <= plan.grid_x * plan.grid_y
 
 
-# ttnn accepts what the next three rules refuse, and then goes wrong.
-
-
-def _pads_safely(p: Config, fuse_batch: bool, per_core_M: int, per_core_N: int, *, variant: str) -> bool:
+def _pads_safely(plan: Plan) -> bool:
     """A first row of cores that is padded writes past the result, and the result itself looks right.
 
     mcast1d_in1 gives wrong values unless each core has exactly all the columns.
     """
-    op = linear_of(p)
-    if variant == "mcast1d_in1" and per_core_N != op.nt:
+    if plan.variant == "mcast1d_in1" and plan.per_core_N != plan.op.nt:
         return False
-    return per_core_M <= op.rows(fuse_batch) or variant == "mcast1d_in0"
+    return plan.per_core_M <= plan.rows or plan.variant == "mcast1d_in0"
 
 
-def _keeps_input_whole(
-    p: Config, per_core_M: int, per_core_N: int, out_block_h: int, out_block_w: int
-) -> bool:
+def _keeps_input_whole(plan: Plan) -> bool:
     """One input against batched weights hangs if a core has several out-blocks."""
-    op = linear_of(p)
-    return (out_block_h, out_block_w) == (per_core_M, per_core_N) or op.batch >= op.weight_batch
+    if plan.op.batch >= plan.op.weight_batch:
+        return True
+    return (plan.out_block_h, plan.out_block_w) == (plan.per_core_M, plan.per_core_N)
 
 
-def _reuses_safely(
-    p: Config, grid_x: int, grid_y: int, per_core_M: int, in0_block_w: int, packer_l1_acc: bool
-) -> bool:
+def _reuses_safely(plan: Plan) -> bool:
     """Several parts of a matrix on a core give wrong values. Several matrices hang if the packer adds."""
-    plan = Plan("reuse", linear_of(p), {"in0_block_w": in0_block_w, "packer_l1_acc": packer_l1_acc})
-    if per_core_M < plan.op.mt:
-        return plan.rows // per_core_M <= grid_x * grid_y
-    return per_core_M == plan.op.mt or not packer_accumulates(plan)
+    if plan.per_core_M < plan.op.mt:
+        return plan.rows // plan.per_core_M <= plan.grid_x * plan.grid_y
+    return plan.per_core_M == plan.op.mt or not packer_accumulates(plan)

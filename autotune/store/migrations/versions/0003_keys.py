@@ -1,4 +1,4 @@
-"""Each study's key in columns of its own.
+"""Each study's key in columns of its own, its calls as patterns, and each trial's changes as a rewrite.
 
 A study whose fingerprints cannot be taken again loses them, which closes it: it takes no more trials, and
 its failures count against any code of the same kernel.
@@ -15,7 +15,9 @@ from autotune.files import file_digest
 from autotune.judge.records import subject_of
 from autotune.space.identity import identity
 from autotune.space.pool import Candidate
+from autotune.space.rewrite import Rewrite
 from autotune.space.tensor_files import split_key
+from autotune.store.migrations import converting
 
 revision = "0003"
 down_revision = "0002"
@@ -27,8 +29,6 @@ NEW_COLUMNS = [
     sa.Column("reserve_l1", sa.Integer, nullable=False, server_default="0"),
     sa.Column("emulation", sa.Text),
 ]
-# The fields by which a built-in op's problem is known.
-BUILT_IN = ({"function", "call"}, {"activation_fused"}, {"used_dim"}, {"keep_sum"}, {"residual_memory"})
 
 
 def _table(name: str, plain: str, structured: str) -> sa.TableClause:
@@ -39,18 +39,21 @@ def _table(name: str, plain: str, structured: str) -> sa.TableClause:
 STUDIES = _table(
     "autotune_studies", "id device arch grid call reserve_l1", "problem setup code patterns inputs tuned"
 )
-TRIALS = _table("autotune_trials", "id study_id variant subject", "config")
+TRIALS = _table("autotune_trials", "id study_id variant is_baseline subject", "config recipe rewrite")
 
 
 def upgrade() -> None:
     connection = op.get_bind()
-    lineages = dict(connection.execute(sa.text("SELECT id, lineage FROM autotune_studies")).tuples().all())
+    lineages: dict[int, str] = dict(
+        connection.execute(sa.text("SELECT id, lineage FROM autotune_studies")).tuples().all()
+    )
     _change_columns(connection)
-    for study in connection.execute(sa.select(STUDIES).with_only_columns(*_known(STUDIES))).mappings().all():
-        key = _key(study, lineages[study["id"]])
+    known = (column for column in STUDIES.c if column.name != "inputs")
+    for study in connection.execute(sa.select(*known)).mappings().all():
+        records = study["patterns"] or []
+        key = {**_key(study, lineages[study["id"]], records), "patterns": converting.patterns_of(records)}
         connection.execute(STUDIES.update().where(STUDIES.c.id == study["id"]).values(key))
-        if study["device"] in ("card", "sim"):
-            _name_subjects(connection, {**study, **key})
+        _convert_trials(connection, {**study, **key}, records)
     # The first release kept no state, but left a trial running if it was killed.
     op.execute(
         "UPDATE autotune_studies SET state = 'running' WHERE owner IS NULL"
@@ -58,33 +61,26 @@ def upgrade() -> None:
     )
 
 
-def _known(table: sa.TableClause) -> list[sa.ColumnClause[Any]]:
-    return [column for column in table.c if column.name != "inputs"]
-
-
 def _change_columns(connection: sa.Connection) -> None:
     # Older versions of SQLite cannot drop a column, so one that is no longer needed is used again.
     op.execute("ALTER TABLE autotune_studies RENAME COLUMN lineage TO inputs")
     op.execute("ALTER TABLE autotune_studies RENAME COLUMN call TO patterns")
+    op.execute("ALTER TABLE autotune_trials RENAME COLUMN changes TO rewrite")
     if connection.dialect.name == "postgresql":
         op.execute("ALTER TABLE autotune_studies ALTER COLUMN inputs TYPE json USING '{}'")
     for column in NEW_COLUMNS:
         op.add_column("autotune_studies", column)
 
 
-def _key(study: Row, lineage: str) -> dict[str, object]:
-    problem, setup, records = dict(study["problem"]), dict(study["setup"]), study["patterns"]
+def _key(study: Row, lineage: str, records: list[Any]) -> dict[str, object]:
+    setup = study["setup"]
     if study["device"] == "replay":
         return {"inputs": {"sweep": lineage}, "code": {}}
-    if problem.get("dispatch") in ("worker", "eth"):  # It was a field as well as an option.
-        del problem["dispatch"]
     return {
-        "problem": problem,
-        "call": identity(records[0]["key"]) if records else None,
+        **converting.key_of(study["problem"], study["code"], records),
         "tuned": sorted(name for name, values in setup["set"].items() if len(values) > 1),
         "reserve_l1": setup["reserve_l1"],
         "inputs": {name: _digest(file) or lineage for name, file in setup["inputs"].items()},
-        "code": None if any(fields <= problem.keys() for fields in BUILT_IN) else study["code"],
     }
 
 
@@ -93,8 +89,19 @@ def _digest(reference: str) -> str | None:
     return identity(file_digest(path), key) if os.access(path, os.R_OK) else None
 
 
-def _name_subjects(connection: sa.Connection, study: Row) -> None:
+def _convert_trials(connection: sa.Connection, study: Row, records: list[Any]) -> None:
+    rows, chip = [], (study["arch"], study["grid"])
     for trial in connection.execute(TRIALS.select().where(TRIALS.c.study_id == study["id"])).mappings().all():
-        candidate = Candidate(trial["variant"], trial["config"])
-        subject = subject_of(study["call"] or study["problem"], study["arch"], study["grid"], candidate)
-        connection.execute(TRIALS.update().where(TRIALS.c.id == trial["id"]).values(subject=subject))
+        recipe, subject = trial["recipe"], None
+        rewrite = (
+            Rewrite() if trial["is_baseline"] else converting.rewrite_of(recipe, trial["rewrite"], records)
+        )
+        if study["device"] in ("card", "sim"):
+            view = converting.as_viewed(recipe, records, *chip)
+            config = (
+                (view.baseline.variant, view.baseline.params) if view else (trial["variant"], trial["config"])
+            )
+            subject = subject_of(study["call"] or study["problem"], *chip, Candidate(*config))
+        rows.append({"row": trial["id"], "subject": subject, "rewrite": rewrite.as_data()})
+    if rows:
+        connection.execute(TRIALS.update().where(TRIALS.c.id == sa.bindparam("row")), rows)

@@ -2,7 +2,6 @@
 
 Joint and latent attention take the same program config, and get their reference from the device.
 
-A prefill that the fields of `attention_space` express gets that space instead.
 """
 
 from __future__ import annotations
@@ -11,16 +10,15 @@ import functools
 import math
 from dataclasses import replace
 
-from autotune.hardware import TILE, Hardware, ceil_div, parse_grid, tiles
+from autotune.hardware import TILE
 from autotune.lazy import torch
 from autotune.ops import running
-from autotune.ops.positions import KEYS, PAGES, POSITION_ARGUMENTS, START, check_positions, moved_to
+from autotune.ops.positions import KEYS, PAGES, POSITION_ARGUMENTS, check_positions, moved_to
 from autotune.ops.profile_rows import as_call, taking
 from autotune.ops.running import Arguments, Timed, without_outliers
-from autotune.recipe import Recipe, call
-from autotune.space.call import GRID, Call, Untunable
+from autotune.space.call import Call, Untunable
 from autotune.space.inputs import Input, Output
-from autotune.space.op import Knobs, Op, Params, Tensors
+from autotune.space.op import Tensors
 from autotune.space.params import Value
 
 PREFILL = "transformer.scaled_dot_product_attention"
@@ -38,7 +36,6 @@ Q, K, V = "input_tensor_q", KEYS, "input_tensor_v"
 CLASS = "SDPAProgramConfig"
 CORES_A_HEAD = 16  # the most that decode uses, unless its config says otherwise
 HIDDEN = -1e4  # what a mask adds to a key that it hides
-CHUNKS = (32, 64, 128, 256, 512)
 FIRST_POSITION = 20  # that is checked; each next one is twice as far
 # What the reference leaves to the device.
 _RARE = (
@@ -55,55 +52,16 @@ def summary(recorded: Call) -> dict[str, Value]:
     if not {Q, K} <= recorded.tensors.keys():
         return {"op": op}
     batch, heads, q_len, head_dim = (1, 1, 1, 1, *recorded.tensors[Q].shape)[-4:]
-    if _decodes(recorded):
+    if decodes(recorded):
         batch, heads, q_len = heads, q_len, 1
-    sizes = {"batch": batch, "heads": heads, "q_len": q_len, "k_len": _keys(recorded), "head_dim": head_dim}
+    sizes = {
+        "batch": batch,
+        "heads": heads,
+        "q_len": q_len,
+        "k_len": most_keys(recorded),
+        "head_dim": head_dim,
+    }
     return {"op": op, **sizes}
-
-
-def knobs(recorded: Call, hw: Hardware) -> Knobs:
-    own = recorded.members("program_config")
-    grids = [tuple(own[GRID]["args"])] if own else []
-    if "sub_core_grids" not in own:
-        grids += [(hw.grid_x, hw.grid_y), (min(hw.grid_x, 8), min(hw.grid_y, 8)), (min(hw.grid_x, 8), 4)]
-    grid = {"grid": [f"{x}x{y}" for x, y in grids if y <= hw.grid_y]}
-    if _decodes(recorded):
-        # 0 lets the kernel size its chunks by the position.
-        lengths = [own.get("k_chunk_size", 0), 0, *_chunks(_keys(recorded))]
-        cores = [own.get("max_cores_per_head_batch", CORES_A_HEAD), CORES_A_HEAD, 8, 4, 32]
-        return {**grid, "k_chunk_size": lengths, "max_cores_per_head_batch": cores}
-    found = {}
-    for name, length in (("q_chunk_size", recorded.tensors[Q].shape[2]), ("k_chunk_size", _keys(recorded))):
-        today, sizes = own.get(name, TILE), _chunks(length)
-        if START in recorded.tensors:  # A chunk must divide every start, and ttnn cannot check a tensor's.
-            sizes = [size for size in sizes if today % size == 0]
-        found[name] = [today, *sizes]
-    return {**grid, **found}
-
-
-def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
-    members = {"q_chunk_size": 0, **recorded.members("program_config")}
-    members[GRID] = call("CoreCoord", *parse_grid(params["grid"]))
-    for name in ("q_chunk_size", "k_chunk_size", "max_cores_per_head_batch"):
-        if name in params:
-            members[name] = params[name]
-    return {"program_config": call(CLASS, **members)}
-
-
-def numerics(recorded: Call, params: Params) -> tuple[int, int] | None:
-    """The size of the chunks of keys, and how many cores share those of one head."""
-    config = recorded.members("program_config")
-    if "grid" in params:
-        config = patch(recorded, params)["program_config"]["kwargs"]
-    if not config:
-        return None
-    chunk = config["k_chunk_size"]
-    if not _decodes(recorded):
-        return chunk, 1
-    heads = recorded.tensors[Q].shape[-3] * recorded.tensors[K].shape[-3]
-    most = config.get("max_cores_per_head_batch", CORES_A_HEAD)
-    cores = min(math.prod(config[GRID]["args"]) // heads, most)
-    return chunk, max(1, min(cores, ceil_div(_keys(recorded), chunk or TILE)))
 
 
 def inputs(recorded: Call) -> Tensors:
@@ -115,7 +73,7 @@ def inputs(recorded: Call) -> Tensors:
     }
     if mask := recorded.tensors.get("attn_mask"):
         values = torch.randn(mask.shape) * 0.5
-        if _decodes(recorded):  # It scales its mask with the scores, so the mask can only hide keys.
+        if decodes(recorded):  # It scales its mask with the scores, so the mask can only hide keys.
             values = torch.where(values > 0.5, HIDDEN, 0.0)
         drawn["attn_mask"] = without_outliers(hiding_the_tail(values), mask, activation=None)
     if recorded.keywords.get("cur_pos"):
@@ -152,7 +110,7 @@ def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | Output | None:
     result = attended(recorded, tensors)
     starts = _starts(recorded, tensors, len(result))
     active = [user for user, start in enumerate(starts) if start >= 0]
-    if _decodes(recorded) and len(active) < len(starts):  # ttnn writes nothing for a user at position -1.
+    if decodes(recorded) and len(active) < len(starts):  # ttnn writes nothing for a user at position -1.
         return Output(result, part=lambda out: out[:, active])
     return result
 
@@ -160,7 +118,7 @@ def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | Output | None:
 def attended(recorded: Call, tensors: Tensors) -> torch.Tensor:
     """As users x heads x queries x channels."""
     q, mask = tensors[Q], tensors.get("attn_mask")
-    if _decodes(recorded):  # Its rows are the heads.
+    if decodes(recorded):  # Its rows are the heads.
         q, mask = q[0, :, :, None], None if mask is None else mask.transpose(1, 2)
     result = torch.zeros(*q.shape[:-1], tensors[V].shape[-1], dtype=q.dtype)
     for user, start in enumerate(_starts(recorded, tensors, len(q))):
@@ -195,7 +153,7 @@ def from_profile(row: Call) -> Call:
     return taking(found, "is_causal", "scale", "sliding_window_size", "program_config")
 
 
-def _decodes(recorded: Call) -> bool:
+def decodes(recorded: Call) -> bool:
     return recorded.function.endswith("_decode")
 
 
@@ -203,14 +161,10 @@ def _scale(recorded: Call) -> float:
     return float(recorded.keywords.get("scale") or recorded.tensors[Q].shape[-1] ** -0.5)
 
 
-def _keys(recorded: Call) -> int:
+def most_keys(recorded: Call) -> int:
     """The most keys that a user can have."""
     pages = recorded.tensors[PAGES].shape[-1] if PAGES in recorded.tensors else 1
     return pages * (1, 1, *recorded.tensors[K].shape)[-2]
-
-
-def _chunks(length: int) -> list[int]:
-    return [size for size in CHUNKS if size == TILE or ceil_div(size, TILE) < 2 * tiles(length)]
 
 
 def _starts(recorded: Call, tensors: Tensors, users: int) -> list[int]:
@@ -218,16 +172,16 @@ def _starts(recorded: Call, tensors: Tensors, users: int) -> list[int]:
     for name in POSITION_ARGUMENTS:
         if name in tensors:
             return (tensors[name].flatten().tolist() * users)[:users]
-    start = _keys(recorded) - 1 if _decodes(recorded) else recorded.keywords.get("chunk_start_idx", 0)
+    start = most_keys(recorded) - 1 if decodes(recorded) else recorded.keywords.get("chunk_start_idx", 0)
     return [start] * users
 
 
 def _positions(recorded: Call) -> list[int]:
     """A few of those that the model may come to, and the last of all."""
-    last, step = _keys(recorded) - 1, 1
-    if not _decodes(recorded):
+    last, step = most_keys(recorded) - 1, 1
+    if not decodes(recorded):
         own = recorded.members("program_config")
-        last = _keys(recorded) - recorded.tensors[Q].shape[2]
+        last = most_keys(recorded) - recorded.tensors[Q].shape[2]
         step = math.lcm(own.get("q_chunk_size", TILE), own.get("k_chunk_size", TILE))
     doubled = (FIRST_POSITION << times for times in range(last.bit_length() + 1))
     return sorted({min(position, last) // step * step for position in doubled})
@@ -240,24 +194,3 @@ def _cache(tensors: Tensors, name: str, user: int) -> torch.Tensor:
         return cache[user % len(cache)]
     pages = tensors[PAGES].reshape(-1, tensors[PAGES].shape[-1])[user].long().clamp(0, len(cache) - 1)
     return cache[pages].transpose(0, 1).flatten(1, 2)
-
-
-OP = Op(
-    (PREFILL, DECODE, PAGED, CHUNKED, *OTHERS),
-    knobs,
-    patch,
-    reference,
-    numerics=numerics,
-    inputs=inputs,
-    identity_inputs=at_the_end,
-    activations=(V, Q, K),
-    launch=launch,
-    summary=summary,
-    op_codes=(
-        "SDPAOperation",
-        "ScaledDotProductAttention",
-        "SdpaDecodeDeviceOperation",
-        "ScaledDotProductAttentionDecode",
-    ),
-    from_profile=from_profile,
-)

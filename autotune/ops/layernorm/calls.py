@@ -1,4 +1,4 @@
-"""Any layer or RMS norm. One that the fields of `layernorm_space` express gets that space instead."""
+"""Any call of a layer or RMS norm: its sizes, its result in torch, and its row in a profile."""
 
 from __future__ import annotations
 
@@ -8,10 +8,9 @@ from dataclasses import replace
 from autotune.hardware import TILE
 from autotune.lazy import torch
 from autotune.ops.profile_rows import as_call, taking
-from autotune.ops.subblocks import subblock_knobs, subblock_patch
 from autotune.recipe import word
 from autotune.space.call import DRAM, Call
-from autotune.space.op import Op, Tensors
+from autotune.space.op import Tensors
 from autotune.space.params import Value
 
 X, RESIDUAL = "input_tensor", "residual_input_tensor"
@@ -56,15 +55,3 @@ def from_profile(row: Call) -> Call:
     if word(keywords.get("distributed_norm_stage")) == "NOT_DISTRIBUTED":
         del keywords["distributed_norm_stage"]
     return taking(replace(found, keywords=keywords), "epsilon", "program_config")
-
-
-OP = Op(
-    ("layer_norm", "rms_norm"),
-    subblock_knobs,
-    subblock_patch,
-    reference,
-    activations=(X, RESIDUAL),
-    summary=summary,
-    op_codes=("LayerNorm", "LayerNormDeviceOperation"),
-    from_profile=from_profile,
-)
