@@ -1,7 +1,6 @@
 """Finds the fastest ttnn kernel config that is still correct.
 
-The public API is the `__all__` of this module, of `autotune.api`, `autotune.recipe`, `autotune.lazy`
-and `autotune.ops`, and of the families in `autotune.ops`.
+The public API is what the manual and the shipped spaces use.
 """
 
 import sys

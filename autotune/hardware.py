@@ -36,6 +36,9 @@ class Hardware:
     def cores(self) -> int:
         return self.grid_x * self.grid_y
 
+    def has_grid(self, x: int, y: int) -> bool:
+        return x <= self.grid_x and y <= self.grid_y
+
     def op_us(self, cycles: float, dram_bytes: float) -> float:
         """The time of a traced op whose busiest core takes so many cycles while so much crosses DRAM."""
         return self.op_gap_us + max(cycles / self.clock_mhz, dram_bytes / self.dram_bytes_per_us)

@@ -1,4 +1,4 @@
-"""Holds the linear family's constraints to ttnn's own checks, on the mock device.
+"""Holds `linear_space`'s constraints to ttnn's own checks, on the mock device.
 
     python -m benchmarks.constraints [--configs 150] [--seed 0]
 
@@ -27,8 +27,8 @@ from autotune.hardware import hardware
 from autotune.lazy import torch, ttnn
 from autotune.lookup import describe
 from autotune.ops.linear import baseline_from, linear_of, linear_space
-from autotune.ops.linear.problem import Linear
 from autotune.ops.linear.calls import CLASSES
+from autotune.ops.linear.problem import Linear
 from autotune.space.listing import list_variant
 from autotune.space.memory import Memory
 from autotune.space.params import Config, OnRequest, divisors
@@ -104,7 +104,7 @@ class Mock:
         )
 
     def direct(self, drawn: dict[str, Any], fp32: bool, packer: bool) -> Callable[[], Any]:
-        """The model's own call with this program config; none of the family's code is in it."""
+        """The model's own call with this program config; none of the space's code is in it."""
         op, inputs = self.op, self.inputs
         arguments = {name: value for name, value in drawn.items() if name != "class"}
         arguments["compute_with_storage_grid_size"] = ttnn.CoreCoord(*drawn["compute_with_storage_grid_size"])
@@ -140,9 +140,9 @@ def draw(rng: random.Random, op: Linear) -> dict[str, Any]:
 
     hw = op.hw
     x, y = (rng.choice([side, rng.randint(1, side + 1)]) for side in (hw.grid_x, hw.grid_y))
-    family = rng.choice(["mcast2d", "mcast2d", "mcast1d_in0", "mcast1d_in1", "reuse", "minimal"])
-    drawn: dict[str, Any] = {"class": CLASSES[family], "compute_with_storage_grid_size": (x, y)}
-    if family == "minimal":
+    variant = rng.choice(["mcast2d", "mcast2d", "mcast1d_in0", "mcast1d_in1", "reuse", "minimal"])
+    drawn: dict[str, Any] = {"class": CLASSES[variant], "compute_with_storage_grid_size": (x, y)}
+    if variant == "minimal":
         sizes = {f"{side}_block_size": rng.randint(1, 16) for side in "MKN"}
         subblock = {
             "subblock_h": part(sizes["M_block_size"], 8),
@@ -155,13 +155,13 @@ def draw(rng: random.Random, op: Linear) -> dict[str, Any]:
     if op.target.sharded and rng.random() < 0.7:
         height, width = op.target.shard_tiles()
     drawn.update(in0_block_w=part(op.kt), per_core_M=height, per_core_N=width)
-    if family != "reuse":
+    if variant != "reuse":
         height, width = part(height), part(width)
         drawn.update(out_block_h=height, out_block_w=width, fuse_batch=fuse)
-        if family == "mcast2d":
+        if variant == "mcast2d":
             drawn["transpose_mcast"] = rng.random() < 0.5
         else:
-            drawn["mcast_in0"] = family == "mcast1d_in0"
+            drawn["mcast_in0"] = variant == "mcast1d_in0"
     return {**drawn, "out_subblock_h": part(height, 8), "out_subblock_w": part(width, 8)}
 
 

@@ -15,7 +15,7 @@ import ttnn
 
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
-from autotune.lookup import POSITIONS, describe, device_of, is_tensor, key_of
+from autotune.lookup import POSITIONS, describe, device_of, is_tensor, key_of, misfits, plain
 from autotune.model.inspection import place_of
 from autotune.model.intercept import Observer
 from autotune.space.call import tensors_in
@@ -27,7 +27,13 @@ folder, *sys.argv = sys.argv[1:]
 tasks = [
     Task(space, hardware(space.arch, space.grid)) for space in map(load_space, Path(folder).glob("*.py"))
 ]
-keys = [(record["key"], task) for task in tasks for record in task.ask("calls_key")]
+
+
+def baseline_of(task):
+    return task.complete(task.declared_baseline(list(task.space.variants)))
+
+
+patterns = [(pattern, task) for task in tasks for pattern in task.patterns(baseline_of(task), guessed=False)]
 observer, replaying = Observer(ttnn), []
 WEIGHTS = ("weight_tensor", "bias_tensor")
 unprepared = {}  # what a convolution's prepared weights were made from, by their place
@@ -49,7 +55,7 @@ def follow_preparing(name, function, args, kwargs):
 
 
 def holding(values, task):
-    """The space's inputs, with these values. A family has names of its own for them, in the same order."""
+    """The space's inputs, with these values. A view has names of its own for them, in the same order."""
     inputs, values = input_sets(task.space, task.problem, {})["normal"], dict(values)
     for name, item in inputs.items():
         alike = [other for other in values if values[other].numel() == item.tensor.numel()]
@@ -59,13 +65,15 @@ def holding(values, task):
 
 
 def contents(tensor):
-    """All but its shape, which a family pads to four sides."""
+    """All but its shape, which a view may pad to four sides."""
     return {**describe(tensor), "shape": None}, ttnn.to_torch(tensor).float().numpy().tobytes()
 
 
 def compare(name, function, args, kwargs):
     arguments = observer.named(name, args, kwargs)
-    task = next((task for key, task in keys if key == key_of(name, arguments)), None)
+    given = plain(key_of(name, arguments)["arguments"])
+    fitting = (task for item, task in patterns if item["function"] == name and not misfits(item, given))
+    task = next(fitting, None)
     if replaying or not task:
         return function(*args, **kwargs)
     replaying.append(task)
@@ -78,13 +86,13 @@ def compare(name, function, args, kwargs):
         for key, tensor in zip(WEIGHTS, tensors_in(result)[1:], strict=False):
             unprepared[place(tensor)] = values[key]
     inputs = DeviceInputs(device, {"normal": holding(values, task)}, task.hw, 0)
-    baseline = task.complete(task.declared_baseline(list(task.space.variants)))
+    baseline = baseline_of(task)
     call = task.variant(baseline.variant).setup(device, inputs.given("normal"), task.config(baseline))
     print("\nBITS", task.space.name, contents(tensors_in(call())[0]) == theirs, flush=True)
     replaying.clear()
     return result
 
 
-observer.intercept(compare, [key["function"] for key, _ in keys])
+observer.intercept(compare, [pattern["function"] for pattern, _ in patterns])
 observer.intercept(follow_preparing, ["prepare_conv_weights", "prepare_conv_bias"])
 runpy.run_path(sys.argv[0], run_name="__main__")

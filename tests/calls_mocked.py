@@ -56,8 +56,11 @@ def survey(space, device):
     drawn = task.ask("inputs")
     tensors = {name: allocated(item, device) for name, item in drawn.items() if item.upload}
     inputs = Config(**tensors, host=Config(**{name: item.tensor for name, item in drawn.items()}))
-    rows = [0, *random.Random(0).sample(range(1, len(pool)), min(len(pool) - 1, 16))]
-    return [result_of(task, pool[row], device, inputs) for row in rows]
+    baseline = task.complete(task.ask("baseline"))
+    patches = pool.subset(task.drop_in(pool, baseline, any_precision=True))
+    others = [item for item in patches if item != baseline]
+    sample = random.Random(0).sample(others, min(len(others), 16))
+    return [result_of(task, candidate, device, inputs) for candidate in (baseline, *sample)]
 
 
 place = Path(sys.argv.pop(1))
@@ -66,5 +69,5 @@ if place.is_file():
     runpy.run_path(str(place), run_name="__main__")
 else:
     opened = open_device(device_id=0, l1_small_size=16384)
-    spaces = [space for space in map(load_space, sorted(place.glob("*.py"))) if "model" in space.variants]
+    spaces = map(load_space, sorted(place.glob("*.py")))
     print("\nRESULTS", json.dumps({space.name: survey(space, opened) for space in spaces}))

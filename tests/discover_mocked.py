@@ -1,8 +1,9 @@
-"""On ttnn's mock device: do a recognised call, its baseline and its rewritten form make the same programs?
+"""On ttnn's mock device: do a viewed call, its baseline and its rewritten form make the same programs?
 
 Prints a JSON line for each call. Nothing is compiled or run.
 """
 
+import functools
 import itertools
 import json
 from dataclasses import replace
@@ -12,12 +13,14 @@ import ttnn
 
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
-from autotune.lookup import Lookup, chip_of, key_of, patch_of
+from autotune.lookup import Lookup, chip_of, key_of
 from autotune.model.intercept import Observer, spec_of
-from autotune.ops.recognition import described_records, family_of, recognise
+from autotune.ops.call_spaces import call_space, read_view
+from autotune.ops.registry import op_of
 from autotune.recipe import build
 from autotune.space.call import Untunable
 from autotune.space.input_sets import input_sets
+from autotune.space.task import Task
 
 device = ttnn.open_device(device_id=0)
 observer, graph = Observer(ttnn), ttnn._ttnn.graph
@@ -135,38 +138,41 @@ def programs(call):
 
 
 def check(name, args, keywords):
-    function, family = eval(f"ttnn.{name}"), family_of(name)
+    function = eval(f"ttnn.{name}")
     observer.intercept(print, [name]).close()  # reads its parameters
     arguments = observer.named(name, args, keywords)
     call, hw = observer.call(name, arguments), hardware(*chip_of(arguments))
     model, result = programs(lambda: function(*args, **keywords))
-    kernel = recognise(family, replace(call, outputs=(spec_of(result),)), hw)
-    task = kernel.task(name)
-    inputs = DeviceInputs(device, {"normal": input_sets(task.space, task.problem, {})["normal"]}, hw, 0)
-    tensors = inputs.given("normal")
+    recorded = replace(call, outputs=(spec_of(result),))
+    view = read_view(op_of(call), recorded, hw)
+    task, of_fields = Task(call_space(recorded, arch=hw.arch, grid=hw.grid), hw), Task(view.space(), hw)
 
-    def of(candidate):
-        return programs(task.variant(candidate.variant).setup(device, tensors, task.config(candidate)))[0]
+    def of(candidate, task=task):
+        inputs = DeviceInputs(device, {"normal": input_sets(task.space, task.problem, {})["normal"]}, hw, 0)
+        setup = task.variant(candidate.variant).setup
+        return programs(setup(device, inputs.given("normal"), task.config(candidate)))[0]
 
-    baseline = task.complete(kernel.baseline)
+    baseline = task.complete(view.baseline)
     pool, _ = task.valid_configs(task.space.variants)
-    drop_ins = [pool[int(row)] for row in task.drop_in(pool).nonzero()[0]]
+    drop_ins = {item.variant: item for item in pool.subset(task.drop_in(pool))}
     rewrites = []
-    for candidate in {item.variant: item for item in drop_ins if not task.changes(item, baseline)}.values():
-        entry = {"drop_in": {"recipe": task.recipe(candidate)}, "baseline": {"recipe": None}}
-        changed = build(patch_of(entry, kernel.record(call)))
-        rewrites.append([programs(lambda: function(*args, **{**keywords, **changed}))[0], of(candidate)])  # noqa: B023
-    foreseen = [item.identity for item in (recognise(family, call, hw), kernel)]
+    for candidate, source in itertools.product(drop_ins.values(), (task, of_fields)):
+        changed = build(dict(source.rewrite(candidate, baseline).keywords))
+        rewritten, _ = programs(functools.partial(function, *args, **{**keywords, **changed}))
+        rewrites.append([rewritten, of(candidate, source)])
+    foreseen = [
+        json.dumps([item.fields, item.baseline.params]) for item in (read_view(op_of(call), call, hw), view)
+    ]
     by_hand = {
-        "name": kernel.identity,
+        "name": foreseen[1],
         "grid": hw.grid,
-        "call": json.loads(json.dumps(described_records(task.fields, hw, task.recipe(baseline)))),
+        "patterns": of_fields.patterns(baseline, guessed=False),
         "provenance": {"arch": hw.arch, "latency_source": "measured"},
-        "baseline": {"recipe": {}},
-        "drop_in": {"recipe": {}},
+        "drop_in": {"rewrite": {}},
     }
     HAND_WRITTEN.append((by_hand, key_of(name, arguments), chip_of(arguments)))
-    return {"baseline": [model, of(baseline)], "foreseen": foreseen, "rewrites": rewrites}
+    baselines = [[model, of(baseline, source)] for source in (task, of_fields)]
+    return {"baselines": baselines, "foreseen": foreseen, "rewrites": rewrites}
 
 
 for name, args, keywords in calls():

@@ -1,4 +1,4 @@
-"""Runs the linear family on the simulator, in one process, and writes what it saw as JSON."""
+"""Runs matmuls on the simulator, in one process, and writes what it saw as JSON."""
 
 import json
 import sys
@@ -74,7 +74,7 @@ class Problem:
             "same_key": self.key(candidate) == self.key(self.baseline),
             "right_layout": str(Memory.of(describe(output.memory_config()), HW.grid_x))
             == str(linear_of(self.task.problem).target),
-            "changes": list(self.task.changes(candidate, self.baseline)),
+            "changes": list(self.task.rewrite(candidate, self.baseline).sentences),
         }
 
     def key(self, candidate):

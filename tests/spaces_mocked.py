@@ -8,8 +8,10 @@ import ttnn
 from hamer import tt_kernels
 from spaces_simulated import task_of, upload
 
-from autotune.ops import attention, layernorm
+from autotune.ops.attention import choices as attention
 from autotune.ops.attention import plan as attention_plan
+from autotune.ops.fields import plain_config
+from autotune.ops.layernorm import choices as layernorm
 from autotune.recipe import build
 from autotune.space.declare import Baseline
 from autotune.space.input_sets import input_sets, tensors_of
@@ -55,16 +57,20 @@ def recovered(task, candidate):
     """The config as `baseline_from` reads it back from its real ttnn object, if it can be a model's call."""
     recipe = task.recipe(candidate)
     tables = recipe.keys() & {"attention", "layernorm", "matmul"}
-    if len(tables) != 1 or "matmul" in tables or task.changes(candidate, task.complete(task.ask("baseline"))):
+    if (
+        len(tables) != 1
+        or "matmul" in tables
+        or task.rewrite(candidate, task.complete(task.ask("baseline"))).sentences
+    ):
         return None
     if "layernorm" in tables and "in_memory" in recipe:  # a baseline that moves its input is no single call
         return None
-    family = attention if "attention" in tables else layernorm
+    choices = attention if "attention" in tables else layernorm
     config = build(recipe[tables.pop()])
     if candidate.params.get("legacy_rsqrt") and not config.legacy_rsqrt:  # ttnn 0.81 ignores it
         return None
-    plain = family.plain_config(config)
-    return task.complete(family.baseline_from(plain, task.fields, task.hw)) == candidate
+    plain = plain_config(config)
+    return task.complete(choices.baseline_from(plain, task.fields, task.hw)) == candidate
 
 
 def sampled(device, space, fields):

@@ -105,7 +105,7 @@ def run_case(device, task, configs):
             "identical": not any(item.differing for item in figures),
             "numerics": repr(variant.numerics and ask(variant.numerics, config)),
             "outputs": list(checker.references["normal"]),
-            "changes": list(task.changes(candidate, baseline)),
+            "changes": list(task.rewrite(candidate, baseline).sentences),
             "pcc": min(item.pcc for item in figures),
             "rel_l2": max(item.rel_l2 for item in figures),
             "max_error": max(item.max_error for item in figures),

@@ -1,4 +1,4 @@
-"""The attention family and its spaces, without ttnn."""
+"""Attention and its spaces, without ttnn."""
 
 import math
 import subprocess
@@ -14,7 +14,8 @@ from support import ROOT
 from autotune.device.estimate import EstimateRunner
 from autotune.errors import UsageError
 from autotune.hardware import hardware
-from autotune.ops.attention import attention_space, baseline_from
+from autotune.ops.attention import attention_space
+from autotune.ops.attention.choices import baseline_from
 from autotune.space.declare import Baseline
 from autotune.space.gates import Limits, anchor_of
 from autotune.space.input_sets import input_sets, references, tensors_of
@@ -113,9 +114,8 @@ def test_decode_is_never_drop_in_and_names_what_is_not_timed():
     task = task_of("head_sdpa", "12x10")
     pool, _ = task.valid_configs(["decode"])
     assert not task.drop_in(pool).any()
-    untimed = [
-        text for text in task.changes(pool[0], task.complete(task.ask("baseline"))) if "not timed" in text
-    ]
+    rewrite = task.rewrite(pool[0], task.complete(task.ask("baseline")))
+    untimed = [text for text in rewrite.sentences if "not timed" in text]
     assert [any(word in text for text in untimed) for word in ("query", "K and V", "result")] == [True] * 3
 
 

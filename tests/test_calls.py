@@ -17,13 +17,16 @@ from autotune.lookup import Lookup
 from autotune.model.call_source import call_source
 from autotune.model.findings import Findings
 from autotune.ops import call_space, linear_space, running, stands_for
+from autotune.ops.compute import Compute
 from autotune.ops.linear import baseline_from, linear_of
-from autotune.ops.recognition import described_records
 from autotune.ops.registry import op_of
 from autotune.recipe import call, compute_config, const
+from autotune.space.call import GRID
+from autotune.space.declare import Baseline
 from autotune.space.fingerprint import fingerprints
 from autotune.space.loader import load_space
 from autotune.space.memory import core_range_set
+from autotune.space.pattern import pattern_of
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.tuning.options import Options
@@ -50,22 +53,152 @@ def configs(recorded, **options):
 def test_only_a_change_of_precision_asks_for_a_compute_config():
     task, pool = configs(SOFTMAX)
     assert task.recipe(BASELINE) == {"keywords": {}}
-    drop_ins = [item for item in pool if not task.changes(item, BASELINE)]
+    drop_ins = [item for item in pool if not task.rewrite(item, BASELINE).sentences]
     assert [item.params.get("dst_full_sync_en") for item in drop_ins] == [None, True]
-    assert {tuple(task.changes(item, BASELINE)) for item in pool} == {(), ("pass this compute config",)}
+    assert {tuple(task.rewrite(item, BASELINE).sentences) for item in pool} == {
+        (),
+        ("pass this compute config",),
+    }
     assert {item.params.get("math_fidelity") for item in pool} == {None, "HiFi4", "HiFi3", "HiFi2", "LoFi"}
 
 
+def keywords_of_drop_ins(task):
+    baseline = task.complete(task.ask("baseline"))
+    pool, _ = task.valid_configs(task.space.variants)
+    return [
+        task.rewrite(item, baseline).keywords for item in pool.subset(task.drop_in(pool)) if item != baseline
+    ]
+
+
+def matmul(x=(64, 128), w=(128, 256), **keywords):
+    tensors = {"input_tensor_a": TensorSpec(x), "input_tensor_b": TensorSpec(w)}
+    return Call("linear", tensors, keywords, chosen={"compute_kernel_config": HIFI})
+
+
+def two_d(x, y, **members):
+    blocks = {"in0_block_w": 2, "out_subblock_h": 1, "out_subblock_w": 1, "per_core_M": 1, "per_core_N": 1}
+    return call(
+        "MatmulMultiCoreReuseMultiCastProgramConfig", **{GRID: call("CoreCoord", x, y), **blocks, **members}
+    )
+
+
 def test_a_program_config_comes_with_the_compute_config_that_ttnn_chose():
-    tensors = {"input_tensor_a": TensorSpec((64, 128)), "input_tensor_b": TensorSpec((256, 128))}
-    keywords = {"transpose_b": True, "core_grid": call("CoreGrid", x=2, y=1), "activation": "sigmoid"}
-    task, pool = configs(Call("linear", tensors, keywords, chosen={"compute_kernel_config": HIFI}))
-    patches = [task.recipe(item)["keywords"] for item in pool[1:] if not task.changes(item, BASELINE)]
+    grid = call("CoreGrid", x=2, y=1)
+    recorded = matmul(w=(256, 128), transpose_b=True, core_grid=grid, activation="sigmoid")
+    patches = keywords_of_drop_ins(Task(call_space(recorded), hardware()))
     assert len(patches) > 20
     for patch in patches:
-        assert HIFI["kwargs"].items() <= patch["compute_kernel_config"]["kwargs"].items()
+        assert Compute.of(patch["compute_kernel_config"]) == Compute.of(HIFI)
         assert (patch["core_grid"], patch["activation"]) == (None, None)
         assert "SIGMOID" in json.dumps(patch["program_config"])
+
+
+ELU = call("UnaryWithParam", const("UnaryOpType.ELU"), 0.5)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"activation": ELU},
+        {"activation": ELU, "core_grid": call("CoreGrid", x=2, y=1)},
+        {"program_config": two_d(8, 2, fused_activation=ELU)},
+    ],
+)
+def test_an_activation_that_only_ttnn_knows_is_applied_once_under_every_config(keywords):
+    recorded = matmul(**keywords)
+    task, pool = configs(recorded)
+    baseline = task.complete(task.ask("baseline"))
+    assert len(pool) > 20 and task.estimate(pool[0]) > 0
+    for candidate in pool[::7]:
+        rewrite = task.rewrite(candidate, baseline)
+        assert rewrite.sets_only_keywords
+        assert json.dumps(recorded.patched(rewrite.keywords).keywords).count(json.dumps(ELU)) == 1
+    values = {name: torch.randn(item.shape) for name, item in recorded.tensors.items()}
+    assert op_of(recorded).reference(recorded, values) is None
+
+
+def test_such_an_activation_means_nothing_without_its_call():
+    task = Task(linear_space(activation="other"), hardware())
+    with pytest.raises(UsageError, match="activation=other needs a recorded call"):
+        task.recipe(task.complete(Baseline("mcast2d")))
+
+
+def test_a_transposed_matmul_has_the_estimates_of_a_plain_one():
+    plain, _ = configs(matmul())
+    task, pool = configs(matmul(w=(256, 128), transpose_b=True))
+    assert all(task.estimate(item) == plain.estimate(item) > 0 for item in pool[::25])
+    assert task.ask("inputs")["w"].tensor.shape == (256, 128)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"transpose_b": True}])
+def test_a_share_of_rows_that_would_overwrite_the_next_tensor_cannot_be_set(keywords):
+    task = Task(call_space(matmul(w=(128, 128), **keywords)), hardware(), {"per_core_M": [8]})
+    pool, _ = task.valid_configs(task.space.variants)
+    assert {item.variant for item in pool if "per_core_M" in item.params} == {"mcast1d_in0"}
+    with pytest.raises(UsageError, match=r"per_core_M=8.*pads_safely"):
+        task.valid_configs(["mcast2d", "mcast1d_in1"])
+
+
+@pytest.mark.parametrize(("own", "message"), [(1, "allows no such per_core_M"), (8, "refuses it")])
+def test_nor_can_it_on_the_general_knobs_even_if_the_model_has_it(own, message):
+    config = two_d(8, 2, per_core_M=own, allowed_worker_cores=core_range_set([(1, 0, 8, 1)]))
+    task = Task(call_space(matmul(program_config=config)), hardware(), {"per_core_M": [8]})
+    with pytest.raises(UsageError, match=message):
+        task.valid_configs(["blocks"])
+
+
+def grids_in(recipe):
+    if isinstance(recipe, dict):
+        own = [tuple(recipe[GRID]["args"])] if GRID in recipe else []
+        return own + [grid for item in recipe.values() for grid in grids_in(item)]
+    return []
+
+
+WIDE = {GRID: call("CoreCoord", 12, 4)}
+DECODE = Call(
+    "transformer.scaled_dot_product_attention_decode",
+    {f"input_tensor_{name}": TensorSpec((1, 1, 4 if name == "q" else 64, 32)) for name in "qkv"},
+    {"program_config": call("SDPAProgramConfig", **WIDE, k_chunk_size=64)},
+)
+WHOLE_GRID = Op(
+    ("softmax",),
+    lambda recorded, hw: {"x": range(1, hw.grid_x + 1), "y": hw.grid_y},
+    lambda recorded, params: {"config": {GRID: call("CoreCoord", params["x"], params["y"])}},
+)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "op", "any_fits"),
+    [
+        (matmul(w=(512, 128), transpose_b=True), None, True),
+        (
+            matmul(program_config=two_d(12, 10, allowed_worker_cores=core_range_set([(1, 0, 8, 1)]))),
+            None,
+            False,
+        ),
+        (DECODE, None, True),
+        (SOFTMAX, WHOLE_GRID, True),
+    ],
+)
+def test_on_another_chip_only_the_grids_that_fit_it_are_listed(recorded, op, any_fits):
+    space = call_space(recorded, op=op, arch="blackhole", grid="12x10")
+
+    def grids(hw):
+        return {grid for keywords in keywords_of_drop_ins(Task(space, hw)) for grid in grids_in(keywords)}
+
+    assert max(grids(hardware("blackhole", "12x10")))[0] == 12
+    assert max(map(max, grids(hardware("wormhole_b0", "8x8"))), default=None) == (8 if any_fits else None)
+
+
+def test_calls_whose_compute_configs_differ_beyond_the_fields_share_no_space():
+    synced = {**HIFI, "kwargs": {**HIFI["kwargs"], "dst_full_sync_en": True}}
+    findings, result = Findings(), (TensorSpec((64, 256)),)
+    for compute in (HIFI, synced):
+        recorded = replace(matmul(compute_kernel_config=compute), outputs=result, chosen={})
+        findings.of(recorded, op_of(recorded).summarise(recorded), hardware())
+    assert [len(finding.recorded) for finding in findings.items.values()] == [1, 1]
+    patches = keywords_of_drop_ins(Task(call_space(recorded), hardware()))
+    assert {patch["compute_kernel_config"]["kwargs"]["dst_full_sync_en"] for patch in patches} == {True}
 
 
 def test_a_matmul_that_is_held_to_some_cores_stays_on_them():
@@ -96,10 +229,10 @@ def test_a_convolution_stands_for_its_later_calls_and_says_what_needs_new_weight
     first = Call("conv2d", {"input_tensor": x, "weight_tensor": on_host}, sizes, (x, prepared))
     task, pool = configs(first)
     later = replace(first, tensors={"input_tensor": x, "weight_tensor": prepared})
-    assert [record["key"] for record in task.ask("calls_key")] == [first.key, later.key]
+    assert task.patterns(BASELINE, guessed=False) == [pattern_of(first), pattern_of(later)]
     for item in pool[1:]:
         keeps_layout = item.params["shard_layout"] == "auto"
-        assert task.changes(item, BASELINE) == (
+        assert task.rewrite(item, BASELINE).sentences == (
             [] if keeps_layout else ["prepare the weights with this config"]
         )
 
@@ -202,7 +335,7 @@ def test_the_call_and_the_revision_are_in_the_name_and_the_fingerprint(tmp_path)
         assert len(set(column)) == len(column)
 
 
-def test_a_familys_space_has_its_calls_padding_and_key_only_while_it_describes_the_call():
+def test_a_space_of_fields_has_its_calls_padding_and_key_only_while_it_describes_the_call():
     tensors = {"input_tensor_a": TensorSpec((64, 40), padding=0.5), "input_tensor_b": TensorSpec((40, 64))}
     recorded = Call("matmul", tensors, {"compute_kernel_config": HIFI})
     fields = {"weight_dtype": "bfloat16", "fidelity": "HiFi4", "packer_acc": False, "approx": False}
@@ -212,10 +345,10 @@ def test_a_familys_space_has_its_calls_padding_and_key_only_while_it_describes_t
     stands_for(space, recorded)
     task = Task(space, hardware())
     assert {name: item.padding for name, item in task.ask("inputs").items()} == {"x": 0.5, "w": 0}
-    assert [record["key"] for record in task.ask("calls_key")] == [recorded.key]
-    assert Task(space, hardware(), {"fidelity": ["LoFi"]}).ask("calls_key") is None
+    assert task.patterns(task.complete(task.ask("baseline")), guessed=False) == [pattern_of(recorded)]
+    assert Task(space, hardware(), {"fidelity": ["LoFi"]}).recorded_call is None
     space.baseline("mcast2d", source="model")
-    assert task.ask("calls_key") is None
+    assert Task(space, hardware()).recorded_call is None
 
 
 @pytest.mark.parametrize("fused", [True, False])
@@ -229,34 +362,35 @@ def test_a_hand_written_entry_is_found_for_one_call_and_neither_drops_nor_repeat
     op, today = linear_of(task.problem), task.recipe(baseline)
     own = {**op.call.keywords, "compute_kernel_config": today["compute"], "core_grid": today.get("core_grid")}
     for candidate in drop_ins.values():
+        patch = task.rewrite(candidate, baseline).keywords
         entry = {
             "grid": "2x2",
-            "call": described_records(task.fields, task.hw, today),
+            "patterns": task.patterns(baseline, guessed=False),
             "provenance": {"arch": "blackhole", "latency_source": "measured"},
-            "baseline": {"recipe": today},
-            "drop_in": {"recipe": task.recipe(candidate)},
+            "drop_in": {"rewrite": {"keywords": patch}},
         }
         counts = []
         for activation in ("gelu", None):
             keywords = {**own, op.names["activation"]: activation}
             key = replace(op.call, keywords=keywords).key
-            if found := Lookup([entry], None).find(key, ("blackhole", "2x2")):
+            if Lookup([entry], None).find(key, ("blackhole", "2x2")):
                 counts.append(
-                    [json.dumps(item).lower().count("gelu") for item in (keywords, keywords | found[1])]
+                    [json.dumps(item).lower().count("gelu") for item in (keywords, keywords | patch)]
                 )
         ((before, after),) = counts
         assert before == after
 
 
-@pytest.mark.parametrize(("padding", "builder"), [(0.0, None), (-1e9, "attention_space")])
-def test_a_mask_whose_padding_hides_nothing_gets_a_space_that_does_not_repair_it(padding, builder):
+@pytest.mark.parametrize(("padding", "whole"), [(0.0, False), (-1e9, True)])
+def test_a_mask_whose_padding_hides_nothing_gets_a_space_that_does_not_repair_it(padding, whole):
     tensors = {f"input_tensor_{name}": TensorSpec((1, 1, 40, 32)) for name in "qkv"}
     tensors["attn_mask"] = TensorSpec((1, 1, 40, 40), padding=padding)
     function, keywords = "transformer.scaled_dot_product_attention", {"is_causal": False}
     recorded = Call(function, tensors, keywords, (tensors["input_tensor_q"],))
     finding = Findings().of(recorded, op_of(recorded).summarise(recorded), hardware())
     assert finding.tunable and finding.stem == "sdpa_1x40x40x32"
-    assert (finding.recognised and finding.recognised.family.builder.__name__) == builder
+    assert finding.view.whole == whole
+    assert Task(call_space(*finding.recorded), hardware()).ask("inputs")["mask"].padding == padding
 
 
 def test_the_reference_of_a_masked_prefill_is_torchs():

@@ -39,13 +39,14 @@ def test_every_op_with_a_config_is_tunable_and_ttnn_takes_its_patches(run):
 # The simulator has no clock, so these shipped ops are given an estimate by which any patch wins.
 HOPEFUL = """\
 from dataclasses import replace
-from autotune.ops import conv2d, sdpa
+from autotune.ops import conv2d
+from autotune.ops.attention import calls, op
 
 def estimate(call, params):
     return 2.0 if params["variant"] == "model" else 1.0
 
 convolution = replace(conv2d.OP, estimate=estimate)
-decode = replace(sdpa.OP, functions=(sdpa.PAGED,), estimate=estimate)
+decode = replace(op.OP, functions=(calls.PAGED,), estimate=estimate)
 """
 
 

@@ -42,11 +42,8 @@ def test_equal_calls_merge_and_nothing_is_called_measured(run):
     assert (plain["device_time_us"], plain["time_source"]) == (None, "estimated")
     # ttnn lowers its default fidelity when it is given a core grid.
     assert (plain["fields"]["fidelity"], on_grid["fields"]["fidelity"]) == ("HiFi2", "LoFi")
-    assert (turned["function"], turned["fields"], turned["baseline"]) == (
-        "linear",
-        None,
-        {"variant": "model"},
-    )
+    assert turned["space"] != plain["space"] and turned["time_source"] == "estimated"
+    assert (turned["fields"], turned["baseline"]) == (plain["fields"], plain["baseline"])
     assert "from the model" in err and "--arch blackhole --grid 12x10" in err
     assert load_space(run.folder / plain["space"]).calls == 2
     assert plain["space"] != on_grid["space"]

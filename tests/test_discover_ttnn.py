@@ -20,9 +20,9 @@ def test_baselines_and_rewritten_calls_make_the_programs_that_they_stand_for(tmp
     reports = [json.loads(line[5:]) for line in done.stdout.splitlines() if line.startswith("CALL ")]
     assert len(reports) > 40 and not [report for report in reports if "error" in report]
     for report in reports:
-        for ours, theirs in (report["baseline"], report["foreseen"], *report["rewrites"]):
+        for ours, theirs in (*report["baselines"], report["foreseen"], *report["rewrites"]):
             assert ours == theirs, report["call"]
-    assert sum(len(report["rewrites"]) for report in reports) > len(reports)
+    assert sum(len(report["rewrites"]) for report in reports) > 2 * len(reports)
 
     # A space that is written by hand is found for its own call, and for no other.
     found = [json.loads(line[6:]) for line in done.stdout.splitlines() if line.startswith("FOUND ")]

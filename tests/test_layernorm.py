@@ -1,4 +1,4 @@
-"""The layer-norm family and its spaces, without ttnn."""
+"""Layer norm and its spaces, without ttnn."""
 
 import pytest
 import torch
@@ -8,7 +8,8 @@ from spaces_simulated import task_of
 
 from autotune.errors import UsageError
 from autotune.hardware import hardware, tiles
-from autotune.ops.layernorm import baseline_from, layernorm_space
+from autotune.ops.layernorm import layernorm_space
+from autotune.ops.layernorm.choices import baseline_from
 from autotune.space.declare import Baseline
 from autotune.space.input_sets import input_sets, references, tensors_of
 from autotune.space.task import Task
@@ -58,7 +59,7 @@ def test_the_chains_matmul_is_qkvs():
 def test_a_reshard_is_named_and_adds_to_the_estimate():
     moved, held = task_of("addln", "12x10"), task_of("addln", "12x10", in_memory="block:8x6")
     candidate = moved.complete(Baseline("sharded", {"grid_x": 8, "grid_y": 6}))
-    assert "block:8x6" in moved.changes(candidate, moved.complete(moved.ask("baseline")))[0]
+    assert "block:8x6" in moved.rewrite(candidate, moved.complete(moved.ask("baseline"))).sentences[0]
     assert moved.estimate(candidate) > held.estimate(candidate) + moved.hw.op_gap_us
 
 

@@ -1,4 +1,4 @@
-"""The linear family without ttnn: its lists, baselines, estimate and emulation."""
+"""Matmuls without ttnn: their lists, baselines, estimate and emulation."""
 
 import functools
 import subprocess
@@ -16,8 +16,9 @@ from autotune.aliases import SHIPPED
 from autotune.device.estimate import EstimateRunner
 from autotune.errors import UsageError
 from autotune.hardware import hardware, tiles
-from autotune.ops.linear import baseline_from, linear_space, plan_of, replay_prior
+from autotune.ops.linear import baseline_from, linear_space, plan_of
 from autotune.ops.linear.l1 import peak_bytes
+from autotune.ops.linear.replay import replay_prior
 from autotune.space.declare import Baseline
 from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.loader import load_space
@@ -70,7 +71,9 @@ def test_baselines_are_the_models():
 def test_baselines_adapt_and_stay_drop_in(name, chip, shape):
     task = shipped(name, hardware(*chip), **shape)
     baseline = baseline_of(task)
-    assert task.changes(baseline, Candidate(baseline.variant, {**baseline.params, "other": 1})) == []
+    assert (
+        task.rewrite(baseline, Candidate(baseline.variant, {**baseline.params, "other": 1})).sentences == []
+    )
     assert task.estimate(baseline) > task.ask("roofline")[0]
 
 
@@ -78,7 +81,7 @@ def test_listing_and_the_prior_import_nothing_heavy():
     code = """
 import sys
 from autotune.hardware import hardware
-from autotune.ops.linear import replay_prior
+from autotune.ops.linear.replay import replay_prior
 from autotune.space.loader import load_space
 from autotune.aliases import SHIPPED
 from autotune.space.task import Task

@@ -1,4 +1,4 @@
-"""The linear family against real ttnn, on the mock and the simulator."""
+"""Matmuls against real ttnn, on the mock and the simulator."""
 
 import json
 import os

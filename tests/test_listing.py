@@ -119,6 +119,13 @@ def test_a_bad_declaration_or_setting_names_its_cause(arguments, message):
         listed(**arguments)
 
 
+def test_divisors_allow_the_same_settings_under_any_name():
+    factors = divisors
+    for values in (lambda: divisors(8), lambda: factors(8), lambda: factors(8)[::-1], factors(8)):
+        with pytest.raises(UsageError, match="allows no such a"):
+            listed(a=values, settings={"a": ["3"]})
+
+
 def test_one_config_is_valid_just_where_it_is_listed():
     space = Space(rows=6)
     rules = (lambda a, b: a != b, lambda c: c.a < c.rows)
@@ -152,7 +159,7 @@ def test_the_drop_in_rows_are_those_with_no_changes_from_any_baseline():
     pool, _ = task.valid_configs(space.variants)
     for baseline in pool:
         assert task.drop_in(pool, baseline).tolist() == [
-            not task.changes(config, baseline) for config in pool
+            not task.rewrite(config, baseline).sentences for config in pool
         ]
     patch = {"key": "keywords", "fidelity": 2, "moves": False}
     rows = task.drop_in(pool, Candidate("viewed", patch)).nonzero()[0]

@@ -34,17 +34,17 @@ def folder(tmp_path, monkeypatch):
 def test_shipped_spaces_and_their_helpers_import_only_public_names():
     for path in SHIPPED.glob("*.py"):
         tree = ast.parse(path.read_text())
-        families = {}
+        packages = {}
         for node in ast.walk(tree):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("autotune"):
                 for alias in node.names:
                     if node.module == "autotune.ops" and alias.name in ("linear", "attention", "layernorm"):
-                        families[alias.name] = importlib.import_module(f"autotune.ops.{alias.name}")
+                        packages[alias.name] = importlib.import_module(f"autotune.ops.{alias.name}")
                     else:
                         assert alias.name in importlib.import_module(node.module).__all__, path
         for node in ast.walk(tree):
-            if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in families:
-                assert node.attr in families[node.value.id].__all__, path
+            if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in packages:
+                assert node.attr in packages[node.value.id].__all__, path
 
 
 def test_a_copied_file_uses_the_shipped_helper_and_a_copied_folder_its_own(folder):

@@ -12,6 +12,7 @@ from pathlib import Path
 from autotune.errors import UNREADABLE, UsageError
 from autotune.hardware import Hardware
 from autotune.ops.call_spaces import BASELINE, call_space, calls_of, read_view
+from autotune.ops.compute import Compute
 from autotune.ops.profile_rows import require_whole
 from autotune.ops.registry import op_of
 from autotune.recipe import Data
@@ -152,9 +153,8 @@ class Findings:
             finding = self._by_call.get((hw, _text(call))) or self._meet(call, summary, hw, profiled)
         except UNREADABLE as error:
             return self.untunable(summary, call.function, reason_of(error))
-        if not (
-            profiled and finding.view and finding.view.whole
-        ):  # Of a row, the fields are all that is sure.
+        is_only_fields = profiled and finding.view and finding.view.whole  # No more of a row is sure.
+        if not is_only_fields:
             finding.note(call)
         return finding
 
@@ -163,7 +163,8 @@ class Findings:
         # ttnn ran a recorded call, whatever a view makes of it. A row that makes no sense may be damaged.
         with suppress(*((Untunable,) if profiled else UNREADABLE)):
             view = read_view(op, call, hw)
-        if view and view.whole:
+        # Calls with equal fields share their configs, and so must share the rest of their compute config.
+        if view and view.whole and (profiled or not Compute().as_in(call).others):
             told = json.dumps([view.fields, view.baseline.variant, view.baseline.params], sort_keys=True)
             key = f"{view.builder.__name__} {hw.arch} {hw.grid} {told}"
         else:

@@ -20,7 +20,7 @@ from autotune.space.call import Call, Untunable, too_large
 from autotune.space.declare import Space, Variant
 from autotune.space.inputs import DTYPES, Input
 from autotune.space.op import Knobs, Op, Params, View
-from autotune.space.params import Config, OneOf, OnRequest, Rule, Values
+from autotune.space.params import Config, Exhaustive, OneOf, OnRequest, Rule, Values
 from autotune.space.pattern import pattern_of
 from autotune.space.rewrite import Rewrite
 from autotune.space.rules import arguments, ask, asking_for
@@ -198,7 +198,8 @@ def _for_the_chip(
 
         def values(*given: Any) -> object:
             known = dict(zip(names, given, strict=True))
-            here = part(variants_on(known["hw"]).get(variant, {}).get(knob, usual))
+            knobs = variants_on(known["hw"]).get(variant)
+            here = Exhaustive() if knobs is None else part(knobs.get(knob, usual))
             return here(*map(known.get, arguments(here))) if callable(here) else here
 
         return asking_for(names, values, knob)

@@ -68,10 +68,9 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
         changed["shard_layout"] = const(f"TensorMemoryLayout.{changed['shard_layout']}")
     config = call("Conv2dConfig", **{**recorded.members("conv_config"), **changed})
     # The config decides the result's shards, and the next op expects those of today.
-    pinned = (
-        {"memory_config": recorded.outputs[0].memory} if moves and recorded.outputs[0].place().sharded else {}
-    )
-    return {"conv_config": config, **same_shards}
+    if moves and recorded.outputs[0].place().sharded:
+        return {"conv_config": config, "memory_config": recorded.outputs[0].memory}
+    return {"conv_config": config}
 
 
 def changes(recorded: Call, params: Params) -> list[str]:

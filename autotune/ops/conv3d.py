@@ -26,7 +26,7 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
         for name, size in zip(SIDES, sizes, strict=True)
     }
     widths = [width for width in divisors(channels) if width % TILE == 0]
-    grids = ["x".join(map(str, own[GRID]["args"])), hw.grid]
+    grids = [f"{x}x{y}" for x, y in (own[GRID]["args"], (hw.grid_x, hw.grid_y)) if hw.has_grid(x, y)]
     return {**found, "C_out_block": [own["C_out_block"], *widths], "grid": grids}
 
 

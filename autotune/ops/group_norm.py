@@ -28,7 +28,8 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     ]
     if not own or "reciprocals" in recorded.tensors:
         return {"num_out_blocks": blocks}
-    return {"num_out_blocks": blocks, "grid_y": [own["y"], *range(hw.grid_y, 0, -1)]}
+    heights = [y for y in (own["y"], *range(hw.grid_y, 0, -1)) if hw.has_grid(own["x"], y)]
+    return {"num_out_blocks": blocks, "grid_y": heights}
 
 
 def patch(recorded: Call, params: Params) -> dict[str, Recipe]:

@@ -99,8 +99,7 @@ class Memory:
 
     def fits(self, hw: Hardware) -> bool:
         """Whether the chip has the cores."""
-        x, y = self.rectangle or (1, 1)
-        return x <= hw.grid_x and y <= hw.grid_y and self.cores <= hw.cores
+        return hw.has_grid(*self.rectangle or (1, 1)) and self.cores <= hw.cores
 
     def fault(self, field: str, rows: int, columns: int, hw: Hardware) -> str | None:
         """Why a tensor of `rows` x `columns` tiles cannot lie so. `field` is the setting, as `name=value`."""

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from autotune.errors import AutotuneError
 from autotune.judge.entries import Entry
+from autotune.model.applied import Match
 from autotune.model.checking.command import Ending
 from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.checking.outputs import PLAINLY_WRONG, Difference, ModelGate, TensorRead
 from autotune.model.journal import Journal
-from autotune.model.applied import Match
 from autotune.store.whole_model import ModelTime
 
 

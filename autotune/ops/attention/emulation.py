@@ -6,8 +6,8 @@ import math
 from collections.abc import Hashable
 
 from autotune.lazy import torch
-from autotune.ops.attention.plan import Plan
 from autotune.ops.attention.calls import visible
+from autotune.ops.attention.plan import Plan
 from autotune.space.rounding import multiplied, stored
 
 APPROX_ERROR = 2**-9  # about what `exp_approx_mode` costs the factor that rescales earlier chunks

@@ -65,7 +65,7 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     grids = [tuple(own[GRID]["args"])] if own else []
     if "sub_core_grids" not in own:
         grids += [(hw.grid_x, hw.grid_y), (min(hw.grid_x, 8), min(hw.grid_y, 8)), (min(hw.grid_x, 8), 4)]
-    grid = {"grid": [f"{x}x{y}" for x, y in grids if y <= hw.grid_y]}
+    grid = {"grid": [f"{x}x{y}" for x, y in grids if hw.has_grid(x, y)]}
     if decodes(recorded):
         # 0 lets the kernel size its chunks by the position.
         lengths = [own.get("k_chunk_size", 0), 0, *_chunks(most_keys(recorded))]

@@ -4,26 +4,22 @@ A chain that holds a norm takes its `inputs`, `reference` and `check`. With `pla
 it calls `program(plan, device, inputs)`, `recipe(plan)`, `estimate(plan)` and `emulate(plan, inputs)`.
 """
 
-from autotune.ops.layernorm.choices import baseline_from
 from autotune.ops.layernorm.emulation import emulate
 from autotune.ops.layernorm.latency import estimate, roofline
 from autotune.ops.layernorm.plan import Plan, as_held, program, recipe
 from autotune.ops.layernorm.problem import Norm, check, inputs, norm_of, reference
 from autotune.ops.layernorm.space import layernorm_space
-from autotune.ops.fields import plain_config
 
 __all__ = [
     "Norm",
     "Plan",
     "as_held",
-    "baseline_from",
     "check",
     "emulate",
     "estimate",
     "inputs",
     "layernorm_space",
     "norm_of",
-    "plain_config",
     "program",
     "recipe",
     "reference",

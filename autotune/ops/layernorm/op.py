@@ -16,6 +16,7 @@ from autotune.space.memory import SHARDINGS
 from autotune.space.op import Op, View
 
 _STATED = ("op", "rows", "width", "eps", "weight", "bias", "in_dtype", "in_memory", *Compute().fields)
+_KEYWORDS = ("epsilon", "program_config", "memory_config", COMPUTE)
 
 
 def view(recorded: Call, hw: Hardware) -> View:
@@ -51,9 +52,7 @@ def view(recorded: Call, hw: Hardware) -> View:
     if formats:
         fields |= dict(zip(("weight_dtype", "weight_layout", "weight_memory"), formats[0], strict=True))
     fields = stated(FIELDS, fields, always=_STATED)
-    whole = len(set(formats)) < 2 and recorded.sets_only(
-        "epsilon", "program_config", "memory_config", COMPUTE
-    )
+    whole = len(set(formats)) < 2 and recorded.sets_only(*_KEYWORDS)
     return View(layernorm_space, fields, baseline_from(config, fields, hw), inputs, inferred, whole)
 
 

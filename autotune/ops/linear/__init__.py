@@ -1,6 +1,6 @@
 """Matmuls. `docs/ops.md` describes the fields, variants and parameters.
 
-A chain that holds a matmul declares `parameters(variant)` and `constraints(variant)` beside its own,
+A chain that holds a matmul declares the keywords of `declaration(variant)` beside its own,
 and names its fields as `linear_space` does; those that it lacks take their defaults. Then, with
 `plan = plan_of(variant, config)`, it calls `run(steps(plan, device, w, bias), x)`, `recipe(plan)`,
 `estimate(plan)`, `numerics(plan)` and `emulate(plan, x, w, bias)`.
@@ -8,17 +8,14 @@ and names its fields as `linear_space` does; those that it lacks take their defa
 
 from autotune.ops.fields import plain_config
 from autotune.ops.linear.baseline import baseline_from, guess
-from autotune.ops.linear.choices import parameters
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.l1 import peak_bytes
 from autotune.ops.linear.latency import estimate, roofline
-from autotune.ops.linear.plan import Plan, plan_of, rule
+from autotune.ops.linear.plan import Plan, plan_of
 from autotune.ops.linear.problem import check, inputs, linear_of, miniature, reference
 from autotune.ops.linear.recipes import recipe
-from autotune.ops.linear.replay import replay_prior
 from autotune.ops.linear.space import declaration, linear_space
 from autotune.ops.linear.steps import operands, run, steps
-from autotune.ops.linear.validity import constraints
 
 spell = str  # a layout's memory string
 
@@ -26,7 +23,6 @@ __all__ = [
     "Plan",
     "baseline_from",
     "check",
-    "constraints",
     "declaration",
     "emulate",
     "estimate",
@@ -37,15 +33,12 @@ __all__ = [
     "miniature",
     "numerics",
     "operands",
-    "parameters",
     "peak_bytes",
     "plain_config",
     "plan_of",
     "recipe",
     "reference",
-    "replay_prior",
     "roofline",
-    "rule",
     "run",
     "spell",
     "steps",

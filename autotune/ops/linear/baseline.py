@@ -76,7 +76,7 @@ def _fault(plan: Plan) -> str | None:
         return f"{plan.variant} does not take these operands"
     if plan.variant != "minimal" and op.kt % plan.in0_block_w:
         return f"in0_block_w={plan.in0_block_w} does not divide {op.kt} tiles"
-    if plan.variant != "dram_sharded" and (plan.grid_x > op.hw.grid_x or plan.grid_y > op.hw.grid_y):
+    if plan.variant != "dram_sharded" and not op.hw.has_grid(plan.grid_x, plan.grid_y):
         return f"its grid is larger than {op.hw.grid}"
     if plan.variant in MULTICASTS:
         down, across = plan.split[::-1] if plan.transpose_mcast else plan.split

@@ -9,9 +9,9 @@ import math
 from typing import NamedTuple
 
 from autotune.hardware import ceil_div, parse_grid
+from autotune.ops.linear.calls import MULTICAST_FOR
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import Linear
-from autotune.ops.linear.calls import MULTICAST_FOR
 from autotune.space.params import largest_divisor
 
 NARROW = 8  # a result whose sides differ by more than this ratio is split along the longer alone

@@ -122,7 +122,7 @@ def _likely_source(config: Data, fields: FieldValues, hw: Hardware) -> str:
 def knobs(recorded: Call, hw: Hardware) -> Knobs:
     """The model's split of the work stays, and with it every layout. Only its blocks are searched."""
     own = recorded.members("program_config")
-    if "in0_block_w" not in own:
+    if "in0_block_w" not in own or (GRID in own and not hw.has_grid(*own[GRID]["args"])):
         return {}
     depths = [depth for depth in divisors(tiles(sizes_of(recorded).k))[::-1] if depth <= MAX_DEPTH]
     found: Data = {} if recorded.compute_keyword else {"fp32_dest_acc_en": False}
@@ -152,13 +152,14 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
 
 def unsafe(recorded: Call, params: Params) -> bool:
     config = config_data(patch(recorded, params).get("program_config"))
-    if config is None or config["class"] not in CLASSES.values() or GRID not in config:
+    if config is None or config["class"] not in CLASSES.values():
         return False
     op = linear_of({**sizes_of(recorded)._asdict(), "bias": "bias" in recorded.tensors, "hw": hardware()})
     packer_may_add = params.get("packer_l1_acc") or params.get("math_fidelity", "default") == "default"
-    grid = dict(zip(("grid_x", "grid_y"), config[GRID], strict=True))
+    x, y = config.get(GRID, (1, 1))
+    implied = {"fuse_batch": True, "out_block_h": config["per_core_M"], "out_block_w": config["per_core_N"]}
     variant = variant_of(config)
-    plan = Plan(variant, op, {"fuse_batch": True, **config, **grid, "packer_l1_acc": packer_may_add})
+    plan = Plan(variant, op, {**implied, **config, "grid_x": x, "grid_y": y, "packer_l1_acc": packer_may_add})
     return not all(is_safe(plan) for is_safe, _ in validity.safety_rules(variant))
 
 

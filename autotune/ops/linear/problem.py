@@ -7,6 +7,7 @@ import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from autotune.errors import UsageError
 from autotune.hardware import TILE_BYTES, Hardware, parse_grid, tiles
 from autotune.lazy import torch
 from autotune.ops.activations import ACTIVATIONS, OTHER, activated, as_unary
@@ -112,10 +113,12 @@ class Linear:
     @property
     def unary(self) -> Recipe:
         """The activation, as a program config takes it."""
-        if self.activation == OTHER and self.recorded:
-            fused = self.recorded.members(self.names["config"]).get("fused_activation")
-            return fused or as_unary(self.recorded.keywords[self.names["activation"]])
-        return as_unary(self.activation)
+        if self.activation != OTHER:
+            return as_unary(self.activation)
+        if not self.recorded:
+            raise UsageError(f"activation={OTHER} needs a recorded call, with none of its fields changed.")
+        fused = self.recorded.members(self.names["config"]).get("fused_activation")
+        return fused or as_unary(self.recorded.keywords[self.names["activation"]])
 
     @property
     def precision(self) -> dict[str, Value]:
@@ -195,10 +198,8 @@ def check(p: Config) -> str | None:
         return f"batch={op.batch} and weight_batch={op.weight_batch} must be equal, or one of them 1."
     if op.weight_batch > 1 and (op.bias or op.op == "minimal_matmul"):
         return "batched weights take no bias, and minimal_matmul does not take them."
-    if op.core_grid != "none":
-        x, y = parse_grid(op.core_grid)
-        if x > op.hw.grid_x or y > op.hw.grid_y:
-            return f"core_grid={op.core_grid} does not fit the {op.hw.grid} grid."
+    if op.core_grid != "none" and not op.hw.has_grid(*parse_grid(op.core_grid)):
+        return f"core_grid={op.core_grid} does not fit the {op.hw.grid} grid."
     held = 0
     for field, layout, rows, columns, dtype in (
         (f"in_memory={op.in_memory}", op.source, op.batch * op.mt, op.kt, op.in_dtype),

@@ -71,9 +71,8 @@ def operands(plan: Plan, device: Any, inputs: Config) -> tuple[Any, Any]:
             )
         return w, bias
     if in_banks and plan.variant != "dram_sharded":
-        return upload(inputs.host.w, dtype=dtype), upload(
-            inputs.host.bias, dtype=inputs.bias.dtype
-        ) if op.bias else None
+        bias = upload(inputs.host.bias, dtype=inputs.bias.dtype) if op.bias else None
+        return upload(inputs.host.w, dtype=dtype), bias
     if plan.weight_dtype != op.weight_dtype:
         return upload(inputs.host.w, dtype=dtype, memory_config=inputs.w.memory_config()), bias
     return inputs.w, bias
