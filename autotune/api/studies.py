@@ -143,7 +143,9 @@ class _Exporter:
         facts, accumulation = plan.facts, accumulation_of(plan.today.task.recipe(plan.today.baseline))
         for entry in self.table.entries:
             refusal = conflict(entry, self._request.out, facts, plan.today, self._request.replace)
-            if refusal and entry.answers(facts.entry, facts.grid, accumulation):
+            name = entry.name if facts.call and facts.call == entry.provenance.call else facts.entry
+            another_call = facts.call and entry.provenance.call not in (None, facts.call)
+            if refusal and not another_call and entry.answers(name, facts.grid, accumulation):
                 raise AutotuneError(refusal)
 
     def export(self, results: StudyResults) -> None:
@@ -157,7 +159,8 @@ def _configs_in(table: Table) -> dict[str, list[PastWinner]]:
     found: dict[str, list[PastWinner]] = {}
     for entry in table.entries:
         for choice in entry.choices.values():
-            found.setdefault(entry.name, []).append(PastWinner(choice.candidate, choice.unlisted, entry.grid))
+            past = PastWinner(choice.candidate, choice.unlisted, entry.grid)
+            found.setdefault(entry.tuned_for, []).append(past)
     return found
 
 

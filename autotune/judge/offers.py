@@ -40,7 +40,7 @@ def without_rivals(offers: Sequence[Offer]) -> list[Offer]:
     """One offer for each look-up. Where that would be a guess, the user has to name the study."""
     chosen = []
     for offer in offers:
-        rivals = [other for other in offers if other.entry.collides_with(offer.entry)]
+        rivals = [other for other in offers if _are_rivals(other, offer)]
         most = max(map(_claim, rivals))
         rivals = [other for other in rivals if _claim(other) == most]
         if len(rivals) > 1:
@@ -61,9 +61,19 @@ def _credibility(offer: Offer) -> tuple[int, bool, bool, bool]:
     return offer.entry.provenance.trust, proven, not source.missed_the_model, sound_baseline
 
 
+def _are_rivals(one: Offer, other: Offer) -> bool:
+    """A space that is gone, as after a renaming, is the rival of any that serves its calls now."""
+    renamed = one.entry.shares_calls(other.entry) and _has_its_space(one) != _has_its_space(other)
+    return renamed or one.entry.collides_with(other.entry)
+
+
 def _claim(offer: Offer) -> tuple[int, bool]:
     """Orders the kernels that want one look-up."""
-    return offer.entry.provenance.trust, space_path(offer.source.study.setup).is_file()
+    return offer.entry.provenance.trust, _has_its_space(offer)
+
+
+def _has_its_space(offer: Offer) -> bool:
+    return space_path(offer.source.study.setup).is_file()
 
 
 def _without_a_failed_baseline(entry: Entry, kernel: Kernel) -> Entry:

@@ -51,7 +51,7 @@ def review_by_space(
         return ReviewedStudy(results)
     today = Today(task, baseline.candidate)
     try:
-        outdated = _edit_since(study, baseline, today)
+        outdated = _edit_since(study, [baseline, *results.winners.trials], today)
     except AutotuneError as error:
         outdated = f"its baseline is no longer valid ({error})"
     if outdated:
@@ -78,7 +78,7 @@ def review_by_last_run(results: StudyResults, last: Study) -> ReviewedStudy:
     """Hold a study against what the `last` run of its space stored, for readers that run no space file."""
     study, baseline = results.study, results.baseline
     both_declared = "model" not in (study.baseline_source, last.baseline_source)
-    if (study.problem, study.entry) != (last.problem, last.entry):
+    if (study.call or study.problem, study.entry) != (last.call or last.problem, last.entry):
         return ReviewedStudy(results, outdated=PROBLEM_EDITED)
     if baseline and code_edit(study, baseline.variant, last.code):
         return ReviewedStudy(results, outdated=CODE_EDITED)
@@ -92,12 +92,12 @@ def review_by_last_run(results: StudyResults, last: Study) -> ReviewedStudy:
     return ReviewedStudy(results.reviewed(review))
 
 
-def _edit_since(study: Study, its_baseline: Trial, today: Today) -> str | None:
+def _edit_since(study: Study, timed: Sequence[Trial], today: Today) -> str | None:
     task, baseline = today.task, today.baseline
     same_problem = study.call == task.call_digest and (study.call or study.problem == task.fields)
     if not same_problem or study.entry != task.entry:
         return PROBLEM_EDITED
-    if not study.closed and today.is_stale(its_baseline, study):
+    if not study.closed and any(today.is_stale(trial, study) for trial in timed):
         return "its estimate was changed"
     if code_edit(study, baseline.variant, today.code):
         return CODE_EDITED

@@ -11,7 +11,6 @@ from autotune.errors import UsageError
 from autotune.judge.records import Description, Study, StudyFacts, Trial
 from autotune.recipe import Data
 from autotune.space.fingerprint import fingerprints
-from autotune.space.outcome import ACCURATE
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 
@@ -82,7 +81,7 @@ class Today:
 
     def is_stale(self, trial: Trial, study: StudyFacts) -> bool:
         """Whether its time is an estimate that today's formula does not give."""
-        if study.measured or trial.status not in ACCURATE:
+        if study.measured or not (trial.latency_us or trial.status == "ok"):
             return False
         try:
             return not math.isclose(self.task.estimate(trial.candidate) or 0, trial.latency_us or 0)

@@ -16,8 +16,6 @@ from autotune.store.reading import read_figures
 from autotune.store.regressions import Comparison, Regression, TimedStudy
 from autotune.store.snapshot import Record, records
 
-LIKE = ("space", "problem", "arch", "grid", "latency_source")
-
 _BEST = "SELECT s.id, b.* FROM best b JOIN autotune_studies s ON s.name = b.study ORDER BY s.id"
 _COUNTS = "SELECT study_id, status, COUNT(*) FROM autotune_trials GROUP BY study_id, status"
 _DRIFT = """
@@ -102,15 +100,17 @@ class _Series:
 def read_history(connection: sa.Connection, contenders: Mapping[int, StudyResults]) -> list[Record]:
     """The `best` view, oldest first, with the fields of `_Development` and each study's `counts` by status.
 
-    Studies of one series are alike in everything in `LIKE`. A study's `alarms` are those of its regressions
-    that no later study has answered.
+    Studies of one series share their call or problem, their chip and their kind of time. A study's `alarms`
+    are those of its regressions that no later study has answered.
     """
     rows, counts, drift = records(connection, _BEST), _read_counts(connection), _read_drift(connection)
     trials = [trial for results in contenders.values() for trial in results.trials]
     figures = read_figures(connection, [trial.id for trial in trials if trial.status == "inaccurate"])
     all_series: dict[str, _Series] = defaultdict(_Series)
     for row in rows:
-        series = all_series[json.dumps([row[name] for name in LIKE], sort_keys=True)]
+        study = contenders[row["id"]].study
+        alike = [study.call or (study.space, study.problem), study.arch, study.grid, study.latency_source]
+        series = all_series[json.dumps(alike, sort_keys=True)]
         development = series.add(TimedStudy(contenders[row["id"]], drift[row["id"]], figures))
         row.update(asdict(development), counts=counts[row["id"]], trials=sum(counts[row["id"]].values()))
     alarms = [asdict(alarm) for series in all_series.values() for alarm in series.alarms.values()]

@@ -110,6 +110,10 @@ def _lay_over(kernels: Sequence[Kernel], offers: Sequence[Offer], request: Expor
                     entries[index] = withdrawal.after
                     exported.changes.append(withdrawal)
         table = table.holding(entries)
+        held = {entry.setting: entry for entry in table.entries}  # under names that may have got a number
+        exported.changes = [
+            replace(change, after=held.get(change.after.setting, change.after)) for change in exported.changes
+        ]
         if not request.write:
             exported.difference = table.difference()
         elif exported.changes:

@@ -26,7 +26,7 @@ OTHER_PRECISION = "pass this compute config"
 def key_of(problem: Mapping[str, Value], code: Data | None, records: Sequence[Data]) -> Data:
     """A built-in op's fingerprints cannot be taken again, and `dispatch` was a field as well as an option."""
     is_built_in = any(fields <= problem.keys() for fields in BUILT_IN)
-    obsolete = {("dispatch", "worker"), ("dispatch", "eth"), ("call", is_built_in and problem.get("call"))}
+    obsolete = {("dispatch", "worker"), ("dispatch", "eth")}
     return {
         "problem": dict(item for item in problem.items() if item not in obsolete),
         "code": None if is_built_in else code,

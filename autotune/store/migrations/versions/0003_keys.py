@@ -44,9 +44,8 @@ TRIALS = _table("autotune_trials", "id study_id variant is_baseline subject", "c
 
 def upgrade() -> None:
     connection = op.get_bind()
-    lineages: dict[int, str] = dict(
-        connection.execute(sa.text("SELECT id, lineage FROM autotune_studies")).tuples().all()
-    )
+    stored = connection.execute(sa.text("SELECT id, lineage FROM autotune_studies"))
+    lineages = {row.id: row.lineage for row in stored}
     _change_columns(connection)
     known = (column for column in STUDIES.c if column.name != "inputs")
     for study in connection.execute(sa.select(*known)).mappings().all():
