@@ -2,12 +2,14 @@
 
 import json
 import math
+import shutil
 from dataclasses import asdict, replace
 
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import TESTS
 
 from autotune import Call, Config, Op, TensorSpec, UsageError
 from autotune.device.job import Device, Job
@@ -16,6 +18,7 @@ from autotune.judge.today import Today
 from autotune.lookup import Lookup
 from autotune.model.call_source import call_source
 from autotune.model.findings import Findings
+from autotune.model.space_files import write_spaces
 from autotune.ops import call_space, linear_space, running, stands_for
 from autotune.ops.compute import Compute
 from autotune.ops.linear import baseline_from, linear_of
@@ -349,6 +352,25 @@ def test_a_space_of_fields_has_its_calls_padding_and_key_only_while_it_describes
     assert Task(space, hardware(), {"fidelity": ["LoFi"]}).recorded_call is None
     space.baseline("mcast2d", source="model")
     assert Task(space, hardware()).recorded_call is None
+
+
+def test_a_later_discover_knows_the_files_that_the_releases_wrote(tmp_path):
+    hw, grid = hardware("blackhole", "12x10"), call("CoreGrid", x=2, y=1)
+    tensors = {"input_tensor_a": TensorSpec((64, 128)), "input_tensor_b": TensorSpec((128, 256), "bfloat8_b")}
+    keywords = {"activation": "gelu", "core_grid": grid}
+    first = Call("linear", {**tensors, "bias": TensorSpec((1, 256))}, keywords, (TensorSpec((64, 256)),))
+    files = {TESTS / "released/discovered/linear_64x128x256.py": first}
+    for path in TESTS.glob("released/second/discovered/*.py"):
+        files[path] = Task(load_space(path), hw).recorded_call
+    assert len(files) == 5
+    for number, (path, recorded) in enumerate(files.items()):
+        (folder := tmp_path / str(number)).mkdir()
+        renamed = shutil.copy(path, folder / "renamed.py")
+        finding = Findings().of(recorded, op_of(recorded).summarise(recorded), hw)
+        finding.usage.add("0", "", None)
+        write_spaces([finding], folder, 1)
+        assert list(folder.glob("*.py")) == [renamed], path
+        assert Task(load_space(renamed), hw).recorded_call == recorded
 
 
 @pytest.mark.parametrize("fused", [True, False])

@@ -92,13 +92,14 @@ def test_a_profile_becomes_spaces_that_study_completes(run):
     conv, linear, turned, *others = json.loads(done.stdout)
     assert (conv["op"], conv["share"], conv["tunable"]) == ("Conv2d", 0.5, False)
     assert [linear[key] for key in ("m", "k", "n", "calls", "device_time_us")] == [64, 128, 256, 2, 19.4]
-    assert (turned["share"], turned["baseline"]) == (0.096, {"variant": "model"})
+    assert (turned["share"], turned["baseline"]["variant"]) == (0.096, "default")
+    assert '"transpose_b": True' in (run.folder / turned["space"]).read_text()
     assert [row["op"] for row in others] == ["sdpa", "rms_norm", "minimal_matmul"]
     assert "study found --time 8h --arch blackhole --grid 11x10" in done.stderr
 
     run("study", "found", "--trials", 2)
     baselines = {row["space"]: row for row in run.results() if row["is_baseline"]}
-    assert [(row["status"], row["grid"]) for row in baselines.values()] == [("ok", "11x10")] * 4
+    assert [(row["status"], row["grid"]) for row in baselines.values()] == [("ok", "11x10")] * 5
     expected = {"in0_block_w": 2, "grid_x": 4, "grid_y": 2, "math_fidelity": "HiFi4", "packer_l1_acc": False}
     assert expected.items() <= baselines["matmul_64x128x256"]["config"].items()
     assert baselines["sdpa_2x64x64x64"]["config"]["k_chunk_size"] == 64
@@ -164,11 +165,12 @@ def test_a_call_that_no_space_makes_exactly_is_listed_with_its_reason(read, chan
         ({"output_tile": "Tile(tile_shape={16; 32})"}, "[16, 32]"),
     ],
 )
-def test_a_matmul_that_no_field_expresses_takes_the_general_path(tmp_path, change, kept):
+def test_a_matmul_that_no_field_expresses_is_kept_as_its_call(tmp_path, change, kept):
     (tmp_path / "p.csv").write_text(text_of([matmul(1000, **change)]))
     (finding,) = read_profile(tmp_path / "p.csv", None, None).items.values()
     write_spaces([finding], tmp_path, 1)
-    assert kept in finding.file.read_text() and "model" in load_space(finding.file).variants
+    task = Task(load_space(finding.file), finding.hw)
+    assert kept in finding.file.read_text() and [task.recorded_call] == finding.recorded
 
 
 def test_a_convolution_becomes_a_space_and_a_bare_row_gets_its_reason(tmp_path):

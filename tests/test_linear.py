@@ -229,7 +229,9 @@ def test_a_call_that_no_variant_makes_is_refused(fields, config, words):
 
 def test_a_models_entry_that_does_not_suit_is_an_error_unless_the_shape_was_changed():
     attributes = blocked(MCAST_2D, 16, 1, 1, 1, 5, transpose_mcast=False)
-    entry = type(MCAST_2D, (), {**attributes, GRID: SimpleNamespace(x=8, y=6)})()
+    grid = type("CoreCoord", (SimpleNamespace,), {})(x=8, y=6)
+    members = {name: value for name, value in attributes.items() if name != "class"}
+    entry = type(MCAST_2D, (SimpleNamespace,), {})(**{**members, GRID: grid})
 
     def ask(task):
         return task.space.hooks["model_baseline"](

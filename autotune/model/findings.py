@@ -12,7 +12,6 @@ from pathlib import Path
 from autotune.errors import UNREADABLE, UsageError
 from autotune.hardware import Hardware
 from autotune.ops.call_spaces import BASELINE, call_space, calls_of, read_view
-from autotune.ops.compute import Compute
 from autotune.ops.profile_rows import require_whole
 from autotune.ops.registry import op_of
 from autotune.recipe import Data
@@ -163,8 +162,7 @@ class Findings:
         # ttnn ran a recorded call, whatever a view makes of it. A row that makes no sense may be damaged.
         with suppress(*((Untunable,) if profiled else UNREADABLE)):
             view = read_view(op, call, hw)
-        # Calls with equal fields share their configs, and so must share the rest of their compute config.
-        if view and view.whole and (profiled or not Compute().as_in(call).others):
+        if view and view.whole:
             told = json.dumps([view.fields, view.baseline.variant, view.baseline.params], sort_keys=True)
             key = f"{view.builder.__name__} {hw.arch} {hw.grid} {told}"
         else:

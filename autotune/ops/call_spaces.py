@@ -96,7 +96,8 @@ def read_view(op: Op, call: Call, hw: Hardware) -> View:
         raise Untunable("its op has no named fields")
     view = op.view(call, hw)
     Task(view.space(), hw)
-    return view
+    beyond_precision = Compute().as_in(call).others  # No field holds these, such as the throttle level.
+    return replace(view, whole=False) if beyond_precision else view
 
 
 def view_of(op: Op, call: Call, hw: Hardware) -> View | None:
