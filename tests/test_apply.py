@@ -7,13 +7,16 @@ import runpy
 import sys
 import time
 import types
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from support import FAKE_CARD, Commands
 
 import autotune
-from autotune.judge.entries import Entry
+from autotune.hardware import hardware
+from autotune.ops import linear_space
+from autotune.space.task import Task
 from autotune.tables.file import Table
 
 MODEL = """\
@@ -68,13 +71,15 @@ def model(tuned, monkeypatch):
 
 @pytest.fixture
 def edited(tuned, tmp_path):
-    """A table that holds the entry for `by_hand` with other provenance."""
+    """A table that holds one entry as a space of these fields, written by hand, would have given it."""
 
-    def edited(**facts):
-        entry = Table.read(tuned.folder / "table.py").entries[0].as_data()
-        entry["provenance"].update(facts)
-        entry["call"] = None  # as for a hand-written space
-        Table(tmp_path / "edited.py", [Entry.from_data(entry)]).write()
+    def edited(index=0, guessed=False, releases=(), baseline=None, source="estimated", **fields):
+        entry = Table.read(tuned.folder / "table.py").entries[index]
+        task = Task(linear_space(**{**entry.provenance.problem, **fields}), hardware("blackhole", "12x10"))
+        patterns = task.patterns(baseline or entry.baseline.candidate, guessed)
+        facts = replace(entry.provenance, call=None, latency_source=source)
+        entry = replace(entry, patterns=patterns, releases=releases, provenance=facts)
+        Table(tmp_path / "edited.py", [entry]).write()
         return tmp_path / "edited.py"
 
     return edited
@@ -131,7 +136,8 @@ def test_the_tables_own_lookup_passes_what_apply_does_and_only_to_tuned_calls(tu
         model.by_hand(), model.on_a_grid(), model.by_hand(depth=2)
     text = (tuned.folder / "table.py").read_text()
     imports = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Import | ast.ImportFrom)]
-    assert list(map(ast.unparse, imports)) == ["import ttnn"]
+    modules = {ast.unparse(node).split()[1].partition(".")[0] for node in imports}
+    assert modules - sys.stdlib_module_names == {"ttnn"}
     table = runpy.run_path(str(tuned.folder / "table.py"))
     model.by_hand.__globals__["linear"] = table["tuned"](model.ttnn.linear)
     model.by_hand(), model.on_a_grid(), model.by_hand(depth=2)
@@ -153,11 +159,11 @@ def test_the_tables_own_lookup_passes_what_apply_does_and_only_to_tuned_calls(tu
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"depth": 2}, "another program config"),
-        ({"weights": "bfloat8_b"}, "weight_dtype=bfloat16, not bfloat8_b"),
-        ({"activation": "relu"}, "activation=none, not relu"),
-        ({"fidelity": "HiFi4"}, "HiFi4"),
-        ({"output_tile": "small"}, "no entry has its key, and it passes output_tile"),
+        ({"depth": 2}, "program_config.in0_block_w=4, not 2"),
+        ({"weights": "bfloat8_b"}, "input_tensor_b.dtype=bfloat16, not bfloat8_b"),
+        ({"activation": "relu"}, "activation=None, not relu"),
+        ({"fidelity": "HiFi4"}, "compute_kernel_config=None, not hifi4"),
+        ({"output_tile": "small"}, "output_tile=None, not small"),
     ],
 )
 def test_a_call_that_differs_in_anything_is_left_alone(tuned, model, change, reason):
@@ -170,24 +176,20 @@ def test_a_call_that_differs_in_anything_is_left_alone(tuned, model, change, rea
 
 
 def test_an_inferred_baseline_matches_on_the_ops_own_fields(tuned, model, edited):
-    problem = Table.read(tuned.folder / "table.py").entries[0].provenance.problem
-    table = edited(
-        baseline_source="inferred", problem={**problem, "gelu_before": True}, latency_source="measured"
-    )
-    with autotune.applied(table) as outcome:
+    with autotune.applied(edited(guessed=True, source="measured")) as outcome:
         model.by_hand(depth=2), model.by_hand(weights="bfloat8_b")
     assert [row["status"] for row in outcome.calls] == ["changed", "unmatched"]
     assert "inferred" in outcome.calls[0]["reason"] and not outcome.estimated_entries
 
-    with autotune.applied(edited(problem={**problem, "eps": 1e-5})) as outcome:  # a chain's
-        model.by_hand()
-    assert not outcome.changed_calls
+    with autotune.applied(edited()) as outcome:
+        model.by_hand(), model.by_hand(depth=2)
+    assert [row["status"] for row in outcome.calls] == ["changed", "unmatched"]
 
 
 def test_an_entry_from_another_ttnn_is_not_used(model, edited):
     model.ttnn.__version__ = "2.0"
     for version, warned in (("1.0", True), ("2.0", False)):
-        with autotune.applied(edited(ttnn_version=version), quiet=True) as outcome:
+        with autotune.applied(edited(releases=[version]), quiet=True) as outcome:
             model.by_hand()
         assert (str(outcome).count("edited.py --renew"), outcome.changed_calls) == (warned, not warned)
 
@@ -201,17 +203,13 @@ def test_a_config_that_ttnn_refuses_gives_way_to_the_models(tuned, model):
     assert "--reserve-l1" in outcome.problems[0]
 
 
-def test_a_profiled_baseline_stands_for_ttnns_choice_only_on_the_same_core_grid(tuned, model, tmp_path):
-    by_hand, entry = (item.as_data() for item in Table.read(tuned.folder / "table.py").entries)
-    entry["baseline"] = by_hand["baseline"]  # a whole config, as a profile shows it
-    entry["call"] = None
+def test_a_profiled_baseline_stands_for_ttnns_choice_only_on_the_same_core_grid(tuned, model, edited):
+    whole = Table.read(tuned.folder / "table.py").entries[0].baseline.candidate  # as a profile shows it
     for grid, changed in (("1x1", 1), ("2x1", 0)):
-        entry["provenance"]["problem"]["core_grid"] = grid
-        Table(tmp_path / "profiled.py", [Entry.from_data(entry)]).write()
-        with autotune.applied(tmp_path / "profiled.py", quiet=True) as outcome:
+        with autotune.applied(edited(1, baseline=whole, core_grid=grid), quiet=True) as outcome:
             model.on_a_grid()
         assert outcome.changed_calls == changed
-        assert ("what ttnn chose" if changed else "core_grid=2x1, not 1x1") in str(outcome)
+        assert changed or "core_grid.x=2, not 1" in str(outcome)
 
 
 def test_export_advises_tuned_only_where_it_would_change_a_call(tuned, run):

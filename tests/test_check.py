@@ -26,6 +26,7 @@ from support import FAKE_CARD
 
 import autotune.api
 import autotune.check
+from autotune import Call, TensorSpec
 from autotune.device.recovery import CardLost
 from autotune.errors import AutotuneError
 from autotune.judge.entries import Choice, Entry, Provenance, TableConfig
@@ -39,6 +40,8 @@ from autotune.model.checking.tables import merge
 from autotune.model.launch import failure_of
 from autotune.model.optimizing.budget import spend
 from autotune.model.optimizing.optimizer import Optimizer
+from autotune.space.pattern import pattern_of
+from autotune.space.rewrite import Rewrite
 from autotune.store.database import Database
 from autotune.store.whole_model import Check, read_checks
 from autotune.tables.file import Table
@@ -103,24 +106,30 @@ def forward(x, layers=4):
 """
 PLAIN = "ttnn.to_torch(forward(x))"
 MODEL = [sys.executable, "model.py"]
-X = {"shape": [64], "dtype": "bfloat16", "layout": "tile", "memory": {"ttnn": "DRAM_MEMORY_CONFIG"}}
 
 
 def entry(layer, budget=None, **config):
     facts = dict.fromkeys(field.name for field in fields(Provenance))
     facts |= {"arch": "blackhole", "latency_source": "measured", "setup": {"set": {}}, "study": "none"}
     facts["model_min_pcc"] = budget
-    keys = [
-        {"function": "softmax", "arguments": {"x": X, "dim": layer, **more}}
-        for more in ({}, {"cur_pos": "any"})
+    calls = [
+        Call("softmax", {"x": TensorSpec((64,))}, {"dim": layer, **more}, positional=("x",))
+        for more in ({}, {"cur_pos": 0})
     ]
     recipe = {"keywords": {"program_config": {"us": 90, **config}}}
     return Entry(
         name=f"layer{layer}",
         grid="12x10",
         fp32_acc=None,
-        call=[{"key": key, "positional": ["x"]} for key in keys],
-        drop_in=Choice(variant="patched", config={}, recipe=recipe, baseline_us=100, latency_us=90),
+        patterns=list(map(pattern_of, calls)),
+        drop_in=Choice(
+            variant="patched",
+            config={},
+            recipe=recipe,
+            rewrite=Rewrite(**recipe),
+            baseline_us=100,
+            latency_us=90,
+        ),
         kernel=None,
         baseline=TableConfig(variant="model", config={}, recipe={"keywords": {}}),
         provenance=Provenance(**facts),
@@ -409,19 +418,24 @@ space = Space()
 space.baseline("model", source="model")
 space.inputs(lambda: {{"x": torch.randn(32, 32)}})
 space.reference(lambda inputs, p: inputs.x)
-space.hooks["calls_key"] = lambda: {entry(1).call}
+space.hooks["patterns"] = lambda p, baseline: {entry(1).patterns}
 FLAWS = {{10: {{"gain": 2}}, 20: {{"noise": 0.01}}, 30: {{}}}}
 
 def emulate(inputs, config):
     return inputs.x.bfloat16().float()
 
-def recipe(us):
-    return {{"keywords": {{"program_config": {{"us": us, **FLAWS[us]}}}}}}
+def keywords(us):
+    return {{"program_config": {{"us": us, **FLAWS[us]}}}}
 
-@space.variant(estimate=lambda: 100, emulate=emulate, recipe=lambda: {{"keywords": {{}}}})
+def recipe(us):
+    return {{"keywords": keywords(us)}}
+
+@space.variant(
+    estimate=lambda: 100, emulate=emulate, keywords=lambda: {{}}, recipe=lambda: {{"keywords": {{}}}}
+)
 def model(device, inputs, config): ...
 
-@space.variant(us=list(FLAWS), estimate=lambda us: us, emulate=emulate, recipe=recipe)
+@space.variant(us=list(FLAWS), estimate=lambda us: us, emulate=emulate, keywords=keywords, recipe=recipe)
 def patched(device, inputs, config): ...
 """
 

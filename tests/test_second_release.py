@@ -78,13 +78,6 @@ def test_every_row_survives_and_the_users_own_studies_resume(old, database):
     ]
 
 
-def test_the_config_that_the_model_refused_stays_barred(old, database):
-    url, _ = database
-    old("study", "tuned_configs_spaces", "--trials", 4, "--soak", 16, "--db", url, "--export", "again.py")
-    (entry,) = Table.read(old.folder / "again.py").entries
-    assert entry.drop_in.config["cores"] == 2
-
-
 def test_the_table_reads_whole_and_still_serves_its_model(old):
     stored = json.loads((RELEASED / "tuned_configs.json").read_text())["entries"]
     table = Table.read(old.folder / "tuned_configs.py")

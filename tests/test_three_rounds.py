@@ -79,7 +79,7 @@ def test_the_models_bits_never_change_and_no_entry_gets_worse(run):
         times.append(entry["drop_in"]["latency_us"])
         baselines.append((summary["baseline_source"], summary["baseline"]["config"]["out_subblock_w"]))
         assert model() == [expected, bits]
-        found_for = [record["accepted"]["program_config"][0]["out_subblock_w"] for record in entry["call"]]
+        found_for = [item["arguments"]["program_config"][0]["out_subblock_w"] for item in entry["patterns"]]
         assert entry["baseline"]["config"]["out_subblock_w"] in found_for
     assert times == sorted(times, reverse=True)
     assert baselines == [("model", 1), ("model", 2), ("model", 4)]
