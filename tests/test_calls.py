@@ -80,9 +80,8 @@ def matmul(x=(64, 128), w=(128, 256), **keywords):
 
 def two_d(x, y, **members):
     blocks = {"in0_block_w": 2, "out_subblock_h": 1, "out_subblock_w": 1, "per_core_M": 1, "per_core_N": 1}
-    return call(
-        "MatmulMultiCoreReuseMultiCastProgramConfig", **{GRID: call("CoreCoord", x, y), **blocks, **members}
-    )
+    placed = {GRID: call("CoreCoord", x, y), "transpose_mcast": False}
+    return call("MatmulMultiCoreReuseMultiCastProgramConfig", **{**placed, **blocks, **members})
 
 
 def test_a_program_config_comes_with_the_compute_config_that_ttnn_chose():
@@ -215,14 +214,14 @@ def test_a_matmul_that_is_held_to_some_cores_stays_on_them():
 
 
 @pytest.mark.parametrize("chosen", [{}, {"compute_kernel_config": None}, {"compute_kernel_config": PACKING}])
-def test_several_matrices_on_a_core_are_summed_in_one_step_if_the_packer_may_add(chosen):
+def test_several_matrices_on_a_core_are_summed_in_two_steps_at_most_if_the_packer_may_add(chosen):
     tensors = {"input_tensor_a": TensorSpec((8, 64, 256)), "input_tensor_b": TensorSpec((8, 64, 256))}
     blocks = {"in0_block_w": 8, "per_core_M": 4, "per_core_N": 2, "out_subblock_h": 1, "out_subblock_w": 1}
     keywords = {"transpose_b": True, "program_config": call("MatmulMultiCoreReuseProgramConfig", **blocks)}
     _, pool = configs(Call("matmul", tensors, keywords, chosen=chosen))
     own_precision = pool[1].params.get("math_fidelity")
     crowded = [item.params for item in pool if item.variant == "blocks"]
-    assert {item["in0_block_w"] for item in crowded if item.get("math_fidelity") == own_precision} == {8}
+    assert {item["in0_block_w"] for item in crowded if item.get("math_fidelity") == own_precision} == {4, 8}
 
 
 def test_a_convolution_stands_for_its_later_calls_and_says_what_needs_new_weights():
@@ -318,12 +317,12 @@ def test_a_knob_with_the_name_of_a_rule_is_refused():
         call_space(SOFTMAX, op=Op(("softmax",), lambda *given: {"first": [1, 2]}, lambda *given: {}))
 
 
-def test_the_call_and_the_revision_are_in_the_name_and_the_fingerprint(tmp_path):
+def test_the_call_is_in_the_key_and_the_revision_also_in_the_fingerprint(tmp_path):
     def identities(recorded, ending=""):
         (tmp_path / "s.py").write_text(f"{HEAD}space = call_space({call_source(recorded, 100)}{ending})\n")
         space = load_space(tmp_path / "s.py")
         today, device = Today(Task(space, hardware()), BASELINE), Device("blackhole", "12x10")
-        name = facts_of(today, Job(space.path, "sim"), device, Options()).name
+        name = facts_of(today, Job(space.path, "sim"), device, Options()).digest
         return name, fingerprints(space)["patched"]
 
     def own_op(revision):
@@ -334,8 +333,9 @@ def test_the_call_and_the_revision_are_in_the_name_and_the_fingerprint(tmp_path)
     padded = replace(SOFTMAX, tensors={"input_tensor": TensorSpec((64, 40), padding=-math.inf)})
     others = [identities(padded), identities(replace(SOFTMAX, keywords={"dim": 0})), own_op(1), own_op(2)]
     assert identities(SOFTMAX) == identities(SOFTMAX, ", calls=7")
-    for column in zip(identities(SOFTMAX), *others, strict=True):
-        assert len(set(column)) == len(column)
+    keys, codes = zip(identities(SOFTMAX), *others, strict=True)
+    assert len(set(keys)) == len(keys)
+    assert [codes.index(code) for code in codes] == [0, 0, 0, 3, 4]
 
 
 def test_a_space_of_fields_has_its_calls_padding_and_key_only_while_it_describes_the_call():
@@ -383,6 +383,9 @@ def test_a_hand_written_entry_is_found_for_one_call_and_neither_drops_nor_repeat
     drop_ins = {item.variant: item for item in pool.subset(task.drop_in(pool, baseline))}
     op, today = linear_of(task.problem), task.recipe(baseline)
     own = {**op.call.keywords, "compute_kernel_config": today["compute"], "core_grid": today.get("core_grid")}
+    if fused and not more:  # Without a config or a grid ttnn fuses nothing, so this is no model's call.
+        assert list(drop_ins.values()) == [baseline] and not task.patterns(baseline, guessed=False)
+        return
     for candidate in drop_ins.values():
         patch = task.rewrite(candidate, baseline).keywords
         entry = {
