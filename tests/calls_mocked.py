@@ -57,9 +57,9 @@ def survey(space, device):
     tensors = {name: allocated(item, device) for name, item in drawn.items() if item.upload}
     inputs = Config(**tensors, host=Config(**{name: item.tensor for name, item in drawn.items()}))
     baseline = task.complete(task.ask("baseline"))
-    patches = pool.subset(task.drop_in(pool, baseline, any_precision=True))
-    others = [item for item in patches if item != baseline]
-    sample = random.Random(0).sample(others, min(len(others), 16))
+    own = pool.find(baseline)
+    rows = [row for row in range(len(pool)) if row != own]
+    sample = [pool[row] for row in random.Random(0).sample(rows, min(len(rows), 16))]
     return [result_of(task, candidate, device, inputs) for candidate in (baseline, *sample)]
 
 

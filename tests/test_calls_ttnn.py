@@ -30,7 +30,7 @@ def test_every_op_with_a_config_is_tunable_and_ttnn_takes_its_patches(run):
     done = subprocess.run([*mocked, "found"], cwd=run.folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     results = json.loads(done.stdout.partition("RESULTS ")[2].partition("\n")[0])
-    assert len(results) == 27
+    assert len(results) == len(list(run.folder.glob("found/*.py"))) > 27
     for name, (baseline, *patched) in results.items():
         assert baseline and baseline in patched, name
         assert all(result in (baseline, None) for result in patched), name
