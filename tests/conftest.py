@@ -3,9 +3,11 @@
 import os
 import shutil
 import signal
+import subprocess
 
 import pytest
 from hypothesis import settings
+from preloading import Server, start_cold
 from support import Commands, postgres_programs, start_postgres
 
 from autotune.device.paths import cache_home, find_sfpi, find_simulator, ttnn_home
@@ -14,6 +16,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on ignoring it
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+start_preloaded = Server().starter()
 
 # Files with a slow fixture, by the process that builds it once. Other tests go to whichever is free.
 SHARING = {
@@ -60,6 +63,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
+    subprocess.Popen._execute_child = start_cold if item.get_closest_marker("cold") else start_preloaded
     for marker in item.iter_markers():
         if reason := missing(marker.name):
             if marker.name in os.environ.get("AUTOTUNE_TESTS_REQUIRE", "").split(","):

@@ -41,6 +41,7 @@ def test_every_space_completes_on_estimate(run):
         assert sum(row["status"] == "ok" for row in own) > 1, space
 
 
+@pytest.mark.cold
 def test_listing_imports_nothing_heavy(tmp_path):
     code = f"""
 import sys

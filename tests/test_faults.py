@@ -61,7 +61,6 @@ def test_hangs_and_crashes_are_recorded_once_and_the_study_goes_on(card):
     rows = by_fault(card)
     assert {fault: row["status"] for fault, row in rows.items()} == {**lost, "none": "ok"}
     assert "SIGSEGV" in rows["segfault"]["reason"]
-    assert "last words" in card.sql("SELECT log FROM autotune_trials WHERE status = 'crash'")[0]["log"]
     assert summary["best"]["config"]["fault"] == "none"
     assert gone(int((card.host / "hanging").read_text()))
 
@@ -70,6 +69,12 @@ def test_hangs_and_crashes_are_recorded_once_and_the_study_goes_on(card):
     card.study(*args, "--retry", env={"FAKE_FAULT": "none"})
     assert [row["status"] for row in card.results()] == ["ok"] * 7
     assert_optuna_agrees(f"sqlite:///{card.folder}/results.db")
+
+
+@pytest.mark.cold  # A crash lists the loaded libraries, and a fork's would fill the log.
+def test_a_crash_keeps_the_workers_last_words(card):
+    card.study(*faulty("segfault"))
+    assert "last words" in card.sql("SELECT log FROM autotune_trials WHERE status = 'crash'")[0]["log"]
 
 
 @pytest.mark.parametrize(("fault", "status"), [("one_in_500", "unstable"), ("hang_much_later", "hang")])

@@ -74,6 +74,7 @@ def test_baselines_adapt_and_stay_drop_in(name, chip, shape):
     assert task.estimate(baseline) > task.ask("roofline")[0]
 
 
+@pytest.mark.cold
 def test_listing_and_the_prior_import_nothing_heavy():
     code = """
 import sys

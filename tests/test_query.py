@@ -213,6 +213,7 @@ def test_ctrl_c_stops_an_endless_query(filled):
     assert "Aborted" in filled.run.finish(process, status=1, timeout=30).stderr
 
 
+@pytest.mark.cold
 def test_help_imports_nothing_heavy(run):
     code = "import sys, autotune.query, autotune.dashboard; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], env=run.env, text=True).split()

@@ -105,6 +105,7 @@ def test_an_unknown_sampler_is_a_usage_error():
         make_sampler("randon", POOL, seed=0)
 
 
+@pytest.mark.cold
 def test_the_names_of_the_samplers_cost_no_heavy_import():
     code = "import sys, autotune.search; sys.exit(bool({'numpy', 'optuna', 'scipy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
