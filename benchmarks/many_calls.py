@@ -25,8 +25,8 @@ ALLOWED_OVERRUN = 0.1  # of the time, besides one run of the model
 def model_of(calls: int) -> tuple[str, str]:
     """A line for each call, in no order, and their times: the nth costliest takes 1/n of the first's."""
     ranks = random.Random(0).sample(range(1, calls + 1), calls)
-    script = "".join(f"ttnn.to_torch(stretch(x, by={rank}.0))\n" for rank in ranks)
-    return script, "call.us *= 100 / call.by"
+    line = "ttnn.to_torch(ttnn.stretch(x, by={}.0, compute_kernel_config=compute))\n"
+    return "".join(map(line.format, ranks)), "call.us *= 100 / call.by"
 
 
 def peak_bytes(process: subprocess.Popen[str]) -> tuple[int, int]:

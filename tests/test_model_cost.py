@@ -1,7 +1,9 @@
 """What a model's recording says of its calls, and how `optimize` shares its time among them."""
 
-import json
+import math
 import re
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from faulty_model import FaultyModel
@@ -12,13 +14,13 @@ from autotune.hardware import hardware
 from autotune.model.findings import Findings
 from autotune.model.space_files import write_spaces
 from autotune.ops.positions import at_typical_position
+from autotune.tuning.schedule import Schedule, Waiting
 
 NOISE = "stretch(ttnn.Tensor(torch.tensor(list(os.urandom(1024))).reshape(32, 32) + 1000))\n"
 
 
 def discover(model):
-    done = model.card("discover", "--out", "found", "--samples", "--json", "--", *model.command)
-    return json.loads(done.stdout), done.stderr
+    return model.card("discover", "--out", "found", "--samples", "--json", "--", *model.command).stderr
 
 
 def spaces(card):
@@ -77,7 +79,7 @@ for position in [0, *range(0, 2001, 100)]:
     decode(position)
 """
     model = FaultyModel(card, script, fault="call.us *= 1000 - abs(call.by - 200)")
-    _, err = discover(model)
+    err = discover(model)
     assert re.search(r"Left out 236 of 300 distinct calls of stretch at model.py:\d+", err)
     factors = sorted(float(re.search(r'"by": ([\d.]+)', text)[1]) for text in spaces(card))
     assert len(factors) == 65 and factors[0] == 2 and factors[1] >= 168 and factors[-1] <= 232
@@ -101,3 +103,48 @@ ttnn.to_torch(out)
     steps = re.findall(r"^(Study|Finals of) (stretch_32x32(?:_2)?)[-:]", err, re.MULTILINE)
     traced, eager = "stretch_32x32_2", "stretch_32x32"
     assert steps == [("Study", traced), ("Finals of", traced), ("Study", eager), ("Finals of", eager)]
+
+
+class Trials(list):
+    by_id = property(lambda self: dict(enumerate(self)))
+    baseline = fastest = property(lambda self: self[0] if self else None)
+
+
+class Study:
+    """A search that never ends and never gains, as far as a schedule sees it."""
+
+    def __init__(self, cost_us):
+        self.cost_us, self.trials, self.loop = cost_us, Trials(), SimpleNamespace(done=False)
+        self.plan = SimpleNamespace(facts=SimpleNamespace(calls=1, roofline_us=None))
+
+
+@pytest.mark.parametrize("seconds", [60, 600, 6000])
+@pytest.mark.parametrize("skew", [0, 1])
+def test_the_time_lasts_for_the_search_and_the_finals_of_each_study_that_starts(monkeypatch, seconds, skew):
+    """A start takes 3 s, a trial 1 s and the finals 3 s."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("autotune.tuning.schedule.time", clock)
+    schedule, studies = Schedule(0.0, seconds, measured=True), []
+    schedule.waiting.extend(Waiting(Path(str(rank)), 1000 / rank**skew) for rank in range(1, 501))
+    while True:
+        if waiting := schedule.next_start():
+            studies.append(Study(waiting.cost_us))
+            schedule.add(studies[-1], waiting.cost_us)
+            schedule.starts.append(3)
+            clock.now += 3
+        elif (turn := schedule.next_turn()) is None:
+            break
+        elif turn.finals:
+            schedule.remove(turn.tuner)
+            schedule.finals.append(3)
+            clock.now += 3
+        else:
+            study, trials = turn.tuner, max(1, math.ceil(turn.deadline - clock.now))
+            for _ in range(trials):
+                study.trials.append(SimpleNamespace(number=len(study.trials), score_us=study.cost_us))
+            schedule.charge(study, trials)
+            clock.now += trials
+    trials = [len(study.trials) for study in studies]
+    assert 0.7 * seconds < clock.now <= seconds + 1
+    assert len(studies) > 2 and min(trials) > 2 and sum(trials) > 0.4 * seconds
+    assert not skew or seconds == 60 or trials[0] > 2 * trials[-1]

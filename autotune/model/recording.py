@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import json
@@ -36,7 +37,7 @@ OPENERS = ("open_device", "open_mesh_device", "CreateDevice", "CreateDevices")
 UNREGISTERED = ("reallocate", "Tensor.reshape")  # these run programs, and are not among ttnn's native ops
 PADDING_READS = 8  # how many equal calls are looked at, since a model's first layer may differ
 MAX_CAPTURES = 200  # of one op that is not tunable; later calls are taken to run on the device
-MAX_SAMPLED = 200  # distinct calls of one op, since each sample takes room on the disk
+MAX_SAMPLED = 1 << 28  # elements of one op's samples, which wait in a temporary folder
 
 
 def start(ttnn: Any, folder: str, activations: Mapping[str, Sequence[str]], samples: bool, l1: bool) -> None:
@@ -89,10 +90,12 @@ class Recorder:
         self._open_traces = 0
         self._captured: dict[str, _Traced] = {}  # by their key in the journal
         self._traces: dict[str, dict[str, _Traced]] = {}
+        atexit.register(self._traces.clear)  # ttnn reports a tensor that outlives it as a leak.
         self._runs: dict[str, str] = {}  # the journal's keys, by their facts
         self._opening: dict[str, Any] = {}
         self._by_signature: dict[object, _EqualCalls] = {}
         self._captures: Counter[str] = Counter()
+        self._sampled: Counter[str] = Counter()
         self._thread = threading.local()
 
     def follow_trace(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
@@ -239,11 +242,13 @@ class Recorder:
 
         call, number = equal.call, equal.count + 1
         assert call
-        if number == 1 and self._captures[call.function] < MAX_SAMPLED:
+        names = call.activations(self._activations.get(call.function, ()))
+        if number == 1 and self._sampled[call.function] < MAX_SAMPLED:
+            self._sampled[call.function] += sum(call.tensors[name].size for name in names)
             equal.facts["samples"] = self.journal.define({"samples": call.key})
         if "samples" not in equal.facts or (number > PADDING_READS and number.bit_count() > 1):
             return
-        for name in call.activations(self._activations.get(call.function, ())):
+        for name in names:
             with contextlib.suppress(Exception):
                 file = sample_file(self.journal.folder, str(equal.facts["samples"]), name)
                 values = values_of(arguments[name]).float().numpy()

@@ -76,7 +76,8 @@ class Schedule:
 
     def next_start(self) -> Waiting | None:
         """The space whose study is to start now, if any."""
-        if not self.waiting or (self.starts and not self._has_room()):
+        finals_due = any(tuner.loop.done for tuner in self._shares)
+        if not self.waiting or finals_due or (self.starts and not self._has_room()):
             return None
         cost_us = self.waiting[0].cost_us
         if cost_us is not None and self._shares:
