@@ -112,6 +112,6 @@ def _outcome(guilt: Guilt, study: Study) -> Outcome:
         return Outcome(PRUNED, reason, calls=FOR_GOOD)
     # Other integers, or other numbers of reads, can follow from one changed bit.
     figures = [Figures("model's", "its outputs", found.elements, found.differing)]
-    if study.gate == "exact" and not study.repairing and found.differing:
+    if guilt.taken.provenance.gate == "exact" and not study.repairing and found.differing:
         return Outcome(figures=figures, complete=True)  # Other bits, which a looser gate forgives.
     return Outcome(PRUNED, reason, figures, calls=FOR_NOW)

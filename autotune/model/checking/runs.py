@@ -39,6 +39,7 @@ class ModelRun:
     imported_ttnn: bool
     has_gaps: bool
     device: str | None  # card, sim or mock; None if it made no call
+    release: str | None = None  # of its ttnn, if it made a call that a table could change
     reads: list[TensorRead] = field(default_factory=list)
     calls: Counter[Match] = field(default_factory=Counter)  # that returned, by what was done to them
     begun: Counter[int] = field(default_factory=Counter)
@@ -61,6 +62,7 @@ class ModelRun:
         run = cls(tuple(entries), ending, number, applied.begun, gaps, kinds[-1] if kinds else None)
         for tally in applied.read().values():
             run.calls[Match(*tally.facts["verdict"])] += tally.calls
+            run.release = tally.facts["ttnn"]
         tallies = seen.read()
         warm_up = {key for tally in tallies.values() for key in tally.facts.get("warm_up", ())}
         for key, tally in tallies.items():

@@ -11,6 +11,7 @@ from pathlib import Path
 from autotune.device.recovery import CardLost
 from autotune.errors import AutotuneError
 from autotune.judge.entries import Entry, functions_of, laid_over
+from autotune.lookup import unproved
 from autotune.model.checking import attempts
 from autotune.model.checking.blame import Guilt, find_guilty
 from autotune.model.checking.model import Model, Unstable, without
@@ -108,6 +109,7 @@ def verdict_of(
     measured = all(entry.provenance.measured for entry in result.matched("changed"))
     source = "measured" if measured else "estimated"
     comparable = found.outputs and not found.mismatch
+    warning = result.release and unproved([entry.as_data() for entry in result.entries], result.release, path)
     return replace(
         _bare_check(
             path, model, gate.for_entries(result.matched("changed")), verdict, reason, guilty, pruned
@@ -123,6 +125,7 @@ def verdict_of(
         time=result.time,
         predicted_us=result.predicted_us,
         predicted_source=None if result.predicted_us is None else source,
+        notes=[warning, *model.notes] if warning else list(model.notes),
     )
 
 
@@ -157,6 +160,12 @@ def _bare_check(
 def _why_unused(result: ModelRun) -> str:
     if mismatch := other_chips(result.entries, result.calls):
         return f"No entry was used: the table {mismatch}."
+    if (
+        result.entries
+        and result.release
+        and not any(item.counts_on(result.release) for item in result.entries)
+    ):
+        return f"No entry was used: none was proved on ttnn {result.release}."
     if not any(entry.is_tuned for entry in result.entries):
         return "No entry was used: the table has no tuned drop-in config."
     return (

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from autotune.judge.entries import Entry, entry_of, laid_over
 from autotune.judge.records import Trial
 from autotune.judge.results import StudyResults
+from autotune.model.checking.blame import Guilt
 from autotune.model.checking.model import Model
 from autotune.model.checking.outputs import PLAINLY_WRONG, ModelGate
 from autotune.model.checking.runs import ModelRun
@@ -29,6 +30,7 @@ class Trades:
     studies: Sequence[StudyResults]
     entries: Sequence[Entry]
     folder: Path
+    remember: Callable[[Guilt], None]  # is told of each trade that fails for more than its precision
     _withdrawn: list[Entry] = field(default_factory=list)
     _doubted: set[str] = field(default_factory=set)  # kernels that may change only their precision
 
@@ -53,9 +55,14 @@ class Trades:
         bought = spend(model, self.entries, trades, gate)
         if bought == laid_over(self.entries, trades[::-1]):
             return bought
-        alone = _each_alone(model, self.entries, trades, gate)
-        broken = {item.trade.name for item in alone if not item.fits and item.result.fault(PLAINLY_WRONG)}
-        broken -= self._doubted
+        broken = set()
+        for item in _each_alone(model, self.entries, trades, gate):
+            trade, fault = item.trade, item.result.fault(gate)
+            outright = fault and item.result.fault(PLAINLY_WRONG)
+            if fault and (outright or (trade.drop_in and trade.drop_in.bit_identical)):
+                self.remember(Guilt([trade], trade, fault, item.result.difference, recurred=False))
+            if outright and trade.name not in self._doubted:
+                broken.add(trade.name)
         self._doubted |= broken
         return self.buy(model, gate) if broken else bought
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import shlex
 import time
@@ -185,7 +186,9 @@ class Optimizer:
     def _spend(self, proven: Sequence[Entry], min_pcc: float) -> list[Entry]:
         """On a card, what was bought must also pass a soak, and leave the model no slower."""
         end = self._search_end(RUNS_TO_CHECK + RUNS_FOR_EACH_BUDGET * len(self._studies.timed_spaces))
-        trades = Trades(self._studies.search_lower(proven, min_pcc, end), proven, self.out.resolve().parent)
+        studies = self._studies.search_lower(proven, min_pcc, end)
+        remember = functools.partial(attempts.add_failure, self._database, pruned=True)
+        trades = Trades(studies, proven, self.out.resolve().parent, remember)
         self._prepare_checks(trades.available())
         show(f"Spending the accuracy budget on {len(trades.available())} configs.", err=True)
         soaked = list(proven)
@@ -235,8 +238,14 @@ class Optimizer:
         written = {entry.setting for entry in result.entries}  # One may have failed only beside a trade.
         pruned = [guilt for guilt in self._guilty if guilt.taken.setting not in written]
         check = verdict_of(self.out, self.model, self.gate, result, pruned, pruned=True)
+        dropped = [entry for entry in self._old if entry.setting not in written]
+        lapsed = [entry for entry in dropped if result.release and not entry.counts_on(result.release)]
+        if names := ", ".join(entry.name for entry in lapsed if self.gate.budget_of(entry) is not None):
+            self._notes.append(
+                f"What a budget bought on another ttnn is replaced: {names}. --min-pcc buys anew."
+            )
         check = replace(check, verdict="passed", reason="", notes=[*self._notes, *check.notes])
-        check = giving_up(check, self.gate, [entry for entry in self._old if entry.setting not in written])
+        check = giving_up(check, self.gate, dropped)
         merge(self._before, laid_over(result.entries, self._with_budgets(result)), check)
         attempts.add_passes(self._database, used, self._gate, retry=False)
         self._database.write(lambda connection: add_check(connection, check))
