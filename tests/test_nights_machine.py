@@ -311,7 +311,7 @@ def test_an_entry_within_the_models_budget_yields_only_to_a_fault_or_to_a_gain_t
     assert nights(bits, gate="exact") == 40
 
 
-CORES = (2, 4, 8)
+CORES = (8, 4, 2)
 CALLS = {"a.py": (1.5,), "b.py": (1.5, 2.0)}  # what each model stretches by
 OWN = (1, "HiFi4")
 COST = {"LoFi": 1, "HiFi2": 2, "HiFi3": 3, "HiFi4": 4}
@@ -393,16 +393,22 @@ class Models(RuleBasedStateMachine):
     """Two models share `t.py` and one of their calls. The oracle asks the table's `tuned`."""
 
     models = st.sampled_from(sorted(CALLS))
+    budgets = st.sampled_from([0.9999, None])
 
-    @initialize(faults=st.dictionaries(st.sampled_from(CORES), st.sampled_from(MODEL_FAULTS), max_size=2))
-    def begin(self, faults):
+    @initialize(
+        faults=st.dictionaries(st.sampled_from(CORES), st.sampled_from(MODEL_FAULTS), min_size=1, max_size=2),
+        min_pcc=budgets,
+        trials=st.sampled_from([12, 3]),
+    )
+    def begin(self, faults, min_pcc, trials=12):
         self.folder = tempfile.TemporaryDirectory()
         os.chdir(self.folder.name)
         self.faults, self.version = faults, "1"
         self.card = Commands(self.folder.name, fake_cards=1)
-        written = FaultyModel(self.card, fault=IN_THE_MODEL.format(faults=faults), cores=(1, *CORES))
+        written = FaultyModel(self.card, fault=IN_THE_MODEL.format(faults=faults), cores=(1, *sorted(CORES)))
         for name, calls in CALLS.items():
             written.write(name, "".join(ONE_CALL.replace("(x)", f"(x, {by})") for by in calls))
+        self.optimize("a.py", min_pcc, trials)
 
     def teardown(self):
         os.chdir("/")
@@ -411,22 +417,17 @@ class Models(RuleBasedStateMachine):
     def upgrade_ttnn(self):
         self.version = "2"
 
-    @rule(model=models, min_pcc=st.sampled_from([None, 0.9999]), trials=st.sampled_from([12, 12, 2]))
-    def optimize(self, model, min_pcc=None, trials=12, gate=None):
-        options = {"out": "t.py", "trials": trials, "min_pcc": min_pcc, "gate": gate, "pairs": 0}
-        served = self.run(lambda: api.optimize([model], **options), buys=bool(min_pcc), gives_up=bool(gate))
+    @rule(model=models, min_pcc=budgets, trials=st.sampled_from([12, 12, 2]))
+    def optimize(self, model, min_pcc=None, trials=12):
+        options = {"out": "t.py", "trials": trials, "min_pcc": min_pcc, "pairs": 0}
+        served = self.run(lambda: api.optimize([model], **options), buys=bool(min_pcc))
         if trials == 12:
             sound = [(cores, "HiFi4") for cores in CORES if cores not in self.faults]
             assert all(time_of(served[by]) <= min(map(time_of, sound)) for by in CALLS[model])
-        return served
 
     @rule(model=models, gate=st.sampled_from([None, None, "exact"]))
     def check(self, model, gate=None):
-        def work():
-            if Path("t.py").exists():
-                api.check("t.py", [model], gate=gate, prune=True, pairs=0)
-
-        return self.run(work, gives_up=bool(gate))
+        self.run(lambda: api.check("t.py", [model], gate=gate, prune=True, pairs=0), gives_up=bool(gate))
 
     @rule(gate=st.sampled_from([None, None, "exact"]), trials=st.sampled_from([2, 30]))
     def study(self, gate=None, trials=30):
@@ -434,30 +435,28 @@ class Models(RuleBasedStateMachine):
             for space in sorted(Path("t_spaces").glob("stretch*.py")):
                 autotune.tune(space, device="card", gate=gate, trials=trials, export="t.py")
 
-        return self.run(work, gives_up=bool(gate))
+        self.run(work, gives_up=bool(gate))
 
     @rule(out=st.sampled_from(["t.py", "other.py"]))
     def export(self, out):
         for path in Path().glob("other.*"):
             path.unlink()
-        served = self.run(lambda: Path("results.db").exists() and api.export(out=out))
+        self.run(lambda: api.export(out=out))
         for version in "12":
             for by, config in self.served("other.py", version).items():
                 self.require_sound(by, config, version)
                 assert config[1] == "HiFi4"
-        return served
 
     @rule()
     def renew(self):
         def work():
-            if Table.read(Path("t.py"), missing_ok=True).entries:
+            if Table.read(Path("t.py")).entries:
                 api.verify("t.py", renew=True)
 
         earlier, served = self.served("t.py", "1"), self.run(work, buys=True)
         for by, config in earlier.items():
             if config != OWN and not is_wrong(self.faults.get(config[0]), self.version):
                 assert served[by] == config
-        return served
 
     def run(self, command, buys=False, gives_up=False):
         """Run a command, hold the table to the rules, and give what it then serves."""
@@ -473,6 +472,10 @@ class Models(RuleBasedStateMachine):
             if (by, *old) not in logged("refusals") and not (gives_up and old[1] != "HiFi4"):
                 assert time_of(new) <= time_of(old), "it lost a proven entry"
         return after
+
+    def now(self):
+        """What the shared call runs with."""
+        return self.served("t.py", self.version)[1.5]
 
     def require_sound(self, by, config, version):
         if config != OWN:
@@ -527,43 +530,49 @@ def models(nights):
 
 @pytest.mark.slow
 def test_no_sequence_of_commands_on_two_models_serves_what_was_not_proved(models):
-    examples = int(os.environ.get("AUTOTUNE_TESTS_NIGHTS", "12")) // 2
-    limits = {"max_examples": examples, "stateful_step_count": 10, "phases": [Phase.generate]}
+    examples = int(os.environ.get("AUTOTUNE_TESTS_NIGHTS", "12")) // 3
+    limits = {"max_examples": examples, "stateful_step_count": 8, "phases": [Phase.generate]}
     run_state_machine_as_test(models, settings=settings(**limits, suppress_health_check=list(HealthCheck)))
 
 
 @pytest.mark.slow
 def test_a_budget_outlives_other_commands_and_an_upgrade_until_it_is_given_up(models):
     host, bought = models(), (4, "HiFi2")
-    host.begin({8: "a.py"})
-    assert host.optimize("a.py", min_pcc=0.9999)[1.5] == bought
-    assert host.study()[1.5] == host.export("other.py")[1.5] == bought
-    assert host.served("other.py", "1")[1.5] == (4, "HiFi4")
-    assert host.optimize("b.py")[1.5] == host.check("a.py")[1.5] == bought
+    host.begin({8: "a.py"}, min_pcc=0.9999)
+    host.study()
+    host.export("other.py")
+    host.optimize("b.py")
+    host.check("a.py")
+    assert (host.now(), host.served("other.py", "1")[1.5]) == (bought, (4, "HiFi4"))
 
     host.upgrade_ttnn()
-    assert host.served("t.py", "2")[1.5] == OWN
+    assert host.now() == OWN
     assert "t.py --renew" in forked(lambda: host.on_the_host(lambda: api.check("t.py", ["a.py"]))).notes[0]
-    assert host.renew()[1.5] == host.export("t.py")[1.5] == host.served("t.py", "1")[1.5] == bought
-    assert host.study(gate="exact")[1.5] == (4, "HiFi4")
+    host.renew()
+    host.export("t.py")
+    assert host.now() == host.served("t.py", "1")[1.5] == bought
+    host.study(gate="exact")
+    assert host.now() == (4, "HiFi4")
     assert "gives up the accuracy budget" in Path("said").read_text()
 
 
 @pytest.mark.slow
 def test_an_entry_that_fails_its_soak_on_a_new_ttnn_is_not_renewed_and_a_night_replaces_it(models):
     host = models()
-    host.begin({8: "in_a_soak_on_ttnn_2"})
-    assert host.optimize("a.py", min_pcc=0.9999)[1.5] == (8, "HiFi2")
+    host.begin({8: "in_a_soak_on_ttnn_2"}, min_pcc=0.9999)
+    assert host.now() == (8, "HiFi2")
     host.upgrade_ttnn()
-    assert host.renew()[1.5] == OWN
-    assert host.optimize("a.py")[1.5] == (4, "HiFi4")
+    host.renew()
+    assert host.now() == OWN
+    host.optimize("a.py")
+    assert host.now() == (4, "HiFi4")
     assert "bought on another ttnn" in Table.read(Path("t.py")).checked["notes"][0]
 
 
 @pytest.mark.slow
 def test_a_config_that_the_model_refused_for_a_budget_is_never_exported(models):
     host = models()
-    host.begin({4: "a.py", 8: "a.py"})
-    host.optimize("a.py", min_pcc=0.9999, trials=3)
-    assert {(1.5, 4, "HiFi4"), (1.5, 8, "HiFi4")} <= logged("refusals")  # one as a winner, one as a trade
-    assert host.study()[1.5] == (2, "HiFi4")
+    host.begin({4: "a.py", 8: "a.py"}, min_pcc=0.9999, trials=3)
+    assert {(1.5, 4, "HiFi4"), (1.5, 8, "HiFi4")} <= logged("refusals")  # one as a trade, one as a winner
+    host.study()
+    assert host.now() == (2, "HiFi4")

@@ -12,7 +12,7 @@ from autotune.judge.results import StudyResults
 from autotune.model.checking.blame import Guilt
 from autotune.model.checking.model import Model
 from autotune.model.checking.outputs import PLAINLY_WRONG, ModelGate
-from autotune.model.checking.runs import ModelRun
+from autotune.model.checking.runs import Fault, ModelRun
 from autotune.ops import compute
 from autotune.recipe import COMPUTE_CHANGE
 
@@ -60,11 +60,18 @@ class Trades:
             trade, fault = item.trade, item.result.fault(gate)
             outright = fault and item.result.fault(PLAINLY_WRONG)
             if fault and (outright or (trade.drop_in and trade.drop_in.bit_identical)):
-                self.remember(Guilt([trade], trade, fault, item.result.difference, recurred=False))
+                self._refuse(model, gate, item, fault)
             if outright and trade.name not in self._doubted:
                 broken.add(trade.name)
         self._doubted |= broken
         return self.buy(model, gate) if broken else bought
+
+    def _refuse(self, model: Model, gate: ModelGate, tried: _TriedTrade, fault: Fault) -> None:
+        """A fault that a fresh run confirms also bars the trade from another model's budget."""
+        trade, result = tried.trade, tried.result
+        recurred = result.breakdown or (model.has_time_for(2) and model.run_again(result.entries).fault(gate))
+        self.remember(Guilt([trade], trade, fault, result.difference, bool(recurred)))
+        self._withdrawn.append(trade)
 
     def withdraw(self, entries: Sequence[Entry]) -> None:
         self._withdrawn += entries
