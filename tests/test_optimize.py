@@ -5,6 +5,7 @@ import signal
 import sys
 
 import pytest
+from faulty_model import FaultyModel
 from support import FAKE_CARD, ROOT, wait_for
 
 import autotune.api
@@ -12,37 +13,13 @@ from autotune.store.snapshot import snapshot
 from autotune.store.whole_model import latest_discovery
 from autotune.tables.file import Table
 
-OPS = """\
-from autotune import Op
-
-def knobs(call, hw):
-    return {"cores": [1, 2, 4]}
-
-def patch(call, params):
-    return {"cores": params["cores"]}
-
-scale = Op(("scale",), knobs, patch, lambda call, inputs: inputs["x"] * call.keywords["factor"])
-"""
-MODEL = """\
-import torch, ttnn
-
-torch.manual_seed(0)
-ttnn.open_device(0, 0)
-flags = dict(math_approx_mode=False, fp32_dest_acc_en=False, packer_l1_acc=False, dst_full_sync_en=False)
-compute = ttnn.WormholeComputeKernelConfig(math_fidelity=ttnn.MathFidelity.HiFi4, **flags)
-ttnn.state.crowded = True
-ttnn.to_torch(ttnn.scale(ttnn.Tensor(torch.randn(32, 32)), factor=1.1, compute_kernel_config=compute))
-"""
 COMMAND = ("--", sys.executable, "model.py")
 
 
 @pytest.mark.slow
 def test_on_a_card_the_runner_up_takes_a_culprits_place_and_a_budget_buys_more(card):
-    card.write("ops.py", OPS)
-    card.write("pyproject.toml", '[tool.autotune]\nops = "ops.py"\n')
-    card.write("model.py", MODEL)
-    options = ("--trials", 12, "--soak", 50, "--pairs", 0, "--min-pcc", 0.9999)
-    done = json.loads(card("optimize", "--out", "table.py", "--json", *options, *COMMAND).stdout)
+    model = FaultyModel(card, fault="if call.script and call.cores == 4: call.offset = 9", cores=(1, 2, 4))
+    done = json.loads(model.optimize("--json", "--trials", 12, "--min-pcc", 0.9999).stdout)
     (changed,), check = done["changed"], done["check"]
     assert (changed["config"]["cores"], changed["config"]["math_fidelity"]) == (2, "HiFi2")
     assert changed["bit_identical"] is False and changed["changes"] == ["pass this compute config"]
@@ -55,8 +32,24 @@ def test_on_a_card_the_runner_up_takes_a_culprits_place_and_a_budget_buys_more(c
     bought = (card.folder / "table.py").read_text()
     assert "Kept, since `optimize --min-pcc 0.9999` chose it" in card("export", "--out", "table.py").stdout
     assert (card.folder / "table.py").read_text() == bought
+    assert "PCC 0.9999" in model.optimize().stdout and model.served() == (2, "HiFi2")
+    bought = model.table.read_text()
+    assert "gives up what an accuracy budget had bought" in model.optimize("--gate", "exact").stdout
+    (entry,) = Table.read(model.table).entries
+    assert model.served() == (2, "HiFi4") and entry.provenance.model_min_pcc is None
+
+    model.table.write_text(bought)
     assert "gives up the accuracy budget" in card("export", "--out", "table.py", "--replace").stdout
     assert Table.read(card.folder / "table.py").checked is None
+
+
+@pytest.mark.slow
+def test_a_recording_that_dies_is_repeated_and_a_winner_that_is_slower_in_the_model_gives_way(card):
+    fault = "if call.run == 3: sys.exit('no server')\nif call.script and call.cores == 4: call.us = 200"
+    model = FaultyModel(card, fault=fault, cores=(1, 2, 4))
+    check = json.loads(model.optimize("--json", "--pairs", 2).stdout)["check"]
+    assert [item["fault"] for item in check["culprits"]] == ["slower"]
+    assert check["time"]["saving_us"] == pytest.approx(80) and model.served() == (2, "HiFi4")
 
 
 @pytest.mark.sim
@@ -82,6 +75,7 @@ def test_the_example_resumes_after_a_kill_and_keeps_its_bits(run):
     [
         ((), "This host has no card"),
         (("--device", "sim"), "needs --allow-unmeasured"),
+        (("--gate", "exact", "--min-pcc", "0.9"), "takes no --min-pcc"),
         (("--min-pcc", "99"), "between -1 and 1"),
     ],
 )
