@@ -19,6 +19,8 @@ from autotune.device.recovery import CardLost
 from autotune.device.starting import DeviceStarter
 from autotune.errors import AutotuneError
 from autotune.model.checking.command import Durations, ModelCommand
+from autotune.model.journal import Journal
+from autotune.model.launch import launch
 from autotune.tuning.devices import take_slots
 from autotune.tuning.options import Options
 
@@ -148,6 +150,13 @@ def test_a_full_disk_is_not_the_models_failure(card, shell, monkeypatch, capsys)
     with pytest.raises(disk.LowDisk, match="filled up in 3 runs"):
         always()
     assert "Waiting for room" in capsys.readouterr().err
+
+
+def test_discover_and_apply_say_when_calls_could_not_be_written(tmp_path):
+    journal = Journal(tmp_path)
+    journal.path.symlink_to("/dev/full")
+    journal.count("call")
+    assert "Free that disk" in launch(["true"], os.environ, "no.hook", journal, quiet=False)
 
 
 @pytest.mark.slow

@@ -84,6 +84,8 @@ def launch(
                 process.tick()
     finally:
         process.kill()
+    if journal.has_gaps:
+        return f"Some calls could not be written to {journal.folder}. Free that disk, or set TMPDIR."
     failure = failure_of(status)
     if status > 0 and not present_cards() and not any(name in env for name in SELECTORS):
         return f"{failure} This host has no card; --device sim runs the command on the simulator."

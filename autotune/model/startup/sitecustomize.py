@@ -1,4 +1,4 @@
-"""Runs in every Python that `discover` or `apply` starts, and calls our hook once it has imported ttnn.
+"""Runs in every Python that the model's command starts, and calls our hook once it has imported ttnn.
 
 Until then it imports nothing of ours, and the process may be any Python 3.
 """
