@@ -1,5 +1,9 @@
-"""Skips, with the reason, whatever needs a part that this machine lacks, and gives every test a folder."""
+"""Skips whatever needs a part that this machine lacks, and gives every test a folder and a kernel cache."""
 
+import contextlib
+import fcntl
+import functools
+import itertools
 import os
 import shutil
 import signal
@@ -21,23 +25,26 @@ start_preloaded = Server().starter()
 # Files with a slow fixture, by the process that builds it once. Other tests go to whichever is free.
 SHARING = {
     "test_apply": "apply",
-    "test_attention_layernorm_ttnn": "8x6",
+    "test_attention_layernorm_ttnn": "mock",
     "test_dashboard": "morning",
     "test_dashboard_data": "morning",
     "test_dashboard_server": "morning",
     "test_query": "morning",
     "test_untidy_nights": "untidy",
 }
-# The simulator's tests, by their grid. Each process compiles the firmware and the kernels anew for each grid.
+# The simulator's tests by their grid, for a file or one test. Kernels are compiled anew for each grid.
 GRIDS = {
-    "test_calls_ttnn": "12x10",
+    "test_attention_layernorm_ttnn": "8x6",
+    "test_boards": "wormhole",
+    "test_calls_ttnn": "12x10-calls",  # apart, or the default group would be the last to end
+    "test_discover_ttnn": "4x2",
     "test_example": "8x6",
-    "test_linear_ttnn": "12x10",
-    "test_optimize": "12x10",
     "test_probes": "8x6",
-    "test_simulator": "12x10",
-    "test_three_rounds": "12x10",
+    "test_a_matmul_that_sums_its_padding_or_frees_its_input_is_refused": "8x6",
 }
+DEFAULT_GRID = "12x10"
+TTSIM = cache_home() / "ttsim"
+CACHES = cache_home() / "tests"
 
 
 def missing(marker):
@@ -54,29 +61,41 @@ def missing(marker):
     return None
 
 
+def group_of(item):
+    if item.get_closest_marker("sim"):
+        return GRIDS.get(item.originalname) or GRIDS.get(item.path.stem, DEFAULT_GRID)
+    return SHARING.get(item.path.stem)
+
+
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
     for item in items:
-        groups = GRIDS | SHARING if item.get_closest_marker("sim") else SHARING
-        if group := groups.get(item.path.stem):
+        if group := group_of(item):
             item.add_marker(pytest.mark.xdist_group(group))
 
 
+@functools.cache
+def kernel_cache(name):
+    """A folder that is this process's until it ends, and that keeps its kernels for the next run."""
+    for number in itertools.count():
+        folder = CACHES / f"{name}-{number}"
+        folder.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not (folder / "ttsim").is_symlink():
+                (folder / "ttsim").symlink_to(TTSIM)
+            return folder
+
+
 def pytest_runtest_setup(item):
+    cache = group_of(item) if item.get_closest_marker("sim") else "other"
+    os.environ["AUTOTUNE_CACHE"] = str(kernel_cache(cache))
     subprocess.Popen._execute_child = start_cold if item.get_closest_marker("cold") else start_preloaded
     for marker in item.iter_markers():
         if reason := missing(marker.name):
             if marker.name in os.environ.get("AUTOTUNE_TESTS_REQUIRE", "").split(","):
                 pytest.fail(f"{marker.name} tests may not skip here, but {reason}")
             pytest.skip(reason)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def kernel_cache(tmp_path_factory):
-    """The tests of one process share their kernels, since a cold device takes half a minute to open."""
-    cache = tmp_path_factory.mktemp("cache")
-    (cache / "ttsim").symlink_to(cache_home() / "ttsim")
-    os.environ["AUTOTUNE_CACHE"] = str(cache)
 
 
 @pytest.fixture

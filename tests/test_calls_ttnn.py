@@ -8,7 +8,6 @@ import sys
 import pytest
 from support import ROOT, TESTS, Commands, ttnn_environment
 
-from autotune.device.environment import environment
 from autotune.ops.registry import NO_CONFIG
 
 EXAMPLES = ROOT / "examples"
@@ -16,7 +15,7 @@ EXAMPLES = ROOT / "examples"
 
 @pytest.mark.mock
 def test_every_op_with_a_config_is_tunable_and_ttnn_takes_its_patches(run):
-    env = {**environment("mock", run.folder / "mock"), "PYTHONPATH": str(ROOT)}
+    env = {**ttnn_environment("mock", None), "PYTHONPATH": str(ROOT)}
     mocked = (sys.executable, TESTS / "calls_mocked.py")
     rows = []
     for model in (TESTS / "other_calls.py", EXAMPLES / "decoder_layer.py", EXAMPLES / "resnet_bottleneck.py"):

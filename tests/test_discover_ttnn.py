@@ -8,12 +8,10 @@ import sys
 import pytest
 from support import ROOT, TESTS, ttnn_environment
 
-from autotune.device.environment import environment
-
 
 @pytest.mark.mock
 def test_baselines_and_rewritten_calls_make_the_programs_that_they_stand_for(tmp_path):
-    env = {**environment("mock", tmp_path, grid="8x4"), "PYTHONPATH": str(ROOT)}
+    env = {**ttnn_environment("mock", "8x4"), "PYTHONPATH": str(ROOT)}
     command = [sys.executable, TESTS / "discover_mocked.py"]
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]

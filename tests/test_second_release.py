@@ -53,6 +53,7 @@ def database(request, old):
     return url, lambda query: server.sql(url, query)
 
 
+@pytest.mark.slow
 def test_every_row_survives_and_the_users_own_studies_resume(old, database):
     url, sql = database
     before = {view: sql(f"SELECT * FROM {view}") for view in VIEWS}
@@ -78,6 +79,7 @@ def test_every_row_survives_and_the_users_own_studies_resume(old, database):
     ]
 
 
+@pytest.mark.slow
 def test_the_config_that_the_model_refused_stays_barred(old, database):
     url, _ = database
     old("study", "tuned_configs_spaces", "--trials", 4, "--soak", 16, "--db", url, "--export", "again.py")
