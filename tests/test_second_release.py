@@ -53,6 +53,7 @@ def database(request, old):
     return url, lambda query: server.sql(url, query)
 
 
+@pytest.mark.slow
 def test_every_row_survives_and_the_users_own_studies_resume(old, database):
     url, sql = database
     before = {view: sql(f"SELECT * FROM {view}") for view in VIEWS}
