@@ -16,6 +16,7 @@ from support import FAKE_CARD, Commands
 import autotune
 from autotune.hardware import hardware
 from autotune.ops import linear_space
+from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.tables.file import Table
 
@@ -26,7 +27,8 @@ from ttnn import linear, tiled
 def config(depth):
     return ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
         compute_with_storage_grid_size=ttnn.CoreCoord(1, 1), in0_block_w=depth, out_subblock_h=1,
-        out_subblock_w=1, per_core_M=4, per_core_N=8, transpose_mcast=False, fused_activation=None)
+        out_subblock_w=1, per_core_M=4, per_core_N=8, transpose_mcast=False, fused_activation=None,
+        out_block_h=4, out_block_w=8, fuse_batch=True)
 
 def by_hand(depth=4, weights="bfloat16", fidelity=None, **more):
     if fidelity:
@@ -204,7 +206,8 @@ def test_a_config_that_ttnn_refuses_gives_way_to_the_models(tuned, model):
 
 
 def test_a_profiled_baseline_stands_for_ttnns_choice_only_on_the_same_core_grid(tuned, model, edited):
-    whole = Table.read(tuned.folder / "table.py").entries[0].baseline.candidate  # as a profile shows it
+    by_hand = Table.read(tuned.folder / "table.py").entries[0].baseline.config
+    whole = Candidate("mcast2d", {**by_hand, "per_core_N": 16, "fuse_activation": True})  # as in a profile
     for grid, changed in (("1x1", 1), ("2x1", 0)):
         with autotune.applied(edited(1, baseline=whole, core_grid=grid), quiet=True) as outcome:
             model.on_a_grid()

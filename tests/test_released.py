@@ -187,12 +187,16 @@ def test_an_old_entry_serves_its_call_in_apply_and_in_a_table_written_again(left
     exec((FAKE_CARD / "ttnn/__init__.py").read_text(), vars(ttnn))
     monkeypatch.setitem(sys.modules, "ttnn", ttnn)
     table = Table.read(old.folder / "tuned_configs.py")
-    (entry,) = [entry for entry in table.entries if entry.name == "linear_64x128x256"]
-    x, w, bias = ttnn.tiled(64, 128), ttnn.tiled(128, 256), ttnn.tiled(1, 256)
-    more = {"bias": bias}
+    k, n, weights = (256, 128, ttnn.bfloat8_b) if release == FIRST else (128, 256, ttnn.bfloat16)
+    (entry,) = [entry for entry in table.entries if entry.name == f"linear_64x{k}x{n}"]
+    x, w, more = ttnn.tiled(64, k), ttnn.tiled(k, n, dtype=weights), {"bias": ttnn.tiled(1, n)}
     if release == FIRST:
-        w = ttnn.tiled(128, 256, dtype=ttnn.bfloat8_b)
-        more |= {"core_grid": ttnn.CoreGrid(x=2, y=1), "activation": "gelu"}
+        more["compute_kernel_config"] = ttnn.WormholeComputeKernelConfig(
+            math_fidelity=ttnn.MathFidelity.HiFi2,
+            math_approx_mode=False,
+            fp32_dest_acc_en=True,
+            packer_l1_acc=True,
+        )
 
     with autotune.applied(table.path, quiet=True) as outcome:
         ttnn.linear(x, w, **more)
