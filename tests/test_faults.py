@@ -73,7 +73,7 @@ def test_hangs_and_crashes_are_recorded_once_and_the_study_goes_on(card):
 
 @pytest.mark.cold  # A crash lists the loaded libraries, and a fork's would fill the log.
 def test_a_crash_keeps_the_workers_last_words(card):
-    card.study(*faulty("segfault"))
+    card.study(*faulty("segfault"), status=1)
     assert "last words" in card.sql("SELECT log FROM autotune_trials WHERE status = 'crash'")[0]["log"]
 
 
