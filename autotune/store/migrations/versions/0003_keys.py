@@ -53,6 +53,12 @@ def upgrade() -> None:
         key = {**_key(study, lineages[study["id"]], records), "patterns": converting.patterns_of(records)}
         connection.execute(STUDIES.update().where(STUDIES.c.id == study["id"]).values(key))
         _convert_trials(connection, {**study, **key}, records)
+    if lineages:  # Optuna 4 takes a trial with no constraints for one that breaks them.
+        op.execute(
+            "INSERT INTO trial_system_attributes (trial_id, key, value_json)"
+            " SELECT optuna_id, 'constraints', '[0.0]' FROM autotune_trials WHERE optuna_id NOT IN"
+            " (SELECT trial_id FROM trial_system_attributes WHERE key = 'constraints')"
+        )
     # The first release kept no state, but left a trial running if it was killed.
     op.execute(
         "UPDATE autotune_studies SET state = 'running' WHERE owner IS NULL"
