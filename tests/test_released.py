@@ -21,6 +21,7 @@ from support import FAKE_CARD, TESTS, Commands, assert_optuna_agrees, copy_to_po
 
 import autotune
 from autotune import api
+from autotune.lookup import build_with
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
 from autotune.tables.file import Table
@@ -191,12 +192,8 @@ def test_an_old_entry_serves_its_call_in_apply_and_in_a_table_written_again(left
     (entry,) = [entry for entry in table.entries if entry.name == f"linear_64x{k}x{n}"]
     x, w, more = ttnn.tiled(64, k), ttnn.tiled(k, n, dtype=weights), {"bias": ttnn.tiled(1, n)}
     if release == FIRST:
-        more["compute_kernel_config"] = ttnn.WormholeComputeKernelConfig(
-            math_fidelity=ttnn.MathFidelity.HiFi2,
-            math_approx_mode=False,
-            fp32_dest_acc_en=True,
-            packer_l1_acc=True,
-        )
+        own = build_with(ttnn, entry.baseline.recipe)
+        more |= {"program_config": own["matmul"], "compute_kernel_config": own["compute"]}
 
     with autotune.applied(table.path, quiet=True) as outcome:
         ttnn.linear(x, w, **more)
