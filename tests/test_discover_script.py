@@ -36,7 +36,8 @@ def test_equal_calls_merge_and_nothing_is_called_measured(run):
         "linear(tiled(64, 128), tiled(256, 128), transpose_b=True)\n"
         "print('from the model')\n"
     )
-    (plain, on_grid, turned), err = discover(run, script, "--out", "spaces", "--inferences", 2)
+    rows, err = discover(run, script, "--out", "spaces", "--inferences", 2)
+    plain, on_grid, turned = sorted(rows, key=lambda row: row["sites"])
     assert [(row["m"], row["k"], row["n"]) for row in (plain, on_grid, turned)] == [(64, 128, 256)] * 3
     assert (plain["calls"], plain["sites"]) == (4, ["model.py:3", "model.py:4"])
     assert (plain["device_time_us"], plain["time_source"]) == (None, "estimated")
