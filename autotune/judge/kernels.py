@@ -1,19 +1,17 @@
-"""What all the studies of one kernel say together, since a failure in one of them counts in the others."""
+"""The studies of one kernel, and what the judge says of a config in view of them all."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 from autotune.judge.entries import Choice, Entry
-from autotune.judge.records import Study, Trial
-from autotune.judge.review import ReviewedStudy
+from autotune.judge.records import Rules, Study, Trial
+from autotune.judge.results import StudyResults
+from autotune.judge.review import Judges, ReviewedStudy
 from autotune.judge.verdicts import Judge
-from autotune.space.outcome import BLAMELESS
 from autotune.space.pool import Candidate
-
-Judges = Callable[[Study, Sequence[Trial]], Sequence[Judge]]
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,8 @@ class Kernel:
     """The studies of one entry, on one grid and for one problem, in the order in which they last ran."""
 
     studies: Sequence[ReviewedStudy]
-    judges: Judges | None = None  # finds the attempts at trials, where the database is at hand
+    judges: Judges
+    _asked: dict[int, Judge] = field(default_factory=dict)  # by trial id
 
     @property
     def latest(self) -> Study:
@@ -29,17 +28,16 @@ class Kernel:
 
     @cached_property
     def current(self) -> list[ReviewedStudy]:
-        """The studies of today's code. A config that passed in one and failed in a later one has failed."""
+        """The studies of today's code, each with winners that have not failed."""
         return [
-            replace(item, results=item.results.reviewed(self._corrected))
+            replace(item, results=self._with_sound_winners(item.results))
             for item in self.studies
             if not item.outdated
         ]
 
-    def failure(self, candidate: Candidate) -> Trial | None:
-        """The trial that failed, if the last study to run this config on ttnn found it so."""
-        trial = self._last_trials.get(candidate)
-        return trial if trial and trial.failed else None
+    def failure(self, candidate: Candidate, rules: Rules | None = None) -> Trial | None:
+        """The config's last trial, if it has failed on that study's ttnn and by its rules or by `rules`."""
+        return next(self._failures(candidate, rules), None)
 
     def failed_baseline(self, entry: Entry) -> Trial | None:
         """The trial in which the entry's baseline failed as another baseline's rival."""
@@ -50,7 +48,8 @@ class Kernel:
         """Why a config that a table holds must leave it."""
         if entry.is_baseline(choice):
             return None
-        if failed := self._failure_under(entry, choice):
+        bought_under = None if entry.provenance.model_min_pcc is None else entry.provenance.rules
+        if failed := self.failure(choice.candidate, bought_under):
             return f"it is {failed.status}: {failed.reason}"
         today = next((item.today for item in reversed(self.studies) if item.today), None)
         if today and (today.task.call_digest or today.task.fields) == (
@@ -62,7 +61,7 @@ class Kernel:
     def was_edited(self, entry: Entry, choice: Choice) -> bool:
         """Whether the config's code, or its baseline's, has changed since the entry was proved."""
         today = self.studies[-1].today
-        then, now = entry.provenance.code, today.code if today else self.latest.code
+        then, now = entry.provenance.code, self.studies[-1].code
         if then and now:
             return any(then.get(name) != now.get(name) for name in (choice.variant, entry.baseline.variant))
         if any(item.outdated for item in self.studies if item.study.name == entry.provenance.study):
@@ -72,53 +71,34 @@ class Kernel:
     def releases_failed_by(self, entry: Entry) -> set[str | None]:
         """The releases of ttnn on which one of the entry's winners has failed."""
         winners = [choice.candidate for choice in entry.choices.values() if not entry.is_baseline(choice)]
-        return {
-            item.study.ttnn_version
-            for item in self.studies
-            for trial in item.results.trials
-            if trial.failed and trial.candidate in winners and self._counts_today(item, trial)
-        }
+        failed_in = {trial.study_id for winner in winners for trial in self._failures(winner) if trial}
+        return {item.study.ttnn_version for item in self.studies if item.study.id in failed_in}
 
-    def _failure_under(self, entry: Entry, choice: Choice) -> Trial | None:
-        """What the model's budget bought is judged by the rules that it was bought under."""
-        failed = self.failure(choice.candidate)
-        if failed is None or entry.provenance.model_min_pcc is None or self.judges is None:
-            return failed
-        study = next(item.study for item in self.studies if item.study.id == failed.study_id)
-        (judge,) = self.judges(replace(study, **asdict(entry.provenance.rules)), [failed])
-        return None if judge.verdict().status in BLAMELESS else judge.judged()
+    def _with_sound_winners(self, results: StudyResults) -> StudyResults:
+        while fallen := [
+            replace(trial, status=failed.status, reason=failed.reason)
+            for trial in results.winners.trials
+            if not trial.is_baseline and (failed := self.failure(trial.candidate))
+        ]:
+            results = results.with_trials(fallen)
+        return results
 
-    @cached_property
-    def _last_trials(self) -> dict[Candidate, Trial]:
-        return {
-            trial.candidate: trial
-            for item in self.studies
-            if item.study.ran_on_ttnn
-            for trial in item.results.trials
-            if self._counts_today(item, trial)
-        }
+    def _failures(self, candidate: Candidate, rules: Rules | None = None) -> Iterator[Trial | None]:
+        """The judge's answer for each study that has tried today's code of it on ttnn, the last first."""
+        for item in reversed(self.studies):
+            if not (item.study.ran_on_ttnn and item.has_todays_code(candidate.variant)):
+                continue
+            trial = item.results.find(candidate)
+            if trial and (trial.failed or (trial.status == "ok" and not trial.is_baseline)):
+                if trial.id not in self._asked:
+                    (self._asked[trial.id],) = self.judges(item.study, [trial])
+                verdict = replace(self._asked[trial.id], study=self._as_today(item, rules)).failure()
+                yield replace(trial, status=verdict.status, reason=verdict.reason) if verdict else None
 
-    def _counts_today(self, item: ReviewedStudy, trial: Trial) -> bool:
-        if trial.ruled_out or not item.has_todays_code(trial.variant, self.latest):
-            return False
-        if trial.status == "l1_overflow":
-            return item.study.same_l1(self.latest)
-        if trial.status == "not_identical":
-            return not (item.outdated or item.missed_the_model)
-        # A baseline passes whatever it has failed before, so its passing clears nothing.
-        return trial.failed or (trial.status == "ok" and not trial.is_baseline)
-
-    def _corrected(self, trial: Trial) -> Trial:
-        if trial.status == "ok" and not trial.is_baseline and (failed := self.failure(trial.candidate)):
-            return replace(trial, status=failed.status, reason=failed.reason)
-        return trial
-
-
-def kernels_of(studies: Iterable[ReviewedStudy], judges: Judges | None = None) -> list[Kernel]:
-    groups: dict[str, list[ReviewedStudy]] = {}
-    for item in studies:
-        groups.setdefault(kernel_key(item.study), []).append(item)
-    return [Kernel(group, judges) for group in groups.values()]
+    def _as_today(self, item: ReviewedStudy, rules: Rules | None) -> Study:
+        """The study with today's reserve of L1, and with no bits to keep if they are not the model's."""
+        study = replace(item.study, reserve_l1=self.latest.reserve_l1, **asdict(rules or item.study.rules))
+        return replace(study, baseline_key=None) if item.outdated or item.missed_the_model else study
 
 
 def kernel_key(study: Study) -> str:

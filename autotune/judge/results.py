@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -71,13 +71,10 @@ class StudyResults:
     def find(self, candidate: Candidate) -> Trial | None:
         return next((trial for trial in self.trials if trial.candidate == candidate), None)
 
-    def reviewed(self, review: Callable[[Trial], Trial]) -> StudyResults:
-        return replace(self, trials=[review(trial) for trial in self.trials])
-
     def with_trials(self, judged: Iterable[Trial]) -> StudyResults:
         """With these trials in place of those that have their ids."""
         by_id = {trial.id: trial for trial in judged}
-        return self.reviewed(lambda trial: by_id.get(trial.id, trial))
+        return replace(self, trials=[by_id.get(trial.id, trial) for trial in self.trials])
 
     def timing(self, trial: Trial) -> Timing:
         """A measured speed-up comes from the finals or not at all."""

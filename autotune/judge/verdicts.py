@@ -37,15 +37,19 @@ class Judge:
     def verdict(self) -> Verdict:
         if self.trial.is_baseline:  # the model lives with it, so only its last run says how it is
             return self._last_run()
-        failures = [verdict for _, verdict in self._standing_failures()]
-        if failures:
-            # What other rules may forgive comes last: a missed limit, and then other bits.
-            return min(
-                failures, key=lambda item: (item.status == "not_identical", item.status == "inaccurate")
-            )
+        if failure := self.failure():
+            return failure
         if self.trial.ruled_out:
             return Verdict("invalid", f"today's space rules it out: {self.trial.ruled_out}")
         return self._last_run()
+
+    def failure(self) -> Verdict | None:
+        """The gravest that stands. What other rules may forgive comes last: a limit, and then other bits."""
+        return min(
+            (verdict for _, verdict in self._standing_failures()),
+            key=lambda item: (item.status == "not_identical", item.status == "inaccurate"),
+            default=None,
+        )
 
     def owed_calls(self, retry: bool) -> int:
         """How many calls a run of it must soak to clear the failures that such a run can clear."""

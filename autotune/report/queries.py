@@ -31,7 +31,7 @@ class Query:
 
 def _best(connection: sa.Connection) -> list[Record]:
     """A study that `export` draws on shows what it would take, which a later study may have corrected."""
-    prospects = prospects_of(read_contenders(connection))
+    prospects = prospects_of(connection, read_contenders(connection))
     taken = {item.source.study.name: item for item in prospects if item.exported and item.proven}
     rows = []
     for row in records(connection, "SELECT * FROM best ORDER BY space, created_at"):

@@ -114,8 +114,6 @@ def _looser_options(source: ReviewedStudy) -> list[str]:
 def _mend(source: ReviewedStudy, db: str) -> str:
     """The command that proves the study under its space's rules. Edited code needs a search first."""
     study, fallen = source.study, source.results.fallen_winners
-    only_finals = (
-        ["--finals"] if all(source.has_todays_code(trial.variant, study) for trial in fallen) else []
-    )
+    only_finals = ["--finals"] if all(source.has_todays_code(trial.variant) for trial in fallen) else []
     flags = [option.split()[0] for option in _looser_options(source)]
     return study_command(study, db, *only_finals, without=flags)

@@ -183,14 +183,9 @@ def _withdrawal(old: Entry, kernel: Kernel) -> Change | None:
     its_entry = (old.tuned_for, old.grid) == (study.tuned_for, study.grid)
     if not (its_entry and old.same_problem(study) and (study.call or old.provenance.space == study.space)):
         return None
-    new, reasons = old, []
-    if old.drop_in and (reason := kernel.objection(old, old.drop_in)):
-        new = replace(new, drop_in=None)
-        reasons.append(reason)
-    if old.kernel and (reason := kernel.objection(old, old.kernel)):
-        new = replace(new, kernel=None)
-        reasons.append(reason)
-    return Change(old, new, f"Withdrawn, since {reasons[0]}.") if reasons else None
+    drop_in, faster = (choice and kernel.objection(old, choice) for choice in (old.drop_in, old.kernel))
+    new = replace(old, drop_in=None if drop_in else old.drop_in, kernel=None if faster else old.kernel)
+    return Change(old, new, f"Withdrawn, since {drop_in or faster}.") if drop_in or faster else None
 
 
 def _outdated(kernels: Sequence[Kernel], offers: Sequence[Offer], request: ExportRequest) -> Iterator[str]:

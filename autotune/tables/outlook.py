@@ -1,4 +1,4 @@
-"""What `export` would write to a new table, worked out from the stored verdicts without running a space."""
+"""What `export` would write to a new table, worked out from the database without running a space."""
 
 from __future__ import annotations
 
@@ -8,16 +8,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from autotune.errors import UsageError
 from autotune.judge.entries import Choice
-from autotune.judge.kernels import Kernel, kernels_of
+from autotune.judge.kernels import Kernel
 from autotune.judge.offers import offer_of, without_rivals
 from autotune.judge.records import Study
 from autotune.judge.results import StudyResults
-from autotune.judge.review import ReviewedStudy, review_by_last_run
+from autotune.judge.review import ReviewedStudy
 from autotune.judge.succession import Offer
 from autotune.space.params import Value
-from autotune.tables.studies import missing_space
+from autotune.tables.studies import kernels_of
 
 WINNER_COLUMNS = ("variant", "config", "is_baseline", "drop_in", "pcc", "rel_l2", "bit_identical")
 
@@ -79,28 +81,15 @@ def experiment_of(study: Study) -> dict[str, Value]:
     return {name: study.problem[name] for name, values in given.items() if len(values) == 1}
 
 
-def prospects_of(results: Mapping[int, StudyResults]) -> list[Prospect]:
-    """`results` has the studies by id, and the one that ran last at the end."""
-    of_spaces = [item for item in results.values() if item.study.device != "replay"]
-    last_runs = {_settings(item.study): item.study for item in of_spaces}
-    reviewed = [_review(item, last_runs[_settings(item.study)]) for item in of_spaces]
+def prospects_of(connection: sa.Connection, results: Mapping[int, StudyResults]) -> list[Prospect]:
+    """`results` has the studies by id, and the one that ran last at the end. Use them in that snapshot."""
     by_lookup: dict[tuple[str, str | None], list[Prospect]] = defaultdict(list)
-    for kernel in kernels_of(reviewed):
+    for kernel in kernels_of(connection, results.values(), load_spaces=False):
         for source in dict.fromkeys(item.study.latency_source for item in kernel.studies):
             alike = [item for item in kernel.studies if item.study.latency_source == source]
             offer = offer_of(kernel, {item.study.id for item in alike}, Path.cwd())
             by_lookup[kernel.latest.tuned_for, kernel.latest.grid].append(Prospect(kernel, alike, offer))
     return [prospect for rivals in by_lookup.values() for prospect in _decided(rivals)]
-
-
-def _settings(study: Study) -> str:
-    """Equal for studies that would have the same problem and code, had their space not been edited."""
-    return repr((study.setup["space"], study.setup["set"], study.setup["modules"], study.arch, study.grid))
-
-
-def _review(results: StudyResults, last: Study) -> ReviewedStudy:
-    gone = missing_space(results.study)
-    return ReviewedStudy(results, doubt=gone) if gone else review_by_last_run(results, last)
 
 
 def _decided(rivals: Sequence[Prospect]) -> Iterator[Prospect]:

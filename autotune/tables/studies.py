@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,10 +12,10 @@ import sqlalchemy as sa
 
 from autotune.errors import AutotuneError, unknown
 from autotune.hardware import hardware
-from autotune.judge.kernels import Kernel, kernel_key, kernels_of
+from autotune.judge.kernels import Kernel, kernel_key
 from autotune.judge.records import Study, space_path
 from autotune.judge.results import StudyResults
-from autotune.judge.review import ReviewedStudy, review_by_space
+from autotune.judge.review import ReviewedStudy, review
 from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file
 from autotune.space.task import Task
@@ -37,21 +39,38 @@ def read_kernels(
     connection: sa.Connection, wanted: Sequence[Study], own: StudyResults | None
 ) -> list[Kernel]:
     """The kernels of these studies. `own` is a study as the asking run judged it, and counts as the last."""
-    keys = {kernel_key(study) for study in wanted if study.device != "replay"}
+    keys = set(map(kernel_key, wanted))
     found = [
         read_results(connection, study.id)
         for study in read_studies(connection)
-        if study.device != "replay" and kernel_key(study) in keys and not (own and study.id == own.study.id)
+        if kernel_key(study) in keys and not (own and study.id == own.study.id)
     ]
-    if own and own.study.device != "replay":
-        found.append(own)
-    tasks: dict[str, Task] = {}
-    return kernels_of((_review(connection, item, tasks) for item in found), partial(judges, connection))
+    return kernels_of(connection, [*found, own] if own else found, load_spaces=True)
 
 
-def missing_space(study: Study) -> str | None:
-    path = space_path(study.setup)
-    return None if path.is_file() else f"its space {path} is gone"
+def kernels_of(connection: sa.Connection, found: Iterable[StudyResults], load_spaces: bool) -> list[Kernel]:
+    """They ask the judge through the connection, so use them while it is open."""
+    its_judges = partial(judges, connection)
+    last_runs = {_settings(study): study for study in read_studies(connection) if study.device != "replay"}
+    tasks: dict[str, Task] = {}  # Many studies share one.
+    groups: dict[str, list[ReviewedStudy]] = defaultdict(list)
+    for results in (item for item in found if item.study.device != "replay"):
+        study, path = results.study, space_path(results.study.setup)
+        key = repr((study.setup, study.arch, study.grid))
+        doubt = None if path.is_file() else f"its space {path} is gone"
+        if load_spaces and not doubt and key not in tasks:
+            try:
+                tasks[key] = _load(study)
+            except AutotuneError as error:
+                doubt = str(error)
+        item = review(results, tasks.get(key), last_runs.get(_settings(study), study), its_judges)
+        groups[kernel_key(study)].append(replace(item, doubt=doubt or item.doubt))
+    return [Kernel(group, its_judges) for group in groups.values()]
+
+
+def _settings(study: Study) -> str:
+    """Equal for studies that would have the same problem and code, had their space not been edited."""
+    return repr((study.setup["space"], study.setup["set"], study.setup["modules"], study.arch, study.grid))
 
 
 def _spaces_at(path: Path) -> list[str]:
@@ -60,23 +79,9 @@ def _spaces_at(path: Path) -> list[str]:
     return [path.stem] if path.suffix == ".py" else []
 
 
-def _review(connection: sa.Connection, results: StudyResults, tasks: dict[str, Task]) -> ReviewedStudy:
-    """`tasks` keeps the spaces that are loaded already, since many studies share one."""
-    study = results.study
-    key = repr((study.setup, study.arch, study.grid))
-    if key not in tasks:
-        try:
-            tasks[key] = _load(study)
-        except AutotuneError as error:
-            return ReviewedStudy(results, doubt=str(error))
-    return review_by_space(results, tasks[key], partial(judges, connection, study))
-
-
 def _load(study: Study) -> Task:
     """Today's space file, with the settings and on the chip that the study had."""
     setup = study.setup
-    if gone := missing_space(study):
-        raise AutotuneError(gone)
     add_import_roots(Path(setup["model_repo"]) if "model_repo" in setup else None)
     if missing := [name for name in setup["modules"] if not module_file(name)]:
         raise AutotuneError(f"{', '.join(missing)} was not found")

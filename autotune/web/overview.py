@@ -22,17 +22,15 @@ SOURCES = ("measured", "estimated", "replayed")
 
 
 def overview(db: str) -> Record:
+    database = shown_db(db)
     with snapshot(db) as connection:
         results, states = read_contenders(connection), read_states(connection)
         studies = {row["id"]: row for row in read_history(connection, results)}
-        prospects = prospects_of(results)
-    database = shown_db(db)
-    for study_id, row in studies.items():
-        row.update(status_of(results[study_id], states[study_id], database))
-        row["saving_us"] = saved(row["calls"], row)
-    kernels = [
-        _kernel_row(prospect, studies, database) for prospect in prospects if _shown(prospect, prospects)
-    ]
+        for study_id, row in studies.items():
+            row.update(status_of(results[study_id], states[study_id], database))
+            row["saving_us"] = saved(row["calls"], row)
+        prospects = prospects_of(connection, results)
+        kernels = [_kernel_row(item, studies, database) for item in prospects if _shown(item, prospects)]
     replays = {
         item.study.entry: studies[item.study.id] for item in results.values() if item.study.device == "replay"
     }

@@ -50,9 +50,10 @@ def study(db: str, study_id: int) -> Record:
         shown = (results.baseline, *results.winners.trials)
         figures = read_figures(connection, [trial.id for trial in shown if trial])
         kin = (schema.studies.c.entry == header.entry) | (schema.studies.c.space == header.space)
-        prospects = prospects_of(read_contenders(connection, kin))
+        outlook = _outlook(results, prospects_of(connection, read_contenders(connection, kin)), shown_db(db))
     if state not in AT_WORK:
-        results = results.reviewed(_orphaned)
+        orphans = (trial for trial in results.trials if trial.status == "running")
+        results = results.with_trials(replace(trial, status="interrupted", reason=DIED) for trial in orphans)
     database, trials, limits = shown_db(db), results.trials, header.limits
     numbers = {trial.id: trial.number for trial in trials}
     return {
@@ -60,7 +61,7 @@ def study(db: str, study_id: int) -> Record:
         **{name: getattr(header, name) for name in FACTS},
         **status_of(results, state, database),
         **_commands(results, state, database),
-        "outlook": _outlook(results, prospects, database),
+        "outlook": outlook,
         "caveat": CAVEATS[header.device],
         "limits": {
             output: {error: limits.limit(output, error) for error in ERRORS} for output in header.anchor
@@ -106,12 +107,6 @@ def _header(connection: sa.Connection, study_id: int) -> Study:
     for header in read_studies(connection, schema.studies.c.id == study_id):
         return header
     raise NotFound(f"The database has no study {study_id}.")
-
-
-def _orphaned(trial: Trial) -> Trial:
-    if trial.status == "running":
-        return replace(trial, status="interrupted", reason=DIED)
-    return trial
 
 
 def _commands(results: StudyResults, state: str, db: str) -> Record:
