@@ -85,11 +85,15 @@ def launch(
     finally:
         process.kill()
     if journal.has_gaps:
-        return f"Some calls could not be written to {journal.folder}. Free that disk, or set TMPDIR."
+        return no_room(journal.folder)
     failure = failure_of(status)
     if status > 0 and not present_cards() and not any(name in env for name in SELECTORS):
         return f"{failure} This host has no card; --device sim runs the command on the simulator."
     return failure
+
+
+def no_room(folder: Path) -> str:
+    return f"What the model did could not be written to {folder}. Make room there, or set TMPDIR."
 
 
 def failure_of(status: int) -> str | None:

@@ -15,6 +15,7 @@ from autotune.lookup import POSITIONS, call_with
 from autotune.ops import compute
 from autotune.recipe import Recipe, build
 from autotune.space.call import Call, TensorSpec, tensors_in
+from autotune.space.comparing import relative_error
 from autotune.space.gates import Rejected
 from autotune.space.inputs import Input, Output, as_list
 from autotune.space.op import Op, Tensors
@@ -147,9 +148,8 @@ def _golden(call: Call, tensors: Tensors) -> list[torch.Tensor]:
 
 def agrees(wanted: torch.Tensor, got: torch.Tensor) -> bool:
     """Whether two results are near enough to come from the same op."""
-    if wanted.numel() != got.numel():
-        return False
-    return bool((wanted.flatten() - got.flatten()).norm() <= AGREEMENT * wanted.norm())
+    same_size = wanted.numel() == got.numel()
+    return same_size and relative_error(wanted.flatten().double(), got.flatten().double()) <= AGREEMENT
 
 
 def _on_device(call: Call, op: Op, inputs: Config, device: ttnn.Device, patch: Recipe) -> list[torch.Tensor]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from autotune.lazy import torch
 from autotune.space.gates import Rejected
@@ -17,7 +18,7 @@ from autotune.space.inputs import Output
 from autotune.space.outcome import Figures
 from autotune.space.wrong_tiles import CoreMap, locate
 
-Vector = TypeVar("Vector", "torch.Tensor", np.ndarray)  # of float64
+Vector = TypeVar("Vector", "torch.Tensor", np.ndarray)  # of one dimension
 WORST = 0.25  # an error counts among the worst from this share of the largest
 
 
@@ -52,7 +53,7 @@ class Checker:
             self.references[inputs].items(), parts, baseline, strict=True
         ):
             held = shards.get(name) if shards else None
-            changed = changed_bits(part, before)
+            changed = torch.from_numpy(changed_bits(part, before))
             figures = Figures(
                 inputs,
                 name,
@@ -68,17 +69,22 @@ class Checker:
         return found
 
 
-def changed_bits(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+def changed_bits(one: ArrayLike, other: ArrayLike) -> NDArray[np.bool_]:
     """Which elements differ in their bits: 0.0 is not -0.0, and a NaN equals itself."""
+    a, b = np.asarray(one), np.asarray(other)
     if a.dtype != b.dtype:
-        return torch.ones_like(a, dtype=torch.bool)
-    kind = torch.int32 if a.is_floating_point() else a.dtype
-    return a.view(kind) != b.view(kind)
+        return np.ones(a.shape, dtype=bool)
+    return np.asarray(a.view(f"u{a.itemsize}") != b.view(f"u{a.itemsize}"))
 
 
-def differing(a: torch.Tensor, b: torch.Tensor) -> int:
+def differing(a: ArrayLike, b: ArrayLike) -> int:
     """How many elements differ in their bits."""
     return int(changed_bits(a, b).sum())
+
+
+def relative_error(want: Vector, got: Vector) -> float:
+    """In the L2 norm. Where only zeros are wanted, it is the absolute error."""
+    return math.sqrt(float((got - want) @ (got - want)) / (float(want @ want) or 1.0))
 
 
 def digest(results: Mapping[str, Sequence[torch.Tensor]]) -> str:
@@ -108,27 +114,22 @@ def _with_errors(
         reason = f"{int(bad.sum()):,} elements are NaN or infinite in {where}, in {locate(bad, shards)}"
         raise Rejected("inaccurate", reason)
     error = torch.where(finite, got - want, 0).abs()
-    if not finite.all():
-        got, want = got[finite], want[finite]
+    got, want = (got.flatten(), want.flatten()) if finite.all() else (got[finite], want[finite])
     max_abs = float(error.max())
     max_error = max_abs / (float(want.abs().max()) or 1.0)
     precision = torch.bfloat16 if torch.equal(got, got.bfloat16().double()) else torch.float32
+    pcc = correlation(got, want)
     return replace(
         figures,
-        pcc=_pcc(got.flatten(), want.flatten(), max_error),
-        rel_l2=float(error.norm()) / (float(want.norm()) or 1.0),
+        # A constant has no correlation, so it must simply be the reference, to bfloat16's precision.
+        pcc=float(max_error <= 2**-8) if pcc is None else pcc,
+        rel_l2=relative_error(want, got),
         max_error=max_error,
         max_abs=max_abs,
         mean_abs=float(error.sum()) / want.numel(),
         misrounded=int((got.to(precision) != want.to(precision)).sum()),
         worst_at=locate(error > WORST * max_abs, shards),
     )
-
-
-def _pcc(got: torch.Tensor, want: torch.Tensor, max_error: float) -> float:
-    """A constant has no correlation, so it must simply be the reference, to bfloat16's precision."""
-    pcc = correlation(got, want)
-    return float(max_error <= 2**-8) if pcc is None else pcc
 
 
 def correlation(one: Vector, other: Vector) -> float | None:

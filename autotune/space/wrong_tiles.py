@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from autotune.hardware import TILE, ceil_div
 from autotune.lazy import torch, ttnn
 from autotune.lookup import describe
@@ -45,7 +47,7 @@ def core_map_of(tensor: Any) -> CoreMap | None:
     return CoreMap(*place.shard_tiles(), rows)
 
 
-def locate(wrong: torch.Tensor, shards: CoreMap | None = None) -> str:
+def locate(wrong: ArrayLike, shards: CoreMap | None = None) -> str:
     """The tiles in which `wrong` is true. Rows of tiles count on through the leading dimensions.
 
     >>> wrong = torch.zeros(64, 128, dtype=torch.bool)
@@ -53,9 +55,10 @@ def locate(wrong: torch.Tensor, shards: CoreMap | None = None) -> str:
     >>> locate(wrong, CoreMap(1, 2, [[(0, 0), (1, 0)], [(0, 1), (1, 1)]]))
     'tile (row, column) (1, 2), on core (x, y) (1, 1)'
     """
-    if not wrong.any():
+    mask = torch.as_tensor(wrong)
+    if not mask.any():
         return ""
-    hit = _by_tile(wrong)
+    hit = _by_tile(mask)
     if hit.all():
         return "every tile"
     tiles = [(row, column) for row, column in hit.nonzero().tolist()]

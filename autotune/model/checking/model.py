@@ -26,7 +26,7 @@ from autotune.model.checking.hook import SEEN
 from autotune.model.checking.outputs import ModelGate, TensorRead, compare
 from autotune.model.checking.runs import Fault, ModelRun
 from autotune.model.journal import Journal
-from autotune.model.launch import UNSEEN, simulated_chip
+from autotune.model.launch import UNSEEN, no_room, simulated_chip
 from autotune.model.substitution import ENTRIES
 from autotune.store.whole_model import ModelTime
 from autotune.tuning.options import Options
@@ -180,7 +180,7 @@ class Model:
         limits = replace(FIRST_LIMITS, silence=self._limits.silence + self.seconds)
         self._launch(journal.folder, module, limits, **settings).require_success(Mishap)
         if journal.has_gaps:
-            raise Mishap(_no_room(journal.folder))
+            raise Mishap(no_room(journal.folder))
 
     def despite_mishaps(self, work: Callable[[], Done]) -> Done:
         """A command that has never run through is repeated only once."""
@@ -279,7 +279,7 @@ class Model:
         ending = self._launch(folder, HOOK, self._limits, timed=timed, **settings)
         run = ModelRun.read(folder, entries, ending, self.runs)
         if run.has_gaps:
-            raise Mishap(_no_room(self.folder))
+            raise Mishap(no_room(self.folder))
         if dry_run or not run.begun:
             run.ending.require_success(Mishap)
         if not run.ending.failure:
@@ -335,10 +335,6 @@ def model_of(
 
 def without(entries: Sequence[Entry], *taken: Entry) -> list[Entry]:
     return [entry for entry in entries if entry not in taken]
-
-
-def _no_room(folder: Path) -> str:
-    return f"What the model did could not be written to {folder}. Make room there, or set TMPDIR."
 
 
 def _eager_us(entries: Iterable[int], run: ModelRun) -> float:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from autotune.defaults import DEFAULT_MIN_PCC
 from autotune.errors import UsageError, unknown
 from autotune.judge.entries import Entry
-from autotune.space.comparing import correlation
+from autotune.space.comparing import changed_bits, correlation, relative_error
 from autotune.space.declare import GATES
 from autotune.space.gates import require_valid_pcc
 
@@ -178,8 +178,7 @@ def _difference(want: NDArray[np.number], got: NDArray[np.number], site: str) ->
     if (want.shape, want.dtype) != (got.shape, got.dtype):
         kinds = f"{got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
         return Difference(1, want.size, want.size, site=site, mismatch=f"the read at {site} is {kinds}")
-    bits = f"u{want.itemsize}"
-    changed = want.view(bits) != got.view(bits)
+    changed = changed_bits(want, got)
     differing = int(changed.sum())
     if not differing:
         return Difference(1, want.size)
@@ -191,12 +190,7 @@ def _difference(want: NDArray[np.number], got: NDArray[np.number], site: str) ->
         mismatch = f"{lost:,} elements at {site} are NaN or infinite in only one of the runs"
         return Difference(1, want.size, differing, site=site, mismatch=mismatch, not_finite=lost)
     a, b = want[finite].astype(np.float64), got[finite].astype(np.float64)
-    rel_l2 = float(np.linalg.norm(a - b) / (np.linalg.norm(a) or np.linalg.norm(b) or 1))
-    return Difference(1, want.size, differing, _pcc(a, b), rel_l2, site)
-
-
-def _pcc(want: NDArray[np.float64], got: NDArray[np.float64]) -> float:
-    """A constant has no correlation, so its relative error alone judges it."""
-    if not want.size or want.min() == want.max():
-        return 1.0
-    return correlation(want, got) or 0.0
+    rel_l2 = relative_error(a, b) if a.any() else float(b.any())
+    # A constant has no correlation, so its relative error alone judges it.
+    pcc = (correlation(a, b) or 0.0) if a.size and a.min() < a.max() else 1.0
+    return Difference(1, want.size, differing, pcc, rel_l2, site)
