@@ -36,6 +36,7 @@ from autotune.space.loader import load_space
 from autotune.space.outcome import Figures, Outcome
 from autotune.space.params import Config
 from autotune.tables.file import Table, changing
+from autotune.web.data import read
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 SPEEDS = (30, 40, 50, 60)
@@ -290,6 +291,15 @@ def test_an_entry_that_failed_does_not_live_on_as_the_models_baseline(nights):
     assert nights(late, baseline=30, soak=16) is None
 
 
+def test_a_failure_on_a_later_ttnn_reaches_the_table_the_query_and_the_dashboard(nights):
+    faults = {30: "on_ttnn_2"}
+    assert nights(faults) == 30
+    assert not in_a_process({"version": "2", "bad_day": False, "killed_at": 3}, {})
+    assert nights(faults, study=False) == 100
+    assert [row["config"] for row in api.query("best") if row["exported"]] == [{"us": 100}]
+    assert read("results.db", "/data/study/1")["outlook"]["condemned"].startswith("inaccurate")
+
+
 def test_an_entry_from_looser_rules_is_not_kept_for_being_untried(nights):
     bits = {30: "other_bits"}
     assert nights(bits, gate="accurate", min_pcc=0.9) == 30
@@ -362,7 +372,7 @@ class StretchCard(ModelCard):
 
     def __init__(self, job, slot, version, faults):
         self.job, self.slot, self._version, self._faults = job, slot, version, faults
-        self._by = load_space(job.space).hooks["calls_key"]()[0]["key"]["arguments"]["by"]
+        self._by = load_space(job.space).hooks["recorded_call"]().keywords["by"]
 
     def evaluate(self, candidate, limits, best_us=None, calls=64):
         config = self._config(candidate)

@@ -75,6 +75,9 @@ def test_a_database_is_whole_in_the_views_the_dashboard_optuna_and_export(databa
     views = ("results", "best", "finals", "drift") if release == FIRST else VIEWS
     before = {view: sql(f"SELECT * FROM {view}") for view in views}
     Database(url).close()
+    for row in before.get("attempts", ()):
+        if row["test"] == "model":
+            row["calls"] = 0  # It held the flag that is now `needs_retry`.
     for view, rows in before.items():
         kept = [{name: row[name] for name in rows[0]} for row in sql(f"SELECT * FROM {view}")]
         assert sorted(kept, key=repr) == sorted(rows, key=repr), view

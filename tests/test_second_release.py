@@ -59,6 +59,9 @@ def test_every_row_survives_and_the_users_own_studies_resume(old, database):
     before = {view: sql(f"SELECT * FROM {view}") for view in VIEWS}
     assert {view: len(rows) for view, rows in before.items()} == VIEWS
     Database(url).close()
+    (refusal,) = [row for row in before["attempts"] if row["test"] == "model"]
+    refusal["calls"] = 0  # It held the flag that is now `needs_retry`.
+    assert sql("SELECT attempt FROM attempts WHERE needs_retry") == [{"attempt": refusal["attempt"]}]
     for view, rows in before.items():
         after = [{column: row[column] for column in rows[0]} for row in sql(f"SELECT * FROM {view}")]
         assert sorted(after, key=repr) == sorted(rows, key=repr), view

@@ -60,6 +60,10 @@ def as_outcome(error: Exception) -> Outcome:
     return Outcome("invalid", f"{type(error).__name__}: {gist(error)}")
 
 
+def overflows_l1(text: str) -> bool:
+    return any(pattern.search(text) for pattern, status, _ in _KINDS if status == "l1_overflow")
+
+
 def gist(error: BaseException) -> str:
     """An error's own words, without ttnn's source location and backtrace."""
     text = str(error).partition("backtrace:")[0]

@@ -292,6 +292,10 @@ class Attempt:
     retry: bool
     outcome: Outcome
 
+    @property
+    def passed_the_model(self) -> bool:
+        return self.test == "model" and not (self.outcome.failure or self.outcome.figures)
+
 
 @dataclass(frozen=True)
 class Timing:

@@ -97,15 +97,16 @@ class Judge:
         return verdict.status not in BLAMELESS
 
     def _cleared(self, failed: Attempt, later: Sequence[Attempt]) -> bool:
-        """A retry may clear a failure. So may any run on this ttnn, if the failure was on another."""
+        """A retry or a check may clear a failure. So may any run on this ttnn, if it was on another."""
         if failed.study.build == self.study.build:
-            witnesses = [attempt for attempt in later if attempt.retry]
+            witnesses = [attempt for attempt in later if attempt.retry or attempt.passed_the_model]
         else:
             witnesses = list(self.attempts)
         return any(
             attempt.study.build == self.study.build
             and (failed.study.closed or not attempt.study.closed)
             and (attempt.test == "model") == (failed.test == "model")
+            and (attempt.retry or not failed.outcome.needs_retry)
             and _as_hard(attempt.study, failed)
             and attempt.outcome.calls >= self._calls_to_clear(failed)
             and self._assess(attempt).status in self._passing(failed)

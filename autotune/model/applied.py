@@ -29,9 +29,10 @@ class Match(NamedTuple):
     status: str
     reason: str = ""
     entry: int | None = None
+    overflowed_l1: bool = False
 
-    def failed(self, reason: str) -> Match:
-        return self._replace(status="failed", reason=reason)
+    def failed(self, reason: str, overflowed_l1: bool = False) -> Match:
+        return self._replace(status="failed", reason=reason, overflowed_l1=overflowed_l1)
 
 
 def other_chips(entries: Iterable[Entry], matches: Iterable[Match]) -> str | None:
@@ -74,7 +75,7 @@ class Applied:
         for tally in journal.read().values():
             verdict, self._ttnn = Match(*tally.facts["verdict"]), tally.facts["ttnn"]
             if verdict not in merged:
-                call, chip, status, reason, index = verdict
+                call, chip, status, reason, index, _ = verdict
                 entry = None if index is None else self._entries[index].name
                 merged[verdict] = AppliedCall(
                     call=call, chip=chip, status=status, reason=reason, entry=entry, calls=0, sites=[]

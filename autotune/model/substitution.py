@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autotune.device.failures import gist
+from autotune.device.failures import gist, overflows_l1
 from autotune.errors import UNREADABLE
 from autotune.lookup import Lookup, call_with, chip_of, counts_on, misfits, plain, release_of, signature_of
 from autotune.model.applied import Applied, Match
@@ -104,13 +104,13 @@ class Substitute:
             try:
                 result = call_with(function, self.observer.positional(name), args, kwargs, decision.keywords)
             except RuntimeError as error:  # A config that fits alone may not fit beside the model's tensors.
-                refusal = gist(error)
+                refusal = decision.verdict.failed(gist(error), overflows_l1(str(error)))
             else:
                 self._count(decision)
                 return result
         result = function(*args, **kwargs)
         if refusal:
-            decision = self._decisions[seen] = _Decision(decision.verdict.failed(refusal))
+            decision = self._decisions[seen] = _Decision(refusal)
         self._count(decision)
         return result
 

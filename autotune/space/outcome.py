@@ -54,6 +54,7 @@ class Outcome:
     latency_us: float | None = None
     spread_us: float | None = None
     calls: int = 0  # traced calls that were checked; after a failure, those reached
+    needs_retry: bool = False  # a failure in the model that only `check --retry` can clear
     digest: str = ""  # of the outputs' bits
     log: str = ""
     cause: Cause | None = field(default=None, compare=False)  # for the runner; it is not stored

@@ -67,7 +67,9 @@ class LockedStudy:
         assert added.inserted_primary_key is not None
         return added.inserted_primary_key.id
 
-    def add_attempt(self, trial: Trial, test: Test, outcome: Outcome, retry: bool = False) -> None:
+    def add_attempt(
+        self, trial: Trial, test: Test, outcome: Outcome, retry: bool = False, died: bool = False
+    ) -> None:
         row = {
             **_outcome_columns(outcome),
             "trial_id": trial.id,
@@ -75,6 +77,8 @@ class LockedStudy:
             "retry": retry,
             "reason": outcome.reason or None,
             "calls": outcome.calls,
+            "needs_retry": outcome.needs_retry,
+            "died": died,
             "card": trial.card,
             "finished_at": now(),
         }
@@ -82,13 +86,11 @@ class LockedStudy:
 
     def record_death(self, trial: Trial, test: Test) -> None:
         """Once is chance. A config that was running twice in a row when its command died is blamed."""
-        reasons = sa.select(attempts.c.reason).where(attempts.c.trial_id == trial.id)
-        last_reason = self.connection.scalar(reasons.order_by(attempts.c.id.desc()).limit(1))
-        if last_reason == DIED and self.study.ran_on_ttnn and not trial.is_baseline:
-            outcome = Outcome("crash", TOOK_THE_HOST_DOWN, calls=SOAK_CALLS if test == "soak" else 0)
+        if reading.died_in(self.connection, trial.id) and self.study.ran_on_ttnn and not trial.is_baseline:
+            crash = Outcome("crash", TOOK_THE_HOST_DOWN, calls=SOAK_CALLS if test == "soak" else 0)
+            self.add_attempt(trial, test, crash)
         else:
-            outcome = Outcome("interrupted", DIED)
-        self.add_attempt(trial, test, outcome)
+            self.add_attempt(trial, test, Outcome("interrupted", DIED), died=True)
         self.judge_attempt(trial)
 
     def judge(self, stored: Sequence[Trial], today: Sequence[Trial] | None = None) -> list[Trial]:

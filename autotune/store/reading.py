@@ -120,6 +120,12 @@ def read_figures(connection: sa.Connection, trial_ids: Iterable[int]) -> dict[in
     return {row.id: [Figures(**item) for item in row.figures] for row in connection.execute(query)}
 
 
+def died_in(connection: sa.Connection, trial_id: int) -> bool:
+    """Whether a command died during the last attempt at a trial."""
+    query = sa.select(attempts.c.died).where(attempts.c.trial_id == trial_id)
+    return bool(connection.scalar(query.order_by(attempts.c.id.desc()).limit(1)))
+
+
 def judges(connection: sa.Connection, study: Study, judged: Sequence[Trial]) -> list[Judge]:
     """A judge for each of the study's trials, with the attempts at its config in every study."""
     known = {study.id: study}
@@ -149,5 +155,6 @@ def _attempt(row: sa.RowMapping, study: Study) -> Attempt:
         complete=row["complete"],
         latency_us=row["latency_us"],
         calls=row["calls"],
+        needs_retry=row["needs_retry"],
     )
     return Attempt(row["trial_id"], study, row["is_baseline"], row["test"], row["retry"], outcome)

@@ -82,6 +82,8 @@ attempts = _table(
     **_OUTCOME,
     reason=str | None,
     calls=int,
+    needs_retry=bool,
+    died=bool,  # it was interrupted by its command's death
     latency_us=float | None,
     card=str | None,
     finished_at=datetime | None,

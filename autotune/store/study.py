@@ -81,6 +81,11 @@ class StudyStore:
     def judge_of(self, trial: Trial) -> Judge:
         return self._database.read(lambda connection: reading.judges(connection, self.study, [trial])[0])
 
+    def died_in(self, trial: Trial) -> bool:
+        return trial.status == "interrupted" and self._database.read(
+            lambda connection: reading.died_in(connection, trial.id)
+        )
+
     def proof(self) -> Proof | None:
         return self._database.read(lambda connection: reading.read_proof(connection, self.study.id))
 

@@ -18,7 +18,6 @@ from autotune.space.declare import GATES
 from autotune.space.gates import assess
 from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
-from autotune.store.locked import DIED
 from autotune.store.mirror import Enqueued
 from autotune.tuning.baseline import BaselineRuns
 from autotune.tuning.context import StudyContext
@@ -51,7 +50,7 @@ class TrialLoop:
         if len(self.runners.states) == 1:
             return self.search_on_one(deadline, trials)
         # These run one at a time, so that a config that takes the host down is not blamed on its neighbour.
-        suspects = [trial for trial in self.trials.listed() if trial.reason == DIED]
+        suspects = list(filter(self.context.store.died_in, self.trials.listed()))
         self.search_on_one(deadline, len(suspects))
         self._allowance = trials
         self.runners.on_all(self._drive_beside_others)

@@ -24,8 +24,6 @@ from autotune.store.locked import LockedStudy
 from autotune.store.schema import studies, trials
 
 PRUNED = "pruned"
-# An attempt's `calls` say how hard a test must be to clear it.
-FOR_NOW, FOR_GOOD = 0, 1
 
 
 def add_failure(database: Database, guilt: Guilt, pruned: bool) -> None:
@@ -35,7 +33,7 @@ def add_failure(database: Database, guilt: Guilt, pruned: bool) -> None:
 
     def failure(study: Study, trial: Trial) -> Outcome | None:
         outcome = _outcome(guilt, study)
-        return outcome if pruned or outcome.calls == FOR_GOOD or not guilt.recurred else None
+        return outcome if pruned or outcome.needs_retry or not guilt.recurred else None
 
     _add_attempts(database, [guilt.taken], "model", failure)
 
@@ -45,11 +43,9 @@ def add_passes(database: Database, entries: Sequence[Entry], gate: ModelGate, re
 
     def passed(study: Study, trial: Trial) -> Outcome | None:
         bits_retried = trial.status == "not_identical" and gate.name == "exact" and retry
-        if trial.status == PRUNED or bits_retried:
-            return Outcome(complete=True, calls=FOR_GOOD if retry else FOR_NOW)
-        return None
+        return Outcome(complete=True) if trial.status == PRUNED or bits_retried else None
 
-    _add_attempts(database, entries, "model", passed, retry=True)
+    _add_attempts(database, entries, "model", passed, retry)
 
 
 def add_soak(database: Database, entry: Entry, outcome: Outcome) -> None:
@@ -62,9 +58,7 @@ def forgiving(database: Database, results: StudyResults) -> StudyResults:
     pruned = [trial for trial in results.trials if trial.status == PRUNED]
     for judge in database.read(lambda connection: reading.judges(connection, results.study, pruned)):
         lasting = [
-            attempt
-            for attempt in judge.attempts
-            if (attempt.outcome.failure, attempt.outcome.calls) != (PRUNED, FOR_NOW)
+            item for item in judge.attempts if item.outcome.failure != PRUNED or item.outcome.needs_retry
         ]
         verdict = replace(judge, attempts=lasting).verdict()
         judged.append(replace(judge.trial, status=verdict.status))
@@ -106,12 +100,12 @@ def _outcome(guilt: Guilt, study: Study) -> Outcome:
     others = [entry.name for entry in guilt.group if entry != guilt.taken]
     company = f" together with {', '.join(others)}" if others else ""
     reason = f"in the model{company}: {fault.reason}"
-    if others or not guilt.recurred or fault.kind == "slower" or "UnsupportedFunctionality" in fault.reason:
-        return Outcome(PRUNED, reason, calls=FOR_NOW)
+    if others or not guilt.recurred or fault.kind == "slower" or fault.beyond_the_simulator:
+        return Outcome(PRUNED, reason)
     if fault.kind != "differs" or found.not_finite or PLAINLY_WRONG.breach(replace(found, mismatch=None)):
-        return Outcome(PRUNED, reason, calls=FOR_GOOD)
+        return Outcome(PRUNED, reason, needs_retry=True)
     # Other integers, or other numbers of reads, can follow from one changed bit.
     figures = [Figures("model's", "its outputs", found.elements, found.differing)]
     if guilt.taken.provenance.gate == "exact" and not study.repairing and found.differing:
         return Outcome(figures=figures, complete=True)  # Other bits, which a looser gate forgives.
-    return Outcome(PRUNED, reason, figures, calls=FOR_NOW)
+    return Outcome(PRUNED, reason, figures)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from autotune.device.failures import SIMULATOR_LIMIT, overflows_l1
 from autotune.errors import AutotuneError
 from autotune.judge.entries import Entry
 from autotune.model.applied import Match
@@ -24,6 +25,7 @@ class Fault:
     kind: str
     reason: str
     entry: Entry | None = None
+    beyond_the_simulator: bool = False
 
 
 @dataclass
@@ -102,14 +104,15 @@ class ModelRun:
         """A fault that no gate forgives."""
         for match in self.calls:
             if match.status == "failed" and match.entry is not None:
-                kind = "l1_clash" if "L1" in match.reason else "refused"
+                kind = "l1_clash" if match.overflowed_l1 else "refused"
                 return Fault(kind, f"ttnn refused it: {match.reason}", self.entries[match.entry])
         ending = self.ending
         if ending.hung:
             return Fault("hang", str(ending.failure))
         if ending.failure:
-            kind = "l1_clash" if "clash with L1 buffers" in ending.log else "crash"
-            return Fault(kind, ending.failure + ending.last_lines)
+            kind = "l1_clash" if overflows_l1(ending.log) else "crash"
+            beyond = bool(SIMULATOR_LIMIT.search(ending.log)) and self.device == "sim"
+            return Fault(kind, ending.failure + ending.last_lines, beyond_the_simulator=beyond)
         return None
 
     def breaches(self, gate: ModelGate) -> list[str]:

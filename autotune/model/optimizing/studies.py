@@ -28,7 +28,6 @@ from autotune.words import show
 # Under a budget the model is the judge of accuracy, and a kernel's own gates only keep out what is broken.
 LOOSE_MIN_PCC, LOOSE_ERROR_FACTOR = 0.99, 50.0
 LOWER_FIDELITIES = ("LoFi", "HiFi2")
-NO_TIME = "the simulator has no time for it, so only a card can tune it"
 
 
 class KernelStudies:
@@ -42,6 +41,7 @@ class KernelStudies:
         self.why_left: dict[str, str] = {}
         self._paths: dict[str, Path] = {}
         self._costs_us: dict[Path, float] = {}
+        self._untimed: set[str] = set()
         self.errors: list[str] = []
         for finding in sorted(found.findings, key=lambda item: -item.calls):
             if not finding.file:
@@ -49,7 +49,10 @@ class KernelStudies:
             # Without a time no config can win, so such a space is only gated, and only if --trials asks.
             untimed = options.device == "sim" and finding.estimate_us is None
             if untimed:
-                self.why_left[finding.file.stem] = NO_TIME
+                self._untimed.add(finding.file.stem)
+                self.why_left[finding.file.stem] = (
+                    "the simulator has no time for it, so only a card can tune it"
+                )
             if options.trials or not untimed:
                 self._paths[finding.file.stem] = finding.file
                 self._costs_us[finding.file] = finding.cost_us
@@ -92,7 +95,7 @@ class KernelStudies:
 
     @property
     def timed_spaces(self) -> list[str]:
-        return [space for space in self.studied if self.why_left.get(space) != NO_TIME]
+        return [space for space in self.studied if space not in self._untimed]
 
     def gave(self, entry: Entry) -> bool:
         study = self.studied.get(entry.provenance.space)

@@ -29,6 +29,14 @@ NEW_COLUMNS = [
     sa.Column("reserve_l1", sa.Integer, nullable=False, server_default="0"),
     sa.Column("emulation", sa.Text),
 ]
+ATTEMPTS_VIEW = """
+    SELECT s.name AS study, s.space, t.number AS trial, t.variant, t.config, a.id AS attempt, a.test,
+           a.retry, a.failure, a.reason, a.calls, a.latency_us,
+           CASE WHEN a.latency_us IS NOT NULL THEN s.latency_source END AS latency_source,
+           a.card, a.finished_at, a.needs_retry
+    FROM autotune_attempts a
+    JOIN autotune_trials t ON t.id = a.trial_id JOIN autotune_studies s ON s.id = t.study_id
+"""
 
 
 def _table(name: str, plain: str, structured: str) -> sa.TableClause:
@@ -59,6 +67,7 @@ def upgrade() -> None:
             " SELECT optuna_id, 'constraints', '[0.0]' FROM autotune_trials WHERE optuna_id NOT IN"
             " (SELECT trial_id FROM trial_system_attributes WHERE key = 'constraints')"
         )
+    _convert_attempts()
     # The first release kept no state, but left a trial running if it was killed.
     op.execute(
         "UPDATE autotune_studies SET state = 'running' WHERE owner IS NULL"
@@ -75,6 +84,21 @@ def _change_columns(connection: sa.Connection) -> None:
         op.execute("ALTER TABLE autotune_studies ALTER COLUMN inputs TYPE json USING '{}'")
     for column in NEW_COLUMNS:
         op.add_column("autotune_studies", column)
+
+
+def _convert_attempts() -> None:
+    """In the model, `calls` said whether a failure needs a retry, or whether a pass was one."""
+    for name in ("needs_retry", "died"):
+        op.add_column(
+            "autotune_attempts", sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false())
+        )
+    op.execute(
+        "UPDATE autotune_attempts SET needs_retry = (calls > 0 AND NOT retry), retry = (calls > 0 AND retry),"
+        " calls = 0 WHERE test = 'model'"
+    )
+    op.execute("UPDATE autotune_attempts SET died = TRUE WHERE reason = 'its command died'")
+    op.execute("DROP VIEW attempts")
+    op.execute(f"CREATE VIEW attempts AS {ATTEMPTS_VIEW}")
 
 
 def _key(study: Row, lineage: str, records: list[Any]) -> dict[str, object]:
