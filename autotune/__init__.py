@@ -11,6 +11,7 @@ from autotune.lazy import lazy_exports
 
 # Each name is imported on first use, so that `--help` does not wait for numpy, pandas or Optuna.
 if TYPE_CHECKING:
+    from autotune.api.queries import load_results as load_results
     from autotune.api.studies import tune as tune
     from autotune.errors import AutotuneError as AutotuneError
     from autotune.errors import UsageError as UsageError
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
     from autotune.space.params import OnRequest as OnRequest
     from autotune.space.params import divisors as divisors
     from autotune.space.rounding import stored as stored
-    from autotune.store.frame import load_results as load_results
 else:
     __getattr__, __all__ = lazy_exports(__name__, __file__)
 

@@ -33,7 +33,7 @@ def main(as_json: bool, **options: Any) -> None:
     a slower model, or when no entry was used.
     """
     from autotune.api.models import check
-    from autotune.report.checked import check_lines
+    from autotune.report.models import check_lines
 
     found = check(**options)
     if as_json:

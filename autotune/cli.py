@@ -10,8 +10,7 @@ from typing import Any
 
 import click
 
-from autotune import quantities
-from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS, TTNN_DEVICES
+from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS, SIZE, TIME, TTNN_DEVICES, Quantity
 from autotune.errors import AutotuneError
 from autotune.files import strict_json
 from autotune.words import show
@@ -54,7 +53,7 @@ class WrappingCommand(Command):
 
 
 class QuantityType(click.ParamType):
-    def __init__(self, quantity: quantities.Quantity) -> None:
+    def __init__(self, quantity: Quantity) -> None:
         self.name, self._quantity = quantity.name, quantity
 
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> object:
@@ -64,7 +63,7 @@ class QuantityType(click.ParamType):
             self.fail(str(error), param, ctx)
 
 
-DURATION, SIZE = QuantityType(quantities.TIME), QuantityType(quantities.SIZE)
+DURATION, BYTES = QuantityType(TIME), QuantityType(SIZE)
 FILE = click.Path(path_type=Path)
 
 

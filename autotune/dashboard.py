@@ -22,8 +22,7 @@ from autotune.words import show
 @click.option("--html", type=FILE, metavar="FILE", help="Write one self-contained file instead of serving.")
 def main(db: str, port: int | None, html: Path | None) -> None:
     """Show the results in a browser, following any running study."""
-    from autotune.web.page import write_file
-    from autotune.web.server import listen
+    from autotune.web.server import listen, write_file
 
     if html is not None:
         if port is not None:

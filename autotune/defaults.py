@@ -1,6 +1,12 @@
-"""What the commands and the Python API both assume when the user does not say."""
+"""The defaults of the options, and the times and sizes that they are given in."""
 
 from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from autotune.errors import UsageError
 
 DEFAULT_DB = "results.db"
 DEFAULT_TABLE = "tuned_configs.py"
@@ -16,3 +22,39 @@ TTNN_DEVICES = ("card", "sim")  # those on which ttnn itself runs, and so a whol
 def db_words(db: str) -> list[str]:
     """What a suggested command needs in order to use this database."""
     return [] if db == DEFAULT_DB else ["--db", db]
+
+
+class Quantity(NamedTuple):
+    """A sum of numbers with units.
+
+    >>> TIME.read("1h30m"), SIZE.read("2 KB")
+    (5400.0, 2048)
+    """
+
+    name: str
+    units: Mapping[str, float]
+    example: str
+    is_whole: bool = False
+
+    def read(self, typed: str) -> float:
+        text = typed.lower().replace(" ", "")
+        parts = re.findall(r"(\d+(?:\.\d*)?|\.\d+)([a-z]*)", text[:100])
+        understood = "".join(number + unit for number, unit in parts if unit in self.units)
+        ambiguous = len(parts) > 1 and not parts[-1][1]  # 1h30 could be minutes or seconds
+        if not parts or understood != text or ambiguous:
+            raise UsageError(f"{typed!r} is not a {self.name} like {self.example}.")
+        total = sum(float(number) * self.units[unit] for number, unit in parts)
+        return round(total) if self.is_whole else total
+
+
+_SECONDS = {
+    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
+}
+_PREFIXES = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+_BYTES = {prefix + ending: size for prefix, size in _PREFIXES.items() for ending in ("", "b", "ib")}
+
+TIME = Quantity("time", _SECONDS, "8h, 1h30m or 90s")
+SIZE = Quantity("size", _BYTES, "200KB or 10GB", is_whole=True)

@@ -66,7 +66,7 @@ def main(
 
 
 def _report(found: Discovered, out: Path | None, as_json: bool, device: str | None) -> None:
-    from autotune.model.ranking import ranked, render
+    from autotune.model.findings import ranked, render
 
     rows = ranked(found.findings)
     if as_json:
@@ -81,7 +81,7 @@ def _report(found: Discovered, out: Path | None, as_json: bool, device: str | No
 
 
 def _advice(found: Discovered, out: Path | None, device: str | None) -> Iterator[str]:
-    from autotune.report.next_step import after_discovery
+    from autotune.report.run_text import after_discovery
 
     held = [item.l1_bytes for item in found.findings if item.l1_bytes is not None]
     if any(held):

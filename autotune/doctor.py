@@ -16,15 +16,14 @@ import click
 
 from autotune.cli import Command, db_option, model_repo_option
 from autotune.defaults import DEFAULT_MIN_FREE_DISK
-from autotune.device import cards, disk, paths
-from autotune.device.environment import distorting_variables
+from autotune.device import disk
+from autotune.device.environment import cache_home, distorting_variables, find_sfpi, find_simulator
 from autotune.device.recovery import tt_smi_version
+from autotune.device.slot import board_type, clock_mhz, describe_process, holders, is_p300, present_cards
 from autotune.errors import AutotuneError
-from autotune.space.finding import named_spaces
-from autotune.space.loader import load_space
+from autotune.space.loader import load_space, named_spaces
 from autotune.space.model import add_import_roots, module_file
-from autotune.tuning.options import Options
-from autotune.tuning.project import Project
+from autotune.tuning.options import Options, Project
 from autotune.words import columns, show
 
 LEAST_TT_SMI = (4, 2)  # the first that resets a card by its device node
@@ -79,8 +78,8 @@ def _host() -> Iterator[Requirement]:
     if sys.version_info[:2] not in ((3, 10), (3, 12)) or sys.platform != "linux":
         remedy = "its wheels need Python 3.10 or 3.12 on Linux"
     yield _require("ttnn", _version("ttnn"), remedy)
-    yield _require("SFPI", paths.find_sfpi(), "ttnn's kernel compiler; `autotune simulator` installs it")
-    library = paths.find_simulator()
+    yield _require("SFPI", find_sfpi(), "ttnn's kernel compiler; `autotune simulator` installs it")
+    library = find_simulator()
     if named := os.environ.get("TT_METAL_SIMULATOR"):
         yield _require("simulator", library, f"TT_METAL_SIMULATOR names {named}, which is no file", "BROKEN")
     else:
@@ -91,7 +90,7 @@ def _host() -> Iterator[Requirement]:
         yield Requirement("ignored", name, "it changes a card's times, so no timed process gets it")
     remedy = 'only a PostgreSQL --db needs it: pip install ".[postgres]"'
     yield _require("psycopg", _version("psycopg"), remedy)
-    cache = paths.cache_home()
+    cache = cache_home()
     free = disk.free_bytes(cache)
     room = f"{cache}, {free / 2**30:.0f} GiB free" if free >= Options().min_free_disk else None
     remedy = f"under {DEFAULT_MIN_FREE_DISK} is free at {cache}; free some, or set AUTOTUNE_CACHE"
@@ -99,21 +98,21 @@ def _host() -> Iterator[Requirement]:
 
 
 def _cards() -> Iterator[Requirement]:
-    present = cards.present_cards()
+    present = present_cards()
     remedy = "nothing in /dev/tenstorrent; fit a card and load the tt-kmd driver"
     yield _require("cards", ", ".join(map(_describe_card, present)), remedy)
     for card in present:
-        if holders := ", ".join(map(cards.describe_process, cards.holders(card))):
-            remedy = f"held by {holders}; a study waits until it is free, and never resets it meanwhile"
+        if held_by := ", ".join(map(describe_process, holders(card))):
+            remedy = f"held by {held_by}; a study waits until it is free, and never resets it meanwhile"
             yield Requirement("busy", f"card {card}", remedy)
-    if chips := ", ".join(str(card) for card in present if cards.is_p300(card)):
+    if chips := ", ".join(str(card) for card in present if is_p300(card)):
         detail = f"each of {chips} opens alone; never reset, since both chips would be"
         yield Requirement("ok", "p300", detail)
 
 
 def _describe_card(card: int) -> str:
-    clock = cards.clock_mhz(card)
-    facts = [cards.board_type(card), f"{clock} MHz" if clock else None]
+    clock = clock_mhz(card)
+    facts = [board_type(card), f"{clock} MHz" if clock else None]
     known = ", ".join(fact for fact in facts if fact)
     return f"{card} ({known})" if known else str(card)
 

@@ -25,10 +25,9 @@ def main(
 
     SPACE is a space or a study's name; the default is all. The file's other entries are kept.
     """
-    from autotune.api.exporting import table_path
+    from autotune.api.tables import table_path
     from autotune.report.exported import export_lines
-    from autotune.tables.exporting import ExportRequest, export_table
-    from autotune.tables.sweeps import export_sweep
+    from autotune.tables.exporting import ExportRequest, export_sweep, export_table
 
     request = ExportRequest(table_path(out), db, allow_unmeasured, replace, write=not check)
     if request.out.name.lower().endswith((".csv", ".csv.gz")) and not check:

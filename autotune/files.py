@@ -1,4 +1,4 @@
-"""Writing files so that no crash and no other writer damages them, and telling when one has changed."""
+"""Files that are written whole, locks on them, and the digests by which files and plain data are compared."""
 
 from __future__ import annotations
 
@@ -80,3 +80,8 @@ def stamp(path: Path) -> Stamp | None:
         status = path.stat()
         return status.st_ino, status.st_ctime_ns, status.st_size
     return None
+
+
+def identity(*parts: object) -> str:
+    """Users' databases hold its results, so it may never come out differently."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]

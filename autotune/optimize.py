@@ -36,7 +36,7 @@ def main(as_json: bool, **options: Any) -> None:
     --min-pcc is given. The same command resumes a run that was cut short.
     """
     from autotune.api.models import optimize
-    from autotune.report.optimized import optimized_data, optimized_lines
+    from autotune.report.models import optimized_data, optimized_lines
 
     done = optimize(**options)
     if as_json:

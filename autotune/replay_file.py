@@ -23,7 +23,7 @@ from autotune.csv_file import CsvFile, column_key, open_csv
 from autotune.errors import UsageError
 from autotune.files import write_atomically
 from autotune.ops.linear.problem import FIELDS
-from autotune.space.outcome import UNFINISHED
+from autotune.space.gates import UNFINISHED
 from autotune.space.params import Value
 from autotune.space.pool import ABSENT, Candidate, Pool, distinct_values
 

@@ -17,20 +17,21 @@ def main(arch: str | None, mirror: str | None) -> None:
 
     Each is checked against its published hash. What is already there is kept.
     """
-    from autotune.device import paths, releases
+    from autotune.device import releases
+    from autotune.device.environment import SIMULATOR_NAMES, cache_home, find_sfpi, find_simulator, ttnn_home
 
-    chip, home = hardware(arch).arch, paths.ttnn_home()
+    chip, home = hardware(arch).arch, ttnn_home()
     if home is None:
         raise AutotuneError(
             "ttnn is not installed, and it names the versions to download. See `autotune doctor`."
         )
-    if not (sfpi := paths.find_sfpi()):
+    if not (sfpi := find_sfpi()):
         sfpi, release = home / "runtime" / "sfpi", releases.sfpi_release(home)
         click.echo(f"Downloading {release.url(mirror)}", err=True)
         releases.install(release, sfpi, mirror)
     click.echo(f"SFPI: {sfpi}")
-    if not (library := paths.find_simulator(chip)):
-        library = paths.cache_home() / "ttsim" / paths.SIMULATOR_NAMES[chip][0]
+    if not (library := find_simulator(chip)):
+        library = cache_home() / "ttsim" / SIMULATOR_NAMES[chip][0]
         release = releases.simulator_release(home, chip)
         click.echo(f"Downloading {release.url(mirror)}", err=True)
         releases.install(release, library, mirror)

@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from autotune.cli import (
+    BYTES,
     DURATION,
     FILE,
-    SIZE,
     Command,
     assignments,
     db_option,
@@ -23,9 +23,8 @@ from autotune.defaults import DEFAULT_CACHE_LIMIT, DEFAULT_COMPILE_TIMEOUT, DEFA
 from autotune.errors import UsageError
 from autotune.search import SAMPLERS
 from autotune.space.declare import DISPATCHES, GATES
-from autotune.space.finding import find_spaces
-from autotune.tuning.options import DEVICES, Options
-from autotune.tuning.project import Project
+from autotune.space.loader import find_spaces
+from autotune.tuning.options import DEVICES, Options, Project
 from autotune.words import show
 
 
@@ -94,7 +93,7 @@ def _settings(ctx: click.Context, param: click.Parameter, items: Sequence[str]) 
     metavar="NAME=FILE[:KEY]",
     help="Also gate on real activations.",
 )
-@click.option("--reserve-l1", type=SIZE, help="L1 to keep free on each core, for the model's tensors.")
+@click.option("--reserve-l1", type=BYTES, help="L1 to keep free on each core, for the model's tensors.")
 @click.option(
     "--soak", type=int, metavar="N", help="Check N traced calls of the winner, or of the one config set."
 )
@@ -115,14 +114,14 @@ def _settings(ctx: click.Context, param: click.Parameter, items: Sequence[str]) 
 @click.option("--run-timeout", type=DURATION, help="Silence that counts as a hang; 30s on a card.")
 @click.option(
     "--cache-limit",
-    type=SIZE,
+    type=BYTES,
     default=DEFAULT_CACHE_LIMIT,
     show_default=True,
     help="Of each card's kernel cache.",
 )
 @click.option(
     "--min-free-disk",
-    type=SIZE,
+    type=BYTES,
     default=DEFAULT_MIN_FREE_DISK,
     show_default=True,
     help="Stop when less is free.",
@@ -149,7 +148,7 @@ def main(
         raise UsageError("--replay does not go with SPACE, --device, --set, --variant, --list or --export.")
     paths = find_spaces(spaces, project.spaces)
     if listing:
-        from autotune.report.listing import list_spaces
+        from autotune.report.study_text import list_spaces
 
         data, text = list_spaces(paths, options, project)
         return show_json(data) if as_json else show(text)
@@ -160,8 +159,7 @@ def main(
 
     from autotune.api.studies import run_studies
     from autotune.report.exported import export_lines
-    from autotune.report.next_step import after_studies
-    from autotune.report.run_text import run_lines
+    from autotune.report.run_text import after_studies, run_lines
     from autotune.tables.exporting import ExportRequest
 
     request = ExportRequest(export, options.db, allow_unmeasured, replace) if export else None

@@ -34,7 +34,7 @@ from autotune.words import show
 @model_repo_option
 def main(table: Path, **options: Any) -> None:
     """Gate and time every entry of TABLE again. Exits 1 if one is wrong, slower or cannot be checked."""
-    from autotune.api.verifying import verify
+    from autotune.api.tables import verify
 
     verdicts = verify(
         table, found=lambda item: show(f"{item.verdict:<9} {item.what}: {item.detail}"), **options

@@ -29,10 +29,10 @@ from autotune.lookup import describe
 from autotune.ops.linear import baseline_from, linear_of, linear_space
 from autotune.ops.linear.calls import CLASSES
 from autotune.ops.linear.problem import Linear
-from autotune.space.listing import list_variant
 from autotune.space.memory import Memory
 from autotune.space.params import Config, OnRequest, divisors
 from autotune.space.pool import Candidate
+from autotune.space.rules import list_variant
 from autotune.space.task import Task
 
 BF16 = {"weight_dtype": "bfloat16"}

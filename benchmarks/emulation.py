@@ -17,16 +17,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from autotune.device.base import Runner
 from autotune.device.estimate import EstimateRunner
-from autotune.device.job import Job, Supervision
+from autotune.device.job import Job, Runner, Supervision
 from autotune.device.runner import DeviceRunner
 from autotune.device.slot import Slot
 from autotune.hardware import hardware
 from autotune.ops.linear import numerics, plan_of
-from autotune.space.gates import Limits, anchor_of, assess
+from autotune.space.gates import Limits, Outcome, anchor_of, assess
 from autotune.space.loader import load_space
-from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 

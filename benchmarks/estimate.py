@@ -24,12 +24,10 @@ from scipy.stats import spearmanr
 
 from autotune.hardware import Hardware, hardware, tiles
 from autotune.ops.linear import estimate
-from autotune.ops.linear.l1 import fits
-from autotune.ops.linear.latency import work_of
-from autotune.ops.linear.pipeline import FITTED, Constants, Stream, Work, microseconds
+from autotune.ops.linear.latency import FITTED, Constants, Stream, Work, microseconds, replay_plans, work_of
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import DEFAULTS
-from autotune.ops.linear.replay import replay_plans
+from autotune.ops.linear.validity import fits
 from autotune.space.params import divisors, largest_divisor
 from autotune.space.pool import Candidate
 

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from autotune.judge.winners import front_runners
+from autotune.judge.results import front_runners
 from autotune.replay_file import read_replay
 from autotune.tuning.race_and_duel import Contest
 

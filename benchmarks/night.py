@@ -18,7 +18,7 @@ import optuna
 
 from autotune.replay_file import Sweep, read_replay
 from autotune.tuning.options import Options
-from autotune.tuning.replay_plan import plan_sweep
+from autotune.tuning.planning import plan_sweep
 from autotune.tuning.resources import Resources
 from autotune.tuning.schedule import saving_per_trial
 from autotune.tuning.tuner import Tuner

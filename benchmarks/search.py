@@ -24,11 +24,11 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from autotune.errors import UsageError
-from autotune.ops.linear.replay import replay_prior
+from autotune.ops.linear.latency import replay_prior
 from autotune.replay_file import Sweep, read_replay
 from autotune.search import make_sampler
-from autotune.search.plateau import GAIN, Plateau
 from autotune.space.pool import Pool
+from autotune.tuning.picker import GAIN, Plateau
 
 Curves = NDArray[np.float64]
 TRIALS = 200

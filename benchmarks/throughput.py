@@ -13,16 +13,14 @@ from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
 from autotune.device.compile_ahead import CompileAhead
-from autotune.device.job import Job, Supervision
-from autotune.device.messages import Request
+from autotune.device.job import Job, Request, Supervision
 from autotune.device.runner import DeviceRunner
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.hardware import hardware
-from autotune.space.finding import find_spaces
-from autotune.space.loader import load_space
+from autotune.space.loader import find_spaces, load_space
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
-from autotune.tuning.devices import take_slots
+from autotune.tuning.resources import take_slots
 from benchmarks.harness import commands
 
 SHAPE = {"m": [64], "k": [128], "n": [128]}

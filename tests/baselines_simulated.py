@@ -16,10 +16,10 @@ import ttnn
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
 from autotune.lookup import POSITIONS, describe, device_of, is_tensor, key_of, misfits, plain
-from autotune.model.inspection import place_of
 from autotune.model.intercept import Observer
+from autotune.model.recording import place_of
 from autotune.space.call import tensors_in
-from autotune.space.input_sets import input_sets
+from autotune.space.inputs import input_sets
 from autotune.space.loader import load_space
 from autotune.space.task import Task
 

@@ -14,7 +14,7 @@ from hypothesis import settings
 from preloading import Server, start_cold
 from support import Commands, postgres_programs, start_postgres
 
-from autotune.device.paths import cache_home, find_sfpi, find_simulator, ttnn_home
+from autotune.device.environment import cache_home, find_sfpi, find_simulator, ttnn_home
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

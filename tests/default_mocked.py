@@ -8,8 +8,7 @@ from pathlib import Path
 import ttnn
 
 from autotune.hardware import hardware
-from autotune.ops.linear.default import likely_default
-from autotune.ops.linear.plan import Plan
+from autotune.ops.linear.plan import Plan, likely_default
 from autotune.ops.linear.problem import linear_of
 
 MEMORY = {"dram": ttnn.DRAM_MEMORY_CONFIG, "l1": ttnn.L1_MEMORY_CONFIG}

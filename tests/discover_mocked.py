@@ -15,11 +15,10 @@ from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
 from autotune.lookup import Lookup, chip_of, key_of
 from autotune.model.intercept import Observer, spec_of
-from autotune.ops.call_spaces import call_space, read_view
-from autotune.ops.registry import op_of
+from autotune.ops.call_spaces import call_space, op_of, read_view
 from autotune.recipe import build
 from autotune.space.call import Untunable
-from autotune.space.input_sets import input_sets
+from autotune.space.inputs import input_sets
 from autotune.space.task import Task
 
 device = ttnn.open_device(device_id=0)

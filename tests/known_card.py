@@ -1,10 +1,9 @@
 """A card in the test's own process, for rules that need no worker. A study on it holds no finals."""
 
-from autotune.device.base import Runner
-from autotune.device.job import Device
+from autotune.device.job import Device, Runner
 from autotune.device.runner import Opened
-from autotune.space.outcome import Outcome
-from autotune.tuning import resources, space_plan
+from autotune.space.gates import Outcome
+from autotune.tuning import planning, resources
 
 
 class KnownCard(Runner):
@@ -16,7 +15,7 @@ class KnownCard(Runner):
         monkeypatch.setattr(
             resources.Resources, "runners", lambda its, job: [self] * (job.device != "estimate")
         )
-        monkeypatch.setattr(space_plan, "open_all", lambda runners: opened)
+        monkeypatch.setattr(planning, "open_all", lambda runners: opened)
 
     def evaluate(self, candidate, limits, best_us):
         self.ran.append(candidate)

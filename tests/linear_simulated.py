@@ -14,10 +14,9 @@ from autotune.ops.linear import linear_of, linear_space, numerics, plan_of
 from autotune.recipe import build
 from autotune.space.comparing import Checker, differing
 from autotune.space.declare import Baseline
-from autotune.space.gates import Limits, anchor_of, assess
-from autotune.space.input_sets import input_sets, references, tensors_of
+from autotune.space.gates import Limits, Outcome, anchor_of, assess
+from autotune.space.inputs import input_sets, references, tensors_of
 from autotune.space.memory import Memory
-from autotune.space.outcome import Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 

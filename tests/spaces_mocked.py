@@ -14,7 +14,7 @@ from autotune.ops.fields import plain_config
 from autotune.ops.layernorm import choices as layernorm
 from autotune.recipe import build
 from autotune.space.declare import Baseline
-from autotune.space.input_sets import input_sets, tensors_of
+from autotune.space.inputs import input_sets, tensors_of
 from autotune.space.params import Config
 
 GRID = "12x10"

@@ -18,13 +18,10 @@ from autotune.lazy import ttnn
 from autotune.lookup import describe
 from autotune.space.comparing import Checker
 from autotune.space.declare import Baseline
-from autotune.space.finding import find_spaces
-from autotune.space.gates import Limits, anchor_of, assess
-from autotune.space.input_sets import input_sets, references, tensors_of
-from autotune.space.inputs import as_list
-from autotune.space.loader import load_space
+from autotune.space.gates import Limits, Outcome, anchor_of, assess
+from autotune.space.inputs import as_list, input_sets, references, tensors_of
+from autotune.space.loader import find_spaces, load_space
 from autotune.space.memory import Memory, memory
-from autotune.space.outcome import Outcome
 from autotune.space.params import Config
 from autotune.space.rules import ask
 from autotune.space.task import Task

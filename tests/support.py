@@ -14,8 +14,7 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from autotune.device.environment import environment
-from autotune.device.paths import cache_home
+from autotune.device.environment import cache_home, environment
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
@@ -167,8 +166,7 @@ def copy_to_postgres(file, server, revision):
     import optuna
     import sqlalchemy as sa
 
-    from autotune.store.location import Location
-    from autotune.store.upgrade import upgrade
+    from autotune.store.location import Location, upgrade
 
     url = server.new_database()
     location = Location.parse(url)

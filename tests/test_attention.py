@@ -15,10 +15,10 @@ from autotune.device.estimate import EstimateRunner
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.ops.attention import attention_space
-from autotune.ops.attention.choices import baseline_from
+from autotune.ops.attention.space import baseline_from
 from autotune.space.declare import Baseline
 from autotune.space.gates import Limits, anchor_of
-from autotune.space.input_sets import input_sets, references, tensors_of
+from autotune.space.inputs import input_sets, references, tensors_of
 from autotune.space.pool import values_in
 from autotune.space.task import Task
 
@@ -49,7 +49,7 @@ import sys
 sys.path[:0] = [{str(ROOT)!r}]
 from autotune.hardware import hardware
 from autotune.space.loader import load_space
-from autotune.space.finding import find_spaces
+from autotune.space.loader import find_spaces
 from autotune.space.task import Task
 for path in find_spaces({SPACES!r}):
     task = Task(load_space(path), hardware())

@@ -5,9 +5,8 @@ import threading
 import pytest
 
 from autotune.aliases import SHIPPED
-from autotune.device.environment import MOCK_CLUSTER
+from autotune.device.environment import MOCK_CLUSTER, find_simulator
 from autotune.device.job import Job, Supervision
-from autotune.device.paths import find_simulator
 from autotune.device.runner import DeviceRunner
 from autotune.device.slot import take_folder
 

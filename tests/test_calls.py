@@ -16,24 +16,23 @@ from autotune.device.job import Device, Job
 from autotune.hardware import hardware
 from autotune.judge.today import Today
 from autotune.lookup import Lookup
-from autotune.model.call_source import call_source
 from autotune.model.findings import Findings
-from autotune.model.space_files import write_spaces
+from autotune.model.space_files import call_source, write_spaces
 from autotune.ops import call_space, linear_space, running, stands_for
+from autotune.ops.call_spaces import op_of
 from autotune.ops.compute import Compute
 from autotune.ops.linear import baseline_from, linear_of
-from autotune.ops.registry import op_of
 from autotune.recipe import call, compute_config, const
 from autotune.space.call import GRID
 from autotune.space.declare import Baseline
 from autotune.space.fingerprint import fingerprints
 from autotune.space.loader import load_space
 from autotune.space.memory import core_range_set
-from autotune.space.pattern import pattern_of
 from autotune.space.pool import Candidate
+from autotune.space.rewrite import pattern_of
 from autotune.space.task import Task
 from autotune.tuning.options import Options
-from autotune.tuning.study_facts import facts_of
+from autotune.tuning.planning import facts_of
 
 HIFI = compute_config("HiFi4", fp32_acc=True, packer_acc=False, approx=False)
 PACKING = compute_config("HiFi4", fp32_acc=True, packer_acc=True, approx=False)

@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import ROOT, TESTS, Commands, ttnn_environment
 
-from autotune.ops.registry import NO_CONFIG
+from autotune.ops.call_spaces import NO_CONFIG
 
 EXAMPLES = ROOT / "examples"
 

@@ -38,16 +38,15 @@ from autotune.model.checking.model import OutOfTime, model_of
 from autotune.model.checking.outputs import ModelGate, TensorRead, compare
 from autotune.model.checking.tables import merge
 from autotune.model.launch import failure_of
-from autotune.model.optimizing.budget import spend
 from autotune.model.optimizing.optimizer import Optimizer
-from autotune.space.pattern import pattern_of
-from autotune.space.rewrite import Rewrite
+from autotune.model.optimizing.studies import spend
+from autotune.space.rewrite import Rewrite, pattern_of
 from autotune.store.database import Database
 from autotune.store.whole_model import Check, read_checks
 from autotune.tables.file import Table
 from autotune.tables.verifying import Verifier
-from autotune.tuning.devices import take_slots
 from autotune.tuning.options import Options
+from autotune.tuning.resources import take_slots
 
 HUNG = 124  # the exit status by which a forked run stands for one that hangs
 TTNN = f"""\

@@ -21,7 +21,7 @@ from morning import FORMULA, GRIDS, MARKUP, edited, morning
 from playwright.sync_api import expect
 
 from autotune import UsageError
-from autotune.web.page import write_file
+from autotune.web.server import write_file
 from autotune.web.study import details
 
 pytestmark = pytest.mark.slow

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from morning import edited, morning
 from support import TESTS
 
-from autotune.web.data import read
-from autotune.web.importance import importance
-from autotune.web.page import write_file
+from autotune.web.server import read, write_file
+from autotune.web.study import importance
 
 pytestmark = pytest.mark.slow
 

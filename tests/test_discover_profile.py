@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from autotune.errors import UsageError
 from autotune.hardware import hardware
+from autotune.model.findings import ranked
 from autotune.model.profile import read_profile
-from autotune.model.ranking import ranked
 from autotune.model.space_files import write_spaces
 from autotune.space.loader import load_space
 from autotune.space.task import Task

@@ -13,15 +13,13 @@ from autotune import Baseline, Output
 from autotune.device.estimate import EstimateRunner
 from autotune.device.worker.tracing import Repeats, time_replays
 from autotune.hardware import hardware
-from autotune.judge.winners import front_runners
+from autotune.judge.results import front_runners
 from autotune.ops.attention import attention_space
 from autotune.ops.layernorm import layernorm_space
 from autotune.report.study_text import describe_outputs
-from autotune.space.comparing import Checker
-from autotune.space.gates import Limits, Rejected, anchor_of, assess
-from autotune.space.outcome import Outcome
+from autotune.space.comparing import Checker, locate
+from autotune.space.gates import Limits, Outcome, Rejected, anchor_of, assess
 from autotune.space.task import Task
-from autotune.space.wrong_tiles import locate
 from autotune.tuning.race_and_duel import Contest
 
 

@@ -17,8 +17,8 @@ from autotune.device.estimate import EstimateRunner
 from autotune.errors import UsageError
 from autotune.hardware import hardware, tiles
 from autotune.ops.linear import baseline_from, linear_space, plan_of
-from autotune.ops.linear.l1 import peak_bytes
-from autotune.ops.linear.replay import replay_prior
+from autotune.ops.linear.latency import replay_prior
+from autotune.ops.linear.validity import peak_bytes
 from autotune.space.declare import Baseline
 from autotune.space.gates import Limits, anchor_of, assess
 from autotune.space.loader import load_space
@@ -82,7 +82,7 @@ def test_listing_and_the_prior_import_nothing_heavy():
     code = """
 import sys
 from autotune.hardware import hardware
-from autotune.ops.linear.replay import replay_prior
+from autotune.ops.linear.latency import replay_prior
 from autotune.space.loader import load_space
 from autotune.aliases import SHIPPED
 from autotune.space.task import Task

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from autotune import OneOf, OnRequest, Space, UsageError, divisors
 from autotune.hardware import hardware
-from autotune.space.listing import MAX_CONFIGS
 from autotune.space.pool import Candidate, Pool
+from autotune.space.rules import MAX_CONFIGS
 from autotune.space.task import Task
 
 

@@ -15,7 +15,7 @@ from markdown_it import MarkdownIt
 from support import ROOT
 
 from autotune.__main__ import COMMANDS
-from autotune.tuning.project import Project
+from autotune.tuning.options import Project
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Later pages use the studies that these leave.

@@ -16,13 +16,13 @@ from autotune.device import disk
 from autotune.device.environment import MESH
 from autotune.device.job import Opening, Supervision
 from autotune.device.recovery import CardLost
-from autotune.device.starting import DeviceStarter
+from autotune.device.runner import DeviceStarter
 from autotune.errors import AutotuneError
 from autotune.model.checking.command import Durations, ModelCommand
-from autotune.model.journal import Journal
+from autotune.model.intercept import Journal
 from autotune.model.launch import launch
-from autotune.tuning.devices import take_slots
 from autotune.tuning.options import Options
+from autotune.tuning.resources import take_slots
 
 CALL = 'echo call >> "$0/journal"'  # what a hook does when the model calls ttnn
 DESCRIPTOR = 'device_topology {{ dims: [ 1, {} ] }} top_level_instance {{ mesh_descriptor: "M0" }}'

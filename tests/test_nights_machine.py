@@ -32,11 +32,11 @@ from autotune import api
 from autotune.device.job import Device
 from autotune.device.runner import DeviceRunner
 from autotune.model.checking.command import Durations, Ending, ModelCommand
+from autotune.space.gates import Figures, Outcome
 from autotune.space.loader import load_space
-from autotune.space.outcome import Figures, Outcome
 from autotune.space.params import Config
 from autotune.tables.file import Table, changing
-from autotune.web.data import read
+from autotune.web.server import read
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 SPEEDS = (30, 40, 50, 60)
@@ -531,7 +531,7 @@ class Models(RuleBasedStateMachine):
 @pytest.fixture
 def models(nights):
     """Gives the machine, once everything that its forks need is imported."""
-    for name in (*LIBRARIES, "autotune.api.models", "autotune.api.studies", "autotune.api.verifying"):
+    for name in (*LIBRARIES, "autotune.api.models", "autotune.api.studies", "autotune.api.tables"):
         importlib.import_module(name)
     gc.freeze()  # so that no fork copies it all in a collection
     yield Models

@@ -17,11 +17,10 @@ from autotune.aliases import SHIPPED
 from autotune.hardware import hardware
 from autotune.space.fingerprint import fingerprints
 from autotune.space.loader import load_space
-from autotune.space.model_table import model_baseline
+from autotune.space.model import model_baseline
 from autotune.space.task import Task
 from autotune.tuning.bound_space import bind_space
-from autotune.tuning.options import Options
-from autotune.tuning.project import Project
+from autotune.tuning.options import Options, Project
 
 
 @pytest.fixture

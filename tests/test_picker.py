@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from autotune.search import make_sampler
-from autotune.search.plateau import Plateau
 from autotune.space.pool import Candidate, Pool
-from autotune.tuning.picker import Picker
+from autotune.tuning.picker import Picker, Plateau
 
 AXES = {"depth": (1, 2, 4, 8), "fidelity": ("high", "mid", "low"), "h": range(1, 6), "w": range(1, 5)}
 CONFIGS = [

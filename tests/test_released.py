@@ -25,8 +25,7 @@ from autotune.lookup import build_with
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
 from autotune.tables.file import Table
-from autotune.web.data import read
-from autotune.web.page import write_file
+from autotune.web.server import read, write_file
 
 FIRST, SECOND, KINDS = TESTS / "released", TESTS / "released/second", TESTS / "released/second_kinds"
 VIEWS = ("results", "best", "finals", "attempts", "probes", "drift")

@@ -3,7 +3,7 @@ from unicodedata import normalize
 
 import pytest
 
-from autotune.tuning.project import Project, project_ops
+from autotune.tuning.options import Project, project_ops
 
 FORMS = ["NFC", "NFD"]
 

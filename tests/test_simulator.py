@@ -4,14 +4,12 @@ import threading
 
 import pytest
 
-from autotune.device.cards import present_cards
 from autotune.device.compile_ahead import CompileAhead
 from autotune.device.disk import build_keys, cache_bytes
-from autotune.device.job import Job, Supervision
-from autotune.device.messages import Request
-from autotune.device.paths import cache_home
+from autotune.device.environment import cache_home
+from autotune.device.job import Job, Request, Supervision
 from autotune.device.runner import DeviceRunner
-from autotune.device.slot import take_folder
+from autotune.device.slot import present_cards, take_folder
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.hardware import hardware
 from autotune.space.declare import Baseline

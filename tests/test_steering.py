@@ -7,8 +7,7 @@ import pytest
 from support import TESTS, assert_optuna_agrees
 
 import autotune
-from autotune.ops.linear.latency import estimate
-from autotune.ops.linear.replay import replay_plans
+from autotune.ops.linear.latency import estimate, replay_plans
 from autotune.space.pool import Candidate
 
 TOY = TESTS / "toy.py"

@@ -14,7 +14,7 @@ from support import TESTS
 import autotune
 from autotune import api
 from autotune.report.exported import export_lines
-from autotune.tables import source
+from autotune.tables.file import Parsed, parse, render
 
 TOY = (TESTS / "toy.py").read_text()
 BEST = {"a": 7, "b": 2}
@@ -79,7 +79,7 @@ data = st.recursive(
 @given(data)
 def test_any_data_is_read_back_as_it_was_written(value):
     values = {"FORMAT": 2, "ENTRIES": value}
-    assert source.parse(source.render("", values, "own = 1\n")) == source.Parsed(values, "own = 1\n", False)
+    assert parse(render("", values, "own = 1\n")) == Parsed(values, "own = 1\n", False)
 
 
 def test_the_users_own_edits_are_kept_or_refused_and_never_erased(repo):

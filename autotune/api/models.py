@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autotune.api.exporting import table_path
-from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS
-from autotune.device.cards import present_cards
+from autotune.api.tables import table_path
+from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS, TIME
+from autotune.device.slot import present_cards
 from autotune.errors import UsageError
 from autotune.judge.entries import first_chip
 from autotune.model.checking.model import model_of
@@ -18,7 +18,6 @@ from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.tables import check_table
 from autotune.model.discovering import Discovered, discover_model
 from autotune.model.optimizing.optimizer import Optimized, Optimizer
-from autotune.quantities import TIME
 from autotune.store.whole_model import Check
 from autotune.tables.file import Table
 from autotune.tuning.options import Options

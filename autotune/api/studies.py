@@ -16,14 +16,12 @@ from autotune.judge.today import PastWinner, accumulation_of
 from autotune.report.exported import export_lines
 from autotune.report.summary import RunSummary, Summary, summarise_run
 from autotune.space.declare import Space
-from autotune.space.finding import find_spaces
-from autotune.space.loader import file_of, loading
+from autotune.space.loader import file_of, find_spaces, loading
 from autotune.tables.exporting import PREVIEW, Exported, ExportRequest, export_table, write_preview
 from autotune.tables.file import Table, require_writable
-from autotune.tuning.devices import choose_device
-from autotune.tuning.options import Options
+from autotune.tuning.options import Options, Project
 from autotune.tuning.plan import StudyPlan
-from autotune.tuning.project import Project
+from autotune.tuning.resources import choose_device
 from autotune.tuning.run import Run
 from autotune.words import show
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from autotune.device import disk
 from autotune.device.environment import select_mock
 from autotune.device.failures import WorkerLost
-from autotune.device.messages import Request
+from autotune.device.job import Request
 from autotune.device.runner import DeviceRunner
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session

@@ -1,15 +1,61 @@
-"""The environment variables that make a ttnn process use a card, the simulator or the mock."""
+"""Where ttnn, its compiler and the simulator are, and the variables that make ttnn use a device."""
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import re
 from collections.abc import MutableMapping
 from pathlib import Path
 
-from autotune.device.paths import cache_home, find_simulator, one_chip_mesh, ttnn_home
 from autotune.errors import AutotuneError
 from autotune.hardware import hardware, parse_grid
+
+SIMULATOR_NAMES = {"blackhole": ("libttsim_bh.so", "libttsim.so"), "wormhole_b0": ("libttsim_wh.so",)}
+SYSTEM_SFPI = "opt/tenstorrent/sfpi"
+
+
+def cache_home() -> Path:
+    return Path(os.environ.get("AUTOTUNE_CACHE") or Path.home() / ".cache" / "autotune")
+
+
+def host_path(path: str) -> Path:
+    """A host-wide path. `AUTOTUNE_HOST_ROOT` moves them all, as for a container with the host mounted."""
+    return Path(os.environ.get("AUTOTUNE_HOST_ROOT", "/"), path)
+
+
+def ttnn_home() -> Path | None:
+    """The folder that holds ttnn's `tt_metal`, found without importing ttnn."""
+    spec = importlib.util.find_spec("ttnn")
+    if spec is None or spec.origin is None:
+        return None
+    package = Path(spec.origin).parent
+    roots = [package, *package.parents[:2]]  # a wheel has it inside the package, and a source tree above
+    if named := os.environ.get("TT_METAL_HOME"):
+        roots.insert(1, Path(named))
+    return next((root for root in roots if (root / "tt_metal").is_dir()), package)
+
+
+def find_sfpi() -> Path | None:
+    places = [host_path(SYSTEM_SFPI)]
+    if home := ttnn_home():
+        places.insert(0, home / "runtime" / "sfpi")
+    return next((place for place in places if (place / "compiler").is_dir()), None)
+
+
+def find_simulator(arch: str | None = None) -> Path | None:
+    if named := os.environ.get("TT_METAL_SIMULATOR"):
+        places = [Path(named).expanduser()]
+    else:
+        places = [cache_home() / "ttsim" / name for name in SIMULATOR_NAMES[hardware(arch).arch]]
+    return next((place for place in places if place.is_file()), None)
+
+
+def one_chip_mesh() -> Path:
+    """The mesh graph descriptor without which ttnn does not open one chip of a p300."""
+    folder = (ttnn_home() or Path()) / "tt_metal" / "fabric" / "mesh_graph_descriptors"
+    return folder / "p150_mesh_graph_descriptor.textproto"
+
 
 SELECTORS = ("TT_METAL_SIMULATOR", "TT_METAL_MOCK_CLUSTER_DESC_PATH")  # of a device that is no card
 MESH = "TT_MESH_GRAPH_DESC_PATH"

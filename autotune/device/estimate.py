@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
-from autotune.device.base import Runner
+from autotune.device.job import Runner
 from autotune.lazy import torch
 from autotune.space.comparing import Checker
-from autotune.space.gates import Limits, Rejected
-from autotune.space.input_sets import InputSet, input_sets, references
-from autotune.space.inputs import as_list
+from autotune.space.gates import Figures, Limits, Outcome, Rejected
+from autotune.space.inputs import InputSet, as_list, input_sets, references
 from autotune.space.loader import blame
-from autotune.space.outcome import Figures, Outcome
 from autotune.space.params import Config
 from autotune.space.pool import Candidate
 from autotune.space.rounding import stored

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 import traceback
 
-from autotune.space.gates import Rejected
-from autotune.space.outcome import Cause, Outcome
+from autotune.space.gates import Cause, Outcome, Rejected
 
 TRACE_REGION = re.compile(r"trace_region_size|trace region|Creating trace buffers of size", re.IGNORECASE)
 OP_CHECK = re.compile(r"TT_FATAL @ \S*/operations/")

@@ -1,17 +1,24 @@
-"""The records that describe a runner's work: its job, its limits, and the device that it found."""
+"""What the loop, a runner and its worker tell each other: the job, the device and the requests.
+
+The supervisor sends a `Request`, or None when the worker is to leave. The worker sends `Entered` at each
+stage of its work, and then the answer, or the `AutotuneError` that it met.
+"""
 
 from __future__ import annotations
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Concatenate, Generic, Literal, ParamSpec, TypeVar
 
-from autotune.defaults import DEFAULT_CACHE_LIMIT, DEFAULT_COMPILE_TIMEOUT, DEFAULT_MIN_FREE_DISK
+from autotune.defaults import DEFAULT_CACHE_LIMIT, DEFAULT_COMPILE_TIMEOUT, DEFAULT_MIN_FREE_DISK, SIZE, TIME
 from autotune.hardware import Hardware, hardware
-from autotune.quantities import SIZE, TIME
 from autotune.space.declare import Baseline
+from autotune.space.gates import Limits, Outcome
 from autotune.space.params import Value
+from autotune.space.pool import Candidate
 
 
 @dataclass(frozen=True)
@@ -101,3 +108,55 @@ class Supervision:
     cache_limit: int = int(SIZE.read(DEFAULT_CACHE_LIMIT))
     min_free_disk: int = int(SIZE.read(DEFAULT_MIN_FREE_DISK))
     night_ends: float | None = None  # by `time.monotonic`; an absent card is awaited until then
+
+
+class Runner(ABC):
+    """Runs configs on one device."""
+
+    name: str | None = None  # of the card
+
+    @abstractmethod
+    def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
+        """Gate and time a config. One far slower than `best_us` may be timed roughly."""
+
+    def anchor(self, baseline: Candidate, limits: Limits) -> Outcome:
+        """Evaluate the baseline, whose bits later configs are compared with."""
+        return self.evaluate(baseline, limits, None)
+
+    def refuses(self, candidate: Candidate) -> bool:
+        """Whether ttnn refuses a config's arguments or its buffers cannot fit, found without running it."""
+        return False
+
+    def ready(self) -> None:  # noqa: B027
+        """Recover from the last trial, so that a fault in that is never laid on the next."""
+
+    def rest(self) -> None:  # noqa: B027
+        """Give up the device. The next use starts a fresh process."""
+
+
+Answer = TypeVar("Answer")
+Owner = TypeVar("Owner")
+Parameters = ParamSpec("Parameters")
+
+# Each stage has its own deadline. A first call is in "compile", and work on the host alone is in "check".
+Stage = Literal["set-up", "compile", "run", "time", "check"]
+EnterStage = Callable[[Stage], None]
+
+
+class Request(Generic[Answer]):
+    """A call of a method of the worker's `Session` or `LoadedSpace`, as `Request(Session.load, job)`."""
+
+    def __init__(
+        self,
+        method: Callable[Concatenate[Owner, Parameters], Answer],
+        *arguments: Parameters.args,
+        **keywords: Parameters.kwargs,
+    ) -> None:
+        self.name, self.arguments, self.keywords = method.__name__, arguments, keywords
+
+
+@dataclass(frozen=True)
+class Entered:
+    """The worker has begun a stage. It begins "time" only once the supervisor has answered this."""
+
+    stage: Stage

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
@@ -146,3 +149,29 @@ class Process:
             self._watchdog.communicate()
             if self._log:
                 self._log.close()
+
+
+def stopping_on_signals(stop: threading.Event) -> AbstractContextManager[None]:
+    """Ctrl-C and SIGTERM set `stop`, so that the run ends in good order. A closed terminal ends nothing."""
+
+    def request_stop(number: int, frame: object) -> None:
+        if number != signal.SIGHUP:
+            stop.set()
+
+    return handling_signals(request_stop)
+
+
+@contextmanager
+def handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
+    """Within the block, the signals that would end this process go to `handler`. Only the main thread can."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        numbers.append(signal.SIGHUP)
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)

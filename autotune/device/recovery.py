@@ -10,10 +10,19 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from autotune.device import cards
 from autotune.device.environment import environment_without
 from autotune.device.job import Supervision
-from autotune.device.slot import Outage, Slot, host_lock_file
+from autotune.device.slot import (
+    Outage,
+    Slot,
+    board_type,
+    describe_process,
+    holders,
+    host_lock_file,
+    is_p300,
+    node,
+    present_cards,
+)
 from autotune.errors import AutotuneError, Interrupted
 from autotune.files import Stamp, exclusive_lock, stamp
 
@@ -69,7 +78,7 @@ def obstacle_in(text: str) -> Obstacle:
 
 def lock_holder(awaited: re.Match[str]) -> str:
     """A match of `AWAITED_LOCK`, for the user."""
-    holder = cards.describe_process(int(awaited[2])) if awaited[2] else "another process"
+    holder = describe_process(int(awaited[2])) if awaited[2] else "another process"
     return f"Its lock {awaited[1]} is held by {holder}."
 
 
@@ -118,7 +127,7 @@ class Recovery:
     def _answer(self, fault: StartFailed) -> None:
         """Prepare the next attempt, or raise if there is to be none."""
         slot = self._slot
-        if not slot.opened_as and (slot.card is None or not cards.present_cards()):
+        if not slot.opened_as and (slot.card is None or not present_cards()):
             slot.outage = None
             raise AutotuneError(str(fault))
         held = fault.obstacle in (Obstacle.LOCKED, Obstacle.BUSY)
@@ -185,7 +194,7 @@ class Recovery:
         slot = self._slot
         if (
             not self._supervision.reset
-            or slot.card not in cards.present_cards()
+            or slot.card not in present_cards()
             or slot.selector is None  # its number has passed to another card
             or fault.obstacle is Obstacle.SPACE
         ):
@@ -213,12 +222,12 @@ class Recovery:
         return max(night_ends or since + earned, since + LEAST_PATIENCE_SECONDS)
 
     def _node_stamp(self) -> Stamp | None:
-        return None if self._slot.card is None else stamp(cards.node(self._slot.card))
+        return None if self._slot.card is None else stamp(node(self._slot.card))
 
     def _holders(self) -> str:
         if self._slot.card is None:
             return ""
-        return ", ".join(map(cards.describe_process, cards.holders(self._slot.card, self._slot.last_pid)))
+        return ", ".join(map(describe_process, holders(self._slot.card, self._slot.last_pid)))
 
     def _announce(self, fault: StartFailed) -> None:
         if not self._outage.announced:
@@ -230,12 +239,12 @@ def _reset_card(slot: Slot) -> str | None:
     """Reset one card, and say what went wrong. No complaint is no proof that it worked."""
     assert slot.card is not None
     # A wedged chip may not tell its type, and is then perhaps the twin of one that does.
-    if slot.p300 or (not cards.board_type(slot.card) and any(map(cards.is_p300, cards.present_cards()))):
+    if slot.p300 or (not board_type(slot.card) and any(map(is_p300, present_cards()))):
         return "not reset, since the two chips of a p300 reset together"
     try:
         with exclusive_lock(host_lock_file("reset")):
-            if others := cards.holders(slot.card, but=slot.last_pid):
-                return f"not reset, since {cards.describe_process(others[0])} holds it"
+            if others := holders(slot.card, but=slot.last_pid):
+                return f"not reset, since {describe_process(others[0])} holds it"
             # Without a target tt-smi resets every card.
             done = _tt_smi("-r", f"/dev/tenstorrent/{slot.card}")
     except (OSError, subprocess.TimeoutExpired) as error:

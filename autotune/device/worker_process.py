@@ -16,7 +16,7 @@ import psutil
 
 from autotune.aliases import PACKAGE
 from autotune.device.failures import WorkerLost
-from autotune.device.messages import Answer, Entered, Request, Stage
+from autotune.device.job import Answer, Entered, Request, Stage
 from autotune.device.process import INTERRUPT_GRACE_SECONDS, Clock, Log, Process
 from autotune.errors import AutotuneError, Interrupted
 

@@ -15,12 +15,10 @@ from autotune.judge.results import StudyResults
 from autotune.judge.today import accumulation_of, overlap
 from autotune.lookup import counts_on
 from autotune.recipe import PASSED_BY_TABLE, Data
-from autotune.space import pattern
 from autotune.space.gates import Anchor
 from autotune.space.params import Value
-from autotune.space.pattern import Pattern
 from autotune.space.pool import Candidate
-from autotune.space.rewrite import Rewrite
+from autotune.space.rewrite import Pattern, Rewrite, share_a_call
 
 Part = TypeVar("Part", bound="TableConfig | Provenance")
 TRUST = {"estimate": 0, "sim": 1, "card": 2}  # how far a device's word counts
@@ -213,7 +211,7 @@ class Entry:
 
     def shares_calls(self, other: Entry) -> bool:
         pairs = itertools.product(self.patterns, other.patterns)
-        return self.chip == other.chip and any(itertools.starmap(pattern.overlap, pairs))
+        return self.chip == other.chip and any(itertools.starmap(share_a_call, pairs))
 
     def collides_with(self, other: Entry) -> bool:
         """Whether a table can hold only one of them. One whose space was written by hand owns its name."""

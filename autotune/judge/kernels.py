@@ -9,7 +9,7 @@ from functools import cached_property
 from autotune.judge.entries import Choice, Entry
 from autotune.judge.records import Rules, Study, Trial
 from autotune.judge.results import StudyResults
-from autotune.judge.review import Judges, ReviewedStudy
+from autotune.judge.today import Judges, ReviewedStudy
 from autotune.judge.verdicts import Judge
 from autotune.space.pool import Candidate
 

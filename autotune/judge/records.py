@@ -10,15 +10,13 @@ from typing import Literal, TypedDict
 
 from autotune.aliases import SHIPPED
 from autotune.defaults import TTNN_DEVICES
+from autotune.files import identity
 from autotune.recipe import Data
 from autotune.space.declare import Space
-from autotune.space.gates import Anchor, Limits
-from autotune.space.identity import identity
-from autotune.space.outcome import BLAMELESS, Outcome
+from autotune.space.gates import BLAMELESS, Anchor, Limits, Outcome
 from autotune.space.params import Value
-from autotune.space.pattern import Pattern
 from autotune.space.pool import Candidate
-from autotune.space.rewrite import Rewrite
+from autotune.space.rewrite import Pattern, Rewrite
 
 SOAK_CALLS = 40_000  # hangs have been reported after 30,000
 SOAK_SECONDS = 120.0

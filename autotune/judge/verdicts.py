@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from autotune.judge.records import SOAK_CALLS, Attempt, Study, Trial
-from autotune.space.gates import Limits, assess
-from autotune.space.outcome import ACCURATE, BLAMELESS, HAZARDS, Outcome
+from autotune.space.gates import ACCURATE, BLAMELESS, HAZARDS, Limits, Outcome, assess
 
 # A config that is wrong now and then would pass the same test again by luck.
 UNSTABLE_FACTOR = 10

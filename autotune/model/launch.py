@@ -11,14 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from autotune.defaults import TTNN_DEVICES
-from autotune.device.cards import present_cards
 from autotune.device.environment import SELECTORS, environment
-from autotune.device.process import Process
-from autotune.device.slot import take_folder
+from autotune.device.process import Process, handling_signals
+from autotune.device.slot import present_cards, take_folder
 from autotune.errors import UsageError, unknown
 from autotune.hardware import Hardware, hardware
-from autotune.model.journal import Journal
-from autotune.tuning.signals import handling_signals
+from autotune.model.intercept import Journal
 
 STDERR = 2
 STARTUP = Path(__file__).with_name("startup")

@@ -13,8 +13,8 @@ from autotune.csv_file import CsvFile, open_csv
 from autotune.errors import UNREADABLE, UsageError
 from autotune.hardware import CHIPS, MAX_GRID_SIDE, Hardware, hardware, tiles
 from autotune.model.findings import Finding, Findings, Usage, reason_of
-from autotune.ops.registry import shipped
-from autotune.ops.structs import memory_config, parse
+from autotune.ops.call_spaces import shipped
+from autotune.ops.profile_rows import memory_config, parse
 from autotune.space.call import COMPUTE, Call, TensorSpec
 from autotune.space.op import Op
 

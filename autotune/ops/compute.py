@@ -1,4 +1,4 @@
-"""`Compute`: a compute config, and the knobs that it gives to every op that takes one."""
+"""`Compute`: a compute config, the knobs that it gives to every op, and the sub-blocks that it allows."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from autotune.hardware import FIDELITIES, Hardware
 from autotune.lazy import torch
 from autotune.lookup import is_unset, plain
-from autotune.recipe import Data, Recipe, compute_config, word
+from autotune.recipe import Data, Recipe, call, compute_config, word
 from autotune.space.call import Call
 from autotune.space.op import Knobs, Op, Params
-from autotune.space.params import Config, Exhaustive, OnRequest, Value, closed
+from autotune.space.params import Config, Exhaustive, OnRequest, Value, closed, divisors
 from autotune.space.rounding import stored
 
 # ttnn's members, which are also the knobs, in the order of the fields of `Compute`.
@@ -151,3 +151,35 @@ def no_patch(recorded: Call, params: Params) -> dict[str, Recipe]:
 
 # For any function that takes a compute config and has no op of its own.
 OP = Op((), no_knobs, no_patch)
+
+
+def subblock_sides(block_side: int, fp32_dest_acc_en: bool, beside: int = 1) -> Exhaustive[int]:
+    """The sides that a sub-block may have, longest first, where its other side is `beside`."""
+    return Exhaustive(
+        side for side in divisors(block_side)[::-1] if side * beside <= registers(fp32_dest_acc_en)
+    )
+
+
+def registers(fp32_dest_acc_en: bool) -> int:
+    """How many tiles a sub-block may have."""
+    return 4 if fp32_dest_acc_en else 8
+
+
+def subblock_knobs(recorded: Call, hw: Hardware) -> Knobs:
+    """The input's shards decide a sharded softmax's or norm's program config, all but its sub-block."""
+    own = recorded.members("program_config")
+    if "subblock_w" not in own:
+        return {}
+
+    def widths(fp32_dest_acc_en: bool) -> Exhaustive[int]:
+        fitting = subblock_sides(own["block_w"], fp32_dest_acc_en)
+        return Exhaustive([own["subblock_w"], *fitting]) if own["subblock_w"] in fitting else fitting
+
+    return {"subblock_w": widths if recorded.compute_keyword else widths(False)}
+
+
+def subblock_patch(recorded: Call, params: Params) -> dict[str, Recipe]:
+    if "subblock_w" not in params:
+        return {}
+    members = {**recorded.members("program_config"), "subblock_w": params["subblock_w"]}
+    return {"program_config": call(recorded.keywords["program_config"]["ttnn"], **members)}

@@ -1,14 +1,15 @@
-"""What the ops share in turning a row of a profile into the call that made it."""
+"""Turns a row of a profile, and ttnn's objects as it prints them, into the call that made it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from autotune.hardware import TILE
-from autotune.recipe import call
+from autotune.hardware import MAX_GRID_SIDE, TILE
+from autotune.recipe import Data, Recipe, call, const
 from autotune.space.call import DRAM, Call, Untunable
-from autotune.space.memory import SHARDINGS, Memory
+from autotune.space.memory import SHARDINGS, Memory, core_range_set, interleaved, shard_spec, sharded
 
 _COMMON = {"output_dtype": "dtype", "output_mem_config": "memory_config"}
 
@@ -68,3 +69,88 @@ def require_whole(recorded: Call) -> None:
         members = value.get("kwargs", {}).values() if isinstance(value, dict) else ()
         if any(isinstance(item, str) for item in (value, *members)):
             raise Untunable(f"its {name} could not be read")
+
+
+MAX_DEPTH = 6
+_WORDS = {"std::nullopt": None, "nullopt": None, "none": None, "true": True, "false": False, "": None}
+_PAIR = re.compile(r"(\d{1,4})-(\d{1,4})|\(x=(\d{1,4})[;,] ?y=(\d{1,4})\)")
+_NUMBER = re.compile(r"-?\d{1,20}(\.\d*)?(e[+-]?\d{1,2})?", re.ASCII)
+_STRUCT = re.compile(r"(?:ttnn\.)?(\w+)(?:<[\w ,;]*>)?\((.*)\)", re.DOTALL)
+_SHARD = re.compile(r"\bshard_spec=ShardSpec[({]grid=(.*?)shape=[{\[](\d{1,9})[;,] ?(\d{1,9})[}\]]")
+# Members that are printed as 0 or 1, and that ttnn takes only as booleans.
+_FLAG = re.compile(r".*_(en|mode|acc|mcast|in0|in1|out)|fuse_batch|inplace|legacy_\w+|use_welford")
+
+
+def parse(text: str, depth: int = 0) -> Recipe:
+    """What cannot be read stays text.
+
+    >>> from autotune.recipe import source
+    >>> source(parse("Config(grid=(x=11;y=10);kind=Kind::FAST;extra=std::nullopt;sizes={1; 2})"))
+    'ttnn.Config(grid=ttnn.CoreCoord(11, 10), kind=ttnn.Kind.FAST, sizes=[1, 2])'
+    """
+    text = text.strip()
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if number := _NUMBER.fullmatch(text):
+        return float(text) if any(number.groups()) else int(text)
+    if pair := _PAIR.fullmatch(text):
+        return call("CoreCoord", *(int(side) for side in pair.groups() if side))
+    if constant := re.fullmatch(r"(\w+)(?:::|\.)(\w+)", text):
+        return const(f"{constant[1]}.{constant[2]}")
+    if text.startswith("MemoryConfig("):
+        return memory_config(text)
+    if text.startswith("{[") or text == "{}":
+        return core_range_set(_spans(text))
+    if depth < MAX_DEPTH and (struct := _STRUCT.fullmatch(text)):
+        pairs = (item.partition("=") for item in _items(struct[2]))
+        return _struct(struct[1], {name.strip(): parse(value, depth + 1) for name, _, value in pairs})
+    if re.fullmatch(r"[{\[][\d\s.;,e+-]*[}\]]", text):
+        return [parse(item, MAX_DEPTH) for item in _items(text[1:-1])]
+    return text
+
+
+def memory_config(text: str) -> Recipe:
+    """Also of a profile's `DEV_0_L1_BLOCK_SHARDED`, which does not say what the shards are."""
+    layout, buffer = re.search(r"[A-Z]+_SHARDED|INTERLEAVED", text), re.search(r"DRAM|L1_SMALL|L1", text)
+    if not layout or not buffer:
+        return {"unreadable": "MemoryConfig"}
+    if layout[0] == "INTERLEAVED":
+        return interleaved(buffer[0])
+    spec, shard = None, _SHARD.search(text)
+    if shard and (spans := _spans(shard[1])):
+        column_major = "COL_MAJOR" in text[shard.end() :].partition("nd_shard_spec")[0]
+        spec = shard_spec(core_range_set(spans), (int(shard[2]), int(shard[3])), column_major)
+    return sharded(layout[0].removesuffix("_SHARDED"), buffer[0], spec)
+
+
+def _spans(text: str) -> list[list[int]]:
+    """Of any text that gives the corners of each range of cores in turn, as `{[0-0 - 1-0]; [0-1 - 0-1]}`."""
+    numbers = [min(int(item), MAX_GRID_SIDE) for item in re.findall(r"\d{1,9}", text)]
+    return [numbers[start : start + 4] for start in range(0, len(numbers) - 3, 4)]
+
+
+def _struct(name: str, members: Data) -> Data:
+    given = {key: value for key, value in members.items() if value is not None}
+    given |= {key: bool(value) for key, value in given.items() if _FLAG.fullmatch(key) and value in (0, 1)}
+    if name == "UnaryWithParam":
+        numbers = given.get("params") or given.get("param")
+        return call(name, given.get("op_type"), *(numbers if isinstance(numbers, list) else ()))
+    if name == "Tile":
+        return call(name, given.get("tile_shape"), False)
+    if name.endswith("ComputeKernelConfig") and isinstance(given.get("math_fidelity"), str):
+        given["math_fidelity"] = const(f"MathFidelity.{given['math_fidelity']}")
+        name = "WormholeComputeKernelConfig"
+    return call(name, **given)
+
+
+def _items(text: str) -> Iterator[str]:
+    """Split at the commas and semicolons that are in no bracket."""
+    depth = start = 0
+    for mark in re.finditer(r"[(){}\[\];,]", text):
+        if mark[0] not in ";,":
+            depth += 1 if mark[0] in "({[" else -1
+        elif not depth:
+            yield text[start : mark.start()]
+            start = mark.end()
+    if text[start:].strip():
+        yield text[start:]

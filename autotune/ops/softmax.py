@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from autotune.lazy import torch
+from autotune.ops.compute import subblock_knobs, subblock_patch
 from autotune.ops.profile_rows import as_call, keeping, sharded_as_result
 from autotune.ops.running import without_outliers
-from autotune.ops.subblocks import subblock_knobs, subblock_patch
 from autotune.space.call import Call, Untunable
 from autotune.space.op import Op, Tensors
 

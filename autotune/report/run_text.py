@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import math
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from autotune.report.screen import WIDTH, cut
+from autotune.defaults import DEFAULT_TABLE, db_words
+from autotune.hardware import Hardware
+from autotune.report.rows import WIDTH, command_lines, cut
 from autotune.report.study_text import CAVEATS, bits_are_guessed, study_lines
 from autotune.report.summary import RunSummary, Summary, TrialSummary
+from autotune.space.loader import named_spaces
+from autotune.store.location import shown_db
+from autotune.tuning.options import Project
 from autotune.words import columns
 
 KERNEL_WIDTH = 30
@@ -68,7 +75,7 @@ def _row(summary: Summary, failed: bool, exported: bool) -> _Row:
         best=_speedup(best),
         needs="; ".join(best["changes"]) or "nothing",
         bits=_bits(summary, best),
-        next="see the error" if failed else _next(summary, best, exported),
+        next="see the error" if failed else _next_steps(summary, best, exported),
     )
 
 
@@ -88,7 +95,7 @@ def _bits(summary: Summary, best: TrialSummary) -> str:
     return "kept?" if bits_are_guessed(summary, best) else "kept"
 
 
-def _next(summary: Summary, best: TrialSummary, exported: bool) -> str:
+def _next_steps(summary: Summary, best: TrialSummary, exported: bool) -> str:
     if summary["repairing"]:
         return "repair the model"
     if summary["device"] != "card":
@@ -116,3 +123,47 @@ def _warnings(run: RunSummary) -> Iterator[str]:
     yield from (cut(f"Warning, {line}") for line in lines[:MAX_WARNINGS])
     if len(lines) > MAX_WARNINGS:
         yield f"{len(lines) - MAX_WARNINGS} more warnings are in the details."
+
+
+if TYPE_CHECKING:
+    from autotune.tuning.run import Run
+
+
+def after_studies(run: Run, project: Project) -> list[str]:
+    """Nothing after a run that was cut short, or in which no config passed."""
+    results = [report.results for report in run.reports]
+    finished = [item.study for item in results if item.study.space not in run.errors and item.winners.best]
+    if run.interrupted or "" in run.errors or not finished:
+        return []
+    first, several = finished[0], len(finished) > 1
+    if first.device == "card":
+        names = [study.space for study in finished] if several else [first.name]
+        command, words = "export", [*names, "--out", str(project.table or DEFAULT_TABLE)]
+    elif first.device == "replay" or several:
+        command, words = "dashboard", []
+    else:
+        command, words = "study", list(first.command)
+        words[words.index("--device") + 1] = "card"
+    words += db_words(shown_db(run.options.db))
+    return _next(command, words, WIDTH if several else math.inf)
+
+
+def after_discovery(out: Path, chips: Collection[Hardware], device: str | None) -> list[str]:
+    """`out` holds the spaces, which were seen on these chips.
+
+    >>> after_discovery(Path("found"), [], "sim")
+    ['Next: python -m autotune.study found --trials 4 --device sim']
+    """
+    mistakable = len(out.parts) == 1 and out.name in named_spaces()  # A shipped name comes before a folder.
+    words = [str(out.absolute() if mistakable else out)]
+    words += ["--trials", "4"] if device else ["--time", "8h"]  # The simulator is not worth a night.
+    if len(chips) == 1:
+        (chip,) = chips
+        words += ["--arch", chip.arch, "--grid", chip.grid]
+    if device:
+        words += ["--device", device]
+    return _next("study", words)
+
+
+def _next(command: str, words: Sequence[str], width: float = math.inf) -> list[str]:
+    return command_lines(["python", "-m", f"autotune.{command}", *words], "Next: ", width)

@@ -3,16 +3,44 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, TypedDict, cast
 
 from autotune.judge.records import Trial
-from autotune.judge.results import StudyReport, StudyResults
-from autotune.judge.winners import fastest
+from autotune.judge.results import StudyReport, StudyResults, fastest
 from autotune.recipe import Data, as_code
-from autotune.report.saving import Saving, total_saving
 from autotune.space.params import Value
+
+
+@dataclass(frozen=True)
+class Saving:
+    entry: str
+    covers: Collection[str]  # the other entries whose kernels it times together
+    microseconds: float
+
+    @property
+    def kernels(self) -> set[str]:
+        return {self.entry, *self.covers}
+
+
+def total_saving(savings: Sequence[Saving]) -> float:
+    """
+    >>> total_saving([Saving("norm", (), 2), Saving("qkv", (), 5), Saving("both", ("norm", "qkv"), 6)])
+    7
+    """
+    return sum(saving.microseconds for saving in counted(savings))
+
+
+def counted(savings: Sequence[Saving]) -> list[Saving]:
+    """A chain counts in place of its parts where it saves more than they do together."""
+    chosen: list[Saving] = []
+    for saving in sorted(savings, key=lambda saving: len(saving.covers)):
+        rivals = [other for other in chosen if other.kernels & saving.kernels]
+        if not rivals or saving.microseconds > sum(other.microseconds for other in rivals):
+            chosen = [*(other for other in chosen if other not in rivals), saving]
+    return chosen
+
 
 if TYPE_CHECKING:
     from autotune.tuning.run import Run

@@ -2,20 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.samplers import BaseSampler
 from optuna.trial import Trial, TrialState, create_trial
 
 from autotune.errors import UsageError
 from autotune.search.base import Floats, Observation, Sampler, draw
-from autotune.search.distributions import distributions, suggest
 from autotune.space.params import Value
 from autotune.space.pool import ABSENT, Mask, Pool, Rows
+
+
+def distributions(pool: Pool) -> dict[str, BaseDistribution]:
+    """A distribution for each column, `variant` included.
+
+    Numbers get ranges: Optuna stores those as values where it stores a categorical as an index, and it
+    lets a range widen within a study.
+    """
+    columns = zip(pool.names, pool.values, strict=True)
+    return {name: _distribution(values) for name, values in columns if values}
+
+
+def suggest(trial: Trial, name: str, values: BaseDistribution) -> Value:
+    """Ask a trial for a parameter. Optuna has no public call that takes any distribution."""
+    match values:
+        case IntDistribution(low=low, high=high, log=log):
+            return trial.suggest_int(name, low, high, log=log)
+        case FloatDistribution(low=low, high=high, log=log):
+            return trial.suggest_float(name, low, high, log=log)
+        case CategoricalDistribution(choices=choices):
+            chosen = trial.suggest_categorical(name, choices)
+    assert chosen is not None
+    return chosen
+
+
+def is_number(value: Value) -> bool:
+    return not isinstance(value, bool | str) and math.isfinite(value)
+
+
+def _distribution(values: Sequence[Value]) -> BaseDistribution:
+    ordered = sorted(values, key=lambda value: (isinstance(value, str), value))  # strings come last
+    if not all(map(is_number, values)):
+        return CategoricalDistribution(ordered)
+    if any(isinstance(value, float) for value in values):
+        return FloatDistribution(float(ordered[0]), float(ordered[-1]))
+    return IntDistribution(int(ordered[0]), int(ordered[-1]))
+
 
 WIDE = 16  # positive numbers that span this ratio are asked for on a log scale
 

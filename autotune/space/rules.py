@@ -1,21 +1,43 @@
-"""Rules are the user's functions that ask for fields and parameters by the names of their arguments."""
+"""Rules ask for fields and parameters by the names of their arguments, and list a variant's valid configs.
+
+The table grows a parameter at a time. Each rule runs as soon as its arguments exist, once per
+distinct combination of them, so a quarter of a million configs cost only thousands of calls.
+"""
 
 from __future__ import annotations
 
 import ast
 import functools
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from autotune.errors import unknown
+import numpy as np
+
+from autotune.errors import UsageError, unknown
 from autotune.space.declare import Variant
-from autotune.space.own_files import is_own
-from autotune.space.params import Config, OnRequest, Rule, Value, Values
+from autotune.space.imports import is_own
+from autotune.space.params import (
+    MAX_VALUES,
+    Config,
+    Exhaustive,
+    OnRequest,
+    Rule,
+    Settings,
+    Value,
+    Values,
+    listed_values,
+    narrowed,
+    plain_value,
+    same_value,
+    setting,
+)
+from autotune.space.pool import ABSENT, Codes, Mask, Pool, Rows, values_in
 from autotune.space.syntax import parse, source_of
-from autotune.space.values import listed_values
 
 WHOLE_CONFIG = ("c", "config")
 
@@ -135,3 +157,194 @@ def _offered(variant: Variant, name: str, config: Config) -> list[object]:
         if result is not None:
             values += listed_values(result, f"{variant.name}.{name}")
     return values
+
+
+MAX_CONFIGS = 300_000  # of one variant; a larger one is sampled
+MOST_USUAL = 40  # values that a message lists
+
+
+class Listing(NamedTuple):
+    table: Pool
+    share: float = 1.0  # of the valid configs that were kept
+    refusal: str | None = None  # what left the table empty
+
+
+def list_variant(variant: Variant, problem: Config, chosen: Settings, limit: int = MAX_CONFIGS) -> Listing:
+    """The valid configs among the `chosen` values."""
+    require_known_arguments(variant, problem)
+    table, share = Pool(["variant"], [[variant.name]], np.zeros((1, 1), np.int32)), 1.0
+    for step in steps_of(variant):
+        if isinstance(step, str):
+            table, kept = _add_column(table, variant, step, problem, chosen.get(step), limit)
+            share *= kept
+        else:
+            table = table.subset(rows_passing(step, table, problem))
+        if not len(table):
+            return Listing(table, share, _refusal(variant, step))
+    return Listing(table, share)
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """The `variants` that are to run, and the values that were `chosen` for their parameters."""
+
+    space_name: str
+    variants: Sequence[Variant]
+    problem: Config
+    chosen: Settings
+
+    def require_met_by(self, pool: Pool) -> None:
+        """Each chosen value must be in some config of the pool, and the pool must have a config."""
+        names = ", ".join(variant.name for variant in self.variants)
+        for name, wanted in self.chosen.items():
+            if not self._having(name):
+                raise UsageError(f"{name} is no parameter of the variants that run: {names}.")
+            present = values_in(pool, name)
+            for value in wanted:
+                if not any(same_value(value, other) for other in present):
+                    raise UsageError(self._why_missing(name, value, pool))
+        if not len(pool):
+            hw, settings = self.problem.hw, f" with {self._words()}" if self.chosen else ""
+            raise UsageError(
+                f"{self.space_name} is empty: no config of {names} meets its constraints on "
+                f"{hw.arch} {hw.grid}{settings}. {self._refusals(self.variants, self.chosen)}"
+            )
+
+    def _why_missing(self, name: str, value: object, pool: Pool) -> str:
+        variants, start = self._having(name), f"No valid config of {self.space_name} has {name}={value}"
+        if alone := self._refusals(variants, {name: [value]}):
+            plain = Pool.join([list_variant(variant, self.problem, {}).table for variant in variants])
+            usual = ", ".join(map(str, values_in(plain, name)[:MOST_USUAL])) or "none"
+            return f"{start}. {alone} Usual values: {usual}."
+        together = self._refusals(variants, {**self.chosen, name: [value]})
+        empty = "" if len(pool) else " The search is empty."
+        return f"{start} together with {self._words(without=name)}. {together}{empty}"
+
+    def _having(self, parameter: str) -> list[Variant]:
+        return [variant for variant in self.variants if parameter in variant.params]
+
+    def _refusals(self, variants: Sequence[Variant], chosen: Settings) -> str:
+        """A sentence for each constraint that empties some of the variants, or "" if one has a config."""
+        refused: dict[str, list[str]] = {}
+        for variant in variants:
+            reason = list_variant(variant, self.problem, chosen).refusal
+            if not reason:
+                return ""
+            refused.setdefault(reason, []).append(variant.name)
+        return " ".join(f"In {', '.join(names)}, {reason}." for reason, names in refused.items())
+
+    def _words(self, without: str = "") -> str:
+        return " ".join(setting(name, values) for name, values in self.chosen.items() if name != without)
+
+
+def _refusal(variant: Variant, step: str | Rule) -> str:
+    if not isinstance(step, str):
+        return f"{describe_rule(step)} refuses it"
+    declared = variant.params[step]
+    source = declared.allowed if isinstance(declared, OnRequest) else declared
+    return f"{describe_rule(source) if callable(source) else 'its declaration'} allows no such {step}"
+
+
+def rows_passing(rule: Rule, table: Pool, problem: Config, test: Callable[[Any], bool] = bool) -> Mask:
+    """The rows of one variant for which the rule's result passes the test."""
+    results, group = evaluate(rule, table, problem)
+    return np.array(list(map(test, results)), bool)[group]
+
+
+def evaluate(rule: Rule, table: Pool, problem: Config) -> tuple[list[Any], Rows]:
+    """A rule's distinct results over the rows of one variant, and which of them each row has."""
+    names = arguments(rule)
+    whole = any(name in WHOLE_CONFIG for name in names)
+    if not len(table):
+        return [], np.zeros(0, np.intp)
+    columns = [
+        column
+        for column, name in enumerate(table.names)
+        if column and (whole or name in names) and table.codes[0, column] != ABSENT
+    ]
+    rows, group = _group_rows(table, columns)
+    cells = {
+        table.names[c]: np.array(table.values[c], object)[table.codes[rows, c]].tolist() for c in columns
+    }
+    try:
+        if whole:
+            configs = ({name: cells[name][row] for name in cells} for row in range(len(rows)))
+            return [ask(rule, problem.replace(**config)) for config in configs], group
+        if not names:
+            return [rule()], group
+        given = [cells[name] if name in cells else [lookup(problem, name)] * len(rows) for name in names]
+        return list(map(rule, *given)), group
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(f"{describe_rule(rule)} raised {type(error).__name__}: {error}") from error
+
+
+def _group_rows(table: Pool, columns: list[int]) -> tuple[Rows, Rows]:
+    """One row for each distinct combination of the columns, and each row's combination."""
+    key, size = np.zeros(len(table), np.int64), 1
+    for column in columns:
+        if size > 2**40:  # The keys are numbered anew before they can overflow.
+            distinct, key = np.unique(key, return_inverse=True)
+            size = len(distinct)
+        key = key * len(table.values[column]) + table.codes[:, column]
+        size *= len(table.values[column])
+    if size > 8 * len(table) + 1024:  # Otherwise a table of all keys is faster than sorting.
+        return np.unique(key, return_index=True, return_inverse=True)[1:]
+    row_of = np.full(size, -1)
+    row_of[key] = np.arange(len(table))
+    return row_of[row_of >= 0], (np.cumsum(row_of >= 0) - 1)[key]
+
+
+def _add_column(
+    table: Pool, variant: Variant, name: str, problem: Config, chosen: Sequence[object] | None, limit: int
+) -> tuple[Pool, float]:
+    declared = variant.params[name]
+    is_open = not isinstance(declared, OnRequest)
+    if isinstance(declared, OnRequest):
+        declared = declared.default if chosen is None else declared.allowed
+    if callable(declared):
+        results, group = evaluate(declared, table, problem)
+    else:
+        results, group = [declared], np.zeros(len(table), np.intp)
+    if all(result is None for result in results):
+        return table, 1.0
+
+    code_of: dict[Value, int] = {}
+    coded: dict[tuple[object, ...], list[int]] = {}
+    options = []
+    label = f"{variant.name}.{name}"
+    for result in results:
+        listed = listed_values(result, label)
+        if listed not in coded:
+            values = [plain_value(value, label) for value in listed]
+            if chosen is not None:
+                # A rule that gives a single value, and no list, works it out from the others.
+                derived = callable(declared) and isinstance(result, Value | np.generic)
+                values = narrowed(
+                    values, chosen, beyond=is_open and not (derived or isinstance(result, Exhaustive))
+                )
+            coded[listed] = [code_of.setdefault(value, len(code_of)) for value in dict.fromkeys(values)]
+        options.append(coded[listed])
+    if sum(map(len, options)) > 100 * MAX_VALUES:
+        raise UsageError(f"{label} has over {100 * MAX_VALUES:,} combinations. Narrow it.")
+    parents, column, kept = _expand(options, group, limit)
+    codes = np.column_stack([table.codes[parents], column])
+    return Pool([*table.names, name], [*table.values, list(code_of)], codes), kept
+
+
+def _expand(options: Sequence[list[int]], group: Rows, limit: int) -> tuple[Rows, Codes, float]:
+    """Pairs each row with each option of its group, or takes a sample of `limit` such pairs.
+
+    It gives the pairs' rows, their options, and the share of all pairs that they are.
+    """
+    sizes = np.array([len(option) for option in options], np.int64)
+    ends = np.cumsum(sizes[group])
+    total = int(ends[-1]) if len(ends) else 0
+    if total > limit:
+        picks = np.sort(np.random.default_rng(0).choice(total, limit, replace=False, shuffle=False))
+        rows = ends.searchsorted(picks, "right")
+    else:
+        picks, rows = np.arange(total), np.repeat(np.arange(len(group)), sizes[group])
+    flat = np.fromiter(itertools.chain.from_iterable(options), np.int32)
+    return rows, flat[picks + (np.cumsum(sizes)[group] - ends)[rows]], min(1, limit / max(total, 1))

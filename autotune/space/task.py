@@ -14,20 +14,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.errors import UsageError, unknown
+from autotune.files import identity
 from autotune.hardware import Hardware
 from autotune.recipe import Data
 from autotune.space import rules
 from autotune.space.call import Call
 from autotune.space.declare import Baseline, Space, Variant
-from autotune.space.identity import identity
-from autotune.space.listing import Narrowing, evaluate, list_variant, rows_passing
 from autotune.space.loader import blame
-from autotune.space.params import Config, OneOf, Rule, Settings, Value
-from autotune.space.pattern import Pattern, guessing_its_config
+from autotune.space.params import Config, OneOf, Rule, Settings, Value, field_value
 from autotune.space.pool import Candidate, Mask, Pool
-from autotune.space.rewrite import Rewrite
-from autotune.space.rules import ask
-from autotune.space.values import field_value
+from autotune.space.rewrite import Pattern, Rewrite, guessing_its_config
+from autotune.space.rules import Narrowing, ask, evaluate, list_variant, rows_passing
 
 
 @dataclass

@@ -14,8 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from autotune.errors import AutotuneError, Interrupted, UsageError
-from autotune.store.location import Location, transaction
-from autotune.store.upgrade import setup_lock, upgrade
+from autotune.store.location import Location, setup_lock, transaction, upgrade
 
 Returned = TypeVar("Returned")
 

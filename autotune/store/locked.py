@@ -12,9 +12,8 @@ import sqlalchemy as sa
 from optuna.storages import RDBStorage
 
 from autotune.judge.records import SOAK_CALLS, Description, Study, Test, Trial
-from autotune.judge.winners import winners
-from autotune.space.gates import CHECKS
-from autotune.space.outcome import Outcome
+from autotune.judge.results import winners
+from autotune.space.gates import CHECKS, Outcome
 from autotune.store import reading
 from autotune.store.mirror import Mirror
 from autotune.store.schema import attempts, now, studies, trials

@@ -18,7 +18,7 @@ from optuna.distributions import (
 from optuna.trial import TrialState
 
 from autotune.judge.records import StudyFacts
-from autotune.space.outcome import HAZARDS
+from autotune.space.gates import HAZARDS
 from autotune.space.pool import Candidate
 
 

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from autotune.judge.records import Attempt, Finalist, Proof, Study, Trial
 from autotune.judge.results import DriftReading, ProbeTiming, StudyResults
 from autotune.judge.verdicts import Judge
-from autotune.space.outcome import Figures, Outcome
+from autotune.space.gates import Figures, Outcome
 from autotune.store.schema import attempts, drift, finals, probes, proofs, studies, trials
 
 if TYPE_CHECKING:

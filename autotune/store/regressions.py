@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from autotune.judge.records import Study, Trial
 from autotune.judge.results import StudyResults
 from autotune.judge.today import code_edit
-from autotune.space.outcome import ACCURATE, Figures
+from autotune.space.gates import ACCURATE, Figures
 
 LEAST_CHANGE = 0.03  # nights differ by more than the samples within one night show
 SIGMAS = 3

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import functools
+import json
+import re
 import sqlite3
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from autotune.errors import AutotuneError, UsageError
-from autotune.store.location import Location
+from autotune.store.location import Location, migrate, stored_version
 from autotune.store.schema import VERSION, attempts, studies, trials
-from autotune.store.upgrade import migrate, stored_version
 
 Record = dict[str, Any]  # a row of our own SQL, on its way to JSON or to a table on the screen
 
@@ -95,3 +96,104 @@ def _migrated_copy(location: Location, change_times: tuple[int, ...]) -> tempfil
         original.backup(copy)
     migrate(Location.parse(path))
     return folder
+
+
+if TYPE_CHECKING:
+    import psycopg
+
+QueryResult = tuple[list[str], Sequence[Sequence[object]]]  # the columns' names, and the values
+
+REFUSED = "query only reads: it takes one SELECT, and cannot write, attach, copy or load anything."
+VIEWS = ("results", "best", "finals", "attempts", "probes", "drift")
+JSON_COLUMNS = ("config", "problem")
+READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
+PRAGMAS_ABOUT = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "foreign_key_list")
+PRAGMAS_BARE = ("integrity_check", "quick_check", "journal_mode", "page_count", "page_size", "database_list")
+
+# A superuser's functions can write files even in a read-only transaction.
+_STEP_DOWN = """
+    SELECT set_config('search_path', (
+               SELECT string_agg(quote_ident(name), ',') FROM unnest(current_schemas(false)) name), true),
+           set_config('role', rolname, true)
+    FROM pg_roles WHERE rolname = 'pg_read_all_data' AND current_setting('is_superuser') = 'on'
+"""
+
+
+def run_sql(db: str | Path, sql: str) -> QueryResult:
+    location = Location.parse(db)
+    if re.search(r"[\0\ud800-\udfff]", sql):
+        raise UsageError("The SQL is not valid text.")
+    with snapshot(db) as connection:
+        driver = connection.connection.driver_connection
+        assert driver is not None
+        try:
+            return _on_sqlite(driver, sql) if location.file else _on_postgres(driver, sql)
+        except (connection.dialect.loaded_dbapi.Error, sqlite3.Warning) as error:
+            why = location.explain(error)
+            if re.search("one statement|multiple commands", why):
+                raise UsageError("query takes one statement at a time.") from None
+            message = f"The query failed: {why.rstrip('.')}."
+            if re.search("no such table|relation .* does not exist", why):
+                message += f" The views are {', '.join(VIEWS)}."
+            raise UsageError(message) from None
+
+
+def _on_sqlite(connection: sqlite3.Connection, sql: str) -> QueryResult:
+    denied = []
+
+    def authorize(action: int, first: str | None, second: str | None, *_: object) -> int:
+        if _only_reads(action, (first or "").lower(), second):
+            return sqlite3.SQLITE_OK
+        denied.append(action)
+        return sqlite3.SQLITE_DENY
+
+    connection.rollback()  # one statement is its own snapshot
+    connection.text_factory = lambda data: data.decode(errors="replace")
+    connection.set_authorizer(authorize)
+    connection.set_progress_handler(lambda: 0, 100_000)  # gives Ctrl-C a chance
+    try:
+        cursor = connection.execute(sql)
+        rows = cursor.fetchall()
+    except sqlite3.Error as error:
+        if str(error) == "interrupted":
+            raise KeyboardInterrupt from None
+        if denied or re.search("readonly|may not be modified|because it is a view", str(error)):
+            raise UsageError(REFUSED) from None
+        raise
+    if cursor.description is None:
+        raise UsageError(REFUSED)
+    names = [column[0] for column in cursor.description]
+    if any(name in JSON_COLUMNS for name in names):
+        rows = [list(map(_parsed, names, row)) for row in rows]
+    return names, rows
+
+
+def _only_reads(action: int, first: str, second: str | None) -> bool:
+    if action == sqlite3.SQLITE_FUNCTION:
+        return second not in ("load_extension", "fts3_tokenizer")
+    if action == sqlite3.SQLITE_PRAGMA:
+        return first in PRAGMAS_ABOUT or (first in PRAGMAS_BARE and second is None)
+    # SQLite asks this when it sets up json_each and its kind. It never lets a statement do it.
+    return action in READS or (action, first) == (sqlite3.SQLITE_UPDATE, "sqlite_master")
+
+
+def _on_postgres(connection: psycopg.Connection, sql: str) -> QueryResult:
+    """A named cursor takes one query and no other statement. Its read-only transaction is never committed."""
+    connection.execute(_STEP_DOWN)
+    try:
+        with connection.cursor("query") as cursor:
+            cursor.execute(sql)
+            return [column.name for column in cursor.description or ()], cursor.fetchall()
+    except connection.Error as error:
+        query = re.match(r"(?i)\s*(select|with|values|table|\(|--|/\*)", sql)
+        if re.search("read-only|read-write|data-modifying|INTO", str(error).partition("\n")[0]) or not query:
+            raise UsageError(REFUSED) from None
+        raise
+
+
+def _parsed(name: str, value: object) -> object:
+    """SQLite's JSON text as the object that PostgreSQL would give."""
+    if name in JSON_COLUMNS and isinstance(value, str) and value.startswith("{"):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value

@@ -3,26 +3,51 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import TypeVar
 
 import sqlalchemy as sa
 from optuna.distributions import BaseDistribution
+from optuna.storages import RDBStorage
 
-from autotune.judge.records import Description, Proof, Study, StudyFacts, Test, Trial
-from autotune.judge.results import DriftReading, StudyResults
+from autotune.files import identity
+from autotune.judge.records import Description, Finalist, Proof, Study, StudyFacts, Test, Trial
+from autotune.judge.results import DriftReading, ProbeTiming, StudyResults
 from autotune.judge.verdicts import Judge
-from autotune.space.gates import CHECKS, Anchor
-from autotune.space.outcome import Outcome
+from autotune.space.gates import CHECKS, Anchor, Outcome
 from autotune.space.pool import Candidate
 from autotune.store import reading
 from autotune.store.database import Database
-from autotune.store.heartbeat import Heartbeat
 from autotune.store.locked import LockedStudy, last_run_columns
 from autotune.store.mirror import Enqueued, Mirror
-from autotune.store.opening import open_study
-from autotune.store.schema import drift, now, studies, trials
+from autotune.store.owners import Heartbeat
+from autotune.store.schema import drift, finals, now, probes, proofs, studies, trials
+
+
+def open_study(
+    connection: sa.Connection, optuna: RDBStorage, facts: StudyFacts, is_stale: Callable[[Trial], bool]
+) -> Study:
+    """The last study with the run's key, unless one of its times `is_stale`."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(facts.space))))
+    namesakes = reading.read_studies(connection, studies.c.space == facts.space)
+    for study in reversed(namesakes):
+        if study.resumes_as(facts):
+            estimated = (
+                [] if study.measured else reading.read_trials(connection, trials.c.study_id == study.id)
+            )
+            if not any(map(is_stale, estimated)):
+                return study
+    name = f"{facts.space}-{facts.device}-{facts.digest}"
+    while name in {study.name for study in namesakes}:
+        name = f"{facts.space}-{facts.device}-{identity(name)}"
+    row = {**asdict(facts), "name": name, "optuna_id": Mirror.create(optuna, name, facts)}
+    connection.execute(
+        studies.insert(), {**row, "anchor": {}, "revision": 0, "created_at": now(), "updated_at": now()}
+    )
+    return reading.read_studies(connection, studies.c.name == name)[0]
+
 
 Returned = TypeVar("Returned")
 
@@ -269,3 +294,48 @@ def _inherited_anchor(connection: sa.Connection, facts: StudyFacts) -> Anchor:
         if other.anchor and facts.same_data(other):
             return other.anchor
     return {}
+
+
+def take_finals(store: StudyStore) -> bool:
+    """Become the one command that runs the finals, unless a living one is."""
+    owner = store.heartbeat.owner
+
+    def work(locked: LockedStudy) -> bool:
+        if locked.study.finals_owner in store.heartbeat.living(locked.connection) - {owner}:
+            return False
+        if locked.study.finals_trial_id is not None:
+            locked.record_death(locked.trial(locked.study.finals_trial_id), "soak")
+        locked.update_study(finals_owner=owner, finals_trial_id=None)
+        return True
+
+    return store.write(work)
+
+
+def release_finals(store: StudyStore) -> None:
+    store.write(lambda locked: locked.update_study(finals_owner=None, finals_trial_id=None))
+
+
+def record_proof(store: StudyStore, proof: Proof, finalists: Sequence[Finalist], board: str | None) -> None:
+    """Add a proof, and replace the last finals' table of finalists."""
+
+    def work(locked: LockedStudy) -> None:
+        connection, study_id = locked.connection, locked.study.id
+        connection.execute(finals.delete().where(finals.c.study_id == study_id))
+        connection.execute(finals.insert(), [{**asdict(item), "study_id": study_id} for item in finalists])
+        connection.execute(proofs.insert(), {**asdict(proof), "study_id": study_id})
+        locked.update_study(board=board)
+        store.store_rules(locked)
+
+    store.write(work)
+
+
+def record_probes(store: StudyStore, timings: Sequence[ProbeTiming]) -> None:
+    """Replace the study's timings of probes."""
+
+    def work(locked: LockedStudy) -> None:
+        trial_ids = sa.select(trials.c.id).where(trials.c.study_id == locked.study.id)
+        locked.connection.execute(probes.delete().where(probes.c.trial_id.in_(trial_ids)))
+        for timing in timings:
+            locked.connection.execute(probes.insert(), asdict(timing))
+
+    store.write(work)

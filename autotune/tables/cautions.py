@@ -8,8 +8,8 @@ from pathlib import Path
 from autotune.judge.entries import Entry
 from autotune.judge.kernels import Kernel
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Rules
-from autotune.judge.review import ReviewedStudy
 from autotune.judge.succession import Offer
+from autotune.judge.today import ReviewedStudy
 from autotune.space.gates import CHECKS
 from autotune.tuning.commands import study_command
 

@@ -13,13 +13,12 @@ import sqlalchemy as sa
 from autotune.errors import UsageError
 from autotune.judge.entries import Choice
 from autotune.judge.kernels import Kernel
-from autotune.judge.offers import offer_of, without_rivals
 from autotune.judge.records import Study
 from autotune.judge.results import StudyResults
-from autotune.judge.review import ReviewedStudy
-from autotune.judge.succession import Offer
+from autotune.judge.succession import Offer, offer_of, without_rivals
+from autotune.judge.today import ReviewedStudy
 from autotune.space.params import Value
-from autotune.tables.studies import kernels_of
+from autotune.tables.exporting import kernels_of
 
 WINNER_COLUMNS = ("variant", "config", "is_baseline", "drop_in", "pcc", "rel_l2", "bit_identical")
 

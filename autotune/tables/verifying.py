@@ -16,17 +16,15 @@ from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, space_path
 from autotune.judge.today import Today
 from autotune.judge.verdicts import judge_soak
 from autotune.space.declare import DISPATCHES
-from autotune.space.gates import Limits, anchor_of, assess
-from autotune.space.outcome import Outcome
+from autotune.space.gates import Limits, Outcome, anchor_of, assess
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.tables.file import changing
 from autotune.tuning.bound_space import bind_space
-from autotune.tuning.devices import slots_of, supervision
-from autotune.tuning.options import Options
+from autotune.tuning.options import Options, Project
 from autotune.tuning.progress import Progress
-from autotune.tuning.project import Project
 from autotune.tuning.race_and_duel import Contest, typical
+from autotune.tuning.resources import slots_of, supervision
 
 BASELINE_SAMPLES = 10  # of an entry that is its own baseline, and so has no duel
 BUDGET_SLACK = 1.2  # times the error with which the model accepted a config: `optimize` leaves that much room

@@ -1,23 +1,90 @@
-"""The baseline on each runner: it gives the bits to keep, the error limits and the scale of the times."""
+"""A study's runners, one for each card, and the baseline on each: its bits, its errors and its time."""
 
 from __future__ import annotations
 
 import statistics
+import threading
 import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
-from autotune.device.base import Runner
-from autotune.device.recovery import CardLost
+from autotune.device.job import Runner
+from autotune.device.recovery import CardAway, CardLost
 from autotune.device.runner import DeviceRunner
-from autotune.errors import AutotuneError
+from autotune.errors import AutotuneError, Interrupted
 from autotune.judge.results import DriftReading
-from autotune.space.gates import anchor_of, assess
-from autotune.space.outcome import HAZARDS, UNFINISHED
+from autotune.space.gates import HAZARDS, UNFINISHED, anchor_of, assess
 from autotune.space.pool import Candidate
 from autotune.store.schema import now
-from autotune.tuning.context import StudyContext
-from autotune.tuning.estimates import Estimates
-from autotune.tuning.runners import Runners, RunnerState
+from autotune.tuning.context import Estimates, StudyContext
 from autotune.tuning.trials import Trials
+
+WAIT_SECONDS = 0.2
+
+
+@dataclass
+class RunnerState:
+    """A runner, and what the study knows of it."""
+
+    runner: Runner
+    anchored: bool = False  # it has run the baseline
+    baseline_times: deque[float] = field(default_factory=lambda: deque(maxlen=3))
+    drift_due: float = 0.0  # when the baseline is to be timed again
+    trials: int = 0
+    upcoming: deque[int] = field(default_factory=deque)  # the rows of the pool that it runs next
+
+
+RunnerWork = Callable[[RunnerState], None]
+
+
+class Runners:
+    """Hands work to the runners. `CardLost` is raised only when the last of them is gone."""
+
+    def __init__(self, runners: Sequence[Runner], stop: threading.Event, warn: Callable[[str], None]) -> None:
+        self.states = [RunnerState(runner) for runner in runners]
+        self._stop, self._warn = stop, warn
+
+    def on_one(self, work: RunnerWork) -> None:
+        """The first runner does the work, or the next if its card is away or lost."""
+        while True:
+            try:
+                return work(self.states[0])
+            except CardAway:
+                self.states.append(self.states.pop(0))
+                self.wait()
+            except CardLost as error:
+                self.states.pop(0)
+                if not self.states:
+                    raise
+                self._warn(str(error))
+
+    def on_all(self, work: RunnerWork) -> None:
+        """Every runner does the work, each in a thread of its own."""
+
+        def warn_at_once(state: RunnerState) -> None:
+            try:
+                work(state)
+            except CardLost as error:
+                self._warn(str(error))
+                raise
+
+        with ThreadPoolExecutor(len(self.states)) as threads:
+            jobs = [(state, threads.submit(warn_at_once, state)) for state in self.states]
+        for state, job in jobs:
+            try:
+                job.result()
+            except CardLost:
+                self.states.remove(state)
+                if not self.states:
+                    raise
+
+    def wait(self, seconds: float = WAIT_SECONDS) -> None:
+        """Pause, and raise `Interrupted` if the run is to stop."""
+        if self._stop.wait(seconds):
+            raise Interrupted
+
 
 DRIFT_SECONDS = 300.0
 DRIFT_TRIALS = 100

@@ -17,12 +17,11 @@ from autotune.hardware import hardware
 from autotune.judge.today import accumulation_of, overlap
 from autotune.space.declare import Space
 from autotune.space.fingerprint import covered_files, fingerprints
+from autotune.space.inputs import split_key
 from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file
 from autotune.space.task import Task
-from autotune.space.tensor_files import split_key
-from autotune.tuning.options import Options
-from autotune.tuning.project import Project
+from autotune.tuning.options import Options, Project
 
 
 class NeedsDevice(UsageError):

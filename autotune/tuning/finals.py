@@ -12,13 +12,11 @@ from dataclasses import asdict, replace
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Demand, Finalist, Proof, Test, Trial
-from autotune.judge.results import ProbeTiming
+from autotune.judge.results import ProbeTiming, entrants, proof_stands, winners
 from autotune.judge.verdicts import judge_soak
-from autotune.judge.winners import entrants, proof_stands, winners
-from autotune.space.gates import CHECKS
-from autotune.space.outcome import ACCURATE, HAZARDS, Outcome
-from autotune.store.finals import record_probes, record_proof
+from autotune.space.gates import ACCURATE, CHECKS, HAZARDS, Outcome
 from autotune.store.schema import now
+from autotune.store.study import record_probes, record_proof
 from autotune.tuning.baseline import BASELINE_TRIES
 from autotune.tuning.context import StudyContext
 from autotune.tuning.race_and_duel import Contest, Withdrawn, typical

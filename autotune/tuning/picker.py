@@ -3,17 +3,85 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autotune.search.base import Sampler
-from autotune.search.bits import BitForecast
-from autotune.search.plateau import Plateau
-from autotune.space.outcome import BLAMELESS, HAZARDS
+from autotune.space.gates import ACCURATE, BLAMELESS, HAZARDS
 from autotune.space.pool import Mask
 from autotune.tuning.plan import StudyPlan
+
+UNKNOWN, SAME, OTHER, INACCURATE = range(4)
+
+
+class BitForecast:
+    """Configs that declare equal `numerics` form a class, and one result tells of the whole class.
+
+    A declaration can be wrong: that of ttnn's default is a guess. So a variant's own result in a class
+    counts before those of the other variants, which vote.
+    """
+
+    def __init__(self, classes: NDArray[np.intp], variants: NDArray[np.integer]) -> None:
+        self._classes, self._variants = classes, variants
+        self._seen = np.full((classes.max() + 2, variants.max() + 1), UNKNOWN, np.int8)
+        self.undeclared = classes < 0  # these index the last class, which stays unknown
+        self._forecast()
+
+    def add(self, row: int, status: str, identical: bool) -> None:
+        cell = self._classes[row], self._variants[row]
+        known = verdict = self._seen[cell]
+        if status in ACCURATE:
+            verdict = SAME if identical or known == SAME else OTHER
+        elif status == "inaccurate" and known == UNKNOWN:
+            verdict = INACCURATE
+        if verdict != known and not self.undeclared[row]:
+            self._seen[cell] = verdict
+            self._forecast()
+
+    def _forecast(self) -> None:
+        same, other, inaccurate = ((self._seen == kind).sum(1) for kind in (SAME, OTHER, INACCURATE))
+        vote = np.select([same > other, other > same, inaccurate > same], [SAME, OTHER, INACCURATE], UNKNOWN)
+        by_cell = np.where(self._seen == UNKNOWN, vote[:, None], self._seen).astype(np.int8)
+        by_row = by_cell[self._classes, self._variants]
+        self.same, self.unknown, self.accurate = by_row == SAME, by_row == UNKNOWN, by_row != INACCURATE
+
+
+GAIN = 0.01  # a smaller one is not worth more trials
+# A search has settled once it has gone without a gain for this many trials, times the root of the number
+# of configs. An estimate finds the right region at once, so less patience is needed with one.
+PATIENCE = 3.0
+GUIDED_PATIENCE = 2.0
+MOST_PATIENCE = 250
+
+
+class Plateau:
+    """Follows a search's results, in the order in which they came."""
+
+    def __init__(self) -> None:
+        self.trials = 0
+        self.gained_at = 0
+        self._mark = math.inf
+
+    def add(self, latency: float | None) -> None:
+        """`latency` is None for a trial that cannot win. Small gains count once they add up."""
+        self.trials += 1
+        if latency and latency < self._mark * (1 - GAIN):
+            self._mark, self.gained_at = latency, self.trials
+
+    @property
+    def stale(self) -> int:
+        """The trials since the last gain."""
+        return self.trials - self.gained_at
+
+    def settled(self, configs: int, guided: bool) -> bool:
+        """Whether more trials are unlikely to gain."""
+        patience = (GUIDED_PATIENCE if guided else PATIENCE) * math.sqrt(configs)
+        return self.stale >= min(patience, MOST_PATIENCE)
+
 
 DROP_INS_FIRST = 8  # trials after the baseline
 OTHERS_EVERY = 5  # after those, one trial in this many goes to the rest

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.device.base import Runner
+from autotune.device.job import Runner
 from autotune.judge.records import Description, Study, StudyFacts, Trial
 from autotune.judge.today import Today
 from autotune.space.pool import Candidate, Mask, Pool

@@ -12,7 +12,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from autotune.judge.records import StudyFacts, Trial
-from autotune.space.outcome import HAZARDS
+from autotune.space.gates import HAZARDS
 from autotune.words import duration, printable, show
 
 LINE_SECONDS = 2.0  # between plain lines, apart from a new best

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ from pathlib import Path
 import optuna
 
 from autotune.device.disk import LowDisk
+from autotune.device.process import stopping_on_signals
 from autotune.device.recovery import CardLost
 from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError
 from autotune.judge.results import StudyReport, StudyResults
@@ -27,19 +29,50 @@ from autotune.tuning.bound_space import (
     costliest_first,
     refuse_shared_entries,
 )
-from autotune.tuning.devices import check_device_options, choose_device
-from autotune.tuning.edits import EditedSpaces
-from autotune.tuning.options import Options
-from autotune.tuning.past_winners import with_past_winners
+from autotune.tuning.earlier import with_past_winners
+from autotune.tuning.options import Options, Project
 from autotune.tuning.plan import StudyPlan
-from autotune.tuning.project import Project
-from autotune.tuning.replay_plan import plan_sweep
-from autotune.tuning.resources import Resources
+from autotune.tuning.planning import plan_space, plan_sweep
+from autotune.tuning.resources import Resources, check_device_options, choose_device
 from autotune.tuning.schedule import Schedule, Turn, Waiting
-from autotune.tuning.signals import stopping_on_signals
-from autotune.tuning.space_plan import plan_space
 from autotune.tuning.tuner import Tuner
 from autotune.words import count_of
+
+SAVING_SECONDS = 30.0  # for which a space that no longer loads is awaited, if the run has no --time
+MAX_EDITS = 5  # of one space during a run
+
+
+@dataclass
+class EditedSpaces:
+    """A file may be half saved, so one that does not load waits while the others go on."""
+
+    load: Callable[[Path], object]  # raises `UsageError` for a space that does not load
+    patient_until: float | None
+    waiting: dict[Path, float] = field(default_factory=dict)  # until when each is awaited
+    _edits: Counter[Path] = field(default_factory=Counter)
+
+    def add(self, path: Path) -> bool:
+        """False if the space has been edited too often to be given another start."""
+        self._edits[path] += 1
+        if self._edits[path] > MAX_EDITS:
+            return False
+        self.waiting[path] = max(time.monotonic() + SAVING_SECONDS, self.patient_until or 0)
+        return True
+
+    def take_ready(self) -> list[Path]:
+        """Those that load again, and those that have been awaited long enough."""
+        ready = [path for path, end in self.waiting.items() if self.loads(path) or time.monotonic() > end]
+        for path in ready:
+            del self.waiting[path]
+        return ready
+
+    def loads(self, path: Path) -> bool:
+        try:
+            self.load(path)
+        except UsageError:
+            return False
+        return True
+
 
 NIGHT_SECONDS = 8 * 3600.0
 OUT_OF_TIME = "the time ran out before its study"

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Iterator
 
 from autotune.judge.records import Description, Trial
-from autotune.judge.winners import fastest
-from autotune.space.outcome import HAZARDS, UNFINISHED, Outcome
+from autotune.judge.results import fastest
+from autotune.space.gates import HAZARDS, UNFINISHED, Outcome
 from autotune.space.pool import Candidate
 from autotune.store.mirror import Enqueued
 from autotune.tuning.context import StudyContext

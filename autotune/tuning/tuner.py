@@ -7,22 +7,19 @@ import math
 from autotune.device.runner import DeviceRunner
 from autotune.judge.results import StudyReport
 from autotune.search import make_sampler
-from autotune.search.distributions import distributions
-from autotune.store.finals import release_finals, take_finals
+from autotune.search.steering import distributions
 from autotune.store.reading import read_figures
-from autotune.store.study import StudyStore
-from autotune.tuning.baseline import BaselineRuns
-from autotune.tuning.context import StudyContext
-from autotune.tuning.estimates import Estimates
+from autotune.store.study import StudyStore, release_finals, take_finals
+from autotune.tuning.baseline import BaselineRuns, Runners, RunnerState
+from autotune.tuning.context import Estimates, StudyContext
+from autotune.tuning.earlier import warm_start
 from autotune.tuning.finals import Finals
 from autotune.tuning.loop import TrialLoop
 from autotune.tuning.options import Options
 from autotune.tuning.picker import Picker
 from autotune.tuning.plan import StudyPlan
 from autotune.tuning.resources import Resources
-from autotune.tuning.runners import Runners, RunnerState
 from autotune.tuning.trials import Trials
-from autotune.tuning.warm_start import warm_start
 
 DEFAULT_TRIALS = {"estimate": 200, "replay": 200, "sim": 20}
 

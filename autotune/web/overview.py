@@ -3,20 +3,75 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timezone
 from operator import itemgetter
 
+from autotune.defaults import DEFAULT_TABLE
 from autotune.judge.entries import Choice
-from autotune.judge.records import Study, Timing
-from autotune.report.saving import Saving, counted
-from autotune.store.contenders import read_contenders
-from autotune.store.history import read_history
+from autotune.judge.records import Study, Timing, space_path
+from autotune.judge.results import StudyResults
+from autotune.report.summary import Saving, counted
+from autotune.store.history import read_contenders, read_history
 from autotune.store.location import shown_db
-from autotune.store.owners import read_states
+from autotune.store.owners import AT_WORK, read_states
 from autotune.store.schema import now
 from autotune.store.snapshot import Record, snapshot
-from autotune.tables.outlook import Prospect, prospects_of
-from autotune.web.advice import export_command, status_of, warnings_of
+from autotune.store.whole_model import Check, ModelOp, latest_discovery, read_checks
+from autotune.tables.cautions import cautions
+from autotune.tables.outlook import Prospect, experiment_of, prospects_of
+from autotune.tuning.commands import shell_command, study_command
+
+
+def status_of(results: StudyResults, state: str, db: str) -> Record:
+    study, baseline = results.study, results.baseline
+    failed = baseline and baseline.failed and not study.repairing
+    options = study.last_run["options"] if study.last_run else ()
+    return {
+        "state": state,
+        "active": state in AT_WORK,
+        "set": experiment_of(study),
+        "repairing": study.repairing,
+        "failure": f"{baseline.status}: {baseline.reason}" if baseline and failed else None,
+        "resume": study_command(study, db, *options) if state in ("stopped", "killed") else None,
+    }
+
+
+def warnings_of(prospect: Prospect, db: str) -> Iterator[str]:
+    """What `export` would say of the kernel."""
+    if prospect.offer and not prospect.proven:
+        command = study_command(prospect.offer.source.study, db, "--finals")
+        yield f"export refuses it until its finals have run. Run: {command}"
+    if prospect.offer:
+        yield from cautions(prospect.offer, db)
+    latest = prospect.kernel.latest
+    path = space_path(latest.setup)
+    if latest.setup["space"].endswith(".py") and path.is_file():
+        last_run = latest.updated_at.replace(tzinfo=timezone.utc).timestamp()
+        if path.stat().st_mtime > last_run:
+            yield f"{path} was saved after the last run. export judges by it as it is now."
+
+
+def export_command(
+    wanted: Sequence[Prospect], everything: Sequence[Prospect], db: str, named: bool = False
+) -> str | None:
+    """The command that writes those of `wanted` that are proven; only the measured, if any are."""
+    ready = [item for item in wanted if item.proven]
+    ready = [item for item in ready if item.source.study.measured] or ready
+    if not ready:
+        return None
+    ours = [item.study for prospect in ready for item in prospect.studies]
+    ids = {study.id for study in ours}
+    others = [item.study for prospect in everything for item in prospect.studies if item.study.id not in ids]
+    taken = {name for study in others for name in (study.space, study.entry)}
+    names = dict.fromkeys(
+        study.name if study.space in taken else study.space for study in ours if others or named
+    )
+    options = ["--out", DEFAULT_TABLE]
+    if not ours[0].measured:
+        options.append("--allow-unmeasured")
+    return shell_command("export", [*names, *options], db)
+
 
 SOURCES = ("measured", "estimated", "replayed")
 
@@ -120,3 +175,57 @@ def _counted(rows: Sequence[Record], saving: str) -> list[Record]:
     savings = [Saving(row["entry"], row["covers"], row[saving]) for row in able]
     kept = set(map(id, counted(savings)))
     return [row for row, item in zip(able, savings, strict=True) if id(item) in kept]
+
+
+def model(db: str) -> Record:
+    """Without a discovery, the model is the kernels that have been studied."""
+    with snapshot(db) as connection:
+        discovery, checks = latest_discovery(connection), read_checks(connection)
+    kernels: dict[str, Record] = {}
+    for section in overview(db)["sections"]:
+        for row in section["kernels"]:
+            if row["device"] != "replay":
+                kernels.setdefault(row["space"], row)
+    ops = discovery.ops if discovery else [_op_of(row) for row in kernels.values() if not row["covers"]]
+    return {
+        "source": discovery.source if discovery else None,
+        "found_at": discovery.found_at if discovery else None,
+        "ops": [_row(op, kernels.get(op.space or ""), checks) for op in ops],
+        "checks": [{**check.as_data(), "checked_at": check.checked_at} for check in checks],
+    }
+
+
+def _op_of(kernel: Record) -> ModelOp:
+    return ModelOp(label=kernel["entry"], function=None, calls=kernel["calls"], space=kernel["space"])
+
+
+def _row(op: ModelOp, kernel: Record | None, checks: Sequence[Check]) -> Record:
+    """An op's time is its study's baseline, unless only the profile's was measured."""
+    row = {**vars(op), "fate": _fate(op, kernel, checks), "study": None, "saving_us": None}
+    if kernel is None:
+        return row
+    row.update(study=kernel["id"], saving_source=kernel["latency_source"])
+    if row["fate"] == "tuned":
+        row["saving_us"] = saved(op.calls, kernel)
+    if kernel["baseline_us"] and op.time_source != "measured":
+        row.update(time_us=op.calls * kernel["baseline_us"], time_source=kernel["latency_source"])
+    return row
+
+
+def _fate(op: ModelOp, kernel: Record | None, checks: Sequence[Check]) -> str:
+    if not op.tunable:
+        return "untunable"
+    if kernel is None:
+        return "not tuned yet"
+    entry = kernel["entry"]
+    check = next((item for item in checks if entry in (*item.used, *item.pruned, *item.guilty)), None)
+    tuned = kernel["exported"] and not kernel["is_baseline"]
+    if check and entry in check.pruned and not tuned:
+        return "pruned"
+    if check and entry in check.guilty and check.checked_at >= (kernel["finals_at"] or kernel["created_at"]):
+        return "pruned" if entry in check.pruned else "fails in the model"
+    if tuned:
+        return "tuned"
+    if kernel["counts"].get("pruned"):
+        return "pruned"
+    return "baseline stays" if kernel["exported"] else "no result yet"

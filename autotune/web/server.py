@@ -2,19 +2,128 @@
 
 from __future__ import annotations
 
+import base64
 import errno
+import gzip
+import hashlib
+import json
 import re
 import sys
 import threading
+from collections import Counter
+from collections.abc import Mapping
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.resources import files
+from pathlib import Path
 from socket import socket
 
+import jinja2
+import sqlalchemy as sa
+
 from autotune.errors import AutotuneError, UsageError
-from autotune.store.snapshot import open_for_reading
-from autotune.web import page
-from autotune.web.data import read
-from autotune.web.study import NotFound
+from autotune.files import write_atomically
+from autotune.report.rows import plain
+from autotune.store import schema
+from autotune.store.location import Location, shown_db
+from autotune.store.owners import read_states
+from autotune.store.snapshot import open_for_reading, snapshot
+from autotune.web.overview import model, overview
+from autotune.web.study import NotFound, details, study
+
+HERE = Path(__file__).parent
+# app.js starts the page, so it comes after the scripts that it uses.
+SCRIPTS = sorted(HERE.glob("static/*.js"), key=lambda path: (path.stem == "app", path.stem))
+LOG_TAIL = 4000  # characters of each log that a file keeps
+OUR_DATA = b'<script type="application/gzip" id="data/overview">'
+HEAD_BYTES = 1 << 16  # within which that starts
+
+
+def plotly_js() -> str:
+    return (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+
+
+def render(db: str, packed: Mapping[str, str] | None = None) -> str:
+    """With `packed` data, the page needs no server."""
+    ours = "\n".join(path.read_text("utf-8") for path in SCRIPTS)
+    scripts = [plotly_js()] if packed else []
+    scripts.append(f'"use strict";\n{ours}')
+    scripts = [re.sub(r"(?i)<(?=/script|!--)", r"\\x3c", script) for script in scripts]
+    hashes = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
+    template = jinja2.Template((HERE / "templates" / "page.html").read_text("utf-8"), autoescape=True)
+    style = (HERE / "static" / "style.css").read_text("utf-8")
+    database = shown_db(db)
+    return template.render(database=database, scripts=scripts, hashes=hashes, style=style, packed=packed)
+
+
+def write_file(db: str, path: Path) -> None:
+    front = overview(db)
+    if path.is_dir() or not path.parent.is_dir():
+        raise UsageError(f"Cannot write {path}: --html needs a file's name, in a folder that exists.")
+    database = Location.parse(db).file
+    if database and str(path.resolve()) in (f"{database}{end}" for end in ("", "-wal", "-shm")):
+        raise UsageError(f"{path} is the database. Give --html another name.")
+    if path.exists() and not _replaceable(path):
+        raise UsageError(f"{path} exists and is not a file that --html wrote. Give --html another name.")
+    packed = {"overview": _pack(front), "model": _pack(model(db))}
+    for row in front["studies"]:
+        packed[f"study/{row['id']}"] = _pack(study(db, row["id"]))
+        packed[f"study/{row['id']}/trial"] = _pack(details(db, row["id"], log_tail=LOG_TAIL))
+    write_atomically({path: render(db, packed)})
+
+
+def _replaceable(path: Path) -> bool:
+    """Whether the file is empty, or a page of ours with its data."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(HEAD_BYTES)
+    return not start or (start.startswith(b"<!doctype html>") and OUR_DATA in start)
+
+
+def _pack(value: object) -> str:
+    """Compressed, so that the file is small and the browser unpacks only the study that is opened."""
+    return base64.b64encode(gzip.compress(encode(value).encode(), 6, mtime=0)).decode()
+
+
+def encode(value: object) -> str:
+    try:
+        return json.dumps(value, separators=(",", ":"), default=str, allow_nan=False)
+    except ValueError:
+        return encode(plain(value))
+
+
+def read(db: str, path: str) -> object:
+    """The data that the page asks for."""
+    pages = {"/data/pulse": pulse, "/data/overview": overview, "/data/model": model}
+    if path in pages:
+        return pages[path](db)
+    if found := re.fullmatch(r"/data/study/([0-9]{1,9})(?:/trial/([0-9]{1,9}))?", path):
+        if found[2] is None:
+            return study(db, int(found[1]))
+        return details(db, int(found[1]), int(found[2]))[int(found[2])]
+    raise NotFound("There is no such page.")
+
+
+def pulse(db: str) -> dict[int | str, str]:
+    """For each study, a stamp that changes whenever its page would, as another study of its entry can."""
+    studies, drift = schema.studies.c, schema.drift.c
+    with snapshot(db) as connection:
+        states = read_states(connection)
+        readings = dict(
+            connection.execute(sa.select(drift.study_id, sa.func.count()).group_by("study_id")).all()
+        )
+        rows = connection.execute(sa.select(studies.id, studies.entry, studies.revision).order_by("id")).all()
+        of_the_model = [
+            connection.scalar(sa.select(sa.func.max(table.c.id)))
+            for table in (schema.discoveries, schema.checks)
+        ]
+    writes: Counter[str] = Counter()
+    for row in rows:
+        writes[row.entry] += row.revision
+    stamps = {row.id: f"{writes[row.entry]} {readings.get(row.id)} {states[row.id]}" for row in rows}
+    return {**stamps, "model": str(of_the_model)} if any(of_the_model) else stamps
+
 
 DEFAULT_PORT = 8050
 # Any port, for SSH tunnels. Any other name could be a foreign site's, pointed at this machine.
@@ -26,7 +135,7 @@ class Server(ThreadingHTTPServer):
 
     def __init__(self, db: str, port: int) -> None:
         super().__init__(("127.0.0.1", port), PageHandler)
-        self.db, self.page, self.plotly = db, page.render(db).encode(), page.plotly_js().encode()
+        self.db, self.page, self.plotly = db, render(db).encode(), plotly_js().encode()
         self.one_reader = threading.Lock()  # bounds the memory, and the CPU taken from a study
 
     def handle_error(self, request: socket | tuple[bytes, socket], client_address: object) -> None:
@@ -50,7 +159,7 @@ class PageHandler(BaseHTTPRequestHandler):
         else:
             try:
                 with self.server.one_reader:
-                    found = page.encode(read(self.server.db, path))
+                    found = encode(read(self.server.db, path))
             except NotFound as error:
                 self._send(HTTPStatus.NOT_FOUND, str(error))
             except AutotuneError as error:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
 import sqlalchemy as sa
 
 from autotune.judge.records import Study, Trial
@@ -14,10 +15,9 @@ from autotune.judge.results import StudyReport, StudyResults
 from autotune.recipe import as_code
 from autotune.report.study_text import CAVEATS
 from autotune.report.summary import summarise
-from autotune.space.gates import ERRORS
-from autotune.space.outcome import ACCURATE
+from autotune.space.gates import ACCURATE, ERRORS
 from autotune.store import schema
-from autotune.store.contenders import read_contenders
+from autotune.store.history import read_contenders
 from autotune.store.location import shown_db
 from autotune.store.locked import DIED
 from autotune.store.owners import AT_WORK, read_states
@@ -25,8 +25,44 @@ from autotune.store.reading import read_figures, read_results, read_studies, rea
 from autotune.store.snapshot import Record, snapshot
 from autotune.tables.outlook import Prospect, prospects_of
 from autotune.tuning.commands import rerun_command, study_command
-from autotune.web.advice import export_command, status_of, warnings_of
-from autotune.web.importance import importance
+from autotune.web.overview import export_command, status_of, warnings_of
+
+LEAST_TRIALS = 5
+
+
+def importance(trials: Sequence[Trial]) -> list[tuple[str, float]]:
+    """Each parameter's share of the variance in the trials' ranks, taken alone; the largest first.
+
+    Ranks keep one very slow config from deciding everything.
+    A parameter's values are compared only within a variant.
+    What chance would explain is taken off (epsilon squared), so having many values earns nothing.
+    """
+    times = np.round([trial.score_us for trial in trials], 9)
+    if len(trials) < LEAST_TRIALS or times.min() == times.max():
+        return []
+    order = np.sort(times)
+    ranks = (order.searchsorted(times, "left") + order.searchsorted(times, "right")) / 2
+    variants = [trial.variant for trial in trials]
+    shares: dict[str, float] = defaultdict(float, variant=_explained(variants, ranks))
+    for variant in set(variants):
+        rows = [index for index, name in enumerate(variants) if name == variant]
+        configs = [trials[index].config for index in rows]
+        for name in set().union(*configs):
+            shares[name] += _explained([config.get(name) for config in configs], ranks[rows])
+    total = float(ranks.var()) * len(ranks)
+    return sorted(((name, share / total) for name, share in shares.items()), key=lambda x: (-x[1], x[0]))
+
+
+def _explained(labels: Sequence[Hashable], values: np.ndarray) -> float:
+    """The sum of squares between the labels' groups, less what chance would give."""
+    codes = {label: code for code, label in enumerate(set(labels))}
+    if len(codes) in (1, len(values)):
+        return 0.0
+    groups = np.array([codes[label] for label in labels])
+    means = np.bincount(groups, values) / np.bincount(groups)
+    within = ((values - means[groups]) ** 2).sum() / (len(values) - len(codes))
+    return max(0.0, float(values.var() * len(values) - within * (len(values) - 1)))
+
 
 MORE_TRIALS = 100
 TRIAL = (

@@ -4,27 +4,83 @@ from __future__ import annotations
 
 import gc
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from autotune.device.failures import as_outcome, gist
-from autotune.device.job import Job
-from autotune.device.messages import EnterStage
-from autotune.device.worker.execution import Execution, run_own_check
-from autotune.device.worker.fixture import Fixture
-from autotune.device.worker.scouting import scout
+from autotune.device.job import EnterStage, Job
+from autotune.device.worker.execution import Execution, Fixture, run_own_check
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.device.worker.tracing import REPEATS, Repeats, time_call
 from autotune.errors import UsageError, unknown
 from autotune.lazy import ttnn
 from autotune.space.comparing import Checker, digest
-from autotune.space.gates import Limits
-from autotune.space.input_sets import PADDING_SETS, input_sets
+from autotune.space.gates import ERROR_FLOOR, ERRORS, Cause, Figures, Limits, Outcome, Rejected
+from autotune.space.inputs import PADDING_SETS, dirty_padding, input_sets
 from autotune.space.loader import blame
-from autotune.space.outcome import Cause, Figures, Outcome
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
+
+SLACK = 1.5  # a baseline copes with padding that makes its errors at most this many times larger
+
+
+def scout(baseline: Execution, limits: Limits) -> None:
+    """Tell the fixture which activations the baseline follows, and add the padding that it ignores."""
+    fixture = baseline.fixture
+    for name in PADDING_SETS:
+        fixture.inputs.remove(name)
+    results = baseline.run("normal")
+    fixture.activations = _most(fixture.inputs.activations, baseline.follows)
+    try:
+        clean = fixture.checker.figures("normal", results)
+    except Rejected:
+        return  # a baseline that gives NaN says nothing about padding
+    for name in PADDING_SETS:
+        _add_padded_set(baseline, name, clean, limits)
+
+
+def _add_padded_set(baseline: Execution, name: str, clean: Sequence[Figures], limits: Limits) -> None:
+    """Add the set with dirty padding in as many inputs as the baseline copes with, if there are any."""
+    fixture = baseline.fixture
+    dirt = dirty_padding(name, fixture.inputs.sets["normal"], fixture.inputs.activations)
+
+    def upload(keys: Sequence[str]) -> None:
+        fixture.inputs.add_padded(name, {key: dirt[key] for key in keys})
+        fixture.checker.references[name] = fixture.references(name)
+
+    def copes(keys: Sequence[str]) -> bool:
+        try:
+            upload(keys)
+        except TypeError:  # this ttnn cannot set a tensor's padding
+            return False
+        try:
+            dirty = fixture.checker.figures(name, baseline.run(name))
+        except Rejected:
+            return False
+        newly_failing = limits.breach(dirty) and not limits.breach(clean)
+        return not newly_failing and all(map(_as_right, dirty, clean))
+
+    if keys := _most(list(dirt), copes):
+        upload(keys)
+    else:
+        fixture.inputs.remove(name)
+
+
+def _as_right(dirty: Figures, clean: Figures) -> bool:
+    return all(getattr(dirty, error) <= SLACK * max(getattr(clean, error), ERROR_FLOOR) for error in ERRORS)
+
+
+def _most(keys: Sequence[str], holds: Callable[[Sequence[str]], bool]) -> list[str]:
+    """All the keys if `holds` is true of them, or else those that can be added in turn while it is."""
+    if not keys or holds(keys):
+        return list(keys)
+    kept: list[str] = []
+    for key in keys:
+        if len(kept) + 1 < len(keys) and holds([*kept, key]):
+            kept.append(key)
+    return kept
+
 
 # The set-ups of `normal` and `outlier` stay alive for the traces, and in this order never share L1 with a
 # third. Padding comes after `normal`, so that it is not blamed for a config that is wrong without it.

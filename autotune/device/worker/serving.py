@@ -10,7 +10,7 @@ import sys
 import traceback
 from multiprocessing.connection import Connection
 
-from autotune.device.messages import Entered, Stage
+from autotune.device.job import Entered, Stage
 from autotune.device.worker.session import Session
 from autotune.errors import AutotuneError
 

@@ -9,8 +9,7 @@ from typing import Any
 
 from autotune.hardware import TILE, TILE_BYTES, Hardware, ceil_div
 from autotune.lazy import torch, ttnn
-from autotune.space.input_sets import InputSet, activations_among
-from autotune.space.inputs import Input
+from autotune.space.inputs import Input, InputSet, activations_among
 from autotune.space.memory import memory_config
 from autotune.space.params import Config
 

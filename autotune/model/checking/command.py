@@ -14,7 +14,6 @@ from pathlib import Path
 import psutil
 
 from autotune.device import disk
-from autotune.device.cards import present_cards
 from autotune.device.environment import (
     SELECTORS,
     distorting_variables,
@@ -33,18 +32,17 @@ from autotune.device.recovery import (
     lock_holder,
     obstacle_in,
 )
-from autotune.device.slot import Slot, allowed_cards
-from autotune.device.starting import DeviceStarter
+from autotune.device.runner import DeviceStarter
+from autotune.device.slot import Slot, allowed_cards, present_cards
 from autotune.device.watchdog import family
 from autotune.errors import AutotuneError, Interrupted
 from autotune.hardware import Hardware
 from autotune.model.checking.hook import PULSE, SEEN
-from autotune.model.journal import Journal
+from autotune.model.intercept import Journal
 from autotune.model.launch import failure_of, start_command
-from autotune.tuning.devices import check_device_options, supervision, take_slots
-from autotune.tuning.options import Options
+from autotune.tuning.options import Options, Project
 from autotune.tuning.progress import Progress
-from autotune.tuning.project import Project
+from autotune.tuning.resources import check_device_options, supervision, take_slots
 
 TRIES = 3  # at a run that the host spoils
 POLL_SECONDS = 0.2

@@ -17,10 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.lookup import signature_of
-from autotune.model.intercept import Observer, TtnnFunction
-from autotune.model.journal import Journal, site_name
+from autotune.model.intercept import Journal, Observer, TtnnFunction, site_name
 from autotune.model.substitution import Substitute
-from autotune.ops.registry import shipped
+from autotune.ops.call_spaces import shipped
 from autotune.space.call import tensors_in
 
 METHODS = (

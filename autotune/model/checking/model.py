@@ -18,20 +18,20 @@ from typing import TypeVar
 import numpy as np
 
 from autotune.defaults import DEFAULT_PAIRS
-from autotune.device.cards import present_cards
+from autotune.device.process import stopping_on_signals
+from autotune.device.slot import present_cards
 from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.judge.entries import Entry
 from autotune.model.checking.command import Durations, Ending, ModelCommand
 from autotune.model.checking.hook import SEEN
 from autotune.model.checking.outputs import ModelGate, TensorRead, compare
 from autotune.model.checking.runs import Fault, ModelRun
-from autotune.model.journal import Journal
+from autotune.model.intercept import Journal
 from autotune.model.launch import UNSEEN, no_room, simulated_chip
 from autotune.model.substitution import ENTRIES
 from autotune.store.whole_model import ModelTime
 from autotune.tuning.options import Options
 from autotune.tuning.race_and_duel import interval
-from autotune.tuning.signals import stopping_on_signals
 from autotune.words import show
 
 Done = TypeVar("Done")

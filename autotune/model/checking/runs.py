@@ -10,11 +10,11 @@ from pathlib import Path
 from autotune.device.failures import SIMULATOR_LIMIT, overflows_l1
 from autotune.errors import AutotuneError
 from autotune.judge.entries import Entry
-from autotune.model.applied import Match
 from autotune.model.checking.command import Ending
 from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.checking.outputs import PLAINLY_WRONG, Difference, ModelGate, TensorRead
-from autotune.model.journal import Journal
+from autotune.model.intercept import Journal
+from autotune.model.substitution import Match
 from autotune.store.whole_model import ModelTime
 
 

@@ -12,12 +12,11 @@ from autotune.device.recovery import CardLost
 from autotune.errors import AutotuneError
 from autotune.judge.entries import Entry, functions_of, laid_over
 from autotune.lookup import unproved
-from autotune.model.applied import other_chips
-from autotune.model.checking import attempts
-from autotune.model.checking.blame import Guilt, find_guilty
+from autotune.model.checking.blame import Guilt, add_failure, add_passes, find_guilty
 from autotune.model.checking.model import Model, Unstable, without
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import ModelRun
+from autotune.model.substitution import other_chips
 from autotune.store.database import Database
 from autotune.store.location import Location
 from autotune.store.whole_model import Check, Culprit, add_check
@@ -39,7 +38,7 @@ def check_table(
             for guilt in find_guilty(model, table.entries, gate):
                 guilty.append(guilt)
                 if database:
-                    attempts.add_failure(database, guilt, prune)
+                    add_failure(database, guilt, prune)
             rest = without(table.entries, *(guilt.taken for guilt in guilty))
             result = model.result(rest if prune else table.entries)
         except (Unstable, CardLost) as error:
@@ -50,7 +49,7 @@ def check_table(
             check = verdict_of(table.path, model, gate, result, guilty, prune)
             if database:
                 passed = model.result(rest).matched("changed")
-                attempts.add_passes(database, passed, gate.for_entries(passed), retry)
+                add_passes(database, passed, gate.for_entries(passed), retry)
             elif guilty:
                 check = _noting(check, f"There is no database {db}, so `export` will not know the culprits.")
             if check.passed:

@@ -14,16 +14,14 @@ from pathlib import Path
 from autotune.errors import AutotuneError
 from autotune.judge.entries import Entry, functions_of, laid_over
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS
-from autotune.model.checking import attempts
-from autotune.model.checking.blame import Guilt, find_guilty
+from autotune.model.checking.blame import Guilt, add_failure, add_passes, add_soak, find_guilty
 from autotune.model.checking.model import Model, OutOfTime, without
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import ModelRun
 from autotune.model.checking.tables import giving_up, merge, take_out, verdict_of
 from autotune.model.discovering import RECORDING, Discovered, ops_of, record, store
-from autotune.model.journal import Journal
-from autotune.model.optimizing.budget import SHARE, Trades
-from autotune.model.optimizing.studies import KernelStudies
+from autotune.model.intercept import Journal
+from autotune.model.optimizing.studies import SHARE, KernelStudies, Trades
 from autotune.model.space_files import make_folder
 from autotune.store.database import Database
 from autotune.store.whole_model import Check, ModelOp, add_check
@@ -174,7 +172,7 @@ class Optimizer:
     def _find_guilty(self, entries: Sequence[Entry]) -> list[Entry]:
         known = len(self._guilty)
         for guilt in find_guilty(self.model, entries, self._gate):
-            attempts.add_failure(self._database, guilt, pruned=True)
+            add_failure(self._database, guilt, pruned=True)
             self._guilty.append(guilt)
         return [guilt.taken for guilt in self._guilty[known:]]
 
@@ -187,7 +185,7 @@ class Optimizer:
         """On a card, what was bought must also pass a soak, and leave the model no slower."""
         end = self._search_end(RUNS_TO_CHECK + RUNS_FOR_EACH_BUDGET * len(self._studies.timed_spaces))
         studies = self._studies.search_lower(proven, min_pcc, end)
-        remember = functools.partial(attempts.add_failure, self._database, pruned=True)
+        remember = functools.partial(add_failure, self._database, pruned=True)
         trades = Trades(studies, proven, self.out.resolve().parent, remember)
         self._prepare_checks(trades.available())
         show(f"Spending the accuracy budget on {len(trades.available())} configs.", err=True)
@@ -215,7 +213,7 @@ class Optimizer:
             for entry in unproven:
                 show(f"Soaking the config of {entry.name}.", err=True)
                 outcome = verifier.soak(entry, self.options.soak or SOAK_CALLS, seconds)
-                attempts.add_soak(self._database, entry, outcome)
+                add_soak(self._database, entry, outcome)
                 if outcome.failure:
                     failed.append(entry)
         return failed
@@ -247,7 +245,7 @@ class Optimizer:
         check = replace(check, verdict="passed", reason="", notes=[*self._notes, *check.notes])
         check = giving_up(check, self.gate, dropped)
         merge(self._before, laid_over(result.entries, self._with_budgets(result)), check)
-        attempts.add_passes(self._database, used, self._gate, retry=False)
+        add_passes(self._database, used, self._gate, retry=False)
         self._database.write(lambda connection: add_check(connection, check))
         changed = [
             ChangedEntry(entry, result.calls_of(entry), result.saving_us(entry))

@@ -4,12 +4,9 @@ A chain that holds an attention takes its `inputs`, `reference` and `check`. Wit
 `prefill(plan, device)`, `recipe(plan)`, `estimate(plan)` and `emulate(plan, q, k, v)`.
 """
 
-from autotune.ops.attention.choices import chunk_sizes
-from autotune.ops.attention.emulation import emulate
-from autotune.ops.attention.latency import estimate
-from autotune.ops.attention.plan import Plan, prefill, recipe
-from autotune.ops.attention.problem import attention_of, check, inputs, reference
-from autotune.ops.attention.space import attention_space
+from autotune.ops.attention.estimates import emulate, estimate
+from autotune.ops.attention.problem import Plan, attention_of, check, inputs, prefill, recipe, reference
+from autotune.ops.attention.space import attention_space, chunk_sizes
 
 __all__ = [
     "Plan",

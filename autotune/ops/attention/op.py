@@ -7,9 +7,8 @@ import math
 from autotune.hardware import TILE, Hardware, ceil_div, parse_grid, tiles
 from autotune.ops.attention import calls
 from autotune.ops.attention.calls import CLASS, CORES_A_HEAD, K, Q, V, decodes, most_keys
-from autotune.ops.attention.choices import baseline_from
 from autotune.ops.attention.problem import ARGUMENTS, FIELDS
-from autotune.ops.attention.space import attention_space
+from autotune.ops.attention.space import attention_space, baseline_from
 from autotune.ops.compute import Compute
 from autotune.ops.fields import config_data, float32, require_tiled, result_memory, stated
 from autotune.ops.positions import START

@@ -1,22 +1,158 @@
-"""`attention_space`: an attention's fields, variants and rules put together."""
+"""`attention_space`: its variants, their parameters and constraints, and a program config as a baseline.
+
+Values come best guess first. `--set` also reaches those that the defaults leave out.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from autotune.hardware import TILE
+from autotune.errors import UsageError
+from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.lazy import torch, ttnn
 from autotune.ops.attention import problem
-from autotune.ops.attention.calls import HIDDEN
-from autotune.ops.attention.choices import VARIANTS, parameters
-from autotune.ops.attention.emulation import emulate, numerics
-from autotune.ops.attention.latency import estimate, roofline
-from autotune.ops.attention.plan import decode, edits, keywords, plan_of, prefill, recipe
-from autotune.ops.fields import new_space
-from autotune.space.declare import Space
-from autotune.space.params import Config
+from autotune.ops.attention.calls import CLASS, CORES_A_HEAD, HIDDEN
+from autotune.ops.attention.estimates import emulate, estimate, numerics, roofline
+from autotune.ops.attention.problem import (
+    Plan,
+    attention_of,
+    decode,
+    edits,
+    fits,
+    keywords,
+    plan_of,
+    prefill,
+    recipe,
+    share,
+)
+from autotune.ops.compute import compute_parameters
+from autotune.ops.fields import FieldValues, new_space, refuse_other_members, require_members
+from autotune.recipe import Data
+from autotune.space.call import GRID
+from autotune.space.declare import Baseline, Space
+from autotune.space.params import Config, Exhaustive, OnRequest
 from autotune.space.rewrite import Rewrite
+
+VARIANTS = ("prefill", "decode", "default")
+MAX_CHUNK = 64  # tiles
+SLACK = 2  # how many times the least share of the queries a core may be given
+
+
+def parameters(variant: str) -> Data:
+    """The variant's parameters and constraints, as keywords of `Space.variant`."""
+    compute = compute_parameters(lambda p: attention_of(p).compute)
+    if variant == "default":
+        return compute
+    any_chunk = range(TILE, MAX_CHUNK * TILE + 1, TILE)
+    columns = OnRequest(lambda hw: (hw.grid_x, min(hw.grid_x, 8)), lambda hw: range(hw.grid_x, 0, -1))
+    shared = {"exp_approx_mode": (False, True), **compute}
+    if variant == "decode":
+        return {
+            "k_chunk_size": _decode_chunks,
+            "grid_x": columns,
+            "grid_y": OnRequest(_decode_rows, _all_rows),
+            **shared,
+            "fp32_dest_acc_en": OnRequest(_first_accumulation, _accumulations),
+            "where": (_one_query, lambda p, grid_x, grid_y: grid_x * grid_y >= p.batch, _decode_fits),
+        }
+    return {
+        "q_chunk_size": OnRequest(lambda p: chunk_sizes(attention_of(p).q_len), any_chunk),
+        "k_chunk_size": OnRequest(lambda p: chunk_sizes(attention_of(p).k_len)[::-1], any_chunk),
+        "grid_x": columns,
+        "grid_y": OnRequest(_prefill_rows, _all_rows),
+        **shared,
+        "where": _prefill_fits,
+    }
+
+
+def _accumulations(p: Config, math_fidelity: str) -> list[bool]:
+    return attention_of(p).compute.accumulations(math_fidelity)
+
+
+def _first_accumulation(p: Config, math_fidelity: str) -> bool:
+    return _accumulations(p, math_fidelity)[0]
+
+
+def chunk_sizes(length: int) -> list[int]:
+    """Powers of two, and the sizes that split the length evenly or pad it by at most an eighth."""
+    total = tiles(length)
+    even = {ceil_div(total, count) for count in range(1, total + 1)}
+    sizes = {size for size in even if -total % size <= total / 8 and (size <= 16 or total % size == 0)}
+    sizes |= {1 << power for power in range(6) if 1 << power <= total}
+    return [size * TILE for size in sorted(sizes) if size <= MAX_CHUNK]
+
+
+def _all_rows(hw: Hardware) -> range:
+    return range(hw.grid_y, 0, -1)
+
+
+def _prefill_rows(p: Config, q_chunk_size: int, grid_x: int) -> list[int]:
+    """The whole height, and for each share that is near the least, the fewest rows that give it."""
+    op = attention_of(p)
+    fewest = {share(op, q_chunk_size, grid_x * rows): rows for rows in _all_rows(op.hw)}
+    least = share(op, q_chunk_size, op.hw.cores)
+    return [op.hw.grid_y, *(rows for size, rows in fewest.items() if size <= SLACK * least)]
+
+
+def _prefill_fits(
+    p: Config, q_chunk_size: int, k_chunk_size: int, grid_x: int, grid_y: int, fp32_dest_acc_en: bool
+) -> bool:
+    op = attention_of(p)
+    compute = replace(op.compute, fp32_acc=fp32_dest_acc_en)
+    return fits(Plan("prefill", op, compute, grid_x, grid_y, q_chunk_size, k_chunk_size))
+
+
+def _one_query(p: Config) -> bool:
+    op = attention_of(p)
+    return op.used_rows == 1 and not (op.causal or op.window) and op.mask == "none"
+
+
+def _decode_chunks(p: Config) -> Exhaustive[int]:
+    """ttnn wants a power of two that divides the keys."""
+    return Exhaustive(size for size in (512, 256, 128, 64, 32) if attention_of(p).k_len % size == 0)
+
+
+def _decode_rows(p: Config, k_chunk_size: int, grid_x: int) -> list[int]:
+    """The whole height, and the fewest rows that share each head's chunks among two or more cores."""
+    op = attention_of(p)
+    counts = range(min(op.k_len // k_chunk_size, CORES_A_HEAD), 1, -1)
+    needed = (ceil_div(op.batch * op.kv_heads * count, grid_x) for count in counts)
+    return [op.hw.grid_y, *(rows for rows in needed if rows < op.hw.grid_y)]
+
+
+def _decode_fits(p: Config, k_chunk_size: int) -> bool:
+    op = attention_of(p)
+    return fits(Plan("decode", op, op.compute, 1, 1, TILE, k_chunk_size))
+
+
+def baseline_from(
+    program_config: Data | None, fields: FieldValues, hw: Hardware, source: str = "model"
+) -> Baseline:
+    """The whole baseline for a call with these fields of `attention_space` and this program config.
+
+    `program_config` holds the name of its `class` and its attributes, with the grid as `(x, y)`.
+    Raises `UsageError`, with the reason, if no variant makes that call.
+    """
+    compute = attention_of({**fields, "hw": hw}).compute.parameters
+    if program_config is None:
+        return Baseline("default", compute, source)
+    given = {name: value for name, value in program_config.items() if value is not None}
+    if given.get("class", CLASS) != CLASS:
+        raise UsageError(f"No variant uses {given['class']}.")
+    refuse_other_members(given, "q_chunk_size", "k_chunk_size", "exp_approx_mode")
+    require_members({"class": CLASS, **given}, "q_chunk_size", "k_chunk_size", GRID)
+    chunks = {name: int(given[name]) for name in ("q_chunk_size", "k_chunk_size")}
+    grid_x, grid_y = map(int, given[GRID])
+    if any(size < TILE or size % TILE for size in chunks.values()):
+        raise UsageError(f"The chunks of the {CLASS} are not whole tiles.")
+    if not (0 < grid_x <= hw.grid_x and 0 < grid_y <= hw.grid_y):
+        raise UsageError(f"The grid of the {CLASS}, {grid_x}x{grid_y}, does not fit {hw.grid}.")
+    approximate = bool(given.get("exp_approx_mode", True))
+    params = {**chunks, "grid_x": grid_x, "grid_y": grid_y, "exp_approx_mode": approximate, **compute}
+    return Baseline("prefill", params, source)
+
 
 REVISION = 1  # raise it when the op's results stop being comparable with earlier ones
 

@@ -4,10 +4,18 @@ A chain that holds a norm takes its `inputs`, `reference` and `check`. With `pla
 it calls `program(plan, device, inputs)`, `recipe(plan)`, `estimate(plan)` and `emulate(plan, inputs)`.
 """
 
-from autotune.ops.layernorm.emulation import emulate
-from autotune.ops.layernorm.latency import estimate, roofline
-from autotune.ops.layernorm.plan import Plan, as_held, program, recipe
-from autotune.ops.layernorm.problem import Norm, check, inputs, norm_of, reference
+from autotune.ops.layernorm.estimates import emulate, estimate, roofline
+from autotune.ops.layernorm.problem import (
+    Norm,
+    Plan,
+    as_held,
+    check,
+    inputs,
+    norm_of,
+    program,
+    recipe,
+    reference,
+)
 from autotune.ops.layernorm.space import layernorm_space
 
 __all__ = [

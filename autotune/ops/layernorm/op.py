@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from autotune.hardware import TILE, Hardware
-from autotune.ops.compute import Compute
+from autotune.ops.compute import Compute, subblock_knobs, subblock_patch
 from autotune.ops.fields import config_data, float32, require_tiled, result_memory, stated
 from autotune.ops.layernorm import calls
-from autotune.ops.layernorm.choices import baseline_from
 from autotune.ops.layernorm.problem import ARGUMENTS, FIELDS
-from autotune.ops.layernorm.space import layernorm_space
-from autotune.ops.subblocks import subblock_knobs, subblock_patch
+from autotune.ops.layernorm.space import baseline_from, layernorm_space
 from autotune.recipe import Data
 from autotune.space.call import COMPUTE, GRID, Call, Untunable
 from autotune.space.memory import SHARDINGS

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from autotune.hardware import ceil_div
+from autotune.ops.compute import subblock_sides
 from autotune.ops.linear.calls import MULTICASTS
 from autotune.ops.linear.plan import SPLIT, Plan, plan_of, rule
 from autotune.ops.linear.problem import Linear, linear_of, weight_dtypes
 from autotune.ops.linear.validity import reads_in_place
-from autotune.ops.subblocks import subblock_sides
 from autotune.space.params import Config, Exhaustive, OnRequest, Rule, closed, divisors
 
 SMALL_SHARE = 8  # tiles a side; up to here, fewer cores can be faster

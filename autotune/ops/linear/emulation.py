@@ -11,8 +11,8 @@ from typing import NamedTuple
 from autotune.hardware import FIDELITIES, TILE, ceil_div
 from autotune.lazy import torch
 from autotune.ops.activations import activated
-from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
 from autotune.ops.linear.plan import Plan
+from autotune.ops.linear.validity import packer_accumulates, partial_dtype
 from autotune.space.rounding import MANTISSA_BITS, leading_bits, stored
 
 LANES = 16  # products summed by one instruction

@@ -1,20 +1,133 @@
-"""The estimate: a config as work for `pipeline`, plus the small ops around the matmul."""
+"""The estimate: a config as work for `pipeline`, plus the small ops around the matmul.
+
+A core computes its share an out-block at a time, and each out-block in steps along K. A step's
+operands are read and multicast while the step before is multiplied, and the last step overlaps the
+write. The core that writes also reads the weights, so those wait for the write, while the next
+out-block's first block of in0 is fetched during it. The formula uses only arithmetic, so
+`benchmarks/estimate.py` fits it by passing arrays.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
-from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div
+from autotune.errors import UNREADABLE, UsageError
+from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div, hardware
 from autotune.ops.activations import OTHER
+from autotune.ops.compute import registers
+from autotune.ops.fields import FieldValues
 from autotune.ops.linear.calls import MULTICASTS
-from autotune.ops.linear.default import likely_default
-from autotune.ops.linear.l1 import packer_accumulates, partial_dtype
-from autotune.ops.linear.pipeline import FITTED, Constants, Stream, Work, microseconds
-from autotune.ops.linear.plan import Plan
-from autotune.ops.linear.problem import Linear
-from autotune.ops.subblocks import registers
+from autotune.ops.linear.plan import Plan, likely_default
+from autotune.ops.linear.problem import FIELDS, Linear, linear_of
+from autotune.ops.linear.validity import fits, packer_accumulates, partial_dtype
 from autotune.space.memory import Memory
+from autotune.space.params import field_value
+from autotune.space.pool import Candidate
+
+# The recorded sweeps are bound by memory and cannot tell these two, so they are set by hand.
+MATH_OVERHEAD = 1.1
+UNPACK_BYTES_PER_CYCLE = 90
+
+
+class Stream(NamedTuple):
+    """An operand's block for one step, or the result's out-block."""
+
+    size: float  # bytes
+    remote: float  # 0 if the block is in the core's own L1, else 1
+    in_dram: float  # 1, or 0 for other cores' L1
+    cores: float  # that each move such a block at the same time
+    listeners: float  # that each of those multicasts it to
+    spread: float  # the share of the DRAM banks that those blocks lie in
+
+
+class Work(NamedTuple):
+    """What the busiest core does."""
+
+    blocks: float
+    steps: float  # an out-block
+    tiles: float  # an out-block
+    subblocks: float  # an out-block
+    math_cycles: float  # a step
+    unpacked: float  # bytes a step
+    finish_cycles: float  # an out-block: bias and activation
+    subblock_spread: float  # the share of the DRAM banks that the cores' sub-blocks lie in
+    in0: Stream
+    in1: Stream
+    out: Stream
+
+
+class Constants(NamedTuple):
+    """Times are in cycles."""
+
+    pack: float  # a tile, each step
+    subblock: float  # handing the registers to the packer
+    read_latency: float
+    write_latency: float  # a sub-block
+    multicast_latency: float
+    listener: float  # the share by which each slows a multicast
+    dram_read_share: float  # of DRAM's measured rate
+    dram_write_share: float
+    l1_links: float  # how many links' worth of traffic to interleaved L1 the NoC carries
+    read_conflict: float  # transfers slow down by their spread to these powers
+    write_conflict: float
+    subblock_conflict: float
+    overlap: float  # the norm that joins stages: 1 adds their times, and infinity takes the longest
+
+
+FITTED = Constants(
+    pack=11.9,
+    subblock=21.8,
+    read_latency=173,
+    write_latency=54.8,
+    multicast_latency=518,
+    listener=0.0176,
+    dram_read_share=0.645,
+    dram_write_share=0.546,
+    l1_links=13,
+    read_conflict=0.236,
+    write_conflict=0.509,
+    subblock_conflict=0.114,
+    overlap=3.82,
+)
+
+
+def microseconds(work: Work, hw: Hardware, k: Constants = FITTED) -> float:
+    link, dram = hw.noc_bytes_per_cycle, hw.dram_bytes_per_us / hw.clock_mhz
+
+    def together(first: float, second: float, norm: float = k.overlap) -> float:
+        return (first**norm + second**norm) ** (1 / norm)
+
+    def on_core(stream: Stream) -> float:
+        """One core's read, and then its multicast."""
+        multicast = (k.multicast_latency + stream.size / link) * (1 + stream.listeners * k.listener)
+        return stream.remote * (k.read_latency + stream.size / link) + (stream.listeners > 0) * multicast
+
+    def on_chip(stream: Stream, dram_share: float, conflict: float) -> float:
+        """All the cores' transfers, through what they share."""
+        from_dram = stream.in_dram / (dram * dram_share * stream.spread**conflict)
+        from_l1 = (stream.in_dram == 0) / (link * k.l1_links)
+        return stream.remote * stream.size * stream.cores * (from_dram + from_l1)
+
+    core0, core1 = on_core(work.in0), on_core(work.in1)
+    chip0 = on_chip(work.in0, k.dram_read_share, k.read_conflict)
+    chip1 = on_chip(work.in1, k.dram_read_share, k.read_conflict)
+    fetch = together(together(core0, core1), chip0 + chip1)
+
+    math = together(work.math_cycles * MATH_OVERHEAD, work.unpacked / UNPACK_BYTES_PER_CYCLE, 4)
+    compute = math + work.tiles * k.pack + work.subblocks * k.subblock
+
+    write_share = k.dram_write_share * work.subblock_spread**k.subblock_conflict
+    sending = together(work.out.size / link, on_chip(work.out, write_share, k.write_conflict))
+    write = work.out.remote * (work.subblocks * k.write_latency + sending)
+
+    steps = (work.steps - 1) * together(compute, fetch)
+    last = together(compute + work.finish_cycles, write)
+    handover = together(last + together(core1, chip1), together(core0, chip0), 2)
+    cycles = fetch + work.blocks * steps + (work.blocks - 1) * handover + last
+    return hw.op_gap_us + cycles / hw.clock_mhz
+
 
 # Cycles a tile. SiLU's is the gap between two profiled matmuls that differ only in it; the rest are guesses.
 ACTIVATION_CYCLES = {"none": 0, "relu": 0, "gelu_approx": 300, "tanh": 1200, "gelu": 2400, "silu": 2400}
@@ -153,3 +266,53 @@ def work_of(plan: Plan) -> Work:
             spread=min(1, width * across / n_period),
         ),
     )
+
+
+# A space never lists a config that overflows L1, but a sweep may hold one, and it often looks fastest.
+OVERFLOW_PENALTY = 4
+
+
+def replay_plans(fields: FieldValues) -> Callable[[Candidate], Plan]:
+    """Reads a recorded sweep's rows as plans, given its constant columns."""
+    if missing := [size for size in "mkn" if size not in fields]:
+        raise UsageError(f"A sweep of linear needs one value for each of {', '.join(missing)}.")
+    hw = hardware(fields.get("arch"), fields.get("device_grid"))
+    typed = {name: field_value(name, value, FIELDS[name]) for name, value in fields.items() if name in FIELDS}
+    op = linear_of({**typed, "hw": hw})
+    if not (op.source.fits(hw) and op.target.fits(hw)):
+        raise UsageError(f"The sweep's layouts need more cores than the {hw.grid} grid has.")
+    defaults = {
+        "grid_x": hw.grid_x,
+        "grid_y": hw.grid_y,
+        "out_subblock_h": 1,
+        "out_subblock_w": 1,
+        "transpose_mcast": False,
+        "fuse_batch": op.weight_batch == 1,
+        "shard_in": op.source.sharded,
+        "reshard": False,
+        **op.precision,
+        "fuse_activation": op.activation != "none",
+        **{name: value for name, value in fields.items() if name not in FIELDS},
+    }
+
+    def plan(candidate: Candidate) -> Plan:
+        params = candidate.params
+        whole = {"out_block_h": params.get("per_core_M"), "out_block_w": params.get("per_core_N")}
+        return Plan(candidate.variant, op, {**whole, **defaults, **params})
+
+    return plan
+
+
+def replay_prior(fields: FieldValues) -> Callable[[Candidate], float | None]:
+    """The estimate for the rows of a recorded sweep, or None for a row that it cannot read."""
+    plan = replay_plans(fields)
+
+    def prior(candidate: Candidate) -> float | None:
+        try:
+            planned = plan(candidate)
+            latency = estimate(planned) * (1 if fits(planned) else OVERFLOW_PENALTY)
+        except UNREADABLE:  # Its variant or parameters are not those of `linear_space`.
+            return None
+        return latency if isinstance(latency, float) and 0 < latency < math.inf else None
+
+    return prior

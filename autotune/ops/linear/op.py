@@ -5,17 +5,15 @@ from __future__ import annotations
 from autotune.hardware import TILE, Hardware, ceil_div, hardware, tiles
 from autotune.lookup import plain
 from autotune.ops.activations import ACTIVATIONS, OTHER, activation_name
-from autotune.ops.compute import Compute
+from autotune.ops.compute import Compute, subblock_sides
 from autotune.ops.fields import FieldValues, config_data, require_tiled, result_memory, stated
 from autotune.ops.linear import calls, validity
-from autotune.ops.linear.baseline import baseline_from, variant_of
 from autotune.ops.linear.calls import CLASSES, MINIMAL, NAMES, sizes_of
 from autotune.ops.linear.choices import out_subblock_w
+from autotune.ops.linear.latency import replay_prior
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import FIELDS, linear_of
-from autotune.ops.linear.replay import replay_prior
-from autotune.ops.linear.space import linear_space
-from autotune.ops.subblocks import subblock_sides
+from autotune.ops.linear.space import baseline_from, linear_space, variant_of
 from autotune.recipe import Data, Recipe, call, word
 from autotune.space.call import COMPUTE, DRAM, GRID, Call
 from autotune.space.memory import SHARDINGS, Memory

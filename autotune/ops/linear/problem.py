@@ -19,7 +19,7 @@ from autotune.space.call import COMPUTE, DRAM, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import Memory, interleaved, resolve, sharded
 from autotune.space.params import Config, Value
-from autotune.space.pattern import Pattern, loose_pattern
+from autotune.space.rewrite import Pattern, loose_pattern
 from autotune.space.rounding import stored
 
 DTYPES = tuple(TILE_BYTES)

@@ -16,13 +16,10 @@ from pathlib import Path
 from types import CodeType
 
 from autotune.aliases import SHIPPED
-from autotune.space.fingerprint.assets import Assets, Place
-from autotune.space.fingerprint.excerpts import EVERYTHING, Excerpts
-from autotune.space.fingerprint.mentions import ImportOf, Mentions, mentions
+from autotune.space.fingerprint.assets import Assets, ImportOf, Mentions, Place, mentions
+from autotune.space.fingerprint.excerpts import EVERYTHING, Excerpts, written_files
 from autotune.space.fingerprint.roots import Roots
-from autotune.space.fingerprint.writes import written_files
-from autotune.space.imports import Imports, file_of_spec
-from autotune.space.own_files import is_exported, is_library, is_own
+from autotune.space.imports import Imports, file_of_spec, is_exported, is_library, is_own
 from autotune.space.syntax import Definition, globals_read, parse, source_of, text_of, without_folders
 
 # The variables that differ between the supervisor and its workers, or between two logins.

@@ -21,8 +21,8 @@ import numpy as np
 from autotune.aliases import PACKAGE
 from autotune.lazy import LazyModule, torch
 from autotune.space.declare import Space
-from autotune.space.fingerprint.mentions import ImportOf, Mentions
-from autotune.space.own_files import is_library, is_own
+from autotune.space.fingerprint.assets import ImportOf, Mentions
+from autotune.space.imports import is_library, is_own
 from autotune.space.syntax import without_folders
 
 Namespace = Mapping[str, object]

@@ -6,17 +6,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from autotune.errors import UNREADABLE
+from autotune.files import identity
 from autotune.hardware import hardware
 from autotune.lookup import plain
-from autotune.ops.call_spaces import read_view
-from autotune.ops.registry import op_of
+from autotune.ops.call_spaces import op_of, read_view
 from autotune.recipe import Data
 from autotune.space.call import Call, TensorSpec
-from autotune.space.identity import identity
 from autotune.space.op import View
 from autotune.space.params import Value
-from autotune.space.pattern import Pattern
-from autotune.space.rewrite import Rewrite
+from autotune.space.rewrite import Pattern, Rewrite
 
 # The fields by which a built-in op's problem is known.
 BUILT_IN = ({"function", "call"}, {"activation_fused"}, {"used_dim"}, {"keep_sum"}, {"residual_memory"})

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `autotune.store.upgrade` hands it a connection inside a transaction."""
+"""Alembic's entry point. `autotune.store.location` hands it a connection inside a transaction."""
 
 from alembic import context
 

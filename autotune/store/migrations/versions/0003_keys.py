@@ -11,12 +11,11 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-from autotune.files import file_digest
+from autotune.files import file_digest, identity
 from autotune.judge.records import subject_of
-from autotune.space.identity import identity
+from autotune.space.inputs import split_key
 from autotune.space.pool import Candidate
 from autotune.space.rewrite import Rewrite
-from autotune.space.tensor_files import split_key
 from autotune.store.migrations import converting
 
 revision = "0003"

@@ -1,11 +1,15 @@
-"""The estimate. Every constant is a guess, and none has been compared with a card's timings."""
+"""What a norm's config is expected to take and to give, without a device."""
 
 from __future__ import annotations
 
-from autotune.hardware import FIDELITIES, TILE_BYTES, ceil_div
-from autotune.ops.layernorm.plan import Plan, as_held
-from autotune.ops.layernorm.problem import Norm
+from collections.abc import Hashable
+
+from autotune.hardware import FIDELITIES, TILE, TILE_BYTES, ceil_div
+from autotune.lazy import torch
+from autotune.ops.layernorm.problem import Norm, Plan, as_held
 from autotune.space.memory import Memory
+from autotune.space.params import Config
+from autotune.space.rounding import multiplied, stored
 
 # Cycles.
 PASS = 50  # one elementwise op or reduction on a tile
@@ -67,3 +71,46 @@ def roofline(op: Norm) -> tuple[float, str]:
 def _in_dram(source: Memory, reads: int, target: Memory) -> int:
     """How many of the tensors that are read, and of the one that is written, lie in DRAM."""
     return [*[source.kind] * reads, target.kind].count("dram")
+
+
+# About how far the older reciprocal root is off, by whether sums are in fp32.
+LEGACY_RSQRT_ERROR = {True: 2**-11, False: 2**-9}
+
+
+def numerics(plan: Plan) -> Hashable:
+    """Equal for configs that are expected to give equal bits. A row's parts are summed core by core."""
+    layout, split = plan.layout, None
+    if layout.sharded:
+        two_stages = layout.kind == "width" and 1 not in (layout.rectangle or ())
+        split = plan.block[1], (layout.rectangle, layout.column_major) if two_stages else None
+    return split, plan.compute.fidelity, plan.compute.fp32_acc, plan.legacy_reduction, plan.legacy_rsqrt
+
+
+def emulate(plan: Plan, inputs: Config) -> list[torch.Tensor]:
+    """The sum if it is kept, and the result."""
+    op, fidelity, held = plan.op, plan.compute.fidelity, plan.compute.held
+    part = plan.block[1] * TILE if plan.layout.sharded else op.width
+
+    def times(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        return held(multiplied(b, a, fidelity, torch.mul))
+
+    def mean(values: torch.Tensor) -> torch.Tensor:
+        if plan.legacy_reduction:  # it does not reduce in fp32
+            values = stored(values, "bfloat16")
+        sums = [held(piece.sum(-1, keepdim=True) / op.width) for piece in values.split(part, -1)]
+        return held(torch.stack(sums).sum(0))
+
+    x = inputs.x
+    if op.residual:
+        x = stored(x + inputs.y, op.in_dtype) if op.keep_sum else held(x + inputs.y)
+    centred = held(x - mean(x)) if op.op == "layer_norm" else x
+    scale = (mean(times(centred, centred)) + op.eps).rsqrt()
+    if plan.legacy_rsqrt:
+        scale = scale * (1 - LEGACY_RSQRT_ERROR[plan.compute.fp32_acc])
+    result = times(centred, held(scale))
+    if op.weight:
+        result = times(result, inputs.weight.flatten()[: op.width])
+    if op.bias:
+        result = result + inputs.bias.flatten()[: op.width]
+    result = stored(result, op.in_dtype)
+    return [x, result] if op.adds_first else [result]

@@ -1,4 +1,4 @@
-"""`verify` from Python."""
+"""`export` and `verify`: writing a table, and holding it against today's ttnn."""
 
 from __future__ import annotations
 
@@ -7,15 +7,42 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from autotune.defaults import DEFAULT_TOLERANCE
-from autotune.device.cards import present_cards
+from autotune.defaults import DEFAULT_DB, DEFAULT_TOLERANCE
+from autotune.device.process import stopping_on_signals
+from autotune.device.slot import present_cards
 from autotune.errors import AutotuneError, Interrupted, UsageError
 from autotune.hardware import hardware
+from autotune.tables.exporting import Exported, ExportRequest, export_table
 from autotune.tables.file import Table, changing
 from autotune.tables.verifying import Verified, Verifier
-from autotune.tuning.options import Options
-from autotune.tuning.signals import stopping_on_signals
+from autotune.tuning.options import Options, Project
 from autotune.words import show
+
+
+def export(
+    *spaces: str | Path,
+    out: str | Path | None = None,
+    db: str | Path = DEFAULT_DB,
+    allow_unmeasured: bool = False,
+    replace: bool = False,
+    check: bool = False,
+) -> Exported:
+    """Write the winners of these spaces or studies, or of all, to a table, and return what changed.
+
+    With `check` nothing is written, and the result's `difference` is empty unless the table is stale.
+    """
+    request = ExportRequest(table_path(out), db, allow_unmeasured, replace, write=not check)
+    exported = export_table([str(space) for space in spaces], request)
+    if exported.refusals:
+        raise AutotuneError("\n".join(exported.refusals))
+    return exported
+
+
+def table_path(out: str | Path | None, model_repo: str | Path | None = None) -> Path:
+    path = out or Project.load(model_repo).table
+    if path is None:
+        raise UsageError("Name the file to write with --out, or as `table` under [tool.autotune].")
+    return Path(path)
 
 
 def verify(

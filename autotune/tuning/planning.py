@@ -1,0 +1,247 @@
+"""Plans a study of a space or of a recorded sweep: its key, its baseline and its configs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, astuple, replace
+from pathlib import Path
+
+import numpy as np
+
+from autotune.aliases import SHIPPED
+from autotune.device.estimate import EstimateRunner
+from autotune.device.job import Device, Job, Runner
+from autotune.device.runner import DeviceRunner, Opened, open_all
+from autotune.errors import UsageError
+from autotune.files import file_digest, identity
+from autotune.judge.records import LastRun, Rules, Setup, StudyFacts
+from autotune.judge.today import Today
+from autotune.ops.call_spaces import shipped
+from autotune.replay_file import Sweep
+from autotune.space.fingerprint import data_fingerprint, emulation_fingerprint
+from autotune.space.gates import Limits, Outcome
+from autotune.space.inputs import split_key
+from autotune.space.params import setting
+from autotune.space.pool import Candidate, Mask, Pool
+from autotune.space.rules import MAX_CONFIGS
+from autotune.space.task import Task
+from autotune.store.study import trial_key
+from autotune.tuning.bound_space import BoundSpace
+from autotune.tuning.options import Options
+from autotune.tuning.plan import StudyPlan
+
+REPEATED_OPTIONS = ("arch", "grid", "dispatch", "reserve_l1", "gate", "min_pcc", "error_factor", "model_repo")
+
+
+def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyFacts:
+    task, space = today.task, today.task.space
+    emulated = job.device == "estimate"
+    setup = Setup(
+        space=space.name if space.path.parent == SHIPPED else str(space.path),
+        set={name: values for name, values in job.settings.items() if name in space.fields},
+        inputs=dict(job.real_inputs),
+        reserve_l1=job.reserve_l1,
+        l1_bytes=task.hw.l1_bytes + job.reserve_l1,
+        modules=list(job.modules),
+        data=data_fingerprint(space),
+    )
+    if job.model_repo:
+        setup["model_repo"] = str(job.model_repo)
+    if space.covers:
+        setup["covers"] = list(space.covers)
+    roofline, bound = task.ask("roofline") or (None, None)
+    return StudyFacts(
+        space=space.name,
+        entry=task.entry,
+        device=job.device,
+        arch=device.arch,
+        grid=device.grid,
+        dispatch=device.dispatch,
+        ttnn_version=device.ttnn_version,
+        ttnn_build=device.ttnn_build,
+        code=today.code,
+        emulation=emulation_fingerprint(space) if emulated else None,
+        reserve_l1=job.reserve_l1,
+        call=task.call_digest,
+        inputs=_input_digests(task, job),
+        tuned=list(task.tuned),
+        problem=task.fields,
+        inferred=task.inferred,
+        setup=setup,
+        command=_command(setup, job.device, options),
+        baseline_key=trial_key(today.baseline),
+        latency_source="measured" if job.device == "card" else "estimated",
+        checked_on="emulation" if emulated else job.device,
+        calls=space.calls,
+        roofline_us=roofline,
+        bound=bound,
+        gate=options.gate or space.gate,
+        min_pcc=space.min_pcc if options.min_pcc is None else options.min_pcc,
+        error_factor=options.error_factor or space.error_factor,
+    )
+
+
+def _input_digests(task: Task, job: Job) -> dict[str, str]:
+    """Of the real activations, and of all that a recorded call says of its tensors' values."""
+    files = {name: split_key(reference) for name, reference in job.real_inputs.items()}
+    digests = {name: identity(file_digest(path), key) for name, (path, key) in files.items()}
+    if task.recorded_call:
+        digests["the call"] = identity(asdict(task.recorded_call))
+    return digests
+
+
+def _command(setup: Setup, device: str, options: Options) -> list[str]:
+    words = [setup["space"], "--device", device]
+    for option in REPEATED_OPTIONS:
+        if (value := getattr(options, option)) is not None:
+            words += [f"--{option.replace('_', '-')}", str(value)]
+    words += _set_words(setup["set"])
+    for name, file in options.inputs.items():
+        words += ["--inputs", f"{name}={file}"]
+    return words
+
+
+def last_run_of(task: Task, pool: Pool, options: Options) -> LastRun:
+    words = []
+    for name in options.variants:
+        words += ["--variant", name]
+    # The fields are in the study's own command.
+    words += _set_words({name: values for name, values in task.chosen.items() if name not in task.fields})
+    if options.drop_in:
+        words.append("--drop-in")
+    configs = None if words or task.chosen else len(pool)
+    for option, unit in (("trials", ""), ("time", "s"), ("soak", "")):
+        if value := getattr(options, option):
+            words += [f"--{option}", f"{value}{unit}"]
+    if options.until_settled:
+        words.append("--until-settled")
+    if options.finals:
+        words.append("--finals")
+    return LastRun(options=words, configs=configs, space_rules=astuple(Rules.of(task.space)))
+
+
+def _set_words(settings: Mapping[str, Sequence[object]]) -> list[str]:
+    words = []
+    for name, values in settings.items():
+        words += ["--set", setting(name, values)]
+    return words
+
+
+class ReplayRunner(Runner):
+    def __init__(self, sweep: Sweep) -> None:
+        self._sweep = sweep
+
+    def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
+        row = self._sweep.pool.find(candidate)
+        assert row is not None
+        status, latency, reason = self._sweep.results[row]
+        if status == "ok":
+            return Outcome(complete=True, latency_us=latency)
+        return Outcome(status, f"recorded as {reason or status}", latency_us=latency)
+
+
+def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
+    name = path.name.removesuffix(".gz").rpartition(".")[0] or path.stem
+    arch, grid = sweep.fields.get("arch"), sweep.fields.get("device_grid")
+    baseline = None if sweep.baseline is None else sweep.pool[sweep.baseline]
+    facts = StudyFacts(
+        inputs={"sweep": identity(sweep.digest)},
+        code={},
+        space=name,
+        entry=name,
+        device="replay",
+        arch=str(arch) if arch else None,
+        grid=str(grid) if grid else None,
+        problem=sweep.fields,
+        command=["--replay", str(path)],
+        last_run=LastRun(options=[], configs=len(sweep.pool), space_rules=("accurate", 0.0, 0.0)),
+        baseline_key=trial_key(baseline) if baseline else None,
+        baseline_source="declared" if baseline else None,
+        latency_source="replayed",
+        calls=sweep.calls,
+        gate="accurate",
+        min_pcc=0.0,
+        error_factor=0.0,
+    )
+    size = len(sweep.pool)
+    priors = (op.sweep_prior for op in shipped() if sweep.fields.get("op") in op.functions)
+    prior_for = next(priors, None)
+    return StudyPlan(
+        facts=facts,
+        runners=[ReplayRunner(sweep)],
+        pool=sweep.pool,
+        listed=size,
+        baseline=baseline,
+        prior=prior_for(sweep.fields) if prior_for else None,
+        drop_in=np.zeros(size, bool),
+        numerics=np.full(size, -1),
+    )
+
+
+def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunner]) -> StudyPlan:
+    """`devices` is empty for the `estimate` device."""
+    task, job = bound.task, bound.job
+    opened = open_all(devices) if devices else Opened(Device(task.hw.arch, task.hw.grid), [], [])
+    device = opened.device
+    task = replace(task, hw=device.hardware(job.reserve_l1))
+    pool, sampled = task.valid_configs(bound.wanted)
+    if not options.variants:
+        pool = _the_config_by_hand(task, pool)
+    declared = device.model_baseline or task.declared_baseline(bound.runnable)
+    baseline = task.complete(declared)
+    if baseline.variant not in bound.runnable:
+        raise UsageError(
+            f"The baseline of {task.space.name}, {baseline.variant}, cannot run on the {job.device} device."
+        )
+    notes = [*bound.notes, *opened.losses, *device.notes]
+    for name, share in sampled.items():
+        notes.append(f"{name} has over {MAX_CONFIGS:,} configs; a random {share:.2%} of them is searched.")
+    if task.inferred:
+        guesses = ", ".join(f"{name}={task.fields[name]}" for name in task.inferred)
+        notes.append(f"Inferred, not read from the model: {guesses}. --set overrides them.")
+    today, whole = Today(task, baseline), pool.including([baseline])
+    facts = facts_of(today, job, device, options)
+    return StudyPlan(
+        facts=replace(
+            facts,
+            patterns=task.patterns(baseline, guessed=declared.source == "inferred"),
+            baseline_source=declared.source,
+            last_run=last_run_of(task, whole, options),
+        ),
+        runners=opened.runners or [EstimateRunner(task, job.real_inputs)],
+        pool=whole,
+        listed=len(pool),
+        baseline=baseline,
+        prior=task.estimate if any(variant.estimate for variant in task.space.variants.values()) else None,
+        drop_in=drop_ins(today, whole, options),
+        numerics=task.numerics(whole),
+        today=today,
+        first=list(_first_rows(task, pool, bound.wanted)),
+        notes=notes,
+    )
+
+
+def drop_ins(today: Today, pool: Pool, options: Options) -> Mask:
+    """The rows that the search takes for drop-ins."""
+    return today.task.drop_in(pool, today.baseline, options.for_budget)
+
+
+def _the_config_by_hand(task: Task, pool: Pool) -> Pool:
+    """When `--set` fixes all of a variant's parameters, the user means that config and no other variant."""
+    if not task.chosen or any(len(values) > 1 for values in task.chosen.values()):
+        return pool
+    owners = [
+        name for name, variant in task.space.variants.items() if task.chosen.keys() <= variant.params.keys()
+    ]
+    rows = [pool.where(variant=name).nonzero()[0] for name in owners]
+    if max(map(len, rows), default=0) != 1:
+        return pool
+    return Pool.of(pool[int(found[0])] for found in rows if len(found))
+
+
+def _first_rows(task: Task, pool: Pool, variants: Sequence[str]) -> Iterator[int]:
+    """The configs that the space asks to have tried first."""
+    for name in variants:
+        for params in task.variant(name).first:
+            if (rows := pool.where(variant=name, **params)).any():
+                yield int(rows.argmax())
