@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import csv
 import gzip
+import io
+import json
 import math
 import re
 import zlib
@@ -11,12 +13,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from io import BufferedReader
 from itertools import chain, islice
 from pathlib import Path
 
+from bs4 import UnicodeDammit
+
 from autotune.errors import UsageError
-from autotune.text import decode_lines
 
 LONGEST = 400  # characters
 LONGEST_WITNESS = 40  # of a cell that has a say in the decimal mark
@@ -87,14 +89,23 @@ def column_key(name: str) -> str:
 
 
 @contextmanager
-def open_csv(path: str | Path, columns: Sequence[str]) -> Iterator[CsvFile]:
-    """Open a plain or gzipped CSV file whose header is the first row that has all of `columns`."""
+def open_csv(path: str | Path, columns: Sequence[str], *, streamed: bool = False) -> Iterator[CsvFile]:
+    """Open a plain or gzipped CSV file whose header is the first row that has all of `columns`.
+
+    A `streamed` file need not fit in memory, but loses the accents of Windows-1252.
+    """
     with ExitStack() as stack:
         with _reading(path):
-            stream: BufferedReader | gzip.GzipFile = stack.enter_context(open(path, "rb"))
+            stream: io.BufferedReader | gzip.GzipFile = stack.enter_context(open(path, "rb"))
             if stream.peek(2).startswith(b"\x1f\x8b"):
                 stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-            table = CsvFile(path, decode_lines(stream, 4 * MAX_CELL), columns)
+            lines: Iterator[str]
+            if streamed:
+                lines = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), "ignore", newline="")
+            else:
+                text = UnicodeDammit(stream.read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+                lines = io.StringIO(text, newline="")
+            table = CsvFile(path, lines, columns)
         yield table
 
 

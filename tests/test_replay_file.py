@@ -25,9 +25,7 @@ SAVED = {
     "bom and crlf": SWEEP.replace("\n", "\r\n").encode("utf-8-sig"),
     "cr": SWEEP.replace("\n", "\r"),
     "utf-16 with tabs": SWEEP.replace(",", "\t").encode("utf-16"),
-    "utf-16 without bom": SWEEP.encode("utf-16-be"),
     "cp1252": SWEEP.encode("cp1252"),
-    "two encodings": SWEEP.encode() + BODY.encode("cp1252"),
     "decomposed accents": SWEEP.replace("é", "e\u0301", 1),
     "full-width digits": SWEEP.replace("17.125", "\uff11\uff17\uff0e125"),
     "full-width letters": SWEEP.replace(",ok,", ",\uff4f\uff4b,"),
@@ -178,7 +176,8 @@ def test_rows_stream_and_know_their_line(save):
     count = 20 * csv_file.SAMPLE_ROWS
     text = 'A,B\n"two\nlines",0\n' + "".join(f"x,{row}\n" for row in range(1, count))
     seen = []
-    with open_csv(save(gzip.compress(text.encode())[:-100]), ["b"]) as table, pytest.raises(UsageError):
+    path = save(gzip.compress(text.encode())[:-100])
+    with open_csv(path, ["b"], streamed=True) as table, pytest.raises(UsageError):
         for cells in table:
             seen.append((table.line, table.as_number(cells[table.column("b")])))
     assert seen[:2] == [(2, 0), (4, 1)]

@@ -39,7 +39,7 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
     groups: dict[tuple[str, ...], Usage] = defaultdict(Usage)
     skipped: list[int] = []
     untimed: dict[str, list[int]] = {}
-    with open_csv(path, [CODE, DURATION]) as table:
+    with open_csv(path, [CODE, DURATION], streamed=True) as table:
         columns, chip, signpost = _Columns(table), _Chip(table), ""
         for cells in _whole_rows(table, columns, found.notes):
             code, kind, device = map(str.strip, columns.heading(cells))

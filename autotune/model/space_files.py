@@ -18,7 +18,6 @@ from autotune.model.findings import Finding, label
 from autotune.model.recording import is_usable
 from autotune.recipe import INDENT, NAME_ROOM, enclosed, literal
 from autotune.space.call import DRAM, Call, TensorSpec
-from autotune.text import decode
 
 _USUAL = {"layout": "tile", "memory": DRAM, "padding": 0.0, "values": None}
 
@@ -82,9 +81,7 @@ PADDING_GROWTH = 10
 def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> list[str]:
     """Set each tunable finding's `file`, and return what the user should know."""
     texts = {
-        path: decode(path.read_bytes()).replace("\r\n", "\n")
-        for path in sorted(folder.glob("*.py"))
-        if path.is_file()
+        path: path.read_text("utf-8-sig", "replace") for path in sorted(folder.glob("*.py")) if path.is_file()
     }
     marks = {path: mark for path, text in texts.items() if (mark := _MARK.search(text))}
     known = {mark[1]: path for path, mark in marks.items()}

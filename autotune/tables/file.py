@@ -19,7 +19,6 @@ from autotune.errors import UsageError
 from autotune.files import exclusive_lock, identity, strict_json, write_atomically
 from autotune.judge.entries import Entry
 from autotune.recipe import Data, literal
-from autotune.text import decode
 
 WRITER = "ttnn-autotune"
 MARK = f"# Written by {WRITER}."
@@ -235,7 +234,7 @@ def _is_ours(json_text: str) -> bool:
 
 def _text(path: Path) -> str:
     try:
-        return decode(path.read_bytes()).replace("\r\n", "\n")
+        return path.read_text("utf-8-sig", "replace")
     except FileNotFoundError:
         return ""
     except OSError as error:

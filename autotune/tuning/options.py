@@ -17,7 +17,6 @@ from autotune.device.slot import Slot
 from autotune.errors import UsageError, unknown
 from autotune.space.declare import DISPATCHES, GATES
 from autotune.space.gates import require_valid_pcc
-from autotune.text import decode
 
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
@@ -141,8 +140,8 @@ def _read_settings(path: Path) -> dict[str, str] | None:
     if not path.is_file():
         return None
     try:
-        section = tomllib.loads(decode(path.read_bytes())).get("tool", {}).get("autotune")
-    except (OSError, tomllib.TOMLDecodeError) as error:
+        section = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {}).get("autotune")
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"Cannot read {path}: {error}") from None
     if section is None:
         return None
