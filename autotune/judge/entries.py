@@ -279,7 +279,7 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
         name=study.entry,
         grid=str(study.grid),
         fp32_acc=accumulation_of(baseline.recipe),
-        patterns=list(study.patterns),
+        patterns=list(study.patterns or ()),
         drop_in=_choice(results, drop_in) if drop_in else None,
         kernel=_choice(results, best) if not drop_in or best.id != drop_in.id else None,
         baseline=TableConfig(variant=baseline.variant, config=baseline.config, recipe=baseline.recipe),

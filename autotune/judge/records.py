@@ -107,7 +107,7 @@ class StudyKey:
     inputs: Mapping[str, str] = field(default_factory=dict)  # the digests of what is real, not drawn
     baseline_key: str | None = None
     code: Mapping[str, str] | None = None  # each variant's fingerprint. A study without any is closed.
-    emulation: str | None = None  # its fingerprint, on the `estimate` device
+    emulation: str = ""  # its fingerprint, on the `estimate` device
 
     @property
     def digest(self) -> str:
@@ -144,7 +144,7 @@ class StudyFacts(StudyKey, UnderRules):
     """A study as a run describes it, before it is stored."""
 
     entry: str  # the name in exported tables
-    patterns: Sequence[Pattern] = ()  # the calls that its entry serves
+    patterns: Sequence[Pattern] | None = None  # the calls that its entry serves
     inferred: Sequence[str] = ()  # fields that are guesses
     setup: Setup = field(default_factory=Setup)
     command: Sequence[str]  # the arguments of `study` that reopen it

@@ -60,7 +60,7 @@ def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyF
         ttnn_version=device.ttnn_version,
         ttnn_build=device.ttnn_build,
         code=today.code,
-        emulation=emulation_fingerprint(space) if emulated else None,
+        emulation=emulation_fingerprint(space) if emulated else "",
         reserve_l1=job.reserve_l1,
         call=task.call_digest,
         inputs=_input_digests(task, job),

@@ -26,7 +26,7 @@ NEW_COLUMNS = [
     sa.Column("call", sa.Text),
     sa.Column("tuned", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("reserve_l1", sa.Integer, nullable=False, server_default="0"),
-    sa.Column("emulation", sa.Text),
+    sa.Column("inputs", sa.JSON, nullable=False, server_default="{}"),
 ]
 ATTEMPTS_VIEW = """
     SELECT s.name AS study, s.space, t.number AS trial, t.variant, t.config, a.id AS attempt, a.test,
@@ -53,9 +53,8 @@ def upgrade() -> None:
     connection = op.get_bind()
     stored = connection.execute(sa.text("SELECT id, lineage FROM autotune_studies"))
     lineages = {row.id: row.lineage for row in stored}
-    _change_columns(connection)
-    known = (column for column in STUDIES.c if column.name != "inputs")
-    for study in connection.execute(sa.select(*known)).mappings().all():
+    _change_columns()
+    for study in connection.execute(STUDIES.select()).mappings().all():
         records = study["patterns"] or []
         key = {**_key(study, lineages[study["id"]], records), "patterns": converting.patterns_of(records)}
         connection.execute(STUDIES.update().where(STUDIES.c.id == study["id"]).values(key))
@@ -74,13 +73,12 @@ def upgrade() -> None:
     )
 
 
-def _change_columns(connection: sa.Connection) -> None:
+def _change_columns() -> None:
     # Older versions of SQLite cannot drop a column, so one that is no longer needed is used again.
-    op.execute("ALTER TABLE autotune_studies RENAME COLUMN lineage TO inputs")
+    op.execute("ALTER TABLE autotune_studies RENAME COLUMN lineage TO emulation")
+    op.execute("UPDATE autotune_studies SET emulation = ''")
     op.execute("ALTER TABLE autotune_studies RENAME COLUMN call TO patterns")
     op.execute("ALTER TABLE autotune_trials RENAME COLUMN changes TO rewrite")
-    if connection.dialect.name == "postgresql":
-        op.execute("ALTER TABLE autotune_studies ALTER COLUMN inputs TYPE json USING '{}'")
     for column in NEW_COLUMNS:
         op.add_column("autotune_studies", column)
 
