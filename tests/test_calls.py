@@ -353,6 +353,25 @@ def test_a_space_of_fields_has_its_calls_padding_and_key_only_while_it_describes
     assert Task(space, hardware()).recorded_call is None
 
 
+@pytest.mark.parametrize(
+    ("shapes", "keywords"),
+    [
+        ([(64, 128), (64, 128)], {"transpose_b": True}),
+        ([(2, 64, 128), (2, 128, 64), (1, 64)], {}),
+        ([(2, 2, 64, 128), (1, 2, 128, 64)], {}),
+    ],
+)
+def test_a_matmul_that_does_more_than_its_fields_say_gets_splits_and_keeps_its_fields(shapes, keywords):
+    tensors = dict(zip(("input_tensor_a", "input_tensor_b", "bias"), map(TensorSpec, shapes), strict=False))
+    recorded, hw = Call("linear", tensors, keywords), hardware(grid="2x2")
+    space = call_space(recorded, grid="2x2")
+    task = Task(space, hw, {"m": [64]})
+    assert task.recorded_call == recorded
+    assert any(item["program_config"] for item in keywords_of_drop_ins(task))
+    with pytest.raises(UsageError, match="m cannot be changed"):
+        Task(space, hw, {"m": [32]})
+
+
 def test_a_later_discover_knows_the_files_that_the_releases_wrote(tmp_path):
     hw, grid = hardware("blackhole", "12x10"), call("CoreGrid", x=2, y=1)
     tensors = {"input_tensor_a": TensorSpec((64, 128)), "input_tensor_b": TensorSpec((128, 256), "bfloat8_b")}

@@ -20,6 +20,7 @@ from autotune.hardware import Hardware, hardware
 from autotune.lazy import lazy_builtins
 from autotune.ops import compute, running
 from autotune.ops.compute import Compute
+from autotune.ops.fields import values_of
 from autotune.recipe import Data, Recipe, build
 from autotune.space.call import Call, Untunable, too_large
 from autotune.space.declare import Space, Variant
@@ -163,9 +164,11 @@ def read_view(op: Op, call: Call, hw: Hardware) -> View:
     if op.view is None:
         raise Untunable("its op has no named fields")
     view = op.view(call, hw)
-    Task(view.space(), hw)
     beyond_precision = Compute().as_in(call).others  # No field holds these, such as the throttle level.
-    return replace(view, whole=False) if beyond_precision else view
+    if beyond_precision or not view.whole:
+        view = replace(view, whole=False, recorded=call)
+    Task(view.space(), hw)  # checks the fields
+    return view
 
 
 def view_of(op: Op, call: Call, hw: Hardware) -> View | None:
@@ -183,14 +186,18 @@ def stands_for(space: Space, *calls: Call) -> None:
     view = view_of(op, calls[0], hardware(space.arch, space.grid))
     if view is None:
         return
-    hooks, names = dict(space.hooks), view.inputs
+    hooks, names, viewed = dict(space.hooks), view.inputs, values_of(view.space().fields, {})
 
     def recorded_call(p: Config) -> Call | None:
-        fields = {name: getattr(p, name) for name in space.fields}
-        stands = (
-            ask(space.hooks["baseline"], p) == view.baseline and fields == Task(view.space(), p.hw).fields
-        )
-        return functools.reduce(Call.with_padding_of, calls) if stands else None
+        changed = [name for name, value in viewed.items() if vars(p).get(name) != value]
+        if not changed and ask(space.hooks["baseline"], p) == view.baseline:
+            return functools.reduce(Call.with_padding_of, calls)
+        if not view.whole:
+            raise UsageError(
+                f"{space.name}: {', '.join(changed) or 'the baseline'} cannot be changed, because the "
+                "recorded call does more than its fields say. Edit the call in the space's file instead."
+            )
+        return None
 
     def by_argument(inputs: Config) -> Data:
         return {argument: getattr(inputs, name) for argument, name in names.items()}

@@ -27,6 +27,7 @@ class View:
     inputs: the space's name for each of the call's tensors.
     inferred: the fields that are guesses.
     whole: whether the fields say all that the call does.
+    recorded: the call, where they do not.
     """
 
     builder: Callable[..., Space]
@@ -35,10 +36,13 @@ class View:
     inputs: Mapping[str, str]
     inferred: tuple[str, ...] = ()
     whole: bool = True
+    recorded: Call | None = None
 
     def space(self, **options: Any) -> Space:
         space = self.builder(**self.fields, **options)
         space.baseline(self.baseline.variant, source=self.baseline.source, **self.baseline.params)
+        if self.recorded:
+            space.hooks["recorded_call"] = lambda: self.recorded
         return space
 
 

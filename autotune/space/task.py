@@ -54,10 +54,10 @@ class Task:
                 raise unknown(f"field or parameter of {space.name}:", name, [*space.fields, *params])
         self.tuned = tuple(sorted(self.chosen.keys() & self.fields.keys()))
         self.problem = self.problem_with({})
-        if fault := self.ask("check"):
-            raise UsageError(f"{space.name}: {fault}")
         self.recorded_call: Call | None = self.ask("recorded_call")
         self.problem.recorded_call = self.recorded_call
+        if fault := self.ask("check"):
+            raise UsageError(f"{space.name}: {fault}")
 
     def problem_with(self, changed: Mapping[str, Value]) -> Config:
         problem = Config(

@@ -12,7 +12,7 @@ from autotune.ops.linear.calls import CLASSES, MINIMAL, NAMES, sizes_of
 from autotune.ops.linear.choices import out_subblock_w
 from autotune.ops.linear.latency import replay_prior
 from autotune.ops.linear.plan import Plan
-from autotune.ops.linear.problem import FIELDS, linear_of
+from autotune.ops.linear.problem import FIELDS, batch_fault, linear_of
 from autotune.ops.linear.space import baseline_from, linear_space, variant_of
 from autotune.recipe import Data, Recipe, call, word
 from autotune.space.call import COMPUTE, DRAM, GRID, Call
@@ -82,6 +82,7 @@ def _is_whole(recorded: Call, fields: FieldValues, config: Data | None, hw: Hard
     return (
         recorded.sets_only(*known)
         and op.activation != OTHER
+        and not batch_fault(op)
         and recorded.function in op.functions(has_config=bool(config))
         and (bias is None or bias.size == op.n)
     )

@@ -194,10 +194,8 @@ def check(p: Config) -> str | None:
     op = linear_of(p)
     if fault := too_large((op.batch, op.m, op.k), (op.weight_batch, op.k, op.n), (op.out_batch, op.m, op.n)):
         return fault
-    if op.batch != op.weight_batch and 1 not in (op.batch, op.weight_batch):
-        return f"batch={op.batch} and weight_batch={op.weight_batch} must be equal, or one of them 1."
-    if op.weight_batch > 1 and (op.bias or op.op == "minimal_matmul"):
-        return "batched weights take no bias, and minimal_matmul does not take them."
+    if not op.recorded and (fault := batch_fault(op)):
+        return fault
     if op.core_grid != "none" and not op.hw.has_grid(*parse_grid(op.core_grid)):
         return f"core_grid={op.core_grid} does not fit the {op.hw.grid} grid."
     held = 0
@@ -210,6 +208,15 @@ def check(p: Config) -> str | None:
         held += layout.l1_bytes(rows, columns, dtype, op.hw)
     if held >= op.hw.l1_bytes:
         return f"the input and output take {held:,} bytes of each core's L1, which has {op.hw.l1_bytes:,}."
+    return None
+
+
+def batch_fault(op: Linear) -> str | None:
+    """Why the fields alone make no call of these batches. A recorded call may have them all the same."""
+    if op.batch != op.weight_batch and 1 not in (op.batch, op.weight_batch):
+        return f"batch={op.batch} and weight_batch={op.weight_batch} must be equal, or one of them 1."
+    if op.weight_batch > 1 and (op.bias or op.op == "minimal_matmul"):
+        return "batched weights take no bias, and minimal_matmul does not take them."
     return None
 
 
