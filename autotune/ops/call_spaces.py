@@ -20,14 +20,13 @@ from autotune.hardware import Hardware, hardware
 from autotune.lazy import lazy_builtins
 from autotune.ops import compute, running
 from autotune.ops.compute import Compute
-from autotune.ops.fields import values_of
 from autotune.recipe import Data, Recipe, build
 from autotune.space.call import Call, Untunable, too_large
 from autotune.space.declare import Space, Variant
 from autotune.space.inputs import DTYPES, Input
 from autotune.space.loader import blame
 from autotune.space.op import Knobs, Op, Params, View
-from autotune.space.params import Config, Exhaustive, OneOf, OnRequest, Rule, Values
+from autotune.space.params import Config, Exhaustive, OneOf, OnRequest, Rule, Values, defaults_of
 from autotune.space.rewrite import Rewrite, pattern_of
 from autotune.space.rules import arguments, ask, asking_for
 from autotune.space.task import Task
@@ -35,6 +34,8 @@ from autotune.space.task import Task
 NO_CONFIG = "it takes no program, conv or compute config"
 _RANDOM = ("bernoulli", "randn", "uniform")
 _COLLECTIVE = ("all_gather_", "all_reduce", "reduce_scatter", "ring_", "distributed", "llama_rs_")
+BASELINE = "model"
+PATCHED = "patched"
 
 
 @functools.cache
@@ -93,10 +94,6 @@ def _namespace(place: str) -> Mapping[str, object]:
         raise UsageError(f"There is no file of ops {place}.")
     with blame(path):
         return runpy.run_path(str(path), {"__builtins__": lazy_builtins()})
-
-
-BASELINE = "model"
-PATCHED = "patched"
 
 
 def call_space(call: Call, *alike: Call, op: Op | str | None = None, **options: Any) -> Space:
@@ -186,7 +183,7 @@ def stands_for(space: Space, *calls: Call) -> None:
     view = view_of(op, calls[0], hardware(space.arch, space.grid))
     if view is None:
         return
-    hooks, names, viewed = dict(space.hooks), view.inputs, values_of(view.space().fields, {})
+    hooks, names, viewed = dict(space.hooks), view.inputs, defaults_of(view.space().fields)
 
     def recorded_call(p: Config) -> Call | None:
         changed = [name for name, value in viewed.items() if vars(p).get(name) != value]

@@ -17,7 +17,7 @@ from autotune.recipe import Data, Recipe
 from autotune.space.call import GRID, Call, Untunable
 from autotune.space.declare import Space
 from autotune.space.memory import Memory, memory
-from autotune.space.params import Config, OneOf, Value
+from autotune.space.params import Config, OneOf, Value, defaults_of
 
 Fields = Mapping[str, Value | OneOf]
 FieldValues = Mapping[str, Any]  # by name, each of its own field's type, and perhaps the chip as `hw`
@@ -42,13 +42,11 @@ def fields_of(problem: type) -> dict[str, Value | OneOf]:
     }
 
 
-def values_of(fields: Fields, given: Config | FieldValues) -> Data:
-    """Each field's value, or its default where `given` has none."""
+def values_of(defaults: FieldValues, given: Config | FieldValues) -> Data:
+    """The members of a problem's dataclass: each field's value or else its default, the chip and any call."""
     values = vars(given) if isinstance(given, Config) else given
-    return {
-        name: values.get(name, item.choices[0] if isinstance(item, OneOf) else item)
-        for name, item in fields.items()
-    }
+    fields = {name: values.get(name, default) for name, default in defaults.items()}
+    return {**fields, "hw": values["hw"], "recorded": values.get("recorded_call")}
 
 
 def new_space(kind: str, fields: Fields, options: FieldValues) -> Space:
@@ -88,7 +86,7 @@ def stated(fields: Fields, read: FieldValues, always: Collection[str]) -> Data:
                 memory(value)
             except UsageError:
                 raise Untunable(f"no space has {name}={value}") from None
-    usual = values_of(fields, {})
+    usual = defaults_of(fields)
     return {
         name: read[name] for name in fields if name in read and (name in always or read[name] != usual[name])
     }

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch, ttnn
-from autotune.ops.layernorm.calls import drawn_affine
+from autotune.ops.layernorm.problem import drawn_affine
 from autotune.ops.profile_rows import as_call, keeping, sharded_as_result
 from autotune.recipe import Recipe, call
 from autotune.space.call import Call, Untunable

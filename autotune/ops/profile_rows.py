@@ -12,6 +12,14 @@ from autotune.space.call import DRAM, Call, Untunable
 from autotune.space.memory import SHARDINGS, Memory, core_range_set, interleaved, shard_spec, sharded
 
 _COMMON = {"output_dtype": "dtype", "output_mem_config": "memory_config"}
+MAX_DEPTH = 6
+_WORDS = {"std::nullopt": None, "nullopt": None, "none": None, "true": True, "false": False, "": None}
+_PAIR = re.compile(r"(\d{1,4})-(\d{1,4})|\(x=(\d{1,4})[;,] ?y=(\d{1,4})\)")
+_NUMBER = re.compile(r"-?\d{1,20}(\.\d*)?(e[+-]?\d{1,2})?", re.ASCII)
+_STRUCT = re.compile(r"(?:ttnn\.)?(\w+)(?:<[\w ,;]*>)?\((.*)\)", re.DOTALL)
+_SHARD = re.compile(r"\bshard_spec=ShardSpec[({]grid=(.*?)shape=[{\[](\d{1,9})[;,] ?(\d{1,9})[}\]]")
+# Members that are printed as 0 or 1, and that ttnn takes only as booleans.
+_FLAG = re.compile(r".*_(en|mode|acc|mcast|in0|in1|out)|fuse_batch|inplace|legacy_\w+|use_welford")
 
 
 def as_call(row: Call, function: str, tensors: Sequence[str], renamed: Mapping[str, str] = {}) -> Call:
@@ -69,16 +77,6 @@ def require_whole(recorded: Call) -> None:
         members = value.get("kwargs", {}).values() if isinstance(value, dict) else ()
         if any(isinstance(item, str) for item in (value, *members)):
             raise Untunable(f"its {name} could not be read")
-
-
-MAX_DEPTH = 6
-_WORDS = {"std::nullopt": None, "nullopt": None, "none": None, "true": True, "false": False, "": None}
-_PAIR = re.compile(r"(\d{1,4})-(\d{1,4})|\(x=(\d{1,4})[;,] ?y=(\d{1,4})\)")
-_NUMBER = re.compile(r"-?\d{1,20}(\.\d*)?(e[+-]?\d{1,2})?", re.ASCII)
-_STRUCT = re.compile(r"(?:ttnn\.)?(\w+)(?:<[\w ,;]*>)?\((.*)\)", re.DOTALL)
-_SHARD = re.compile(r"\bshard_spec=ShardSpec[({]grid=(.*?)shape=[{\[](\d{1,9})[;,] ?(\d{1,9})[}\]]")
-# Members that are printed as 0 or 1, and that ttnn takes only as booleans.
-_FLAG = re.compile(r".*_(en|mode|acc|mcast|in0|in1|out)|fuse_batch|inplace|legacy_\w+|use_welford")
 
 
 def parse(text: str, depth: int = 0) -> Recipe:

@@ -21,6 +21,8 @@ from autotune.words import plural
 
 LISTED = 6
 Pair = tuple[int, int]
+Vector = TypeVar("Vector", "torch.Tensor", np.ndarray)  # of one dimension
+WORST = 0.25  # an error counts among the worst from this share of the largest
 
 
 @dataclass(frozen=True)
@@ -98,10 +100,6 @@ def _spans(numbers: Iterable[int]) -> str:
 def _listed(items: Sequence[object]) -> str:
     more = f" and {len(items) - LISTED:,} more" if len(items) > LISTED else ""
     return ", ".join(map(str, items[:LISTED])) + more
-
-
-Vector = TypeVar("Vector", "torch.Tensor", np.ndarray)  # of one dimension
-WORST = 0.25  # an error counts among the worst from this share of the largest
 
 
 class Checker:

@@ -12,6 +12,24 @@ ACCURATE = ("ok", "not_identical")  # these ran rightly, and so were timed
 HAZARDS = ("hang", "crash")
 UNFINISHED = ("running", "interrupted")
 BLAMELESS = ("ok", "unsupported", *UNFINISHED)  # any other status is a fault of the config
+# What a config is put through. A proof records these names, so that a later check shows as missing.
+CHECKS = (
+    "layout",
+    "accuracy",
+    "identity",
+    "trace",
+    "soak",
+    "padding",
+    "intact",
+    "activations",
+    "untraced_soak",
+)
+# PCC cannot see a gain error, and a baseline has no other baseline to be held to.
+BASELINE_MAX_REL_L2 = 0.1
+# A baseline that happens to be exact still leaves room for float32's own rounding.
+ERROR_FLOOR = 1e-7
+ERRORS = {"rel_l2": "relative L2 error", "max_error": "maximum error"}
+Anchor = dict[str, dict[str, float]]
 
 
 class Cause(enum.Enum):
@@ -60,28 +78,6 @@ class Outcome:
     digest: str = ""  # of the outputs' bits
     log: str = ""
     cause: Cause | None = field(default=None, compare=False)  # for the runner; it is not stored
-
-
-# What a config is put through. A proof records these names, so that a later check shows as missing.
-CHECKS = (
-    "layout",
-    "accuracy",
-    "identity",
-    "trace",
-    "soak",
-    "padding",
-    "intact",
-    "activations",
-    "untraced_soak",
-)
-
-# PCC cannot see a gain error, and a baseline has no other baseline to be held to.
-BASELINE_MAX_REL_L2 = 0.1
-# A baseline that happens to be exact still leaves room for float32's own rounding.
-ERROR_FLOOR = 1e-7
-ERRORS = {"rel_l2": "relative L2 error", "max_error": "maximum error"}
-
-Anchor = dict[str, dict[str, float]]
 
 
 class Rejected(Exception):

@@ -21,6 +21,11 @@ from autotune.space.rounding import MANTISSA_BITS
 from autotune.space.rules import ask
 
 DTYPES = ("bfloat16", "float32", "bfloat8_b", "bfloat4_b", "int32", "uint32", "uint16", "uint8")
+SUFFIXES = (".pt", ".pth", ".npy", ".safetensors")
+IDENTITY_SET = "cancelling"
+PADDING_SETS = ("dirty_padding", "infinite_padding")
+WEIGHT_NAME = re.compile(r"(.*_)?(w[qkvo]?|weights?|bias|gamma|beta|scale|table)\d*(_.*)?", re.IGNORECASE)
+ACTIVATION_NAME = re.compile(r"([xyqkv]|residual|input)\d*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -89,9 +94,6 @@ def as_list(result: Any) -> list[Any]:
     return list(result) if isinstance(result, list | tuple) else [result]
 
 
-SUFFIXES = (".pt", ".pth", ".npy", ".safetensors")
-
-
 def split_key(reference: str) -> tuple[Path, str | None]:
     """`FILE` or `FILE:KEY` as its parts."""
     file, _, key = reference.rpartition(":")
@@ -143,10 +145,6 @@ def _read(path: Path) -> object:
         raise UsageError(f"Cannot read {path}: {reason}") from error
 
 
-IDENTITY_SET = "cancelling"
-PADDING_SETS = ("dirty_padding", "infinite_padding")
-WEIGHT_NAME = re.compile(r"(.*_)?(w[qkvo]?|weights?|bias|gamma|beta|scale|table)\d*(_.*)?", re.IGNORECASE)
-ACTIVATION_NAME = re.compile(r"([xyqkv]|residual|input)\d*", re.IGNORECASE)
 InputSet = dict[str, Input]
 
 

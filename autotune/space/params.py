@@ -21,6 +21,8 @@ Value = bool | int | float | str
 Rule = Callable[..., Any]  # the user's function, whose arguments name what it needs and whose result varies
 Values = Iterable[Value] | Value | Rule
 Settings = Mapping[str, Sequence[object]]  # by field or parameter, as `--set` or Python gives them
+MAX_FIELD = 2**31
+MAX_VALUES = 100_000  # of one parameter; more are refused
 
 
 class Config(SimpleNamespace):
@@ -72,6 +74,10 @@ class OneOf:
         self.choices = choices
 
 
+def defaults_of(fields: Mapping[str, Value | OneOf]) -> dict[str, Value]:
+    return {name: item.choices[0] if isinstance(item, OneOf) else item for name, item in fields.items()}
+
+
 def setting(name: str, values: Iterable[object]) -> str:
     """As it is typed after `--set`.
 
@@ -93,10 +99,6 @@ def divisors(number: int) -> Exhaustive[int]:
 
 def largest_divisor(number: int, limit: int) -> int:
     return max(divisor for divisor in divisors(number) if divisor <= limit)
-
-
-MAX_FIELD = 2**31
-MAX_VALUES = 100_000  # of one parameter; more are refused
 
 
 def same_value(wanted: object, value: Value) -> bool:

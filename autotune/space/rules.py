@@ -40,6 +40,8 @@ from autotune.space.pool import ABSENT, Codes, Mask, Pool, Rows, values_in
 from autotune.space.syntax import parse, source_of
 
 WHOLE_CONFIG = ("c", "config")
+MAX_CONFIGS = 300_000  # of one variant; a larger one is sampled
+MOST_USUAL = 40  # values that a message lists
 
 
 @functools.lru_cache(maxsize=1024)
@@ -157,10 +159,6 @@ def _offered(variant: Variant, name: str, config: Config) -> list[object]:
         if result is not None:
             values += listed_values(result, f"{variant.name}.{name}")
     return values
-
-
-MAX_CONFIGS = 300_000  # of one variant; a larger one is sampled
-MOST_USUAL = 40  # values that a message lists
 
 
 class Listing(NamedTuple):

@@ -21,7 +21,7 @@ from autotune.space import rules
 from autotune.space.call import Call
 from autotune.space.declare import Baseline, Space, Variant
 from autotune.space.loader import blame
-from autotune.space.params import Config, OneOf, Rule, Settings, Value, field_value
+from autotune.space.params import Config, Rule, Settings, Value, defaults_of, field_value
 from autotune.space.pool import Candidate, Mask, Pool
 from autotune.space.rewrite import Pattern, Rewrite, guessing_its_config
 from autotune.space.rules import Narrowing, ask, evaluate, list_variant, rows_passing
@@ -39,9 +39,7 @@ class Task:
     def __post_init__(self) -> None:
         space = self.space
         params = dict.fromkeys(name for variant in space.variants.values() for name in variant.params)
-        self.fields = {
-            name: item.choices[0] if isinstance(item, OneOf) else item for name, item in space.fields.items()
-        }
+        self.fields = defaults_of(space.fields)
         self.chosen: dict[str, Sequence[object]] = {}
         for name, values in self.settings.items():
             if name in space.fields and len(values) == 1:

@@ -1,7 +1,6 @@
 """Scaled dot-product attention: prefill, chunked prefill, decode and paged decode, with grouped heads.
 
 Joint and latent attention take the same program config, and get their reference from the device.
-
 """
 
 from __future__ import annotations

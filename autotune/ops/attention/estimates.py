@@ -21,6 +21,7 @@ MASK_TILE = 800  # fetching a tile of the mask, or filling one that pads a chunk
 EXACT_EXP_ROW = 150
 FP32_SLOWDOWN = 1.3
 MERGE = 1500  # in decode, joining two cores' partial results
+APPROX_ERROR = 2**-9  # about what `exp_approx_mode` costs the factor that rescales earlier chunks
 
 
 def estimate(plan: Plan) -> float:
@@ -97,9 +98,6 @@ def _cycles(reads: Sequence[tuple[str, float, str]]) -> float:
 
 def _dram_bytes(reads: Sequence[tuple[str, float, str]]) -> float:
     return sum(count * TILE_BYTES[dtype] for place, count, dtype in reads if place == "dram")
-
-
-APPROX_ERROR = 2**-9  # about what `exp_approx_mode` costs the factor that rescales earlier chunks
 
 
 def numerics(plan: Plan) -> Hashable:

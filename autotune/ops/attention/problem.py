@@ -18,12 +18,13 @@ from autotune.recipe import Data, Recipe, call
 from autotune.space.call import COMPUTE, DRAM, GRID, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import interleaved, memory, resolve
-from autotune.space.params import Config, Value
+from autotune.space.params import Config, Value, defaults_of
 from autotune.space.rewrite import Pattern, Rewrite, loose_pattern
 
 DTYPES = ("bfloat16", "bfloat8_b", "bfloat4_b")
 ARGUMENTS = {"q": calls.Q, "k": calls.K, "v": calls.V, "mask": "attn_mask"}
 DEFAULT_COMPUTE = Compute("HiFi2", fp32_acc=False, packer_acc=False, approx=True)
+BFLOAT16 = TILE_BYTES["bfloat16"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,12 +131,13 @@ class Attention:
 
 
 FIELDS = fields_of(Attention)
+DEFAULTS = defaults_of(FIELDS)
 _attention = functools.lru_cache(maxsize=256)(Attention)
 
 
 def attention_of(fields: Config | FieldValues) -> Attention:
     """The problem that these fields and `hw` describe. Fields that are missing take their defaults."""
-    values = values_of(FIELDS, fields)
+    values = values_of(DEFAULTS, fields)
     for name, whole in (
         ("kv_heads", "heads"),
         ("k_len", "q_len"),
@@ -144,8 +146,7 @@ def attention_of(fields: Config | FieldValues) -> Attention:
     ):
         values[name] = values[name] or values[whole]
     values["scale"] = values["scale"] or max(values["used_dim"], 1) ** -0.5
-    given = vars(fields) if isinstance(fields, Config) else fields
-    return _attention(given["hw"], **values, recorded=given.get("recorded_call"))
+    return _attention(**values)
 
 
 def check(p: Config) -> str | None:
@@ -219,9 +220,6 @@ def miniature(p: Config) -> dict[str, Value]:
         "used_rows": rows,
         "k_len": op.k_len,
     }
-
-
-BFLOAT16 = TILE_BYTES["bfloat16"]
 
 
 @dataclass(frozen=True)

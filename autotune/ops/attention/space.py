@@ -38,6 +38,7 @@ from autotune.space.rewrite import Rewrite
 VARIANTS = ("prefill", "decode", "default")
 MAX_CHUNK = 64  # tiles
 SLACK = 2  # how many times the least share of the queries a core may be given
+REVISION = 1  # raise it when the op's results stop being comparable with earlier ones
 
 
 def parameters(variant: str) -> Data:
@@ -127,9 +128,7 @@ def _decode_fits(p: Config, k_chunk_size: int) -> bool:
     return fits(Plan("decode", op, op.compute, 1, 1, TILE, k_chunk_size))
 
 
-def baseline_from(
-    program_config: Data | None, fields: FieldValues, hw: Hardware, source: str = "model"
-) -> Baseline:
+def baseline_from(program_config: Data | None, fields: FieldValues, hw: Hardware) -> Baseline:
     """The whole baseline for a call with these fields of `attention_space` and this program config.
 
     `program_config` holds the name of its `class` and its attributes, with the grid as `(x, y)`.
@@ -137,7 +136,7 @@ def baseline_from(
     """
     compute = attention_of({**fields, "hw": hw}).compute.parameters
     if program_config is None:
-        return Baseline("default", compute, source)
+        return Baseline("default", compute, "model")
     given = {name: value for name, value in program_config.items() if value is not None}
     if given.get("class", CLASS) != CLASS:
         raise UsageError(f"No variant uses {given['class']}.")
@@ -151,10 +150,7 @@ def baseline_from(
         raise UsageError(f"The grid of the {CLASS}, {grid_x}x{grid_y}, does not fit {hw.grid}.")
     approximate = bool(given.get("exp_approx_mode", True))
     params = {**chunks, "grid_x": grid_x, "grid_y": grid_y, "exp_approx_mode": approximate, **compute}
-    return Baseline("prefill", params, source)
-
-
-REVISION = 1  # raise it when the op's results stop being comparable with earlier ones
+    return Baseline("prefill", params, "model")
 
 
 def attention_space(**options: Any) -> Space:

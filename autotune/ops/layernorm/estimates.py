@@ -20,6 +20,8 @@ EXCHANGE, PEER = 1100, 90  # gathering and sending a statistic, and more for eac
 MOVE_TILE = 100  # one core reading or writing a tile of bfloat16 elsewhere
 FP32_SLOWDOWN = 1.5  # of a pass
 LEGACY_SAVING = 0.03  # of the computing, for each legacy flag
+# About how far the older reciprocal root is off, by whether sums are in fp32.
+LEGACY_RSQRT_ERROR = {True: 2**-11, False: 2**-9}
 
 
 def estimate(plan: Plan) -> float:
@@ -71,10 +73,6 @@ def roofline(op: Norm) -> tuple[float, str]:
 def _in_dram(source: Memory, reads: int, target: Memory) -> int:
     """How many of the tensors that are read, and of the one that is written, lie in DRAM."""
     return [*[source.kind] * reads, target.kind].count("dram")
-
-
-# About how far the older reciprocal root is off, by whether sums are in fp32.
-LEGACY_RSQRT_ERROR = {True: 2**-11, False: 2**-9}
 
 
 def numerics(plan: Plan) -> Hashable:

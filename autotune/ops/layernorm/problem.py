@@ -11,22 +11,29 @@ from autotune.hardware import FIDELITIES, TILE, TILE_BYTES, Hardware, ceil_div, 
 from autotune.lazy import torch, ttnn
 from autotune.ops.compute import Compute, registers
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
-from autotune.ops.layernorm import calls
 from autotune.ops.running import bound
 from autotune.recipe import Data, Recipe, call
 from autotune.space.call import COMPUTE, GRID, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import L1, Memory, interleaved, resolve, sharded
-from autotune.space.params import Config, Value, largest_divisor
+from autotune.space.op import Tensors
+from autotune.space.params import Config, Value, defaults_of, largest_divisor
 from autotune.space.rewrite import RESULT, Pattern, Rewrite, loose_pattern
 from autotune.space.rounding import stored
 
+X, RESIDUAL = "input_tensor", "residual_input_tensor"
+DEFAULT_EPSILON = 1e-12
 DTYPES = ("bfloat16", "float32", "bfloat8_b")
-ARGUMENTS = {"x": calls.X, "y": calls.RESIDUAL, "weight": "weight", "bias": "bias"}
+ARGUMENTS = {"x": X, "y": RESIDUAL, "weight": "weight", "bias": "bias"}
 DEFAULT_COMPUTE = {
     "layer_norm": Compute("HiFi4", fp32_acc=True, packer_acc=False, approx=False),
     "rms_norm": Compute("HiFi4", fp32_acc=False, packer_acc=False, approx=True),
 }
+CLASSES = {
+    "sharded": "LayerNormShardedMultiCoreProgramConfig",
+    "interleaved": "LayerNormDefaultProgramConfig",
+}
+LEGACY = ("legacy_reduction", "legacy_rsqrt")
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,20 +133,20 @@ class Norm:
         tensors = {argument: specs[name] for name, argument in arguments(self).items()}
         result = x if self.source.sharded else replace(x, memory=self.target.recipe(self.hw.grid_x))
         keywords = {"epsilon": self.eps, "memory_config": result.memory}
-        return Call(self.op, tensors, keywords, (result,), (calls.X,))
+        return Call(self.op, tensors, keywords, (result,), (X,))
 
 
 FIELDS = fields_of(Norm)
+DEFAULTS = defaults_of(FIELDS)
 _norm = functools.lru_cache(maxsize=256)(Norm)
 
 
 def norm_of(fields: Config | FieldValues) -> Norm:
     """The problem that these fields and `hw` describe. Fields that are missing take their defaults."""
-    values = values_of(FIELDS, fields)
+    values = values_of(DEFAULTS, fields)
     for name, like in (("out_memory", "in_memory"), ("residual_dtype", "in_dtype")):
         values[name] = values[like] if values[name] == "same" else values[name]
-    given = vars(fields) if isinstance(fields, Config) else fields
-    return _norm(given["hw"], **values, recorded=given.get("recorded_call"))
+    return _norm(**values)
 
 
 def check(op: Norm) -> str | None:
@@ -174,7 +181,7 @@ def inputs(op: Norm) -> dict[str, Input]:
     if op.residual:
         made["y"] = Input(torch.randn(op.shape) * 0.7, op.residual_dtype, place)
     row_major = op.weight_layout == "row_major"
-    for name, values in calls.drawn_affine(op.width).items():
+    for name, values in drawn_affine(op.width).items():
         if getattr(op, name):
             padded = torch.nn.functional.pad(values, (0, -op.width % TILE))
             shaped = padded.reshape(1, 1, -1, TILE) if row_major else values.reshape(1, 1, 1, -1)
@@ -193,8 +200,25 @@ def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
     op = norm_of(p)
     held = op.source.recipe(op.hw.grid_x)
     spellings = {"memory_config": [held, sharded(op.source.kind)]} if op.source.sharded else {}
-    defaults = {"epsilon": calls.DEFAULT_EPSILON, "memory_config": held}
+    defaults = {"epsilon": DEFAULT_EPSILON, "memory_config": held}
     return [loose_pattern(op.call.patched(baseline), defaults, spellings)]
+
+
+def normed(recorded: Call, tensors: Tensors) -> torch.Tensor:
+    x = tensors[X] + tensors.get(RESIDUAL, 0)
+    if recorded.function == "layer_norm":
+        x = x - x.mean(-1, keepdim=True)
+    x = x * (x.square().mean(-1, keepdim=True) + recorded.keywords.get("epsilon", DEFAULT_EPSILON)).rsqrt()
+    if "weight" in tensors:
+        x = x * tensors["weight"].flatten()[: x.shape[-1]]
+    if "bias" in tensors:
+        x = x + tensors["bias"].flatten()[: x.shape[-1]]
+    return x
+
+
+def drawn_affine(width: int) -> Tensors:
+    """A weight near one and a bias near zero, as a trained norm has."""
+    return {"weight": 1 + 0.3 * torch.randn(width), "bias": 0.2 * torch.randn(width)}
 
 
 def reference(op: Norm, inputs: Config) -> dict[str, Output]:
@@ -202,20 +226,13 @@ def reference(op: Norm, inputs: Config) -> dict[str, Output]:
     if op.adds_first:
         total = inputs.x + inputs.y
         kept["sum"] = Output(total, op.in_dtype, str(op.source), gate="exact")
-        tensors[calls.X] = stored(total, op.in_dtype)
-    return {**kept, "out": Output(calls.reference(op.call, tensors), op.in_dtype, str(op.target))}
+        tensors[X] = stored(total, op.in_dtype)
+    return {**kept, "out": Output(normed(op.call, tensors), op.in_dtype, str(op.target))}
 
 
 def miniature(rows: int) -> dict[str, Value]:
     """Each row rounds on its own."""
     return {"batch": 1, "rows": min(rows, TILE)}
-
-
-CLASSES = {
-    "sharded": "LayerNormShardedMultiCoreProgramConfig",
-    "interleaved": "LayerNormDefaultProgramConfig",
-}
-LEGACY = ("legacy_reduction", "legacy_rsqrt")
 
 
 @dataclass(frozen=True)

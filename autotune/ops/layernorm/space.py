@@ -35,6 +35,7 @@ from autotune.space.params import Config, OnRequest, closed, divisors
 
 VARIANTS = ("sharded", "interleaved", "default")
 SLACK = 4  # how many times fewer cores than the most a grid may have, unless it is asked for
+REVISION = 1  # raise it when the op's results stop being comparable with earlier ones
 
 
 def parameters(variant: str) -> Data:
@@ -127,9 +128,7 @@ def _fits(op: Norm, layout: Memory, fp32_acc: bool) -> bool:
     return peak_bytes(plan) <= op.hw.l1_bytes and (layout == op.source or not op.inplace)
 
 
-def baseline_from(
-    program_config: Data | None, fields: FieldValues, hw: Hardware, source: str = "model"
-) -> Baseline:
+def baseline_from(program_config: Data | None, fields: FieldValues, hw: Hardware) -> Baseline:
     """The whole baseline for a call with these fields of `layernorm_space` and this program config.
 
     `program_config` holds the name of its `class` and its attributes. Its `inplace` must also be among
@@ -137,7 +136,7 @@ def baseline_from(
     """
     op = norm_of({**fields, "hw": hw})
     if program_config is None:
-        return Baseline("default", op.compute.parameters, source)
+        return Baseline("default", op.compute.parameters, "model")
     given = {name: value for name, value in program_config.items() if value is not None}
     variant = "sharded" if op.source.sharded else "interleaved"
     if given.get("class") != CLASSES[variant]:
@@ -149,7 +148,7 @@ def baseline_from(
         raise UsageError(f"The config and the field inplace={op.inplace} disagree.")
     params = {**{name: bool(given.get(name)) for name in LEGACY}, **op.compute.parameters}
     if variant == "interleaved":
-        return Baseline(variant, params, source)
+        return Baseline(variant, params, "model")
     require_members(given, "block_h", "block_w", "subblock_w")
     block_h, block_w, subblock_w = (int(given[name]) for name in ("block_h", "block_w", "subblock_w"))
     if (block_h, block_w) != op.source.shard_tiles(op.ht, op.wt) or subblock_w not in divisors(block_w):
@@ -162,10 +161,7 @@ def baseline_from(
         "grid_y": grid_y,
     }
     blocks = {"block_h": block_h, "block_w": block_w, "subblock_w": subblock_w}
-    return Baseline(variant, {**layout, **blocks, **params}, source)
-
-
-REVISION = 1  # raise it when the op's results stop being comparable with earlier ones
+    return Baseline(variant, {**layout, **blocks, **params}, "model")
 
 
 def layernorm_space(**options: Any) -> Space:

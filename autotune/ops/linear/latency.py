@@ -29,6 +29,13 @@ from autotune.space.pool import Candidate
 # The recorded sweeps are bound by memory and cannot tell these two, so they are set by hand.
 MATH_OVERHEAD = 1.1
 UNPACK_BYTES_PER_CYCLE = 90
+# Cycles a tile. SiLU's is the gap between two profiled matmuls that differ only in it; the rest are guesses.
+ACTIVATION_CYCLES = {"none": 0, "relu": 0, "gelu_approx": 300, "tanh": 1200, "gelu": 2400, "silu": 2400}
+ACTIVATION_CYCLES[OTHER] = ACTIVATION_CYCLES["tanh"]
+BIAS_CYCLES = 64
+COPY_CYCLES = 32
+# A space never lists a config that overflows L1, but a sweep may hold one, and it often looks fastest.
+OVERFLOW_PENALTY = 4
 
 
 class Stream(NamedTuple):
@@ -127,13 +134,6 @@ def microseconds(work: Work, hw: Hardware, k: Constants = FITTED) -> float:
     handover = together(last + together(core1, chip1), together(core0, chip0), 2)
     cycles = fetch + work.blocks * steps + (work.blocks - 1) * handover + last
     return hw.op_gap_us + cycles / hw.clock_mhz
-
-
-# Cycles a tile. SiLU's is the gap between two profiled matmuls that differ only in it; the rest are guesses.
-ACTIVATION_CYCLES = {"none": 0, "relu": 0, "gelu_approx": 300, "tanh": 1200, "gelu": 2400, "silu": 2400}
-ACTIVATION_CYCLES[OTHER] = ACTIVATION_CYCLES["tanh"]
-BIAS_CYCLES = 64
-COPY_CYCLES = 32
 
 
 def estimate(plan: Plan, constants: Constants = FITTED) -> float:
@@ -266,10 +266,6 @@ def work_of(plan: Plan) -> Work:
             spread=min(1, width * across / n_period),
         ),
     )
-
-
-# A space never lists a config that overflows L1, but a sweep may hold one, and it often looks fastest.
-OVERFLOW_PENALTY = 4
 
 
 def replay_plans(fields: FieldValues) -> Callable[[Candidate], Plan]:

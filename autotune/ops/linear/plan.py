@@ -1,7 +1,4 @@
-"""A config joined to its problem: which cores work, and where the matmul reads and writes.
-
-The depth along K decides the result's bits, so it follows ttnn's rules. The rest only feeds the estimate.
-"""
+"""A config joined to its problem: which cores work, and where the matmul reads and writes."""
 
 from __future__ import annotations
 
@@ -44,6 +41,7 @@ _IMPLIED = {
     }
     for variant, names in PARAMETERS.items()
 }
+NARROW = 8  # a result whose sides differ by more than this ratio is split along the longer alone
 
 
 class Plan:
@@ -194,9 +192,6 @@ def rule(variant: str, function: Callable[[Plan], object], reads: Sequence[str] 
     return asking_for(["p", *names], ask, getattr(function, "func", function).__name__)
 
 
-NARROW = 8  # a result whose sides differ by more than this ratio is split along the longer alone
-
-
 class DefaultConfig(NamedTuple):
     variant: str
     depth: int
@@ -204,7 +199,10 @@ class DefaultConfig(NamedTuple):
 
 
 def likely_default(plan: Plan) -> Plan:
-    """The plan of the `default` variant as one of an explicit variant. Any other plan is returned as is."""
+    """The plan of the `default` variant as one of an explicit variant. Any other plan is returned as is.
+
+    The depth along K decides the bits, so it follows ttnn's rules. The rest only feeds the estimate.
+    """
     if plan.variant != "default":
         return plan
     op = plan.op

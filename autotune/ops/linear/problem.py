@@ -12,13 +12,13 @@ from autotune.hardware import TILE_BYTES, Hardware, parse_grid, tiles
 from autotune.lazy import torch
 from autotune.ops.activations import ACTIVATIONS, OTHER, activated, as_unary
 from autotune.ops.compute import Compute
-from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
+from autotune.ops.fields import FieldValues, fields_of, one_of
 from autotune.ops.linear import calls
 from autotune.recipe import Data, Recipe, call, const
 from autotune.space.call import COMPUTE, DRAM, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import Memory, interleaved, resolve, sharded
-from autotune.space.params import Config, Value
+from autotune.space.params import Config, Value, defaults_of
 from autotune.space.rewrite import Pattern, loose_pattern
 from autotune.space.rounding import stored
 
@@ -169,7 +169,7 @@ class Linear:
 
 
 FIELDS = fields_of(Linear)
-DEFAULTS = values_of(FIELDS, {})
+DEFAULTS = defaults_of(FIELDS)
 _key = operator.itemgetter("hw", *FIELDS, "recorded_call")
 _linear = functools.lru_cache(maxsize=256)(Linear)
 
@@ -250,7 +250,7 @@ def reference(inputs: Config, p: Config) -> Output:
 def cancelling(inputs: Config, p: Config) -> dict[str, torch.Tensor]:
     op = linear_of(p)
     changed = calls.cancelling(op.call, _as_arguments(inputs, op))
-    return {name: changed[argument] for name, argument in arguments(op).items()}
+    return {name: changed[argument] for name, argument in _arguments(op).items()}
 
 
 def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
@@ -283,13 +283,13 @@ def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
     return [{**found, "function": function} for function in op.functions(bool(config))]
 
 
-def arguments(op: Linear) -> dict[str, str]:
+def _arguments(op: Linear) -> dict[str, str]:
     """The call's argument for each input."""
     return {name: op.names[name] for name in (("x", "w", "bias") if op.bias else ("x", "w"))}
 
 
 def _as_arguments(inputs: Config, op: Linear) -> dict[str, torch.Tensor]:
-    return {argument: getattr(inputs, name) for name, argument in arguments(op).items()}
+    return {argument: getattr(inputs, name) for name, argument in _arguments(op).items()}
 
 
 def miniature(m: int, n: int) -> dict[str, Value]:

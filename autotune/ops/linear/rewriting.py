@@ -29,6 +29,7 @@ ATTRIBUTES = {
     "reuse": _REUSE,
     "minimal": (*MINIMAL_BLOCKS, "subblock_h", "subblock_w"),
 }
+Step = Callable[[Any], Any]
 
 
 def recipe(plan: Plan) -> Data:
@@ -114,9 +115,6 @@ def edits(plan: Plan) -> Rewrite:
         narrowed={"weights": plan.weight_dtype} if plan.weight_dtype != op.weight_dtype else {},
         other_precision=any(getattr(plan, name) != own for name, own in op.precision.items()),
     )
-
-
-Step = Callable[[Any], Any]
 
 
 def steps(plan: Plan, device: Any, w: Any, bias: Any = None) -> list[Step]:

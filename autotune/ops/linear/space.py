@@ -28,17 +28,18 @@ from autotune.ops.linear.rewriting import (
 from autotune.ops.linear.validity import applies, constraints, reads_in_place
 from autotune.recipe import Data
 from autotune.space.call import GRID, Untunable
-from autotune.space.declare import Baseline, SetupFunction, Space
+from autotune.space.declare import Baseline, Space
 from autotune.space.model import configs_in
 from autotune.space.params import Config, Value, largest_divisor
 from autotune.space.rules import ask
 
 _FLAGS = ("fuse_batch", "transpose_mcast")
+_EDITING = (*SPLIT, *ROUNDING)  # the parameters that decide a config's edits
+Gelu = Callable[[Config], Callable[..., Any]]
+REVISION = 1  # raise it when the op's results stop being comparable with earlier ones
 
 
-def baseline_from(
-    program_config: Data | None, fields: FieldValues, hw: Hardware, source: str = "model"
-) -> Baseline:
+def baseline_from(program_config: Data | None, fields: FieldValues, hw: Hardware) -> Baseline:
     """The whole baseline for a call with these fields of `linear_space` and this program config.
 
     `program_config` holds the name of its `class` and its attributes, with the grid as `(x, y)` and
@@ -50,7 +51,7 @@ def baseline_from(
     params: Data = {**op.precision, "fuse_activation": False}
     if program_config is None:
         params["fuse_activation"] = fused and (op.op != "linear" or op.core_grid != "none")
-        return Baseline("default", {"reshard": False, **params}, source)
+        return Baseline("default", {"reshard": False, **params}, "model")
 
     given = {name: value for name, value in program_config.items() if value is not None}
     variant = variant_of(given)
@@ -72,7 +73,7 @@ def baseline_from(
         params["shard_in"] = op.source.sharded and reads_in_place(Plan(variant, op, params))
     if fault := _fault(Plan(variant, op, params)):
         raise UsageError(f"The {given['class']} does not suit {op.m}x{op.k}x{op.n}: {fault}.")
-    return Baseline(variant, {name: params[name] for name in PARAMETERS[variant] if name in params}, source)
+    return Baseline(variant, {name: params[name] for name in PARAMETERS[variant] if name in params}, "model")
 
 
 def guess(variant: str, p: Config, in0_block_w: int, source: str = "inferred") -> Baseline:
@@ -108,11 +109,6 @@ def _fault(plan: Plan) -> str | None:
     if moves := layout_edits(plan).sentences:
         return f"the model would have to {' and '.join(moves)}"
     return None
-
-
-_EDITING = (*SPLIT, *ROUNDING)  # the parameters that decide a config's edits
-Gelu = Callable[[Config], Callable[..., Any]]
-REVISION = 1  # raise it when the op's results stop being comparable with earlier ones
 
 
 def _ttnn_gelu(config: Config) -> Callable[..., Any]:
@@ -151,9 +147,7 @@ def linear_space(
     if model_table:
         space.model_baseline(model_table)(lambda table, device, p: _from_table(space, table, device, p))
     for variant in PARAMETERS:
-        rewriting = {"changes": rule(variant, edits, _EDITING), "keywords": _keywords(variant)}
-        declared = {**declaration(variant), **rewriting, "first": (first or {}).get(variant, ())}
-        space.variant(variant, **declared)(_setup(variant, gelu))
+        _declare(space, variant, gelu, (first or {}).get(variant, ()))
     if gelu is _ttnn_gelu:  # else a set-up runs the user's own code
         space.screened.update(PARAMETERS)
     return space
@@ -184,11 +178,7 @@ def declaration(variant: str) -> Data:
     }
 
 
-def _keywords(variant: str) -> Callable[[Config], Data]:
-    return lambda c: keywords(plan_of(variant, c))
-
-
-def _setup(variant: str, gelu: Gelu) -> SetupFunction:
+def _declare(space: Space, variant: str, gelu: Gelu, first: Sequence[Mapping[str, Value]]) -> None:
     def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
         plan = plan_of(variant, config)
         sequence = steps(plan, device, *operands(plan, device, inputs))
@@ -197,7 +187,8 @@ def _setup(variant: str, gelu: Gelu) -> SetupFunction:
             sequence.insert(0, lambda x: function(x, memory_config=held))
         return lambda: run(sequence, inputs.x)
 
-    return setup
+    declared = {**declaration(variant), "changes": rule(variant, edits, _EDITING)}
+    space.variant(variant, **declared, first=first, keywords=lambda c: keywords(plan_of(variant, c)))(setup)
 
 
 def _from_table(space: Space, table: Any, device: Any, p: Config) -> Baseline | None:

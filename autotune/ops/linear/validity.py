@@ -13,6 +13,8 @@ from autotune.space.memory import L1, first_cores
 from autotune.space.params import Rule, Value
 
 _PLACEMENT = (*SPLIT, "fuse_activation", "weight_dtype")
+BLOCKS = ("out_block_h", "out_block_w", "in0_block_w", *MINIMAL_BLOCKS)
+L1_USE = (*SPLIT, *BLOCKS, "fp32_dest_acc_en", "packer_l1_acc", "fuse_activation", "weight_dtype")
 
 
 def fits(plan: Plan) -> bool:
@@ -92,10 +94,6 @@ def buffer_bytes(plan: Plan, sharded_out: bool) -> int:
     if sharded_out and height != plan.per_core_M:
         apart = partial
     return first + copies * width * depth * in1 + height * width * (written + apart) + width * bias
-
-
-BLOCKS = ("out_block_h", "out_block_w", "in0_block_w", *MINIMAL_BLOCKS)
-L1_USE = (*SPLIT, *BLOCKS, "fp32_dest_acc_en", "packer_l1_acc", "fuse_activation", "weight_dtype")
 
 
 def constraints(variant: str) -> list[Rule]:
