@@ -16,14 +16,14 @@ from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from autotune.errors import UsageError
 
-LONGEST = 400  # characters
-LONGEST_WITNESS = 40  # of a cell that has a say in the decimal mark
+DELIMITERS = ",;\t"
+MAX_TITLE_LINES = 100
+MAX_CELL = 4 * 2**20
+MAX_NUMBER = 400  # characters
+SAMPLE_ROWS = 1000  # are searched for numbers that show which decimal mark the file uses
 
-_TO_ASCII = {0x2212: ord("-"), **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}  # full-width forms
 _GAPS = " '\u2019\xa0\u202f\u2009"
 _THOUSANDS = {".": f",{_GAPS}", ",": f".{_GAPS}"}  # what may part the thousands, for each decimal mark
 _NUMBER = {
@@ -34,7 +34,7 @@ _NUMBER = {
     )
     for mark, thousands in _THOUSANDS.items()
 }
-_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # as 1,234: decimals or thousands
 
 
 def read(text: str, mark: str) -> int | float | None:
@@ -51,32 +51,17 @@ def read(text: str, mark: str) -> int | float | None:
     return float(plain) if math.isfinite(float(plain)) else None
 
 
-def in_ascii(text: str) -> str:
-    return text.translate(_TO_ASCII)
-
-
-def is_ambiguous(text: str) -> bool:
-    """Whether its mark may part decimals or thousands, as that of 1,234 may."""
-    return bool(_AMBIGUOUS.fullmatch(text))
-
-
 def decimal_marks(rows: Iterable[Sequence[str]]) -> dict[int | None, str]:
     """The mark of most numbers that can be read in only one way: by column, and under None for all."""
     points_ahead: Counter[int | None] = Counter()
     for cells in rows:
         for column, cell in enumerate(cells):
-            if len(cell) < LONGEST_WITNESS:
+            if len(cell) < MAX_NUMBER:
                 marks = [mark for mark in ".," if _NUMBER[mark].fullmatch(cell.strip())]
                 vote = marks.count(".") - marks.count(",")
                 points_ahead[column] += vote
                 points_ahead[None] += vote
     return {where: "." if votes > 0 else "," for where, votes in points_ahead.items() if votes}
-
-
-MAX_TITLE_LINES = 100
-MAX_CELL = 4 * 2**20
-# The rows that are searched for a number that shows which decimal mark the file uses.
-SAMPLE_ROWS = 1000
 
 
 def column_key(name: str) -> str:
@@ -103,6 +88,8 @@ def open_csv(path: str | Path, columns: Sequence[str], *, streamed: bool = False
             if streamed:
                 lines = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), "ignore", newline="")
             else:
+                from bs4 import UnicodeDammit  # here, since most commands read no replay file
+
                 text = UnicodeDammit(stream.read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
                 lines = io.StringIO(text, newline="")
             table = CsvFile(path, lines, columns)
@@ -158,12 +145,11 @@ class CsvFile:
         Without `any_mark`, `8,8` is a number only in a file that has decimal commas. `1,234` is read
         like the other numbers of its `column`, or else of the file.
         """
-        if len(text) > LONGEST:
+        if len(text) > MAX_NUMBER:
             return None
         if text.isdecimal():
             return int(text)
-        text = in_ascii(text)
-        if is_ambiguous(text):
+        if _AMBIGUOUS.fullmatch(text):
             mark = self._decimal_marks.get(column) or self._decimal_marks.get(None) or self._usual_mark(text)
             return read(text, mark)
         number = read(text, ".")
@@ -186,18 +172,14 @@ class CsvFile:
 
     def _find_header(self, lines: Iterator[str], columns: Sequence[str]) -> tuple[str, list[str]]:
         wanted = {column_key(name): name for name in columns}
-        delimiters, empty = ",;\t|", True
+        empty = True
         missing, nearest = list(columns), 0  # what the best line so far lacks, and its number
         for line in islice(lines, MAX_TITLE_LINES):
             self.line += 1
-            line = line.lstrip("\ufeff")
             if "\0" in line or line.startswith("PK\x03\x04"):
                 raise UsageError(f"{self.path} is not a text file. Is it a workbook? Save the sheet as CSV.")
             empty = empty and not line.strip()
-            if declared := re.match(r'"?sep=(.)', line, re.IGNORECASE):
-                delimiters = declared[1] + delimiters
-                continue
-            for delimiter in delimiters:
+            for delimiter in DELIMITERS:
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
                 keys = set(map(column_key, cells))
                 absent = [name for key, name in wanted.items() if key not in keys]

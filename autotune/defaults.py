@@ -47,14 +47,7 @@ class Quantity(NamedTuple):
         return round(total) if self.is_whole else total
 
 
-_SECONDS = {
-    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1),
-    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
-    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
-    **dict.fromkeys(("d", "day", "days"), 86400),
-}
-_PREFIXES = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
-_BYTES = {prefix + ending: size for prefix, size in _PREFIXES.items() for ending in ("", "b", "ib")}
-
-TIME = Quantity("time", _SECONDS, "8h, 1h30m or 90s")
-SIZE = Quantity("size", _BYTES, "200KB or 10GB", is_whole=True)
+TIME = Quantity("time", {"": 1, "s": 1, "m": 60, "h": 3600}, "8h, 1h30m or 90s")
+SIZE = Quantity(
+    "size", {"": 1, "kb": 2**10, "mb": 2**20, "gb": 2**30, "tb": 2**40}, "200KB or 10GB", is_whole=True
+)

@@ -52,7 +52,7 @@ MAX_GRID_SIDE = 32
 
 
 def parse_grid(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"\s*(\d{1,4})\s*[x\u00d7,]\s*(\d{1,4})\s*", text, re.IGNORECASE)
+    match = re.fullmatch(r"\s*(\d{1,4})\s*x\s*(\d{1,4})\s*", text, re.IGNORECASE)
     if not match or not all(1 <= int(side) <= MAX_GRID_SIDE for side in match.groups()):
         raise UsageError(
             f"{text!r} is no core grid. Write columns x rows, as 12x10, each 1 to {MAX_GRID_SIDE}."

@@ -191,9 +191,9 @@ def _take_constant(table: CsvFile, lines: list[int], columns: _Columns, name: st
 def _baseline_rows(table: CsvFile, lines: list[int], column: list[Value | None]) -> list[int]:
     marked = []
     for row, value in enumerate(column):
-        if str(value).lower() in ("true", "1", "yes", "y", "x"):
+        if str(value).lower() in ("true", "1", "yes"):
             marked.append(row)
-        elif value is not None and str(value).lower() not in ("false", "0", "no", "n"):
+        elif value is not None and str(value).lower() not in ("false", "0", "no"):
             raise table.error(f"is_baseline is {value!r}. Write true or false.", lines[row])
     return marked
 
