@@ -19,48 +19,15 @@ from typing import Any
 from autotune.lazy import ttnn
 from autotune.lookup import build_with
 
-INDENT = 4
-NAME_ROOM = 16  # for the name that a value may follow on its line
-
-
-def literal(value: object, width: int, part: Callable[[object, int], str] | None = None) -> str:
-    """`part` writes the items of a dict, a list or a tuple, for a caller that spells some in its own way.
-
-    >>> print(literal({"sizes": (32,), "limit": math.inf}, 40))
-    {
-        'sizes': (32,),
-        'limit': float('inf'),
-    }
-    """
-    part, room = part or literal, width - NAME_ROOM
-    if isinstance(value, dict):
-        items = [f"{part(key, width)}: {part(item, width - INDENT)}" for key, item in value.items()]
-        return enclosed("{", items, "}", room)
-    if isinstance(value, list):
-        return enclosed("[", [part(item, width - INDENT) for item in value], "]", room)
-    if isinstance(value, tuple):
-        items = [part(item, width - INDENT) for item in value]
-        return f"({items[0]},)" if len(items) == 1 else enclosed("(", items, ")", room)
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"float({part(str(value), width)})"
-    return ascii(value)
-
-
-def enclosed(opening: str, items: Sequence[str], closing: str, width: float) -> str:
-    """Items in brackets: on one line if that fits the width, and else on a line each."""
-    line = f"{opening}{', '.join(items)}{closing}"
-    if not items or (len(line) <= width and "\n" not in line):
-        return line
-    body = textwrap.indent(",\n".join(items), " " * INDENT)
-    return f"{opening}\n{body},\n{closing}"
-
-
 __all__ = ["build", "call", "compute_config", "const"]
 
 TABLES = ("matmul", "attention", "layernorm")
 PASSED_BY_TABLE = frozenset((*TABLES, "keywords"))  # the keys of a recipe that an exported table hands over
 Data = dict[str, Any]
 Recipe = Any  # a number, a string, a list, or a ttnn object as this module describes it
+
+INDENT = 4
+NAME_ROOM = 16  # for the name that a value may follow on its line
 
 
 def const(name: str) -> Data:
@@ -129,3 +96,35 @@ def as_code(recipe: Data) -> str:
         name = re.sub(r"\W|^(?=\d)|^$", "_", str(key), flags=re.ASCII)
         names.setdefault(key, f"{name}_" if keyword.iskeyword(name) else name)
     return "\n".join(f"{name} = {source(recipe[key])}" for key, name in names.items() if key in recipe)
+
+
+def literal(value: object, width: int, part: Callable[[object, int], str] | None = None) -> str:
+    """`part` writes the items of a dict, a list or a tuple, for a caller that spells some in its own way.
+
+    >>> print(literal({"sizes": (32,), "limit": math.inf}, 40))
+    {
+        'sizes': (32,),
+        'limit': float('inf'),
+    }
+    """
+    part, room = part or literal, width - NAME_ROOM
+    if isinstance(value, dict):
+        items = [f"{part(key, width)}: {part(item, width - INDENT)}" for key, item in value.items()]
+        return enclosed("{", items, "}", room)
+    if isinstance(value, list):
+        return enclosed("[", [part(item, width - INDENT) for item in value], "]", room)
+    if isinstance(value, tuple):
+        items = [part(item, width - INDENT) for item in value]
+        return f"({items[0]},)" if len(items) == 1 else enclosed("(", items, ")", room)
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float({part(str(value), width)})"
+    return ascii(value)
+
+
+def enclosed(opening: str, items: Sequence[str], closing: str, width: float) -> str:
+    """Items in brackets: on one line if that fits the width, and else on a line each."""
+    line = f"{opening}{', '.join(items)}{closing}"
+    if not items or (len(line) <= width and "\n" not in line):
+        return line
+    body = textwrap.indent(",\n".join(items), " " * INDENT)
+    return f"{opening}\n{body},\n{closing}"

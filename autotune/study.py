@@ -148,7 +148,7 @@ def main(
         raise UsageError("--replay does not go with SPACE, --device, --set, --variant, --list or --export.")
     paths = find_spaces(spaces, project.spaces)
     if listing:
-        from autotune.report.study_text import list_spaces
+        from autotune.report.listing import list_spaces
 
         data, text = list_spaces(paths, options, project)
         return show_json(data) if as_json else show(text)

@@ -1,11 +1,16 @@
-"""Small pieces of formatting."""
+"""Text for a terminal: counts, times, wrapped lines and tables."""
 
 from __future__ import annotations
 
+import io
 import os
 import re
+import shlex
 import sys
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Collection, Sequence
+
+WIDTH = 100
 
 
 def duration(seconds: float) -> str:
@@ -43,7 +48,48 @@ def show(text: str, err: bool = False) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def columns(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
-    """Rows as aligned lines."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows]
+def columns(rows: Sequence[Sequence[str]], indent: str = "  ", right: Collection[int] = ()) -> list[str]:
+    """Rows as aligned lines. `right` numbers the columns that are aligned to the right.
+
+    >>> columns([("[red]", "1"), ("a", "2")])
+    ['  [red]  1', '  a      2']
+    """
+    from rich.console import Console  # here, since a model's process imports this module and may lack rich
+    from rich.table import Table
+
+    table, text = Table.grid(padding=(0, 2)), io.StringIO()
+    for index in range(max(map(len, rows), default=0)):
+        table.add_column(justify="right" if index in right else "left", no_wrap=True)
+    for row in rows:
+        table.add_row(*row)
+    console = Console(
+        file=text, width=sys.maxsize, markup=False, emoji=False, force_terminal=False, force_jupyter=False
+    )
+    console.print(table)
+    return [(indent + line).rstrip() for line in text.getvalue().splitlines()] if rows else []
+
+
+def wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+
+
+def command_lines(words: Sequence[str], lead: str = "    ", width: float = WIDTH) -> list[str]:
+    r"""A shell command that can be pasted, continued on further lines where it is long.
+
+    >>> print(*command_lines(["python", "my model.py", "--layers", "32"], width=30), sep="\n")
+        python 'my model.py' \
+          --layers 32
+    """
+    lines = [lead + shlex.quote(words[0])]
+    for word in map(shlex.quote, words[1:]):
+        if len(f"{lines[-1]} {word} \\") <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines[-1] += " \\"
+            lines.append(f"      {word}")
+    return lines
+
+
+def cut(text: str, width: int = WIDTH) -> str:
+    """The text, ending in dots if it is too long. Unlike `textwrap.shorten`, this cuts a long name too."""
+    return text if len(text) <= width else textwrap.wrap(text, width - 3)[0] + "..."

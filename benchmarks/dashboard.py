@@ -30,9 +30,9 @@ import psutil
 import sqlalchemy as sa
 from playwright.sync_api import Browser, sync_playwright
 
+from autotune.api.queries import NAMED
 from autotune.judge.records import SOAK_CALLS
 from autotune.judge.results import MAX_FINALISTS
-from autotune.report.rows import NAMED
 from autotune.space.gates import CHECKS
 from autotune.store import schema
 from autotune.store.location import Location

@@ -1,9 +1,10 @@
-"""`query` from Python."""
+"""Questions to the database: the named queries, SQL, and all results as a data frame."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -11,9 +12,10 @@ import sqlalchemy as sa
 
 from autotune.defaults import DEFAULT_DB
 from autotune.errors import UsageError, unknown
-from autotune.report.rows import NAMED
+from autotune.store.history import read_contenders, read_history
 from autotune.store.schema import trials
-from autotune.store.snapshot import VIEWS, QueryResult, records, run_sql, snapshot
+from autotune.store.snapshot import VIEWS, QueryResult, Record, records, run_sql, snapshot
+from autotune.tables.outlook import prospects_of
 
 
 def query(question: str = "best", *, db: str | Path = DEFAULT_DB) -> list[dict[str, object]]:
@@ -71,3 +73,82 @@ def _dtypes(names: Collection[str]) -> dict[str, str]:
         elif isinstance(column.type, sa.Double):
             dtypes[column.name] = "float64"
     return {name: dtype for name, dtype in dtypes.items() if name in names}
+
+
+@dataclass(frozen=True)
+class Query:
+    """`columns` names, with spaces between, the keys of the records that are shown."""
+
+    columns: str
+    read: Callable[[sa.Connection], list[Record]]
+
+    def run(self, db: str | Path) -> QueryResult:
+        with snapshot(db) as connection:
+            found = self.read(connection)
+        names = self.columns.split()
+        return names, [[row[name] for name in names] for row in found]
+
+
+def _best(connection: sa.Connection) -> list[Record]:
+    """A study that `export` draws on shows what it would take, which a later study may have corrected."""
+    prospects = prospects_of(connection, read_contenders(connection))
+    taken = {item.source.study.name: item for item in prospects if item.exported and item.proven}
+    rows = []
+    for row in records(connection, "SELECT * FROM best ORDER BY space, created_at"):
+        prospect = taken.get(row["study"])
+        winner = prospect.winner if prospect else {}
+        rows.append({**row, **winner, "exported": prospect is not None})
+    return rows
+
+
+def _rejections(connection: sa.Connection) -> list[Record]:
+    return records(
+        connection,
+        """
+        SELECT s.name AS study, s.space, g.status, g.trials, t.number AS example_trial, t.reason
+        FROM (
+            SELECT study_id, status, COUNT(*) AS trials, MIN(number) AS first_number FROM autotune_trials
+            WHERE status NOT IN ('ok', 'running') GROUP BY study_id, status
+        ) g
+        JOIN autotune_studies s ON s.id = g.study_id
+        JOIN autotune_trials t ON t.study_id = g.study_id AND t.number = g.first_number
+        ORDER BY s.space, s.id, g.trials DESC, g.status
+        """,
+    )
+
+
+def _regressions(connection: sa.Connection) -> list[Record]:
+    history = read_history(connection, read_contenders(connection))
+    return [row for study in history for row in study["regressions"]]
+
+
+def _history(connection: sa.Connection) -> list[Record]:
+    history = read_history(connection, read_contenders(connection))
+    return [
+        {
+            **study,
+            "change_pct": study["change"] and 100 * study["change"],
+            "regression": ", ".join(row["what"] for row in study["regressions"]) or None,
+        }
+        for study in sorted(history, key=lambda study: (study["space"], study["series"]))
+    ]
+
+
+NAMED = {
+    "best": Query(
+        "space study latency_source baseline_us latency_us speedup speedup_low speedup_high calls "
+        "drop_in trial variant config exported",
+        _best,
+    ),
+    "rejections": Query("space study status trials example_trial reason", _rejections),
+    "regressions": Query(
+        "space arch grid latency_source what before_us after_us slower_pct noise_pct before_ttnn "
+        "after_ttnn before_study study note",
+        _regressions,
+    ),
+    "history": Query(
+        "space arch grid latency_source created_at ttnn_version trials baseline_us latency_us speedup "
+        "change_pct regression study",
+        _history,
+    ),
+}

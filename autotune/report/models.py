@@ -10,10 +10,11 @@ from dataclasses import asdict
 from autotune.model.optimizing.optimizer import ChangedEntry, Optimized
 from autotune.model.optimizing.studies import SHARE
 from autotune.report.exported import wrapper_lines
-from autotune.report.rows import WIDTH, command_lines, wrapped
 from autotune.store.whole_model import Check, ModelOp
-from autotune.words import columns, count_of
+from autotune.words import WIDTH, columns, command_lines, count_of, wrapped
 
+MOST_CHANGED, MOST_REASONS = 10, 5
+NAME_WIDTH = 42
 FAULTS = {
     "differs": "changes the outputs",
     "l1_clash": "does not fit in L1 beside the model's tensors",
@@ -74,10 +75,6 @@ def _times(check: Check) -> Iterator[str]:
         yield "Not timed."
     if check.predicted_us is not None:
         yield f"The kernels' {check.predicted_source} times predict {check.predicted_us:,.1f} us saved a run."
-
-
-MOST_CHANGED, MOST_REASONS = 10, 5
-NAME_WIDTH = 42
 
 
 def optimized_lines(done: Optimized) -> Iterator[str]:

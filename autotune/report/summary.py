@@ -12,36 +12,6 @@ from autotune.judge.results import StudyReport, StudyResults, fastest
 from autotune.recipe import Data, as_code
 from autotune.space.params import Value
 
-
-@dataclass(frozen=True)
-class Saving:
-    entry: str
-    covers: Collection[str]  # the other entries whose kernels it times together
-    microseconds: float
-
-    @property
-    def kernels(self) -> set[str]:
-        return {self.entry, *self.covers}
-
-
-def total_saving(savings: Sequence[Saving]) -> float:
-    """
-    >>> total_saving([Saving("norm", (), 2), Saving("qkv", (), 5), Saving("both", ("norm", "qkv"), 6)])
-    7
-    """
-    return sum(saving.microseconds for saving in counted(savings))
-
-
-def counted(savings: Sequence[Saving]) -> list[Saving]:
-    """A chain counts in place of its parts where it saves more than they do together."""
-    chosen: list[Saving] = []
-    for saving in sorted(savings, key=lambda saving: len(saving.covers)):
-        rivals = [other for other in chosen if other.kernels & saving.kernels]
-        if not rivals or saving.microseconds > sum(other.microseconds for other in rivals):
-            chosen = [*(other for other in chosen if other not in rivals), saving]
-    return chosen
-
-
 if TYPE_CHECKING:
     from autotune.tuning.run import Run
 
@@ -136,6 +106,32 @@ class RunSummary(TypedDict):
     errors: Mapping[str, str]
     skipped: Mapping[str, str]
     interrupted: bool
+
+
+@dataclass(frozen=True)
+class Saving:
+    entry: str
+    covers: Collection[str]  # the other entries whose kernels it times together
+    microseconds: float
+
+    @property
+    def kernels(self) -> set[str]:
+        return {self.entry, *self.covers}
+
+
+def counted(savings: Sequence[Saving]) -> list[Saving]:
+    """A chain counts in place of its parts where it saves more than they do together.
+
+    >>> parts = [Saving("norm", (), 2), Saving("qkv", (), 5)]
+    >>> counted([*parts, Saving("both", ("norm", "qkv"), 6)]) == parts
+    True
+    """
+    chosen: list[Saving] = []
+    for saving in sorted(savings, key=lambda saving: len(saving.covers)):
+        rivals = [other for other in chosen if other.kernels & saving.kernels]
+        if not rivals or saving.microseconds > sum(other.microseconds for other in rivals):
+            chosen = [*(other for other in chosen if other not in rivals), saving]
+    return chosen
 
 
 def summarise_run(run: Run) -> RunSummary:
@@ -238,7 +234,9 @@ def _savings(studies: Sequence[StudyResults], drop_in: bool) -> dict[str, float]
         if timing and timing.speedup and (saved := timing.saving_us(study.calls)) is not None:
             saving = Saving(study.entry, study.setup.get("covers", ()), saved)
             by_source.setdefault(study.latency_source, []).append(saving)
-    return {source: total_saving(savings) for source, savings in by_source.items()}
+    return {
+        source: sum(item.microseconds for item in counted(savings)) for source, savings in by_source.items()
+    }
 
 
 def _drift(results: StudyResults) -> list[str]:

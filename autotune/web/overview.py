@@ -1,4 +1,4 @@
-"""The overview: what `export` would write, with a total for each grid and source of times."""
+"""The data of the pages about all studies: what `export` would write, and what became of the model's ops."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ from autotune.store.whole_model import Check, ModelOp, latest_discovery, read_ch
 from autotune.tables.cautions import cautions
 from autotune.tables.outlook import Prospect, experiment_of, prospects_of
 from autotune.tuning.commands import shell_command, study_command
+
+SOURCES = ("measured", "estimated", "replayed")
 
 
 def status_of(results: StudyResults, state: str, db: str) -> Record:
@@ -71,9 +73,6 @@ def export_command(
     if not ours[0].measured:
         options.append("--allow-unmeasured")
     return shell_command("export", [*names, *options], db)
-
-
-SOURCES = ("measured", "estimated", "replayed")
 
 
 def overview(db: str) -> Record:

@@ -1,4 +1,4 @@
-"""Serves the page and its data on loopback."""
+"""Delivers the page and its data: from a server on loopback, or as one file."""
 
 from __future__ import annotations
 
@@ -31,12 +31,15 @@ from autotune.store.snapshot import open_for_reading, snapshot
 from autotune.web.overview import model, overview
 from autotune.web.study import NotFound, details, study
 
+DEFAULT_PORT = 8050
+# Any port, for SSH tunnels. Any other name could be a foreign site's, pointed at this machine.
+OUR_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 HERE = Path(__file__).parent
 # app.js starts the page, so it comes after the scripts that it uses.
 SCRIPTS = sorted(HERE.glob("static/*.js"), key=lambda path: (path.stem == "app", path.stem))
 LOG_TAIL = 4000  # characters of each log that a file keeps
 OUR_DATA = b'<script type="application/gzip" id="data/overview">'
-HEAD_BYTES = 1 << 16  # within which that starts
+HEAD_BYTES = 1 << 16  # of a file, in which OUR_DATA is looked for
 
 
 def plotly_js() -> str:
@@ -123,11 +126,6 @@ def pulse(db: str) -> dict[int | str, str]:
         writes[row.entry] += row.revision
     stamps = {row.id: f"{writes[row.entry]} {readings.get(row.id)} {states[row.id]}" for row in rows}
     return {**stamps, "model": str(of_the_model)} if any(of_the_model) else stamps
-
-
-DEFAULT_PORT = 8050
-# Any port, for SSH tunnels. Any other name could be a foreign site's, pointed at this machine.
-OUR_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 
 
 class Server(ThreadingHTTPServer):

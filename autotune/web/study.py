@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from autotune.judge.records import Study, Trial
 from autotune.judge.results import StudyReport, StudyResults
 from autotune.recipe import as_code
-from autotune.report.study_text import CAVEATS
+from autotune.report.run_text import CAVEATS
 from autotune.report.summary import summarise
 from autotune.space.gates import ACCURATE, ERRORS
 from autotune.store import schema
@@ -27,43 +27,6 @@ from autotune.tables.outlook import Prospect, prospects_of
 from autotune.tuning.commands import rerun_command, study_command
 from autotune.web.overview import export_command, status_of, warnings_of
 
-LEAST_TRIALS = 5
-
-
-def importance(trials: Sequence[Trial]) -> list[tuple[str, float]]:
-    """Each parameter's share of the variance in the trials' ranks, taken alone; the largest first.
-
-    Ranks keep one very slow config from deciding everything.
-    A parameter's values are compared only within a variant.
-    What chance would explain is taken off (epsilon squared), so having many values earns nothing.
-    """
-    times = np.round([trial.score_us for trial in trials], 9)
-    if len(trials) < LEAST_TRIALS or times.min() == times.max():
-        return []
-    order = np.sort(times)
-    ranks = (order.searchsorted(times, "left") + order.searchsorted(times, "right")) / 2
-    variants = [trial.variant for trial in trials]
-    shares: dict[str, float] = defaultdict(float, variant=_explained(variants, ranks))
-    for variant in set(variants):
-        rows = [index for index, name in enumerate(variants) if name == variant]
-        configs = [trials[index].config for index in rows]
-        for name in set().union(*configs):
-            shares[name] += _explained([config.get(name) for config in configs], ranks[rows])
-    total = float(ranks.var()) * len(ranks)
-    return sorted(((name, share / total) for name, share in shares.items()), key=lambda x: (-x[1], x[0]))
-
-
-def _explained(labels: Sequence[Hashable], values: np.ndarray) -> float:
-    """The sum of squares between the labels' groups, less what chance would give."""
-    codes = {label: code for code, label in enumerate(set(labels))}
-    if len(codes) in (1, len(values)):
-        return 0.0
-    groups = np.array([codes[label] for label in labels])
-    means = np.bincount(groups, values) / np.bincount(groups)
-    within = ((values - means[groups]) ** 2).sum() / (len(values) - len(codes))
-    return max(0.0, float(values.var() * len(values) - within * (len(values) - 1)))
-
-
 MORE_TRIALS = 100
 TRIAL = (
     *("number", "variant", "config", "status", "reason", "is_baseline", "ranked", "drop_in", "latency_us"),
@@ -73,6 +36,7 @@ FACTS = (
     *("id", "ttnn_build", "dispatch", "board", "inferred", "min_pcc", "error_factor"),
     *("created_at", "updated_at"),
 )
+LEAST_TRIALS = 5  # from which a parameter's importance is shown
 
 
 class NotFound(Exception):
@@ -188,6 +152,40 @@ def _importances(trials: Sequence[Trial]) -> Iterator[tuple[str | None, list[tup
     yield None, importance([trial for trial in timed if trial.ranked])
     for variant in dict.fromkeys(trial.variant for trial in timed):
         yield variant, importance([trial for trial in timed if trial.variant == variant])
+
+
+def importance(trials: Sequence[Trial]) -> list[tuple[str, float]]:
+    """Each parameter's share of the variance in the trials' ranks, taken alone; the largest first.
+
+    Ranks keep one very slow config from deciding everything.
+    A parameter's values are compared only within a variant.
+    What chance would explain is taken off (epsilon squared), so having many values earns nothing.
+    """
+    times = np.round([trial.score_us for trial in trials], 9)
+    if len(trials) < LEAST_TRIALS or times.min() == times.max():
+        return []
+    order = np.sort(times)
+    ranks = (order.searchsorted(times, "left") + order.searchsorted(times, "right")) / 2
+    variants = [trial.variant for trial in trials]
+    shares: dict[str, float] = defaultdict(float, variant=_explained(variants, ranks))
+    for variant in set(variants):
+        rows = [index for index, name in enumerate(variants) if name == variant]
+        configs = [trials[index].config for index in rows]
+        for name in set().union(*configs):
+            shares[name] += _explained([config.get(name) for config in configs], ranks[rows])
+    total = float(ranks.var()) * len(ranks)
+    return sorted(((name, share / total) for name, share in shares.items()), key=lambda x: (-x[1], x[0]))
+
+
+def _explained(labels: Sequence[Hashable], values: np.ndarray) -> float:
+    """The sum of squares between the labels' groups, less what chance would give."""
+    codes = {label: code for code, label in enumerate(set(labels))}
+    if len(codes) in (1, len(values)):
+        return 0.0
+    groups = np.array([codes[label] for label in labels])
+    means = np.bincount(groups, values) / np.bincount(groups)
+    within = ((values - means[groups]) ** 2).sum() / (len(values) - len(codes))
+    return max(0.0, float(values.var() * len(values) - within * (len(values) - 1)))
 
 
 def _reasons(trials: Sequence[Trial]) -> list[Record]:
