@@ -85,7 +85,7 @@ def open_csv(path: str | Path, columns: Sequence[str], *, streamed: bool = False
             if stream.peek(2).startswith(b"\x1f\x8b"):
                 stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
             lines: Iterator[str]
-            if streamed:
+            if streamed or not stream.peek(1):  # UnicodeDammit logs a false warning about an empty file.
                 lines = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), "ignore", newline="")
             else:
                 from bs4 import UnicodeDammit  # here, since most commands read no replay file
