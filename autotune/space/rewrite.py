@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
-from autotune.lookup import fits, is_unset, plain
+from autotune.lookup import fits, plain
 from autotune.recipe import PASSED_BY_TABLE, Data, Recipe
 from autotune.space.call import Call, TensorSpec
 
@@ -148,14 +148,16 @@ def difference(pattern: Pattern, name: str, value: Recipe) -> str:
     >>> pattern = pattern_of(Call("softmax", {"x": TensorSpec((32, 8))}, {"dim": -1}))
     >>> difference(pattern, "x", plain(TensorSpec((32, 8), "float32").key)), difference(pattern, "dim", None)
     ('x.dtype=bfloat16, not float32', 'dim=-1, not None')
+    >>> difference({**pattern, "loose": True}, "x", plain(TensorSpec((2, 16, 8), "float32").key))
+    'x.dtype=bfloat16, not float32'
     """
     wanted = pattern["arguments"].get(name, [None])[0]
-    if not (isinstance(wanted, dict) and isinstance(value, dict)):
+    if not (isinstance(wanted, dict) and isinstance(value, dict)) or ("shape" in wanted) != (
+        "shape" in value
+    ):
         return f"{name}={_brief(wanted)}, not {_brief(value)}"
     members = [key for key in {**wanted, **value} if wanted.get(key) != value.get(key)]
-    telling = [
-        key for key in members if not (is_unset(key, wanted.get(key)) and is_unset(key, value.get(key)))
-    ]
+    telling = [key for key in members if not fits(pattern, name, {**wanted, key: value.get(key)})] or members
     return ", ".join(
         f"{name}.{key}={_brief(wanted.get(key))}, not {_brief(value.get(key))}" for key in telling[:2]
     )
