@@ -82,6 +82,38 @@ def test_every_row_survives_and_the_users_own_studies_resume(old, database):
     ]
 
 
+def test_what_a_budgets_search_crowned_is_not_exported(old):
+    """As that release's `optimize --min-pcc` left a study: loose rules, and a winner with other bits."""
+    loose = "gate = 'accurate', min_pcc = 0.99, error_factor = 50"
+    command = [
+        "s.py",
+        "--device",
+        "card",
+        "--gate",
+        "accurate",
+        "--min-pcc",
+        "0.99",
+        "--error-factor",
+        "50.0",
+    ]
+    with closing(sqlite3.connect(old.folder / "results.db")) as connection:
+        connection.executescript(f"""
+            UPDATE autotune_studies SET {loose}, command = '{json.dumps(command)}' WHERE id = 8;
+            UPDATE autotune_proofs SET {loose} WHERE id = 3;
+            UPDATE autotune_proofs SET winner_id = 23, drop_in_id = 23 WHERE id = 2;
+            UPDATE autotune_trials SET bit_identical = 0 WHERE id = 25;
+            UPDATE autotune_attempts SET figures = replace(figures, '"differing": 0', '"differing": 9')
+                WHERE trial_id = 25;
+        """)
+    Database(old.folder / "results.db").close()
+    (study,) = old.sql("SELECT gate, min_pcc, winner_id, command FROM autotune_studies WHERE id = 8")
+    assert (study["gate"], study["min_pcc"], study["winner_id"]) == ("exact", 0.999, 23)
+    assert json.loads(study["command"]) == ["s.py", "--device", "card", "--gate", "exact"]
+    old("export", "scale_32x32", "--out", "plain.py")
+    (entry,) = Table.read(old.folder / "plain.py").entries
+    assert [(choice.trial, choice.bit_identical) for choice in entry.choices.values()] == [(1, True)]
+
+
 def test_the_table_reads_whole_and_still_serves_its_model(old):
     stored = json.loads((RELEASED / "tuned_configs.json").read_text())["entries"]
     table = Table.read(old.folder / "tuned_configs.py")

@@ -172,7 +172,7 @@ def review(results: StudyResults, task: Task | None, now: Study, judges: Judges)
 
     # Only the trials that could win are worth the time of a review.
     if results.proof:
-        rivals = [trial for trial in results.trials if trial.id in results.finals]
+        rivals = [trial for trial in results.trials if trial.id in results.finals or results.is_proven(trial)]
     else:
         rivals = [trial for trial in results.trials if trial.status == "ok" or trial.ruled_out]
     changed = [new for trial in rivals if (new := as_today(trial)) != trial]

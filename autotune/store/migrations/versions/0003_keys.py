@@ -13,6 +13,7 @@ from alembic import op
 
 from autotune.files import file_digest, identity
 from autotune.judge.records import subject_of
+from autotune.judge.results import winners
 from autotune.space.inputs import split_key
 from autotune.space.pool import Candidate
 from autotune.space.rewrite import Rewrite
@@ -28,6 +29,8 @@ NEW_COLUMNS = [
     sa.Column("reserve_l1", sa.Integer, nullable=False, server_default="0"),
     sa.Column("inputs", sa.JSON, nullable=False, server_default="{}"),
 ]
+# The rules that the accuracy budget's search left in the studies and the proofs of revision 0002.
+BUDGET_RULES = "gate = 'accurate' AND min_pcc <= 0.99 AND error_factor = 50"
 ATTEMPTS_VIEW = """
     SELECT s.name AS study, s.space, t.number AS trial, t.variant, t.config, a.id AS attempt, a.test,
            a.retry, a.failure, a.reason, a.calls, a.latency_us,
@@ -66,6 +69,7 @@ def upgrade() -> None:
             " (SELECT trial_id FROM trial_system_attributes WHERE key = 'constraints')"
         )
     _convert_attempts()
+    _take_back_budgets(connection)
     # The first release kept no state, but left a trial running if it was killed.
     op.execute(
         "UPDATE autotune_studies SET state = 'running' WHERE owner IS NULL"
@@ -96,6 +100,44 @@ def _convert_attempts() -> None:
     op.execute("UPDATE autotune_attempts SET died = TRUE WHERE reason = 'its command died'")
     op.execute("DROP VIEW attempts")
     op.execute(f"CREATE VIEW attempts AS {ATTEMPTS_VIEW}")
+
+
+def _take_back_budgets(connection: sa.Connection) -> None:
+    """Only the model could say what fits its budget, so such a study is again one that keeps the bits."""
+    table = _table("autotune_studies", "id gate min_pcc error_factor", "command last_run")
+    for study in connection.execute(table.select().where(sa.text(BUDGET_RULES))).all():
+        if not study.last_run or "--drop-in" not in study.last_run["options"]:
+            continue
+        _, min_pcc, error_factor = study.last_run["space_rules"]
+        space, *words = study.command
+        options = {**dict.fromkeys(("--min-pcc", "--error-factor")), "--gate": "exact"}
+        pairs = [
+            (flag, options.get(flag, value)) for flag, value in zip(words[::2], words[1::2], strict=True)
+        ]
+        command = [space, *(word for pair in pairs if pair[1] is not None for word in pair)]
+        strict = {"gate": "exact", "min_pcc": min_pcc, "error_factor": error_factor, "command": command}
+        connection.execute(table.update().where(table.c.id == study.id).values(strict))
+        op.execute(f"DELETE FROM autotune_proofs WHERE study_id = {study.id} AND {BUDGET_RULES}")
+        op.execute(
+            "UPDATE autotune_trials SET status = 'not_identical', reason = 'its bits are not the baseline''s'"
+            f" WHERE study_id = {study.id} AND status = 'ok' AND NOT is_baseline"
+            " AND NOT COALESCE(bit_identical, FALSE)"
+        )
+        _store_winners(connection, study.id)
+
+
+def _store_winners(connection: sa.Connection, study_id: int) -> None:
+    def rows(columns: str, table: str) -> list[Any]:
+        query = f"SELECT {columns} FROM autotune_{table} WHERE study_id = {study_id} ORDER BY id DESC"
+        return list(connection.execute(sa.text(query)))
+
+    proof = next(iter(rows("*", "proofs")), None)
+    found = winners(rows("*, (status = 'ok' AND ranked) AS may_win", "trials"), proof)
+    best, drop_in = (trial.id if trial else None for trial in (found.best, found.drop_in))
+    proved_at = proof.proved_at if proof and proof.winner_id == best else None
+    table = _table("autotune_studies", "id winner_id drop_in_id finals_at", "")
+    values = {"winner_id": best, "drop_in_id": drop_in, "finals_at": proved_at}
+    connection.execute(table.update().where(table.c.id == study_id).values(values))
 
 
 def _key(study: Row, lineage: str, records: list[Any]) -> dict[str, object]:
