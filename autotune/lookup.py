@@ -363,4 +363,4 @@ def _sign_tensor(tensor):
 
 def _word(constant):
     """`bfloat16` for `ttnn.DataType.BFLOAT16`."""
-    return (getattr(constant, "_name_", None) or str(constant).rpartition(".")[2]).lower()
+    return constant._name_.lower()

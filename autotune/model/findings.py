@@ -22,6 +22,7 @@ from autotune.space.task import Task
 from autotune.words import columns
 
 MAX_SITES = 20
+MOST_DISTANT = 10  # kernels in the second ranking
 
 
 @dataclass
@@ -203,9 +204,6 @@ def reason_of(error: Exception) -> str:
 
 def _text(call: Call) -> str:
     return json.dumps(call.key, sort_keys=True)
-
-
-MOST_DISTANT = 10  # kernels in the second ranking
 
 
 @dataclass(frozen=True)

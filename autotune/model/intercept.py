@@ -10,7 +10,10 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,11 +36,11 @@ class Observer:
         self.ttnn = ttnn
         self._inside = tuple(os.path.dirname(path) + os.sep for path in (ttnn.__file__, autotune.__file__))
         self._parameters: dict[str, list[list[str]]] = {}
+        self._thread = threading.local()
 
     def operations(self) -> list[str]:
         """ttnn's native ops. Those that are written in Python do their work through these."""
-        registered = getattr(getattr(self.ttnn, "decorators", None), "REGISTERED_OPERATIONS", ())
-        native = (item for item in registered if item.is_cpp_operation)
+        native = (item for item in self.ttnn.decorators.REGISTERED_OPERATIONS if item.is_cpp_operation)
         return [item.python_fully_qualified_name.removeprefix("ttnn.") for item in native]
 
     def intercept(self, handler: Handler, names: Iterable[str]) -> ExitStack:
@@ -80,6 +83,31 @@ class Observer:
             frame = frame.f_back
         return frame.f_code.co_filename, frame.f_lineno
 
+    @contextlib.contextmanager
+    def outermost(self, activity: str) -> Iterator[bool]:
+        """Whether this thread is not at the activity already."""
+        inside = getattr(self._thread, activity, False)
+        setattr(self._thread, activity, True)
+        try:
+            yield not inside
+        finally:
+            setattr(self._thread, activity, inside)
+
+    def timed(self, call: TtnnFunction, device: Any, warm: bool) -> tuple[Any, int]:
+        """Its result and its nanoseconds, which are 0 without a device to wait for.
+
+        The host may have to build the program of a call that is not `warm`, so only the wait counts.
+        """
+        if device is None:
+            return call(), 0
+        self.ttnn.synchronize_device(device)
+        begun = time.perf_counter()
+        result = call()
+        if not warm:
+            begun = time.perf_counter()
+        self.ttnn.synchronize_device(device)
+        return result, round((time.perf_counter() - begun) * 1e9)
+
     def _place(self, name: str) -> tuple[Any, str]:
         *path, last = name.split(".")
         return functools.reduce(lambda module, part: getattr(module, part, None), path, self.ttnn), last
@@ -87,6 +115,11 @@ class Observer:
 
 def spec_of(tensor: Any) -> TensorSpec:
     return TensorSpec(**describe(tensor))
+
+
+def trace_id(args: Any, kwargs: Any) -> str:
+    """That of a call which ends or replays a trace."""
+    return str(args[1] if len(args) > 1 else kwargs.get("trace_id"))
 
 
 def _is_in_a_table(frame: FrameType) -> bool:
@@ -138,9 +171,13 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / "journal"
+        self._keys: dict[str, str] = {}  # by the facts' text
 
-    def begin(self) -> None:
-        self._append("")
+    @classmethod
+    def begin(cls, folder: str) -> Journal:
+        journal = cls(Path(folder))
+        journal._append("")
+        return journal
 
     @property
     def begun(self) -> bool:
@@ -158,9 +195,11 @@ class Journal:
     def define(self, facts: Mapping[str, object]) -> str:
         """The key to count such calls under; the same in every process."""
         text = json.dumps(facts)
-        key = hashlib.sha256(text.encode()).hexdigest()[:12]
-        self._append(f"\n{key} {text}\n")
-        return key
+        if text not in self._keys:
+            key = hashlib.sha256(text.encode()).hexdigest()[:12]
+            self._append(f"\n{key} {text}\n")
+            self._keys[text] = key
+        return self._keys[text]
 
     def count(self, key: str, figure: int = 0) -> None:
         self._append(f"{key} {figure}\n")
@@ -188,6 +227,13 @@ class Journal:
             whole = False
         if not whole:
             self.note_gap()
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """For a journal. A process that outlives the command may still write there."""
+    with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
 
 
 def site_name(file: str, line: int) -> str:

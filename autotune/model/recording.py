@@ -9,8 +9,6 @@ import json
 import math
 import os
 import re
-import threading
-import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -21,13 +19,18 @@ from autotune.device.environment import SELECTORS
 from autotune.device.worker.session import dispatch_name
 from autotune.lazy import torch, ttnn
 from autotune.lookup import chip_of, describe, device_of, is_tensor, signature_of
-from autotune.model.intercept import Journal, Observer, TtnnFunction, spec_of
+from autotune.model.intercept import Journal, Observer, TtnnFunction, spec_of, trace_id
 from autotune.ops.positions import POSITION_ARGUMENTS
 from autotune.ops.profile_rows import parse
 from autotune.ops.running import Arguments
 from autotune.recipe import Recipe, build
 from autotune.space.call import COMPUTE_KEYWORDS, Call, TensorSpec, tensors_in, worst_padding
 
+OPENERS = ("open_device", "open_mesh_device", "CreateDevice", "CreateDevices")
+UNREGISTERED = ("reallocate", "Tensor.reshape")  # these run programs, and are not among ttnn's native ops
+PADDING_READS = 8  # how many equal calls are looked at, since a model's first layer may differ
+MAX_CAPTURES = 200  # of one op that is not tunable; later calls are taken to run on the device
+MAX_SAMPLED = 1 << 28  # elements of one op's samples, which wait in a temporary folder
 MAX_INTEGERS = 1 << 18  # of one tensor, since they go into the space file
 
 
@@ -55,18 +58,17 @@ class Graph:
 @contextlib.contextmanager
 def captured(wanted: bool) -> Iterator[Graph]:
     """The block's graph, once it has ended. Nothing is captured where that would disturb the model."""
-    graph, native = Graph(), None
-    with contextlib.suppress(Exception):
-        busy = ttnn.CONFIG.enable_logging or ttnn._ttnn.graph.is_graph_capture_active()
-        if wanted and ttnn.CONFIG.enable_fast_runtime_mode and not busy:
-            ttnn._ttnn.graph.begin_graph_capture(ttnn._ttnn.graph.RunMode.NORMAL)
-            native = ttnn._ttnn.graph
+    graph, native = Graph(), ttnn._ttnn.graph
+    busy = ttnn.CONFIG.enable_logging or native.is_graph_capture_active()
+    if busy or not (wanted and ttnn.CONFIG.enable_fast_runtime_mode):
+        yield graph
+        return
+    native.begin_graph_capture(native.RunMode.NORMAL)
     try:
         yield graph
     finally:
-        if native:
-            with contextlib.suppress(Exception):
-                graph.nodes = native.end_graph_capture()
+        with contextlib.suppress(Exception):  # It must not hide what the model's call raised.
+            graph.nodes = native.end_graph_capture()
 
 
 def values_of(tensor: ttnn.Tensor) -> torch.Tensor:
@@ -102,17 +104,13 @@ def place_of(tensor: ttnn.Tensor) -> tuple[str, int] | None:
 def opened_with(device: ttnn.Device, opening: Mapping[str, Any]) -> dict[str, object]:
     """How the device was opened, as keywords of `Space`. `opening` has the opener's arguments, if seen."""
     sizes, found = {}, {}
-    with contextlib.suppress(Exception):  # The device knows this one, whoever opened it.
-        sizes["l1_small_size"] = int(
-            ttnn.get_memory_view(device, ttnn.BufferType.L1_SMALL).total_bytes_per_bank
-        )
-    with contextlib.suppress(Exception):
-        if opening["worker_l1_size"] != ttnn._ttnn.device.DEFAULT_WORKER_L1_SIZE:
-            sizes["worker_l1_size"] = int(opening["worker_l1_size"])
-    with contextlib.suppress(Exception):
-        if opening:
-            config = opening.get("dispatch_core_config") or ttnn.DispatchCoreConfig()
-            found["dispatch"] = dispatch_name(config)
+    if device is not None:  # It knows this one, whoever opened it.
+        small = ttnn.get_memory_view(device, ttnn.BufferType.L1_SMALL)
+        sizes["l1_small_size"] = int(small.total_bytes_per_bank)
+    if opening.get("worker_l1_size") not in (None, ttnn._ttnn.device.DEFAULT_WORKER_L1_SIZE):
+        sizes["worker_l1_size"] = int(opening["worker_l1_size"])
+    if opening:
+        found["dispatch"] = dispatch_name(opening.get("dispatch_core_config") or ttnn.DispatchCoreConfig())
     return {"opened_with": {name: size for name, size in sizes.items() if size}, **found}
 
 
@@ -130,18 +128,10 @@ def _padding(tensor: ttnn.Tensor) -> float:
     return float(whole.flatten()[whole.abs().argmax()]) + 0.0  # The sum turns -0.0 into 0.0.
 
 
-OPENERS = ("open_device", "open_mesh_device", "CreateDevice", "CreateDevices")
-UNREGISTERED = ("reallocate", "Tensor.reshape")  # these run programs, and are not among ttnn's native ops
-PADDING_READS = 8  # how many equal calls are looked at, since a model's first layer may differ
-MAX_CAPTURES = 200  # of one op that is not tunable; later calls are taken to run on the device
-MAX_SAMPLED = 1 << 28  # elements of one op's samples, which wait in a temporary folder
-
-
 def start(ttnn: Any, folder: str, activations: Mapping[str, Sequence[str]], samples: bool, l1: bool) -> None:
     """`activations` has each function that an `Op` knows, with the arguments that are worth a sample."""
     observer = Observer(ttnn)
-    recorder = Recorder(observer, Journal(Path(folder)), activations, samples, l1)
-    recorder.journal.begin()
+    recorder = Recorder(observer, Journal.begin(folder), activations, samples, l1)
     observer.intercept(recorder.record, [*activations, *observer.operations(), *UNREGISTERED])
     observer.intercept(recorder.follow_trace, ["begin_trace_capture", "end_trace_capture"])
     observer.intercept(recorder.follow_replay, ["execute_trace"])
@@ -188,25 +178,25 @@ class Recorder:
         self._captured: dict[str, _Traced] = {}  # by their key in the journal
         self._traces: dict[str, dict[str, _Traced]] = {}
         atexit.register(self._traces.clear)  # ttnn reports a tensor that outlives it as a leak.
-        self._runs: dict[str, str] = {}  # the journal's keys, by their facts
         self._opening: dict[str, Any] = {}
         self._by_signature: dict[object, _EqualCalls] = {}
         self._captures: Counter[str] = Counter()
         self._sampled: Counter[str] = Counter()
-        self._thread = threading.local()
 
     def follow_trace(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         result = function(*args, **kwargs)
         self._open_traces += 1 if name.startswith("begin") else -1
         if name.startswith("end"):
-            self._traces[_trace_id(args, kwargs)], self._captured = self._captured, {}
+            self._traces[trace_id(args, kwargs)], self._captured = self._captured, {}
         return result
 
     def follow_replay(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         result = function(*args, **kwargs)
-        with self._unrecorded():
-            for key, traced in self._traces.get(_trace_id(args, kwargs), {}).items():
-                self._wait_for(traced.positions)
+        with self.observer.outermost("recording"):
+            for key, traced in self._traces.get(trace_id(args, kwargs), {}).items():
+                with contextlib.suppress(Exception):  # The model may have freed them.
+                    if (device := device_of(traced.positions)) is not None:
+                        self.observer.ttnn.synchronize_device(device)
                 self._count_run(key, _read_positions(traced.positions), traced.waited_ns)
         return result
 
@@ -215,27 +205,15 @@ class Recorder:
         return function(*args, **kwargs)
 
     def record(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
-        if getattr(self._thread, "busy", False):
-            return function(*args, **kwargs)
-        with self._unrecorded():
-            return self._record(
-                name, self.observer.named(name, args, kwargs), lambda: function(*args, **kwargs)
-            )
-
-    @contextlib.contextmanager
-    def _unrecorded(self) -> Iterator[None]:
-        """Reading a tensor calls ops too."""
-        self._thread.busy = True
-        try:
-            yield
-        finally:
-            self._thread.busy = False
+        run = functools.partial(function, *args, **kwargs)
+        with self.observer.outermost("recording") as outermost:  # Reading a tensor calls ops too.
+            return self._record(name, self.observer.named(name, args, kwargs), run) if outermost else run()
 
     def _record(self, name: str, arguments: Arguments, run: TtnnFunction) -> Any:
         try:
-            signature = name, signature_of(arguments)
-        except Exception:
-            signature = name, ()
+            signature, device = (name, signature_of(arguments)), device_of(arguments)
+        except Exception:  # ttnn says what is wrong with them.
+            signature, device = (name, ()), None
         equal = self._by_signature.get(signature) or self._meet(name, arguments)
         # Reading a tensor is illegal in a trace capture. An op has always run once before one.
         tracing = self._open_traces > 0
@@ -245,11 +223,8 @@ class Recorder:
             if self._samples:
                 self._keep_samples(equal, arguments)
             if self._on_a_card:
-                run = functools.partial(self._timed, equal, arguments, run)
-        held = 0
-        if self._l1 and equal.call:
-            with contextlib.suppress(Exception):
-                held = l1_held(device_of(arguments))
+                run = functools.partial(self._timed, equal, device, run)
+        held = l1_held(device) if self._l1 and equal.call and device is not None else 0
         result = run() if equal.count else self._run_first(equal, name, arguments, run)
         equal.count += 1
         self._by_signature[signature] = equal
@@ -302,26 +277,13 @@ class Recorder:
                 equal.facts["lost"] = lost
         return result
 
-    def _timed(self, equal: _EqualCalls, arguments: Arguments, run: TtnnFunction) -> Any:
-        """The host may have to build the program, so only the wait for the card counts."""
-        self._wait_for(arguments)
-        result = run()
-        begun = time.perf_counter()
-        self._wait_for(arguments)
-        equal.waited_ns = round((time.perf_counter() - begun) * 1e9)
+    def _timed(self, equal: _EqualCalls, device: Any, run: TtnnFunction) -> Any:
+        result, equal.waited_ns = self.observer.timed(run, device, warm=False)
         return result
-
-    def _wait_for(self, arguments: Arguments) -> None:
-        with contextlib.suppress(Exception):
-            if (device := device_of(arguments)) is not None:
-                self.observer.ttnn.synchronize_device(device)
 
     def _count_run(self, key: str, positions: Arguments, waited_ns: int) -> None:
         """Unlike a call, a run is counted whenever the device makes it, as in each replay of a trace."""
-        facts = {"runs": key, "positions": positions}
-        if (text := json.dumps(facts)) not in self._runs:
-            self._runs[text] = self.journal.define(facts)
-        self.journal.count(self._runs[text], waited_ns)
+        self.journal.count(self.journal.define({"runs": key, "positions": positions}), waited_ns)
 
     def _read_tensors(self, equal: _EqualCalls, arguments: Arguments) -> None:
         """The padding each time, and the first time also the integers."""
@@ -351,10 +313,6 @@ class Recorder:
                 values = values_of(arguments[name]).float().numpy()
                 if is_usable(values) or not file.exists():
                     np.save(file, values)
-
-
-def _trace_id(args: Any, kwargs: Any) -> str:
-    return str(args[1] if len(args) > 1 else kwargs.get("trace_id"))
 
 
 def _read_positions(positions: Arguments) -> Arguments:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import sys
-import tempfile
 import threading
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -27,13 +26,15 @@ from autotune.lookup import (
     unproved,
 )
 from autotune.model.findings import label
-from autotune.model.intercept import Journal, Observer, TtnnFunction, site_name
+from autotune.model.intercept import Journal, Observer, TtnnFunction, scratch_folder, site_name
 from autotune.ops.call_spaces import op_of, shipped
 from autotune.recipe import Data, build
 from autotune.space.call import Call
 from autotune.space.rewrite import difference
 from autotune.words import columns, printable
 
+ENTRIES = "entries.json"
+MAX_DIFFERENCES = 3  # with more, an entry is for some other call and not worth naming
 HEADINGS = {
     "changed": "Matched, and given the tuned config",
     "kept": "Matched, and left as they are",
@@ -180,16 +181,14 @@ def _cells(row: AppliedCall) -> list[str]:
     return [f"{row['calls']:,} x", row["call"], row["sites"][0], note]
 
 
-ENTRIES = "entries.json"
-MAX_DIFFERENCES = 3  # with more, an entry is for some other call and not worth naming
-
-
 def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
-    journal = Journal(Path(folder))
-    journal.begin()
-    substitute = Substitute(Observer(ttnn), journal, dry_run)
-    known = [name for op in shipped() for name in op.functions]
-    return substitute.observer.intercept(substitute, [*known, *substitute.functions])
+    substitute = Substitute(ttnn, folder, dry_run)
+    return substitute.observer.intercept(substitute, substitute.functions)
+
+
+def leave_entries(folder: Path, entries: Sequence[Entry]) -> None:
+    """Beside a journal, where the hook finds them."""
+    (folder / ENTRIES).write_text(json.dumps([entry.as_data() for entry in entries]))
 
 
 @contextlib.contextmanager
@@ -197,10 +196,10 @@ def prepared(table: str | Path, dry_run: bool) -> Iterator[tuple[Journal, Applie
     """A journal with the table's entries beside it, and an outcome that is filled in at the end."""
     from autotune.tables.file import Table  # The model's processes have no use for the database's libraries.
 
-    outcome = Applied(table, Table.read(Path(table)).entries, dry_run)
-    with tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder:
-        journal = Journal(Path(folder))
-        (journal.folder / ENTRIES).write_text(json.dumps(outcome.entries))
+    entries = Table.read(Path(table)).entries
+    with scratch_folder() as folder:
+        leave_entries(folder, entries)
+        journal, outcome = Journal(folder), Applied(table, entries, dry_run)
         try:
             yield journal, outcome
         finally:
@@ -234,11 +233,14 @@ class _Decision:
 
 
 class Substitute:
-    def __init__(self, observer: Observer, journal: Journal, dry_run: bool) -> None:
-        self.observer, self._journal, self._dry_run = observer, journal, dry_run
-        self._release = release_of(observer.ttnn)
-        self._entries: list[Data] = json.loads((journal.folder / ENTRIES).read_text())
-        self.functions = [pattern["function"] for entry in self._entries for pattern in entry["patterns"]]
+    """Stands around `functions`: those that an op knows, and those of the entries in the folder."""
+
+    def __init__(self, ttnn: Any, folder: str, dry_run: bool) -> None:
+        self.observer, self._journal, self._dry_run = Observer(ttnn), Journal.begin(folder), dry_run
+        self._release = release_of(ttnn)
+        self._entries: list[Data] = json.loads(Path(folder, ENTRIES).read_text())
+        self.functions = [name for op in shipped() for name in op.functions]
+        self.functions += [pattern["function"] for entry in self._entries for pattern in entry["patterns"]]
         self._lookup = Lookup(
             [entry for entry in self._entries if counts_on(entry["releases"], self._release)], build
         )

@@ -1,107 +1,30 @@
-"""Lays the studies' winners over a table: the model's, or the preview that every study leaves."""
+"""Lays the studies' winners over a table or the preview, and says what the user should know of each."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from autotune.defaults import DEFAULT_DB
-from autotune.errors import AutotuneError, UsageError, unknown
-from autotune.hardware import hardware
+from autotune.errors import AutotuneError, UsageError
 from autotune.judge.entries import Entry, entry_of, laid_over
-from autotune.judge.kernels import Kernel, kernel_key
-from autotune.judge.records import Study, space_path
+from autotune.judge.kernels import Kernel
+from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Rules, Study, space_path
 from autotune.judge.results import StudyResults
 from autotune.judge.succession import Offer, conflict, offer_of, successor, without_rivals
-from autotune.judge.today import ReviewedStudy, review
+from autotune.judge.today import ReviewedStudy
 from autotune.replay_file import write_replay
-from autotune.space.gates import UNFINISHED
-from autotune.space.loader import load_space
-from autotune.space.model import add_import_roots, module_file
-from autotune.space.task import Task
+from autotune.space.gates import CHECKS, UNFINISHED
 from autotune.store.location import shown_db
-from autotune.store.reading import judges, read_results, read_studies
+from autotune.store.reading import read_results
 from autotune.store.snapshot import snapshot
-from autotune.tables.cautions import cautions, later_news, replacement_cautions
 from autotune.tables.file import Table, changing
+from autotune.tables.outlook import named_studies, read_kernels
 from autotune.tuning.commands import study_command
-
-
-def named_studies(connection: sa.Connection, names: Sequence[str]) -> list[Study]:
-    """The studies that spaces, files, folders, entry names or study names stand for. No name means all."""
-    studies = read_studies(connection)
-    chosen: set[int] = set()
-    for name in names:
-        spaces = _spaces_at(Path(name))
-        found = {s.id for s in studies if name in (s.space, s.entry, s.name) or s.space in spaces}
-        if not found:
-            raise unknown("space in the database:", name, dict.fromkeys(study.space for study in studies))
-        chosen |= found
-    return [study for study in studies if study.id in chosen or not names]
-
-
-def read_kernels(
-    connection: sa.Connection, wanted: Sequence[Study], own: StudyResults | None
-) -> list[Kernel]:
-    """The kernels of these studies. `own` is a study as the asking run judged it, and counts as the last."""
-    keys = set(map(kernel_key, wanted))
-    found = [
-        read_results(connection, study.id)
-        for study in read_studies(connection)
-        if kernel_key(study) in keys and not (own and study.id == own.study.id)
-    ]
-    return kernels_of(connection, [*found, own] if own else found, load_spaces=True)
-
-
-def kernels_of(connection: sa.Connection, found: Iterable[StudyResults], load_spaces: bool) -> list[Kernel]:
-    """They ask the judge through the connection, so use them while it is open."""
-    its_judges = partial(judges, connection)
-    last_runs = {_settings(study): study for study in read_studies(connection) if study.device != "replay"}
-    tasks: dict[str, Task] = {}  # Many studies share one.
-    groups: dict[str, list[ReviewedStudy]] = defaultdict(list)
-    for results in (item for item in found if item.study.device != "replay"):
-        study, path = results.study, space_path(results.study.setup)
-        key = repr((study.setup, study.arch, study.grid))
-        doubt = None if path.is_file() else f"its space {path} is gone"
-        if load_spaces and not doubt and key not in tasks:
-            try:
-                tasks[key] = _load(study)
-            except AutotuneError as error:
-                doubt = str(error)
-        item = review(results, tasks.get(key), last_runs.get(_settings(study), study), its_judges)
-        groups[kernel_key(study)].append(replace(item, doubt=doubt or item.doubt))
-    return [Kernel(group, its_judges) for group in groups.values()]
-
-
-def _settings(study: Study) -> str:
-    """Equal for studies that would have the same problem and code, had their space not been edited."""
-    return repr((study.setup["space"], study.setup["set"], study.setup["modules"], study.arch, study.grid))
-
-
-def _spaces_at(path: Path) -> list[str]:
-    if path.is_dir():
-        return [file.stem for file in path.glob("*.py")]
-    return [path.stem] if path.suffix == ".py" else []
-
-
-def _load(study: Study) -> Task:
-    """Today's space file, with the settings and on the chip that the study had."""
-    setup = study.setup
-    add_import_roots(Path(setup["model_repo"]) if "model_repo" in setup else None)
-    if missing := [name for name in setup["modules"] if not module_file(name)]:
-        raise AutotuneError(f"{', '.join(missing)} was not found")
-    try:
-        hw = hardware(study.arch, study.grid, study.reserve_l1, setup.get("l1_bytes"))
-        return Task(load_space(space_path(setup)), hw, setup["set"], setup["modules"])
-    except AutotuneError as error:
-        raise AutotuneError(f"its space does not load ({error})") from None
-
 
 PREVIEW = Path("tuned_preview.py")
 NOTHING_PASSED = "There is nothing to export: no study of a space has a config that passed."
@@ -301,3 +224,108 @@ def export_sweep(names: Sequence[str], request: ExportRequest) -> str:
     known = {name: text for name, text in chip.items() if text}
     write_replay(out, {**study.problem, **known}, rows, calls=study.calls)
     return f"Wrote {len(rows):,} trials of {study.name} to {out}; their times are {study.latency_source}."
+
+
+def cautions(offer: Offer, db: str) -> Iterator[str]:
+    name, facts = offer.entry.name, offer.entry.provenance
+    if facts.repairing:
+        yield f"the model's own call of {name} is inaccurate. This entry repairs it, and changes its bits."
+    if failed := offer.kernel.failed_baseline(offer.entry):
+        yield f"the baseline of {name} was {failed.status} in another study: {failed.reason}."
+    if facts.baseline_source == "inferred":
+        yield f"the baseline of {name} was inferred, so its bits may not be the model's."
+    if facts.inferred:
+        yield f"{name} was tuned for inferred values of {', '.join(facts.inferred)}."
+    if offer.source.doubt:
+        yield f"{name} could not be held against today's code: {offer.source.doubt}."
+    # Where only the baseline is left, the study whose winner fell is the one that has another to prove.
+    fallen = [item for item in offer.kernel.current if item.results.fallen_winners]
+    source = fallen[-1] if fallen and not offer.entry.has_winner else offer.source
+    if weaknesses := list(_weaknesses(source)):
+        yield f"the proof of {name} is weak: {'; '.join(weaknesses)}. Mend it with: {_mend(source, db)}"
+    yield from later_news(offer, db)
+
+
+def replacement_cautions(old: Entry, new: Entry, kernel: Kernel, folder: Path) -> Iterator[str]:
+    """What the table loses with `old`, or lacks where that is kept."""
+    name, then, now = new.name, old.provenance, new.provenance
+    if not old.same_problem(new):
+        before, after = ({"arch": facts.arch, **facts.problem} for facts in (then, now))
+        others = " ".join(f"{field}={value}" for field, value in before.items() if after.get(field) != value)
+        yield f"this replaces an entry {name} that was tuned for {others}."
+    elif not now.call and then.setup["space"] != now.setup["space"] and then.own_space(folder):
+        yield f"this replaces an entry {name} of another file, {then.setup['space']}."
+    if new.drop_in and old.drop_in and not new.drop_in.is_same(old.drop_in):
+        if lacking := sorted(then.setup["inputs"].keys() - now.setup["inputs"].keys()):
+            yield f"the old entry {name} was gated on the real {', '.join(lacking)}, and this one was not."
+        if new.is_baseline(new.drop_in) and old.same_problem(new) and kernel.was_edited(old, old.drop_in):
+            yield f"the code of {name} was edited, so its old entry is gone until a study proves it again."
+    if then.model_min_pcc is not None and now.model_min_pcc is None:
+        yield (
+            f"this gives up the accuracy budget of {name} (--min-pcc {then.model_min_pcc:g}), and the model "
+            "has not run with this entry."
+        )
+    if old.has_winner and (lost := [release for release in old.releases if not new.counts_on(release)]):
+        yield f"the entry {name} no longer counts on ttnn {', '.join(lost)}, which has not proved this one."
+    if new is old and not set(now.checks) >= set(CHECKS):
+        yield f"the entry {name} is older than some gates. A study that tries it proves it again."
+
+
+def later_news(offer: Offer, db: str) -> Iterator[str]:
+    """What the kernel's last study on such a device found, if the entry is not from that one."""
+    source = offer.source.study
+    latest = [item for item in offer.kernel.current if item.study.device == source.device][-1]
+    study, baseline = latest.study, latest.results.baseline
+    if study.id == source.id:
+        return
+    if baseline and baseline.failed:
+        yield (
+            f"the baseline of {study.entry} fails on ttnn {study.ttnn_version} ({baseline.status}: "
+            f"{baseline.reason}). The entry is from ttnn {source.ttnn_version}, and may fail too."
+        )
+    elif latest.results.awaits_finals:
+        yield f"the later study {study.name} has had no finals. Run: {study_command(study, db, '--finals')}"
+    elif study.build != source.build:
+        yield (
+            f"{study.entry} was proved on another ttnn, and {study.name} did not try it. "
+            f"Run: {study_command(study, db)}"
+        )
+
+
+def _weaknesses(source: ReviewedStudy) -> Iterator[str]:
+    """Where a study's proof is less than a run of today's space would ask for."""
+    results, study, proof = source.results, source.study, source.results.proof
+    winners = results.winners.trials
+    if looser := _looser_options(source):
+        yield f"it passed under {' '.join(looser)}, which is looser than its space asks"
+    real_inputs = source.today.task.space.real_inputs if source.today else {}
+    if lacking := sorted(real_inputs.keys() - study.setup["inputs"].keys()):
+        yield f"it was not gated on the real {', '.join(lacking)}"
+    newer = [check for check in CHECKS if any(check not in trial.checks for trial in winners)]
+    if study.ran_on_ttnn and newer:
+        yield f"it is older than the gates {', '.join(newer)}"
+    if proof is None:
+        return
+    for trial in results.fallen_winners:
+        yield f"its winner, trial {trial.number}, is now {trial.status} ({trial.reason})"
+    if not proof.soaked_for(SOAK_CALLS, SOAK_SECONDS):
+        yield f"it was soaked for {proof.soaked_calls:,} calls, not {SOAK_CALLS:,}"
+
+
+def _looser_options(source: ReviewedStudy) -> list[str]:
+    study = source.study
+    if source.today:
+        asked = Rules.of(source.today.task.space)
+    elif study.last_run:
+        asked = Rules(*study.last_run["space_rules"])
+    else:
+        return []
+    return (source.results.proof or study).rules.looser_than(asked)
+
+
+def _mend(source: ReviewedStudy, db: str) -> str:
+    """The command that proves the study under its space's rules. Edited code needs a search first."""
+    study, fallen = source.study, source.results.fallen_winners
+    only_finals = ["--finals"] if all(source.has_todays_code(trial.variant) for trial in fallen) else []
+    flags = [option.split()[0] for option in _looser_options(source)]
+    return study_command(study, db, *only_finals, without=flags)

@@ -20,6 +20,7 @@ from autotune.files import exclusive_lock, identity, strict_json, write_atomical
 from autotune.judge.entries import Entry
 from autotune.recipe import Data, literal
 
+FORMAT = 3
 WRITER = "ttnn-autotune"
 MARK = f"# Written by {WRITER}."
 END = "# Whatever you add below this line is kept."
@@ -85,9 +86,6 @@ class _NotFinite(ast.NodeTransformer):
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         return ast.Constant(float(node.id))
-
-
-FORMAT = 3
 
 
 @dataclass(frozen=True)

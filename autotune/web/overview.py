@@ -18,7 +18,7 @@ from autotune.store.owners import AT_WORK, read_states
 from autotune.store.schema import now
 from autotune.store.snapshot import Record, snapshot
 from autotune.store.whole_model import Check, ModelOp, latest_discovery, read_checks
-from autotune.tables.cautions import cautions
+from autotune.tables.exporting import cautions
 from autotune.tables.outlook import Prospect, experiment_of, prospects_of
 from autotune.tuning.commands import shell_command, study_command
 

@@ -28,6 +28,7 @@ from autotune.store.schema import studies, trials
 from autotune.store.whole_model import ModelTime
 
 FaultOf = Callable[[Sequence[Entry]], Fault | None]
+PRUNED = "pruned"
 GROUP_TRIES = 3  # runs that each part of a group must pass, lest one racy entry passes for a group
 
 
@@ -156,9 +157,6 @@ def _first_needed(entries: Sequence[Entry], test: FaultOf) -> Entry:
     """The end of the shortest prefix that fails."""
     prefixes = range(len(entries))
     return entries[bisect.bisect_left(prefixes, True, lo=1, key=lambda size: bool(test(entries[:size]))) - 1]
-
-
-PRUNED = "pruned"
 
 
 def add_failure(database: Database, guilt: Guilt, pruned: bool) -> None:

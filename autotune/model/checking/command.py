@@ -77,10 +77,6 @@ class Ending:
         shown = "".join(f"\n  | {line}" for line in lines[-LAST_LINES:])
         return f" Its last lines:{shown}" if shown else " It printed nothing."
 
-    def require_success(self, error: type[AutotuneError] = AutotuneError) -> None:
-        if self.failure:
-            raise error(f"{self.failure} No entry is blamed.{self.last_lines}")
-
 
 class ModelCommand:
     """Holds its `slots` until `cleanup` closes, and the studies of the same run borrow them.
@@ -172,9 +168,7 @@ class ModelCommand:
         project = Project.load(self._options.model_repo)
         opening = Opening("card", opener=project.opener, model_repo=project.root)
         self._suspects.discard(slot)
-        with contextlib.suppress(
-            CardLost
-        ):  # The slot tells of its state, and a refused opener proves nothing.
+        with contextlib.suppress(CardLost):  # The slot records that. A refused opener proves nothing.
             DeviceStarter(opening, slot, self._supervision).check_health()
 
     def _await_room(self, folder: Path) -> None:
@@ -240,9 +234,8 @@ class ModelCommand:
             total, silence = total + step, silence + step
             longest = max(longest, silence)
             if silence > limits.silence:
-                return Durations(
-                    total, longest
-                ), f"The command hung: it made no ttnn call for {silence:.0f} s."
+                hang = f"The command hung: it made no ttnn call for {silence:.0f} s."
+                return Durations(total, longest), hang
             if total > limits.total:
                 return Durations(total, longest), f"The command did not end within {total:.0f} s."
         self._pause(0)

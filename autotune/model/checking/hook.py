@@ -9,7 +9,7 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.lookup import signature_of
-from autotune.model.intercept import Journal, Observer, TtnnFunction, site_name
+from autotune.model.intercept import Journal, TtnnFunction, site_name, trace_id
 from autotune.model.substitution import Substitute
-from autotune.ops.call_spaces import shipped
 from autotune.space.call import tensors_in
 
 METHODS = (
@@ -49,11 +48,9 @@ def start(ttnn: Any, folder: str, tensors: str, functions: Sequence[str], dry_ru
 
     What the model reads is kept in the folder `tensors`, unless an earlier run has left the same there.
     """
-    observer, applied = Observer(ttnn), Journal(Path(folder))
-    applied.begin()
-    substitute = Substitute(observer, applied, dry_run)
-    watcher = Watcher(substitute, Journal(applied.folder / SEEN), Path(tensors), timed)
-    tunable = [*(name for op in shipped() for name in op.functions), *functions]
+    substitute = Substitute(ttnn, folder, dry_run)
+    watcher = Watcher(substitute, Journal(Path(folder) / SEEN), Path(tensors), timed)
+    observer, tunable = substitute.observer, [*substitute.functions, *functions]
     # The later interception is the outer one, so the time to look an entry up is not counted.
     observer.intercept(watcher.operate, [*tunable, *observer.operations()])
     observer.intercept(watcher.trace, TRACES)
@@ -70,8 +67,7 @@ class Watcher:
     def __init__(self, substitute: Substitute, journal: Journal, tensors: Path, timed: bool) -> None:
         self._observer, self._ttnn = substitute.observer, substitute.observer.ttnn
         self._serving, self._journal, self._tensors, self._timed = substitute.serving, journal, tensors, timed
-        self._thread, self._numbers = threading.local(), itertools.count()
-        self._begun = functools.cache(lambda entry: journal.define({"begun": entry}))
+        self._numbers = itertools.count()
         self._eager: dict[object, str] = {}  # journal keys, by signature
         self._traces: dict[str, str] = {}  # journal keys, by ttnn's id
         self._captured: list[tuple[int | None, object]] | None = None  # entries and signatures
@@ -83,8 +79,8 @@ class Watcher:
         call = functools.partial(function, *args, **kwargs)
         entry = vars(self._serving).pop("entry", None)
         if entry is not None:
-            self._journal.count(self._begun(entry))
-        with self._outermost("operating") as outermost:  # An op may call others, or have two names.
+            self._journal.count(self._journal.define({"begun": entry}))
+        with self._observer.outermost("operating") as outermost:  # An op may call others, or have two names.
             if not outermost or name in NEVER_AWAITED or (entry is None and not self._timed):
                 return call()
             try:
@@ -102,14 +98,13 @@ class Watcher:
             if signature not in self._eager:
                 self._eager[signature] = self._journal.define({"eager": entry, "id": self._id()})
             # An entry's first call is always awaited, so that a hang shows whose it is.
-            return self._count(
-                self._eager[signature], call, device if self._timed or not warm else None, warm
-            )
+            awaited = device if self._timed or not warm else None
+            return self._count(self._eager[signature], call, awaited, warm)
 
     def trace(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         self._pulse()
         call = functools.partial(function, *args, **kwargs)
-        trace = str(args[1] if len(args) > 1 else kwargs.get("trace_id"))
+        trace = trace_id(args, kwargs)
         if name == "execute_trace":
             device = (args[0] if args else kwargs["mesh_device"]) if self._timed else None
             return self._count(self._traces.get(trace, ""), call, device, warm=True)
@@ -124,28 +119,17 @@ class Watcher:
 
     def read(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         self._pulse()
-        with self._outermost("reading") as outermost:  # One way of reading calls another.
+        with self._observer.outermost("reading") as outermost:  # One way of reading calls another.
             result = function(*args, **kwargs)
             for tensor in tensors_in([*args, *kwargs.values()]) if outermost else ():
                 if tensor.device() is not None:
-                    self._keep(
-                        tensor, result if name == "to_torch" else None, name, _queue(name, args, kwargs)
-                    )
+                    self._keep(tensor, name, result, _queue(name, args, kwargs))
             return result
 
-    @contextlib.contextmanager
-    def _outermost(self, activity: str) -> Iterator[bool]:
-        inside = getattr(self._thread, activity, False)
-        setattr(self._thread, activity, True)
-        try:
-            yield not inside
-        finally:
-            setattr(self._thread, activity, inside)
-
-    def _keep(self, tensor: Any, converted: Any, name: str, queue: dict[str, Any]) -> None:
+    def _keep(self, tensor: Any, name: str, result: Any, queue: dict[str, Any]) -> None:
         facts: dict[str, object] = {"read": site_name(*self._observer.site()), "id": self._id()}
         try:
-            values = self._values(tensor, queue) if converted is None else _array(converted)
+            values = _array(result) if name == "to_torch" else self._values(tensor, queue)
             digest = hashlib.sha256(f"{values.shape} {values.dtype}".encode() + values.tobytes()).hexdigest()
             if not (file := self._tensors / f"{digest}.npy").exists():
                 part = file.with_name(f"{os.getpid()}-{threading.get_ident()}.npy")
@@ -165,16 +149,8 @@ class Watcher:
         return np.concatenate([_array(self._ttnn.to_torch(chip, **queue)).reshape(-1) for chip in chips])
 
     def _count(self, key: str, call: TtnnFunction, awaited: Any, warm: bool) -> Any:
-        """A first call builds its program on the host, so of that only the wait for the device counts."""
-        if awaited is not None:
-            self._ttnn.synchronize_device(awaited)
-        begun = time.perf_counter()
-        result = call()
-        if not warm:
-            begun = time.perf_counter()
-        if awaited is not None:
-            self._ttnn.synchronize_device(awaited)
-        self._journal.count(key, 0 if awaited is None else round((time.perf_counter() - begun) * 1e9))
+        result, ns = self._observer.timed(call, awaited, warm)
+        self._journal.count(key, ns)
         return result
 
     def _id(self) -> tuple[str, int]:
@@ -197,5 +173,4 @@ def _queue(name: str, args: Any, kwargs: Any) -> dict[str, Any]:
 
 def _array(values: Any) -> NDArray[np.number]:
     """numpy has no bfloat16, and float32 holds each of its values."""
-    is_torch_float = hasattr(values, "float") and "int" not in str(getattr(values, "dtype", ""))
-    return np.array(values.float().numpy() if is_torch_float else values, order="C")
+    return np.array((values.float() if values.is_floating_point() else values).numpy(), order="C")

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import functools
-import json
 import math
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -26,9 +24,9 @@ from autotune.model.checking.command import Durations, Ending, ModelCommand
 from autotune.model.checking.hook import SEEN
 from autotune.model.checking.outputs import ModelGate, TensorRead, compare
 from autotune.model.checking.runs import Fault, ModelRun
-from autotune.model.intercept import Journal
+from autotune.model.intercept import Journal, scratch_folder
 from autotune.model.launch import UNSEEN, no_room, simulated_chip
-from autotune.model.substitution import ENTRIES
+from autotune.model.substitution import leave_entries
 from autotune.store.whole_model import ModelTime
 from autotune.tuning.options import Options
 from autotune.tuning.race_and_duel import interval
@@ -178,7 +176,7 @@ class Model:
     def record(self, journal: Journal, module: str, **settings: object) -> None:
         """Run it with another hook, which may be slower and see fewer calls."""
         limits = replace(FIRST_LIMITS, silence=self._limits.silence + self.seconds)
-        self._launch(journal.folder, module, limits, **settings).require_success(Mishap)
+        _require_success(self._launch(journal.folder, module, limits, **settings))
         if journal.has_gaps:
             raise Mishap(no_room(journal.folder))
 
@@ -274,14 +272,14 @@ class Model:
         self._tensors.mkdir(exist_ok=True)
         for file in set(self._tensors.iterdir()) - {read.file for read in self._reference}:
             file.unlink()
-        (folder / ENTRIES).write_text(json.dumps([entry.as_data() for entry in entries]))
+        leave_entries(folder, entries)
         settings = {"tensors": str(self._tensors), "functions": self.functions, "dry_run": dry_run}
         ending = self._launch(folder, HOOK, self._limits, timed=timed, **settings)
         run = ModelRun.read(folder, entries, ending, self.runs)
         if run.has_gaps:
             raise Mishap(no_room(self.folder))
         if dry_run or not run.begun:
-            run.ending.require_success(Mishap)
+            _require_success(run.ending)
         if not run.ending.failure:
             self.seconds = time.monotonic() - begun
             if self._reference:
@@ -320,13 +318,9 @@ def model_of(
         raise UsageError("--timeout must be above 0.")
     cleanup = ExitStack()
     command = ModelCommand(words, simulated, options or Options(), cleanup)
-    with (
-        cleanup,
-        tempfile.TemporaryDirectory(prefix="autotune-", ignore_cleanup_errors=True) as folder,
-        stopping_on_signals(command.stop),
-    ):
+    with cleanup, scratch_folder() as folder, stopping_on_signals(command.stop):
         try:
-            yield Model(command, Path(folder), timeout, pairs)
+            yield Model(command, folder, timeout, pairs)
         except Interrupted:
             raise AutotuneError(
                 "Interrupted. The table is as it was, and finished trials are kept."
@@ -335,6 +329,11 @@ def model_of(
 
 def without(entries: Sequence[Entry], *taken: Entry) -> list[Entry]:
     return [entry for entry in entries if entry not in taken]
+
+
+def _require_success(ending: Ending) -> None:
+    if ending.failure:
+        raise Mishap(f"{ending.failure} No entry is blamed.{ending.last_lines}")
 
 
 def _eager_us(entries: Iterable[int], run: ModelRun) -> float:

@@ -115,12 +115,10 @@ class ModelRun:
             return Fault(kind, ending.failure + ending.last_lines, beyond_the_simulator=beyond)
         return None
 
-    def breaches(self, gate: ModelGate) -> list[str]:
-        """One for each run whose outputs miss the gate."""
-        return list(filter(None, map(gate.for_entries(self.matched("changed")).breach, self.differences)))
-
     def fault(self, gate: ModelGate) -> Fault | None:
-        return self.breakdown or next((Fault("differs", breach) for breach in self.breaches(gate)), None)
+        """Its breakdown, or else the first of its runs whose outputs miss the gate."""
+        breaches = map(gate.for_entries(self.matched("changed")).breach, self.differences)
+        return self.breakdown or next((Fault("differs", breach) for breach in breaches if breach), None)
 
     @property
     def reached(self) -> list[Entry]:

@@ -1,4 +1,4 @@
-"""The studies that `optimize` runs of a model's kernels."""
+"""The studies that `optimize` runs of a model's kernels, and the configs of theirs that a budget buys."""
 
 from __future__ import annotations
 
@@ -32,6 +32,11 @@ from autotune.words import show
 # Under a budget the model is the judge of accuracy, and a kernel's own gates only keep out what is broken.
 LOOSE_MIN_PCC, LOOSE_ERROR_FACTOR = 0.99, 50.0
 LOWER_FIDELITIES = ("LoFi", "HiFi2")
+SHARE = 0.5  # of the allowed error that is spent. The rest is for inputs that the command does not have.
+LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noise of a measured trial
+MOST_TRADES = 4  # for one kernel, since each costs a run of the model
+MOST_PLANS = 4
+RETREAT = 0.8  # a plan that fails leaves the next one this share of its cost
 
 
 class KernelStudies:
@@ -145,13 +150,6 @@ def _starting_points(entry: Entry, changes: Sequence[Mapping[str, Value]]) -> li
         PastWinner(Candidate(choice.variant, {**choice.config, **change}), choice.unlisted)
         for change in changes
     ]
-
-
-SHARE = 0.5  # of the allowed error that is spent. The rest is for inputs that the command does not have.
-LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noise of a measured trial
-MOST_TRADES = 4  # for one kernel, since each costs a run of the model
-MOST_PLANS = 4
-RETREAT = 0.8  # a plan that fails leaves the next one this share of its cost
 
 
 @dataclass
