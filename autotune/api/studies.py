@@ -20,7 +20,7 @@ from autotune.space.loader import file_of, find_spaces, loading
 from autotune.tables.exporting import PREVIEW, Exported, ExportRequest, export_table, write_preview
 from autotune.tables.file import Table, require_writable
 from autotune.tuning.options import Options, Project
-from autotune.tuning.plan import StudyPlan
+from autotune.tuning.planning import StudyPlan
 from autotune.tuning.resources import choose_device
 from autotune.tuning.run import Run
 from autotune.words import show

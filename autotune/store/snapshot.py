@@ -1,4 +1,4 @@
-"""Short, consistent reads of a database that a study may be writing."""
+"""Read-only access to a database that a study may be writing, for our own SQL and for the user's."""
 
 from __future__ import annotations
 
@@ -17,6 +17,9 @@ import sqlalchemy as sa
 from autotune.errors import AutotuneError, UsageError
 from autotune.store.location import Location, migrate, stored_version
 from autotune.store.schema import VERSION, attempts, studies, trials
+
+if TYPE_CHECKING:
+    import psycopg
 
 Record = dict[str, Any]  # a row of our own SQL, on its way to JSON or to a table on the screen
 
@@ -97,9 +100,6 @@ def _migrated_copy(location: Location, change_times: tuple[int, ...]) -> tempfil
     migrate(Location.parse(path))
     return folder
 
-
-if TYPE_CHECKING:
-    import psycopg
 
 QueryResult = tuple[list[str], Sequence[Sequence[object]]]  # the columns' names, and the values
 

@@ -24,31 +24,6 @@ from autotune.store.mirror import Enqueued, Mirror
 from autotune.store.owners import Heartbeat
 from autotune.store.schema import drift, finals, now, probes, proofs, studies, trials
 
-
-def open_study(
-    connection: sa.Connection, optuna: RDBStorage, facts: StudyFacts, is_stale: Callable[[Trial], bool]
-) -> Study:
-    """The last study with the run's key, unless one of its times `is_stale`."""
-    if connection.dialect.name == "postgresql":
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(facts.space))))
-    namesakes = reading.read_studies(connection, studies.c.space == facts.space)
-    for study in reversed(namesakes):
-        if study.resumes_as(facts):
-            estimated = (
-                [] if study.measured else reading.read_trials(connection, trials.c.study_id == study.id)
-            )
-            if not any(map(is_stale, estimated)):
-                return study
-    name = f"{facts.space}-{facts.device}-{facts.digest}"
-    while name in {study.name for study in namesakes}:
-        name = f"{facts.space}-{facts.device}-{identity(name)}"
-    row = {**asdict(facts), "name": name, "optuna_id": Mirror.create(optuna, name, facts)}
-    connection.execute(
-        studies.insert(), {**row, "anchor": {}, "revision": 0, "created_at": now(), "updated_at": now()}
-    )
-    return reading.read_studies(connection, studies.c.name == name)[0]
-
-
 Returned = TypeVar("Returned")
 
 
@@ -73,11 +48,11 @@ class StudyStore:
         is_stale: Callable[[Trial], bool],
         private: bool = False,
     ) -> None:
-        self.heartbeat, self.ranges = heartbeat, ranges
+        self.ranges, self._heartbeat = ranges, heartbeat
         self._database, self._review, self._private = database, review, private
 
         def begin(connection: sa.Connection) -> Study:
-            study = open_study(connection, database.optuna, facts, is_stale)
+            study = _open_study(connection, database.optuna, facts, is_stale)
             return replace(study, anchor=study.anchor or _inherited_anchor(connection, facts))
 
         self._facts, self.study = facts, replace(database.write(begin), **vars(facts))
@@ -86,7 +61,7 @@ class StudyStore:
     def adopt(self, repairing: bool) -> None:
         """Store the verdicts of this run's rules and today's space."""
         self.study = replace(self.study, repairing=repairing)
-        self.write(self.store_rules)
+        self._write(self._store_rules)
 
     def news(self, since: int) -> list[Trial]:
         """The trials that anyone has started, finished or judged after a revision, judged for this run."""
@@ -118,10 +93,10 @@ class StudyStore:
         """The study by this run's rules, which are also stored as the last word on it."""
 
         def work(locked: LockedStudy) -> StudyResults:
-            self.store_rules(locked)
+            self._store_rules(locked)
             return reading.read_results(locked.connection, self.study.id)
 
-        results = self.write(work)
+        results = self._write(work)
         return replace(results, study=self.study, trials=self.news(-1)) if self._private else results
 
     def claim(
@@ -129,15 +104,15 @@ class StudyStore:
         candidate: Candidate,
         description: Description,
         card: str | None,
-        budget: int | None = None,
-        again: bool = False,
-        enqueued: Enqueued | None = None,
+        budget: int | None,
+        again: bool,
+        enqueued: Enqueued | None,
     ) -> int | None:
         """Record a trial before it starts, and return its id; None if it is someone else's or over budget.
 
         With `again`, a trial that has finished is claimed too. A new one takes the place of `enqueued`.
         """
-        key, owner = trial_key(candidate), self.heartbeat.owner
+        key, owner = trial_key(candidate), self._heartbeat.owner
         running = {
             **vars(description),
             "status": "running",
@@ -168,19 +143,17 @@ class StudyStore:
             )
             return locked.add_trial(number, {**running, **self._identity(candidate), "optuna_id": optuna_id})
 
-        return self.write(work)
+        return self._write(work)
 
     def waiting(self) -> list[Enqueued]:
         return self._database.read(self._mirror.waiting)
 
     def refuse(self, enqueued: Enqueued, reason: str) -> None:
         def work(locked: LockedStudy) -> None:
-            if any(
-                other.optuna_id == enqueued.optuna_id for other in self._mirror.waiting(locked.connection)
-            ):
+            if enqueued.optuna_id in [other.optuna_id for other in self._mirror.waiting(locked.connection)]:
                 self._mirror.refuse(enqueued, reason)
 
-        self.write(work)
+        self._write(work)
 
     def number_of(self, candidate: Candidate) -> int | None:
         numbers = sa.select(trials.c.number).where(trials.c.study_id == self.study.id)
@@ -197,7 +170,7 @@ class StudyStore:
 
         def work(locked: LockedStudy) -> None:
             trial = locked.trial(trial_id)
-            if (trial.status, trial.owner) != ("running", self.heartbeat.owner):
+            if (trial.status, trial.owner) != ("running", self._heartbeat.owner):
                 return
             if outcome:
                 locked.add_attempt(trial, "trial", outcome, retry)
@@ -206,7 +179,7 @@ class StudyStore:
                 trial = replace(trial, score_us=score)
             locked.judge_attempt(trial)
 
-        self.write(work)
+        self._write(work)
 
     def record(self, trial_id: int, test: Test, outcome: Outcome) -> None:
         """Record a further attempt at a trial that has finished."""
@@ -218,7 +191,7 @@ class StudyStore:
             if trial.status != "running":
                 locked.judge_attempt(trial)
 
-        self.write(work)
+        self._write(work)
 
     def reclaim(self) -> None:
         """End the running trials of dead commands, for anyone to run again."""
@@ -226,7 +199,7 @@ class StudyStore:
         def orphans(connection: sa.Connection) -> list[Trial]:
             mine = trials.c.study_id == self.study.id
             running = reading.read_trials(connection, mine, trials.c.status == "running")
-            living = self.heartbeat.living(connection)
+            living = self._heartbeat.living(connection)
             return [trial for trial in running if trial.owner not in living]
 
         def work(locked: LockedStudy) -> None:
@@ -234,7 +207,7 @@ class StudyStore:
                 locked.record_death(trial, "trial")
 
         if self._database.read(orphans):
-            self.write(work)
+            self._write(work)
 
     def set_anchor(self, anchor: Anchor) -> None:
         """Fix the error limits, unless an earlier baseline has."""
@@ -243,10 +216,10 @@ class StudyStore:
             locked.update_study(anchor=locked.study.anchor or anchor)
             return locked.study.anchor
 
-        self.study = replace(self.study, anchor=self.write(work))
+        self.study = replace(self.study, anchor=self._write(work))
 
     def set_state(self, state: str) -> None:
-        self.write(lambda locked: locked.update_study(state=state, owner=self.heartbeat.owner))
+        self._write(lambda locked: locked.update_study(state=state, owner=self._heartbeat.owner))
 
     def record_drift(self, reading: DriftReading) -> None:
         row = {**asdict(reading), "study_id": self.study.id}
@@ -257,7 +230,50 @@ class StudyStore:
         row = studies.update().where(studies.c.id == self.study.id).values(finals_trial_id=trial_id)
         self._database.write(lambda connection: connection.execute(row))
 
-    def write(self, work: Callable[[LockedStudy], Returned]) -> Returned:
+    def take_finals(self) -> bool:
+        """Become the one command that runs the finals, unless a living one is."""
+        owner = self._heartbeat.owner
+
+        def work(locked: LockedStudy) -> bool:
+            if locked.study.finals_owner in self._heartbeat.living(locked.connection) - {owner}:
+                return False
+            if locked.study.finals_trial_id is not None:
+                locked.record_death(locked.trial(locked.study.finals_trial_id), "soak")
+            locked.update_study(finals_owner=owner, finals_trial_id=None)
+            return True
+
+        return self._write(work)
+
+    def release_finals(self) -> None:
+        self._write(lambda locked: locked.update_study(finals_owner=None, finals_trial_id=None))
+
+    def record_proof(self, proof: Proof, finalists: Sequence[Finalist], board: str | None) -> None:
+        """Add a proof, and replace the last finals' table of finalists."""
+
+        def work(locked: LockedStudy) -> None:
+            connection, study_id = locked.connection, locked.study.id
+            connection.execute(finals.delete().where(finals.c.study_id == study_id))
+            connection.execute(
+                finals.insert(), [{**asdict(item), "study_id": study_id} for item in finalists]
+            )
+            connection.execute(proofs.insert(), {**asdict(proof), "study_id": study_id})
+            locked.update_study(board=board)
+            self._store_rules(locked)
+
+        self._write(work)
+
+    def record_probes(self, timings: Sequence[ProbeTiming]) -> None:
+        """Replace the study's timings of probes."""
+
+        def work(locked: LockedStudy) -> None:
+            trial_ids = sa.select(trials.c.id).where(trials.c.study_id == locked.study.id)
+            locked.connection.execute(probes.delete().where(probes.c.trial_id.in_(trial_ids)))
+            for timing in timings:
+                locked.connection.execute(probes.insert(), asdict(timing))
+
+        self._write(work)
+
+    def _write(self, work: Callable[[LockedStudy], Returned]) -> Returned:
         """Run `work` in one transaction, with the study locked."""
 
         def attempt(connection: sa.Connection) -> Returned:
@@ -265,7 +281,7 @@ class StudyStore:
 
         return self._database.write(attempt)
 
-    def store_rules(self, locked: LockedStudy) -> None:
+    def _store_rules(self, locked: LockedStudy) -> None:
         """Make this run's rules the study's, and judge its trials by them."""
         if self._private:
             return
@@ -296,46 +312,23 @@ def _inherited_anchor(connection: sa.Connection, facts: StudyFacts) -> Anchor:
     return {}
 
 
-def take_finals(store: StudyStore) -> bool:
-    """Become the one command that runs the finals, unless a living one is."""
-    owner = store.heartbeat.owner
-
-    def work(locked: LockedStudy) -> bool:
-        if locked.study.finals_owner in store.heartbeat.living(locked.connection) - {owner}:
-            return False
-        if locked.study.finals_trial_id is not None:
-            locked.record_death(locked.trial(locked.study.finals_trial_id), "soak")
-        locked.update_study(finals_owner=owner, finals_trial_id=None)
-        return True
-
-    return store.write(work)
-
-
-def release_finals(store: StudyStore) -> None:
-    store.write(lambda locked: locked.update_study(finals_owner=None, finals_trial_id=None))
-
-
-def record_proof(store: StudyStore, proof: Proof, finalists: Sequence[Finalist], board: str | None) -> None:
-    """Add a proof, and replace the last finals' table of finalists."""
-
-    def work(locked: LockedStudy) -> None:
-        connection, study_id = locked.connection, locked.study.id
-        connection.execute(finals.delete().where(finals.c.study_id == study_id))
-        connection.execute(finals.insert(), [{**asdict(item), "study_id": study_id} for item in finalists])
-        connection.execute(proofs.insert(), {**asdict(proof), "study_id": study_id})
-        locked.update_study(board=board)
-        store.store_rules(locked)
-
-    store.write(work)
-
-
-def record_probes(store: StudyStore, timings: Sequence[ProbeTiming]) -> None:
-    """Replace the study's timings of probes."""
-
-    def work(locked: LockedStudy) -> None:
-        trial_ids = sa.select(trials.c.id).where(trials.c.study_id == locked.study.id)
-        locked.connection.execute(probes.delete().where(probes.c.trial_id.in_(trial_ids)))
-        for timing in timings:
-            locked.connection.execute(probes.insert(), asdict(timing))
-
-    store.write(work)
+def _open_study(
+    connection: sa.Connection, optuna: RDBStorage, facts: StudyFacts, is_stale: Callable[[Trial], bool]
+) -> Study:
+    """The last study with the run's key, unless one of its times `is_stale`."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(facts.space))))
+    namesakes = reading.read_studies(connection, studies.c.space == facts.space)
+    for study in reversed(namesakes):
+        if study.resumes_as(facts):
+            own = trials.c.study_id == study.id
+            if study.measured or not any(map(is_stale, reading.read_trials(connection, own))):
+                return study
+    name = f"{facts.space}-{facts.device}-{facts.digest}"
+    while name in {study.name for study in namesakes}:
+        name = f"{facts.space}-{facts.device}-{identity(name)}"
+    row = {**asdict(facts), "name": name, "optuna_id": Mirror.create(optuna, name, facts)}
+    connection.execute(
+        studies.insert(), {**row, "anchor": {}, "revision": 0, "created_at": now(), "updated_at": now()}
+    )
+    return reading.read_studies(connection, studies.c.name == name)[0]

@@ -1,90 +1,20 @@
-"""A study's runners, one for each card, and the baseline on each: its bits, its errors and its time."""
+"""Runs a study's baseline on each card, for its bits, its errors and its time."""
 
 from __future__ import annotations
 
 import statistics
-import threading
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 
 from autotune.device.job import Runner
-from autotune.device.recovery import CardAway, CardLost
+from autotune.device.recovery import CardLost
 from autotune.device.runner import DeviceRunner
-from autotune.errors import AutotuneError, Interrupted
+from autotune.errors import AutotuneError
 from autotune.judge.results import DriftReading
 from autotune.space.gates import HAZARDS, UNFINISHED, anchor_of, assess
 from autotune.space.pool import Candidate
 from autotune.store.schema import now
-from autotune.tuning.context import Estimates, StudyContext
+from autotune.tuning.context import RunnerState, StudyContext
 from autotune.tuning.trials import Trials
-
-WAIT_SECONDS = 0.2
-
-
-@dataclass
-class RunnerState:
-    """A runner, and what the study knows of it."""
-
-    runner: Runner
-    anchored: bool = False  # it has run the baseline
-    baseline_times: deque[float] = field(default_factory=lambda: deque(maxlen=3))
-    drift_due: float = 0.0  # when the baseline is to be timed again
-    trials: int = 0
-    upcoming: deque[int] = field(default_factory=deque)  # the rows of the pool that it runs next
-
-
-RunnerWork = Callable[[RunnerState], None]
-
-
-class Runners:
-    """Hands work to the runners. `CardLost` is raised only when the last of them is gone."""
-
-    def __init__(self, runners: Sequence[Runner], stop: threading.Event, warn: Callable[[str], None]) -> None:
-        self.states = [RunnerState(runner) for runner in runners]
-        self._stop, self._warn = stop, warn
-
-    def on_one(self, work: RunnerWork) -> None:
-        """The first runner does the work, or the next if its card is away or lost."""
-        while True:
-            try:
-                return work(self.states[0])
-            except CardAway:
-                self.states.append(self.states.pop(0))
-                self.wait()
-            except CardLost as error:
-                self.states.pop(0)
-                if not self.states:
-                    raise
-                self._warn(str(error))
-
-    def on_all(self, work: RunnerWork) -> None:
-        """Every runner does the work, each in a thread of its own."""
-
-        def warn_at_once(state: RunnerState) -> None:
-            try:
-                work(state)
-            except CardLost as error:
-                self._warn(str(error))
-                raise
-
-        with ThreadPoolExecutor(len(self.states)) as threads:
-            jobs = [(state, threads.submit(warn_at_once, state)) for state in self.states]
-        for state, job in jobs:
-            try:
-                job.result()
-            except CardLost:
-                self.states.remove(state)
-                if not self.states:
-                    raise
-
-    def wait(self, seconds: float = WAIT_SECONDS) -> None:
-        """Pause, and raise `Interrupted` if the run is to stop."""
-        if self._stop.wait(seconds):
-            raise Interrupted
-
 
 DRIFT_SECONDS = 300.0
 DRIFT_TRIALS = 100
@@ -94,9 +24,8 @@ BASELINE_TRIES = 3  # The model runs it all day, so a hang is more likely the ho
 class BaselineRuns:
     """Every runner runs the baseline before anything else. One of those runs is recorded as its trial."""
 
-    def __init__(self, context: StudyContext, runners: Runners, trials: Trials, estimates: Estimates) -> None:
-        self._plan, self._store, self._progress = context.plan, context.store, context.progress
-        self._runners, self._trials, self._estimates = runners, trials, estimates
+    def __init__(self, context: StudyContext, trials: Trials) -> None:
+        self._context, self._plan, self._store, self._trials = context, context.plan, context.store, trials
         known = trials.baseline
         # A baseline that failed is recorded again by every command.
         failed = not known or known.status != "ok" or self._store.study.repairing
@@ -128,7 +57,7 @@ class BaselineRuns:
         if status != "ok" and not (status == "inaccurate" and may_be_repaired):
             where = f" on {runner.name}" if runner.name else ""
             message = f"The baseline ({baseline}) fails its own gates{where}: {status}, {reason}."
-            if recording or len(self._runners.states) == 1:
+            if recording or len(self._context.runners.states) == 1:
                 raise AutotuneError(message)
             raise CardLost(message)  # It has passed before, so the other cards may go on.
         self._record_again = False
@@ -164,7 +93,7 @@ class BaselineRuns:
             trial_id = self._trials.claim(baseline, description, runner.name, None, again=self._record_again)
         with self._trials.interruptible(trial_id):
             outcome = runner.anchor(baseline, study.limits)
-        outcome = self._estimates.in_place_of_sim_time(baseline, outcome)
+        outcome = self._context.without_sim_time(baseline, outcome)
         status, reason = assess(outcome, study.limits, "accurate")
         if status == "ok":
             self._store.set_anchor(anchor_of(outcome.figures))
@@ -180,7 +109,7 @@ class BaselineRuns:
         if known is None or known.status == "running":
             return
         if repairing := known.status == "inaccurate":
-            self._progress.say(
+            self._context.progress.say(
                 f"The baseline of {self._plan.facts.space} is inaccurate: {known.reason}. "
                 "Searching on against the reference, for a repair that changes the bits."
             )

@@ -18,8 +18,7 @@ from autotune.store.reading import read_studies, read_trials
 from autotune.store.schema import studies, trials
 from autotune.tuning.context import StudyContext
 from autotune.tuning.options import Options
-from autotune.tuning.plan import StudyPlan
-from autotune.tuning.planning import drop_ins
+from autotune.tuning.planning import StudyPlan
 
 MAX_PAST_WINNERS = 6
 
@@ -59,7 +58,10 @@ def _also_searching(plan: StudyPlan, today: Today, more: Sequence[Candidate], op
         return plan
     listed = Pool(plan.pool.names, plan.pool.values, plan.pool.codes[: plan.listed]).including(runnable)
     pool = listed.including([today.baseline])
-    drop_in, numerics = drop_ins(today, pool, options), today.task.numerics(pool)
+    drop_in, numerics = (
+        today.task.drop_in(pool, today.baseline, options.for_budget),
+        today.task.numerics(pool),
+    )
     return replace(plan, pool=pool, listed=len(listed), drop_in=drop_in, numerics=numerics)
 
 

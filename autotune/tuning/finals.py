@@ -16,9 +16,8 @@ from autotune.judge.results import ProbeTiming, entrants, proof_stands, winners
 from autotune.judge.verdicts import judge_soak
 from autotune.space.gates import ACCURATE, CHECKS, HAZARDS, Outcome
 from autotune.store.schema import now
-from autotune.store.study import record_probes, record_proof
-from autotune.tuning.baseline import BASELINE_TRIES
-from autotune.tuning.context import StudyContext
+from autotune.tuning.baseline import BASELINE_TRIES, BaselineRuns
+from autotune.tuning.context import RunnerState, StudyContext
 from autotune.tuning.race_and_duel import Contest, Withdrawn, typical
 from autotune.tuning.trials import Trials
 
@@ -31,34 +30,48 @@ class Finals:
 
     _runner: DeviceRunner
 
-    def __init__(self, context: StudyContext, trials: Trials) -> None:
+    def __init__(self, context: StudyContext, trials: Trials, baseline: BaselineRuns) -> None:
         self._plan, self._store, self._options = context.plan, context.store, context.options
-        self._say, self._trials = context.progress.say, trials
+        self._say, self._wait = context.progress.say, context.runners.wait
+        self._trials, self._baseline = trials, baseline
         self.soaked: dict[int, int] = {}  # calls, by trial id
         self._finalists: dict[int, Finalist] = {}
         self._withdrawn: set[int] = set()
 
-    def hold(self, runner: DeviceRunner, anchor: Callable[[], None], deadline: float) -> None:
-        """Do what is due. `anchor` readies the runner, which stays closed if nothing is."""
-        self._runner = runner
+    def hold(self, state: RunnerState, deadline: float) -> None:
+        """Hold them on this runner, once no other command is holding this study's."""
+        if self._baseline.due:
+            self._baseline.anchor(state)
+        if self._options.for_budget or not isinstance(state.runner, DeviceRunner):
+            return
+        self._runner = state.runner
+        while not self._store.take_finals():
+            self._wait()
+        try:
+            self._do_what_is_due(state, deadline)
+        finally:
+            self._store.release_finals()
+
+    def _do_what_is_due(self, state: RunnerState, deadline: float) -> None:
+        """The device stays closed if nothing is."""
         while self._options.soak and (trial := self._next_to_soak()):
-            anchor()
+            self._baseline.anchor(state)
             with contextlib.suppress(Withdrawn):  # Then the next best has its turn.
                 self._soak(trial, self._options.soak, None)
         measured = self._plan.facts.measured
         due = measured and self._needs_proof(self._demand(deadline))
         while not due and (trial := self._next_to_gate()):
-            anchor()
+            self._baseline.anchor(state)
             self._say(f"Gating trial {trial.number} again.")
             try:
                 self._gate(trial, REGATING_CALLS[self._plan.facts.device], None)
             except Withdrawn:
                 due = measured
         if due:
-            anchor()
+            self._baseline.anchor(state)
             self._prove(self._demand(deadline), deadline)
         if self._plan.probes:
-            anchor()
+            self._baseline.anchor(state)
             self._time_probes()
 
     def _next_to_soak(self) -> Trial | None:
@@ -117,7 +130,7 @@ class Finals:
             soaked_calls=min(self.soaked[trial.id] for trial in (winner, drop_in) if trial),
             proved_at=now(),
         )
-        record_proof(self._store, proof, list(self._finalists.values()), self._runner.board)
+        self._store.record_proof(proof, list(self._finalists.values()), self._runner.board)
 
     def _choose(self, demand: Demand, deadline: float, drop_in: bool) -> Trial | None:
         """The soaked winner among all configs, or among the drop-ins. One that fails makes way."""
@@ -212,7 +225,7 @@ class Finals:
             if outcome.failure or outcome.complete:  # Otherwise the probe does not apply to this config.
                 latency = outcome.latency_us if self._plan.facts.measured else None
                 timings.append(ProbeTiming(trial.id, name, latency, outcome.reason or None))
-        record_probes(self._store, timings)
+        self._store.record_probes(timings)
 
     def _note(self, trial_id: int, verdict: str, samples: int = 0, **times: float) -> None:
         card = self._runner.name

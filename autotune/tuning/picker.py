@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from autotune.search.base import Sampler
 from autotune.space.gates import ACCURATE, BLAMELESS, HAZARDS
 from autotune.space.pool import Mask
-from autotune.tuning.plan import StudyPlan
+from autotune.tuning.planning import StudyPlan
 
 UNKNOWN, SAME, OTHER, INACCURATE = range(4)
 

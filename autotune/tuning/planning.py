@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, astuple, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autotune.aliases import SHIPPED
 from autotune.device.estimate import EstimateRunner
@@ -14,7 +15,7 @@ from autotune.device.job import Device, Job, Runner
 from autotune.device.runner import DeviceRunner, Opened, open_all
 from autotune.errors import UsageError
 from autotune.files import file_digest, identity
-from autotune.judge.records import LastRun, Rules, Setup, StudyFacts
+from autotune.judge.records import Description, LastRun, Rules, Setup, Study, StudyFacts, Trial
 from autotune.judge.today import Today
 from autotune.ops.call_spaces import shipped
 from autotune.replay_file import Sweep
@@ -28,9 +29,171 @@ from autotune.space.task import Task
 from autotune.store.study import trial_key
 from autotune.tuning.bound_space import BoundSpace
 from autotune.tuning.options import Options
-from autotune.tuning.plan import StudyPlan
 
 REPEATED_OPTIONS = ("arch", "grid", "dispatch", "reserve_l1", "gate", "min_pcc", "error_factor", "model_repo")
+
+
+@dataclass(kw_only=True)
+class StudyPlan:
+    """`pool` has every config that the run knows, and the masks and rows here refer to it."""
+
+    facts: StudyFacts
+    runners: Sequence[Runner]
+    pool: Pool
+    listed: int  # the rows to search; a baseline outside them comes after
+    baseline: Candidate | None
+    prior: Callable[[Candidate], float | None] | None  # the estimate of a config's time
+    drop_in: Mask
+    numerics: NDArray[np.intp]  # equal for configs that are expected to give equal bits, or -1
+    today: Today | None = None  # a recorded sweep has no space
+    first: Sequence[int] = ()  # the rows to try before any other
+    past_winners: Collection[str] = ()  # their keys; they enter the finals
+    notes: list[str] = field(default_factory=list)  # warnings, for the start and for the summary
+
+    def listed_row(self, candidate: Candidate) -> int | None:
+        """The config's row, if it is among those that this run searches."""
+        row = self.pool.find(candidate)
+        return row if row is not None and row < self.listed else None
+
+    def describe(self, candidate: Candidate, study: Study) -> Description:
+        return self.today.describe(candidate, study) if self.today else Description()
+
+    def review(self, trial: Trial, study: Study) -> Trial:
+        if self.today is None:
+            return trial
+        return self.today.review(trial, study, listed=self.listed_row(trial.candidate) is not None)
+
+    def is_stale(self, trial: Trial) -> bool:
+        return self.today is not None and self.today.is_stale(trial, self.facts)
+
+    def screens(self, row: int) -> bool:
+        """Whether ttnn is asked about this config before it becomes a trial.
+
+        That runs its set-up, for which a user's own code must be on record in case it does not return.
+        A refusal leaves no record, and one is needed of a config that was asked for or has won before.
+        """
+        if self.today is None or self.listed <= 1 or row in self.first:
+            return False
+        return self.pool[row].variant in self.today.task.space.screened
+
+    @property
+    def probes(self) -> list[str]:
+        return list(self.today.task.space.probes) if self.today else []
+
+
+class ReplayRunner(Runner):
+    def __init__(self, sweep: Sweep) -> None:
+        self._sweep = sweep
+
+    def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
+        row = self._sweep.pool.find(candidate)
+        assert row is not None
+        status, latency, reason = self._sweep.results[row]
+        if status == "ok":
+            return Outcome(complete=True, latency_us=latency)
+        return Outcome(status, f"recorded as {reason or status}", latency_us=latency)
+
+
+def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
+    name = path.name.removesuffix(".gz").rpartition(".")[0] or path.stem
+    arch, grid = sweep.fields.get("arch"), sweep.fields.get("device_grid")
+    baseline = None if sweep.baseline is None else sweep.pool[sweep.baseline]
+    facts = StudyFacts(
+        inputs={"sweep": identity(sweep.digest)},
+        code={},
+        space=name,
+        entry=name,
+        device="replay",
+        arch=str(arch) if arch else None,
+        grid=str(grid) if grid else None,
+        problem=sweep.fields,
+        command=["--replay", str(path)],
+        last_run=LastRun(options=[], configs=len(sweep.pool), space_rules=("accurate", 0.0, 0.0)),
+        baseline_key=trial_key(baseline) if baseline else None,
+        baseline_source="declared" if baseline else None,
+        latency_source="replayed",
+        calls=sweep.calls,
+        gate="accurate",
+        min_pcc=0.0,
+        error_factor=0.0,
+    )
+    size = len(sweep.pool)
+    priors = (op.sweep_prior for op in shipped() if sweep.fields.get("op") in op.functions)
+    prior_for = next(priors, None)
+    return StudyPlan(
+        facts=facts,
+        runners=[ReplayRunner(sweep)],
+        pool=sweep.pool,
+        listed=size,
+        baseline=baseline,
+        prior=prior_for(sweep.fields) if prior_for else None,
+        drop_in=np.zeros(size, bool),
+        numerics=np.full(size, -1),
+    )
+
+
+def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunner]) -> StudyPlan:
+    """`devices` is empty for the `estimate` device."""
+    task, job = bound.task, bound.job
+    opened = open_all(devices) if devices else Opened(Device(task.hw.arch, task.hw.grid), [], [])
+    device = opened.device
+    task = replace(task, hw=device.hardware(job.reserve_l1))
+    pool, sampled = task.valid_configs(bound.wanted)
+    if not options.variants:
+        pool = _the_config_by_hand(task, pool)
+    declared = device.model_baseline or task.declared_baseline(bound.runnable)
+    baseline = task.complete(declared)
+    if baseline.variant not in bound.runnable:
+        raise UsageError(
+            f"The baseline of {task.space.name}, {baseline.variant}, cannot run on the {job.device} device."
+        )
+    notes = [*bound.notes, *opened.losses, *device.notes]
+    for name, share in sampled.items():
+        notes.append(f"{name} has over {MAX_CONFIGS:,} configs; a random {share:.2%} of them is searched.")
+    if task.inferred:
+        guesses = ", ".join(f"{name}={task.fields[name]}" for name in task.inferred)
+        notes.append(f"Inferred, not read from the model: {guesses}. --set overrides them.")
+    today, whole = Today(task, baseline), pool.including([baseline])
+    facts = facts_of(today, job, device, options)
+    return StudyPlan(
+        facts=replace(
+            facts,
+            patterns=task.patterns(baseline, guessed=declared.source == "inferred"),
+            baseline_source=declared.source,
+            last_run=last_run_of(task, whole, options),
+        ),
+        runners=opened.runners or [EstimateRunner(task, job.real_inputs)],
+        pool=whole,
+        listed=len(pool),
+        baseline=baseline,
+        prior=task.estimate if any(variant.estimate for variant in task.space.variants.values()) else None,
+        drop_in=task.drop_in(whole, baseline, options.for_budget),
+        numerics=task.numerics(whole),
+        today=today,
+        first=list(_first_rows(task, pool, bound.wanted)),
+        notes=notes,
+    )
+
+
+def _the_config_by_hand(task: Task, pool: Pool) -> Pool:
+    """When `--set` fixes all of a variant's parameters, the user means that config and no other variant."""
+    if not task.chosen or any(len(values) > 1 for values in task.chosen.values()):
+        return pool
+    owners = [
+        name for name, variant in task.space.variants.items() if task.chosen.keys() <= variant.params.keys()
+    ]
+    rows = [pool.where(variant=name).nonzero()[0] for name in owners]
+    if max(map(len, rows), default=0) != 1:
+        return pool
+    return Pool.of(pool[int(found[0])] for found in rows if len(found))
+
+
+def _first_rows(task: Task, pool: Pool, variants: Sequence[str]) -> Iterator[int]:
+    """The configs that the space asks to have tried first."""
+    for name in variants:
+        for params in task.variant(name).first:
+            if (rows := pool.where(variant=name, **params)).any():
+                yield int(rows.argmax())
 
 
 def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyFacts:
@@ -125,123 +288,3 @@ def _set_words(settings: Mapping[str, Sequence[object]]) -> list[str]:
     for name, values in settings.items():
         words += ["--set", setting(name, values)]
     return words
-
-
-class ReplayRunner(Runner):
-    def __init__(self, sweep: Sweep) -> None:
-        self._sweep = sweep
-
-    def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
-        row = self._sweep.pool.find(candidate)
-        assert row is not None
-        status, latency, reason = self._sweep.results[row]
-        if status == "ok":
-            return Outcome(complete=True, latency_us=latency)
-        return Outcome(status, f"recorded as {reason or status}", latency_us=latency)
-
-
-def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
-    name = path.name.removesuffix(".gz").rpartition(".")[0] or path.stem
-    arch, grid = sweep.fields.get("arch"), sweep.fields.get("device_grid")
-    baseline = None if sweep.baseline is None else sweep.pool[sweep.baseline]
-    facts = StudyFacts(
-        inputs={"sweep": identity(sweep.digest)},
-        code={},
-        space=name,
-        entry=name,
-        device="replay",
-        arch=str(arch) if arch else None,
-        grid=str(grid) if grid else None,
-        problem=sweep.fields,
-        command=["--replay", str(path)],
-        last_run=LastRun(options=[], configs=len(sweep.pool), space_rules=("accurate", 0.0, 0.0)),
-        baseline_key=trial_key(baseline) if baseline else None,
-        baseline_source="declared" if baseline else None,
-        latency_source="replayed",
-        calls=sweep.calls,
-        gate="accurate",
-        min_pcc=0.0,
-        error_factor=0.0,
-    )
-    size = len(sweep.pool)
-    priors = (op.sweep_prior for op in shipped() if sweep.fields.get("op") in op.functions)
-    prior_for = next(priors, None)
-    return StudyPlan(
-        facts=facts,
-        runners=[ReplayRunner(sweep)],
-        pool=sweep.pool,
-        listed=size,
-        baseline=baseline,
-        prior=prior_for(sweep.fields) if prior_for else None,
-        drop_in=np.zeros(size, bool),
-        numerics=np.full(size, -1),
-    )
-
-
-def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunner]) -> StudyPlan:
-    """`devices` is empty for the `estimate` device."""
-    task, job = bound.task, bound.job
-    opened = open_all(devices) if devices else Opened(Device(task.hw.arch, task.hw.grid), [], [])
-    device = opened.device
-    task = replace(task, hw=device.hardware(job.reserve_l1))
-    pool, sampled = task.valid_configs(bound.wanted)
-    if not options.variants:
-        pool = _the_config_by_hand(task, pool)
-    declared = device.model_baseline or task.declared_baseline(bound.runnable)
-    baseline = task.complete(declared)
-    if baseline.variant not in bound.runnable:
-        raise UsageError(
-            f"The baseline of {task.space.name}, {baseline.variant}, cannot run on the {job.device} device."
-        )
-    notes = [*bound.notes, *opened.losses, *device.notes]
-    for name, share in sampled.items():
-        notes.append(f"{name} has over {MAX_CONFIGS:,} configs; a random {share:.2%} of them is searched.")
-    if task.inferred:
-        guesses = ", ".join(f"{name}={task.fields[name]}" for name in task.inferred)
-        notes.append(f"Inferred, not read from the model: {guesses}. --set overrides them.")
-    today, whole = Today(task, baseline), pool.including([baseline])
-    facts = facts_of(today, job, device, options)
-    return StudyPlan(
-        facts=replace(
-            facts,
-            patterns=task.patterns(baseline, guessed=declared.source == "inferred"),
-            baseline_source=declared.source,
-            last_run=last_run_of(task, whole, options),
-        ),
-        runners=opened.runners or [EstimateRunner(task, job.real_inputs)],
-        pool=whole,
-        listed=len(pool),
-        baseline=baseline,
-        prior=task.estimate if any(variant.estimate for variant in task.space.variants.values()) else None,
-        drop_in=drop_ins(today, whole, options),
-        numerics=task.numerics(whole),
-        today=today,
-        first=list(_first_rows(task, pool, bound.wanted)),
-        notes=notes,
-    )
-
-
-def drop_ins(today: Today, pool: Pool, options: Options) -> Mask:
-    """The rows that the search takes for drop-ins."""
-    return today.task.drop_in(pool, today.baseline, options.for_budget)
-
-
-def _the_config_by_hand(task: Task, pool: Pool) -> Pool:
-    """When `--set` fixes all of a variant's parameters, the user means that config and no other variant."""
-    if not task.chosen or any(len(values) > 1 for values in task.chosen.values()):
-        return pool
-    owners = [
-        name for name, variant in task.space.variants.items() if task.chosen.keys() <= variant.params.keys()
-    ]
-    rows = [pool.where(variant=name).nonzero()[0] for name in owners]
-    if max(map(len, rows), default=0) != 1:
-        return pool
-    return Pool.of(pool[int(found[0])] for found in rows if len(found))
-
-
-def _first_rows(task: Task, pool: Pool, variants: Sequence[str]) -> Iterator[int]:
-    """The configs that the space asks to have tried first."""
-    for name in variants:
-        for params in task.variant(name).first:
-            if (rows := pool.where(variant=name, **params)).any():
-                yield int(rows.argmax())

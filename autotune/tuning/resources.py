@@ -73,7 +73,7 @@ class Resources:
 
     options: Options
     device: str
-    night_ends: float = 0.0  # by `time.monotonic`; a database that is away is awaited until then
+    night_ends: float  # by `time.monotonic`; a database that is away is awaited until then
     progress: Progress = field(default_factory=Progress)
     stop: threading.Event = field(default_factory=threading.Event)
     cleanup: ExitStack = field(default_factory=ExitStack)

@@ -31,8 +31,7 @@ from autotune.tuning.bound_space import (
 )
 from autotune.tuning.earlier import with_past_winners
 from autotune.tuning.options import Options, Project
-from autotune.tuning.plan import StudyPlan
-from autotune.tuning.planning import plan_space, plan_sweep
+from autotune.tuning.planning import StudyPlan, plan_space, plan_sweep
 from autotune.tuning.resources import Resources, check_device_options, choose_device
 from autotune.tuning.schedule import Schedule, Turn, Waiting
 from autotune.tuning.tuner import Tuner

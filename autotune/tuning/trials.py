@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from autotune.judge.records import Description, Trial
 from autotune.judge.results import fastest
+from autotune.search import make_sampler
 from autotune.space.gates import HAZARDS, UNFINISHED, Outcome
 from autotune.space.pool import Candidate
 from autotune.store.mirror import Enqueued
 from autotune.tuning.context import StudyContext
+from autotune.tuning.earlier import warm_start
 from autotune.tuning.picker import Picker
 
 RETRIED = (*HAZARDS, "unsupported", "compile_error")  # what may have been the host's fault
@@ -20,13 +22,15 @@ RETRIED = (*HAZARDS, "unsupported", "compile_error")  # what may have been the h
 class Trials:
     """Keeps the picker informed. Whoever uses either from several threads holds `lock`."""
 
-    def __init__(self, context: StudyContext, new_picker: Callable[[], Picker]) -> None:
-        self._store, self._plan, self._progress = context.store, context.plan, context.progress
-        self._new_picker = new_picker
+    def __init__(self, context: StudyContext) -> None:
+        self._context, self._store, self._plan = context, context.store, context.plan
+        self._hints = warm_start(context)
         self.lock = threading.RLock()
         self.retries: set[Candidate] = set()  # to be run again, although they have finished
         self.ran: set[int] = set()  # the ids of those that this command has put through the gates
         self.restart(self._store.study.repairing)
+        if context.options.retry:
+            self._retry()
 
     def restart(self, repairing: bool) -> None:
         """Judge all the trials afresh, and start a search that knows of them."""
@@ -69,7 +73,7 @@ class Trials:
     def count_unlisted(self) -> int:
         """How many trials, apart from the baseline, are of configs that this run does not search."""
         others = [trial for trial in self.by_id.values() if not trial.is_baseline]
-        return len([trial for trial in others if self._plan.listed_row(trial.candidate) is None])
+        return sum(self._plan.listed_row(trial.candidate) is None for trial in others)
 
     def count_untried_past_winners(self) -> int:
         tried = {trial.candidate.key for trial in self.by_id.values()}
@@ -80,14 +84,6 @@ class Trials:
     def by_hand(self) -> Trial | None:
         """The one config that the user asked for, if the pool has no other."""
         return next(iter(self.listed()), None) if self._plan.listed == 1 else None
-
-    def retry(self) -> None:
-        """Run again what may have been the host's fault, or the one config that was asked for."""
-        for trial in self.listed():
-            wanted = trial.status in RETRIED or self._plan.listed == 1
-            if wanted and not trial.is_baseline and trial.status not in UNFINISHED:
-                self.retries.add(trial.candidate)
-                self._take(trial)
 
     def claim(
         self,
@@ -110,7 +106,7 @@ class Trials:
         with self.lock:
             if outcome:
                 self.ran.add(trial_id)
-            self._progress.trial(self._plan.facts, self.refresh()[trial_id], self.fastest, len(self))
+            self._context.progress.trial(self._plan.facts, self.refresh()[trial_id], self.fastest, len(self))
 
     @contextlib.contextmanager
     def interruptible(self, trial_id: int | None) -> Iterator[None]:
@@ -122,6 +118,21 @@ class Trials:
                 stopped = Outcome("interrupted", str(error) or "the study was stopped")
                 self._store.finish(trial_id, stopped, None)
             raise
+
+    def _new_picker(self) -> Picker:
+        plan, options = self._plan, self._context.options
+        prior = (lambda row: self._context.estimate(plan.pool[row])) if plan.prior else None
+        sampler = make_sampler(options.sampler, plan.pool, seed=options.seed, prior=prior, hints=self._hints)
+        exact = plan.facts.gate == "exact" and not self._store.study.repairing
+        return Picker(plan, sampler, exact, options.drop_in)
+
+    def _retry(self) -> None:
+        """Run again what may have been the host's fault, or the one config that was asked for."""
+        for trial in self.listed():
+            wanted = trial.status in RETRIED or self._plan.listed == 1
+            if wanted and not trial.is_baseline and trial.status not in UNFINISHED:
+                self.retries.add(trial.candidate)
+                self._take(trial)
 
     def _take(self, trial: Trial) -> None:
         self.by_id[trial.id] = trial

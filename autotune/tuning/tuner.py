@@ -1,23 +1,17 @@
-"""Tunes one study: opens it in the database, and puts its search and its finals together."""
+"""Tunes one study: puts its search, its finals and its report together."""
 
 from __future__ import annotations
 
 import math
 
-from autotune.device.runner import DeviceRunner
 from autotune.judge.results import StudyReport
-from autotune.search import make_sampler
-from autotune.search.steering import distributions
 from autotune.store.reading import read_figures
-from autotune.store.study import StudyStore, release_finals, take_finals
-from autotune.tuning.baseline import BaselineRuns, Runners, RunnerState
-from autotune.tuning.context import Estimates, StudyContext
-from autotune.tuning.earlier import warm_start
+from autotune.tuning.baseline import BaselineRuns
+from autotune.tuning.context import StudyContext
 from autotune.tuning.finals import Finals
 from autotune.tuning.loop import TrialLoop
 from autotune.tuning.options import Options
-from autotune.tuning.picker import Picker
-from autotune.tuning.plan import StudyPlan
+from autotune.tuning.planning import StudyPlan
 from autotune.tuning.resources import Resources
 from autotune.tuning.trials import Trials
 
@@ -28,32 +22,14 @@ class Tuner:
     """One study of a run. Use `loop` to search, then call `conclude` and `report`."""
 
     def __init__(self, plan: StudyPlan, options: Options, resources: Resources) -> None:
-        database = resources.database
-        self.plan = plan
-        self.store = StudyStore(
-            database,
-            resources.heartbeat,
-            plan.facts,
-            distributions(plan.pool),
-            plan.review,
-            plan.is_stale,
-            options.for_budget,
-        )
-        context = self._context = StudyContext(plan, options, database, self.store, resources.progress)
-        self._runners = Runners(plan.runners, resources.stop, context.warn)
-        self._estimates = Estimates(context)
-        self._hints = warm_start(context)
-        self.trials = Trials(context, self._new_picker)
-        if options.retry:
-            self.trials.retry()
-        self._baseline = BaselineRuns(context, self._runners, self.trials, self._estimates)
-        self._finals = Finals(context, self.trials)
+        context = self._context = StudyContext(plan, options, resources)
+        self.plan, self.store, self.trials = plan, context.store, Trials(context)
+        baseline = BaselineRuns(context, self.trials)
+        self._finals = Finals(context, self.trials, baseline)
         unlisted = self.trials.count_unlisted()
         self._exhausted_at = len(plan.pool) + unlisted  # the study's count of trials once all are tried
         budget = options.trials or self._default_budget(unlisted)
-        self.loop = TrialLoop(
-            context, self._runners, self.trials, self._baseline, self._estimates, budget, done=options.finals
-        )
+        self.loop = TrialLoop(context, self.trials, baseline, budget, done=options.finals)
 
     @property
     def expected_trials(self) -> int:
@@ -79,7 +55,7 @@ class Tuner:
         """The finals, and any soak that was asked for. Past winners are tried for them, however late."""
         if untried := self.trials.count_untried_past_winners():
             self.loop.search_on_one(math.inf, untried)
-        self._runners.on_one(lambda state: self._conclude_on(state, deadline))
+        self._context.runners.on_one(lambda state: self._finals.hold(state, deadline))
 
     def report(self, state: str) -> StudyReport:
         """Leave the study in this state, and read what it has found."""
@@ -104,22 +80,3 @@ class Tuner:
         if ends_by_itself or device not in DEFAULT_TRIALS:
             return None
         return DEFAULT_TRIALS[device] + unlisted
-
-    def _new_picker(self) -> Picker:
-        plan, options = self.plan, self._context.options
-        prior = self._estimates.for_the_search if plan.prior else None
-        sampler = make_sampler(options.sampler, plan.pool, seed=options.seed, prior=prior, hints=self._hints)
-        exact = plan.facts.gate == "exact" and not self.store.study.repairing
-        return Picker(plan, sampler, exact, options.drop_in)
-
-    def _conclude_on(self, state: RunnerState, deadline: float) -> None:
-        if self._baseline.due:
-            self._baseline.anchor(state)
-        if self._context.options.for_budget or not isinstance(state.runner, DeviceRunner):
-            return
-        while not take_finals(self.store):
-            self._runners.wait()
-        try:
-            self._finals.hold(state.runner, lambda: self._baseline.anchor(state), deadline)
-        finally:
-            release_finals(self.store)
