@@ -9,16 +9,15 @@ import pytest
 from support import ROOT, STAND_IN, TESTS, Commands, ttnn_environment
 
 from autotune.ops.linear.plan import PARAMETERS
-from benchmarks import constraints
 
 
 @pytest.fixture(scope="module")
 def script(tmp_path_factory):
-    """Runs a helper script on the simulator and returns what it wrote."""
+    """Runs a helper script on the simulator or the mock, and returns what it wrote."""
     folder = tmp_path_factory.mktemp("simulator")
 
-    def run(name, *arguments):
-        env = ttnn_environment("sim", "12x10")
+    def run(name, *arguments, device="sim"):
+        env = ttnn_environment(device, "12x10")
         env["PYTHONPATH"] = os.pathsep.join(map(str, (ROOT, STAND_IN)))
         command = [sys.executable, TESTS / name, *arguments, "seen.json"]
         done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=1800)
@@ -34,8 +33,8 @@ def seen(script):
 
 
 @pytest.mark.mock
-def test_constraints_agree_with_ttnn(tmp_path):
-    result = constraints.measure(tmp_path, configs=105, seed=1)
+def test_constraints_agree_with_ttnn(script):
+    result = script("linear_mocked.py", device="mock")
     sound = result["accepted"] - result["unsound"]
     assert result["shapes"] >= 20 and result["ours"] >= 2000 and result["drawn"] >= 2000 and sound > 400
     assert result["refused"] == []

@@ -1,7 +1,5 @@
 """Holds `linear_space`'s constraints to ttnn's own checks, on the mock device.
 
-    python -m benchmarks.constraints [--configs 150] [--seed 0]
-
 For each shape it draws configs twice. Those from our lists must be accepted, fit L1 and give the
 space's layout. The others are drawn from the ranges of ttnn's arguments, knowing none of our rules;
 those that ttnn accepts should be offered.
@@ -9,19 +7,15 @@ those that ttnn accepts should be offered.
 
 from __future__ import annotations
 
-import argparse
 import json
 import random
-import subprocess
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autotune.device.environment import environment
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.lazy import torch, ttnn
@@ -239,39 +233,5 @@ def compare(configs: int, seed: int) -> dict[str, Any]:
     return {**counts, "refused": refused, "missed": missed}
 
 
-def measure(folder: Path, configs: int, seed: int, grid: str = "12x10") -> dict[str, Any]:
-    """`compare`, in a process that has the mock for its device."""
-    command = [sys.executable, __file__, f"--configs={configs}", f"--seed={seed}", "--into=result.json"]
-    env = environment("mock", folder, grid=grid)
-    env["PYTHONPATH"] = str(Path(__file__).resolve().parents[1])
-    with (folder / "mock.log").open("w") as log:
-        subprocess.run(command, env=env, cwd=folder, stdout=log, stderr=log, check=True)
-    return json.loads((folder / "result.json").read_text())
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--configs", type=int, default=150, help="of each kind, for each shape")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--grid", default="12x10")
-    parser.add_argument("--into", type=Path, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.into:
-        options.into.write_text(json.dumps(compare(options.configs, options.seed)))
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        result = measure(Path(folder), options.configs, options.seed, options.grid)
-    for kind in ("refused", "missed"):
-        for line in result[kind]:
-            print(f"{kind}: {line}")
-    sound = result["accepted"] - result["unsound"]
-    print(
-        f"{result['shapes']} shapes. ttnn refused {len(result['refused'])} of our {result['ours']} configs."
-    )
-    print(f"It accepted {result['accepted']} of {result['drawn']} drawn configs.")
-    print(f"{result['unsound']} of those are of kinds that go wrong; we offer {result['unsound_offered']}.")
-    print(f"Of the other {sound} we offer {1 - len(result['missed']) / sound:.1%}.")
-
-
 if __name__ == "__main__":
-    main()
+    Path(sys.argv[1]).write_text(json.dumps(compare(configs=105, seed=1)))
