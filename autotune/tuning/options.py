@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from unicodedata import normalize
 
 from autotune.defaults import DEFAULT_DB, SIZE, TIME
 from autotune.device.job import Supervision
@@ -17,6 +15,11 @@ from autotune.device.slot import Slot
 from autotune.errors import UsageError, unknown
 from autotune.space.declare import DISPATCHES, GATES
 from autotune.space.gates import require_valid_pcc
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
@@ -26,6 +29,9 @@ QUANTITIES = {
     **dict.fromkeys(("time", "compile_timeout", "run_timeout"), TIME),
     **dict.fromkeys(("reserve_l1", "cache_limit", "min_free_disk"), SIZE),
 }
+
+FILE = "pyproject.toml"
+SETTINGS = ("opener", "baseline-table", "table", "spaces", "ops")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,15 +95,6 @@ class Options:
         return {name: list(given) if isinstance(given, many) else [given] for name, given in self.set.items()}
 
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
-FILE = "pyproject.toml"
-SETTINGS = ("opener", "baseline-table", "table", "spaces", "ops")
-
-
 @dataclass(frozen=True)
 class Project:
     """The settings of the model repo, or else of the working directory."""
@@ -119,13 +116,11 @@ class Project:
         settings = settings or {}
         if opener := settings.get("opener") or _find_opener(root):
             opener = _place(root, opener)
-        if baseline_table := settings.get("baseline-table"):
-            baseline_table = normalize("NFC", baseline_table)
-        table = _path(root, settings["table"]) if "table" in settings else None
-        spaces = _path(root, settings["spaces"]) if "spaces" in settings else None
+        table = root / settings["table"] if "table" in settings else None
+        spaces = root / settings["spaces"] if "spaces" in settings else None
         if spaces and not spaces.is_dir():
             raise UsageError(f"{root / FILE}: the spaces folder {spaces} does not exist.")
-        return cls(root, opener, baseline_table, table, spaces)
+        return cls(root, opener, settings.get("baseline-table"), table, spaces)
 
 
 def project_ops(model_repo: str | Path | None = None) -> list[str]:
@@ -147,31 +142,18 @@ def _read_settings(path: Path) -> dict[str, str] | None:
         return None
     if not isinstance(section, dict):
         raise UsageError(f"{path}: tool.autotune must be a table.")
-    settings = {}
-    for typed, value in section.items():
-        key = typed.lower().replace("_", "-")
+    for key, value in section.items():
         if key not in SETTINGS:
             raise unknown(f"setting in {path}:", key, SETTINGS)
         if not isinstance(value, str):
             raise UsageError(f"{path}: {key} must be a string.")
-        settings[key] = value.strip()
-    return settings
-
-
-def _path(root: Path, typed: str) -> Path:
-    """An accent may be stored in its letter or after it. Use the spelling on disk, or else the first."""
-    path = root
-    for part in Path(typed).parts:
-        composed = path / normalize("NFC", part)
-        spellings = (path / part, path / normalize("NFD", part))
-        path = next((spelling for spelling in spellings if os.path.exists(spelling)), composed)
-    return path
+    return section
 
 
 def _place(root: Path, typed: str) -> str:
     """`FILE.py` or `MODULE`, perhaps followed by `:NAME`. A file is relative to `root`."""
     source, colon, name = typed.partition(":")
-    return f"{_path(root, source)}{colon}{name}" if source.endswith(".py") else normalize("NFC", typed)
+    return f"{root / source}{colon}{name}" if source.endswith(".py") else typed
 
 
 def _find_opener(root: Path) -> str | None:
