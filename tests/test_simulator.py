@@ -207,7 +207,7 @@ def test_a_config_compiled_ahead_adds_nothing_to_the_cache_when_it_runs(run, mon
         ahead.close()
         before = cache_bytes(runner.slot.cache)
         assert before > cold
-        assert runner.starter.ask(Request(LoadedSpace.compile, config)).failure is None
+        assert runner.ask(Request(LoadedSpace.compile, config)).failure is None
         assert (said, len(build_keys(runner.slot.cache)), cache_bytes(runner.slot.cache)) == ([], 1, before)
     finally:
         runner.rest()

@@ -33,8 +33,8 @@ class CompileAhead:
         self._lock = threading.Lock()
         runner.ready()
         self._keys = disk.build_keys(runner.slot.cache)
-        self._env = runner.starter.environment()
-        cluster = runner.starter.ask(Request(Session.cluster))
+        self._env = runner.environment()
+        cluster = runner.ask(Request(Session.cluster))
         select_mock(self._env, runner.slot.folder / "ahead", cluster)
         self._threads = [
             threading.Thread(target=self._serve, args=(number,), daemon=True) for number in range(self.depth)
@@ -84,7 +84,7 @@ class CompileAhead:
         job = replace(runner.job, device="mock", model_table=None, dispatch=dispatch)
         log = runner.slot.folder / f"ahead-{number}.log"
         while not self._stop.is_set():
-            worker = WorkerProcess(self._env, log, runner.starter.deadlines, self._stop, runner.slot.lock)
+            worker = WorkerProcess(self._env, log, runner.deadlines, self._stop, runner.slot.lock)
             try:
                 with QUIET.in_background(worker):
                     worker.ask(Request(Session.load, job))

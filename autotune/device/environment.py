@@ -14,6 +14,45 @@ from autotune.hardware import hardware, parse_grid
 SIMULATOR_NAMES = {"blackhole": ("libttsim_bh.so", "libttsim.so"), "wormhole_b0": ("libttsim_wh.so",)}
 SYSTEM_SFPI = "opt/tenstorrent/sfpi"
 
+SELECTORS = ("TT_METAL_SIMULATOR", "TT_METAL_MOCK_CLUSTER_DESC_PATH")  # of a device that is no card
+MESH = "TT_MESH_GRAPH_DESC_PATH"
+# The beginnings of the variables for debugging and profiling, which change a card's times or break traces.
+DISTORTING = (
+    "TT_METAL_CHECKPOINT",
+    "TT_METAL_DEVICE_PROFILER",
+    "TT_METAL_DISPATCH_DATA_COLLECTION",
+    "TT_METAL_DPRINT",
+    "TT_METAL_KERNELS_EARLY_RETURN",
+    "TT_METAL_LIGHTWEIGHT_KERNEL_ASSERTS",
+    "TT_METAL_LLK_ASSERTS",
+    "TT_METAL_LLK_SANITIZER",
+    "TT_METAL_MEM_PROFILER",
+    "TT_METAL_NOC_DEBUG_DUMP",
+    "TT_METAL_NULL_KERNELS",
+    "TT_METAL_PROFILE",
+    "TT_METAL_RECORD_NOC_TRANSFER_DATA",
+    "TT_METAL_SLOW_DISPATCH_MODE",
+    "TT_METAL_TRACE_PROFILER",
+    "TT_METAL_WATCHER",
+    "TTNN_CONFIG_",
+    "TTNN_OP_PROFILER",
+)
+SOC_DESCRIPTORS = {"blackhole": "blackhole_140_arch.yaml", "wormhole_b0": "wormhole_b0_80_arch.yaml"}
+
+# One unharvested p150, in the form of `ttnn.cluster.serialize_cluster_descriptor`.
+MOCK_CLUSTER = """\
+arch: {0: blackhole}
+chips: {0: [0, 0, 0, 0]}
+chip_unique_ids: {0: 0}
+ethernet_connections: []
+chips_with_mmio: [{0: 0}]
+io_device_type: PCIe
+harvesting:
+  0: {noc_translation: true, harvest_mask: 0, dram_harvesting_mask: 0, eth_harvesting_mask: 288,
+      pcie_harvesting_mask: 2, l2cpu_harvesting_mask: 0}
+boards: [[{board_id: 4398046511104}, {board_type: p150}, {chips: [0]}]]
+"""
+
 
 def cache_home() -> Path:
     return Path(os.environ.get("AUTOTUNE_CACHE") or Path.home() / ".cache" / "autotune")
@@ -55,46 +94,6 @@ def one_chip_mesh() -> Path:
     """The mesh graph descriptor without which ttnn does not open one chip of a p300."""
     folder = (ttnn_home() or Path()) / "tt_metal" / "fabric" / "mesh_graph_descriptors"
     return folder / "p150_mesh_graph_descriptor.textproto"
-
-
-SELECTORS = ("TT_METAL_SIMULATOR", "TT_METAL_MOCK_CLUSTER_DESC_PATH")  # of a device that is no card
-MESH = "TT_MESH_GRAPH_DESC_PATH"
-# The beginnings of the variables for debugging and profiling, which change a card's times or break traces.
-DISTORTING = (
-    "TT_METAL_CHECKPOINT",
-    "TT_METAL_DEVICE_PROFILER",
-    "TT_METAL_DISPATCH_DATA_COLLECTION",
-    "TT_METAL_DPRINT",
-    "TT_METAL_KERNELS_EARLY_RETURN",
-    "TT_METAL_LIGHTWEIGHT_KERNEL_ASSERTS",
-    "TT_METAL_LLK_ASSERTS",
-    "TT_METAL_LLK_SANITIZER",
-    "TT_METAL_MEM_PROFILER",
-    "TT_METAL_NOC_DEBUG_DUMP",
-    "TT_METAL_NULL_KERNELS",
-    "TT_METAL_PROFILE",
-    "TT_METAL_RECORD_NOC_TRANSFER_DATA",
-    "TT_METAL_SLOW_DISPATCH_MODE",
-    "TT_METAL_TRACE_PROFILER",
-    "TT_METAL_WATCHER",
-    "TTNN_CONFIG_",
-    "TTNN_OP_PROFILER",
-)
-SOC_DESCRIPTORS = {"blackhole": "blackhole_140_arch.yaml", "wormhole_b0": "wormhole_b0_80_arch.yaml"}
-
-# One unharvested p150, in the form of `ttnn.cluster.serialize_cluster_descriptor`.
-MOCK_CLUSTER = """\
-arch: {0: blackhole}
-chips: {0: [0, 0, 0, 0]}
-chip_unique_ids: {0: 0}
-ethernet_connections: []
-chips_with_mmio: [{0: 0}]
-io_device_type: PCIe
-harvesting:
-  0: {noc_translation: true, harvest_mask: 0, dram_harvesting_mask: 0, eth_harvesting_mask: 288,
-      pcie_harvesting_mask: 2, l2cpu_harvesting_mask: 0}
-boards: [[{board_id: 4398046511104}, {board_type: p150}, {chips: [0]}]]
-"""
 
 
 def environment(

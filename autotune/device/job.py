@@ -20,6 +20,14 @@ from autotune.space.gates import Limits, Outcome
 from autotune.space.params import Value
 from autotune.space.pool import Candidate
 
+Answer = TypeVar("Answer")
+Owner = TypeVar("Owner")
+Parameters = ParamSpec("Parameters")
+
+# Each stage has its own deadline. A first call is in "compile", and work on the host alone is in "check".
+Stage = Literal["set-up", "compile", "run", "time", "check"]
+EnterStage = Callable[[Stage], None]
+
 
 @dataclass(frozen=True)
 class Opening:
@@ -132,15 +140,6 @@ class Runner(ABC):
 
     def rest(self) -> None:  # noqa: B027
         """Give up the device. The next use starts a fresh process."""
-
-
-Answer = TypeVar("Answer")
-Owner = TypeVar("Owner")
-Parameters = ParamSpec("Parameters")
-
-# Each stage has its own deadline. A first call is in "compile", and work on the host alone is in "check".
-Stage = Literal["set-up", "compile", "run", "time", "check"]
-EnterStage = Callable[[Stage], None]
 
 
 class Request(Generic[Answer]):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -32,6 +32,11 @@ from autotune.space.pool import Candidate
 CARD_RUN_SECONDS = 30.0
 HOST_SECONDS = 1800.0
 NEEDS_A_MESH = "mesh graph descriptor path must be specified"
+
+TRIALS_PER_CACHE_CHECK = 10
+TRACE_REGION_GROWTH = 4
+LARGEST_TRACE_REGION = 1 << 30
+SIMULATOR_SLACK = 50  # a config may take this many times as long as the baseline did
 
 
 class DeviceStarter:
@@ -135,74 +140,15 @@ class DeviceStarter:
         return f"The {self.opening.device} worker failed: {lost}. {self.slot.log} ends: {last}"
 
 
-class Starter(DeviceStarter):
-    """Starts one space's workers on one slot. `device` is what the last of them found."""
+class DeviceRunner(DeviceStarter, Runner):
+    """The runners of one slot share its worker, and each loads its space again when its turn comes."""
 
     def __init__(self, job: Job, slot: Slot, supervision: Supervision) -> None:
         super().__init__(job.opening, slot, supervision)
         self.job = job
-        self.device: Device | None = None
-
-    def start(self, then: Callable[[], None]) -> None:
-        """Load the space, and call `then` to finish setting it up. Faults get the usual recovery."""
-        slot = self.slot
-        if slot.worker and slot.worker.opening.serves(self.opening, slot.worker.device):
-            try:
-                return self._load(then)
-            except CodeChanged:
-                raise
-            except AutotuneError:
-                pass  # another space may have spoilt the process, so a new one decides
-        recovery = self._recovery()
-        recovery.run(lambda: self._start_afresh(recovery, then))
-
-    def start_once(self, then: Callable[[], None]) -> None:
-        """As `start`, in a new worker and with no recovery."""
-        self._start_afresh(Recovery(self.slot, self.supervision, has_opened=True), then)
-
-    def ask(self, request: Request[Answer]) -> Answer:
-        """A request that is no trial, so that losing the worker is an error."""
-        assert self.slot.worker is not None
-        return self._ask(self.slot.worker.process, request)
-
-    def _start_afresh(self, recovery: Recovery, then: Callable[[], None]) -> None:
-        self._attach(self._new_worker(recovery, Request(Session.load, self.job)))
-        then()
-
-    def _load(self, then: Callable[[], None]) -> None:
-        worker = self.slot.worker
-        assert worker is not None
-        if worker.loaded_by is not self:
-            worker.loaded_by, worker.shared, worker.prepared = None, True, False
-            worker.process.deadlines = self.deadlines
-            self.ask(Request(Session.load, self.job))
-            self._attach(worker)
-        then()
-
-    def _attach(self, worker: Worker) -> None:
-        found = self.ask(Request(Session.attach))
-        if self.device and found.kind != self.device.kind:
-            raise CardLost(
-                f"{self.slot.name} opened as {found.kind}, but the study is on {self.device.kind}."
-            )
-        self.device = found if self.slot.card is None else replace(found, board=board(self.slot.card))
-        worker.loaded_by = self
-
-
-TRIALS_PER_CACHE_CHECK = 10
-TRACE_REGION_GROWTH = 4
-LARGEST_TRACE_REGION = 1 << 30
-SIMULATOR_SLACK = 50  # a config may take this many times as long as the baseline did
-
-
-class DeviceRunner(Runner):
-    """The runners of one slot share its worker, and each loads its space again when its turn comes."""
-
-    def __init__(self, job: Job, slot: Slot, supervision: Supervision) -> None:
-        self.job, self.slot, self.supervision = job, slot, supervision
         self.name = None if slot.card is None else f"{socket.gethostname()}:{slot.card}"
-        self.starter = Starter(job, slot, supervision)
         self.compiles_ahead = True  # until that is found not to work here
+        self._device: Device | None = None  # as the last worker found it
         self._baseline: tuple[Candidate, Limits, str] | None = None  # with the digest of its outputs
         self._input_digests: set[str] = set()
         self._stamps = {path: stamp(path) for path in job.files}
@@ -210,8 +156,8 @@ class DeviceRunner(Runner):
 
     @property
     def device(self) -> Device:
-        assert self.starter.device is not None
-        return self.starter.device
+        assert self._device is not None
+        return self._device
 
     @property
     def board(self) -> str | None:
@@ -220,14 +166,14 @@ class DeviceRunner(Runner):
 
     def open(self) -> Device:
         """Load the space on an open device, and refuse it if each process would draw other inputs."""
-        self.starter.start(lambda: None)
+        self._start(prepare=False)
         if self.job.device != "mock":
             self._confirm_inputs()
         return self.device
 
     def expect(self, device: Device) -> None:
         """Say what a card that could not be opened yet must turn out to be."""
-        self.starter.device = device
+        self._device = device
 
     def anchor(self, baseline: Candidate, limits: Limits) -> Outcome:
         if self._baseline and self._worker:
@@ -243,7 +189,7 @@ class DeviceRunner(Runner):
         self._baseline = baseline, limits, outcome.digest
         if self.job.device == "sim" and not self.supervision.run_seconds and self._worker:
             longest = self._worker.process.longest_run
-            self.starter.deadlines["run"] = max(CARD_RUN_SECONDS, SIMULATOR_SLACK * longest)
+            self.deadlines["run"] = max(CARD_RUN_SECONDS, SIMULATOR_SLACK * longest)
         return outcome
 
     def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
@@ -272,16 +218,21 @@ class DeviceRunner(Runner):
         if self.slot.worker and self._needs_room(self.slot.worker):
             self.rest()
         if self._worker is None:
-            self.starter.start(self._prepare)
+            self._start(prepare=True)
 
     def rest(self) -> None:
         self.slot.close_worker()
+
+    def ask(self, request: Request[Answer]) -> Answer:
+        """A request that is no trial, so that losing the worker is an error."""
+        assert self.slot.worker is not None
+        return self._ask(self.slot.worker.process, request)
 
     @property
     def _worker(self) -> Worker | None:
         """The slot's worker, if this space is ready in it."""
         worker = self.slot.worker
-        return worker if worker and worker.prepared and worker.loaded_by is self.starter else None
+        return worker if worker and worker.prepared and worker.loaded_by is self else None
 
     def _needs_room(self, worker: Worker) -> bool:
         """Whether the worker must go, so that its memory is freed or the kernel cache can be cut back."""
@@ -292,11 +243,44 @@ class DeviceRunner(Runner):
                 return True
         return disk.free_bytes(self.slot.folder) < self.supervision.min_free_disk
 
-    def _prepare(self) -> None:
-        """Upload the inputs, and believe the device only if the baseline gives the bits that it gave."""
+    def _start(self, prepare: bool) -> None:
+        """Load the space, in the slot's worker if that will do. Faults get the usual recovery."""
         worker = self.slot.worker
-        assert worker is not None
-        self.starter.ask(Request(LoadedSpace.prepare))
+        if worker and worker.opening.serves(self.opening, worker.device):
+            try:
+                if worker.loaded_by is not self:
+                    worker.loaded_by, worker.shared, worker.prepared = None, True, False
+                    worker.process.deadlines = self.deadlines
+                    self.ask(Request(Session.load, self.job))
+                    self._attach(worker)
+                if prepare:
+                    self._prepare(worker)
+                return
+            except CodeChanged:
+                raise
+            except AutotuneError:
+                pass  # another space may have spoilt the process, so a new one decides
+        recovery = self._recovery()
+        recovery.run(lambda: self._start_afresh(recovery, prepare))
+
+    def _start_afresh(self, recovery: Recovery, prepare: bool) -> None:
+        worker = self._new_worker(recovery, Request(Session.load, self.job))
+        self._attach(worker)
+        if prepare:
+            self._prepare(worker)
+
+    def _attach(self, worker: Worker) -> None:
+        found = self.ask(Request(Session.attach))
+        if self._device and found.kind != self._device.kind:
+            raise CardLost(
+                f"{self.slot.name} opened as {found.kind}, but the study is on {self._device.kind}."
+            )
+        self._device = found if self.slot.card is None else replace(found, board=board(self.slot.card))
+        worker.loaded_by = self
+
+    def _prepare(self, worker: Worker) -> None:
+        """Upload the inputs, and believe the device only if the baseline gives the bits that it gave."""
+        self.ask(Request(LoadedSpace.prepare))
         if self._baseline:
             baseline, limits, digest = self._baseline
             again = self._try(worker, Request(LoadedSpace.anchor, baseline, limits, whole=False))
@@ -309,7 +293,7 @@ class DeviceRunner(Runner):
         worker.prepared = True
 
     def _confirm_inputs(self) -> None:
-        self._input_digests.update(self.starter.ask(Request(Session.draw_inputs)))
+        self._input_digests.update(self.ask(Request(Session.draw_inputs)))
         if len(self._input_digests) > 1:
             raise UsageError(
                 f"The inputs of {self.job.space.stem} differ from one process to the next, so its results "
@@ -341,7 +325,7 @@ class DeviceRunner(Runner):
             return
         self.ready()
         try:
-            self.starter.ask(Request(Session.confirm))
+            self.ask(Request(Session.confirm))
         except UsageError as error:
             # A Python file that is half edited does not load, but the worker runs the one that it read.
             if any(path.suffix != ".py" for path in touched):
@@ -356,7 +340,7 @@ class DeviceRunner(Runner):
         while outcome.cause is Cause.TRACE_OVERFLOW and slot.trace_region < LARGEST_TRACE_REGION:
             slot.trace_region *= TRACE_REGION_GROWTH
             try:
-                self.starter.start_once(self._prepare)
+                self._start_afresh(Recovery(slot, self.supervision, has_opened=True), prepare=True)
             except StartFailed as fault:
                 self.rest()
                 if fault.obstacle is Obstacle.REFUSED:  # the device has no room for such a region

@@ -21,6 +21,9 @@ from autotune.errors import AutotuneError, UsageError
 
 PCI_ADDRESS = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
+TRACE_REGION_BYTES = 64 << 20
+LOCK_WAIT_SECONDS = 6.0  # a killed study's worker takes a moment to go
+
 
 def present_cards() -> list[int]:
     """The numbers N of the device nodes /dev/tenstorrent/N."""
@@ -80,21 +83,6 @@ def describe_process(pid: int) -> str:
     return f"process {pid}" if pid else "a process in another container"
 
 
-def _sysfs(card: int) -> Path:
-    return host_path(f"sys/class/tenstorrent/tenstorrent!{card}")
-
-
-def _attribute(card: int, name: str) -> str:
-    try:
-        return (_sysfs(card) / name).read_text().strip()
-    except OSError:
-        return ""
-
-
-TRACE_REGION_BYTES = 64 << 20
-LOCK_WAIT_SECONDS = 6.0  # a killed study's worker takes a moment to go
-
-
 @dataclass
 class Worker:
     """A process that has the device open."""
@@ -103,7 +91,7 @@ class Worker:
     opening: Opening
     device: Device
     cache_marks: list[Path]  # files of the kernel cache that were there when it opened
-    loaded_by: object = None  # the starter whose space is loaded
+    loaded_by: object = None  # the runner whose space is loaded
     shared: bool = False  # whether it has held another space
     prepared: bool = False  # whether that space has its inputs, and its baseline's bits
 
@@ -206,18 +194,6 @@ def take_folder(kind: str) -> Slot:
     return Slot(f"{kind}-{number}", None, lock)
 
 
-def host_lock_file(name: str) -> Path:
-    return _shared_file(host_path(f"tmp/autotune-{name}.lock"))
-
-
-def _take_free(cards: Sequence[int], most: int) -> list[Slot]:
-    slots: list[Slot] = []
-    for card in cards:
-        if len(slots) < most and (lock := _try_lock(host_lock_file(f"card-{card}"))) is not None:
-            slots.append(Slot(f"card-{card}", card, lock, address=pci_address(card), p300=is_p300(card)))
-    return slots
-
-
 def allowed_cards() -> list[int]:
     """The cards that the user's own `TT_VISIBLE_DEVICES` allows, by logical id or by PCI address."""
     items = [item.strip() for item in os.environ.get("TT_VISIBLE_DEVICES", "").split(",") if item.strip()]
@@ -233,6 +209,18 @@ def allowed_cards() -> list[int]:
     if not allowed:
         raise UsageError(f"TT_VISIBLE_DEVICES={','.join(items)} names none of this host's cards.")
     return allowed
+
+
+def host_lock_file(name: str) -> Path:
+    return _shared_file(host_path(f"tmp/autotune-{name}.lock"))
+
+
+def _take_free(cards: Sequence[int], most: int) -> list[Slot]:
+    slots: list[Slot] = []
+    for card in cards:
+        if len(slots) < most and (lock := _try_lock(host_lock_file(f"card-{card}"))) is not None:
+            slots.append(Slot(f"card-{card}", card, lock, address=pci_address(card), p300=is_p300(card)))
+    return slots
 
 
 def _shared_file(path: Path) -> Path:
@@ -252,3 +240,14 @@ def _try_lock(path: Path) -> int | None:
         os.close(descriptor)
         return None
     return descriptor
+
+
+def _sysfs(card: int) -> Path:
+    return host_path(f"sys/class/tenstorrent/tenstorrent!{card}")
+
+
+def _attribute(card: int, name: str) -> str:
+    try:
+        return (_sysfs(card) / name).read_text().strip()
+    except OSError:
+        return ""

@@ -56,6 +56,9 @@ CAUTION = 100
 BESIDE_PENDING = 3
 BESIDE_HAZARD = 12
 
+# For `n_jobs`. A lock inside the sampler would keep its study from being pickled.
+_LOCK = threading.Lock()
+
 
 class History(NamedTuple):
     """Finished rows, the one to beat first. `logs` are log latencies, NaN where untimed."""
@@ -261,10 +264,6 @@ def _best(rows: Rows, score: Floats, among: Mask) -> int:
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
-
-
-# For `n_jobs`. A lock inside the sampler would keep its study from being pickled.
-_LOCK = threading.Lock()
 
 
 class PoolSampler(BayesSampler, BaseSampler):

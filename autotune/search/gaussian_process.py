@@ -36,6 +36,11 @@ SAMPLE = 4096  # rows, from which the spread of a product is taken
 MAX_LABELS = 32
 NEIGHBOURS = 192
 
+# How far the logarithm of a weight is expected to stray from its presumed value.
+SPREAD = 0.6
+NOISE = 0.04
+LEARNING_STEPS = 6
+
 
 class Features:
     """Coordinates for rows. Those in a group share a weight, which the model learns."""
@@ -174,12 +179,6 @@ def _labels(count: int) -> Floats:
     if count <= MAX_LABELS:
         return np.eye(count) / np.sqrt(2)
     return np.random.default_rng(0).normal(0, (2 * MAX_LABELS) ** -0.5, (count, MAX_LABELS))
-
-
-# How far the logarithm of a weight is expected to stray from its presumed value.
-SPREAD = 0.6
-NOISE = 0.04
-LEARNING_STEPS = 6
 
 
 class GaussianProcess:

@@ -20,6 +20,9 @@ CALLS_PER_PICK = 32
 CALLS_PER_STEP = 128  # of the survey's way downhill
 MAX_HINTS = 256
 
+# Outside the range seen so far, this step in log latency is worth about one unit of score.
+TAIL = 0.1
+
 
 class Guide:
     """Presumed log latencies, worked out for as many rows as the budget allows.
@@ -124,10 +127,6 @@ class Guide:
 def _best_first(rows: Rows, logs: Floats) -> Rows:
     rows = rows[np.isfinite(logs[rows])]
     return rows[np.argsort(logs[rows], kind="stable")]
-
-
-# Outside the range seen so far, this step in log latency is worth about one unit of score.
-TAIL = 0.1
 
 
 def normal_scores(values: Floats, ceiling: float) -> Floats:

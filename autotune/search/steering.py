@@ -17,6 +17,8 @@ from autotune.search.base import Floats, Observation, Sampler, draw
 from autotune.space.params import Value
 from autotune.space.pool import ABSENT, Mask, Pool, Rows
 
+WIDE = 16  # positive numbers that span this ratio are asked for on a log scale
+
 
 def distributions(pool: Pool) -> dict[str, BaseDistribution]:
     """A distribution for each column, `variant` included.
@@ -52,9 +54,6 @@ def _distribution(values: Sequence[Value]) -> BaseDistribution:
     if any(isinstance(value, float) for value in values):
         return FloatDistribution(float(ordered[0]), float(ordered[-1]))
     return IntDistribution(int(ordered[0]), int(ordered[-1]))
-
-
-WIDE = 16  # positive numbers that span this ratio are asked for on a log scale
 
 
 class OptunaSampler(Sampler):

@@ -18,6 +18,8 @@ from autotune.store.schema import VERSION, VERSION_TABLE
 
 BUSY_SECONDS = 30
 
+SETUP_LOCK = 0x6175746F  # any number, as PostgreSQL's advisory locks have no names
+
 
 @dataclass(frozen=True)
 class Location:
@@ -96,9 +98,6 @@ def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
         if engine.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         yield connection
-
-
-SETUP_LOCK = 0x6175746F  # any number, as PostgreSQL's advisory locks have no names
 
 
 @contextmanager

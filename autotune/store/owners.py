@@ -22,6 +22,8 @@ from autotune.store.schema import owners, studies, trials
 SILENT = timedelta(seconds=120)  # after which a command on another host counts as dead
 AT_WORK = ("waiting", "running")
 
+BEAT_SECONDS = 10.0
+
 
 def new_owner() -> str:
     """The name under which this command owns trials, studies and finals."""
@@ -81,9 +83,6 @@ def _start_tick(pid: int) -> str | None:
                 return stat.read_text().rpartition(")")[2].split()[19]
             return str(int(process.create_time()))
     return None
-
-
-BEAT_SECONDS = 10.0
 
 
 class Heartbeat:

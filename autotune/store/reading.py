@@ -22,6 +22,12 @@ Kind = TypeVar("Kind", bound="DataclassInstance")
 Condition = sa.ColumnElement[bool]
 
 JUDGED_AT_ONCE = 500  # a statement takes only so many values
+_ATTEMPTS = (
+    sa.select(*(column for column in attempts.c if column.name != "log"))
+    .add_columns(trials.c.study_id, trials.c.subject, trials.c.is_baseline)
+    .join_from(attempts, trials, attempts.c.trial_id == trials.c.id)
+    .order_by(attempts.c.id)
+)
 
 
 def _select(kind: type[Kind], table: sa.Table) -> sa.Select:
@@ -48,12 +54,6 @@ _PROOFS = _select(Proof, proofs).add_columns(proofs.c.study_id).order_by(proofs.
 _FINALS = _select(Finalist, finals).add_columns(finals.c.study_id)
 _DRIFT = _select(DriftReading, drift).order_by(drift.c.id)
 _PROBES = _select(ProbeTiming, probes).order_by(probes.c.probe, trials.c.number)
-_ATTEMPTS = (
-    sa.select(*(column for column in attempts.c if column.name != "log"))
-    .add_columns(trials.c.study_id, trials.c.subject, trials.c.is_baseline)
-    .join_from(attempts, trials, attempts.c.trial_id == trials.c.id)
-    .order_by(attempts.c.id)
-)
 
 
 def read_studies(connection: sa.Connection, *where: Condition) -> list[Study]:

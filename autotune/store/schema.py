@@ -22,6 +22,9 @@ VERSION = "0003"
 
 metadata = sa.MetaData()
 
+# What an attempt showed. A trial's row repeats this of its last one.
+_OUTCOME = {"failure": str | None, "complete": bool, "figures": list, "log": str | None}
+
 
 class StorableText(sa.TypeDecorator[str]):
     """PostgreSQL refuses NUL, and both databases refuse half a surrogate pair."""
@@ -67,9 +70,6 @@ def _column(name: str, hint: object) -> sa.Column:
 def _table(name: str, /, **hints: object) -> sa.Table:
     return sa.Table(f"autotune_{name}", metadata, *(_column(*item) for item in hints.items()))
 
-
-# What an attempt showed. A trial's row repeats this of its last one.
-_OUTCOME = {"failure": str | None, "complete": bool, "figures": list, "log": str | None}
 
 studies = _table("studies", **get_type_hints(Study))
 trials = _table("trials", **get_type_hints(Trial), **_OUTCOME, key=str, started_at=datetime)

@@ -31,6 +31,23 @@ _TYPES = {
     if isinstance(column.type, sa.JSON | sa.Boolean | sa.DateTime)
 }
 
+QueryResult = tuple[list[str], Sequence[Sequence[object]]]  # the columns' names, and the values
+
+REFUSED = "query only reads: it takes one SELECT, and cannot write, attach, copy or load anything."
+VIEWS = ("results", "best", "finals", "attempts", "probes", "drift")
+JSON_COLUMNS = ("config", "problem")
+READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
+PRAGMAS_ABOUT = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "foreign_key_list")
+PRAGMAS_BARE = ("integrity_check", "quick_check", "journal_mode", "page_count", "page_size", "database_list")
+
+# A superuser's functions can write files even in a read-only transaction.
+_STEP_DOWN = """
+    SELECT set_config('search_path', (
+               SELECT string_agg(quote_ident(name), ',') FROM unnest(current_schemas(false)) name), true),
+           set_config('role', rolname, true)
+    FROM pg_roles WHERE rolname = 'pg_read_all_data' AND current_setting('is_superuser') = 'on'
+"""
+
 
 class NoResults(UsageError):
     """The database is there, and empty."""
@@ -99,24 +116,6 @@ def _migrated_copy(location: Location, change_times: tuple[int, ...]) -> tempfil
         original.backup(copy)
     migrate(Location.parse(path))
     return folder
-
-
-QueryResult = tuple[list[str], Sequence[Sequence[object]]]  # the columns' names, and the values
-
-REFUSED = "query only reads: it takes one SELECT, and cannot write, attach, copy or load anything."
-VIEWS = ("results", "best", "finals", "attempts", "probes", "drift")
-JSON_COLUMNS = ("config", "problem")
-READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
-PRAGMAS_ABOUT = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "foreign_key_list")
-PRAGMAS_BARE = ("integrity_check", "quick_check", "journal_mode", "page_count", "page_size", "database_list")
-
-# A superuser's functions can write files even in a read-only transaction.
-_STEP_DOWN = """
-    SELECT set_config('search_path', (
-               SELECT string_agg(quote_ident(name), ',') FROM unnest(current_schemas(false)) name), true),
-           set_config('role', rolname, true)
-    FROM pg_roles WHERE rolname = 'pg_read_all_data' AND current_setting('is_superuser') = 'on'
-"""
 
 
 def run_sql(db: str | Path, sql: str) -> QueryResult:

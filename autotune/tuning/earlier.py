@@ -22,6 +22,11 @@ from autotune.tuning.planning import StudyPlan
 
 MAX_PAST_WINNERS = 6
 
+MAX_HINTS = 500
+APPROXIMATED = 20  # of the best, which are carried over even where the pool lacks them
+OTHER_ARCH, OTHER_GRID = 2.0, 0.5  # what each adds to the distance between two studies
+_TIMED = (trials.c.status == "ok", trials.c.score_us.is_not(None))
+
 
 def with_past_winners(
     plan: StudyPlan, database: Database, in_table: Sequence[PastWinner], options: Options
@@ -63,12 +68,6 @@ def _also_searching(plan: StudyPlan, today: Today, more: Sequence[Candidate], op
         today.task.numerics(pool),
     )
     return replace(plan, pool=pool, listed=len(listed), drop_in=drop_in, numerics=numerics)
-
-
-MAX_HINTS = 500
-APPROXIMATED = 20  # of the best, which are carried over even where the pool lacks them
-OTHER_ARCH, OTHER_GRID = 2.0, 0.5  # what each adds to the distance between two studies
-_TIMED = (trials.c.status == "ok", trials.c.score_us.is_not(None))
 
 
 def warm_start(context: StudyContext) -> dict[int, float]:

@@ -17,6 +17,21 @@ from autotune.tuning.planning import StudyPlan
 
 UNKNOWN, SAME, OTHER, INACCURATE = range(4)
 
+GAIN = 0.01  # a smaller one is not worth more trials
+# A search has settled once it has gone without a gain for this many trials, times the root of the number
+# of configs. An estimate finds the right region at once, so less patience is needed with one.
+PATIENCE = 3.0
+GUIDED_PATIENCE = 2.0
+MOST_PATIENCE = 250
+
+DROP_INS_FIRST = 8  # trials after the baseline
+OTHERS_EVERY = 5  # after those, one trial in this many goes to the rest
+OTHER_BITS_EVERY = 10  # under the exact gate, one in this many asks what other bits would buy
+# Once drop-ins have gained nothing in this many trials, they get only one trial in DROP_IN_EVERY.
+DROP_IN_PATIENCE = 50
+DROP_IN_EVERY = 3
+PRIOR_PICKS = 5
+
 
 class BitForecast:
     """Configs that declare equal `numerics` form a class, and one result tells of the whole class.
@@ -50,14 +65,6 @@ class BitForecast:
         self.same, self.unknown, self.accurate = by_row == SAME, by_row == UNKNOWN, by_row != INACCURATE
 
 
-GAIN = 0.01  # a smaller one is not worth more trials
-# A search has settled once it has gone without a gain for this many trials, times the root of the number
-# of configs. An estimate finds the right region at once, so less patience is needed with one.
-PATIENCE = 3.0
-GUIDED_PATIENCE = 2.0
-MOST_PATIENCE = 250
-
-
 class Plateau:
     """Follows a search's results, in the order in which they came."""
 
@@ -81,15 +88,6 @@ class Plateau:
         """Whether more trials are unlikely to gain."""
         patience = (GUIDED_PATIENCE if guided else PATIENCE) * math.sqrt(configs)
         return self.stale >= min(patience, MOST_PATIENCE)
-
-
-DROP_INS_FIRST = 8  # trials after the baseline
-OTHERS_EVERY = 5  # after those, one trial in this many goes to the rest
-OTHER_BITS_EVERY = 10  # under the exact gate, one in this many asks what other bits would buy
-# Once drop-ins have gained nothing in this many trials, they get only one trial in DROP_IN_EVERY.
-DROP_IN_PATIENCE = 50
-DROP_IN_EVERY = 3
-PRIOR_PICKS = 5
 
 
 class Picker:

@@ -40,6 +40,9 @@ from autotune.words import count_of
 SAVING_SECONDS = 30.0  # for which a space that no longer loads is awaited, if the run has no --time
 MAX_EDITS = 5  # of one space during a run
 
+NIGHT_SECONDS = 8 * 3600.0
+OUT_OF_TIME = "the time ran out before its study"
+
 
 @dataclass
 class EditedSpaces:
@@ -71,10 +74,6 @@ class EditedSpaces:
         except UsageError:
             return False
         return True
-
-
-NIGHT_SECONDS = 8 * 3600.0
-OUT_OF_TIME = "the time ran out before its study"
 
 
 @dataclass

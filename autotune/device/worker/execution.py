@@ -23,6 +23,11 @@ from autotune.space.task import Task
 
 Layout = dict[str, str]  # a tensor's dtype, layout and memory, in words
 
+TRACED_SETS = ("normal", "outlier")
+KEPT_ELEMENTS = 1 << 26  # the checking trace is shortened to keep no more than this in DRAM
+LEAST_SOAK = 1000  # calls, however little time is left
+LEAST_UNTRACED = 100  # likewise
+
 
 @dataclass
 class Fixture:
@@ -73,12 +78,6 @@ class Fixture:
             for aspect, value in wanted.items():
                 if found[aspect] != value:
                     raise Rejected("wrong_layout", f"{name} has {aspect} {found[aspect]}, not {value}")
-
-
-TRACED_SETS = ("normal", "outlier")
-KEPT_ELEMENTS = 1 << 26  # the checking trace is shortened to keep no more than this in DRAM
-LEAST_SOAK = 1000  # calls, however little time is left
-LEAST_UNTRACED = 100  # likewise
 
 
 def run_own_check(call: Callable[[], Any], stage: EnterStage) -> None:

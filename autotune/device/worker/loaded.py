@@ -24,6 +24,12 @@ from autotune.space.task import Task
 
 SLACK = 1.5  # a baseline copes with padding that makes its errors at most this many times larger
 
+# The set-ups of `normal` and `outlier` stay alive for the traces, and in this order never share L1 with a
+# third. Padding comes after `normal`, so that it is not blamed for a config that is wrong without it.
+LAST_SETS = ("normal", *PADDING_SETS, "outlier")
+UNTRACED_SHARE = 0.1  # of a soak's time, and of its calls beyond `UNTRACED_CALLS`
+UNTRACED_CALLS = 1000
+
 
 def scout(baseline: Execution, limits: Limits) -> None:
     """Tell the fixture which activations the baseline follows, and add the padding that it ignores."""
@@ -80,13 +86,6 @@ def _most(keys: Sequence[str], holds: Callable[[Sequence[str]], bool]) -> list[s
         if len(kept) + 1 < len(keys) and holds([*kept, key]):
             kept.append(key)
     return kept
-
-
-# The set-ups of `normal` and `outlier` stay alive for the traces, and in this order never share L1 with a
-# third. Padding comes after `normal`, so that it is not blamed for a config that is wrong without it.
-LAST_SETS = ("normal", *PADDING_SETS, "outlier")
-UNTRACED_SHARE = 0.1  # of a soak's time, and of its calls beyond `UNTRACED_CALLS`
-UNTRACED_CALLS = 1000
 
 
 class LoadedSpace:

@@ -40,6 +40,8 @@ from autotune.space.task import Task
 Returned = TypeVar("Returned")
 _FORK = multiprocessing.get_context("fork")
 
+_REQUIRED = inspect.Parameter.empty
+
 
 class Forks:
     """Made before ttnn is imported. A fork of that state costs far less than importing torch again."""
@@ -63,9 +65,6 @@ def _as_if_new() -> None:
     np.random.seed()
     torch.default_generator.seed()
     select_mock(os.environ, Path(os.environ["TT_METAL_LOGS_PATH"]))
-
-
-_REQUIRED = inspect.Parameter.empty
 
 
 def open_device(opening: Opening, trace_region: int) -> tuple[Any, Device]:
