@@ -36,13 +36,13 @@ SHARING = {
 GRIDS = {
     "test_attention_layernorm_ttnn": "8x6",
     "test_boards": "wormhole",
-    "test_calls_ttnn": "12x10-calls",  # apart, or the default group would be the last to end
-    "test_discover_ttnn": "4x2",
+    "test_calls_ttnn": "4x2",
     "test_example": "8x6",
     "test_probes": "8x6",
     "test_a_matmul_that_sums_its_padding_or_frees_its_input_is_refused": "8x6",
 }
 DEFAULT_GRID = "12x10"
+LONGEST_FIRST = ("12x10", "8x6", "4x2", "morning", "untidy", "mock", "wormhole", "apply")
 TTSIM = cache_home() / "ttsim"
 CACHES = cache_home() / "tests"
 
@@ -67,8 +67,16 @@ def group_of(item):
     return SHARING.get(item.path.stem)
 
 
+def turn_of(item):
+    """Long work starts first, so that the quick tests keep every core busy until the end."""
+    if group := group_of(item):
+        return LONGEST_FIRST.index(group)
+    return len(LONGEST_FIRST) + (not any(map(item.get_closest_marker, ("slow", "mock", "postgres"))))
+
+
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
+    items.sort(key=turn_of)
     for item in items:
         if group := group_of(item):
             item.add_marker(pytest.mark.xdist_group(group))

@@ -221,6 +221,7 @@ def preload():
     before = set(sys.modules)
     for name in LIBRARIES:
         importlib.import_module(name)
+    sys.modules["optuna"].storages.RDBStorage("sqlite://").engine.dispose()  # The first is the slowest.
     loaded |= {name: sys.modules[name] for name in sys.modules.keys() - before}
     libc.on_exit(libc._exit, None)  # which skips the destructors of torch's C++
     gc.freeze()

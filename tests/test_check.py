@@ -140,6 +140,7 @@ def forked(command, folder, module, limits, **settings):
     assert max(limits.total, limits.silence) < math.inf
     if os.path.exists("wedged"):
         raise CardLost("Card 0 needs a reset.")
+    hook.shipped()  # or else each fork would import them
     if not (child := os.fork()):
         status = 1
         try:
