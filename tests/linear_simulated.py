@@ -114,8 +114,9 @@ def variants(device):
 
 
 def traps(device):
+    """They need a deep sum, but only one tile of results."""
     tuned = {"weight_dtype": ["bfloat8_b", "bfloat4_b"]}
-    p = Problem(device, sets=("normal",), m=64, k=5120, n=256, bias=True)
+    p = Problem(device, sets=("normal",), m=32, k=5120, n=32, bias=True)
     sixteen, twenty = (p.config("mcast2d", in0_block_w=depth) for depth in (16, 20))
     seen = {
         "baseline": p.judge(sixteen),
@@ -127,7 +128,7 @@ def traps(device):
         ),
         "no compute config": p.judge(sixteen, lambda *given: p.raw(*given, compute=False)),
     }
-    p = Problem(device, tuned, sets=("normal",), m=64, k=5120, n=256, bias=True)
+    p = Problem(device, tuned, sets=("normal",), m=32, k=5120, n=32, bias=True)
     seen["bfloat8_b"] = p.judge(p.config("mcast2d", in0_block_w=16))
     seen["bfloat4_b"] = p.judge(p.config("mcast2d", in0_block_w=16, weight_dtype="bfloat4_b"))
     return seen

@@ -62,7 +62,7 @@ def test_gaussian_inputs_hide_a_changed_in0_block_w_and_cancelling_ones_do_not(s
     traps = seen["traps"]
     assert traps["in0_block_w"]["differing"] == {"normal": 0}
     assert not traps["in0_block_w"]["same_key"]
-    assert len(traps["seeds"]) == 10 and min(traps["seeds"]) > 1000
+    assert len(traps["seeds"]) == 10 and min(traps["seeds"]) > 32 * 32 / 2
 
 
 @pytest.mark.sim
