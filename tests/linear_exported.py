@@ -46,7 +46,9 @@ def linear(*args, **keywords):
 
 passed, linear.python_fully_qualified_name = [], "ttnn.linear"
 (entry,) = table["ENTRIES"]  # The baseline won, so the entry is given another sub-block.
-entry["drop_in"]["rewrite"]["keywords"]["program_config"]["kwargs"]["out_subblock_w"] = 2
+program = entry["drop_in"]["recipe"]["matmul"]
+program["kwargs"]["out_subblock_w"] = 2
+entry["drop_in"]["rewrite"] = {"keywords": {"program_config": program}}
 own = {"bias": bias, "program_config": configs[0], "compute_kernel_config": compute}
 looked_up = table["tuned"](linear)(x, w, memory_config=ttnn.L1_BLOCK_SHARDED_MEMORY_CONFIG, **own)
 table["tuned"](linear)(x, w, memory_config=sharded, **{**own, "bias": None})
