@@ -35,6 +35,14 @@ def test_every_op_with_a_config_is_tunable_and_ttnn_takes_its_patches(run):
         assert all(result in (baseline, None) for result in patched), name
 
 
+@pytest.mark.mock
+def test_the_layers_of_the_vit_block_share_their_spaces(run):
+    env = {**ttnn_environment("mock", None), "PYTHONPATH": str(ROOT)}
+    model = (sys.executable, TESTS / "calls_mocked.py", EXAMPLES / "vit_block.py")
+    rows = json.loads(run("discover", "--json", "--", *model, env=env).stdout)
+    assert sorted(row["calls"] for row in rows if row["tunable"]) == [2, 2, 2, 2, 2, 4]
+
+
 # The simulator has no clock, so these shipped ops are given an estimate by which any patch wins.
 HOPEFUL = """\
 from dataclasses import replace
@@ -52,7 +60,7 @@ decode = replace(op.OP, functions=(calls.PAGED,), estimate=estimate)
 @pytest.fixture
 def sim(tmp_path):
     commands = Commands(tmp_path)
-    commands.env.update(ttnn_environment("sim", "12x10"), PYTHONPATH=f"{ROOT}:{tmp_path}")
+    commands.env.update(ttnn_environment("sim", "4x2"), PYTHONPATH=f"{ROOT}:{tmp_path}")
     commands.write("hopeful.py", HOPEFUL)
     return commands
 
@@ -74,7 +82,8 @@ def assert_baselines_give_the_models_bits(sim, model):
 def keeps_its_bits(sim, model, space, *settings):
     """Tune one space with one config, and return how many calls `apply` and `tuned` gave it to."""
     command = (sys.executable, EXAMPLES / model)
-    found = sim("discover", "--ops", "hopeful.py", "--out", "found", "--json", "--", *command)
+    options = ("--ops", "hopeful.py", "--out", "found", "--samples", "--l1", "--json")
+    found = sim("discover", *options, "--", *command)
     assert {row["reason"] for row in json.loads(found.stdout)} == {None, NO_CONFIG}
     assert_baselines_give_the_models_bits(sim, EXAMPLES / model)
     (file,) = sim.folder.glob(f"found/{space}*.py")

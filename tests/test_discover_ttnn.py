@@ -1,7 +1,6 @@
-"""`discover` and `apply` with real ttnn."""
+"""What `discover` reads from real ttnn's calls, on the mock."""
 
 import json
-import re
 import subprocess
 import sys
 
@@ -27,24 +26,3 @@ def test_baselines_and_rewritten_calls_make_the_programs_that_they_stand_for(tmp
     assert len(found) == len(reports) and all(names in ([], [own]) for own, names in found)
     (missed,) = [own for own, names in found if not names]
     assert "block:2x2:32x128" in missed  # that call asks for other shards than it gets
-
-
-@pytest.mark.sim
-def test_the_vit_block_keeps_its_bits_through_discover_study_export_and_apply(run):
-    env = {**ttnn_environment("sim", "4x2"), "PYTHONPATH": str(ROOT)}
-    model = ("--", sys.executable, ROOT / "examples" / "vit_block.py")
-
-    def digest(text):
-        return re.search(r"output: std 1\.\d+, sha256 (\w+)", text)[1]
-
-    alone = subprocess.run(model[1:], cwd=run.folder, env=env, capture_output=True, text=True, check=True)
-    found = run("discover", "--out", "found", "--samples", "--l1", "--json", *model, env=env)
-    rows = {row["label"]: row for row in json.loads(found.stdout)}
-    assert sorted(row["calls"] for row in rows.values() if row["tunable"]) == [2, 2, 2, 2, 2, 4]
-
-    fc2 = rows["linear 64x256x128"]["space"]
-    run("study", fc2, "--device", "sim", "--trials", 2, "--gate", "exact", env=env)
-    run("export", "--out", "table.py", "--allow-unmeasured")
-    tuned = run("apply", "table.py", "--json", *model, env=env)
-    assert json.loads(tuned.stdout)["changed_calls"] == 2
-    assert digest(alone.stdout) == digest(found.stderr) == digest(tuned.stderr)
