@@ -4,9 +4,6 @@ So it imports only the standard library and has no annotations. It keys on value
 by identity.
 """
 
-import importlib.metadata
-import shlex
-
 # These decide where a call runs and what else it returns, not what it computes.
 UNKEYED = ("device", "queue_id", "cq_id", "return_output_dim", "return_weights_and_bias")
 # These change with every token, as the values of a tensor do.
@@ -19,6 +16,7 @@ _UNSET = {
     "max_k_splits": 1,
     "throttle_level": "no_throttle",
 }
+MOST_DIFFERENCES = 3  # with more, an entry is for some other call and not worth naming
 _IDLE = "num_global_cb_receivers"  # counts only beside a global circular buffer, which no entry is for
 _EFFECTS = ("fused_activation", "inplace", "untilize_out")
 _PRINTED = ("CoreCoord", "CoreRangeSet", "MemoryConfig", "Shape", "Tile", "UnaryWithParam")
@@ -28,14 +26,15 @@ _members, _signers = {}, {}
 
 
 class Lookup:
-    """The drop-in configs of a table's entries, by call. `build` makes ttnn objects of plain data."""
+    """The entries that have a drop-in, by call. `positional` names each function's leading arguments."""
 
-    def __init__(self, entries, build):
-        self._build = build
-        self.patterns = {}
+    def __init__(self, entries):
+        self.patterns, self.positional = {}, {}
         for entry in sorted((entry for entry in entries if entry["drop_in"]), key=_precedence):
             for pattern in entry["patterns"]:
-                self.patterns.setdefault(pattern["function"], []).append((entry, pattern))
+                name = pattern["function"]
+                self.patterns.setdefault(name, []).append((entry, pattern))
+                self.positional[name] = max(self.positional.get(name, ()), pattern["positional"], key=len)
 
     def find(self, key, chip, guessing=False):
         """The entry for a call's key, or None. With `guessing`, also one whose baseline is a guess."""
@@ -49,52 +48,16 @@ class Lookup:
                     guesses.append(entry)
         return next(iter(guesses), None)
 
-    def keywords(self, entry):
-        """Those that an entry sets, as ttnn's objects."""
-        return self._build(entry["drop_in"]["rewrite"].get("keywords", {}))
-
-    def tuned(self, function):
-        name = getattr(function, "python_fully_qualified_name", "").removeprefix("ttnn.")
-        if name not in self.patterns:
-            return function
-        positional, patches = max((pattern["positional"] for _, pattern in self.patterns[name]), key=len), {}
-
-        def call(*args, **kwargs):
-            # `discover`, `apply` and `check` must see the model's own call.
-            if len(args) > len(positional) or getattr(function, "intercepted", False):
-                return function(*args, **kwargs)
-            arguments = dict(zip(positional, args, strict=False), **kwargs)
-            seen = signature_of(arguments)
-            if (patch := patches.get(seen)) is None:
-                found = self.find(key_of(name, arguments), chip_of(arguments))
-                patch = patches[seen] = self.keywords(found) if found else {}
-            return call_with(function, positional, args, kwargs, patch)
-
-        call.__name__, call.__doc__, call.__wrapped__ = name, function.__doc__, function
-        return call
-
-
-def release_of(ttnn):
-    try:
-        return str(getattr(ttnn, "__version__", None) or importlib.metadata.version("ttnn"))
-    except importlib.metadata.PackageNotFoundError:
-        return "unknown"
-
-
-def counts_on(releases, release):
-    """An entry counts on the releases of ttnn that have proved it. An estimate names none."""
-    return not releases or release in releases
-
-
-def unproved(entries, release, table):
-    """The warning about the entries that do not count on this release of ttnn, or None if all do."""
-    names = sorted({entry["name"] for entry in entries if not counts_on(entry["releases"], release)})
-    if not names:
-        return None
-    return (
-        f"These entries were proved on another ttnn than {release}, and are not used: {', '.join(names)}. "
-        f"Renew them with: autotune verify {shlex.quote(str(table))} --renew"
-    )
+    def miss(self, key, chip):
+        """The nearest entry to a call that has none, and what differs."""
+        arguments, near, here = plain(key["arguments"]), [], " ".join(chip).strip()
+        for entry, pattern in self.patterns.get(key["function"], ()):
+            tuned_on = f"{entry['provenance']['arch']} {entry['grid']}"
+            found = [] if tuned_on == here else [f"{tuned_on}, not {here}"]
+            found += [difference(pattern, name, arguments.get(name)) for name in misfits(pattern, arguments)]
+            if len(found) <= MOST_DIFFERENCES:
+                near.append((len(found), f"{entry['name']} is for {'; '.join(found)}"))
+        return min(near)[1] if near else "no entry is for this call"
 
 
 def _precedence(entry):
@@ -113,6 +76,26 @@ def fits(pattern, name, value):
     if name not in pattern["arguments"]:
         return value is None or (pattern["loose"] and not value)
     return any(_is_like(value, wanted, pattern["loose"]) for wanted in pattern["arguments"][name])
+
+
+def difference(pattern, name, value):
+    """How an argument misses a pattern, in words."""
+    wanted = pattern["arguments"].get(name, [None])[0]
+    if not (isinstance(wanted, dict) and isinstance(value, dict)) or ("shape" in wanted) != (
+        "shape" in value
+    ):
+        return f"{name}={_brief(wanted)}, not {_brief(value)}"
+    members = [key for key in {**wanted, **value} if wanted.get(key) != value.get(key)]
+    telling = [key for key in members if not fits(pattern, name, {**wanted, key: value.get(key)})] or members
+    return ", ".join(
+        f"{name}.{key}={_brief(wanted.get(key))}, not {_brief(value.get(key))}" for key in telling[:2]
+    )
+
+
+def _brief(value):
+    return (
+        value.get("class") or value.get("math_fidelity") or "a tensor" if isinstance(value, dict) else value
+    )
 
 
 def _may_be_the_guess(pattern, name, config):

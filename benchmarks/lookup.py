@@ -63,8 +63,8 @@ def calls(ttnn: Any, device: Any) -> dict[str, dict[str, Any]]:
 def measure() -> bool:
     import ttnn
 
-    from autotune.lookup import Lookup, chip_of, key_of
-    from autotune.recipe import build
+    from autotune.lookup import chip_of, key_of
+    from autotune.serving import Server
 
     device, met = ttnn.open_device(device_id=0), True
     for name, arguments in calls(ttnn, device).items():
@@ -84,7 +84,7 @@ def measure() -> bool:
             }
             for other in (*range(OTHER_ENTRIES), None)
         ]
-        call = functools.partial(Lookup(entries, build).tuned(op), **arguments)
+        call = functools.partial(Server(ttnn, entries).tuned(op), **arguments)
         start = time.process_time()
         assert call()
         first = (time.process_time() - start) * 1e6

@@ -182,5 +182,5 @@ for name, args, keywords in calls():
     print("\nCALL", json.dumps({"call": f"{name} {keywords.keys()}", **report}), flush=True)
 
 for own, key, chip in HAND_WRITTEN:
-    found = [entry["name"] for entry, _, _ in HAND_WRITTEN if Lookup([entry], build).find(key, chip)]
+    found = [entry["name"] for entry, _, _ in HAND_WRITTEN if Lookup([entry]).find(key, chip)]
     print("\nFOUND", json.dumps([own["name"], sorted(set(found))]))

@@ -158,6 +158,33 @@ def test_the_tables_own_lookup_passes_what_apply_does_and_only_to_tuned_calls(tu
     )
 
 
+def test_install_serves_what_apply_does_until_it_is_undone(tuned, model):
+    table, ran = (
+        types.SimpleNamespace(**runpy.run_path(str(tuned.folder / "table.py"))),
+        model.ttnn.state.matmuls,
+    )
+    with autotune.applied(tuned.folder / "table.py", quiet=True):
+        model.by_hand(), model.on_a_grid(), model.by_hand(depth=2)
+    table.install()
+    with table.install():
+        model.by_hand(), model.on_a_grid(), model.by_hand(depth=2)
+        with autotune.applied(tuned.folder / "table.py", dry_run=True, quiet=True) as outcome:
+            model.by_hand()
+    model.by_hand()
+    assert str(ran[:3]) == str(ran[3:6]) and "compute_kernel_config" in ran[3]
+    assert list(ran[6]) == list(ran[7]) == ["program_config"] and "model.py" in outcome.calls[0]["sites"][0]
+
+
+def test_an_installed_config_that_ttnn_refuses_warns_once(tuned, model, capsys):
+    model.ttnn.state.refuse = lambda keywords: "compute_kernel_config" in keywords
+    install = runpy.run_path(str(tuned.folder / "table.py"))["install"]
+    with install(log_misses=True), pytest.warns(match="refused the config of linear_128x128x256") as warned:
+        model.by_hand(), model.by_hand(), model.by_hand(depth=2), model.by_hand(depth=2)
+    assert len(warned) == 1
+    assert [list(keywords) for keywords in model.ttnn.state.matmuls] == [["program_config"]] * 4
+    assert capsys.readouterr().err.count("program_config.in0_block_w=4, not 2") == 1
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [

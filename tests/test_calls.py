@@ -416,7 +416,7 @@ def test_a_hand_written_entry_is_found_for_one_call_and_neither_drops_nor_repeat
         for activation in ("gelu", None):
             keywords = {**own, op.names["activation"]: activation}
             key = replace(op.call, keywords=keywords).key
-            if Lookup([entry], None).find(key, ("blackhole", "2x2")):
+            if Lookup([entry]).find(key, ("blackhole", "2x2")):
                 counts.append(
                     [json.dumps(item).lower().count("gelu") for item in (keywords, keywords | patch)]
                 )

@@ -13,8 +13,8 @@ from typing import TypeVar
 from autotune.judge.records import Setup, StudyFacts, Timing, Trial, UnderRules
 from autotune.judge.results import StudyResults
 from autotune.judge.today import accumulation_of, overlap
-from autotune.lookup import counts_on
 from autotune.recipe import PASSED_BY_TABLE, Data
+from autotune.serving import counts_on
 from autotune.space.gates import Anchor
 from autotune.space.params import Value
 from autotune.space.pool import Candidate

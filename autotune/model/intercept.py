@@ -22,6 +22,7 @@ from typing import Any
 
 import autotune
 from autotune.lookup import describe, is_tensor
+from autotune.serving import function_at, named, patch_function, shared_state
 from autotune.space.call import Call, TensorSpec
 
 TtnnFunction = Callable[..., Any]
@@ -35,7 +36,7 @@ class Observer:
     def __init__(self, ttnn: Any) -> None:
         self.ttnn = ttnn
         self._inside = tuple(os.path.dirname(path) + os.sep for path in (ttnn.__file__, autotune.__file__))
-        self._parameters: dict[str, list[list[str]]] = {}
+        self._parameters = functools.cache(lambda name: _parameters(function_at(ttnn, name)))
         self._thread = threading.local()
 
     def operations(self) -> list[str]:
@@ -44,27 +45,33 @@ class Observer:
         return [item.python_fully_qualified_name.removeprefix("ttnn.") for item in native]
 
     def intercept(self, handler: Handler, names: Iterable[str]) -> ExitStack:
-        """Send the calls to `handler` until the result is closed."""
-        undo = ExitStack()
-        for name in dict.fromkeys(names):
-            owner, last = self._place(name)
-            if hasattr(owner, last):
-                self._parameters.setdefault(name, _parameters(getattr(owner, last)))
-                _patch(owner, last, functools.partial(handler, name), undo)
+        """Send the model's own calls to `handler` until the result is closed."""
+        undo = self.silencing_tables(names := list(dict.fromkeys(names)))
+        for name in names:
+            patch_function(self.ttnn, name, functools.partial(handler, name), undo)
+        return undo
+
+    def silencing_tables(self, names: Iterable[str]) -> ExitStack:
+        """Until the result is closed, the tables that the model imports leave its calls as they are."""
+        undo, hooks = ExitStack(), shared_state(self.ttnn).hooks
+        hooks.append(self)
+        undo.callback(hooks.remove, self)
+        for name in names:
+            if hasattr(function := function_at(self.ttnn, name), "python_fully_qualified_name"):
+                vars(function)["intercepted"] = True  # A table of format 2 looks for this.
+                undo.callback(vars(function).pop, "intercepted", None)
         return undo
 
     def positional(self, function: str) -> list[str]:
         """The names of the arguments that the function takes by position."""
-        leading = (names[: [*names, "*"].index("*")] for names in self._parameters[function])
+        leading = (names[: [*names, "*"].index("*")] for names in self._parameters(function))
         return max(leading, key=len, default=[])
 
     def takes(self, function: str, keyword: str) -> bool:
-        return any(keyword in names for names in self._parameters[function])
+        return any(keyword in names for names in self._parameters(function))
 
     def named(self, function: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-        """All the arguments by name. Those that ttnn does not name are numbered."""
-        names = [*self.positional(function), *(f"argument {n + 1}" for n in range(len(args)))]
-        return {**dict(zip(names, args, strict=False)), **kwargs}
+        return named(self.positional(function), args, kwargs)
 
     def call(self, function: str, arguments: Mapping[str, Any]) -> Call:
         given = {name: value for name, value in arguments.items() if value is not None}
@@ -108,10 +115,6 @@ class Observer:
         self.ttnn.synchronize_device(device)
         return result, round((time.perf_counter() - begun) * 1e9)
 
-    def _place(self, name: str) -> tuple[Any, str]:
-        *path, last = name.split(".")
-        return functools.reduce(lambda module, part: getattr(module, part, None), path, self.ttnn), last
-
 
 def spec_of(tensor: Any) -> TensorSpec:
     return TensorSpec(**describe(tensor))
@@ -123,8 +126,8 @@ def trace_id(args: Any, kwargs: Any) -> str:
 
 
 def _is_in_a_table(frame: FrameType) -> bool:
-    """Whether the frame is that of an exported table's `tuned`."""
-    return frame.f_code.co_name == "call" and "Lookup" in frame.f_globals
+    """Whether the frame is in an exported table."""
+    return "Lookup" in frame.f_globals and "tuned_kernel_configs" in frame.f_globals
 
 
 def _parameters(target: Any) -> list[list[str]]:
@@ -137,22 +140,6 @@ def _parameters(target: Any) -> list[list[str]]:
     except (TypeError, ValueError):
         return []
     return [[item.name if item.kind is item.POSITIONAL_OR_KEYWORD else "*" for item in parameters]]
-
-
-def _patch(owner: Any, name: str, handler: TtnnFunction, undo: ExitStack) -> None:
-    target = getattr(owner, name)
-    kind = type(target)
-    if hasattr(target, "python_fully_qualified_name"):
-        # An operation changes in place, which reaches the references to it that exist already.
-        def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-            return handler(functools.partial(kind.__call__, self), args, kwargs)
-
-        members = {"__call__": call, "__module__": kind.__module__, "intercepted": True}
-        target.__class__ = type(kind.__name__, (kind,), members)
-        undo.callback(setattr, target, "__class__", kind)
-    else:
-        setattr(owner, name, functools.wraps(target)(lambda *args, **kwargs: handler(target, args, kwargs)))
-        undo.callback(setattr, owner, name, target)
 
 
 @dataclass

@@ -6,41 +6,29 @@ import contextlib
 import json
 import sys
 import threading
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
 from autotune.device.failures import gist, overflows_l1
 from autotune.errors import UNREADABLE
 from autotune.judge.entries import Entry, first_chip
-from autotune.lookup import (
-    Lookup,
-    call_with,
-    chip_of,
-    counts_on,
-    misfits,
-    plain,
-    release_of,
-    signature_of,
-    unproved,
-)
 from autotune.model.findings import label
 from autotune.model.intercept import Journal, Observer, TtnnFunction, scratch_folder, site_name
 from autotune.ops.call_spaces import op_of, shipped
-from autotune.recipe import Data, build
+from autotune.recipe import Data
+from autotune.serving import Decision, Server, unproved
 from autotune.space.call import Call
-from autotune.space.rewrite import difference
 from autotune.words import columns, printable
 
 ENTRIES = "entries.json"
-MAX_DIFFERENCES = 3  # with more, an entry is for some other call and not worth naming
 HEADINGS = {
     "changed": "Matched, and given the tuned config",
     "kept": "Matched, and left as they are",
     "failed": "Matched, but ttnn refused the tuned config, so the model's own ran",
     "unmatched": "Not matched, and left alone",
 }
+GUESSED = "its baseline was inferred and is not this call's config, so bits and speed may differ"
 DRY_RUN = "Matched, and left alone in this dry run"
 
 
@@ -53,9 +41,6 @@ class Match(NamedTuple):
     reason: str = ""
     entry: int | None = None
     overflowed_l1: bool = False
-
-    def failed(self, reason: str, overflowed_l1: bool = False) -> Match:
-        return self._replace(status="failed", reason=reason, overflowed_l1=overflowed_l1)
 
 
 def other_chips(entries: Iterable[Entry], matches: Iterable[Match]) -> str | None:
@@ -182,8 +167,7 @@ def _cells(row: AppliedCall) -> list[str]:
 
 
 def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
-    substitute = Substitute(ttnn, folder, dry_run)
-    return substitute.observer.intercept(substitute, substitute.functions)
+    return Substitute(ttnn, folder, dry_run).install()
 
 
 def leave_entries(folder: Path, entries: Sequence[Entry]) -> None:
@@ -225,91 +209,59 @@ def applied(table: str | Path, *, dry_run: bool = False, quiet: bool = False) ->
         print(outcome, file=sys.stderr)
 
 
-@dataclass
-class _Decision:
-    verdict: Match
-    keywords: dict[str, Any] = field(default_factory=dict)
-    keys: dict[tuple[str, int], str] = field(default_factory=dict)  # in the journal, by call site
-
-
-class Substitute:
-    """Stands around `functions`: those that an op knows, and those of the entries in the folder."""
+class Substitute(Server):
+    """A table's server that also stands around the functions that an op knows, and keeps a journal."""
 
     def __init__(self, ttnn: Any, folder: str, dry_run: bool) -> None:
         self.observer, self._journal, self._dry_run = Observer(ttnn), Journal.begin(folder), dry_run
-        self._release = release_of(ttnn)
         self._entries: list[Data] = json.loads(Path(folder, ENTRIES).read_text())
-        self.functions = [name for op in shipped() for name in op.functions]
+        super().__init__(ttnn, self._entries)
+        self.functions += [name for op in shipped() for name in op.functions]
         self.functions += [pattern["function"] for entry in self._entries for pattern in entry["patterns"]]
-        self._lookup = Lookup(
-            [entry for entry in self._entries if counts_on(entry["releases"], self._release)], build
-        )
-        self._decisions: dict[Hashable, _Decision] = {}
+        self._matches: dict[Decision, Match] = {}
         self.serving = threading.local()  # `entry` is the number of the one that changes the call in hand
 
-    def __call__(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
-        arguments = self.observer.named(name, args, kwargs)
-        try:
-            seen = name, signature_of(arguments)
-            if seen not in self._decisions:
-                self._decisions[seen] = self._decide(name, arguments)
-        except Exception:
-            # Arguments that cannot be read match nothing, and ttnn says what is wrong with them.
+    def install(self) -> contextlib.ExitStack:
+        undo = self.observer.silencing_tables(self.functions)
+        undo.enter_context(super().install())
+        return undo
+
+    def handle(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
+        decision = self.decision(name, args, kwargs)
+        if (match := self._matches.get(decision)) is None:
             return function(*args, **kwargs)
-        decision, refusal = self._decisions[seen], None
-        self.serving.entry = decision.verdict.entry if decision.keywords else None
-        if decision.keywords and not self._dry_run:
-            try:
-                result = call_with(function, self.observer.positional(name), args, kwargs, decision.keywords)
-            except RuntimeError as error:  # A config that fits alone may not fit beside the model's tensors.
-                refusal = decision.verdict.failed(gist(error), overflows_l1(str(error)))
-            else:
-                self._count(decision)
-                return result
-        result = function(*args, **kwargs)
-        if refusal:
-            decision = self._decisions[seen] = _Decision(refusal)
-        self._count(decision)
+        self.serving.entry = match.entry if decision.run else None
+        result = function(*args, **kwargs) if self._dry_run else self.serve(decision, function, args, kwargs)
+        if error := decision.refusal:
+            match = match._replace(
+                status="failed", reason=gist(error), overflowed_l1=overflows_l1(str(error))
+            )
+        facts = {"verdict": match, "site": self.observer.site(), "ttnn": self.release}
+        self._journal.count(self._journal.define(facts))
         return result
 
-    def _decide(self, name: str, arguments: dict[str, Any]) -> _Decision:
-        call, chip = self.observer.call(name, arguments), chip_of(arguments)
-        verdict = Match(_label(call), " ".join(chip).strip(), "unmatched")
-        entry = self._lookup.find(call.key, chip, guessing=True)
+    def positional(self, name: str) -> Sequence[str]:
+        return super().positional(name) or self.observer.positional(name)
+
+    def decide(self, name: str, key: Data, chip: tuple[str, str], guessing: bool = True) -> Decision:
+        decision: Decision = super().decide(name, key, chip, guessing)
+        entry, status, remarks = decision.entry, "changed", []
         if entry is None:
-            return _Decision(verdict._replace(reason=self._why_unmatched(call, verdict.chip)))
-        verdict = verdict._replace(entry=self._entries.index(entry))
-        try:
-            keywords = self._lookup.keywords(entry)
-        except Exception as error:
-            return _Decision(verdict.failed(f"this ttnn cannot build the config: {gist(error)}"))
-        if not keywords:
-            return _Decision(verdict._replace(status="kept", reason="no better drop-in config was found"))
-        caveats = [] if entry["drop_in"].get("bit_identical") else ["accurate, but not bit-identical"]
-        if self._lookup.find(call.key, chip) is None:
-            caveats.append(
-                "its baseline was inferred and is not this call's config, so bits and speed may differ"
-            )
-        return _Decision(verdict._replace(status="changed", reason="; ".join(caveats)), keywords)
+            status, remarks = "unmatched", [self.lookup.miss(key, chip)]
+        elif not decision.run:
+            status, remarks = "kept", ["no better drop-in config was found"]
+        else:
+            if not entry["drop_in"].get("bit_identical"):
+                remarks.append("accurate, but not bit-identical")
+            if self.lookup.find(key, chip) is None:
+                remarks.append(GUESSED)
+        number = entry and self._entries.index(entry)
+        call = _label(Call.from_key(key))
+        self._matches[decision] = Match(call, " ".join(chip).strip(), status, "; ".join(remarks), number)
+        return decision
 
-    def _why_unmatched(self, call: Call, chip: str) -> str:
-        arguments, near = plain(call.key["arguments"]), []
-        for entry, pattern in self._lookup.patterns.get(call.function, ()):
-            tuned_on = f"{entry['provenance']['arch']} {entry['grid']}"
-            differences = [] if tuned_on == chip else [f"{tuned_on}, not {chip}"]
-            differences += [
-                difference(pattern, name, arguments.get(name)) for name in misfits(pattern, arguments)
-            ]
-            if len(differences) <= MAX_DIFFERENCES:
-                near.append((len(differences), f"{entry['name']} is for {'; '.join(differences)}"))
-        return min(near)[1] if near else "no entry is for this call"
-
-    def _count(self, decision: _Decision) -> None:
-        site = self.observer.site()
-        if site not in decision.keys:
-            facts = {"verdict": decision.verdict, "site": site, "ttnn": self._release}
-            decision.keys[site] = self._journal.define(facts)
-        self._journal.count(decision.keys[site])
+    def warn(self, entry: Data, reason: str) -> None:
+        """The outcome reports it."""
 
 
 def _label(call: Call) -> str:

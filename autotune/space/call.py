@@ -101,6 +101,14 @@ class Call:
             tuple(data["in_place"]),
         )
 
+    @classmethod
+    def from_key(cls, key: Data) -> Call:
+        """As much of a call as its key holds."""
+        given = key["arguments"]
+        tensors = {name: item for name, item in given.items() if isinstance(item, dict) and "shape" in item}
+        keywords = {name: item for name, item in given.items() if name not in tensors}
+        return cls(key["function"], {name: TensorSpec(**item) for name, item in tensors.items()}, keywords)
+
     @property
     def name(self) -> str:
         """The function's name without its module."""

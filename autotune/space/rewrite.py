@@ -140,30 +140,3 @@ def share_a_call(one: Pattern, other: Pattern) -> bool:
 
 def _admits(one: Pattern, other: Pattern, name: str) -> bool:
     return any(fits(one, name, value) for value in other["arguments"].get(name, [None]))
-
-
-def difference(pattern: Pattern, name: str, value: Recipe) -> str:
-    """How an argument misses a pattern, in words.
-
-    >>> pattern = pattern_of(Call("softmax", {"x": TensorSpec((32, 8))}, {"dim": -1}))
-    >>> difference(pattern, "x", plain(TensorSpec((32, 8), "float32").key)), difference(pattern, "dim", None)
-    ('x.dtype=bfloat16, not float32', 'dim=-1, not None')
-    >>> difference({**pattern, "loose": True}, "x", plain(TensorSpec((2, 16, 8), "float32").key))
-    'x.dtype=bfloat16, not float32'
-    """
-    wanted = pattern["arguments"].get(name, [None])[0]
-    if not (isinstance(wanted, dict) and isinstance(value, dict)) or ("shape" in wanted) != (
-        "shape" in value
-    ):
-        return f"{name}={_brief(wanted)}, not {_brief(value)}"
-    members = [key for key in {**wanted, **value} if wanted.get(key) != value.get(key)]
-    telling = [key for key in members if not fits(pattern, name, {**wanted, key: value.get(key)})] or members
-    return ", ".join(
-        f"{name}.{key}={_brief(wanted.get(key))}, not {_brief(value.get(key))}" for key in telling[:2]
-    )
-
-
-def _brief(value: Recipe) -> object:
-    return (
-        value.get("class") or value.get("math_fidelity") or "a tensor" if isinstance(value, dict) else value
-    )

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from autotune import lookup
+from autotune import lookup, serving
 from autotune.errors import UsageError
 from autotune.files import exclusive_lock, identity, strict_json, write_atomically
 from autotune.judge.entries import Entry
@@ -26,6 +26,10 @@ MARK = f"# Written by {WRITER}."
 END = "# Whatever you add below this line is kept."
 VALUES = ("FORMAT", "CHECKED", "ENTRIES")
 WIDTH = 96
+RUNTIME = (
+    lookup,
+    serving,
+)  # A table holds these, in one namespace, each after those that it imports.
 FIRST_FORMAT_CODE = "db56b426e85a"  # `_digest` of the functions in a table of format 1, which names none
 _CODE_LINE = re.compile(r"^# Checksum of the functions: (\w+)", re.MULTILINE)
 
@@ -40,14 +44,29 @@ class Parsed:
 
 
 def render(about: str, values: Mapping[str, object], own_code: str) -> str:
-    lookup_code = inspect.getsource(lookup).partition('"""\n\n')[2]  # what follows its docstring
-    functions = Path(__file__).with_name("template.py.txt").read_text(encoding="utf-8") + f"\n{lookup_code}"
+    functions = _runtime()
     assignments = "\n".join(f"{name} = {literal(value, WIDTH)}\n" for name, value in values.items())
     return (
         f"{MARK} Change it with `autotune export`, not by hand.\n"
         f"# Checksum of the functions: {_digest(ast.parse(functions).body)}\n"
         f'"""{about}"""\n\n{functions}\n\n{assignments}\n{END}\n{own_code}'
     )
+
+
+def _runtime() -> str:
+    """The template and the modules, without their docstrings, and with their imports at the top."""
+    template = Path(__file__).with_name("template.py.txt").read_text(encoding="utf-8")
+    imports, bodies = set(), []
+    for text in (template, *map(inspect.getsource, RUNTIME)):
+        head = list(itertools.takewhile(_is_preamble, ast.parse(text).body))
+        imports |= {ast.unparse(node) for node in head if isinstance(node, ast.Import)}
+        bodies.append("\n".join(text.splitlines()[head[-1].end_lineno :]).strip())
+    return "\n\n\n".join(["\n".join(sorted(imports)), *bodies]) + "\n"
+
+
+def _is_preamble(node: ast.stmt) -> bool:
+    """A module of the runtime takes names `from` the others only, and plainly imports all else."""
+    return isinstance(node, ast.Expr | ast.Import | ast.ImportFrom)
 
 
 def parse(text: str) -> Parsed:

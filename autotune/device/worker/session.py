@@ -29,7 +29,7 @@ from autotune.device.worker.loaded import LoadedSpace
 from autotune.errors import AutotuneError, CodeChanged, UsageError
 from autotune.hardware import Hardware, hardware
 from autotune.lazy import torch, ttnn
-from autotune.lookup import release_of
+from autotune.serving import release_of
 from autotune.space.declare import Space
 from autotune.space.fingerprint import fingerprints
 from autotune.space.inputs import input_sets

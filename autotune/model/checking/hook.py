@@ -50,12 +50,13 @@ def start(ttnn: Any, folder: str, tensors: str, functions: Sequence[str], dry_ru
     """
     substitute = Substitute(ttnn, folder, dry_run)
     watcher = Watcher(substitute, Journal(Path(folder) / SEEN), Path(tensors), timed)
-    observer, tunable = substitute.observer, [*substitute.functions, *functions]
+    observer = substitute.observer
+    substitute.functions += functions
     # The later interception is the outer one, so the time to look an entry up is not counted.
-    observer.intercept(watcher.operate, [*tunable, *observer.operations()])
+    observer.intercept(watcher.operate, [*substitute.functions, *observer.operations()])
     observer.intercept(watcher.trace, TRACES)
     observer.intercept(watcher.read, READS)
-    observer.intercept(substitute, tunable)
+    substitute.install()
 
 
 class Watcher:

@@ -11,12 +11,12 @@ from pathlib import Path
 from autotune.device.recovery import CardLost
 from autotune.errors import AutotuneError
 from autotune.judge.entries import Entry, functions_of, laid_over
-from autotune.lookup import unproved
 from autotune.model.checking.blame import Guilt, add_failure, add_passes, find_guilty
 from autotune.model.checking.model import Model, Unstable, without
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import ModelRun
 from autotune.model.substitution import other_chips
+from autotune.serving import unproved
 from autotune.store.database import Database
 from autotune.store.location import Location
 from autotune.store.whole_model import Check, Culprit, add_check

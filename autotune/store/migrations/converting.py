@@ -11,7 +11,7 @@ from autotune.hardware import hardware
 from autotune.lookup import plain
 from autotune.ops.call_spaces import op_of, read_view
 from autotune.recipe import Data
-from autotune.space.call import Call, TensorSpec
+from autotune.space.call import Call
 from autotune.space.op import View
 from autotune.space.params import Value
 from autotune.space.rewrite import Pattern, Rewrite
@@ -59,12 +59,7 @@ def as_viewed(recipe: Data, records: Sequence[Data], arch: str, grid: str) -> Vi
     """A config of general knobs, as the baseline of a view, if its call has one now and so other knobs."""
     if not (records and "keywords" in recipe):
         return None
-    key, hw = records[0]["key"], hardware(arch, grid)
-    tensors = {
-        name: item for name, item in key["arguments"].items() if isinstance(item, dict) and "shape" in item
-    }
-    keywords = {name: item for name, item in key["arguments"].items() if name not in tensors}
-    call = Call(key["function"], {name: TensorSpec(**item) for name, item in tensors.items()}, keywords)
+    call, hw = Call.from_key(records[0]["key"]), hardware(arch, grid)
     with suppress(*UNREADABLE):
         read_view(op_of(call), call, hw)
         return read_view(op_of(call), call.patched(recipe["keywords"]), hw)

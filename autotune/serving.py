@@ -1,0 +1,189 @@
+"""Gives a model's ttnn calls their entries, for a table's `install` and `tuned`, `apply` and `check` alike.
+
+Each exported table holds a copy, so it imports only the standard library and the table's other modules.
+"""
+
+import contextlib
+import functools
+import importlib.metadata
+import shlex
+import sys
+import types
+import warnings
+
+from autotune.lookup import Lookup, build_with, call_with, chip_of, key_of, signature_of
+
+MOST_DECISIONS = 20_000  # that are remembered, since an argument may differ in every call
+
+
+class Decision:
+    """What becomes of equal calls. `run(function, args, kwargs)` makes one with its entry's rewrite."""
+
+    def __init__(self, entry=None, run=None, refusal=None):
+        self.entry, self.run, self.refusal = entry, run, refusal
+
+
+class Server:
+    """Serves the entries that count on this ttnn. `functions` are those that `install` stands around."""
+
+    def __init__(self, ttnn, entries, log_misses=False):
+        self.ttnn, self.shared, self.release = ttnn, shared_state(ttnn), release_of(ttnn)
+        self.lookup = Lookup([entry for entry in entries if counts_on(entry["releases"], self.release)])
+        self.functions = list(self.lookup.patterns)
+        self._log_misses, self._decisions, self._refusals = log_misses, {}, {}
+
+    def install(self):
+        """Serve every call, until the result is closed."""
+        undo = contextlib.ExitStack()
+        for name in dict.fromkeys(self.functions):
+            patch_function(self.ttnn, name, functools.partial(self.handle, name), undo)
+        return undo
+
+    def tuned(self, function):
+        name = getattr(function, "python_fully_qualified_name", "").removeprefix("ttnn.")
+
+        def call(*args, **kwargs):
+            return self.handle(name, function, args, kwargs)
+
+        call.__name__, call.__doc__, call.__wrapped__ = name, function.__doc__, function
+        return call if name else function
+
+    def handle(self, name, function, args, kwargs):
+        if self.shared.hooks or name not in self.lookup.patterns:
+            return function(*args, **kwargs)
+        return self.serve(self.decision(name, args, kwargs), function, args, kwargs)
+
+    def decision(self, name, args, kwargs):
+        arguments = named(self.positional(name), args, kwargs)
+        try:
+            seen = name, signature_of(arguments)
+            if (decision := self._decisions.get(seen)) is None:
+                if len(self._decisions) >= MOST_DECISIONS:
+                    self._decisions.clear()
+                decision = self._decisions[seen] = self.decide(
+                    name, key_of(name, arguments), chip_of(arguments)
+                )
+        except Exception:  # Arguments that cannot be read match nothing. ttnn says what is wrong with them.
+            return Decision()
+        return decision
+
+    def positional(self, name):
+        return self.lookup.positional.get(name, ())
+
+    def decide(self, name, key, chip, guessing=False):
+        entry = self.lookup.find(key, chip, guessing)
+        if entry is None:
+            if self._log_misses:
+                print(
+                    f"No entry serves a call of ttnn.{name}: {self.lookup.miss(key, chip)}", file=sys.stderr
+                )
+            return Decision()
+        decision = Decision(entry, refusal=self._refusals.get(id(entry)))
+        try:
+            if decision.refusal is None:
+                decision.run = self._runner(name, entry["drop_in"]["rewrite"])
+        except Exception as error:
+            self.refuse(decision, error)
+        return decision
+
+    def _runner(self, name, rewrite):
+        """None if the rewrite leaves the call as it is."""
+        keywords, positional = build_with(self.ttnn, rewrite.get("keywords", {})), self.positional(name)
+        if not keywords:
+            return None
+        return lambda function, args, kwargs: call_with(function, positional, args, kwargs, keywords)
+
+    def serve(self, decision, function, args, kwargs):
+        if (run := decision.run) is None:
+            return function(*args, **kwargs)
+        try:
+            return run(function, args, kwargs)
+        except Exception as error:  # A config that fits alone may not fit beside the model's tensors.
+            refusal = error.with_traceback(None)  # Its frames would keep tensors in L1.
+        result = function(*args, **kwargs)  # If this fails too, the entry is not at fault.
+        self.refuse(decision, refusal)
+        return result
+
+    def refuse(self, decision, error):
+        """Calls that have run with the entry keep it, since a trace can capture only what has run before."""
+        decision.run, decision.refusal = None, error
+        if self._refusals.setdefault(id(decision.entry), error) is error:
+            self.warn(decision.entry, str(error).partition("backtrace")[0])
+
+    def warn(self, entry, reason):
+        text = f"ttnn refused the config of {entry['name']}, so the model's own call runs: {reason}"
+        warnings.warn(" ".join(text.split()), stacklevel=1)
+
+
+def shared_state(ttnn):
+    """What the copies of this code in one process know of each other.
+
+    hooks: those of `discover`, `apply` and `check`. They must see the model's own calls, so tables stand by.
+    installed: the servers of the tables whose `install` is in force.
+    used: whether the model has called any table's `install` or `tuned`.
+    """
+    return vars(ttnn).setdefault("_autotune", types.SimpleNamespace(hooks=[], installed=[], used=False))
+
+
+def named(positional, args, kwargs):
+    """All the arguments by name. Those that have none are numbered."""
+    if len(args) > len(positional):
+        positional = [*positional, *(f"argument {number + 1}" for number in range(len(args)))]
+    return dict(zip(positional, args, strict=False), **kwargs)
+
+
+def function_at(ttnn, name):
+    """None if this ttnn lacks it."""
+    return functools.reduce(lambda module, part: getattr(module, part, None), name.split("."), ttnn)
+
+
+def patch_function(ttnn, name, handler, undo):
+    """Send the calls of ttnn's function to `handler(function, args, kwargs)`, until `undo` is closed."""
+    target = function_at(ttnn, name)
+    if hasattr(target, "python_fully_qualified_name"):
+        _patch_operation(target, handler, undo)
+    elif target is not None:
+        path, _, last = name.rpartition(".")
+        owner = function_at(ttnn, path) if path else ttnn
+        setattr(owner, last, functools.wraps(target)(lambda *args, **kwargs: handler(target, args, kwargs)))
+        undo.callback(setattr, owner, last, target)
+
+
+def _patch_operation(operation, handler, undo):
+    """It changes in place, which reaches the references to it that exist already."""
+    kind = type(operation)
+
+    def inner(*args, **kwargs):
+        return kind.__call__(operation, *args, **kwargs)
+
+    def restore():
+        del patched.__call__  # That is all it takes where a later patch stands on this one.
+        if type(operation) is patched:
+            operation.__class__ = kind
+
+    members = {"__call__": lambda _, /, *args, **kwargs: handler(inner, args, kwargs)}
+    patched = operation.__class__ = type(kind.__name__, (kind,), {**members, "__module__": kind.__module__})
+    undo.callback(restore)
+
+
+def release_of(ttnn):
+    try:
+        return str(getattr(ttnn, "__version__", None) or importlib.metadata.version("ttnn"))
+    except importlib.metadata.PackageNotFoundError:
+        return "unknown"
+
+
+def counts_on(releases, release):
+    """An entry counts on the releases of ttnn that have proved it. An estimate names none."""
+    return not releases or release in releases
+
+
+def unproved(entries, release, table):
+    """The warning about the entries that do not count on this release of ttnn, or None if all do."""
+    names = sorted({entry["name"] for entry in entries if not counts_on(entry["releases"], release)})
+    if not names:
+        return None
+    return (
+        f"These entries were proved on another ttnn than {release}, and are not used: {', '.join(names)}. "
+        f"Renew them with: autotune verify {shlex.quote(str(table))} --renew"
+    )
