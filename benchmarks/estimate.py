@@ -24,7 +24,7 @@ from scipy.stats import spearmanr
 
 from autotune.hardware import Hardware, hardware, tiles
 from autotune.ops.linear import estimate
-from autotune.ops.linear.latency import FITTED, Constants, Stream, Work, microseconds, replay_plans, work_of
+from autotune.ops.linear.latency import FITTED, Constants, Work, microseconds, replay_plans, work_of
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import DEFAULTS
 from autotune.ops.linear.validity import fits
@@ -60,15 +60,11 @@ class Sweep:
         return np.asarray(microseconds(self.work, self.hw, fitted.constants)) + host
 
 
-def stack(works: Sequence[Work]) -> Work:
-    """One `Work` whose fields are arrays, with a row for each of `works`."""
-
-    def joined(parts: Sequence[Any]) -> Any:
-        if isinstance(parts[0], Stream):
-            return Stream._make(map(joined, zip(*parts, strict=True)))
-        return np.hstack(parts).astype(float)
-
-    return Work._make(map(joined, zip(*works, strict=True)))
+def stack(records: Sequence[Any]) -> Any:
+    """One named tuple whose numbers are arrays, with a row for each of `records`."""
+    if isinstance(records[0], tuple):
+        return type(records[0])(*map(stack, zip(*records, strict=True)))
+    return np.hstack(records).astype(float)
 
 
 def read_sweep(path: Path) -> Sweep:

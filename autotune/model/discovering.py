@@ -7,7 +7,7 @@ import math
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +21,7 @@ from autotune.model.profile import read_profile
 from autotune.model.recording import sample_file
 from autotune.model.space_files import make_folder, write_spaces
 from autotune.ops.call_spaces import NO_CONFIG, op_of, own_ops, shipped
+from autotune.ops.cost import device_us
 from autotune.ops.positions import at_typical_position
 from autotune.recipe import Data
 from autotune.space.call import Call, TensorSpec
@@ -189,6 +190,11 @@ def read_journal(journal: Journal, samples: bool, l1: bool, own: Mapping[str, Op
             continue
         finding = _finding(found, facts)
         finding.usage.add("", site_name(*facts["site"]), None, tally.calls)
+        if operands := facts.get("call") or facts.get("operands"):
+            with suppress(*UNREADABLE):  # Such an op is listed with no time.
+                hw = hardware(*facts["chip"])
+                if each_us := device_us(Call.from_data(operands), hw):
+                    finding.add_general(each_us + hw.op_gap_us, tally.calls)
         if not finding.hw:
             continue
         call = Call.from_data(facts["call"])
@@ -234,7 +240,7 @@ def _leave_out_the_cheapest(equal: Sequence[_EqualCalls]) -> list[str]:
                 f"Left out {len(left):,} of {len(made):,} distinct calls of {function} at {site}: {why}."
             )
             for tally in (tally for calls in left for tally in calls.calls):
-                tally.facts = {"function": function, "site": tally.facts["site"], "reason": why}
+                tally.facts |= {"operands": tally.facts.pop("call"), "reason": why}
     return notes
 
 

@@ -57,6 +57,8 @@ class Finding:
     op: where the user's own op tunes them, its `place:name`.
     profiled: whether they were pieced together from a profile's rows.
     opened: the keywords of `Space` that say how the device was opened.
+    estimate_us: their space's own estimate of one call.
+    general_us: the sum of the general estimate over `general_calls` of them.
     waited_us: for a card, while they were recorded. It is rough, and only says what to tune first.
     """
 
@@ -71,6 +73,8 @@ class Finding:
     profiled: bool = False
     roofline: tuple[float, str] | None = None
     estimate_us: float | None = None
+    general_us: float = 0.0
+    general_calls: int = 0
     waited_us: float = 0.0
     opened: Data = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
@@ -103,7 +107,14 @@ class Finding:
     @property
     def cost_us(self) -> float:
         """The best guess at the time of all its calls, or 0."""
-        return self.waited_us or self.calls * (self.estimate_us or 0.0)
+        return self.waited_us or self.calls * (self.estimated_each_us or 0.0)
+
+    @property
+    def estimated_each_us(self) -> float | None:
+        """A profile's times lack the gap between ops, and so do the estimates beside them."""
+        if self.hw and self.estimate_us and self.estimate_us > self.hw.op_gap_us:
+            return self.estimate_us - (self.hw.op_gap_us if self.profiled else 0)
+        return self.general_us / self.general_calls if self.general_calls else None
 
     @property
     def measured_us(self) -> float | None:
@@ -116,6 +127,10 @@ class Finding:
     def measured_each_us(self) -> float | None:
         chip = max(self.usage.ns, key=self.usage.ns.__getitem__, default=None)
         return None if chip is None else self.usage.ns[chip] / self.usage.timed[chip] / 1e3
+
+    def add_general(self, each_us: float, calls: int) -> None:
+        self.general_us += each_us * calls
+        self.general_calls += calls
 
     def note(self, call: Call) -> None:
         """Keep a call, or if it is known, the worse of the two paddings."""
@@ -221,9 +236,12 @@ class RankedOp:
     @property
     def time_us(self) -> float | None:
         """Of all its calls."""
-        if self.measured:
-            return self.finding.measured_us
-        return self.finding.estimate_us and self.finding.estimate_us * self.finding.calls
+        return self.finding.measured_us if self.measured else self.estimated_us
+
+    @property
+    def estimated_us(self) -> float | None:
+        each_us = self.finding.estimated_each_us
+        return each_us and each_us * self.finding.calls
 
     @property
     def time_source(self) -> str | None:
@@ -257,7 +275,7 @@ class RankedOp:
             "label": label(finding.summary),
             "calls": finding.calls,
             "device_time_us": finding.measured_us,
-            "estimated_time_us": None if self.measured else self.time_us,
+            "estimated_time_us": self.estimated_us,
             "time_source": self.time_source,
             "share": self.share,
             "roofline_us": finding.roofline and finding.roofline[0],
@@ -290,13 +308,18 @@ def render(ops: Sequence[RankedOp]) -> list[str]:
     unit = "measured us" if measured else "estimated us"
     tunable = [op for op in ops if op.finding.tunable]
     others = [op for op in ops if not op.finding.tunable]
-    return [*_by_time(tunable, unit, measured), *_by_distance(tunable, unit), *_not_tunable(others, unit)]
+    heading = ["op", "calls", unit, "share", *(["estimated us"] if measured else [])]
+    return [
+        *_by_time(tunable, heading, measured),
+        *_by_distance(tunable, unit),
+        *_not_tunable(others, heading),
+    ]
 
 
-def _by_time(ops: Sequence[RankedOp], unit: str, measured: bool) -> list[str]:
+def _by_time(ops: Sequence[RankedOp], figures: list[str], measured: bool) -> list[str]:
     share = _percent(sum(op.share or 0 for op in ops))
     remark = f"{share} of the device time" if measured else "estimated; nothing was measured"
-    heading = ["op", "calls", unit, "share", "config", "where" if any(map(_where, ops)) else ""]
+    heading = [*figures, "config", "where" if any(map(_where, ops)) else ""]
     body = [[*_figures(op), baseline.variant, _where(op)] for op in ops if (baseline := op.finding.baseline)]
     return _table(f"Tunable, by time ({remark}):", heading, body)
 
@@ -312,12 +335,12 @@ def _by_distance(ops: Sequence[RankedOp], unit: str) -> list[str]:
     return _table(f"By distance from the roofline{remark}:", heading, body)
 
 
-def _not_tunable(ops: Sequence[RankedOp], unit: str) -> list[str]:
+def _not_tunable(ops: Sequence[RankedOp], figures: list[str]) -> list[str]:
     body = []
     for op in ops:
         place = f" ({_where(op)})" if _where(op) and not op.measured else ""
         body.append([*_figures(op), f"{op.finding.reason}{place}"])
-    return _table("Not tunable:", ["op", "calls", unit, "share", "why"], body)
+    return _table("Not tunable:", [*figures, "why"], body)
 
 
 def _table(title: str, heading: list[str], body: list[list[str]]) -> list[str]:
@@ -325,7 +348,8 @@ def _table(title: str, heading: list[str], body: list[list[str]]) -> list[str]:
 
 
 def _figures(op: RankedOp) -> list[str]:
-    return [op.name, f"{op.finding.calls:,}", _us(op.time_us), _percent(op.share)]
+    beside = [_us(op.estimated_us)] if op.measured else []
+    return [op.name, f"{op.finding.calls:,}", _us(op.time_us), _percent(op.share), *beside]
 
 
 def _where(op: RankedOp) -> str:

@@ -7,6 +7,7 @@ import operator
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from autotune.csv_file import CsvFile, open_csv
@@ -14,6 +15,7 @@ from autotune.errors import UNREADABLE, UsageError
 from autotune.hardware import CHIPS, MAX_GRID_SIDE, Hardware, hardware, tiles
 from autotune.model.findings import Finding, Findings, Usage, reason_of
 from autotune.ops.call_spaces import shipped
+from autotune.ops.cost import device_us
 from autotune.ops.profile_rows import memory_config, parse
 from autotune.space.call import COMPUTE, Call, TensorSpec
 from autotune.space.op import Op
@@ -26,6 +28,7 @@ MAX_NS = 1e15
 FIRMWARE, GAP = "DEVICE FW DURATION [ns]", "OP TO OP LATENCY [ns]"
 LONG_NS = 1e8
 _GRIDS = re.compile(r"(?:grid_size=|user_core_coord': ')(?:\(x=)?(\d{1,2})(?:-|[;,] ?y=)(\d{1,2})")
+_FUNCTION = re.compile(r"(?:Unary|Binary)OpType::\w{1,40}")  # that an elementwise op applies
 _NO_OP = re.compile(r"(grand |sub)?totals?\b|sum$|average$|\W|$", re.IGNORECASE)  # added in a spreadsheet
 _STRAIGHT = str.maketrans("\u2018\u2019", "''")  # a word processor curls apostrophes
 _TEXT = re.compile(r"[^\d\s.,eE+'-]")
@@ -50,7 +53,10 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
                 skipped.append(table.line)
                 continue
             chip.notice(cells)
-            key = (code, *columns.call(cells)) if code.casefold() in by_code else (code or "(no name)",)
+            attributes, *tensors = columns.call(cells)
+            if code.casefold() not in by_code:  # No more of them is read, and they may differ in every row.
+                attributes = " ".join(_FUNCTION.findall(attributes))
+            key = (code or "(no name)", *columns.work(cells), attributes, *tensors)
             ns = columns.duration(cells)
             if ns is None and kind.casefold() in ("", "tt_dnn_device"):
                 untimed.setdefault(code, []).append(table.line)
@@ -72,26 +78,37 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
 
     arch = arch or chip.arch(found.notes)
     hw = hardware(arch, grid or chip.grid(arch, found.notes))
-    for (code, *described), usage in groups.items():
-        _finding(found, code, described, by_code.get(code.casefold()), hw).usage.merge(usage)
+    for (code, cores, fidelity, attributes, *tensors), usage in groups.items():
+        row = _row(code, attributes, tensors)
+        finding = _finding(found, row, by_code.get(code.casefold()), hw)
+        finding.usage.merge(usage)
+        named = replace(row, function=" ".join([code, *_FUNCTION.findall(attributes)]))
+        used = int(match[1]) if (match := _SIZE.fullmatch(cores)) else 0
+        if each_us := device_us(named, hw, used, fidelity.strip()):
+            finding.add_general(each_us, usage.calls.total())
     return found
 
 
-def _finding(found: Findings, code: str, cells: Sequence[str], op: Op | None, hw: Hardware) -> Finding:
+def _row(code: str, attributes: str, cells: Sequence[str]) -> Call:
+    pairs = re.findall(r"'(\w{1,100})':\s*'([^']*)'", attributes.translate(_STRAIGHT))
+    keywords = {name: value for name, text in pairs if (value := parse(text)) is not None}
+    *inputs, result = (_tensor(cells[at : at + PARTS]) for at in range(0, len(cells), PARTS))
+    tensors = {str(index): item for index, item in enumerate(inputs) if item}
+    return Call(code, tensors, keywords, (result,) if result else ())
+
+
+def _finding(found: Findings, row: Call, op: Op | None, hw: Hardware) -> Finding:
+    code = row.function
     if not op or not op.from_profile:
         return found.untunable({"op": code}, None, "no op reads its rows; `discover -- COMMAND` sees more")
-    pairs = re.findall(r"'(\w{1,100})':\s*'([^']*)'", cells[0].translate(_STRAIGHT))
-    keywords = {name: value for name, text in pairs if (value := parse(text)) is not None}
-    *inputs, result = (_tensor(cells[at : at + PARTS]) for at in range(1, len(cells), PARTS))
-    if not inputs[0] or not result:
+    if "0" not in row.tensors or not row.outputs:
         return found.untunable({"op": code}, None, "the profile lacks its tensors")
-    tensors = {str(index): item for index, item in enumerate(inputs) if item}
     try:
-        call = op.from_profile(Call(code, tensors, keywords, (result,)))
+        call = op.from_profile(row)
         summary = op.summarise(call) | ({} if op.view else {"op": code})
     except UNREADABLE as error:
         return found.untunable({"op": code}, None, reason_of(error))
-    if COMPUTE not in keywords:
+    if COMPUTE not in row.keywords:
         return found.untunable(summary, call.function, "the profile lacks its compute config")
     finding = found.of(call, summary, hw, profiled=True)
     finding.profiled = True
@@ -130,6 +147,7 @@ class _Columns:
         self._timed, self._sum = 0, 0.0
         self._typed = _index(table, "OP TYPE") >= 0
         self.heading = operator.itemgetter(*(_index(table, name) for name in (CODE, "OP TYPE", "DEVICE ID")))
+        self.work = operator.itemgetter(_index(table, "CORE COUNT"), _index(table, "MATH FIDELITY"))
         described = [_index(table, "ATTRIBUTES")]
         for name in TENSORS:
             described += [_index(table, f"{name}_{axis}_PAD[LOGICAL]", f"{name}_{axis}") for axis in "WZYX"]

@@ -148,6 +148,7 @@ class _EqualCalls:
 
     facts: dict[str, object]  # for the journal
     call: Call | None = None
+    operands: Call | None = None  # in its place: only the tensors, for the general estimate
     on_device: bool = True
     count: int = 0
     keys: dict[tuple[str, int], str] = field(default_factory=dict)  # in the journal, by call site
@@ -231,7 +232,8 @@ class Recorder:
         if equal.on_device:
             site = self.observer.site()
             if site not in equal.keys:
-                call = {"call": asdict(equal.call)} if equal.call else {}
+                known = {"call": equal.call, "operands": equal.operands}
+                call = {name: asdict(item) for name, item in known.items() if item}
                 equal.keys[site] = self.journal.define({**equal.facts, **call, "site": site})
             self.journal.count(key := equal.keys[site], held)
             positions = {name: at for name in POSITION_ARGUMENTS if (at := arguments.get(name)) is not None}
@@ -254,6 +256,11 @@ class Recorder:
                 equal.facts["reason"] = f"its arguments could not be read ({type(error).__name__})"
         elif self.observer.takes(name, "program_config"):
             equal.facts["reason"] = "no op knows its program config; declare an `autotune.Op` for it"
+        if not equal.call:
+            with contextlib.suppress(Exception):  # It then has no estimate.
+                tensors = {str(index): item for index, item in enumerate(tensors_in([*arguments.values()]))}
+                equal.facts["chip"] = chip_of({**arguments, **tensors})
+                equal.operands = Call(name, {index: spec_of(item) for index, item in tensors.items()})
         return equal
 
     def _run_first(self, equal: _EqualCalls, name: str, arguments: Arguments, run: TtnnFunction) -> Any:
@@ -264,8 +271,11 @@ class Recorder:
             result = run()
         if graph.nodes:
             equal.on_device = graph.runs_a_program
+        outputs = tensors_in(result)
+        if equal.operands and equal.on_device:
+            with contextlib.suppress(Exception):
+                equal.operands = replace(equal.operands, outputs=tuple(map(spec_of, outputs)))
         if equal.call:
-            outputs = tensors_in(result)
             chosen = dict.fromkeys(equal.call.chosen, graph.compute_config)
             with contextlib.suppress(Exception):
                 equal.call = replace(equal.call, outputs=tuple(map(spec_of, outputs)), chosen=chosen)

@@ -15,6 +15,7 @@ from autotune.device.job import Job
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.judge.today import accumulation_of, overlap
+from autotune.ops.cost import device_us
 from autotune.space.declare import Space
 from autotune.space.fingerprint import covered_files, fingerprints
 from autotune.space.inputs import split_key
@@ -94,6 +95,8 @@ def costliest_first(spaces: Mapping[Path, BoundSpace]) -> list[Path]:
         with suppress(UsageError):  # Its own study will say what is wrong with it.
             if estimate := task.estimate(task.complete(task.declared_baseline(bound.runnable))):
                 each_us[path] = estimate
+            elif task.recorded_call and (general := device_us(task.recorded_call, task.hw)):
+                each_us[path] = general + task.hw.op_gap_us
     typical = statistics.median(each_us.values() or [1.0])
     return sorted(spaces, key=lambda path: -spaces[path].task.space.calls * each_us.get(path, typical))
 

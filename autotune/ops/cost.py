@@ -1,0 +1,230 @@
+"""The general estimate: any op's time on the device, from its tensors, where they live and its cores.
+
+It reads no config, so it ranks ops and placements, and never configs. The formula uses only arithmetic,
+so `benchmarks/cost.py` fits it by passing arrays.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE, TILE_BYTES, Hardware, tiles
+from autotune.recipe import word
+from autotune.space.call import Call, TensorSpec
+from autotune.space.memory import SHARDINGS
+
+# These find a function of ttnn or an op code of its profiler, in lower case and without underscores.
+COLLECTIVE = re.compile("allgather|allreduce|reducescatter|alltoall|allbroadcast|pointtopoint")
+KINDS = {  # the first that matches; any other op applies a function to each element
+    "attention": re.compile("sdpa|dotproductattention|latentattention|flashmla"),
+    "convolution": re.compile("conv(?!ert)"),
+    "matmul": re.compile("matmul|linear|addmm"),
+    "window": re.compile("pool|sample"),
+    "group_norm": re.compile("groupnorm"),
+    "reduction": re.compile("norm|softmax|reduce(?!nc)|^(arg)?(sum|mean|max|min|var|std)$"),
+    "series": re.compile(r"gelu|exp(?!and)|erf|log(?!ical)|pow|sigmoid|silu|sin|cos|tan|mish|softplus|div"),
+    "sum": re.compile(r"reducenc|\b(add|sub|subtract)$"),
+    "shuffle": re.compile("permute|transpose|reshape"),
+    "copy": re.compile(
+        "shard|tilize|slice|split|chunk|concat|heads|halo|move|copy|clone|pad|cache|(?<!rotary)embedding"
+        "|repeat|tolayout|tomemoryconfig|reallocate|typecast"
+    ),
+}
+WRITES_A_PART = re.compile("slicewrite|shardedtointerleaved|cache|create.*heads|split|chunk")
+READS_A_PART = re.compile("slice|concat|embedding|repeat")
+IN_BLOCKS = ("attention", "convolution", "matmul", "reduction")  # these ask for many pages before they wait
+INTEGER_TILE_BYTES = {"uint8": 1024, "uint16": 2048}  # the others have 32 bits
+ROW_TILES = 2  # what a row of tiles costs a reduction, beyond its own tiles
+OVERLAP = 3  # the norm that joins the stages: 1 adds their times, and infinity takes the longest
+
+
+class Constants(NamedTuple):
+    """Times are in cycles. From `attention` on, they are what that kind of op spends on a tile."""
+
+    launch: float
+    compute_launch: float  # more, for any op but a copy
+    request: float  # for a core to ask for a page: a tile, or a row of a row-major tensor
+    dram_latency: float  # for it to wait for one
+    l1_latency: float
+    noc_links: float  # how many links' worth of traffic the NoC carries
+    write_cost: float  # to the NoC, over that of a read
+    unpack: float  # a tile product, beyond its arithmetic
+    attention: float  # a tile of scores
+    convolution: float  # a tile of gathered input
+    matmul: float  # a tile of the result
+    window: float  # pooling and sampling
+    group_norm: float
+    reduction: float
+    series: float  # a function that is approximated, as GELU is
+    sum: float
+    shuffle: float  # taking a tile apart
+    conversion: float  # to another layout or dtype
+    function: float
+
+
+FITTED = Constants(
+    launch=940,
+    compute_launch=1450,
+    request=112,
+    dram_latency=362,
+    l1_latency=129,
+    noc_links=11.7,
+    write_cost=2.15,
+    unpack=20.2,
+    attention=1090,
+    convolution=135,
+    matmul=50.5,
+    window=2580,
+    group_norm=7260,
+    reduction=1150,
+    series=1670,
+    sum=84.5,
+    shuffle=3940,
+    conversion=121,
+    function=250,
+)
+
+
+class Traffic(NamedTuple):
+    """Over the NoC. Shards in L1 have none."""
+
+    pages: float = 0
+    dram_pages: float = 0  # among those
+    size: float = 0  # in bytes
+    dram_size: float = 0
+
+
+class Demand(NamedTuple):
+    """What an op asks of the chip."""
+
+    cores: float
+    tiles: float  # on the busiest core, as are the next two
+    products: float
+    received: float  # bytes that other cores send it, or that it copies within its L1
+    product_cycles: float  # of arithmetic, at the op's fidelity
+    waits: float  # 1 if a core waits for each page before it asks for the next, else 0
+    reads: Traffic
+    writes: Traffic
+
+
+def device_us(call: Call, hw: Hardware, cores: int = 0, fidelity: str = "") -> float | None:
+    """As a profile would show it: a trace adds `hw.op_gap_us`. None for a collective, or without tensors.
+
+    `cores` and `fidelity` are what a profile says. By default they follow from the call.
+    """
+    found = demand_of(call, hw, cores, fidelity)
+    return microseconds(*found, hw) if found else None
+
+
+def microseconds(kind: str, demand: Demand, hw: Hardware, k: Constants = FITTED) -> float:
+    link, reads, writes = hw.noc_bytes_per_cycle, demand.reads, demand.writes
+    launch, each_tile = (k.launch, 0) if kind == "copy" else (k.launch + k.compute_launch, getattr(k, kind))
+
+    def on_core(way: Traffic) -> float:
+        latency = way.dram_pages * k.dram_latency + (way.pages - way.dram_pages) * k.l1_latency
+        return (way.pages * k.request + demand.waits * latency + way.size / link) / demand.cores
+
+    stages = (
+        demand.tiles * each_tile + demand.products * (demand.product_cycles + k.unpack),
+        on_core(reads) + demand.received / link,
+        on_core(writes),
+        (reads.dram_size + writes.dram_size) / hw.dram_bytes_per_us * hw.clock_mhz,
+        (reads.size + writes.size * k.write_cost) / (link * k.noc_links),
+    )
+    # Nothing overlaps the first read.
+    start = launch + (reads.pages > 0) * k.l1_latency + (reads.dram_pages > 0) * k.dram_latency
+    return (start + sum(stage**OVERLAP for stage in stages) ** (1 / OVERLAP)) / hw.clock_mhz
+
+
+def demand_of(call: Call, hw: Hardware, cores: int = 0, fidelity: str = "") -> tuple[str, Demand] | None:
+    """The kind of op, and its demand."""
+    name = call.name.casefold().replace("_", "")
+    inputs = [tensor for tensor in call.tensors.values() if tensor.size]
+    results = [tensor for tensor in call.outputs if tensor.size] or inputs[:1]  # it works in place
+    if COLLECTIVE.search(name) or not results:
+        return None
+    inputs = [tensor for tensor in inputs if not tensor.is_integer] or inputs or results  # without indices
+    x, result = inputs[0], results[0]
+    kind = _kind(name, inputs, result)
+    cores = cores or result.place().cores or x.place().cores or hw.cores
+    count, products, received = max(_tiles(x), _tiles(result)), 0.0, 0.0
+    reads, writes = _traffic(inputs), _traffic([result])
+    if kind in ("copy", "conversion"):  # Another input is only the place for its result.
+        if WRITES_A_PART.search(name):
+            source = min(inputs, key=_tiles)
+            count, reads, writes = (
+                _tiles(source),
+                _traffic([source]),
+                _traffic([result], source.size / result.size),
+            )
+        else:
+            share = result.size / x.size if READS_A_PART.search(name) else 1
+            count, reads = _tiles(result), _traffic([x], share)
+        received = min(_bytes(x), _bytes(result)) / cores if _is_local(x) and _is_local(result) else 0
+    elif kind == "reduction":
+        count += ROW_TILES * _tile_rows(x)
+    elif kind in ("convolution", "matmul") and len(inputs) > 1:
+        weights = inputs[1]
+        batch = 1 if kind == "convolution" else math.prod(weights.shape[:-2])
+        products = _tile_rows(result) * _tiles(weights) / batch
+        count = products / tiles(_width(result)) if kind == "convolution" else _tiles(result)
+        # Cores that share only the rows each need a whole matrix of weights. Others form a square.
+        by_rows = "height" in (x.place().kind, result.place().kind)
+        received = _bytes(weights) / batch if by_rows else (_bytes(x) + _bytes(weights)) / math.sqrt(cores)
+    elif kind == "attention":
+        keys = max(tiles((1, 1, *tensor.shape)[-2]) for tensor in inputs)
+        count = _tile_rows(x) * keys / (2 if call.keywords.get("is_causal") else 1)
+        products = count * (tiles(_width(x)) + tiles(_width(result)))
+
+    cores = min(cores, math.ceil(_tile_rows(x) if kind == "reduction" else max(count, reads.pages)))
+    fidelity = fidelity or word((call.compute or {}).get("kwargs", {}).get("math_fidelity", ""))
+    cycles = CYCLES_PER_TILE_PRODUCT.get(fidelity, CYCLES_PER_TILE_PRODUCT["HiFi2"])
+    in_blocks = kind in IN_BLOCKS or name.endswith("tilize") or _is_local(x) or _is_local(result)
+    each = math.ceil(count / cores)
+    return kind, Demand(cores, each, products / cores, received, cycles, not in_blocks, reads, writes)
+
+
+def _kind(name: str, inputs: Sequence[TensorSpec], result: TensorSpec) -> str:
+    x = inputs[0]
+    kind = next((kind for kind, pattern in KINDS.items() if pattern.search(name)), "function")
+    moves_whole_pages = x.layout == "row_major" or x.shape[-2:] == result.shape[-2:][::-1]
+    if kind == "copy" or (kind == "shuffle" and moves_whole_pages):
+        return "copy" if (x.layout, x.dtype) == (result.layout, result.dtype) else "conversion"
+    broadcasts = [tensor.shape for tensor in inputs[:2]] != [result.shape] * 2
+    return "function" if kind == "sum" and broadcasts else kind
+
+
+def _traffic(tensors: Sequence[TensorSpec], share: float = 1.0) -> Traffic:
+    ways = [Traffic()]
+    for tensor in tensors:
+        if not _is_local(tensor):
+            by_rows = tensor.layout == "row_major" and tensor.memory  # One from the host is tiled on its way.
+            pages = share * (tensor.size / _width(tensor) if by_rows else _tiles(tensor))
+            size, in_dram = share * _bytes(tensor), tensor.place().kind != "l1"
+            ways.append(Traffic(pages, pages * in_dram, size, size * in_dram))
+    return Traffic(*map(sum, zip(*ways, strict=True)))
+
+
+def _is_local(tensor: TensorSpec) -> bool:
+    return tensor.place().kind in SHARDINGS and tensor.place().buffer != "dram"
+
+
+def _bytes(tensor: TensorSpec) -> float:
+    return _tiles(tensor) * (TILE_BYTES | INTEGER_TILE_BYTES).get(tensor.dtype, TILE_BYTES["float32"])
+
+
+def _tiles(tensor: TensorSpec) -> float:
+    if tensor.layout == "row_major":
+        return tensor.size / TILE**2
+    return math.prod(tensor.shape[:-2]) * math.prod(map(tiles, tensor.shape[-2:]))
+
+
+def _tile_rows(tensor: TensorSpec) -> float:
+    return _tiles(tensor) / tiles(_width(tensor))
+
+
+def _width(tensor: TensorSpec) -> int:
+    return (1, *tensor.shape)[-1]
