@@ -48,6 +48,7 @@ class Observer:
         """Send the model's own calls to `handler` until the result is closed."""
         undo = self.silencing_tables(names := list(dict.fromkeys(names)))
         for name in names:
+            self._parameters(name)  # The patch hides them.
             patch_function(self.ttnn, name, functools.partial(handler, name), undo)
         return undo
 
