@@ -14,6 +14,7 @@ _UNSET = {
     "math_approx_mode": True,
     "max_cores_per_head_batch": 16,
     "max_k_splits": 1,
+    "num_workers_per_dram_bank": 1,
     "throttle_level": "no_throttle",
 }
 MOST_DIFFERENCES = 3  # with more, an entry is for some other call and not worth naming

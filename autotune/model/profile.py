@@ -6,8 +6,8 @@ import math
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autotune.csv_file import CsvFile, open_csv
@@ -27,6 +27,7 @@ CLUE_ROWS = 5000
 MAX_NS = 1e15
 FIRMWARE, GAP = "DEVICE FW DURATION [ns]", "OP TO OP LATENCY [ns]"
 LONG_NS = 1e8
+SUSPECT, SUSPECTS_NAMED = 2, 5
 _GRIDS = re.compile(r"(?:grid_size=|user_core_coord': ')(?:\(x=)?(\d{1,2})(?:-|[;,] ?y=)(\d{1,2})")
 _FUNCTION = re.compile(r"(?:Unary|Binary)OpType::\w{1,40}")  # that an elementwise op applies
 _NO_OP = re.compile(r"(grand |sub)?totals?\b|sum$|average$|\W|$", re.IGNORECASE)  # added in a spreadsheet
@@ -42,6 +43,7 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
     groups: dict[tuple[str, ...], Usage] = defaultdict(Usage)
     skipped: list[int] = []
     untimed: dict[str, list[int]] = {}
+    spreads: dict[int, _Spread] = {}
     with open_csv(path, [CODE, DURATION], streamed=True) as table:
         columns, chip, signpost = _Columns(table), _Chip(table), ""
         for cells in _whole_rows(table, columns, found.notes):
@@ -53,7 +55,7 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
                 skipped.append(table.line)
                 continue
             chip.notice(cells)
-            attributes, *tensors = columns.call(cells)
+            attributes, *tensors = described = columns.call(cells)
             if code.casefold() not in by_code:  # No more of them is read, and they may differ in every row.
                 attributes = " ".join(_FUNCTION.findall(attributes))
             key = (code or "(no name)", *columns.work(cells), attributes, *tensors)
@@ -61,6 +63,8 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
             if ns is None and kind.casefold() in ("", "tt_dnn_device"):
                 untimed.setdefault(code, []).append(table.line)
             groups[key].add(device, signpost, ns)
+            if ns and described[1]:
+                spreads.setdefault(hash((code, device, described)), _Spread(code, table.line, ns, ns)).add(ns)
     if not groups:
         raise UsageError(" ".join([f"{path} has a profile's header and no ops.", *found.notes]))
     for words, lines in (
@@ -75,6 +79,7 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
         found.notes.append(
             f"Rows with a blank or left-out duration count as the mean of their equal calls: {rows}."
         )
+    found.notes += _suspects(spreads.values())
 
     arch = arch or chip.arch(found.notes)
     hw = hardware(arch, grid or chip.grid(arch, found.notes))
@@ -87,6 +92,31 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
         if each_us := device_us(named, hw, used, fidelity.strip()):
             finding.add_general(each_us, usage.calls.total())
     return found
+
+
+@dataclass(slots=True)
+class _Spread:
+    """The durations of one chip's rows that list the same call."""
+
+    code: str
+    line: int
+    least: float
+    most: float
+
+    def add(self, ns: float) -> None:
+        self.least, self.most = min(self.least, ns), max(self.most, ns)
+
+
+def _suspects(spreads: Iterable[_Spread]) -> list[str]:
+    """The profiler may repeat the shapes of a cached program's first call."""
+    wide = [item for item in spreads if item.most > SUSPECT * item.least]
+    named = [
+        f"{item.code[:80]} ({item.least / 1e3:,.1f} to {item.most / 1e3:,.1f} us, from line {item.line})"
+        for item in sorted(wide, key=lambda item: item.least - item.most)[:SUSPECTS_NAMED]
+    ]
+    more = f" and {len(wide) - len(named):,} more" if len(wide) > len(named) else ""
+    warning = "Rows with equal shapes differ over twofold in time, so their shapes may be wrong"
+    return [f"{warning}: {', '.join(named)}{more}."] if wide else []
 
 
 def _row(code: str, attributes: str, cells: Sequence[str]) -> Call:

@@ -7,8 +7,9 @@ So a patch is drop-in only if it prepares the very weights that the baseline doe
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from autotune.hardware import TILE, Hardware, tiles
@@ -175,8 +176,13 @@ def from_profile(row: Call) -> Call:
     numbers = {
         name: [int(item) for item in re.findall(r"\d{1,9}", str(value))] for name, value in window.items()
     }
-    if not {"window_hw", "stride_hw", "padding", "dilation_hw"} <= numbers.keys():
+    numbers = {"padding": numbers.get("pad_hw", []), "dilation_hw": [1, 1], **numbers}
+    if not window:
         raise Untunable("the profile lacks its sliding window")
+    if lacking := [name for name in ("window_hw", "stride_hw", "padding") if not numbers.get(name)]:
+        raise Untunable(f"its sliding window in the profile has no {lacking[0]}")
+    if window.get("is_transpose"):
+        raise Untunable("it is transposed, and the profile shows only the convolution that stands for it")
     batch, height, width, channels = given["input_tensor_shape"]
     x, weight, out = row.tensor("0"), row.tensor("1"), row.outputs[0]
     block = row.members("block_config")
@@ -214,7 +220,18 @@ def from_profile(row: Call) -> Call:
     }
     asked = given.get("memory_config", DRAM)
     written = asked if Memory.of(asked).sharded else out.memory
-    return Call("conv2d", tensors, keywords, (replace(out, memory=written),))
+    found = Call("conv2d", tensors, keywords, (replace(out, memory=written),))
+    rows, listed = batch * math.prod(_result_sides(found)), out.size // out.shape[-1]
+    if not 0 < rows <= listed:
+        raise Untunable(f"its sliding window gives {rows:,} rows, and its result in the profile has {listed:,}")
+    return found
+
+
+def _result_sides(recorded: Call) -> Iterator[int]:
+    given, (top, bottom, left, right) = recorded.keywords, _padding(recorded)
+    sides = given["input_height"] + top + bottom, given["input_width"] + left + right
+    for side, window, step, gap in zip(sides, given["kernel_size"], given["stride"], given["dilation"], strict=True):
+        yield (side - gap * (window - 1) - 1) // step + 1
 
 
 def _pair(size: int | list[int]) -> list[int]:

@@ -18,6 +18,7 @@ _PAIR = re.compile(r"(\d{1,4})-(\d{1,4})|\(x=(\d{1,4})[;,] ?y=(\d{1,4})\)")
 _NUMBER = re.compile(r"-?\d{1,20}(\.\d*)?(e[+-]?\d{1,2})?", re.ASCII)
 _STRUCT = re.compile(r"(?:ttnn\.)?(\w+)(?:<[\w ,;]*>)?\((.*)\)", re.DOTALL)
 _SHARD = re.compile(r"\bshard_spec=ShardSpec[({]grid=(.*?)shape=[{\[](\d{1,9})[;,] ?(\d{1,9})[}\]]")
+_CLASS = re.compile(r"\w+Config|Core(Coord|Grid|Range|RangeSet)|ShardSpec|Tile|UnaryWithParam")
 # Members that are printed as 0 or 1, and that ttnn takes only as booleans.
 _FLAG = re.compile(r".*_(en|mode|acc|mcast|in0|in1|out)|fuse_batch|inplace|legacy_\w+|use_welford")
 
@@ -74,9 +75,19 @@ def require_whole(recorded: Call) -> None:
     for name, value in recorded.keywords.items():
         if name.startswith("attribute "):
             raise Untunable(f"no keyword is known for its {name}")
-        members = value.get("kwargs", {}).values() if isinstance(value, dict) else ()
-        if any(isinstance(item, str) for item in (value, *members)):
+        if not _can_be_built(value):
             raise Untunable(f"its {name} could not be read")
+
+
+def _can_be_built(value: Recipe) -> bool:
+    """Whether it holds no text that `parse` left, and only classes that ttnn offers to Python."""
+    if isinstance(value, list):
+        return all(map(_can_be_built, value))
+    if not isinstance(value, dict) or "args" not in value:
+        return not isinstance(value, str)
+    if value["ttnn"] == "UnaryWithParam" and not isinstance(value["args"][0], dict):
+        return False
+    return bool(_CLASS.fullmatch(value["ttnn"])) and _can_be_built([*value["args"], *value["kwargs"].values()])
 
 
 def parse(text: str, depth: int = 0) -> Recipe:
@@ -130,9 +141,10 @@ def _spans(text: str) -> list[list[int]]:
 def _struct(name: str, members: Data) -> Data:
     given = {key: value for key, value in members.items() if value is not None}
     given |= {key: bool(value) for key, value in given.items() if _FLAG.fullmatch(key) and value in (0, 1)}
-    if name == "UnaryWithParam":
+    if name.endswith("UnaryWithParam"):  # Later releases wrap it, or call it `BasicUnaryWithParam`.
         numbers = given.get("params") or given.get("param")
-        return call(name, given.get("op_type"), *(numbers if isinstance(numbers, list) else ()))
+        parameters = numbers if isinstance(numbers, list) else ()
+        return given.get("base") or call("UnaryWithParam", given.get("op_type"), *parameters)
     if name == "Tile":
         return call(name, given.get("tile_shape"), False)
     if name.endswith("ComputeKernelConfig") and isinstance(given.get("math_fidelity"), str):
