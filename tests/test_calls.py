@@ -11,14 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import TESTS
 
-from autotune import Call, Config, Op, TensorSpec, UsageError
+from autotune import Call, Op, TensorSpec, UsageError
 from autotune.device.job import Device, Job
 from autotune.hardware import hardware
 from autotune.judge.today import Today
 from autotune.lookup import Lookup
 from autotune.model.findings import Findings
 from autotune.model.space_files import call_source, write_spaces
-from autotune.ops import call_space, linear_space, running, stands_for
+from autotune.ops import call_space, linear_space, stands_for
 from autotune.ops.call_spaces import op_of
 from autotune.ops.compute import Compute
 from autotune.ops.linear import baseline_from, linear_of
@@ -297,18 +297,6 @@ def test_the_baseline_is_in_the_class_of_the_decode_configs_that_split_the_keys_
     alike = [item.params for item, kind in zip(pool[1:], classes[1:], strict=True) if kind == classes[0]]
     assert alike and {params["k_chunk_size"] for params in alike} == {64}
     assert all(params["grid"] == "4x1" or params["max_cores_per_head_batch"] == 4 for params in alike)
-
-
-def test_a_precise_result_that_nothing_bears_out_is_no_reference(monkeypatch):
-    def on_device(recorded, op, inputs, device, patch):
-        flags = patch["compute_kernel_config"]["kwargs"] if patch else {}
-        return [torch.full((4,), 9.0 if flags.get("fp32_dest_acc_en") else 1.0 + 0.01 * bool(patch))]
-
-    monkeypatch.setattr(running, "_on_device", on_device)
-    monkeypatch.setattr(running, "_golden", lambda *given: [])
-    recorded = replace(SOFTMAX, function="update_cache", chosen={"compute_kernel_config": None})
-    (wanted,) = running.reference(recorded, op_of(recorded), Config(), None)
-    assert wanted.tolist() == pytest.approx([1.01] * 4)
 
 
 def test_a_knob_with_the_name_of_a_rule_is_refused():

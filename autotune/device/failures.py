@@ -15,6 +15,8 @@ SIMULATOR_LIMIT = re.compile(
     r"((Unsupported|Unimplemented|Untested)Functionality|MissingSpecification|AssertionFailure).*"
 )
 SIMULATOR_FAULT = re.compile(r"(UndefinedBehavior|UnpredictableValueUsed|NonContractualBehavior).*")
+REGISTER_ROW = re.compile(r"Functionality: .*\bdst_row=(\d+).*")
+REGISTER_ROWS = 512  # of float32, and twice as many of bfloat16
 WORMHOLE_HINT = " (Wormhole's stops so under fp32 accumulation; try --set fp32_acc=false)"
 
 _KINDS = (
@@ -38,6 +40,9 @@ class WorkerLost(Exception):
 
     def as_outcome(self, log: str) -> Outcome:
         """The simulator ends the process both on what it lacks and on what a kernel must not do."""
+        if (overrun := REGISTER_ROW.search(log)) and int(overrun[1]) >= REGISTER_ROWS:
+            reason = "it overruns a core's registers, as too large a sub-block does, and stops the simulator"
+            return Outcome("inaccurate", reason, cause=Cause.REGISTER_OVERRUN)
         if limit := SIMULATOR_LIMIT.search(log):
             hint = WORMHOLE_HINT if "tensix_unpacr: cfg_context_id" in limit[0] else ""
             reason = f"beyond the simulator, which is no fault of the config: {limit[0][:300]}{hint}"

@@ -149,7 +149,7 @@ class DeviceRunner(DeviceStarter, Runner):
         self.name = None if slot.card is None else f"{socket.gethostname()}:{slot.card}"
         self.compiles_ahead = True  # until that is found not to work here
         self._device: Device | None = None  # as the last worker found it
-        self._baseline: tuple[Candidate, Limits, str] | None = None  # with the digest of its outputs
+        self._baseline: tuple[Candidate, Limits, Outcome] | None = None
         self._input_digests: set[str] = set()
         self._stamps = {path: stamp(path) for path in job.files}
         self._trials = 0  # since the cache was last measured
@@ -186,7 +186,7 @@ class DeviceRunner(DeviceStarter, Runner):
         if outcome.failure and shared:  # another space may have spoilt the process
             self.rest()
             outcome = self._run(request)
-        self._baseline = baseline, limits, outcome.digest
+        self._baseline = baseline, limits, outcome
         if self.job.device == "sim" and not self.supervision.run_seconds and self._worker:
             longest = self._worker.process.longest_run
             self.deadlines["run"] = max(CARD_RUN_SECONDS, SIMULATOR_SLACK * longest)
@@ -281,10 +281,12 @@ class DeviceRunner(DeviceStarter, Runner):
     def _prepare(self, worker: Worker) -> None:
         """Upload the inputs, and believe the device only if the baseline gives the bits that it gave."""
         self.ask(Request(LoadedSpace.prepare))
-        if self._baseline:
-            baseline, limits, digest = self._baseline
+        if self._baseline and self._baseline[2].cause is Cause.REGISTER_OVERRUN:
+            self.ask(Request(LoadedSpace.forgo_baseline))
+        elif self._baseline:
+            baseline, limits, first = self._baseline
             again = self._try(worker, Request(LoadedSpace.anchor, baseline, limits, whole=False))
-            if again.digest != digest:
+            if again.digest != first.digest:
                 if not again.failure:
                     self._confirm_inputs()
                 raise StartFailed(

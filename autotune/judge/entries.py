@@ -85,6 +85,7 @@ class Provenance(UnderRules):
     setup: Setup
     call: str | None = None  # as in its study's key
     board: str | None = None
+    checked_against: str | None = None
     code: Mapping[str, str] | None = None
     repairing: bool = False
     calls: int = 1

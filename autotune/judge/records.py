@@ -200,6 +200,7 @@ class Study(StudyFacts):
     name: str
     board: str | None  # that its finals ran on
     anchor: Anchor
+    checked_against: str | None  # a `reference`, or where none is known only the `baseline`
     repairing: bool  # its baseline is inaccurate, so that keeping the bits is no virtue
     state: str  # waiting, running, stopped or finished, as its `owner` last said
     owner: str | None

@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autotune.errors import UNREADABLE, UsageError
@@ -182,7 +182,9 @@ class Findings:
             told = json.dumps([view.fields, view.baseline.variant, view.baseline.params], sort_keys=True)
             key = f"{view.builder.__name__} {hw.arch} {hw.grid} {told}"
         else:
-            key = f"call_space {hw.arch} {hw.grid} {_text(call)}"
+            key = f"call_space {hw.arch} {hw.grid} {_text(replace(call, prepared={}))}"
+            if key in self.items and self.items[key].recorded[0].prepared != call.prepared:
+                key += _text(call)
         if key not in self.items:
             if profiled and view and view.whole:
                 space = view.space()
@@ -218,7 +220,8 @@ def reason_of(error: Exception) -> str:
 
 
 def _text(call: Call) -> str:
-    return json.dumps(call.key, sort_keys=True)
+    """Equal for equal calls whose weights were prepared alike."""
+    return json.dumps(call.key, sort_keys=True) + "".join(map(_text, call.prepared.values()))
 
 
 @dataclass(frozen=True)

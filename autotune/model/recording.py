@@ -20,6 +20,7 @@ from autotune.device.worker.session import dispatch_name
 from autotune.lazy import torch, ttnn
 from autotune.lookup import chip_of, describe, device_of, is_tensor, signature_of
 from autotune.model.intercept import Journal, Observer, TtnnFunction, spec_of, trace_id
+from autotune.ops import conv2d
 from autotune.ops.positions import POSITION_ARGUMENTS
 from autotune.ops.profile_rows import parse
 from autotune.ops.running import Arguments
@@ -101,6 +102,11 @@ def place_of(tensor: ttnn.Tensor) -> tuple[str, int] | None:
     return tensor.memory_config().buffer_type.name, tensor.buffer_address()
 
 
+def _identity(tensor: ttnn.Tensor) -> object:
+    """Equal for a device tensor and its views of the same shape. One on the host is only itself."""
+    return place_of(tensor) or tensor.tensor_id, tuple(tensor.shape)
+
+
 def opened_with(device: ttnn.Device, opening: Mapping[str, Any]) -> dict[str, object]:
     """How the device was opened, as keywords of `Space`. `opening` has the opener's arguments, if seen."""
     sizes, found = {}, {}
@@ -133,6 +139,7 @@ def start(ttnn: Any, folder: str, activations: Mapping[str, Sequence[str]], samp
     observer = Observer(ttnn)
     recorder = Recorder(observer, Journal.begin(folder), activations, samples, l1)
     observer.intercept(recorder.record, [*activations, *observer.operations(), *UNREGISTERED])
+    observer.intercept(recorder.follow_weights, [*conv2d.FUNCTIONS, *conv2d.PREPARERS])
     observer.intercept(recorder.follow_trace, ["begin_trace_capture", "end_trace_capture"])
     observer.intercept(recorder.follow_replay, ["execute_trace"])
     observer.intercept(recorder.follow_opening, OPENERS)
@@ -181,6 +188,7 @@ class Recorder:
         atexit.register(self._traces.clear)  # ttnn reports a tensor that outlives it as a leak.
         self._opening: dict[str, Any] = {}
         self._by_signature: dict[object, _EqualCalls] = {}
+        self._makers: dict[object, Call] = {}  # the calls that prepared weights, by `_identity`
         self._captures: Counter[str] = Counter()
         self._sampled: Counter[str] = Counter()
 
@@ -205,6 +213,17 @@ class Recorder:
         self._opening = self.observer.named(name, args, kwargs)
         return function(*args, **kwargs)
 
+    def follow_weights(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
+        maker = None
+        with contextlib.suppress(Exception):  # ttnn says what is wrong with the arguments.
+            arguments = self.observer.named(name, args, kwargs)
+            if device_of({key: arguments.get(key) for key in conv2d.OP.prepares}) is None:
+                maker = self.observer.call(name, arguments)
+        result = function(*args, **kwargs)
+        if maker:
+            self._makers |= {_identity(item): maker for item in conv2d.weights_made(maker, result).values()}
+        return result
+
     def record(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         run = functools.partial(function, *args, **kwargs)
         with self.observer.outermost("recording") as outermost:  # Reading a tensor calls ops too.
@@ -212,10 +231,11 @@ class Recorder:
 
     def _record(self, name: str, arguments: Arguments, run: TtnnFunction) -> Any:
         try:
-            signature, device = (name, signature_of(arguments)), device_of(arguments)
+            makers = self._makers_of(name, arguments)
+            signature, device = (name, signature_of(arguments), *makers.items()), device_of(arguments)
         except Exception:  # ttnn says what is wrong with them.
-            signature, device = (name, ()), None
-        equal = self._by_signature.get(signature) or self._meet(name, arguments)
+            signature, device, makers = (name, ()), None, {}
+        equal = self._by_signature.get(signature) or self._meet(name, arguments, makers)
         # Reading a tensor is illegal in a trace capture. An op has always run once before one.
         tracing = self._open_traces > 0
         if equal.call and not tracing:
@@ -243,7 +263,14 @@ class Recorder:
                 self._count_run(key, _read_positions(positions), equal.waited_ns)
         return result
 
-    def _meet(self, name: str, arguments: Arguments) -> _EqualCalls:
+    def _makers_of(self, name: str, arguments: Arguments) -> dict[str, Call]:
+        """The calls that prepared a convolution's weights and bias, where they were seen."""
+        given = (
+            key for key in conv2d.OP.prepares if name in conv2d.FUNCTIONS and is_tensor(arguments.get(key))
+        )
+        return {key: maker for key in given if (maker := self._makers.get(_identity(arguments[key])))}
+
+    def _meet(self, name: str, arguments: Arguments, makers: Mapping[str, Call]) -> _EqualCalls:
         equal = _EqualCalls({"function": name})
         computes = [keyword for keyword in COMPUTE_KEYWORDS if self.observer.takes(name, keyword)]
         if computes or name in self._activations:
@@ -251,7 +278,12 @@ class Recorder:
                 call = self.observer.call(name, arguments)
                 opened = opened_with(device_of(arguments), self._opening)
                 equal.facts |= {"chip": chip_of(arguments), "opened": opened}
-                equal.call = replace(call, chosen=dict.fromkeys(computes - call.keywords.keys()))
+                others = {
+                    key: item for key, item in makers.items() if not conv2d.same_but_for_weights(item, call)
+                }
+                equal.call = replace(
+                    call, chosen=dict.fromkeys(computes - call.keywords.keys()), prepared=others
+                )
             except Exception as error:
                 equal.facts["reason"] = f"its arguments could not be read ({type(error).__name__})"
         elif self.observer.takes(name, "program_config"):
@@ -283,7 +315,11 @@ class Recorder:
                 written = {place_of(tensor) for tensor in results} - {None}
                 in_place = [name for name in equal.call.tensors if place_of(arguments[name]) in written]
                 equal.call = replace(equal.call, in_place=tuple(in_place))
-            if lost := [name for name, item in equal.call.keywords.items() if not _rebuilds(item)]:
+            recipes = {
+                **equal.call.keywords,
+                **{name: [*item.keywords.values()] for name, item in equal.call.prepared.items()},
+            }
+            if lost := [name for name, item in recipes.items() if not _rebuilds(item)]:
                 equal.facts["lost"] = lost
         return result
 

@@ -112,7 +112,7 @@ def call_space(call: Call, *alike: Call, op: Op | str | None = None, **options: 
     """
     space = Space(**{"in_place": call.in_place, **options})
     tuner = load_op(op, space.path.parent) if isinstance(op, str) else op or op_of(call)
-    _require_repeatable(call)
+    _require_repeatable(call, tuner)
     hw = hardware(space.arch, space.grid)
     if view := view_of(tuner, call, hw):
         real = {view.inputs.get(name, name): file for name, file in space.real_inputs.items()}
@@ -330,13 +330,13 @@ def _differs(call: Call, keyword: str, value: Recipe) -> bool:
     return not keeps_layout and value != call.keywords.get(keyword)
 
 
-def _require_repeatable(call: Call) -> None:
+def _require_repeatable(call: Call, op: Op) -> None:
     if not call.tensors:
         raise Untunable("it takes no tensor")
     for name, tensor in call.tensors.items():
         if tensor.dtype not in DTYPES:
             raise Untunable(f"{name} is {tensor.dtype}")
-        if tensor.layout not in ("tile", "row_major"):
+        if tensor.layout not in ("tile", "row_major") and not (tensor.memory and name in op.prepares):
             raise Untunable(f"{name} has the layout {tensor.layout}")
         if not tensor.size:
             raise Untunable(f"{name} is empty")

@@ -2,7 +2,8 @@
 
 A model passes its first call the weights on the host, and later calls those that the first prepared.
 Prepared weights belong to one config, and another may take them without complaint and give garbage.
-So a patch is drop-in only if it prepares the very weights that the baseline does.
+So a patch is drop-in only if it runs on the very weights that the baseline does. Where the model has
+prepared them in another call, that call prepares them here too.
 """
 
 from __future__ import annotations
@@ -16,9 +17,9 @@ from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch, ttnn
 from autotune.lookup import describe
 from autotune.ops.activations import activated, as_unary
-from autotune.ops.running import Arguments, Timed, function_of, placed
+from autotune.ops.running import Arguments, Timed, arguments_from, function_of, placed
 from autotune.recipe import Data, Recipe, build, call, const, word
-from autotune.space.call import DRAM, Call, TensorSpec, Untunable
+from autotune.space.call import DRAM, Call, TensorSpec, Untunable, tensors_in
 from autotune.space.comparing import differing
 from autotune.space.gates import Rejected
 from autotune.space.inputs import Input
@@ -28,6 +29,8 @@ from autotune.space.params import Exhaustive, Value, divisors
 
 X, WEIGHT, BIAS = "input_tensor", "weight_tensor", "bias_tensor"
 TRANSPOSED = "conv_transpose2d"
+FUNCTIONS = ("conv2d", "conv1d", TRANSPOSED)
+PREPARERS = tuple(f"prepare_{kind}_{part}" for kind in ("conv", TRANSPOSED) for part in ("weights", "bias"))
 FLAGS = ("enable_act_double_buffer", "enable_weights_double_buffer")
 LAYOUTS = ("HEIGHT_SHARDED", "BLOCK_SHARDED", "WIDTH_SHARDED")
 # Knobs that decide how the weights are laid out, with ttnn's defaults.
@@ -103,8 +106,7 @@ def inputs(recorded: Call) -> Tensors:
 
 def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
     given, config, functional = recorded.keywords, recorded.members("conv_config"), torch.nn.functional
-    if word(config.get("padding_mode", "Zeros")) != "Zeros":
-        return None
+    mode = word(config.get("padding_mode", "Zeros")).lower().replace("zeros", "constant")
     size = (
         given["batch_size"],
         given.get("input_height", 1),
@@ -121,7 +123,7 @@ def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
         whole = functional.conv_transpose2d(image, weight, **options)
         result = functional.pad(whole, (-left, more_columns - right, -top, more_rows - bottom))
     else:
-        result = functional.conv2d(functional.pad(image, (left, right, top, bottom)), weight, **options)
+        result = functional.conv2d(functional.pad(image, (left, right, top, bottom), mode), weight, **options)
     bias = tensors[BIAS].flatten() if BIAS in tensors else 0
     return activated(result.permute(0, 2, 3, 1) + bias, config.get("activation"))
 
@@ -133,6 +135,9 @@ def launch(recorded: Call, arguments: Arguments, patched: Arguments) -> Timed:
     claims_same_weights = all(
         getattr(ours["conv_config"], name) == getattr(baseline["conv_config"], name) for name in PREPARING
     )
+    if claims_same_weights:
+        held = {name: _prepared_by(maker, name, arguments) for name, maker in recorded.prepared.items()}
+        baseline, ours = baseline | held, ours | held
     prepared: Arguments = {}
 
     def convolve(keywords: Arguments) -> tuple[ttnn.Tensor, Sequence[ttnn.Tensor | None]]:
@@ -141,8 +146,6 @@ def launch(recorded: Call, arguments: Arguments, patched: Arguments) -> Timed:
     def prepare() -> None:
         result, weights = convolve(ours)
         result = ttnn.to_torch(result).float()
-        if patched and claims_same_weights and not all(map(_same, weights, convolve(baseline)[1])):
-            raise Rejected("wrong_layout", "it needs other prepared weights than the model's")
         prepared.update(zip((WEIGHT, BIAS), weights, strict=True))
         if patched and differing(result, ttnn.to_torch(convolve({**ours, **prepared})[0]).float()):
             raise Rejected("unstable", "it gives other bits once its weights are prepared")
@@ -152,7 +155,31 @@ def launch(recorded: Call, arguments: Arguments, patched: Arguments) -> Timed:
             prepare()
         return convolve({**ours, **prepared})[0]
 
+    def check() -> None:
+        if not all(map(_same, prepared.values(), convolve(baseline)[1])):
+            raise Rejected("wrong_layout", "it needs other prepared weights than the model's")
+
+    if patched and claims_same_weights:
+        run.check = check  # type: ignore[attr-defined]
     return run
+
+
+def weights_made(maker: Call, result: object) -> dict[str, ttnn.Tensor]:
+    """Of what a convolution or one of the `PREPARERS` returned, the prepared tensors, by argument."""
+    given = [name for name in (WEIGHT, BIAS) if name in maker.tensors]
+    return dict(zip(given, tensors_in(result)[X in maker.tensors :], strict=False))
+
+
+def same_but_for_weights(one: Call, other: Call) -> bool:
+    return one.tensors.get(X) == other.tensors[X] and replace(one, tensors=other.tensors).key == other.key
+
+
+def _prepared_by(maker: Call, name: str, arguments: Arguments) -> ttnn.Tensor:
+    """The weights or the bias among these arguments, as the model's call `maker` prepares them."""
+    tensors = {key: torch.zeros(spec.shape) for key, spec in maker.tensors.items()}
+    tensors[name] = ttnn.to_torch(arguments[name]).reshape(maker.tensors[name].shape)
+    result = function_of(maker)(**arguments_from(maker, arguments["device"], tensors))
+    return weights_made(maker, result)[name]
 
 
 def aliases(recorded: Call) -> Sequence[Call]:
@@ -223,14 +250,18 @@ def from_profile(row: Call) -> Call:
     found = Call("conv2d", tensors, keywords, (replace(out, memory=written),))
     rows, listed = batch * math.prod(_result_sides(found)), out.size // out.shape[-1]
     if not 0 < rows <= listed:
-        raise Untunable(f"its sliding window gives {rows:,} rows, and its result in the profile has {listed:,}")
+        raise Untunable(
+            f"its sliding window gives {rows:,} rows, and its result in the profile has {listed:,}"
+        )
     return found
 
 
 def _result_sides(recorded: Call) -> Iterator[int]:
     given, (top, bottom, left, right) = recorded.keywords, _padding(recorded)
     sides = given["input_height"] + top + bottom, given["input_width"] + left + right
-    for side, window, step, gap in zip(sides, given["kernel_size"], given["stride"], given["dilation"], strict=True):
+    for side, window, step, gap in zip(
+        sides, given["kernel_size"], given["stride"], given["dilation"], strict=True
+    ):
         yield (side - gap * (window - 1) - 1) // step + 1
 
 
@@ -294,7 +325,7 @@ def _same(a: ttnn.Tensor | None, b: ttnn.Tensor | None) -> bool:
 
 
 OP = Op(
-    ("conv2d", "conv1d", TRANSPOSED),
+    FUNCTIONS,
     knobs,
     patch,
     reference,
@@ -303,6 +334,7 @@ OP = Op(
     inputs=inputs,
     activations=(X,),
     launch=launch,
+    prepares=(WEIGHT, BIAS),
     aliases=aliases,
     summary=summary,
     op_codes=("OptimizedConvNew", "Conv2d", "Conv2dDeviceOperation"),

@@ -43,4 +43,24 @@ def inputs(recorded: Call) -> Tensors:
     return {"weight_tensor": torch.randn(recorded.tensors["weight_tensor"].shape) * depth**-0.5}
 
 
-OP = Op(("experimental.conv3d",), knobs, patch, inputs=inputs, activations=("input_tensor",))
+def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
+    """Prepared weights have a row for each block of channels, place in the window and channel in turn."""
+    given, x, weight = recorded.keywords, tensors["input_tensor"], tensors["weight_tensor"]
+    window, channels, outputs = given["kernel_size"], x.shape[-1], given["output_channels"]
+    if weight.dim() != x.dim():
+        block = recorded.members("config").get("C_in_block") or (channels if channels <= TILE else 0)
+        if not block or channels % block or weight.numel() != channels * math.prod(window) * outputs:
+            return None
+        weight = weight.reshape(-1, *window, block, outputs).permute(5, 0, 4, 1, 2, 3).flatten(1, 2)
+    if weight.shape[1] != channels:
+        return None
+    padding = [side for side in given.get("padding", [0, 0, 0])[::-1] for _ in range(2)]
+    mode = given.get("padding_mode", "zeros").replace("zeros", "constant")
+    video = torch.nn.functional.pad(x.movedim(-1, 1), padding, mode)
+    bias = tensors["bias_tensor"].flatten()[:outputs] if "bias_tensor" in tensors else None
+    return torch.conv3d(video, weight, bias, given.get("stride", 1), 0, given.get("dilation", 1)).movedim(
+        1, -1
+    )
+
+
+OP = Op(("experimental.conv3d",), knobs, patch, reference, inputs=inputs, activations=("input_tensor",))

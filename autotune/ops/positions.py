@@ -61,9 +61,12 @@ def check_positions(
     The gates see the recorded position and the last of `positions`.
     """
 
+    def result(given: Arguments, keywords: Arguments) -> torch.Tensor:
+        with running.own_programs(device_of(arguments)):
+            return ttnn.to_torch(running.launch(recorded, given, keywords)()[0]).float()
+
     def results(given: Arguments) -> list[torch.Tensor]:
-        calls = (running.launch(recorded, given, keywords) for keywords in (patch, {}))
-        return [ttnn.to_torch(call()[0]).float() for call in calls]
+        return [result(given, patch), result(given, {})]
 
     other_bits = []
     for position in positions:

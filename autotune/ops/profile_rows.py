@@ -87,7 +87,9 @@ def _can_be_built(value: Recipe) -> bool:
         return not isinstance(value, str)
     if value["ttnn"] == "UnaryWithParam" and not isinstance(value["args"][0], dict):
         return False
-    return bool(_CLASS.fullmatch(value["ttnn"])) and _can_be_built([*value["args"], *value["kwargs"].values()])
+    return bool(_CLASS.fullmatch(value["ttnn"])) and _can_be_built(
+        [*value["args"], *value["kwargs"].values()]
+    )
 
 
 def parse(text: str, depth: int = 0) -> Recipe:

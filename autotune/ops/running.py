@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
+import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from autotune.hardware import ceil_div
+from autotune.hardware import ceil_div, tiles
 from autotune.lazy import torch, ttnn
 from autotune.lookup import POSITIONS, call_with
 from autotune.ops import compute
@@ -25,6 +27,7 @@ AGREEMENT = 0.1  # a relative error
 PRECISE = {"math_fidelity": "HiFi4", "math_approx_mode": False}
 Arguments = dict[str, Any]  # ttnn's objects, by the names of the function's arguments
 Timed = Callable[[], Any]  # makes the call once, and returns its ttnn tensors
+_borne_out: dict[Call, bool] = {}  # whether the device has agreed with the golden function
 
 
 def draw(call: Call, op: Op) -> dict[str, Input]:
@@ -88,6 +91,32 @@ def arguments_of(call: Call, device: ttnn.Device, inputs: Config) -> Arguments:
     return arguments
 
 
+def arguments_from(call: Call, device: ttnn.Device, tensors: Tensors) -> Arguments:
+    """The same, from torch's tensors."""
+    host = {name: item.float() if item.is_floating_point() else item for name, item in tensors.items()}
+    uploaded = {
+        name: upload(host[name], spec, device)
+        for name, spec in call.tensors.items()
+        if spec.memory and tuple(host[name].shape) == spec.shape
+    }
+    return arguments_of(call, device, Config(**uploaded, host=Config(**host)))
+
+
+@contextlib.contextmanager
+def own_programs(device: ttnn.Device) -> Iterator[None]:
+    """The block shares no cached program with what runs before or after it.
+
+    ttnn's program cache leaves some of a config out of its keys, and so may run another config's program.
+    """
+    ttnn.synchronize_device(device)
+    device.clear_program_cache()
+    try:
+        yield
+        ttnn.synchronize_device(device)
+    finally:
+        device.clear_program_cache()
+
+
 def upload(values: torch.Tensor, spec: TensorSpec, device: ttnn.Device) -> ttnn.Tensor:
     return ttnn.from_torch(values, device=device, memory_config=build(spec.memory), **_format(spec))
 
@@ -106,7 +135,7 @@ def launch(call: Call, arguments: Arguments, patch: Arguments) -> Timed:
     return lambda: tensors_in(call_with(function, call.positional, args, kwargs, patch))
 
 
-def reference(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> Sequence[Output | torch.Tensor]:
+def reference(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> list[Output]:
     result = op.reference(call, vars(inputs)) if op.reference else None
     if result is None:
         return _from_ttnn(call, op, inputs, device)
@@ -114,23 +143,39 @@ def reference(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> Sequen
     for index, (output, spec) in enumerate(zip(outputs, call.outputs, strict=False)):
         if output.tensor.numel() == spec.size:
             outputs[index] = replace(output, tensor=output.tensor.reshape(spec.shape))
+        elif (
+            _in_whole_tiles(output.tensor.shape) == _in_whole_tiles(spec.shape)
+            and output.tensor.numel() < spec.size
+        ):
+            # Some ops return their tiles' padding too, and no value there is wrong.
+            padded = torch.full(spec.shape, math.nan, dtype=output.tensor.dtype)
+            padded[tuple(map(slice, output.tensor.shape))] = output.tensor
+            outputs[index] = replace(output, tensor=padded)
     return outputs
 
 
-def _from_ttnn(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> list[torch.Tensor]:
-    """Golden functions have faults, and so has float32 accumulation. So a result needs a second witness."""
-    golden = _golden(call, vars(inputs))
-    own = _on_device(call, op, inputs, device, {})
-    precise = []
-    if not _all_agree(golden, own):
-        for params in ({**PRECISE, "fp32_dest_acc_en": True}, PRECISE):
-            with contextlib.suppress(RuntimeError, Rejected):  # Not every op accumulates in float32.
-                precise.append(_on_device(call, op, inputs, device, compute.patch(call, params)))
-            if precise and _all_agree(precise[-1], own):
-                break
-    if any(_all_agree(golden, results) for results in (own, *precise)):
-        return [wanted.reshape(got.shape) for wanted, got in zip(golden, own, strict=True)]
-    return precise[-1] if precise and _all_agree(precise[-1], own) else own
+def _in_whole_tiles(shape: Sequence[int]) -> list[int]:
+    return [*shape[:-2], *map(tiles, shape[-2:])]
+
+
+def _from_ttnn(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> list[Output]:
+    """Golden functions have faults, so the device must bear one out on the first inputs.
+
+    On later inputs it stands, whatever the device gives.
+    """
+    golden, own = _golden(call, vars(inputs)), _on_device(call, op, inputs, device, {})
+    if call not in _borne_out:
+        witnesses = itertools.chain([own], _precise_results(call, op, inputs, device))
+        _borne_out[call] = bool(golden) and any(_all_agree(golden, results) for results in witnesses)
+    if not (golden and _borne_out[call]):
+        return [Output(got, known=False) for got in own]
+    return [Output(wanted.reshape(got.shape)) for wanted, got in zip(golden, own, strict=True)]
+
+
+def _precise_results(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> Iterator[list[torch.Tensor]]:
+    for params in ({**PRECISE, "fp32_dest_acc_en": True}, PRECISE):
+        with contextlib.suppress(RuntimeError, Rejected):  # Not every op accumulates in float32.
+            yield _on_device(call, op, inputs, device, compute.patch(call, params))
 
 
 def _all_agree(wanted: Sequence[torch.Tensor], got: Sequence[torch.Tensor]) -> bool:
@@ -154,15 +199,9 @@ def agrees(wanted: torch.Tensor, got: torch.Tensor) -> bool:
 
 def _on_device(call: Call, op: Op, inputs: Config, device: ttnn.Device, patch: Recipe) -> list[torch.Tensor]:
     """On copies of the inputs, since the call may write to them."""
-    host = {name: item.float() if item.is_floating_point() else item for name, item in vars(inputs).items()}
-    uploaded = {
-        name: upload(host[name], spec, device)
-        for name, spec in call.tensors.items()
-        if spec.memory and tuple(host[name].shape) == spec.shape
-    }
-    arguments = arguments_of(call, device, Config(**uploaded, host=Config(**host)))
-    outputs = as_list((op.launch or launch)(call, arguments, build(patch))())
-    return [ttnn.to_torch(output).double() for output in outputs]
+    with own_programs(device):
+        timed = (op.launch or launch)(call, arguments_from(call, device, vars(inputs)), build(patch))
+        return [ttnn.to_torch(output).double() for output in as_list(timed())]
 
 
 def _split(call: Call, arguments: Arguments) -> tuple[list[object], Arguments]:

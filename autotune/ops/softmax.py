@@ -30,11 +30,22 @@ def inputs(recorded: Call) -> Tensors:
 
 
 def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
-    """Masks come in several layouts, so with one the device gives the reference."""
-    if len(tensors) > 1 or "head_size" in recorded.keywords:
-        return None
-    (scores,) = tensors.values()
-    return (scores * recorded.keywords.get("scale", 1)).softmax(recorded.keywords.get("dim", -1))
+    """Each of a mask's batches serves its share of the rows. Only a causal one has more than one row."""
+    given, (scores,) = recorded.keywords, (item for name, item in tensors.items() if "mask" not in name)
+    scores, width = scores * given.get("scale", given.get("head_size", 1) ** -0.5), scores.shape[-1]
+    for name in tensors.keys() & {"mask", "attention_mask"}:
+        mask = tensors[name]
+        batches = len(mask) if mask.dim() > 2 else 1
+        in_one_row = recorded.tensors[name].layout == "row_major"  # which is folded into lines of 32
+        mask = (mask.reshape(batches, 1, -1) if in_one_row else mask.reshape(batches, -1, mask.shape[-1]))[
+            ..., :width
+        ]
+        if not (given.get("is_causal_mask") or given.get("causal_mask") or "causal" in recorded.name):
+            mask = mask[:, :1]
+        if mask.shape[-1] < width or scores.numel() % mask.numel():
+            return None
+        scores = (scores.reshape(batches, -1, *mask.shape[1:]) + mask[:, None]).reshape(scores.shape)
+    return scores.softmax(given.get("dim", -1))
 
 
 def from_profile(row: Call) -> Call:
@@ -53,6 +64,7 @@ OP = Op(
     subblock_knobs,
     subblock_patch,
     reference,
+    revision=2,
     inputs=inputs,
     op_codes=("Softmax", "SoftmaxDeviceOperation"),
     from_profile=from_profile,

@@ -26,6 +26,7 @@ CAVEATS = {
     "replay": "Times are replayed from a file. Nothing ran and no gate was checked.",
     "card": "Times are measured from traces on a card.",
 }
+NO_REFERENCE = "Only agreement with the baseline was checked. No reference is known, so its bits are kept."
 KERNEL_WIDTH = 30
 MAX_WARNINGS = 6
 
@@ -126,7 +127,8 @@ def _warnings(run: RunSummary) -> Iterator[str]:
     ]
     spaces_of: dict[str, list[str]] = {}
     for summary in run["studies"]:
-        for warning in summary["warnings"]:
+        unchecked = [NO_REFERENCE] if summary["checked_against"] == "baseline" else []
+        for warning in (*unchecked, *summary["warnings"]):
             spaces_of.setdefault(warning, []).append(summary["space"])
     lines += [f"{', '.join(spaces)}: {warning}" for warning, spaces in spaces_of.items()]
     yield from (cut(f"Warning, {line}") for line in lines[:MAX_WARNINGS])
@@ -152,7 +154,10 @@ def _heading(summary: Summary) -> Iterator[str]:
     yield f"{summary['space']} on {device}{gate}: study {summary['study']}"
     if summary["repairing"] and summary["baseline"]:
         yield f"  The model's own call is inaccurate: {summary['baseline']['reason']}."
-        yield "  The search went on against the reference. Its winner is a repair that changes the bits."
+        ending = "Its winner is a repair that changes the bits" if summary["best"] else "It found no repair"
+        yield f"  The search went on against the reference. {ending}."
+    if summary["checked_against"] == "baseline":
+        yield f"  {NO_REFERENCE}"
     yield f"  {CAVEATS[summary['device']]}"
     yield f"  {summary['trials']:,} trials; {summary['valid_configs']:,} valid configs."
     if summary["refused_configs"]:
@@ -180,7 +185,7 @@ def _sections(summary: Summary) -> Iterator[Iterable[str]]:
         yield "Rejected", *columns(rows)
     if summary["probes"]:
         yield "Probes, which explain and do not compete", *_probes(summary)
-    if summary["gate"] == "exact" and not summary["repairing"]:
+    if summary["gate"] == "exact" and not summary["repairing"] and summary["checked_against"] != "baseline":
         yield _cost_of_the_bits(summary)
     best, drop_in = summary["best"], summary["best_drop_in"]
     if best is None:
@@ -305,7 +310,7 @@ def describe_outputs(figures: Sequence[Figures]) -> list[str]:
             bits = f"{item.differing:,} of {item.elements:,} elements differ from the baseline"
         if item.max_abs is not None:
             errors += f", absolute error max {item.max_abs:.4g}, mean {item.mean_abs:.4g}"
-            bits += f" by up to {item.max_change:.4g}" if item.differing else ""
+            bits += f" by up to {item.max_change:.4g}" if item.max_change else ""
             bits += f"; {item.misrounded:,} differ from torch's rounding"
         lines += [f"{name}: {errors}", f"  {bits}"]
     return lines

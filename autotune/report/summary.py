@@ -76,6 +76,7 @@ class Summary(TypedDict):
     gate: str
     latency_source: str
     checked_on: str | None
+    checked_against: str | None
     baseline_source: str | None
     repairing: bool
     state: str
@@ -216,7 +217,7 @@ def _inexact(report: StudyReport) -> InexactSummary | None:
     """The fastest config that is accurate but has other bits."""
     results, best = report.results, report.results.winners.best
     inexact = fastest(t for t in results.trials if t.status == "not_identical" and t.ranked and t.score_us)
-    if inexact is None or inexact.score_us is None:
+    if inexact is None or inexact.score_us is None or results.study.checked_against == "baseline":
         return None
     to_beat = best.score_us if best else None
     if best and results.baseline and results.baseline.score_us and (speedup := results.timing(best).speedup):

@@ -72,6 +72,7 @@ class Call:
     positional: the names of the arguments that the function takes by position.
     chosen: for a compute config that the model leaves out, ttnn's choice, or None if that was not seen.
     in_place: the tensors that the call writes to.
+    prepared: for weights that the model had ttnn prepare in another call, that call.
     """
 
     function: str
@@ -81,6 +82,7 @@ class Call:
     positional: tuple[str, ...] = ()
     chosen: Mapping[str, Recipe] = field(default_factory=dict)
     in_place: tuple[str, ...] = ()
+    prepared: Mapping[str, Call] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "function", self.function.removeprefix("ttnn."))
@@ -99,6 +101,7 @@ class Call:
             tuple(data["positional"]),
             data["chosen"],
             tuple(data["in_place"]),
+            {name: cls.from_data(item) for name, item in data["prepared"].items()},
         )
 
     @classmethod

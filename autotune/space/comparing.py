@@ -123,6 +123,13 @@ class Checker:
             parts.append(part.to(torch.float32 if part.is_floating_point() else torch.int64).contiguous())
         return parts
 
+    def forgo_baseline(self) -> None:
+        """For a baseline that gives no outputs, so that no result has its bits."""
+        self.baseline = {
+            inputs: [torch.full(item.part_of(item.tensor).shape, math.nan) for item in outputs.values()]
+            for inputs, outputs in self.references.items()
+        }
+
     def figures(
         self, inputs: str, parts: Sequence[torch.Tensor], shards: Mapping[str, CoreMap | None] | None = None
     ) -> list[Figures]:
@@ -139,11 +146,11 @@ class Checker:
                 name,
                 part.numel(),
                 int(changed.sum()),
-                gate=output.gate,
+                gate=output.gate if output.known else "exact",
                 max_change=_max_change(part[changed], before[changed]),
                 differing_at=locate(changed, held),
             )
-            if inputs != IDENTITY_SET:
+            if output.known and inputs != IDENTITY_SET:
                 figures = _with_errors(figures, part, output.part_of(output.tensor), held)
             found.append(figures)
         return found

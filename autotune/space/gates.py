@@ -37,14 +37,15 @@ class Cause(enum.Enum):
 
     FREED_INPUT = enum.auto()
     TRACE_OVERFLOW = enum.auto()
+    REGISTER_OVERRUN = enum.auto()  # which stops the simulator
 
 
 @dataclass(frozen=True)
 class Figures:
     """How one output on one input set compares with the reference and with the baseline's bits.
 
-    The errors are None on a set that serves bit-identity alone. Figures that the first release stored
-    have nothing after `max_error`.
+    The errors are None on a set that serves bit-identity alone, and where no reference is known. Figures
+    that the first release stored have nothing after `max_error`.
     """
 
     inputs: str
@@ -130,6 +131,13 @@ def anchor_of(figures: Iterable[Figures]) -> Anchor:
             worst = anchor.setdefault(item.output, dict.fromkeys(ERRORS, 0.0))
             worst.update({error: max(worst[error], getattr(item, error)) for error in ERRORS})
     return anchor
+
+
+def checked_against(figures: Sequence[Figures]) -> str | None:
+    """What a baseline's figures say that its study's results can be held to."""
+    if not figures:
+        return None
+    return "reference" if anchor_of(figures) else "baseline"
 
 
 def assess(outcome: Outcome, limits: Limits, gate: str) -> tuple[str, str]:

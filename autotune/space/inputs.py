@@ -71,6 +71,7 @@ class Output:
 
     part: picks the meaningful part of the reference and of each result.
     gate: "exact" or "accurate" for this output, whatever the run's gate is.
+    known: False if the right values are not known. Only the tensor's shape counts, and no errors are given.
     """
 
     tensor: torch.Tensor
@@ -78,6 +79,7 @@ class Output:
     memory: str | Data | None = None
     part: Callable[[torch.Tensor], torch.Tensor] | None = None
     gate: str | None = None
+    known: bool = True
 
     def __post_init__(self) -> None:
         if self.gate is not None and self.gate not in GATES:

@@ -56,7 +56,7 @@ class Op:
         Fidelity and accumulation are added where the function takes a compute config.
     patch: the keywords to replace for these values of the knobs, as `autotune.recipe` describes.
     reference: the result in torch, from float64 inputs. Where there is none or it gives None: ttnn's
-        golden function if it agrees with the device, and else the device's own most precise result.
+        golden function if the device bears it out. Failing that, a config must keep the baseline's bits.
     revision: raise it when results stop being comparable with earlier ones.
     unsafe: whether a config is known to hang or to corrupt memory. It is never tried.
     numerics: equal for configs that are expected to give equal bits. It only orders the search. It is
@@ -70,6 +70,7 @@ class Op:
         gets outliers.
     launch: `(call, arguments, patch)`, both as ttnn objects, to the function to time, where that is not
         simply the patched call.
+    prepares: the tensors that `launch` has ttnn lay out, so that any recorded layout will do.
     aliases: the calls that a model makes in place of this one, once it has made it.
     summary: `op` and the sizes, which name the space; by default the first tensor's shape.
     op_codes, from_profile: the profiler's names for the op, and the call that makes such a row. A row
@@ -99,6 +100,7 @@ class Op:
     from_profile: Callable[[Call], Call] | None = None
     opened_with: Mapping[str, Value] = field(default_factory=dict)
     view: Callable[[Call, Hardware], View] | None = None
+    prepares: tuple[str, ...] = ()
     sweep_prior: Callable[[Params], Callable[[Candidate], float | None]] | None = None
 
     def __post_init__(self) -> None:

@@ -218,6 +218,10 @@ class StudyStore:
 
         self.study = replace(self.study, anchor=self._write(work))
 
+    def set_checked_against(self, checked_against: str | None) -> None:
+        self._write(lambda locked: locked.update_study(checked_against=checked_against))
+        self.study = replace(self.study, checked_against=checked_against)
+
     def set_state(self, state: str) -> None:
         self._write(lambda locked: locked.update_study(state=state, owner=self._heartbeat.owner))
 

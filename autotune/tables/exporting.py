@@ -230,6 +230,8 @@ def cautions(offer: Offer, db: str) -> Iterator[str]:
     name, facts = offer.entry.name, offer.entry.provenance
     if facts.repairing:
         yield f"the model's own call of {name} is inaccurate. This entry repairs it, and changes its bits."
+    if facts.checked_against == "baseline":
+        yield f"{name} has no reference, so only agreement with the baseline was checked."
     if failed := offer.kernel.failed_baseline(offer.entry):
         yield f"the baseline of {name} was {failed.status} in another study: {failed.reason}."
     if facts.baseline_source == "inferred":

@@ -10,7 +10,7 @@ from autotune.device.recovery import CardLost
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
 from autotune.judge.results import DriftReading
-from autotune.space.gates import HAZARDS, UNFINISHED, anchor_of, assess
+from autotune.space.gates import HAZARDS, UNFINISHED, anchor_of, assess, checked_against
 from autotune.space.pool import Candidate
 from autotune.store.schema import now
 from autotune.tuning.context import RunnerState, StudyContext
@@ -98,6 +98,7 @@ class BaselineRuns:
         if status == "ok":
             self._store.set_anchor(anchor_of(outcome.figures))
         if trial_id is not None:
+            self._store.set_checked_against(checked_against(outcome.figures))
             # The other trials' scores are on the scale of its first time.
             score = known.score_us if known and known.score_us else outcome.latency_us
             self._trials.finish(trial_id, outcome, score, retry=False)

@@ -14,6 +14,7 @@ from autotune.device.worker.tensors import DeviceInputs, Stripe, fences, is_l1, 
 from autotune.device.worker.tracing import Repeats, time_call, traced
 from autotune.lazy import torch, ttnn
 from autotune.lookup import describe
+from autotune.ops.running import own_programs
 from autotune.space.comparing import Checker, CoreMap, changed_bits, core_map_of, differing, locate
 from autotune.space.gates import Figures, Rejected
 from autotune.space.inputs import Output, as_list, references
@@ -53,7 +54,8 @@ class Fixture:
 
     def references(self, name: str) -> dict[str, Output]:
         """The right outputs for an input set, computed from its values as the device holds them."""
-        return references(self.task.space, self.task.problem, self.inputs.values(name), self.device)
+        with own_programs(self.device):
+            return references(self.task.space, self.task.problem, self.inputs.values(name), self.device)
 
     def layout_of(self, tensor: Any) -> Layout:
         return {
@@ -80,11 +82,13 @@ class Fixture:
                     raise Rejected("wrong_layout", f"{name} has {aspect} {found[aspect]}, not {value}")
 
 
-def run_own_check(call: Callable[[], Any], stage: EnterStage) -> None:
+def run_own_check(call: Callable[[], Any], fixture: Fixture) -> None:
     """Run the `check` that a call may have as an attribute. It raises `Rejected` to fail its config."""
     if check := getattr(call, "check", None):
-        stage("compile")
-        check()
+        fixture.stage("compile")
+        with own_programs(fixture.device):
+            check()
+        call()  # A trace can capture only a program that is cached.
 
 
 class Execution:
@@ -205,7 +209,7 @@ class Execution:
 
     def check_own(self) -> None:
         self.fixture.inputs.load("normal")
-        run_own_check(self._calls["normal"], self.fixture.stage)
+        run_own_check(self._calls["normal"], self.fixture)
 
     def check_untraced(self, calls: int, seconds: float) -> None:
         """Call it eagerly, with tensors allocated and freed in between so that its outputs move."""

@@ -42,6 +42,7 @@ def scout(baseline: Execution, limits: Limits) -> None:
         clean = fixture.checker.figures("normal", results)
     except Rejected:
         return  # a baseline that gives NaN says nothing about padding
+    fixture.checker.baseline = dict.fromkeys(PADDING_SETS, results)
     for name in PADDING_SETS:
         _add_padded_set(baseline, name, clean, limits)
 
@@ -74,6 +75,8 @@ def _add_padded_set(baseline: Execution, name: str, clean: Sequence[Figures], li
 
 
 def _as_right(dirty: Figures, clean: Figures) -> bool:
+    if clean.pcc is None:
+        return not dirty.differing
     return all(getattr(dirty, error) <= SLACK * max(getattr(clean, error), ERROR_FLOOR) for error in ERRORS)
 
 
@@ -135,6 +138,10 @@ class LoadedSpace:
             if fixture.inputs.writable == writable:
                 return outcome
 
+    def forgo_baseline(self) -> None:
+        """In place of `anchor`, where the baseline stops the simulator."""
+        self._fixture.checker.forgo_baseline()
+
     def screen(self, candidate: Candidate) -> Outcome:
         """Set a config up, and let ttnn check its call without running it."""
 
@@ -178,7 +185,7 @@ class LoadedSpace:
             call = probes[name](self._device, inputs.given("normal"), config)
             if call is None:
                 return Outcome()
-            run_own_check(call, self._stage)
+            run_own_check(call, self._fixture)
             for stage in ("compile", "run"):
                 self._stage(stage)
                 start = time.perf_counter()

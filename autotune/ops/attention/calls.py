@@ -1,12 +1,13 @@
 """Scaled dot-product attention: prefill, chunked prefill, decode and paged decode, with grouped heads.
 
-Joint and latent attention take the same program config, and get their reference from the device.
+Joint and latent attention take the same program config. The values of the latter are the start of its keys.
 """
 
 from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from autotune.hardware import TILE
@@ -24,8 +25,9 @@ PREFILL = "transformer.scaled_dot_product_attention"
 DECODE = f"{PREFILL}_decode"
 PAGED = "transformer.paged_scaled_dot_product_attention_decode"
 CHUNKED = "transformer.chunked_scaled_dot_product_attention"
+JOINT = "transformer.joint_scaled_dot_product_attention"
 OTHERS = (
-    "transformer.joint_scaled_dot_product_attention",
+    JOINT,
     "transformer.flash_mla_prefill",
     "transformer.chunked_flash_mla_prefill",
     "transformer.flash_multi_latent_attention_decode",
@@ -36,9 +38,10 @@ CLASS = "SDPAProgramConfig"
 CORES_A_HEAD = 16  # the most that decode uses, unless its config says otherwise
 HIDDEN = -1e4  # what a mask adds to a key that it hides
 FIRST_POSITION = 20  # that is checked; each next one is twice as far
-# What the reference leaves to the device.
+# With these, no reference is known.
 _RARE = (
     "attention_sink",
+    "attn_mask_block_map",
     "cu_window_seqlens",
     "paged_cache_geometry",
     "cache_position_modulo",
@@ -102,16 +105,29 @@ def launch(recorded: Call, arguments: Arguments, patched: Arguments) -> Timed:
     return timed
 
 
-def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | Output | None:
+def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | Sequence[torch.Tensor] | Output | None:
     given = recorded.keywords
-    if recorded.function in OTHERS or any(name in tensors or given.get(name) for name in _RARE):
+    if any(name in tensors or given.get(name) for name in _RARE):
         return None
-    result = attended(recorded, tensors)
+    if recorded.function == JOINT:
+        joined = {
+            name: torch.cat([tensors[name], tensors[f"joint_tensor_{name[-1]}"]], 2) for name in (Q, K, V)
+        }
+        return attended(recorded.patched({"is_causal": False}), joined).tensor_split([tensors[Q].shape[2]], 2)
+    values = tensors.get(V, tensors[K])[..., : given.get("head_dim_v")]
+    result = attended(recorded, {**tensors, V: values})
     starts = _starts(recorded, tensors, len(result))
     active = [user for user, start in enumerate(starts) if start >= 0]
     if decodes(recorded) and len(active) < len(starts):  # ttnn writes nothing for a user at position -1.
         return Output(result, part=lambda out: out[:, active])
-    return result
+    return as_returned(recorded, result)
+
+
+def as_returned(recorded: Call, result: torch.Tensor) -> torch.Tensor:
+    """A call may ask for each query's heads side by side."""
+    return (
+        result.transpose(1, 2).flatten(2)[:, None] if recorded.keywords.get("output_concat_heads") else result
+    )
 
 
 def attended(recorded: Call, tensors: Tensors) -> torch.Tensor:

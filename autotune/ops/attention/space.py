@@ -13,7 +13,7 @@ from autotune.errors import UsageError
 from autotune.hardware import TILE, Hardware, ceil_div, tiles
 from autotune.lazy import torch, ttnn
 from autotune.ops.attention import problem
-from autotune.ops.attention.calls import CLASS, CORES_A_HEAD, HIDDEN
+from autotune.ops.attention.calls import CLASS, CORES_A_HEAD, HIDDEN, as_returned
 from autotune.ops.attention.estimates import emulate, estimate, numerics, roofline
 from autotune.ops.attention.problem import (
     Plan,
@@ -189,7 +189,10 @@ def _declare(space: Space, variant: str) -> None:
         return lambda: function(inputs.q, inputs.k, inputs.v, mask)
 
     def emulated(inputs: Config, config: Config) -> torch.Tensor:
-        return emulate(plan_of(variant, config), inputs.q, inputs.k, inputs.v, vars(inputs).get("mask"))
+        plan = plan_of(variant, config)
+        return as_returned(
+            plan.op.call, emulate(plan, inputs.q, inputs.k, inputs.v, vars(inputs).get("mask"))
+        )
 
     def changed(p: Config, math_fidelity: str, fp32_dest_acc_en: bool) -> Rewrite:
         compute = p.replace(math_fidelity=math_fidelity, fp32_dest_acc_en=fp32_dest_acc_en)

@@ -30,6 +30,7 @@ CLASSES = {
     "reuse": "MatmulMultiCoreReuseProgramConfig",
     "minimal": "MinimalMatmulConfig",
 }
+READERS = "num_workers_per_dram_bank"  # a member of `dram_sharded` that older releases of ttnn lack
 VARIANT_OF = {name: variant for variant, name in reversed(CLASSES.items())}  # the first, where two share one
 _DERIVED = ("bcast_batch", "user_run_batched", "dim")  # attributes in a profile that follow from the call
 # The only sharding that each multicast reads and writes.

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from autotune.hardware import ceil_div
+from autotune.hardware import Hardware, ceil_div
 from autotune.ops.compute import subblock_sides
 from autotune.ops.linear.calls import MULTICASTS
 from autotune.ops.linear.plan import SPLIT, Plan, plan_of, rule
@@ -83,6 +83,11 @@ def parameters(variant: str) -> dict[str, OnRequest]:
     else:
         own = {"reshard": _has_shards, **accumulation}
     return closed({**own, "math_fidelity": _on_request(_fidelities)})
+
+
+def bank_readers(own: int, hw: Hardware) -> Exhaustive[int]:
+    """How many cores may read one bank of DRAM, the model's number first."""
+    return Exhaustive(dict.fromkeys([own, 1, *((2, 3) if hw.arch == "blackhole" else ())]))
 
 
 def _on_request(function: Rule, **keywords: object) -> OnRequest:

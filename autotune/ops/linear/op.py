@@ -8,8 +8,8 @@ from autotune.ops.activations import ACTIVATIONS, OTHER, activation_name
 from autotune.ops.compute import Compute, subblock_sides
 from autotune.ops.fields import FieldValues, config_data, require_tiled, result_memory, stated
 from autotune.ops.linear import calls, validity
-from autotune.ops.linear.calls import CLASSES, MINIMAL, NAMES, sizes_of
-from autotune.ops.linear.choices import out_subblock_w
+from autotune.ops.linear.calls import CLASSES, MINIMAL, NAMES, READERS, sizes_of
+from autotune.ops.linear.choices import bank_readers, out_subblock_w
 from autotune.ops.linear.latency import replay_prior
 from autotune.ops.linear.plan import Plan
 from autotune.ops.linear.problem import FIELDS, batch_fault, linear_of
@@ -58,6 +58,8 @@ def view(recorded: Call, hw: Hardware) -> View:
         if fields["in_memory"] in SHARDINGS:
             fields["in_memory"], inferred = _likely_source(config, fields, hw), ("in_memory",)
     fields = stated(FIELDS, fields, always=FIELDS.keys() - _RARE)
+    if config and READERS in config:
+        fields[READERS] = config[READERS]
     whole = _is_whole(recorded, fields, config, hw)
     return View(linear_space, fields, baseline_from(config, fields, hw), inputs, inferred, whole)
 
@@ -127,6 +129,8 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     found: Data = {} if recorded.compute_keyword else {"fp32_dest_acc_en": False}
     found |= {name: Exhaustive([own[name]]) for name in ("per_core_M", "per_core_N")}
     found["in0_block_w"] = Exhaustive([own["in0_block_w"], *depths])
+    if READERS in own:
+        found[READERS] = bank_readers(own[READERS], hw)
     if "out_subblock_w" in own:
         most = 4 if "out_block_w" in own else 1
         found |= {

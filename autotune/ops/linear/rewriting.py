@@ -10,7 +10,7 @@ from typing import Any
 from autotune.hardware import TILE, ceil_div, parse_grid
 from autotune.lazy import ttnn
 from autotune.ops.activations import ACTIVATIONS
-from autotune.ops.linear.calls import CLASSES, MULTICASTS
+from autotune.ops.linear.calls import CLASSES, MULTICASTS, READERS
 from autotune.ops.linear.plan import MINIMAL_BLOCKS, Plan
 from autotune.ops.running import bound
 from autotune.recipe import Data, Recipe, call
@@ -61,7 +61,7 @@ def program_config(plan: Plan) -> Data | None:
         return None
     keywords: Data = {}
     if variant == "dram_sharded":
-        keywords["per_core_M"] = 1
+        keywords = {"per_core_M": 1, **{name: value for name, value in vars(plan).items() if name == READERS}}
     else:
         keywords[GRID] = call("CoreCoord", plan.grid_x, plan.grid_y)
     keywords.update({name: getattr(plan, name) for name in ATTRIBUTES[variant]})

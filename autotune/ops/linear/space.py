@@ -10,7 +10,7 @@ from autotune.hardware import Hardware
 from autotune.lazy import torch, ttnn
 from autotune.ops.fields import FieldValues, new_space, plain_config, refuse_other_members, require_members
 from autotune.ops.linear import choices, problem
-from autotune.ops.linear.calls import MULTICASTS, VARIANT_OF
+from autotune.ops.linear.calls import MULTICASTS, READERS, VARIANT_OF
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.latency import estimate, roofline
 from autotune.ops.linear.plan import PARAMETERS, ROUNDING, SPLIT, Plan, likely_default, plan_of, rule
@@ -55,6 +55,7 @@ def baseline_from(program_config: Data | None, fields: FieldValues, hw: Hardware
 
     given = {name: value for name, value in program_config.items() if value is not None}
     variant = variant_of(given)
+    readers = {READERS: given.pop(READERS)} if READERS in fields and READERS in given else {}
     refuse_other_members(given, *ATTRIBUTES[variant], "per_core_M", "mcast_in0", "fused_activation")
     given.setdefault("fuse_batch", True)
     given.setdefault("out_block_h", given.get("per_core_M"))
@@ -73,7 +74,8 @@ def baseline_from(program_config: Data | None, fields: FieldValues, hw: Hardware
         params["shard_in"] = op.source.sharded and reads_in_place(Plan(variant, op, params))
     if fault := _fault(Plan(variant, op, params)):
         raise UsageError(f"The {given['class']} does not suit {op.m}x{op.k}x{op.n}: {fault}.")
-    return Baseline(variant, {name: params[name] for name in PARAMETERS[variant] if name in params}, "model")
+    own = {name: params[name] for name in PARAMETERS[variant] if name in params}
+    return Baseline(variant, {**own, **readers}, "model")
 
 
 def guess(variant: str, p: Config, in0_block_w: int, source: str = "inferred") -> Baseline:
@@ -120,6 +122,7 @@ def linear_space(
     first: Mapping[str, Sequence[Mapping[str, Value]]] | None = None,
     model_table: str | None = None,
     gelu: Gelu = _ttnn_gelu,
+    num_workers_per_dram_bank: int | None = None,
     **options: Any,
 ) -> Space:
     """A matmul with every way that ttnn has to compute it. Its baseline is ttnn's default until set.
@@ -129,6 +132,7 @@ def linear_space(
     model_table: "module:function" of the model's table of program configs. Where the module is found,
         its config under the name of the space's entry is the baseline.
     gelu: gives the function for `gelu_before`, which is called as `ttnn.gelu` is.
+    num_workers_per_dram_bank: the model's, on a ttnn that has it. `dram_sharded` then searches it.
 
     >>> space = linear_space(m=64, k=256, n=512, activation="silu", calls=12)
     >>> list(space.variants)[:3]
@@ -147,7 +151,7 @@ def linear_space(
     if model_table:
         space.model_baseline(model_table)(lambda table, device, p: _from_table(space, table, device, p))
     for variant in PARAMETERS:
-        _declare(space, variant, gelu, (first or {}).get(variant, ()))
+        _declare(space, variant, gelu, (first or {}).get(variant, ()), num_workers_per_dram_bank)
     if gelu is _ttnn_gelu:  # else a set-up runs the user's own code
         space.screened.update(PARAMETERS)
     return space
@@ -178,7 +182,9 @@ def declaration(variant: str) -> Data:
     }
 
 
-def _declare(space: Space, variant: str, gelu: Gelu, first: Sequence[Mapping[str, Value]]) -> None:
+def _declare(
+    space: Space, variant: str, gelu: Gelu, first: Sequence[Mapping[str, Value]], readers: int | None
+) -> None:
     def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
         plan = plan_of(variant, config)
         sequence = steps(plan, device, *operands(plan, device, inputs))
@@ -188,6 +194,8 @@ def _declare(space: Space, variant: str, gelu: Gelu, first: Sequence[Mapping[str
         return lambda: run(sequence, inputs.x)
 
     declared = {**declaration(variant), "changes": rule(variant, edits, _EDITING)}
+    if readers and variant == "dram_sharded":
+        declared[READERS] = lambda hw: choices.bank_readers(readers, hw)
     space.variant(variant, **declared, first=first, keywords=lambda c: keywords(plan_of(variant, c)))(setup)
 
 

@@ -77,6 +77,12 @@ function evidence(study) {
           `on fresh samples: ${interval(best)}× at 99%.`,
     ]);
   }
+  if (study.checked_against === "baseline") {
+    found.push([
+      "warn",
+      "Only agreement with the baseline was checked. No reference is known, so its bits are kept.",
+    ]);
+  }
   if (best.pcc != null) {
     found.push([
       "good",

@@ -4,6 +4,7 @@ A study whose fingerprints cannot be taken again loses them, which closes it: it
 its failures count against any code of the same kernel.
 """
 
+import importlib
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -25,6 +26,7 @@ down_revision = "0002"
 Row = Mapping[Any, Any]
 NEW_COLUMNS = [
     sa.Column("call", sa.Text),
+    sa.Column("checked_against", sa.Text),
     sa.Column("tuned", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("reserve_l1", sa.Integer, nullable=False, server_default="0"),
     sa.Column("inputs", sa.JSON, nullable=False, server_default="{}"),
@@ -85,6 +87,10 @@ def _change_columns() -> None:
     op.execute("ALTER TABLE autotune_trials RENAME COLUMN changes TO rewrite")
     for column in NEW_COLUMNS:
         op.add_column("autotune_studies", column)
+    for view, module in (("results", "0001_first"), ("best", "0002_judge")):
+        query = importlib.import_module(f"autotune.store.migrations.versions.{module}").VIEWS[view]
+        op.execute(f"DROP VIEW {view}")
+        op.execute(f"CREATE VIEW {view} AS {query.replace('FROM', ', s.checked_against FROM', 1)}")
 
 
 def _convert_attempts() -> None:
