@@ -156,7 +156,7 @@ def test_discover_and_apply_say_when_calls_could_not_be_written(tmp_path):
     journal = Journal(tmp_path)
     journal.path.symlink_to("/dev/full")
     journal.count("call")
-    assert "Free that disk" in launch(["true"], os.environ, "no.hook", journal, quiet=False)
+    assert "Make room there" in launch(["true"], os.environ, "no.hook", journal, quiet=False)
 
 
 @pytest.mark.slow

@@ -73,10 +73,11 @@ def test_set_goes_beyond_a_list_or_names_the_constraint():
 
 CONFIG = """
 import types
+class CoreCoord(types.SimpleNamespace): pass
 class MatmulMultiCoreReuseMultiCast1DProgramConfig(types.SimpleNamespace): pass
 def config(depth):
     return MatmulMultiCoreReuseMultiCast1DProgramConfig(
-        compute_with_storage_grid_size=types.SimpleNamespace(x=12, y=10), in0_block_w=depth,
+        compute_with_storage_grid_size=CoreCoord(x=12, y=10), in0_block_w=depth,
         out_subblock_h=2, out_subblock_w=2, per_core_M=6, per_core_N=2, mcast_in0=True)
 """
 OWN = "def own(grid, fp32_acc): return {'qkv': config(5)}\n"

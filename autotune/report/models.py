@@ -113,7 +113,7 @@ def optimized_lines(done: Optimized) -> Iterator[str]:
 
 def optimized_data(done: Optimized) -> dict[str, object]:
     changed = [
-        {"name": item.entry.name, "calls": item.calls, "saving_us": item.saving_us, **asdict(choice)}
+        {"name": item.entry.name, "calls": item.calls, "saving_us": item.saving_us, **choice.as_data()}
         for item in done.changed
         if (choice := item.entry.drop_in)
     ]
