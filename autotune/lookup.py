@@ -17,6 +17,40 @@ _UNSET = {
     "num_workers_per_dram_bank": 1,
     "throttle_level": "no_throttle",
 }
+# What these functions take for an argument that is left out. `_AS_INPUT` is the first tensor's own.
+_AS_INPUT = object()
+_DRAM = {"memory_config": "dram_memory_config"}
+_MATMUL = {"transpose_a": False, "transpose_b": False, "dtype": _AS_INPUT, **_DRAM}
+_NORM = {"epsilon": 1e-12, "memory_config": _AS_INPUT}
+_SOFTMAX = {"dim": -1, "numeric_stable": True}
+_REDUCTION = {"keepdim": False, "scalar": 1.0}
+_CONV = {"stride": [1, 1], "padding": [0, 0], "dilation": [1, 1], "groups": 1}
+DEFAULTS = {
+    **dict.fromkeys(("linear", "matmul"), _MATMUL),
+    **dict.fromkeys(("layer_norm", "rms_norm"), _NORM),
+    **dict.fromkeys(("softmax", "softmax_in_place"), _SOFTMAX),
+    **dict.fromkeys(("sum", "mean", "max", "min", "std", "var"), _REDUCTION),
+    "experimental.minimal_matmul": {"fuse_swiglu": False, "dtype": _AS_INPUT, "memory_config": _AS_INPUT},
+    "experimental.rotary_embedding_llama": {"is_decode_mode": False},
+    "transformer.scaled_dot_product_attention": {"is_causal": True, **_DRAM},
+    "transformer.scaled_dot_product_attention_decode": {"is_causal": True, **_DRAM},
+    "transformer.paged_scaled_dot_product_attention_decode": {"is_causal": True, **_DRAM},
+    "scale_mask_softmax": {"is_causal_mask": False, "numeric_stable": True},
+    "scale_mask_softmax_in_place": {"is_causal_mask": False, "numeric_stable": False},
+    "group_norm": {"epsilon": 1e-12, "inplace": True, "use_welford": False},
+    "conv1d": {"stride": 1, "padding": 0, "dilation": 1, "groups": 1},
+    "conv2d": _CONV,
+    "conv_transpose2d": {**_CONV, "output_padding": [0, 0], "mirror_kernel": True},
+}
+# The functions that make each row of their result from that row alone: the tensors that hold the rows, and
+# those that all rows share.
+_ROW_BY_ROW = {
+    **dict.fromkeys(("linear", "matmul"), (["input_tensor_a"], ["input_tensor_b", "bias"])),
+    **dict.fromkeys(
+        ("layer_norm", "rms_norm"), (["input_tensor", "residual_input_tensor"], ["weight", "bias"])
+    ),
+    "experimental.minimal_matmul": (["input_tensor"], ["weight_tensor", "bias_tensor"]),
+}
 MOST_DIFFERENCES = 3  # with more, an entry is for some other call and not worth naming
 _IDLE = "num_global_cb_receivers"  # counts only beside a global circular buffer, which no entry is for
 _EFFECTS = ("fused_activation", "inplace", "untilize_out")
@@ -39,7 +73,7 @@ class Lookup:
 
     def find(self, key, chip, guessing=False):
         """The entry for a call's key, or None. With `guessing`, also one whose baseline is a guess."""
-        arguments, guesses = plain(key["arguments"]), []
+        arguments, guesses = meaning(key), []
         for entry, pattern in self.patterns.get(key["function"], ()):
             if (entry["provenance"]["arch"], entry["grid"]) == chip:
                 unfit = misfits(pattern, arguments)
@@ -51,7 +85,7 @@ class Lookup:
 
     def miss(self, key, chip):
         """The nearest entry to a call that has none, and what differs."""
-        arguments, near, here = plain(key["arguments"]), [], " ".join(chip).strip()
+        arguments, near, here = meaning(key), [], " ".join(chip).strip()
         for entry, pattern in self.patterns.get(key["function"], ()):
             tuned_on = f"{entry['provenance']['arch']} {entry['grid']}"
             found = [] if tuned_on == here else [f"{tuned_on}, not {here}"]
@@ -66,8 +100,41 @@ def _precedence(entry):
     return entry["provenance"]["latency_source"] == "estimated", entry["drop_in"].get("latency_us") or 0
 
 
+def meaning(key):
+    """A call's arguments as `plain` spells them, equal for calls that ttnn computes in the same way."""
+    arguments = plain(key["arguments"])
+    tensors = {name: item for name, item in arguments.items() if isinstance(item, dict) and "shape" in item}
+    by_row, shared = _ROW_BY_ROW.get(key["function"], ([None], []))
+    first = tensors.get(by_row[0], {})
+    own = {"dtype": first.get("dtype"), "memory_config": first.get("memory")}
+    for name, default in DEFAULTS.get(key["function"], {}).items():
+        if arguments.get(name) == (own[name] if default is _AS_INPUT else default):
+            arguments.pop(name, None)
+    if first and tensors.keys() <= {*by_row, *shared}:
+        in_tiles = _only_tiles_count(key["function"], arguments, first)
+        for name, tensor in tensors.items():
+            shape = tensor["shape"]
+            while len(shape) > 2 and shape[0] == 1:
+                del shape[0]
+            if in_tiles and name in by_row and len(shape) > 1:
+                shape[-2] += -shape[-2] % 32
+    configs = {name for name, item in arguments.items() if isinstance(item, dict)} - tensors.keys()
+    return {name: _set_members(item) if name in configs else item for name, item in arguments.items()}
+
+
+def _only_tiles_count(function, arguments, first):
+    """Whether a call runs the same program, and gives the same rows, for any number that fills its tiles.
+
+    The rows that pad a tile reach no others, whatever they hold. Padded columns would be summed.
+    """
+    bias = arguments.get("bias") or arguments.get("bias_tensor") or {"shape": []}
+    has_bias_rows = not function.endswith("norm") and bias["shape"][-2:-1] not in ([], [1])
+    whole_columns = first["layout"] == "tile" and len(first["shape"]) > 1 and first["shape"][-1] % 32 == 0
+    return whole_columns and not has_bias_rows and not arguments.get("transpose_a")
+
+
 def misfits(pattern, arguments):
-    """The names of the arguments, as `plain` spells them, that keep a call from matching the pattern."""
+    """The names of the arguments, as `meaning` gives them, that keep a call from matching the pattern."""
     return [
         name for name in {**arguments, **pattern["arguments"]} if not fits(pattern, name, arguments.get(name))
     ]
@@ -128,14 +195,15 @@ def is_unset(name, value):
 
 def _is_such_a_tensor(tensor, wanted):
     """Leading dimensions count by their product. A shape or shards that are not given stand for any."""
-    rank, shape = len(wanted["shape"]), [1] * len(wanted["shape"]) + tensor["shape"]
+    sizes = [1, *wanted["shape"]] if len(wanted["shape"]) == 2 else wanted["shape"]  # A batch is no rows.
+    rank, shape = len(sizes), [1] * len(sizes) + tensor["shape"]
     while len(shape) > rank > 0:
         shape[:2] = [shape[0] * shape[1]]
     ours, theirs = wanted["memory"], tensor["memory"]
     if isinstance(ours, list) and isinstance(theirs, list) and None in (ours[-1], theirs[-1]):
         ours, theirs = ours[:-1], theirs[:-1]
     same_format = all(tensor[name] == wanted[name] for name in ("dtype", "layout"))
-    return same_format and ours == theirs and (not rank or shape == wanted["shape"])
+    return same_format and ours == theirs and (not rank or shape == sizes)
 
 
 def plain(described):

@@ -15,7 +15,7 @@ import ttnn
 
 from autotune.device.worker.tensors import DeviceInputs
 from autotune.hardware import hardware
-from autotune.lookup import POSITIONS, describe, device_of, is_tensor, key_of, misfits, plain
+from autotune.lookup import POSITIONS, describe, device_of, is_tensor, key_of, meaning, misfits
 from autotune.model.intercept import Observer
 from autotune.model.recording import place_of
 from autotune.space.call import tensors_in
@@ -71,7 +71,7 @@ def contents(tensor):
 
 def compare(name, function, args, kwargs):
     arguments = observer.named(name, args, kwargs)
-    given = plain(key_of(name, arguments)["arguments"])
+    given = meaning(key_of(name, arguments))
     fitting = (task for item, task in patterns if item["function"] == name and not misfits(item, given))
     task = next(fitting, None)
     if replaying or not task:

@@ -180,6 +180,7 @@ def read_journal(journal: Journal, samples: bool, l1: bool, own: Mapping[str, Op
     equal = _equal_calls(tallies)
     found.notes += _leave_out_the_cheapest(equal)
     for calls in equal:
+        _take_the_most_rows(calls)
         _move_to_typical_position(calls)
     waited_ns: Counter[str] = Counter()
     for run in (run for calls in equal for run in calls.runs):
@@ -219,7 +220,9 @@ def _equal_calls(tallies: Mapping[str, Tally]) -> list[_EqualCalls]:
     by_key = {}
     for key, tally in tallies.items():
         if "call" in tally.facts:
-            by_key[key] = by_call[json.dumps([Call.from_data(tally.facts["call"]).key, tally.facts["chip"]])]
+            by_key[key] = by_call[
+                json.dumps([Call.from_data(tally.facts["call"]).digest, tally.facts["chip"]])
+            ]
             by_key[key].calls.append(tally)
         elif tally.facts.get("runs") in by_key:
             by_key[tally.facts["runs"]].runs.append(tally)
@@ -242,6 +245,20 @@ def _leave_out_the_cheapest(equal: Sequence[_EqualCalls]) -> list[str]:
             for tally in (tally for calls in left for tally in calls.calls):
                 tally.facts |= {"operands": tally.facts.pop("call"), "reason": why}
     return notes
+
+
+def _take_the_most_rows(equal: _EqualCalls) -> None:
+    """Of calls that fill the same tiles, that is the one whose study checks the most."""
+    calls = [(tally, Call.from_data(tally.facts["call"])) for tally in equal.calls if "call" in tally.facts]
+    sizes = [sum(tensor.size for tensor in call.tensors.values()) for _, call in calls]
+    for (tally, call), size in zip(calls, sizes, strict=True):
+        if size < max(sizes):
+            other, fullest = calls[sizes.index(max(sizes))]
+            tally.facts = {
+                **other.facts,
+                "site": tally.facts["site"],
+                "call": asdict(fullest.with_padding_of(call)),
+            }
 
 
 def _move_to_typical_position(equal: _EqualCalls) -> None:

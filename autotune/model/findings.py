@@ -135,7 +135,7 @@ class Finding:
     def note(self, call: Call) -> None:
         """Keep a call, or if it is known, the worse of the two paddings."""
         for index, known in enumerate(self.recorded):
-            if known.key == call.key or not self.view:
+            if known.digest == call.digest or not self.view:
                 self.recorded[index] = known.with_padding_of(call)
                 return
         self.recorded.append(call)
@@ -148,7 +148,7 @@ class Findings:
     own: Mapping[str, Op] = field(default_factory=dict)
     items: dict[Hashable, Finding] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    _by_call: dict[tuple[Hardware, str], Finding] = field(default_factory=dict)
+    _by_call: dict[Hashable, Finding] = field(default_factory=dict)
 
     def untunable(self, summary: Mapping[str, Value], function: str | None, reason: str) -> Finding:
         return self.items.setdefault((*summary.items(), function, reason), Finding(summary, function, reason))
@@ -165,7 +165,7 @@ class Findings:
         try:
             if lost:
                 raise Untunable(f"its {' and '.join(lost)} cannot be recorded")
-            finding = self._by_call.get((hw, _text(call))) or self._meet(call, summary, hw, profiled)
+            finding = self._by_call.get((hw, *_digests(call))) or self._meet(call, summary, hw, profiled)
         except UNREADABLE as error:
             return self.untunable(summary, call.function, reason_of(error))
         is_only_fields = profiled and finding.view and finding.view.whole  # No more of a row is sure.
@@ -200,7 +200,7 @@ class Findings:
             finding.roofline = task.ask("roofline")
             finding.estimate_us = task.estimate(task.complete(task.ask("baseline")))
             self.items[key] = finding
-        self._by_call |= {(hw, _text(alias)): self.items[key] for alias in calls_of(call, op)}
+        self._by_call |= {(hw, *_digests(alias)): self.items[key] for alias in calls_of(call, op)}
         return self.items[key]
 
 
@@ -217,6 +217,10 @@ def reason_of(error: Exception) -> str:
     if isinstance(error, UsageError):
         return str(error).rstrip(".")
     return f"its arguments could not be read ({type(error).__name__}: {error})"
+
+
+def _digests(call: Call) -> list[str]:
+    return [item.digest for item in (call, *call.prepared.values())]
 
 
 def _text(call: Call) -> str:

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from autotune.errors import UsageError
+from autotune.files import identity
 from autotune.hardware import has_padding
-from autotune.lookup import is_tensor, keyed
+from autotune.lookup import is_tensor, keyed, meaning
 from autotune.recipe import Data, Recipe, const
 from autotune.space.memory import Memory
 
@@ -122,6 +123,11 @@ class Call:
         """What `autotune.lookup.key_of` gives for this call's arguments."""
         tensors = {name: tensor.key for name, tensor in self.tensors.items()}
         return keyed(self.function, {**tensors, **self.keywords})
+
+    @property
+    def digest(self) -> str:
+        """Equal for calls that mean the same, whatever their padding, integers and positions."""
+        return identity(self.function, meaning(self.key))
 
     @property
     def compute_keyword(self) -> str | None:

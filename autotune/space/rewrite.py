@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
-from autotune.lookup import fits, plain
+from autotune.lookup import fits, keyed, meaning
 from autotune.recipe import PASSED_BY_TABLE, Data, Recipe
 from autotune.space.call import Call, TensorSpec
 
@@ -81,7 +81,7 @@ class Rewrite:
 class Pattern(TypedDict):
     """Plain data, since a table holds it.
 
-    arguments: the values that each may have, as `lookup.plain` spells them. None is for leaving it out,
+    arguments: the values that each may have, as `lookup.meaning` gives them. None is for leaving it out,
         and any other argument must be left out.
     positional: the names of the arguments that the function takes by position.
     loose: it was made from a space's fields, which say neither how a batch is split among the leading
@@ -97,8 +97,8 @@ class Pattern(TypedDict):
 
 
 def pattern_of(call: Call) -> Pattern:
-    """That of exactly this call."""
-    arguments = {name: [value] for name, value in plain(call.key["arguments"]).items()}
+    """That of this call, and of those that mean the same."""
+    arguments = {name: [value] for name, value in meaning(call.key).items()}
     return Pattern(
         function=call.function, positional=list(call.positional), arguments=arguments, loose=False, guessed=[]
     )
@@ -111,15 +111,17 @@ def loose_pattern(
 ) -> Pattern:
     """That of a call made from fields.
 
-    defaults: what ttnn takes for a keyword that is left out.
+    defaults: what ttnn takes for a keyword that is left out, beyond `lookup.DEFAULTS`.
     spellings: for some arguments, all the values that mean the same.
     """
     exact = pattern_of(call)
     arguments = {name: list(values) for name, values in exact["arguments"].items()}
     for name, values in spellings.items():
-        arguments[name] = [plain(item.key if isinstance(item, TensorSpec) else item) for item in values]
+        described = [item.key if isinstance(item, TensorSpec) else item for item in values]
+        keys = [keyed(call.function, {**call.key["arguments"], name: item}) for item in described]
+        arguments[name] = [meaning(key).get(name) for key in keys]
     for name, default in defaults.items():
-        if plain(default) in arguments.get(name, ()):
+        if meaning(call.patched({name: default}).key)[name] in arguments.get(name, ()):
             arguments[name].append(None)
     return {**exact, "arguments": arguments, "loose": True}
 

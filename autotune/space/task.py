@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.errors import UsageError, unknown
-from autotune.files import identity
 from autotune.hardware import Hardware
 from autotune.recipe import Data
 from autotune.space import rules
@@ -79,8 +78,7 @@ class Task:
 
     @property
     def call_digest(self) -> str | None:
-        """Equal for recorded calls that differ only in their padding, integers and positions."""
-        return identity(self.recorded_call.key) if self.recorded_call else None
+        return self.recorded_call.digest if self.recorded_call else None
 
     @property
     def inferred(self) -> list[str]:

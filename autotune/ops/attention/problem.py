@@ -196,8 +196,7 @@ def inputs(p: Config) -> dict[str, Input]:
 def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
     """The ways to write the call that the fields make with the baseline's keywords."""
     op = attention_of(p)
-    defaults = {"is_causal": True, "scale": op.head_dim**-0.5, "memory_config": DRAM}
-    return [loose_pattern(op.call.patched(baseline), defaults, {})]
+    return [loose_pattern(op.call.patched(baseline), {"scale": op.head_dim**-0.5}, {})]
 
 
 def reference(inputs: Config, p: Config) -> Output:

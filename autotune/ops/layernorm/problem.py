@@ -200,8 +200,7 @@ def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
     op = norm_of(p)
     held = op.source.recipe(op.hw.grid_x)
     spellings = {"memory_config": [held, sharded(op.source.kind)]} if op.source.sharded else {}
-    defaults = {"epsilon": DEFAULT_EPSILON, "memory_config": held}
-    return [loose_pattern(op.call.patched(baseline), defaults, spellings)]
+    return [loose_pattern(op.call.patched(baseline), {}, spellings)]
 
 
 def normed(recorded: Call, tensors: Tensors) -> torch.Tensor:

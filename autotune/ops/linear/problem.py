@@ -258,11 +258,7 @@ def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
     op = linear_of(p)
     made, names = op.call.patched(baseline), op.names
     config, target = made.members(names["config"]), made.keywords["memory_config"]
-    defaults = {
-        "memory_config": made.tensors[names["x"]].memory if made.function == calls.MINIMAL else DRAM,
-        "dtype": const(op.in_dtype),
-        COMPUTE: op.default_compute(bool(config)).recipe,
-    }
+    defaults = {COMPUTE: op.default_compute(bool(config)).recipe}
     spellings: Data = {}
     if config and op.target.sharded and made.function != calls.MINIMAL:  # The config decides the shards.
         spellings["memory_config"] = [target, sharded(op.target.kind)]

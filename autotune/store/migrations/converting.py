@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from autotune.errors import UNREADABLE
-from autotune.files import identity
 from autotune.hardware import hardware
-from autotune.lookup import plain
 from autotune.ops.call_spaces import op_of, read_view
 from autotune.recipe import Data
 from autotune.space.call import Call
 from autotune.space.op import View
 from autotune.space.params import Value
-from autotune.space.rewrite import Pattern, Rewrite
+from autotune.space.rewrite import Pattern, Rewrite, pattern_of
 
 # The fields by which a built-in op's problem is known.
 BUILT_IN = ({"function", "call"}, {"activation_fused"}, {"used_dim"}, {"keep_sum"}, {"residual_memory"})
@@ -28,20 +27,13 @@ def key_of(problem: Mapping[str, Value], code: Data | None, records: Sequence[Da
     return {
         "problem": dict(item for item in problem.items() if item not in obsolete),
         "code": None if is_built_in else code,
-        "call": identity(records[0]["key"]) if records else None,
+        "call": Call.from_key(records[0]["key"]).digest if records else None,
     }
 
 
 def patterns_of(records: Sequence[Data]) -> list[Pattern]:
     return [
-        Pattern(
-            function=record["key"]["function"],
-            positional=record["positional"],
-            arguments={name: [value] for name, value in plain(record["key"]["arguments"]).items()},
-            loose=False,
-            guessed=[],
-        )
-        for record in records
+        pattern_of(replace(Call.from_key(item["key"]), positional=item["positional"])) for item in records
     ]
 
 
