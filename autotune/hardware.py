@@ -48,6 +48,8 @@ CHIPS = {
     "blackhole": Hardware("blackhole", 12, 10, 1_461_376, 1350, 393e3, 8, 64, 2.1),
     "wormhole_b0": Hardware("wormhole_b0", 8, 8, 1_393_472, 1000, 267e3, 12, 32, 2.6),
 }
+# Cores that each stream whole shards from a bank of their own come close to it.
+PEAK_DRAM_BYTES_PER_US = {"blackhole": 512e3, "wormhole_b0": 288e3}
 MAX_GRID_SIDE = 32
 
 

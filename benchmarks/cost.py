@@ -125,7 +125,7 @@ def report_models(rows: Sequence[Timed]) -> None:
             f"with the shipped constants {np.median(errors(own, FITTED)):.0%}"
         )
     median, worst = np.quantile(np.hstack(held_out), [0.5, 0.9])
-    print(f"  All {len(rows)}: median error {median:.0%}, and one in ten is over {worst:.0%}")
+    print(f"  All {len(rows)}: median error {median:.1%}, and one in ten is over {worst:.0%}")
 
 
 def placed_us(row: Row, place: str) -> float:

@@ -2,9 +2,10 @@
 
     python -m benchmarks.estimate DATA [--folds 5]
 
-DATA holds `silicon*/`, with sweeps in the replay format, and optionally `reference/matmul_absolute.csv`,
-which is never fitted. It prints the score of the shipped constants, the cross-validated score of a
-refit with folds by shape, and the constants of a fit to everything.
+DATA holds `silicon*/`, with sweeps in the replay format, and optionally `reference/` with
+`matmul_2d_picks.csv` and `matmul_absolute.csv`. The last is never fitted. It prints the score of the
+shipped constants, the cross-validated score of a refit with folds by shape, and the constants of a fit
+to everything.
 """
 
 from __future__ import annotations
@@ -25,17 +26,21 @@ from scipy.stats import spearmanr
 from autotune.hardware import Hardware, hardware, tiles
 from autotune.ops.linear import estimate
 from autotune.ops.linear.latency import FITTED, Constants, Work, microseconds, replay_plans, work_of
-from autotune.ops.linear.plan import Plan
+from autotune.ops.linear.plan import likely_default
 from autotune.ops.linear.problem import DEFAULTS
 from autotune.ops.linear.validity import fits
+from autotune.recipe import Data
 from autotune.space.params import divisors, largest_divisor
 from autotune.space.pool import Candidate
 
 Times = NDArray[np.float64]
 FIELDS = ("op", "arch", "device_grid", *DEFAULTS)
+PREFILL, DECODE, PICKS = "silicon and silicon-2d", "silicon-decode", "matmul_2d_picks"
+FULL_SWEEP = 10  # rows; one with fewer counts for less
+CLEARLY = 1.05  # the ratio from which two times differ
 
 # Round guesses. A fit that started from the shipped constants would have seen the folds it is tested on.
-START = Constants(20, 40, 500, 100, 300, 0.01, 1, 0.7, 15, 0.1, 0.1, 0.1, 3)
+START = Constants(5, 90, 20, 40, 30, 100, 30, 500, 100, 300, 0.01, 1, 1, 0.7, 500, 15, 0.1, 0.1, 0.1, 3)
 
 
 class Fit(NamedTuple):
@@ -46,18 +51,21 @@ class Fit(NamedTuple):
 
 @dataclass
 class Sweep:
-    name: str
+    group: str  # its folder, or the file of the picks
     shape: tuple[int, int, int]
     hw: Hardware
     work: Work  # of arrays, with a row for each config that ran
     variants: NDArray[Any]
     measured: Times
-    synced: bool  # each call was timed alone
-    plans: list[Plan]
+    clock: str  # `pipelined` or `synced` on the host, or `device`
+
+    def beyond_a_trace_us(self, fitted: Fit) -> float:
+        return {"pipelined": fitted.pipelined_us, "synced": fitted.synced_us, "device": -self.hw.op_gap_us}[
+            self.clock
+        ]
 
     def predict(self, fitted: Fit) -> Times:
-        host = fitted.synced_us if self.synced else fitted.pipelined_us
-        return np.asarray(microseconds(self.work, self.hw, fitted.constants)) + host
+        return np.asarray(microseconds(self.work, self.hw, fitted.constants)) + self.beyond_a_trace_us(fitted)
 
 
 def stack(records: Sequence[Any]) -> Any:
@@ -67,35 +75,57 @@ def stack(records: Sequence[Any]) -> Any:
     return np.hstack(records).astype(float)
 
 
-def read_sweep(path: Path) -> Sweep:
-    table = pd.read_csv(path).query("status == 'ok'")
-    fields = {name: table[name].iloc[0] for name in FIELDS if name in table}
-    rows = table.drop(columns=[*fields, "status", "latency_us"]).to_dict("records")
-    plan = replay_plans(fields)
-    plans = [plan(Candidate(row.pop("variant"), row)) for row in rows]
-    op = plans[0].op
-    work = stack([work_of(item) for item in plans])
-    times = table.latency_us.to_numpy()
-    variants, synced = table.variant.to_numpy(), "synced" in path.stem
-    return Sweep(path.stem, (op.m, op.k, op.n), op.hw, work, variants, times, synced, plans)
+def sweep_of(table: pd.DataFrame, group: str, clock: str) -> Sweep:
+    plans = []
+    for row in table.to_dict("records"):
+        given: Data = {
+            name: int(item) if isinstance(item, float) else item
+            for name, item in row.items()
+            if pd.notna(item)
+        }
+        fields = {name: given.pop(name) for name in FIELDS if name in given}
+        plans.append(likely_default(replay_plans(fields)(Candidate(given.pop("variant"), given))))
+    op, work = plans[0].op, stack([work_of(item) for item in plans])
+    return Sweep(
+        group, (op.m, op.k, op.n), op.hw, work, table.variant.to_numpy(), table.latency_us.to_numpy(), clock
+    )
+
+
+def read_sweeps(data: Path) -> list[Sweep]:
+    """A problem of the decode files or of the picks is one sweep, whatever its variants and files."""
+    sweeps, decode = [], []
+    for path in sorted(data.glob("silicon*/*.csv*")):
+        table = pd.read_csv(path).query("status == 'ok'")
+        if path.parent.name == DECODE:
+            decode.append(table)
+        else:
+            sweeps.append(sweep_of(table, PREFILL, "synced" if "synced" in path.stem else "pipelined"))
+    picks = [pd.read_csv(path) for path in data.glob(f"reference/{PICKS}.csv")]
+    for group, tables, apart in ((DECODE, decode, "weight_dtype"), (PICKS, picks, "transpose_b")):
+        if tables:
+            sweeps += [
+                sweep_of(rows, group, "device") for _, rows in pd.concat(tables).groupby([*"mkn", apart])
+            ]
+    return sweeps
 
 
 def fit(sweeps: Sequence[Sweep]) -> Fit:
     """Least squares on log time, robust to outliers.
 
-    Each sweep counts the same. Sweeps come from different hosts and builds, so a sweep's common error
+    Each full sweep counts the same. Sweeps come from different hosts and builds, so a sweep's common error
     counts for less than its configs' errors relative to each other.
     """
     work, hw = stack([sweep.work for sweep in sweeps]), sweeps[0].hw
     measured = np.log(np.hstack([sweep.measured for sweep in sweeps]))
     group = np.hstack([np.full(len(sweep.measured), index) for index, sweep in enumerate(sweeps)])
-    synced = np.array([sweep.synced for sweep in sweeps])[group]
     weight = np.hstack([_weights(sweep) for sweep in sweeps])
     start = np.log([*START, 5.0, 15.0])
 
     def residuals(x: Times) -> Times:
         *constants, pipelined_us, synced_us = np.exp(x)
-        predicted = microseconds(work, hw, Constants(*constants)) + np.where(synced, synced_us, pipelined_us)
+        fitted = Fit(Constants(*constants), pipelined_us, synced_us)
+        beyond = np.array([sweep.beyond_a_trace_us(fitted) for sweep in sweeps])[group]
+        predicted = microseconds(work, hw, fitted.constants) + beyond
         error = np.log(predicted) - measured
         error -= 0.7 * np.bincount(group, error * weight)[group]
         robust = np.sign(error) * np.sqrt(np.sqrt(error**2 + 0.03**2) - 0.03)
@@ -106,10 +136,10 @@ def fit(sweeps: Sequence[Sweep]) -> Fit:
 
 
 def _weights(sweep: Sweep) -> Times:
-    """They sum to 1. Configs near the optimum count for more, and so do those of a variant with few rows."""
+    """Configs near the optimum count for more, and so do those of a variant with few rows."""
     _, variant, counts = np.unique(sweep.variants, return_inverse=True, return_counts=True)
     weight = sweep.measured.min() / sweep.measured / np.sqrt(counts[variant])
-    return weight / weight.sum()
+    return weight / weight.sum() * min(1, len(weight) / FULL_SWEEP)
 
 
 def score(measured: Times, predicted: Times) -> dict[str, float]:
@@ -128,16 +158,27 @@ def mean_scores(sweeps: Sequence[Sweep], predictions: Sequence[Times]) -> str:
 
 
 def report(title: str, sweeps: Sequence[Sweep], predictions: Sequence[Times]) -> None:
-    pairs = list(zip(sweeps, predictions, strict=True))
-    print(f"{title}: {mean_scores(sweeps, predictions)}")
-    for variant in np.unique(np.hstack([sweep.variants for sweep in sweeps])):
-        parts = [(s.measured[s.variants == variant], p[s.variants == variant]) for s, p in pairs]
-        errors = np.hstack([np.abs(predicted / measured - 1) for measured, predicted in parts])
-        own = pd.DataFrame([score(*part) for part in parts if len(part[0]) > 2]).mean()
+    print(f"{title}, all {len(sweeps)} sweeps: {mean_scores(sweeps, predictions)}")
+    for group in dict.fromkeys(sweep.group for sweep in sweeps):
+        pairs = [pair for pair in zip(sweeps, predictions, strict=True) if pair[0].group == group]
+        errors = np.hstack([np.abs(predicted / sweep.measured - 1) for sweep, predicted in pairs])
         print(
-            f"  {variant} alone: {len(errors)} rows, median error {np.median(errors):.1%}, "
-            + ", ".join(f"{name} {value:.3f}" for name, value in own.items())
+            f"  {group}, {len(pairs)} sweeps: {mean_scores(*zip(*pairs, strict=True))}, "
+            f"median error {np.median(errors):.1%}"
         )
+        variants = np.hstack([sweep.variants for sweep, _ in pairs])
+        for variant in np.unique(variants):
+            own = errors[variants == variant]
+            print(f"    {len(own)} rows of {variant}: median error {np.median(own):.1%}")
+        if group == PICKS:
+            right = [item for sweep, predicted in pairs for item in _ordered(sweep, predicted)]
+            print(f"    {sum(right)} of {len(right)} clearly different pairs of configs are in order")
+
+
+def _ordered(sweep: Sweep, predicted: Times) -> list[bool]:
+    """For each pair of explicit configs whose times clearly differ, whether the estimate agrees."""
+    pairs = itertools.permutations(np.flatnonzero(sweep.variants != "default"), 2)
+    return [predicted[a] > predicted[b] for a, b in pairs if sweep.measured[a] > CLEARLY * sweep.measured[b]]
 
 
 def cross_validate(sweeps: Sequence[Sweep], folds: int) -> list[Times]:
@@ -196,7 +237,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--folds", type=int, default=5)
     options = parser.parse_args()
-    sweeps = [read_sweep(path) for path in sorted(options.data.glob("silicon*/*.csv*"))]
+    sweeps = read_sweeps(options.data)
     if not sweeps:
         parser.error(f"{options.data / 'silicon'} holds no sweeps")
     print(f"{len(sweeps)} sweeps of {len({sweep.shape for sweep in sweeps})} shapes")

@@ -3,7 +3,8 @@
 A core computes its share an out-block at a time, and each out-block in steps along K. A step's
 operands are read and multicast while the step before is multiplied, and the last step overlaps the
 write. The core that writes also reads the weights, so those wait for the write, while the next
-out-block's first block of in0 is fetched during it. The formula uses only arithmetic, so
+out-block's first block of in0 is fetched during it. Unless the packer adds the steps, each also stores
+the partial sums and loads them again, which nothing overlaps. The formula uses only arithmetic, so
 `benchmarks/estimate.py` fits it by passing arrays.
 """
 
@@ -14,7 +15,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from autotune.errors import UNREADABLE, UsageError
-from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, Hardware, ceil_div, hardware
+from autotune.hardware import (
+    CYCLES_PER_TILE_PRODUCT,
+    PEAK_DRAM_BYTES_PER_US,
+    TILE_BYTES,
+    Hardware,
+    ceil_div,
+    hardware,
+)
 from autotune.ops.activations import OTHER
 from autotune.ops.compute import registers
 from autotune.ops.fields import FieldValues
@@ -22,13 +30,11 @@ from autotune.ops.linear.calls import MULTICASTS
 from autotune.ops.linear.plan import Plan, likely_default
 from autotune.ops.linear.problem import FIELDS, Linear, linear_of
 from autotune.ops.linear.validity import fits, packer_accumulates, partial_dtype
-from autotune.space.memory import Memory
+from autotune.recipe import Data
+from autotune.space.memory import SHARDINGS, Memory
 from autotune.space.params import field_value
 from autotune.space.pool import Candidate
 
-# The recorded sweeps are bound by memory and cannot tell these two, so they are set by hand.
-MATH_OVERHEAD = 1.1
-UNPACK_BYTES_PER_CYCLE = 90
 # Cycles a tile. SiLU's is the gap between two profiled matmuls that differ only in it; the rest are guesses.
 ACTIVATION_CYCLES = {"none": 0, "relu": 0, "gelu_approx": 300, "tanh": 1200, "gelu": 2400, "silu": 2400}
 ACTIVATION_CYCLES[OTHER] = ACTIVATION_CYCLES["tanh"]
@@ -36,11 +42,13 @@ BIAS_CYCLES = 64
 COPY_CYCLES = 32
 # A space never lists a config that overflows L1, but a sweep may hold one, and it often looks fastest.
 OVERFLOW_PENALTY = 4
+SHARP = 8  # a norm that is nearly a maximum
 
 
 class Stream(NamedTuple):
     """An operand's block for one step, or the result's out-block."""
 
+    tiles: float
     size: float  # bytes
     remote: float  # 0 if the block is in the core's own L1, else 1
     in_dram: float  # 1, or 0 for other cores' L1
@@ -56,10 +64,13 @@ class Work(NamedTuple):
     steps: float  # an out-block
     tiles: float  # an out-block
     subblocks: float  # an out-block
-    math_cycles: float  # a step
+    products: float  # of tiles, a step
+    product_cycles: float  # at the fidelity
     unpacked: float  # bytes a step
+    reloaded: float  # bytes of partial sums a step, unless the packer adds them
     finish_cycles: float  # an out-block: bias and activation
     subblock_spread: float  # the share of the DRAM banks that the cores' sub-blocks lie in
+    from_banks: float  # 1 if each core streams its weights from a DRAM bank of its own, else 0
     in0: Stream
     in1: Stream
     out: Stream
@@ -68,14 +79,21 @@ class Work(NamedTuple):
 class Constants(NamedTuple):
     """Times are in cycles."""
 
+    product: float  # beyond its arithmetic
+    unpack_rate: float  # bytes a cycle
     pack: float  # a tile, each step
     subblock: float  # handing the registers to the packer
+    reload_rate: float  # bytes of partial sums a cycle, out of the registers and back
+    reload_subblock: float  # switching the unpacker to them and back
+    request: float  # for a core to ask for a tile
     read_latency: float
     write_latency: float  # a sub-block
     multicast_latency: float
     listener: float  # the share by which each slows a multicast
-    dram_read_share: float  # of DRAM's measured rate
-    dram_write_share: float
+    in0_share: float  # of DRAM's measured rate. The operands are read over different NoCs.
+    in1_share: float
+    write_share: float
+    least_page: float  # bytes: a smaller tile takes DRAM as long
     l1_links: float  # how many links' worth of traffic to interleaved L1 the NoC carries
     read_conflict: float  # transfers slow down by their spread to these powers
     write_conflict: float
@@ -84,19 +102,26 @@ class Constants(NamedTuple):
 
 
 FITTED = Constants(
-    pack=11.9,
-    subblock=21.8,
-    read_latency=173,
-    write_latency=54.8,
-    multicast_latency=518,
-    listener=0.0176,
-    dram_read_share=0.645,
-    dram_write_share=0.546,
-    l1_links=13,
-    read_conflict=0.236,
-    write_conflict=0.509,
-    subblock_conflict=0.114,
-    overlap=3.82,
+    product=3.32,
+    unpack_rate=162,
+    pack=3.74,
+    subblock=40.2,
+    reload_rate=31.7,
+    reload_subblock=83.4,
+    request=46.2,
+    read_latency=60.7,
+    write_latency=17.9,
+    multicast_latency=684,
+    listener=0.0134,
+    in0_share=0.652,
+    in1_share=0.883,
+    write_share=0.636,
+    least_page=732,
+    l1_links=13.9,
+    read_conflict=0.25,
+    write_conflict=0.499,
+    subblock_conflict=0.157,
+    overlap=5.78,
 )
 
 
@@ -106,30 +131,36 @@ def microseconds(work: Work, hw: Hardware, k: Constants = FITTED) -> float:
     def together(first: float, second: float, norm: float = k.overlap) -> float:
         return (first**norm + second**norm) ** (1 / norm)
 
-    def on_core(stream: Stream) -> float:
-        """One core's read, and then its multicast."""
+    def on_core(stream: Stream, scattered: float = 1) -> float:
+        """One core's read, and then its multicast. A bank's own shards are not `scattered` over pages."""
+        read = k.read_latency + together(stream.tiles * k.request, stream.size / link, SHARP)
         multicast = (k.multicast_latency + stream.size / link) * (1 + stream.listeners * k.listener)
-        return stream.remote * (k.read_latency + stream.size / link) + (stream.listeners > 0) * multicast
+        return stream.remote * scattered * read + (stream.listeners > 0) * multicast
 
-    def on_chip(stream: Stream, dram_share: float, conflict: float) -> float:
+    def on_chip(stream: Stream, dram_share: float, conflict: float, scattered: float = 1) -> float:
         """All the cores' transfers, through what they share."""
-        from_dram = stream.in_dram / (dram * dram_share * stream.spread**conflict)
-        from_l1 = (stream.in_dram == 0) / (link * k.l1_links)
-        return stream.remote * stream.size * stream.cores * (from_dram + from_l1)
+        paged = together(stream.size, scattered * stream.tiles * k.least_page, SHARP)
+        from_dram = stream.in_dram * paged / (dram * dram_share * stream.spread**conflict)
+        from_l1 = (1 - stream.in_dram) * stream.size / (link * k.l1_links)
+        return stream.remote * stream.cores * (from_dram + from_l1)
 
-    core0, core1 = on_core(work.in0), on_core(work.in1)
-    chip0 = on_chip(work.in0, k.dram_read_share, k.read_conflict)
-    chip1 = on_chip(work.in1, k.dram_read_share, k.read_conflict)
+    scattered = 1 - work.from_banks
+    core0, core1 = on_core(work.in0), on_core(work.in1, scattered)
+    chip0 = on_chip(work.in0, k.in0_share, k.read_conflict)
+    peak_share = PEAK_DRAM_BYTES_PER_US[hw.arch] / hw.dram_bytes_per_us
+    in1_share = scattered * k.in1_share + work.from_banks * peak_share
+    chip1 = on_chip(work.in1, in1_share, k.read_conflict, scattered)
     fetch = together(together(core0, core1), chip0 + chip1)
 
-    math = together(work.math_cycles * MATH_OVERHEAD, work.unpacked / UNPACK_BYTES_PER_CYCLE, 4)
+    math = together(work.products * (work.product_cycles + k.product), work.unpacked / k.unpack_rate, SHARP)
     compute = math + work.tiles * k.pack + work.subblocks * k.subblock
+    reload = work.reloaded / k.reload_rate + (work.reloaded > 0) * work.subblocks * k.reload_subblock
 
-    write_share = k.dram_write_share * work.subblock_spread**k.subblock_conflict
+    write_share = k.write_share * work.subblock_spread**k.subblock_conflict
     sending = together(work.out.size / link, on_chip(work.out, write_share, k.write_conflict))
     write = work.out.remote * (work.subblocks * k.write_latency + sending)
 
-    steps = (work.steps - 1) * together(compute, fetch)
+    steps = (work.steps - 1) * together(compute + reload, fetch)
     last = together(compute + work.finish_cycles, write)
     handover = together(last + together(core1, chip1), together(core0, chip0), 2)
     cycles = fetch + work.blocks * steps + (work.blocks - 1) * handover + last
@@ -168,7 +199,7 @@ def _small_op(count: int, dtype: str, source: Memory, target: Memory, hw: Hardwa
 
 
 def roofline(op: Linear) -> tuple[float, str]:
-    """The least time at the model's own precision, with every core busy and DRAM at its measured rate."""
+    """The least time at the model's own precision, with every core busy and DRAM at its best rate."""
     hw = op.hw
     products = op.out_batch * op.mt * op.kt * op.nt
     compute = products * CYCLES_PER_TILE_PRODUCT[op.fidelity] / hw.cores / hw.clock_mhz
@@ -178,7 +209,9 @@ def roofline(op: Linear) -> tuple[float, str]:
         (op.target.kind, op.out_batch * op.mt * op.nt, op.out_dtype),
     )
     traffic = sum(count * TILE_BYTES[dtype] for place, count, dtype in tensors if place.startswith("dram"))
-    return max((compute, "compute"), (traffic / hw.dram_bytes_per_us, "DRAM"))
+    one_row = op.out_batch * op.mt == 1  # Then `dram_sharded` applies.
+    rate = PEAK_DRAM_BYTES_PER_US[hw.arch] if one_row else hw.dram_bytes_per_us
+    return max((compute, "compute"), (traffic / rate, "DRAM"))
 
 
 class Blocking(NamedTuple):
@@ -228,9 +261,8 @@ def work_of(plan: Plan) -> Work:
     once, far = op.batch / op.out_batch, variant == "minimal"
     # Tiles go to the banks in turn, so a narrow block of rows that fill them evenly lies in few banks.
     k_period, n_period = math.gcd(op.kt, op.hw.dram_banks), math.gcd(op.nt, op.hw.dram_banks)
-    in_dram = op.weight_memory != "l1"
-    # Whole shards of a bank are read at DRAM's measured rate, which scattered tiles do not reach.
-    dram_cost = FITTED.dram_read_share if variant == "dram_sharded" else in_dram
+    transposed = op.recorded and op.recorded.keywords.get("transpose_b")  # Its rows then run along K too.
+    from_banks = variant == "dram_sharded"
     readers, listeners = (rows, 0) if variant == "reuse" else (columns, down - 1)
     area, subblocks = height * width, height * width / (sub_h * sub_w)
     reloaded = area * TILE_BYTES[partial_dtype(plan)] if steps > 1 and not packer_accumulates(plan) else 0
@@ -244,20 +276,33 @@ def work_of(plan: Plan) -> Work:
         steps=steps,
         tiles=area,
         subblocks=subblocks,
-        math_cycles=area * depth * CYCLES_PER_TILE_PRODUCT[plan.math_fidelity],
-        unpacked=subblocks * depth * (sub_h * in0 + sub_w * in1) + reloaded,
+        products=area * depth,
+        product_cycles=CYCLES_PER_TILE_PRODUCT[plan.math_fidelity],
+        unpacked=subblocks * depth * (sub_h * in0 + sub_w * in1),
+        reloaded=reloaded,
         finish_cycles=finish,
         subblock_spread=min(1, sub_w * across / n_period),
+        from_banks=from_banks,
         in0=Stream(
+            tiles=height * depth * once,
             size=height * depth * in0 * once,
             remote=far or not source.sharded,
             in_dram=source.kind == "dram",
             cores=rows,
-            listeners=across - 1,
+            listeners=max(across, source.cores if from_banks else 0) - 1,
             spread=min(1, depth / k_period),
         ),
-        in1=Stream(depth * width * in1, True, dram_cost, readers, listeners, spread=1),
+        in1=Stream(
+            tiles=depth * width,
+            size=depth * width * in1,
+            remote=True,
+            in_dram=op.weight_memory != "l1",
+            cores=readers,
+            listeners=listeners,
+            spread=min(1, depth / k_period) if transposed else 1,
+        ),
         out=Stream(
+            tiles=area,
             size=area * out,
             remote=far or not target.sharded,
             in_dram=target.kind == "dram",
@@ -292,9 +337,20 @@ def replay_plans(fields: FieldValues) -> Callable[[Candidate], Plan]:
     }
 
     def plan(candidate: Candidate) -> Plan:
-        params = candidate.params
+        variant, params = candidate.variant, {**defaults, **candidate.params}
         whole = {"out_block_h": params.get("per_core_M"), "out_block_w": params.get("per_core_N")}
-        return Plan(candidate.variant, op, {**whole, **defaults, **params})
+        params = {**whole, "in0_cores": params["grid_x"] * params["grid_y"], **params}
+        planned = Plan(variant, op, params)
+        # A sweep that gives only the kind of a sharding ran each config on the shards that suit it.
+        suited = {}
+        if variant == "dram_sharded":
+            suited = {"in_memory": planned.source, "out_memory": planned.target}
+        elif MULTICASTS.get(variant) == op.out_memory:
+            suited = {"out_memory": planned.own_shards}
+        ran: Data = {name: str(shards) for name, shards in suited.items() if typed.get(name) in SHARDINGS}
+        if params.get("transpose_b"):
+            ran["recorded_call"] = op.call.patched({"transpose_b": True})
+        return Plan(variant, linear_of({**typed, **ran, "hw": hw}), params) if ran else planned
 
     return plan
 

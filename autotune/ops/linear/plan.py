@@ -144,18 +144,22 @@ class Plan:
             return wanted
         if self.variant == "default" or self.passes > 1:
             return L1
-        down, across = self.split
         if self.variant == "reuse":
             beside_input = replace(self.op.source, shard=(self.per_core_M * TILE, self.op.nt * TILE))
             return wanted if self.shard_in and wanted == beside_input else L1
-        if self.variant == "mcast2d":
-            own = self._block(down, across, self.per_core_N)
-        elif self.variant == "mcast1d_in0" and self.per_core_M != self.rows:
+        if self.variant == "mcast1d_in0" and self.per_core_M != self.rows:
             return L1
-        else:
-            kind = MULTICASTS[self.variant]
-            own = self._along_rows(kind, down * across, self.per_core_M, self.per_core_N, self.grid_x)
+        own = self.own_shards
         return wanted if own == wanted and (own.rectangle or self.grid_x == self.op.hw.grid_x) else L1
+
+    @property
+    def own_shards(self) -> Memory:
+        """The result as the cores of a multicast hold it."""
+        down, across = self.split
+        if self.variant == "mcast2d":
+            return self._block(down, across, self.per_core_N)
+        kind = MULTICASTS[self.variant]
+        return self._along_rows(kind, down * across, self.per_core_M, self.per_core_N, self.grid_x)
 
     @property
     def _takes_any_layout(self) -> bool:
