@@ -28,8 +28,9 @@ KINDS = {  # the first that matches; any other op applies a function to each ele
     "series": re.compile(r"gelu|exp(?!and)|erf|log(?!ical)|pow|sigmoid|silu|sin|cos|tan|mish|softplus|div"),
     "sum": re.compile(r"reducenc|\b(add|sub|subtract)$"),
     "shuffle": re.compile("permute|transpose|reshape"),
+    "conversion": re.compile("halo"),
     "copy": re.compile(
-        "shard|tilize|slice|split|chunk|concat|heads|halo|move|copy|clone|pad|cache|(?<!rotary)embedding"
+        "shard|tilize|slice|split|chunk|concat|heads|move|copy|clone|pad|cache|(?<!rotary)embedding"
         "|repeat|tolayout|tomemoryconfig|reallocate|typecast"
     ),
 }
@@ -54,36 +55,34 @@ class Constants(NamedTuple):
     unpack: float  # a tile product, beyond its arithmetic
     attention: float  # a tile of scores
     convolution: float  # a tile of gathered input
-    matmul: float  # a tile of the result
     window: float  # pooling and sampling
     group_norm: float
     reduction: float
     series: float  # a function that is approximated, as GELU is
-    sum: float
+    sum: float  # or a tile of a matmul's result
     shuffle: float  # taking a tile apart
-    conversion: float  # to another layout or dtype
+    conversion: float  # to another layout or dtype, or into a convolution's windows
     function: float
 
 
 FITTED = Constants(
-    launch=940,
-    compute_launch=1450,
-    request=112,
-    dram_latency=362,
-    l1_latency=129,
-    noc_links=11.7,
-    write_cost=2.15,
-    unpack=20.2,
+    launch=792,
+    compute_launch=1550,
+    request=115,
+    dram_latency=363,
+    l1_latency=139,
+    noc_links=11.2,
+    write_cost=2.13,
+    unpack=19.1,
     attention=1090,
-    convolution=135,
-    matmul=50.5,
+    convolution=137,
     window=2580,
     group_norm=7260,
     reduction=1150,
     series=1670,
-    sum=84.5,
-    shuffle=3940,
-    conversion=121,
+    sum=68,
+    shuffle=3950,
+    conversion=90.4,
     function=250,
 )
 
@@ -121,7 +120,8 @@ def device_us(call: Call, hw: Hardware, cores: int = 0, fidelity: str = "") -> f
 
 def microseconds(kind: str, demand: Demand, hw: Hardware, k: Constants = FITTED) -> float:
     link, reads, writes = hw.noc_bytes_per_cycle, demand.reads, demand.writes
-    launch, each_tile = (k.launch, 0) if kind == "copy" else (k.launch + k.compute_launch, getattr(k, kind))
+    launch = k.launch if kind == "copy" else k.launch + k.compute_launch
+    each_tile = {"copy": 0, "matmul": k.sum, **k._asdict()}[kind]
 
     def on_core(way: Traffic) -> float:
         latency = way.dram_pages * k.dram_latency + (way.pages - way.dram_pages) * k.l1_latency
