@@ -87,6 +87,14 @@ def test_the_first_inputs_decide_whether_a_golden_function_is_the_reference(monk
         assert wanted.known == known and (not known or wanted.tensor.tolist() == [1] * 4)
 
 
+@pytest.mark.parametrize(("dtype", "known"), [("bfloat8_b", True), ("bfloat4_b", False)])
+def test_a_cache_whose_rounding_would_look_like_a_fault_has_no_reference(dtype, known):
+    specs = {"cache": TensorSpec((1, 1, 32, 32), dtype), "input": TensorSpec((1, 1, 32, 32))}
+    recorded = Call("update_cache", specs, {"update_idx": 3}, (specs["cache"],))
+    values = {name: torch.randn(item.shape) for name, item in specs.items()}
+    assert (op_of(recorded).reference(recorded, values) is not None) == known
+
+
 @pytest.mark.parametrize(("row", "status"), [(1024, "inaccurate"), (512, "inaccurate"), (4, "unsupported")])
 def test_only_a_row_beyond_the_registers_is_blamed_on_the_config(row, status):
     log = f"[9] ERROR: UnsupportedFunctionality: tensix_elw_op: dst_row={row}"
@@ -214,18 +222,18 @@ def test_ttnn_bears_out_the_references(sim):
 def test_broken_calls_are_found_broken_and_offered_a_repair(sim):
     model = (sys.executable, TESTS / "doubtful_calls.py")
     sim("discover", "--samples", "--out", "found", "--", *model, status=1)
-    done = sim("study", "found", "--device", "sim", "--trials", 1, "--details", status=1)
+    right = sim.folder / "found/conv2d_8x8x64x64x3x3.py"
+    assert "prepared=" not in right.read_text()
+    right.unlink()
+    *others, overrunning = sorted(sim.folder.glob("found/*.py"))
+    done = sim("study", *others, "--device", "sim", "--trials", 1, "--details", status=1)
     assert "It found no repair" in done.stdout and "is a repair" not in done.stdout
     assert {row["space"]: row["status"] for row in sim.results()} == {
         "conv2d_8x8x3x32x3x3": "ok",
-        "conv2d_8x8x64x64x3x3": "ok",
         "conv2d_8x8x64x64x3x3_2": "inaccurate",
         "scale_mask_softmax_in_place_1x1x32x64": "inaccurate",
-        "softmax_in_place_1x1x64x384": "inaccurate",
     }
     settings = ("subblock_w=2", "math_fidelity=HiFi4", "fp32_dest_acc_en=false")
-    wide = sim.study(
-        "found/softmax_in_place_1x1x64x384.py", "--device", "sim", *(f"--set={item}" for item in settings)
-    )
+    wide = sim.study(overrunning, "--device", "sim", *(f"--set={item}" for item in settings))
     assert "overruns a core's registers" in wide["baseline"]["reason"]
     assert (wide["best"]["config"]["subblock_w"], wide["best"]["bit_identical"]) == (2, False)

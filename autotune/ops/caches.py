@@ -8,6 +8,7 @@ from dataclasses import replace
 from autotune.hardware import TILE
 from autotune.lazy import torch
 from autotune.ops import compute
+from autotune.ops.running import rounds_coarsely
 from autotune.space.call import Call
 from autotune.space.op import Tensors
 
@@ -31,7 +32,7 @@ def inputs(recorded: Call) -> Tensors:
 
 def reference(recorded: Call, tensors: Tensors) -> list[torch.Tensor] | None:
     given = {**recorded.keywords, **tensors}
-    if given.keys() & _RARE:
+    if given.keys() & _RARE or rounds_coarsely(recorded):
         return None
     return [
         _written(recorded, given, tensors[name], tensors[new])

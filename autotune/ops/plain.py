@@ -8,6 +8,7 @@ from autotune.hardware import TILE
 from autotune.lazy import torch
 from autotune.ops import compute
 from autotune.ops.profile_rows import as_call, keeping
+from autotune.ops.running import rounds_coarsely
 from autotune.space.call import Call
 from autotune.space.op import Reference, Tensors
 
@@ -75,10 +76,16 @@ REFERENCES: dict[str, Reference] = {
     "experimental.rotary_embedding_hf": rotated,
     LLAMA: rotated,
 }
+
+
+def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
+    return None if rounds_coarsely(recorded) else REFERENCES[recorded.function](recorded, tensors)
+
+
 OP = replace(
     compute.OP,
     functions=tuple(REFERENCES),
-    reference=lambda recorded, tensors: REFERENCES[recorded.function](recorded, tensors),
+    reference=reference,
     inputs=inputs,
     op_codes=tuple(_ROWS),
     from_profile=from_profile,

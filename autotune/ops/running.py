@@ -154,6 +154,11 @@ def reference(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> list[O
     return outputs
 
 
+def rounds_coarsely(call: Call) -> bool:
+    """Whether its result's dtype alone puts a right call beyond the limits of any reference."""
+    return any(spec.dtype == "bfloat4_b" for spec in call.outputs)
+
+
 def _in_whole_tiles(shape: Sequence[int]) -> list[int]:
     return [*shape[:-2], *map(tiles, shape[-2:])]
 

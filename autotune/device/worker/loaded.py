@@ -129,7 +129,11 @@ class LoadedSpace:
             fixture.checker.baseline, fixture.layouts = execution.results, execution.layouts
             figures = [item for name in execution.results for item in execution.figures(name)]
             outcome = Outcome(figures=figures, digest=digest(execution.results))
-            return self._trace(execution, outcome, None) if whole else outcome
+            last = self._trace(execution, outcome, None) if whole else outcome
+            if not limits.breach(figures):
+                return last
+            # A wrong result may come from memory that is not the call's, so its bits need not repeat.
+            return replace(outcome if last.failure == "unstable" else last, digest="")
 
         fixture.baseline = baseline
         while True:  # again whenever the baseline turns out to overwrite another input
