@@ -218,11 +218,21 @@ def plain(described):
     if args is None:
         return kind.rpartition(".")[2].lower()
     if kind == "CoreRangeSet":
-        spans = [(range(left, right + 1), range(top, bottom + 1)) for (left, top), (right, bottom) in args[0]]
-        return " ".join(sorted(f"{x}-{y}" for columns, rows in spans for x in columns for y in rows))
+        return _cores(args[0])
     if kind == "UnaryWithParam" and not any(args[1:]):
         return args[:1]
     return args or (members if "math_fidelity" in members else {"class": kind, **members})
+
+
+def _cores(ranges):
+    """The same words for the same cores, however they are split into ranges."""
+    spans = [(range(left, right + 1), range(top, bottom + 1)) for (left, top), (right, bottom) in ranges]
+    cores = sorted({(x, y) for columns, rows in spans for x in columns for y in rows})
+    columns, rows = ([core[axis] for core in cores] or [0] for axis in (0, 1))
+    box = [(x, y) for x in range(min(columns), max(columns) + 1) for y in range(min(rows), max(rows) + 1)]
+    lacking = "".join(f" -{x},{y}" for x, y in box if (x, y) not in cores)
+    as_box = f"{min(columns)},{min(rows)} to {max(columns)},{max(rows)}{lacking}"
+    return min(as_box, " ".join(f"{x},{y}" for x, y in cores), key=len)
 
 
 def build_with(ttnn, data):

@@ -121,6 +121,10 @@ def literal(value: object, width: int, part: Callable[[object, int], str] | None
     return ascii(value)
 
 
+def is_name(text: str) -> bool:
+    return text.isascii() and text.isidentifier() and not keyword.iskeyword(text)
+
+
 def enclosed(opening: str, items: Sequence[str], closing: str, width: float) -> str:
     """Items in brackets: on one line if that fits the width, and else on a line each."""
     line = f"{opening}{', '.join(items)}{closing}"

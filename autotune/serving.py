@@ -115,6 +115,36 @@ class Server:
         warnings.warn(" ".join(text.split()), stacklevel=1)
 
 
+def unabridged(
+    name, grid, releases, provenance, fp32_acc=None, patterns=(), drop_in=None, kernel=None, baseline=()
+):
+    """An entry as a table lists it, with all that the listing leaves out or says only once.
+
+    patterns: those after the first hold only what differs from it.
+    drop_in: its `recipe_keywords` are the parts of its recipe that are keywords of its rewrite.
+    baseline: which of the winners it is, if any.
+    """
+    first = {"positional": [], "loose": False, "guessed": [], **patterns[0]} if patterns else {}
+    patterns = [
+        {**first, **item, "arguments": {**first["arguments"], **item["arguments"]}} for item in patterns
+    ]
+    if drop_in:
+        keywords = drop_in["rewrite"].get("keywords", {})
+        parts = {part: keywords[keyword] for part, keyword in drop_in.get("recipe_keywords", {}).items()}
+        recipe = {**drop_in.get("recipe", {}), **parts} or {"keywords": keywords}
+        drop_in = {"changes": [], **drop_in, "recipe": recipe}
+    winners = {"drop_in": drop_in, "kernel": kernel}
+    unknown = {"variant": "", "config": {}, "recipe": {}}
+    baseline = winners[baseline] if isinstance(baseline, str) else dict(unknown, **dict(baseline))
+    found = {"name": name, "grid": grid, "fp32_acc": fp32_acc, "releases": releases, "patterns": patterns}
+    return {
+        **found,
+        **winners,
+        "baseline": baseline,
+        "provenance": {"arch": None, "baseline_source": None, **provenance},
+    }
+
+
 def shared_state(ttnn):
     """What the copies of this code in one process know of each other.
 

@@ -53,7 +53,10 @@ def test_one_file_serves_several_grids_and_both_accumulations(run, tune, load):
     assert table.tuned_matmul_configs((8, 8), base=lambda grid, fp32_acc: {"toy": grid}) == {"toy": (8, 8)}
     with pytest.raises(KeyError, match=r"8x8.*Tuned: 11x10.*12x10"):
         table.tuned_matmul_configs((8, 8))
-    assert json.loads((run.folder / "table.json").read_text())["entries"] == table.ENTRIES
+    recorded = json.loads((run.folder / "table.json").read_text())["entries"]
+    assert [item["drop_in"]["recipe"] for item in recorded] == [
+        item["drop_in"]["recipe"] for item in table.ENTRIES
+    ]
 
 
 @pytest.mark.slow
@@ -69,7 +72,7 @@ def test_export_is_repeatable_keeps_other_entries_and_checks_staleness(run, tune
     run(*EXPORT, "--check")
 
     tune()
-    assert "'a': 7" in run(*EXPORT, "--check", status=1).stdout
+    assert "a=7" in run(*EXPORT, "--check", status=1).stdout
     assert (run.folder / "table.py").read_bytes() == first
 
     tune(gate="accurate", trials=76, db="accurate.db")

@@ -4,6 +4,7 @@ import json
 import runpy
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -13,8 +14,9 @@ from support import TESTS
 
 import autotune
 from autotune import api
+from autotune.recipe import call, const
 from autotune.report.exported import export_lines
-from autotune.tables.file import Parsed, parse, render
+from autotune.tables.file import Parsed, Table, parse, render
 
 TOY = (TESTS / "toy.py").read_text()
 BEST = {"a": 7, "b": 2}
@@ -55,6 +57,34 @@ def test_exports_at_once_lose_no_entry(repo):
         repo.table.with_suffix(".json").unlink()
 
 
+def test_the_python_file_holds_no_evidence_and_is_enough_without_it(repo):
+    repo.tune(trials=76)
+    repo.export()
+    text, evidence = repo.table.read_text(), repo.table.with_suffix(".json")
+    (entry,) = Table.read(repo.table).entries
+    timed_again = replace(entry, drop_in=replace(entry.drop_in, latency_us=1.0, trial=99))
+    Table(repo.table, [timed_again], checked={"passed": True}).write()
+    assert repo.table.read_text() == text and Table.read(repo.table).entries[0].drop_in.trial == 99
+
+    repo.table.write_text(text.replace("a=7", "a=6"))
+    edited = Table.read(repo.table)
+    assert (edited.entries[0].drop_in.recipe["matmul"]["a"], edited.entries[0].gain) == (6, 0)
+    assert edited.checked is None and edited.entries[0].baseline == entry.baseline
+
+    repo.table.write_text(text)
+    evidence.write_text(evidence.read_text()[:200])
+    with pytest.raises(autotune.UsageError, match=r"table\.json is damaged"):
+        repo.export()
+    evidence.unlink()
+    Table.read(repo.table).write()
+    assert repo.table.read_text() == text and Table.read(repo.table).entries[0].setting == entry.setting
+    repo.tune("other")
+    repo.export("other")
+    assert list(repo.load().tuned_matmul_configs("12x10")) == ["other", "toy"]
+    repo.export("toy")
+    assert Table.read(repo.table).entries[1] == entry
+
+
 def test_an_infinite_value_survives_in_both_files(repo):
     repo.tune(text=TOY.replace("a=a, b=b)", 'a=a, b=b, floor=-float("inf"))'))
     repo.export()
@@ -78,8 +108,10 @@ data = st.recursive(
 @settings(max_examples=25)
 @given(data)
 def test_any_data_is_read_back_as_it_was_written(value):
-    values = {"FORMAT": 2, "ENTRIES": value}
-    assert parse(render("", values, "own = 1\n")) == Parsed(values, "own = 1\n", False)
+    items = [{"name": value, "drop_in": call("Config", value, member=const("Some.Name"), other=value)}]
+    assert parse(render("", items, "own = 1\n")) == Parsed(
+        {"FORMAT": 3, "ENTRIES": items}, "own = 1\n", False
+    )
 
 
 def test_the_users_own_edits_are_kept_or_refused_and_never_erased(repo):
@@ -144,7 +176,7 @@ def test_an_export_says_what_it_changed_and_that_emulated_bits_are_a_guess(repo)
         "1.70x (estimated); changed a from 1 to 7, b from 1 to 2\n    Its bits were only emulated" in said()
     )
     assert "1.70x (estimated); unchanged" in said()
-    assert repo.load().ENTRIES[0]["drop_in"]["bit_identical"] is None
+    assert Table.read(repo.table).entries[0].drop_in.bit_identical is None
 
 
 def test_export_asks_todays_space_without_another_study(repo):

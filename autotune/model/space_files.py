@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
-import keyword
 import os
 import re
 import textwrap
@@ -16,7 +15,7 @@ from autotune.errors import UsageError
 from autotune.files import write_atomically
 from autotune.model.findings import Finding, label
 from autotune.model.recording import is_usable
-from autotune.recipe import INDENT, NAME_ROOM, enclosed, literal
+from autotune.recipe import INDENT, NAME_ROOM, enclosed, is_name, literal
 from autotune.space.call import DRAM, Call, TensorSpec
 
 _USUAL = {"layout": "tile", "memory": DRAM, "padding": 0.0, "values": None}
@@ -210,7 +209,7 @@ def call_source(value: object, width: int) -> str:
             name: getattr(value, name) for name, usual in _USUAL.items() if getattr(value, name) != usual
         }
         return _applied("TensorSpec", [value.shape, value.dtype], given, width)
-    if isinstance(value, dict) and "ttnn" in value and all(map(_is_name, value.get("kwargs", ()))):
+    if isinstance(value, dict) and "ttnn" in value and all(map(is_name, value.get("kwargs", ()))):
         function = "call" if "args" in value else "const"
         return _applied(function, [value["ttnn"], *value.get("args", ())], value.get("kwargs", {}), width)
     if isinstance(value, list) and value and all(type(item) is int for item in value):
@@ -219,10 +218,6 @@ def call_source(value: object, width: int) -> str:
     if isinstance(value, str) and value.isascii():
         return json.dumps(value)
     return literal(value, width, call_source)
-
-
-def _is_name(text: str) -> bool:
-    return text.isascii() and text.isidentifier() and not keyword.iskeyword(text)
 
 
 def _applied(function: str, args: list[object], kwargs: dict[str, object], width: int) -> str:

@@ -1,4 +1,4 @@
-"""An exported table on disk: a Python file that holds its entries, and the same as JSON beside it."""
+"""An exported table on disk: a Python file that holds what runs, and JSON beside it with the evidence too."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import itertools
 import json
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,14 +18,14 @@ from autotune import lookup, serving
 from autotune.errors import UsageError
 from autotune.files import exclusive_lock, identity, strict_json, write_atomically
 from autotune.judge.entries import Entry
-from autotune.recipe import Data, literal
+from autotune.recipe import Data
+from autotune.tables.listing import AsData, listed, source_of, with_evidence
 
 FORMAT = 3
 WRITER = "ttnn-autotune"
 MARK = f"# Written by {WRITER}."
 END = "# Whatever you add below this line is kept."
 VALUES = ("FORMAT", "CHECKED", "ENTRIES")
-WIDTH = 96
 RUNTIME = (
     lookup,
     serving,
@@ -36,20 +36,19 @@ _CODE_LINE = re.compile(r"^# Checksum of the functions: (\w+)", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Parsed:
-    """What a table's text holds. Its JSON has only the values."""
+    """What a table's Python file holds."""
 
     values: Data  # by the names in `VALUES`
     own_code: str = ""  # what the user added below them
     code_edited: bool = False  # the functions above them are not the ones that were written
 
 
-def render(about: str, values: Mapping[str, object], own_code: str) -> str:
+def render(about: str, items: Sequence[Data], own_code: str) -> str:
     functions = _runtime()
-    assignments = "\n".join(f"{name} = {literal(value, WIDTH)}\n" for name, value in values.items())
     return (
         f"{MARK} Change it with `autotune export`, not by hand.\n"
         f"# Checksum of the functions: {_digest(ast.parse(functions).body)}\n"
-        f'"""{about}"""\n\n{functions}\n\n{assignments}\n{END}\n{own_code}'
+        f'"""{about}"""\n\n{functions}\n\nFORMAT = {FORMAT}\n\nENTRIES = {source_of(items)}\n\n{END}\n{own_code}'
     )
 
 
@@ -77,7 +76,7 @@ def parse(text: str) -> Parsed:
             ours.setdefault(name, node)
         if "ENTRIES" in ours:
             break
-    values = {name: ast.literal_eval(_NotFinite().visit(node.value)) for name, node in ours.items()}
+    values = {name: AsData().read(node.value) for name, node in ours.items()}
     above = [node for node in body[1 : body.index(ours["ENTRIES"])] if node not in ours.values()]
     below = "".join(text.splitlines(keepends=True)[ours["ENTRIES"].end_lineno :])
     checksum_line = _CODE_LINE.search(text)
@@ -95,18 +94,6 @@ def _digest(statements: Sequence[ast.stmt]) -> str:
     return identity(words)
 
 
-class _NotFinite(ast.NodeTransformer):
-    """Reads `float('inf')`, and the bare `inf` that the first release wrote for it."""
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        if ast.unparse(node.func) != "float":
-            return node
-        return ast.Constant(float(ast.literal_eval(node.args[0])))
-
-    def visit_Name(self, node: ast.Name) -> ast.AST:
-        return ast.Constant(float(node.id))
-
-
 @dataclass(frozen=True)
 class Table:
     """`checked` is what `check` last found of exactly these entries. `own_code` is what the user added."""
@@ -119,7 +106,7 @@ class Table:
 
     @classmethod
     def read(cls, path: Path, missing_ok: bool = False) -> Table:
-        """From the Python file, or from the JSON if that is all there is."""
+        """The Python file says which entries there are. Either file is enough, if the other is missing."""
         path = path.with_suffix(".py") if path.suffix == ".json" else path
         text, twin = _text(path), _text(path.with_suffix(".json"))
         if text and MARK not in "".join(text.splitlines()[:20]):
@@ -128,20 +115,19 @@ class Table:
             if missing_ok:
                 return cls(path)
             raise UsageError(f"There is no table {path}.")
-        try:
-            if text:
-                parsed = parse(text)
+        if not text:
+            return cls(path, *_recorded(path.with_suffix(".json"), twin))
+        with _reading(path):
+            parsed = parse(text)
+            if parsed.values["FORMAT"] != FORMAT:
+                entries, checked = _entries(path, parsed.values), parsed.values.get("CHECKED")
             else:
-                parsed = Parsed({name.upper(): value for name, value in json.loads(twin).items()})
-            if (written_as := parsed.values["FORMAT"]) > FORMAT:
-                raise UsageError(f"{path} has format {written_as}, from a newer {WRITER}.")
-            entries = [_entry(path, data, written_as) for data in parsed.values["ENTRIES"]]
-        except (SyntaxError, ValueError, LookupError, TypeError) as error:
-            damaged = path if text else path.with_suffix(".json")
-            raise UsageError(
-                f"{damaged} is damaged ({error!r}). Restore it, or delete it and export again."
-            ) from None
-        return cls(path, entries, parsed.values.get("CHECKED"), parsed.own_code, parsed.code_edited)
+                recorded, checked = (
+                    _recorded(path.with_suffix(".json"), twin) if _is_ours(twin) else ([], None)
+                )
+                entries = _entries(path, parsed.values, lambda item: with_evidence(item, recorded))
+                checked = checked if entries == recorded else None
+        return cls(path, entries, checked, parsed.own_code, parsed.code_edited)
 
     @classmethod
     def read_to_change(cls, path: Path) -> Table:
@@ -192,11 +178,10 @@ class Table:
         about = "Tuned ttnn configs."
         if sources.replace(", ", "").isalpha():  # They were read from a file, and go into a docstring.
             about += f" Their times are {sources}; each entry's provenance says which."
-        values = {"FORMAT": FORMAT, "CHECKED": self.checked, "ENTRIES": entries}
-        facts = {"written_by": WRITER, **{name.lower(): value for name, value in values.items()}}
+        facts = {"written_by": WRITER, "format": FORMAT, "checked": self.checked, "entries": entries}
         return {
             self.path.with_suffix(".json"): strict_json(facts, indent=2) + "\n",
-            self.path: render(about, values, self.own_code),
+            self.path: render(about, listed(self.entries), self.own_code),
         }
 
     def write(self) -> None:
@@ -230,13 +215,36 @@ def require_writable(path: Path) -> None:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _entry(path: Path, data: Data, written_as: int) -> Entry:
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        if written_as < FORMAT:
-            from autotune.tables.upgrade import upgraded  # It imports the ops.
+        yield
+    except (SyntaxError, ValueError, LookupError, TypeError) as error:
+        raise UsageError(
+            f"{path} is damaged ({error!r}). Restore it, or delete it and export again."
+        ) from None
 
-            data = upgraded(data)
-        return Entry.from_data(data)
+
+def _recorded(path: Path, json_text: str) -> tuple[list[Entry], Data | None]:
+    """The JSON's entries, and their last check."""
+    with _reading(path):
+        values = {name.upper(): value for name, value in json.loads(json_text).items()}
+        return _entries(path, values), values.get("CHECKED")
+
+
+def _entries(path: Path, values: Data, complete: Callable[[Data], Data] = dict) -> list[Entry]:
+    if values["FORMAT"] > FORMAT:
+        raise UsageError(f"{path} has format {values['FORMAT']}, from a newer {WRITER}.")
+    if values["FORMAT"] < FORMAT:
+        from autotune.tables.upgrade import upgraded  # It imports the ops.
+
+        complete = upgraded
+    return [_entry(path, data, complete) for data in values["ENTRIES"]]
+
+
+def _entry(path: Path, data: Data, complete: Callable[[Data], Data]) -> Entry:
+    try:
+        return Entry.from_data(complete(data))
     except (KeyError, TypeError, AttributeError):
         name = repr(data["name"]) if isinstance(data, dict) and "name" in data else ascii(data)[:60]
         raise UsageError(

@@ -97,6 +97,8 @@ class Verifier:
 
     def _open(self, entry: Entry) -> tuple[DeviceRunner, Task]:
         facts, setup = entry.provenance, entry.provenance.setup
+        if not facts.study:
+            raise AutotuneError("its evidence was lost with the table's JSON; restore that, or export again")
         same_dispatch = self._options.device == facts.device == "card" and facts.dispatch in DISPATCHES
         options = replace(
             self._options,
