@@ -30,7 +30,7 @@ def main(as_json: bool, **options: Any) -> None:
     """Run the unmodified model without and with a table, and compare all that it reads back.
 
     As in `check tuned_configs.py -- python run_model.py`. It exits 1 on a difference, a hang, an L1 clash,
-    a slower model, or when no entry was used.
+    a slower model, a call that bypasses its entry, or when no entry was used.
     """
     from autotune.api.models import check
     from autotune.report.models import check_lines

@@ -1,27 +1,30 @@
-"""Times what an exported table's `tuned` adds to a call, with real ttnn tensors on the mock device.
+"""Times what an exported table's `install` adds to a call, with real ttnn tensors on the mock device.
 
     python -m benchmarks.lookup
 
-The op itself is replaced by a function that does nothing, so only the lookup and the patch are timed.
-The table has 500 other entries. Exits with 1 if the median of nine runs of 1,000 calls is over 50
-microseconds of CPU a call.
+The native function behind each op is replaced by one that does nothing. The table has 500 entries, of
+which only the last for each function matches. Exits with 1 if the median of nine runs of 1,000 calls adds
+over 5 microseconds of CPU to a function that has no entry, or over 30 to one that has.
 """
 
 from __future__ import annotations
 
 import functools
+import operator
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import timeit
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from autotune.device.environment import environment
 
-TARGET_US = 50
-OTHER_ENTRIES = 500
+TARGET_US, TARGET_WITHOUT_AN_ENTRY_US = 30, 5
+ENTRIES = 500
 
 
 def calls(ttnn: Any, device: Any) -> dict[str, dict[str, Any]]:
@@ -37,6 +40,7 @@ def calls(ttnn: Any, device: Any) -> dict[str, dict[str, Any]]:
     sizes = dict.fromkeys(("in_channels", "out_channels", "batch_size", "input_height", "input_width"), 8)
     return {
         "softmax": {"input_tensor": tensor(1, 2, 64, 128), "dim": -1},
+        "matmul": {"input_tensor_a": tensor(64, 128), "input_tensor_b": tensor(128, 128)},
         "linear": {
             "input_tensor_a": tensor(1, 1, 64, 128, memory=sharded),
             "input_tensor_b": tensor(128, 128),
@@ -60,40 +64,43 @@ def calls(ttnn: Any, device: Any) -> dict[str, dict[str, Any]]:
     }
 
 
+def median_us(call: Callable[[], object]) -> float:
+    return statistics.median(timeit.repeat(call, timer=time.process_time, number=1000, repeat=9)) * 1e3
+
+
 def measure() -> bool:
     import ttnn
 
-    from autotune.lookup import chip_of, key_of
-    from autotune.serving import Server
+    from autotune.lookup import chip_of, key_of, meaning
+    from autotune.serving import Server, unabridged
 
-    device, met = ttnn.open_device(device_id=0), True
-    for name, arguments in calls(ttnn, device).items():
-
-        def op(**keywords: Any) -> Any:
-            return keywords.get("patched")
-
-        vars(op)["python_fully_qualified_name"] = f"ttnn.{name}"
+    tuned, entries = calls(ttnn, ttnn.open_device(device_id=0)), []
+    for name, arguments in tuned.items():
         arch, grid = chip_of(arguments)
-        entries = [
-            {
-                "grid": grid,
-                "provenance": {"arch": arch, "latency_source": "measured"},
-                "call": [{"key": key_of(name, {**arguments, "other": other}), "positional": []}],
-                "baseline": {"recipe": {"keywords": {}}},
-                "drop_in": {"recipe": {"keywords": {"patched": True}}},
-            }
-            for other in (*range(OTHER_ENTRIES), None)
-        ]
-        call = functools.partial(Server(ttnn, entries).tuned(op), **arguments)
-        start = time.process_time()
-        assert call()
-        first = (time.process_time() - start) * 1e6
-        runs = sorted(timeit.repeat(call, timer=time.process_time, number=1000, repeat=9))
-        median, least = runs[4] * 1e3, runs[0] * 1e3
-        print(
-            f"\nLOOKUP {name}: median {median:.1f} us a call, least {least:.1f}; the first call {first:.0f}"
-        )
-        met = met and median <= TARGET_US
+        for other in (*range(1, ENTRIES // len(tuned)), None):
+            given = meaning(key_of(name, {**arguments, "other": other}))
+            values = {argument: [value] for argument, value in given.items()}
+            pattern = {"function": name, "positional": [*arguments][:2], "arguments": values}
+            facts, drop_in = (
+                {"arch": arch, "latency_source": "measured"},
+                {"rewrite": {"keywords": {"set": 1}}},
+            )
+            entries.append(unabridged(name, grid, [], facts, patterns=[pattern], drop_in=drop_in))
+    x, w = tuned["matmul"].values()
+    timed = {name: functools.partial(getattr(ttnn, name), **arguments) for name, arguments in tuned.items()}
+    timed |= {"matmul": functools.partial(operator.matmul, x, w), "add": functools.partial(ttnn.add, x, x)}
+    for name in timed:
+        getattr(ttnn, name).function = lambda *args, **keywords: "set" in keywords
+    met = True
+    for name, call in timed.items():
+        before = median_us(call)
+        with Server(ttnn, entries).install():
+            start = time.process_time()
+            assert call() == (name in tuned)
+            first = (time.process_time() - start) * 1e6
+            added = median_us(call) - before
+        print(f"\nLOOKUP {name}: adds {added:.1f} us a call; the first call takes {first:.0f}")
+        met &= added <= (TARGET_US if name in tuned else TARGET_WITHOUT_AN_ENTRY_US)
     return met
 
 

@@ -4,7 +4,7 @@ It prints a digest of each result.
 
     autotune discover --device sim --out found -- python examples/decoder_layer.py
 
-Given the name of an exported table's module, it looks its calls up there:
+Given the name of an exported table's module, it installs that:
 
     python examples/decoder_layer.py tuned_configs
 """
@@ -21,13 +21,15 @@ import ttnn
 PROMPT, WIDTH, HEADS, KV_HEADS, HEAD, PAGE, PAGES = 64, 128, 4, 2, 32, 64, 4
 COMPUTE = ttnn.WormholeComputeKernelConfig(math_fidelity=ttnn.MathFidelity.HiFi2, packer_l1_acc=True)
 
-tuned = importlib.import_module(sys.argv[1]).tuned if sys.argv[1:] else lambda function: function
-linear, rms_norm = tuned(ttnn.linear), tuned(ttnn.rms_norm)
-rotate = tuned(ttnn.experimental.rotary_embedding_llama)
-fill_cache = tuned(ttnn.experimental.paged_fill_cache)
-update_cache = tuned(ttnn.experimental.paged_update_cache)
-attend = tuned(ttnn.transformer.scaled_dot_product_attention)
-attend_to_pages = tuned(ttnn.transformer.paged_scaled_dot_product_attention_decode)
+if sys.argv[1:]:
+    importlib.import_module(sys.argv[1]).install()
+
+linear, rms_norm = ttnn.linear, ttnn.rms_norm
+rotate = ttnn.experimental.rotary_embedding_llama
+fill_cache = ttnn.experimental.paged_fill_cache
+update_cache = ttnn.experimental.paged_update_cache
+attend = ttnn.transformer.scaled_dot_product_attention
+attend_to_pages = ttnn.transformer.paged_scaled_dot_product_attention_decode
 
 
 def row_of_cores(

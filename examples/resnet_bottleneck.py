@@ -2,7 +2,7 @@
 
     autotune discover --device sim --out found -- python examples/resnet_bottleneck.py
 
-Given the name of an exported table's module, it looks its convolutions up there:
+Given the name of an exported table's module, it installs that:
 
     python examples/resnet_bottleneck.py tuned_configs
 """
@@ -18,7 +18,9 @@ import ttnn
 
 SIDE, WIDE, NARROW = 16, 64, 32
 COMPUTE = ttnn.WormholeComputeKernelConfig(math_fidelity=ttnn.MathFidelity.HiFi2, math_approx_mode=False)
-conv2d = importlib.import_module(sys.argv[1]).tuned(ttnn.conv2d) if sys.argv[1:] else ttnn.conv2d
+
+if sys.argv[1:]:
+    importlib.import_module(sys.argv[1]).install()
 
 
 class Convolution:
@@ -33,7 +35,7 @@ class Convolution:
         )
 
     def __call__(self, x: ttnn.Tensor, side: int) -> tuple[ttnn.Tensor, int]:
-        x, (side, _), (self.weight, self.bias) = conv2d(
+        x, (side, _), (self.weight, self.bias) = ttnn.conv2d(
             input_tensor=x,
             weight_tensor=self.weight,
             bias_tensor=self.bias,

@@ -175,6 +175,18 @@ def test_install_serves_what_apply_does_until_it_is_undone(tuned, model):
     assert list(ran[6]) == list(ran[7]) == ["program_config"] and "model.py" in outcome.calls[0]["sites"][0]
 
 
+def test_a_traced_call_counts_once_for_each_replay(tuned, model):
+    ttnn = model.ttnn
+    with autotune.applied(tuned.folder / "table.py", quiet=True) as outcome:
+        model.by_hand(), model.on_a_grid()
+        trace = ttnn.begin_trace_capture(None)
+        model.by_hand()
+        ttnn.end_trace_capture(None, trace)
+        for _ in range(7):
+            ttnn.execute_trace(None, trace)
+    assert [row["calls"] for row in outcome.calls] == [7, 1]
+
+
 def test_an_installed_config_that_ttnn_refuses_warns_once(tuned, model, capsys):
     model.ttnn.state.refuse = lambda keywords: "compute_kernel_config" in keywords
     install = runpy.run_path(str(tuned.folder / "table.py"))["install"]
@@ -242,8 +254,8 @@ def test_a_profiled_baseline_stands_for_ttnns_choice_only_on_the_same_core_grid(
         assert changed or "core_grid.x=2, not 1" in str(outcome)
 
 
-def test_export_advises_tuned_only_where_it_would_change_a_call(tuned, run):
+def test_export_advises_install_only_where_it_would_change_a_call(tuned, run):
     export = ("export", "--out", run.folder / "table.py", "--allow-unmeasured")
     run("study", tuned.folder / "found", "--trials", 1)
-    assert "tuned(" not in run(*export).stdout
-    assert "linear = table.tuned(ttnn.linear)" in tuned(*export).stdout
+    assert "install(" not in run(*export).stdout
+    assert "table.install()" in tuned(*export).stdout

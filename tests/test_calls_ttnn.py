@@ -80,7 +80,7 @@ def assert_baselines_give_the_models_bits(sim, model):
 
 
 def keeps_its_bits(sim, model, space, *settings):
-    """Tune one space with one config, and return how many calls `apply` and `tuned` gave it to."""
+    """Tune one space with one config, and return how many calls `apply` and `install` gave it to."""
     command = (sys.executable, EXAMPLES / model)
     options = ("--ops", "hopeful.py", "--out", "found", "--samples", "--l1", "--json")
     found = sim("discover", *options, "--", *command)
@@ -94,7 +94,8 @@ def keeps_its_bits(sim, model, space, *settings):
     # This counts the calls that the table patches.
     sim.write(
         "counting.py",
-        "import table\nfrom table import tuned\ncall_with = table.call_with\n"
+        "import sys\nsys.modules['autotune'] = None\nimport table\n"
+        "install, call_with = table.install, table.call_with\n"
         "table.call_with = lambda *given: print('PATCHED' * bool(given[-1])) or call_with(*given)\n",
     )
     looked_up = subprocess.run(

@@ -279,8 +279,30 @@ def test_a_card_times_the_replays_and_not_the_start_or_the_warm_up(setting):
     found = check(pairs=3)
     assert found.passed and (found.predicted_us, found.predicted_source) == (180, "measured")
     assert found.time.before_us == pytest.approx(1800, rel=0.02)
+    assert found.changed_calls == 18
     assert 0 < found.time.saving_low_us < found.time.saving_us < found.time.saving_high_us
     assert found.time.saving_us == pytest.approx(180, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("use", "bypassed"),
+    [
+        ("table.install()", []),
+        ("ttnn.softmax = table.tuned(ttnn.softmax)", []),
+        ("table.tuned(ttnn.softmax)(x, dim=1)", ["layer1", "layer2"]),
+        ("ttnn.softmax(x, dim=2), table.install()", ["layer2"]),
+    ],
+)
+def test_a_model_that_uses_the_table_must_not_bypass_it(setting, use, bypassed):
+    setting(f"sys.path.insert(0, '.')\nimport table\n{use}\nttnn.to_torch(forward(x, 3))")
+    done = command()
+    found = json.loads(command("--json").stdout)
+    assert (done.exit_code, found["verdict"]) == ((1, "bypassed") if bypassed else (0, "passed"))
+    assert [row["entry"] for row in found["bypassed"]] == bypassed
+    assert ("run untuned" in done.stdout) == bool(bypassed)
+    (missed,) = found["missed"]
+    assert missed["reason"] == "layer1 is for dim=1, not 3" and missed["reason"] in done.stdout
+    assert missed["sites"][0].startswith("model.py:")
 
 
 def test_a_table_that_makes_the_model_slower_fails(setting):

@@ -2,11 +2,12 @@
 
 import json
 import signal
+import subprocess
 import sys
 
 import pytest
 from faulty_model import FaultyModel
-from support import FAKE_CARD, ROOT, wait_for
+from support import FAKE_CARD, ROOT, TESTS, ttnn_environment, wait_for
 
 import autotune.api
 from autotune.store.snapshot import snapshot
@@ -65,9 +66,19 @@ def test_the_example_resumes_after_a_kill_and_keeps_its_bits(run):
     done = run(*words[:-3], "--trials", 3, *words[-3:])
     assert "tried already" in done.stderr and len(run.sql("SELECT * FROM best")) == 1
     assert "equal bits in 1 output" in done.stdout and "3 calls changed" in done.stdout
-    assert "The simulator has no time" in done.stdout and "tuned_configs.tuned(ttnn.linear)" in done.stdout
+    assert "The simulator has no time" in done.stdout and "tuned_configs.install()" in done.stdout
     assert len(done.stdout.splitlines()) <= 40 and max(map(len, done.stdout.splitlines())) <= 100
     assert Table.read(run.folder / "tuned_configs.py").checked["passed"]
+
+    env = {
+        **ttnn_environment("sim", None),
+        "PYTHONPATH": str(run.folder),
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    }
+    model = run.write("test_model.py", (TESTS / "traced_model.py").read_text())
+    words = [sys.executable, "-m", "pytest", "-q", "-Werror::UserWarning:tuned_configs", model]
+    tested = subprocess.run(words, cwd=run.folder, env=env, capture_output=True, text=True)
+    assert "1 passed" in tested.stdout, tested.stdout[-3000:]
 
 
 @pytest.mark.parametrize(

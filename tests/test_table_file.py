@@ -58,7 +58,7 @@ def test_exports_at_once_lose_no_entry(repo):
 
 
 def test_the_python_file_holds_no_evidence_and_is_enough_without_it(repo):
-    repo.tune(trials=76)
+    repo.tune()
     repo.export()
     text, evidence = repo.table.read_text(), repo.table.with_suffix(".json")
     (entry,) = Table.read(repo.table).entries

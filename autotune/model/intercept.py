@@ -25,6 +25,7 @@ from autotune.lookup import describe, is_tensor
 from autotune.serving import function_at, named, patch_function, shared_state
 from autotune.space.call import Call, TensorSpec
 
+TRACES = ("begin_trace_capture", "end_trace_capture", "execute_trace")
 TtnnFunction = Callable[..., Any]
 # Takes the function's name, the function, and its positional and keyword arguments.
 Handler = Callable[[str, TtnnFunction, tuple[Any, ...], dict[str, Any]], Any]
@@ -48,7 +49,6 @@ class Observer:
         """Send the model's own calls to `handler` until the result is closed."""
         undo = self.silencing_tables(names := list(dict.fromkeys(names)))
         for name in names:
-            self._parameters(name)  # The patch hides them.
             patch_function(self.ttnn, name, functools.partial(handler, name), undo)
         return undo
 
@@ -58,6 +58,7 @@ class Observer:
         hooks.append(self)
         undo.callback(hooks.remove, self)
         for name in names:
+            self._parameters(name)  # The patch that follows hides them.
             if hasattr(function := function_at(self.ttnn, name), "python_fully_qualified_name"):
                 vars(function)["intercepted"] = True  # A table of format 2 looks for this.
                 undo.callback(vars(function).pop, "intercepted", None)
@@ -90,6 +91,13 @@ class Observer:
         while frame.f_back and (frame.f_code.co_filename.startswith(self._inside) or _is_in_a_table(frame)):
             frame = frame.f_back
         return frame.f_code.co_filename, frame.f_lineno
+
+    def comes_through_a_table(self) -> bool:
+        """Whether a table's `install` or `tuned` would serve the call, were no hook there."""
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_code.co_filename.startswith(self._inside):
+            frame = frame.f_back
+        return bool(shared_state(self.ttnn).installed) or _is_in_a_table(frame)
 
     @contextlib.contextmanager
     def outermost(self, activity: str) -> Iterator[bool]:

@@ -6,7 +6,9 @@ import contextlib
 import json
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
@@ -14,7 +16,15 @@ from autotune.device.failures import gist, overflows_l1
 from autotune.errors import UNREADABLE
 from autotune.judge.entries import Entry, first_chip
 from autotune.model.findings import label
-from autotune.model.intercept import Journal, Observer, TtnnFunction, scratch_folder, site_name
+from autotune.model.intercept import (
+    TRACES,
+    Journal,
+    Observer,
+    TtnnFunction,
+    scratch_folder,
+    site_name,
+    trace_id,
+)
 from autotune.ops.call_spaces import op_of, shipped
 from autotune.recipe import Data
 from autotune.serving import Decision, Server, unproved
@@ -63,6 +73,57 @@ class AppliedCall(TypedDict):
     sites: list[str]
 
 
+@dataclass
+class Served:
+    """What became of a model's calls.
+
+    made: how often Python made each.
+    ran: how often the device ran each: at every replay of a trace, and then not for its capture or warm-up.
+    bypassing: the sites of calls that have a tuned config and miss it in a model that uses its table.
+    """
+
+    made: Counter[Match] = field(default_factory=Counter)
+    ran: Counter[Match] = field(default_factory=Counter)
+    sites: dict[Match, list[str]] = field(default_factory=lambda: defaultdict(list))
+    bypassing: dict[Match, list[str]] = field(default_factory=lambda: defaultdict(list))
+    release: str | None = None
+
+    @classmethod
+    def read(cls, journal: Journal) -> Served:
+        found, tallies, replayed = cls(), journal.read(), Counter[str]()
+        for tally in tallies.values():
+            replayed.update({key: calls * tally.calls for key, calls in tally.facts.get("adds", {}).items()})
+        uses_table = any(tally.facts.get("uses_table") for tally in tallies.values())
+        for key, tally in tallies.items():
+            if "verdict" in (facts := tally.facts):
+                match, site, found.release = (
+                    Match(*facts["verdict"]),
+                    site_name(*facts["site"]),
+                    facts["ttnn"],
+                )
+                found.made[match] += tally.calls
+                found.ran[match] += tally.calls + replayed[key]
+                found.sites[match].append(site)
+                if uses_table and match.status == "changed" and not facts["through_table"]:
+                    found.bypassing[match].append(site)
+        return found
+
+    def rows(self, entries: Sequence[Entry], sites: Mapping[Match, Sequence[str]]) -> list[AppliedCall]:
+        """Of the calls that have these sites."""
+        return [
+            AppliedCall(
+                call=match.call,
+                chip=match.chip,
+                status=match.status,
+                reason=match.reason,
+                entry=None if match.entry is None else entries[match.entry].name,
+                calls=self.ran[match],
+                sites=list(dict.fromkeys(places)),
+            )
+            for match, places in sites.items()
+        ]
+
+
 class Applied:
     """The outcome of a run with a table."""
 
@@ -79,19 +140,9 @@ class Applied:
         return [entry.as_data() for entry in self._entries]
 
     def read(self, journal: Journal) -> None:
-        merged: dict[Match, AppliedCall] = {}
-        for tally in journal.read().values():
-            verdict, self._ttnn = Match(*tally.facts["verdict"]), tally.facts["ttnn"]
-            if verdict not in merged:
-                call, chip, status, reason, index, _ = verdict
-                entry = None if index is None else self._entries[index].name
-                merged[verdict] = AppliedCall(
-                    call=call, chip=chip, status=status, reason=reason, entry=entry, calls=0, sites=[]
-                )
-            row = merged[verdict]
-            row["calls"] += tally.calls
-            row["sites"] = list(dict.fromkeys([*row["sites"], site_name(*tally.facts["site"])]))
-        self._verdicts, self.calls = list(merged), list(merged.values())
+        served = Served.read(journal)
+        self._ttnn = served.release
+        self._verdicts, self.calls = list(served.sites), served.rows(self._entries, served.sites)
 
     @property
     def changed_calls(self) -> int:
@@ -140,7 +191,7 @@ class Applied:
         lines = [f"{matched:,} of {total:,} calls matched; {self.changed_calls:,} ran with a tuned config."]
         headings = {**HEADINGS, "changed": DRY_RUN} if self.dry_run else HEADINGS
         for status, heading in headings.items():
-            if rows := [_cells(row) for row in self.calls if row["status"] == status]:
+            if rows := [cells(row) for row in self.calls if row["status"] == status]:
                 lines += [f"{heading}:", *columns(rows)]
         if unused := [self._why_unused(entry) for entry in self._unused]:
             lines += ["Unused entries:", *columns(unused)]
@@ -161,7 +212,7 @@ class Applied:
         return [f"{entry.name} ({entry.chip})", reason]
 
 
-def _cells(row: AppliedCall) -> list[str]:
+def cells(row: Mapping[str, Any]) -> list[str]:
     note = ": ".join(filter(None, (row["entry"], row["reason"])))
     return [f"{row['calls']:,} x", row["call"], row["sites"][0], note]
 
@@ -219,11 +270,15 @@ class Substitute(Server):
         self.functions += [name for op in shipped() for name in op.functions]
         self.functions += [pattern["function"] for entry in self._entries for pattern in entry["patterns"]]
         self._matches: dict[Decision, Match] = {}
+        self._made: dict[Decision, Counter[str]] = defaultdict(Counter)  # by key in the journal
+        self._captured: list[tuple[Decision, str]] | None = None
+        self._replays: dict[str, list[str]] = {}  # the keys that a trace's next replay counts
         self.serving = threading.local()  # `entry` is the number of the one that changes the call in hand
 
     def install(self) -> contextlib.ExitStack:
         undo = self.observer.silencing_tables(self.functions)
         undo.enter_context(super().install())
+        undo.enter_context(self.observer.intercept(self._follow_trace, TRACES))
         return undo
 
     def handle(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
@@ -236,8 +291,31 @@ class Substitute(Server):
             match = match._replace(
                 status="failed", reason=gist(error), overflowed_l1=overflows_l1(str(error))
             )
+        through = self.observer.comes_through_a_table()
         facts = {"verdict": match, "site": self.observer.site(), "ttnn": self.release}
-        self._journal.count(self._journal.define(facts))
+        key = self._journal.define(
+            {**facts, "through_table": through, "uses_table": through or self.shared.used}
+        )
+        self._journal.count(key)
+        self._made[decision][key] += 1
+        if self._captured is not None:
+            self._captured.append((decision, key))
+        return result
+
+    def _follow_trace(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
+        """Each replay adds the trace's calls. The first also takes back those that only prepared it."""
+        result, trace = function(*args, **kwargs), trace_id(args, kwargs)
+        if name == "execute_trace":
+            for key in self._replays.get(trace, ()):
+                self._journal.count(key)
+            self._replays[trace] = self._replays.get(trace, [])[:1]
+            return result
+        captured, self._captured = self._captured or [], [] if name == "begin_trace_capture" else None
+        if name == "end_trace_capture":
+            made = (self._made.pop(decision, Counter[str]()) for decision, _ in captured)
+            back = {key: -calls for counts in made for key, calls in counts.items()}
+            each = Counter(key for _, key in captured)
+            self._replays[trace] = [self._journal.define({"adds": adds}) for adds in (each, back)]
         return result
 
     def positional(self, name: str) -> Sequence[str]:

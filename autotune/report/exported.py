@@ -6,7 +6,7 @@ import keyword
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from autotune.judge.entries import Choice, Entry, functions_of
+from autotune.judge.entries import Choice, Entry
 from autotune.recipe import TABLES
 from autotune.tables.exporting import Change, Exported
 
@@ -14,19 +14,20 @@ from autotune.tables.exporting import Change, Exported
 def model_lines(entries: Sequence[Entry], path: Path) -> Iterator[str]:
     """Every way in which the model can look these entries up, or nothing if none would change it."""
     module, imports = _importing(path)
-    by_name, by_call = list(_by_name(entries, module)), _by_call(entries, module)
+    by_name = list(_by_name(entries, module))
+    by_call = any(entry.is_tuned and entry.patterns for entry in entries)
     if by_name or by_call:
         yield from imports
-    yield from by_name
     if by_call:
-        yield f"# {'Or call' if by_name else 'Call'} these instead of ttnn's, and each call finds its config:"
-        yield from by_call
+        yield f"{module}.install()  # Every call then finds its config."
+    if by_call and by_name:
+        yield "# Or pass them by name:"
+    yield from by_name
 
 
-def wrapper_lines(entries: Sequence[Entry], path: Path) -> list[str]:
-    """Only the look-ups by call."""
+def install_lines(path: Path) -> list[str]:
     module, imports = _importing(path)
-    return [*imports, *_by_call(entries, module)]
+    return [*imports, f"{module}.install()"]
 
 
 def _importing(path: Path) -> tuple[str, list[str]]:
@@ -45,11 +46,6 @@ def _by_name(entries: Sequence[Entry], module: str) -> Iterator[str]:
         yield f"{table}_configs{suffix} = {module}.tuned_{table}_configs(grid, fp32_acc={fp32_acc}{base})"
     if any(table == "compute" for table, _ in lookups):
         yield "# Pass each call its compute config too: a program config alone lowers the fidelity."
-
-
-def _by_call(entries: Sequence[Entry], module: str) -> list[str]:
-    functions = functions_of(entry for entry in entries if entry.is_tuned)
-    return [f"{name.rpartition('.')[2]} = {module}.tuned(ttnn.{name})" for name in functions]
 
 
 def _tables(entry: Entry) -> Iterator[str]:

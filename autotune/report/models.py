@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import shlex
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
 
 from autotune.model.optimizing.optimizer import ChangedEntry, Optimized
 from autotune.model.optimizing.studies import SHARE
-from autotune.report.exported import wrapper_lines
+from autotune.model.substitution import cells
+from autotune.report.exported import install_lines
 from autotune.store.whole_model import Check, ModelOp
 from autotune.words import WIDTH, columns, command_lines, count_of, wrapped
 
@@ -43,6 +45,8 @@ def check_lines(check: Check) -> Iterator[str]:
             yield from _times(check)
     else:
         yield f"Failed. {check.reason}"
+    yield from _bypassed(check)
+    yield from _calls("Tunable calls that no entry served:", check.missed)
     for note in check.notes:
         yield from wrapped(f"Warning: {note}")
 
@@ -60,6 +64,21 @@ def passed_lines(check: Check) -> Iterator[str]:
     yield from _times(check)
     if check.unused:
         yield textwrap.shorten(f"Not used, and so not checked: {', '.join(check.unused)}", WIDTH)
+
+
+def _bypassed(check: Check) -> Iterator[str]:
+    return _calls(
+        "These calls run untuned, unless the model calls the table's install() first:", check.bypassed
+    )
+
+
+def _calls(heading: str, rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    ordered = sorted(rows, key=lambda row: -row["calls"])
+    if rows:
+        yield heading
+        yield from columns([cells(row) for row in ordered[:MOST_CHANGED]])
+    if len(rows) > MOST_CHANGED:
+        yield f"  and {len(rows) - MOST_CHANGED} more; --json has them all."
 
 
 def _times(check: Check) -> Iterator[str]:
@@ -100,10 +119,11 @@ def optimized_lines(done: Optimized) -> Iterator[str]:
         )
     for note in check.notes[:MOST_REASONS]:
         yield textwrap.shorten(f"Warning: {note}", WIDTH)
+    yield from _bypassed(check)
     if changed:
         yield ""
-        yield "In the model, in place of ttnn's functions:"
-        yield from (f"    {line}" for line in wrapper_lines([item.entry for item in changed], done.table))
+        yield "In the model, before its own imports:"
+        yield from (f"    {line}" for line in install_lines(done.table))
         yield "Or leave it as it is:"
         device = ["--device", "sim"] if check.device == "sim" else []
         yield from command_lines(

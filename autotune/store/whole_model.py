@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
@@ -72,9 +72,11 @@ class ModelTime:
 class Check:
     """A table held against the model. After pruning, the figures are those of what is left.
 
-    verdict: passed, differs, l1_clash, refused, hang, crash, slower, unused or unstable.
+    verdict: passed, differs, l1_clash, refused, hang, crash, slower, unused, bypassed or unstable.
     outputs, elements, differing: the tensors compared, their elements, and those with other bits.
     pcc, rel_l2: those of the worst output.
+    missed, bypassed: the calls that have no entry, and those that the model keeps from theirs, as `apply`
+        lists calls.
     predicted_us: what the kernels' own times say that one run saves.
     """
 
@@ -94,6 +96,8 @@ class Check:
     changed_calls: int = 0
     used: Sequence[str] = ()
     unused: Sequence[str] = ()
+    missed: Sequence[Mapping[str, object]] = ()
+    bypassed: Sequence[Mapping[str, object]] = ()
     time: ModelTime | None = None
     predicted_us: float | None = None
     predicted_source: str | None = None  # measured or estimated

@@ -48,7 +48,8 @@ def render(about: str, items: Sequence[Data], own_code: str) -> str:
     return (
         f"{MARK} Change it with `autotune export`, not by hand.\n"
         f"# Checksum of the functions: {_digest(ast.parse(functions).body)}\n"
-        f'"""{about}"""\n\n{functions}\n\nFORMAT = {FORMAT}\n\nENTRIES = {source_of(items)}\n\n{END}\n{own_code}'
+        f'"""{about}"""\n\n{functions}\n\n'
+        f"FORMAT = {FORMAT}\n\nENTRIES = {source_of(items)}\n\n{END}\n{own_code}"
     )
 
 

@@ -15,7 +15,7 @@ from autotune.serving import unabridged
 WIDTHS, MOST_LINES = (120, 140, 160, 200), 40  # An entry takes the first width at which it needs no more.
 ORIGIN = ("arch", "device", "latency_source", "baseline_source", "space", "call", "model_min_pcc")
 PATTERN = ("function", "positional", "loose", "guessed", "arguments")
-NO_EVIDENCE = {
+NO_EVIDENCE: Data = {
     **dict.fromkeys(field.name for field in fields(Provenance)),
     **{"study": "", "problem": {}, "inferred": [], "anchor": {}, "repairing": False, "calls": 1},
     **{"gate": "exact", "min_pcc": 1.0, "error_factor": 1.0},
@@ -157,7 +157,7 @@ def _filled(items: Sequence[tuple[str, object]], lines: list[str], indent: int, 
 
 
 class AsData(ast.NodeTransformer):
-    """Reads `entry`, `dict`, `call`, `const`, `float('inf')`, and the bare `inf` that the first release wrote for it."""
+    """Reads the calls of a listing, and the bare `inf` that the first release wrote."""
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         args = [self.read(item) for item in node.args]

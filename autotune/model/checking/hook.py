@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.lookup import signature_of
-from autotune.model.intercept import Journal, TtnnFunction, site_name, trace_id
+from autotune.model.intercept import TRACES, Journal, TtnnFunction, site_name, trace_id
 from autotune.model.substitution import Substitute
 from autotune.space.call import tensors_in
 
@@ -37,7 +37,6 @@ READS = (
 )
 QUEUE_POSITIONS = {"Tensor.cpu": 2, "copy_device_to_host_tensor": 3}  # the others take it by keyword
 NEVER_AWAITED = ("dram_prefetcher",)  # it ends only once later ops have taken its data
-TRACES = ("begin_trace_capture", "end_trace_capture", "execute_trace")
 STAND_INS = {"TT_METAL_SIMULATOR": "sim", "TT_METAL_MOCK_CLUSTER_DESC_PATH": "mock"}
 SEEN = "seen"  # the folder of our own journal, beside that of the substitution
 PULSE = "pulse"  # touched as calls begin, so that silence shows a hang. It holds the kind of device.

@@ -14,7 +14,7 @@ from autotune.model.checking.command import Ending
 from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.checking.outputs import PLAINLY_WRONG, Difference, ModelGate, TensorRead
 from autotune.model.intercept import Journal
-from autotune.model.substitution import Match
+from autotune.model.substitution import Match, Served
 from autotune.store.whole_model import ModelTime
 
 
@@ -41,9 +41,8 @@ class ModelRun:
     imported_ttnn: bool
     has_gaps: bool
     device: str | None  # card, sim or mock; None if it made no call
-    release: str | None = None  # of its ttnn, if it made a call that a table could change
+    served: Served = field(default_factory=Served)
     reads: list[TensorRead] = field(default_factory=list)
-    calls: Counter[Match] = field(default_factory=Counter)  # that returned, by what was done to them
     begun: Counter[int] = field(default_factory=Counter)
     executions: Counter[int | None] = field(default_factory=Counter)
     eager_ns: Counter[int | None] = field(default_factory=Counter)
@@ -62,9 +61,9 @@ class ModelRun:
         kinds = pulse.read_text().split() if pulse.exists() else []
         gaps = applied.has_gaps or seen.has_gaps
         run = cls(tuple(entries), ending, number, applied.begun, gaps, kinds[-1] if kinds else None)
-        for tally in applied.read().values():
-            run.calls[Match(*tally.facts["verdict"])] += tally.calls
-            run.release = tally.facts["ttnn"]
+        run.served = Served.read(applied)
+        for match, calls in run.served.ran.items():
+            run.executions[match.entry] += calls
         tallies = seen.read()
         warm_up = {key for tally in tallies.values() for key in tally.facts.get("warm_up", ())}
         for key, tally in tallies.items():
@@ -76,15 +75,22 @@ class ModelRun:
                 case {"begun": entry}:
                     run.begun[entry] += tally.calls
                 case {"eager": entry} if key not in warm_up:
-                    run.executions[entry] += tally.calls
                     run.eager_ns[entry] += tally.total
                 case {"trace": captured}:
-                    for entry in captured:
-                        run.executions[entry] += tally.calls
                     run.replayed.update(captured)
                     run.replays += tally.calls
                     run.replayed_ns += tally.total
         return run
+
+    @property
+    def calls(self) -> Counter[Match]:
+        """Those that returned, by what was done to them."""
+        return self.served.made
+
+    @property
+    def release(self) -> str | None:
+        """Of its ttnn, if it made a call that a table could change."""
+        return self.served.release
 
     @property
     def device_us(self) -> float:
@@ -140,11 +146,11 @@ class ModelRun:
     def calls_of(self, entry: Entry) -> int:
         """Those that ran with its config."""
         ours = "changed", self.entries.index(entry)
-        return sum(n for match, n in self.calls.items() if (match.status, match.entry) == ours)
+        return sum(n for match, n in self.served.ran.items() if (match.status, match.entry) == ours)
 
     @property
     def changed_calls(self) -> int:
-        return sum(n for match, n in self.calls.items() if match.status == "changed")
+        return sum(n for match, n in self.served.ran.items() if match.status == "changed")
 
     @property
     def predicted_us(self) -> float | None:

@@ -54,6 +54,8 @@ def check_table(
                 check = _noting(check, f"There is no database {db}, so `export` will not know the culprits.")
             if check.passed:
                 check = _record(table, rest, giving_up(check, gate, [guilt.taken for guilt in guilty]))
+            elif prune:
+                take_out(table.path, guilty)
         if database:
             database.write(lambda connection: add_check(connection, check))
     return check
@@ -105,6 +107,9 @@ def verdict_of(
         verdict, reason = guilty[0].fault.kind, guilty[0].fault.reason
     elif not used and not guilty:
         verdict, reason = "unused", _why_unused(result)
+    elif result.served.bypassing:
+        verdict, reason = "bypassed", "The model uses the table, and yet makes calls that bypass its entries."
+    missed = {match: sites for match, sites in result.served.sites.items() if match.status == "unmatched"}
     measured = all(entry.provenance.measured for entry in result.matched("changed"))
     source = "measured" if measured else "estimated"
     comparable = found.outputs and not found.mismatch
@@ -121,6 +126,8 @@ def verdict_of(
         changed_calls=result.changed_calls,
         used=[entry.name for entry in used],
         unused=[entry.name for entry in result.entries if entry not in used],
+        missed=result.served.rows(result.entries, missed),
+        bypassed=result.served.rows(result.entries, result.served.bypassing),
         time=result.time,
         predicted_us=result.predicted_us,
         predicted_source=None if result.predicted_us is None else source,
@@ -168,7 +175,7 @@ def _why_unused(result: ModelRun) -> str:
     if not any(entry.is_tuned for entry in result.entries):
         return "No entry was used: the table has no tuned drop-in config."
     return (
-        "No entry was used: none matches a call of the model. `apply --dry-run` says why, call by call. "
+        "No entry was used: none matches a call of the model. "
         "A model that takes its configs from the table by name must run with its own for this check."
     )
 
