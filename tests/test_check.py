@@ -40,6 +40,7 @@ from autotune.model.checking.tables import merge
 from autotune.model.launch import failure_of
 from autotune.model.optimizing.optimizer import Optimizer
 from autotune.model.optimizing.studies import spend
+from autotune.ops.call_spaces import shipped
 from autotune.space.rewrite import Rewrite, pattern_of
 from autotune.store.database import Database
 from autotune.store.whole_model import Check, read_checks
@@ -140,7 +141,7 @@ def forked(command, folder, module, limits, **settings):
     assert max(limits.total, limits.silence) < math.inf
     if os.path.exists("wedged"):
         raise CardLost("Card 0 needs a reset.")
-    hook.shipped()  # or else each fork would import them
+    shipped()  # or else each fork would import them
     if not (child := os.fork()):
         status = 1
         try:

@@ -68,7 +68,7 @@ def test_the_python_file_holds_no_evidence_and_is_enough_without_it(repo):
 
     repo.table.write_text(text.replace("a=7", "a=6"))
     edited = Table.read(repo.table)
-    assert (edited.entries[0].drop_in.recipe["matmul"]["a"], edited.entries[0].gain) == (6, 0)
+    assert (edited.entries[0].drop_in.recipe["matmul"]["kwargs"]["a"], edited.entries[0].gain) == (6, 0)
     assert edited.checked is None and edited.entries[0].baseline == entry.baseline
 
     repo.table.write_text(text)
