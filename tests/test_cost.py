@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support import FAKE_CARD
@@ -12,8 +14,11 @@ from autotune import Call, TensorSpec
 from autotune.hardware import hardware
 from autotune.model.findings import ranked, render
 from autotune.model.profile import read_profile
+from autotune.ops import call_space
 from autotune.ops.cost import device_us
 from autotune.space.memory import interleaved, resolve
+from autotune.space.task import Task
+from autotune.tuning.bound_space import costliest_first
 
 HW = hardware()
 SIDE = 2048
@@ -104,3 +109,14 @@ def test_a_command_has_estimates_for_ops_that_take_no_config(run):
         pytest.approx(sum(each)),
     )
     assert (first["device_time_us"], first["time_source"], second["op"]) == (None, "estimated", "linear")
+
+
+def test_a_folder_starts_with_its_costliest_call_although_it_has_no_estimate_of_its_own():
+    def softmax(rows, calls):
+        x = tensor(rows, 1024)
+        call = Call("softmax", {"input_tensor": x}, {"dim": -1}, (x,), chosen={"compute_kernel_config": None})
+        task = Task(call_space(call, calls=calls), HW)
+        return SimpleNamespace(task=task, runnable=list(task.space.variants))
+
+    spaces = {Path("frequent"): softmax(32, calls=2), Path("large"): softmax(65536, calls=1)}
+    assert costliest_first(spaces) == [Path("large"), Path("frequent")]
