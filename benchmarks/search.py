@@ -14,8 +14,9 @@ import random
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice, permutations
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ from autotune.tuning.picker import GAIN, Plateau
 
 Curves = NDArray[np.float64]
 TRIALS = 200
+WARM_SEED = 10_000  # the first; the constants were chosen with lower ones
 MARKS = (25, 50, 100, 200)
 LABELS = {
     "pool": "ttnn-autotune",
@@ -41,8 +43,15 @@ LABELS = {
 }
 
 
-def picks(name: str, sweep: Sweep, seed: int, prior: Callable[[int], Any] | None = None) -> Iterator[int]:
+def picks(
+    name: str,
+    sweep: Sweep,
+    seed: int,
+    prior: Callable[[int], Any] | None = None,
+    hints: Sequence[Mapping[int, float]] = (),
+) -> Iterator[int]:
     sampler = make_sampler(name, sweep.pool, seed=seed, prior=prior)
+    sampler.hint(hints)
     while (row := sampler.propose()) is not None:
         yield row
         result = sweep.results[row]
@@ -182,6 +191,38 @@ def report_silicon(sweeps: list[Sweep], seeds: int) -> None:
     table([f"{len(sweeps)} silicon sweeps", "First pick", "Best of five", last], rows)
 
 
+def report_warm(sweeps: dict[str, Sweep], seeds: int) -> None:
+    """Each sweep after 100 trials on each other GPU. A sweep's name is its kernel's, `_` and its GPU's."""
+    kernel = {name: name.partition("_")[0] for name in sweeps}
+    pairs = [(one, other) for one, other in permutations(sweeps, 2) if kernel[one] == kernel[other]]
+    runs: dict[tuple[str, str], list[Curves]] = defaultdict(list)
+    for seed in range(WARM_SEED, WARM_SEED + seeds):
+        tried = {name: list(islice(picks("pool", sweeps[name], -seed), 100)) for name in dict(pairs)}
+        for source, target in pairs:
+            earlier, sweep, speed = sweeps[source], sweeps[target], speeds(sweeps[target])
+            found = {sweep.pool.find(earlier.pool[row]): earlier.results[row] for row in tried[source]}
+            rows = [row for row in found if row is not None]
+            times = np.array(
+                [(found[row].status == "ok" and found[row].latency_us) or np.inf for row in rows]
+            )
+            for start, told in [
+                ("Cold", times[:0]),
+                ("Warm", times),
+                ("Reversed", np.where(np.isinf(times), times, 1 / times)),
+                ("Shuffled", np.random.default_rng(seed).permutation(times)),
+            ]:
+                hints = [dict(zip(rows, told, strict=False))]
+                best = curve(speed, picks("pool", sweep, seed, hints=hints), 50)
+                runs["All", start].append(best)
+                runs[kernel[target], start].append(best)
+    lines = []
+    for (group, start), curves in sorted(runs.items()):
+        marks = np.array(curves)[:, [9, 24, 49]]
+        errors = marks.reshape(seeds, -1, 3).mean(1).std(0) / np.sqrt(max(seeds - 1, 1))
+        lines.append([group, start, *map("{:.3f} ± {:.3f}".format, marks.mean(0), errors)])
+    table(["Kernel", "Start", "10 trials", "25", "50"], lines)
+
+
 def report_settling(title: str, sweeps: dict[str, Sweep], seeds: int) -> None:
     """What `--until-settled` finds, and what it saves over trying every config."""
     rows = []
@@ -245,7 +286,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--tpe-seeds", type=int, default=10, help="TPE is slow; 0 leaves it out")
     parser.add_argument("--plot", type=Path, help="needs matplotlib")
-    parser.add_argument("--only", choices=("cost", "silicon", "gpu", "settling"))
+    parser.add_argument("--only", choices=("cost", "silicon", "gpu", "settling", "warm"))
     args = parser.parse_args()
     if args.seeds < 1:
         parser.error("--seeds must be 1 or more")
@@ -263,6 +304,8 @@ def main() -> None:
     for title, sweeps in (("silicon", silicon), ("GPU", gpu)):
         if sweeps and args.only in (None, "settling"):
             report_settling(title, sweeps, args.seeds)
+    if gpu and args.only in (None, "warm"):
+        report_warm(gpu, args.seeds)
     if gpu and args.only in (None, "gpu"):
         seeds = {**dict.fromkeys(LABELS, args.seeds), "tpe": min(args.tpe_seeds, args.seeds)}
         if importlib.util.find_spec("kernel_tuner") is None:

@@ -64,7 +64,8 @@ def test_every_row_is_proposed_once_and_only_when_allowed(name, candidates, data
     size = len(pool)
     prior = data.draw(st.none() | st.lists(latencies, min_size=size, max_size=size))
     hints = data.draw(st.dictionaries(st.integers(0, size - 1), latencies.filter(bool), max_size=3))
-    sampler = make_sampler(name, pool, seed=0, prior=prior and prior.__getitem__, hints=hints)
+    sampler = make_sampler(name, pool, seed=0, prior=prior and prior.__getitem__)
+    sampler.hint([hints])
     free = np.ones(size, bool)
     while free.any():
         allowed = np.array(data.draw(st.lists(st.booleans(), min_size=size, max_size=size)))
@@ -155,7 +156,9 @@ def test_a_small_variant_wins_although_its_estimate_is_missing_or_far_too_high(s
 def test_hints_seed_the_search_and_do_not_count_as_tried():
     hints = {row: 0.001 * TIMES[row] for row in range(0, len(POOL), 37)}
     assert BEST not in hints
-    rows = run(make_sampler("pool", POOL, seed=0, hints=hints), 15)
+    sampler = make_sampler("pool", POOL, seed=0)
+    sampler.hint([hints])
+    rows = run(sampler, 15)
     assert rows[0] == min(hints, key=hints.get)
     assert BEST in rows
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autotune.errors import UsageError, unknown
@@ -32,18 +32,10 @@ def check_sampler(sampler: object) -> None:
         )
 
 
-def make_sampler(
-    name: str | BaseSampler,
-    pool: Pool,
-    *,
-    seed: int,
-    prior: Prior | None = None,
-    hints: Mapping[int, float] | None = None,
-) -> Sampler:
-    """One of `SAMPLERS`, or an Optuna sampler, over the rows of `pool`. Only "pool" uses `prior` and `hints`.
+def make_sampler(name: str | BaseSampler, pool: Pool, *, seed: int, prior: Prior | None = None) -> Sampler:
+    """One of `SAMPLERS`, or an Optuna sampler, over the rows of `pool`. Only "pool" uses `prior`.
 
     prior: a row's estimated latency, or None if it has none. Each variant may have its own scale.
-    hints: latencies of rows in similar studies, on any scale. These rows do not count as tried.
     """
     from optuna.samplers import TPESampler
 
@@ -55,7 +47,7 @@ def make_sampler(
     if not isinstance(name, str):
         return OptunaSampler(pool, name, seed=seed)
     if name == "pool":
-        return BayesSampler(pool, seed=seed, prior=prior, hints=hints)
+        return BayesSampler(pool, seed=seed, prior=prior)
     if name == "tpe":
         return OptunaSampler(pool, TPESampler(seed=seed % 2**32), seed=seed, steered=False)
     if name == "random":

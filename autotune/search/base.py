@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeGuard
 
 import numpy as np
@@ -36,6 +37,12 @@ class Sampler(ABC):
         """The next row to try, out of `allowed`, or None if none is left. The row is not marked."""
         choices = self._free if allowed is None else self._free & allowed
         return int(self._choose(choices, allowed)) if choices.any() else None
+
+    def hint(self, studies: Sequence[Mapping[int, float]]) -> None:  # noqa: B027
+        """Latencies by row in related studies, the nearest first, in place of any that were given before.
+
+        Each study may have its own scale, and a failure is infinite. These rows do not count as tried.
+        """
 
     def pending(self, row: int) -> None:
         """Some worker is running this row."""

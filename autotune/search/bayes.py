@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from autotune.search import Prior
 from autotune.search.base import Floats, Sampler, draw
 from autotune.search.gaussian_process import Features, GaussianProcess
 from autotune.search.guide import Guide, log_expected_gain, normal_scores, presumed_scores
+from autotune.search.hints import Hints
 from autotune.search.steering import distributions, suggest
 from autotune.space.params import Value
 from autotune.space.pool import Candidate, Mask, Pool, Rows
@@ -48,6 +49,12 @@ LEAST_SAFETY = -2  # of such a change
 DOUBT = 0.5
 # With a guide, this share of picks goes to the best prediction, however certain it is.
 GREEDY = 0.25
+# Hints are followed while they have this much trust. The search is then in the right region already, so it
+# tells all results apart, and every second trial from WARM_LOCAL_FROM on changes one parameter of a leader.
+WARM = 0.3
+WARM_LOCAL_FROM = 4
+# The hints' coefficient starts at their trust times HINT_SLOPE, with this standard deviation.
+HINT_SLOPE, HINT_DOUBT = 1.2, 0.2
 # The pull towards a guide's favourites costs no row more than this, in log gain.
 MOST_PULL = 8
 # How steeply a growing share of rejections raises the weight of the chance of passing.
@@ -86,12 +93,11 @@ class Shortlist(NamedTuple):
 class BayesSampler(Sampler):
     """Picks the row with the largest expected improvement, weighted by its chance of passing."""
 
-    def __init__(
-        self, pool: Pool, *, seed: int, prior: Prior | None = None, hints: Mapping[int, float] | None = None
-    ) -> None:
+    def __init__(self, pool: Pool, *, seed: int, prior: Prior | None = None) -> None:
         super().__init__(pool, seed=seed)
-        self._prior, self._hints = prior, dict(hints or {})
+        self._prior = prior
         self._features = Features(pool)
+        self._hints = Hints(self._features, self._rng, [])
         self._variant = pool.codes[:, 0]
         self._members = [np.flatnonzero(self._variant == code) for code in range(len(pool.values[0]))]
         self._speed = GaussianProcess(self._features)
@@ -102,9 +108,16 @@ class BayesSampler(Sampler):
 
     @cached_property
     def _guide(self) -> Guide:
-        return Guide(self._members, self._features, self._rng, self._prior, self._hints)
+        return Guide(self._members, self._features, self._rng, self._prior)
+
+    def hint(self, studies: Sequence[Mapping[int, float]]) -> None:
+        with _blas().limit(limits=1):
+            self._hints = Hints(self._features, self._rng, studies)
 
     def _choose(self, choices: Mask, allowed: Mask | None) -> int:
+        hinted = self._hints.best(allowed)
+        if hinted is not None and choices[hinted] and not (self._prior and self._prior(hinted)):
+            return hinted
         with _blas().limit(limits=1):
             history = self._history(allowed)
             timed = history.rows[np.isfinite(history.logs)]
@@ -115,17 +128,18 @@ class BayesSampler(Sampler):
             safety = self._safety(history, shortlist, learn)
             opening = self._opening(shortlist)
             score = safety + opening
-            if len(timed) >= (1 if shortlist.guided else RANDOM_STARTS):
+            if len(timed) >= (1 if shortlist.guided or self._hints.studies else RANDOM_STARTS):
                 score = safety + self._gain(history, shortlist, learn)
                 if shortlist.guided:  # A pull towards the guide's favourites, which fades as results come.
-                    score += np.maximum(opening, -MOST_PULL) / len(timed)
+                    score += (1 - self._hints.trust) * np.maximum(opening, -MOST_PULL) / len(timed)
         self._kept = rows[np.argsort(-score, kind="stable")[:KEPT_ROWS]]
 
         turn = len(self._outcomes) + len(self._pending)
         if turn >= VARIANTS_FROM and turn % 2 and (new := self._of_new_variants(rows)).any():
             return _best(rows, safety + opening, new)
-        local_every = 3 if turn < 2 * EXPLORING else 2
-        if turn >= LOCAL_FROM and turn % local_every == 0:
+        warm = self._hints.trust > WARM
+        local_every = 2 if warm or turn >= 2 * EXPLORING else 3
+        if turn >= (WARM_LOCAL_FROM if warm else LOCAL_FROM) and turn % local_every == 0:
             by_parameter = self._features.single_changes(rows, leaders) & (safety > LEAST_SAFETY)
             by_parameter = by_parameter[by_parameter.any(1)]
             if len(by_parameter):
@@ -167,6 +181,7 @@ class BayesSampler(Sampler):
         rows = np.concatenate(
             [
                 *self._guide.favourites(choices, share),
+                *self._hints.favourites(choices),
                 self._kept,
                 *(rows[:2] for rows in by_variant),
                 *(rows[:48] for rows in near),
@@ -191,7 +206,7 @@ class BayesSampler(Sampler):
         """Scores that need no results: the guide's order, and after it chance that favours round sizes."""
         score = self._rng.gumbel(size=len(shortlist.rows)) + 3 * self._features.promise(shortlist.rows)
         if shortlist.guided:
-            presumed = shortlist.presumed[:, -1]  # the hints, if there are any
+            presumed = shortlist.presumed[:, 0]
             if (known := np.isfinite(presumed)).any():
                 score -= 30 + score.max()
                 score[known] = -2 * np.log1p(10 * (presumed[known] - presumed[known].min()))
@@ -210,36 +225,43 @@ class BayesSampler(Sampler):
         history = history.only(np.isfinite(history.logs) | history.rejected)
         seen = len(history.rows)
         exploring = seen <= EXPLORING or len(self._outcomes) % 3 == 1
-        scores = normal_scores(np.nan_to_num(history.logs, nan=np.inf), SLOW if exploring else 1)
+        warm = self._hints.trust > WARM
+        ceiling = SLOW if exploring and not warm else 1
+        scores = normal_scores(np.nan_to_num(history.logs, nan=np.inf), ceiling)
         trend, offset = self._expectations(history, shortlist, scores)
-        self._speed.fit(
-            self._features(history.rows),
-            scores - offset[:seen],
-            DOUBT * trend[:seen],
-            learn=learn and seen >= LEARN_FROM,
-        )
-        mean, deviation = self._speed.predict(shortlist.features, DOUBT * trend[seen:])
+        learn = learn and seen >= LEARN_FROM
+        self._speed.fit(self._features(history.rows), scores - offset[:seen], trend[:seen], learn=learn)
+        mean, deviation = self._speed.predict(shortlist.features, trend[seen:])
         mean += offset[seen:]
         # Expected improvement alone would leave a guide's next best untried, being too sure of them.
-        if shortlist.guided and self._rng.random() < GREEDY:
+        if (shortlist.guided or warm) and self._rng.random() < GREEDY:
             return -10 * mean
         target = scores[0]
         if exploring:  # The favourites get their turn before the search looks further, a guide's for longer.
-            pace = 1 if shortlist.guided else 2
+            pace = 1 if shortlist.guided or warm else 2
             target -= AMBITION * min(seen / EXPLORING * pace, 1)
         return log_expected_gain(target, mean, deviation)
 
     def _expectations(self, history: History, shortlist: Shortlist, scores: Floats) -> tuple[Floats, Floats]:
-        """The guide's columns as scores, and the score expected, of the history and then the shortlist."""
-        rows = np.append(history.rows, shortlist.rows)
-        trend = np.vstack([self._guide(history.rows), shortlist.presumed])
-        if not shortlist.guided:
+        """The speed model's trend, and the score expected, of the history and then the shortlist."""
+        rows, seen, hints = np.append(history.rows, shortlist.rows), len(scores), self._hints
+        if shortlist.guided:
+            presumed = np.append(self._guide(history.rows), shortlist.presumed)
+            offset = presumed_scores(presumed, self._variant[rows].astype(np.intp), history.logs, scores)
+            trend = DOUBT * offset[:, None]
+        else:
             promise = self._features.promise(rows)
-            return trend, (promise[: len(scores)].mean() - promise) * max(1 - len(scores) / FADE, 0)
-        variants = self._variant[rows].astype(np.intp)
-        for column in trend.T:
-            column[:] = presumed_scores(column, variants, history.logs, scores)
-        return trend, trend.mean(1)
+            offset = (promise[:seen].mean() - promise) * max(1 - seen / FADE, 0)
+            trend = np.empty((len(rows), 0))
+        if not hints.studies:
+            return trend, offset
+        hints.weigh(history.rows, scores, offset[:seen] if shortlist.guided else None)
+        self._speed.presume(hints.feature_shifts())
+        hinted = hints(rows)
+        hinted -= hinted[:seen].mean()
+        if shortlist.guided:
+            offset *= 1 - hints.trust
+        return np.column_stack([trend, HINT_DOUBT * hinted]), offset + HINT_SLOPE * hints.trust * hinted
 
     def _safety(self, history: History, shortlist: Shortlist, learn: bool) -> Floats:
         """The weighted logarithm of the chance of passing, less penalties beside running rows and hazards."""
@@ -284,15 +306,8 @@ class PoolSampler(BayesSampler, BaseSampler):
     (6, {'variant': 'tiled', 'h': 2, 'w': 2})
     """
 
-    def __init__(
-        self,
-        pool: Pool,
-        *,
-        seed: int = 0,
-        prior: Prior | None = None,
-        hints: Mapping[int, float] | None = None,
-    ) -> None:
-        super().__init__(pool, seed=seed, prior=prior, hints=hints)
+    def __init__(self, pool: Pool, *, seed: int = 0, prior: Prior | None = None) -> None:
+        super().__init__(pool, seed=seed, prior=prior)
         self._distributions = distributions(pool)
         self._row_of: dict[int, int] = {}  # by trial number
         self._finished: set[int] = set()

@@ -190,10 +190,21 @@ class GaussianProcess:
 
     def __init__(self, features: Features, spread: float = SPREAD) -> None:
         self._spread = spread
-        self._groups = features.groups
+        self._groups, self._usual = features.groups, np.log(features.weights)
         # Logarithms of the groups' weights, the signal's variance and the noise's.
         self._presumed = np.log([*features.weights, 1.0, NOISE])
         self._logs = self._presumed.copy()
+
+    @property
+    def feature_shifts(self) -> Floats:
+        """The logarithms of the groups' weights, less their usual values."""
+        return self._logs[:-2] - self._usual
+
+    def presume(self, feature_shifts: Floats) -> None:
+        """Start from other weights than the usual ones. What was learnt since moves with them."""
+        step = np.append(self._usual + feature_shifts - self._presumed[:-2], [0, 0])
+        self._presumed += step
+        self._logs += step
 
     def fit(self, x: Floats, y: Floats, trend: Floats | None = None, *, learn: bool) -> None:
         """Take in the targets `y` at the points `x`. To `learn` the weights as well costs more."""

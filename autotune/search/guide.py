@@ -1,16 +1,16 @@
-"""What is believed before the first trial: the estimate, and hints from earlier studies."""
+"""What is believed before the first trial: the estimate."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from autotune.search import Prior
 from autotune.search.base import Floats, is_time
-from autotune.search.gaussian_process import Features, GaussianProcess
+from autotune.search.gaussian_process import Features
 from autotune.space.pool import Mask, Rows
 
 # Budgets count calls of the estimate, not seconds, so that a seed repeats on any machine.
@@ -18,7 +18,6 @@ SURVEY_CALLS = 10_000
 SPARE_CALLS = 3_000
 CALLS_PER_PICK = 32
 CALLS_PER_STEP = 128  # of the survey's way downhill
-MAX_HINTS = 256
 
 # Outside the range seen so far, this step in log latency is worth about one unit of score.
 TAIL = 0.1
@@ -31,12 +30,7 @@ class Guide:
     """
 
     def __init__(
-        self,
-        variants: Sequence[Rows],
-        features: Features,
-        rng: np.random.Generator,
-        prior: Prior | None,
-        hints: Mapping[int, float],
+        self, variants: Sequence[Rows], features: Features, rng: np.random.Generator, prior: Prior | None
     ) -> None:
         self._features, self._rng, self._prior = features, rng, prior
         size = sum(map(len, variants))
@@ -48,19 +42,10 @@ class Guide:
                 left = SURVEY_CALLS - np.count_nonzero(self._asked)
                 self._survey(members, max(left // (len(variants) - done), 2))
         self._rankings = [_best_first(members, self._estimates) for members in variants]
-        self._sources = [self._estimate] if any(map(len, self._rankings)) else []
-        hints = {row: latency for row, latency in hints.items() if is_time(latency)}
-        if hints:
-            self._hints = np.full(size, np.nan)
-            self._hints[list(hints)] = np.log(list(hints.values()))
-            self._rankings += [_best_first(members, self._hints) for members in variants]
-            self._learn_hints(_best_first(np.arange(size), self._hints))
-            self._sources.append(self._hint)
 
     def __call__(self, rows: Rows) -> Floats:
-        """A column for the estimate and then one for the hints, if they exist. NaN where unknown."""
-        columns = np.array([source(rows) for source in self._sources])
-        return columns.reshape(len(self._sources), len(rows)).T
+        """One column, with NaN where a row has no estimate, or no column if no row has."""
+        return self._estimate(rows)[:, None] if any(map(len, self._rankings)) else np.empty((len(rows), 0))
 
     def favourites(self, choices: Mask, count: int) -> list[Rows]:
         """Each variant's most promising rows out of `choices`."""
@@ -104,24 +89,6 @@ class Guide:
             new = near[is_member[near] & ~self._asked[near]]
             rows = np.append(rows, new[: min(CALLS_PER_STEP, calls - len(rows))])
         self._estimate(rows)
-
-    def _learn_hints(self, rows: Rows) -> None:
-        """Fit a model to the hints, so that they speak for the rows around them too."""
-        if len(rows) > MAX_HINTS:
-            half = MAX_HINTS // 2
-            rows = np.append(rows[:half], self._rng.choice(rows[half:], half, replace=False))
-        logs = self._hints[rows]
-        self._best_hint, self._mean_hint, self._spread = logs[0], logs.mean(), max(logs.std(), 0.05)
-        self._model = GaussianProcess(self._features)
-        self._model.fit(self._features(rows), (logs - self._mean_hint) / self._spread, learn=True)
-
-    def _hint(self, rows: Rows) -> Floats:
-        new = rows[np.isnan(self._hints[rows])]
-        mean, deviation = self._model.predict(self._features(new))
-        # A guess is cautious, and never outranks the best that was measured.
-        behind = mean + deviation / 2 + (self._mean_hint - self._best_hint) / self._spread
-        self._hints[new] = self._best_hint + self._spread * np.logaddexp(0.01, 8 * behind) / 8
-        return self._hints[rows]
 
 
 def _best_first(rows: Rows, logs: Floats) -> Rows:

@@ -47,6 +47,7 @@ class TrialLoop:
 
     def search(self, deadline: float) -> None:
         """Run trials until the deadline, or until nothing is left."""
+        self.trials.learn_from_others()
         if len(self.context.runners.states) == 1:
             return self.search_on_one(deadline, math.inf)
         # These run one at a time, so that a config that takes the host down is not blamed on its neighbour.

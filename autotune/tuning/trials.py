@@ -13,7 +13,7 @@ from autotune.space.gates import HAZARDS, UNFINISHED, Outcome
 from autotune.space.pool import Candidate
 from autotune.store.mirror import Enqueued
 from autotune.tuning.context import StudyContext
-from autotune.tuning.earlier import warm_start
+from autotune.tuning.earlier import WarmStart
 from autotune.tuning.picker import Picker
 
 RETRIED = (*HAZARDS, "unsupported", "compile_error")  # what may have been the host's fault
@@ -24,7 +24,7 @@ class Trials:
 
     def __init__(self, context: StudyContext) -> None:
         self._context, self._store, self._plan = context, context.store, context.plan
-        self._hints = warm_start(context)
+        self._warm_start = WarmStart(context)
         self.lock = threading.RLock()
         self.retries: set[Candidate] = set()  # to be run again, although they have finished
         self.ran: set[int] = set()  # the ids of those that this command has put through the gates
@@ -53,6 +53,11 @@ class Trials:
                 self._revision = max(self._revision, trial.revision)
                 self._take(trial)
             return self.by_id
+
+    def learn_from_others(self) -> None:
+        """Tell the search what related studies have found, tonight's among them."""
+        if self._context.options.sampler == "pool" and self._warm_start.refresh():
+            self._sampler.hint(self._warm_start.hints)
 
     def any_running(self) -> bool:
         with self.lock:
@@ -122,9 +127,10 @@ class Trials:
     def _new_picker(self) -> Picker:
         plan, options = self._plan, self._context.options
         prior = (lambda row: self._context.estimate(plan.pool[row])) if plan.prior else None
-        sampler = make_sampler(options.sampler, plan.pool, seed=options.seed, prior=prior, hints=self._hints)
+        self._sampler = make_sampler(options.sampler, plan.pool, seed=options.seed, prior=prior)
+        self._sampler.hint(self._warm_start.hints)
         exact = plan.facts.gate == "exact" and not self._store.study.repairing
-        return Picker(plan, sampler, exact, options.drop_in)
+        return Picker(plan, self._sampler, exact, options.drop_in)
 
     def _retry(self) -> None:
         """Run again what may have been the host's fault, or the one config that was asked for."""

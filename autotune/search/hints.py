@@ -1,0 +1,98 @@
+"""What related studies say of a pool's rows, each weighted by how well it predicts today's results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import softmax
+
+from autotune.search.base import Floats, is_time
+from autotune.search.gaussian_process import Features, GaussianProcess
+from autotune.space.pool import Mask, Rows
+
+MAX_HINTS = 256  # of one study
+SLOWEST = 1.5  # in log latency behind a study's best. Slower rows and failures all count as this slow.
+FAVOURITES = 200  # that the studies share in a shortlist
+# Before any result, the odds that the studies know better than the search without them.
+ODDS, ODDS_AGAINST_ESTIMATE = 6.0, 0.25
+# Each result adds EVIDENCE times a study's correlation with the results, less CHANCE, to its log odds.
+EVIDENCE = 0.5
+CHANCE = 0.1
+FADE = 60  # results, over which today's own take over
+# What differs between two studies is smoother than either, so features count for this much less.
+SMOOTHER = 0.5
+
+
+class RelatedStudy:
+    """A model of one study's latencies, so that they speak for the rows around them too."""
+
+    def __init__(self, features: Features, rng: np.random.Generator, latencies: Mapping[int, float]) -> None:
+        self._features = features
+        rows = np.array(sorted(latencies, key=latencies.__getitem__))
+        if len(rows) > MAX_HINTS:
+            half = MAX_HINTS // 2
+            rows = np.append(rows[:half], rng.choice(rows[half:], half, replace=False))
+        # Ranks would not do: a search crowds around its best, whose near ties say nothing of another study.
+        logs = np.log([latencies[row] for row in rows.tolist()])
+        scores = np.log1p(np.minimum(logs - logs[0], SLOWEST))
+        scores = (scores - scores.mean()) / max(scores.std(), 0.01)
+        self.measured = dict(zip(rows.tolist(), scores.tolist(), strict=True))  # the fastest first
+        self._usual_promise = features.promise(rows).mean()
+        self.model = GaussianProcess(features)
+        self.model.fit(features(rows), scores - self._presumed(rows), learn=True)
+        near = np.unique(np.concatenate([rows, *map(features.neighbours, rows[:4].tolist())]))
+        self.ranking = near[np.argsort(self(near), kind="stable")]
+
+    def __call__(self, rows: Rows) -> Floats:
+        """Scores with a spread of about one, the lower the faster."""
+        guesses = self.model.predict(self._features(rows))[0] + self._presumed(rows)
+        return np.array(list(map(self.measured.get, rows.tolist(), guesses)))
+
+    def _presumed(self, rows: Rows) -> Floats:
+        return (self._usual_promise - self._features.promise(rows)) / 2
+
+
+class Hints:
+    """`trust`, from 0 to 1, is how far the search leans on them. The nearest study comes first."""
+
+    def __init__(
+        self, features: Features, rng: np.random.Generator, studies: Sequence[Mapping[int, float]]
+    ) -> None:
+        usable = ({row: time for row, time in study.items() if time > 0} for study in studies)
+        self.studies = [
+            RelatedStudy(features, rng, study) for study in usable if any(map(is_time, study.values()))
+        ]
+        self._nearness = softmax(-np.arange(max(len(self.studies), 1)) / 2)
+        self._shares = self._nearness
+        self.trust = 0.0
+
+    def __call__(self, rows: Rows) -> Floats:
+        return self._shares @ [study(rows) for study in self.studies]
+
+    def favourites(self, choices: Mask) -> list[Rows]:
+        rankings = (study.ranking for study in self.studies)
+        return [rows[choices[rows]][: FAVOURITES // len(self.studies)] for rows in rankings]
+
+    def best(self, allowed: Mask | None) -> int | None:
+        """The fastest of these rows that the nearest study has measured."""
+        rows = self.studies[0].measured if self.studies else ()
+        return next((row for row in rows if allowed is None or allowed[row]), None)
+
+    def weigh(self, rows: Rows, scores: Floats, estimated: Floats | None) -> None:
+        """Share the trust by today's `scores` of these rows. The estimate's scores compete for it."""
+
+        def evidence(predicted: Floats) -> float:
+            spread = max(predicted.std() * scores.std(), 1e-9)
+            correlation = np.mean((predicted - predicted.mean()) * scores) / spread
+            return float(EVIDENCE * (len(rows) - 1) * (correlation - CHANCE))
+
+        log_odds = np.log(self._nearness) + [evidence(study(rows)) for study in self.studies]
+        against = -np.log(ODDS) if estimated is None else evidence(estimated) - np.log(ODDS_AGAINST_ESTIMATE)
+        self._shares = softmax(log_odds)
+        self.trust = softmax([*log_odds, against])[:-1].sum() * max(1 - len(rows) / FADE, 0)
+
+    def feature_shifts(self) -> Floats:
+        """How much more each feature is presumed to matter today, as a logarithm."""
+        learnt = self._shares @ [study.model.feature_shifts for study in self.studies]
+        return self.trust * (learnt + np.log(SMOOTHER))
