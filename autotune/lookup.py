@@ -54,7 +54,7 @@ _ROW_BY_ROW = {
 MOST_DIFFERENCES = 3  # with more, an entry is for some other call and not worth naming
 _IDLE = "num_global_cb_receivers"  # counts only beside a global circular buffer, which no entry is for
 _EFFECTS = ("fused_activation", "inplace", "untilize_out")
-_PRINTED = ("CoreCoord", "CoreRangeSet", "MemoryConfig", "Shape", "Tile", "UnaryWithParam")
+_PRINTED = ("CoreCoord", "CoreRangeSet", "Shape", "Tile", "UnaryWithParam")
 _SIMPLE = frozenset((type(None), bool, int, float, str))
 _UNSIGNED = frozenset((*UNKEYED, *POSITIONS))
 _members, _signers = {}, {}
@@ -399,6 +399,8 @@ def _signer(value):
         return _sign_items
     if is_tensor(value):
         return _sign_tensor
+    if kind.__name__ == "MemoryConfig":
+        return _sign_memory
     if kind.__name__ in _PRINTED:
         return repr
     if hasattr(kind, "__members__"):
@@ -409,6 +411,8 @@ def _signer(value):
 
 
 def _sign_items(items):
+    if _SIMPLE.issuperset(map(type, items)):
+        return tuple(items)
     return tuple([item if type(item) in _SIMPLE else _signature(item) for item in items])
 
 
@@ -416,11 +420,15 @@ def _sign_config(config):
     return type(config).__name__, _sign_items([getattr(config, name) for name in _member_names(config)])
 
 
+def _sign_memory(memory):
+    return repr(memory) if memory.is_sharded() else memory.buffer_type._name_
+
+
 def _sign_tensor(tensor):
-    tile, memory = tensor.tile, tensor.device() is not None and repr(tensor.memory_config())
+    tile, memory = tensor.tile, tensor.device() is not None and _sign_memory(tensor.memory_config())
     shape, padded = tensor.shape, tensor.padded_shape
     shapes = repr(shape), padded == shape or repr(padded), *tile.tile_shape, tile.transpose_of_faces
-    return shapes, tensor.dtype, tensor.layout, memory
+    return shapes, tensor.dtype._name_, tensor.layout._name_, memory
 
 
 def _word(constant):

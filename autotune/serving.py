@@ -159,7 +159,7 @@ def named(positional, args, kwargs):
     """All the arguments by name. Those that have none are numbered."""
     if len(args) > len(positional):
         positional = [*positional, *(f"argument {number + 1}" for number in range(len(args)))]
-    return dict(zip(positional, args, strict=False), **kwargs)
+    return dict(zip(positional, args, strict=False), **kwargs) if args else kwargs
 
 
 def function_at(ttnn, name):
