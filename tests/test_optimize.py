@@ -71,7 +71,7 @@ def test_the_example_resumes_after_a_kill_and_keeps_its_bits(run):
     assert Table.read(run.folder / "tuned_configs.py").checked["passed"]
 
     env = {
-        **ttnn_environment("sim", None),
+        **ttnn_environment("sim", "12x10"),
         "PYTHONPATH": str(run.folder),
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
