@@ -23,6 +23,11 @@ from autotune.words import show
 )
 @click.option("--prune", is_flag=True, help="Take the guilty entries out, and pass if the rest do.")
 @click.option(
+    "--prune-unused",
+    is_flag=True,
+    help="If it passes, take out the entries of calls that it no longer makes.",
+)
+@click.option(
     "--retry", is_flag=True, help="Let configs that an earlier check condemned back in if they pass."
 )
 @model_options

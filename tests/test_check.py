@@ -209,6 +209,21 @@ def test_one_culprit_among_32_is_pruned_in_ten_runs(run, setting):
         assert database.read(read_checks)[0].as_data() == found
 
 
+def test_only_the_entries_of_calls_that_the_model_no_longer_makes_are_pruned_as_unused(run, setting):
+    setting("ttnn.to_torch(forward(x, 1))", 5)
+    table = Table.read(run.folder / "table.py")
+    recorded = [replace(item, provenance=replace(item.provenance, call=item.name)) for item in table.entries]
+    others = [replace(recorded[2], grid="8x8"), replace(recorded[3], releases=["0.0"]), table.entries[4]]
+    table.holding([*recorded[:2], *others]).write()
+    assert check().pruned == [] and len(names(run)) == 5
+    assert "Pruned from table.py: layer2." in command("--prune-unused").stdout
+    assert names(run) == {"layer1", "layer3", "layer4", "layer5"}
+    assert Table.read(table.path).checked["unused"] == ["layer3", "layer4", "layer5"]
+
+    run.write("model.py", START + "ttnn.to_torch(ttnn.softmax(x, dim=9))")  # Perhaps the wrong command.
+    assert check(prune_unused=True).verdict == "unused" and len(names(run)) == 4
+
+
 def test_a_clash_and_a_pair_are_named_and_the_table_is_left_alone(run, setting):
     script = "ttnn.state.resident = True\n" + PLAIN
     before = setting(script, 4, layer1={"marks": [1]}, layer2={"mishap": "large"}, layer4={"marks": [1]})

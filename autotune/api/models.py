@@ -49,6 +49,7 @@ def check(
     gate: str | None = None,
     min_pcc: float | None = None,
     prune: bool = False,
+    prune_unused: bool = False,
     retry: bool = False,
     device: str | None = None,
     db: str | Path = DEFAULT_DB,
@@ -62,7 +63,7 @@ def check(
     arch, grid = first_chip(read.entries)
     options = Options(cards=cards, reset=reset)
     with model_of(_words(command), device, arch, grid, _seconds(timeout), pairs, options) as model:
-        return check_table(read, model, wanted, db, prune, retry)
+        return check_table(read, model, wanted, db, prune, retry, prune_unused)
 
 
 def optimize(

@@ -139,6 +139,17 @@ class ModelRun:
             returned[match.entry] += calls
         return [self.entries[index] for index, calls in self.begun.items() if calls > returned[index]]
 
+    @property
+    def unused(self) -> list[Entry]:
+        """The entries of recorded calls that the run would have served, had the model made those calls."""
+        chips, used = {match.chip for match in self.calls}, {match.entry for match in self.calls}
+        return [
+            entry
+            for index, entry in enumerate(self.entries)
+            if index not in used and entry.provenance.call and entry.drop_in
+            if entry.chip in chips and entry.counts_on(str(self.release))
+        ]
+
     def matched(self, *statuses: str) -> list[Entry]:
         used = {match.entry for match in self.calls if match.status in statuses}
         return [entry for index, entry in enumerate(self.entries) if index in used]

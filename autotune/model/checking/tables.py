@@ -24,9 +24,9 @@ from autotune.tables.file import Table, changing
 
 
 def check_table(
-    table: Table, model: Model, gate: ModelGate, db: str | Path, prune: bool, retry: bool
+    table: Table, model: Model, gate: ModelGate, db: str | Path, prune: bool, retry: bool, prune_unused: bool
 ) -> Check:
-    if prune:
+    if prune or prune_unused:
         with changing(table.path):  # What would fail after all the runs fails now.
             pass
     model.functions = functions_of(table.entries)
@@ -52,6 +52,10 @@ def check_table(
                 add_passes(database, passed, gate.for_entries(passed), retry)
             elif guilty:
                 check = _noting(check, f"There is no database {db}, so `export` will not know the culprits.")
+            if check.passed and prune_unused:
+                rest, names = without(rest, *result.unused), [entry.name for entry in result.unused]
+                unused = [entry.name for entry in rest if entry.name in check.unused]
+                check = replace(check, pruned=[*check.pruned, *names], unused=unused)
             if check.passed:
                 check = _record(table, rest, giving_up(check, gate, [guilt.taken for guilt in guilty]))
             elif prune:
