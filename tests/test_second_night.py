@@ -64,6 +64,16 @@ def test_a_failure_on_real_inputs_revokes_a_proven_winner_in_every_study(card):
     assert (exported(card), "its winner, trial 1, is now inaccurate" in said) == (100, True)
 
 
+def test_verify_says_which_real_inputs_it_had_and_does_without_those_that_a_clone_lacks(card):
+    np.save(card.folder / "x.npy", np.ones((32, 32), "float32"))
+    space(card, speeds=(30,))
+    card(*NIGHT, "--inputs", "x=x.npy")
+    assert "checked with generated inputs and the real x\n" in card("verify", "t.py").stdout
+    (card.folder / "x.npy").unlink()
+    said = card("verify", "t.py").stdout
+    assert said.startswith("ok ") and "checked with generated inputs only, for lack of x.npy" in said
+
+
 def test_a_smoke_test_on_a_new_ttnn_keeps_the_proven_entry_and_a_night_tries_it_first(card):
     space(card, speeds=(70, 60, 30))
     card(*NIGHT)

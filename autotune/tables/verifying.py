@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -61,6 +61,7 @@ class Verifier:
             for kind, choice in entry.choices.items():
                 verdict, detail = self._check(runner, today, entry, choice, limits)
                 passed &= verdict == "ok"
+                detail += _inputs_used(entry, runner.job.real_inputs)
                 if verdict == "ok" and not (renew_in or entry.counts_on(release)):
                     detail += f"; not used on ttnn {release} until --renew"
                 yield Verified(f"{name}, {kind}", verdict, detail)
@@ -112,7 +113,7 @@ class Verifier:
         path = space_path(setup, self._folder)
         if not path.is_file():
             raise AutotuneError(f"its space {path} does not exist")
-        bound = bind_space(path, options.device, options, self._project)
+        bound = bind_space(path, options.device, options, self._project, missing_inputs_ok=True)
         if facts.call not in (None, bound.task.call_digest):
             raise AutotuneError(f"its space {path} is now that of another call")
         if missing := set(setup["modules"]) - set(bound.job.modules):
@@ -140,7 +141,10 @@ class Verifier:
         candidate = choice.candidate
         if not entry.is_baseline(choice) and (objection := today.objection(candidate, choice.unlisted)):
             return "wrong", objection
-        if today.task.recipe(candidate) != choice.recipe:
+        reroutes = choice is entry.drop_in and not choice.rewrite.sets_only_keywords
+        if today.task.recipe(candidate) != choice.recipe or (
+            reroutes and today.task.rewrite(candidate, today.baseline) != choice.rewrite
+        ):
             return (
                 "wrong",
                 "its ttnn configs are not those of its parameters; the table or the space was edited",
@@ -183,6 +187,15 @@ class Verifier:
         if lost or latency > allowed * (1 + self._tolerance):
             return "slower", detail
         return "ok", detail
+
+
+def _inputs_used(entry: Entry, found: Collection[str]) -> str:
+    """Recorded activations are large, so a clone may lack those that the entry was gated on."""
+    recorded = entry.provenance.setup["inputs"]
+    used = f"; checked with generated inputs and the real {', '.join(found)}" if found else ""
+    if missing := sorted({file for name, file in recorded.items() if name not in found}):
+        return f"{used or '; checked with generated inputs only'}, for lack of {', '.join(missing)}"
+    return used
 
 
 def _soak(

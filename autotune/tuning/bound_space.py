@@ -41,7 +41,12 @@ class BoundSpace:
 
 
 def bind_space(
-    path: Path, device: str, options: Options, project: Project, listing: bool = False
+    path: Path,
+    device: str,
+    options: Options,
+    project: Project,
+    listing: bool = False,
+    missing_inputs_ok: bool = False,
 ) -> BoundSpace:
     """Load a space for a run on this device. With `listing`, every variant counts as runnable."""
     add_import_roots(project.root)
@@ -71,7 +76,7 @@ def bind_space(
         space=space.path,
         device=device,
         settings=options.settings,
-        real_inputs=_real_inputs(space, options),
+        real_inputs=_real_inputs(space, options, missing_inputs_ok),
         modules=modules,
         arch=arch,
         grid=task.hw.grid if grid or device == "sim" else None,  # The simulator has more cores than a card.
@@ -143,11 +148,11 @@ def _why_not_read(table: str, on_ttnn: bool, project: Project) -> str | None:
     return "it was not found; pass --model-repo"
 
 
-def _real_inputs(space: Space, options: Options) -> dict[str, str]:
+def _real_inputs(space: Space, options: Options, missing_ok: bool) -> dict[str, str]:
     """A space's own files are beside it; those of `--inputs` are in the working directory."""
     files = {name: str(space.path.parent / file) for name, file in space.real_inputs.items()}
     files |= {name: str(Path(file).expanduser().absolute()) for name, file in options.inputs.items()}
     for name, file in files.items():
-        if not split_key(file)[0].is_file():
+        if not (missing_ok or split_key(file)[0].is_file()):
             raise UsageError(f"There is no file {split_key(file)[0]} for the input {name!r}.")
-    return files
+    return {name: file for name, file in files.items() if split_key(file)[0].is_file()}
