@@ -8,10 +8,12 @@ import functools
 import importlib.metadata
 import shlex
 import sys
+import threading
 import types
 import warnings
 
-from autotune.lookup import Lookup, build_with, call_with, chip_of, key_of, signature_of
+from autotune.lookup import Lookup, chip_of, key_of, signature_of
+from autotune.rewriter import rewriter
 
 MOST_DECISIONS = 20_000  # that are remembered, since an argument may differ in every call
 
@@ -54,6 +56,8 @@ class Server:
         return self.serve(self.decision(name, args, kwargs), function, args, kwargs)
 
     def decision(self, name, args, kwargs):
+        if getattr(self.shared.thread, "rewriting", False):  # A rewrite's own calls run as they were proved.
+            return Decision()
         arguments = named(self.positional(name), args, kwargs)
         try:
             seen = name, signature_of(arguments)
@@ -80,26 +84,22 @@ class Server:
             return Decision()
         decision = Decision(entry, refusal=self._refusals.get(id(entry)))
         try:
-            if decision.refusal is None:
-                decision.run = self._runner(name, entry["drop_in"]["rewrite"])
+            if decision.refusal is None and (rewrite := entry["drop_in"]["rewrite"]).get("keywords"):
+                decision.run = rewriter(self.ttnn, rewrite, self.positional(name))
         except Exception as error:
             self.refuse(decision, error)
         return decision
-
-    def _runner(self, name, rewrite):
-        """None if the rewrite leaves the call as it is."""
-        keywords, positional = build_with(self.ttnn, rewrite.get("keywords", {})), self.positional(name)
-        if not keywords:
-            return None
-        return lambda function, args, kwargs: call_with(function, positional, args, kwargs, keywords)
 
     def serve(self, decision, function, args, kwargs):
         if (run := decision.run) is None:
             return function(*args, **kwargs)
         try:
+            self.shared.thread.rewriting = True
             return run(function, args, kwargs)
         except Exception as error:  # A config that fits alone may not fit beside the model's tensors.
             refusal = error.with_traceback(None)  # Its frames would keep tensors in L1.
+        finally:
+            self.shared.thread.rewriting = False
         result = function(*args, **kwargs)  # If this fails too, the entry is not at fault.
         self.refuse(decision, refusal)
         return result
@@ -151,8 +151,10 @@ def shared_state(ttnn):
     hooks: those of `discover`, `apply` and `check`. They must see the model's own calls, so tables stand by.
     installed: the servers of the tables whose `install` is in force.
     used: whether the model has called any table's `install` or `tuned`.
+    thread: its `rewriting` is true while a rewrite runs.
     """
-    return vars(ttnn).setdefault("_autotune", types.SimpleNamespace(hooks=[], installed=[], used=False))
+    state = types.SimpleNamespace(hooks=[], installed=[], used=False, thread=threading.local())
+    return vars(ttnn).setdefault("_autotune", state)
 
 
 def named(positional, args, kwargs):

@@ -16,7 +16,7 @@ from autotune.hardware import hardware
 from autotune.lookup import Lookup, chip_of, key_of
 from autotune.model.intercept import Observer, spec_of
 from autotune.ops.call_spaces import call_space, op_of, read_view
-from autotune.recipe import build
+from autotune.rewriter import rewriter
 from autotune.space.call import Untunable
 from autotune.space.inputs import input_sets
 from autotune.space.task import Task
@@ -156,9 +156,10 @@ def check(name, args, keywords):
     drop_ins = {item.variant: item for item in pool.subset(task.drop_in(pool))}
     rewrites = []
     for candidate, source in itertools.product(drop_ins.values(), (task, of_fields)):
-        changed = build(dict(source.rewrite(candidate, baseline).keywords))
-        rewritten, _ = programs(functools.partial(function, *args, **{**keywords, **changed}))
-        rewrites.append([rewritten, of(candidate, source)])
+        if (rewrite := source.rewrite(candidate, baseline)).drop_in:
+            run = rewriter(ttnn, rewrite.as_data(), call.positional)
+            rewritten, _ = programs(functools.partial(run, function, args, keywords))
+            rewrites.append([rewritten, of(candidate, source)])
     foreseen = [
         json.dumps([item.fields, item.baseline.params]) for item in (read_view(op_of(call), call, hw), view)
     ]

@@ -5,9 +5,8 @@ from __future__ import annotations
 import contextlib
 import json
 import sys
-import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
@@ -273,7 +272,8 @@ class Substitute(Server):
         self._made: dict[Decision, Counter[str]] = defaultdict(Counter)  # by key in the journal
         self._captured: list[tuple[Decision, str]] | None = None
         self._replays: dict[str, list[str]] = {}  # the keys that a trace's next replay counts
-        self.serving = threading.local()  # `entry` is the number of the one that changes the call in hand
+        # Stands around all the ops of a call, and is told the number of any entry that changes it.
+        self.watch: Callable[..., Any] = lambda name, function, args, kwargs, entry: function(*args, **kwargs)
 
     def install(self) -> contextlib.ExitStack:
         undo = self.observer.silencing_tables(self.functions)
@@ -285,8 +285,12 @@ class Substitute(Server):
         decision = self.decision(name, args, kwargs)
         if (match := self._matches.get(decision)) is None:
             return function(*args, **kwargs)
-        self.serving.entry = match.entry if decision.run else None
-        result = function(*args, **kwargs) if self._dry_run else self.serve(decision, function, args, kwargs)
+
+        def served(*args: Any, **kwargs: Any) -> Any:
+            return self.serve(decision, function, args, kwargs)
+
+        entry = match.entry if decision.run else None
+        result = self.watch(name, function if self._dry_run else served, args, kwargs, entry)
         if error := decision.refusal:
             match = match._replace(
                 status="failed", reason=gist(error), overflowed_l1=overflows_l1(str(error))

@@ -16,12 +16,14 @@ from autotune.lazy import torch, ttnn
 from autotune.lookup import POSITIONS, call_with
 from autotune.ops import compute
 from autotune.recipe import Recipe, build
+from autotune.rewriter import rewriter
 from autotune.space.call import Call, TensorSpec, tensors_in
 from autotune.space.comparing import relative_error
 from autotune.space.gates import Rejected
 from autotune.space.inputs import Input, Output, as_list
 from autotune.space.op import Op, Tensors
 from autotune.space.params import Config
+from autotune.space.rewrite import Rewrite
 
 AGREEMENT = 0.1  # a relative error
 PRECISE = {"math_fidelity": "HiFi4", "math_approx_mode": False}
@@ -128,6 +130,13 @@ def function_of(call: Call) -> Any:
 def bound(call: Call) -> Callable[..., Any]:
     """The call with its keywords built, as a function of its tensors."""
     return functools.partial(function_of(call), **build(dict(call.keywords)))
+
+
+def rewritten(call: Call, rewrite: Rewrite) -> Callable[[Arguments], Any]:
+    """The call as a table makes it, as a function of its tensors."""
+    function, own = function_of(call), build(dict(call.keywords))
+    run = rewriter(ttnn, rewrite.as_data(), call.positional)
+    return lambda tensors: run(function, *_split(call, {**own, **tensors}))
 
 
 def launch(call: Call, arguments: Arguments, patch: Arguments) -> Timed:

@@ -49,7 +49,7 @@ def _by_name(entries: Sequence[Entry], module: str) -> Iterator[str]:
 
 
 def _tables(entry: Entry) -> Iterator[str]:
-    if entry.drop_in:
+    if entry.drop_in and entry.drop_in.rewrite.sets_only_keywords:
         yield from (table for table in (*TABLES, "compute") if table in entry.drop_in.recipe)
     if entry.kernel:
         yield "kernel"
@@ -116,5 +116,7 @@ def _remarks(entry: Entry, choice: Choice) -> Iterator[str]:
         yield "Its bits were only emulated. `verify` checks them on ttnn."
     elif not choice.bit_identical:
         yield "Accurate, but it changes the model's bits."
-    if choice.changes:
+    if choice is entry.drop_in and not choice.rewrite.sets_only_keywords:
+        yield f"Served by call only. The table will: {'; '.join(choice.changes)}."
+    elif choice.changes:
         yield f"In tuned_kernel_configs. The model must: {'; '.join(choice.changes)}."

@@ -152,7 +152,7 @@ def _changed(changed: Sequence[ChangedEntry], source: str | None) -> Iterator[st
 def _row(item: ChangedEntry) -> list[str]:
     choice = item.entry.drop_in
     assert choice is not None
-    precision = f" {choice.config.get('math_fidelity', '')}" if choice.changes else ""
+    precision = f" {choice.config.get('math_fidelity', '')}" if choice.rewrite.other_precision else ""
     return [
         item.entry.name[:NAME_WIDTH],
         f"{item.calls:,}",

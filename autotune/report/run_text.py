@@ -214,7 +214,8 @@ def _winner(title: str, trial: TrialSummary, summary: Summary) -> Iterator[str]:
         ratio = trial["latency_us"] / summary["roofline_us"]
         yield f"  {ratio:.2f}x the roofline of {summary['roofline_us']:.2f} us, bound by {summary['bound']}"
     if trial["changes"]:
-        yield f"  Not drop-in. The model must: {'; '.join(trial['changes'])}."
+        who = "By call, the table will" if trial["drop_in"] else "Not drop-in. The model must"
+        yield f"  {who}: {'; '.join(trial['changes'])}."
     if trial["code"]:
         yield from ("", textwrap.indent(trial["code"], "    "))
 

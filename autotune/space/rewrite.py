@@ -9,28 +9,32 @@ from typing import TypedDict
 
 from autotune.lookup import fits, keyed, meaning
 from autotune.recipe import PASSED_BY_TABLE, Data, Recipe
+from autotune.rewriter import RESULT
 from autotune.space.call import Call, TensorSpec
-
-RESULT = "result"  # among the moves, the one that follows the call
+from autotune.space.memory import Memory
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rewrite:
     """The empty one is the model's own call.
 
-    keywords: those to set. None takes one out.
+    keywords: those to set, under the names of the function that is called. None takes one out.
     other_precision: whether they hold a compute config that rounds otherwise than the model's.
-    moves: for each tensor that has to be moved, a memory string that says where to.
+    moves: the memory config that an argument is copied to first, or that `RESULT` is moved to afterwards.
     narrowed: for each weight that is held in another dtype, that dtype.
-    function: the one to call in place of the model's.
+    function: the one to call in place of the model's, named as in a `Call`.
+    renamed: that function's name for each of the model's arguments that it takes. It gets no others.
+    rank_of: the arguments whose highest rank the model's function gives its result, as the other then must.
     notes: whatever else the model has to do, in words that nothing but a person reads.
     """
 
     keywords: Mapping[str, Recipe] = field(default_factory=dict)
     other_precision: bool = False
-    moves: Mapping[str, str] = field(default_factory=dict)
+    moves: Mapping[str, Recipe] = field(default_factory=dict)
     narrowed: Mapping[str, str] = field(default_factory=dict)
     function: str | None = None
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    rank_of: Sequence[str] = field(default_factory=list)
     notes: Sequence[str] = field(default_factory=list)
 
     @classmethod
@@ -54,28 +58,44 @@ class Rewrite:
         return not (self.moves or self.narrowed or self.function or self.notes)
 
     @property
+    def automatic(self) -> bool:
+        """Whether `rewriter` does all of it, so that the model needs no edit."""
+        return not (self.narrowed or self.notes)
+
+    @property
     def drop_in(self) -> bool:
-        """Whether the model need only pass another config, of its own precision."""
-        return self.sets_only_keywords and not self.other_precision
+        """Whether a table can give it to the unedited model, at the model's own precision."""
+        return self.automatic and not self.other_precision
 
     @property
     def sentences(self) -> list[str]:
-        """What the model must do beyond passing another config."""
+        """What it takes beyond passing another config."""
         found = [
-            f"move the {name} to {place} {'afterwards' if name == RESULT else 'first'}"
+            f"move the {name} to {_spelled(place)} {'afterwards' if name == RESULT else 'first'}"
             for name, place in self.moves.items()
         ]
         if self.function:
-            found.append(f"call {self.function} instead")
+            found.append(f"call {self.function.rpartition('.')[2]} instead")
         found += [f"hold the {name} as {dtype}" for name, dtype in self.narrowed.items()]
         return [*found, *self.notes, *(["pass this compute config"] if self.other_precision else [])]
 
     def noting(self, note: str) -> Rewrite:
         return replace(self, notes=[*self.notes, note])
 
+    def left_to_the_model(self) -> Rewrite:
+        """With its moves and its function as notes, so that no table makes them."""
+        notes = Rewrite(moves=self.moves, function=self.function).sentences
+        return replace(self, moves={}, function=None, renamed={}, rank_of=[], notes=[*notes, *self.notes])
+
     def as_data(self) -> Data:
         """The edits that it has, as the keywords that make it again."""
         return {name: edit for name, edit in vars(self).items() if edit}
+
+
+def _spelled(place: Recipe) -> Memory:
+    """Cores that are no rectangle fill the rows of a grid that is as wide as they are."""
+    read = Memory.of(place)
+    return Memory.of(place, max(read.scattered)[0] + 1) if read.scattered else read
 
 
 class Pattern(TypedDict):

@@ -160,7 +160,7 @@ class Task:
         if candidate == baseline:
             return Rewrite()
         variant, found = self.variant(candidate.variant), self._declared(candidate)
-        if found.drop_in:
+        if found.drop_in and not self._declares_all(variant):
             found = Rewrite.between(
                 {} if variant.view else self._replaceable(baseline), self.recipe(candidate), variant.name
             )
@@ -173,7 +173,8 @@ class Task:
 
         def declares_none(declared: Rewrite | str | Iterable[str] | None) -> bool:
             rewrite = Rewrite.declared(declared)
-            return rewrite.sets_only_keywords if any_precision else rewrite.drop_in
+            served = rewrite.automatic if self._declares_all(variant) else rewrite.sets_only_keywords
+            return served and (any_precision or not rewrite.other_precision)
 
         def implies_none(recipe: Data) -> bool:
             return declares_none(Rewrite.between(replaced, recipe, variant.name))
@@ -186,9 +187,10 @@ class Task:
             if variant.changes:
                 changes = _or_else(variant.changes, "its rule raised")
                 rows[rows.copy()] = rows_passing(changes, pool.subset(rows), self.problem, declares_none)
-            mask[rows] = rows_passing(
-                _or_else(variant.recipe, {}), pool.subset(rows), self.problem, implies_none
-            )
+            if not self._declares_all(variant):
+                recipe = _or_else(variant.recipe, {})
+                rows[rows.copy()] = rows_passing(recipe, pool.subset(rows), self.problem, implies_none)
+            mask |= rows
         if (row := pool.find(baseline)) is not None:
             mask[row] = True
         return mask
@@ -206,9 +208,14 @@ class Task:
         return groups
 
     def _declared(self, candidate: Candidate) -> Rewrite:
-        rule = self.variant(candidate.variant).changes
+        variant = self.variant(candidate.variant)
         with blame(self.space.path):
-            return Rewrite.declared(rule and ask(rule, self.config(candidate)))
+            found = Rewrite.declared(variant.changes and ask(variant.changes, self.config(candidate)))
+        return found if self._declares_all(variant) else found.left_to_the_model()
+
+    def _declares_all(self, variant: Variant) -> bool:
+        """Whether an op rewrites a recorded call. Fields alone say too little of a call to move tensors."""
+        return bool(self.recorded_call and variant.keywords and variant.changes)
 
     def _replaceable(self, baseline: Candidate) -> Data:
         """The baseline's recipe, or nothing if the baseline is more than a call with a config."""

@@ -51,6 +51,7 @@ def start(ttnn: Any, folder: str, tensors: str, functions: Sequence[str], dry_ru
     watcher = Watcher(substitute, Journal(Path(folder) / SEEN), Path(tensors), timed)
     observer = substitute.observer
     substitute.functions += functions
+    substitute.watch = watcher.operate
     # The later interception is the outer one, so the time to look an entry up is not counted.
     observer.intercept(watcher.operate, [*substitute.functions, *observer.operations()])
     observer.intercept(watcher.trace, TRACES)
@@ -66,7 +67,7 @@ class Watcher:
 
     def __init__(self, substitute: Substitute, journal: Journal, tensors: Path, timed: bool) -> None:
         self._observer, self._ttnn = substitute.observer, substitute.observer.ttnn
-        self._serving, self._journal, self._tensors, self._timed = substitute.serving, journal, tensors, timed
+        self._journal, self._tensors, self._timed = journal, tensors, timed
         self._numbers = itertools.count()
         self._eager: dict[object, str] = {}  # journal keys, by signature
         self._traces: dict[str, str] = {}  # journal keys, by ttnn's id
@@ -74,10 +75,11 @@ class Watcher:
         self._warm: set[object] = set()
         self._next_pulse = 0.0
 
-    def operate(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
+    def operate(
+        self, name: str, function: TtnnFunction, args: Any, kwargs: Any, entry: int | None = None
+    ) -> Any:
         self._pulse()
         call = functools.partial(function, *args, **kwargs)
-        entry = vars(self._serving).pop("entry", None)
         if entry is not None:
             self._journal.count(self._journal.define({"begun": entry}))
         with self._observer.outermost("operating") as outermost:  # An op may call others, or have two names.

@@ -217,7 +217,7 @@ def _ladder(trials: Sequence[Trial], rival: Trial, measured: bool) -> list[Trial
     to_beat = (rival.score_us or 0) / (LEAST_GAIN if measured else 1)
     fastest: dict[object, Trial] = {}
     for trial in sorted(trials, key=lambda trial: trial.score_us or 0):
-        if trial.may_win and trial.rewrite.sets_only_keywords and 0 < (trial.score_us or 0) < to_beat:
+        if trial.may_win and trial.rewrite.automatic and 0 < (trial.score_us or 0) < to_beat:
             precision = tuple(trial.config.get(name) for name in compute.PRECISION)
             fastest.setdefault((precision, trial.bit_identical), trial)
     ladder: list[Trial] = []

@@ -11,14 +11,15 @@ from autotune.hardware import FIDELITIES, TILE, TILE_BYTES, Hardware, ceil_div, 
 from autotune.lazy import torch, ttnn
 from autotune.ops.compute import Compute, registers
 from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
-from autotune.ops.running import bound
+from autotune.ops.running import rewritten
 from autotune.recipe import Data, Recipe, call
+from autotune.rewriter import RESULT
 from autotune.space.call import COMPUTE, GRID, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import L1, Memory, interleaved, resolve, sharded
 from autotune.space.op import Tensors
 from autotune.space.params import Config, Value, defaults_of, largest_divisor
-from autotune.space.rewrite import RESULT, Pattern, Rewrite, loose_pattern
+from autotune.space.rewrite import Pattern, Rewrite, loose_pattern
 from autotune.space.rounding import stored
 
 X, RESIDUAL = "input_tensor", "residual_input_tensor"
@@ -330,9 +331,9 @@ def edits(plan: Plan) -> Rewrite:
     """The config's rewrite, but for its keywords."""
     op, moves = plan.op, {}
     if plan.layout != op.source:
-        moves = dict.fromkeys(["input", "residual"][: op.operands], str(plan.layout))
+        moves = dict.fromkeys([X, RESIDUAL][: op.operands], plan.layout.recipe(op.hw.grid_x))
         if plan.written != op.target:
-            moves[RESULT] = str(op.target)
+            moves[RESULT] = op.target.recipe(op.hw.grid_x)
     overwrites = not op.inplace or plan.variant != "default"
     notes = [] if overwrites else ["use the result, since the input is no longer overwritten"]
     return Rewrite(moves=moves, notes=notes, other_precision=plan.compute != op.compute)
@@ -341,20 +342,15 @@ def edits(plan: Plan) -> Rewrite:
 def program(plan: Plan, device: Any, inputs: Config) -> Callable[[], list[Any]]:
     """The ops from the inputs, as the model holds them, to the sum if it is kept and the result."""
     op = plan.op
-    source, layout, target = (place.build(device, op.shape) for place in (op.source, plan.layout, op.target))
-    call = op.call.patched(keywords(plan))
-    # A recorded call that reads the model's shards also puts its result where the model wants it.
-    moves_result = plan.written != op.target and not (op.recorded and plan.layout == op.source)
-    affine = {name: getattr(inputs, name) for name in ("weight", "bias") if name in call.tensors}
-    norm = bound(call)
+    source, target = (place.build(device, op.shape) for place in (op.source, op.target))
+    norm = rewritten(op.call, replace(edits(plan), keywords=keywords(plan)))
+    given = {argument: getattr(inputs, name) for name, argument in arguments(op).items()}
+    # Fields may ask for a move that is the model's own, and so no part of a rewrite.
+    model_moves = not op.recorded and plan.layout == op.source and plan.written != op.target
 
     def run() -> list[Any]:
         kept = [ttnn.add(inputs.x, inputs.y, memory_config=source)] if op.adds_first else []
-        x, y = kept[0] if kept else inputs.x, inputs.y if op.fuses_residual else None
-        if plan.layout != op.source:
-            x, y = (item if item is None else ttnn.to_memory_config(item, layout) for item in (x, y))
-        result = norm(x, residual_input_tensor=y, **affine)
-        del x, y  # frees any resharded copies
-        return [*kept, ttnn.to_memory_config(result, target) if moves_result else result]
+        result = norm({**given, X: kept[0]} if kept else given)
+        return [*kept, ttnn.to_memory_config(result, target) if model_moves else result]
 
     return run

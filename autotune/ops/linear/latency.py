@@ -179,7 +179,7 @@ def estimate(plan: Plan, constants: Constants = FITTED) -> float:
         total += _small_op(op.batch * op.mt * op.kt, op.in_dtype, op.source, source, hw)
     results = op.out_batch * op.mt * op.nt
     if plan.separate_activation:
-        total += _small_op(results, op.out_dtype, target, target, hw, ACTIVATION_CYCLES[op.activation])
+        total += _small_op(results, op.out_dtype, op.target, op.target, hw, ACTIVATION_CYCLES[op.activation])
     if target != op.target:
         total += _small_op(results, op.out_dtype, target, op.target, hw)
     return total

@@ -10,13 +10,14 @@ from typing import Any
 from autotune.hardware import TILE, ceil_div, parse_grid
 from autotune.lazy import ttnn
 from autotune.ops.activations import ACTIVATIONS
-from autotune.ops.linear.calls import CLASSES, MULTICASTS, READERS
+from autotune.ops.linear.calls import CLASSES, MINIMAL, NAMES, READERS
 from autotune.ops.linear.plan import MINIMAL_BLOCKS, Plan
-from autotune.ops.running import bound
-from autotune.recipe import Data, Recipe, call
+from autotune.ops.running import rewritten
+from autotune.recipe import Data, Recipe, call, const
+from autotune.rewriter import RESULT
 from autotune.space.call import COMPUTE, GRID
 from autotune.space.params import Config
-from autotune.space.rewrite import RESULT, Rewrite
+from autotune.space.rewrite import Rewrite
 
 _REUSE = ("in0_block_w", "out_subblock_h", "out_subblock_w", "per_core_M", "per_core_N")
 _MULTICAST = (*_REUSE, "out_block_h", "out_block_w", "fuse_batch")
@@ -73,29 +74,44 @@ def program_config(plan: Plan) -> Data | None:
 
 
 def keywords(plan: Plan) -> dict[str, Recipe]:
-    """Those to set in the model's call, under the names of the model's function."""
-    op, parts = plan.op, recipe(plan)
-    found = {op.names["config"]: parts["matmul"], COMPUTE: parts["compute"]}
+    """Those to set in the model's call, or all those of the function that is called in its place."""
+    op, parts, names = plan.op, recipe(plan), NAMES[_function(plan)]
+    found = {names["config"]: parts["matmul"], COMPUTE: parts["compute"]}
     if op.core_grid != "none":  # ttnn refuses one beside a config.
         found["core_grid"] = parts.get("core_grid")
-    # The keyword is fused beside a core grid and in minimal_matmul, and otherwise applied afterwards.
-    keyword_fuses = op.core_grid != "none" or "minimal_matmul" in (op.op, plan.calls)
-    if op.activation != "none" and (keyword_fuses or (plan.fuse_activation and not op.activation_fused)):
-        found[op.names["activation"]] = parts.get("activation")
-    if op.target.sharded or plan.target != op.target:
+    if op.activation != "none" and (
+        _keyword_fuses(plan) or (plan.fuse_activation and not op.activation_fused)
+    ):
+        found[names["activation"]] = parts.get("activation")
+    if op.target.sharded or plan.target != op.target or plan.calls != op.op:
         found["memory_config"] = plan.target.recipe(op.hw.grid_x)
-    return found
+    if plan.calls == op.op:
+        return found
+    return {name: item for name, item in found.items() if item} | {"dtype": const(op.out_dtype)}
+
+
+def _function(plan: Plan) -> str:
+    return MINIMAL if plan.calls == "minimal_matmul" else "linear"
+
+
+def _keyword_fuses(plan: Plan) -> bool:
+    """Otherwise ttnn applies the activation's keyword in an op of its own."""
+    return plan.op.core_grid != "none" or "minimal_matmul" in (plan.op.op, plan.calls)
+
+
+def _activates_afterwards(plan: Plan) -> bool:
+    """Whether the activation is left to a call of its own."""
+    op = plan.op
+    in_the_call = op.recorded and not (op.activation_fused or _keyword_fuses(plan))
+    return plan.separate_activation and not in_the_call
 
 
 def layout_edits(plan: Plan) -> Rewrite:
-    """Of shards that are made for the matmul only the kind is named, since its depth decides the rest."""
     op, moves, notes = plan.op, {}, []
-    if plan.shard_in and not op.source.sharded:
-        moves["input"] = f"{MULTICASTS[plan.variant]} shards"
-    elif plan.source != op.source:
-        moves["input"] = str(plan.source)
+    if plan.source != op.source:
+        moves[op.names["x"]] = plan.source.recipe(op.hw.grid_x)
     if plan.target != op.target:
-        moves[RESULT] = str(op.target)
+        moves[RESULT] = op.target.recipe(op.hw.grid_x)
     if (plan.variant == "dram_sharded") != (op.weight_memory == "dram_sharded"):
         notes.append(
             f"hold the weights {'width-sharded' if plan.variant == 'dram_sharded' else 'interleaved'} in DRAM"
@@ -106,12 +122,16 @@ def layout_edits(plan: Plan) -> Rewrite:
 def edits(plan: Plan) -> Rewrite:
     """The config's rewrite, but for its keywords."""
     op, found = plan.op, layout_edits(plan)
-    if op.activation != "none" and plan.fuse_activation != op.activation_fused:
-        fused, name = plan.fuse_activation, op.activation
-        found = found.noting(f"drop the separate {name}" if fused else f"apply {name} afterwards")
+    if op.activation != "none" and plan.fuse_activation and not op.activation_fused:
+        found = found.noting(f"drop the separate {op.activation}")
+    elif _activates_afterwards(plan) and (op.activation_fused or op.recorded):
+        found = found.noting(f"apply {op.activation} afterwards")
+    if plan.calls != op.op:
+        renamed = {op.names[role]: NAMES[_function(plan)][role] for role in ("x", "w", "bias")}
+        rank_of = [op.names["x"]] if op.function == MINIMAL else list(renamed)
+        found = replace(found, function=_function(plan), renamed=renamed, rank_of=rank_of)
     return replace(
         found,
-        function=plan.calls if plan.calls != op.op else None,
         narrowed={"weights": plan.weight_dtype} if plan.weight_dtype != op.weight_dtype else {},
         other_precision=any(getattr(plan, name) != own for name, own in op.precision.items()),
     )
@@ -119,29 +139,15 @@ def edits(plan: Plan) -> Rewrite:
 
 def steps(plan: Plan, device: Any, w: Any, bias: Any = None) -> list[Step]:
     """The ops from the matmul's input, as the model holds it, to its result, as the model expects it."""
-    op, written = plan.op, plan.target.build(device, plan.op.out_shape)
-    call, names = op.call.patched(keywords(plan)), op.names
-    if plan.calls != op.op:
-        other = replace(op, op=plan.calls, recorded=None)
-        renamed = {names[role]: name for role, name in other.names.items()}
-        call = other.call.patched({renamed.get(name, name): item for name, item in keywords(plan).items()})
-        names = other.names
-    matmul, added = bound(call), {} if bias is None else {names["bias"]: bias}
-
-    found: list[Step] = []
-    if plan.source != op.source:
-        found.append(move_to(plan.source.build(device, op.in_shape)))
-    found.append(lambda x: matmul(x, w, **added))
-    if plan.separate_activation and (op.activation_fused or names["activation"] not in call.keywords):
+    op, names = plan.op, plan.op.names
+    matmul = rewritten(op.call, replace(edits(plan), keywords=keywords(plan)))
+    held = {names["w"]: w} if bias is None else {names["w"]: w, names["bias"]: bias}
+    found: list[Step] = [lambda x: matmul({names["x"]: x, **held})]
+    if _activates_afterwards(plan):
         name, _, options = ACTIVATIONS[op.activation]
-        found.append(functools.partial(getattr(ttnn, name), memory_config=written, **options))
-    if plan.target != op.target:
-        found.append(move_to(op.target.build(device, op.out_shape)))
+        place = op.target.build(device, op.out_shape)
+        found.append(functools.partial(getattr(ttnn, name), memory_config=place, **options))
     return found
-
-
-def move_to(memory_config: Any) -> Step:
-    return lambda tensor: ttnn.to_memory_config(tensor, memory_config)
 
 
 def run(sequence: Sequence[Step], x: Any) -> Any:

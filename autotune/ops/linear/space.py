@@ -34,7 +34,7 @@ from autotune.space.params import Config, Value, largest_divisor
 from autotune.space.rules import ask
 
 _FLAGS = ("fuse_batch", "transpose_mcast")
-_EDITING = (*SPLIT, *ROUNDING)  # the parameters that decide a config's edits
+_EDITING = (*SPLIT, *ROUNDING, "in0_block_w")  # the parameters that decide a config's edits
 Gelu = Callable[[Config], Callable[..., Any]]
 REVISION = 1  # raise it when the op's results stop being comparable with earlier ones
 

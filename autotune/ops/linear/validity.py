@@ -43,9 +43,10 @@ def _tensor_bytes(
         for dtype in {op.weight_dtype, plan.weight_dtype}:
             held += L1.l1_bytes(op.weight_batch * op.kt, op.nt, dtype, hw)
     result = target.l1_bytes(out_rows, op.nt, op.out_dtype, hw)
-    later = result if plan.separate_activation else 0
+    as_wanted = op.target.l1_bytes(out_rows, op.nt, op.out_dtype, hw)
+    later = max(result, as_wanted) if plan.separate_activation else 0
     if target != op.target:
-        later += op.target.l1_bytes(out_rows, op.nt, op.out_dtype, hw)
+        later += as_wanted
     return held + result + later, target.sharded
 
 

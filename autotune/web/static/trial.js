@@ -94,8 +94,11 @@ async function trialPage(options, id, number) {
     return other && h("a.button", { href: trialLink(id, other.number) }, label);
   };
   const passed = trial.status === "ok";
+  const who = trial.drop_in
+    ? `By call, the table ${passed ? "will" : "would"}`
+    : `Not drop-in. The model ${passed ? "must" : "would have to"}`;
   const fit = more.changes.length
-    ? `Not drop-in. The model ${passed ? "must" : "would have to"}: ${more.changes.join("; ")}.`
+    ? `${who}: ${more.changes.join("; ")}.`
     : trial.drop_in
       ? `Only the program config ${passed ? "changes" : "would change"}.`
       : null;

@@ -104,7 +104,7 @@ function evidence(study) {
   if (source !== "replayed" && !best.is_baseline) {
     found.push(
       best.drop_in
-        ? ["good", "Drop-in: only the program config changes."]
+        ? ["good", `Drop-in: ${best.changes.join("; ") || "only the program config changes"}.`]
         : ["warn", `Not drop-in. The model must: ${best.changes.join("; ")}.`],
     );
   }
