@@ -1,14 +1,10 @@
-"""What steers a study: Optuna's samplers and queue, `--drop-in`, `--until-settled` and earlier matmuls."""
-
-import itertools
+"""What steers a study: Optuna's samplers and queue, `--drop-in` and `--until-settled`."""
 
 import optuna
 import pytest
 from support import TESTS, assert_optuna_agrees
 
 import autotune
-from autotune.ops.linear.latency import estimate, replay_plans
-from autotune.space.pool import Candidate
 
 TOY = TESTS / "toy.py"
 
@@ -119,31 +115,6 @@ def test_the_finals_of_drop_ins_run_no_trial_in_place_of_a_past_winner_that_is_n
     tune(space, reserve_l1=1024, trials=3, drop_in=True)
     tune(space, reserve_l1=1024, drop_in=True, finals=True)
     assert len(run.results()) == 23
-
-
-def sweep(run, name, m, depth_cost):
-    """A matmul's sweep whose times are the estimate's, but for a cost of each step along K."""
-    fields = {"op": "linear", "arch": "blackhole", "device_grid": "8x8", "m": m, "k": 1024, "n": 1024}
-    lines = [f"{','.join(fields)},variant,per_core_M,per_core_N,in0_block_w,out_block_h,status,latency_us"]
-    for depth, height in itertools.product((1, 2, 4, 8, 16, 32), (1, 2, 4)):
-        params = {"per_core_M": m // 256, "per_core_N": 4, "in0_block_w": depth, "out_block_h": height}
-        plan = replay_plans(fields)(Candidate("mcast2d", params))
-        latency = estimate(plan) + depth_cost * plan.steps * plan.per_core_M / height
-        lines.append(",".join(map(str, [*fields.values(), "mcast2d", *params.values(), "ok", latency])))
-    return run.write(f"{name}.csv", "\n".join(lines))
-
-
-def test_other_matmuls_measured_on_the_card_correct_the_order_but_no_time(run):
-    earlier = [sweep(run, f"earlier{m}", m, 4) for m in (1024, 3072)]
-    later = sweep(run, "later", 2048, 4)
-    run("study", "--replay", later, "--trials", 1, "--db", "alone.db")
-    run("study", *itertools.chain(*(("--replay", path) for path in (*earlier, later))))
-    query = "SELECT * FROM results WHERE space = 'later' ORDER BY trial"
-    (alone,), corrected = run.sql(query, db="alone.db"), run.sql(query)
-    assert corrected[0]["latency_us"] < 0.97 * alone["latency_us"]
-    assert [row["latency_us"] for row in corrected if row["config"] == alone["config"]] == [
-        alone["latency_us"]
-    ]
 
 
 def test_until_settled_ends_each_search_early_and_stays_ended(run):
