@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from autotune.cli import FILE, WrappingCommand, model_options, show_json
-from autotune.space.declare import GATES
+from autotune.defaults import MODEL_GATES
 from autotune.words import show
 
 
@@ -15,8 +15,8 @@ from autotune.words import show
 @click.argument("table", type=FILE, metavar="TABLE -- COMMAND...")
 @click.option(
     "--gate",
-    type=click.Choice(GATES),
-    help="Equal bits, or close values. By default exact, but for what a budget bought.",
+    type=click.Choice(MODEL_GATES),
+    help="Equal bits, close values, or the command's test. By default exact, but for what a budget bought.",
 )
 @click.option(
     "--min-pcc", type=float, metavar="X", help="For each output. It implies --gate accurate: 0.999."

@@ -7,17 +7,28 @@ from typing import Any
 import click
 
 from autotune.cli import DURATION, FILE, WrappingCommand, model_options, model_repo_option, show_json
+from autotune.defaults import MODEL_GATES
 from autotune.errors import AutotuneError
-from autotune.space.declare import GATES
 from autotune.words import show
 
 
 @click.command("optimize", cls=WrappingCommand, options_metavar="--out TABLE [OPTIONS] -- COMMAND...")
 @click.option("--out", type=FILE, metavar="TABLE", help="The table to write. Its other entries are kept.")
 @click.option("--time", type=DURATION, help="For all of it, the checks too. On a card 8h, unless --trials.")
-@click.option("--trials", type=int, metavar="N", help="For each kernel, and as many again for a budget.")
 @click.option(
-    "--gate", type=click.Choice(GATES), help="exact gives up earlier budgets. accurate is --min-pcc 0.999."
+    "--trials", type=int, metavar="N", help="For the knobs and each kernel, and as many again for a budget."
+)
+@click.option(
+    "--knob",
+    "knobs",
+    multiple=True,
+    metavar="MODULE:NAME=V,V...",
+    help="A constant to tune, or env:NAME for a variable. A range is 1..4 or 8..32:8.",
+)
+@click.option(
+    "--gate",
+    type=click.Choice(MODEL_GATES),
+    help="exact gives up earlier budgets. accurate is --min-pcc 0.999. With command, its own test decides.",
 )
 @click.option(
     "--min-pcc", type=float, metavar="X", help="Trade accuracy for time while each output stays above X."
@@ -33,7 +44,7 @@ def main(as_json: bool, **options: Any) -> None:
     """Find a model's kernels, tune them, and keep the configs that the model itself passes.
 
     As in `optimize --out tuned_configs.py -- python run_model.py`. The model keeps its bits unless
-    --min-pcc is given. The same command resumes a run that was cut short.
+    --min-pcc or --gate command is given. The same command resumes a run that was cut short.
     """
     from autotune.api.models import optimize
     from autotune.report.models import optimized_data, optimized_lines

@@ -17,10 +17,11 @@ from autotune.model.checking.model import model_of
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.tables import check_table
 from autotune.model.discovering import Discovered, discover_model
+from autotune.model.knobs.survey import GivenKnobs, read_knobs
 from autotune.model.optimizing.optimizer import Optimized, Optimizer
 from autotune.store.whole_model import Check
 from autotune.tables.file import Table
-from autotune.tuning.options import Options
+from autotune.tuning.options import Options, project_knobs
 from autotune.tuning.run import NIGHT_SECONDS
 
 Words = str | Sequence[str | Path]
@@ -72,6 +73,7 @@ def optimize(
     out: str | Path | None = None,
     time: float | str | None = None,
     trials: int | None = None,
+    knobs: GivenKnobs = (),
     gate: str | None = None,
     min_pcc: float | None = None,
     device: str | None = None,
@@ -91,8 +93,10 @@ def optimize(
 
     The model keeps its bits, unless `min_pcc` gives an accuracy budget. `trials` is for each kernel.
     What an earlier budget bought stays in the table, unless `gate` is `exact`.
+    `knobs` are as for `--knob`, or like `{"kernels:KB": [8, 16]}`, and join those of the settings.
     """
     path, wanted, simulated = table_path(out, model_repo), ModelGate.of(gate, min_pcc), device == "sim"
+    to_tune = read_knobs(project_knobs(model_repo)) | read_knobs(knobs)
     if time is None and trials is None and not simulated:
         time = NIGHT_SECONDS
     options = Options(
@@ -118,7 +122,7 @@ def optimize(
         if not simulated and (arch or grid):
             raise UsageError("The command's device gives the arch and the grid: drop --arch and --grid.")
         options = replace(options, slots=model.command.slots)
-        return Optimizer(model, path, options, wanted, allow_unmeasured).optimize()
+        return Optimizer(model, path, options, wanted, allow_unmeasured, to_tune).optimize()
 
 
 def _words(command: Words) -> list[str]:

@@ -142,6 +142,26 @@ class Runner(ABC):
         """Give up the device. The next use starts a fresh process."""
 
 
+class LiveRunner(Runner):
+    """One on which configs truly run, so that the finals can time and soak them."""
+
+    @abstractmethod
+    def sample(self, candidate: Candidate) -> Outcome:
+        """Time a config once more."""
+
+    @abstractmethod
+    def soak(self, candidate: Candidate, limits: Limits, calls: int, seconds: float) -> Outcome:
+        """Gate a config again, and check so many calls of it."""
+
+    def probe(self, name: str, candidate: Candidate) -> Outcome:
+        """Time one of the space's probes. The outcome is not `complete` if it skips this config or fails."""
+        return Outcome()
+
+    @property
+    def board(self) -> str | None:
+        return self.name
+
+
 class Request(Generic[Answer]):
     """A call of a method of the worker's `Session` or `LoadedSpace`, as `Request(Session.load, job)`."""
 

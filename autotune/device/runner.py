@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from autotune.device import disk
 from autotune.device.environment import environment, select_one_chip
 from autotune.device.failures import FULL_DISK, WorkerLost
-from autotune.device.job import Answer, Device, Job, Opening, Request, Runner, Stage, Supervision
+from autotune.device.job import Answer, Device, Job, LiveRunner, Opening, Request, Stage, Supervision
 from autotune.device.recovery import (
     AWAITED_LOCK,
     CardAway,
@@ -140,7 +140,7 @@ class DeviceStarter:
         return f"The {self.opening.device} worker failed: {lost}. {self.slot.log} ends: {last}"
 
 
-class DeviceRunner(DeviceStarter, Runner):
+class DeviceRunner(DeviceStarter, LiveRunner):
     """The runners of one slot share its worker, and each loads its space again when its turn comes."""
 
     def __init__(self, job: Job, slot: Slot, supervision: Supervision) -> None:
@@ -208,7 +208,6 @@ class DeviceRunner(DeviceStarter, Runner):
         return self._run(Request(LoadedSpace.soak, candidate, limits, calls, seconds))
 
     def probe(self, name: str, candidate: Candidate) -> Outcome:
-        """Time one of the space's probes. The outcome is not `complete` if it skips this config or fails."""
         return self._run(Request(LoadedSpace.probe, name, candidate))
 
     def clock_mhz(self) -> int | None:

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TypeVar
 
+from autotune.defaults import ANY_PCC
 from autotune.judge.records import Setup, StudyFacts, Timing, Trial, UnderRules
 from autotune.judge.results import StudyResults
 from autotune.judge.today import accumulation_of, overlap
@@ -94,6 +95,10 @@ class Provenance(UnderRules):
     model_min_pcc: float | None = None  # the model's accuracy budget, if `optimize` chose it within one
 
     @property
+    def budget_option(self) -> str:
+        return "--gate command" if self.model_min_pcc == ANY_PCC else f"--min-pcc {self.model_min_pcc:g}"
+
+    @property
     def trust(self) -> int:
         return TRUST[self.device]
 
@@ -163,6 +168,11 @@ class Entry:
         )
 
     @property
+    def constants(self) -> Mapping[str, Data]:
+        """The model's knobs that it sets. Such an entry serves no call."""
+        return self.drop_in.recipe.get("constants", {}) if self.drop_in else {}
+
+    @property
     def tuned_for(self) -> str:
         """As for its study."""
         return self.provenance.call or self.name
@@ -216,6 +226,8 @@ class Entry:
 
     def collides_with(self, other: Entry) -> bool:
         """Whether a table can hold only one of them. One whose space was written by hand owns its name."""
+        if self.constants and other.constants:  # They are set before the chip is known.
+            return True
         if self.provenance.call and other.provenance.call:
             return self.shares_calls(other)
         return self.answers(other.name, other.grid, other.fp32_acc)
@@ -264,7 +276,7 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
         return None
     if not (baseline.may_win or study.repairing):
         return None
-    if drop_in and not drop_in.recipe.keys() & PASSED_BY_TABLE:
+    if drop_in and not drop_in.recipe.keys() & {*PASSED_BY_TABLE, "constants"}:
         drop_in = None  # No look-up of a table could hand it to the model.
     chosen = [trial for trial in (best, drop_in) if trial]
     facts = {item.name: getattr(study, item.name) for item in fields(Provenance) if hasattr(study, item.name)}
@@ -311,7 +323,7 @@ def _portable(setup: Setup, folder: Path) -> Setup:
     portable = setup.copy()
     portable.pop("model_repo", None)
     portable.pop("data", None)
-    if os.path.isabs(setup["space"]):
+    if os.path.isabs(setup.get("space", "")):
         portable["space"] = os.path.relpath(setup["space"], folder)
     portable["inputs"] = {name: os.path.relpath(file, folder) for name, file in setup["inputs"].items()}
     return portable

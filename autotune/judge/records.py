@@ -73,6 +73,7 @@ class Setup(TypedDict, total=False):
     model_repo: str
     data: str  # the fingerprint of its inputs and its reference
     covers: Sequence[str]  # the entries whose kernels this space times together
+    knobs: Sequence[str]  # as `optimize --knob` takes them, in a study that has these and no space
 
 
 def space_path(setup: Setup, folder: Path = Path()) -> Path:
@@ -160,6 +161,10 @@ class StudyFacts(StudyKey, UnderRules):
     def tuned_for(self) -> str:
         """A recorded call is known by itself, whatever its space is called, and anything else by its name."""
         return self.call or self.entry
+
+    @property
+    def has_space(self) -> bool:
+        return "space" in self.setup
 
     @property
     def measured(self) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
+from autotune.constants import Constants, constants_of
 from autotune.device.failures import gist, overflows_l1
 from autotune.errors import UNREADABLE
 from autotune.judge.entries import Entry, first_chip
@@ -24,9 +25,10 @@ from autotune.model.intercept import (
     site_name,
     trace_id,
 )
+from autotune.model.setting import LOG, KnobLog, entry_of_knobs, leave_knobs_of
 from autotune.ops.call_spaces import op_of, shipped
 from autotune.recipe import Data
-from autotune.serving import Decision, Server, unproved
+from autotune.serving import Decision, Server, counts_on, release_of, unproved
 from autotune.space.call import Call
 from autotune.words import columns, printable
 
@@ -130,6 +132,7 @@ class Applied:
         self._table, self._entries, self.dry_run = table, entries, dry_run
         self.chip = first_chip(entries)
         self.calls: list[AppliedCall] = []
+        self.knobs: dict[str, object] = {}  # those that were set
         self._verdicts: list[Match] = []
         self._ttnn: str | None = None
 
@@ -142,6 +145,9 @@ class Applied:
         served = Served.read(journal)
         self._ttnn = served.release
         self._verdicts, self.calls = list(served.sites), served.rows(self._entries, served.sites)
+        if (knobs := entry_of_knobs(self._entries)) and KnobLog.read(journal.folder).took_effect:
+            self._verdicts.append(Match("", "", "changed", entry=self._entries.index(knobs)))
+            self.knobs = {name: setting["value"] for name, setting in knobs.constants.items()}
 
     @property
     def changed_calls(self) -> int:
@@ -181,13 +187,22 @@ class Applied:
         return [entry for entry in self._entries if entry not in used]
 
     def as_data(self) -> Data:
-        names = ("calls", "changed_calls", "unused_entries", "estimated_entries", "problems", "dry_run")
+        names = (
+            "calls",
+            "changed_calls",
+            "unused_entries",
+            "estimated_entries",
+            "problems",
+            "dry_run",
+            "knobs",
+        )
         return {name: getattr(self, name) for name in names}
 
     def __str__(self) -> str:
         total = sum(row["calls"] for row in self.calls)
         matched = sum(row["calls"] for row in self.calls if row["entry"] is not None)
         lines = [f"{matched:,} of {total:,} calls matched; {self.changed_calls:,} ran with a tuned config."]
+        lines += [f"Set {name} to {value!r}." for name, value in self.knobs.items() if value is not None]
         headings = {**HEADINGS, "changed": DRY_RUN} if self.dry_run else HEADINGS
         for status, heading in headings.items():
             if rows := [cells(row) for row in self.calls if row["status"] == status]:
@@ -206,6 +221,7 @@ class Applied:
 
     def _why_unused(self, entry: Entry) -> list[str]:
         reason = "matched no call" if entry.drop_in else "has no drop-in config"
+        reason = "its knobs were not set" if entry.constants else reason
         if self._ttnn and not entry.counts_on(self._ttnn):
             reason = f"is for ttnn {', '.join(entry.releases)}"
         return [f"{entry.name} ({entry.chip})", reason]
@@ -220,9 +236,10 @@ def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
     return Substitute(ttnn, folder, dry_run).install()
 
 
-def leave_entries(folder: Path, entries: Sequence[Entry]) -> None:
+def leave_entries(folder: Path, entries: Sequence[Entry], dry_run: bool) -> None:
     """Beside a journal, where the hook finds them."""
     (folder / ENTRIES).write_text(json.dumps([entry.as_data() for entry in entries]))
+    leave_knobs_of(folder, [] if dry_run else entries)
 
 
 @contextlib.contextmanager
@@ -232,7 +249,7 @@ def prepared(table: str | Path, dry_run: bool) -> Iterator[tuple[Journal, Applie
 
     entries = Table.read(Path(table)).entries
     with scratch_folder() as folder:
-        leave_entries(folder, entries)
+        leave_entries(folder, entries, dry_run)
         journal, outcome = Journal(folder), Applied(table, entries, dry_run)
         try:
             yield journal, outcome
@@ -254,7 +271,10 @@ def applied(table: str | Path, *, dry_run: bool = False, quiet: bool = False) ->
     import ttnn
 
     with prepared(table, dry_run) as (journal, outcome), start(ttnn, str(journal.folder), dry_run):
-        yield outcome
+        counting = [entry for entry in outcome.entries if counts_on(entry["releases"], release_of(ttnn))]
+        knobs: Data = next(filter(None, map(constants_of, [] if dry_run else counting)), {})
+        with contextlib.closing(Constants(knobs, journal.folder / LOG)):
+            yield outcome
     if not quiet:
         print(outcome, file=sys.stderr)
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import shlex
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from autotune.model.knobs.study import TunedKnobs
 from autotune.model.optimizing.optimizer import ChangedEntry, Optimized
-from autotune.model.optimizing.studies import SHARE
+from autotune.model.optimizing.studies import SHARE, Refused
 from autotune.model.substitution import cells
 from autotune.report.exported import install_lines
 from autotune.store.whole_model import Check, ModelOp
-from autotune.words import WIDTH, columns, command_lines, count_of, wrapped
+from autotune.words import WIDTH, columns, command_lines, count_of, cut, wrapped
 
 MOST_CHANGED, MOST_REASONS = 10, 5
 NAME_WIDTH = 42
@@ -54,7 +56,9 @@ def check_lines(check: Check) -> Iterator[str]:
 def passed_lines(check: Check) -> Iterator[str]:
     outputs = f"{count_of(check.outputs, 'output')} ({check.elements:,} elements)"
     found = f"equal bits in {outputs}"
-    if check.differing:
+    if check.gate == "command":
+        found = f"the command's own test, with other bits in {check.differing:,} elements of {outputs}"
+    elif check.differing:
         found = (
             f"PCC {check.pcc:.6f} (at least {check.min_pcc:g}) and relative error {check.rel_l2:.3g} in the "
             f"worst of {outputs}"
@@ -105,6 +109,12 @@ def optimized_lines(done: Optimized) -> Iterator[str]:
     else:
         yield f"Wrote {done.table}. It changes no call of the model."
     yield ""
+    if done.knobs:
+        yield from _knobs(done.knobs, done.changed)
+        yield ""
+    if done.refused:
+        yield from _refused(done.refused, check)
+        yield ""
     if done.left:
         yield from _left(done.left)
         yield ""
@@ -138,8 +148,69 @@ def optimized_data(done: Optimized) -> dict[str, object]:
         if (choice := item.entry.drop_in)
     ]
     left = [asdict(op) for op in done.left]
-    parts = {"check": done.check.as_data(), "changed": changed, "left": left, "errors": done.errors}
+    parts: dict[str, object] = {
+        "check": done.check.as_data(),
+        "changed": changed,
+        "left": left,
+        "errors": done.errors,
+    }
+    parts["refused"] = [asdict(item) for item in done.refused]
+    parts["knobs"] = _knob_rows(done.knobs, done.changed) if done.knobs else []
     return {"table": str(done.table), **parts}
+
+
+def _knob_rows(tuned: TunedKnobs, changed: Sequence[ChangedEntry]) -> list[dict[str, object]]:
+    configs = (item.entry.drop_in.config for item in changed if item.entry.constants and item.entry.drop_in)
+    values = next(configs, {})
+    return [
+        {
+            "name": knob.name,
+            "own": knob.own,
+            "value": values.get(knob.name, knob.own),
+            "place": knob.place,
+            "changes_nothing": knob.name in tuned.idle,
+        }
+        for knob in tuned.knobs
+    ]
+
+
+def _knobs(tuned: TunedKnobs, changed: Sequence[ChangedEntry]) -> Iterator[str]:
+    results, rows = tuned.results, _knob_rows(tuned, changed)
+    counts = Counter(trial.status for trial in results.trials)
+    yield f"Knobs, in {results.study.name}: {', '.join(f'{n} {status}' for status, n in counts.items())}."
+    edits = [row for row in rows if row["value"] != row["own"]]
+    timing = results.timing(results.winners.best) if results.winners.best else None
+    if not results.study.measured:
+        yield "  The simulator has no time, so they were only gated. A card can choose among them."
+    elif not edits:
+        yield "  No other values were both sound and faster beyond doubt."
+    elif timing and timing.speedup_low:
+        interval = f"{timing.speedup_low:.3f} to {timing.speedup_high:.3f}"
+        yield f"  The winner makes the model {timing.speedup:.3f}x as fast (99% interval {interval})."
+    if edits:
+        yield "  The table sets them. To edit the model instead:"
+    for row in edits:
+        name, value, own = str(row["name"]).partition(":")[2], row["value"], row["own"]
+        if row["place"]:
+            yield f"    {row['place']}: {name} = {value!r}  # was {own!r}"
+        else:
+            yield f"    export {name}={shlex.quote(str(value))}"
+    for name in tuned.idle:
+        yield from wrapped(
+            f"Warning: {name} changes nothing. The model's ttnn calls and outputs stay the same."
+        )
+
+
+def _refused(refused: Sequence[Refused], check: Check) -> Iterator[str]:
+    yield "Faster, but refused:"
+    for item in refused[:MOST_REASONS]:
+        yield cut(f"  {item.name}, {item.speedup:.2f}x: {item.config}")
+        reason = item.reason.splitlines()[0]
+        yield from textwrap.wrap(reason, WIDTH, initial_indent="    ", subsequent_indent="    ", max_lines=2)
+    if len(refused) > MOST_REASONS:
+        yield "  --json has the rest."
+    if check.gate == "accurate":
+        yield "  Where PCC says little, as of indices or boxes, --gate command asks your own test."
 
 
 def _changed(changed: Sequence[ChangedEntry], source: str | None) -> Iterator[str]:
@@ -155,7 +226,7 @@ def _row(item: ChangedEntry) -> list[str]:
     precision = f" {choice.config.get('math_fidelity', '')}" if choice.rewrite.other_precision else ""
     return [
         item.entry.name[:NAME_WIDTH],
-        f"{item.calls:,}",
+        f"{item.calls:,}" if item.calls else "-",
         choice.variant + precision,
         f"{item.entry.gain:.2f}x" if item.entry.gain else "-",
         "-" if item.saving_us is None else f"{item.saving_us:,.1f}",

@@ -171,8 +171,9 @@ def _accept(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> C
         held = old if request.keep_budget else old.within_budget(None)
         new = successor(held, offer, keep_untried=not request.replace)
         losses = list(replacement_cautions(old, new, offer.kernel, request.out.parent))
-    if (min_pcc := new.provenance.model_min_pcc) is not None:
-        note = f"Kept, since `optimize --min-pcc {min_pcc:g}` chose it. --replace takes the study's winner."
+    if new.provenance.model_min_pcc is not None:
+        option = new.provenance.budget_option
+        note = f"Kept, since `optimize {option}` chose it. --replace takes the study's winner."
         return Change(old, new, note, [*later_news(offer, request.shown_db), *losses])
     note, latest = "", offer.latest.study.name
     if new.provenance.study != latest or new.kernel != offer.entry.kernel:
@@ -264,7 +265,7 @@ def replacement_cautions(old: Entry, new: Entry, kernel: Kernel, folder: Path) -
             yield f"the code of {name} was edited, so its old entry is gone until a study proves it again."
     if then.model_min_pcc is not None and now.model_min_pcc is None:
         yield (
-            f"this gives up the accuracy budget of {name} (--min-pcc {then.model_min_pcc:g}), and the model "
+            f"this gives up the accuracy budget of {name} ({then.budget_option}), and the model "
             "has not run with this entry."
         )
     if old.has_winner and (lost := [release for release in old.releases if not new.counts_on(release)]):

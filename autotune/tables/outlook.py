@@ -56,10 +56,10 @@ def read_kernels(
 def kernels_of(connection: sa.Connection, found: Iterable[StudyResults], load_spaces: bool) -> list[Kernel]:
     """They ask the judge through the connection, so use them while it is open."""
     its_judges = partial(judges, connection)
-    last_runs = {_settings(study): study for study in read_studies(connection) if study.device != "replay"}
+    last_runs = {_settings(study): study for study in read_studies(connection) if study.has_space}
     tasks: dict[str, Task] = {}  # Many studies share one.
     groups: dict[str, list[ReviewedStudy]] = defaultdict(list)
-    for results in (item for item in found if item.study.device != "replay"):
+    for results in (item for item in found if item.study.has_space):
         study, path = results.study, space_path(results.study.setup)
         key = repr((study.setup, study.arch, study.grid))
         doubt = None if path.is_file() else f"its space {path} is gone"

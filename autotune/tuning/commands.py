@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
-from autotune.defaults import db_words
+from autotune.defaults import DEFAULT_DB, db_words
 from autotune.judge.records import StudyFacts, Trial
 from autotune.space.params import setting
 
@@ -18,6 +18,9 @@ def shell_command(name: str, words: Sequence[str], db: str) -> str:
 def study_command(study: StudyFacts, db: str, *more: str, without: Sequence[str] = ()) -> str:
     """The shell command that resumes a study, with `more` options and `without` some that take a value."""
     words = list(study.command)
+    if "knobs" in study.setup:  # The model's own command ends it, and it holds its finals unasked.
+        options = [*(word for word in more if word != "--finals"), *db_words(db)]
+        return shell_command("optimize", [*options, *words], DEFAULT_DB)
     for option in without:
         if option in words:
             del words[words.index(option) : words.index(option) + 2]
@@ -26,7 +29,7 @@ def study_command(study: StudyFacts, db: str, *more: str, without: Sequence[str]
 
 def rerun_command(study: StudyFacts, trial: Trial, db: str) -> str:
     """The shell command that runs one trial again."""
-    if study.device == "replay":
+    if not study.has_space:
         return study_command(study, db)
     if trial.is_baseline:
         return study_command(study, db, "--finals", "--retry")

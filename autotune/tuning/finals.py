@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
-from autotune.device.runner import DeviceRunner
+from autotune.device.job import LiveRunner
 from autotune.errors import AutotuneError
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Demand, Finalist, Proof, Test, Trial
 from autotune.judge.results import ProbeTiming, entrants, proof_stands, winners
@@ -28,7 +28,7 @@ LONE_BASELINE_SAMPLES = 5  # where nothing challenges it
 class Finals:
     """If their card is lost, the finals are held again on the next, and keep what they have found."""
 
-    _runner: DeviceRunner
+    _runner: LiveRunner
 
     def __init__(self, context: StudyContext, trials: Trials, baseline: BaselineRuns) -> None:
         self._plan, self._store, self._options = context.plan, context.store, context.options
@@ -42,7 +42,7 @@ class Finals:
         """Hold them on this runner, once no other command is holding this study's."""
         if self._baseline.due:
             self._baseline.anchor(state)
-        if self._options.for_budget or not isinstance(state.runner, DeviceRunner):
+        if self._options.for_budget or not isinstance(state.runner, LiveRunner):
             return
         self._runner = state.runner
         while not self._store.take_finals():
@@ -134,7 +134,7 @@ class Finals:
 
     def _choose(self, demand: Demand, deadline: float, drop_in: bool) -> Trial | None:
         """The soaked winner among all configs, or among the drop-ins. One that fails makes way."""
-        contest = Contest(self._sample, self._options.seed, deadline)
+        contest = Contest(self._sample, self._options.seed, deadline, self._plan.rounds)
         while True:
             with contextlib.suppress(Withdrawn):
                 if chosen := self._contend(self._entrants(drop_in), contest):

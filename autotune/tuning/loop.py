@@ -251,7 +251,7 @@ def _config(plan: StudyPlan, picker: Picker, given: Mapping[str, object]) -> Can
             raise unknown("variant of this run:", variant, variants)
         variants = [str(variant)]
     if plan.today is None:
-        raise UsageError("The sweep has no such config.")
+        raise UsageError("The study has no such config.")
     return _outside_the_pool(plan.today.task, variants, params)
 
 

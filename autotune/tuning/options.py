@@ -31,7 +31,7 @@ QUANTITIES = {
 }
 
 FILE = "pyproject.toml"
-SETTINGS = ("opener", "baseline-table", "table", "spaces", "ops")
+SETTINGS = ("opener", "baseline-table", "table", "spaces", "ops", "knobs")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,7 +131,12 @@ def project_ops(model_repo: str | Path | None = None) -> list[str]:
     return [_place(root, place) for place in places if place]
 
 
-def _read_settings(path: Path) -> dict[str, str] | None:
+def project_knobs(model_repo: str | Path | None) -> list[str] | dict[str, object]:
+    """The `knobs` of the settings, likewise."""
+    return (_read_settings(Path(model_repo or ".").expanduser() / FILE) or {}).get("knobs", [])
+
+
+def _read_settings(path: Path) -> dict[str, Any] | None:
     if not path.is_file():
         return None
     try:
@@ -145,8 +150,8 @@ def _read_settings(path: Path) -> dict[str, str] | None:
     for key, value in section.items():
         if key not in SETTINGS:
             raise unknown(f"setting in {path}:", key, SETTINGS)
-        if not isinstance(value, str):
-            raise UsageError(f"{path}: {key} must be a string.")
+        if not isinstance(value, list | dict | str if key == "knobs" else str):
+            raise UsageError(f"{path}: {key} must be a {'list or a table' if key == 'knobs' else 'string'}.")
     return section
 
 

@@ -29,6 +29,7 @@ from autotune.space.task import Task
 from autotune.store.study import trial_key
 from autotune.tuning.bound_space import BoundSpace
 from autotune.tuning.options import Options
+from autotune.tuning.race_and_duel import Rounds
 
 REPEATED_OPTIONS = ("arch", "grid", "dispatch", "reserve_l1", "gate", "min_pcc", "error_factor", "model_repo")
 
@@ -45,7 +46,9 @@ class StudyPlan:
     prior: Callable[[Candidate], float | None] | None  # the estimate of a config's time
     drop_in: Mask
     numerics: NDArray[np.intp]  # equal for configs that are expected to give equal bits, or -1
-    today: Today | None = None  # a recorded sweep has no space
+    today: Today | None = None  # a recorded sweep has no space, and nor have a model's knobs
+    described: Callable[[Candidate], Description] = lambda candidate: Description()  # without a space
+    rounds: Rounds = field(default_factory=Rounds)  # of the finals
     first: Sequence[int] = ()  # the rows to try before any other
     past_winners: Collection[str] = ()  # their keys; they enter the finals
     notes: list[str] = field(default_factory=list)  # warnings, for the start and for the summary
@@ -56,7 +59,7 @@ class StudyPlan:
         return row if row is not None and row < self.listed else None
 
     def describe(self, candidate: Candidate, study: Study) -> Description:
-        return self.today.describe(candidate, study) if self.today else Description()
+        return self.today.describe(candidate, study) if self.today else self.described(candidate)
 
     def review(self, trial: Trial, study: Study) -> Trial:
         if self.today is None:

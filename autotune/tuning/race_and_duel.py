@@ -18,12 +18,18 @@ from scipy.special import stdtrit
 
 Entrant = TypeVar("Entrant", bound=Hashable)
 
-MIN_ROUNDS = 8
-RACE_ROUNDS = 120
-DUEL_LOOKS = (10, 40, 200)
 CONFIDENCE = 0.99
 EARLY_CONFIDENCE = 0.9999  # to end a duel before its last look
 TIE = 0.005  # a smaller difference is no difference
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """The least and the most of a race, and those after which a duel may end."""
+
+    least: int = 8
+    most: int = 120
+    duel_looks: Sequence[int] = (10, 40, 200)
 
 
 class Withdrawn(Exception):
@@ -51,15 +57,21 @@ class Duel:
 class Contest(Generic[Entrant]):
     """`sample` times an entrant once. Past `deadline`, the least number of rounds has to do."""
 
-    def __init__(self, sample: Callable[[Entrant], float], seed: int = 0, deadline: float = math.inf) -> None:
-        self._sample, self._deadline = sample, deadline
+    def __init__(
+        self,
+        sample: Callable[[Entrant], float],
+        seed: int = 0,
+        deadline: float = math.inf,
+        rounds: Rounds | None = None,
+    ) -> None:
+        self._sample, self._deadline, self._rounds = sample, deadline, rounds or Rounds()
         self._random = random.Random(seed)
 
     def race(self, entrants: Sequence[Entrant]) -> tuple[Entrant | None, dict[Entrant, list[float]]]:
         """The fastest, and everyone's samples. One who is clearly behind the leader drops out."""
         samples: dict[Entrant, list[float]] = {entrant: [] for entrant in entrants}
         racing = list(entrants)
-        for done in range(1, RACE_ROUNDS + 1):
+        for done in range(1, self._rounds.most + 1):
             if len(racing) <= 1:
                 break
             for entrant in self._random.sample(racing, len(racing)):
@@ -68,7 +80,7 @@ class Contest(Generic[Entrant]):
                 except Withdrawn:
                     racing.remove(entrant)
                     del samples[entrant]
-            if done >= MIN_ROUNDS and racing:
+            if done >= self._rounds.least and racing:
                 logs = {entrant: np.log(samples[entrant]) for entrant in racing}
                 leader, *rest = sorted(racing, key=lambda entrant: logs[entrant].mean())
                 behind = {entrant: interval(logs[entrant] - logs[leader], CONFIDENCE) for entrant in rest}
@@ -79,17 +91,17 @@ class Contest(Generic[Entrant]):
         return (racing[0] if racing else None), samples
 
     def duel(self, challenger: Entrant, baseline: Entrant) -> Duel:
-        pair = (challenger, baseline)
+        pair, looks = (challenger, baseline), self._rounds.duel_looks
         samples: tuple[list[float], list[float]] = ([], [])
-        for done in range(1, DUEL_LOOKS[-1] + 1):
+        for done in range(1, looks[-1] + 1):
             for side in self._random.sample((0, 1), 2):
                 samples[side].append(self._sample(pair[side]))
             gains = np.log(samples[1]) - np.log(samples[0])
-            if done in DUEL_LOOKS:
+            if done in looks:
                 low, high = interval(gains, EARLY_CONFIDENCE)
                 if low > TIE or high < TIE:
                     break
-            if done >= DUEL_LOOKS[0] and time.monotonic() > self._deadline:
+            if done >= looks[0] and time.monotonic() > self._deadline:
                 break
         low, high = interval(gains, CONFIDENCE)
         latency, before = (typical(side) for side in samples)

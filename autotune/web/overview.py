@@ -85,10 +85,10 @@ def overview(db: str) -> Record:
             row["saving_us"] = saved(row["calls"], row)
         prospects = prospects_of(connection, results)
         kernels = [_kernel_row(item, studies, database) for item in prospects if _shown(item, prospects)]
-    replays = {
-        item.study.entry: studies[item.study.id] for item in results.values() if item.study.device == "replay"
+    spaceless = {
+        item.study.entry: studies[item.study.id] for item in results.values() if not item.study.has_space
     }
-    kernels += [_replay_row(row) for row in replays.values()]
+    kernels += [_row_without_a_space(row) for row in spaceless.values()]
     sections = _sections([row for row in kernels if not row["set"]])
     shown = {row["id"] for row in kernels}
     for row in studies.values():
@@ -138,7 +138,7 @@ def _kernel_row(prospect: Prospect, studies: Mapping[int, Record], db: str) -> R
     }
 
 
-def _replay_row(study: Record) -> Record:
+def _row_without_a_space(study: Record) -> Record:
     own = {"latest": study["id"], "last_run_at": study["updated_at"], "drop_in_saving_us": None}
     return {**study, **own, "covers": (), "chosen": True, "exported": False, "warnings": []}
 

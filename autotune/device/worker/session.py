@@ -88,7 +88,7 @@ def open_device(opening: Opening, trace_region: int) -> tuple[Any, Device]:
         ) from error
     size, l1 = device.compute_with_storage_grid_size(), l1_view(device)
     hw = hardware(device.arch().name, f"{size.x}x{size.y}")
-    version, build = release_of(ttnn), _ttnn_build()
+    version, build = release_of(ttnn), ttnn_build()
     l1_bytes = l1.total_bytes_per_bank if l1 else None
     return device, Device(hw.arch, hw.grid, dispatch, version, build, notes=notes, l1_bytes=l1_bytes)
 
@@ -98,7 +98,7 @@ def l1_view(device: Any) -> Any:
     return ttnn.get_memory_view(device, ttnn.BufferType.L1) if hasattr(ttnn, "get_memory_view") else None
 
 
-def _ttnn_build() -> str:
+def ttnn_build() -> str:
     """A checksum of ttnn's libraries, since a patched build can keep the version."""
     mapped = re.findall(r"/\S*/(?:_ttnn|libtt_metal)[^/\s]*", Path("/proc/self/maps").read_text())
     checksum = 0

@@ -235,7 +235,7 @@ def _outcome(guilt: Guilt, study: Study) -> Outcome:
     reason = f"in the model{company}: {fault.reason}"
     if others or not guilt.recurred or fault.kind == "slower" or fault.beyond_the_simulator:
         return Outcome(PRUNED, reason)
-    if fault.kind != "differs" or found.not_finite or PLAINLY_WRONG.breach(replace(found, mismatch=None)):
+    if fault.kind != "differs" or found.not_finite or PLAINLY_WRONG.breach(found.of_values):
         return Outcome(PRUNED, reason, needs_retry=True)
     # Other integers, or other numbers of reads, can follow from one changed bit.
     figures = [Figures("model's", "its outputs", found.elements, found.differing)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import re
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -49,6 +50,7 @@ POLL_SECONDS = 0.2
 LEAST_ROOM = 16 << 20  # below which a hook may have failed to write
 COMPILERS = ("riscv", "cc1plus", "lto1")
 LAST_LINES = 12
+ERROR = re.compile(r"Error|Exception|FAILED|error:")
 LOG_BYTES = 100_000  # of the end of its output that are kept
 
 
@@ -68,14 +70,24 @@ class Ending:
     hung: bool
     took: Durations
     log: str
+    status: int = 0
 
     @property
     def last_lines(self) -> str:
+        shown = "".join(f"\n  | {line}" for line in self._lines[-LAST_LINES:])
+        return f" Its last lines:{shown}" if shown else " It printed nothing."
+
+    @property
+    def reason(self) -> str:
+        """The failure, with the last line that names an error."""
+        errors = [line for line in self._lines if ERROR.search(line)]
+        return " ".join([str(self.failure), *errors[-1:]])
+
+    @property
+    def _lines(self) -> list[str]:
         """Of the command's output. A native backtrace and nanobind's list of leaks tell nothing."""
         noise = (" --- ", " - leaked", " - ... skipped", "nanobind:", "See https://nanobind")
-        lines = [line[:200] for line in self.log.splitlines() if line.strip() and not line.startswith(noise)]
-        shown = "".join(f"\n  | {line}" for line in lines[-LAST_LINES:])
-        return f" Its last lines:{shown}" if shown else " It printed nothing."
+        return [line[:200] for line in self.log.splitlines() if line.strip() and not line.startswith(noise)]
 
 
 class ModelCommand:
@@ -114,10 +126,10 @@ class ModelCommand:
         for tries_left in reversed(range(TRIES)):
             self._await_room(folder)
             slots = self._fit_slots()
-            ending, status = self._run_once(slots, folder, hook, limits)
+            ending = self._run_once(slots, folder, hook, limits)
             end_of_log = ending.log[-TAIL_BYTES:] if ending.failure else ""
             card_failed = self._on_cards and obstacle_in(end_of_log) is not Obstacle.REFUSED
-            if self._on_cards and (card_failed or ending.hung or status < 0):
+            if self._on_cards and (card_failed or ending.hung or ending.status < 0):
                 self._suspects.update(slots)
             if FULL_DISK.search(end_of_log) or disk.free_bytes(folder) < LEAST_ROOM:
                 if not tries_left:
@@ -194,8 +206,7 @@ class ModelCommand:
 
     def _run_once(
         self, slots: Sequence[Slot], folder: Path, hook: Mapping[str, object], limits: Durations
-    ) -> tuple[Ending, int]:
-        """With the exit status."""
+    ) -> Ending:
         log, locks = Log(folder / "log", LOG_BYTES), [slot.lock for slot in slots]
         process = start_command(self.words, self._environment(slots), hook, log=log, locks=locks)
         try:
@@ -206,7 +217,7 @@ class ModelCommand:
             slot.last_pid = process.pid
         failure = hang or failure_of(process.status or 0)
         device_hung = failure and DEVICE_TIMEOUT.search(log.tail)
-        return Ending(failure, bool(hang or device_hung), took, log.tail), process.status or 0
+        return Ending(failure, bool(hang or device_hung), took, log.tail, process.status or 0)
 
     def _watch(
         self, process: Process, log: Log, folder: Path, limits: Durations

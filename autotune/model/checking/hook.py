@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autotune.files import identity
 from autotune.lookup import signature_of
 from autotune.model.intercept import TRACES, Journal, TtnnFunction, site_name, trace_id
 from autotune.model.substitution import Substitute
@@ -35,17 +36,22 @@ READS = (
     *("to_torch", "from_device", "copy_device_to_host_tensor", "dump_tensor", "aggregate_tensor"),
     *(f"Tensor.{method}" for method in METHODS),
 )
+VALUES = ("to_torch", *(f"Tensor.{method}" for method in METHODS if "to_" in method or method == "item"))
 QUEUE_POSITIONS = {"Tensor.cpu": 2, "copy_device_to_host_tensor": 3}  # the others take it by keyword
 NEVER_AWAITED = ("dram_prefetcher",)  # it ends only once later ops have taken its data
 STAND_INS = {"TT_METAL_SIMULATOR": "sim", "TT_METAL_MOCK_CLUSTER_DESC_PATH": "mock"}
+PROGRAM = "ProgramDescriptor"  # the class of what `generic_op` runs
 SEEN = "seen"  # the folder of our own journal, beside that of the substitution
 PULSE = "pulse"  # touched as calls begin, so that silence shows a hang. It holds the kind of device.
 
 
-def start(ttnn: Any, folder: str, tensors: str, functions: Sequence[str], dry_run: bool, timed: bool) -> None:
+def start(
+    ttnn: Any, folder: str, tensors: str, functions: Sequence[str], dry_run: bool, timed: bool, spoil: bool
+) -> None:
     """`functions` are those of the whole table, so that the model's own `tuned` passes them all through.
 
     What the model reads is kept in the folder `tensors`, unless an earlier run has left the same there.
+    With `spoil` the model gets wrong values, which a test of them must notice.
     """
     substitute = Substitute(ttnn, folder, dry_run)
     watcher = Watcher(substitute, Journal(Path(folder) / SEEN), Path(tensors), timed)
@@ -56,6 +62,8 @@ def start(ttnn: Any, folder: str, tensors: str, functions: Sequence[str], dry_ru
     observer.intercept(watcher.operate, [*substitute.functions, *observer.operations()])
     observer.intercept(watcher.trace, TRACES)
     observer.intercept(watcher.read, READS)
+    if spoil:
+        observer.intercept(watcher.spoil, VALUES)
     substitute.install()
 
 
@@ -73,7 +81,7 @@ class Watcher:
         self._traces: dict[str, str] = {}  # journal keys, by ttnn's id
         self._captured: list[tuple[int | None, object]] | None = None  # entries and signatures
         self._warm: set[object] = set()
-        self._next_pulse = 0.0
+        self._next_pulse, self._has_read = 0.0, False
 
     def operate(
         self, name: str, function: TtnnFunction, args: Any, kwargs: Any, entry: int | None = None
@@ -86,7 +94,9 @@ class Watcher:
             if not outermost or name in NEVER_AWAITED or (entry is None and not self._timed):
                 return call()
             try:
-                signature = entry, name, signature_of(self._observer.named(name, args, kwargs))
+                programs = [item for item in (*args, *kwargs.values()) if type(item).__name__ == PROGRAM]
+                hashes = [self._ttnn.compute_program_descriptor_hash(program) for program in programs]
+                signature = entry, name, signature_of(self._observer.named(name, args, kwargs)), *hashes
                 devices = [tensor.device() for tensor in tensors_in([*args, *kwargs.values()])]
             except Exception:  # ttnn says what is wrong with them.
                 return call()
@@ -98,7 +108,10 @@ class Watcher:
             warm = place in self._warm
             self._warm.add(place)
             if signature not in self._eager:
-                self._eager[signature] = self._journal.define({"eager": entry, "id": self._id()})
+                work = identity(repr(signature), [self._runtime_arguments(item) for item in programs])
+                self._eager[signature] = self._journal.define(
+                    {"eager": entry, "id": self._id(), "work": work}
+                )
             # An entry's first call is always awaited, so that a hang shows whose it is.
             awaited = device if self._timed or not warm else None
             return self._count(self._eager[signature], call, awaited, warm)
@@ -115,7 +128,7 @@ class Watcher:
             warm_up = [self._eager.pop(signature) for _, signature in captured if signature in self._eager]
             entries = [entry for entry, _ in captured if entry is not None]
             self._traces[trace] = self._journal.define(
-                {"trace": entries, "warm_up": warm_up, "id": self._id()}
+                {"trace": entries, "warm_up": warm_up, "id": self._id(), "work": identity(repr(captured))}
             )
         return call()
 
@@ -125,8 +138,24 @@ class Watcher:
             result = function(*args, **kwargs)
             for tensor in tensors_in([*args, *kwargs.values()]) if outermost else ():
                 if tensor.device() is not None:
+                    self._has_read = True
                     self._keep(tensor, name, result, _queue(name, args, kwargs))
             return result
+
+    def spoil(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
+        with self._observer.outermost("spoiling") as outermost:
+            result = function(*args, **kwargs)
+            return _spoilt(result) if outermost and self._has_read else result
+
+    def _runtime_arguments(self, program: Any) -> list[list[int]]:
+        """Those of a kernel of the model's own, which its hash leaves out."""
+        found = []
+        for kernel in program.kernels:
+            found.append(list(kernel.common_runtime_args))
+            for core in self._ttnn.corerange_to_cores(kernel.core_ranges):
+                with contextlib.suppress(IndexError):  # This core has none.
+                    found.append(list(kernel.runtime_args[core.x][core.y]))
+        return found
 
     def _keep(self, tensor: Any, name: str, result: Any, queue: dict[str, Any]) -> None:
         facts: dict[str, object] = {"read": site_name(*self._observer.site()), "id": self._id()}
@@ -171,6 +200,17 @@ def _queue(name: str, args: Any, kwargs: Any) -> dict[str, Any]:
     """The keyword that reads on the same queue. Another may still see the tensor's old values."""
     given = [*args[QUEUE_POSITIONS.get(name, len(args)) :], kwargs.get("cq_id"), kwargs.get("queue_id")]
     return next(({"cq_id": queue} for queue in given if queue is not None), {})
+
+
+def _spoilt(values: Any) -> Any:
+    """Each element moves on by one place and changes. An index stays among those that the model can take."""
+    if hasattr(values, "new_tensor"):
+        return values.new_tensor(_spoilt(_array(values)))
+    if not isinstance(values, np.ndarray):  # A list or a number.
+        return _spoilt(np.array(values)).tolist()
+    moved, wrong = np.roll(values, 1), values.copy()
+    wrong[...] = 1 - 2 * moved if values.dtype.kind == "f" else np.where(moved == values, values ^ 1, moved)
+    return wrong
 
 
 def _array(values: Any) -> NDArray[np.number]:

@@ -6,7 +6,7 @@ import functools
 import math
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import TypeVar
 import numpy as np
 
 from autotune.defaults import DEFAULT_PAIRS
+from autotune.device.failures import SIMULATOR_LIMIT, overflows_l1
 from autotune.device.process import stopping_on_signals
 from autotune.device.slot import present_cards
 from autotune.errors import AutotuneError, Interrupted, UsageError
@@ -26,7 +27,9 @@ from autotune.model.checking.outputs import ModelGate, TensorRead, compare
 from autotune.model.checking.runs import Fault, ModelRun
 from autotune.model.intercept import Journal, scratch_folder
 from autotune.model.launch import UNSEEN, no_room, simulated_chip
+from autotune.model.setting import leave_knobs, leave_knobs_of
 from autotune.model.substitution import leave_entries
+from autotune.recipe import Data
 from autotune.store.whole_model import ModelTime
 from autotune.tuning.options import Options
 from autotune.tuning.race_and_duel import interval
@@ -48,6 +51,11 @@ NOTHING_READ = (
     "results, as with ttnn.to_torch."
 )
 
+CANNOT_FAIL = (
+    "The command did not fail when its results were spoilt on purpose, so its exit status cannot be the "
+    "gate. Give one that asserts on what it reads back, or another --gate."
+)
+
 
 class Unstable(AutotuneError):
     """The model fails or differs for reasons of its own, so no entry can be blamed."""
@@ -66,7 +74,8 @@ class Model:
     """`timeout` is the silence that counts as a hang; by default it follows from the model's own runs.
 
     `pairs` says how many timed runs are made of each side, and `functions` are those that the model may
-    pass to the table's `tuned`. No run starts after the `deadline`.
+    pass to the table's `tuned`. No run starts after the `deadline`. If the command `tests_itself`, a bad exit
+    status is its verdict on the outputs.
     """
 
     command: ModelCommand
@@ -75,6 +84,7 @@ class Model:
     pairs: int
     deadline: float = math.inf
     functions: Sequence[str] = ()
+    tests_itself: bool = False
     runs: int = 0
     seconds: float = 0.0  # that the latest whole run took
     steady_at: int = 0  # the latest run that passed
@@ -115,8 +125,23 @@ class Model:
         patience = self.timeout or max(LEAST_PATIENCE, SILENCE_FACTOR * took.silence)
         self._limits = Durations(patience + TOTAL_FACTOR * took.total, patience)
         self.run_again([])
+        if self.tests_itself:
+            self._require_a_test()
         if not any((abs(read.values()) > 0).any() for read in first.reads):
             self._note("Every output is all zeros or NaN, so equal outputs prove little.")
+
+    def _require_a_test(self) -> None:
+        show("Running the model with spoilt results, which its test must notice.", err=True)
+        ending = self._launch(self._fresh_folder([], False), HOOK, self._limits, **self._settings(spoil=True))
+        if ending.hung or ending.status <= 0:
+            raise UsageError(CANNOT_FAIL)
+
+    def run_with(self, knobs: Mapping[str, Data]) -> ModelRun:
+        """One timed run with these knobs. After a failure, the model must still run without them."""
+        run = self.despite_mishaps(lambda: self._attempt([], False, True, knobs))
+        if run.ending.failure:
+            self.run_again([])
+        return run
 
     def result(self, entries: Sequence[Entry], tries: int = 1) -> ModelRun:
         """Of all runs with these configs, whichever studies their entries come from."""
@@ -149,7 +174,7 @@ class Model:
     def timed(self, entries: Sequence[Entry]) -> ModelRun:
         """With its times, on a card."""
         result = self.result(entries)
-        if self.device == "card" and self.pairs and result.changed_calls and not result.time:
+        if self.device == "card" and self.pairs and result.matched("changed") and not result.time:
             order, known = result.entries, self._results[_key(entries)]
             pairs = self._timed_pairs(lambda: self._run(order, dry_run=True, timed=True), order)
             if pairs and all(before.device_us for before, _ in pairs):
@@ -173,8 +198,11 @@ class Model:
         pairs = self._timed_pairs(lambda: self.run_again(without(entries, entry), timed=True), entries)
         return _time_of(pairs, lambda run: run.device_us) if pairs else None
 
-    def record(self, journal: Journal, module: str, **settings: object) -> None:
-        """Run it with another hook, which may be slower and see fewer calls."""
+    def record(
+        self, journal: Journal, module: str, entries: Sequence[Entry] = (), **settings: object
+    ) -> None:
+        """Run it with another hook, which may be slower and see fewer calls, and with the entries' knobs."""
+        leave_knobs_of(journal.folder, entries)
         limits = replace(FIRST_LIMITS, silence=self._limits.silence + self.seconds)
         _require_success(self._launch(journal.folder, module, limits, **settings))
         if journal.has_gaps:
@@ -261,30 +289,46 @@ class Model:
                 self._note(f"The model differs a little from itself (PCC {run.difference.pcc:.6f}).")
         return run
 
-    def _attempt(self, entries: Sequence[Entry], dry_run: bool, timed: bool) -> ModelRun:
+    def _attempt(
+        self, entries: Sequence[Entry], dry_run: bool, timed: bool, knobs: Mapping[str, Data] | None = None
+    ) -> ModelRun:
         self._require_time_for(1)
         begun, self.runs = time.monotonic(), self.runs + 1
         about = "without the table" if dry_run or not entries else f"with {_named(entries)}"
+        if knobs:
+            about = "with " + " ".join(f"{name}={setting['value']}" for name, setting in knobs.items())
         show(f"Run {self.runs} of the model, {'timed ' * timed}{about}.", err=True)
+        folder = self._fresh_folder(entries, dry_run)
+        if knobs:
+            leave_knobs(folder, knobs)
+        ending = self._launch(folder, HOOK, self._limits, **self._settings(dry_run=dry_run, timed=timed))
+        run = ModelRun.read(folder, entries, ending, self.runs)
+        if run.has_gaps:
+            raise Mishap(no_room(self.folder))
+        if dry_run or not (run.begun or knobs):
+            _require_success(run.ending)
+        if rejection := ending.reason if self.tests_itself and _fails_its_test(run) else None:
+            run.ending = replace(ending, failure=None)
+        if not run.ending.failure:
+            self.seconds = self.seconds if rejection else time.monotonic() - begun
+            if self._reference:
+                found = replace(compare(self._reference, run.reads), rejection=rejection)
+                run.differences, run.reads = [found], []
+        return run
+
+    def _fresh_folder(self, entries: Sequence[Entry], dry_run: bool) -> Path:
         folder = self.folder / "run"
         shutil.rmtree(folder, ignore_errors=True)
         (folder / SEEN).mkdir(parents=True)
         self._tensors.mkdir(exist_ok=True)
         for file in set(self._tensors.iterdir()) - {read.file for read in self._reference}:
             file.unlink()
-        leave_entries(folder, entries)
-        settings = {"tensors": str(self._tensors), "functions": self.functions, "dry_run": dry_run}
-        ending = self._launch(folder, HOOK, self._limits, timed=timed, **settings)
-        run = ModelRun.read(folder, entries, ending, self.runs)
-        if run.has_gaps:
-            raise Mishap(no_room(self.folder))
-        if dry_run or not run.begun:
-            _require_success(run.ending)
-        if not run.ending.failure:
-            self.seconds = time.monotonic() - begun
-            if self._reference:
-                run.differences, run.reads = [compare(self._reference, run.reads)], []
-        return run
+        leave_entries(folder, entries, dry_run)
+        return folder
+
+    def _settings(self, **flags: bool) -> dict[str, object]:
+        unless_given = {"dry_run": False, "timed": False, "spoil": False}
+        return {"tensors": str(self._tensors), "functions": self.functions, **unless_given, **flags}
 
     def _launch(self, folder: Path, module: str, limits: Durations, **settings: object) -> Ending:
         left = max(self.deadline - time.monotonic(), 0) + CUT_FACTOR * (self.seconds or math.inf)
@@ -334,6 +378,13 @@ def without(entries: Sequence[Entry], *taken: Entry) -> list[Entry]:
 def _require_success(ending: Ending) -> None:
     if ending.failure:
         raise Mishap(f"{ending.failure} No entry is blamed.{ending.last_lines}")
+
+
+def _fails_its_test(run: ModelRun) -> bool:
+    """Whether it exited badly after reading results, with no sign that the device is the cause."""
+    ending = run.ending
+    broke = ending.hung or run.unfinished or overflows_l1(ending.log) or SIMULATOR_LIMIT.search(ending.log)
+    return ending.status > 0 and bool(run.reads) and not broke
 
 
 def _eager_us(entries: Iterable[int], run: ModelRun) -> float:

@@ -5,17 +5,16 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.defaults import DEFAULT_MIN_PCC
+from autotune.defaults import ANY_PCC, DEFAULT_MIN_PCC, MODEL_GATES
 from autotune.errors import UsageError, unknown
 from autotune.judge.entries import Entry
 from autotune.space.comparing import changed_bits, correlation, relative_error
-from autotune.space.declare import GATES
 from autotune.space.gates import require_valid_pcc
 
 REL_L2_RANGE = (0.01, 0.25)  # of the limit: a few roundings to bfloat16, and plainly wrong
@@ -46,6 +45,12 @@ class Difference:
     site: str = ""  # of the worst output
     mismatch: str | None = None
     not_finite: int = 0  # elements that are NaN or infinite in only one of the runs
+    rejection: str | None = None  # by the command's own test, which no gate forgives either
+
+    @property
+    def of_values(self) -> Difference:
+        """Without what one changed bit can lead to: other integers, other reads or a failed test."""
+        return replace(self, mismatch=None, rejection=None)
 
     def __add__(self, other: Difference) -> Difference:
         return Difference(
@@ -64,6 +69,7 @@ class Difference:
 class ModelGate:
     """Equal bits, unless there is a `min_pcc`. Then only `share` of the error that it allows may be used.
 
+    With `ANY_PCC`, the test in the model's command alone decides.
     A gate that `keeps_budgets` holds an entry that was bought under an accuracy budget to that budget.
     """
 
@@ -73,13 +79,17 @@ class ModelGate:
 
     @classmethod
     def of(cls, name: str | None, min_pcc: float | None) -> ModelGate:
-        if name not in (None, *GATES):
-            raise unknown("gate", name, GATES)
+        if name not in (None, *MODEL_GATES):
+            raise unknown("gate", name, MODEL_GATES)
         require_valid_pcc(min_pcc)
         if min_pcc is not None and name == "exact":
             raise UsageError("--gate exact asks for equal bits, so it takes no --min-pcc.")
-        if min_pcc is None and name == "accurate":
-            min_pcc = DEFAULT_MIN_PCC
+        if min_pcc is not None and name == "command":
+            raise UsageError(
+                "--gate command leaves accuracy to the command's test, so it takes no --min-pcc."
+            )
+        if min_pcc is None and name:
+            min_pcc = {"accurate": DEFAULT_MIN_PCC, "command": ANY_PCC}.get(name)
         return cls(min_pcc, keeps_budgets=name is None and min_pcc is None)
 
     def budget_of(self, entry: Entry) -> float | None:
@@ -93,7 +103,15 @@ class ModelGate:
 
     @property
     def name(self) -> str:
-        return "exact" if self.min_pcc is None else "accurate"
+        return "exact" if self.min_pcc is None else "command" if self.by_command else "accurate"
+
+    @property
+    def by_command(self) -> bool:
+        return self.min_pcc == ANY_PCC
+
+    @property
+    def option(self) -> list[str]:
+        return ["--min-pcc", repr(self.min_pcc)] if self.name == "accurate" else ["--gate", self.name]
 
     @property
     def max_rel_l2(self) -> float:
@@ -107,7 +125,9 @@ class ModelGate:
 
     def spent(self, found: Difference) -> float:
         """The part of the allowed error that is used. Independent errors add up in it."""
-        if not (found.differing or found.mismatch):
+        if found.rejection:
+            return math.inf
+        if self.by_command or not (found.differing or found.mismatch):
             return 0.0
         if found.mismatch or self.min_pcc is None:
             return math.inf
@@ -117,8 +137,8 @@ class ModelGate:
     def breach(self, found: Difference) -> str | None:
         if self.spent(found) <= 1:
             return None
-        if found.mismatch:
-            return found.mismatch
+        if found.rejection or found.mismatch:
+            return found.rejection or found.mismatch
         figures = f"PCC {found.pcc:.6f}, relative error {found.rel_l2:.3g} at {found.site}"
         if self.min_pcc is None:
             return f"{found.differing:,} of {found.elements:,} elements have other bits ({figures})"

@@ -14,6 +14,7 @@ from autotune.model.checking.command import Ending
 from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.checking.outputs import PLAINLY_WRONG, Difference, ModelGate, TensorRead
 from autotune.model.intercept import Journal
+from autotune.model.setting import KnobLog, entry_of_knobs
 from autotune.model.substitution import Match, Served
 from autotune.store.whole_model import ModelTime
 
@@ -48,7 +49,9 @@ class ModelRun:
     eager_ns: Counter[int | None] = field(default_factory=Counter)
     replays: int = 0
     replayed_ns: int = 0
-    replayed: set[int] = field(default_factory=set)
+    replayed: set[int] = field(default_factory=set)  # and the knobs: entries whose time cannot be told apart
+    work: Counter[str] = field(default_factory=Counter)  # how often each distinct call or trace ran, if timed
+    knobs: KnobLog = field(default_factory=KnobLog)
     differences: list[Difference] = field(default_factory=list)  # of each run, from one without a table
     time: ModelTime | None = None  # once it has been measured, as are the next two
     own_times: dict[int, ModelTime] = field(default_factory=dict)  # of the calls of entries in no trace
@@ -67,6 +70,8 @@ class ModelRun:
         tallies = seen.read()
         warm_up = {key for tally in tallies.values() for key in tally.facts.get("warm_up", ())}
         for key, tally in tallies.items():
+            if "work" in tally.facts:
+                run.work[tally.facts["work"]] += tally.calls
             match tally.facts:
                 case {"read": site, "error": error} if not ending.failure:
                     raise AutotuneError(f"The tensor that is read at {site} could not be kept: {error}")
@@ -80,6 +85,12 @@ class ModelRun:
                     run.replayed.update(captured)
                     run.replays += tally.calls
                     run.replayed_ns += tally.total
+        run.knobs = KnobLog.read(folder)
+        if (knobs := entry_of_knobs(entries)) and run.knobs.took_effect:  # They act once, and in no call.
+            index = entries.index(knobs)
+            run.calls[Match("", "", "changed", entry=index)] = run.begun[index] = 0
+            run.executions[index] = 1
+            run.replayed.add(index)
         return run
 
     @property

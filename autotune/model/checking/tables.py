@@ -29,7 +29,10 @@ def check_table(
     if prune or prune_unused:
         with changing(table.path):  # What would fail after all the runs fails now.
             pass
-    model.functions = functions_of(table.entries)
+    model.functions, model.tests_itself = (
+        functions_of(table.entries),
+        gate.for_entries(table.entries).by_command,
+    )
     file = Location.parse(db).file
     with nullcontext() if file and not file.exists() else closing(Database(db)) as database:
         guilty: list[Guilt] = []
@@ -135,7 +138,7 @@ def verdict_of(
         time=result.time,
         predicted_us=result.predicted_us,
         predicted_source=None if result.predicted_us is None else source,
-        notes=[warning, *model.notes] if warning else list(model.notes),
+        notes=[note for note in (warning, result.knobs.warning, *model.notes) if note],
     )
 
 
@@ -154,7 +157,7 @@ def _bare_check(
         command=shlex.join(model.command.words),
         device=model.device,
         gate=gate.name,
-        min_pcc=gate.min_pcc,
+        min_pcc=None if gate.by_command else gate.min_pcc,
         verdict=verdict,
         reason=reason,
         runs=model.runs,
@@ -176,6 +179,8 @@ def _why_unused(result: ModelRun) -> str:
         and not any(item.counts_on(result.release) for item in result.entries)
     ):
         return f"No entry was used: none was proved on ttnn {result.release}."
+    if result.knobs.warning:
+        return f"No entry was used. {result.knobs.warning}"
     if not any(entry.is_tuned for entry in result.entries):
         return "No entry was used: the table has no tuned drop-in config."
     return (

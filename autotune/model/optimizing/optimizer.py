@@ -8,11 +8,11 @@ import shlex
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autotune.errors import AutotuneError
-from autotune.judge.entries import Entry, functions_of, laid_over
+from autotune.judge.entries import Entry, entry_of, functions_of, laid_over
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS
 from autotune.model.checking.blame import Guilt, add_failure, add_passes, add_soak, find_guilty
 from autotune.model.checking.model import Model, OutOfTime, without
@@ -21,7 +21,10 @@ from autotune.model.checking.runs import ModelRun
 from autotune.model.checking.tables import giving_up, merge, take_out, verdict_of
 from autotune.model.discovering import RECORDING, Discovered, ops_of, record, store
 from autotune.model.intercept import Journal
-from autotune.model.optimizing.studies import SHARE, KernelStudies, Trades
+from autotune.model.knobs.study import TunedKnobs, study_knobs
+from autotune.model.knobs.survey import Survey, Wanted, survey
+from autotune.model.optimizing.studies import SHARE, KernelStudies, Refused, Trades
+from autotune.model.setting import entry_of_knobs
 from autotune.model.space_files import make_folder
 from autotune.store.database import Database
 from autotune.store.whole_model import Check, ModelOp, add_check
@@ -33,6 +36,7 @@ from autotune.words import show
 
 ROUNDS = 3  # in which a pruned entry's runner-up gets its turn
 STALE_SECONDS = 600.0  # after which the model may have been edited, and its outputs are taken again
+KNOB_SHARE = 0.6  # of the time, at most
 CHECK_SHARE = 0.5  # of the time, at most
 # The runs of the model for which a search leaves time.
 RUNS_TO_CHECK, RUNS_FOR_EACH_BUDGET, RUNS_FOR_RUNNERS_UP = 8, 3, 4
@@ -56,6 +60,8 @@ class Optimized:
     changed: Sequence[ChangedEntry]
     left: Sequence[ModelOp]
     errors: Sequence[str]  # of the parts of the work that failed
+    knobs: TunedKnobs | None = None
+    refused: Sequence[Refused] = ()
 
 
 @dataclass
@@ -67,6 +73,7 @@ class Optimizer:
     options: Options
     gate: ModelGate
     allow_unmeasured: bool
+    knobs: Wanted = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._end = time.monotonic() + (self.options.time or math.inf)
@@ -78,6 +85,9 @@ class Optimizer:
         self._reference_at = -math.inf
         with changing(self.out) as table:
             self._before, self._old = table, table.entries
+        self.model.tests_itself = self.gate.for_entries(self._old).by_command
+        self._tuned_knobs: TunedKnobs | None = None
+        self._trades: Trades | None = None
 
     def optimize(self) -> Optimized:
         with closing(Database(self.options.db)) as self._database:
@@ -94,8 +104,12 @@ class Optimizer:
                 ) from None
 
     def _search(self) -> tuple[Discovered, list[Entry]]:
+        held = entry_of_knobs(self._old)
+        surveyed = survey(self.model, self.knobs, held.constants if held else {}) if self.knobs else None
         self._prepare_checks([])
-        found = self._discover()
+        knobs = self._tune_knobs(surveyed, held) if surveyed else held
+        entries = [entry for entry in [knobs, *without(self._old, *filter(None, [held]))] if entry]
+        found = self._discover(entries)
         request = ExportRequest(
             self.out, self.options.db, self.allow_unmeasured, write=False, keep_budget=False
         )
@@ -104,7 +118,32 @@ class Optimizer:
         if self.gate.min_pcc is not None:  # The other half is for the search at lower precisions.
             end = (time.monotonic() + end) / 2
         winners = self._studies.search_exact(self._old, end)
-        return found, laid_over(self._old, [entry for entry in winners if not self._outbid(entry)])
+        return found, laid_over(entries, [entry for entry in winners if not self._outbid(entry)])
+
+    def _tune_knobs(self, surveyed: Survey, held: Entry | None) -> Entry | None:
+        """The entry that sets the knobs from now on. The table's own stays unless a card finds better."""
+        now, options = time.monotonic(), self.options
+        self.model.deadline = now + KNOB_SHARE * (self._end - now)
+        words = ["--out", str(self.out), *(self.gate.option if self.gate.min_pcc is not None else ())]
+        words += ["--device", "sim", "--allow-unmeasured"] if options.device == "sim" else []
+        winner = held.drop_in.config if held and held.drop_in else {}
+        try:
+            self._tuned_knobs = study_knobs(self.model, surveyed, self._gate, options, winner, words)
+        except OutOfTime:
+            self._notes.append("The time ran out before the knobs had a winner. The same command resumes.")
+            return held
+        finally:
+            self.model.deadline = self._end
+        results = self._tuned_knobs.results
+        if results.proof is None:
+            return held
+        entry = entry_of(results, self.out.resolve().parent)
+        entry = entry if entry and entry.constants else None
+        if held and self.gate.budget_of(held) is not None and held.gain >= (entry.gain if entry else 1):
+            same = all(knob.agrees_with(held.constants) for knob in surveyed.knobs)
+            if same and held.counts_on(str(results.study.ttnn_version)):
+                return held
+        return entry
 
     def _outbid(self, winner: Entry) -> bool:
         """Whether the table has a faster entry for its call, which was bought under a budget that stands."""
@@ -112,9 +151,9 @@ class Optimizer:
         counting = [old for old in rivals if all(map(old.counts_on, winner.releases))]
         return any(self.gate.budget_of(old) is not None and old.gain >= winner.gain for old in counting)
 
-    def _discover(self) -> Discovered:
+    def _discover(self, entries: Sequence[Entry]) -> Discovered:
         def run(journal: Journal, settings: Mapping[str, object]) -> None:
-            self.model.record(journal, RECORDING, **settings)
+            self.model.record(journal, RECORDING, entries, **settings)
 
         folder = self.out.with_name(f"{self.out.stem}_spaces")
         show(f"Recording the model's calls. Their spaces go to {folder}.", err=True)
@@ -123,8 +162,11 @@ class Optimizer:
         found = self.model.despite_mishaps(lambda: record(run, ops, folder, samples=True, l1=True))
         store(found, shlex.join(self.model.command.words), self.options.db)
         self._notes += found.notes
-        if not found.spaces:
-            raise AutotuneError("The model makes no call that can be tuned. `discover` says why, op by op.")
+        if not (found.spaces or self.knobs or entry_of_knobs(entries)):
+            raise AutotuneError(
+                "The model makes no call that can be tuned. `discover` says why, op by op. "
+                "--knob tunes the constants of its own kernels."
+            )
         return found
 
     def _search_end(self, runs: int) -> float:
@@ -186,7 +228,7 @@ class Optimizer:
         end = self._search_end(RUNS_TO_CHECK + RUNS_FOR_EACH_BUDGET * len(self._studies.timed_spaces))
         studies = self._studies.search_lower(proven, min_pcc, end)
         remember = functools.partial(add_failure, self._database, pruned=True)
-        trades = Trades(studies, proven, self.out.resolve().parent, remember)
+        trades = self._trades = Trades(studies, proven, self.out.resolve().parent, remember)
         self._prepare_checks(trades.available())
         show(f"Spending the accuracy budget on {len(trades.available())} configs.", err=True)
         soaked = list(proven)
@@ -195,10 +237,12 @@ class Optimizer:
             new = [entry for entry in bought if entry not in soaked]
             failed = self._failing_a_soak(new)
             soaked += [entry for entry in new if entry not in failed]
-            failed = failed or self._find_guilty(bought)
+            reason = "it failed its soak"
+            if not failed and (failed := self._find_guilty(bought)):
+                reason = f"it failed the last check of the model: {self._guilty[-1].fault.reason}"
             if not failed:
                 return bought
-            trades.withdraw(failed)
+            trades.withdraw(failed, reason)
 
     def _failing_a_soak(self, entries: Sequence[Entry]) -> list[Entry]:
         unproven = list(filter(_lacks_a_soak, entries))
@@ -253,7 +297,21 @@ class Optimizer:
         ]
         spaces = {item.entry.provenance.space for item in changed}
         left = [replace(op, reason=self._why_left(op)) for op in found.ops if op.space not in spaces]
-        return Optimized(self.out, check, changed, left, [*self._studies.errors, *self._errors])
+        errors, refused = [*self._studies.errors, *self._errors], self._refused(result.entries)
+        return Optimized(self.out, check, changed, left, errors, self._tuned_knobs, refused)
+
+    def _refused(self, written: Sequence[Entry]) -> list[Refused]:
+        found = self._trades.refused(written) if self._trades else []
+        if self._tuned_knobs:
+            results = self._tuned_knobs.results
+            before, best = (trial and trial.score_us for trial in (results.baseline, results.winners.best))
+            for trial in results.trials:
+                if trial.failed and before and best and trial.score_us and trial.score_us < best:
+                    reason = trial.reason or trial.status
+                    found.append(
+                        Refused(results.study.entry, str(trial.candidate), before / trial.score_us, reason)
+                    )
+        return sorted(found, key=lambda item: -item.speedup)
 
     def _with_budgets(self, result: ModelRun) -> list[Entry]:
         """The entries that were used, each marked with the budget unless it is known to keep the bits."""

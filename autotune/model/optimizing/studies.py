@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from autotune.defaults import ANY_PCC
 from autotune.errors import Interrupted
 from autotune.judge.entries import Entry, entry_of, laid_over
 from autotune.judge.records import Study, Trial
@@ -36,6 +37,7 @@ SHARE = 0.5  # of the allowed error that is spent. The rest is for inputs that t
 LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noise of a measured trial
 MOST_TRADES = 4  # for one kernel, since each costs a run of the model
 MOST_PLANS = 4
+TOGETHER = "it passes alone, but the budget does not last for it beside the others"
 RETREAT = 0.8  # a plan that fails leaves the next one this share of its cost
 
 
@@ -92,7 +94,7 @@ class KernelStudies:
         options = replace(
             self._options,
             gate="accurate",
-            min_pcc=min(min_pcc, LOOSE_MIN_PCC),
+            min_pcc=LOOSE_MIN_PCC if min_pcc == ANY_PCC else min(min_pcc, LOOSE_MIN_PCC),
             error_factor=LOOSE_ERROR_FACTOR,
             for_budget=True,
             trials=2 * trials if trials else None,
@@ -152,6 +154,16 @@ def _starting_points(entry: Entry, changes: Sequence[Mapping[str, Value]]) -> li
     ]
 
 
+@dataclass(frozen=True)
+class Refused:
+    """A faster config than the table's, and why the table does not have it."""
+
+    name: str
+    config: str
+    speedup: float
+    reason: str
+
+
 @dataclass
 class Trades:
     """A trade is a faster, less accurate config that `studies` have in place of one of `entries`."""
@@ -162,6 +174,7 @@ class Trades:
     remember: Callable[[Guilt], None]  # is told of each trade that fails for more than its precision
     _withdrawn: list[Entry] = field(default_factory=list)
     _doubted: set[str] = field(default_factory=set)  # kernels that may change only their precision
+    _objections: list[tuple[Entry, str]] = field(default_factory=list)
 
     def available(self) -> list[Entry]:
         """Each kernel's fastest comes first."""
@@ -187,7 +200,10 @@ class Trades:
         broken = set()
         for item in _each_alone(model, self.entries, trades, gate):
             trade, fault = item.trade, item.result.fault(gate)
-            outright = fault and item.result.fault(PLAINLY_WRONG)
+            self._objections.append((trade, fault.reason if fault else TOGETHER))
+            found = item.result.difference
+            wrong = item.result.breakdown or found.not_finite or PLAINLY_WRONG.breach(found.of_values)
+            outright = fault and wrong
             if fault and (outright or (trade.drop_in and trade.drop_in.bit_identical)):
                 self._refuse(model, gate, item, fault)
             if outright and trade.tuned_for not in self._doubted:
@@ -202,7 +218,17 @@ class Trades:
         self.remember(Guilt([trade], trade, fault, result.difference, bool(recurred)))
         self._withdrawn.append(trade)
 
-    def withdraw(self, entries: Sequence[Entry]) -> None:
+    def refused(self, written: Sequence[Entry]) -> list[Refused]:
+        """The trades that are faster than what was written, each with the last objection to it."""
+        found = {}
+        for trade, reason in self._objections:
+            held = [entry for entry in written if entry.collides_with(trade)]
+            if trade.drop_in and all(old.gain < trade.gain and old.setting != trade.setting for old in held):
+                found[trade.setting] = Refused(trade.name, str(trade.drop_in.candidate), trade.gain, reason)
+        return list(found.values())
+
+    def withdraw(self, entries: Sequence[Entry], reason: str) -> None:
+        self._objections += [(entry, reason) for entry in entries]
         self._withdrawn += entries
         self.entries = [entry for entry in self.entries if entry not in entries]
 
