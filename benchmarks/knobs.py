@@ -91,4 +91,4 @@ def main(nights: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 40)
+    main(int(sys.argv[1]) if sys.argv[1:] else 20)
