@@ -96,6 +96,18 @@ def test_stopping_discover_stops_the_model_and_keeps_its_calls(run):
     assert json.loads(run.finish(process, status=1).stdout)[0]["calls"] == 1
 
 
+def test_a_traced_call_counts_once_for_each_replay(run):
+    script = (
+        f"def layers():\n  for _ in range(8): {CALL}"
+        "linear(tiled(32, 32), tiled(32, 32))\nlayers()\n"
+        "trace = ttnn.begin_trace_capture(None)\nlayers()\nttnn.end_trace_capture(None, trace)\n"
+        "for _ in range(7): ttnn.execute_trace(None, trace)\n"
+    )
+    rows, _ = discover(run, script, "--out", "spaces", "--inferences", 7)
+    assert [row["calls"] for row in rows] == [56, 1]
+    assert load_space(run.folder / rows[0]["space"]).calls == 8
+
+
 def test_samples_and_l1_are_noted_but_no_tensor_is_read_in_a_trace(run):
     script = (
         "ttnn.state.l1_bytes, L1 = 10 * 1024, ttnn.L1_MEMORY_CONFIG\n"

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from autotune.errors import UNREADABLE, AutotuneError, UsageError
 from autotune.hardware import TILE, TILE_BYTES, Hardware, hardware, tiles
 from autotune.model.findings import Finding, Findings, label, ranked, reason_of
-from autotune.model.intercept import Journal, Tally, scratch_folder, site_name
+from autotune.model.intercept import Journal, Tally, scratch_folder, site_name, times_run
 from autotune.model.launch import UNSEEN, environment_for, launch, simulated_chip
 from autotune.model.profile import read_profile
 from autotune.model.recording import sample_file
@@ -182,7 +182,7 @@ def read_journal(journal: Journal, samples: bool, l1: bool, own: Mapping[str, Op
     for calls in equal:
         _take_the_most_rows(calls)
         _move_to_typical_position(calls)
-    waited_ns: Counter[str] = Counter()
+    ran, waited_ns = times_run(tallies), Counter[str]()
     for run in (run for calls in equal for run in calls.runs):
         waited_ns[run.facts["runs"]] += run.total
     for key, tally in tallies.items():
@@ -190,12 +190,12 @@ def read_journal(journal: Journal, samples: bool, l1: bool, own: Mapping[str, Op
         if "function" not in facts:
             continue
         finding = _finding(found, facts)
-        finding.usage.add("", site_name(*facts["site"]), None, tally.calls)
+        finding.usage.add("", site_name(*facts["site"]), None, ran[key])
         if operands := facts.get("call") or facts.get("operands"):
             with suppress(*UNREADABLE):  # Such an op is listed with no time.
                 hw = hardware(*facts["chip"])
                 if each_us := device_us(Call.from_data(operands), hw):
-                    finding.add_general(each_us + hw.op_gap_us, tally.calls)
+                    finding.add_general(each_us + hw.op_gap_us, ran[key])
         if not finding.hw:
             continue
         call = Call.from_data(facts["call"])

@@ -13,7 +13,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -223,6 +224,46 @@ class Journal:
             whole = False
         if not whole:
             self.note_gap()
+
+
+class Replays:
+    """Makes a traced call count once for each replay, and not for its capture or warm-up."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._made: dict[Hashable, Counter[str]] = defaultdict(Counter)  # by key in the journal
+        self._captured: list[tuple[Hashable, str]] | None = None
+        self._next: dict[str, list[str]] = {}  # the keys that a trace's next replay counts
+
+    def note(self, equal: Hashable, key: str) -> None:
+        """A call that the journal counted under `key`. Calls with the same `equal` warm each other up."""
+        self._made[equal][key] += 1
+        if self._captured is not None:
+            self._captured.append((equal, key))
+
+    def follow(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
+        """Each replay adds the trace's calls. The first also takes back those that only prepared it."""
+        result, trace = function(*args, **kwargs), trace_id(args, kwargs)
+        if name == "execute_trace":
+            for key in self._next.get(trace, ()):
+                self._journal.count(key)
+            self._next[trace] = self._next.get(trace, [])[:1]
+            return result
+        captured, self._captured = self._captured or [], [] if name == "begin_trace_capture" else None
+        if name == "end_trace_capture":
+            made = (self._made.pop(equal, Counter[str]()) for equal, _ in captured)
+            back = {key: -calls for counts in made for key, calls in counts.items()}
+            each = Counter(key for _, key in captured)
+            self._next[trace] = [self._journal.define({"adds": adds}) for adds in (each, back)]
+        return result
+
+
+def times_run(tallies: Mapping[str, Tally]) -> Counter[str]:
+    """How often the device ran the calls of each key, where `Replays` followed the traces."""
+    ran = Counter({key: tally.calls for key, tally in tallies.items()})
+    for tally in tallies.values():
+        ran.update({key: calls * tally.calls for key, calls in tally.facts.get("adds", {}).items()})
+    return ran
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ from autotune.device.environment import SELECTORS
 from autotune.device.worker.session import dispatch_name
 from autotune.lazy import torch, ttnn
 from autotune.lookup import chip_of, describe, device_of, is_tensor, signature_of
-from autotune.model.intercept import Journal, Observer, TtnnFunction, spec_of, trace_id
+from autotune.model.intercept import TRACES, Journal, Observer, Replays, TtnnFunction, spec_of, trace_id
 from autotune.ops import conv2d
 from autotune.ops.positions import POSITION_ARGUMENTS
 from autotune.ops.profile_rows import parse
@@ -142,6 +142,7 @@ def start(ttnn: Any, folder: str, activations: Mapping[str, Sequence[str]], samp
     observer.intercept(recorder.follow_weights, [*conv2d.FUNCTIONS, *conv2d.PREPARERS])
     observer.intercept(recorder.follow_trace, ["begin_trace_capture", "end_trace_capture"])
     observer.intercept(recorder.follow_replay, ["execute_trace"])
+    observer.intercept(recorder.replays.follow, TRACES)
     observer.intercept(recorder.follow_opening, OPENERS)
 
 
@@ -179,7 +180,7 @@ class Recorder:
         samples: bool,
         l1: bool,
     ) -> None:
-        self.observer, self.journal = observer, journal
+        self.observer, self.journal, self.replays = observer, journal, Replays(journal)
         self._activations, self._samples, self._l1 = activations, samples, l1
         self._on_a_card = not any(map(os.environ.get, SELECTORS))
         self._open_traces = 0
@@ -256,6 +257,7 @@ class Recorder:
                 call = {name: asdict(item) for name, item in known.items() if item}
                 equal.keys[site] = self.journal.define({**equal.facts, **call, "site": site})
             self.journal.count(key := equal.keys[site], held)
+            self.replays.note(signature, key)
             positions = {name: at for name in POSITION_ARGUMENTS if (at := arguments.get(name)) is not None}
             if equal.call and tracing:
                 self._captured.setdefault(key, _Traced(positions)).waited_ns += equal.waited_ns
@@ -328,7 +330,7 @@ class Recorder:
         return result
 
     def _count_run(self, key: str, positions: Arguments, waited_ns: int) -> None:
-        """Unlike a call, a run is counted whenever the device makes it, as in each replay of a trace."""
+        """Its positions and its time, whenever the device makes it, as in each replay of a trace."""
         self.journal.count(self.journal.define({"runs": key, "positions": positions}), waited_ns)
 
     def _read_tensors(self, equal: _EqualCalls, arguments: Arguments) -> None:

@@ -20,10 +20,11 @@ from autotune.model.intercept import (
     TRACES,
     Journal,
     Observer,
+    Replays,
     TtnnFunction,
     scratch_folder,
     site_name,
-    trace_id,
+    times_run,
 )
 from autotune.model.setting import LOG, KnobLog, entry_of_knobs, leave_knobs_of
 from autotune.ops.call_spaces import op_of, shipped
@@ -91,9 +92,8 @@ class Served:
 
     @classmethod
     def read(cls, journal: Journal) -> Served:
-        found, tallies, replayed = cls(), journal.read(), Counter[str]()
-        for tally in tallies.values():
-            replayed.update({key: calls * tally.calls for key, calls in tally.facts.get("adds", {}).items()})
+        found, tallies = cls(), journal.read()
+        ran = times_run(tallies)
         uses_table = any(tally.facts.get("uses_table") for tally in tallies.values())
         for key, tally in tallies.items():
             if "verdict" in (facts := tally.facts):
@@ -103,7 +103,7 @@ class Served:
                     facts["ttnn"],
                 )
                 found.made[match] += tally.calls
-                found.ran[match] += tally.calls + replayed[key]
+                found.ran[match] += ran[key]
                 found.sites[match].append(site)
                 if uses_table and match.status == "changed" and not facts["through_table"]:
                     found.bypassing[match].append(site)
@@ -289,16 +289,14 @@ class Substitute(Server):
         self.functions += [name for op in shipped() for name in op.functions]
         self.functions += [pattern["function"] for entry in self._entries for pattern in entry["patterns"]]
         self._matches: dict[Decision, Match] = {}
-        self._made: dict[Decision, Counter[str]] = defaultdict(Counter)  # by key in the journal
-        self._captured: list[tuple[Decision, str]] | None = None
-        self._replays: dict[str, list[str]] = {}  # the keys that a trace's next replay counts
+        self._replays = Replays(self._journal)
         # Stands around all the ops of a call, and is told the number of any entry that changes it.
         self.watch: Callable[..., Any] = lambda name, function, args, kwargs, entry: function(*args, **kwargs)
 
     def install(self) -> contextlib.ExitStack:
         undo = self.observer.silencing_tables(self.functions)
         undo.enter_context(super().install())
-        undo.enter_context(self.observer.intercept(self._follow_trace, TRACES))
+        undo.enter_context(self.observer.intercept(self._replays.follow, TRACES))
         return undo
 
     def handle(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
@@ -321,25 +319,7 @@ class Substitute(Server):
             {**facts, "through_table": through, "uses_table": through or self.shared.used}
         )
         self._journal.count(key)
-        self._made[decision][key] += 1
-        if self._captured is not None:
-            self._captured.append((decision, key))
-        return result
-
-    def _follow_trace(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
-        """Each replay adds the trace's calls. The first also takes back those that only prepared it."""
-        result, trace = function(*args, **kwargs), trace_id(args, kwargs)
-        if name == "execute_trace":
-            for key in self._replays.get(trace, ()):
-                self._journal.count(key)
-            self._replays[trace] = self._replays.get(trace, [])[:1]
-            return result
-        captured, self._captured = self._captured or [], [] if name == "begin_trace_capture" else None
-        if name == "end_trace_capture":
-            made = (self._made.pop(decision, Counter[str]()) for decision, _ in captured)
-            back = {key: -calls for counts in made for key, calls in counts.items()}
-            each = Counter(key for _, key in captured)
-            self._replays[trace] = [self._journal.define({"adds": adds}) for adds in (each, back)]
+        self._replays.note(decision, key)
         return result
 
     def positional(self, name: str) -> Sequence[str]:
