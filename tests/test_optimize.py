@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from faulty_model import FaultyModel
+from faulty_model import ONE_CALL, FaultyModel
 from support import FAKE_CARD, ROOT, TESTS, ttnn_environment, wait_for
 
 import autotune.api
@@ -51,6 +51,17 @@ def test_a_recording_that_dies_is_repeated_and_a_winner_that_is_slower_in_the_mo
     check = json.loads(model.optimize("--json", "--pairs", 2).stdout)["check"]
     assert [item["fault"] for item in check["culprits"]] == ["slower"]
     assert check["time"]["saving_us"] == pytest.approx(80) and model.served() == (2, "HiFi4")
+
+
+@pytest.mark.slow
+def test_calls_that_bypass_the_table_are_named_and_the_night_goes_on(card):
+    model = FaultyModel(card)
+    model.optimize()
+    uses = "sys.path.insert(0, '.')\nimport table\n"
+    through = "ttnn.to_torch(table.tuned(ttnn.stretch)(x, by=1.5, compute_kernel_config=compute))\n"
+    model.write("model.py", uses + through + ONE_CALL)
+    assert "These calls run untuned" in model.optimize().stdout
+    assert model.served() == (4, "HiFi4")
 
 
 @pytest.mark.sim
