@@ -87,6 +87,8 @@ def test_a_study_is_followed_and_finishes_unharmed_by_its_readers(page, request,
         assert reader.execute(count).fetchone()[0] == before < 14
 
         ours = json.loads(get(server.url, "/data/study/1")[1])["rows"]
+        # optuna-dashboard answers from a cache for some seconds.
+        wait_for(lambda: sum(trial["state"] != "Running" for trial in read_optuna()) == len(ours))
         for row, theirs in zip(ours, read_optuna(), strict=True):
             values = {item["name"]: item["param_external_value"] for item in theirs["params"]}
             assert values == {"variant": row["variant"], **{k: str(v) for k, v in row["config"].items()}}
