@@ -13,6 +13,7 @@ from support import TESTS, faulty
 
 import autotune
 from autotune.store.schema import metadata
+from autotune.tables.file import Table
 
 TOY = TESTS / "toy.py"
 EXPORT = ("export", "--out", "table.py", "--allow-unmeasured")
@@ -163,11 +164,8 @@ def test_a_measured_table_holds_the_drop_in_and_the_faster_kernel_and_verify_gua
     table = load(card.folder / "table.py")
     assert table.tuned_matmul_configs((12, 10)) == {"faulty": {"us": 60}}
     kernel = table.tuned_kernel_configs((12, 10))["faulty"]
-    assert (kernel["variant"], kernel["config"], kernel["latency_source"]) == (
-        "other",
-        {"speed": 40},
-        "measured",
-    )
+    assert (kernel["variant"], kernel["config"]) == ("other", {"speed": 40})
+    assert Table.read(card.folder / "table.py").entries[0].provenance.measured
 
     assert card("verify", "table.py").stdout.count("ok ") == 2
     for env, words in (
