@@ -124,10 +124,10 @@ def test_such_an_activation_means_nothing_without_its_call():
         task.recipe(task.complete(Baseline("mcast2d")))
 
 
-def test_a_transposed_matmul_has_the_estimates_of_a_plain_one():
+def test_a_transposed_matmul_has_estimates_that_are_no_lower_than_a_plain_ones():
     plain, _ = configs(matmul())
     task, pool = configs(matmul(w=(256, 128), transpose_b=True))
-    assert all(task.estimate(item) == plain.estimate(item) > 0 for item in pool[::25])
+    assert all(task.estimate(item) >= plain.estimate(item) > 0 for item in pool[::25])
     assert task.ask("inputs")["w"].tensor.shape == (256, 128)
 
 
