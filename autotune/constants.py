@@ -29,7 +29,7 @@ class Constants:
     """
 
     def __init__(self, knobs, log=None):
-        self._log, self._undo, self._modules = log, contextlib.ExitStack(), {}
+        self._log, self._undo, self._modules, self._sought = log, contextlib.ExitStack(), {}, set()
         for knob, setting in knobs.items():
             module, _, name = knob.partition(":")
             self._modules.setdefault(module, {})[name] = setting
@@ -55,7 +55,7 @@ class Constants:
 
     def find_spec(self, name, path=None, target=None):
         """Finds a module that has knobs as the other finders do, and has `_execute` run it."""
-        if name not in self._modules:
+        if name not in self._modules or name in self._sought:
             return None
         spec = self._spec(name, path)
         if spec and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
@@ -65,7 +65,11 @@ class Constants:
     def _spec(self, name, path):
         others = (finder for finder in sys.meta_path if not hasattr(finder, "withdraw"))
         specs = (finder.find_spec(name, path) for finder in others if hasattr(finder, "find_spec"))
-        return next(filter(None, specs), None)
+        self._sought.add(name)  # Another finder may ask all the rest in its turn.
+        try:
+            return next(filter(None, specs), None)
+        finally:
+            self._sought.discard(name)
 
     def _execute(self, module):
         """Compiled afresh, so that no tuned value reaches `__pycache__`."""

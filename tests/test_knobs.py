@@ -11,11 +11,12 @@ from contextlib import closing
 
 import pytest
 from faulty_model import FaultyModel
-from support import FAKE_CARD, ROOT, STAND_IN, assert_optuna_agrees, wait_for
+from support import FAKE_CARD, ROOT, STAND_IN, TESTS, assert_optuna_agrees, wait_for
 
 from autotune.constants import Constants
 from autotune.errors import UsageError
 from autotune.model.knobs.survey import Knob, read_knobs
+from autotune.space.loader import load_space
 from autotune.tables.file import Table
 from autotune.web import overview, study
 
@@ -187,6 +188,7 @@ def test_knobs_are_set_together_unless_the_user_has_changed_one(
 ):
     (tmp_path / "knobbed.py").write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
+    load_space(TESTS / "toy.py")  # Its finder asks all the others too.
     if variable:
         monkeypatch.setenv("KNOBBED", variable)
     knobs = {
