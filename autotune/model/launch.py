@@ -75,13 +75,16 @@ def launch(
     With `quiet`, the command's standard output goes to standard error.
     """
     hook = {"module": module, "folder": str(journal.folder), **settings}
-    process = start_command(command, env, hook, stdout=STDERR if quiet else None)
-    try:
-        with handling_signals(lambda number, frame: process.signal(number)):
+    signals: list[int] = []  # One may come while the command is being started.
+    with handling_signals(lambda number, frame: signals.append(number)):
+        process = start_command(command, env, hook, stdout=STDERR if quiet else None)
+        try:
             while (status := process.status) is None:
+                if signals:
+                    process.signal(signals.pop(0))
                 process.tick()
-    finally:
-        process.kill()
+        finally:
+            process.kill()
     if journal.has_gaps:
         return no_room(journal.folder)
     failure = failure_of(status)
