@@ -91,6 +91,7 @@ def apply(run, *options, **more):
     return run("apply", "table.py", *options, "--", sys.executable, "model.py", **more)
 
 
+@pytest.mark.slow
 def test_the_command_changes_the_calls_and_says_that_times_are_estimates(tuned):
     done, dry = apply(tuned), apply(tuned, "--dry-run", "--json")
     assert done.stdout.count("ProgramConfig(") == 3 and "per_core_M=4,per_core_N=8" not in done.stdout

@@ -300,6 +300,7 @@ def test_a_card_times_the_replays_and_not_the_start_or_the_warm_up(setting):
     assert found.time.saving_us == pytest.approx(180, rel=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("use", "bypassed"),
     [
@@ -335,6 +336,7 @@ def test_each_eager_op_is_timed_once(setting):
 DECODE = "for n in range(0, 100, 10): ttnn.to_torch(ttnn.softmax(ttnn.softmax(x, dim=2), dim=1, cur_pos=n))"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "flaw"),
     [
@@ -352,6 +354,7 @@ def test_a_slower_entry_goes_although_the_total_gains(run, setting, script, flaw
     assert found.passed and names(run) == {"layer2"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layers", [1, 4])
 @pytest.mark.parametrize("flaw", [{"gain": 2}, {"mishap": "crash"}])
 @pytest.mark.parametrize("when", ["run > 3", "run % 3 == 2"])
@@ -361,6 +364,7 @@ def test_an_entry_that_fails_in_only_some_runs_is_found(run, setting, layers, fl
     assert found.passed and found.pruned == [f"layer{min(layers, 2)}"]
 
 
+@pytest.mark.slow
 def test_wrong_outputs_that_never_recur_still_pass_no_table(run, setting):
     before = setting(layer1={"gain": 2, "when": "run == 5"})
     found = check(pairs=2, prune=True)
@@ -370,6 +374,7 @@ def test_wrong_outputs_that_never_recur_still_pass_no_table(run, setting):
 NO_ROOM = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [1, 2, 3, 4, 5])
 @pytest.mark.parametrize(
     "mishap", ["os._exit(1)", f"os._exit({HUNG})", NO_ROOM], ids=["dies", "hangs", "full"]
@@ -478,6 +483,7 @@ def patched(device, inputs, config): ...
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gate", ["exact", "accurate"])
 def test_export_offers_the_runner_up_and_forgives_what_a_later_run_allows(run, setting, gate):
     def offered():
@@ -500,6 +506,7 @@ def test_export_offers_the_runner_up_and_forgives_what_a_later_run_allows(run, s
     assert offered() == 20
 
 
+@pytest.mark.slow
 def test_a_condemned_config_comes_back_only_when_it_passes_a_retry(run, setting):
     def offered():
         autotune.api.export(out="offered.py", allow_unmeasured=True)

@@ -75,6 +75,7 @@ def read(tmp_path):
     return read
 
 
+@pytest.mark.slow
 def test_a_profile_becomes_spaces_that_study_completes(run):
     heads = (1, 2, 64, 64)
     attention = "SDPAProgramConfig(compute_with_storage_grid_size=11-10;sub_core_grids=std::nullopt;q_chunk_size=32;k_chunk_size=64;exp_approx_mode=0;max_cores_per_head_batch=16)"  # noqa: E501

@@ -135,6 +135,7 @@ def test_after_an_edit_is_undone_the_resumed_study_is_exported(run, tune):
     )
 
 
+@pytest.mark.slow
 def test_a_study_exports_to_a_sweep_that_replays(run, tune):
     summary = tune(trials=76)
     run("export", "toy", "--out", "sweep.csv", "--allow-unmeasured")

@@ -181,6 +181,7 @@ def tiny(body, top=""):
     return f"from autotune import Space\n{top}\nspace = Space()\n{hooks}{textwrap.dedent(body)}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("old", "new", "changed"), EDITS)
 def test_an_edit_changes_the_variants_that_depend_on_it(folder, old, new, changed):
     write(folder, FILES)

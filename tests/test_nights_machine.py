@@ -306,6 +306,7 @@ def test_an_entry_from_looser_rules_is_not_kept_for_being_untried(nights):
     assert nights(bits, gate="accurate", db="other.db", set={"us": 60}) == 60
 
 
+@pytest.mark.slow
 def test_an_entry_within_the_models_budget_yields_only_to_a_fault_or_to_a_gain_that_keeps_the_bits(nights):
     def choose_within_a_budget():
         with changing(Path("t.py")) as table:

@@ -97,6 +97,7 @@ def test_a_trial_that_is_enqueued_during_a_run_is_next(run, tune):
     assert_optuna_agrees(f"sqlite:///{run.folder}/results.db")
 
 
+@pytest.mark.slow
 def test_a_matmul_with_ttnns_default_starts_with_exact_drop_ins(run, tune):
     matmul = {"m": 224, "k": 384, "n": 256, "fp32_acc": False, "bias": True}
     tune("linear", set=matmul, gate="exact", trials=9)

@@ -31,6 +31,7 @@ def tune(run, monkeypatch):
     return lambda space=TOY, **options: autotune.tune(space, **{"device": "estimate", **options})
 
 
+@pytest.mark.slow
 def test_fc2_completes_with_no_card_and_no_ttnn(run):
     run.write("blocked/ttnn.py", "raise ImportError('there is no ttnn here')")
     done = run("study", "fc2", env={"PYTHONPATH": f"{run.env['PYTHONPATH']}:{run.folder / 'blocked'}"})
@@ -81,6 +82,7 @@ def test_a_narrowed_study_counts_its_earlier_trials_and_says_when_the_budget_is_
     assert "search on" not in narrowed(trials=5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["pool", "tpe", "random", "exhaustive"])
 def test_every_sampler_exhausts_the_valid_configs_once(run, tune, sampler):
     summary = tune(sampler=sampler)
@@ -99,6 +101,7 @@ def test_a_seed_repeats_a_search(run, tune):
     assert a == b != c
 
 
+@pytest.mark.slow
 def test_another_gate_or_limit_judges_the_trials_again_without_rerunning(run, tune):
     def statuses():
         return {row["config"]["mode"]: row["status"] for row in run.results()}
@@ -223,6 +226,7 @@ def test_listing_runs_nothing_and_loads_nothing_heavy(run):
     assert os.listdir(run.folder) == [".host"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("args", "message"),
     [
@@ -281,6 +285,7 @@ def test_a_foreign_or_unusable_database_is_refused_and_left_alone(run, tune):
     assert [path.name for path in run.folder.glob("odd*")] == ["odd {name} 100%?.db"]
 
 
+@pytest.mark.slow
 def test_among_several_spaces_one_that_fails_does_not_stop_the_others(run):
     run.write("spaces/a_broken.py", "1 / 0")
     run.write(
@@ -344,6 +349,7 @@ def test_a_terminal_gets_a_progress_bar(run):
     assert all(part.encode() in shown for part in ("\x1b[", "30/30", "(replayed)", "left"))
 
 
+@pytest.mark.slow
 def test_text_that_the_terminal_cannot_show_is_escaped(run):
     run.write("sweep.csv", "layout,status,latency_us\n行,ok,5\n列,ok,9\n")
     for encoding in ("ascii", "latin-1"):

@@ -59,6 +59,7 @@ def exported(*names, **options):
     return [change.after.name for change in changes], [item.name for item in Table.read(Path("t.py")).entries]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", [RECORDED, BY_HAND], ids=["recorded", "by hand"])
 def test_a_renamed_space_leaves_one_entry(tune, text):
     tune("old", text)

@@ -44,6 +44,7 @@ def repo(run, monkeypatch):
     return SimpleNamespace(tune=tune, load=load, export=export, table=run.folder / "table.py")
 
 
+@pytest.mark.slow
 def test_exports_at_once_lose_no_entry(repo):
     names = [f"kernel{number}" for number in range(4)]
     for name in names:
@@ -105,6 +106,7 @@ data = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(data)
 def test_any_data_is_read_back_as_it_was_written(value):
@@ -179,6 +181,7 @@ def test_an_export_says_what_it_changed_and_that_emulated_bits_are_a_guess(repo)
     assert Table.read(repo.table).entries[0].drop_in.bit_identical is None
 
 
+@pytest.mark.slow
 def test_export_asks_todays_space_without_another_study(repo):
     repo.tune(trials=76)
     repo.export()
