@@ -11,7 +11,6 @@ from autotune.errors import UsageError
 DEFAULT_DB = "results.db"
 DEFAULT_TABLE = "tuned_configs.py"
 DEFAULT_MIN_PCC = 0.999
-ANY_PCC = -1.0  # the least there is. Under this budget the test in the model's command alone decides.
 DEFAULT_PAIRS = 5  # of timed runs of a model, without and with a table
 DEFAULT_TOLERANCE = 0.1  # the share by which `verify` lets an entry be slower than it was
 DEFAULT_COMPILE_TIMEOUT = "5m"

@@ -111,7 +111,7 @@ MODEL = [sys.executable, "model.py"]
 def entry(layer, budget=None, **config):
     facts = dict.fromkeys(field.name for field in fields(Provenance))
     facts |= {"arch": "blackhole", "latency_source": "measured", "setup": {"set": {}}, "study": "none"}
-    facts["model_min_pcc"] = budget
+    facts |= {"model_min_pcc": budget, "by_command": False}
     calls = [
         Call("softmax", {"x": TensorSpec((64,))}, {"dim": layer, **more}, positional=("x",))
         for more in ({}, {"cur_pos": 0})

@@ -210,7 +210,10 @@ def test_the_commands_own_test_is_a_budget_and_one_that_cannot_fail_is_refused(c
     assert done["check"]["gate"] == "command" and model.served() == (1, "HiFi2")
     (refused,) = done["refused"]
     assert "LoFi" in refused["config"] and "AssertionError" in refused["reason"]
+    model.table.with_suffix(".json").unlink()
     assert "the command's own test" in model.check().stdout
+    (facts,) = (entry.provenance for entry in Table.read(model.table).entries)
+    assert (facts.by_command, facts.model_min_pcc) == (True, None)
     blind = model.write("blind.py", "ttnn.to_torch(stretch(x))\n")
     assert "did not fail when its results were spoilt" in model.check(command=blind, status=2).stderr
 

@@ -10,7 +10,6 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TypeVar
 
-from autotune.defaults import ANY_PCC
 from autotune.judge.records import Setup, StudyFacts, Timing, Trial, UnderRules
 from autotune.judge.results import StudyResults
 from autotune.judge.today import accumulation_of, overlap
@@ -93,10 +92,16 @@ class Provenance(UnderRules):
     checks: Sequence[str] = ()
     soaked_calls: int = 0
     model_min_pcc: float | None = None  # the model's accuracy budget, if `optimize` chose it within one
+    by_command: bool = False  # `optimize` chose it with the test in the model's command as the only gate
+
+    @property
+    def bought(self) -> bool:
+        """Whether the model's bits were given up for it."""
+        return self.model_min_pcc is not None or self.by_command
 
     @property
     def budget_option(self) -> str:
-        return "--gate command" if self.model_min_pcc == ANY_PCC else f"--min-pcc {self.model_min_pcc:g}"
+        return "--gate command" if self.by_command else f"--min-pcc {self.model_min_pcc:g}"
 
     @property
     def trust(self) -> int:
@@ -205,11 +210,10 @@ class Entry:
             return choice.baseline_us / choice.latency_us
         return 0
 
-    def within_budget(self, model_min_pcc: float | None) -> Entry:
+    def within_budget(self, model_min_pcc: float | None, by_command: bool = False) -> Entry:
         """The entry, marked as chosen within this accuracy budget of the whole model."""
-        if model_min_pcc == self.provenance.model_min_pcc:
-            return self
-        return replace(self, provenance=replace(self.provenance, model_min_pcc=model_min_pcc))
+        provenance = replace(self.provenance, model_min_pcc=model_min_pcc, by_command=by_command)
+        return self if provenance == self.provenance else replace(self, provenance=provenance)
 
     def counts_on(self, release: str) -> bool:
         return counts_on(self.releases, release)

@@ -48,7 +48,7 @@ class Kernel:
         """Why a config that a table holds must leave it."""
         if entry.is_baseline(choice):
             return None
-        bought_under = None if entry.provenance.model_min_pcc is None else entry.provenance.rules
+        bought_under = entry.provenance.rules if entry.provenance.bought else None
         if failed := self.failure(choice.candidate, bought_under):
             return f"it is {failed.status}: {failed.reason}"
         today = next((item.today for item in reversed(self.studies) if item.today), None)

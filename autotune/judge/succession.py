@@ -94,12 +94,12 @@ def _inheriting(old: Entry, new: Entry, kernel: Kernel) -> Entry:
         new = replace(
             new, releases=sorted({*new.releases, *set(old.releases) - kernel.releases_failed_by(new)})
         )
-    return new.within_budget(old.provenance.model_min_pcc)
+    return new.within_budget(old.provenance.model_min_pcc, old.provenance.by_command)
 
 
 def _kept_for_the_budget(old: Entry, offer: Offer) -> bool:
     """Only the model can say what fits its accuracy budget, unless a faster config needs none of it."""
-    if old.provenance.model_min_pcc is None or old.drop_in is None:
+    if not old.provenance.bought or old.drop_in is None:
         return False
     new = offer.entry.drop_in
     if new and new.bit_identical and not new.is_same(old.drop_in) and offer.entry.gain > old.gain:

@@ -171,7 +171,7 @@ def _accept(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> C
         held = old if request.keep_budget else old.within_budget(None)
         new = successor(held, offer, keep_untried=not request.replace)
         losses = list(replacement_cautions(old, new, offer.kernel, request.out.parent))
-    if new.provenance.model_min_pcc is not None:
+    if new.provenance.bought:
         option = new.provenance.budget_option
         note = f"Kept, since `optimize {option}` chose it. --replace takes the study's winner."
         return Change(old, new, note, [*later_news(offer, request.shown_db), *losses])
@@ -263,7 +263,7 @@ def replacement_cautions(old: Entry, new: Entry, kernel: Kernel, folder: Path) -
             yield f"the old entry {name} was gated on the real {', '.join(lacking)}, and this one was not."
         if new.is_baseline(new.drop_in) and old.same_problem(new) and kernel.was_edited(old, old.drop_in):
             yield f"the code of {name} was edited, so its old entry is gone until a study proves it again."
-    if then.model_min_pcc is not None and now.model_min_pcc is None:
+    if then.bought and not now.bought:
         yield (
             f"this gives up the accuracy budget of {name} ({then.budget_option}), and the model "
             "has not run with this entry."

@@ -40,6 +40,8 @@ def _abridged(entry: Entry, timed: bool) -> Data:
     facts, drop_in, kernel = data["provenance"], data["drop_in"], data["kernel"]
     found = _only(data, "name", "grid", "fp32_acc", "releases")
     found["provenance"] = {**_only(facts, *ORIGIN), "setup": _only(facts["setup"], "space")}
+    if entry.provenance.by_command:
+        found["provenance"]["by_command"] = True
     if patterns := data["patterns"]:
         first = {name: patterns[0][name] for name in PATTERN if patterns[0][name] not in (False, [])}
         found["patterns"] = [first, *(_beyond(patterns[0], pattern) for pattern in patterns[1:])]
@@ -94,6 +96,7 @@ def with_evidence(item: Data, recorded: Iterable[Entry]) -> Data:
     entry["provenance"] = {
         **facts,
         **{name: origin.get(name) for name in ORIGIN},
+        "by_command": origin.get("by_command", False),
         **{"setup": {**facts["setup"], **origin["setup"]}, "finals": False, "checks": [], "soaked_calls": 0},
     }
     if entry["kernel"]:

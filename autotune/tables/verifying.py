@@ -209,7 +209,7 @@ def _soak(
 
 def _over_budget(entry: Entry, choice: Choice, outcome: Outcome) -> str | None:
     """The gates of a budget's search are loose. What the model accepted was the error that it had then."""
-    if entry.provenance.model_min_pcc is None or not entry.releases or choice.rel_l2 is None:
+    if not entry.provenance.bought or not entry.releases or choice.rel_l2 is None:
         return None
     error = max(item.rel_l2 or 0 for item in outcome.figures)
     if error <= BUDGET_SLACK * choice.rel_l2 or not any(item.differing for item in outcome.figures):

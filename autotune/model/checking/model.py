@@ -280,7 +280,7 @@ class Model:
         """Raises `Unstable` for a failure in which no entry has a part."""
         run = self.despite_mishaps(lambda: self._attempt(entries, dry_run, timed))
         if self._reference and (dry_run or not entries):
-            if breach := ModelGate(self._gate.min_pcc, NOISE_SHARE).breach(run.difference):
+            if breach := replace(self._gate, share=NOISE_SHARE).breach(run.difference):
                 raise Unstable(
                     f"The model differs from itself between two runs without the table: {breach}. No entry "
                     "is blamed. Seed its inputs and weights."

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.defaults import ANY_PCC, DEFAULT_MIN_PCC, MODEL_GATES
+from autotune.defaults import DEFAULT_MIN_PCC, MODEL_GATES
 from autotune.errors import UsageError, unknown
 from autotune.judge.entries import Entry
 from autotune.space.comparing import changed_bits, correlation, relative_error
@@ -69,13 +69,14 @@ class Difference:
 class ModelGate:
     """Equal bits, unless there is a `min_pcc`. Then only `share` of the error that it allows may be used.
 
-    With `ANY_PCC`, the test in the model's command alone decides.
+    With `by_command`, the test in the model's command alone decides.
     A gate that `keeps_budgets` holds an entry that was bought under an accuracy budget to that budget.
     """
 
     min_pcc: float | None = None
     share: float = 1.0
     keeps_budgets: bool = False
+    by_command: bool = False
 
     @classmethod
     def of(cls, name: str | None, min_pcc: float | None) -> ModelGate:
@@ -88,26 +89,28 @@ class ModelGate:
             raise UsageError(
                 "--gate command leaves accuracy to the command's test, so it takes no --min-pcc."
             )
-        if min_pcc is None and name:
-            min_pcc = {"accurate": DEFAULT_MIN_PCC, "command": ANY_PCC}.get(name)
-        return cls(min_pcc, keeps_budgets=name is None and min_pcc is None)
+        if min_pcc is None and name == "accurate":
+            min_pcc = DEFAULT_MIN_PCC
+        return cls(min_pcc, keeps_budgets=name is None and min_pcc is None, by_command=name == "command")
 
-    def budget_of(self, entry: Entry) -> float | None:
+    def budget_of(self, entry: Entry) -> ModelGate | None:
         """The budget that the entry was bought under, if this gate holds it to that."""
-        return entry.provenance.model_min_pcc if self.keeps_budgets else None
+        facts = entry.provenance
+        budget = ModelGate(facts.model_min_pcc, by_command=facts.by_command)
+        return budget if self.keeps_budgets and facts.bought else None
 
     def for_entries(self, entries: Sequence[Entry]) -> ModelGate:
         """The gate for a run in which these entries change calls."""
-        budgets = [pcc for pcc in map(self.budget_of, entries) if pcc is not None]
-        return ModelGate(min(budgets)) if budgets else self
+        budgets = filter(None, map(self.budget_of, entries))
+        return min(budgets, key=lambda budget: (not budget.by_command, budget.min_pcc), default=self)
 
     @property
     def name(self) -> str:
-        return "exact" if self.min_pcc is None else "command" if self.by_command else "accurate"
+        return "exact" if self.exact else "command" if self.by_command else "accurate"
 
     @property
-    def by_command(self) -> bool:
-        return self.min_pcc == ANY_PCC
+    def exact(self) -> bool:
+        return self.min_pcc is None and not self.by_command
 
     @property
     def option(self) -> list[str]:

@@ -97,7 +97,7 @@ def _config(entry: Entry) -> str:
 
 def giving_up(check: Check, gate: ModelGate, dropped: Sequence[Entry]) -> Check:
     """Says which of the entries that leave a table were bought, if the gate is an explicit `exact`."""
-    bought = [entry.name for entry in dropped if entry.provenance.model_min_pcc is not None]
+    bought = [entry.name for entry in dropped if entry.provenance.bought]
     if not bought or gate != ModelGate():
         return check
     note = f"--gate exact gives up what an accuracy budget had bought: {', '.join(bought)}."
@@ -157,7 +157,7 @@ def _bare_check(
         command=shlex.join(model.command.words),
         device=model.device,
         gate=gate.name,
-        min_pcc=None if gate.by_command else gate.min_pcc,
+        min_pcc=gate.min_pcc,
         verdict=verdict,
         reason=reason,
         runs=model.runs,

@@ -65,7 +65,7 @@ class ModelRunner(LiveRunner):
 
     def sample(self, candidate: Candidate) -> Outcome:
         outcome = self._run(candidate)
-        if self._gate.min_pcc is None and not outcome.failure and outcome.figures[0].differing:
+        if self._gate.exact and not outcome.failure and outcome.figures[0].differing:
             return replace(outcome, failure="unstable", reason="it gave other bits than before")
         return outcome
 
@@ -104,7 +104,7 @@ class ModelRunner(LiveRunner):
             return Outcome(status, run.ending.reason, log=run.ending.log)
         found, breach = run.difference, self._gate.breach(run.difference)
         # Other bits are no failure here: the judge sees them in the figures.
-        only_bits = self._gate.min_pcc is None and found.differing and not found.rejection
+        only_bits = self._gate.exact and found.differing and not found.rejection
         return Outcome(
             "inaccurate" if breach and not only_bits else None,
             breach or "",
@@ -128,7 +128,7 @@ def plan_knobs(
     values = itertools.product(*(knob.values for knob in knobs))
     pool, baseline = Pool.of(candidate_of(knobs, each) for each in values), candidate_of(knobs, own)
     singles = [[*own[:n], value, *own[n + 1 :]] for n, knob in enumerate(knobs) for value in knob.values[1:3]]
-    rules = "exact" if gate.min_pcc is None else "accurate"
+    rules = "exact" if gate.exact else "accurate"
     facts = StudyFacts(
         space=NAME,
         entry=NAME,

@@ -78,7 +78,7 @@ class Optimizer:
     def __post_init__(self) -> None:
         self._end = time.monotonic() + (self.options.time or math.inf)
         self.model.deadline = self._end
-        self._gate = self.gate if self.gate.min_pcc is None else replace(self.gate, share=SHARE)
+        self._gate = self.gate if self.gate.exact else replace(self.gate, share=SHARE)
         self._guilty: list[Guilt] = []
         self._notes: list[str] = []
         self._errors: list[str] = []
@@ -115,7 +115,7 @@ class Optimizer:
         )
         self._studies = KernelStudies(found, self.options, request, self._database)
         end = self._search_end(RUNS_TO_CHECK + self.model.traced * len(found.spaces))
-        if self.gate.min_pcc is not None:  # The other half is for the search at lower precisions.
+        if not self.gate.exact:  # The other half is for the search at lower precisions.
             end = (time.monotonic() + end) / 2
         winners = self._studies.search_exact(self._old, end)
         return found, laid_over(entries, [entry for entry in winners if not self._outbid(entry)])
@@ -124,7 +124,7 @@ class Optimizer:
         """The entry that sets the knobs from now on. The table's own stays unless a card finds better."""
         now, options = time.monotonic(), self.options
         self.model.deadline = now + KNOB_SHARE * (self._end - now)
-        words = ["--out", str(self.out), *(self.gate.option if self.gate.min_pcc is not None else ())]
+        words = ["--out", str(self.out), *(self.gate.option if not self.gate.exact else ())]
         words += ["--device", "sim", "--allow-unmeasured"] if options.device == "sim" else []
         winner = held.drop_in.config if held and held.drop_in else {}
         try:
@@ -189,9 +189,9 @@ class Optimizer:
         self.model.deadline, proven = max(self._end, time.monotonic() + self.model.seconds / 2), None
         try:
             proven = self.model.result(self._prove(entries))
-            if self.gate.min_pcc is None:
+            if self.gate.exact:
                 return proven
-            return self.model.result(self._spend(proven.entries, self.gate.min_pcc))
+            return self.model.result(self._spend(proven.entries))
         except OutOfTime:
             return self._best_so_far(proven)
         except AutotuneError as error:
@@ -223,10 +223,10 @@ class Optimizer:
         blamed = {guilt.taken.setting for guilt in self._guilty if len(guilt.group) == 1}
         return blamed.isdisjoint(entry.setting for entry in result.entries)
 
-    def _spend(self, proven: Sequence[Entry], min_pcc: float) -> list[Entry]:
+    def _spend(self, proven: Sequence[Entry]) -> list[Entry]:
         """On a card, what was bought must also pass a soak, and leave the model no slower."""
         end = self._search_end(RUNS_TO_CHECK + RUNS_FOR_EACH_BUDGET * len(self._studies.timed_spaces))
-        studies = self._studies.search_lower(proven, min_pcc, end)
+        studies = self._studies.search_lower(proven, self.gate.min_pcc, end)
         remember = functools.partial(add_failure, self._database, pruned=True)
         trades = self._trades = Trades(studies, proven, self.out.resolve().parent, remember)
         self._prepare_checks(trades.available())
@@ -325,7 +325,9 @@ class Optimizer:
             if entry.drop_in and entry.drop_in.bit_identical
         }
         return [
-            entry.within_budget(None if entry.setting in free else self.gate.min_pcc)
+            entry.within_budget(None)
+            if entry.setting in free
+            else entry.within_budget(self.gate.min_pcc, self.gate.by_command)
             for entry in result.matched("changed")
         ]
 
@@ -337,9 +339,7 @@ class Optimizer:
             return reason
         if op.space not in self._studies.studied:
             return "the time ran out before its study"
-        return (
-            f"no faster config {'keeps the bits' if self.gate.min_pcc is None else 'fits the budget'} so far"
-        )
+        return f"no faster config {'keeps the bits' if self.gate.exact else 'fits the budget'} so far"
 
 
 def _lacks_a_soak(entry: Entry) -> bool:

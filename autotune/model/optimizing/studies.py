@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from autotune.defaults import ANY_PCC
 from autotune.errors import Interrupted
 from autotune.judge.entries import Entry, entry_of, laid_over
 from autotune.judge.records import Study, Trial
@@ -86,7 +85,7 @@ class KernelStudies:
         failed = {entry.setting for entry in pruned}
         return [entry for entry in self._winners(found) if entry.setting not in failed]
 
-    def search_lower(self, proven: Sequence[Entry], min_pcc: float, end: float) -> list[StudyResults]:
+    def search_lower(self, proven: Sequence[Entry], min_pcc: float | None, end: float) -> list[StudyResults]:
         """Each search goes on from its proven config at the lower fidelities."""
         trials = self._options.trials
         if not trials and not self._options.time:
@@ -94,7 +93,7 @@ class KernelStudies:
         options = replace(
             self._options,
             gate="accurate",
-            min_pcc=LOOSE_MIN_PCC if min_pcc == ANY_PCC else min(min_pcc, LOOSE_MIN_PCC),
+            min_pcc=LOOSE_MIN_PCC if min_pcc is None else min(min_pcc, LOOSE_MIN_PCC),
             error_factor=LOOSE_ERROR_FACTOR,
             for_budget=True,
             trials=2 * trials if trials else None,
