@@ -32,7 +32,9 @@ from benchmarks.estimate import stack
 Times = NDArray[np.float64]
 Row = Mapping[str, str]
 # Round guesses. A fit that started from the shipped constants would have seen the model it is tested on.
-START = Constants(500, 500, 50, 500, 300, 10, 1, 20, 500, 200, 3000, 3000, 1000, 1000, 100, 3000, 200, 500)
+START = Constants(
+    500, 500, 50, 500, 300, 1, 1, 1, 3, 20, 500, 200, 3000, 3000, 1000, 1000, 100, 3000, 200, 500
+)
 CLEARLY = 1.2  # the ratio from which two times differ
 BOARDS = {"p100a": "blackhole", "n150": "wormhole_b0"}
 

@@ -41,6 +41,19 @@ def test_an_op_is_cheaper_in_l1_and_never_faster_than_dram(function):
     assert cost(function, dram, dram) > 2 * SIDE**2 * 2 / HW.dram_bytes_per_us
 
 
+def test_a_result_in_l1_gains_most_where_writing_it_holds_the_op_up():
+    def gain(function, *inputs, result):
+        to_dram, to_l1 = (cost(function, *inputs, result=tensor(*result, place=p)) for p in ("dram", "l1"))
+        return to_dram / to_l1
+
+    def matmul_gain(k, n):
+        return gain("matmul", tensor(8192, k, place="l1"), tensor(k, n, place="l1"), result=(8192, n))
+
+    assert matmul_gain(256, 1024) > 1.3 > matmul_gain(4096, 1024) > 1 > matmul_gain(256, 32) > 0.95
+    x = tensor(64, 128, 256)
+    assert gain("permute", x, result=(128, 64, 256)) > 2 > gain("reshape", x, result=(128, 64, 256)) > 1
+
+
 def test_shards_narrow_dtypes_and_more_cores_are_cheaper():
     shards, l1 = tensor(place="block"), tensor(place="l1")
     assert cost("add", shards, shards) < cost("add", l1, l1) / 2

@@ -1,7 +1,8 @@
 """The general estimate: any op's time on the device, from its tensors, where they live and its cores.
 
-It reads no config, so it ranks ops and placements, and never configs. The formula uses only arithmetic,
-so `benchmarks/cost.py` fits it by passing arrays.
+It reads no config, so it ranks ops and placements, and never configs. It presumes a sound one, which ttnn's
+default for a matmul often is not once a tensor is in L1. The formula uses only arithmetic, so
+`benchmarks/cost.py` fits it by passing arrays.
 """
 
 from __future__ import annotations
@@ -40,6 +41,7 @@ IN_BLOCKS = ("attention", "convolution", "matmul", "reduction")  # these ask for
 INTEGER_TILE_BYTES = {"uint8": 1024, "uint16": 2048}  # the others have 32 bits
 ROW_TILES = 2  # what a row of tiles costs a reduction, beyond its own tiles
 OVERLAP = 3  # the norm that joins the stages: 1 adds their times, and infinity takes the longest
+SHARP = 8  # a norm that is nearly a maximum
 
 
 class Constants(NamedTuple):
@@ -50,8 +52,10 @@ class Constants(NamedTuple):
     request: float  # for a core to ask for a page: a tile, or a row of a row-major tensor
     dram_latency: float  # for it to wait for one
     l1_latency: float
-    noc_links: float  # how many links' worth of traffic the NoC carries
-    write_cost: float  # to the NoC, over that of a read
+    l1_links: float  # links' worth of traffic that interleaved L1 takes, for each core on a side of the grid
+    l1_write: float  # a write's cost, over a read's
+    dram_write: float
+    dram_scatter: float  # more, where a tile is written in pieces
     unpack: float  # a tile product, beyond its arithmetic
     attention: float  # a tile of scores
     convolution: float  # a tile of gathered input
@@ -66,23 +70,25 @@ class Constants(NamedTuple):
 
 
 FITTED = Constants(
-    launch=792,
-    compute_launch=1550,
-    request=115,
-    dram_latency=363,
-    l1_latency=139,
-    noc_links=11.2,
-    write_cost=2.13,
-    unpack=19.1,
-    attention=1090,
-    convolution=137,
+    launch=791,
+    compute_launch=1610,
+    request=113,
+    dram_latency=370,
+    l1_latency=142,
+    l1_links=1.41,
+    l1_write=2.13,
+    dram_write=1.36,
+    dram_scatter=7.88,
+    unpack=17.4,
+    attention=1100,
+    convolution=139,
     window=2580,
     group_norm=7260,
-    reduction=1150,
+    reduction=1160,
     series=1670,
-    sum=68,
-    shuffle=3950,
-    conversion=90.4,
+    sum=66.7,
+    shuffle=3470,
+    conversion=89.4,
     function=250,
 )
 
@@ -105,6 +111,7 @@ class Demand(NamedTuple):
     received: float  # bytes that other cores send it, or that it copies within its L1
     product_cycles: float  # of arithmetic, at the op's fidelity
     waits: float  # 1 if a core waits for each page before it asks for the next, else 0
+    scatters: float  # 1 if it writes pieces of tiles, else 0
     reads: Traffic
     writes: Traffic
 
@@ -127,16 +134,25 @@ def microseconds(kind: str, demand: Demand, hw: Hardware, k: Constants = FITTED)
         latency = way.dram_pages * k.dram_latency + (way.pages - way.dram_pages) * k.l1_latency
         return (way.pages * k.request + demand.waits * latency + way.size / link) / demand.cores
 
-    stages = (
-        demand.tiles * each_tile + demand.products * (demand.product_cycles + k.unpack),
+    def together(*stages: float, norm: float = OVERLAP) -> float:
+        return sum(stage**norm for stage in stages) ** (1 / norm)
+
+    dram, noc = hw.dram_bytes_per_us / hw.clock_mhz, link * k.l1_links * math.sqrt(hw.cores)
+    to_dram = writes.dram_size * (k.dram_write + demand.scatters * k.dram_scatter) / dram
+    to_l1 = (writes.size - writes.dram_size) * k.l1_write / noc
+    compute = demand.tiles * each_tile + demand.products * (demand.product_cycles + k.unpack)
+    if kind == "matmul":  # Its cores finish a block at the same time, and wait until it is written.
+        compute += together(on_core(writes), to_dram, to_l1)
+    busy = together(
+        compute,
         on_core(reads) + demand.received / link,
         on_core(writes),
-        (reads.dram_size + writes.dram_size) / hw.dram_bytes_per_us * hw.clock_mhz,
-        (reads.size + writes.size * k.write_cost) / (link * k.noc_links),
+        together((reads.dram_size + writes.dram_size) / dram, to_dram, norm=SHARP),
+        (reads.size - reads.dram_size) / noc + to_l1,
     )
     # Nothing overlaps the first read.
     start = launch + (reads.pages > 0) * k.l1_latency + (reads.dram_pages > 0) * k.dram_latency
-    return (start + sum(stage**OVERLAP for stage in stages) ** (1 / OVERLAP)) / hw.clock_mhz
+    return (start + busy) / hw.clock_mhz
 
 
 def demand_of(call: Call, hw: Hardware, cores: int = 0, fidelity: str = "") -> tuple[str, Demand] | None:
@@ -183,8 +199,9 @@ def demand_of(call: Call, hw: Hardware, cores: int = 0, fidelity: str = "") -> t
     fidelity = fidelity or word((call.compute or {}).get("kwargs", {}).get("math_fidelity", ""))
     cycles = CYCLES_PER_TILE_PRODUCT.get(fidelity, CYCLES_PER_TILE_PRODUCT["HiFi2"])
     in_blocks = kind in IN_BLOCKS or name.endswith("tilize") or _is_local(x) or _is_local(result)
-    each = math.ceil(count / cores)
-    return kind, Demand(cores, each, products / cores, received, cycles, not in_blocks, reads, writes)
+    scatters = kind == "shuffle" and "reshape" not in name
+    on_busiest = math.ceil(count / cores), products / cores, received
+    return kind, Demand(cores, *on_busiest, cycles, not in_blocks, scatters, reads, writes)
 
 
 def _kind(name: str, inputs: Sequence[TensorSpec], result: TensorSpec) -> str:
