@@ -68,7 +68,7 @@ class Lookup:
         for entry in sorted((entry for entry in entries if entry["drop_in"]), key=_precedence):
             for pattern in entry["patterns"]:
                 name = pattern["function"]
-                self.patterns.setdefault(name, []).append((entry, pattern))
+                self.patterns.setdefault(name, []).append((entry, _with_narrow_weights(pattern, entry)))
                 self.positional[name] = max(self.positional.get(name, ()), pattern["positional"], key=len)
 
     def find(self, key, chip, guessing=False):
@@ -93,6 +93,14 @@ class Lookup:
             if len(found) <= MOST_DIFFERENCES:
                 near.append((len(found), f"{entry['name']} is for {'; '.join(found)}"))
         return min(near)[1] if near else "no entry is for this call"
+
+
+def _with_narrow_weights(pattern, entry):
+    """A config that was proved with a narrowed weight is for no call whose weight was left as it is."""
+    arguments = dict(pattern["arguments"])
+    for name, dtype in entry["drop_in"]["rewrite"].get("narrowed", {}).items():
+        arguments[name] = [{**weight, "dtype": dtype} for weight in arguments[name]]
+    return {**pattern, "arguments": arguments}
 
 
 def _precedence(entry):

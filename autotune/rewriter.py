@@ -3,9 +3,11 @@
 It imports only the table's other modules.
 """
 
-from autotune.lookup import build_with, call_with
+from autotune.lookup import build_with, call_with, chip_of, describe, device_of, is_tensor
 
 RESULT = "result"  # among a rewrite's moves, the one that follows the call
+# These put a tensor on the device. What is on the host, and so any file of cached weights, stays as it is.
+UPLOADS = ("from_torch", "as_tensor", "load_tensor", "to_device", "Tensor.to")
 _QUEUES = ("queue_id", "cq_id")
 
 
@@ -41,6 +43,34 @@ def rewriter(ttnn, rewrite, positional):
     return run
 
 
+def narrowings(entries):
+    """Each weight that the entries narrow: the entry, the weight as it is uploaded, and its narrow dtype."""
+    rewrites = [(entry, entry["drop_in"]["rewrite"]) for entry in entries if entry["drop_in"]]
+    return [
+        (entry, rewrite["uploaded"][name], dtype)
+        for entry, rewrite in rewrites
+        for name, dtype in rewrite.get("narrowed", {}).items()
+    ]
+
+
+def narrowing_of(weights, tensor, args, kwargs):
+    """The entry and the dtype, among `narrowings`, for what an upload has returned. Otherwise None."""
+    if not is_tensor(tensor) or device_of({**dict(enumerate(args)), **kwargs, "device": None}) is not None:
+        return None  # It was on the device already, and so may be a result.
+    seen = describe(tensor), chip_of({"tensor": tensor})
+    for entry, uploaded, dtype in weights:
+        if seen == (uploaded, (entry["provenance"]["arch"], entry["grid"])):
+            return entry, dtype
+    return None
+
+
+def narrowed(ttnn, tensor, dtype, kwargs):
+    """It is made from the tensor itself, since a cached weight's source may be a dummy."""
+    queue = {name: kwargs[name] for name in _QUEUES if kwargs.get(name) is not None}
+    host = ttnn.to_dtype(ttnn.from_device(tensor, **queue), getattr(ttnn, dtype))
+    return ttnn.to_device(host, tensor.device(), memory_config=tensor.memory_config(), **queue)
+
+
 def sets_only_keywords(rewrite):
     """Whether a model could make such a call by passing its config."""
-    return not (rewrite.get("moves") or rewrite.get("function"))
+    return not (rewrite.get("moves") or rewrite.get("function") or rewrite.get("narrowed"))

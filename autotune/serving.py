@@ -13,7 +13,7 @@ import types
 import warnings
 
 from autotune.lookup import Lookup, chip_of, key_of, signature_of
-from autotune.rewriter import rewriter
+from autotune.rewriter import UPLOADS, narrowed, narrowing_of, narrowings, rewriter
 
 MOST_DECISIONS = 20_000  # that are remembered, since an argument may differ in every call
 
@@ -30,7 +30,8 @@ class Server:
 
     def __init__(self, ttnn, entries, log_misses=False):
         self.ttnn, self.shared, self.release = ttnn, shared_state(ttnn), release_of(ttnn)
-        self.lookup = Lookup([entry for entry in entries if counts_on(entry["releases"], self.release)])
+        counting = [entry for entry in entries if counts_on(entry["releases"], self.release)]
+        self.lookup, self.weights = Lookup(counting), narrowings(counting)
         self.functions = list(self.lookup.patterns)
         self._log_misses, self._decisions, self._refusals = log_misses, {}, {}
 
@@ -39,7 +40,18 @@ class Server:
         undo = contextlib.ExitStack()
         for name in dict.fromkeys(self.functions):
             patch_function(self.ttnn, name, functools.partial(self.handle, name), undo)
+        for name in UPLOADS if self.weights else ():
+            patch_function(self.ttnn, name, self.upload, undo)
         return undo
+
+    def upload(self, function, args, kwargs):
+        """A weight is narrowed as it reaches the device. The wide one is freed with its last reference."""
+        tensor = function(*args, **kwargs)
+        found = narrowing_of(self.weights, tensor, args, kwargs)
+        return self.narrow(tensor, *found, kwargs) if found else tensor
+
+    def narrow(self, tensor, entry, dtype, kwargs):
+        return tensor if self.shared.hooks else narrowed(self.ttnn, tensor, dtype, kwargs)
 
     def tuned(self, function):
         name = getattr(function, "python_fully_qualified_name", "").removeprefix("ttnn.")

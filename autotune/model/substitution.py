@@ -29,6 +29,7 @@ from autotune.model.intercept import (
 from autotune.model.setting import LOG, KnobLog, entry_of_knobs, leave_knobs_of
 from autotune.ops.call_spaces import op_of, shipped
 from autotune.recipe import Data
+from autotune.rewriter import narrowed
 from autotune.serving import Decision, Server, counts_on, release_of, unproved
 from autotune.space.call import Call
 from autotune.words import columns, printable
@@ -82,12 +83,14 @@ class Served:
     made: how often Python made each.
     ran: how often the device ran each: at every replay of a trace, and then not for its capture or warm-up.
     bypassing: the sites of calls that have a tuned config and miss it in a model that uses its table.
+    narrowing: the numbers of the entries that narrowed a weight.
     """
 
     made: Counter[Match] = field(default_factory=Counter)
     ran: Counter[Match] = field(default_factory=Counter)
     sites: dict[Match, list[str]] = field(default_factory=lambda: defaultdict(list))
     bypassing: dict[Match, list[str]] = field(default_factory=lambda: defaultdict(list))
+    narrowing: set[int] = field(default_factory=set)
     release: str | None = None
 
     @classmethod
@@ -96,6 +99,7 @@ class Served:
         ran = times_run(tallies)
         uses_table = any(tally.facts.get("uses_table") for tally in tallies.values())
         for key, tally in tallies.items():
+            found.narrowing.update(tally.facts.get("narrowing", ()))
             if "verdict" in (facts := tally.facts):
                 match, site, found.release = (
                     Match(*facts["verdict"]),
@@ -285,6 +289,11 @@ class Substitute(Server):
     def __init__(self, ttnn: Any, folder: str, dry_run: bool) -> None:
         self.observer, self._journal, self._dry_run = Observer(ttnn), Journal.begin(folder), dry_run
         self._entries: list[Data] = json.loads(Path(folder, ENTRIES).read_text())
+        for entry in (
+            self._entries if dry_run else ()
+        ):  # Its calls are matched with their weights as they are.
+            if entry["drop_in"]:
+                entry["drop_in"]["rewrite"].pop("narrowed", None)
         super().__init__(ttnn, self._entries)
         self.functions += [name for op in shipped() for name in op.functions]
         self.functions += [pattern["function"] for entry in self._entries for pattern in entry["patterns"]]
@@ -321,6 +330,12 @@ class Substitute(Server):
         self._journal.count(key)
         self._replays.note(decision, key)
         return result
+
+    def narrow(self, tensor: Any, entry: Data, dtype: str, kwargs: Any) -> Any:
+        """That is no read of the model's, and no part of its time."""
+        self._journal.count(self._journal.define({"narrowing": [self._entries.index(entry)]}))
+        with self.observer.outermost("reading"), self.observer.outermost("operating"):
+            return narrowed(self.ttnn, tensor, dtype, kwargs)
 
     def positional(self, name: str) -> Sequence[str]:
         return super().positional(name) or self.observer.positional(name)

@@ -244,7 +244,7 @@ def _setting_only_keywords(variant: Variant) -> Variant:
     assert changes
 
     def sets_only_keywords(*values: object) -> bool:
-        return Rewrite.declared(changes(*values)).sets_only_keywords
+        return replace(Rewrite.declared(changes(*values)), narrowed={}).sets_only_keywords
 
     return replace(variant, where=(*variant.where, asking_for(arguments(changes), sets_only_keywords)))
 

@@ -22,6 +22,7 @@ class Rewrite:
     other_precision: whether they hold a compute config that rounds otherwise than the model's.
     moves: the memory config that an argument is copied to first, or that `RESULT` is moved to afterwards.
     narrowed: for each weight that is held in another dtype, that dtype.
+    uploaded: each of those weights as the model puts it on the device, which is when a table narrows it.
     function: the one to call in place of the model's, named as in a `Call`.
     renamed: that function's name for each of the model's arguments that it takes. It gets no others.
     rank_of: the arguments whose highest rank the model's function gives its result, as the other then must.
@@ -32,6 +33,7 @@ class Rewrite:
     other_precision: bool = False
     moves: Mapping[str, Recipe] = field(default_factory=dict)
     narrowed: Mapping[str, str] = field(default_factory=dict)
+    uploaded: Mapping[str, Data] = field(default_factory=dict)
     function: str | None = None
     renamed: Mapping[str, str] = field(default_factory=dict)
     rank_of: Sequence[str] = field(default_factory=list)
@@ -59,13 +61,13 @@ class Rewrite:
 
     @property
     def automatic(self) -> bool:
-        """Whether `rewriter` does all of it, so that the model needs no edit."""
-        return not (self.narrowed or self.notes)
+        """Whether a table does all of it, so that the model needs no edit."""
+        return not self.notes
 
     @property
     def drop_in(self) -> bool:
         """Whether a table can give it to the unedited model, at the model's own precision."""
-        return self.automatic and not self.other_precision
+        return self.automatic and not (self.other_precision or self.narrowed)
 
     @property
     def sentences(self) -> list[str]:
@@ -76,7 +78,7 @@ class Rewrite:
         ]
         if self.function:
             found.append(f"call {self.function.rpartition('.')[2]} instead")
-        found += [f"hold the {name} as {dtype}" for name, dtype in self.narrowed.items()]
+        found += [f"hold the weights as {dtype}" for dtype in self.narrowed.values()]
         return [*found, *self.notes, *(["pass this compute config"] if self.other_precision else [])]
 
     def noting(self, note: str) -> Rewrite:

@@ -258,12 +258,13 @@ def evaluate(rule: Rule, table: Pool, problem: Config) -> tuple[list[Any], Rows]
     columns = [
         column
         for column, name in enumerate(table.names)
-        if column and (whole or name in names) and table.codes[0, column] != ABSENT
+        if column and (whole or name in names) and (table.codes[:, column] != ABSENT).any()
     ]
     rows, group = _group_rows(table, columns)
-    cells = {
-        table.names[c]: np.array(table.values[c], object)[table.codes[rows, c]].tolist() for c in columns
-    }
+    cells = {}
+    for column in columns:  # A row that leaves out a parameter has the field of that name.
+        values = [*table.values[column], vars(problem).get(table.names[column])]
+        cells[table.names[column]] = np.array(values, object)[table.codes[rows, column]].tolist()
     try:
         if whole:
             configs = ({name: cells[name][row] for name in cells} for row in range(len(rows)))
@@ -285,8 +286,9 @@ def _group_rows(table: Pool, columns: list[int]) -> tuple[Rows, Rows]:
         if size > 2**40:  # The keys are numbered anew before they can overflow.
             distinct, key = np.unique(key, return_inverse=True)
             size = len(distinct)
-        key = key * len(table.values[column]) + table.codes[:, column]
-        size *= len(table.values[column])
+        codes = table.codes[:, column]
+        count = len(table.values[column]) + int((codes == ABSENT).any())
+        key, size = key * count + np.where(codes == ABSENT, count - 1, codes), size * count
     if size > 8 * len(table) + 1024:  # Otherwise a table of all keys is faster than sorting.
         return np.unique(key, return_index=True, return_inverse=True)[1:]
     row_of = np.full(size, -1)

@@ -174,7 +174,7 @@ class Task:
         def declares_none(declared: Rewrite | str | Iterable[str] | None) -> bool:
             rewrite = Rewrite.declared(declared)
             served = rewrite.automatic if self._declares_all(variant) else rewrite.sets_only_keywords
-            return served and (any_precision or not rewrite.other_precision)
+            return served and (any_precision or rewrite.drop_in)
 
         def implies_none(recipe: Data) -> bool:
             return declares_none(Rewrite.between(replaced, recipe, variant.name))

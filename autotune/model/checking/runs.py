@@ -85,6 +85,9 @@ class ModelRun:
                     run.replayed.update(captured)
                     run.replays += tally.calls
                     run.replayed_ns += tally.total
+        for index in run.served.narrowing:  # It has changed the model, even if no call follows.
+            run.calls[Match("", "", "changed", entry=index)] = 0
+            run.begun[index] += 0
         run.knobs = KnobLog.read(folder)
         if (knobs := entry_of_knobs(entries)) and run.knobs.took_effect:  # They act once, and in no call.
             index = entries.index(knobs)

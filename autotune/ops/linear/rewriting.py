@@ -130,10 +130,11 @@ def edits(plan: Plan) -> Rewrite:
         renamed = {op.names[role]: NAMES[_function(plan)][role] for role in ("x", "w", "bias")}
         rank_of = [op.names["x"]] if op.function == MINIMAL else list(renamed)
         found = replace(found, function=_function(plan), renamed=renamed, rank_of=rank_of)
+    if plan.weight_dtype != op.weight_dtype:
+        name = op.names["w"]
+        found = replace(found, narrowed={name: plan.weight_dtype}, uploaded={name: op.call.tensors[name].key})
     return replace(
-        found,
-        narrowed={"weights": plan.weight_dtype} if plan.weight_dtype != op.weight_dtype else {},
-        other_precision=any(getattr(plan, name) != own for name, own in op.precision.items()),
+        found, other_precision=any(getattr(plan, name) != own for name, own in op.precision.items())
     )
 
 

@@ -134,6 +134,9 @@ class _AsTorch(np.ndarray):
 def _held(data, dtype):
     """A copy of the values, as a tensor of this type holds them. numpy has no bfloat16 to round to."""
     kind = "int32" if "INT" in dtype.name else "float32"
+    if bits := {bfloat8_b: 7, bfloat4_b: 3}.get(dtype):  # Each value keeps an exponent of its own.
+        mantissa, exponent = (np if isinstance(data, np.ndarray) else torch).frexp(data * 1.0)
+        data = (mantissa * 2**bits).round() * 2.0 ** (exponent - bits)
     if isinstance(data, np.ndarray):
         return np.array(data, kind)
     return data.to(torch.bfloat16 if "BFLOAT" in dtype.name else getattr(torch, kind), copy=True)
@@ -189,6 +192,10 @@ def tiled(*shape, value=1.0, dtype=bfloat16, memory=DRAM_MEMORY_CONFIG):
 
 def to_device(tensor, device, memory_config=DRAM_MEMORY_CONFIG):
     return Tensor(tensor.data, tensor.dtype, tensor.layout, memory_config)
+
+
+def to_dtype(tensor, dtype):
+    return Tensor(tensor.data, dtype, tensor.layout, None)
 
 
 def allocate_tensor_on_device(spec, device):
@@ -264,6 +271,8 @@ def add(a, b):
 
 
 CLASH = "TT_THROW info: Statically allocated circular buffers clash with L1 buffers"
+MATMUL_US = float(os.environ.get("FAKE_MATMUL_US", "0"))  # for each byte of an element of the weights
+BYTES = {bfloat8_b: 1, bfloat4_b: 0.5}
 state.matmuls = []  # the keywords of each that ran
 state.refuse = lambda keywords: False  # whether a matmul with these keywords does not fit
 
@@ -273,7 +282,8 @@ def _multiply(a, b, keywords):
         raise RuntimeError(CLASH)
     state.matmuls.append(keywords)
     weights = b.data.swapaxes(-1, -2) if keywords.get("transpose_b") else b.data
-    return launch(lambda: a.data @ weights, a, shape=(*a.shape[:-1], weights.shape[-1]))
+    shape = *a.shape[:-1], weights.shape[-1]
+    return launch(lambda: a.data @ weights, a, MATMUL_US * BYTES.get(b.dtype, 2), shape)
 
 
 @Operation
