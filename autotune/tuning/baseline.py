@@ -114,5 +114,5 @@ class BaselineRuns:
                 f"The baseline of {self._plan.facts.space} is inaccurate: {known.reason}. "
                 "Searching on against the reference, for a repair that changes the bits."
             )
-        if repairing != self._store.study.repairing:
+        if repairing != self._store.study.repairing or self._store.study.checked_against == "baseline":
             self._trials.restart(repairing)

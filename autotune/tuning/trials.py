@@ -129,7 +129,8 @@ class Trials:
         prior = (lambda row: self._context.estimate(plan.pool[row])) if plan.prior else None
         self._sampler = make_sampler(options.sampler, plan.pool, seed=options.seed, prior=prior)
         self._sampler.hint(self._warm_start.hints)
-        exact = plan.facts.gate == "exact" and not self._store.study.repairing
+        study = self._store.study  # Without a reference, only the baseline's bits pass any gate.
+        exact = (plan.facts.gate == "exact" or study.checked_against == "baseline") and not study.repairing
         return Picker(plan, self._sampler, exact, options.drop_in)
 
     def _retry(self) -> None:
