@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +17,13 @@ from autotune.files import strict_json
 from autotune.words import show
 
 HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+_chdir_option = click.option(
+    "--chdir",
+    type=click.Path(exists=True, file_okay=False),
+    expose_value=False,
+    callback=lambda ctx, param, folder: os.chdir(folder) if folder else None,
+    help="Run as if started in this folder.",
+)
 
 
 class Command(click.Command):
@@ -24,6 +32,7 @@ class Command(click.Command):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.context_settings.update(HELP_SETTINGS)
+        _chdir_option(self)
 
     def invoke(self, ctx: click.Context) -> object:
         if isinstance(sys.stdout, io.TextIOWrapper):

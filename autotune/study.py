@@ -24,6 +24,7 @@ from autotune.errors import UsageError
 from autotune.search import SAMPLERS
 from autotune.space.declare import DISPATCHES, GATES
 from autotune.space.loader import find_spaces
+from autotune.space.params import split_values
 from autotune.tuning.options import DEVICES, Options, Project
 from autotune.words import show
 
@@ -40,10 +41,7 @@ def _cards(ctx: click.Context, param: click.Parameter, text: str | None) -> list
 
 
 def _settings(ctx: click.Context, param: click.Parameter, items: Sequence[str]) -> dict[str, list[str]]:
-    return {
-        name: [value.strip() for value in text.split(",") if value.strip()]
-        for name, text in assignments(ctx, param, items).items()
-    }
+    return {name: split_values(text) for name, text in assignments(ctx, param, items).items()}
 
 
 @click.command("study", cls=Command)
@@ -127,15 +125,7 @@ def _settings(ctx: click.Context, param: click.Parameter, items: Sequence[str]) 
     help="Stop when less is free.",
 )
 def main(
-    spaces: tuple[str, ...],
-    export: Path | None,
-    allow_unmeasured: bool,
-    replace: bool,
-    details: bool,
-    replays: tuple[Path, ...],
-    listing: bool,
-    as_json: bool,
-    **given: Any,
+    spaces: Sequence[str], details: bool, replays: Sequence[Path], listing: bool, as_json: bool, **given: Any
 ) -> None:
     """Find the fastest config that is still correct.
 
@@ -144,7 +134,7 @@ def main(
     options = Options(**given)
     project = Project.load(options.model_repo)
     about_spaces = spaces or options.set or options.variants or options.device != "auto"
-    if replays and (about_spaces or listing or export):
+    if replays and (about_spaces or listing or options.export):
         raise UsageError("--replay does not go with SPACE, --device, --set, --variant, --list or --export.")
     paths = find_spaces(spaces, project.spaces)
     if listing:
@@ -160,16 +150,14 @@ def main(
     from autotune.api.studies import run_studies
     from autotune.report.exported import export_lines
     from autotune.report.run_text import after_studies, run_lines
-    from autotune.tables.exporting import ExportRequest
 
-    request = ExportRequest(export, options.db, allow_unmeasured, replace) if export else None
-    done = run_studies(paths, options, request, replays)
+    done = run_studies(paths, options, replays)
     lines = done.preview()
     lines += export_lines(done.exported) if done.exported else after_studies(done.run, project)
     if as_json:
         show_json(done.summary)
     else:
-        show("\n".join(run_lines(done.summary, details, bool(export))))
+        show("\n".join(run_lines(done.summary, details, bool(options.export))))
     for line in lines:
         show(line, err=as_json)
     done.require_success()

@@ -11,6 +11,7 @@ import textwrap
 from collections.abc import Collection, Sequence
 
 WIDTH = 100
+PROGRAM = "python -m autotune."  # how a suggested command begins
 
 
 def duration(seconds: float) -> str:

@@ -2,7 +2,6 @@
 
 import http.client
 import re
-import shlex
 import shutil
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
@@ -11,6 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 from morning import morning
 from playwright.sync_api import expect, sync_playwright
+from support import paste
 
 expect.set_options(timeout=60_000)
 
@@ -31,7 +31,7 @@ def serving(run, db):
 def tab():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
-        page = browser.new_page()
+        page = browser.new_page(timezone_id="Asia/Tokyo")
         page.set_default_timeout(60_000)
         page.faults = []
         page.on("console", lambda line: line.type in ("error", "warning") and page.faults.append(line.text))
@@ -80,10 +80,7 @@ def get(url, path, host=None, method="GET"):
 
 
 def run_shown(run, page, name, **options):
-    """Run a command as the page gives it."""
-    python, _, module, *words = shlex.split(page.inner_text(f"[data-command={name}] pre"))
-    assert python == "python"
-    return run(module.removeprefix("autotune."), *words, **options)
+    return paste(run, page.inner_text(f"[data-command={name}] pre"), **options)
 
 
 def fits(page):

@@ -4,6 +4,7 @@ import glob
 import itertools
 import json
 import os
+import shlex
 import shutil
 import socket
 import sqlite3
@@ -88,6 +89,17 @@ class Commands:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         return path
+
+
+def paste(run, command, **options):
+    """Run a command on the host of `run`, but from a new folder, where it must make no database."""
+    python, _, module, *words = shlex.split(command)
+    assert python == "python"
+    elsewhere = Commands(tempfile.mkdtemp(dir=run.host))
+    elsewhere.env = {**run.env, "AUTOTUNE_DB": "another.db"}
+    done = elsewhere(module.removeprefix("autotune."), *words, **options)
+    assert not list(elsewhere.folder.glob("*.db"))
+    return done
 
 
 def wait_for(condition, seconds=180):

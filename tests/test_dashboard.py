@@ -6,8 +6,8 @@ import base64
 import csv
 import gzip
 import itertools
+import json
 import re
-import shlex
 import sqlite3
 from contextlib import closing
 
@@ -17,14 +17,61 @@ from browsing import filled as filled
 from browsing import page as page
 from browsing import server as server
 from browsing import tab as tab
-from morning import FORMULA, GRIDS, MARKUP, edited, morning
+from morning import FORMULA, MARKUP, edited, morning
 from playwright.sync_api import expect
+from support import Commands, paste, wait_for
 
 from autotune import UsageError
 from autotune.web.server import write_file
-from autotune.web.study import details
+from autotune.web.study import details, study
 
 pytestmark = pytest.mark.slow
+
+# The limit of `coarse` is far above that of `fine`, which "off" breaks with a smaller error than coarse's.
+TWO_OUTPUTS = """
+import os, time, torch, ttnn
+import my_kernels
+from autotune import Input, Space
+from autotune.recipe import call
+
+space = Space()
+space.baseline("today")
+
+@space.inputs
+def inputs():
+    return {"x": Input(torch.randn(32, 64), memory="l1")}
+
+@space.reference
+def reference(inputs, p):
+    return {"fine": inputs.x * 3, "coarse": inputs.x * 3}
+
+def kernel(inputs, us, gain=1):
+    return lambda: {
+        "fine": ttnn.launch(lambda: inputs.x.data * 3 * gain, inputs.x, us),
+        "coarse": ttnn.launch(lambda: inputs.x.data * 3.1, inputs.x, us),
+    }
+
+@space.variant(recipe=lambda: {"matmul": call("Program")}, where=lambda: False)
+def today(device, inputs, config):
+    return kernel(inputs, 5000)
+
+TIMES = {"a": 2000, "A": 3000, "1,2": 1000, "1": 4000, "2": 4500, "off": 1000}
+
+@space.variant(shape=list(TIMES), recipe=lambda shape: {"matmul": call("Program", shape=shape)})
+def tuned(device, inputs, config):
+    while os.path.exists("hold"):
+        time.sleep(0.1)
+    my_kernels.work(config.shape)
+    return kernel(inputs, TIMES[config.shape], 1.02 if config.shape == "off" else 1)
+"""
+
+
+def downloaded(page):
+    with page.expect_download() as download:
+        page.click("#download")
+    text = download.value.path().read_bytes().decode()
+    assert text.startswith("\ufeff")  # without which Excel takes it for the system's code page
+    return list(csv.DictReader(text[1:].splitlines(keepends=True)))
 
 
 def click_through(page, url):
@@ -91,10 +138,7 @@ def test_trials_sort_filter_and_download(page, server):
     page.click("button.sort:has-text('Latency ↑')")
     shown(page, "Latency ↓")
     assert column(page, 3) == ["↻200.0 µs", "↻199.0 µs", "↻51.00 µs", "↻50.00 µs"]
-    with page.expect_download() as download:
-        page.click("#download")
-    with open(download.value.path(), newline="") as file:
-        rows = [(row["variant"], row["latency_us"], row["latency_source"]) for row in csv.DictReader(file)]
+    rows = [(row["variant"], row["latency_us"], row["latency_source"]) for row in downloaded(page)]
     assert rows[1:3] == [(f"'{FORMULA}", "199", "replayed"), (MARKUP, "51", "replayed")] and len(rows) == 4
     page.fill("#filter", "no such thing")
     shown(page, "No trial matches")
@@ -128,64 +172,45 @@ def test_markup_stays_text_and_nothing_overflows_a_dark_phone(page, server):
     page.click("#theme")
 
 
-@pytest.mark.browser
-def test_the_command_on_a_trials_page_runs_it_again(page, server, filled, run):
-    (trial,) = filled.run.sql("SELECT * FROM results WHERE space = 'grids' AND status = 'inaccurate' LIMIT 1")
-    page.goto(f"{server.url}#/study/4/trial/{trial['trial']}")
-    assert "✕ 5.00e-1" in shown(page, "Gate figures, on emulation")
-    edited(filled, run.folder, "").rename(run.folder / "results.db")
-    run_shown(run, page, "rerun")
-    (again,) = run.sql("SELECT * FROM results WHERE study = ? AND trial = ?", trial["study"], trial["trial"])
-    assert again["started_at"] > trial["finished_at"]
-
-
 @pytest.mark.slow
 def test_a_trial_of_a_searched_field_is_run_again_in_its_own_study(run):
     narrowed = ("--variant", "mcast2d", "--set", "grid_x=12", "--set", "grid_y=6", "--set", "in0_block_w=10")
-    run(
-        "study",
-        "qkv",
-        "--device",
-        "estimate",
-        "--trials",
-        2,
-        *narrowed,
-        "--set",
-        "weight_dtype=bfloat8_b,bfloat16",
-    )
-    _, _, _, *words = shlex.split(details(str(run.folder / "results.db"), 1, 1)[1]["rerun"])
-    run("study", *words)
+    run("study", "qkv", "--trials", 2, *narrowed, "--set", "weight_dtype=bfloat8_b,bfloat16")
+    paste(run, details(str(run.folder / "results.db"), 1, 1)[1]["rerun"])
     assert [row["trial"] for row in run.sql("SELECT trial FROM attempts ORDER BY attempt")] == [0, 1, 0, 1]
 
 
 @pytest.mark.browser
-def test_searching_on_runs_trials_until_none_is_left(page, run):
-    run("study", run.write("grids.py", GRIDS), "--device", "estimate", "--trials", 3, "--db", "my night.db")
-    with serving(run, "my night.db") as server:
-        page.goto(f"{server.url}#/study/1")
-        shown(page, "Trials (3)")
-        run_shown(run, page, "search")
-        assert "Trials (14)" in shown(page, "every config of the space has been tried")
-        page.goto("about:blank")
-
-
-@pytest.mark.browser
-def test_the_filter_is_right_or_says_why_not(page, run):
-    lines = ["variant,per_core_N,subblock_w,out_subblock_w,kb,status,latency_us"]
+def test_a_replay_is_searched_on_filtered_by_what_it_prints_and_downloaded(page, run):
+    lines = ["variant,per_core_N,subblock_w,out_subblock_w,kb,status,latency_us,is_baseline,reason,shape"]
     for n, sub, kb in itertools.product((4, 40), (2, 4), (8, 16, 32)):
-        lines += [f"a,{n},{sub},,{kb},ok,{kb + n}.123", f"b,{n},,{sub},{kb},ok,{kb + n}.123"]
-    run.write("sweep.csv", "\n".join(lines))
-    run("study", "--replay", "sweep.csv", "--sampler", "exhaustive")
+        lines += [f"a,{n},{sub},,{kb},ok,{kb + n}.123,,,", f"b,{n},,{sub},{kb},ok,{kb + n}.123,,,"]
+    texts = ("1,2", "1-2", "Mar1", "50%", "行 µ")
+    for text, us in zip(texts, (1279.4, 279, 1, 59.999, 1300), strict=True):
+        lines.append(f'c,,,,,ok,{us},{us == 1300},,"{text}"')
+    run.write("sweep.csv", "\n".join([*lines, "c,,,,,invalid,,,took the baseline's best buffer,plain"]))
+    run("study", "--replay", "sweep.csv", "--sampler", "exhaustive", "--trials", 3)
+    paste(run, study(str(run.folder / "results.db"), 1)["search_on"])
     run("dashboard", "--html", "a.html")
     page.goto(f"{(run.folder / 'a.html').as_uri()}#/study/1/trials")
-    for text, words in {
-        "per_core_n=4": "12 of 24",
-        "subblock_w=4": "6 of 24",
-        "Status=ok": "24 of 24",
-        "kb=8, 16": "16 of 24",
-        "kb == 32": "8 of 24",
-        "KB>=16 and variant!=a, per_core_N<5": "4 of 24",
-        "Latency=12.12": "4 of 24",
+    for text, expected in {
+        "per_core_n=4": 12,
+        "subblock_w=4": 6,
+        "Status=✓ ok": 29,
+        "ok": 29,
+        "kb=8, 16": 16,
+        "kb == 32": 8,
+        "KB>=16 and variant!=a, per_core_N<5": 4,
+        "Latency=↻12.12 µs": 4,
+        "latency<=12.12": 5,
+        "latency<60 µs variant=c": 1,
+        "latency=1,279": ["↻1,279 µs"],
+        "1,279 µs": ["↻1,279 µs"],
+        "latency>1,279": ["↻1,300 µs"],
+        "baseline": ["↻1,300 µs"],
+        "★ best": ["↻1.00 µs"],
+        "shape=1,2": ["↻1,279 µs"],
+        '"baseline"': ["–"],
         "per_core_m=4": "Did you mean per_core_N?",
         "kb=9": "Its values are 8, 16, 32.",
         "kb<few": "needs one number",
@@ -195,8 +220,94 @@ def test_the_filter_is_right_or_says_why_not(page, run):
         "kb=8 or kb=16": "Every word must hold",
     }.items():
         page.fill("#filter", text)
-        shown(page, f"{words} trials" if words.endswith("of 24") else words)
-        assert words.endswith("of 24") == (page.locator(".trials").count() == 1), text
+        count = len(expected) if isinstance(expected, list) else expected
+        shown(page, expected if isinstance(expected, str) else f"{count} of 30 trials")
+        assert len(column(page, 3)) == (0 if isinstance(expected, str) else count), text
+        assert not isinstance(expected, list) or column(page, 3) == expected, text
+
+    page.fill("#filter", "c ok")
+    shown(page, "5 of 30 trials")
+    rows = downloaded(page)
+    assert {row["shape"] for row in rows} == {"'1,2", "'1-2", "'Mar1", "'50%", "行 µ"}
+    ended = run.sql("SELECT finished_at FROM results WHERE variant = 'c' AND status = 'ok'")
+    assert {row["finished_at_utc"] for row in rows} == {row["finished_at"][:19] for row in ended}
+
+
+@pytest.mark.browser
+def test_a_killed_night_is_finished_and_its_kernel_mended_by_the_pages_commands(page, card, tmp_path_factory):
+    def visit(path, words):
+        page.goto(f"{server.url}#{path}")
+        return shown(page, words)
+
+    def trial(study_id, **config):
+        rows = card.sql("SELECT * FROM autotune_trials WHERE study_id = ?", study_id, db="my night.db")
+        (number,) = [row["number"] for row in rows if row["config"] == config]
+        return f"/study/{study_id}/trial/{number}"
+
+    def rerun():
+        paste(card, page.inner_text("[data-command=rerun] pre") + " --soak 8")
+
+    def attempts():
+        return card.sql("SELECT * FROM attempts WHERE test = 'trial' ORDER BY attempt", db="my night.db")
+
+    card.write("spaces/two.py", TWO_OUTPUTS)
+    card.write("my_kernels.py", "def work(shape):\n    assert shape != '1,2', 'a bug in the kernel'\n")
+    hold, table = card.write("hold", ""), card.folder / "table.json"
+    words = ("spaces/two.py", "--db", "my night.db", "--export", "table.py", "--soak", 8, "--cards", 1)
+    night = card.start("study", *words, "--trials", 5, "--sampler", "exhaustive")
+    wait_for(lambda: card.sql("SELECT 1 FROM results WHERE trial = 1", db="my night.db"))
+    night.kill()
+    card.finish(night, status=None)
+    hold.unlink()
+
+    with serving(Commands(tmp_path_factory.mktemp("elsewhere")), card.folder / "my night.db") as server:
+        visit("/study/1", "This study was killed")
+        finals, search = (page.inner_text(f"[data-command={name}] pre") for name in ("finals", "search"))
+        run_shown(card, page, "resume")
+        (entry,) = json.loads(table.read_text())["entries"]
+        assert entry["drop_in"]["config"] == {"shape": "a"}
+        table.unlink(), table.with_suffix(".py").unlink()
+        paste(card, f"{finals} --soak 8")
+        assert table.exists() and len({row["trial"] for row in attempts()}) == 5
+
+        page.focus(".tabs a >> nth=1")
+        paste(card, f"{search} --soak 8")
+        assert "Trials (7)" in shown(page, "every config of the space has been tried")
+        assert page.inner_text(":focus") == "Trials (7)"
+        for error in ("max_error", "rel_l2"):
+            page.click(f"[id='error:{error}']")
+            shown(page, "÷ its output's limit")
+            chart = "node => [node.data.map(t => [t.name, t.x]), node.layout.shapes.map(s => s.x0)]"
+            traces, (gate,) = page.eval_on_selector("[data-chart=error]", chart)
+            assert max(x for name, xs in traces if name == "passed" for x in xs) <= gate
+            assert min(x for name, xs in traces if name == "rejected" for x in xs) > gate
+        visit("/study/1/trials", "7 of 7 trials")
+        printed = column(page, 6)
+        page.fill("#filter", f"Rel. L2={printed[0]}")
+        shown(page, f"{printed.count(printed[0])} of 7 trials")
+        assert set(column(page, 6)) == {printed[0]} != set(printed) and "e-" in printed[0]
+        for path, configs in ((trial(1), [{}]), (trial(1, shape="A"), [{}, {"shape": "A"}])):
+            visit(path, f"Trial {path[-1]}")
+            count, on_page = len(attempts()), page.locator(".attempt").count()
+            page.focus("[data-command=rerun] button")
+            rerun()
+            assert [row["config"] for row in attempts()[count:]] == configs
+            expect(page.locator(f".attempt >> nth={on_page}")).to_be_visible()
+            expect(page.locator("[data-command=rerun] button")).to_be_focused()
+
+        visit(trial(1, shape="1,2"), "a bug in the kernel")
+        card.write("my_kernels.py", "def work(shape):\n    pass\n")
+        rerun()
+        shown(page, "Ran again as")
+        page.click("dd >> text=of a newer study")
+        shown(page, "of an earlier study, with other code")
+        assert page.url.endswith(trial(2, shape="1,2"))
+        assert page.locator(".attempt .status").all_inner_texts()[-2:] == ["✓ ok", "✕ invalid"]
+        assert "a bug in the kernel" in page.inner_text(".attempt:last-child pre.log")
+        visit("/study/2", "Whether to believe it")
+        assert "Wrote" in run_shown(card, page, "export").stdout
+        assert {row["card"][-1] for row in attempts()} == {"1"}
+        page.goto("about:blank")
 
 
 @pytest.mark.browser

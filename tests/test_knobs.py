@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 from faulty_model import FaultyModel
-from support import FAKE_CARD, ROOT, STAND_IN, TESTS, assert_optuna_agrees, wait_for
+from support import FAKE_CARD, ROOT, STAND_IN, TESTS, assert_optuna_agrees, paste, wait_for
 
 from autotune.constants import Constants
 from autotune.errors import UsageError
@@ -87,7 +87,8 @@ def test_two_knobs_reach_their_optimum_after_a_kill_and_the_table_sets_them(own)
     wait_for(lambda: own.sql("SELECT * FROM results WHERE trial = 2"))
     killed.send_signal(signal.SIGKILL)
     own.finish(killed, status=None)
-    done = own(*words)
+    db = str(own.folder / "results.db")
+    done = paste(own, wait_for(lambda: study.study(db, 1)["resume"]))
     assert "tried already" in done.stderr and (own.folder / "kernels.py").read_text() == KERNELS
     assert statuses(own) == {
         **dict.fromkeys([(8,), (16,), (8, 2), (16, 2)], "ok"),
@@ -101,11 +102,10 @@ def test_two_knobs_reach_their_optimum_after_a_kill_and_the_table_sets_them(own)
     assert re.search(r"Faster, but refused:\n.*10.00x.*KB=32\n.*differ", done.stdout)
     assert "changes nothing" not in done.stdout
 
-    db = str(own.folder / "results.db")
     assert_optuna_agrees(f"sqlite:///{db}")
     (row,) = overview.overview(db)["sections"][0]["kernels"]
     assert row["saving_us"] == pytest.approx(30)
-    assert "autotune.optimize" in study.study(db, row["id"])["command"] and study.details(db, row["id"])
+    assert not any(trial["rerun"] for trial in study.details(db, row["id"]).values())
 
     installed = "import table; table.install(); import model"
     assert (ran := python(own, installed)).stdout == "ran with 16 2\n" and not ran.stderr

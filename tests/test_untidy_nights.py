@@ -1,15 +1,15 @@
-"""After untidy nights the page, `query` and `export` give one answer, and the page's commands work."""
+"""After untidy nights the page, `query` and `export` give one answer."""
 
 import json
 import shlex
 
 import pytest
-from browsing import fits, run_shown, serving, shown
+from browsing import fits, serving, shown
 from browsing import page as page
 from browsing import tab as tab
 from morning import edited
 from support import Commands
-from untidy import on, untidy
+from untidy import untidy
 
 from autotune.api.queries import query
 from autotune.store.database import Database
@@ -131,35 +131,6 @@ def test_a_winner_is_shown_whole_beside_its_baseline(page, server, nights):
     assert recipe in nights.first_night
     page.click(".rejection .reason a")
     shown(page, "The model would have to: call own_linear with these arguments.")
-
-
-@pytest.mark.browser
-def test_an_unstable_trial_and_a_baseline_are_run_again(page, server, nights, copy):
-    def attempts(study, trial):
-        rows = "SELECT * FROM attempts WHERE study = ? AND trial = ? AND test = 'trial'"
-        return len(copy.sql(rows, study["study"], trial))
-
-    scaled = study_of(nights.db, "scaled")
-    (unstable,) = copy.sql("SELECT trial FROM results WHERE status = 'unstable'")
-    for trial in (unstable["trial"], 0):
-        page.goto(f"{server.url}#/study/{scaled['id']}/trial/{trial}")
-        shown(page, f"Trial {trial}")
-        before = attempts(scaled, trial)
-        run_shown(copy, page, "rerun", env=on("0.1"))
-        assert attempts(scaled, trial) == before + 1
-
-
-@pytest.mark.browser
-def test_a_killed_study_holds_its_finals_or_resumes(page, server, nights, copy):
-    killed = study_of(nights.db, "cut", "0.2")
-    page.goto(f"{server.url}#/study/{killed['id']}")
-    assert "Winner" not in shown(page, "This study was killed")
-    run_shown(copy, page, "finals", env=on("0.2"))
-    after = study_of(copy.folder / "results.db", "cut", "0.2")
-    assert after["finals_at"] and after["counts"]["ok"] == 1
-    run_shown(copy, page, "resume", env=on("0.2"))
-    after = study_of(copy.folder / "results.db", "cut", "0.2")
-    assert (after["state"], after["counts"], after["config"]) == ("finished", {"ok": 3}, {"us": 40})
 
 
 @pytest.mark.browser

@@ -19,8 +19,10 @@ from autotune.model.checking.tables import check_table
 from autotune.model.discovering import Discovered, discover_model
 from autotune.model.knobs.survey import GivenKnobs, read_knobs
 from autotune.model.optimizing.optimizer import Optimized, Optimizer
+from autotune.space.params import setting
 from autotune.store.whole_model import Check
 from autotune.tables.file import Table
+from autotune.tuning.commands import option_words
 from autotune.tuning.options import Options, project_knobs
 from autotune.tuning.run import NIGHT_SECONDS
 
@@ -99,6 +101,12 @@ def optimize(
     to_tune = read_knobs(project_knobs(model_repo)) | read_knobs(knobs)
     if time is None and trials is None and not simulated:
         time = NIGHT_SECONDS
+    words = [
+        *option_words(out=path, time=time, trials=trials, gate=gate, min_pcc=min_pcc, soak=soak, seed=seed),
+        *option_words(device=device, allow_unmeasured=allow_unmeasured, arch=arch, grid=grid, card=cards),
+        *option_words(reset=reset, model_repo=model_repo, timeout=timeout, pairs=pairs),
+        *option_words(knob=[setting(*knob) for knob in to_tune.items()]),
+    ]
     options = Options(
         device=device or "card",
         time=_seconds(time),
@@ -110,6 +118,7 @@ def optimize(
         soak=soak,
         seed=seed,
         drop_in=True,
+        optimize=[*words, "--", *_words(command)],
         until_settled=trials is None,
     )
     with model_of(_words(command), device, arch, grid, _seconds(timeout), pairs, options) as model:

@@ -13,8 +13,9 @@ from autotune.errors import AutotuneError, UsageError, unknown
 from autotune.judge.results import StudyResults
 from autotune.judge.succession import conflict
 from autotune.judge.today import PastWinner, accumulation_of
+from autotune.recipe import Data
 from autotune.report.exported import export_lines
-from autotune.report.summary import RunSummary, Summary, summarise_run
+from autotune.report.summary import summarise_run
 from autotune.space.declare import Space
 from autotune.space.loader import file_of, find_spaces, loading
 from autotune.tables.exporting import PREVIEW, Exported, ExportRequest, export_table, write_preview
@@ -26,14 +27,7 @@ from autotune.tuning.run import Run
 from autotune.words import show
 
 
-def tune(
-    space: Space | str | Path,
-    *,
-    export: str | Path | None = None,
-    allow_unmeasured: bool = False,
-    replace: bool = False,
-    **options: Any,
-) -> Summary:
+def tune(space: Space | str | Path, **options: Any) -> Data:
     """Run or resume a study, and return its summary: one item of `study --json`.
 
     `space` is a name, a file, or a `Space` from a file or a notebook. The options are those of `study`.
@@ -59,8 +53,7 @@ def tune(
     paths = find_spaces([name], Project.load(given.model_repo).spaces)
     if len(paths) > 1:
         raise UsageError(f"{name} holds {len(paths)} spaces, and tune() takes one.")
-    request = ExportRequest(Path(export), given.db, allow_unmeasured, replace) if export else None
-    done = run_studies(paths, given, request)
+    done = run_studies(paths, given)
     if done.exported:
         show("\n".join(export_lines(done.exported)), err=True)
     if done.run.interrupted:
@@ -73,7 +66,7 @@ def tune(
 @dataclass(frozen=True)
 class FinishedRun:
     run: Run
-    summary: RunSummary
+    summary: Data
     exported: Exported | None
 
     def preview(self) -> list[str]:
@@ -107,13 +100,12 @@ class FinishedRun:
         return kind("\n".join(lines))
 
 
-def run_studies(
-    spaces: Sequence[Path], options: Options, request: ExportRequest | None, replays: Sequence[Path] = ()
-) -> FinishedRun:
-    """With a `request`, each space is exported as its finals end."""
-    if request is None:
+def run_studies(spaces: Sequence[Path], options: Options, replays: Sequence[Path] = ()) -> FinishedRun:
+    """With the option `export`, each space is exported as its finals end."""
+    if not options.export:
         run, exported = Run(options, spaces, replays, _configs_in(_table_in_use(options))), None
     else:
+        request = ExportRequest(Path(options.export), options.db, options.allow_unmeasured, options.replace)
         exporter = _Exporter(request, options)
         run = Run(options, spaces, replays, _configs_in(exporter.table), exporter.admit, exporter.export)
         exported = exporter.exported

@@ -82,10 +82,14 @@ def space_path(setup: Setup, folder: Path = Path()) -> Path:
     return folder / reference if reference.endswith(".py") else SHIPPED / f"{reference}.py"
 
 
-class LastRun(TypedDict):
+class LastRun(TypedDict, total=False):
     """What the study's last command knew, for readers that load no space."""
 
+    folder: str  # the working directory
     options: Sequence[str]  # those that narrowed or bounded its search
+    host: Sequence[str]  # those of the cards, the timeouts and the disk
+    export: Sequence[str]  # those that wrote a table
+    optimize: Sequence[str]  # the arguments of `optimize`, if the study was a part of that
     configs: int | None  # that the space has, unless the search was narrowed
     space_rules: tuple[str, float, float]  # the fields of the `Rules` that the space itself asks for
 

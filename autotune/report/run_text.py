@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from autotune.defaults import DEFAULT_TABLE, db_words
 from autotune.hardware import Hardware
-from autotune.report.summary import RunSummary, Summary, TrialSummary
+from autotune.recipe import Data
 from autotune.space.gates import Figures
 from autotune.space.loader import named_spaces
 from autotune.store.location import shown_db
@@ -43,7 +43,7 @@ class _Row(NamedTuple):
 HEADING = _Row("kernel", "drop-in", "best", "the best needs", "bits", "next")
 
 
-def run_lines(run: RunSummary, details: bool, exported: bool = False) -> Iterator[str]:
+def run_lines(run: Data, details: bool, exported: bool = False) -> Iterator[str]:
     """One study is always shown in detail."""
     studies = run["studies"]
     if details or len(studies) == 1:
@@ -62,7 +62,7 @@ def run_lines(run: RunSummary, details: bool, exported: bool = False) -> Iterato
         yield "With --finals it searches no more, and only proves what was found."
 
 
-def _table(run: RunSummary, exported: bool) -> Iterator[str]:
+def _table(run: Data, exported: bool) -> Iterator[str]:
     rows = [_row(summary, summary["space"] in run["errors"], exported) for summary in run["studies"]]
     studied = {summary["space"] for summary in run["studies"]}
     rows += [_Row(space, next="see the error") for space in run["errors"] if space and space not in studied]
@@ -75,7 +75,7 @@ def _table(run: RunSummary, exported: bool) -> Iterator[str]:
     yield "The same command with --details says more of each kernel, and so does the dashboard."
 
 
-def _row(summary: Summary, failed: bool, exported: bool) -> _Row:
+def _row(summary: Data, failed: bool, exported: bool) -> _Row:
     best = summary["best"]
     if best is None:
         return _Row(summary["space"], next="see the error" if failed else "nothing passed")
@@ -89,7 +89,7 @@ def _row(summary: Summary, failed: bool, exported: bool) -> _Row:
     )
 
 
-def _speedup_cell(trial: TrialSummary | None) -> str:
+def _speedup_cell(trial: Data | None) -> str:
     if trial is None:
         return "-"
     if trial["is_baseline"]:
@@ -97,7 +97,7 @@ def _speedup_cell(trial: TrialSummary | None) -> str:
     return f"{trial['speedup']:.2f}x" if trial["speedup"] else "no time"
 
 
-def _bits(summary: Summary, best: TrialSummary) -> str:
+def _bits(summary: Data, best: Data) -> str:
     if best["bit_identical"] is None:
         return "-"
     if not best["bit_identical"]:
@@ -105,7 +105,7 @@ def _bits(summary: Summary, best: TrialSummary) -> str:
     return "kept?" if bits_are_guessed(summary, best) else "kept"
 
 
-def _next_steps(summary: Summary, best: TrialSummary, exported: bool) -> str:
+def _next_steps(summary: Data, best: Data, exported: bool) -> str:
     if summary["repairing"]:
         return "repair the model"
     if summary["device"] != "card":
@@ -119,7 +119,7 @@ def _next_steps(summary: Summary, best: TrialSummary, exported: bool) -> str:
     return "exported" if exported else "export"
 
 
-def _warnings(run: RunSummary) -> Iterator[str]:
+def _warnings(run: Data) -> Iterator[str]:
     lines = [
         f"{summary['space']}: the model's own call is inaccurate ({summary['baseline']['reason']})"
         for summary in run["studies"]
@@ -136,18 +136,18 @@ def _warnings(run: RunSummary) -> Iterator[str]:
         yield f"{len(lines) - MAX_WARNINGS} more warnings are in the details."
 
 
-def study_lines(summary: Summary) -> Iterator[str]:
+def study_lines(summary: Data) -> Iterator[str]:
     yield from _heading(summary)
     for section in _sections(summary):
         yield ""
         yield from section
 
 
-def bits_are_guessed(summary: Summary, trial: TrialSummary) -> bool:
+def bits_are_guessed(summary: Data, trial: Data) -> bool:
     return summary["checked_on"] == "emulation" and not trial["is_baseline"]
 
 
-def _heading(summary: Summary) -> Iterator[str]:
+def _heading(summary: Data) -> Iterator[str]:
     chip = " ".join(filter(None, (summary["arch"], summary["grid"])))
     gate = "" if summary["device"] == "replay" else f", gate {summary['gate']}"
     device = summary["device"] + (f" ({chip})" if chip else "")
@@ -165,7 +165,7 @@ def _heading(summary: Summary) -> Iterator[str]:
     yield from (f"  Warning: {warning}" for warning in summary["warnings"])
 
 
-def _sections(summary: Summary) -> Iterator[Iterable[str]]:
+def _sections(summary: Data) -> Iterator[Iterable[str]]:
     source = summary["latency_source"]
     if baseline := summary["baseline"]:
         title = f"Baseline ({summary['baseline_source']}): {_time(baseline, source)}"
@@ -196,7 +196,7 @@ def _sections(summary: Summary) -> Iterator[Iterable[str]]:
         yield _winner("Best drop-in", drop_in, summary)
 
 
-def _winner(title: str, trial: TrialSummary, summary: Summary) -> Iterator[str]:
+def _winner(title: str, trial: Data, summary: Data) -> Iterator[str]:
     source = summary["latency_source"]
     if source == "measured" and not summary["finals_run"]:
         title = f"{title} so far, unconfirmed until the finals"
@@ -220,7 +220,7 @@ def _winner(title: str, trial: TrialSummary, summary: Summary) -> Iterator[str]:
         yield from ("", textwrap.indent(trial["code"], "    "))
 
 
-def _by_hand(trial: TrialSummary, baseline: TrialSummary | None, source: str) -> Iterator[str]:
+def _by_hand(trial: Data, baseline: Data | None, source: str) -> Iterator[str]:
     verdict = trial["status"] + (f" ({trial['reason']})" if trial["reason"] else "")
     beside = ""
     if baseline and baseline["latency_us"] and trial["latency_us"] and trial["ranked"]:
@@ -230,11 +230,11 @@ def _by_hand(trial: TrialSummary, baseline: TrialSummary | None, source: str) ->
     yield from _outputs(trial)
 
 
-def _outputs(trial: TrialSummary) -> list[str]:
+def _outputs(trial: Data) -> list[str]:
     return [f"  {line}" for line in describe_outputs([Figures(**item) for item in trial["outputs"]])]
 
 
-def _probes(summary: Summary) -> list[str]:
+def _probes(summary: Data) -> list[str]:
     rows = []
     for probe in summary["probes"]:
         whose = "the baseline" if probe["trial"] == 0 else f"trial {probe['trial']}"
@@ -243,7 +243,7 @@ def _probes(summary: Summary) -> list[str]:
     return columns(rows)
 
 
-def _variant(best: TrialSummary | None, source: str) -> tuple[str, str]:
+def _variant(best: Data | None, source: str) -> tuple[str, str]:
     if best is None:
         return "-", "none passed"
     if not best["ranked"]:
@@ -251,7 +251,7 @@ def _variant(best: TrialSummary | None, source: str) -> tuple[str, str]:
     return _time(best, source), _params(best)
 
 
-def _cost_of_the_bits(summary: Summary) -> Iterator[str]:
+def _cost_of_the_bits(summary: Data) -> Iterator[str]:
     """What the exact gate keeps from the model."""
     trial, source = summary["best_not_identical"], summary["latency_source"]
     if trial is None:
@@ -270,11 +270,11 @@ def _cost_of_the_bits(summary: Summary) -> Iterator[str]:
         yield "No config that was tried keeps the baseline's bits. --gate accurate allows the others."
 
 
-def _soaked(trial: TrialSummary) -> str:
+def _soaked(trial: Data) -> str:
     return f", {trial['soaked_calls']:,} calls soaked" if trial["soaked_calls"] else ""
 
 
-def _speedup(trial: TrialSummary, source: str) -> str:
+def _speedup(trial: Data, source: str) -> str:
     if trial["is_baseline"]:
         return "the baseline, which nothing beat"
     if trial["speedup"] is None:
@@ -284,17 +284,17 @@ def _speedup(trial: TrialSummary, source: str) -> str:
     return "speed-up {speedup:.3f}x (99% interval {speedup_low:.3f} to {speedup_high:.3f})".format(**trial)
 
 
-def _time(trial: TrialSummary, source: str) -> str:
+def _time(trial: Data, source: str) -> str:
     if trial["latency_us"] is None or not trial["ranked"]:
         return "no time"
     return f"{trial['latency_us']:.2f} us {source}"
 
 
-def _config(trial: TrialSummary) -> str:
+def _config(trial: Data) -> str:
     return f"{trial['variant']} {_params(trial)}".rstrip()
 
 
-def _params(trial: TrialSummary) -> str:
+def _params(trial: Data) -> str:
     return " ".join(f"{name}={value}" for name, value in trial["config"].items())
 
 

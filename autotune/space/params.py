@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import itertools
+import json
 import math
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +23,7 @@ Value = bool | int | float | str
 Rule = Callable[..., Any]  # the user's function, whose arguments name what it needs and whose result varies
 Values = Iterable[Value] | Value | Rule
 Settings = Mapping[str, Sequence[object]]  # by field or parameter, as `--set` or Python gives them
+TYPED_VALUE = re.compile(r'("(?:\\["\\bfnrt]|\\u[0-9a-f]{4}|[^"\\])*")\s*(?:,|$)|([^,\s](?:[^,]*[^,\s])?)')
 MAX_FIELD = 2**31
 MAX_VALUES = 100_000  # of one parameter; more are refused
 
@@ -79,12 +82,21 @@ def defaults_of(fields: Mapping[str, Value | OneOf]) -> dict[str, Value]:
 
 
 def setting(name: str, values: Iterable[object]) -> str:
-    """As it is typed after `--set`.
+    """As it is typed after `--set`. A value that would be misread is quoted, as in JSON.
 
-    >>> setting("grid_x", [8, 10])
-    'grid_x=8,10'
+    >>> setting("grid_x", [8, "2,4"])
+    'grid_x=8,"2,4"'
     """
-    return f"{name}={','.join(map(str, values))}"
+    texts = [str(value) for value in values]
+    quoted = (json.dumps(text) if '"' in text or split_values(text) != [text] else text for text in texts)
+    return f"{name}={','.join(quoted)}"
+
+
+def split_values(typed: str) -> list[str]:
+    """The values that `setting` joins."""
+    return [
+        json.loads(quoted, strict=False) if quoted else bare for quoted, bare in TYPED_VALUE.findall(typed)
+    ]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -107,7 +119,7 @@ def same_value(wanted: object, value: Value) -> bool:
     if isinstance(value, bool):
         return text in (("true", "1", "yes", "on") if value else ("false", "0", "no", "off"))
     if isinstance(value, str):
-        return text == value.lower()
+        return text == value.strip().lower()
     try:
         return float(text) == value
     except ValueError:
@@ -138,7 +150,11 @@ def field_value(name: str, given: object, declared: Value | OneOf) -> Value:
 
 def narrowed(listed: Sequence[Value], wanted: Sequence[object], beyond: bool) -> list[Value]:
     """The listed values that are wanted. With `beyond`, also the other wanted ones, as the listed kinds."""
-    found = [value for value in listed if any(same_value(item, value) for item in wanted)]
+    exact, spellings = set(map(str, wanted)), set(map(str, listed))
+    loose = [item for item in wanted if str(item) not in spellings]  # "a" means "A" only where no "a" is
+    found = [
+        value for value in listed if str(value) in exact or any(same_value(item, value) for item in loose)
+    ]
     if beyond:
         kinds = {type(value) for value in listed}
         missing = [item for item in wanted if not any(same_value(item, value) for value in listed)]

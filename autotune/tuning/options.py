@@ -61,6 +61,10 @@ class Options:
     soak: int | None = None
     retry: bool = False
     finals: bool = False
+    export: str | Path | None = None
+    allow_unmeasured: bool = False
+    replace: bool = False
+    optimize: Sequence[str] = ()  # the arguments of the `optimize` command that these studies are a part of
     cards: Sequence[int] = ()
     slots: Sequence[Slot] = ()  # the devices, where the caller has taken them already
     reset: bool = False

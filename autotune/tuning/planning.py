@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from autotune.space.rules import MAX_CONFIGS
 from autotune.space.task import Task
 from autotune.store.study import trial_key
 from autotune.tuning.bound_space import BoundSpace
+from autotune.tuning.commands import option_words
 from autotune.tuning.options import Options
 from autotune.tuning.race_and_duel import Rounds
 
@@ -257,37 +258,15 @@ def _input_digests(task: Task, job: Job) -> dict[str, str]:
 
 
 def _command(setup: Setup, device: str, options: Options) -> list[str]:
-    words = [setup["space"], "--device", device]
-    for option in REPEATED_OPTIONS:
-        if (value := getattr(options, option)) is not None:
-            words += [f"--{option.replace('_', '-')}", str(value)]
-    words += _set_words(setup["set"])
-    for name, file in options.inputs.items():
-        words += ["--inputs", f"{name}={file}"]
-    return words
+    repeated = {name: getattr(options, name) for name in REPEATED_OPTIONS}
+    settings = [setting(*item) for item in setup["set"].items()]
+    inputs = [f"{name}={file}" for name, file in options.inputs.items()]
+    return [setup["space"], *option_words(device=device, **repeated, set=settings, inputs=inputs)]
 
 
 def last_run_of(task: Task, pool: Pool, options: Options) -> LastRun:
-    words = []
-    for name in options.variants:
-        words += ["--variant", name]
     # The fields are in the study's own command.
-    words += _set_words({name: values for name, values in task.chosen.items() if name not in task.fields})
-    if options.drop_in:
-        words.append("--drop-in")
-    configs = None if words or task.chosen else len(pool)
-    for option, unit in (("trials", ""), ("time", "s"), ("soak", "")):
-        if value := getattr(options, option):
-            words += [f"--{option}", f"{value}{unit}"]
-    if options.until_settled:
-        words.append("--until-settled")
-    if options.finals:
-        words.append("--finals")
+    settings = [setting(name, values) for name, values in task.chosen.items() if name not in task.fields]
+    words = option_words(variant=options.variants, set=settings)
+    configs = None if words or task.chosen or options.drop_in else len(pool)
     return LastRun(options=words, configs=configs, space_rules=astuple(Rules.of(task.space)))
-
-
-def _set_words(settings: Mapping[str, Sequence[object]]) -> list[str]:
-    words = []
-    for name, values in settings.items():
-        words += ["--set", setting(name, values)]
-    return words

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from autotune.judge.results import StudyReport
 from autotune.store.reading import read_figures
 from autotune.tuning.baseline import BaselineRuns
+from autotune.tuning.commands import as_run
 from autotune.tuning.context import StudyContext
 from autotune.tuning.finals import Finals
 from autotune.tuning.loop import TrialLoop
@@ -22,6 +24,7 @@ class Tuner:
     """One study of a run. Use `loop` to search, then call `conclude` and `report`."""
 
     def __init__(self, plan: StudyPlan, options: Options, resources: Resources) -> None:
+        plan.facts = replace(plan.facts, last_run=as_run(plan.facts.last_run, options))
         context = self._context = StudyContext(plan, options, resources)
         self.plan, self.store, self.trials = plan, context.store, Trials(context)
         baseline = BaselineRuns(context, self.trials)

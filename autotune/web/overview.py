@@ -20,7 +20,7 @@ from autotune.store.snapshot import Record, snapshot
 from autotune.store.whole_model import Check, ModelOp, latest_discovery, read_checks
 from autotune.tables.exporting import cautions
 from autotune.tables.outlook import Prospect, experiment_of, prospects_of
-from autotune.tuning.commands import shell_command, study_command
+from autotune.tuning.commands import resume_command, shell_command, study_command
 
 SOURCES = ("measured", "estimated", "replayed")
 
@@ -28,14 +28,13 @@ SOURCES = ("measured", "estimated", "replayed")
 def status_of(results: StudyResults, state: str, db: str) -> Record:
     study, baseline = results.study, results.baseline
     failed = baseline and baseline.failed and not study.repairing
-    options = study.last_run["options"] if study.last_run else ()
     return {
         "state": state,
         "active": state in AT_WORK,
         "set": experiment_of(study),
         "repairing": study.repairing,
         "failure": f"{baseline.status}: {baseline.reason}" if baseline and failed else None,
-        "resume": study_command(study, db, *options) if state in ("stopped", "killed") else None,
+        "resume": resume_command(study, db) if state in ("stopped", "killed") else None,
     }
 
 

@@ -37,7 +37,6 @@ OUR_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 HERE = Path(__file__).parent
 # app.js starts the page, so it comes after the scripts that it uses.
 SCRIPTS = sorted(HERE.glob("static/*.js"), key=lambda path: (path.stem == "app", path.stem))
-LOG_TAIL = 4000  # characters of each log that a file keeps
 OUR_DATA = b'<script type="application/gzip" id="data/overview">'
 HEAD_BYTES = 1 << 16  # of a file, in which OUR_DATA is looked for
 
@@ -71,7 +70,7 @@ def write_file(db: str, path: Path) -> None:
     packed = {"overview": _pack(front), "model": _pack(model(db))}
     for row in front["studies"]:
         packed[f"study/{row['id']}"] = _pack(study(db, row["id"]))
-        packed[f"study/{row['id']}/trial"] = _pack(details(db, row["id"], log_tail=LOG_TAIL))
+        packed[f"study/{row['id']}/trial"] = _pack(details(db, row["id"]))
     write_atomically({path: render(db, packed)})
 
 

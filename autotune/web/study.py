@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
@@ -14,28 +14,25 @@ from autotune.judge.records import Study, Trial
 from autotune.judge.results import StudyReport, StudyResults
 from autotune.recipe import as_code
 from autotune.report.run_text import CAVEATS
-from autotune.report.summary import summarise
-from autotune.space.gates import ACCURATE, ERRORS
+from autotune.report.summary import grouped, picked, summarise
+from autotune.space.gates import ACCURATE, ERRORS, Figures, Outcome, assess
 from autotune.store import schema
 from autotune.store.history import read_contenders
 from autotune.store.location import shown_db
 from autotune.store.locked import DIED
 from autotune.store.owners import AT_WORK, read_states
-from autotune.store.reading import read_figures, read_results, read_studies, read_trials
+from autotune.store.reading import Condition, read_figures, read_results, read_studies, read_trials
 from autotune.store.snapshot import Record, snapshot
 from autotune.tables.outlook import Prospect, prospects_of
-from autotune.tuning.commands import rerun_command, study_command
+from autotune.tuning.commands import rerun_command, resume_command
 from autotune.web.overview import export_command, status_of, warnings_of
 
 MORE_TRIALS = 100
-TRIAL = (
-    *("number", "variant", "config", "status", "reason", "is_baseline", "ranked", "drop_in", "latency_us"),
-    *("score_us", "spread_us", "pcc", "rel_l2", "max_error", "bit_identical", "card", "finished_at"),
-)
-FACTS = (
-    *("id", "ttnn_build", "dispatch", "board", "inferred", "min_pcc", "error_factor"),
-    *("created_at", "updated_at"),
-)
+LOG_TAIL = 4000  # characters of each log that a file keeps
+TRIAL = """number variant config status reason is_baseline ranked drop_in latency_us score_us spread_us pcc
+    rel_l2 max_error bit_identical card finished_at"""
+FACTS = "id ttnn_build dispatch board inferred min_pcc error_factor created_at updated_at"
+NUMBER = re.compile(r"0x[0-9a-f]+|\d[\d.,]*(e[-+]?\d+)?")
 LEAST_TRIALS = 5  # from which a parameter's importance is shown
 
 
@@ -47,6 +44,7 @@ def study(db: str, study_id: int) -> Record:
     with snapshot(db) as connection:
         header = _header(connection, study_id)
         results, state = read_results(connection, study_id), read_states(connection)[study_id]
+        shares = _shares(connection, header) if len(header.anchor) > 1 else None
         shown = (results.baseline, *results.winners.trials)
         figures = read_figures(connection, [trial.id for trial in shown if trial])
         kin = (schema.studies.c.entry == header.entry) | (schema.studies.c.space == header.space)
@@ -54,19 +52,18 @@ def study(db: str, study_id: int) -> Record:
     if state not in AT_WORK:
         orphans = (trial for trial in results.trials if trial.status == "running")
         results = results.with_trials(replace(trial, status="interrupted", reason=DIED) for trial in orphans)
-    database, trials, limits = shown_db(db), results.trials, header.limits
+    trials, limits = results.trials, header.limits
     numbers = {trial.id: trial.number for trial in trials}
     return {
         **summarise(StudyReport(results, figures=figures)),
-        **{name: getattr(header, name) for name in FACTS},
-        **status_of(results, state, database),
-        **_commands(results, state, database),
+        **picked(header, FACTS),
+        **status_of(results, state, db),
+        **_commands(results, state, db),
         "outlook": outlook,
         "caveat": CAVEATS[header.device],
-        "limits": {
-            output: {error: limits.limit(output, error) for error in ERRORS} for output in header.anchor
-        },
-        "rows": [{name: getattr(trial, name) for name in TRIAL} for trial in trials],
+        "limits": {name: {error: limits.limit(name, error) for error in ERRORS} for name in header.anchor},
+        "shares": shares,
+        "rows": [picked(trial, TRIAL) for trial in trials],
         "finals": [{**vars(row), "number": numbers[row.trial_id]} for row in results.finals.values()],
         "drift": [vars(row) for row in results.drift],
         "reasons": _reasons(trials),
@@ -74,33 +71,67 @@ def study(db: str, study_id: int) -> Record:
     }
 
 
-def details(
-    db: str, study_id: int, number: int | None = None, log_tail: int | None = None
-) -> dict[int, Record]:
-    """What a trial's page adds to its row, for one trial or for all."""
-    trials = schema.trials.c
-    wanted = [trials.study_id == study_id]
-    if number is not None:
-        wanted.append(trials.number == number)
-    query = sa.select(trials.number, trials.figures, trials.log).where(*wanted)
-    with snapshot(db) as connection:
-        header, rows = _header(connection, study_id), connection.execute(query).all()
-        records = {trial.number: trial for trial in read_trials(connection, *wanted)}
-    if number is not None and not rows:
-        raise NotFound(f"The study has no trial {number}.")
-    database = shown_db(db)
+def _shares(connection: sa.Connection, header: Study) -> dict[int, dict[str, float]]:
+    """Each trial's errors at their worst, as shares of the limits of their own outputs."""
+    trials, limit = schema.trials.c, header.limits.limit
+    query = sa.select(trials.number, trials.figures).where(trials.study_id == header.id)
     return {
-        row.number: {
-            "code": as_code(records[row.number].recipe),
-            "changes": records[row.number].changes,
-            "ruled_out": records[row.number].ruled_out,
-            "figures": row.figures,
-            "log": row.log[-log_tail:] if row.log and log_tail else row.log,
-            "log_cut": bool(log_tail and len(row.log or "") > log_tail),
-            "rerun": rerun_command(header, records[row.number], database),
-        }
-        for row in rows
+        number: {name: max((f[name] or 0) / limit(f["output"], name) for f in figures) for name in ERRORS}
+        for number, figures in connection.execute(query)
+        if figures
     }
+
+
+def details(db: str, study_id: int, number: int | None = None) -> dict[int, Record]:
+    """What a trial's page adds to its row: for one trial, or for all with only the ends of their logs."""
+    trials = schema.trials.c
+    wanted = [trials.study_id == study_id, *([] if number is None else [trials.number == number])]
+    with snapshot(db) as connection:
+        header, found = _header(connection, study_id), read_trials(connection, *wanted)
+        rows = connection.execute(sa.select(trials.id, trials.key, trials.figures).where(*wanted))
+        stored = {row.id: row for row in rows}
+        attempts = _attempts(connection, header, wanted, whole_logs=number is not None)
+    if number is not None and not found:
+        raise NotFound(f"The study has no trial {number}.")
+    return {
+        trial.number: {
+            **picked(trial, "changes ruled_out"),
+            "code": as_code(trial.recipe),
+            "figures": stored[trial.id].figures,
+            "attempts": attempts[stored[trial.id].key],
+            "rerun": rerun_command(header, trial, db),
+        }
+        for trial in found
+    }
+
+
+def _attempts(
+    connection: sa.Connection, own: Study, wanted: Sequence[Condition], whole_logs: bool
+) -> dict[str, list[Record]]:
+    """By config, the newest first. The problem has a study for each ttnn, and for each edit of its code."""
+    alike = (schema.studies.c[name] == getattr(own, name) for name in ("space", "device", "arch", "grid"))
+    kin = {other.id: other for other in read_studies(connection, *alike) if other.problem == own.problem}
+    trials, attempts = schema.trials.c, schema.attempts.c
+    query = sa.select(schema.attempts, trials.study_id, trials.number, trials.key).where(
+        attempts.trial_id == trials.id,
+        trials.study_id.in_(kin),
+        trials.key.in_(sa.select(trials.key).where(*wanted).correlate(None)),
+    )
+    found = defaultdict(list)
+    for row in connection.execute(query.order_by(attempts.id.desc())):
+        other, log = kin[row.study_id], row.log or ""
+        outcome = Outcome(row.failure, row.reason, [Figures(**item) for item in row.figures], row.complete)
+        status, reason = assess(outcome, other.limits, "accurate" if other.repairing else other.gate)
+        found[row.key].append(
+            {
+                **picked(row, "study_id number test calls latency_us card finished_at"),
+                **{"status": status, "reason": reason, "ttnn_version": other.ttnn_version},
+                "edited": other.code != own.code and not (own.closed or other.closed),
+                "log": log if whole_logs else log[-LOG_TAIL:],
+                "log_cut": not whole_logs and len(log) > LOG_TAIL,
+            }
+        )
+    return found
 
 
 def _header(connection: sa.Connection, study_id: int) -> Study:
@@ -112,16 +143,15 @@ def _header(connection: sa.Connection, study_id: int) -> Study:
 def _commands(results: StudyResults, state: str, db: str) -> Record:
     """`--trials` is a study's total, so to search on is to ask for more than it has."""
     header, idle = results.study, state not in AT_WORK
-    configs = header.last_run["configs"] if header.last_run else None
+    configs = (header.last_run or {}).get("configs")
     tried = sum(not (t.unlisted or t.ruled_out or t.status == "interrupted") for t in results.trials)
     exhausted = configs is not None and tried >= configs
     more = ("--trials", str(len(results.trials) + MORE_TRIALS))
     finals_due = idle and results.awaits_finals and results.winners.best
     return {
-        "command": study_command(header, db),
         "exhausted": exhausted,
-        "search_on": study_command(header, db, *more) if idle and not exhausted else None,
-        "run_finals": study_command(header, db, "--finals") if finals_due else None,
+        "search_on": resume_command(header, db, *more) if idle and not exhausted else None,
+        "run_finals": resume_command(header, db, "--finals") if finals_due else None,
     }
 
 
@@ -150,8 +180,8 @@ def _importances(trials: Sequence[Trial]) -> Iterator[tuple[str | None, list[tup
     """Over all variants, and then within each."""
     timed = [trial for trial in trials if trial.status in ACCURATE and trial.score_us]
     yield None, importance([trial for trial in timed if trial.ranked])
-    for variant in dict.fromkeys(trial.variant for trial in timed):
-        yield variant, importance([trial for trial in timed if trial.variant == variant])
+    for variant, own in grouped(timed, lambda trial: trial.variant).items():
+        yield variant, importance(own)
 
 
 def importance(trials: Sequence[Trial]) -> list[tuple[str, float]]:
@@ -188,22 +218,11 @@ def _explained(labels: Sequence[Hashable], values: np.ndarray) -> float:
     return max(0.0, float(values.var() * len(values) - within * (len(values) - 1)))
 
 
-def _reasons(trials: Sequence[Trial]) -> list[Record]:
-    """Rejections by status, and within it by reason. Reasons that differ only in numbers are one."""
-    groups: dict[str, dict[str, list[Trial]]] = {}
-    for trial in trials:
-        if trial.rejected:
-            kind = re.sub(r"0x[0-9a-f]+|\d[\d.,]*(e[-+]?\d+)?", "#", trial.reason or "")
-            groups.setdefault(trial.status, {}).setdefault(kind, []).append(trial)
-    counts = Counter({status: sum(map(len, kinds.values())) for status, kinds in groups.items()})
-    return [
-        {
-            "status": status,
-            "count": count,
-            "kinds": [
-                {"count": len(rows), "number": rows[0].number, "reason": rows[0].reason}
-                for rows in sorted(groups[status].values(), key=len, reverse=True)[:3]
-            ],
-        }
-        for status, count in counts.most_common()
-    ]
+def _reasons(trials: Sequence[Trial]) -> dict[str, list[Record]]:
+    """The commonest reasons of each status. Reasons that differ only in numbers are one."""
+    found: dict[str, list[Record]] = defaultdict(list)
+    rejected = (trial for trial in trials if trial.rejected)
+    kinds = grouped(rejected, lambda trial: (trial.status, NUMBER.sub("#", trial.reason or "")))
+    for alike in sorted(kinds.values(), key=len, reverse=True):
+        found[alike[0].status].append({"count": len(alike), **picked(alike[0], "number reason")})
+    return {status: reasons[:3] for status, reasons in found.items()}

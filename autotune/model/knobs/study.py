@@ -212,13 +212,11 @@ def study_knobs(
     gate: ModelGate,
     options: Options,
     held: Mapping[str, Value],
-    words: Sequence[str],
 ) -> TunedKnobs:
-    """It ends by the model's deadline. `held` is the table's winner, and `words` are `optimize`'s options."""
+    """It ends by the model's deadline. `held` is the table's winner."""
     runner = ModelRunner(model, gate, found.knobs)
     plan = plan_knobs(found, runner, gate, options.device, model.command.words)
-    knobs = [word for knob in plan.facts.setup["knobs"] for word in ("--knob", knob)]
-    plan.facts = replace(plan.facts, command=[*words, *knobs, "--", *model.command.words])
+    plan.facts = replace(plan.facts, command=options.optimize)
     winner = candidate_of(found.knobs, [held.get(knob.name, knob.own) for knob in found.knobs])
     if winner != plan.baseline and (row := plan.pool.find(winner)) is not None:
         plan.first, plan.past_winners = [row, *plan.first], {winner.key}

@@ -22,7 +22,7 @@ from autotune.model.setting import KnobLog, leave_knobs
 from autotune.recipe import Data
 from autotune.space.fingerprint.assets import KERNEL_SUFFIXES, Assets, Place, mentions
 from autotune.space.imports import is_own
-from autotune.space.params import MAX_VALUES, Value, listed_values, narrowed, plain_value
+from autotune.space.params import MAX_VALUES, Value, listed_values, narrowed, plain_value, split_values
 from autotune.words import show
 
 HOOK = "autotune.model.knobs.hook"
@@ -56,7 +56,7 @@ def read_knobs(given: GivenKnobs) -> Wanted:
 
 
 def _typed(name: str, text: str) -> Iterator[Value]:
-    for item in filter(None, map(str.strip, text.split(","))):
+    for item in split_values(text):
         if match := RANGE.fullmatch(item):
             first, last, step = int(match[1]), int(match[2]), int(match[3] or 1)
             if last < first or not step:

@@ -124,11 +124,9 @@ class Optimizer:
         """The entry that sets the knobs from now on. The table's own stays unless a card finds better."""
         now, options = time.monotonic(), self.options
         self.model.deadline = now + KNOB_SHARE * (self._end - now)
-        words = ["--out", str(self.out), *(self.gate.option if not self.gate.exact else ())]
-        words += ["--device", "sim", "--allow-unmeasured"] if options.device == "sim" else []
         winner = held.drop_in.config if held and held.drop_in else {}
         try:
-            self._tuned_knobs = study_knobs(self.model, surveyed, self._gate, options, winner, words)
+            self._tuned_knobs = study_knobs(self.model, surveyed, self._gate, options, winner)
         except OutOfTime:
             self._notes.append("The time ran out before the knobs had a winner. The same command resumes.")
             return held

@@ -79,11 +79,26 @@ const readersPlace = () => ({
   inner: scrollers().map((node) => [node.scrollLeft, node.scrollTop]),
 });
 
+/** A way to give the focus back after a redraw: to the node of the same id, or else to the link of the same
+ *  target or the control of the same kind, and of several to the one of the same rank. */
+function focusKeeper() {
+  const focused = document.activeElement;
+  const kind = (node) => node.id || node.getAttribute("href") || node.className;
+  const alike = () =>
+    [...main.querySelectorAll(focused.localName)].filter((node) => kind(node) === kind(focused));
+  const rank = alike().indexOf(focused);
+  return () => {
+    if (rank < 0 || focused.isConnected) return;
+    const twin = alike()[rank] ?? alike().at(-1);
+    (twin?.disabled ? twin.parentNode.querySelector(":enabled") : twin)?.focus({ preventScroll: true });
+  };
+}
+
 /** Put a view on the page. A redraw keeps the focus and leaves kept nodes where they are.
  *  It and Back keep every scroll position. */
 function place(path, nodes) {
   const same = path === shownPath,
-    focused = document.activeElement.id;
+    refocus = focusKeeper();
   if (!history.state) history.replaceState({ entry: Math.random() }, "");
   places.set(shownEntry, readersPlace());
   const known = places.get(history.state.entry) ?? history.state.place ?? (same ? readersPlace() : null);
@@ -96,7 +111,7 @@ function place(path, nodes) {
   const fastest = main.querySelector(".fastest");
   if (known) scrollers().forEach((node, index) => node.scrollTo(...(known.inner[index] ?? [0, 0])));
   else if (fastest) fastest.closest(".scroll").scrollLeft = fastest.offsetLeft - innerWidth / 2;
-  if (same && focused) byId(focused)?.focus({ preventScroll: true });
+  if (same) refocus();
   scrollTo(0, known?.top ?? 0);
   shownPath = path;
   document.title = `${main.querySelector("h1").firstChild.textContent} · ttnn-autotune`;

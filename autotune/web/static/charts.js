@@ -97,12 +97,12 @@ function dots(study, name, all, x, y, mark, along = x) {
 }
 
 /** A labelled line right across a chart, at `value` on the "x" or "y" axis. */
-function rule(along, value, text, log, place = 0) {
+function rule(along, value, text, log) {
   const across = along === "x" ? "y" : "x";
   const line = { color: colour("quiet"), width: 1.3, dash: "dash" };
   const anchors =
     along === "x"
-      ? { xanchor: "right", yanchor: "bottom", textangle: -90, xshift: -2, y: 0.02 + place }
+      ? { xanchor: "right", yanchor: "bottom", textangle: -90, xshift: -2, y: 0.02 }
       : { xanchor: "right", yanchor: "bottom", yshift: 2, x: 1 };
   return {
     shape: {

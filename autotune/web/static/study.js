@@ -108,15 +108,18 @@ function errorCard(study, options) {
       ),
     );
   const name = Object.keys(ERRORS).find((key) => key === options.get("error")) ?? "rel_l2";
-  const x = (trial) => Math.max(name === "pcc" ? 1 - trial.pcc : trial[name], LEAST_ERROR);
-  const outputs = Object.entries(study.limits);
+  // Each output has its own limit, so those of several can share an axis only as shares of their limits.
+  const outputs = Object.values(study.limits),
+    shared = study.shares && name !== "pcc";
+  const error = (trial) =>
+    name === "pcc" ? 1 - trial.pcc : shared ? study.shares[trial.number][name] : trial[name];
+  const x = (trial) => Math.max(error(trial), LEAST_ERROR);
   const gates =
     name === "pcc"
       ? [[`gate: PCC ${study.min_pcc}`, Math.max(1 - study.min_pcc, LEAST_ERROR)]]
-      : outputs.map(([output, limits]) => [
-          `gate${outputs.length > 1 ? ` for ${output}` : ""}: ${small(limits[name])}`,
-          limits[name],
-        ]);
+      : shared
+        ? [["gate of each output", 1]]
+        : outputs.map((limits) => [`gate: ${small(limits[name])}`, limits[name]]);
   const along = (trial) => Math.log(x(trial));
   const placed = (trial) => trial.ranked && trial.score_us > 0;
   const kinds = [
@@ -167,9 +170,9 @@ function errorCard(study, options) {
     chart("error", "Latency against error, with the gates", traces, {
       xaxis: {
         type: "log",
-        title: { text: `${ERRORS[name]}, at its worst` },
+        title: { text: `${ERRORS[name]}${shared ? " ÷ its output's limit" : ""}, at its worst` },
         range: [least(logs) - margin, most(logs) + margin],
-        tickformat: "~e",
+        tickformat: shared ? "~g" : "~e",
         dtick: span > 2 ? Math.ceil(span / 6) : "D2",
         minorloglabels: "complete",
       },
@@ -183,11 +186,11 @@ function errorCard(study, options) {
         zeroline: false,
         gridcolor: colour("grid"),
       },
-      rules: gates.map(([text, value], index) => rule("x", value, text, true, (index % 2) * 0.45)),
+      rules: gates.map(([text, value]) => rule("x", value, text, true)),
       zoom: name,
     }),
     note(
-      "Right of a gate is rejected.",
+      "Right of the gate is rejected.",
       strip && " The top row holds trials that were not timed, or whose estimate is uncalibrated.",
     ),
     offChart,
@@ -195,28 +198,29 @@ function errorCard(study, options) {
 }
 
 function rejectionsCard(study) {
-  if (!study.reasons.length) return card("Rejections", empty("No config was rejected."));
-  const total = study.reasons.reduce((sum, group) => sum + group.count, 0);
+  const groups = Object.entries(study.rejections);
+  if (!groups.length) return card("Rejections", empty("No config was rejected."));
+  const total = groups.reduce((sum, [, group]) => sum + group.count, 0);
   return card(
     `Rejections: ${whole(total)} of ${plural(study.trials, "trial")}`,
-    study.reasons.map((group) =>
+    groups.map(([status, group]) =>
       h(
         ".rejection",
         h(
           "a.row",
-          { href: `${studyLink(study.id)}/trials?status=${group.status}` },
-          statusTag(group.status),
+          { href: `${studyLink(study.id)}/trials?status=${status}` },
+          statusTag(status),
           bar(group.count / total, "before"),
           h("b", whole(group.count)),
         ),
-        group.kinds.map((kind) =>
+        study.reasons[status].map((kind) =>
           h(
             "p.reason",
             link(
               trialLink(study.id, kind.number),
               kind.count > 1 ? `${whole(kind.count)} like trial ${kind.number}` : `Trial ${kind.number}`,
             ),
-            `: ${kind.reason ?? STATUSES[group.status]}`,
+            `: ${kind.reason ?? STATUSES[status]}`,
           ),
         ),
       ),
@@ -343,7 +347,7 @@ function aboutCard(study) {
 
 function whereToRun({ ttnn_version: version }) {
   const which = version ? `, with ttnn ${version}: another ttnn has a study of its own` : "";
-  return `Run it where the study was started${which}.`;
+  return `It runs from any folder of the study's host${which}.`;
 }
 
 function probesCard(study) {

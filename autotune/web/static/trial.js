@@ -74,12 +74,50 @@ function gatesCard(study, figures) {
 }
 
 function rerunCard(study, more) {
-  if (study.device === "replay") return null;
+  if (!more.rerun) return null;
   return card(
     "Run it again",
     more.ruled_out
       ? empty(`It cannot be run again, since today's space rules it out: ${more.ruled_out}.`)
       : [command("rerun", more.rerun), note(whereToRun(study))],
+  );
+}
+
+const TESTS = { trial: "As a trial", timing: "Timed again", soak: "In the soak", model: "In the model" };
+
+/** A link to the same config in another study, and how that study differs. */
+function elsewhere(study, attempt) {
+  return [
+    link(
+      trialLink(attempt.study_id, attempt.number),
+      `trial ${attempt.number} of ${attempt.study_id > study.id ? "a newer" : "an earlier"} study`,
+    ),
+    attempt.edited && ", with other code",
+    attempt.ttnn_version !== study.ttnn_version && `, on ttnn ${attempt.ttnn_version}`,
+  ];
+}
+
+function attemptsCard(study, attempts) {
+  const item = (attempt) =>
+    h(
+      ".attempt.rejection",
+      h(
+        "p",
+        statusTag(attempt.status),
+        ` ${TESTS[attempt.test]}, ${when(attempt.finished_at)}`,
+        attempt.card && ` on ${attempt.card}`,
+        attempt.latency_us != null && [": ", time(attempt.latency_us, study.latency_source)],
+        attempt.test === "soak" && attempt.calls > 0 && `, ${plural(attempt.calls, "call")}`,
+        attempt.study_id !== study.id && under("As ", elsewhere(study, attempt)),
+      ),
+      attempt.reason ? h("p.note.lines", attempt.reason) : null,
+      attempt.log_cut && note("Only the end of the log is in this file; the database has the rest."),
+      attempt.log ? code(attempt.log, ".log") : null,
+    );
+  return card(
+    "Attempts and their logs",
+    attempts.length > 1 && note("The newest comes first."),
+    attempts.length ? attempts.map(item) : empty("No attempt has ended yet."),
   );
 }
 
@@ -93,6 +131,7 @@ async function trialPage(options, id, number) {
     const other = study.rows[study.rows.indexOf(trial) + step];
     return other && h("a.button", { href: trialLink(id, other.number) }, label);
   };
+  const again = more.attempts.find((attempt) => attempt.study_id > study.id);
   const passed = trial.status === "ok";
   const who = trial.drop_in
     ? `By call, the table ${passed ? "will" : "would"}`
@@ -139,6 +178,7 @@ async function trialPage(options, id, number) {
             final.speedup_low && `, ${fixed(final.speedup, 3)}× (99%: ${interval(final)})`,
           ],
         ],
+        ["Ran again as", again && elsewhere(study, again)],
         ["In the model", trial.is_baseline ? null : fit],
         ["Finished", trial.finished_at && [when(trial.finished_at), trial.card ? ` on ${trial.card}` : ""]],
       ]),
@@ -146,14 +186,6 @@ async function trialPage(options, id, number) {
     card("Config", recipeView(study, trial, more.code)),
     gatesCard(study, more.figures),
     rerunCard(study, more),
-    card(
-      "Log",
-      more.log
-        ? [
-            more.log_cut && note("Only the end of the log is in this file; the database has the rest."),
-            code(more.log, ".log"),
-          ]
-        : empty("This trial left no log."),
-    ),
+    attemptsCard(study, more.attempts),
   ];
 }

@@ -18,28 +18,38 @@ function sorter(name, direction, winner) {
   };
 }
 
-/** A spreadsheet would run text that starts like a formula, so that gets a leading apostrophe. */
+// Text that a spreadsheet would run as a formula, or turn into a number, a date, a truth or an error.
+const MONTH =
+  "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?";
+const NOT_READ_AS_TEXT = [
+  /^(\t|\s*[-=+@#＝＋－＠])/,
+  new RegExp(`^(?=.*\\d)([-\\d\\s.,:/%$€£()]|${MONTH}|(?<=\\d)e[-+]?\\d|[ap]m?$)+$`, "i"),
+  /^\s*(true|false)\s*$/i,
+];
+
+/** Such text gets a leading apostrophe. */
 function csvCell(value) {
+  if (value instanceof Date) return value.toISOString().slice(0, 19).replace("T", " ");
   if (typeof value !== "string") return String(value ?? "");
-  const text = (/^(\t|\s*[-=+@])/.test(value) ? `'${value}` : value).replace(
-    /[\x00-\x08\x0b-\x1f\x7f-\x9f]/g,
-    "?",
-  );
-  return `"${text.replaceAll('"', '""')}"`;
+  const text = NOT_READ_AS_TEXT.some((pattern) => pattern.test(value)) ? `'${value}` : value;
+  return `"${text.replace(/[\x00-\x08\x0b-\x1f\x7f-\x9f]/g, "?").replaceAll('"', '""')}"`;
 }
 
+/** Excel reads UTF-8 only after a byte order mark, and a time only without its zone, so the heading has that. */
 function download(study, trials, parameters) {
-  const ours = ["study", "trial", "latency_source", ...FIELDS];
+  const fields = FIELDS.filter((name) => name !== "finished_at");
+  const ours = ["study", "trial", "latency_source", ...fields, "finished_at_utc"];
   const rows = trials.map((t) => [
     study.study,
     t.number,
     t.latency_us == null ? null : study.latency_source,
-    ...FIELDS.map((name) => t[name]),
+    ...fields.map((name) => t[name]),
+    t.finished_at && new Date(`${t.finished_at.slice(0, 19).replace(" ", "T")}Z`),
     ...parameters.map((name) => valueOf(t, name)),
   ]);
   const header = [...ours, ...parameters.map((name) => (ours.includes(name) ? `param_${name}` : name))];
-  const text = [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\n`).join("");
-  const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
+  const lines = [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`);
+  const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv;charset=utf-8" }));
   h("a", { href, download: `${study.study}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
@@ -49,7 +59,7 @@ async function trialsPage(options, id) {
   const [text, status, variant, sort] = ["q", "status", "variant", "sort"].map(
     (name) => options.get(name) ?? "",
   );
-  const found = filtered(study.rows, text),
+  const found = filtered(study.rows, text, study.best?.trial),
     sorted = sort.replace(/^-/, ""),
     down = sort.startsWith("-");
   const trials = found.rows
@@ -87,9 +97,7 @@ async function trialsPage(options, id) {
       : [
           column("PCC", "pcc", (t) => pcc(t.pcc), "number"),
           column("Rel. L2", "rel_l2", (t) => small(t.rel_l2), "number"),
-          column("Bits", "bit_identical", (t) =>
-            t.bit_identical == null ? NONE : t.bit_identical ? "same" : "differ",
-          ),
+          column("Bits", "bit_identical", bitsWord),
         ]),
     ...(trials.some((t) => t.reason) && status ? [column("Reason", "reason", (t) => t.reason, "why")] : []),
     ...parameters.map((name) =>
@@ -108,7 +116,7 @@ async function trialsPage(options, id) {
       id: "filter",
       type: "search",
       "aria-label": "Filter the trials",
-      placeholder: "Filter: grid_x=10 latency_us<60, or any text",
+      placeholder: "Filter: grid_x=10 latency<60, or any text",
       autocapitalize: "off",
       spellcheck: "false",
       oninput: () => choose({ q: filter.value, page: "" }),
