@@ -21,8 +21,8 @@ from autotune.hardware import hardware
 from autotune.lazy import torch, ttnn
 from autotune.lookup import describe
 from autotune.ops.linear import baseline_from, linear_of, linear_space
-from autotune.ops.linear.calls import CLASSES
 from autotune.ops.linear.problem import Linear
+from autotune.ops.linear.rewriting import CLASSES
 from autotune.space.memory import Memory
 from autotune.space.params import Config, OnRequest, divisors
 from autotune.space.pool import Candidate

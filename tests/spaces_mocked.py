@@ -8,10 +8,10 @@ import ttnn
 from hamer import tt_kernels
 from spaces_simulated import task_of, upload
 
+from autotune.ops.attention import op as attention
 from autotune.ops.attention import problem as attention_plan
-from autotune.ops.attention import space as attention
 from autotune.ops.fields import plain_config
-from autotune.ops.layernorm import space as layernorm
+from autotune.ops.layernorm import op as layernorm
 from autotune.recipe import build
 from autotune.space.declare import Baseline
 from autotune.space.inputs import input_sets, tensors_of

@@ -15,7 +15,7 @@ from autotune.device.estimate import EstimateRunner
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.ops.attention import attention_space
-from autotune.ops.attention.space import baseline_from
+from autotune.ops.attention.op import baseline_from
 from autotune.space.declare import Baseline
 from autotune.space.gates import Limits, anchor_of
 from autotune.space.inputs import input_sets, references, tensors_of

@@ -9,7 +9,7 @@ from spaces_simulated import task_of
 from autotune.errors import UsageError
 from autotune.hardware import hardware, tiles
 from autotune.ops.layernorm import layernorm_space
-from autotune.ops.layernorm.space import baseline_from
+from autotune.ops.layernorm.op import baseline_from
 from autotune.space.declare import Baseline
 from autotune.space.inputs import input_sets, references, tensors_of
 from autotune.space.task import Task

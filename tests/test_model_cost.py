@@ -13,7 +13,7 @@ from autotune import Call, TensorSpec
 from autotune.hardware import hardware
 from autotune.model.findings import Findings
 from autotune.model.space_files import write_spaces
-from autotune.ops.positions import at_typical_position
+from autotune.ops.attention.calls import at_typical_position
 from autotune.tuning.schedule import Schedule, Waiting
 
 NOISE = "stretch(ttnn.Tensor(torch.tensor(list(os.urandom(1024))).reshape(32, 32) + 1000))\n"

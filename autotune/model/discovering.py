@@ -20,9 +20,9 @@ from autotune.model.launch import UNSEEN, environment_for, launch, simulated_chi
 from autotune.model.profile import read_profile
 from autotune.model.recording import sample_file
 from autotune.model.space_files import make_folder, write_spaces
+from autotune.ops.attention.calls import at_typical_position
 from autotune.ops.call_spaces import NO_CONFIG, op_of, own_ops, shipped
 from autotune.ops.cost import device_us
-from autotune.ops.positions import at_typical_position
 from autotune.recipe import Data
 from autotune.space.call import Call, TensorSpec
 from autotune.space.model import add_import_roots

@@ -21,7 +21,7 @@ from autotune.lazy import torch, ttnn
 from autotune.lookup import chip_of, describe, device_of, is_tensor, signature_of
 from autotune.model.intercept import TRACES, Journal, Observer, Replays, TtnnFunction, spec_of, trace_id
 from autotune.ops import conv2d
-from autotune.ops.positions import POSITION_ARGUMENTS
+from autotune.ops.attention.calls import POSITION_ARGUMENTS
 from autotune.ops.profile_rows import parse
 from autotune.ops.running import Arguments
 from autotune.recipe import Recipe, build

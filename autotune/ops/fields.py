@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from autotune.errors import UsageError, unknown
-from autotune.hardware import Hardware
+from autotune.hardware import FIDELITIES, Hardware
 from autotune.lookup import describe, is_unset, plain
 from autotune.ops.activations import activation_name
+from autotune.ops.compute import Compute
 from autotune.recipe import Data, Recipe
 from autotune.space.call import GRID, Call, Untunable
 from autotune.space.declare import Space
 from autotune.space.memory import Memory, memory
-from autotune.space.params import Config, OneOf, Value, defaults_of
+from autotune.space.params import Config, OneOf, Rule, Value, defaults_of
 
 Fields = Mapping[str, Value | OneOf]
 FieldValues = Mapping[str, Any]  # by name, each of its own field's type, and perhaps the chip as `hw`
+P = TypeVar("P", bound="Problem")
 
 SPACE_OPTIONS = tuple(
     name for name, item in inspect.signature(Space).parameters.items() if item.kind is item.KEYWORD_ONLY
@@ -33,20 +36,58 @@ def one_of(*choices: str) -> str:
     return dataclasses.field(default=choices[0], metadata={"declared": OneOf(*choices)})
 
 
-def fields_of(problem: type) -> dict[str, Value | OneOf]:
-    """The members of a problem's dataclass that have a value as their default."""
-    return {
-        item.name: item.metadata.get("declared", item.default)
-        for item in dataclasses.fields(problem)
-        if isinstance(item.default, Value)
-    }
+@dataclasses.dataclass(eq=False)
+class Problem:
+    """An op's fields on one chip. Those are the members that have a value as their default."""
+
+    hw: Hardware
+    recorded: Call | None = None  # that the fields are a view of
+    fidelity: str = one_of("default", *FIDELITIES)
+    fp32_acc: bool = False
+    packer_acc: bool = False
+    approx: bool = True
+    arguments: Mapping[str, str] = dataclasses.field(init=False)  # the call's for each of its inputs
+
+    def as_arguments(self, inputs: Mapping[str, Any]) -> Data:
+        return {argument: inputs[name] for name, argument in self.arguments.items()}
+
+    def default_compute(self) -> Compute:
+        """What ttnn uses where the model passes no compute config."""
+        raise NotImplementedError
+
+    @functools.cached_property
+    def compute(self) -> Compute:
+        given = Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc)
+        return given.or_default(self.default_compute()).as_in(self.recorded)
 
 
-def values_of(defaults: FieldValues, given: Config | FieldValues) -> Data:
-    """The members of a problem's dataclass: each field's value or else its default, the chip and any call."""
-    values = vars(given) if isinstance(given, Config) else given
-    fields = {name: values.get(name, default) for name, default in defaults.items()}
-    return {**fields, "hw": values["hw"], "recorded": values.get("recorded_call")}
+def fields_of(kind: type[Problem]) -> dict[str, Value | OneOf]:
+    """Those of the compute config come last."""
+    members = sorted(dataclasses.fields(kind), key=lambda item: item.name in Problem.__annotations__)
+    fields = (item for item in members if isinstance(item.default, Value))
+    return {item.name: item.metadata.get("declared", item.default) for item in fields}
+
+
+def problem_of(kind: type[P], fields: Config | FieldValues) -> P:
+    """The problem that these fields and `hw` describe. Fields that are missing take their defaults."""
+    values = vars(fields) if isinstance(fields, Config) else fields
+    members = map(values.get, kind.__match_args__[2:])  # It names the arguments of `__init__`.
+    return _problem(kind, values["hw"], values.get("recorded_call"), *members)  # type: ignore[arg-type]
+
+
+@functools.lru_cache(maxsize=256)
+def _problem(kind: Any, *members: object) -> Any:
+    given = zip(kind.__match_args__, members, strict=True)
+    return kind(**{name: value for name, value in given if value is not None})
+
+
+def op_space(kind: str, fields: Fields, options: FieldValues, revision: int, **hooks: Rule) -> Space:
+    """An op's space, before its variants. Raise `revision` when its results stop being comparable."""
+    space = new_space(kind, fields, options)
+    space.built_on = (revision,)
+    space.hooks.update(hooks)
+    space.baseline("default", source="inferred")
+    return space
 
 
 def new_space(kind: str, fields: Fields, options: FieldValues) -> Space:
@@ -92,8 +133,11 @@ def stated(fields: Fields, read: FieldValues, always: Collection[str]) -> Data:
     }
 
 
-def require_tiled(call: Call, names: Mapping[str, str], or_row_major: Collection[str] = ()) -> dict[str, str]:
-    """`names` for the tensors that the call has, which must all be among them, on the device and in tiles."""
+def tiled_inputs(
+    call: Call, arguments: Mapping[str, str], or_row_major: Collection[str] = ()
+) -> dict[str, str]:
+    """The reverse of `arguments`, which must name all the call's tensors. Those must be in tiles."""
+    names = {argument: name for name, argument in arguments.items()}
     for name, tensor in {**call.tensors, **dict(zip(["result"], call.outputs, strict=False))}.items():
         layouts = ("tile", "row_major") if name in or_row_major else ("tile",)
         if name not in (*names, "result") or tensor.layout not in layouts or not tensor.memory:
@@ -135,13 +179,15 @@ def config_data(program_config: Recipe) -> Data | None:
     return config
 
 
-def require_members(config: Data, *names: str) -> None:
-    if missing := [name for name in names if config.get(name) is None]:
-        raise UsageError(f"The {config.get('class', 'program config')} lacks {', '.join(missing)}.")
-
-
-def refuse_other_members(config: Data, *known: str) -> None:
-    """A member that is set, and that no parameter stands for, would be lost in every config."""
-    for name, value in config.items():
-        if name not in ("class", GRID, *known) and not is_unset(name, value):
+def members_of(
+    config: Data, kinds: Mapping[str, type], defaults: Data, ignored: Collection[str] = ()
+) -> Data:
+    """These members of a program config, each as its kind. Any other that is set would be lost."""
+    given = {name: value for name, value in config.items() if value is not None}
+    for name, value in given.items():
+        if name not in ("class", GRID, *kinds, *ignored) and not is_unset(name, value):
             raise Untunable(f"No variant uses {name}.")
+    given = defaults | given
+    if missing := [name for name in kinds if given.get(name) is None]:
+        raise UsageError(f"The {config['class']} lacks {', '.join(missing)}.")
+    return {name: kind(given[name]) for name, kind in kinds.items()}

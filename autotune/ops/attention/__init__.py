@@ -4,20 +4,7 @@ A chain that holds an attention takes its `inputs`, `reference` and `check`. Wit
 `prefill(plan, device)`, `recipe(plan)`, `estimate(plan)` and `emulate(plan, q, k, v)`.
 """
 
+# ruff: noqa: F401
 from autotune.ops.attention.estimates import emulate, estimate
+from autotune.ops.attention.op import attention_space, chunk_sizes
 from autotune.ops.attention.problem import Plan, attention_of, check, inputs, prefill, recipe, reference
-from autotune.ops.attention.space import attention_space, chunk_sizes
-
-__all__ = [
-    "Plan",
-    "attention_of",
-    "attention_space",
-    "check",
-    "chunk_sizes",
-    "emulate",
-    "estimate",
-    "inputs",
-    "prefill",
-    "recipe",
-    "reference",
-]

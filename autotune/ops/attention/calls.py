@@ -1,23 +1,30 @@
 """Scaled dot-product attention: prefill, chunked prefill, decode and paged decode, with grouped heads.
 
 Joint and latent attention take the same program config. The values of the latter are the start of its keys.
+
+Over a cache, the position decides how many chunks are summed, and by how many cores. So a config that is
+right at a model's first token may be wrong at its thousandth, and the table's entry serves both.
 """
 
 from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from autotune.hardware import TILE
-from autotune.lazy import torch
+from autotune.lazy import torch, ttnn
+from autotune.lookup import device_of, is_tensor
 from autotune.ops import running
-from autotune.ops.positions import KEYS, PAGES, POSITION_ARGUMENTS, check_positions, moved_to
 from autotune.ops.profile_rows import as_call, taking
 from autotune.ops.running import Arguments, Timed, without_outliers
 from autotune.space.call import Call, Untunable
-from autotune.space.inputs import Input, Output
+from autotune.space.comparing import differing
+from autotune.space.gates import Rejected
+from autotune.space.inputs import Input, Output, as_list
 from autotune.space.op import Tensors
 from autotune.space.params import Value
 
@@ -33,7 +40,9 @@ OTHERS = (
     "transformer.flash_multi_latent_attention_decode",
     "transformer.paged_flash_multi_latent_attention_decode",
 )
-Q, K, V = "input_tensor_q", KEYS, "input_tensor_v"
+Q, K, V = "input_tensor_q", "input_tensor_k", "input_tensor_v"
+PAGES, START = "page_table_tensor", "chunk_start_idx_tensor"
+POSITION_ARGUMENTS = ("cur_pos_tensor", "cur_pos", START)
 CLASS = "SDPAProgramConfig"
 CORES_A_HEAD = 16  # the most that decode uses, unless its config says otherwise
 HIDDEN = -1e4  # what a mask adds to a key that it hides
@@ -56,14 +65,8 @@ def summary(recorded: Call) -> dict[str, Value]:
     batch, heads, q_len, head_dim = (1, 1, 1, 1, *recorded.tensors[Q].shape)[-4:]
     if decodes(recorded):
         batch, heads, q_len = heads, q_len, 1
-    sizes = {
-        "batch": batch,
-        "heads": heads,
-        "q_len": q_len,
-        "k_len": most_keys(recorded),
-        "head_dim": head_dim,
-    }
-    return {"op": op, **sizes}
+    sizes = {"batch": batch, "heads": heads, "q_len": q_len, "k_len": most_keys(recorded)}
+    return {"op": op, **sizes, "head_dim": head_dim}
 
 
 def inputs(recorded: Call) -> Tensors:
@@ -90,22 +93,7 @@ def hiding_the_tail(mask: torch.Tensor) -> torch.Tensor:
     return mask
 
 
-def at_the_end(recorded: Call, tensors: Tensors) -> Tensors:
-    """The model goes on to later positions than the recorded one, where more chunks are summed."""
-    return moved_to(_positions(recorded)[-1], recorded, tensors)
-
-
-def launch(recorded: Call, arguments: Arguments, patched: Arguments) -> Timed:
-    timed = running.launch(recorded, arguments, patched)
-    if patched and arguments.keys() & POSITION_ARGUMENTS:
-        check = functools.partial(
-            check_positions, recorded, arguments, patched, _positions(recorded), reference
-        )
-        timed.check = check  # type: ignore[attr-defined]
-    return timed
-
-
-def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | Sequence[torch.Tensor] | Output | None:
+def reference(recorded: Call, tensors: Tensors) -> Any:
     given = recorded.keywords
     if any(name in tensors or given.get(name) for name in _RARE):
         return None
@@ -125,9 +113,8 @@ def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | Sequence[torch
 
 def as_returned(recorded: Call, result: torch.Tensor) -> torch.Tensor:
     """A call may ask for each query's heads side by side."""
-    return (
-        result.transpose(1, 2).flatten(2)[:, None] if recorded.keywords.get("output_concat_heads") else result
-    )
+    side_by_side = recorded.keywords.get("output_concat_heads")
+    return result.transpose(1, 2).flatten(2)[:, None] if side_by_side else result
 
 
 def attended(recorded: Call, tensors: Tensors) -> torch.Tensor:
@@ -161,10 +148,8 @@ def from_profile(row: Call) -> Call:
     """A profile does not show a mask's padding, so it is taken to hide its keys as it should."""
     if "decode" in row.function.casefold():
         raise Untunable("the profile lacks its positions and its page table")
-    tensors = {
-        index: replace(item, padding=HIDDEN if index == "3" else 0.0) for index, item in row.tensors.items()
-    }
-    found = as_call(replace(row, tensors=tensors), PREFILL, (Q, K, V, "attn_mask"))
+    mask = {"3": replace(row.tensors["3"], padding=HIDDEN)} if "3" in row.tensors else {}
+    found = as_call(replace(row, tensors={**row.tensors, **mask}), PREFILL, (Q, K, V, "attn_mask"))
     return taking(found, "is_causal", "scale", "sliding_window_size", "program_config")
 
 
@@ -191,6 +176,36 @@ def _starts(recorded: Call, tensors: Tensors, users: int) -> list[int]:
     return [start] * users
 
 
+def _cache(tensors: Tensors, name: str, user: int) -> torch.Tensor:
+    """One user's keys or values, as heads x length x channels."""
+    cache = tensors[name]
+    if PAGES not in tensors:
+        return cache[user % len(cache)]
+    pages = tensors[PAGES].reshape(-1, tensors[PAGES].shape[-1])[user].long().clamp(0, len(cache) - 1)
+    return cache[pages].transpose(0, 1).flatten(1, 2)
+
+
+def at_typical_position(recorded: Call, runs: Sequence[tuple[Arguments, int]]) -> Call:
+    """The call at the position nearest to the mean of its runs, since its time grows with the position.
+
+    `runs` has the position arguments that the model passed, as numbers, and how often it passed them.
+    """
+    furthest = [max(position for item in at.values() for position in as_list(item)) for at, _ in runs]
+    counts = [count for _, count in runs]
+    mean = sum(map(operator.mul, furthest, counts)) / sum(counts)
+    typical, _ = runs[furthest.index(min(sorted(furthest), key=lambda position: abs(position - mean)))]
+    tensors, keywords = dict(recorded.tensors), dict(recorded.keywords)
+    for name, values in typical.items():
+        if name in tensors:
+            tensors[name] = replace(tensors[name], values=values)
+        else:
+            keywords[name] = values
+    if (pages := tensors.get(PAGES)) and pages.values and K in tensors:
+        last = tensors[K].shape[0] - 1  # A page that was not in use yet may have any number.
+        tensors[PAGES] = replace(pages, values=[min(max(page, 0), last) for page in pages.values])
+    return replace(recorded, tensors=tensors, keywords=keywords)
+
+
 def _positions(recorded: Call) -> list[int]:
     """A few of those that the model may come to, and the last of all."""
     last, step = most_keys(recorded) - 1, 1
@@ -202,10 +217,70 @@ def _positions(recorded: Call) -> list[int]:
     return sorted({min(position, last) // step * step for position in doubled})
 
 
-def _cache(tensors: Tensors, name: str, user: int) -> torch.Tensor:
-    """One user's keys or values, as heads x length x channels."""
-    cache = tensors[name]
-    if PAGES not in tensors:
-        return cache[user % len(cache)]
-    pages = tensors[PAGES].reshape(-1, tensors[PAGES].shape[-1])[user].long().clamp(0, len(cache) - 1)
-    return cache[pages].transpose(0, 1).flatten(1, 2)
+def at_the_end(recorded: Call, tensors: Tensors) -> Tensors:
+    """The model goes on to later positions than the recorded one, where more chunks are summed."""
+    return _moved_to(_positions(recorded)[-1], recorded, tensors)
+
+
+def launch(recorded: Call, arguments: Arguments, patched: Arguments) -> Timed:
+    timed = running.launch(recorded, arguments, patched)
+    if patched and arguments.keys() & POSITION_ARGUMENTS:
+        timed.check = functools.partial(_check_positions, recorded, arguments, patched)  # type: ignore[attr-defined]
+    return timed
+
+
+def _moved_to(position: int, recorded: Call, tensors: Tensors) -> Tensors:
+    """The tensors that change when every user is at this position."""
+    changed = {name: torch.full_like(tensors[name], position) for name in tensors.keys() & POSITION_ARGUMENTS}
+    if changed and PAGES in tensors:  # A page that is not in use yet may have any number.
+        changed[PAGES] = tensors[PAGES].clamp(0, recorded.tensors[K].shape[0] - 1)
+    return changed
+
+
+def _check_positions(recorded: Call, arguments: Arguments, patch: Arguments) -> None:
+    """Reject a patch that goes wrong, or that changes bits only between the positions that the gates see.
+
+    The gates see the recorded position and the last.
+    """
+
+    def result(given: Arguments, keywords: Arguments) -> torch.Tensor:
+        with running.own_programs(device_of(arguments)):
+            return ttnn.to_torch(running.launch(recorded, given, keywords)()[0]).float()
+
+    def results(given: Arguments) -> list[torch.Tensor]:
+        return [result(given, patch), result(given, {})]
+
+    positions, other_bits = _positions(recorded), []
+    for position in positions:
+        moved = _arguments_at(position, recorded, arguments)
+        ours, theirs = results(moved)
+        if not differing(ours, theirs):
+            continue
+        other_bits.append(position)
+        if not running.agrees(theirs, ours):
+            wanted = reference(recorded, _on_host(moved, [*recorded.tensors, *POSITION_ARGUMENTS]))
+            if wanted is None or not running.agrees(wanted, ours):
+                raise Rejected("inaccurate", f"it gives wrong values at position {position:,}")
+    if other_bits and other_bits[-1] != positions[-1] and not differing(*results(arguments)):
+        reason = f"it keeps the model's bits at some positions, but not at {other_bits[0]:,}"
+        raise Rejected("unstable", reason)
+
+
+def _arguments_at(position: int, recorded: Call, arguments: Arguments) -> Arguments:
+    moved = dict(arguments)
+    held = _on_host(arguments, [PAGES, *POSITION_ARGUMENTS])
+    for name, values in _moved_to(position, recorded, held).items():
+        spec = recorded.tensors.get(name)
+        moved[name] = running.upload(values, spec, device_of(arguments)) if spec else values.tolist()
+    return moved
+
+
+def _on_host(arguments: Arguments, names: Sequence[str]) -> Tensors:
+    found = {}
+    for name in names:
+        if is_tensor(item := arguments.get(name)):
+            values = ttnn.to_torch(item)
+            found[name] = values.double() if values.is_floating_point() else values.int()
+        elif item:
+            found[name] = torch.tensor(item)
+    return found

@@ -56,7 +56,7 @@ def estimate(plan: Plan) -> float:
     reading, masks, scaling = _cycles(a_step), 0, 0.0
     if op.mask != "none":
         reading += height * width * MASK_TILE
-        masks = op.batch * op.heads * tiles(op.q_len) * tiles(op.k_len) * TILE_BYTES[op.mask_dtype]
+        masks = op.qt * tiles(op.k_len) * TILE_BYTES[op.mask_dtype]
         # ttnn first divides the whole mask by the scale, in an op of its own.
         scaling = hw.op_gap_us + 2 * _mask_bytes(op) / hw.dram_bytes_per_us
     on_core = my_steps * max(computing, reading) + min(computing, reading) + _cycles(an_item) + ending
@@ -71,7 +71,7 @@ def roofline(op: Attention) -> tuple[float, str]:
     seen = 0.5 if op.causal else 1
     if op.window:
         seen = min(op.window, op.k_len) / op.k_len
-    scores = op.batch * op.heads * tiles(op.q_len) * tiles(op.k_len) * seen
+    scores = op.qt * tiles(op.k_len) * seen
     compute = scores * 2 * op.dt * CYCLES_PER_TILE_PRODUCT[op.compute.fidelity] / hw.cores / hw.clock_mhz
     traffic = _dram_bytes([(place, rows * op.dt, dtype) for place, rows, dtype in op.tensors])
     traffic += _mask_bytes(op) if op.mask != "none" else 0

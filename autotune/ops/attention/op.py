@@ -1,30 +1,195 @@
-"""The `Op` of attention: a view of a prefill as the fields of `attention_space`, and knobs for the rest."""
+"""`attention_space`, the view of a prefill as its fields, and the knobs of any other attention.
+
+Values come best guess first. `--set` also reaches those that the defaults leave out.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from typing import Any
 
+from autotune.errors import UsageError
 from autotune.hardware import TILE, Hardware, ceil_div, parse_grid, tiles
-from autotune.ops.attention import calls
+from autotune.lazy import torch, ttnn
+from autotune.ops.attention import calls, problem
 from autotune.ops.attention.calls import CLASS, CORES_A_HEAD, K, Q, V, decodes, most_keys
-from autotune.ops.attention.problem import ARGUMENTS, FIELDS
-from autotune.ops.attention.space import attention_space, baseline_from
-from autotune.ops.compute import Compute
-from autotune.ops.fields import config_data, float32, require_tiled, result_memory, stated
-from autotune.ops.positions import START
+from autotune.ops.attention.estimates import emulate, estimate, numerics, roofline
+from autotune.ops.attention.problem import ARGUMENTS, FIELDS, attention_of, plan_of, share
+from autotune.ops.compute import Compute, compute_parameters
+from autotune.ops.fields import (
+    FieldValues,
+    config_data,
+    float32,
+    members_of,
+    op_space,
+    result_memory,
+    stated,
+    tiled_inputs,
+)
 from autotune.recipe import Data, Recipe, call
 from autotune.space.call import COMPUTE, DRAM, GRID, Call, Untunable
+from autotune.space.declare import Baseline, Space
 from autotune.space.op import Knobs, Op, Params, View
+from autotune.space.params import Config, Exhaustive, OnRequest
 
 CHUNKS = (32, 64, 128, 256, 512)
+MAX_CHUNK = 64  # tiles
+SLACK = 2  # how many times the least share of the queries a core may be given
 _STATED = ("heads", "q_len", "head_dim", "causal", "q_dtype", "q_memory", "out_memory", *Compute().fields)
 _KEYWORDS = ("is_causal", "scale", "sliding_window_size", "program_config", "memory_config", COMPUTE)
+
+
+def attention_space(**options: Any) -> Space:
+    """Scaled dot-product attention. Its baseline is ttnn's default until set, and its gate `accurate`.
+
+    options: the fields in `docs/ops.md`, and the keywords of `Space`.
+
+    >>> space = attention_space(heads=32, kv_heads=8, q_len=2048, head_dim=128, causal=True, calls=32)
+    >>> list(space.variants)
+    ['prefill', 'decode', 'default']
+    """
+    space = op_space("an attention space", FIELDS, {"gate": "accurate", **options}, revision=1)
+    space.inputs(problem.inputs)
+    space.reference(problem.reference)
+    space.miniature(problem.miniature)
+    space.check(problem.check)
+    space.roofline(lambda p: roofline(attention_of(p)))
+    space.hooks["patterns"] = problem.patterns
+    for variant in ("prefill", "decode", "default"):
+        _declare(space, variant)
+    space.screened.update(space.variants)
+    return space
+
+
+def _declare(space: Space, variant: str) -> None:
+    def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
+        plan = plan_of(variant, config)
+        if variant == "decode":
+            return problem.decode(plan, device, inputs.host)
+        function, mask = problem.prefill(plan, device), vars(inputs).get("mask")
+        if mask is not None and plan.op.k_len % TILE and not plan.op.recorded:
+            # ttnn attends to a last tile's padding unless the mask's own padding hides it.
+            mask = ttnn.fill_implicit_tile_padding(mask, calls.HIDDEN)
+        return lambda: function(inputs.q, inputs.k, inputs.v, mask)
+
+    def emulated(inputs: Config, config: Config) -> torch.Tensor:
+        plan, mask = plan_of(variant, config), vars(inputs).get("mask")
+        return calls.as_returned(plan.op.call, emulate(plan, inputs.q, inputs.k, inputs.v, mask))
+
+    space.variant(
+        variant,
+        **_parameters(variant),
+        recipe=lambda c: problem.recipe(plan_of(variant, c)),
+        changes=lambda c: problem.edits(plan_of(variant, c)),
+        keywords=lambda c: problem.keywords(plan_of(variant, c)),
+        estimate=lambda c: estimate(plan_of(variant, c)),
+        emulate=emulated,
+        numerics=lambda c: numerics(plan_of(variant, c)),
+    )(setup)
+
+
+def _parameters(variant: str) -> Data:
+    """With the other keywords of `Space.variant` that differ from variant to variant."""
+
+    def fits(c: Config) -> bool:
+        return problem.fits(plan_of(variant, c))
+
+    compute = compute_parameters(lambda p: attention_of(p).compute)
+    if variant == "default":
+        return compute
+    any_chunk = range(TILE, MAX_CHUNK * TILE + 1, TILE)
+    shared = {
+        "grid_x": OnRequest(lambda hw: (hw.grid_x, min(hw.grid_x, 8)), lambda hw: range(hw.grid_x, 0, -1)),
+        "grid_y": OnRequest(_decode_rows if variant == "decode" else _prefill_rows, _all_rows),
+        "exp_approx_mode": (False, True),
+        **compute,
+    }
+    if variant == "prefill":
+        return {
+            "q_chunk_size": OnRequest(lambda p: chunk_sizes(attention_of(p).q_len), any_chunk),
+            "k_chunk_size": OnRequest(lambda p: chunk_sizes(attention_of(p).k_len)[::-1], any_chunk),
+            **shared,
+            "where": fits,
+        }
+    return {
+        # ttnn wants a power of two that divides the keys.
+        "k_chunk_size": lambda p: Exhaustive(
+            size for size in CHUNKS[::-1] if attention_of(p).k_len % size == 0
+        ),
+        **shared,
+        "fp32_dest_acc_en": OnRequest(_first_accumulation, compute["fp32_dest_acc_en"].allowed),
+        "where": (_one_query, lambda p, grid_x, grid_y: grid_x * grid_y >= p.batch, fits),
+        # One-tile chunks have given garbage, so they get a verdict early, beside their neighbour.
+        "first": [{"k_chunk_size": 64}, {"k_chunk_size": 32}],
+        "view": _as_first_row,
+    }
+
+
+def _as_first_row(result: torch.Tensor, config: Config) -> torch.Tensor:
+    """Decode's `[1, batch, heads, head_dim]` as row 0 of each head."""
+    return torch.nn.functional.pad(result[0, :, :, None], (0, 0, 0, config.q_len - 1))
+
+
+def _first_accumulation(p: Config, math_fidelity: str) -> bool:
+    return attention_of(p).compute.accumulations(math_fidelity)[0]
+
+
+def chunk_sizes(length: int) -> list[int]:
+    """Powers of two, and the sizes that split the length evenly or pad it by at most an eighth."""
+    total = tiles(length)
+    even = {ceil_div(total, count) for count in range(1, total + 1)}
+    sizes = {size for size in even if -total % size <= total / 8 and (size <= 16 or total % size == 0)}
+    sizes |= {1 << power for power in range(6) if 1 << power <= total}
+    return [size * TILE for size in sorted(sizes) if size <= MAX_CHUNK]
+
+
+def _all_rows(hw: Hardware) -> range:
+    return range(hw.grid_y, 0, -1)
+
+
+def _prefill_rows(p: Config, q_chunk_size: int, grid_x: int) -> list[int]:
+    """The whole height, and for each share that is near the least, the fewest rows that give it."""
+    op = attention_of(p)
+    fewest = {share(op, q_chunk_size, grid_x * rows): rows for rows in _all_rows(op.hw)}
+    least = share(op, q_chunk_size, op.hw.cores)
+    return [op.hw.grid_y, *(rows for size, rows in fewest.items() if size <= SLACK * least)]
+
+
+def _one_query(p: Config) -> bool:
+    op = attention_of(p)
+    return op.used_rows == 1 and not (op.causal or op.window) and op.mask == "none"
+
+
+def _decode_rows(p: Config, k_chunk_size: int, grid_x: int) -> list[int]:
+    """The whole height, and the fewest rows that share each head's chunks among two or more cores."""
+    op = attention_of(p)
+    counts = range(min(op.k_len // k_chunk_size, CORES_A_HEAD), 1, -1)
+    needed = (ceil_div(op.batch * op.kv_heads * count, grid_x) for count in counts)
+    return [op.hw.grid_y, *(rows for rows in needed if rows < op.hw.grid_y)]
+
+
+def baseline_from(config: Data | None, fields: FieldValues, hw: Hardware) -> Baseline:
+    """As that of a matmul, for the fields of `attention_space`."""
+    compute = attention_of({**fields, "hw": hw}).compute.parameters
+    if config is None:
+        return Baseline("default", compute, "model")
+    if config["class"] != CLASS:
+        raise UsageError(f"No variant uses {config['class']}.")
+    kinds = {"q_chunk_size": int, "k_chunk_size": int, GRID: tuple, "exp_approx_mode": bool}
+    params = members_of(config, kinds, {"exp_approx_mode": True})
+    x, y = map(int, params.pop(GRID))
+    if any(size < TILE or size % TILE for size in (params["q_chunk_size"], params["k_chunk_size"])):
+        raise UsageError(f"The chunks of the {CLASS} are not whole tiles.")
+    if min(x, y) < 1 or not hw.has_grid(x, y):
+        raise UsageError(f"The grid of the {CLASS}, {x}x{y}, does not fit {hw.grid}.")
+    return Baseline("prefill", {**params, "grid_x": x, "grid_y": y, **compute}, "model")
 
 
 def view(recorded: Call, hw: Hardware) -> View:
     if recorded.function != calls.PREFILL:
         raise Untunable("it is no plain prefill")
-    inputs = require_tiled(recorded, {argument: name for name, argument in ARGUMENTS.items()})
+    inputs = tiled_inputs(recorded, ARGUMENTS)
     q, k, v = map(recorded.tensor, (Q, K, V))
     batch, heads, q_len, head_dim = q.shape
     # ttnn works its default out in float32, which can end a bit away from ours.
@@ -67,16 +232,16 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     grid = {"grid": [f"{x}x{y}" for x, y in grids if hw.has_grid(x, y)]}
     if decodes(recorded):
         # 0 lets the kernel size its chunks by the position.
-        lengths = [own.get("k_chunk_size", 0), 0, *_chunks(most_keys(recorded))]
+        chunks = [own.get("k_chunk_size", 0), 0, *_chunks(most_keys(recorded))]
         cores = [own.get("max_cores_per_head_batch", CORES_A_HEAD), CORES_A_HEAD, 8, 4, 32]
-        return {**grid, "k_chunk_size": lengths, "max_cores_per_head_batch": cores}
+        return {**grid, "k_chunk_size": chunks, "max_cores_per_head_batch": cores}
     found = {}
-    for name, length in (
-        ("q_chunk_size", recorded.tensors[Q].shape[2]),
-        ("k_chunk_size", most_keys(recorded)),
-    ):
+    lengths = {"q_chunk_size": recorded.tensors[Q].shape[2], "k_chunk_size": most_keys(recorded)}
+    for name, length in lengths.items():
         today, sizes = own.get(name, TILE), _chunks(length)
-        if START in recorded.tensors:  # A chunk must divide every start, and ttnn cannot check a tensor's.
+        if (
+            calls.START in recorded.tensors
+        ):  # A chunk must divide every start, and ttnn cannot check a tensor's.
             sizes = [size for size in sizes if today % size == 0]
         found[name] = [today, *sizes]
     return {**grid, **found}
@@ -91,7 +256,7 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
     return {"program_config": call(CLASS, **members)}
 
 
-def numerics(recorded: Call, params: Params) -> tuple[int, int] | None:
+def summing(recorded: Call, params: Params) -> tuple[int, int] | None:
     """The size of the chunks of keys, and how many cores share those of one head."""
     config = recorded.members("program_config")
     if "grid" in params:
@@ -117,7 +282,7 @@ OP = Op(
     patch,
     calls.reference,
     view=view,
-    numerics=numerics,
+    numerics=summing,
     inputs=calls.inputs,
     identity_inputs=calls.at_the_end,
     activations=(V, Q, K),

@@ -7,31 +7,28 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from autotune.hardware import FIDELITIES, TILE, TILE_BYTES, Hardware, ceil_div, tiles
+from autotune.hardware import TILE, TILE_BYTES, ceil_div, tiles
 from autotune.lazy import torch, ttnn
 from autotune.ops.attention import calls
 from autotune.ops.attention.calls import CLASS, CORES_A_HEAD, DECODE
 from autotune.ops.compute import Compute
-from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
+from autotune.ops.fields import FieldValues, Problem, fields_of, one_of, problem_of
 from autotune.ops.running import bound
 from autotune.recipe import Data, Recipe, call
 from autotune.space.call import COMPUTE, DRAM, GRID, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import interleaved, memory, resolve
-from autotune.space.params import Config, Value, defaults_of
+from autotune.space.params import Config, Value
 from autotune.space.rewrite import Pattern, Rewrite, loose_pattern
 
 DTYPES = ("bfloat16", "bfloat8_b", "bfloat4_b")
 ARGUMENTS = {"q": calls.Q, "k": calls.K, "v": calls.V, "mask": "attn_mask"}
-DEFAULT_COMPUTE = Compute("HiFi2", fp32_acc=False, packer_acc=False, approx=True)
 BFLOAT16 = TILE_BYTES["bfloat16"]
+CHUNKING = ("q_chunk_size", "k_chunk_size", "exp_approx_mode")
 
 
-@dataclass(frozen=True, eq=False)
-class Attention:
-    """The fields. `attention_of` resolves each 0."""
-
-    hw: Hardware
+@dataclass(eq=False)
+class Attention(Problem):
     batch: int = 1
     heads: int = 8
     kv_heads: int = 0  # 0: as many as `heads`
@@ -52,61 +49,32 @@ class Attention:
     k_memory: str = one_of("dram", "l1")
     v_memory: str = one_of("dram", "l1")
     out_memory: str = "dram"
-    fidelity: str = one_of("default", *FIDELITIES)
-    fp32_acc: bool = False
-    packer_acc: bool = False
-    approx: bool = True
-    recorded: Call | None = None  # that the fields are a view of
 
-    @functools.cached_property
-    def compute(self) -> Compute:
-        given = Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc)
-        return given.or_default(DEFAULT_COMPUTE).as_in(self.recorded)
-
-    @property
-    def dt(self) -> int:
-        return tiles(self.head_dim)
-
-    @property
-    def first_query(self) -> int:
-        """Its position among the keys. A miniature keeps all the keys and the last queries."""
-        return max(0, self.k_len - self.q_len)
-
-    @property
-    def q_shape(self) -> tuple[int, ...]:
-        """Also the result's."""
-        return self.batch, self.heads, self.q_len, self.head_dim
-
-    @property
-    def kv_shape(self) -> tuple[int, ...]:
-        return self.batch, self.kv_heads, self.k_len, self.head_dim
-
-    @property
-    def mask_shape(self) -> tuple[int, ...]:
-        return (
-            self.batch if "b" in self.mask else 1,
-            self.heads if "h" in self.mask else 1,
-            self.q_len,
-            self.k_len,
-        )
-
-    @functools.cached_property
-    def tensors(self) -> list[tuple[str, int, str]]:
-        """Where q, k, v and the result live, with their tile rows and dtypes."""
-        queries, keys = (
-            self.batch * self.heads * tiles(self.q_len),
-            self.batch * self.kv_heads * tiles(self.k_len),
-        )
-        return [
-            (self.q_memory, queries, self.q_dtype),
+    def __post_init__(self) -> None:
+        self.kv_heads, self.k_len = self.kv_heads or self.heads, self.k_len or self.q_len
+        self.used_rows, self.used_dim = self.used_rows or self.q_len, self.used_dim or self.head_dim
+        self.scale = self.scale or max(self.used_dim, 1) ** -0.5
+        self.dt = tiles(self.head_dim)
+        self.q_shape = self.batch, self.heads, self.q_len, self.head_dim  # also the result's
+        self.kv_shape = self.batch, self.kv_heads, self.k_len, self.head_dim
+        masks = self.batch if "b" in self.mask else 1, self.heads if "h" in self.mask else 1
+        self.mask_shape = *masks, self.q_len, self.k_len
+        self.arguments = {name: ARGUMENTS[name] for name in ("qkv" if self.mask == "none" else ARGUMENTS)}
+        self.qt = self.batch * self.heads * tiles(self.q_len)
+        keys = self.batch * self.kv_heads * tiles(self.k_len)
+        self.tensors = [  # where q, k, v and the result live, with their tile rows and dtypes
+            (self.q_memory, self.qt, self.q_dtype),
             (self.k_memory, keys, self.k_dtype),
             (self.v_memory, keys, self.v_dtype),
-            (self.out_memory, queries, self.q_dtype),
+            (self.out_memory, self.qt, self.q_dtype),
         ]
+
+    def default_compute(self) -> Compute:
+        return Compute("HiFi2", fp32_acc=False, packer_acc=False, approx=True)
 
     @functools.cached_property
     def held_bytes(self) -> int:
-        """What those take from each core's L1."""
+        """What the tensors take from each core's L1."""
         return sum(memory(at).l1_bytes(rows, self.dt, dtype, self.hw) for at, rows, dtype in self.tensors)
 
     @property
@@ -114,39 +82,25 @@ class Attention:
         """The recorded call, or else the one that the fields make, without its configs."""
         if self.recorded:
             return self.recorded
-        tensors = {
-            calls.Q: TensorSpec(self.q_shape, self.q_dtype, memory=interleaved(self.q_memory)),
-            calls.K: TensorSpec(self.kv_shape, self.k_dtype, memory=interleaved(self.k_memory)),
-            calls.V: TensorSpec(self.kv_shape, self.v_dtype, memory=interleaved(self.v_memory)),
+        specs = {
+            "q": TensorSpec(self.q_shape, self.q_dtype, memory=interleaved(self.q_memory)),
+            "k": TensorSpec(self.kv_shape, self.k_dtype, memory=interleaved(self.k_memory)),
+            "v": TensorSpec(self.kv_shape, self.v_dtype, memory=interleaved(self.v_memory)),
+            "mask": TensorSpec(self.mask_shape, self.mask_dtype),
         }
-        if self.mask != "none":
-            tensors["attn_mask"] = TensorSpec(self.mask_shape, self.mask_dtype)
-        rows = self.batch * self.heads * tiles(self.q_len)
-        written = resolve(self.out_memory, rows, self.dt, self.hw).recipe(self.hw.grid_x)
+        written = resolve(self.out_memory, self.qt, self.dt, self.hw).recipe(self.hw.grid_x)
         keywords = {"is_causal": self.causal, "scale": self.scale, "memory_config": written}
         if self.window:
             keywords["sliding_window_size"] = self.window
         result = TensorSpec(self.q_shape, self.q_dtype, memory=written)
-        return Call(calls.PREFILL, tensors, keywords, (result,), (calls.Q, calls.K, calls.V))
+        return Call(calls.PREFILL, self.as_arguments(specs), keywords, (result,), (calls.Q, calls.K, calls.V))
 
 
 FIELDS = fields_of(Attention)
-DEFAULTS = defaults_of(FIELDS)
-_attention = functools.lru_cache(maxsize=256)(Attention)
 
 
 def attention_of(fields: Config | FieldValues) -> Attention:
-    """The problem that these fields and `hw` describe. Fields that are missing take their defaults."""
-    values = values_of(DEFAULTS, fields)
-    for name, whole in (
-        ("kv_heads", "heads"),
-        ("k_len", "q_len"),
-        ("used_rows", "q_len"),
-        ("used_dim", "head_dim"),
-    ):
-        values[name] = values[name] or values[whole]
-    values["scale"] = values["scale"] or max(values["used_dim"], 1) ** -0.5
-    return _attention(**values)
+    return problem_of(Attention, fields)
 
 
 def check(p: Config) -> str | None:
@@ -157,9 +111,8 @@ def check(p: Config) -> str | None:
     if fault := too_large(op.q_shape, op.kv_shape, (op.q_len, op.k_len)):
         return fault
     if op.head_dim % TILE:
-        return (
-            f"ttnn takes whole tiles: pad the heads, with head_dim={op.dt * TILE} and used_dim={op.head_dim}."
-        )
+        padded = f"head_dim={op.dt * TILE} and used_dim={op.head_dim}"
+        return f"ttnn takes whole tiles: pad the heads, with {padded}."
     if op.used_rows > op.q_len or op.used_dim > op.head_dim:
         return "used_rows and used_dim cannot exceed q_len and head_dim."
     if op.heads % op.kv_heads:
@@ -201,8 +154,8 @@ def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
 
 def reference(inputs: Config, p: Config) -> Output:
     op = attention_of(p)
-    tensors = {ARGUMENTS[name]: tensor for name, tensor in vars(inputs).items() if name in ARGUMENTS}
-    result = calls.attended(op.call.patched({"chunk_start_idx": op.first_query}), tensors)
+    first_query = max(0, op.k_len - op.q_len)  # A miniature keeps all the keys and the last queries.
+    result = calls.attended(op.call.patched({"chunk_start_idx": first_query}), op.as_arguments(vars(inputs)))
     return Output(result, op.q_dtype, op.out_memory, lambda out: out[:, :, : op.used_rows, : op.used_dim])
 
 
@@ -211,14 +164,8 @@ def miniature(p: Config) -> dict[str, Value]:
     op = attention_of(p)
     rows = min(op.used_rows, TILE)
     heads = min(op.heads, max(1, 16 // rows))
-    return {
-        "batch": 1,
-        "heads": heads,
-        "kv_heads": heads,
-        "q_len": rows,
-        "used_rows": rows,
-        "k_len": op.k_len,
-    }
+    queries = {"batch": 1, "heads": heads, "q_len": rows, "used_rows": rows}
+    return {**queries, "kv_heads": heads, "k_len": op.k_len}
 
 
 @dataclass(frozen=True)
@@ -250,13 +197,9 @@ class Plan:
 
 def plan_of(variant: str, config: Config) -> Plan:
     op, given = attention_of(config.problem), vars(config)
-    chunks = {
-        name: given[name] for name in ("q_chunk_size", "k_chunk_size", "exp_approx_mode") if name in given
-    }
-    compute = op.compute.chosen(vars(config))
-    return Plan(
-        variant, op, compute, given.get("grid_x", op.hw.grid_x), given.get("grid_y", op.hw.grid_y), **chunks
-    )
+    grid = given.get("grid_x", op.hw.grid_x), given.get("grid_y", op.hw.grid_y)
+    chunking = {name: given[name] for name in CHUNKING if name in given}
+    return Plan(variant, op, op.compute.chosen(given), *grid, **chunking)
 
 
 def share(op: Attention, q_chunk_size: int, cores: int) -> int:
@@ -289,13 +232,8 @@ def fits(plan: Plan) -> bool:
 
 
 def recipe(plan: Plan) -> Data:
-    config = call(
-        CLASS,
-        **{GRID: call("CoreCoord", plan.grid_x, plan.grid_y)},
-        q_chunk_size=plan.q_chunk_size,
-        k_chunk_size=plan.k_chunk_size,
-        exp_approx_mode=plan.exp_approx_mode,
-    )
+    chunking = {name: getattr(plan, name) for name in CHUNKING}
+    config = call(CLASS, **{GRID: call("CoreCoord", plan.grid_x, plan.grid_y)}, **chunking)
     data: Data = {"attention": None if plan.variant == "default" else config, "compute": plan.compute.recipe}
     if plan.variant == "decode":
         data.update(op=f"ttnn.{DECODE}", cur_pos=[plan.op.k_len - 1] * plan.op.batch)
@@ -317,9 +255,8 @@ def edits(plan: Plan) -> Rewrite:
     notes = [f"turn the query into {rows} in DRAM (not timed)"]
     if "l1" in (op.k_memory, op.v_memory):
         notes.append("move K and V to DRAM (not timed)")
-    notes.append(
-        f"turn the result from {rows} in DRAM into {list(op.q_shape)} in {op.out_memory} (not timed)"
-    )
+    result = f"{list(op.q_shape)} in {op.out_memory}"
+    notes.append(f"turn the result from {rows} in DRAM into {result} (not timed)")
     return Rewrite(function=DECODE.rpartition(".")[2], notes=notes, other_precision=other_precision)
 
 

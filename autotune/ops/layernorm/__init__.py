@@ -4,7 +4,9 @@ A chain that holds a norm takes its `inputs`, `reference` and `check`. With `pla
 it calls `program(plan, device, inputs)`, `recipe(plan)`, `estimate(plan)` and `emulate(plan, inputs)`.
 """
 
+# ruff: noqa: F401
 from autotune.ops.layernorm.estimates import emulate, estimate, roofline
+from autotune.ops.layernorm.op import layernorm_space
 from autotune.ops.layernorm.problem import (
     Norm,
     Plan,
@@ -16,20 +18,3 @@ from autotune.ops.layernorm.problem import (
     recipe,
     reference,
 )
-from autotune.ops.layernorm.space import layernorm_space
-
-__all__ = [
-    "Norm",
-    "Plan",
-    "as_held",
-    "check",
-    "emulate",
-    "estimate",
-    "inputs",
-    "layernorm_space",
-    "norm_of",
-    "program",
-    "recipe",
-    "reference",
-    "roofline",
-]

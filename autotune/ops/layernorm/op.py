@@ -1,29 +1,160 @@
-"""The `Op` of layer and RMS norms. A call that `layernorm_space` cannot hold has its sub-block searched."""
+"""`layernorm_space`, and the view of a call as its fields. Any other call has its sub-block searched.
+
+Values come best guess first, and the model's own layout before any other.
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Any
 
-from autotune.hardware import TILE, Hardware
-from autotune.ops.compute import Compute, subblock_knobs, subblock_patch
-from autotune.ops.fields import config_data, float32, require_tiled, result_memory, stated
-from autotune.ops.layernorm.problem import ARGUMENTS, DEFAULT_EPSILON, FIELDS, RESIDUAL, X, normed
-from autotune.ops.layernorm.space import baseline_from, layernorm_space
+from autotune.errors import UsageError
+from autotune.hardware import TILE, Hardware, ceil_div
+from autotune.ops.compute import Compute, compute_parameters, subblock_knobs, subblock_patch, subblock_sides
+from autotune.ops.fields import (
+    FieldValues,
+    config_data,
+    float32,
+    members_of,
+    op_space,
+    result_memory,
+    stated,
+    tiled_inputs,
+)
+from autotune.ops.layernorm import problem
+from autotune.ops.layernorm.estimates import emulate, estimate, numerics, roofline
+from autotune.ops.layernorm.problem import CLASSES, FIELDS, LEGACY, RESIDUAL, Norm, X, norm_of, plan_of
 from autotune.ops.profile_rows import as_call, taking
 from autotune.recipe import Data, word
 from autotune.space.call import COMPUTE, DRAM, GRID, Call, Untunable
+from autotune.space.declare import Baseline, Space
 from autotune.space.memory import SHARDINGS
 from autotune.space.op import Op, View
-from autotune.space.params import Value
+from autotune.space.params import Config, OnRequest, Value, closed, divisors
 
+SLACK = 4  # how many times fewer cores than the most a grid may have, unless it is asked for
 _STATED = ("op", "rows", "width", "eps", "weight", "bias", "in_dtype", "in_memory", *Compute().fields)
 _KEYWORDS = ("epsilon", "program_config", "memory_config", COMPUTE)
 
 
+def layernorm_space(**options: Any) -> Space:
+    """A layer or RMS norm. Its baseline is ttnn's default until set, and its gate `accurate`.
+
+    options: the fields in `docs/ops.md`, and the keywords of `Space`.
+
+    >>> space = layernorm_space(op="rms_norm", rows=32, width=4096, bias=False, in_memory="width:8x4")
+    >>> list(space.variants)
+    ['sharded', 'interleaved', 'default']
+    """
+    space = op_space("a layer-norm space", FIELDS, {"gate": "accurate", **options}, revision=1)
+    space.inputs(lambda p: problem.inputs(norm_of(p)))
+    space.reference(lambda inputs, p: problem.reference(norm_of(p), inputs))
+    space.miniature(lambda rows: {"batch": 1, "rows": min(rows, TILE)})  # Each row rounds on its own.
+    space.check(lambda p: problem.check(norm_of(p)))
+    space.roofline(lambda p: roofline(norm_of(p)))
+    space.hooks["patterns"] = problem.patterns
+    for variant in ("sharded", "interleaved", "default"):
+        _declare(space, variant)
+    space.screened.update(space.variants)
+    return space
+
+
+def _declare(space: Space, variant: str) -> None:
+    def fits(c: Config) -> bool:
+        """A model that norms in place may count on it, so such an input is never moved."""
+        plan = plan_of(variant, c)
+        return problem.peak_bytes(plan) <= c.hw.l1_bytes and (plan.layout == plan.op.source or not c.inplace)
+
+    space.variant(
+        variant,
+        **_parameters(variant),
+        where=() if variant == "default" else fits,
+        recipe=lambda c: problem.recipe(plan_of(variant, c)),
+        changes=lambda c: problem.edits(plan_of(variant, c)),
+        keywords=lambda c: problem.keywords(plan_of(variant, c)),
+        estimate=lambda c: estimate(plan_of(variant, c)),
+        emulate=lambda inputs, c: emulate(plan_of(variant, c), inputs),
+        numerics=lambda c: numerics(plan_of(variant, c)),
+    )(lambda device, inputs, c: problem.program(plan_of(variant, c), device, inputs))
+
+
+def _parameters(variant: str) -> Data:
+    compute = compute_parameters(lambda p: norm_of(p).compute)
+    legacy = dict.fromkeys(LEGACY, (False, True))
+    if variant != "sharded":
+        return compute if variant == "default" else {**legacy, **compute}
+    sharded: Data = {
+        "sharding": lambda p: ("width", "block") if norm_of(p).source.kind == "width" else ("block", "width"),
+        "column_major": OnRequest(_orientations, (False, True)),
+        "grid_x": lambda p: _own_first(norm_of(p), 0),
+        "grid_y": OnRequest(_worthwhile_rows, lambda p: _own_first(norm_of(p), 1)),
+        "block_h": lambda c: _block(c)[:1],
+        "block_w": lambda c: _block(c)[1:],
+        **legacy,
+        **compute,
+        "subblock_w": lambda block_w, fp32_dest_acc_en: subblock_sides(block_w, fp32_dest_acc_en),
+    }
+    return closed(sharded)
+
+
+def _orientations(p: Config, sharding: str) -> list[bool]:
+    source = norm_of(p).source
+    own = source.column_major and source.kind == sharding
+    return [own, not own] if sharding == "block" else [own]
+
+
+def _own_first(op: Norm, axis: int) -> list[int]:
+    own = [op.source.rectangle[axis]] if op.source.rectangle else []
+    return [*own, *range((op.hw.grid_x, op.hw.grid_y)[axis], 0, -1)]
+
+
+def _block(c: Config) -> tuple[int, ...]:
+    """A core's tiles, or nothing if this grid would leave a core empty or the rows uneven."""
+    op, (across, down) = norm_of(c), (c.grid_y, c.grid_x) if c.column_major else (c.grid_x, c.grid_y)
+    if c.sharding == "width":
+        across, down = across * down, 1
+    width = ceil_div(op.wt, across)
+    return (op.ht // down, width) if op.ht % down == 0 and ceil_div(op.wt, width) == across else ()
+
+
+def _worthwhile_rows(p: Config, sharding: str, column_major: bool, grid_x: int) -> list[int]:
+    op, hw = norm_of(p), p.hw
+    most = min(op.wt, hw.cores) if sharding == "width" else min(op.ht, hw.grid_y) * min(op.wt, hw.grid_x)
+    own = (op.source.kind, op.source.column_major) == (sharding, column_major) and op.source.rectangle
+    return [rows for rows in _own_first(op, 1) if SLACK * grid_x * rows >= most or (grid_x, rows) == own]
+
+
+def baseline_from(config: Data | None, fields: FieldValues, hw: Hardware) -> Baseline:
+    """As that of a matmul, for the fields of `layernorm_space`, which must have the config's `inplace`."""
+    op = norm_of({**fields, "hw": hw})
+    if config is None:
+        return Baseline("default", op.compute.parameters, "model")
+    variant = "sharded" if op.source.sharded else "interleaved"
+    if config["class"] != CLASSES[variant]:
+        raise UsageError(f"An input in {op.in_memory} takes a {CLASSES[variant]}, not a {config['class']}.")
+    if bool(config.get("inplace")) != op.inplace:
+        raise UsageError(f"The config and the field inplace={op.inplace} disagree.")
+    blocks = dict.fromkeys(("block_h", "block_w", "subblock_w") if op.source.sharded else (), int)
+    kinds = {**blocks, **dict.fromkeys(LEGACY, bool)}
+    params = members_of(config, kinds, dict.fromkeys(LEGACY, False), ["inplace"]) | op.compute.parameters
+    if variant == "interleaved":
+        return Baseline(variant, params, "model")
+    block = params["block_h"], params["block_w"]
+    if block != op.source.shard_tiles(op.ht, op.wt) or params["subblock_w"] not in divisors(block[1]):
+        raise UsageError(f"The blocks of the {config['class']} do not suit in_memory={op.in_memory}.")
+    x, y = op.source.rectangle or (op.source.cores, 1)
+    layout: Data = {
+        "sharding": op.source.kind,
+        "column_major": op.source.column_major,
+        "grid_x": x,
+        "grid_y": y,
+    }
+    return Baseline(variant, layout | params, "model")
+
+
 def view(recorded: Call, hw: Hardware) -> View:
-    names = {argument: name for name, argument in ARGUMENTS.items()}
-    inputs = require_tiled(recorded, names, or_row_major=("weight", "bias"))
+    inputs = tiled_inputs(recorded, problem.ARGUMENTS, or_row_major=("weight", "bias"))
     x, y = recorded.tensor(X), recorded.tensors.get(RESIDUAL)
     if y and (y.shape, y.memory) != (x.shape, x.memory):
         raise Untunable("its residual is not held as its input is")
@@ -37,7 +168,7 @@ def view(recorded: Call, hw: Hardware) -> View:
     inplace = bool(config and config.get("inplace"))
     fields: Data = {
         **summary(recorded),
-        "eps": float32(recorded.keywords.get("epsilon", DEFAULT_EPSILON)),
+        "eps": float32(recorded.keywords.get("epsilon", problem.DEFAULT_EPSILON)),
         "weight": "weight" in recorded.tensors,
         "bias": "bias" in recorded.tensors,
         "residual": y is not None,
@@ -85,7 +216,7 @@ OP = Op(
     ("layer_norm", "rms_norm"),
     subblock_knobs,
     subblock_patch,
-    normed,
+    problem.normed,
     view=view,
     activations=(X, RESIDUAL),
     summary=summary,

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from autotune.hardware import FIDELITIES, TILE, TILE_BYTES, Hardware, ceil_div, tiles
+from autotune.hardware import TILE, TILE_BYTES, ceil_div, tiles
 from autotune.lazy import torch, ttnn
 from autotune.ops.compute import Compute, registers
-from autotune.ops.fields import FieldValues, fields_of, one_of, values_of
+from autotune.ops.fields import FieldValues, Problem, fields_of, one_of, problem_of
 from autotune.ops.running import rewritten
 from autotune.recipe import Data, Recipe, call
 from autotune.rewriter import RESULT
@@ -18,7 +18,7 @@ from autotune.space.call import COMPUTE, GRID, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import L1, Memory, interleaved, resolve, sharded
 from autotune.space.op import Tensors
-from autotune.space.params import Config, Value, defaults_of, largest_divisor
+from autotune.space.params import Config, largest_divisor
 from autotune.space.rewrite import Pattern, Rewrite, loose_pattern
 from autotune.space.rounding import stored
 
@@ -37,11 +37,8 @@ CLASSES = {
 LEGACY = ("legacy_reduction", "legacy_rsqrt")
 
 
-@dataclass(frozen=True, eq=False)
-class Norm:
-    """The fields, with sizes in tiles and layouts resolved. `norm_of` resolves each `same`."""
-
-    hw: Hardware
+@dataclass(eq=False)
+class Norm(Problem):
     op: str = one_of(*DEFAULT_COMPUTE)
     batch: int = 1
     rows: int = 192
@@ -59,51 +56,24 @@ class Norm:
     out_memory: str = "same"
     weight_memory: str = one_of("dram", "l1")
     weight_layout: str = one_of("tile", "row_major")
-    fidelity: str = one_of("default", *FIDELITIES)
-    fp32_acc: bool = False
-    packer_acc: bool = False
-    approx: bool = True
-    recorded: Call | None = None  # that the fields are a view of
 
-    @functools.cached_property
-    def compute(self) -> Compute:
-        given = Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc)
-        return given.or_default(DEFAULT_COMPUTE[self.op]).as_in(self.recorded)
+    def __post_init__(self) -> None:
+        self.out_memory = self.in_memory if self.out_memory == "same" else self.out_memory
+        self.residual_dtype = self.in_dtype if self.residual_dtype == "same" else self.residual_dtype
+        self.ht, self.wt = self.batch * tiles(self.rows), tiles(self.width)
+        self.shape = 1, self.batch, self.rows, self.width
+        self.adds_first = self.residual and self.keep_sum
+        self.fuses_residual = self.residual and not self.keep_sum
+        self.operands = 2 if self.fuses_residual else 1  # the tensors like `x` that the norm itself reads
+        self.held_tensors = (
+            3 if self.adds_first else self.operands
+        )  # those that the model holds, with any sum
+        self.vectors = [self.weight, self.bias].count(True)
+        taken = {"x": True, "y": self.fuses_residual, "weight": self.weight, "bias": self.bias}
+        self.arguments = {name: argument for name, argument in ARGUMENTS.items() if taken[name]}
 
-    @property
-    def ht(self) -> int:
-        return self.batch * tiles(self.rows)
-
-    @property
-    def wt(self) -> int:
-        return tiles(self.width)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return 1, self.batch, self.rows, self.width
-
-    @property
-    def adds_first(self) -> bool:
-        return self.residual and self.keep_sum
-
-    @property
-    def fuses_residual(self) -> bool:
-        return self.residual and not self.keep_sum
-
-    @property
-    def operands(self) -> int:
-        """How many tensors like `x` the norm itself reads."""
-        return 2 if self.fuses_residual else 1
-
-    @property
-    def vectors(self) -> int:
-        """How many of the weight and the bias it has."""
-        return [self.weight, self.bias].count(True)
-
-    @property
-    def held_tensors(self) -> int:
-        """How many tensors like `x` the model holds: `x`, any `y`, and any sum."""
-        return 3 if self.adds_first else self.operands
+    def default_compute(self) -> Compute:
+        return DEFAULT_COMPUTE[self.op]
 
     @functools.cached_property
     def source(self) -> Memory:
@@ -119,9 +89,11 @@ class Norm:
         """What a tensor like `x` takes from each core."""
         return layout.l1_bytes(self.ht, self.wt, self.in_dtype, self.hw)
 
-    @property
-    def held_bytes(self) -> int:
-        return self.held_tensors * self.l1_bytes(self.source)
+    def held_bytes(self, written: Memory) -> int:
+        """What the model's tensors take, with a result that lies so."""
+        return self.held_tensors * self.l1_bytes(self.source) + (
+            0 if self.inplace else self.l1_bytes(written)
+        )
 
     @property
     def call(self) -> Call:
@@ -131,23 +103,16 @@ class Norm:
         x = TensorSpec(self.shape[1:], self.in_dtype, memory=self.source.recipe(self.hw.grid_x))
         weight = TensorSpec((), self.weight_dtype, self.weight_layout, interleaved(self.weight_memory))
         specs = {"x": x, "y": replace(x, dtype=self.residual_dtype), "weight": weight, "bias": weight}
-        tensors = {argument: specs[name] for name, argument in arguments(self).items()}
         result = x if self.source.sharded else replace(x, memory=self.target.recipe(self.hw.grid_x))
         keywords = {"epsilon": self.eps, "memory_config": result.memory}
-        return Call(self.op, tensors, keywords, (result,), (X,))
+        return Call(self.op, self.as_arguments(specs), keywords, (result,), (X,))
 
 
 FIELDS = fields_of(Norm)
-DEFAULTS = defaults_of(FIELDS)
-_norm = functools.lru_cache(maxsize=256)(Norm)
 
 
 def norm_of(fields: Config | FieldValues) -> Norm:
-    """The problem that these fields and `hw` describe. Fields that are missing take their defaults."""
-    values = values_of(DEFAULTS, fields)
-    for name, like in (("out_memory", "in_memory"), ("residual_dtype", "in_dtype")):
-        values[name] = values[like] if values[name] == "same" else values[name]
-    return _norm(**values)
+    return problem_of(Norm, fields)
 
 
 def check(op: Norm) -> str | None:
@@ -156,11 +121,8 @@ def check(op: Norm) -> str | None:
         return "sizes must be above 0, and eps cannot be negative."
     if fault := too_large(op.shape):
         return fault
-    for field, layout in (
-        (f"in_memory={op.in_memory}", op.source),
-        (f"out_memory={op.out_memory}", op.target),
-    ):
-        if fault := layout.fault(field, op.ht, op.wt, op.hw):
+    for name, layout in (("in_memory", op.source), ("out_memory", op.target)):
+        if fault := layout.fault(f"{name}={getattr(op, name)}", op.ht, op.wt, op.hw):
             return fault
     if op.source.sharded and (op.source.kind == "height" or not op.source.rectangle):
         return f"ttnn's norms read block or width shards on a rectangle of cores, not {op.in_memory}."
@@ -168,7 +130,7 @@ def check(op: Norm) -> str | None:
         return "inplace needs a sharded input, and would overwrite a sum that is kept."
     if op.weight_layout == "row_major" and op.weight_dtype == "bfloat8_b":
         return "bfloat8_b weights exist only in tile layout."
-    held = op.held_bytes if op.inplace else op.held_bytes + op.l1_bytes(op.target)
+    held = op.held_bytes(op.target)
     if held >= op.hw.l1_bytes:
         return f"the tensors take {held:,} bytes of each core's L1, which has {op.hw.l1_bytes:,}."
     return None
@@ -188,12 +150,6 @@ def inputs(op: Norm) -> dict[str, Input]:
             shaped = padded.reshape(1, 1, -1, TILE) if row_major else values.reshape(1, 1, 1, -1)
             made[name] = Input(shaped, op.weight_dtype, op.weight_memory, row_major)
     return made
-
-
-def arguments(op: Norm) -> dict[str, str]:
-    """The call's argument for each input that the norm itself takes."""
-    taken = {"x": True, "y": op.fuses_residual, "weight": op.weight, "bias": op.bias}
-    return {name: argument for name, argument in ARGUMENTS.items() if taken[name]}
 
 
 def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
@@ -222,17 +178,12 @@ def drawn_affine(width: int) -> Tensors:
 
 
 def reference(op: Norm, inputs: Config) -> dict[str, Output]:
-    tensors, kept = {argument: getattr(inputs, name) for name, argument in arguments(op).items()}, {}
+    tensors, kept = op.as_arguments(vars(inputs)), {}
     if op.adds_first:
         total = inputs.x + inputs.y
         kept["sum"] = Output(total, op.in_dtype, str(op.source), gate="exact")
         tensors[X] = stored(total, op.in_dtype)
     return {**kept, "out": Output(normed(op.call, tensors), op.in_dtype, str(op.target))}
-
-
-def miniature(rows: int) -> dict[str, Value]:
-    """Each row rounds on its own."""
-    return {"batch": 1, "rows": min(rows, TILE)}
 
 
 @dataclass(frozen=True)
@@ -262,10 +213,6 @@ class Plan:
         return self.layout if self.layout.sharded else self.op.target
 
 
-def shards(sharding: str, column_major: bool, grid_x: int, grid_y: int, block_h: int, block_w: int) -> Memory:
-    return Memory(sharding, (grid_x, grid_y), grid_x * grid_y, (block_h * TILE, block_w * TILE), column_major)
-
-
 def plan_of(variant: str, c: Config) -> Plan:
     op = norm_of(c.problem)
     compute = op.compute.chosen(vars(c))
@@ -274,7 +221,8 @@ def plan_of(variant: str, c: Config) -> Plan:
     if variant == "interleaved":
         layout = L1 if op.source.sharded else op.source
         return Plan(variant, op, compute, layout, 1, c.legacy_reduction, c.legacy_rsqrt)
-    layout = shards(c.sharding, c.column_major, c.grid_x, c.grid_y, c.block_h, c.block_w)
+    shard = c.block_h * TILE, c.block_w * TILE
+    layout = Memory(c.sharding, (c.grid_x, c.grid_y), c.grid_x * c.grid_y, shard, c.column_major)
     return Plan(variant, op, compute, layout, c.subblock_w, c.legacy_reduction, c.legacy_rsqrt)
 
 
@@ -289,7 +237,7 @@ def as_held(op: Norm, subblock_w: int = 0, **legacy: bool) -> Plan:
 def peak_bytes(plan: Plan) -> int:
     """The tensors in L1 and a sharded norm's circular buffers. An interleaved one sizes its own."""
     op = plan.op
-    held = op.held_bytes if op.inplace else op.held_bytes + op.l1_bytes(plan.written)
+    held = op.held_bytes(plan.written)
     if plan.layout != op.source:
         held += op.operands * op.l1_bytes(plan.layout)
     if plan.written != op.target:
@@ -344,7 +292,7 @@ def program(plan: Plan, device: Any, inputs: Config) -> Callable[[], list[Any]]:
     op = plan.op
     source, target = (place.build(device, op.shape) for place in (op.source, op.target))
     norm = rewritten(op.call, replace(edits(plan), keywords=keywords(plan)))
-    given = {argument: getattr(inputs, name) for name, argument in arguments(op).items()}
+    given = op.as_arguments(vars(inputs))
     # Fields may ask for a move that is the model's own, and so no part of a rewrite.
     model_moves = not op.recorded and plan.layout == op.source and plan.written != op.target
 

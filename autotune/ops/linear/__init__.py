@@ -6,6 +6,7 @@ and names its fields as `linear_space` does; those that it lacks take their defa
 `estimate(plan)`, `numerics(plan)` and `emulate(plan, x, w, bias)`.
 """
 
+# ruff: noqa: F401
 from autotune.ops.fields import plain_config
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.latency import estimate, roofline
@@ -16,28 +17,3 @@ from autotune.ops.linear.space import baseline_from, declaration, guess, linear_
 from autotune.ops.linear.validity import peak_bytes
 
 spell = str  # a layout's memory string
-
-__all__ = [
-    "Plan",
-    "baseline_from",
-    "check",
-    "declaration",
-    "emulate",
-    "estimate",
-    "guess",
-    "inputs",
-    "linear_of",
-    "linear_space",
-    "miniature",
-    "numerics",
-    "operands",
-    "peak_bytes",
-    "plain_config",
-    "plan_of",
-    "recipe",
-    "reference",
-    "roofline",
-    "run",
-    "spell",
-    "steps",
-]

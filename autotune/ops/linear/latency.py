@@ -26,8 +26,7 @@ from autotune.hardware import (
 from autotune.ops.activations import OTHER
 from autotune.ops.compute import registers
 from autotune.ops.fields import FieldValues
-from autotune.ops.linear.calls import MULTICASTS
-from autotune.ops.linear.plan import Plan, likely_default
+from autotune.ops.linear.plan import MULTICASTS, Plan, likely_default
 from autotune.ops.linear.problem import FIELDS, Linear, linear_of
 from autotune.ops.linear.validity import fits, packer_accumulates, partial_dtype
 from autotune.recipe import Data

@@ -2,46 +2,51 @@
 
 from __future__ import annotations
 
+import itertools
+from dataclasses import replace
+
 from autotune.hardware import TILE, Hardware, ceil_div, hardware, tiles
+from autotune.lazy import torch
 from autotune.lookup import plain
 from autotune.ops.activations import ACTIVATIONS, OTHER, activation_name
 from autotune.ops.compute import Compute, subblock_sides
-from autotune.ops.fields import FieldValues, config_data, require_tiled, result_memory, stated
-from autotune.ops.linear import calls, validity
-from autotune.ops.linear.calls import CLASSES, MINIMAL, NAMES, READERS, sizes_of
-from autotune.ops.linear.choices import bank_readers, out_subblock_w
+from autotune.ops.fields import FieldValues, config_data, result_memory, stated, tiled_inputs
+from autotune.ops.linear import problem, validity
+from autotune.ops.linear.choices import bank_readers
 from autotune.ops.linear.latency import replay_prior
 from autotune.ops.linear.plan import Plan
-from autotune.ops.linear.problem import FIELDS, batch_fault, linear_of
-from autotune.ops.linear.space import baseline_from, linear_space, variant_of
+from autotune.ops.linear.problem import FIELDS, MINIMAL, NAMES, batch_fault, linear_of, sizes_of
+from autotune.ops.linear.rewriting import CLASSES, READERS
+from autotune.ops.linear.space import baseline_from, implied_members, linear_space, variant_of
+from autotune.ops.profile_rows import as_call, taking
 from autotune.recipe import Data, Recipe, call, word
 from autotune.space.call import COMPUTE, DRAM, GRID, Call
-from autotune.space.memory import SHARDINGS, Memory
-from autotune.space.op import Knobs, Op, Params, View
+from autotune.space.memory import SHARDINGS, Memory, cores_of
+from autotune.space.op import Knobs, Op, Params, Tensors, View
 from autotune.space.params import Exhaustive, Value, divisors, largest_divisor
 
 MAX_DEPTH = 64  # tiles of `in0_block_w`
 # Left out of a view's fields where they have their default.
 _RARE = {"batch", "weight_batch", "weight_memory", "bias_dtype"}
 _RARE |= {"activation", "activation_fused", "op", "core_grid"}
+_DERIVED = ("bcast_batch", "user_run_batched", "dim")  # attributes in a profile that follow from the call
 
 
 def view(recorded: Call, hw: Hardware) -> View:
     names, minimal = NAMES[recorded.function], recorded.function == MINIMAL
-    inputs = require_tiled(recorded, {names[name]: name for name in ("x", "w", "bias")})
+    inputs = tiled_inputs(recorded, {name: names[name] for name in ("x", "w", "bias")})
     x, w, bias = recorded.tensor(names["x"]), recorded.tensor(names["w"]), recorded.tensors.get(names["bias"])
     config, weights = config_data(recorded.keywords.get(names["config"])), w.place(hw.grid_x)
     asked_dtype = word(recorded.keywords.get("dtype", x.dtype)).lower()
     grid = plain(recorded.keywords.get("core_grid"))
+    in_banks = (weights.buffer, weights.kind) == ("dram", "width")
     fields: Data = {
-        **sizes_of(recorded)._asdict(),
+        **sizes_of(recorded),
         "in_dtype": x.dtype,
         "weight_dtype": w.dtype,
         "out_dtype": recorded.outputs[0].dtype if recorded.outputs else asked_dtype,
         "in_memory": str(x.place(hw.grid_x)),
-        "weight_memory": "dram_sharded"
-        if (weights.buffer, weights.kind) == ("dram", "width")
-        else str(weights),
+        "weight_memory": "dram_sharded" if in_banks else str(weights),
         "out_memory": result_memory(recorded, x.memory if minimal else DRAM, hw),
         "bias": bias is not None,
         **({"bias_dtype": bias.dtype} if bias else {}),
@@ -125,7 +130,7 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     own = recorded.members("program_config")
     if "in0_block_w" not in own or (GRID in own and not hw.has_grid(*own[GRID]["args"])):
         return {}
-    depths = [depth for depth in divisors(tiles(sizes_of(recorded).k))[::-1] if depth <= MAX_DEPTH]
+    depths = [depth for depth in divisors(tiles(sizes_of(recorded)["k"]))[::-1] if depth <= MAX_DEPTH]
     found: Data = {} if recorded.compute_keyword else {"fp32_dest_acc_en": False}
     found |= {name: Exhaustive([own[name]]) for name in ("per_core_M", "per_core_N")}
     found["in0_block_w"] = Exhaustive([own["in0_block_w"], *depths])
@@ -136,7 +141,9 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
         found |= {
             "out_block_h": lambda per_core_M: divisors(per_core_M)[::-1][:most],
             "out_block_w": lambda per_core_N: divisors(per_core_N)[::-1][:most],
-            "out_subblock_w": out_subblock_w,
+            "out_subblock_w": lambda out_block_w, fp32_dest_acc_en: subblock_sides(
+                out_block_w, fp32_dest_acc_en
+            ),
             "out_subblock_h": _subblock_heights,
         }
     return {"blocks": found}
@@ -157,13 +164,12 @@ def unsafe(recorded: Call, params: Params) -> bool:
     config = config_data(patch(recorded, params).get("program_config"))
     if config is None or config["class"] not in CLASSES.values():
         return False
-    op = linear_of({**sizes_of(recorded)._asdict(), "bias": "bias" in recorded.tensors, "hw": hardware()})
+    op = linear_of({**sizes_of(recorded), "bias": "bias" in recorded.tensors, "hw": hardware()})
     packer_may_add = params.get("packer_l1_acc") or params.get("math_fidelity", "default") == "default"
     x, y = config.get(GRID, (1, 1))
-    implied = {"fuse_batch": True, "out_block_h": config["per_core_M"], "out_block_w": config["per_core_N"]}
-    variant = variant_of(config)
-    plan = Plan(variant, op, {**implied, **config, "grid_x": x, "grid_y": y, "packer_l1_acc": packer_may_add})
-    return not all(is_safe(plan) for is_safe, _ in validity.safety_rules(variant))
+    members = {**implied_members(config), **config, "grid_x": x, "grid_y": y, "packer_l1_acc": packer_may_add}
+    plan = Plan(variant_of(config), op, members)
+    return not all(is_safe(plan) for is_safe, _ in validity.safety_rules(plan.variant))
 
 
 def numerics(recorded: Call, params: Params) -> int | None:
@@ -171,19 +177,66 @@ def numerics(recorded: Call, params: Params) -> int | None:
     return {**recorded.members("program_config"), **params}.get("in0_block_w")
 
 
+def summary(recorded: Call) -> dict[str, Value]:
+    if not {NAMES[recorded.function][role] for role in "xw"} <= recorded.tensors.keys():
+        return {"op": recorded.name}
+    batch, weight_batch, m, k, n = sizes_of(recorded).values()
+    return {"op": recorded.name, "batch": max(batch, weight_batch), "m": m, "k": k, "n": n}
+
+
+def inputs(recorded: Call) -> Tensors:
+    weight = NAMES[recorded.function]["w"]
+    return {weight: torch.randn(recorded.tensors[weight].shape) * sizes_of(recorded)["k"] ** -0.5}
+
+
+def from_profile(row: Call) -> Call:
+    if row.function.casefold().startswith("minimal"):
+        function, more = MINIMAL, ["fuse_swiglu"]
+    else:
+        function = "linear" if "2" in row.tensors else "matmul"
+        more = ["transpose_a", "transpose_b", "core_grid", "output_tile"]
+    names = NAMES[function]
+    renamed = {"user_core_coord": "core_grid", "user_fused_activation": "activation"}
+    found = as_call(row, function, [names["x"], names["w"], names["bias"]], renamed)
+    keywords = {
+        name: value for name, value in found.keywords.items() if value is not False and name not in _DERIVED
+    }
+    if keywords.get("chunks") == 1:
+        del keywords["chunks"]
+    if isinstance(grid := keywords.get("core_grid"), dict):
+        keywords["core_grid"] = call("CoreGrid", **dict(zip("xy", grid.get("args", ()), strict=False)))
+    if config := keywords.get("program_config"):
+        keywords["program_config"] = _without_whole_grid(config)
+    if "activation" in keywords and "core_grid" not in keywords:
+        fuses_one = "fused_activation" in found.members("program_config")
+        if fuses_one or activation_name(keywords["activation"]) not in ACTIVATIONS:
+            del keywords["activation"]  # It ran as an op of its own, which has its own row.
+    return taking(replace(found, keywords=keywords), names["config"], names["activation"], "dtype", *more)
+
+
+def _without_whole_grid(config: Recipe) -> Recipe:
+    """Where a model does not restrict a config's cores, ttnn fills in its whole grid."""
+    members = dict(config["kwargs"]) if isinstance(config, dict) else {}
+    if not {GRID, "allowed_worker_cores"} <= members.keys():
+        return config
+    allowed, (x, y) = members.pop("allowed_worker_cores"), members[GRID]["args"]
+    is_whole = set(cores_of(allowed)) == set(itertools.product(range(x), range(y)))
+    return call(config["ttnn"], **members) if is_whole else config
+
+
 OP = Op(
     tuple(NAMES),
     knobs,
     patch,
-    calls.reference,
+    problem.product,
     view=view,
     unsafe=unsafe,
     numerics=numerics,
-    inputs=calls.inputs,
-    identity_inputs=calls.cancelling,
+    inputs=inputs,
+    identity_inputs=problem.cancelling,
     activations=tuple({names["x"]: None for names in NAMES.values()}),
-    summary=calls.summary,
+    summary=summary,
     op_codes=("Matmul", "MatmulDeviceOperation", "MinimalMatmulOp", "MinimalMatmulDeviceOperation"),
-    from_profile=calls.from_profile,
+    from_profile=from_profile,
     sweep_prior=replay_prior,
 )

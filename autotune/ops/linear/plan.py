@@ -5,43 +5,41 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from autotune.hardware import TILE, ceil_div, parse_grid
 from autotune.ops.fields import FieldValues
-from autotune.ops.linear.calls import MULTICAST_FOR, MULTICASTS
 from autotune.ops.linear.problem import Linear, linear_of
 from autotune.space.memory import L1, Memory, first_cores
 from autotune.space.params import Config, Rule, Value, largest_divisor
 from autotune.space.rules import asking_for
 
-# The parameters, apart from the order of the sum, that decide how values are rounded.
-ROUNDING = ("math_fidelity", "fp32_dest_acc_en", "packer_l1_acc", "fuse_activation", "weight_dtype")
-SHARES = ("grid_x", "grid_y", "per_core_M", "per_core_N")
+# The only sharding that each multicast reads and writes.
+MULTICASTS = {"mcast2d": "block", "mcast1d_in0": "width", "mcast1d_in1": "height"}
+MULTICAST_FOR = {sharding: variant for variant, sharding in MULTICASTS.items()}
 MINIMAL_BLOCKS = ("M_block_size", "K_block_size", "N_block_size")
-_BLOCKED = (*ROUNDING, *SHARES, "in0_block_w", "out_subblock_h", "out_subblock_w")
-_MULTICAST = (*_BLOCKED, "out_block_h", "out_block_w", "fuse_batch", "shard_in")
-PARAMETERS = {
-    "mcast2d": (*_MULTICAST, "transpose_mcast"),
-    "mcast1d_in0": _MULTICAST,
-    "mcast1d_in1": _MULTICAST,
-    "dram_sharded": (*ROUNDING, "in0_cores", "in0_block_w", "per_core_N"),
-    "reuse": (*_BLOCKED, "shard_in"),
-    "minimal": (*ROUNDING, "grid_x", "grid_y", *MINIMAL_BLOCKS, "subblock_h", "subblock_w"),
-    "default": (*ROUNDING, "reshard"),
+_SHARES = ("grid_x", "grid_y", "per_core_M", "per_core_N", "shard_in")
+_SUMS = ("fp32_dest_acc_en", "packer_l1_acc", "fuse_activation", "weight_dtype")
+_BLOCKED = ("in0_block_w", *_SUMS, "out_subblock_w", "out_subblock_h", "math_fidelity")
+_MULTICAST = (*_SHARES, "out_block_w", "out_block_h", *_BLOCKED)
+PARAMETERS = {  # in the order in which they are chosen
+    "mcast2d": ("fuse_batch", "transpose_mcast", *_MULTICAST),
+    "mcast1d_in0": ("fuse_batch", *_MULTICAST),
+    "mcast1d_in1": ("fuse_batch", *_MULTICAST),
+    "dram_sharded": ("in0_cores", "per_core_N", "in0_block_w", *_SUMS, "math_fidelity"),
+    "reuse": (*_SHARES, *_BLOCKED),
+    "minimal": ("grid_x", "grid_y", *MINIMAL_BLOCKS, *_SUMS, "subblock_w", "subblock_h", "math_fidelity"),
+    "default": ("reshard", *_SUMS, "math_fidelity"),
 }
+# The parameters, apart from the order of the sum, that decide how values are rounded.
+ROUNDING = ("math_fidelity", *_SUMS)
 # The parameters that decide which cores work, and with them where the tensors lie.
-SPLIT = ("fuse_batch", "transpose_mcast", *SHARES, "shard_in", "in0_cores", "reshard")
-# What holds for a variant that has no such parameter.
-_IMPLIED = {
-    variant: {
-        name: value
-        for name, value in {"transpose_mcast": False, "fuse_batch": True, "shard_in": False}.items()
-        if name not in names
-    }
-    for variant, names in PARAMETERS.items()
+SPLIT = ("fuse_batch", "transpose_mcast", *_SHARES, "in0_cores", "reshard")
+_FLAGS = {"transpose_mcast": False, "fuse_batch": True, "shard_in": False}
+_IMPLIED = {  # what holds for a variant that has no such parameter
+    variant: {name: _FLAGS[name] for name in _FLAGS.keys() - names} for variant, names in PARAMETERS.items()
 }
 NARROW = 8  # a result whose sides differ by more than this ratio is split along the longer alone
+Choice = tuple[str, int, bool]  # ttnn's own: the variant, `in0_block_w` and `fuse_batch`
 
 
 class Plan:
@@ -80,7 +78,7 @@ class Plan:
     @property
     def rows(self) -> int:
         """The tile rows that one pass over the cores covers."""
-        return self.op.rows(self.fuse_batch)
+        return self.op.mt * (self.op.batch if self.fuse_batch else 1)
 
     @property
     def passes(self) -> int:
@@ -182,24 +180,19 @@ def plan_of(variant: str, config: Config) -> Plan:
     return Plan(variant, linear_of(values.get("problem", values)), values)
 
 
-def rule(variant: str, function: Callable[[Plan], object], reads: Sequence[str] | str = ()) -> Rule:
+def rule(
+    variant: str, function: Callable[[Plan], object], reads: Sequence[str] = (), label: str = ""
+) -> Rule:
     """A function of a plan as a rule, for one whose parameters differ from variant to variant.
 
     It asks for those of `reads` that the variant has, so it runs once for many configs.
     """
-    wanted = reads.split() if isinstance(reads, str) else reads
-    names = [name for name in dict.fromkeys(wanted) if name in PARAMETERS[variant]]
+    names = [name for name in PARAMETERS[variant] if name in reads]
 
     def ask(p: Config, *values: Value) -> object:
         return function(Plan(variant, linear_of(p), dict(zip(names, values, strict=True))))
 
-    return asking_for(["p", *names], ask, getattr(function, "func", function).__name__)
-
-
-class DefaultConfig(NamedTuple):
-    variant: str
-    depth: int
-    fuse_batch: bool
+    return asking_for(["p", *names], ask, label or function.__name__)
 
 
 def likely_default(plan: Plan) -> Plan:
@@ -216,71 +209,67 @@ def likely_default(plan: Plan) -> Plan:
         blocks = {"M_block_size": 8, "K_block_size": 8, "N_block_size": 8, "subblock_h": 2, "subblock_w": 2}
         return Plan("minimal", op, {**given, **blocks})
 
-    if op.core_grid != "none":
-        choice = _for_core_grid(plan, x * y)
-    else:
-        choice = _for_shards(plan) if plan.source.sharded else _for_interleaved(plan)
-    rows = op.batch * op.mt if choice.fuse_batch else op.mt
-    down, across = {"mcast2d": (y, x), "mcast1d_in0": (1, x * y), "mcast1d_in1": (x * y, 1)}[choice.variant]
+    variant, depth, fuse_batch = (
+        _for_no_config(plan) if op.core_grid == "none" else _for_core_grid(plan, x * y)
+    )
+    rows = op.batch * op.mt if fuse_batch else op.mt
+    down, across = {"mcast2d": (y, x), "mcast1d_in0": (1, x * y), "mcast1d_in1": (x * y, 1)}[variant]
     tall, wide = ceil_div(rows, down), ceil_div(op.nt, across)
     height, width = largest_divisor(tall, 16), largest_divisor(wide, 16)
     sub_w = largest_divisor(width, 4)
     chosen = {
         "per_core_M": tall,
         "per_core_N": wide,
-        "in0_block_w": choice.depth,
+        "in0_block_w": depth,
         "out_block_h": height,
         "out_block_w": width,
         "out_subblock_h": largest_divisor(height, 4 // sub_w),
         "out_subblock_w": sub_w,
-        "fuse_batch": choice.fuse_batch,
+        "fuse_batch": fuse_batch,
     }
-    return Plan(choice.variant, op, {**given, **chosen})
+    return Plan(variant, op, {**given, **chosen})
 
 
-def _for_interleaved(plan: Plan) -> DefaultConfig:
+def _for_no_config(plan: Plan) -> Choice:
     op = plan.op
+    if plan.source.sharded:
+        return _for_shards(plan)
     depth = largest_divisor(op.kt, 2)
     if op.batch < op.weight_batch:
-        return DefaultConfig("mcast1d_in1", depth, False)
+        return "mcast1d_in1", depth, False
     all_in_dram = plan.source.kind == plan.target.kind == "dram" and op.weight_memory != "l1"
     if not plan.target.sharded and (_narrow(op.mt, op.nt) or (all_in_dram and 1 in (op.mt, op.nt))):
-        return DefaultConfig(_along_the_longer(op.mt, op.nt), depth, False)
+        return _along_the_longer(op.mt, op.nt), depth, False
     if all_in_dram:
-        return DefaultConfig("mcast2d", 1 if op.kt % op.hw.grid_x else op.kt // op.hw.grid_x, False)
+        return "mcast2d", 1 if op.kt % op.hw.grid_x else op.kt // op.hw.grid_x, False
     # ttnn cuts the result into the largest squares that fit L1, and gives each to a core.
     side = 8 if plan.fp32_dest_acc_en or op.out_dtype == "float32" else 16
     down, across = ceil_div(op.mt, side), ceil_div(op.nt, side)
     if not plan.target.sharded and (down == across == 1 or down > op.hw.grid_y or across > op.hw.grid_x):
-        depth = op.kt  # its plain kernel, which sums all of K at once
-    elif (down == 1) != (across == 1):
-        return DefaultConfig(_along_the_longer(down, across), depth, False)
-    return DefaultConfig("mcast2d", depth, False)
+        return "mcast2d", op.kt, False  # its plain kernel, which sums all of K at once
+    return _along_the_longer(down, across) if (down == 1) != (across == 1) else "mcast2d", depth, False
 
 
-def _for_shards(plan: Plan) -> DefaultConfig:
-    return DefaultConfig(MULTICAST_FOR[plan.source.kind], _shard_depth(plan.op), plan.op.weight_batch == 1)
+def _for_shards(plan: Plan, depth: int = 0) -> Choice:
+    op = plan.op
+    depth = depth or math.gcd(op.source.shard_tiles(op.batch * op.mt, op.kt)[1], op.kt)
+    return MULTICAST_FOR[plan.source.kind], depth, op.weight_batch == 1
 
 
-def _for_core_grid(plan: Plan, cores: int) -> DefaultConfig:
+def _for_core_grid(plan: Plan, cores: int) -> Choice:
     op, source = plan.op, plan.source
     if op.batch < op.weight_batch:
-        return DefaultConfig("mcast1d_in1", largest_divisor(op.kt, 2), False)
+        return "mcast1d_in1", largest_divisor(op.kt, 2), False
     if source.kind == "block" or (source.sharded and op.weight_batch > 1):
         return _for_shards(plan)
     if op.weight_batch > 1:
-        return DefaultConfig("mcast2d", 1, False)
-    rows = op.batch * op.mt
-    depth = largest_divisor(op.kt, ceil_div(op.kt, cores))
+        return "mcast2d", 1, False
+    rows, depth = op.batch * op.mt, largest_divisor(op.kt, ceil_div(op.kt, cores))
     if source.sharded:
-        return _for_shards(plan)._replace(depth=depth)
+        return _for_shards(plan, depth)
     if _narrow(rows, op.nt) or 1 in (op.mt, op.kt, op.nt):
-        return DefaultConfig(_along_the_longer(rows, op.nt), depth, True)
-    return DefaultConfig("mcast2d", largest_divisor(op.kt, 4), True)
-
-
-def _shard_depth(op: Linear) -> int:
-    return math.gcd(op.source.shard_tiles(op.batch * op.mt, op.kt)[1], op.kt)
+        return _along_the_longer(rows, op.nt), depth, True
+    return "mcast2d", largest_divisor(op.kt, 4), True
 
 
 def _narrow(rows: int, columns: int) -> bool:

@@ -3,33 +3,38 @@
 from __future__ import annotations
 
 import functools
-import operator
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from autotune.errors import UsageError
-from autotune.hardware import TILE_BYTES, Hardware, parse_grid, tiles
+from autotune.hardware import TILE_BYTES, parse_grid, tiles
 from autotune.lazy import torch
 from autotune.ops.activations import ACTIVATIONS, OTHER, activated, as_unary
 from autotune.ops.compute import Compute
-from autotune.ops.fields import FieldValues, fields_of, one_of
-from autotune.ops.linear import calls
+from autotune.ops.fields import FieldValues, Problem, fields_of, one_of, problem_of
 from autotune.recipe import Data, Recipe, call, const
 from autotune.space.call import COMPUTE, DRAM, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import Memory, interleaved, resolve, sharded
+from autotune.space.op import Tensors
 from autotune.space.params import Config, Value, defaults_of
 from autotune.space.rewrite import Pattern, loose_pattern
 from autotune.space.rounding import stored
 
 DTYPES = tuple(TILE_BYTES)
+MINIMAL = "experimental.minimal_matmul"
+_LINEAR = {"x": "input_tensor_a", "w": "input_tensor_b", "bias": "bias"}
+_LINEAR |= {"config": "program_config", "activation": "activation"}
+_MINIMAL = {"x": "input_tensor", "w": "weight_tensor", "bias": "bias_tensor"}
+_MINIMAL |= {"config": "config", "activation": "fused_activation"}
+NAMES = {"linear": _LINEAR, "matmul": _LINEAR, MINIMAL: _MINIMAL}  # of each function's arguments
 
 
-@dataclass(frozen=True, eq=False)
-class Linear:
+@dataclass(eq=False)
+class Linear(Problem):
     """The fields, with sizes in tiles and layouts resolved."""
 
-    hw: Hardware
     m: int = 192
     k: int = 1280
     n: int = 1280
@@ -52,24 +57,17 @@ class Linear:
     fidelity: str = one_of("HiFi2", "LoFi", "HiFi3", "HiFi4")
     fp32_acc: bool = True
     packer_acc: bool = True
-    approx: bool = True
-    recorded: Call | None = None  # that the fields are a view of
 
-    @functools.cached_property
-    def mt(self) -> int:
-        return tiles(self.m)
-
-    @functools.cached_property
-    def kt(self) -> int:
-        return tiles(self.k)
-
-    @functools.cached_property
-    def nt(self) -> int:
-        return tiles(self.n)
-
-    @functools.cached_property
-    def out_batch(self) -> int:
-        return max(self.batch, self.weight_batch)
+    def __post_init__(self) -> None:
+        self.mt, self.kt, self.nt = tiles(self.m), tiles(self.k), tiles(self.n)
+        self.out_batch = max(self.batch, self.weight_batch)
+        self.in_shape = 1, self.batch, self.m, self.k
+        self.out_shape = 1, self.out_batch, self.m, self.n
+        self.function = "matmul" if self.weight_batch > 1 else "linear"
+        if self.op == "minimal_matmul":
+            self.function = MINIMAL
+        self.names = NAMES[self.function]
+        self.arguments = {name: self.names[name] for name in (("x", "w", "bias") if self.bias else "xw")}
 
     @functools.cached_property
     def source(self) -> Memory:
@@ -81,23 +79,7 @@ class Linear:
         """Where the model's next op expects the result."""
         return resolve(self.out_memory, self.out_batch * self.mt, self.nt, self.hw)
 
-    @property
-    def in_shape(self) -> tuple[int, ...]:
-        return 1, self.batch, self.m, self.k
-
-    @property
-    def out_shape(self) -> tuple[int, ...]:
-        return 1, self.out_batch, self.m, self.n
-
-    def rows(self, fuse_batch: bool) -> int:
-        """The tile rows that one pass over the cores covers."""
-        return self.mt * self.batch if fuse_batch else self.mt
-
-    @functools.cached_property
-    def compute(self) -> Compute:
-        return Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc).as_in(self.recorded)
-
-    def default_compute(self, has_config: bool) -> Compute:
+    def default_compute(self, has_config: bool = False) -> Compute:
         """What ttnn 0.76 uses. A program config or a core grid lowers the fidelity."""
         if self.op == "minimal_matmul":
             return Compute("HiFi2", fp32_acc=True, packer_acc=True, approx=False)
@@ -129,23 +111,12 @@ class Linear:
             "packer_l1_acc": self.packer_acc,
         }
 
-    @property
-    def function(self) -> str:
-        if self.op == "minimal_matmul":
-            return calls.MINIMAL
-        return "matmul" if self.weight_batch > 1 else "linear"
-
     def functions(self, has_config: bool) -> tuple[str, ...]:
         """Those that do the same. For batched weights and a sharded input, ttnn's two pick other configs."""
         differ = self.op == "minimal_matmul" or (
             self.weight_batch > 1 and self.source.sharded and not has_config
         )
         return (self.function,) if differ else ("linear", "matmul")
-
-    @property
-    def names(self) -> Mapping[str, str]:
-        """What the function calls `x`, `w`, `bias`, `config` and `activation`."""
-        return calls.NAMES[self.function]
 
     @property
     def call(self) -> Call:
@@ -155,38 +126,35 @@ class Linear:
         in_banks = self.weight_memory == "dram_sharded"
         weights = sharded("width", "dram") if in_banks else interleaved(self.weight_memory)
         source, target = self.source.recipe(self.hw.grid_x), self.target.recipe(self.hw.grid_x)
-        tensors = {
-            self.names["x"]: TensorSpec((self.batch, self.m, self.k), self.in_dtype, memory=source),
-            self.names["w"]: TensorSpec(
-                (self.weight_batch, self.k, self.n), self.weight_dtype, memory=weights
-            ),
+        specs = {
+            "x": TensorSpec((self.batch, self.m, self.k), self.in_dtype, memory=source),
+            "w": TensorSpec((self.weight_batch, self.k, self.n), self.weight_dtype, memory=weights),
+            "bias": TensorSpec((1, self.n), self.bias_dtype),
         }
-        if self.bias:
-            tensors[self.names["bias"]] = TensorSpec((1, self.n), self.bias_dtype)
-        keywords: Data = {"memory_config": target, "dtype": const(self.out_dtype)}
+        keywords = {"memory_config": target, "dtype": const(self.out_dtype)}
         result = TensorSpec(self.out_shape, self.out_dtype, memory=target)
-        return Call(self.function, tensors, keywords, (result,), (self.names["x"], self.names["w"]))
+        positional = self.names["x"], self.names["w"]
+        return Call(self.function, self.as_arguments(specs), keywords, (result,), positional)
 
 
 FIELDS = fields_of(Linear)
 DEFAULTS = defaults_of(FIELDS)
-_key = operator.itemgetter("hw", *FIELDS, "recorded_call")
-_linear = functools.lru_cache(maxsize=256)(Linear)
 
 
 def linear_of(fields: Config | FieldValues) -> Linear:
-    """The problem that these fields and `hw` describe. Fields that are missing take their defaults."""
-    values = vars(fields) if isinstance(fields, Config) else fields
-    try:
-        return _linear(*_key(values))
-    except KeyError:
-        return _linear(*_key({**DEFAULTS, "recorded_call": None, **values}))
+    return problem_of(Linear, fields)
 
 
-def weight_dtypes(p: Config) -> tuple[str, ...] | None:
-    """The values of the parameter `weight_dtype`, which exists only if `--set` gave it several."""
-    own = linear_of(p).weight_dtype
-    return (own, *(dtype for dtype in DTYPES if dtype != own)) if "weight_dtype" in p.tuned else None
+def sizes_of(recorded: Call) -> dict[str, int]:
+    """As the fields have them, after any transposes."""
+    x, w = (recorded.tensor(NAMES[recorded.function][name]).shape for name in "xw")
+    *batch, m, k = (1, 1, *x)
+    *weight_batch, rows, n = w if len(w) > 1 else (*w, 1)  # A vector is one column.
+    if recorded.keywords.get("transpose_a"):
+        m, k = k, m
+    if recorded.keywords.get("transpose_b"):
+        n = rows
+    return {"batch": math.prod(batch), "weight_batch": math.prod(weight_batch), "m": m, "k": k, "n": n}
 
 
 def check(p: Config) -> str | None:
@@ -242,15 +210,46 @@ def operand(x: torch.Tensor, op: Linear) -> torch.Tensor:
 
 def reference(inputs: Config, p: Config) -> Output:
     op = linear_of(p)
-    tensors = _as_arguments(inputs.replace(x=operand(inputs.x, op)), op)
-    result = activated(calls.reference(op.call, tensors), op.activation)
-    return Output(result, op.out_dtype, str(op.target))
+    tensors = op.as_arguments({**vars(inputs), "x": operand(inputs.x, op)})
+    return Output(activated(product(op.call, tensors), op.activation), op.out_dtype, str(op.target))
 
 
-def cancelling(inputs: Config, p: Config) -> dict[str, torch.Tensor]:
+def product(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
+    """The result of any matmul's call."""
+    names = NAMES[recorded.function]
+    if recorded.keywords.get("fuse_swiglu"):
+        return None
+    x, w = _operands(recorded, tensors)
+    fused = recorded.members(names["config"]).get("fused_activation")
+    result = x @ w + tensors.get(names["bias"], 0)
+    return activated(activated(result, fused), recorded.keywords.get(names["activation"]))
+
+
+def identity_inputs(inputs: Config, p: Config) -> Tensors:
     op = linear_of(p)
-    changed = calls.cancelling(op.call, _as_arguments(inputs, op))
-    return {name: changed[argument] for name, argument in _arguments(op).items()}
+    changed = cancelling(op.call, op.as_arguments(vars(inputs)))
+    return {name: changed[argument] for name, argument in op.arguments.items()}
+
+
+def cancelling(recorded: Call, tensors: Tensors) -> Tensors:
+    """`[x, x] @ [w; -w]` is zero but for rounding, so any change in the order of the sum shows."""
+    names, half = NAMES[recorded.function], sizes_of(recorded)["k"] // 2
+    changed = {name: tensors[name].clone() for name in (names["x"], names["w"])}
+    x, w = _operands(recorded, changed)
+    w = w if w.dim() > 1 else w[:, None]
+    x[..., half : 2 * half] = x[..., :half]
+    w[..., half : 2 * half, :] = -w[..., :half, :]
+    w[..., 2 * half :, :] = 0
+    bias = {names["bias"]: torch.zeros_like(tensors[names["bias"]])} if names["bias"] in tensors else {}
+    return {**changed, **bias}
+
+
+def _operands(recorded: Call, tensors: Tensors) -> tuple[torch.Tensor, torch.Tensor]:
+    x, w = (tensors[NAMES[recorded.function][role]] for role in "xw")
+    return (
+        x.mT if recorded.keywords.get("transpose_a") else x,
+        w.mT if recorded.keywords.get("transpose_b") else w,
+    )
 
 
 def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
@@ -260,9 +259,9 @@ def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
     config, target = made.members(names["config"]), made.keywords["memory_config"]
     defaults = {COMPUTE: op.default_compute(bool(config)).recipe}
     spellings: Data = {}
-    if config and op.target.sharded and made.function != calls.MINIMAL:  # The config decides the shards.
+    if config and op.target.sharded and made.function != MINIMAL:  # The config decides the shards.
         spellings["memory_config"] = [target, sharded(op.target.kind)]
-    keyword_fuses = made.function == calls.MINIMAL or op.core_grid != "none"
+    keyword_fuses = made.function == MINIMAL or op.core_grid != "none"
     if op.activation != "none" and (op.core_grid != "none" or not config.get("fused_activation")):
         as_keyword = op.activation_fused == keyword_fuses
         spellings[names["activation"]] = [op.activation, op.unary] if as_keyword else [None]
@@ -279,22 +278,7 @@ def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
     return [{**found, "function": function} for function in op.functions(bool(config))]
 
 
-def _arguments(op: Linear) -> dict[str, str]:
-    """The call's argument for each input."""
-    return {name: op.names[name] for name in (("x", "w", "bias") if op.bias else ("x", "w"))}
-
-
-def _as_arguments(inputs: Config, op: Linear) -> dict[str, torch.Tensor]:
-    return {argument: getattr(inputs, name) for name, argument in _arguments(op).items()}
-
-
 def miniature(m: int, n: int) -> dict[str, Value]:
     """Each output rounds on its own, so a corner of the result tells as much as all of it."""
-    return {
-        "m": min(m, 32),
-        "n": min(n, 2048 // min(m, 32)),
-        "batch": 1,
-        "weight_batch": 1,
-        "in_memory": "dram",
-        "out_memory": "dram",
-    }
+    corner = {"m": min(m, 32), "n": min(n, 2048 // min(m, 32))}
+    return {**corner, "batch": 1, "weight_batch": 1, "in_memory": "dram", "out_memory": "dram"}

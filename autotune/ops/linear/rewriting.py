@@ -10,8 +10,8 @@ from typing import Any
 from autotune.hardware import TILE, ceil_div, parse_grid
 from autotune.lazy import ttnn
 from autotune.ops.activations import ACTIVATIONS
-from autotune.ops.linear.calls import CLASSES, MINIMAL, NAMES, READERS
-from autotune.ops.linear.plan import MINIMAL_BLOCKS, Plan
+from autotune.ops.linear.plan import MINIMAL_BLOCKS, PARAMETERS, Plan
+from autotune.ops.linear.problem import MINIMAL, NAMES
 from autotune.ops.running import rewritten
 from autotune.recipe import Data, Recipe, call, const
 from autotune.rewriter import RESULT
@@ -19,27 +19,26 @@ from autotune.space.call import COMPUTE, GRID
 from autotune.space.params import Config
 from autotune.space.rewrite import Rewrite
 
-_REUSE = ("in0_block_w", "out_subblock_h", "out_subblock_w", "per_core_M", "per_core_N")
-_MULTICAST = (*_REUSE, "out_block_h", "out_block_w", "fuse_batch")
-# The parameters that are attributes of the program config, under the same name.
-ATTRIBUTES = {
-    "mcast2d": (*_MULTICAST, "transpose_mcast"),
-    "mcast1d_in0": _MULTICAST,
-    "mcast1d_in1": _MULTICAST,
-    "dram_sharded": ("in0_block_w", "per_core_N"),
-    "reuse": _REUSE,
-    "minimal": (*MINIMAL_BLOCKS, "subblock_h", "subblock_w"),
+CLASSES = {
+    "mcast2d": "MatmulMultiCoreReuseMultiCastProgramConfig",
+    "mcast1d_in0": "MatmulMultiCoreReuseMultiCast1DProgramConfig",
+    "mcast1d_in1": "MatmulMultiCoreReuseMultiCast1DProgramConfig",
+    "dram_sharded": "MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig",
+    "reuse": "MatmulMultiCoreReuseProgramConfig",
+    "minimal": "MinimalMatmulConfig",
 }
+READERS = "num_workers_per_dram_bank"  # a member of `dram_sharded` that older releases of ttnn lack
+# The parameters that are members of a program config, under the same name.
+_MEMBERS = ["in0_block_w", "out_subblock_h", "out_subblock_w", "per_core_M", "per_core_N", "out_block_h"]
+_MEMBERS += ["out_block_w", "fuse_batch", "transpose_mcast", *MINIMAL_BLOCKS, "subblock_h", "subblock_w"]
+MEMBERS = {variant: [name for name in _MEMBERS if name in PARAMETERS[variant]] for variant in CLASSES}
 Step = Callable[[Any], Any]
 
 
 def recipe(plan: Plan) -> Data:
     """`matmul` and `compute`, and under other keys whatever else the call needs."""
     op = plan.op
-    data: Data = {
-        "matmul": program_config(plan),
-        "compute": op.compute.chosen(vars(plan)).recipe,
-    }
+    data: Data = {"matmul": program_config(plan), "compute": op.compute.chosen(vars(plan)).recipe}
     if plan.calls != "linear":
         data["op"] = f"ttnn.experimental.{plan.calls}"
     if plan.variant == "default" and op.core_grid != "none":
@@ -65,7 +64,7 @@ def program_config(plan: Plan) -> Data | None:
         keywords = {"per_core_M": 1, **{name: value for name, value in vars(plan).items() if name == READERS}}
     else:
         keywords[GRID] = call("CoreCoord", plan.grid_x, plan.grid_y)
-    keywords.update({name: getattr(plan, name) for name in ATTRIBUTES[variant]})
+    keywords.update({name: getattr(plan, name) for name in MEMBERS[variant]})
     if variant.startswith("mcast1d"):
         keywords["mcast_in0"] = variant == "mcast1d_in0"
     if variant not in ("reuse", "minimal"):
@@ -79,9 +78,8 @@ def keywords(plan: Plan) -> dict[str, Recipe]:
     found = {names["config"]: parts["matmul"], COMPUTE: parts["compute"]}
     if op.core_grid != "none":  # ttnn refuses one beside a config.
         found["core_grid"] = parts.get("core_grid")
-    if op.activation != "none" and (
-        _keyword_fuses(plan) or (plan.fuse_activation and not op.activation_fused)
-    ):
+    newly_fused = plan.fuse_activation and not op.activation_fused
+    if op.activation != "none" and (_keyword_fuses(plan) or newly_fused):
         found[names["activation"]] = parts.get("activation")
     if op.target.sharded or plan.target != op.target or plan.calls != op.op:
         found["memory_config"] = plan.target.recipe(op.hw.grid_x)
@@ -113,9 +111,8 @@ def layout_edits(plan: Plan) -> Rewrite:
     if plan.target != op.target:
         moves[RESULT] = op.target.recipe(op.hw.grid_x)
     if (plan.variant == "dram_sharded") != (op.weight_memory == "dram_sharded"):
-        notes.append(
-            f"hold the weights {'width-sharded' if plan.variant == 'dram_sharded' else 'interleaved'} in DRAM"
-        )
+        held = "width-sharded" if plan.variant == "dram_sharded" else "interleaved"
+        notes.append(f"hold the weights {held} in DRAM")
     return Rewrite(moves=moves, notes=notes)
 
 

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import Hardware
 from autotune.lazy import torch, ttnn
-from autotune.ops.fields import FieldValues, new_space, plain_config, refuse_other_members, require_members
-from autotune.ops.linear import choices, problem
-from autotune.ops.linear.calls import MULTICASTS, READERS, VARIANT_OF
+from autotune.ops.fields import FieldValues, members_of, op_space, plain_config
+from autotune.ops.linear import choices, problem, rewriting
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.latency import estimate, roofline
-from autotune.ops.linear.plan import PARAMETERS, ROUNDING, SPLIT, Plan, likely_default, plan_of, rule
-from autotune.ops.linear.problem import linear_of
-from autotune.ops.linear.rewriting import (
-    ATTRIBUTES,
-    edits,
-    keywords,
-    layout_edits,
-    operands,
-    recipe,
-    run,
-    steps,
+from autotune.ops.linear.plan import (
+    MULTICASTS,
+    PARAMETERS,
+    ROUNDING,
+    SPLIT,
+    Plan,
+    likely_default,
+    plan_of,
+    rule,
 )
+from autotune.ops.linear.problem import linear_of
+from autotune.ops.linear.rewriting import CLASSES, MEMBERS, READERS, edits, keywords, recipe
 from autotune.ops.linear.validity import applies, constraints, reads_in_place
 from autotune.recipe import Data
 from autotune.space.call import GRID, Untunable
@@ -33,49 +32,55 @@ from autotune.space.model import configs_in
 from autotune.space.params import Config, Value, largest_divisor
 from autotune.space.rules import ask
 
+_VARIANT_OF = {name: variant for variant, name in reversed(CLASSES.items())}  # the first, where two share one
 _FLAGS = ("fuse_batch", "transpose_mcast")
 _EDITING = (*SPLIT, *ROUNDING, "in0_block_w")  # the parameters that decide a config's edits
 Gelu = Callable[[Config], Callable[..., Any]]
-REVISION = 1  # raise it when the op's results stop being comparable with earlier ones
 
 
-def baseline_from(program_config: Data | None, fields: FieldValues, hw: Hardware) -> Baseline:
+def baseline_from(config: Data | None, fields: FieldValues, hw: Hardware) -> Baseline:
     """The whole baseline for a call with these fields of `linear_space` and this program config.
 
-    `program_config` holds the name of its `class` and its attributes, with the grid as `(x, y)` and
+    `config` holds the name of its `class` and its attributes, with the grid as `(x, y)` and
     `fused_activation` as a value of the field `activation`. Raises `UsageError`, with the reason, if
     no variant makes that call.
     """
     op = linear_of({**fields, "hw": hw})
     fused = op.activation != "none" and op.activation_fused
     params: Data = {**op.precision, "fuse_activation": False}
-    if program_config is None:
+    if config is None:
         params["fuse_activation"] = fused and (op.op != "linear" or op.core_grid != "none")
         return Baseline("default", {"reshard": False, **params}, "model")
 
-    given = {name: value for name, value in program_config.items() if value is not None}
-    variant = variant_of(given)
-    readers = {READERS: given.pop(READERS)} if READERS in fields and READERS in given else {}
-    refuse_other_members(given, *ATTRIBUTES[variant], "per_core_M", "mcast_in0", "fused_activation")
-    given.setdefault("fuse_batch", True)
-    given.setdefault("out_block_h", given.get("per_core_M"))
-    given.setdefault("out_block_w", given.get("per_core_N"))
-    require_members(given, *ATTRIBUTES[variant])
-    params.update({name: (bool if name in _FLAGS else int)(given[name]) for name in ATTRIBUTES[variant]})
+    variant, fuses = variant_of(config), config.get("fused_activation")
+    kinds: Data = {name: bool if name in _FLAGS else int for name in MEMBERS[variant]}
+    if variant != "dram_sharded":
+        kinds[GRID] = tuple
+    readers = {READERS: config[READERS]} if READERS in fields and config.get(READERS) else {}
+    ignored = ("per_core_M", "mcast_in0", "fused_activation", *readers)
+    params |= members_of(config, kinds, implied_members(config), ignored)
     if variant == "dram_sharded":
         params["in0_cores"] = op.source.cores or 1
     else:
-        require_members(given, GRID)
-        params["grid_x"], params["grid_y"] = map(int, given[GRID])
-    if given.get("fused_activation", op.activation) != op.activation:
-        raise UsageError(f"The config fuses {given['fused_activation']}, but activation={op.activation}.")
-    params["fuse_activation"] = fused if variant == "minimal" else "fused_activation" in given
+        params["grid_x"], params["grid_y"] = map(int, params[GRID])
+    if fuses not in (None, op.activation):
+        raise UsageError(f"The config fuses {fuses}, but activation={op.activation}.")
+    params["fuse_activation"] = fused if variant == "minimal" else bool(fuses)
     if "shard_in" in PARAMETERS[variant]:
         params["shard_in"] = op.source.sharded and reads_in_place(Plan(variant, op, params))
     if fault := _fault(Plan(variant, op, params)):
-        raise UsageError(f"The {given['class']} does not suit {op.m}x{op.k}x{op.n}: {fault}.")
+        raise UsageError(f"The {config['class']} does not suit {op.m}x{op.k}x{op.n}: {fault}.")
     own = {name: params[name] for name in PARAMETERS[variant] if name in params}
     return Baseline(variant, {**own, **readers}, "model")
+
+
+def implied_members(config: Data) -> Data:
+    """What ttnn takes for those that a program config leaves out."""
+    return {
+        "fuse_batch": True,
+        "out_block_h": config.get("per_core_M"),
+        "out_block_w": config.get("per_core_N"),
+    }
 
 
 def guess(variant: str, p: Config, in0_block_w: int, source: str = "inferred") -> Baseline:
@@ -86,9 +91,9 @@ def guess(variant: str, p: Config, in0_block_w: int, source: str = "inferred") -
 
 
 def variant_of(config: Data) -> str:
-    if config.get("class") not in VARIANT_OF:
+    if config.get("class") not in _VARIANT_OF:
         raise Untunable(f"No variant uses a {config.get('class')}.")
-    return VARIANT_OF[config["class"]] if config.get("mcast_in0", True) else "mcast1d_in1"
+    return _VARIANT_OF[config["class"]] if config.get("mcast_in0", True) else "mcast1d_in1"
 
 
 def _fault(plan: Plan) -> str | None:
@@ -108,20 +113,16 @@ def _fault(plan: Plan) -> str | None:
             covered = down * across == along <= plan.grid_x * plan.grid_y
         if not covered:
             return "its cores do not cover the result"
-    if moves := layout_edits(plan).sentences:
+    if moves := rewriting.layout_edits(plan).sentences:
         return f"the model would have to {' and '.join(moves)}"
     return None
-
-
-def _ttnn_gelu(config: Config) -> Callable[..., Any]:
-    return ttnn.gelu
 
 
 def linear_space(
     *,
     first: Mapping[str, Sequence[Mapping[str, Value]]] | None = None,
     model_table: str | None = None,
-    gelu: Gelu = _ttnn_gelu,
+    gelu: Gelu | None = None,
     num_workers_per_dram_bank: int | None = None,
     **options: Any,
 ) -> Space:
@@ -138,21 +139,18 @@ def linear_space(
     >>> list(space.variants)[:3]
     ['mcast2d', 'mcast1d_in0', 'mcast1d_in1']
     """
-    space = new_space("a linear space", problem.FIELDS, options)
-    space.built_on = (REVISION,)
+    space = op_space("a linear space", problem.FIELDS, options, 1, patterns=problem.patterns)
     space.inputs(problem.inputs)
     space.reference(problem.reference)
-    space.identity_inputs(problem.cancelling)
+    space.identity_inputs(problem.identity_inputs)
     space.miniature(lambda p: {**problem.miniature(p.m, p.n), "full_problem": p})
     space.check(problem.check)
-    space.roofline(lambda p: roofline(problem.linear_of(p)))
-    space.hooks["patterns"] = problem.patterns
-    space.baseline("default", source="inferred")
+    space.roofline(lambda p: roofline(linear_of(p)))
     if model_table:
         space.model_baseline(model_table)(lambda table, device, p: _from_table(space, table, device, p))
     for variant in PARAMETERS:
         _declare(space, variant, gelu, (first or {}).get(variant, ()), num_workers_per_dram_bank)
-    if gelu is _ttnn_gelu:  # else a set-up runs the user's own code
+    if not gelu:  # else a set-up runs the user's own code
         space.screened.update(PARAMETERS)
     return space
 
@@ -167,9 +165,6 @@ def declaration(variant: str) -> Data:
             plan = likely_default(plan_of(variant, whole))
         return emulate(plan, problem.operand(inputs.x, plan.op), inputs.w, vars(inputs).get("bias"))
 
-    def rounding(plan: Plan) -> Hashable:
-        return numerics(likely_default(plan))
-
     order = ("grid_x", "grid_y", "N_block_size", "K_block_size") if variant == "minimal" else ("in0_block_w",)
     return {
         **choices.parameters(variant),
@@ -178,20 +173,22 @@ def declaration(variant: str) -> Data:
         "changes": rule(variant, lambda plan: edits(plan).sentences, _EDITING),
         "estimate": lambda c: estimate(plan_of(variant, c)),
         "emulate": emulated,
-        "numerics": rule(variant, rounding, (*order, "reshard", *ROUNDING)),
+        "numerics": rule(
+            variant, lambda plan: numerics(likely_default(plan)), (*order, "reshard", *ROUNDING)
+        ),
     }
 
 
 def _declare(
-    space: Space, variant: str, gelu: Gelu, first: Sequence[Mapping[str, Value]], readers: int | None
+    space: Space, variant: str, gelu: Gelu | None, first: Sequence[Mapping[str, Value]], readers: int | None
 ) -> None:
     def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
         plan = plan_of(variant, config)
-        sequence = steps(plan, device, *operands(plan, device, inputs))
+        sequence = rewriting.steps(plan, device, *rewriting.operands(plan, device, inputs))
         if plan.op.gelu_before:
-            function, held = gelu(config), inputs.x.memory_config()
+            function, held = gelu(config) if gelu else ttnn.gelu, inputs.x.memory_config()
             sequence.insert(0, lambda x: function(x, memory_config=held))
-        return lambda: run(sequence, inputs.x)
+        return lambda: rewriting.run(sequence, inputs.x)
 
     declared = {**declaration(variant), "changes": rule(variant, edits, _EDITING)}
     if readers and variant == "dram_sharded":

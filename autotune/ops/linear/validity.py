@@ -6,15 +6,14 @@ import functools
 from collections.abc import Callable
 
 from autotune.hardware import TILE_BYTES, ceil_div
-from autotune.ops.linear.calls import MULTICASTS
-from autotune.ops.linear.plan import MINIMAL_BLOCKS, SPLIT, Plan, rule
+from autotune.ops.linear.plan import MINIMAL_BLOCKS, MULTICASTS, SPLIT, Plan, rule
 from autotune.ops.linear.problem import Linear
 from autotune.space.memory import L1, first_cores
 from autotune.space.params import Rule, Value
 
 _PLACEMENT = (*SPLIT, "fuse_activation", "weight_dtype")
-BLOCKS = ("out_block_h", "out_block_w", "in0_block_w", *MINIMAL_BLOCKS)
-L1_USE = (*SPLIT, *BLOCKS, "fp32_dest_acc_en", "packer_l1_acc", "fuse_activation", "weight_dtype")
+_BLOCKS = ("out_block_h", "out_block_w", "in0_block_w", *MINIMAL_BLOCKS)
+_L1_USE = (*_PLACEMENT, *_BLOCKS, "fp32_dest_acc_en", "packer_l1_acc")
 
 
 def fits(plan: Plan) -> bool:
@@ -98,20 +97,17 @@ def buffer_bytes(plan: Plan, sharded_out: bool) -> int:
 
 
 def constraints(variant: str) -> list[Rule]:
-    safe = (rule(variant, is_safe, reads) for is_safe, reads in safety_rules(variant))
-    return [rule(variant, applies), *safe, rule(variant, fits, L1_USE)]
+    safe = (rule(variant, is_safe, reads.split()) for is_safe, reads in safety_rules(variant))
+    return [rule(variant, applies), *safe, rule(variant, fits, _L1_USE)]
 
 
 def safety_rules(variant: str) -> list[tuple[Callable[[Plan], bool], str]]:
     """ttnn accepts what these refuse, and then goes wrong. Each comes with the parameters that it reads."""
-    if variant in MULTICASTS:
-        return [
-            (_pads_safely, "fuse_batch per_core_M per_core_N"),
-            (_keeps_input_whole, "per_core_M per_core_N out_block_h out_block_w"),
-        ]
-    return (
-        [(_reuses_safely, "grid_x grid_y per_core_M in0_block_w packer_l1_acc")] if variant == "reuse" else []
-    )
+    if variant == "reuse":
+        return [(_reuses_safely, "grid_x grid_y per_core_M in0_block_w packer_l1_acc")]
+    padding = _pads_safely, "fuse_batch per_core_M per_core_N"
+    blocks = _keeps_input_whole, "per_core_M per_core_N out_block_h out_block_w"
+    return [padding, blocks] if variant in MULTICASTS else []
 
 
 def applies(plan: Plan) -> bool:
