@@ -14,7 +14,7 @@ from autotune.hardware import hardware
 from autotune.model.findings import Findings
 from autotune.model.space_files import write_spaces
 from autotune.ops.attention.calls import at_typical_position
-from autotune.tuning.schedule import Schedule, Waiting
+from autotune.tuning.schedule import Schedule, Share
 
 NOISE = "stretch(ttnn.Tensor(torch.tensor(list(os.urandom(1024))).reshape(32, 32) + 1000))\n"
 
@@ -114,7 +114,7 @@ class Study:
     """A search that never ends and never gains, as far as a schedule sees it."""
 
     def __init__(self, cost_us):
-        self.cost_us, self.trials, self.loop = cost_us, Trials(), SimpleNamespace(done=False)
+        self.cost_us, self.trials, self.done = cost_us, Trials(), False
         self.plan = SimpleNamespace(facts=SimpleNamespace(calls=1, roofline_us=None))
 
 
@@ -125,24 +125,25 @@ def test_the_time_lasts_for_the_search_and_the_finals_of_each_study_that_starts(
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
     monkeypatch.setattr("autotune.tuning.schedule.time", clock)
     schedule, studies = Schedule(0.0, seconds, measured=True), []
-    schedule.waiting.extend(Waiting(Path(str(rank)), 1000 / rank**skew) for rank in range(1, 501))
+    costs = {Path(str(rank)): 1000 / rank**skew for rank in range(1, 501)}
+    schedule.waiting |= costs
     while True:
         if waiting := schedule.next_start():
-            studies.append(Study(waiting.cost_us))
-            schedule.add(studies[-1], waiting.cost_us)
+            studies.append(Study(costs[waiting]))
+            schedule.shares[studies[-1]] = Share(0, costs[waiting])
             schedule.starts.append(3)
             clock.now += 3
         elif (turn := schedule.next_turn()) is None:
             break
         elif turn.finals:
-            schedule.remove(turn.tuner)
+            del schedule.shares[turn.tuner]
             schedule.finals.append(3)
             clock.now += 3
         else:
             study, trials = turn.tuner, max(1, math.ceil(turn.deadline - clock.now))
             for _ in range(trials):
                 study.trials.append(SimpleNamespace(number=len(study.trials), score_us=study.cost_us))
-            schedule.charge(study, trials)
+            schedule.shares[study].seconds += trials
             clock.now += trials
     trials = [len(study.trials) for study in studies]
     assert 0.7 * seconds < clock.now <= seconds + 1

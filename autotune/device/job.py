@@ -104,17 +104,24 @@ class Device:
         return hardware(self.arch, self.grid, reserve_l1, self.l1_bytes)
 
 
+@dataclass(frozen=True, kw_only=True)
+class WorkerOptions:
+    """Those of `study` that say how workers are watched."""
+
+    reset: bool = False
+    compile_timeout: float = TIME.read(DEFAULT_COMPILE_TIMEOUT)
+    run_timeout: float | None = None  # None: fixed on a card, and from the baseline's pace on the simulator
+    cache_limit: int = int(SIZE.read(DEFAULT_CACHE_LIMIT))
+    min_free_disk: int = int(SIZE.read(DEFAULT_MIN_FREE_DISK))
+
+
 @dataclass(frozen=True)
 class Supervision:
     """How a run watches over its workers. It sets `stop` to end them, and `say` tells the user."""
 
     stop: threading.Event
     say: Callable[[str], None]
-    compile_seconds: float = TIME.read(DEFAULT_COMPILE_TIMEOUT)
-    run_seconds: float | None = None  # None: fixed on a card, and from the baseline's pace on the simulator
-    reset: bool = False
-    cache_limit: int = int(SIZE.read(DEFAULT_CACHE_LIMIT))
-    min_free_disk: int = int(SIZE.read(DEFAULT_MIN_FREE_DISK))
+    options: WorkerOptions = field(default_factory=WorkerOptions)
     night_ends: float | None = None  # by `time.monotonic`; an absent card is awaited until then
 
 

@@ -166,7 +166,7 @@ class Recovery:
             raise AutotuneError(str(fault))
         if fault.obstacle is not Obstacle.WEDGED and not self._is_away(fault):
             raise CardLost(f"{slot.name} cannot run this space. {fault}")
-        resettable = slot.card is not None and not self._supervision.reset
+        resettable = slot.card is not None and not self._supervision.options.reset
         advice = " With --reset, the run would try tt-smi." if resettable else ""
         self._retire(f"after {RECOVERIES} failed recoveries. {fault}{advice}")
 
@@ -193,7 +193,7 @@ class Recovery:
     def _may_reset(self, fault: StartFailed) -> bool:
         slot = self._slot
         if (
-            not self._supervision.reset
+            not self._supervision.options.reset
             or slot.card not in present_cards()
             or slot.selector is None  # its number has passed to another card
             or fault.obstacle is Obstacle.SPACE
@@ -217,7 +217,7 @@ class Recovery:
         """At the end of the night. Without one, a lock is awaited for ever, and a card for a while."""
         night_ends, since = self._supervision.night_ends, self._outage.since
         if fault.obstacle is Obstacle.LOCKED:
-            return max(night_ends or math.inf, since + self._supervision.compile_seconds)
+            return max(night_ends or math.inf, since + self._supervision.options.compile_timeout)
         earned = (since - self._slot.taken_at) * PATIENCE_SHARE
         return max(night_ends or since + earned, since + LEAST_PATIENCE_SECONDS)
 

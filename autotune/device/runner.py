@@ -46,9 +46,9 @@ class DeviceStarter:
         self.opening, self.slot, self.supervision = opening, slot, supervision
         usual_run = CARD_RUN_SECONDS if opening.device == "card" else HOST_SECONDS
         self.deadlines: dict[Stage, float] = {
-            "set-up": supervision.compile_seconds,
-            "compile": supervision.compile_seconds,
-            "run": supervision.run_seconds or usual_run,
+            "set-up": supervision.options.compile_timeout,
+            "compile": supervision.options.compile_timeout,
+            "run": supervision.options.run_timeout or usual_run,
             "check": HOST_SECONDS,
         }
 
@@ -73,7 +73,7 @@ class DeviceStarter:
     def _new_worker(self, recovery: Recovery, before_opening: Request[None] | None = None) -> Worker:
         slot, supervision = self.slot, self.supervision
         slot.close_worker()
-        disk.make_room(slot.cache, supervision.cache_limit, supervision.min_free_disk)
+        disk.make_room(slot.cache, supervision.options.cache_limit, supervision.options.min_free_disk)
         if slot.card is not None and slot.selector is None:
             raise StartFailed(Obstacle.ABSENT, f"{node(slot.card)} is gone.")
         selector = slot.selector
@@ -187,7 +187,7 @@ class DeviceRunner(DeviceStarter, LiveRunner):
             self.rest()
             outcome = self._run(request)
         self._baseline = baseline, limits, outcome
-        if self.job.device == "sim" and not self.supervision.run_seconds and self._worker:
+        if self.job.device == "sim" and not self.supervision.options.run_timeout and self._worker:
             longest = self._worker.process.longest_run
             self.deadlines["run"] = max(CARD_RUN_SECONDS, SIMULATOR_SLACK * longest)
         return outcome
@@ -238,9 +238,9 @@ class DeviceRunner(DeviceStarter, LiveRunner):
         if self._trials >= TRIALS_PER_CACHE_CHECK or worker is not self._worker:
             self._trials = 0
             cache_bytes = disk.cache_bytes(self.slot.cache)
-            if worker.process.is_bloated() or cache_bytes > self.supervision.cache_limit:
+            if worker.process.is_bloated() or cache_bytes > self.supervision.options.cache_limit:
                 return True
-        return disk.free_bytes(self.slot.folder) < self.supervision.min_free_disk
+        return disk.free_bytes(self.slot.folder) < self.supervision.options.min_free_disk
 
     def _start(self, prepare: bool) -> None:
         """Load the space, in the slot's worker if that will do. Faults get the usual recovery."""

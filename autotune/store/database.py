@@ -76,6 +76,9 @@ class Database:
 
         return self._persist(attempt)
 
+    def execute(self, statement: sa.Executable) -> None:
+        self.write(lambda connection: connection.execute(statement))
+
     def close(self) -> None:
         self._engine.dispose()
 

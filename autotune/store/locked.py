@@ -55,17 +55,6 @@ class LockedStudy:
     def trial(self, trial_id: int) -> Trial:
         return self.trials(trials.c.id == trial_id)[0]
 
-    def trial_count(self) -> int:
-        query = sa.select(sa.func.count()).where(trials.c.study_id == self.study.id)
-        return self.connection.execute(query).scalar_one()
-
-    def add_trial(self, number: int, values: Mapping[str, object]) -> int:
-        """Add a trial that has not run yet, under the number that Optuna gave it, and return its id."""
-        place = {"study_id": self.study.id, "number": number, "revision": self.study.revision}
-        added = self.connection.execute(trials.insert(), {**last_run_columns(Outcome()), **values, **place})
-        assert added.inserted_primary_key is not None
-        return added.inserted_primary_key.id
-
     def add_attempt(
         self, trial: Trial, test: Test, outcome: Outcome, retry: bool = False, died: bool = False
     ) -> None:

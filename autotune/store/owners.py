@@ -12,7 +12,6 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 from pathlib import Path
 
-import psutil
 import sqlalchemy as sa
 
 from autotune.errors import AutotuneError, Interrupted
@@ -23,11 +22,6 @@ SILENT = timedelta(seconds=120)  # after which a command on another host counts 
 AT_WORK = ("waiting", "running")
 
 BEAT_SECONDS = 10.0
-
-
-def new_owner() -> str:
-    """The name under which this command owns trials, studies and finals."""
-    return f"{_host()}/{os.getpid()}/{_start_tick(os.getpid())}/{uuid.uuid4().hex[:8]}"
 
 
 def living(connection: sa.Connection, trust_silence: bool = True) -> set[str]:
@@ -67,30 +61,24 @@ def read_states(connection: sa.Connection) -> dict[int, str]:
 
 def _host() -> str:
     """Equal only where process ids mean the same: not across reboots, nor across containers."""
-    with contextlib.suppress(OSError):
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
-        return f"{socket.gethostname()}:{boot}:{os.stat('/proc/self/ns/pid').st_ino}"
-    return socket.gethostname()
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+    return f"{socket.gethostname()}:{boot}:{os.stat('/proc/self/ns/pid').st_ino}"
 
 
 def _start_tick(pid: int) -> str | None:
-    """Tells a live process from a dead one, and from a later one with its id."""
-    with contextlib.suppress(psutil.Error):
-        process = psutil.Process(pid)
-        if process.status() != psutil.STATUS_ZOMBIE:
-            stat = Path(f"/proc/{pid}/stat")  # unlike psutil's time, this does not move with the clock
-            with contextlib.suppress(OSError):
-                return stat.read_text().rpartition(")")[2].split()[19]
-            return str(int(process.create_time()))
+    """Tells a live process from a dead one and from a later one. psutil's time would move with the clock."""
+    with contextlib.suppress(OSError):
+        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return None if state == "Z" else fields[18]
     return None
 
 
 class Heartbeat:
-    """This command's row in the table of owners, kept fresh until `close`."""
+    """This command's row in the table of owners, kept fresh until `close`. It owns trials and finals."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
-        self.owner = new_owner()
+        self.database = database
+        self.owner = f"{_host()}/{os.getpid()}/{_start_tick(os.getpid())}/{uuid.uuid4().hex[:8]}"
         self._closed = threading.Event()
         database.write(self._beat)
         self._thread = threading.Thread(target=self._keep_beating, daemon=True)
@@ -98,15 +86,14 @@ class Heartbeat:
 
     def living(self, connection: sa.Connection) -> set[str]:
         # An outage silences everyone, so after one the others get time to speak again.
-        unsure = time.monotonic() - self._database.last_outage < 3 * BEAT_SECONDS
+        unsure = time.monotonic() - self.database.last_outage < 3 * BEAT_SECONDS
         return living(connection, trust_silence=not unsure) | {self.owner}
 
     def close(self) -> None:
         self._closed.set()
         self._thread.join(1)
         with contextlib.suppress(AutotuneError, Interrupted):
-            leave = owners.delete().where(owners.c.owner == self.owner)
-            self._database.write(lambda connection: connection.execute(leave))
+            self.database.execute(owners.delete().where(owners.c.owner == self.owner))
 
     def _beat(self, connection: sa.Connection) -> None:
         now = sa.func.current_timestamp()
@@ -117,4 +104,4 @@ class Heartbeat:
     def _keep_beating(self) -> None:
         while not self._closed.wait(BEAT_SECONDS):
             with contextlib.suppress(AutotuneError, Interrupted):  # the loop's own next write reports it
-                self._database.write(self._beat)
+                self.database.write(self._beat)

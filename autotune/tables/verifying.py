@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from autotune.device.job import Supervision
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
 from autotune.judge.entries import TRUST, Choice, Entry
@@ -24,7 +25,7 @@ from autotune.tuning.bound_space import bind_space
 from autotune.tuning.options import Options, Project
 from autotune.tuning.progress import Progress
 from autotune.tuning.race_and_duel import Contest, typical
-from autotune.tuning.resources import slots_of, supervision
+from autotune.tuning.resources import slots_of
 
 BASELINE_SAMPLES = 10  # of an entry that is its own baseline, and so has no duel
 BUDGET_SLACK = 1.2  # times the error with which the model accepted a config: `optimize` leaves that much room
@@ -47,7 +48,7 @@ class Verifier:
     ) -> None:
         self._folder, self._options, self._tolerance = folder, options, tolerance
         self._project = Project.load(options.model_repo)
-        self._supervision = supervision(options, stop, Progress())
+        self._supervision = Supervision(stop, Progress().say, options)
         (self._slot,) = slots_of(options, options.device, cleanup, most=1)
 
     def verify(self, entry: Entry, renew_in: Path | None = None) -> Iterator[Verified]:

@@ -21,6 +21,7 @@ from autotune.space.fingerprint import covered_files, fingerprints
 from autotune.space.inputs import split_key
 from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file
+from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.tuning.options import Options, Project
 
@@ -38,6 +39,10 @@ class BoundSpace:
     runnable: list[str]  # the variants that this device can run
     wanted: list[str]  # those of them that were asked for
     notes: list[str]
+
+    @property
+    def baseline(self) -> Candidate:
+        return self.task.complete(self.task.declared_baseline(self.runnable))
 
 
 def bind_space(
@@ -98,7 +103,7 @@ def costliest_first(spaces: Mapping[Path, BoundSpace]) -> list[Path]:
     for path, bound in spaces.items():
         task = bound.task
         with suppress(UsageError):  # Its own study will say what is wrong with it.
-            if estimate := task.estimate(task.complete(task.declared_baseline(bound.runnable))):
+            if estimate := task.estimate(bound.baseline):
                 each_us[path] = estimate
             elif task.recorded_call and (general := device_us(task.recorded_call, task.hw)):
                 each_us[path] = general + task.hw.op_gap_us
@@ -114,16 +119,11 @@ def refuse_shared_entries(spaces: Sequence[BoundSpace]) -> None:
             by_entry[bound.task.call_digest or bound.task.entry, bound.task.hw.grid].append(bound)
     for namesakes in by_entry.values():
         for one, other in itertools.combinations(namesakes, 2):
-            if overlap(_accumulation(one), _accumulation(other)):
+            if overlap(*(accumulation_of(bound.task.recipe(bound.baseline)) for bound in (one, other))):
                 raise UsageError(
                     f"{one.task.space.path} and {other.task.space.path} both export the entry "
                     f"{one.task.entry!r}. Rename one, or give it a name of its own with @space.entry."
                 )
-
-
-def _accumulation(bound: BoundSpace) -> bool | None:
-    task = bound.task
-    return accumulation_of(task.recipe(task.complete(task.declared_baseline(bound.runnable))))
 
 
 def _unrunnable(space: Space, on_ttnn: bool, modules: Sequence[str]) -> dict[str, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
@@ -20,7 +20,7 @@ from autotune.space.pool import ABSENT, Candidate, Pool
 from autotune.store.database import Database
 from autotune.store.reading import read_studies, read_trials
 from autotune.store.schema import studies, trials
-from autotune.tuning.context import StudyContext
+from autotune.store.study import StudyStore
 from autotune.tuning.options import Options
 from autotune.tuning.planning import StudyPlan
 from autotune.words import count_of
@@ -81,14 +81,14 @@ def _also_searching(plan: StudyPlan, today: Today, more: Sequence[Candidate], op
 class WarmStart:
     """The times of related studies, by row of this study's pool. They grow as the night goes on."""
 
-    def __init__(self, context: StudyContext) -> None:
-        self._context, self._pool = context, context.plan.pool
+    def __init__(self, pool: Pool, store: StudyStore, say: Callable[[str], None]) -> None:
+        self._pool, self._store, self._say = pool, store, say
         self._counts: dict[int, int] = {}  # of the timed trials that `hints` come from, by study
         self.hints: list[dict[int, float]] = []
 
     def refresh(self) -> bool:
         """Whether there is news."""
-        read = self._context.database.read
+        read = self._store.database.read
         related = read(self._related)
         counts = {study.id: count for study, count in related}
         if counts == self._counts:
@@ -97,7 +97,7 @@ class WarmStart:
         if related and not self._counts:
             others = f" and {count_of(len(related) - 1, 'other')}" if len(related) > 1 else ""
             hints = count_of(sum(map(len, self.hints)), "hint")
-            self._context.progress.say(f"Warm start: {hints} from {related[0][0].name}{others}.")
+            self._say(f"Warm start: {hints} from {related[0][0].name}{others}.")
         self._counts = counts
         return True
 
@@ -107,7 +107,7 @@ class WarmStart:
         They are known by their parameters, since a name changes with a call's size or a sweep's file.
         Estimated studies are left out, since they add nothing to the estimate.
         """
-        own = self._context.store.study
+        own = self._store.study
         timed = sa.select(studies.c.id).where(studies.c.id != own.id, studies.c.latency_source != "estimated")
         by_variant = (
             sa.select(sa.func.max(trials.c.id).label("last"), sa.func.count().label("timed"))

@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from typing import Any
 
 from autotune.device.job import LiveRunner
 from autotune.errors import AutotuneError
@@ -16,9 +17,8 @@ from autotune.judge.results import ProbeTiming, entrants, proof_stands, winners
 from autotune.judge.verdicts import judge_soak
 from autotune.space.gates import ACCURATE, CHECKS, HAZARDS, Outcome
 from autotune.store.schema import now
-from autotune.tuning.baseline import BASELINE_TRIES, BaselineRuns
-from autotune.tuning.context import RunnerState, StudyContext
 from autotune.tuning.race_and_duel import Contest, Withdrawn, typical
+from autotune.tuning.runners import BASELINE_TRIES, Runners, RunnerState
 from autotune.tuning.trials import Trials
 
 REGATING_CALLS = {"card": 64, "sim": 2}  # as many as a trial checks
@@ -30,23 +30,22 @@ class Finals:
 
     _runner: LiveRunner
 
-    def __init__(self, context: StudyContext, trials: Trials, baseline: BaselineRuns) -> None:
-        self._plan, self._store, self._options = context.plan, context.store, context.options
-        self._say, self._wait = context.progress.say, context.runners.wait
-        self._trials, self._baseline = trials, baseline
+    def __init__(self, trials: Trials, runners: Runners) -> None:
+        self._plan, self._store, self._options = trials.plan, trials.store, trials.options
+        self._trials, self._runners, self._say = trials, runners, trials.progress.say
         self.soaked: dict[int, int] = {}  # calls, by trial id
         self._finalists: dict[int, Finalist] = {}
         self._withdrawn: set[int] = set()
 
     def hold(self, state: RunnerState, deadline: float) -> None:
         """Hold them on this runner, once no other command is holding this study's."""
-        if self._baseline.due:
-            self._baseline.anchor(state)
+        if self._runners.baseline_due:
+            self._runners.anchor(state)
         if self._options.for_budget or not isinstance(state.runner, LiveRunner):
             return
         self._runner = state.runner
         while not self._store.take_finals():
-            self._wait()
+            self._runners.wait()
         try:
             self._do_what_is_due(state, deadline)
         finally:
@@ -55,23 +54,23 @@ class Finals:
     def _do_what_is_due(self, state: RunnerState, deadline: float) -> None:
         """The device stays closed if nothing is."""
         while self._options.soak and (trial := self._next_to_soak()):
-            self._baseline.anchor(state)
+            self._runners.anchor(state)
             with contextlib.suppress(Withdrawn):  # Then the next best has its turn.
                 self._soak(trial, self._options.soak, None)
         measured = self._plan.facts.measured
         due = measured and self._needs_proof(self._demand(deadline))
         while not due and (trial := self._next_to_gate()):
-            self._baseline.anchor(state)
+            self._runners.anchor(state)
             self._say(f"Gating trial {trial.number} again.")
             try:
                 self._gate(trial, REGATING_CALLS[self._plan.facts.device], None)
             except Withdrawn:
                 due = measured
         if due:
-            self._baseline.anchor(state)
+            self._runners.anchor(state)
             self._prove(self._demand(deadline), deadline)
         if self._plan.probes:
-            self._baseline.anchor(state)
+            self._runners.anchor(state)
             self._time_probes()
 
     def _next_to_soak(self) -> Trial | None:
@@ -118,9 +117,10 @@ class Finals:
             return
         if not winner.drop_in:
             drop_in = self._choose(demand, deadline - (demand.soak_seconds or 0), drop_in=True)
-        if drop_in:
-            self._crown(drop_in, "drop_in")
-        self._crown(winner, "winner")
+        for verdict, trial in (("drop_in", drop_in), ("winner", winner)):
+            if trial:
+                finalist, calls = self._finalists[trial.id], self.soaked[trial.id]
+                self._finalists[trial.id] = replace(finalist, verdict=verdict, soaked_calls=calls)
         # Those that failed meanwhile have made room for others.
         met = replace(demand, entrants=self._all_entrants())
         proof = Proof(
@@ -227,17 +227,10 @@ class Finals:
                 timings.append(ProbeTiming(trial.id, name, latency, outcome.reason or None))
         self._store.record_probes(timings)
 
-    def _note(self, trial_id: int, verdict: str, samples: int = 0, **times: float) -> None:
+    def _note(self, trial_id: int, verdict: str, **figures: Any) -> None:
         card = self._runner.name
-        self._finalists[trial_id] = Finalist(
-            trial_id=trial_id, verdict=verdict, samples=samples, soaked_calls=0, card=card, **times
-        )
+        self._finalists[trial_id] = Finalist(trial_id=trial_id, verdict=verdict, card=card, **figures)
 
     def _note_baseline(self, baseline: Trial, samples: int, latency_us: float) -> None:
-        self._note(
-            baseline.id, "baseline", samples, latency_us=latency_us, baseline_us=latency_us, speedup=1.0
-        )
-
-    def _crown(self, trial: Trial, verdict: str) -> None:
-        finalist = self._finalists[trial.id]
-        self._finalists[trial.id] = replace(finalist, verdict=verdict, soaked_calls=self.soaked[trial.id])
+        times = {"latency_us": latency_us, "baseline_us": latency_us}
+        self._note(baseline.id, "baseline", samples=samples, speedup=1.0, **times)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from autotune.defaults import DEFAULT_DB, SIZE, TIME
-from autotune.device.job import Supervision
+from autotune.device.job import WorkerOptions
 from autotune.device.slot import Slot
 from autotune.errors import UsageError, unknown
 from autotune.space.declare import DISPATCHES, GATES
@@ -35,7 +35,7 @@ SETTINGS = ("opener", "baseline-table", "table", "spaces", "ops", "knobs")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(WorkerOptions):
     """The options of `study`. Times are in seconds and sizes in bytes; text such as "8h" is read as those."""
 
     device: str = "auto"
@@ -67,12 +67,7 @@ class Options:
     optimize: Sequence[str] = ()  # the arguments of the `optimize` command that these studies are a part of
     cards: Sequence[int] = ()
     slots: Sequence[Slot] = ()  # the devices, where the caller has taken them already
-    reset: bool = False
     compile_ahead: int = 0
-    compile_timeout: float = Supervision.compile_seconds
-    run_timeout: float | None = None
-    cache_limit: int = Supervision.cache_limit
-    min_free_disk: int = Supervision.min_free_disk
 
     def __post_init__(self) -> None:
         for name, quantity in QUANTITIES.items():

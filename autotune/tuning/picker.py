@@ -98,10 +98,10 @@ class Picker:
 
     def __init__(self, plan: StudyPlan, sampler: Sampler, exact: bool, drop_in_only: bool = False) -> None:
         self._plan, self._sampler, self._exact = plan, sampler, exact
-        self._searched = np.arange(len(plan.pool)) < plan.listed
+        self.searched = np.arange(len(plan.pool)) < plan.listed
         if drop_in_only:
-            self._searched &= plan.drop_in
-        self._open = self._searched.copy()  # rows that may still be handed out
+            self.searched &= plan.drop_in
+        self._open = self.searched.copy()  # rows that may still be handed out
         self._told = np.zeros(len(plan.pool), bool)  # rows whose results the sampler has
         self._queue = deque(plan.first)
         self._untried_variants = list(plan.pool.values[0])
@@ -115,10 +115,7 @@ class Picker:
             if self._open[row := self._queue.popleft()]:
                 self.running(row)
                 return row
-        return None if until_settled and self.settled else self._choose(self._searched)
-
-    def searches(self, row: int) -> bool:
-        return bool(self._searched[row])
+        return None if until_settled and self.settled else self._choose(self.searched)
 
     def among(self, rows: Mask) -> int:
         """One of these rows, which the user asked for: an untried one, if there is any."""
@@ -132,7 +129,7 @@ class Picker:
     @property
     def settled(self) -> bool:
         """Whether more trials are unlikely to gain 1%, on the best config and on the best drop-in."""
-        guided, size = self._plan.prior is not None, int(np.count_nonzero(self._searched))
+        guided, size = self._plan.prior is not None, int(np.count_nonzero(self.searched))
         return self._all.settled(size, guided) and self._drop_ins.settled(size, guided)
 
     def _choose(self, rows: Mask) -> int | None:
@@ -154,7 +151,7 @@ class Picker:
 
     def again(self, row: int) -> None:
         """Hand this row out next, although it has been handed out before."""
-        if self.searches(row):
+        if self.searched[row]:
             self._open[row] = True
             self._queue.appendleft(row)
 
@@ -187,7 +184,7 @@ class Picker:
             # No drop-in but the baseline is known to keep its bits, so the other classes are probed.
             if np.count_nonzero(bits.same & drop_in) <= 1:
                 yield bits.unknown & drop_in
-        yield from self._new_variants(turn, hopeful, self._searched)
+        yield from self._new_variants(turn, hopeful, self.searched)
         unprobed = bits.unknown & drop_in & ~hopeful
         yield unprobed | (hopeful & (~drop_in | self._told))
         yield from (hopeful, bits.unknown, bits.accurate)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 
@@ -158,6 +158,7 @@ def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunn
         guesses = ", ".join(f"{name}={task.fields[name]}" for name in task.inferred)
         notes.append(f"Inferred, not read from the model: {guesses}. --set overrides them.")
     today, whole = Today(task, baseline), pool.including([baseline])
+    first = [pool.where(variant=name, **some) for name in bound.wanted for some in task.variant(name).first]
     facts = facts_of(today, job, device, options)
     return StudyPlan(
         facts=replace(
@@ -174,7 +175,7 @@ def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunn
         drop_in=task.drop_in(whole, baseline, options.for_budget),
         numerics=task.numerics(whole),
         today=today,
-        first=list(_first_rows(task, pool, bound.wanted)),
+        first=[int(rows.argmax()) for rows in first if rows.any()],
         notes=notes,
     )
 
@@ -190,14 +191,6 @@ def _the_config_by_hand(task: Task, pool: Pool) -> Pool:
     if max(map(len, rows), default=0) != 1:
         return pool
     return Pool.of(pool[int(found[0])] for found in rows if len(found))
-
-
-def _first_rows(task: Task, pool: Pool, variants: Sequence[str]) -> Iterator[int]:
-    """The configs that the space asks to have tried first."""
-    for name in variants:
-        for params in task.variant(name).first:
-            if (rows := pool.where(variant=name, **params)).any():
-                yield int(rows.argmax())
 
 
 def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyFacts:

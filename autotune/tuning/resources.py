@@ -52,21 +52,6 @@ def slots_of(options: Options, device: str, cleanup: ExitStack, most: int | None
     return slots
 
 
-def supervision(
-    options: Options, stop: threading.Event, progress: Progress, night_ends: float | None = None
-) -> Supervision:
-    return Supervision(
-        stop,
-        progress.say,
-        compile_seconds=options.compile_timeout,
-        run_seconds=options.run_timeout,
-        reset=options.reset,
-        cache_limit=options.cache_limit,
-        min_free_disk=options.min_free_disk,
-        night_ends=night_ends,
-    )
-
-
 @dataclass
 class Resources:
     """Closing `cleanup` gives everything back."""
@@ -101,7 +86,7 @@ class Resources:
         """One for each card or for the simulator, and none for the `estimate` device."""
         if self.device == "estimate":
             return []
-        rules = supervision(self.options, self.stop, self.progress, self.patient_until)
+        rules = Supervision(self.stop, self.progress.say, self.options, self.patient_until)
         runners = [DeviceRunner(job, slot, rules) for slot in self.slots]
         self.progress.say(f"Opening the {self.device} device. ttnn's output goes to {self.slots[0].log}.")
         return runners

@@ -33,7 +33,7 @@ from autotune.tuning.earlier import with_past_winners
 from autotune.tuning.options import Options, Project
 from autotune.tuning.planning import StudyPlan, plan_space, plan_sweep
 from autotune.tuning.resources import Resources, check_device_options, choose_device
-from autotune.tuning.schedule import Schedule, Turn, Waiting
+from autotune.tuning.schedule import Schedule, Share, Turn
 from autotune.tuning.tuner import Tuner
 from autotune.words import count_of
 
@@ -42,38 +42,6 @@ MAX_EDITS = 5  # of one space during a run
 
 NIGHT_SECONDS = 8 * 3600.0
 OUT_OF_TIME = "the time ran out before its study"
-
-
-@dataclass
-class EditedSpaces:
-    """A file may be half saved, so one that does not load waits while the others go on."""
-
-    load: Callable[[Path], object]  # raises `UsageError` for a space that does not load
-    patient_until: float | None
-    waiting: dict[Path, float] = field(default_factory=dict)  # until when each is awaited
-    _edits: Counter[Path] = field(default_factory=Counter)
-
-    def add(self, path: Path) -> bool:
-        """False if the space has been edited too often to be given another start."""
-        self._edits[path] += 1
-        if self._edits[path] > MAX_EDITS:
-            return False
-        self.waiting[path] = max(time.monotonic() + SAVING_SECONDS, self.patient_until or 0)
-        return True
-
-    def take_ready(self) -> list[Path]:
-        """Those that load again, and those that have been awaited long enough."""
-        ready = [path for path, end in self.waiting.items() if self.loads(path) or time.monotonic() > end]
-        for path in ready:
-            del self.waiting[path]
-        return ready
-
-    def loads(self, path: Path) -> bool:
-        try:
-            self.load(path)
-        except UsageError:
-            return False
-        return True
 
 
 @dataclass
@@ -107,7 +75,8 @@ class Run:
         self._resources = Resources(options, device, night_ends=start + (seconds or 0))
         self._progress = self._resources.progress
         self._schedule = Schedule(start, start + (seconds or math.inf), measured=device == "card")
-        self._edited = EditedSpaces(self._bind, self._resources.patient_until)
+        self._edits: Counter[Path] = Counter()
+        self._awaited: dict[Path, float] = {}  # until when: an edited file may be half saved
         self._several = len(self.spaces) + len(self.replays) > 1
         self._bound: dict[Path, BoundSpace] = {}
         self._tuners: dict[Tuner, StudyReport | None] = {}  # with the report, once its finals are over
@@ -121,7 +90,10 @@ class Run:
                 for plan in sweeps:
                     self._start(plan, cost_us=None)
                 self._take_turns()
-                self._leave_out()
+                if left := [path.stem for path in self._schedule.waiting]:
+                    self.skipped |= dict.fromkeys(left, OUT_OF_TIME)
+                    spaces = count_of(len(left), "space")
+                    self._progress.say(f"The time did not last for {spaces}, from {left[0]} on.")
             except Interrupted:
                 self.interrupted = True
             except AutotuneError as error:
@@ -137,6 +109,11 @@ class Run:
     def _bind(self, path: Path) -> BoundSpace:
         return bind_space(path, self._resources.device, self.options, self._project)
 
+    def _loads(self, path: Path) -> bool:
+        with suppress(UsageError):
+            return bool(self._bind(path))
+        return False
+
     def _line_up(self) -> None:
         """A space whose cost is given is not even loaded before its study starts."""
         if self.costs_us:
@@ -149,18 +126,11 @@ class Run:
             paths = costliest_first(self._bound) if self._schedule.end < math.inf else list(self._bound)
         if self.skipped and not paths:
             raise UsageError(next(iter(self.skipped.values())))
-        self._schedule.waiting.extend(Waiting(path, self.costs_us.get(path)) for path in paths)
+        self._schedule.waiting = {path: self.costs_us.get(path) for path in paths}
         if self.options.device == "auto" and paths:
             device = self._resources.device
             why = ", since this host has no card" if device == "estimate" else ""
             self._progress.say(f"Device: {device}{why}.")
-
-    def _leave_out(self) -> None:
-        if left := [waiting.path.stem for waiting in self._schedule.waiting]:
-            self.skipped |= dict.fromkeys(left, OUT_OF_TIME)
-            self._progress.say(
-                f"The time did not last for {count_of(len(left), 'space')}, from {left[0]} on."
-            )
 
     def _start_space(self, path: Path) -> None:
         started = time.monotonic()
@@ -183,55 +153,46 @@ class Run:
         if self._several:  # An Optuna sampler keeps state, which belongs to one study.
             options = replace(options, sampler=copy.deepcopy(options.sampler))
         tuner = Tuner(plan, options, self._resources)
-        tuner.store.set_state("waiting")
         self._tuners[tuner] = None
-        self._schedule.add(tuner, cost_us)
+        self._schedule.shares[tuner] = Share(len(tuner.trials), cost_us)
         tuner.introduce()
 
     def _take_turns(self) -> None:
         while True:
-            for path in self._edited.take_ready():
-                self._bound.pop(path, None)
-                self._start_space(path)
+            for path, end in list(self._awaited.items()):
+                if self._loads(path) or time.monotonic() > end:
+                    del self._awaited[path], self._bound[path]
+                    self._start_space(path)
             if self.punctual and self._schedule.finals and time.monotonic() > self._schedule.end:
                 return
             if waiting := self._schedule.next_start():
-                self._start_space(waiting.path)
+                self._start_space(waiting)
             elif turn := self._schedule.next_turn():
                 self._take(turn)
-            elif not self._edited.waiting:
+            elif not self._awaited:
                 return
             elif self._resources.stop.wait(1):
                 raise Interrupted
 
     def _take(self, turn: Turn) -> None:
         """A study's use of the device. One that fails leaves the schedule."""
-        tuner, plan = turn.tuner, turn.tuner.plan
+        tuner, plan, schedule, started = turn.tuner, turn.tuner.plan, self._schedule, time.monotonic()
         path = plan.today.task.space.path if plan.today else None
         with self._failing_alone(plan.facts.space), self._following_edits(path, tuner):
+            if turn.finals:
+                del schedule.shares[tuner]
+                return self._conclude(tuner, turn.deadline)
             try:
-                tuner.store.set_state("running")
-                if turn.finals:
-                    self._conclude(tuner, turn.deadline)
-                else:
-                    self._search(tuner, turn.deadline)
+                tuner.search(turn.deadline, schedule.search_end)
             except BaseException:
-                self._schedule.remove(tuner)
+                del schedule.shares[tuner]
                 raise
-
-    def _search(self, tuner: Tuner, deadline: float) -> None:
-        started = time.monotonic()
-        self._progress.begin(tuner.plan.facts, tuner.expected_trials, self._schedule.search_end)
-        tuner.loop.search(deadline)
-        self._schedule.charge(tuner, time.monotonic() - started)
-        tuner.store.set_state("waiting")
+            schedule.shares[tuner].seconds += time.monotonic() - started
 
     def _conclude(self, tuner: Tuner, deadline: float) -> None:
         started = time.monotonic()
-        self._progress.end()
         tuner.conclude(deadline)
         self._schedule.finals.append(time.monotonic() - started)
-        self._schedule.remove(tuner)
         report = self._tuners[tuner] = tuner.report("finished")
         self.concluded(report.results)
         baseline = report.results.baseline
@@ -247,11 +208,11 @@ class Run:
         try:
             yield
         except (CodeChanged, UsageError) as error:
-            if path is None:
+            edited = path and (isinstance(error, CodeChanged) or (tuner and not self._loads(path)))
+            if not (path and edited) or self._edits[path] >= MAX_EDITS:
                 raise
-            edited = isinstance(error, CodeChanged) or (tuner and not self._edited.loads(path))
-            if not (edited and self._edited.add(path)):
-                raise
+            self._edits[path] += 1
+            self._awaited[path] = max(time.monotonic() + SAVING_SECONDS, self._resources.patient_until or 0)
             self._progress.say(
                 f"The code of {path.stem} was edited. The run goes on with the new code, once it loads."
             )
@@ -265,7 +226,8 @@ class Run:
         try:
             yield
         except AutotuneError as error:
-            if not self._several or self._ends_the_run(error):
+            no_card = isinstance(error, CardLost) and all(slot.retired for slot in self._resources.slots)
+            if not self._several or no_card or isinstance(error, LowDisk | DatabaseLost):
                 raise
             if isinstance(error, NeedsDevice):
                 self.skipped[space] = str(error)
@@ -273,8 +235,3 @@ class Run:
             else:
                 self.errors[space] = error
                 self._progress.say(f"{space} failed, and the others go on: {error}")
-
-    def _ends_the_run(self, error: AutotuneError) -> bool:
-        if isinstance(error, CardLost):
-            return all(slot.retired for slot in self._resources.slots)
-        return isinstance(error, LowDisk | DatabaseLost)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import time
-from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median_low
@@ -19,20 +18,12 @@ LEAST_HEADROOM = 0.02
 START_SHARE = 0.1  # of the time. A start that took longer is taken to have waited for its card.
 
 
-@dataclass(frozen=True)
-class Waiting:
-    """A space that has no study yet. `cost_us` is what all its calls take in the model, if that is known."""
-
-    path: Path
-    cost_us: float | None
-
-
 @dataclass
 class Share:
     """What a study has had of the night."""
 
     trials_before: int
-    cost_us: float | None
+    cost_us: float | None  # of all its calls in the model, if that is known
     seconds: float = 0.0
 
 
@@ -56,46 +47,38 @@ class Schedule:
     start: float
     end: float
     measured: bool  # only then are there finals to keep time for
-    waiting: deque[Waiting] = field(default_factory=deque)  # the costliest first
+    waiting: dict[Path, float | None] = field(default_factory=dict)  # with `cost_us`, the costliest first
     starts: list[float] = field(default_factory=list)  # the seconds that each took
     finals: list[float] = field(default_factory=list)  # likewise
-    _shares: dict[Tuner, Share] = field(default_factory=dict)
-
-    def add(self, tuner: Tuner, cost_us: float | None) -> None:
-        self._shares[tuner] = Share(len(tuner.trials), cost_us)
-
-    def remove(self, tuner: Tuner) -> None:
-        self._shares.pop(tuner, None)
-
-    def charge(self, tuner: Tuner, seconds: float) -> None:
-        self._shares[tuner].seconds += seconds
+    shares: dict[Tuner, Share] = field(default_factory=dict)
 
     @property
     def search_end(self) -> float:
-        return self.end - self._kept_for_finals(len(self._shares))
+        return self.end - self._kept_for_finals(len(self.shares))
 
-    def next_start(self) -> Waiting | None:
+    def next_start(self) -> Path | None:
         """The space whose study is to start now, if any."""
-        finals_due = any(tuner.loop.done for tuner in self._shares)
+        finals_due = any(tuner.done for tuner in self.shares)
         if not self.waiting or finals_due or (self.starts and not self._has_room()):
             return None
-        cost_us = self.waiting[0].cost_us
-        if cost_us is not None and self._shares:
+        path, cost_us = next(iter(self.waiting.items()))
+        if cost_us is not None and self.shares:
             seconds = self._start_seconds + self._least_turn + self._finals_seconds
-            if UNKNOWN_HEADROOM * cost_us < seconds * max(map(self._saving_per_second, self._shares)):
+            if UNKNOWN_HEADROOM * cost_us < seconds * max(map(self._saving_per_second, self.shares)):
                 return None
-        return self.waiting.popleft()
+        del self.waiting[path]
+        return path
 
     def next_turn(self) -> Turn | None:
-        if not self._shares:
+        if not self.shares:
             return None
         now = time.monotonic()
-        studies = len(self._shares) + (len(self.waiting) if self._has_room() else 0)
-        for tuner, share in self._shares.items():
-            if tuner.loop.done or (share.seconds and now >= self.search_end):
+        studies = len(self.shares) + (len(self.waiting) if self._has_room() else 0)
+        for tuner, share in self.shares.items():
+            if tuner.done or (share.seconds and now >= self.search_end):
                 return Turn(tuner, now + (self.end - now) / studies, finals=True)
         length = (self.search_end - self.start) / (TURNS_PER_STUDY * studies) if studies > 1 else math.inf
-        most_promising = max(self._shares, key=self._saving_per_second)
+        most_promising = max(self.shares, key=self._saving_per_second)
         return Turn(most_promising, min(self.search_end, now + max(length, self._least_turn)), finals=False)
 
     @property
@@ -123,32 +106,22 @@ class Schedule:
 
     def _has_room(self) -> bool:
         """Whether one more study would leave each its first turn and its finals."""
-        first_turns = 1 + sum(not share.seconds for share in self._shares.values())
+        first_turns = 1 + sum(not share.seconds for share in self.shares.values())
         needed = self._start_seconds + first_turns * self._least_turn
-        return time.monotonic() + needed + self._kept_for_finals(len(self._shares) + 1) <= self.end
+        return time.monotonic() + needed + self._kept_for_finals(len(self.shares) + 1) <= self.end
 
     def _saving_per_second(self, tuner: Tuner) -> float:
-        share, baseline = self._shares[tuner], tuner.trials.baseline
+        """Each trial wins less of what is at stake than the last, and far less once they gain nothing."""
+        share, baseline = self.shares[tuner], tuner.trials.baseline
         if not share.seconds:  # Each study has a first turn, so that there is something to weigh.
             return math.inf
-        trials = max(1, len(tuner.trials) - share.trials_before)
-        saving = saving_per_trial(tuner)
+        facts, trials, leader = tuner.plan.facts, tuner.trials.by_id.values(), tuner.trials.fastest
+        if leader is None or leader.score_us is None:
+            return 0.0 if len(trials) > 1 else math.inf
+        best, calls = leader.score_us, float(facts.calls)
         if share.cost_us and baseline and baseline.score_us:  # A space's `calls` count a trace only once.
-            saving *= share.cost_us / (tuner.plan.facts.calls * baseline.score_us)
-        return saving * trials / share.seconds
-
-
-def saving_per_trial(tuner: Tuner) -> float:
-    """The saving per inference to expect from the study's next trial.
-
-    Calls times headroom is what is at stake. The share of it that one more trial wins falls with
-    the trials so far, and faster once they have stopped bringing anything.
-    """
-    facts, trials, leader = tuner.plan.facts, tuner.trials.by_id.values(), tuner.trials.fastest
-    if leader is None or leader.score_us is None:
-        return 0.0 if len(trials) > 1 else math.inf
-    best = leader.score_us
-    floor = best * (1 - UNKNOWN_HEADROOM) if facts.roofline_us is None else facts.roofline_us
-    headroom = max(best - floor, LEAST_HEADROOM * best)
-    since_the_best = [trial for trial in trials if trial.number >= leader.number]
-    return facts.calls * headroom / (len(trials) * len(since_the_best))
+            calls = share.cost_us / baseline.score_us
+        floor = best * (1 - UNKNOWN_HEADROOM) if facts.roofline_us is None else facts.roofline_us
+        at_stake = calls * max(best - floor, LEAST_HEADROOM * best)
+        per_trial = at_stake / (len(trials) * sum(trial.number >= leader.number for trial in trials))
+        return per_trial * max(1, len(trials) - share.trials_before) / share.seconds

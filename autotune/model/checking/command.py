@@ -23,7 +23,7 @@ from autotune.device.environment import (
     select_one_chip,
 )
 from autotune.device.failures import DEVICE_TIMEOUT, FULL_DISK
-from autotune.device.job import Opening
+from autotune.device.job import Opening, Supervision
 from autotune.device.process import TAIL_BYTES, Log, Process
 from autotune.device.recovery import (
     AWAITED_LOCK,
@@ -43,7 +43,7 @@ from autotune.model.intercept import Journal
 from autotune.model.launch import failure_of, start_command
 from autotune.tuning.options import Options, Project
 from autotune.tuning.progress import Progress
-from autotune.tuning.resources import check_device_options, supervision, take_slots
+from autotune.tuning.resources import check_device_options, take_slots
 
 TRIES = 3  # at a run that the host spoils
 POLL_SECONDS = 0.2
@@ -106,7 +106,7 @@ class ModelCommand:
         self.words, self.simulated, self.stop = words, simulated, threading.Event()
         self._options, self._cleanup = options, cleanup
         night_ends = time.monotonic() + options.time if options.time else None
-        self._supervision = supervision(options, self.stop, Progress(), night_ends)
+        self._supervision = Supervision(self.stop, Progress().say, options, night_ends)
         device = "sim" if simulated else "card"
         check_device_options(options, device)
         self._on_cards = not simulated and bool(present_cards()) and not any(map(os.environ.get, SELECTORS))
@@ -239,7 +239,7 @@ class ModelCommand:
                 awaited_at = pulse
                 self._supervision.say(f"The model is waiting for its card. {lock_holder(awaited)}")
             busy = awaited_at == pulse or _is_compiling(process)
-            if busy and excused < self._supervision.compile_seconds:
+            if busy and excused < self._options.compile_timeout:
                 excused += step
                 continue
             total, silence = total + step, silence + step

@@ -185,10 +185,7 @@ def tune(
         tuner = Tuner(plan, options, resources)
         try:
             tuner.introduce()
-            tuner.store.set_state("running")
-            resources.progress.begin(plan.facts, tuner.expected_trials, search_end)
-            tuner.loop.search(search_end)
-            resources.progress.end()
+            tuner.search(search_end, search_end)
             tuner.conclude(end)
         except BaseException:
             with suppress(AutotuneError):  # The database may be what failed.
