@@ -26,15 +26,12 @@ def main(arch: str | None, mirror: str | None) -> None:
             "ttnn is not installed, and it names the versions to download. See `autotune doctor`."
         )
     if not (sfpi := find_sfpi()):
-        sfpi, release = home / "runtime" / "sfpi", releases.sfpi_release(home)
-        click.echo(f"Downloading {release.url(mirror)}", err=True)
-        releases.install(release, sfpi, mirror)
+        sfpi = home / "runtime" / "sfpi"
+        releases.install_sfpi(home, sfpi, mirror)
     click.echo(f"SFPI: {sfpi}")
     if not (library := find_simulator(chip)):
         library = cache_home() / "ttsim" / SIMULATOR_NAMES[chip][0]
-        release = releases.simulator_release(home, chip)
-        click.echo(f"Downloading {release.url(mirror)}", err=True)
-        releases.install(release, library, mirror)
+        releases.install_simulator(home, chip, library, mirror)
     click.echo(f"Simulator: {library}")
 
 

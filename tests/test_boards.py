@@ -24,7 +24,7 @@ def test_one_chip_of_a_p300_opens_and_tells_its_own_l1(run, monkeypatch):
     monkeypatch.chdir(run.folder)
     run.write("p300.yaml", MOCK_CLUSTER.replace("p150", "p300").replace("4398046511104", str(0x45 << 36)))
     opener = run.write("opener.py", OPENER)
-    job = Job(SHIPPED / "fc1.py", "mock", opener=str(opener), opened_with={"l1_small_size": 16384})
+    job = Job("mock", space=SHIPPED / "fc1.py", opener=str(opener), opened_with={"l1_small_size": 16384})
     slot = take_folder("mock")
     try:
         device = DeviceRunner(job, slot, Supervision(threading.Event(), print)).open()

@@ -309,7 +309,7 @@ def test_the_call_is_in_the_key_and_the_revision_also_in_the_fingerprint(tmp_pat
         (tmp_path / "s.py").write_text(f"{HEAD}space = call_space({call_source(recorded, 100)}{ending})\n")
         space = load_space(tmp_path / "s.py")
         today, device = Today(Task(space, hardware()), BASELINE), Device("blackhole", "12x10")
-        name = facts_of(today, Job(space.path, "sim"), device, Options()).digest
+        name = facts_of(today, Job("sim", space=space.path), device, Options()).digest
         return name, fingerprints(space)["patched"]
 
     def own_op(revision):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from autotune import Baseline, Output
 from autotune.device.estimate import EstimateRunner
-from autotune.device.worker.tracing import Repeats, time_replays
+from autotune.device.worker.execution import Repeats, time_replays
 from autotune.hardware import hardware
 from autotune.judge.results import front_runners
 from autotune.ops.attention import attention_space

@@ -15,8 +15,7 @@ from support import wait_for
 from autotune.device import disk
 from autotune.device.environment import MESH
 from autotune.device.job import Opening, Supervision
-from autotune.device.recovery import CardLost
-from autotune.device.runner import DeviceStarter
+from autotune.device.recovery import CardLost, DeviceStarter
 from autotune.errors import AutotuneError
 from autotune.model.checking.command import Durations, ModelCommand
 from autotune.model.intercept import Journal

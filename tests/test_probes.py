@@ -30,7 +30,7 @@ def probed(tmp_path, monkeypatch):
     def run(name, fields, config=None, model=STAND_IN):
         path, settings = ROOT / f"spaces/{name}.py", {key: [value] for key, value in fields.items()}
         task = Task(load_space(path), hardware(grid=GRID), settings, MODULES)
-        job = Job(path, "sim", settings, modules=MODULES, grid=GRID, model_repo=model)
+        job = Job("sim", space=path, settings=settings, modules=MODULES, grid=GRID, model_repo=model)
         runner = DeviceRunner(job, slot, Supervision(threading.Event(), print))
         runner.open()
         candidate = task.complete(config or task.declared_baseline(list(task.space.variants)))

@@ -195,7 +195,7 @@ def test_a_config_compiled_ahead_adds_nothing_to_the_cache_when_it_runs(run, mon
     monkeypatch.chdir(run.folder)
     monkeypatch.setenv("AUTOTUNE_CACHE", str(run.host / "cache"))
     said, slot = [], take_folder("mock")
-    job = Job(run.write("adds.py", SPACE), "mock")
+    job = Job("mock", space=run.write("adds.py", SPACE))
     runner = DeviceRunner(job, slot, Supervision(threading.Event(), said.append))
     try:
         runner.ready()
@@ -232,7 +232,7 @@ def test_a_matmul_that_sums_its_padding_or_frees_its_input_is_refused(run, monke
     monkeypatch.chdir(run.folder)
     path, slot, limits = run.write("padded.py", PADDED), take_folder("sim"), Limits(0.999, 2.0)
     task = Task(load_space(path), hardware(grid="8x6"))
-    runner = DeviceRunner(Job(path, "sim", grid="8x6"), slot, Supervision(threading.Event(), print))
+    runner = DeviceRunner(Job("sim", space=path, grid="8x6"), slot, Supervision(threading.Event(), print))
     try:
         runner.open()
         assert assess(runner.anchor(task.complete(Baseline("default")), limits), limits, "exact") == (

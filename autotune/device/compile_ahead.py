@@ -15,7 +15,7 @@ from autotune.device.job import Request
 from autotune.device.runner import DeviceRunner
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session
-from autotune.device.worker_process import QUIET, WorkerProcess
+from autotune.device.worker_process import WorkerProcess
 from autotune.errors import AutotuneError, Interrupted
 from autotune.space.declare import DISPATCHES
 from autotune.space.pool import Candidate
@@ -34,15 +34,18 @@ class CompileAhead:
         runner.ready()
         self._keys = disk.build_keys(runner.slot.cache)
         self._env = runner.environment()
-        cluster = runner.ask(Request(Session.cluster))
-        select_mock(self._env, runner.slot.folder / "ahead", cluster)
+        select_mock(self._env, runner.slot.folder / "ahead", runner.ask(Request(Session.cluster)))
         self._threads = [
             threading.Thread(target=self._serve, args=(number,), daemon=True) for number in range(self.depth)
         ]
         for thread in self._threads:
             thread.start()
-        if self._threads:
-            self._check_build_key()
+        started = not self._threads
+        while not (started or self._stop.is_set() or runner.supervision.stop.is_set()):
+            started = self._started.wait(0.1)
+            if others := self._foreign_keys():
+                keys = f"{', '.join(others)} against {', '.join(self._keys)}"
+                self._turn_off(f"the mock's build key is not the device's ({keys})")
 
     def expect(self, candidate: Candidate) -> Future[None]:
         """Have a config compiled, since the device will soon run it."""
@@ -70,14 +73,6 @@ class CompileAhead:
         """A mock with another key makes a folder of its own in the cache, at the latest as it opens."""
         return disk.build_keys(self._runner.slot.cache) - self._keys
 
-    def _check_build_key(self) -> None:
-        started = False
-        while not (started or self._stop.is_set() or self._runner.supervision.stop.is_set()):
-            started = self._started.wait(0.1)
-            if others := self._foreign_keys():
-                keys = f"{', '.join(others)} against {', '.join(self._keys)}"
-                self._turn_off(f"the mock's build key is not the device's ({keys})")
-
     def _serve(self, number: int) -> None:
         runner = self._runner
         dispatch = runner.device.dispatch if runner.device.dispatch in DISPATCHES else None
@@ -86,13 +81,13 @@ class CompileAhead:
         while not self._stop.is_set():
             worker = WorkerProcess(self._env, log, runner.deadlines, self._stop, runner.slot.lock)
             try:
-                with QUIET.in_background(worker):
-                    worker.ask(Request(Session.load, job))
-                    worker.ask(Request(Session.open, job.opening, runner.slot.trace_region))
-                    worker.ask(Request(Session.attach))
-                    worker.ask(Request(LoadedSpace.prepare))
-                    self._started.set()
-                    self._compile(worker)
+                worker.to_background()
+                worker.ask(Request(Session.load, job))
+                worker.ask(Request(Session.open, job.opening, runner.slot.trace_region))
+                worker.ask(Request(Session.attach))
+                worker.ask(Request(LoadedSpace.prepare))
+                self._started.set()
+                self._compile(worker)
             except (AutotuneError, WorkerLost) as error:
                 self._turn_off(f"the mock device did not start ({error})")
             except Interrupted:

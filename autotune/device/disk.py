@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from autotune.errors import AutotuneError
@@ -39,17 +38,12 @@ def make_room(cache: Path, limit: int, least_free: int) -> None:
 
 
 def mark(cache: Path) -> list[Path]:
-    """Leave a file at each level of the cache, so that `was_emptied` sees the deletion of any."""
+    """Leave a file at each level of the cache, by which the deletion of any can be seen."""
     cache.mkdir(parents=True, exist_ok=True)
     marks = [folder / "in-use" for folder in (cache, *cache.glob("*/kernels"))]
     for path in marks:
         path.touch()
     return marks
-
-
-def was_emptied(marks: Sequence[Path]) -> bool:
-    """A running ttnn believes that what it has compiled is still there, and fails if it is not."""
-    return not all(path.exists() for path in marks)
 
 
 def cache_bytes(folder: Path) -> int:

@@ -90,12 +90,6 @@ def find_simulator(arch: str | None = None) -> Path | None:
     return next((place for place in places if place.is_file()), None)
 
 
-def one_chip_mesh() -> Path:
-    """The mesh graph descriptor without which ttnn does not open one chip of a p300."""
-    folder = (ttnn_home() or Path()) / "tt_metal" / "fabric" / "mesh_graph_descriptors"
-    return folder / "p150_mesh_graph_descriptor.textproto"
-
-
 def environment(
     kind: str, folder: Path, *, arch: str | None = None, grid: str | None = None
 ) -> dict[str, str]:
@@ -137,8 +131,9 @@ def select_one_chip(env: MutableMapping[str, str], selector: str | None, p300: b
     if MESH in env and not _describes_one_chip(Path(env[MESH])):
         for name in (MESH, "TT_MESH_ID", "TT_MESH_HOST_RANK"):
             env.pop(name, None)
-    if p300:
-        env.setdefault(MESH, os.fspath(one_chip_mesh()))
+    if p300:  # ttnn opens one of its chips only with such a descriptor
+        folder = (ttnn_home() or Path()) / "tt_metal" / "fabric" / "mesh_graph_descriptors"
+        env.setdefault(MESH, os.fspath(folder / "p150_mesh_graph_descriptor.textproto"))
 
 
 def select_mock(env: MutableMapping[str, str], folder: Path, cluster: str = MOCK_CLUSTER) -> None:

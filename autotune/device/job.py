@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Concatenate, Generic, Literal, ParamSpec, TypeVar
 
@@ -39,7 +39,7 @@ class Opening:
     dispatch: str | None = None
     opener: str | None = None
     model_repo: Path | None = None  # from which the opener may import
-    options: Mapping[str, object] = field(default_factory=dict)
+    opened_with: Mapping[str, object] = field(default_factory=dict)  # further keywords
 
     def serves(self, wanted: Opening, device: Device) -> bool:
         """Whether `device`, which was opened in this way, is also what `wanted` asks for."""
@@ -50,32 +50,23 @@ class Opening:
         return same_arch and same_grid and same_dispatch and same_otherwise
 
 
-@dataclass(frozen=True)
-class Job:
+@dataclass(frozen=True, kw_only=True)
+class Job(Opening):
     """All that a runner needs to set a space up."""
 
     space: Path
-    device: str
     settings: Mapping[str, Sequence[Value]] = field(default_factory=dict)
     real_inputs: Mapping[str, str] = field(default_factory=dict)
     modules: Sequence[str] = ()
-    arch: str | None = None
-    grid: str | None = None
-    dispatch: str | None = None
     reserve_l1: int = 0
-    model_repo: Path | None = None
-    opener: str | None = None
     model_table: str | None = None
-    opened_with: Mapping[str, object] = field(default_factory=dict)  # keywords for opening the device
     code: Mapping[str, str] = field(default_factory=dict)  # each variant's fingerprint, which workers confirm
     files: Sequence[Path] = ()  # those that went into `code`
 
     @property
     def opening(self) -> Opening:
-        arch = hardware(self.arch).arch
-        return Opening(
-            self.device, arch, self.grid, self.dispatch, self.opener, self.model_repo, self.opened_with
-        )
+        own = {item.name: getattr(self, item.name) for item in fields(Opening)}
+        return replace(Opening(**own), arch=hardware(self.arch).arch)
 
 
 @dataclass(frozen=True)
@@ -96,9 +87,8 @@ class Device:
     @property
     def kind(self) -> str:
         """All that must be equal for times to be comparable."""
-        return (
-            f"{self.arch} {self.grid}, {self.dispatch} dispatch, ttnn {self.ttnn_version} ({self.ttnn_build})"
-        )
+        ttnn = f"ttnn {self.ttnn_version} ({self.ttnn_build})"
+        return f"{self.arch} {self.grid}, {self.dispatch} dispatch, {ttnn}"
 
     def hardware(self, reserve_l1: int) -> Hardware:
         return hardware(self.arch, self.grid, reserve_l1, self.l1_bytes)

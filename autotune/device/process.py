@@ -54,11 +54,8 @@ class Log:
     def __init__(self, path: Path, tail_bytes: int = TAIL_BYTES) -> None:
         self._path, self._tail_bytes = path, tail_bytes
         self._tail = b""
-        self._source, self.sink = os.pipe()
-        os.set_blocking(self._source, False)
-
-    def fileno(self) -> int:
-        return self._source
+        self.source, self.sink = os.pipe()
+        os.set_blocking(self.source, False)
 
     @property
     def tail(self) -> str:
@@ -76,7 +73,7 @@ class Log:
     def copy(self) -> bool:
         """Take what is in the pipe, and say whether there was anything."""
         try:
-            printed = os.read(self._source, READ_BYTES)
+            printed = os.read(self.source, READ_BYTES)
         except BlockingIOError:
             return False
         self._tail = (self._tail + printed)[-self._tail_bytes :]
@@ -90,7 +87,7 @@ class Log:
 
     def close(self) -> None:
         self.copy()
-        os.close(self._source)
+        os.close(self.source)
         os.close(self.sink)
 
 
@@ -130,7 +127,7 @@ class Process:
 
     def tick(self, *also: Connection) -> bool:
         """Wait a moment for the process, and say whether it printed anything."""
-        wait([self._log.fileno(), *also] if self._log else also, TICK_SECONDS)
+        wait([self._log.source, *also] if self._log else also, TICK_SECONDS)
         self.clock.tick()
         return self._log is not None and self._log.copy()
 
@@ -153,12 +150,7 @@ class Process:
 
 def stopping_on_signals(stop: threading.Event) -> AbstractContextManager[None]:
     """Ctrl-C and SIGTERM set `stop`, so that the run ends in good order. A closed terminal ends nothing."""
-
-    def request_stop(number: int, frame: object) -> None:
-        if number != signal.SIGHUP:
-            stop.set()
-
-    return handling_signals(request_stop)
+    return handling_signals(lambda number, frame: None if number == signal.SIGHUP else stop.set())
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What to do when a card gives no healthy worker: try again, reset it, wait for it or give it up."""
+"""Starts a worker. Where a card gives no healthy one: tries again, resets it, waits or gives it up."""
 
 from __future__ import annotations
 
@@ -10,11 +10,14 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from autotune.device.environment import environment_without
-from autotune.device.job import Supervision
+from autotune.device import disk
+from autotune.device.environment import environment, environment_without, select_one_chip
+from autotune.device.failures import WorkerLost
+from autotune.device.job import Answer, Device, Opening, Request, Stage, Supervision
 from autotune.device.slot import (
     Outage,
     Slot,
+    Worker,
     board_type,
     describe_process,
     holders,
@@ -23,8 +26,14 @@ from autotune.device.slot import (
     node,
     present_cards,
 )
-from autotune.errors import AutotuneError, Interrupted
+from autotune.device.worker.session import Session
+from autotune.device.worker_process import WorkerProcess
+from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError
 from autotune.files import Stamp, exclusive_lock, stamp
+
+CARD_RUN_SECONDS = 30.0
+HOST_SECONDS = 1800.0
+NEEDS_A_MESH = "mesh graph descriptor path must be specified"
 
 RECOVERIES = 2
 MAX_RESETS = 20
@@ -82,23 +91,117 @@ def lock_holder(awaited: re.Match[str]) -> str:
     return f"Its lock {awaited[1]} is held by {holder}."
 
 
-class Recovery:
-    """Gets one device going. `has_opened` says whether it has opened before in the way now asked for."""
+class DeviceStarter:
+    """Starts workers that open one slot's device in one way."""
 
-    def __init__(self, slot: Slot, supervision: Supervision, has_opened: bool) -> None:
-        self._slot, self._supervision, self._has_opened = slot, supervision, has_opened
+    def __init__(self, opening: Opening, slot: Slot, supervision: Supervision) -> None:
+        self.opening, self.slot, self.supervision = opening, slot, supervision
+        usual_run = CARD_RUN_SECONDS if opening.device == "card" else HOST_SECONDS
+        self.deadlines: dict[Stage, float] = {
+            "set-up": supervision.options.compile_timeout,
+            "compile": supervision.options.compile_timeout,
+            "run": supervision.options.run_timeout or usual_run,
+            "check": HOST_SECONDS,
+        }
 
-    def run(self, start: Callable[[], object]) -> None:
+    def check_health(self) -> None:
+        """Have a worker find the device healthy, and leave it again. Faults get the usual recovery."""
+        self._recovering(self._new_worker)
+        self.slot.close_worker()
+
+    def environment(self) -> dict[str, str]:
+        opening, slot = self.opening, self.slot
+        # On a card, the model's opener arranges its own grid.
+        grid = None if opening.opener and opening.device == "card" else opening.grid
+        env = environment(opening.device, slot.folder, arch=opening.arch, grid=grid)
+        env["PYTHONHASHSEED"] = "0"  # inputs that are seeded by `hash` must not differ between workers
+        select_one_chip(env, slot.selector, slot.p300)
+        return env
+
+    def _new_worker(self, before_opening: Request[None] | None = None) -> Worker:
+        slot, supervision = self.slot, self.supervision
+        slot.close_worker()
+        disk.make_room(slot.cache, supervision.options.cache_limit, supervision.options.min_free_disk)
+        if slot.card is not None and slot.selector is None:
+            raise StartFailed(Obstacle.ABSENT, f"{node(slot.card)} is gone.")
+        selector = slot.selector
+        process = WorkerProcess(self.environment(), slot.log, self.deadlines, supervision.stop, slot.lock)
+        slot.last_pid = process.pid
+        try:
+            if before_opening:
+                self._ask(process, before_opening)
+            self._require_same_card(selector)
+            device = self._open(process)
+            self._require_same_card(selector)
+        except BaseException as error:
+            process.close()
+            if isinstance(error, StartFailed) and NEEDS_A_MESH in str(error) and not slot.p300:
+                slot.p300 = True  # the driver did not tell the board's type
+                return self._new_worker(before_opening)
+            raise
+        slot.worker = Worker(process, self.opening, device, disk.mark(slot.cache))
+        if self.opening not in slot.opened_as:
+            slot.opened_as.append(self.opening)
+            for note in device.notes:
+                supervision.say(f"Warning: {note}")
+        return slot.worker
+
+    def _require_same_card(self, selector: str | None) -> None:
+        if self.slot.selector != selector:
+            raise StartFailed(Obstacle.ABSENT, "The host's cards changed while its worker started.")
+
+    def _open(self, process: WorkerProcess) -> Device:
+        """Open the device and check its health. Waiting for another process's lock is not hanging."""
+
+        def excused(printed: bool) -> bool:
+            if awaited := AWAITED_LOCK.search(process.log.last_line):
+                fault = StartFailed(Obstacle.LOCKED, lock_holder(awaited))
+                self._announce(fault)
+                if self._peer_is_free() or time.monotonic() > self._patience_ends(fault):
+                    process.kill()
+                    raise fault
+            return printed and bool(AWAITED_LOCK.search(process.log.tail))
+
+        try:
+            return process.ask(Request(Session.open, self.opening, self.slot.trace_region), excused)
+        except WorkerLost as lost:
+            # ttnn says only once that it waits. The next worker shows whether the lock is still taken.
+            obstacle = Obstacle.LOCKED if AWAITED_LOCK.search(process.log.tail) else Obstacle.WEDGED
+            raise StartFailed(obstacle, self._explain(process, lost)) from None
+        except (StartFailed, UsageError):
+            raise
+        except AutotuneError as error:
+            raise StartFailed(obstacle_in(str(error)), str(error)) from None
+
+    def _ask(self, process: WorkerProcess, request: Request[Answer]) -> Answer:
+        try:
+            return process.ask(request)
+        except WorkerLost as lost:
+            self.slot.close_worker()
+            raise StartFailed(Obstacle.SPACE, self._explain(process, lost)) from None
+        except CodeChanged:
+            self.slot.close_worker()  # ttnn would go on running the kernels that it has loaded
+            raise
+
+    def _explain(self, process: WorkerProcess, lost: WorkerLost) -> str:
+        last = process.log.last_line[:300]
+        return f"The {self.opening.device} worker failed: {lost}. {self.slot.log} ends: {last}"
+
+    def _recovering(self, start: Callable[[], object]) -> None:
         """Call `start` until it raises no `StartFailed`."""
-        slot = self._slot
+        slot = self.slot
         while not slot.retired:
-            self._pause()
-            node, was_held = self._node_stamp(), bool(self._holders())
+            while not slot.worth_trying:
+                if self._peer_is_free():
+                    raise CardAway(f"{slot.name} is busy or absent.")
+                if self.supervision.stop.wait(0.1):
+                    raise Interrupted
+            before, was_held = self._node_stamp(), bool(self._holders())
             try:
                 start()
             except StartFailed as fault:
                 slot.close_worker()
-                outdated = self._node_stamp() != node or (was_held and not self._holders())
+                outdated = self._node_stamp() != before or (was_held and not self._holders())
                 # A failure from before the card came, went or was let go says nothing of it as it is now.
                 if outdated and self._outage.outdated_faults < MAX_OUTDATED_FAULTS:
                     self._outage.outdated_faults += 1
@@ -106,45 +209,43 @@ class Recovery:
                     self._answer(fault)
             else:
                 if slot.outage and slot.outage.announced:
-                    self._supervision.say(f"{slot.name} is back.")
+                    self.supervision.say(f"{slot.name} is back.")
                 slot.outage = None
                 return
         raise CardLost(slot.retired)
 
-    def wait_for_lock(self, awaited: re.Match[str]) -> None:
-        """Called while ttnn waits for the card's lock. Raises when waiting is no longer the best course."""
-        fault = StartFailed(Obstacle.LOCKED, lock_holder(awaited))
-        self._announce(fault)
-        if self._peer_is_free() or time.monotonic() > self._patience_ends(fault):
-            raise fault
-
     @property
     def _outage(self) -> Outage:
         """The slot's outage, which begins now if there is none."""
-        self._slot.outage = self._slot.outage or Outage(time.monotonic())
-        return self._slot.outage
+        self.slot.outage = self.slot.outage or Outage(time.monotonic())
+        return self.slot.outage
 
     def _answer(self, fault: StartFailed) -> None:
         """Prepare the next attempt, or raise if there is to be none."""
-        slot = self._slot
+        slot = self.slot
         if not slot.opened_as and (slot.card is None or not present_cards()):
             slot.outage = None
             raise AutotuneError(str(fault))
         held = fault.obstacle in (Obstacle.LOCKED, Obstacle.BUSY)
-        if fault.obstacle in (Obstacle.ABSENT, Obstacle.WEDGED, Obstacle.REFUSED) and (
-            holders := self._holders()
-        ):
+        others = self._holders()
+        if others and fault.obstacle in (Obstacle.ABSENT, Obstacle.WEDGED, Obstacle.REFUSED):
             held = True
-            fault = StartFailed(fault.obstacle, f"{fault} It is held by {holders}, and so is not reset.")
-        if not held and self._recover(fault):
-            return
-        if slot.card is not None and (held or self._is_away(fault)):
+            fault = StartFailed(fault.obstacle, f"{fault} It is held by {others}, and so is not reset.")
+        resetting = self._may_reset(fault)
+        if not held and self._outage.recoveries < (RECOVERIES if resetting else RECOVERIES - 1):
+            self._outage.recoveries += 1
+            if resetting:
+                self.supervision.say(
+                    f"Card {slot.card}: {_reset_card(slot) or 'reset; checking its health'}."
+                )
+        elif slot.card is not None and (held or self._is_away(fault)):
             self._await_card(fault)
         else:
             self._give_up(fault)
 
     def _is_away(self, fault: StartFailed) -> bool:
-        return fault.obstacle is Obstacle.ABSENT or (fault.obstacle is Obstacle.REFUSED and self._has_opened)
+        has_opened = self.opening in self.slot.opened_as
+        return fault.obstacle is Obstacle.ABSENT or (fault.obstacle is Obstacle.REFUSED and has_opened)
 
     def _await_card(self, fault: StartFailed) -> None:
         """Set the time of the next attempt, or retire the card if patience has run out."""
@@ -155,89 +256,63 @@ class Recovery:
             pause = min(max(waited / 2, 1.0), LONGEST_PAUSE_SECONDS)
             outage.retry_at = min(now + pause, patience_ends)
         else:
-            advice = "" if self._supervision.night_ends else " With --time, it is awaited for that long."
+            advice = "" if self.supervision.night_ends else " With --time, it is awaited for that long."
             self._retire(f"after waiting {waited:.0f} s. {fault}{advice}")
 
     def _give_up(self, fault: StartFailed) -> None:
         """Retire a card that is at fault itself. Otherwise only this space is lost."""
-        slot = self._slot
+        slot = self.slot
         slot.outage = None
         if fault.obstacle is Obstacle.SPACE:
             raise AutotuneError(str(fault))
         if fault.obstacle is not Obstacle.WEDGED and not self._is_away(fault):
             raise CardLost(f"{slot.name} cannot run this space. {fault}")
-        resettable = slot.card is not None and not self._supervision.options.reset
+        resettable = slot.card is not None and not self.supervision.options.reset
         advice = " With --reset, the run would try tt-smi." if resettable else ""
         self._retire(f"after {RECOVERIES} failed recoveries. {fault}{advice}")
 
     def _retire(self, why: str) -> None:
-        self._slot.outage = None
-        self._slot.retired = f"{self._slot.name} is retired {why}"
-
-    def _recover(self, fault: StartFailed) -> bool:
-        """Reset the card where that is allowed and may help, and say whether another attempt is due."""
-        outage, resetting = self._outage, self._may_reset(fault)
-        if outage.recoveries >= (RECOVERIES if resetting else RECOVERIES - 1):
-            return False
-        outage.recoveries += 1
-        if resetting:
-            self._reset()
-        return True
-
-    def _reset(self) -> None:
-        slot = self._slot
-        slot.resets += 1
-        complaint = _reset_card(slot) if slot.resets <= MAX_RESETS else f"{MAX_RESETS} resets are the limit"
-        self._supervision.say(f"Card {slot.card}: {complaint or 'reset; checking its health'}.")
+        self.slot.outage = None
+        self.slot.retired = f"{self.slot.name} is retired {why}"
 
     def _may_reset(self, fault: StartFailed) -> bool:
-        slot = self._slot
-        if (
-            not self._supervision.options.reset
-            or slot.card not in present_cards()
-            or slot.selector is None  # its number has passed to another card
-            or fault.obstacle is Obstacle.SPACE
-        ):
+        slot = self.slot
+        is_there = slot.card in present_cards() and slot.selector is not None  # or its number is another's
+        if not (self.supervision.options.reset and is_there) or fault.obstacle is Obstacle.SPACE:
             return False
         # A card that opens in other ways is not to blame for refusing this one.
-        return fault.obstacle is not Obstacle.REFUSED or self._has_opened or not slot.opened_as
-
-    def _pause(self) -> None:
-        """Wait until the next attempt is due, unless another card of the run could work meanwhile."""
-        while not self._slot.worth_trying:
-            if self._peer_is_free():
-                raise CardAway(f"{self._slot.name} is busy or absent.")
-            if self._supervision.stop.wait(0.1):
-                raise Interrupted
+        return fault.obstacle is not Obstacle.REFUSED or self.opening in slot.opened_as or not slot.opened_as
 
     def _peer_is_free(self) -> bool:
-        return any(peer.worth_trying for peer in self._slot.peers)
+        return any(peer.worth_trying for peer in self.slot.peers)
 
     def _patience_ends(self, fault: StartFailed) -> float:
         """At the end of the night. Without one, a lock is awaited for ever, and a card for a while."""
-        night_ends, since = self._supervision.night_ends, self._outage.since
+        night_ends, since = self.supervision.night_ends, self._outage.since
         if fault.obstacle is Obstacle.LOCKED:
-            return max(night_ends or math.inf, since + self._supervision.options.compile_timeout)
-        earned = (since - self._slot.taken_at) * PATIENCE_SHARE
+            return max(night_ends or math.inf, since + self.supervision.options.compile_timeout)
+        earned = (since - self.slot.taken_at) * PATIENCE_SHARE
         return max(night_ends or since + earned, since + LEAST_PATIENCE_SECONDS)
 
     def _node_stamp(self) -> Stamp | None:
-        return None if self._slot.card is None else stamp(node(self._slot.card))
+        return None if self.slot.card is None else stamp(node(self.slot.card))
 
     def _holders(self) -> str:
-        if self._slot.card is None:
-            return ""
-        return ", ".join(map(describe_process, holders(self._slot.card, self._slot.last_pid)))
+        card = self.slot.card
+        return "" if card is None else ", ".join(map(describe_process, holders(card, self.slot.last_pid)))
 
     def _announce(self, fault: StartFailed) -> None:
         if not self._outage.announced:
             self._outage.announced = True
-            self._supervision.say(f"Waiting for {self._slot.name}. {fault}")
+            self.supervision.say(f"Waiting for {self.slot.name}. {fault}")
 
 
 def _reset_card(slot: Slot) -> str | None:
     """Reset one card, and say what went wrong. No complaint is no proof that it worked."""
     assert slot.card is not None
+    slot.resets += 1
+    if slot.resets > MAX_RESETS:
+        return f"{MAX_RESETS} resets are the limit"
     # A wedged chip may not tell its type, and is then perhaps the twin of one that does.
     if slot.p300 or (not board_type(slot.card) and any(map(is_p300, present_cards()))):
         return "not reset, since the two chips of a p300 reset together"

@@ -9,11 +9,11 @@ import shutil
 import tarfile
 import tempfile
 import urllib.request
-from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.errors import AutotuneError
 from autotune.files import file_digest
+from autotune.words import show
 
 SILENCE_SECONDS = 60
 SHORT_ARCH = {"blackhole": "bh", "wormhole_b0": "wh"}
@@ -26,21 +26,7 @@ ttsim_bh_so_hash='4b69813eeb123b580474a6e4b48dfff2c4c684ac53935800d2a3025ed3fdda
 """
 
 
-@dataclass(frozen=True)
-class Release:
-    """One file of a release. `repo` is like https://github.com/tenstorrent/sfpi."""
-
-    repo: str
-    tag: str
-    file: str
-    sha256: str
-
-    def url(self, mirror: str | None) -> str:
-        repo = f"{mirror.rstrip('/')}/{self.repo.rpartition('/')[2]}" if mirror else self.repo
-        return f"{repo}/releases/download/{self.tag}/{self.file}"
-
-
-def sfpi_release(ttnn_home: Path) -> Release:
+def install_sfpi(ttnn_home: Path, target: Path, mirror: str | None) -> None:
     pins = _Pins(ttnn_home, "sfpi-version")
     try:
         system = platform.freedesktop_os_release()
@@ -48,23 +34,26 @@ def sfpi_release(ttnn_home: Path) -> Release:
         system = {}
     family = "fedora" if "fedora" in f"{system.get('ID')} {system.get('ID_LIKE')}" else "debian"
     build, version = f"{platform.machine()}_{family}", pins["sfpi_version"]
-    return Release(pins["sfpi_repo"], version, f"sfpi_{version}_{build}.txz", pins[f"sfpi_{build}_txz_hash"])
+    asset, sha256 = f"{version}/sfpi_{version}_{build}.txz", pins[f"sfpi_{build}_txz_hash"]
+    _install(pins["sfpi_repo"], asset, sha256, target, mirror)
 
 
-def simulator_release(ttnn_home: Path, arch: str) -> Release:
+def install_simulator(ttnn_home: Path, arch: str, target: Path, mirror: str | None) -> None:
     pins = _Pins(ttnn_home, "ttsim-version", unless_named=LAST_NAMED_SIMULATOR)
     build, tag = SHORT_ARCH[arch], f"v{pins['ttsim_version']}"
     if platform.machine() != "x86_64":
         build += f"_{platform.machine()}"
-    return Release(pins["ttsim_repo"], tag, f"libttsim_{build}.so", pins[f"ttsim_{build}_so_hash"])
+    _install(pins["ttsim_repo"], f"{tag}/libttsim_{build}.so", pins[f"ttsim_{build}_so_hash"], target, mirror)
 
 
-def install(release: Release, target: Path, mirror: str | None) -> None:
+def _install(repo: str, asset: str, sha256: str, target: Path, mirror: str | None) -> None:
     """Put a library, or the one folder of an archive, at `target`. A failure leaves nothing there."""
+    if mirror:
+        repo = f"{mirror.rstrip('/')}/{repo.rpartition('/')[2]}"
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        found = Path(scratch, release.file)
-        _download(release.url(mirror), found, release.sha256)
+        found = Path(scratch, Path(asset).name)
+        _download(f"{repo}/releases/download/{asset}", found, sha256)
         if found.suffix == ".txz":
             found = _unpack(found, target.name)
         found.chmod(0o755)
@@ -86,6 +75,7 @@ class _Pins(dict[str, str]):
 
 
 def _download(url: str, path: Path, sha256: str) -> None:
+    show(f"Downloading {url}", err=True)
     try:
         with urllib.request.urlopen(url, timeout=SILENCE_SECONDS) as response, path.open("wb") as file:
             shutil.copyfileobj(response, file)

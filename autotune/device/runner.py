@@ -8,136 +8,28 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from autotune.device import disk
-from autotune.device.environment import environment, select_one_chip
 from autotune.device.failures import FULL_DISK, WorkerLost
-from autotune.device.job import Answer, Device, Job, LiveRunner, Opening, Request, Stage, Supervision
+from autotune.device.job import Answer, Device, Job, LiveRunner, Request, Supervision
 from autotune.device.recovery import (
-    AWAITED_LOCK,
+    CARD_RUN_SECONDS,
     CardAway,
     CardLost,
+    DeviceStarter,
     Obstacle,
-    Recovery,
     StartFailed,
-    obstacle_in,
 )
-from autotune.device.slot import Slot, Worker, board, clock_mhz, node
+from autotune.device.slot import Slot, Worker, board, clock_mhz
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session
-from autotune.device.worker_process import WorkerProcess
 from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError
 from autotune.files import stamp
 from autotune.space.gates import HAZARDS, Cause, Limits, Outcome
 from autotune.space.pool import Candidate
 
-CARD_RUN_SECONDS = 30.0
-HOST_SECONDS = 1800.0
-NEEDS_A_MESH = "mesh graph descriptor path must be specified"
-
 TRIALS_PER_CACHE_CHECK = 10
 TRACE_REGION_GROWTH = 4
 LARGEST_TRACE_REGION = 1 << 30
 SIMULATOR_SLACK = 50  # a config may take this many times as long as the baseline did
-
-
-class DeviceStarter:
-    """Starts workers that open one slot's device in one way."""
-
-    def __init__(self, opening: Opening, slot: Slot, supervision: Supervision) -> None:
-        self.opening, self.slot, self.supervision = opening, slot, supervision
-        usual_run = CARD_RUN_SECONDS if opening.device == "card" else HOST_SECONDS
-        self.deadlines: dict[Stage, float] = {
-            "set-up": supervision.options.compile_timeout,
-            "compile": supervision.options.compile_timeout,
-            "run": supervision.options.run_timeout or usual_run,
-            "check": HOST_SECONDS,
-        }
-
-    def check_health(self) -> None:
-        """Have a worker find the device healthy, and leave it again. Faults get the usual recovery."""
-        recovery = self._recovery()
-        recovery.run(lambda: self._new_worker(recovery))
-        self.slot.close_worker()
-
-    def environment(self) -> dict[str, str]:
-        opening, slot = self.opening, self.slot
-        # On a card, the model's opener arranges its own grid.
-        grid = None if opening.opener and opening.device == "card" else opening.grid
-        env = environment(opening.device, slot.folder, arch=opening.arch, grid=grid)
-        env["PYTHONHASHSEED"] = "0"  # inputs that are seeded by `hash` must not differ between workers
-        select_one_chip(env, slot.selector, slot.p300)
-        return env
-
-    def _recovery(self) -> Recovery:
-        return Recovery(self.slot, self.supervision, has_opened=self.opening in self.slot.opened_as)
-
-    def _new_worker(self, recovery: Recovery, before_opening: Request[None] | None = None) -> Worker:
-        slot, supervision = self.slot, self.supervision
-        slot.close_worker()
-        disk.make_room(slot.cache, supervision.options.cache_limit, supervision.options.min_free_disk)
-        if slot.card is not None and slot.selector is None:
-            raise StartFailed(Obstacle.ABSENT, f"{node(slot.card)} is gone.")
-        selector = slot.selector
-        process = WorkerProcess(self.environment(), slot.log, self.deadlines, supervision.stop, slot.lock)
-        slot.last_pid = process.pid
-        try:
-            if before_opening:
-                self._ask(process, before_opening)
-            self._require_same_card(selector)
-            device = self._open(process, recovery)
-            self._require_same_card(selector)
-        except BaseException as error:
-            process.close()
-            if isinstance(error, StartFailed) and NEEDS_A_MESH in str(error) and not slot.p300:
-                slot.p300 = True  # the driver did not tell the board's type
-                return self._new_worker(recovery, before_opening)
-            raise
-        slot.worker = Worker(process, self.opening, device, disk.mark(slot.cache))
-        if self.opening not in slot.opened_as:
-            slot.opened_as.append(self.opening)
-            for note in device.notes:
-                supervision.say(f"Warning: {note}")
-        return slot.worker
-
-    def _require_same_card(self, selector: str | None) -> None:
-        if self.slot.selector != selector:
-            raise StartFailed(Obstacle.ABSENT, "The host's cards changed while its worker started.")
-
-    def _open(self, process: WorkerProcess, recovery: Recovery) -> Device:
-        """Open the device and check its health. Waiting for another process's lock is not hanging."""
-
-        def excused(printed: bool) -> bool:
-            if awaited := AWAITED_LOCK.search(process.log.last_line):
-                try:
-                    recovery.wait_for_lock(awaited)
-                except StartFailed:
-                    process.kill()
-                    raise
-            return printed and bool(AWAITED_LOCK.search(process.log.tail))
-
-        try:
-            return process.ask(Request(Session.open, self.opening, self.slot.trace_region), excused)
-        except WorkerLost as lost:
-            # ttnn says only once that it waits. The next worker shows whether the lock is still taken.
-            obstacle = Obstacle.LOCKED if AWAITED_LOCK.search(process.log.tail) else Obstacle.WEDGED
-            raise StartFailed(obstacle, self._explain(process, lost)) from None
-        except (StartFailed, UsageError):
-            raise
-        except AutotuneError as error:
-            raise StartFailed(obstacle_in(str(error)), str(error)) from None
-
-    def _ask(self, process: WorkerProcess, request: Request[Answer]) -> Answer:
-        try:
-            return process.ask(request)
-        except WorkerLost as lost:
-            self.slot.close_worker()
-            raise StartFailed(Obstacle.SPACE, self._explain(process, lost)) from None
-        except CodeChanged:
-            self.slot.close_worker()  # ttnn would go on running the kernels that it has loaded
-            raise
-
-    def _explain(self, process: WorkerProcess, lost: WorkerLost) -> str:
-        last = process.log.last_line[:300]
-        return f"The {self.opening.device} worker failed: {lost}. {self.slot.log} ends: {last}"
 
 
 class DeviceRunner(DeviceStarter, LiveRunner):
@@ -148,7 +40,7 @@ class DeviceRunner(DeviceStarter, LiveRunner):
         self.job = job
         self.name = None if slot.card is None else f"{socket.gethostname()}:{slot.card}"
         self.compiles_ahead = True  # until that is found not to work here
-        self._device: Device | None = None  # as the last worker found it
+        self.found: Device | None = None  # as the last worker found it
         self._baseline: tuple[Candidate, Limits, Outcome] | None = None
         self._input_digests: set[str] = set()
         self._stamps = {path: stamp(path) for path in job.files}
@@ -156,8 +48,8 @@ class DeviceRunner(DeviceStarter, LiveRunner):
 
     @property
     def device(self) -> Device:
-        assert self._device is not None
-        return self._device
+        assert self.found is not None
+        return self.found
 
     @property
     def board(self) -> str | None:
@@ -170,10 +62,6 @@ class DeviceRunner(DeviceStarter, LiveRunner):
         if self.job.device != "mock":
             self._confirm_inputs()
         return self.device
-
-    def expect(self, device: Device) -> None:
-        """Say what a card that could not be opened yet must turn out to be."""
-        self._device = device
 
     def anchor(self, baseline: Candidate, limits: Limits) -> Outcome:
         if self._baseline and self._worker:
@@ -198,8 +86,7 @@ class DeviceRunner(DeviceStarter, LiveRunner):
         return outcome
 
     def refuses(self, candidate: Candidate) -> bool:
-        outcome = self._run(Request(LoadedSpace.screen, candidate))
-        return outcome.failure in ("invalid", "l1_overflow")
+        return self._run(Request(LoadedSpace.screen, candidate)).failure in ("invalid", "l1_overflow")
 
     def sample(self, candidate: Candidate) -> Outcome:
         return self._run(Request(LoadedSpace.sample, candidate))
@@ -251,31 +138,24 @@ class DeviceRunner(DeviceStarter, LiveRunner):
                     worker.loaded_by, worker.shared, worker.prepared = None, True, False
                     worker.process.deadlines = self.deadlines
                     self.ask(Request(Session.load, self.job))
-                    self._attach(worker)
-                if prepare:
-                    self._prepare(worker)
-                return
+                return self._set_up(worker, prepare)
             except CodeChanged:
                 raise
             except AutotuneError:
                 pass  # another space may have spoilt the process, so a new one decides
-        recovery = self._recovery()
-        recovery.run(lambda: self._start_afresh(recovery, prepare))
+        self._recovering(lambda: self._set_up(self._new_worker(Request(Session.load, self.job)), prepare))
 
-    def _start_afresh(self, recovery: Recovery, prepare: bool) -> None:
-        worker = self._new_worker(recovery, Request(Session.load, self.job))
-        self._attach(worker)
+    def _set_up(self, worker: Worker, prepare: bool) -> None:
+        if worker.loaded_by is not self:
+            found, card = self.ask(Request(Session.attach)), self.slot.card
+            if self.found and found.kind != self.found.kind:
+                raise CardLost(
+                    f"{self.slot.name} opened as {found.kind}, but the study is on {self.found.kind}."
+                )
+            self.found = found if card is None else replace(found, board=board(card))
+            worker.loaded_by = self
         if prepare:
             self._prepare(worker)
-
-    def _attach(self, worker: Worker) -> None:
-        found = self.ask(Request(Session.attach))
-        if self._device and found.kind != self._device.kind:
-            raise CardLost(
-                f"{self.slot.name} opened as {found.kind}, but the study is on {self._device.kind}."
-            )
-        self._device = found if self.slot.card is None else replace(found, board=board(self.slot.card))
-        worker.loaded_by = self
 
     def _prepare(self, worker: Worker) -> None:
         """Upload the inputs, and believe the device only if the baseline gives the bits that it gave."""
@@ -309,7 +189,8 @@ class DeviceRunner(DeviceStarter, LiveRunner):
         worker = self._worker
         outcome = self._try(worker, request)
         stalled = worker.process.clock.stalled and outcome.failure in HAZARDS
-        if stalled or (outcome.failure and disk.was_emptied(worker.cache_marks)):
+        # A running ttnn believes that what it has compiled is still there, and fails if it is not.
+        if stalled or (outcome.failure and not all(mark.exists() for mark in worker.cache_marks)):
             self.rest()
             self.ready()
             outcome = self._try(self._worker, request)
@@ -341,7 +222,7 @@ class DeviceRunner(DeviceStarter, LiveRunner):
         while outcome.cause is Cause.TRACE_OVERFLOW and slot.trace_region < LARGEST_TRACE_REGION:
             slot.trace_region *= TRACE_REGION_GROWTH
             try:
-                self._start_afresh(Recovery(slot, self.supervision, has_opened=True), prepare=True)
+                self._set_up(self._new_worker(Request(Session.load, self.job)), prepare=True)
             except StartFailed as fault:
                 self.rest()
                 if fault.obstacle is Obstacle.REFUSED:  # the device has no room for such a region
@@ -404,9 +285,8 @@ def open_all(runners: Sequence[DeviceRunner]) -> Opened:
     for runner in opened:
         if runner.device != first.device:
             kinds = f"{first.device.kind} and {runner.device.kind}"
-            raise AutotuneError(
-                f"{first.slot.name} and {runner.slot.name} differ ({kinds}). Tune them apart."
-            )
+            names = f"{first.slot.name} and {runner.slot.name}"
+            raise AutotuneError(f"{names} differ ({kinds}). Tune them apart.")
     for runner in away:
-        runner.expect(first.device)
+        runner.found = first.device  # which it must turn out to be
     return Opened(first.device, [*opened, *away], losses)

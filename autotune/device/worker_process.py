@@ -6,11 +6,10 @@ import contextlib
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from multiprocessing.connection import Pipe
 from pathlib import Path
-from typing import cast
+from typing import ClassVar, cast
 
 import psutil
 
@@ -28,7 +27,7 @@ GROWTH_LIMIT_BYTES = 2 << 30
 # its folder shadowing anything.
 _BOOT = (
     "import sys; sys.path.insert(0, sys.argv.pop(1)); import autotune; del sys.path[0]; "
-    "from autotune.device.worker.serving import main; main()"
+    "from autotune.device.worker.session import main; main()"
 )
 
 
@@ -67,47 +66,15 @@ class Deadline:
         return None
 
 
-class Quiet:
-    """Pauses the workers in the background while any other is timing, since the host's clock times it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._timing: set[WorkerProcess] = set()
-        self._background: set[WorkerProcess] = set()
-
-    @contextmanager
-    def in_background(self, process: WorkerProcess) -> Iterator[None]:
-        with self._lock:
-            self._background.add(process)
-            if self._timing:
-                process.pause()
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._background.remove(process)
-                process.resume()
-
-    def begin_timing(self, worker: WorkerProcess) -> None:
-        with self._lock:
-            if not self._timing:
-                for process in self._background:
-                    process.pause()
-            self._timing.add(worker)
-
-    def end_timing(self, worker: WorkerProcess) -> None:
-        with self._lock:
-            if self._timing == {worker}:
-                for process in self._background:
-                    process.resume()
-            self._timing.discard(worker)
-
-
-QUIET = Quiet()
-
-
 class WorkerProcess(Process):
-    """`deadlines` gives each stage its seconds. `lock` is the slot's."""
+    """`deadlines` gives each stage its seconds. `lock` is the slot's.
+
+    Those in the background stand still while any other is timing, since the host's clock times it.
+    """
+
+    _timing: ClassVar[set[WorkerProcess]] = set()
+    _background: ClassVar[set[WorkerProcess]] = set()
+    _pausing = threading.Lock()
 
     def __init__(
         self,
@@ -148,7 +115,10 @@ class WorkerProcess(Process):
                         raise message
                     if not isinstance(message, Entered):
                         return cast(Answer, message)
-                    deadline = self._begin(message.stage)
+                    self._count_among(self._timing, message.stage == "time")
+                    if message.stage == "time":
+                        self._channel.send("go")
+                    deadline = Deadline(message.stage, self.deadlines, self.clock)
                 elif self.status is not None:
                     raise EOFError
                 elif lost := deadline.missed(self._is_compiling):
@@ -159,7 +129,7 @@ class WorkerProcess(Process):
         except (EOFError, ConnectionError):
             raise self._died() from None
         finally:
-            QUIET.end_timing(self)
+            self._count_among(self._timing, False)
 
     def is_bloated(self) -> bool:
         """ttnn keeps every kernel that it has loaded, so only a new process frees their memory."""
@@ -169,17 +139,13 @@ class WorkerProcess(Process):
             return memory - self._least_memory > GROWTH_LIMIT_BYTES
         return False
 
-    def pause(self) -> None:
-        """Stop the worker and its compilers."""
-        self.clock.paused = True
-        self.signal(signal.SIGSTOP)
-
-    def resume(self) -> None:
-        self.signal(signal.SIGCONT)
-        self.clock.paused = False
+    def to_background(self) -> None:
+        """Until it is closed."""
+        self._count_among(self._background, True)
 
     def close(self) -> None:
         """Ask the worker to close its device and leave."""
+        self._count_among(self._background, False)
         if self.alive:
             with contextlib.suppress(OSError):
                 self._channel.send(None)
@@ -187,15 +153,19 @@ class WorkerProcess(Process):
             self.kill()
 
     def kill(self) -> None:
+        self._count_among(self._background, False)
         super().kill()
         self._channel.close()
 
-    def _begin(self, stage: Stage) -> Deadline:
-        QUIET.end_timing(self)
-        if stage == "time":
-            QUIET.begin_timing(self)
-            self._channel.send("go")
-        return Deadline(stage, self.deadlines, self.clock)
+    def _count_among(self, group: set[WorkerProcess], member: bool) -> None:
+        """Join or leave a group, and stop or continue the workers concerned, with their compilers."""
+        with self._pausing:
+            (group.add if member else group.discard)(self)
+            for worker in {self, *self._background}:
+                paused = bool(self._timing) and worker in self._background
+                if paused != worker.clock.paused:
+                    worker.clock.paused = paused
+                    worker.signal(signal.SIGSTOP if paused else signal.SIGCONT)
 
     def _is_compiling(self) -> bool:
         """Whether the worker runs another program. Its own forks do not count."""

@@ -3,43 +3,68 @@
 from __future__ import annotations
 
 import itertools
+import statistics
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from autotune.device.failures import OP_CHECK
-from autotune.device.job import EnterStage
+from autotune.device.failures import OP_CHECK, TRACE_REGION
+from autotune.device.job import EnterStage, Job
 from autotune.device.worker.tensors import DeviceInputs, Stripe, fences, is_l1, spoiled_like
-from autotune.device.worker.tracing import Repeats, time_call, traced
 from autotune.lazy import torch, ttnn
 from autotune.lookup import describe
 from autotune.ops.running import own_programs
 from autotune.space.comparing import Checker, CoreMap, changed_bits, core_map_of, differing, locate
-from autotune.space.gates import Figures, Rejected
+from autotune.space.gates import Figures, Outcome, Rejected
 from autotune.space.inputs import Output, as_list, references
 from autotune.space.memory import Memory, memory_config
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
 
 Layout = dict[str, str]  # a tensor's dtype, layout and memory, in words
+Replay = Callable[[int], None]
 
 TRACED_SETS = ("normal", "outlier")
 KEPT_ELEMENTS = 1 << 26  # the checking trace is shortened to keep no more than this in DRAM
 LEAST_SOAK = 1000  # calls, however little time is left
 LEAST_UNTRACED = 100  # likewise
+CLEARLY_SLOW = 1.3  # times the best so far
+SAMPLES_IF_SLOW = 3
+SAMPLE_SECONDS = 0.25  # a slow op gets fewer calls in its trace, so that a sample takes about this
 
 
-@dataclass
+@dataclass(frozen=True)
+class Repeats:
+    calls: int  # in the timing trace
+    replays: int  # of it between two readings of the clock
+    samples: int
+    checked_calls: int  # in the checking trace
+    checked_replays: int
+
+
+REPEATS = {
+    "card": Repeats(calls=32, replays=4, samples=15, checked_calls=8, checked_replays=8),
+    "sim": Repeats(calls=1, replays=1, samples=1, checked_calls=2, checked_replays=1),
+}
+
+
 class Fixture:
-    device: Any
-    task: Task
+    """What a space keeps on the device for all its configs. `stage` says which deadline applies now."""
+
     inputs: DeviceInputs
     checker: Checker
-    stage: EnterStage
     baseline: Candidate | None = None
     layouts: Sequence[Layout] = ()  # of the baseline's outputs
     activations: Sequence[str] = ()  # those that the baseline reads in its call
+
+    def __init__(self, device: Any, task: Task, job: Job, stage: EnterStage) -> None:
+        self.device, self.task, self.job, self.stage = device, task, job, stage
+
+    @property
+    def repeats(self) -> Repeats:
+        return REPEATS[self.job.device]
 
     def damage(self, names: Iterable[str]) -> str | None:
         """What has been done to the inputs of these sets, if anything."""
@@ -81,14 +106,32 @@ class Fixture:
                 if found[aspect] != value:
                     raise Rejected("wrong_layout", f"{name} has {aspect} {found[aspect]}, not {value}")
 
+    def time_call(self, call: Callable[[], object], seconds: float, best_us: float | None) -> Outcome:
+        """A warm call's time inside a trace. Outside one it took so many `seconds`."""
+        repeats = self.repeats
+        calls = max(1, min(repeats.calls, int(SAMPLE_SECONDS / repeats.replays / max(seconds, 1e-9))))
 
-def run_own_check(call: Callable[[], Any], fixture: Fixture) -> None:
-    """Run the `check` that a call may have as an attribute. It raises `Rejected` to fail its config."""
-    if check := getattr(call, "check", None):
-        fixture.stage("compile")
-        with own_programs(fixture.device):
-            check()
-        call()  # A trace can capture only a program that is cached.
+        def body() -> None:
+            for _ in range(calls):
+                call()  # dropping the outputs frees them
+
+        while True:
+            try:
+                with traced(self.device, body) as replay:
+                    latency, spread = time_replays(replay, calls, repeats, best_us)
+                return Outcome(complete=True, latency_us=latency, spread_us=spread)
+            except RuntimeError as error:
+                if calls == 1 or not TRACE_REGION.search(str(error)):
+                    raise
+                calls //= 2
+
+    def run_own_check(self, call: Callable[[], Any]) -> None:
+        """Run the `check` that a call may have as an attribute. It raises `Rejected` to fail its config."""
+        if check := getattr(call, "check", None):
+            self.stage("compile")
+            with own_programs(self.device):
+                check()
+            call()  # A trace can capture only a program that is cached.
 
 
 class Execution:
@@ -209,7 +252,7 @@ class Execution:
 
     def check_own(self) -> None:
         self.fixture.inputs.load("normal")
-        run_own_check(self._calls["normal"], self.fixture)
+        self.fixture.run_own_check(self._calls["normal"])
 
     def check_untraced(self, calls: int, seconds: float) -> None:
         """Call it eagerly, with tensors allocated and freed in between so that its outputs move."""
@@ -227,14 +270,14 @@ class Execution:
                 raise Rejected("unstable", f"untraced call {done + 1:,} writes into another tensor")
             stripes.clear()
 
-    def check_trace(self, length: int, calls: int, seconds: float = float("inf")) -> None:
+    def check_trace(self, calls: int, seconds: float = float("inf")) -> None:
         """Replay a trace that alternates two input sets, and hold each output to its eager bits.
 
         It checks `calls` calls or a few more, or as many as `seconds` allow.
         """
         fixture = self.fixture
         size = sum(torch.Size(tuple(spoiler.shape)).numel() for spoiler in self._spoilers)
-        length = min(length, KEPT_ELEMENTS // size)
+        length = min(fixture.repeats.checked_calls, KEPT_ELEMENTS // size)
         order = TRACED_SETS * max(1, length // len(TRACED_SETS))
         kept = [[spoiled_like(fixture.device, spoiler) for spoiler in self._spoilers] for _ in order]
 
@@ -256,11 +299,11 @@ class Execution:
                     self._require_same(f"traced call {done:,}", name, self._read(name, places))
             fixture.stage("run")
 
-    def time(self, repeats: Repeats, best_us: float | None) -> tuple[float, float]:
+    def time(self, best_us: float | None) -> Outcome:
         self.fixture.stage("time")
         self._calls.pop("outlier", None)
         self.fixture.inputs.load("normal")
-        timing = time_call(self.fixture.device, self._calls["normal"], repeats, self._call_seconds, best_us)
+        timing = self.fixture.time_call(self._calls["normal"], self._call_seconds, best_us)
         self.fixture.inputs.write_back()
         return timing
 
@@ -299,3 +342,43 @@ class Execution:
         if self.variant.view:
             results = as_list(self.variant.view(results[0] if len(results) == 1 else results, self.config))
         return self.fixture.checker.meaningful(name, results)
+
+
+@contextmanager
+def traced(device: Any, body: Callable[[], object]) -> Iterator[Replay]:
+    """Capture `body`, and yield a function that replays it and waits. The trace never stays open."""
+    trace = ttnn.begin_trace_capture(device, cq_id=0)
+
+    def replay(times: int) -> None:
+        for _ in range(times):
+            ttnn.execute_trace(device, trace, cq_id=0, blocking=False)
+        ttnn.synchronize_device(device)
+
+    try:
+        try:
+            body()
+        except BaseException:
+            with suppress(RuntimeError):  # the body's error is the one to report
+                ttnn.end_trace_capture(device, trace, cq_id=0)
+            raise
+        ttnn.end_trace_capture(device, trace, cq_id=0)
+        yield replay
+    finally:
+        ttnn.release_trace(device, trace)
+
+
+def time_replays(replay: Replay, calls: int, repeats: Repeats, best_us: float | None) -> tuple[float, float]:
+    """The median time of a call, and its interquartile range, in microseconds."""
+    if repeats.samples > 1:
+        replay(1)  # a warm-up
+    samples: list[float] = []
+    while len(samples) < repeats.samples:
+        start = time.perf_counter()
+        replay(repeats.replays)
+        samples.append((time.perf_counter() - start) * 1e6 / (calls * repeats.replays))
+        if best_us and len(samples) >= SAMPLES_IF_SLOW and min(samples) > CLEARLY_SLOW * best_us:
+            break
+    if len(samples) == 1:
+        return samples[0], 0.0
+    low, median, high = statistics.quantiles(samples, method="inclusive")
+    return median, high - low

@@ -6,21 +6,17 @@ import gc
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from autotune.device.failures import as_outcome, gist
-from autotune.device.job import EnterStage, Job
-from autotune.device.worker.execution import Execution, Fixture, run_own_check
+from autotune.device.worker.execution import Execution, Fixture
 from autotune.device.worker.tensors import DeviceInputs
-from autotune.device.worker.tracing import REPEATS, Repeats, time_call
-from autotune.errors import UsageError, unknown
+from autotune.errors import UsageError
 from autotune.lazy import ttnn
 from autotune.space.comparing import Checker, digest
 from autotune.space.gates import ERROR_FLOOR, ERRORS, Cause, Figures, Limits, Outcome, Rejected
 from autotune.space.inputs import PADDING_SETS, dirty_padding, input_sets
 from autotune.space.loader import blame
 from autotune.space.pool import Candidate
-from autotune.space.task import Task
 
 SLACK = 1.5  # a baseline copes with padding that makes its errors at most this many times larger
 
@@ -91,42 +87,34 @@ def _most(keys: Sequence[str], holds: Callable[[Sequence[str]], bool]) -> list[s
     return kept
 
 
-class LoadedSpace:
-    """One space on an open device. Dropping it frees all that it put there.
-
-    `stage` tells the supervisor which deadline applies now.
-    """
-
-    def __init__(self, device: Any, task: Task, job: Job, stage: EnterStage) -> None:
-        self._device, self._task, self._job, self._stage = device, task, job, stage
+class LoadedSpace(Fixture):
+    """One space on an open device. Dropping it frees all that it put there."""
 
     def prepare(self) -> None:
         """Upload the inputs and compute the references."""
-        self._stage("check")
-        task, job = self._task, self._job
+        self.stage("check")
+        task, job = self.task, self.job
         with blame(task.space.path):
             sets = input_sets(task.space, task.problem, job.real_inputs)
             try:
-                inputs = DeviceInputs(self._device, sets, task.hw, job.reserve_l1)
+                self.inputs = DeviceInputs(self.device, sets, task.hw, job.reserve_l1)
             except RuntimeError as error:
-                raise UsageError(
-                    f"The inputs of {task.space.name} cannot be uploaded: {gist(error)}"
-                ) from error
-            self._fixture = fixture = Fixture(self._device, task, inputs, Checker({}), self._stage)
-            if job.device != "mock":  # whose outputs are never checked
-                fixture.checker = Checker({name: fixture.references(name) for name in sets})
+                message = f"The inputs of {task.space.name} cannot be uploaded: {gist(error)}"
+                raise UsageError(message) from error
+            checked = sets if job.device != "mock" else ()
+            self.checker = Checker({name: self.references(name) for name in checked})
+            self.baseline, self.layouts, self.activations = None, (), ()
         gc.freeze()  # keeps the collection after each trial quick
 
     def anchor(self, baseline: Candidate, limits: Limits, whole: bool) -> Outcome:
         """Run the baseline, accurate or not, and keep its outputs. Without `whole`, skip its traces."""
-        fixture = self._fixture
 
         def run(execution: Execution) -> Outcome:
-            scout(Execution(fixture, baseline), limits)
+            scout(Execution(self, baseline), limits)
             gc.collect()
             for name in self._set_names():
                 execution.run(name)
-            fixture.checker.baseline, fixture.layouts = execution.results, execution.layouts
+            self.checker.baseline, self.layouts = execution.results, execution.layouts
             figures = [item for name in execution.results for item in execution.figures(name)]
             outcome = Outcome(figures=figures, digest=digest(execution.results))
             last = self._trace(execution, outcome, None) if whole else outcome
@@ -135,16 +123,16 @@ class LoadedSpace:
             # A wrong result may come from memory that is not the call's, so its bits need not repeat.
             return replace(outcome if last.failure == "unstable" else last, digest="")
 
-        fixture.baseline = baseline
+        self.baseline = baseline
         while True:  # again whenever the baseline turns out to overwrite another input
-            writable = set(fixture.inputs.writable)
+            writable = set(self.inputs.writable)
             outcome = self._attempt(baseline, run, anchoring=True)
-            if fixture.inputs.writable == writable:
+            if self.inputs.writable == writable:
                 return outcome
 
     def forgo_baseline(self) -> None:
         """In place of `anchor`, where the baseline stops the simulator."""
-        self._fixture.checker.forgo_baseline()
+        self.checker.forgo_baseline()
 
     def screen(self, candidate: Candidate) -> Outcome:
         """Set a config up, and let ttnn check its call without running it."""
@@ -171,38 +159,33 @@ class LoadedSpace:
         def run(execution: Execution) -> Outcome:
             execution.run("normal")
             execution.run("normal")  # the first may have compiled, and so says nothing of a call's length
-            latency, spread = execution.time(self._repeats, None)
-            return Outcome(latency_us=latency, spread_us=spread)
+            return execution.time(None)
 
         return self._attempt(candidate, run, checked=["normal"])
 
     def probe(self, name: str, candidate: Candidate) -> Outcome:
         """Time a probe with this config. The outcome is not `complete` if the probe skips the config."""
-        probes, inputs = self._task.space.probes, self._fixture.inputs
-        if name not in probes:
-            raise unknown(f"probe of {self._task.space.name}:", name, probes)
 
         def run(execution: Execution) -> Outcome:
-            self._stage("set-up")
-            inputs.load("normal")
+            self.stage("set-up")
+            self.inputs.load("normal")
             config = execution.config.replace(variant=candidate.variant)
-            call = probes[name](self._device, inputs.given("normal"), config)
+            call = self.task.space.probes[name](self.device, self.inputs.given("normal"), config)
             if call is None:
                 return Outcome()
-            run_own_check(call, self._fixture)
+            self.run_own_check(call)
             for stage in ("compile", "run"):
-                self._stage(stage)
+                self.stage(stage)
                 start = time.perf_counter()
                 call()
-                ttnn.synchronize_device(self._device)
+                ttnn.synchronize_device(self.device)
             seconds = time.perf_counter() - start
-            self._stage("time")
-            latency, spread = time_call(self._device, call, self._repeats, seconds, None)
-            return Outcome(complete=True, latency_us=latency, spread_us=spread)
+            self.stage("time")
+            return self.time_call(call, seconds, None)
 
         outcome = self._attempt(candidate, run, checked=())
         if outcome.failure != "hang":
-            inputs.restore(damaged=True)  # a probe is not gated, and may do as it likes with them
+            self.inputs.restore(damaged=True)  # a probe is not gated, and may do as it likes with them
         return outcome
 
     def soak(self, candidate: Candidate, limits: Limits, calls: int, seconds: float) -> Outcome:
@@ -212,7 +195,7 @@ class LoadedSpace:
             outcome = self._gate(execution, limits)
             if limits.breach(outcome.figures):
                 return outcome
-            execution.check_trace(self._repeats.checked_calls, calls, seconds * (1 - UNTRACED_SHARE))
+            execution.check_trace(calls, seconds * (1 - UNTRACED_SHARE))
             untraced = max(min(calls, UNTRACED_CALLS), int(calls * UNTRACED_SHARE))
             execution.check_untraced(untraced, seconds * UNTRACED_SHARE)
             execution.check_own()
@@ -222,21 +205,16 @@ class LoadedSpace:
         return self._attempt(candidate, run)
 
     def compile(self, candidate: Candidate) -> Outcome:
-        """Call a config once, for the kernel cache's sake. The outcome has the time that this took."""
+        """Call a config once, for the kernel cache's sake."""
 
         def run(execution: Execution) -> Outcome:
-            call, start = execution.set_up("normal"), time.perf_counter()
-            call()
-            return Outcome(latency_us=(time.perf_counter() - start) * 1e6)
+            execution.set_up("normal")()
+            return Outcome()
 
         return self._attempt(candidate, run, checked=())
 
-    @property
-    def _repeats(self) -> Repeats:
-        return REPEATS[self._job.device]
-
     def _set_names(self) -> list[str]:
-        sets = self._fixture.inputs.sets
+        sets = self.inputs.sets
         return [name for name in sets if name not in LAST_SETS] + [name for name in LAST_SETS if name in sets]
 
     def _gate(self, execution: Execution, limits: Limits) -> Outcome:
@@ -251,16 +229,15 @@ class LoadedSpace:
 
     def _trace(self, execution: Execution, outcome: Outcome, best_us: float | None) -> Outcome:
         """The checks that take more calls, and the timing."""
-        repeats = self._repeats
         try:
-            execution.check_trace(repeats.checked_calls, repeats.checked_calls * repeats.checked_replays)
+            execution.check_trace(self.repeats.checked_calls * self.repeats.checked_replays)
             execution.check_own()
             if not execution.is_baseline:
                 execution.check_activations()
-            latency, spread = execution.time(repeats, best_us)
+            ending = execution.time(best_us)
         except Exception as error:
-            return replace(as_outcome(error), figures=outcome.figures, digest=outcome.digest)
-        return replace(outcome, complete=True, latency_us=latency, spread_us=spread)
+            ending = as_outcome(error)
+        return replace(ending, figures=outcome.figures, digest=outcome.digest)
 
     def _attempt(
         self,
@@ -274,8 +251,8 @@ class LoadedSpace:
         Afterwards the input sets in `checked`, by default all, must be intact. What the baseline
         overwrites while `anchoring`, the model does not need, so it becomes writable.
         """
-        inputs = self._fixture.inputs
-        execution = Execution(self._fixture, candidate)
+        inputs = self.inputs
+        execution = Execution(self, candidate)
         try:
             outcome = run(execution)
         except Exception as error:
@@ -284,19 +261,18 @@ class LoadedSpace:
         del execution
         if outcome.failure == "hang":
             return outcome
-        self._stage("run")
+        self.stage("run")
         gc.collect()
-        ttnn.synchronize_device(self._device)
-        self._device.clear_program_cache()
-        self._stage("check")
-        damage = self._fixture.damage(inputs.sets if checked is None else checked)
+        ttnn.synchronize_device(self.device)
+        self.device.clear_program_cache()
+        self.stage("check")
+        damage = self.damage(inputs.sets if checked is None else checked)
         freed = inputs.freed()
         if damage and anchoring and not freed:
             inputs.writable.update(inputs.overwritten(inputs.sets))
         inputs.restore(damaged=bool(damage))
         # Damage explains wrong results, and the errors that come from using a freed tensor.
         if damage and (freed or outcome.failure in (None, "unstable", "inaccurate")):
-            return replace(
-                outcome, failure="unstable", reason=damage, cause=Cause.FREED_INPUT if freed else None
-            )
+            cause = Cause.FREED_INPUT if freed else None
+            return replace(outcome, failure="unstable", reason=damage, cause=cause)
         return outcome

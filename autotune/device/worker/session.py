@@ -1,7 +1,8 @@
-"""The requests that open a worker's device and change the space that is loaded on it."""
+"""A worker's main loop, and the requests that open its device and change the space that is loaded on it."""
 
 from __future__ import annotations
 
+import faulthandler
 import gc
 import hashlib
 import importlib
@@ -15,8 +16,10 @@ import traceback
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,7 +27,7 @@ import numpy as np
 
 from autotune.device.environment import select_mock
 from autotune.device.failures import gist
-from autotune.device.job import Device, EnterStage, Job, Opening, Request
+from autotune.device.job import Device, Entered, Job, Opening, Request, Stage
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.errors import AutotuneError, CodeChanged, UsageError
 from autotune.hardware import Hardware, hardware
@@ -43,21 +46,10 @@ _FORK = multiprocessing.get_context("fork")
 _REQUIRED = inspect.Parameter.empty
 
 
-class Forks:
-    """Made before ttnn is imported. A fork of that state costs far less than importing torch again."""
-
-    def __init__(self) -> None:
-        self._parent = ProcessPoolExecutor(1, _FORK, signal.signal, (signal.SIGINT, signal.SIG_IGN))
-        self._parent.submit(os.getpid).result()  # which starts it
-
-    def call(self, function: Callable[[], Returned]) -> Returned:
-        """Call a function in a new process, which has no device and has run none of the user's code."""
-        return self._parent.submit(_in_a_fork, function).result()
-
-
-def _in_a_fork(function: Callable[[], Returned]) -> Returned:
+def _in_a_fork(function: Callable[..., Returned], *arguments: object) -> Returned:
+    """Call a function in a new process, which has no device and has run none of the user's code."""
     with ProcessPoolExecutor(1, _FORK, initializer=_as_if_new) as fork:
-        return fork.submit(function).result()
+        return fork.submit(function, *arguments).result()
 
 
 def _as_if_new() -> None:
@@ -70,22 +62,22 @@ def _as_if_new() -> None:
 def open_device(opening: Opening, trace_region: int) -> tuple[Any, Device]:
     """ttnn's handle on the open device, and what that device turned out to be."""
     opener = _load_opener(opening.opener) if opening.opener else None
-    options: dict[str, Any] = dict(opening.options)
+    options: dict[str, Any] = dict(opening.opened_with)
     options["trace_region_size"] = max(trace_region, options.get("trace_region_size", 0))
-    notes = []
+    ignored: list[str] = []
     try:
         if opener:
             device, dispatch, ignored = _call_opener(opener, opening, options)
-            notes = [
-                f"The opener {opening.opener} takes no {name}, so its own choice holds." for name in ignored
-            ]
         else:
-            device, dispatch = _open_with_ttnn(opening.dispatch, options)
+            config = _dispatch_config(opening.dispatch)
+            device = ttnn.open_device(device_id=0, dispatch_core_config=config, **options)
+            dispatch = dispatch_name(config)
     except Exception as error:
         through = f" through {opening.opener}" if opener else ""
         raise AutotuneError(
             f"Could not open the {opening.device} device{through}: {gist(error)}. See `autotune doctor`."
         ) from error
+    notes = [f"The opener {opening.opener} takes no {name}, so its own choice holds." for name in ignored]
     size, l1 = device.compute_with_storage_grid_size(), l1_view(device)
     hw = hardware(device.arch().name, f"{size.x}x{size.y}")
     version, build = release_of(ttnn), ttnn_build()
@@ -133,11 +125,6 @@ def _dispatch_config(dispatch: str | None) -> Any:
     return ttnn.DispatchCoreConfig(*asked)
 
 
-def _open_with_ttnn(dispatch: str | None, options: dict[str, Any]) -> tuple[Any, str]:
-    config = _dispatch_config(dispatch)
-    return ttnn.open_device(device_id=0, dispatch_core_config=config, **options), dispatch_name(config)
-
-
 def _call_opener(
     opener: Callable[..., Any], opening: Opening, options: dict[str, Any]
 ) -> tuple[Any, str, list[str]]:
@@ -155,7 +142,7 @@ def _call_opener(
     if "dispatch" in defaults and (cores or opening.device == "sim" or defaults["dispatch"] is _REQUIRED):
         given["dispatch"] = cores or ("worker" if opening.device == "sim" else "eth")
     dispatch = given.get("dispatch") or defaults.get("dispatch") or "opener's"
-    ignored = [name for name in opening.options if name not in given]
+    ignored = [name for name in opening.opened_with if name not in given]
     if axis and ("dispatch_core_config" in defaults or (takes_any and "dispatch" not in defaults)):
         given["dispatch_core_config"] = _dispatch_config(opening.dispatch)
         dispatch = dispatch_name(given["dispatch_core_config"])
@@ -167,22 +154,28 @@ def _call_opener(
 
 
 class Session:
-    """One open device, with one space at a time. `stage` tells the supervisor which deadline applies now.
+    """One open device, with one space at a time.
 
     A new worker is asked to `load`, `open` and `attach`; for each later space, to `load` and `attach`.
     """
 
-    def __init__(self, stage: EnterStage) -> None:
-        self._stage = stage
+    def __init__(self, channel: Connection) -> None:
+        self._channel = channel
         self._device: Any = None
         self._space: Space | None = None
         self._loaded: LoadedSpace | None = None
         importlib.import_module("torch")
-        self._forks = Forks()
+        # Forked before ttnn is imported. A fork of that state costs far less than importing torch again.
+        self._clean = ProcessPoolExecutor(1, _FORK, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+        self._clean.submit(os.getpid).result()  # which starts it
 
-    def answer(self, request: Request[object]) -> object:
-        handler = self if hasattr(self, request.name) else self._loaded
-        return getattr(handler, request.name)(*request.arguments, **request.keywords)
+    def serve(self) -> None:
+        while request := self._channel.recv():
+            try:
+                self._channel.send(self._answer(request))
+            except AutotuneError as error:
+                traceback.print_exc()
+                self._channel.send(type(error)(str(error)))
 
     def load(self, job: Job) -> None:
         """Run the space's file and the model's modules, in place of the last space's."""
@@ -220,13 +213,14 @@ class Session:
 
     def confirm(self) -> None:
         """Raise `CodeChanged` unless the files, as they are now, give the job's fingerprint."""
-        self._forks.call(partial(_confirm_code, self._job))
+        self._clean.submit(_in_a_fork, _confirm_code, self._job).result()
 
     def draw_inputs(self) -> list[str]:
         """The digests of the inputs as two other processes draw them."""
         self._stage("check")
+        draw = partial(_in_a_fork, _inputs_digest, self._job, self._hw)
         try:
-            return [self._forks.call(partial(_inputs_digest, self._job, self._hw)) for _ in range(2)]
+            return [self._clean.submit(draw).result() for _ in range(2)]
         except CodeChanged:
             raise
         except Exception:
@@ -244,6 +238,16 @@ class Session:
         self._loaded = None
         if self._device is not None:
             ttnn.close_device(self._device)
+
+    def _answer(self, request: Request[object]) -> object:
+        handler = self if hasattr(self, request.name) else self._loaded
+        return getattr(handler, request.name)(*request.arguments, **request.keywords)
+
+    def _stage(self, stage: Stage) -> None:
+        """Tell the supervisor which deadline applies now."""
+        self._channel.send(Entered(stage))
+        if stage == "time":
+            self._channel.recv()  # the supervisor has paused whatever else it runs
 
     def _unload(self) -> None:
         self._space = self._loaded = None
@@ -302,3 +306,13 @@ def _inputs_digest(job: Job, hw: Hardware) -> str:
         for name in sorted(inputs):
             summary.update(inputs[name].tensor.detach().double().numpy().tobytes())
     return summary.hexdigest()
+
+
+def main() -> None:
+    channel = int(sys.argv[1])
+    os.set_inheritable(channel, False)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    faulthandler.enable()
+    session = Session(Connection(channel))
+    with suppress(EOFError, KeyboardInterrupt, ConnectionError), closing(session):
+        session.serve()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -49,7 +49,9 @@ class DeviceInputs:
     def __init__(self, device: Any, sets: Mapping[str, InputSet], hw: Hardware, reserve_l1: int) -> None:
         self.sets = dict(sets)
         self._device = device
-        self._reserve = filling_l1(device, hw, reserve_l1) if reserve_l1 else None
+        if reserve_l1:  # This takes as much from every core as the model's resident tensors do.
+            zeros = torch.zeros(hw.cores * TILE, ceil_div(reserve_l1, TILE_BYTES["bfloat16"]) * TILE)
+            self._reserve = ttnn.to_device(on_host(Input(zeros)), device, ttnn.L1_MEMORY_CONFIG)
         items = {key: item for key, item in sets["normal"].items() if item.upload}
         self._places = {
             key: memory_config(item.memory, device, item.tensor.shape) for key, item in items.items()
@@ -139,9 +141,8 @@ class DeviceInputs:
         """Whether this tensor is one of the inputs, as an in-place op's output is."""
         return any(_place(tensor) == _place(other) for _, other in self._tensors())
 
-    def _each(self) -> Iterator[tuple[str, Uploaded]]:
-        for named in self._uploaded.values():
-            yield from named.items()
+    def _each(self) -> list[tuple[str, Uploaded]]:
+        return [item for named in self._uploaded.values() for item in named.items()]
 
     def _tensors(self) -> list[tuple[str, Any]]:
         return [*self._working.items(), *((key, uploaded.tensor) for key, uploaded in self._each())]
@@ -194,12 +195,6 @@ def on_host(item: Input) -> Any:
 
 def is_l1(place: Any) -> bool:
     return bool(place.buffer_type != ttnn.DRAM_MEMORY_CONFIG.buffer_type)
-
-
-def filling_l1(device: Any, hw: Hardware, size: int) -> Any:
-    """A tensor that takes `size` bytes from every core, standing for the model's resident ones."""
-    shape = (hw.cores * TILE, ceil_div(size, TILE_BYTES["bfloat16"]) * TILE)
-    return ttnn.to_device(on_host(Input(torch.zeros(shape))), device, ttnn.L1_MEMORY_CONFIG)
 
 
 def _place(tensor: Any) -> tuple[Any, int]:

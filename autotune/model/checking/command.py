@@ -29,11 +29,11 @@ from autotune.device.recovery import (
     AWAITED_LOCK,
     LEAST_PATIENCE_SECONDS,
     CardLost,
+    DeviceStarter,
     Obstacle,
     lock_holder,
     obstacle_in,
 )
-from autotune.device.runner import DeviceStarter
 from autotune.device.slot import Slot, allowed_cards, present_cards
 from autotune.device.watchdog import family
 from autotune.errors import AutotuneError, Interrupted
