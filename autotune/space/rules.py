@@ -29,7 +29,6 @@ from autotune.space.params import (
     Rule,
     Settings,
     Value,
-    Values,
     listed_values,
     narrowed,
     plain_value,
@@ -117,20 +116,16 @@ def broken_constraint(variant: Variant, params: Mapping[str, Value], problem: Co
     config = problem.replace()
     for step in steps_of(variant):
         if not isinstance(step, str):
-            if objection := _objection(step, config):
-                return objection
+            try:
+                if not ask(step, config):
+                    return f"{describe_rule(step)} refuses it"
+            except Exception as error:
+                return f"{describe_rule(step)} raised {type(error).__name__}: {error}"
         elif step in params:
             setattr(config, step, params[step])
         elif step not in vars(problem) and _offered(variant, step, config):
             return f"it lacks the parameter {step}"
     return None
-
-
-def _objection(rule: Rule, config: Config) -> str | None:
-    try:
-        return None if ask(rule, config) else f"{describe_rule(rule)} refuses it"
-    except Exception as error:
-        return f"{describe_rule(rule)} raised {type(error).__name__}: {error}"
 
 
 def unlisted(variant: Variant, params: Mapping[str, Value], problem: Config) -> list[str]:
@@ -147,11 +142,8 @@ def unlisted(variant: Variant, params: Mapping[str, Value], problem: Config) -> 
 def _offered(variant: Variant, name: str, config: Config) -> list[object]:
     """A parameter's values, given those before it. A rule that cannot work with these offers none."""
     declared = variant.params[name]
-    sources: list[Values] = (
-        [declared.default, declared.allowed] if isinstance(declared, OnRequest) else [declared]
-    )
     values: list[object] = []
-    for source in sources:
+    for source in [declared.default, declared.allowed] if isinstance(declared, OnRequest) else [declared]:
         try:
             result = ask(source, config) if callable(source) else source
         except Exception:
@@ -321,9 +313,8 @@ def _add_column(
             if chosen is not None:
                 # A rule that gives a single value, and no list, works it out from the others.
                 derived = callable(declared) and isinstance(result, Value | np.generic)
-                values = narrowed(
-                    values, chosen, beyond=is_open and not (derived or isinstance(result, Exhaustive))
-                )
+                is_whole = derived or isinstance(result, Exhaustive)
+                values = narrowed(values, chosen, beyond=is_open and not is_whole)
             coded[listed] = [code_of.setdefault(value, len(code_of)) for value in dict.fromkeys(values)]
         options.append(coded[listed])
     if sum(map(len, options)) > 100 * MAX_VALUES:

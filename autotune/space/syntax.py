@@ -25,25 +25,18 @@ def parse(source: bytes) -> ast.Module:
     return tree
 
 
-def functions_at(tree: ast.Module, code: CodeType) -> Iterator[ast.FunctionDef | ast.Lambda]:
-    """The functions with the code's name and first line, without their decorators."""
+def source_of(tree: ast.Module, code: CodeType) -> list[ast.FunctionDef | ast.Lambda]:
+    """The function with this code, without decorators. Python 3.10 cannot tell lambdas on one line apart."""
+    found: list[ast.FunctionDef | ast.Lambda] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
             if code.co_firstlineno in [node.lineno, *(item.lineno for item in node.decorator_list)]:
                 bare = copy.copy(node)
                 bare.decorator_list = []
-                yield bare
-        elif (
-            isinstance(node, ast.Lambda) and code.co_name == "<lambda>" and code.co_firstlineno == node.lineno
-        ):
-            yield node
-
-
-def source_of(tree: ast.Module, code: CodeType) -> list[ast.FunctionDef | ast.Lambda]:
-    """The function that was compiled to this code. Python 3.10 cannot tell lambdas on one line apart."""
-    return [
-        node for node in functions_at(tree, code) if isinstance(node, ast.FunctionDef) or _spans(node, code)
-    ]
+                found.append(bare)
+        elif isinstance(node, ast.Lambda) and _is_lambda_of(node, code):
+            found.append(node)
+    return found
 
 
 def names_bound(node: ast.AST) -> Iterator[str]:
@@ -81,10 +74,11 @@ def _outside_names(code: CodeType) -> set[str]:
     return set(code.co_names).union(*map(_outside_names, inner))
 
 
-def _spans(node: ast.Lambda, code: CodeType) -> bool:
+def _is_lambda_of(node: ast.Lambda, code: CodeType) -> bool:
     start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
     positions: Iterable[tuple[int, int, int, int]] = getattr(code, "co_positions", list)()
-    return all(start <= (line, column) <= end for line, _, column, last in positions if last)
+    inside = all(start <= (line, column) <= end for line, _, column, last in positions if last)
+    return (code.co_name, code.co_firstlineno) == ("<lambda>", node.lineno) and inside
 
 
 def _is_main_block(node: ast.stmt) -> bool:

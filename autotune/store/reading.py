@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
@@ -94,10 +95,9 @@ def read_leaders(connection: sa.Connection, study_id: int, count: int) -> list[i
     passed = (trials.c.study_id == study_id, trials.c.status == "ok", trials.c.ranked)
     leaders: list[int] = []
     for rivals in (passed, (*passed, trials.c.drop_in)):
-        # This is the order of an index. Untimed trials lead only where none has a time.
-        first = (
-            sa.select(trials.c.id).where(*rivals).order_by(trials.c.score_us, trials.c.number).limit(count)
-        )
+        first = sa.select(trials.c.id).where(*rivals).limit(count)
+        first = first.order_by(trials.c.score_us, trials.c.number)  # as an index does
+        # Untimed trials lead only where none has a time.
         timed = connection.scalars(first.where(trials.c.score_us.is_not(None))).all()
         leaders += timed or connection.scalars(first).all()
     return leaders
@@ -128,33 +128,24 @@ def died_in(connection: sa.Connection, trial_id: int) -> bool:
 
 def judges(connection: sa.Connection, study: Study, judged: Sequence[Trial]) -> list[Judge]:
     """A judge for each of the study's trials, with the attempts at its config in every study."""
-    known = {study.id: study}
-    by_subject: dict[str | int, list[Attempt]] = {}  # or by trial id, where a trial has no subject
+    study_of = functools.cache(lambda other: study if other == study.id else read_study(connection, other))
+    found = []
     for start in range(0, len(judged), JUDGED_AT_ONCE):
         some = judged[start : start + JUDGED_AT_ONCE]
         subjects = [trial.subject for trial in some if trial.subject]
         concerned = trials.c.id.in_([trial.id for trial in some]) | trials.c.subject.in_(subjects)
-        for row in connection.execute(_ATTEMPTS.where(concerned)).mappings().all():
-            if row["study_id"] not in known:
-                known[row["study_id"]] = read_study(connection, row["study_id"])
-            attempt = _attempt(row, known[row["study_id"]])
-            by_subject.setdefault(row["subject"] or row["trial_id"], []).append(attempt)
-
-    def of_its_code(trial: Trial) -> list[Attempt]:
-        found = by_subject.get(trial.subject or trial.id, [])
-        return [attempt for attempt in found if study.ran_the_same(attempt.study, trial.variant)]
-
-    return [Judge(study, trial, of_its_code(trial)) for trial in judged]
+        by_subject = defaultdict(list)  # or by trial id, where a trial has no subject
+        for row in connection.execute(_ATTEMPTS.where(concerned)).all():
+            by_subject[row.subject or row.trial_id].append(_attempt(row, study_of(row.study_id)))
+        for trial in some:
+            ran = by_subject[trial.subject or trial.id]
+            of_its_code = [attempt for attempt in ran if study.ran_the_same(attempt.study, trial.variant)]
+            found.append(Judge(study, trial, of_its_code))
+    return found
 
 
-def _attempt(row: sa.RowMapping, study: Study) -> Attempt:
-    outcome = Outcome(
-        row["failure"],
-        row["reason"] or "",
-        [Figures(**item) for item in row["figures"]],
-        complete=row["complete"],
-        latency_us=row["latency_us"],
-        calls=row["calls"],
-        needs_retry=row["needs_retry"],
-    )
-    return Attempt(row["trial_id"], study, row["is_baseline"], row["test"], row["retry"], outcome)
+def _attempt(row: sa.Row, study: Study) -> Attempt:
+    figures = [Figures(**item) for item in row.figures]
+    stored = {name: getattr(row, name) for name in ("complete", "latency_us", "calls", "needs_retry")}
+    outcome = Outcome(row.failure, row.reason or "", figures, **stored)
+    return Attempt(row.trial_id, study, row.is_baseline, row.test, row.retry, outcome)

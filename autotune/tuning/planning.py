@@ -19,7 +19,7 @@ from autotune.judge.records import Description, LastRun, Rules, Setup, Study, St
 from autotune.judge.today import Today
 from autotune.ops.call_spaces import shipped
 from autotune.replay_file import Sweep
-from autotune.space.fingerprint import data_fingerprint, emulation_fingerprint
+from autotune.space.fingerprint import code_of
 from autotune.space.gates import Limits, Outcome
 from autotune.space.inputs import split_key
 from autotune.space.params import setting
@@ -121,18 +121,17 @@ def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
         min_pcc=0.0,
         error_factor=0.0,
     )
-    size = len(sweep.pool)
     priors = (op.sweep_prior for op in shipped() if sweep.fields.get("op") in op.functions)
     prior_for = next(priors, None)
     return StudyPlan(
         facts=facts,
         runners=[ReplayRunner(sweep)],
         pool=sweep.pool,
-        listed=size,
+        listed=len(sweep.pool),
         baseline=baseline,
         prior=prior_for(sweep.fields) if prior_for else None,
-        drop_in=np.zeros(size, bool),
-        numerics=np.full(size, -1),
+        drop_in=np.zeros(len(sweep.pool), bool),
+        numerics=np.full(len(sweep.pool), -1),
     )
 
 
@@ -203,7 +202,7 @@ def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyF
         reserve_l1=job.reserve_l1,
         l1_bytes=task.hw.l1_bytes + job.reserve_l1,
         modules=list(job.modules),
-        data=data_fingerprint(space),
+        data=code_of(space).data,
     )
     if job.model_repo:
         setup["model_repo"] = str(job.model_repo)
@@ -220,7 +219,7 @@ def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyF
         ttnn_version=device.ttnn_version,
         ttnn_build=device.ttnn_build,
         code=today.code,
-        emulation=emulation_fingerprint(space) if emulated else "",
+        emulation=code_of(space).emulation if emulated else "",
         reserve_l1=job.reserve_l1,
         call=task.call_digest,
         inputs=_input_digests(task, job),

@@ -27,11 +27,6 @@ class _Stretch:
     started: float = field(default_factory=time.monotonic)
     trials: int = 0
 
-    def seconds_left(self, done: int) -> float:
-        now = time.monotonic()
-        seconds_per_trial = (now - self.started) / self.trials
-        return max(0.0, min(self.deadline - now, seconds_per_trial * (self.total - done)))
-
 
 class Progress:
     def __init__(self) -> None:
@@ -71,7 +66,8 @@ class Progress:
             return
         stretch.trials += 1
         stretch.total = max(stretch.total, done)  # Trials that were cut short run again, whatever the budget.
-        spent, left = now - stretch.started, stretch.seconds_left(done)
+        spent = now - stretch.started
+        left = max(0.0, min(stretch.deadline - now, spent / stretch.trials * (stretch.total - done)))
         so_far = f"best {best.latency_us:.2f} us ({facts.latency_source})" if best else "no time yet"
         state = f"{done:,}/{stretch.total:,}  {so_far}  {duration(left)} left"
         line_due = now - self._last_line > LINE_SECONDS or (best and best.id == trial.id)

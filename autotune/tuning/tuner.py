@@ -149,7 +149,7 @@ class Tuner:
             while self._searching:
                 runners.wait(0)
                 if enqueued := self._next_enqueued():
-                    self._runners.prepare(state)
+                    runners.prepare(state)
                     self._try(state, *enqueued)
                     continue
                 if not self._line_up(state, ahead):
@@ -158,7 +158,7 @@ class Tuner:
                     runners.wait()  # Others' trials come to us if their command dies.
                     self.store.reclaim()
                     continue
-                self._runners.prepare(state)
+                runners.prepare(state)
                 candidate = self.plan.pool[state.upcoming[0]]
                 if ahead is None and depth and isinstance(state.runner, DeviceRunner):
                     ahead = CompileAhead(state.runner, depth)

@@ -26,22 +26,12 @@ from autotune.space.imports import Imports
 
 def fingerprints(space: Space, modules: Iterable[str] = ()) -> dict[str, str]:
     """Each variant's, for a space from `load_space`. `modules` are those of the model's that were found."""
-    return {name: found.digest for name, found in _code_of(space).variants(modules).items()}
-
-
-def data_fingerprint(space: Space) -> str:
-    """That of the inputs and the reference alone."""
-    return _code_of(space).data.digest
-
-
-def emulation_fingerprint(space: Space) -> str:
-    """That of the variants' emulations, which only the `estimate` device runs."""
-    return _code_of(space).emulation.digest
+    return {name: found.digest for name, found in code_of(space).variants(modules).items()}
 
 
 def covered_files(space: Space, modules: Iterable[str] = ()) -> set[Path]:
     """The files that went into the fingerprints."""
-    return {path for found in _code_of(space).variants(modules).values() for path in found.files}
+    return {path for found in code_of(space).variants(modules).values() for path in found.files}
 
 
 class SpaceCode:
@@ -53,27 +43,22 @@ class SpaceCode:
         self._sources = Sources(space.path, space_names, needs, imports)
         self._known: dict[frozenset[str], dict[str, Fingerprint]] = {}
 
-        walk = CellWalk if space.from_cells else FileWalk
-
         def roots_of(things: Iterable[object]) -> Roots:
             if space.built_on:
                 things = without_built_ins([*space.built_on, *things])
-            return walk(namespace).roots_of(things)
+            return (CellWalk if space.from_cells else FileWalk)(namespace).roots_of(things)
 
         data = [space.hooks.get(name) for name in DATA_HOOKS]
-        shared = [
-            *data,
-            *_kernel_names(space.fields.values()),
-            tuple(sorted(space.in_place)),
-            tuple(sorted(space.opened_with.items())),
-        ]
+        settings = [tuple(sorted(space.in_place)), tuple(sorted(space.opened_with.items()))]
+        shared = [*data, *_kernel_names(space.fields.values()), *settings]
         self._roots = {
             name: (roots_of([*shared, *_parts(variant)]), variant.needs)
             for name, variant in space.variants.items()
         }
-        self.data = Reach(self._sources, absent=needs).fingerprint(roots_of(data))
+        # That of the inputs and the reference alone, and that of what only the `estimate` device runs.
+        self.data = Reach(self._sources, absent=needs).fingerprint(roots_of(data)).digest
         emulations = [variant.emulate for variant in space.variants.values()]
-        self.emulation = Reach(self._sources, absent=needs).fingerprint(roots_of(emulations))
+        self.emulation = Reach(self._sources, absent=needs).fingerprint(roots_of(emulations)).digest
         self.variants(needs)  # Every file is read now, before it can be edited.
 
     def variants(self, modules: Iterable[str]) -> dict[str, Fingerprint]:
@@ -87,7 +72,7 @@ class SpaceCode:
         return self._known[absent]
 
 
-def _code_of(space: Space) -> SpaceCode:
+def code_of(space: Space) -> SpaceCode:
     assert isinstance(space.code, SpaceCode), "the space is not from load_space"
     return space.code
 

@@ -100,11 +100,7 @@ class Assets:
         bases = {base for place in {place for place, _ in names} for base in place.bases}
         stems = {name.removeprefix("./").rstrip("/") for _, name in names}
         stems |= {os.path.dirname(stem) for stem in stems}
-        too_wide = {
-            *bases,
-            *(parent for base in bases for parent in base.parents),
-            Path(tempfile.gettempdir()),
-        }
+        too_wide = bases.union([Path(tempfile.gettempdir())], *(base.parents for base in bases))
         found = {Path(stem).resolve(): True for stem in stems if stem.startswith("/") and os.path.isdir(stem)}
         relative = {stem.lstrip("/") for stem in stems if not _OPEN_MODE.fullmatch(stem)}
         level = bases | (found.keys() - too_wide)

@@ -17,6 +17,7 @@ REFLECTIVE = {"globals", "eval", "exec"}  # what uses one of these may read any 
 METHODS = [name for name, item in vars(Space).items() if callable(item) and not name.startswith("_")]
 # The keywords of a space that decide what is tried or accepted, but not what runs.
 SEARCH_KEYWORDS = ("gate", "min_pcc", "error_factor", "calls", "inferred", "first")
+UNCOUNTED = ("probe", "baseline")  # the declarations that are no part of any variant
 
 
 class Excerpts:
@@ -32,6 +33,7 @@ class Excerpts:
         imports = [node for node in self._statements if isinstance(node, Import)]
         self._imported = {name for node in imports for name in self._binds[node]}
         self._alters = {node: self._altered_by(node) for node in self._statements}
+        self._gives = {node: self._binds[node] | self._alters[node] | REFLECTIVE for node in self._statements}
         used = names_read(self.tree)
         # An import whose name the file never mentions is there for its effects.
         self.idle_imports = [node for node in imports if not used & self._binds[node]]
@@ -46,11 +48,7 @@ class Excerpts:
             chosen.update(filter(self._may_declare, self._statements))
         while True:
             wanted = ANY_NAME.union(names, *(self._reads[node] for node in chosen)) - self._spaces
-            needed = {
-                node
-                for node in self._statements
-                if wanted & (self._binds[node] | self._alters[node] | REFLECTIVE)
-            }
+            needed = {node for node, given in self._gives.items() if wanted & given}
             if needed <= chosen:
                 return sorted((node for node in self._statements if node in chosen), key=_order)
             chosen |= needed
@@ -121,9 +119,8 @@ class Excerpts:
         if _base_name(call.func) == {"print"}:
             return set()
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-        return _base_name(call.func) | {
-            name for item in arguments for name in _base_name(item) - self._imported
-        }
+        given = {name for item in arguments for name in _base_name(item)}
+        return _base_name(call.func) | (given - self._imported)
 
     def _registry_of(self, decorator: ast.expr) -> set[str]:
         """What a decorator may note its function in. Those of libraries only wrap it."""
@@ -168,10 +165,7 @@ class _WithoutSearch(ast.NodeTransformer):
                 statement.decorator_list = [
                     item for item in statement.decorator_list if _declaration(item, self._spaces) != "probe"
                 ]
-            elif isinstance(statement, ast.Expr) and _declaration(statement.value, self._spaces) in (
-                "probe",
-                "baseline",
-            ):
+            elif isinstance(statement, ast.Expr) and _declaration(statement.value, self._spaces) in UNCOUNTED:
                 node.body.remove(statement)
         return self.generic_visit(node)
 

@@ -107,9 +107,8 @@ class Reach:
             self._add_names(self._space_file, {EVERYTHING})
 
         files = self._follow_to_the_end()
-        assets = [
-            f"{path.name} {self._sources.assets.digest(path)}" for path in files if path.suffix != ".py"
-        ]
+        digest_of = self._sources.assets.digest
+        assets = [f"{path.name} {digest_of(path)}" for path in files if path.suffix != ".py"]
         digests = [*sorted(self._excerpts.values()), *sorted(self._modules.values()), *sorted(assets)]
         digest = hash_of([*roots.tokens, *functions, *digests])[:16]
         return Fingerprint(digest, {self._space_file, *files, *self._excerpts, *self._modules})
@@ -177,9 +176,8 @@ class Reach:
         if excerpts is None:
             self._add_module(path, Place.in_package(path))
             return
-        if is_exported(self._sources.imports.read(path)) or (
-            path in self._wanted and names <= self._wanted[path]
-        ):
+        known = path in self._wanted and names <= self._wanted[path]
+        if known or is_exported(self._sources.imports.read(path)):
             return
         wanted = self._wanted.setdefault(path, set())
         wanted |= names
