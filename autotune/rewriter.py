@@ -71,6 +71,14 @@ def narrowed(ttnn, tensor, dtype, kwargs):
     return ttnn.to_device(host, tensor.device(), memory_config=tensor.memory_config(), **queue)
 
 
+def writing_to(memory, rewrite):
+    """The rewrite, with its result in this memory config, if one is given."""
+    if memory is None:
+        return rewrite
+    edit, name = ("moves", RESULT) if RESULT in rewrite.get("moves", ()) else ("keywords", "memory_config")
+    return {**rewrite, edit: {**rewrite[edit], name: memory}}
+
+
 def sets_only_keywords(rewrite):
     """Whether a model could make such a call by passing its config."""
     return not (rewrite.get("moves") or rewrite.get("function") or rewrite.get("narrowed"))

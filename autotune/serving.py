@@ -6,23 +6,29 @@ Each exported table holds a copy, so it imports only the standard library and th
 import contextlib
 import functools
 import importlib.metadata
+import re
 import shlex
 import sys
 import threading
 import types
 import warnings
 
-from autotune.lookup import Lookup, chip_of, key_of, signature_of
-from autotune.rewriter import UPLOADS, narrowed, narrowing_of, narrowings, rewriter
+from autotune.lookup import Lookup, chip_of, in_dram, key_of, signature_of
+from autotune.rewriter import UPLOADS, narrowed, narrowing_of, narrowings, rewriter, writing_to
 
 MOST_DECISIONS = 20_000  # that are remembered, since an argument may differ in every call
+_L1_IS_FULL = re.compile(r"clash with L1 buffers|Out of Memory.* L1 ")
 
 
 class Decision:
-    """What becomes of equal calls. `run(function, args, kwargs)` makes one with its entry's rewrite."""
+    """What becomes of equal calls.
 
-    def __init__(self, entry=None, run=None, refusal=None):
-        self.entry, self.run, self.refusal = entry, run, refusal
+    run: `run(function, args, kwargs)` makes one with its entry's rewrite.
+    place: likewise with the keywords that its `placement`, another entry, has for it.
+    """
+
+    def __init__(self):
+        self.entry = self.run = self.refusal = self.placement = self.place = None
 
 
 class Server:
@@ -32,7 +38,13 @@ class Server:
         self.ttnn, self.shared, self.release = ttnn, shared_state(ttnn), release_of(ttnn)
         counting = [entry for entry in entries if counts_on(entry["releases"], self.release)]
         self.lookup, self.weights = Lookup(counting), narrowings(counting)
-        self.functions = list(self.lookup.patterns)
+        self.placements = Lookup(
+            {**entry, "patterns": [rule["pattern"]], "keywords": rule["keywords"], "whole": entry}
+            for entry in counting
+            for rule in placement_of(entry)
+        )
+        self._positional = {**self.placements.positional, **self.lookup.positional}
+        self.functions = list(self._positional)
         self._log_misses, self._decisions, self._refusals = log_misses, {}, {}
 
     def install(self):
@@ -53,6 +65,26 @@ class Server:
     def narrow(self, tensor, entry, dtype, kwargs):
         return tensor if self.shared.hooks else narrowed(self.ttnn, tensor, dtype, kwargs)
 
+    def explain_full_l1(self, table):
+        """Until the result is closed, any op that finds L1 full says that this table may be why."""
+        hint = (
+            f"\n{table} keeps some results in L1, perhaps too many for this path through the model. Turn "
+            "that off with install(placement=False), or run `autotune optimize` on a command that takes it."
+        )
+
+        def explaining(function, args, kwargs):
+            try:
+                return function(*args, **kwargs)
+            except RuntimeError as error:
+                if _L1_IS_FULL.search(text := str(error)) and hint not in text and not self.shared.hooks:
+                    error.args = (text + hint,)
+                raise
+
+        undo = contextlib.ExitStack()
+        for operation in self.ttnn.decorators.REGISTERED_OPERATIONS if self.placements.patterns else ():
+            _patch_operation(operation, explaining, undo)
+        return undo
+
     def tuned(self, function):
         name = getattr(function, "python_fully_qualified_name", "").removeprefix("ttnn.")
 
@@ -63,7 +95,7 @@ class Server:
         return call if name else function
 
     def handle(self, name, function, args, kwargs):
-        if self.shared.hooks or name not in self.lookup.patterns:
+        if self.shared.hooks or name not in self._positional:
             return function(*args, **kwargs)
         return self.serve(self.decision(name, args, kwargs), function, args, kwargs)
 
@@ -84,25 +116,38 @@ class Server:
         return decision
 
     def positional(self, name):
-        return self.lookup.positional.get(name, ())
+        return self._positional.get(name, ())
 
     def decide(self, name, key, chip, guessing=False):
-        entry = self.lookup.find(key, chip, guessing)
+        """A placed call gets the entry that it would get without the placement."""
+        decision, keywords = Decision(), {}
+        if rule := self.placements.find(in_dram(key), chip):
+            key, keywords, decision.placement = in_dram(key), rule["keywords"], rule["whole"]
+            decision.place = rewriter(self.ttnn, {"keywords": keywords}, self.positional(name))
+        entry = decision.entry = self.lookup.find(key, chip, guessing)
         if entry is None:
-            if self._log_misses:
+            if self._log_misses and name in self.lookup.patterns:
                 print(
                     f"No entry serves a call of ttnn.{name}: {self.lookup.miss(key, chip)}", file=sys.stderr
                 )
-            return Decision()
-        decision = Decision(entry, refusal=self._refusals.get(id(entry)))
+            return decision
+        decision.refusal = self._refusals.get(id(entry))
         try:
             if decision.refusal is None and (rewrite := entry["drop_in"]["rewrite"]).get("keywords"):
+                rewrite = writing_to(keywords.get("memory_config"), rewrite)
                 decision.run = rewriter(self.ttnn, rewrite, self.positional(name))
         except Exception as error:
             self.refuse(decision, error)
         return decision
 
     def serve(self, decision, function, args, kwargs):
+        if decision.place is None:
+            return self._rewrite(decision, function, args, kwargs)
+        return decision.place(
+            lambda *args, **kwargs: self._rewrite(decision, function, args, kwargs), args, kwargs
+        )
+
+    def _rewrite(self, decision, function, args, kwargs):
         if (run := decision.run) is None:
             return function(*args, **kwargs)
         try:
@@ -125,6 +170,11 @@ class Server:
     def warn(self, entry, reason):
         text = f"ttnn refused the config of {entry['name']}, so the model's own call runs: {reason}"
         warnings.warn(" ".join(text.split()), stacklevel=1)
+
+
+def placement_of(entry):
+    """An entry's rules for where results live: each has a pattern, and the keywords for its calls."""
+    return entry["drop_in"]["recipe"].get("placement", []) if entry["drop_in"] else []
 
 
 def unabridged(
@@ -224,10 +274,12 @@ def counts_on(releases, release):
 
 def unproved(entries, release, table):
     """The warning about the entries that do not count on this release of ttnn, or None if all do."""
-    names = sorted({entry["name"] for entry in entries if not counts_on(entry["releases"], release)})
+    lapsed = [entry for entry in entries if not counts_on(entry["releases"], release)]
+    names = sorted({entry["name"] for entry in lapsed})
     if not names:
         return None
     return (
         f"These entries were proved on another ttnn than {release}, and are not used: {', '.join(names)}. "
         f"Renew them with: autotune verify {shlex.quote(str(table))} --renew"
+        + (" (a placement, with autotune optimize)" if any(map(placement_of, lapsed)) else "")
     )

@@ -68,9 +68,11 @@ def verify(
     entries = [entry for entry in read.entries if only in (None, entry.grid)]
     if not entries:
         raise UsageError(f"{table} has no entries for {grid}." if grid else f"{table} has no entries.")
-    if any(entry.constants for entry in entries):
-        show("Only the model can run its knobs: `check` tests them, and `optimize --knob` renews them.")
-        if not (entries := [entry for entry in entries if not entry.constants]):
+    if whole := [entry for entry in entries if entry.constants or entry.placement]:
+        show(
+            "Only the model can run its knobs or a placement: `check` tests them, and `optimize` renews them."
+        )
+        if not (entries := [entry for entry in entries if entry not in whole]):
             return []
     if device == "auto":
         device = "card" if present_cards() else "sim"

@@ -178,6 +178,11 @@ class Entry:
         return self.drop_in.recipe.get("constants", {}) if self.drop_in else {}
 
     @property
+    def placement(self) -> Sequence[Data]:
+        """Its rules for where results live. Such an entry has no study, and no patterns of its own."""
+        return self.drop_in.recipe.get("placement", []) if self.drop_in else []
+
+    @property
     def tuned_for(self) -> str:
         """As for its study."""
         return self.provenance.call or self.name

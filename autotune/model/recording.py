@@ -8,9 +8,8 @@ import functools
 import json
 import math
 import os
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,10 +18,10 @@ from autotune.device.environment import SELECTORS
 from autotune.device.worker.session import dispatch_name
 from autotune.lazy import torch, ttnn
 from autotune.lookup import chip_of, describe, device_of, is_tensor, signature_of
+from autotune.model.capture import captured
 from autotune.model.intercept import TRACES, Journal, Observer, Replays, TtnnFunction, spec_of, trace_id
 from autotune.ops import conv2d
 from autotune.ops.attention.calls import POSITION_ARGUMENTS
-from autotune.ops.profile_rows import parse
 from autotune.ops.running import Arguments
 from autotune.recipe import Recipe, build
 from autotune.space.call import COMPUTE_KEYWORDS, Call, TensorSpec, tensors_in, worst_padding
@@ -33,43 +32,6 @@ PADDING_READS = 8  # how many equal calls are looked at, since a model's first l
 MAX_CAPTURES = 200  # of one op that is not tunable; later calls are taken to run on the device
 MAX_SAMPLED = 1 << 28  # elements of one op's samples, which wait in a temporary folder
 MAX_INTEGERS = 1 << 18  # of one tensor, since they go into the space file
-
-
-@dataclass
-class Graph:
-    """What ttnn did during a call. It has no nodes if it could not be captured."""
-
-    nodes: list[Mapping[str, Any]] = field(default_factory=list)
-
-    @property
-    def runs_a_program(self) -> bool:
-        return any(
-            node["node_type"].startswith(("circular_buffer", "dataflow_buffer"))
-            or str((node.get("params") or {}).get("name")).endswith("DeviceOperation")
-            for node in self.nodes
-        )
-
-    @property
-    def compute_config(self) -> Recipe:
-        """The one that its programs ran with, or None if they had none or several."""
-        seen = set(re.findall(r"ComputeKernelConfig\([^()]*\)", str(self.nodes)))
-        return parse(seen.pop()) if len(seen) == 1 else None
-
-
-@contextlib.contextmanager
-def captured(wanted: bool) -> Iterator[Graph]:
-    """The block's graph, once it has ended. Nothing is captured where that would disturb the model."""
-    graph, native = Graph(), ttnn._ttnn.graph
-    busy = ttnn.CONFIG.enable_logging or native.is_graph_capture_active()
-    if busy or not (wanted and ttnn.CONFIG.enable_fast_runtime_mode):
-        yield graph
-        return
-    native.begin_graph_capture(native.RunMode.NORMAL)
-    try:
-        yield graph
-    finally:
-        with contextlib.suppress(Exception):  # It must not hide what the model's call raised.
-            graph.nodes = native.end_graph_capture()
 
 
 def values_of(tensor: ttnn.Tensor) -> torch.Tensor:
@@ -301,16 +263,16 @@ class Recorder:
         """Also learn whether it runs on the device, what it returns, and which compute config ttnn picks."""
         self._captures[name] += 1
         wanted = bool(equal.call) or self._captures[name] <= MAX_CAPTURES
-        with captured(wanted and self._open_traces <= 0) as graph:
+        with captured(wanted and self._open_traces <= 0) as capture:
             result = run()
-        if graph.nodes:
-            equal.on_device = graph.runs_a_program
+        if capture.nodes:
+            equal.on_device = bool(capture.programs)
         outputs = tensors_in(result)
         if equal.operands and equal.on_device:
             with contextlib.suppress(Exception):
                 equal.operands = replace(equal.operands, outputs=tuple(map(spec_of, outputs)))
         if equal.call:
-            chosen = dict.fromkeys(equal.call.chosen, graph.compute_config)
+            chosen = dict.fromkeys(equal.call.chosen, capture.compute_config)
             with contextlib.suppress(Exception):
                 equal.call = replace(equal.call, outputs=tuple(map(spec_of, outputs)), chosen=chosen)
                 results = outputs[:1] if arguments.get("return_weights_and_bias") else outputs

@@ -15,6 +15,7 @@ from autotune.constants import Constants, constants_of
 from autotune.device.failures import gist, overflows_l1
 from autotune.errors import UNREADABLE
 from autotune.judge.entries import Entry, first_chip
+from autotune.lookup import in_dram
 from autotune.model.findings import label
 from autotune.model.intercept import (
     TRACES,
@@ -84,6 +85,7 @@ class Served:
     ran: how often the device ran each: at every replay of a trace, and then not for its capture or warm-up.
     bypassing: the sites of calls that have a tuned config and miss it in a model that uses its table.
     narrowing: the numbers of the entries that narrowed a weight.
+    placements: the numbers of those that served a call.
     """
 
     made: Counter[Match] = field(default_factory=Counter)
@@ -91,6 +93,7 @@ class Served:
     sites: dict[Match, list[str]] = field(default_factory=lambda: defaultdict(list))
     bypassing: dict[Match, list[str]] = field(default_factory=lambda: defaultdict(list))
     narrowing: set[int] = field(default_factory=set)
+    placements: set[int] = field(default_factory=set)
     release: str | None = None
 
     @classmethod
@@ -100,7 +103,10 @@ class Served:
         uses_table = any(tally.facts.get("uses_table") for tally in tallies.values())
         for key, tally in tallies.items():
             found.narrowing.update(tally.facts.get("narrowing", ()))
-            if "verdict" in (facts := tally.facts):
+            if "placement" in (facts := tally.facts):
+                found.placements.add(facts["placement"])
+                found.release = facts["ttnn"]
+            if "verdict" in facts:
                 match, site, found.release = (
                     Match(*facts["verdict"]),
                     site_name(*facts["site"]),
@@ -149,6 +155,7 @@ class Applied:
         served = Served.read(journal)
         self._ttnn = served.release
         self._verdicts, self.calls = list(served.sites), served.rows(self._entries, served.sites)
+        self._verdicts += [Match("", "", "changed", entry=number) for number in served.placements]
         if (knobs := entry_of_knobs(self._entries)) and KnobLog.read(journal.folder).took_effect:
             self._verdicts.append(Match("", "", "changed", entry=self._entries.index(knobs)))
             self.knobs = {name: setting["value"] for name, setting in knobs.constants.items()}
@@ -207,6 +214,8 @@ class Applied:
         matched = sum(row["calls"] for row in self.calls if row["entry"] is not None)
         lines = [f"{matched:,} of {total:,} calls matched; {self.changed_calls:,} ran with a tuned config."]
         lines += [f"Set {name} to {value!r}." for name, value in self.knobs.items() if value is not None]
+        if any(entry.placement for entry in self._used) and not self.dry_run:
+            lines.append("Kept the results that the table names in L1.")
         headings = {**HEADINGS, "changed": DRY_RUN} if self.dry_run else HEADINGS
         for status, heading in headings.items():
             if rows := [cells(row) for row in self.calls if row["status"] == status]:
@@ -295,8 +304,9 @@ class Substitute(Server):
             if entry["drop_in"]:
                 entry["drop_in"]["rewrite"].pop("narrowed", None)
         super().__init__(ttnn, self._entries)
-        self.functions += [name for op in shipped() for name in op.functions]
-        self.functions += [pattern["function"] for entry in self._entries for pattern in entry["patterns"]]
+        self._tunable = [name for op in shipped() for name in op.functions]
+        self._tunable += [pattern["function"] for entry in self._entries for pattern in entry["patterns"]]
+        self.functions += self._tunable
         self._matches: dict[Decision, Match] = {}
         self._replays = Replays(self._journal)
         # Stands around all the ops of a call, and is told the number of any entry that changes it.
@@ -310,14 +320,15 @@ class Substitute(Server):
 
     def handle(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         decision = self.decision(name, args, kwargs)
-        if (match := self._matches.get(decision)) is None:
-            return function(*args, **kwargs)
 
         def served(*args: Any, **kwargs: Any) -> Any:
-            return self.serve(decision, function, args, kwargs)
+            return (
+                function(*args, **kwargs) if self._dry_run else self.serve(decision, function, args, kwargs)
+            )
 
-        entry = match.entry if decision.run else None
-        result = self.watch(name, function if self._dry_run else served, args, kwargs, entry)
+        if (match := self._matches.get(decision)) is None:
+            return served(*args, **kwargs)
+        result = self.watch(name, served, args, kwargs, match.entry if decision.run else None)
         if error := decision.refusal:
             match = match._replace(
                 status="failed", reason=gist(error), overflowed_l1=overflows_l1(str(error))
@@ -334,7 +345,8 @@ class Substitute(Server):
     def narrow(self, tensor: Any, entry: Data, dtype: str, kwargs: Any) -> Any:
         """That is no read of the model's, and no part of its time."""
         self._journal.count(self._journal.define({"narrowing": [self._entries.index(entry)]}))
-        with self.observer.outermost("reading"), self.observer.outermost("operating"):
+        inside = self.observer.outermost
+        with inside("reading"), inside("operating"), inside("following"):
             return narrowed(self.ttnn, tensor, dtype, kwargs)
 
     def positional(self, name: str) -> Sequence[str]:
@@ -342,6 +354,11 @@ class Substitute(Server):
 
     def decide(self, name: str, key: Data, chip: tuple[str, str], guessing: bool = True) -> Decision:
         decision: Decision = super().decide(name, key, chip, guessing)
+        if decision.placement:
+            key, number = in_dram(key), self._entries.index(decision.placement)
+            self._journal.count(self._journal.define({"placement": number, "ttnn": self.release}))
+        if name in self.placements.patterns and name not in self._tunable:
+            return decision
         entry, status, remarks = decision.entry, "changed", []
         if entry is None:
             status, remarks = "unmatched", [self.lookup.miss(key, chip)]

@@ -25,6 +25,7 @@ from autotune.model.checking.command import Durations, Ending, ModelCommand
 from autotune.model.checking.hook import SEEN
 from autotune.model.checking.outputs import ModelGate, TensorRead, compare
 from autotune.model.checking.runs import Fault, ModelRun
+from autotune.model.graph.records import Graph
 from autotune.model.intercept import Journal, scratch_folder
 from autotune.model.launch import UNSEEN, no_room, simulated_chip
 from autotune.model.setting import leave_knobs, leave_knobs_of
@@ -38,7 +39,7 @@ from autotune.words import show
 Done = TypeVar("Done")
 Pairs = Sequence[tuple[ModelRun, ModelRun]]  # of timed runs, without and with something
 
-HOOK = "autotune.model.checking.hook"
+HOOK, GRAPH_HOOK = "autotune.model.checking.hook", "autotune.model.graph.hook"
 LEAST_PATIENCE = 30.0  # seconds
 FIRST_LIMITS = Durations(total=12 * 3600, silence=1800)  # while nothing is known of the model
 SILENCE_FACTOR, TOTAL_FACTOR = 5, 20  # times what the model takes without a table
@@ -203,10 +204,22 @@ class Model:
     ) -> None:
         """Run it with another hook, which may be slower and see fewer calls, and with the entries' knobs."""
         leave_knobs_of(journal.folder, entries)
-        limits = replace(FIRST_LIMITS, silence=self._limits.silence + self.seconds)
-        _require_success(self._launch(journal.folder, module, limits, **settings))
+        _require_success(self._launch(journal.folder, module, self._recording_limits, **settings))
         if journal.has_gaps:
             raise Mishap(no_room(journal.folder))
+
+    def graph(self, entries: Sequence[Entry]) -> Graph:
+        """Of one run with these entries, as far as it gets."""
+        self._require_time_for(1)
+        show(f"Recording the model's graph, {'with ' + _named(entries) if entries else 'untuned'}.", err=True)
+        folder = self._fresh_folder(entries, dry_run=False)
+        ending = self._launch(folder, GRAPH_HOOK, self._recording_limits)
+        journal = Journal(folder / SEEN)
+        return replace(Graph.read(journal), whole=not (ending.failure or journal.has_gaps))
+
+    @property
+    def _recording_limits(self) -> Durations:
+        return replace(FIRST_LIMITS, silence=self._limits.silence + self.seconds)
 
     def despite_mishaps(self, work: Callable[[], Done]) -> Done:
         """A command that has never run through is repeated only once."""

@@ -14,7 +14,7 @@ from autotune.model.checking.command import Ending
 from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.checking.outputs import PLAINLY_WRONG, Difference, ModelGate, TensorRead
 from autotune.model.intercept import Journal
-from autotune.model.setting import KnobLog, entry_of_knobs
+from autotune.model.setting import KnobLog
 from autotune.model.substitution import Match, Served
 from autotune.store.whole_model import ModelTime
 
@@ -49,7 +49,7 @@ class ModelRun:
     eager_ns: Counter[int | None] = field(default_factory=Counter)
     replays: int = 0
     replayed_ns: int = 0
-    replayed: set[int] = field(default_factory=set)  # and the knobs: entries whose time cannot be told apart
+    replayed: set[int] = field(default_factory=set)  # and others whose time cannot be told apart
     work: Counter[str] = field(default_factory=Counter)  # how often each distinct call or trace ran, if timed
     knobs: KnobLog = field(default_factory=KnobLog)
     differences: list[Difference] = field(default_factory=list)  # of each run, from one without a table
@@ -89,8 +89,8 @@ class ModelRun:
             run.calls[Match("", "", "changed", entry=index)] = 0
             run.begun[index] += 0
         run.knobs = KnobLog.read(folder)
-        if (knobs := entry_of_knobs(entries)) and run.knobs.took_effect:  # They act once, and in no call.
-            index = entries.index(knobs)
+        knobs = [entries.index(entry) for entry in entries if entry.constants and run.knobs.took_effect]
+        for index in (*knobs, *run.served.placements):  # These act once, on the whole run.
             run.calls[Match("", "", "changed", entry=index)] = run.begun[index] = 0
             run.executions[index] = 1
             run.replayed.add(index)

@@ -20,6 +20,7 @@ from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import ModelRun
 from autotune.model.checking.tables import giving_up, merge, take_out, verdict_of
 from autotune.model.discovering import RECORDING, Discovered, ops_of, record, store
+from autotune.model.graph.records import Graph
 from autotune.model.intercept import Journal
 from autotune.model.knobs.study import TunedKnobs, study_knobs
 from autotune.model.knobs.survey import Survey, Wanted, survey
@@ -88,6 +89,7 @@ class Optimizer:
         self.model.tests_itself = self.gate.for_entries(self._old).by_command
         self._tuned_knobs: TunedKnobs | None = None
         self._trades: Trades | None = None
+        self._graph = Graph(whole=False)  # of the untuned model, once the exact configs are proven
 
     def optimize(self) -> Optimized:
         with closing(Database(self.options.db)) as self._database:
@@ -187,6 +189,7 @@ class Optimizer:
         self.model.deadline, proven = max(self._end, time.monotonic() + self.model.seconds / 2), None
         try:
             proven = self.model.result(self._prove(entries))
+            self._graph = self.model.graph([entry for entry in proven.entries if entry.constants])
             if self.gate.exact:
                 return proven
             return self.model.result(self._spend(proven.entries))
