@@ -43,7 +43,7 @@ from autotune.model.optimizing.studies import spend
 from autotune.ops.call_spaces import shipped
 from autotune.space.rewrite import Rewrite, pattern_of
 from autotune.store.database import Database
-from autotune.store.whole_model import Check, read_checks
+from autotune.store.whole_model import Check, model_runs
 from autotune.tables.file import Table
 from autotune.tables.verifying import Verifier
 from autotune.tuning.options import Options
@@ -206,7 +206,7 @@ def test_one_culprit_among_32_is_pruned_in_ten_runs(run, setting):
     assert (checked["gate"], checked["outputs"], checked["changed_calls"]) == ("exact", 1, 31)
     assert "model.py" in checked["command"]
     with closing(Database("results.db")) as database:
-        assert database.read(read_checks)[0].as_data() == found
+        assert database.read(model_runs)[0].result == {"check": found}
 
 
 def test_only_the_entries_of_calls_that_the_model_no_longer_makes_are_pruned_as_unused(run, setting):

@@ -76,10 +76,10 @@ def downloaded(page):
 
 def click_through(page, url):
     page.goto(url)
-    assert "faulty: the best got" in shown(page, "Earlier studies")
+    assert "faulty: the best got" in shown(page, "All studies")
     assert re.search(r"1\.\d{3}×\s+1\.\d{3} to 1\.\d{3}", page.inner_text("[data-source=measured]"))
     assert "↻" in page.inner_text("[data-source=replayed] .total")
-    page.click("section:has-text('Earlier studies') a.name")
+    page.click(".studies a[href='#/study/1']")
     text = shown(page, "Whether to believe it")
     assert "★ winner" in text and "checked in the soak" in text and "'<b>cb</b>'" in text
     assert plotted(page, "progress")["best so far"][-1] == pytest.approx(41, rel=0.05)
@@ -155,7 +155,7 @@ def test_markup_stays_text_and_nothing_overflows_a_dark_phone(page, server):
         ("/study/3/trial/0", "A replayed config has no ttnn code"),
         ("/study/1", "Drift"),
         ("/study/1/trial/1", "Gate figures"),
-        ("/model", "Where the time goes"),
+        ("/model", "no record of the model"),
         ("/history", "History of faulty"),
     ):
         page.goto(f"{server.url}#{path}")

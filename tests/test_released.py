@@ -85,7 +85,7 @@ def test_a_database_is_whole_in_the_views_the_dashboard_optuna_and_export(databa
 
     overview = read(url, "/data/overview")
     assert len(overview["studies"]) == len(api.query("history", db=url)) == len(before["best"])
-    assert overview["totals"]["measured"]["saving_us"] > 0
+    assert overview["sections"][0]["total"]["saving_us"] > 0
     write_file(url, tmp_path / "page.html")
 
     exported = api.export(out="again.py", db=url, allow_unmeasured=True)

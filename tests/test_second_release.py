@@ -17,9 +17,8 @@ import pytest
 from support import FAKE_CARD, ROOT, TESTS, Commands, copy_to_postgres
 
 from autotune.store.database import Database
-from autotune.store.snapshot import snapshot
-from autotune.store.whole_model import latest_discovery, read_checks
 from autotune.tables.file import Table
+from autotune.web.server import read
 
 RELEASED = TESTS / "released/second"
 DISCOVERED = {
@@ -65,9 +64,10 @@ def test_every_row_survives_and_the_users_own_studies_resume(old, database):
     for view, rows in before.items():
         after = [{column: row[column] for column in rows[0]} for row in sql(f"SELECT * FROM {view}")]
         assert sorted(after, key=repr) == sorted(rows, key=repr), view
-    with snapshot(url) as connection:
-        (check,), (op,) = read_checks(connection), latest_discovery(connection).ops
-    assert (check.passed, check.pruned, op.space) == (True, ["scale_32x32"], "scale_32x32")
+    model = read(url, "/data/model")
+    (run,), (op,) = model["runs"], model["ops"]
+    assert (run["check"]["verdict"], run["check"]["pruned"]) == ("passed", ["scale_32x32"])
+    assert (op["space"], op["fate"]) == ("scale_32x32", "served by the table")
 
     own = old.study("own.py", "--soak", 16, "--db", url)
     assert (own["trials"], own["best"]["config"]) == (5, {"us": 30})

@@ -4,16 +4,14 @@ import json
 import shlex
 
 import pytest
-from browsing import fits, serving, shown
 from browsing import page as page
+from browsing import serving, shown
 from browsing import tab as tab
 from morning import edited
 from support import Commands
 from untidy import untidy
 
 from autotune.api.queries import query
-from autotune.store.database import Database
-from autotune.store.whole_model import Check, Culprit, Discovery, ModelOp, add_check, add_discovery
 from autotune.web.overview import overview
 
 pytestmark = pytest.mark.slow
@@ -50,6 +48,7 @@ def test_only_the_same_config_is_compared(nights):
     assert found == {
         ("cut", "best", "0.1", "0.3"): pytest.approx(30),
         ("regated", "best", "0.1", "0.2"): pytest.approx(30),
+        ("traded", "earlier winner", "0.2", "0.3"): pytest.approx(125),
         ("narrow", "best", "0.1", "0.3"): pytest.approx(30),
         ("moved", "best", "0.2", "0.3"): pytest.approx(30),
         ("broken", "baseline", "0.1", "0.3"): None,
@@ -74,15 +73,16 @@ def test_a_study_waits_runs_stops_or_is_killed(nights):
 @pytest.mark.browser
 def test_the_page_and_query_best_show_what_export_writes(page, server, nights, copy):
     page.goto(server.url)
-    text = shown(page, "Experiments")
-    _, _, _, *words = shlex.split(page.inner_text("section:has(h2:text-is('Export')) pre"))
-    printed = copy("export", *words).stdout
+    text = shown(page, "Not in a table")
+    _, _, _, *words = shlex.split(page.inner_text("#waiting [data-command=export] pre"))
+    copy("export", *words[: words.index("--chdir")])
+    printed = copy("export", *(f"{name}.py" for name in ("broken", "loose")), "--out", "t.py").stdout
     written = {}
     for entry in json.loads((copy.folder / "tuned_configs.json").read_text())["entries"]:
         best = entry["kernel"] or entry["drop_in"]
         written[entry["name"]] = entry["provenance"]["study"], best["config"], round(best["latency_us"], 2)
     assert {name: time for name, (_, _, time) in written.items()} == {
-        **{"cut": 52, "regated": 52, "short": 40, "narrow": 52},
+        **{"cut": 52, "regated": 52, "short": 40, "narrow": 52, "traded": 80},
         **{"loose": 80, "broken": 40, "moved": 104, "scaled": 30},
     }
     best = [row for row in query("best", db=nights.db) if row["exported"]]
@@ -97,30 +97,37 @@ def test_the_page_and_query_best_show_what_export_writes(page, server, nights, c
         assert row.locator("a.name").get_attribute("href") == f"#/study/{number['id']}"
     saved = sum(10 * (row["baseline_us"] - row["latency_us"]) for row in best)
     assert page.inner_text(".total .value").startswith(f"{saved:,.0f} µs")
-    assert "scaled scale=20" in page.inner_text("#experiments")
+    assert "scaled scale=20" in page.inner_text(".studies")
 
     warnings = [line.partition("Warning: ")[2] for line in printed.splitlines() if "Warning: " in line]
     assert any("fails on ttnn 0.3" in line for line in warnings)
     assert any("--error-factor 10" in line for line in warnings)
-    on_page = page.text_content("[data-source=measured] .warnings")
+    on_page = page.text_content("#waiting .evidence")
     assert [line for line in warnings if line not in on_page] == []
 
     alarms = page.locator(".alarms li").all_inner_texts()
     assert "the op is gone" in alarms[0] and "no config passed" not in text
-    assert [line.split()[1] for line in alarms] == ["broken:", "regated:", "cut:", "narrow:", "moved:"]
+    assert [line.split()[1] for line in alarms] == [
+        "broken:",
+        "regated:",
+        "cut:",
+        "narrow:",
+        "traded:",
+        "moved:",
+    ]
 
 
 def test_the_overview_needs_no_space_file(nights, tmp_path):
     moved = f"UPDATE autotune_studies SET setup = replace(setup, '{nights.run.folder}', '{tmp_path}')"
     found = overview(str(edited(nights, tmp_path, moved)))
-    assert found["totals"] == overview(nights.db)["totals"]
-    assert any("is gone" in line for line in found["sections"][0]["kernels"][-1]["warnings"])
+    assert found["sections"][0]["total"] == overview(nights.db)["sections"][0]["total"]
+    assert any("is gone" in line for line in found["sections"][0]["kernels"][-1]["notes"])
 
 
 @pytest.mark.browser
 def test_a_winner_is_shown_whole_beside_its_baseline(page, server, nights):
     page.goto(f"{server.url}#/study/{study_of(nights.db, 'scaled')['id']}")
-    text = shown(page, "export takes this winner")
+    text = shown(page, "No table has an entry")
     recipe = "own_linear = {'kb': 16, 'defines': ['FLUSH']}"
     assert page.locator(".recipes mark").all_inner_texts() == [
         recipe,
@@ -131,36 +138,3 @@ def test_a_winner_is_shown_whole_beside_its_baseline(page, server, nights):
     assert recipe in nights.first_night
     page.click(".rejection .reason a")
     shown(page, "The model would have to: call own_linear with these arguments.")
-
-
-@pytest.mark.browser
-def test_the_whole_model(page, server, copy):
-    page.goto(f"{server.url}#/model")
-    shown(page, "only the kernels that were studied")
-    assert page.locator(".ops .fate b:text-is('tuned')").count() == 8
-
-    ops = [
-        ModelOp(label="short", function="ttnn.linear", calls=20, space="short"),
-        ModelOp(label="cut", function="ttnn.linear", calls=10, space="cut"),
-        ModelOp(
-            label="add", function="ttnn.add", calls=3, time_us=500, time_source="measured", reason="no knobs"
-        ),
-        ModelOp(label="<b>new</b>", function="ttnn.softmax", calls=1, space="new"),
-    ]
-    culprit = Culprit(["cut"], "differs", "logits change")
-    facts = {"table": "t.py", "command": "python model.py", "device": "card", "gate": "exact"}
-    check = Check(**facts, verdict="passed", used=["short"], culprits=[culprit], pruned=["cut"])
-    database = Database(copy.folder / "results.db")
-    database.write(lambda connection: add_discovery(connection, Discovery("python model.py", ops)))
-    database.write(lambda connection: add_check(connection, check))
-    database.close()
-    copy("dashboard", "--html", "a.html")
-    page.set_viewport_size({"width": 320, "height": 640})
-    page.goto(f"{(copy.folder / 'a.html').as_uri()}#/model")
-    text = shown(page, "cut: differs. logits change")
-    assert page.locator(".ops .fate b").all_inner_texts() == ["tuned", "pruned", "untunable", "not tuned yet"]
-    assert "3,500 µs" in text and "1,200 µs" in text and "<b>new</b>" in text and "✓ passed" in text
-    for path in ("/model", "/", "/history?kernel=broken"):
-        page.goto(f"{(copy.folder / 'a.html').as_uri()}#{path}")
-        shown(page, {"/model": "Model", "/": "Overview"}.get(path, "the op is gone"))
-        assert fits(page), path

@@ -2,7 +2,8 @@
 
 cut       in full on ttnn 0.1; killed after its baseline on 0.2; 30% slower on 0.3
 queued    waiting for its turn when that command was killed
-regated   30% slower on 0.2, and then resumed with --gate accurate
+regated   30% slower on 0.2, and then resumed with --gate accurate; as slow on 0.3
+traded    an inexact config wins under --gate accurate on 0.2; its exact winner takes 90 us, not 40, on 0.3
 short     only --trials 2 on 0.2, at the same speeds
 narrow    only its slowest config on 0.2; then its first winner alone is slower on 0.3
 loose     its first winner passes only under the --error-factor 10 of 0.1
@@ -52,7 +53,10 @@ def today(device, inputs, config):
 def tuned(device, inputs, config):
     while os.path.exists("hold"):
         time.sleep(0.1)
-    slower = (NAME, ttnn.__version__) in (("cut", "0.3"), ("regated", "0.2"), ("moved", "0.3"))
+    slower = (NAME, ttnn.__version__) in (("cut", "0.3"), ("moved", "0.3"))
+    slower |= NAME == "regated" and ttnn.__version__ != "0.1"
+    if (NAME, ttnn.__version__, config.us) == ("traded", "0.3", 40):
+        return kernel(inputs, 90)
     slower |= (NAME, ttnn.__version__, config.us) == ("narrow", "0.3", 40)
     gain = 1.01 if (NAME, config.us) == ("loose", 40) else 1.0
     return kernel(inputs, config.us * config.scale * (1.3 if slower else 1), gain)
@@ -70,7 +74,14 @@ def own(device, inputs, config):
 def product_alone(device, inputs, config):
     return kernel(inputs, 7)
 """
-FIRST_NIGHT = ("cut", "regated", "short", "narrow", "loose", "broken", "moved", "scaled")
+INEXACT = """
+@space.variant(recipe=lambda: {"matmul": call("Program", us=20)})
+def inexact(device, inputs, config):
+    gain = torch.ones(32, 64)
+    gain[0, 0] = 1.01
+    return kernel(inputs, 20, gain)
+"""
+FIRST_NIGHT = ("traded", "cut", "regated", "short", "narrow", "loose", "broken", "moved", "scaled")
 
 
 def on(version):
@@ -86,7 +97,7 @@ def _fill(folder):
     run = Commands(folder, fake_cards=2)
     db = str(run.folder / "results.db")
     for name in (*FIRST_NIGHT, "queued"):
-        text = SPACE.replace("$NAME", name) + OWN_KERNEL * (name == "scaled")
+        text = SPACE.replace("$NAME", name) + {"scaled": OWN_KERNEL, "traded": INEXACT}.get(name, "")
         run.write(
             f"{name}.py", text.replace("scale=1)", 'scale=1, gate="accurate")') if name == "loose" else text
         )
@@ -98,6 +109,7 @@ def _fill(folder):
     run(*words(["scaled"], "--set", "scale=20", "--variant", "tuned"), env=on("0.1"))
     run(*words(["regated", "loose"]), env=on("0.2"))
     run(*words(["regated", "short"], "--gate", "accurate", "--trials", 2), env=on("0.2"))
+    run(*words(["traded"], "--gate", "accurate"), env=on("0.2"))
     run(*words(["narrow"], "--set", "us=80"), env=on("0.2"))
 
     hold = run.write("hold", "")
@@ -110,7 +122,7 @@ def _fill(folder):
         hold.unlink()
         run.finish(night, status=None)
 
-    run(*words(["cut", "narrow", "broken"]), env=on("0.3"), status=1)
+    run(*words(["cut", "narrow", "broken", "regated", "traded"]), env=on("0.3"), status=1)
     run.write(".host/slowdown-1", "2")
     for version in ("0.2", "0.3"):
         run(*words(["moved"], "--cards", 1), env=on(version))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from autotune.api.tables import table_path
 from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS, TIME
 from autotune.device.slot import present_cards
-from autotune.errors import UsageError
+from autotune.errors import AutotuneError, UsageError
 from autotune.judge.entries import first_chip
 from autotune.model.checking.model import model_of
 from autotune.model.checking.outputs import ModelGate
@@ -19,9 +20,11 @@ from autotune.model.checking.tables import check_table
 from autotune.model.discovering import Discovered, discover_model
 from autotune.model.knobs.survey import GivenKnobs, read_knobs
 from autotune.model.optimizing.optimizer import Optimized, Optimizer
+from autotune.report.models import optimized_data
 from autotune.space.params import setting
 from autotune.store.whole_model import Check
 from autotune.tables.file import Table
+from autotune.tables.reports import report_on
 from autotune.tuning.commands import option_words
 from autotune.tuning.options import Options, project_knobs
 from autotune.tuning.run import NIGHT_SECONDS
@@ -66,7 +69,9 @@ def check(
     arch, grid = first_chip(read.entries)
     options = Options(cards=cards, reset=reset)
     with model_of(_words(command), device, arch, grid, _seconds(timeout), pairs, options) as model:
-        return check_table(read, model, wanted, db, prune, retry, prune_unused)
+        found = check_table(read, model, wanted, db, prune, retry, prune_unused)
+    report_on(read.path, db, "check", {"check": found.as_data()}, found.of_entries)
+    return found
 
 
 def optimize(
@@ -131,7 +136,15 @@ def optimize(
         if not simulated and (arch or grid):
             raise UsageError("The command's device gives the arch and the grid: drop --arch and --grid.")
         options = replace(options, slots=model.command.slots)
-        return Optimizer(model, path, options, wanted, allow_unmeasured, to_tune).optimize()
+        optimizer = Optimizer(model, path, options, wanted, allow_unmeasured, to_tune)
+        try:
+            done = optimizer.optimize()
+        except AutotuneError as error:
+            with suppress(AutotuneError):  # The table or the database may be what failed.
+                report_on(path, db, "optimize", {"errors": [str(error)]}, {})
+            raise
+    report_on(path, db, "optimize", optimized_data(done), done.check.of_entries)
+    return done
 
 
 def _words(command: Words) -> list[str]:

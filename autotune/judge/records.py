@@ -66,6 +66,7 @@ class Setup(TypedDict, total=False):
 
     space: str  # a shipped name or a file
     set: Mapping[str, Sequence[Value]]
+    as_declared: Sequence[str]  # those of `set` that were given the value that the space gives them
     inputs: Mapping[str, str]
     reserve_l1: int
     l1_bytes: int  # what a core of its device could allocate, before the reserve
@@ -74,6 +75,12 @@ class Setup(TypedDict, total=False):
     data: str  # the fingerprint of its inputs and its reference
     covers: Sequence[str]  # the entries whose kernels this space times together
     knobs: Sequence[str]  # as `optimize --knob` takes them, in a study that has these and no space
+
+
+def experiment_of(setup: Setup, problem: Mapping[str, Value]) -> dict[str, Value]:
+    """The fields of a problem that `--set` changed. One with several values is searched, not set."""
+    given = (name for name, values in setup.get("set", {}).items() if len(values) == 1)
+    return {name: problem[name] for name in given if name not in setup.get("as_declared", ())}
 
 
 def space_path(setup: Setup, folder: Path = Path()) -> Path:

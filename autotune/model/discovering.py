@@ -78,6 +78,8 @@ class Discovered:
                 reason=op.finding.reason,
                 space=op.name if op.finding.file else None,
                 sites=list(op.finding.usage.sites),
+                call=op.finding.recorded[0].digest if op.finding.recorded else None,
+                grid=op.finding.hw.grid if op.finding.hw else None,
             )
             for op in ranked(self.findings)
         ]

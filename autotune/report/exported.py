@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from autotune.judge.entries import Choice, Entry
+from autotune.judge.records import experiment_of
 from autotune.recipe import TABLES
 from autotune.tables.exporting import Change, Exported
 
@@ -81,8 +82,8 @@ def _change(change: Change) -> Iterator[str]:
         yield from (f"    {remark}" for remark in _remarks(entry, choice))
     if change.note:
         yield f"    {change.note}"
-    if given := entry.provenance.setup["set"]:
-        fields = " ".join(f"{name}={entry.provenance.problem[name]}" for name in given)
+    if given := experiment_of(entry.provenance.setup, entry.provenance.problem):
+        fields = " ".join(f"{name}={value}" for name, value in given.items())
         yield f"  Tuned with --set, so only for a call with {fields}."
     yield from (f"  Warning: {warning}" for warning in change.warnings)
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 import sqlalchemy as sa
 
-from autotune.judge.records import Study, Trial
+from autotune.judge.records import Rules, Study, Trial
 from autotune.judge.results import StudyResults
 from autotune.judge.today import code_edit
 from autotune.space.gates import ACCURATE, Figures
@@ -18,6 +18,7 @@ from autotune.space.pool import Candidate
 from autotune.store import reading
 from autotune.store.schema import trials
 from autotune.store.snapshot import Record, records
+from autotune.store.whole_model import latest_reports
 
 LEAST_CHANGE = 0.03  # nights differ by more than the samples within one night show
 SIGMAS = 3
@@ -58,6 +59,7 @@ class TimedStudy:
     results: StudyResults
     drift: float  # the relative scatter of its baseline's time over the night
     figures: Mapping[int, Sequence[Figures]]  # of its inaccurate trials, by id
+    in_table: Collection[int]  # the numbers of its trials that a table holds
 
     @property
     def study(self) -> Study:
@@ -133,9 +135,23 @@ class Comparison:
             return after.reserve_l1 <= before.reserve_l1
         return self.new.failed and not self.new.ruled_out
 
+    @property
+    def limit(self) -> float:
+        """The relative change that noise explains."""
+        return max(LEAST_CHANGE, SIGMAS * math.hypot(self.before.noise, self.after.noise))
+
+    def is_answered_by(self, latest: TimedStudy) -> bool:
+        """Whether a failure was tried again, or the old time is back, by this config or by its successor."""
+        results = latest.results
+        again, best = results.find(self.new.candidate), results.winners.best if latest.concluded else None
+        if self.broke and again and (again.status == "ok" or again.failed):
+            return True
+        successors = [results.baseline] if self.new.is_baseline else [again, best]
+        comparisons = (replace(self, after=latest, new=trial) for trial in successors if trial)
+        return any(item.ratio and item.ratio - 1 <= item.limit for item in comparisons)
+
     def regression(self, what: str) -> Regression | None:
-        before, after, ratio = self.before.study, self.after.study, self.ratio
-        limit = max(LEAST_CHANGE, SIGMAS * math.hypot(self.before.noise, self.after.noise))
+        before, after, ratio, limit = self.before.study, self.after.study, self.ratio, self.limit
         if self.broke:
             ratio, note = None, f"now {self.new.status}"
         elif ratio and ratio - 1 > limit:
@@ -179,25 +195,33 @@ class _Development:
 
 @dataclass
 class _Series:
-    """Studies that are alike. A winner is `watched` until a study that tried it has chosen another."""
+    """Studies that are alike.
+
+    A winner is `watched` until a study that asks as much has tried it and chosen another, and for as long as
+    a table holds it.
+    """
 
     studies: list[TimedStudy] = field(default_factory=list)
-    watched: list[Candidate] = field(default_factory=list)
-    alarms: dict[Candidate, Regression] = field(default_factory=dict)  # that no later study has answered
+    watched: dict[Candidate, Rules] = field(default_factory=dict)  # with the rules that it won under
+    in_table: list[Candidate] = field(default_factory=list)
+    alarms: list[tuple[Regression, Comparison]] = field(default_factory=list)  # that no study has answered
 
     def add(self, latest: TimedStudy) -> _Development:
+        self.alarms = [(alarm, why) for alarm, why in self.alarms if not why.is_answered_by(latest)]
         compared, regressions = {}, []
         for candidate, role in self._roles(latest.results).items():
             if comparison := self._compare(latest, candidate):
                 compared[candidate] = comparison
-                self.alarms.pop(candidate, None)
                 if regression := comparison.regression(role):
-                    self.alarms[candidate] = regression
+                    self.alarms.append((regression, comparison))
                     regressions.append(regression)
         untried = [candidate for candidate in self.watched if candidate not in compared]
         yardstick = next((compared[candidate] for candidate in self.watched if candidate in compared), None)
         if latest.concluded and latest.results.winners.best:
             self._watch_winners(latest.results, untried)
+        self.in_table += [
+            trial.candidate for trial in latest.results.trials if trial.number in latest.in_table
+        ]
         self.studies.append(latest)
         return _Development(
             series=self.studies[0].study.id,
@@ -209,14 +233,14 @@ class _Series:
         )
 
     def _watch_winners(self, results: StudyResults, untried: Sequence[Candidate]) -> None:
-        winners = [trial.candidate for trial in results.winners.trials]
-        self.watched = list(dict.fromkeys([*untried, *winners]))
-        in_use = self._roles(results)
-        self.alarms = {
-            candidate: alarm
-            for candidate, alarm in self.alarms.items()
-            if candidate in in_use or alarm.study == results.study.name
+        rules = results.study.rules
+        self.watched = {
+            candidate: then
+            for candidate, then in self.watched.items()
+            if candidate in untried or rules.looser_than(then)
         }
+        for trial in results.winners.trials:
+            self.watched.setdefault(trial.candidate, rules)
 
     def _roles(self, results: StudyResults) -> dict[Candidate, str]:
         """The configs that matter in a study, and what each is called."""
@@ -224,7 +248,7 @@ class _Series:
         for trial, role in ((results.baseline, "baseline"), (results.winners.best, "best")):
             if trial:
                 roles.setdefault(trial.candidate, role)
-        for candidate in self.watched:
+        for candidate in (*self.watched, *self.in_table):
             roles.setdefault(candidate, "earlier winner")
         return roles
 
@@ -247,17 +271,28 @@ def read_history(connection: sa.Connection, contenders: Mapping[int, StudyResult
     rows, counts, drift = records(connection, _BEST), _read_counts(connection), _read_drift(connection)
     trials = [trial for results in contenders.values() for trial in results.trials]
     figures = reading.read_figures(connection, [trial.id for trial in trials if trial.status == "inaccurate"])
+    in_tables = _read_in_tables(connection)
     all_series: dict[str, _Series] = defaultdict(_Series)
     for row in rows:
         study = contenders[row["id"]].study
         alike = [study.call or (study.space, study.problem), study.arch, study.grid, study.latency_source]
         series = all_series[json.dumps(alike, sort_keys=True)]
-        development = series.add(TimedStudy(contenders[row["id"]], drift[row["id"]], figures))
+        development = series.add(
+            TimedStudy(contenders[row["id"]], drift[row["id"]], figures, in_tables[study.name])
+        )
         row.update(asdict(development), counts=counts[row["id"]], trials=sum(counts[row["id"]].values()))
-    alarms = [asdict(alarm) for series in all_series.values() for alarm in series.alarms.values()]
+    alarms = [asdict(alarm) for series in all_series.values() for alarm, _ in series.alarms]
     for row in rows:
         row["alarms"] = [regression for regression in row["regressions"] if regression in alarms]
     return rows
+
+
+def _read_in_tables(connection: sa.Connection) -> dict[str, set[int]]:
+    """The numbers of the trials that tables hold, by study."""
+    numbers = defaultdict(set)
+    for row in (row for report in latest_reports(connection) for row in report.entries or ()):
+        numbers[row["study"]].add(row["trial"])
+    return numbers
 
 
 def _read_counts(connection: sa.Connection) -> dict[int, dict[str, int]]:
@@ -284,13 +319,15 @@ def read_contenders(connection: sa.Connection, *where: reading.Condition) -> dic
         study.id: StudyResults(study, (), proofs.get(study.id), finals.get(study.id, {}), (), ())
         for study in reading.read_studies(connection, *where)
     }
-    by_entry = defaultdict(list)
+    by_entry, in_tables = defaultdict(list), _read_in_tables(connection)
     for results in found.values():
         by_entry[results.study.entry].append(results)
     for kin in by_entry.values():
         # Each study also gets its own trials of the configs that lead in the others.
         leaders = {trial_id for results in kin for trial_id in _leaders(connection, results)}
-        keys = {*connection.scalars(sa.select(trials.c.key).where(trials.c.id.in_(leaders)))}
+        held = [(item.study.id, number) for item in kin for number in in_tables[item.study.name]]
+        matter = trials.c.id.in_(leaders) | sa.tuple_(trials.c.study_id, trials.c.number).in_(held)
+        keys = {*connection.scalars(sa.select(trials.c.key).where(matter))}
         keys |= {item.study.baseline_key for item in kin}
         of_the_kin = trials.c.study_id.in_([item.study.id for item in kin])
         read = reading.read_trials(connection, of_the_kin, trials.c.key.in_(keys))

@@ -94,7 +94,16 @@ probes = _table("probes", **get_type_hints(ProbeTiming))
 drift = _table("drift", id=int, study_id=int, **get_type_hints(DriftReading))
 owners = _table("owners", owner=str, seen_at=datetime)  # by the database's clock
 discoveries = _table("discoveries", id=int, source=str, ops=list, found_at=datetime)
-checks = _table("checks", id=int, report=dict, checked_at=datetime)
+reports = _table(
+    "reports",
+    id=int,
+    command=str,
+    path=str,
+    digest=str | None,
+    entries=list | None,
+    result=dict,
+    written_at=datetime,
+)
 
 
 def now() -> datetime:

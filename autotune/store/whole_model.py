@@ -1,4 +1,4 @@
-"""What is known of a whole model: the ops that it runs, and how each table did in it."""
+"""What is known of a whole model: the ops that it runs, and what each command left in its table."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from autotune.store.schema import checks, discoveries, now
+from autotune.recipe import Data
+from autotune.store.schema import discoveries, now, reports
 
-LATEST_CHECKS = 20  # that are read back
+LATEST_RUNS = 20  # that are read back
 RESOLUTION_US = 0.1  # of a model's time
 
 
@@ -27,6 +28,8 @@ class ModelOp:
     reason: str | None = None
     space: str | None = None  # as in the studies; None if no file was written
     sites: Sequence[str] = ()
+    call: str | None = None  # as in the studies, as is the grid
+    grid: str | None = None
 
     @property
     def tunable(self) -> bool:
@@ -78,6 +81,7 @@ class Check:
     missed, bypassed: the calls that have no entry, and those that the model keeps from theirs, as `apply`
         lists calls.
     predicted_us: what the kernels' own times say that one run saves.
+    of_entries: for a `TableReport`, each entry's `in_model` and `calls`, by its `setting`.
     """
 
     table: str
@@ -105,6 +109,7 @@ class Check:
     pruned: Sequence[str] = ()
     notes: Sequence[str] = ()
     checked_at: datetime = field(default_factory=now)
+    of_entries: Mapping[str, Data] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
@@ -117,16 +122,28 @@ class Check:
     def as_data(self) -> dict[str, object]:
         """As `check --json` prints it."""
         derived = {"passed": self.passed, "guilty": self.guilty, "checked_at": self.checked_at.isoformat()}
-        return json.loads(json.dumps({**asdict(self), **derived}))
+        own = {name: value for name, value in asdict(self).items() if name != "of_entries"}
+        return json.loads(json.dumps({**own, **derived}))
+
+
+@dataclass(frozen=True)
+class TableReport:
+    """What `optimize`, `check` or `export` left in the table at `path`, whose file then had this `digest`.
+
+    entries: all that the table holds, or None where a release that kept only the check stored it.
+    result: what `optimize --json` printed, or else the `check` or the `errors` of that.
+    """
+
+    command: str
+    path: str
+    digest: str | None
+    entries: Sequence[Data] | None
+    result: Data
+    written_at: datetime = field(default_factory=now)
 
 
 def add_discovery(connection: sa.Connection, discovery: Discovery) -> None:
     connection.execute(discoveries.insert(), asdict(discovery))
-
-
-def add_check(connection: sa.Connection, check: Check) -> None:
-    report = asdict(check)
-    connection.execute(checks.insert(), {"checked_at": report.pop("checked_at"), "report": report})
 
 
 def latest_discovery(connection: sa.Connection) -> Discovery | None:
@@ -134,11 +151,18 @@ def latest_discovery(connection: sa.Connection) -> Discovery | None:
     return Discovery(row.source, [ModelOp(**op) for op in row.ops], row.found_at) if row else None
 
 
-def read_checks(connection: sa.Connection) -> list[Check]:
-    """The latest comes first."""
-    found = []
-    for row in connection.execute(checks.select().order_by(checks.c.id.desc()).limit(LATEST_CHECKS)):
-        time = ModelTime(**row.report["time"]) if row.report["time"] else None
-        culprits = [Culprit(**culprit) for culprit in row.report["culprits"]]
-        found.append(Check(**{**row.report, "time": time, "culprits": culprits}, checked_at=row.checked_at))
-    return found
+def latest_reports(connection: sa.Connection) -> list[TableReport]:
+    """The last of each table. Here and in `model_runs`, the latest comes first."""
+    last = sa.select(sa.func.max(reports.c.id)).where(reports.c.entries.is_not(None)).group_by(reports.c.path)
+    return _read(connection, reports.c.id.in_(last))
+
+
+def model_runs(connection: sa.Connection) -> list[TableReport]:
+    return _read(connection, reports.c.command != "export", LATEST_RUNS)
+
+
+def _read(
+    connection: sa.Connection, where: sa.ColumnElement[bool], most: int | None = None
+) -> list[TableReport]:
+    query = reports.select().where(where).order_by(reports.c.id.desc()).limit(most)
+    return [TableReport(*row[1:]) for row in connection.execute(query)]

@@ -24,6 +24,7 @@ from autotune.store.reading import read_results
 from autotune.store.snapshot import snapshot
 from autotune.tables.file import Table, changing
 from autotune.tables.outlook import named_studies, read_kernels
+from autotune.tables.reports import report_on
 from autotune.tuning.commands import study_command
 
 PREVIEW = Path("tuned_preview.py")
@@ -89,6 +90,12 @@ def export_table(names: Sequence[str], request: ExportRequest, own: StudyResults
         exported.refusals += outdated
     else:  # Where all were asked for, a kernel that is out of date does not fail the export of the others.
         exported.warnings += outdated
+    if request.write and exported.changes:
+        notes = {
+            change.after.setting: {"notes": [text for text in (change.note, *change.warnings) if text]}
+            for change in exported.changes
+        }
+        report_on(request.out, request.db, "export", {"errors": exported.refusals}, notes)
     return exported
 
 

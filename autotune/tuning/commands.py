@@ -52,7 +52,7 @@ def shell_command(name: str, words: Sequence[str], db: str, folder: str | None =
 
 def study_command(study: StudyFacts, db: str, *more: str, without: Sequence[str] = ()) -> str:
     """Reopens a study, with `more` options, and `without` some options or `--set` names."""
-    words, folder = list(study.command), _folder(study, db)
+    words, folder = list(study.command), folder_of(study, db)
     if "knobs" in study.setup:  # It holds its finals unasked.
         return shell_command(
             "optimize", _with_options(words, [w for w in more if w != "--finals"]), db, folder
@@ -67,7 +67,7 @@ def resume_command(study: StudyFacts, db: str, *instead: str) -> str:
     """Does what the study's last run did, or else searches as `instead` says and exports as that run did."""
     last = study.last_run or {}
     if last.get("optimize") and not instead:
-        return shell_command("optimize", last["optimize"], db, _folder(study, db))
+        return shell_command("optimize", last["optimize"], db, folder_of(study, db))
     return study_command(study, db, *(instead or last.get("options", ())), *last.get("export", ()))
 
 
@@ -93,7 +93,7 @@ def _with_options(words: Sequence[str], options: Sequence[str]) -> list[str]:
     return [*words[:end], *options, *words[end:]]
 
 
-def _folder(study: StudyFacts, db: str) -> str | None:
+def folder_of(study: StudyFacts, db: str) -> str | None:
     """Where it ran. If that is gone or unknown, it is taken to be where the database's file is."""
     folder, file = (study.last_run or {}).get("folder"), Location.parse(db).file
     return str(file.parent) if file and not os.path.isdir(folder or "") else folder

@@ -22,7 +22,7 @@ from autotune.replay_file import Sweep
 from autotune.space.fingerprint import code_of
 from autotune.space.gates import Limits, Outcome
 from autotune.space.inputs import split_key
-from autotune.space.params import setting
+from autotune.space.params import defaults_of, setting
 from autotune.space.pool import Candidate, Mask, Pool
 from autotune.space.rules import MAX_CONFIGS
 from autotune.space.task import Task
@@ -206,6 +206,9 @@ def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyF
     )
     if job.model_repo:
         setup["model_repo"] = str(job.model_repo)
+    declared = defaults_of(space.fields)
+    if unchanged := [name for name in setup["set"] if task.fields[name] == declared[name]]:
+        setup["as_declared"] = unchanged
     if space.covers:
         setup["covers"] = list(space.covers)
     roofline, bound = task.ask("roofline") or (None, None)

@@ -1,26 +1,27 @@
-"""The data of the pages about all studies: what `export` would write, and what became of the model's ops."""
+"""The data of the pages about all studies. What a table holds is read from its report, never worked out."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import timezone
-from operator import itemgetter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import sqlalchemy as sa
 
 from autotune.defaults import DEFAULT_TABLE
-from autotune.judge.entries import Choice
-from autotune.judge.records import Study, Timing, space_path
+from autotune.files import file_digest
+from autotune.judge.records import Study, experiment_of
 from autotune.judge.results import StudyResults
 from autotune.report.summary import Saving, counted
+from autotune.store import schema
 from autotune.store.history import read_contenders, read_history
 from autotune.store.location import shown_db
 from autotune.store.owners import AT_WORK, read_states
-from autotune.store.schema import now
 from autotune.store.snapshot import Record, snapshot
-from autotune.store.whole_model import Check, ModelOp, latest_discovery, read_checks
+from autotune.store.whole_model import TableReport, latest_discovery, latest_reports, model_runs
 from autotune.tables.exporting import cautions
-from autotune.tables.outlook import Prospect, experiment_of, prospects_of
-from autotune.tuning.commands import resume_command, shell_command, study_command
+from autotune.tables.outlook import kernels_of, new_table, winner_of
+from autotune.tuning.commands import folder_of, resume_command, shell_command
 
 SOURCES = ("measured", "estimated", "replayed")
 
@@ -31,199 +32,219 @@ def status_of(results: StudyResults, state: str, db: str) -> Record:
     return {
         "state": state,
         "active": state in AT_WORK,
-        "set": experiment_of(study),
+        "set": experiment_of(study.setup, study.problem),
         "repairing": study.repairing,
         "failure": f"{baseline.status}: {baseline.reason}" if baseline and failed else None,
         "resume": resume_command(study, db) if state in ("stopped", "killed") else None,
     }
 
 
-def warnings_of(prospect: Prospect, db: str) -> Iterator[str]:
-    """What `export` would say of the kernel."""
-    if prospect.offer and not prospect.proven:
-        command = study_command(prospect.offer.source.study, db, "--finals")
-        yield f"export refuses it until its finals have run. Run: {command}"
-    if prospect.offer:
-        yield from cautions(prospect.offer, db)
-    latest = prospect.kernel.latest
-    path = space_path(latest.setup)
-    if latest.setup["space"].endswith(".py") and path.is_file():
-        last_run = latest.updated_at.replace(tzinfo=timezone.utc).timestamp()
-        if path.stat().st_mtime > last_run:
-            yield f"{path} was saved after the last run. export judges by it as it is now."
-
-
-def export_command(
-    wanted: Sequence[Prospect], everything: Sequence[Prospect], db: str, named: bool = False
-) -> str | None:
-    """The command that writes those of `wanted` that are proven; only the measured, if any are."""
-    ready = [item for item in wanted if item.proven]
-    ready = [item for item in ready if item.source.study.measured] or ready
-    if not ready:
-        return None
-    ours = [item.study for prospect in ready for item in prospect.studies]
-    ids = {study.id for study in ours}
-    others = [item.study for prospect in everything for item in prospect.studies if item.study.id not in ids]
-    taken = {name for study in others for name in (study.space, study.entry)}
-    names = dict.fromkeys(
-        study.name if study.space in taken else study.space for study in ours if others or named
-    )
-    options = ["--out", DEFAULT_TABLE]
-    if not ours[0].measured:
-        options.append("--allow-unmeasured")
-    return shell_command("export", [*names, *options], db)
-
-
 def overview(db: str) -> Record:
-    database = shown_db(db)
+    """The tables, and then the studies' winners that no table has yet."""
     with snapshot(db) as connection:
-        results, states = read_contenders(connection), read_states(connection)
-        studies = {row["id"]: row for row in read_history(connection, results)}
-        for study_id, row in studies.items():
-            row.update(status_of(results[study_id], states[study_id], database))
-            row["saving_us"] = saved(row["calls"], row)
-        prospects = prospects_of(connection, results)
-        kernels = [_kernel_row(item, studies, database) for item in prospects if _shown(item, prospects)]
-    spaceless = {
-        item.study.entry: studies[item.study.id] for item in results.values() if not item.study.has_space
-    }
-    kernels += [_row_without_a_space(row) for row in spaceless.values()]
-    sections = _sections([row for row in kernels if not row["set"]])
-    shown = {row["id"] for row in kernels}
-    for row in studies.values():
-        row["newest"] = row["id"] in shown
+        results, tables = read_contenders(connection), _tables(connection)
+        studies = _studies(connection, results, db)
+        leading = _leading(connection, results, studies, db)
+    waiting = [row for row in leading if not any(_settles(held, row) for held in _held(tables, row))]
+    ready = [results[row["id"]].study for row in waiting if row["saving_us"] and row["device"] != "replay"]
     return {
-        "database": database,
-        "read_at": now(),
+        "database": shown_db(db),
+        "read_at": schema.now(),
         "studies": list(studies.values()),
-        "sections": sections,
-        "experiments": [row for row in kernels if row["set"]],
-        "totals": {item["source"]: item["total"] for item in reversed(sections) if item["total"]},
-        "conflicts": list(dict.fromkeys(item.conflict for item in prospects if item.conflict)),
-        "export": export_command([item for item in prospects if item.chosen], prospects, database),
+        "tables": [{**table, "sections": _sections(table["entries"])} for table in tables],
+        "sections": _sections(waiting),
+        "export": _export_command([study for study in ready if study.measured] or ready, tables, db),
     }
 
 
-def _shown(prospect: Prospect, everything: Sequence[Prospect]) -> bool:
-    """A kernel that offers nothing still has its row, unless another takes its place."""
-
-    def place(study: Study) -> tuple[object, ...]:
-        return study.entry, study.arch, study.grid, study.latency_source
-
-    if prospect.chosen or prospect.experiment:
-        return True
-    here = place(prospect.source.study)
-    replaced = any(other.chosen and place(other.source.study) == here for other in everything)
-    return not replaced and not all(item.outdated for item in prospect.studies)
-
-
-def _kernel_row(prospect: Prospect, studies: Mapping[int, Record], db: str) -> Record:
-    study = prospect.source.study
-    row = {**studies[study.id], **prospect.winner}
-    if prospect.offer is None:
-        row.update(dict.fromkeys(("trial", "variant", "latency_us", "speedup")))
-    drop_in: Choice | None = prospect.offer.entry.drop_in if prospect.offer else None
+def _studies(connection: sa.Connection, results: Mapping[int, StudyResults], db: str) -> dict[int, Record]:
+    states = read_states(connection)
     return {
-        **row,
-        "set": row["set"] if prospect.experiment else {},
-        "saving_us": saved(study.calls, row),
-        "drop_in_saving_us": saved(study.calls, vars(drop_in)) if drop_in else None,
-        "covers": study.setup.get("covers", ()),
-        "chosen": prospect.chosen,
-        "exported": prospect.exported and prospect.proven,
-        "latest": prospect.studies[-1].study.id,
-        "last_run_at": prospect.studies[-1].study.updated_at,
-        "warnings": list(warnings_of(prospect, db)),
+        row["id"]: {
+            **row,
+            **status_of(results[row["id"]], states[row["id"]], db),
+            "call": results[row["id"]].study.call,
+        }
+        for row in read_history(connection, results)
     }
 
 
-def _row_without_a_space(study: Record) -> Record:
-    own = {"latest": study["id"], "last_run_at": study["updated_at"], "drop_in_saving_us": None}
-    return {**study, **own, "covers": (), "chosen": True, "exported": False, "warnings": []}
+def _leading(
+    connection: sa.Connection, results: Mapping[int, StudyResults], studies: Mapping[int, Record], db: str
+) -> list[Record]:
+    """For each kernel, the study that `export` draws on, or else the last. The last to run comes last."""
+    kernels, rows = kernels_of(connection, results.values(), load_spaces=False), {}
+    outdated = {item.study.id for kernel in kernels for item in kernel.studies if item.outdated}
+    offered = {offer.source.study.id: offer for offer in new_table(kernels)}
+    taken = {_place(offer.source.study) for offer in offered.values()}
+    for study in (item.study for item in results.values()):
+        offer, row = offered.get(study.id), studies[study.id]
+        if (
+            row["set"]
+            or study.id in outdated
+            or "knobs" in study.setup
+            or (_place(study) in taken and not offer)
+        ):
+            continue
+        if offer:
+            winner = winner_of(offer)
+            row = {**studies[winner.get("id", study.id)], **winner, "notes": list(cautions(offer, db))}
+        drop_in = offer.entry.drop_in if offer else None
+        rows[offer or _place(study)] = {
+            **row,
+            "covers": study.setup.get("covers", ()),
+            "saving_us": study.calls * (row["baseline_us"] - row["latency_us"]) if row["speedup"] else None,
+            "drop_in_saving_us": drop_in.saving_us(study.calls) if drop_in and drop_in.speedup else None,
+        }
+    return list(rows.values())
 
 
-def saved(calls: int, times: Record) -> float | None:
-    """What so many calls save, where a speed-up is claimed."""
-    return Timing(times["latency_us"], times["baseline_us"]).saving_us(calls) if times["speedup"] else None
+def _place(study: Study) -> tuple[object, ...]:
+    return study.tuned_for, study.arch, study.grid, study.has_space
+
+
+def _tables(connection: sa.Connection) -> list[Record]:
+    """Each as its last report has it. A folder that is not here may be on another host."""
+    tables = []
+    for report in latest_reports(connection):
+        path = Path(report.path)
+        try:
+            edited = file_digest(path) != report.digest
+        except OSError:
+            edited = False
+            if report.digest and path.parent.is_dir() and not path.exists():
+                continue
+        tables.append({**_brief(report), "entries": report.entries, "edited": edited})
+    return tables
+
+
+def _brief(report: TableReport) -> Record:
+    outcome = {"check": report.result.get("check"), "errors": report.result.get("errors", [])}
+    return {"command": report.command, "path": report.path, "written_at": report.written_at, **outcome}
+
+
+def _same_kernel(one: Record, other: Record) -> bool:
+    """Of ops, studies and entries. A recorded call is known by itself, and anything else by its space."""
+    name = "call" if one.get("call") and other.get("call") else "space"
+    grids = {one.get("grid"), other.get("grid")} - {None}
+    return one[name] is not None and one[name] == other[name] and len(grids) < 2
+
+
+def _held(tables: Sequence[Record], kernel: Record) -> list[Record]:
+    rows = ({**row, "path": table["path"]} for table in tables for row in table["entries"])
+    return [row for row in rows if _same_kernel(row, kernel)]
+
+
+def _settles(held: Record, study: Record) -> bool:
+    """Whether an entry is the study's winner, or one that `export` would keep in any case."""
+    if held["budget"] or SOURCES.index(held["latency_source"]) < SOURCES.index(study["latency_source"]):
+        return True
+    return (held["study"], held["trial"]) == (study["study"], study["trial"])
 
 
 def _sections(kernels: Sequence[Record]) -> list[Record]:
-    """Measurements come first, and then the grid that ran last."""
+    """A total for each source of times and each grid. Measurements come first, and then the last row's."""
     groups: dict[tuple[str, str | None, str | None], list[Record]] = defaultdict(list)
-    for row in sorted(kernels, key=itemgetter("last_run_at"), reverse=True):
+    for row in reversed(kernels):
         groups[row["latency_source"], row["arch"], row["grid"]].append(row)
     sections = []
     for (source, arch, grid), rows in sorted(groups.items(), key=lambda item: SOURCES.index(item[0][0])):
-        best, drop_ins = _counted(rows, "saving_us"), _counted(rows, "drop_in_saving_us")
-        total = {
-            "saving_us": sum(row["saving_us"] for row in best),
-            "drop_in_saving_us": sum(row["drop_in_saving_us"] for row in drop_ins),
-            "baseline_us": sum(row["calls"] * row["baseline_us"] for row in best),
-            "kernels": len(best),
-        }
-        for row in rows:
-            row["counted"] = any(row is other for other in best)
+        best = _counted(rows, [row["saving_us"] for row in rows])
+        alone = [row.get("drop_in_saving_us", row["saving_us"] if row["drop_in"] else None) for row in rows]
+        total = {"saving_us": sum(best.values()), "drop_in_saving_us": sum(_counted(rows, alone).values())}
+        marked = [{**row, "counted": at in best} for at, row in enumerate(rows)]
         place = {"source": source, "arch": arch, "grid": grid}
-        sections.append({**place, "kernels": rows, "total": total if best else None})
+        sections.append({**place, "kernels": marked, "total": total if best else None})
     return sections
 
 
-def _counted(rows: Sequence[Record], saving: str) -> list[Record]:
-    able = [row for row in rows if row["chosen"] and row[saving] is not None]
-    savings = [Saving(row["entry"], row["covers"], row[saving]) for row in able]
-    kept = set(map(id, counted(savings)))
-    return [row for row, item in zip(able, savings, strict=True) if id(item) in kept]
+def _counted(rows: Sequence[Record], savings: Sequence[float | None]) -> dict[int, float]:
+    """The savings that overlap no greater one, by their place among the rows."""
+    able = {
+        at: Saving(row["entry"], row["covers"], saving)
+        for at, (row, saving) in enumerate(zip(rows, savings, strict=True))
+        if saving is not None
+    }
+    kept = set(map(id, counted(list(able.values()))))
+    return {at: item.microseconds for at, item in able.items() if id(item) in kept}
 
 
-def model(db: str) -> Record:
-    """Without a discovery, the model is the kernels that have been studied."""
-    with snapshot(db) as connection:
-        discovery, checks = latest_discovery(connection), read_checks(connection)
-    kernels: dict[str, Record] = {}
-    for section in overview(db)["sections"]:
-        for row in section["kernels"]:
-            if row["device"] != "replay":
-                kernels.setdefault(row["space"], row)
-    ops = discovery.ops if discovery else [_op_of(row) for row in kernels.values() if not row["covers"]]
+def _export_command(studies: Sequence[Study], tables: Sequence[Record], db: str) -> str | None:
+    """It writes to the table that was written last, or to a new one where the last study ran."""
+    words = [*(study.name for study in studies), "--out", tables[0]["path"] if tables else DEFAULT_TABLE]
+    if not all(study.measured for study in studies):
+        words.append("--allow-unmeasured")
+    return shell_command("export", words, db, folder_of(studies[-1], db)) if studies else None
+
+
+def outlook(connection: sa.Connection, results: StudyResults, db: str) -> Record | None:
+    """What the tables hold of a study's kernel, and whether its winner still stands. A replay has none."""
+    study, best, tables = results.study, results.winners.best, _tables(connection)
+    if study.device == "replay":
+        return None
+    kin = (schema.studies.c.entry == study.entry) | (schema.studies.c.space == study.space)
+    others = read_contenders(connection, kin)
+    ids = {item.study.name: item.study.id for item in others.values()}
+    outdated = failed = None
+    for kernel in kernels_of(connection, others.values(), load_spaces=False):
+        for item in (item for item in kernel.studies if item.study.id == study.id):
+            outdated = item.outdated
+            failed = kernel.failure(best.candidate) if best and not best.is_baseline else None
+    sound = best and not (best.is_baseline or outdated or failed or results.awaits_finals)
     return {
-        "source": discovery.source if discovery else None,
-        "found_at": discovery.found_at if discovery else None,
-        "ops": [_row(op, kernels.get(op.space or ""), checks) for op in ops],
-        "checks": [{**check.as_data(), "checked_at": check.checked_at} for check in checks],
+        "outdated": outdated,
+        "condemned": failed and f"{failed.status}: {failed.reason}",
+        "held": [{**row, "id": ids.get(row["study"])} for row in _held(tables, vars(study))],
+        "command": _export_command([study], tables, db) if sound and study.has_space else None,
     }
 
 
-def _op_of(kernel: Record) -> ModelOp:
-    return ModelOp(label=kernel["entry"], function=None, calls=kernel["calls"], space=kernel["space"])
+def model(db: str) -> Record:
+    """The table that was last run in the model, or else the last one written, beside the model's ops."""
+    with snapshot(db) as connection:
+        discovery, runs, tables = latest_discovery(connection), model_runs(connection), _tables(connection)
+        studies = list(_studies(connection, read_contenders(connection), db).values())
+    table = next((item for item in tables if not runs or item["path"] == runs[0].path), None)
+    its_runs = [run for run in runs if run.path == runs[0].path]
+    optimized = next((run for run in its_runs if run.command == "optimize"), None)
+    return {
+        "source": discovery.source if discovery else None,
+        "found_at": discovery.found_at if discovery else None,
+        "table": table and {**table, "sections": _sections(table["entries"])},
+        "optimized": optimized and {**optimized.result, **_brief(optimized)},
+        "runs": [_brief(run) for run in runs],
+        "study_ids": {study["study"]: study["id"] for study in studies},
+        "ops": [_op_row(vars(op), studies, table, its_runs) for op in (discovery.ops if discovery else ())],
+    }
 
 
-def _row(op: ModelOp, kernel: Record | None, checks: Sequence[Check]) -> Record:
+def _op_row(
+    op: Record, studies: Sequence[Record], table: Record | None, runs: Sequence[TableReport]
+) -> Record:
     """An op's time is its study's baseline, unless only the profile's was measured."""
-    row = {**vars(op), "fate": _fate(op, kernel, checks), "study": None, "saving_us": None}
-    if kernel is None:
-        return row
-    row.update(study=kernel["id"], saving_source=kernel["latency_source"])
-    if row["fate"] == "tuned":
-        row["saving_us"] = saved(op.calls, kernel)
-    if kernel["baseline_us"] and op.time_source != "measured":
-        row.update(time_us=op.calls * kernel["baseline_us"], time_source=kernel["latency_source"])
-    return row
+    if op["reason"]:
+        return {**op, "fate": "untunable"}
+    op = {**op, "space": op["space"] or op["label"].replace(" ", "_")}  # the name that its file would get
+    own = [study for study in reversed(studies) if _same_kernel(study, op) and not study["set"]]
+    for study in sorted(own, key=lambda study: SOURCES.index(study["latency_source"]))[:1]:
+        op.update(id=study["id"], space=study["space"])
+        if study["baseline_us"] and op["time_source"] != "measured":
+            op.update(time_us=op["calls"] * study["baseline_us"], time_source=study["latency_source"])
+    for row in _held([table] if table else [], op):
+        if row["drop_in"] and not row["is_baseline"]:
+            sound = row["in_model"] in (None, "passed", "unused")
+            return {**op, "fate": "tuned" if sound else "fails in the model"}
+    return {**op, **_why_untuned(op, runs)}
 
 
-def _fate(op: ModelOp, kernel: Record | None, checks: Sequence[Check]) -> str:
-    if not op.tunable:
-        return "untunable"
-    if kernel is None:
-        return "not tuned yet"
-    entry = kernel["entry"]
-    check = next((item for item in checks if entry in (*item.used, *item.pruned, *item.guilty)), None)
-    tuned = kernel["exported"] and not kernel["is_baseline"]
-    if check and entry in check.pruned and not tuned:
-        return "pruned"
-    if check and entry in check.guilty and check.checked_at >= (kernel["finals_at"] or kernel["created_at"]):
-        return "pruned" if entry in check.pruned else "fails in the model"
-    if tuned:
-        return "tuned"
-    if kernel["counts"].get("pruned"):
-        return "pruned"
-    return "baseline stays" if kernel["exported"] else "no result yet"
+def _why_untuned(op: Record, runs: Sequence[TableReport]) -> Record:
+    """The last word on it. A run that an earlier release stored only names the entries that it used."""
+    for run in runs:
+        check = run.result.get("check") or {}
+        if run.entries is None and op["space"] in check["used"]:
+            return {"fate": "served by the table"}
+        reasons = [item["reason"] for item in run.result.get("left", ()) if _same_kernel(item, op)]
+        reasons += [item["reason"] for item in check.get("culprits", ()) if op["space"] in item["entries"]]
+        if reasons:
+            return {"fate": "pruned" if op["space"] in check["pruned"] else "not tuned", "reason": reasons[0]}
+    return {"fate": "not tuned", "reason": "no table has a drop-in for it"}

@@ -118,12 +118,14 @@ def pulse(db: str) -> dict[int | str, str]:
         rows = connection.execute(sa.select(studies.id, studies.entry, studies.revision).order_by("id")).all()
         of_the_model = [
             connection.scalar(sa.select(sa.func.max(table.c.id)))
-            for table in (schema.discoveries, schema.checks)
+            for table in (schema.discoveries, schema.reports)
         ]
     writes: Counter[str] = Counter()
     for row in rows:
         writes[row.entry] += row.revision
-    stamps = {row.id: f"{writes[row.entry]} {readings.get(row.id)} {states[row.id]}" for row in rows}
+    stamps = {
+        row.id: f"{writes[row.entry]} {readings.get(row.id)} {states[row.id]} {of_the_model}" for row in rows
+    }
     return {**stamps, "model": str(of_the_model)} if any(of_the_model) else stamps
 
 

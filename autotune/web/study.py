@@ -17,15 +17,12 @@ from autotune.report.run_text import CAVEATS
 from autotune.report.summary import grouped, picked, summarise
 from autotune.space.gates import ACCURATE, ERRORS, Figures, Outcome, assess
 from autotune.store import schema
-from autotune.store.history import read_contenders
-from autotune.store.location import shown_db
 from autotune.store.locked import DIED
 from autotune.store.owners import AT_WORK, read_states
 from autotune.store.reading import Condition, read_figures, read_results, read_studies, read_trials
 from autotune.store.snapshot import Record, snapshot
-from autotune.tables.outlook import Prospect, prospects_of
 from autotune.tuning.commands import rerun_command, resume_command
-from autotune.web.overview import export_command, status_of, warnings_of
+from autotune.web.overview import outlook, status_of
 
 MORE_TRIALS = 100
 LOG_TAIL = 4000  # characters of each log that a file keeps
@@ -47,8 +44,7 @@ def study(db: str, study_id: int) -> Record:
         shares = _shares(connection, header) if len(header.anchor) > 1 else None
         shown = (results.baseline, *results.winners.trials)
         figures = read_figures(connection, [trial.id for trial in shown if trial])
-        kin = (schema.studies.c.entry == header.entry) | (schema.studies.c.space == header.space)
-        outlook = _outlook(results, prospects_of(connection, read_contenders(connection, kin)), shown_db(db))
+        in_tables = outlook(connection, results, db)
     if state not in AT_WORK:
         orphans = (trial for trial in results.trials if trial.status == "running")
         results = results.with_trials(replace(trial, status="interrupted", reason=DIED) for trial in orphans)
@@ -59,7 +55,7 @@ def study(db: str, study_id: int) -> Record:
         **picked(header, FACTS),
         **status_of(results, state, db),
         **_commands(results, state, db),
-        "outlook": outlook,
+        "outlook": in_tables,
         "caveat": CAVEATS[header.device],
         "limits": {name: {error: limits.limit(name, error) for error in ERRORS} for name in header.anchor},
         "shares": shares,
@@ -153,27 +149,6 @@ def _commands(results: StudyResults, state: str, db: str) -> Record:
         "search_on": resume_command(header, db, *more) if idle and not exhausted else None,
         "run_finals": resume_command(header, db, "--finals") if finals_due else None,
     }
-
-
-def _outlook(results: StudyResults, prospects: Sequence[Prospect], db: str) -> Record | None:
-    """What `export` makes of the study's kernel. A replay has none."""
-    best = results.winners.best
-    for prospect in prospects:
-        for item in prospect.studies:
-            if item.study.id == results.study.id:
-                failed = prospect.kernel.failure(best.candidate) if best and not best.is_baseline else None
-                return {
-                    "study": prospect.source.study.id,
-                    "trial": prospect.winner.get("trial"),
-                    "proven": prospect.proven,
-                    "exported": prospect.exported,
-                    "experiment": prospect.experiment,
-                    "outdated": item.outdated,
-                    "condemned": failed and f"{failed.status}: {failed.reason}",
-                    "warnings": list(warnings_of(prospect, db)),
-                    "command": export_command([prospect], prospects, db, named=True),
-                }
-    return None
 
 
 def _importances(trials: Sequence[Trial]) -> Iterator[tuple[str | None, list[tuple[str, float]]]]:

@@ -19,7 +19,7 @@ from autotune.model.substitution import other_chips
 from autotune.serving import unproved
 from autotune.store.database import Database
 from autotune.store.location import Location
-from autotune.store.whole_model import Check, Culprit, add_check
+from autotune.store.whole_model import Check, Culprit
 from autotune.tables.file import Table, changing
 
 
@@ -63,8 +63,6 @@ def check_table(
                 check = _record(table, rest, giving_up(check, gate, [guilt.taken for guilt in guilty]))
             elif prune:
                 take_out(table.path, guilty)
-        if database:
-            database.write(lambda connection: add_check(connection, check))
     return check
 
 
@@ -119,12 +117,23 @@ def verdict_of(
     missed = {match: sites for match, sites in result.served.sites.items() if match.status == "unmatched"}
     measured = all(entry.provenance.measured for entry in result.matched("changed"))
     source = "measured" if measured else "estimated"
+    never_called = {entry.setting for entry in result.unused}
     comparable = found.outputs and not found.mismatch
     warning = result.release and unproved([entry.as_data() for entry in result.entries], result.release, path)
+    bare = _bare_check(
+        path, model, gate.for_entries(result.matched("changed")), verdict, reason, guilty, pruned
+    )
+    passed = {
+        entry.setting: {
+            "in_model": "passed" if entry in used else "unused",
+            "calls": result.executions[index],
+        }
+        for index, entry in enumerate(result.entries)
+        if entry in used or entry.setting in never_called
+    }
     return replace(
-        _bare_check(
-            path, model, gate.for_entries(result.matched("changed")), verdict, reason, guilty, pruned
-        ),
+        bare,
+        of_entries=bare.of_entries or passed,
         outputs=found.outputs,
         elements=found.elements,
         differing=found.differing,
@@ -167,6 +176,12 @@ def _bare_check(
         ],
         pruned=[guilt.taken.name for guilt in guilty if pruned],
         notes=list(model.notes),
+        of_entries={
+            entry.setting: {"in_model": guilt.fault.kind}
+            for guilt in guilty
+            for entry in guilt.group
+            if not pruned
+        },
     )
 
 

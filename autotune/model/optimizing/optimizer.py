@@ -28,7 +28,7 @@ from autotune.model.optimizing.studies import SHARE, KernelStudies, Refused, Tra
 from autotune.model.setting import entry_of_knobs
 from autotune.model.space_files import make_folder
 from autotune.store.database import Database
-from autotune.store.whole_model import Check, ModelOp, add_check
+from autotune.store.whole_model import Check, ModelOp
 from autotune.tables.exporting import ExportRequest
 from autotune.tables.file import changing
 from autotune.tables.verifying import Verifier
@@ -291,7 +291,6 @@ class Optimizer:
         check = giving_up(check, self.gate, dropped)
         merge(self._before, laid_over(result.entries, self._with_budgets(result)), check)
         add_passes(self._database, used, self._gate, retry=False)
-        self._database.write(lambda connection: add_check(connection, check))
         changed = [
             ChangedEntry(entry, result.calls_of(entry), result.saving_us(entry))
             for entry in result.matched("changed")

@@ -1,4 +1,4 @@
-// What `export` would write, with one section and total for each source of times and each grid.
+// What each table holds, and the winners that none has yet, with a total for each source of times and grid.
 
 function speedupCell(study) {
   const source = study.latency_source;
@@ -7,13 +7,13 @@ function speedupCell(study) {
     return [h("span.quiet", "unconfirmed"), under("until the finals")];
   if (study.is_baseline)
     return [h("span.quiet", "none"), under(study.state === "finished" ? "baseline wins" : "so far")];
-  if (study.speedup == null) return [h("span.quiet", NONE), under("no baseline time")];
-  const digits = study.speedup_low == null ? 2 : 3;
-  return [
-    h("b", figure(`${fixed(study.speedup, digits)}×`, source)),
-    study.speedup_low == null ? null : under(interval(study)),
-  ];
+  return study.speedup == null ? [h("span.quiet", NONE), under("no baseline time")] : gainCell(study);
 }
+
+const gainCell = (row) => [
+  h("b", figure(`${fixed(row.speedup, row.speedup_low == null ? 2 : 3)}×`, row.latency_source)),
+  row.speedup_low == null ? null : under(interval(row)),
+];
 
 function noWinner(study) {
   if (study.failure) return "the baseline fails";
@@ -28,8 +28,8 @@ function trialsCell(study) {
   ];
 }
 
-function regressed(study, rows = study.regressions) {
-  const words = study.failure ? "✕ baseline fails" : rows.length ? "▲ regression" : null;
+function regressed(study) {
+  const words = study.failure ? "✕ baseline fails" : study.regressions.length ? "▲ regression" : null;
   return (
     words &&
     h("a.badge.alarm", { href: study.failure ? studyLink(study.id) : historyLink(study.entry) }, words)
@@ -40,92 +40,77 @@ const whereRun = (study) =>
   [chip(study), study.ttnn_version && `ttnn ${study.ttnn_version}`].filter(Boolean).join(" · ");
 const nameOf = (study) => [study.entry, settings(study.set)].filter(Boolean).join(" ");
 
-/** A kernel's row leads to the study that its entry comes from.
- *  It shows the state of the one that ran last. */
-function kernelColumns(source, studies) {
-  const latest = (row) => studies.find((study) => study.id === row.latest);
-  const alarms = (row) =>
-    studies.filter((study) => study.series === row.series).flatMap((study) => study.alarms);
-  const bestNotes = (s) =>
-    [s.variant, s.variant && !s.drop_in && !s.is_baseline && s.latency_source !== "replayed" && "not drop-in"]
-      .filter(Boolean)
-      .join(", ");
+const nameCell = (row, id, ...tags) => [
+  id ? h("a.name", { href: studyLink(id) }, nameOf(row)) : h("span.name", nameOf(row)),
+  tags.map((tag) => tag && [" ", tag]),
+  under(whereRun(row)),
+];
+
+function entryCell(row) {
+  if (row.is_baseline) return h("span.quiet", "the model keeps its own");
+  const [tone, words] = { passed: ["good", "✓ passed"], unused: ["quiet", "never used"] }[row.in_model] ?? [
+    row.in_model ? "bad" : "warn",
+    row.in_model ? `✕ ${row.in_model}` : "not checked",
+  ];
+  const bits = { true: "keeps the bits", false: "changes the bits" }[row.bit_identical] ?? "bits unknown";
+  return [h(`span.status.${tone}`, words), under(bits), row.budget && under(row.budget)];
+}
+
+/** A table's total is what its drop-ins save. That of studies includes winners that need an edit. */
+function totalOf({ source, total }, ofTable) {
+  if (!total)
+    return under(
+      source === "measured" && !ofTable ? "No saving is claimed before the finals." : "No saving.",
+    );
+  const [all, dropIns] = [total.saving_us, total.drop_in_saving_us];
   return [
-    [
-      "Kernel",
-      (s) => [
-        h("a.name", { href: studyLink(s.id) }, nameOf(s)),
-        " ",
-        !source && [badge(s.latency_source), " "],
-        s.latest === s.id && stateTag(s),
-        " ",
-        regressed(latest(s), alarms(s)),
-        under(whereRun(s)),
-        s.latest !== s.id && under(link(studyLink(s.latest), "A later study"), ` is ${latest(s).state}`),
-      ],
-      "lead",
-    ],
-    ["Baseline", (s) => [time(s.baseline_us, s.latency_source), under(s.baseline_source)], "number"],
-    ["Best", (s) => [time(s.latency_us, s.latency_source), under(bestNotes(s))], "number"],
-    [source === "measured" ? "Speed-up, 99%" : "Speed-up", speedupCell, "number wide"],
+    h(".value", time(ofTable ? dropIns : all, source), h("span.unit", " saved per inference")),
+    source !== "replayed" &&
+      all - dropIns > 0.01 &&
+      under(
+        ofTable ? "With edits to the model " : "Drop-ins alone save ",
+        time(ofTable ? all : dropIns, source),
+      ),
   ];
 }
 
-function warningsOf(rows, studies) {
-  const all = rows.flatMap((row) => {
-    const { state, resume } = studies.find((study) => study.id === row.latest);
-    const texts = [
-      ...row.warnings,
-      ...(resume ? [`its last study was ${state}. Resume it with: ${resume}`] : []),
-    ];
-    return texts.map((text) => ["warn", [h("b", nameOf(row)), ": ", advice(text)]]);
-  });
-  return all.length > 0 && h(".warnings", h("h3", plural(all.length, "warning")), evidenceList(all));
-}
-
-function sourceSection({ source, kernels, total, ...place }, studies) {
-  const cost = (study, name) => study.calls * (study[name] ?? 0);
-  const longest =
-    most(kernels.map((study) => Math.max(cost(study, "baseline_us"), cost(study, "latency_us")))) || 1;
-  const headline = total
-    ? [
-        h(".value", time(total.saving_us, source), h("span.unit", " saved per inference")),
-        under(
-          `${percent(total.saving_us / total.baseline_us)} of the baseline's `,
-          `${micros(total.baseline_us)} µs, over ${plural(total.kernels, "kernel")}`,
-        ),
-        source !== "replayed" &&
-          total.saving_us - total.drop_in_saving_us > 0.01 &&
-          under(`Drop-ins alone save ${micros(total.drop_in_saving_us)} µs`),
-      ]
-    : under(
-        source === "measured" ? "No saving is claimed before the finals." : "There is no saving to count.",
-      );
-  const remark = (s) => {
-    if (s.saving_us == null || source === "replayed") return null;
-    if (!s.counted) return under(s.chosen ? "overlaps; not in the total" : "has a rival; not in the total");
-    return !s.exported && under("export takes another");
-  };
-  const takes = {
-    measured: "",
-    estimated: " export takes them only with --allow-unmeasured.",
-    replayed: " They are not exported.",
-  }[source];
+/** With `studyIds`, its rows are a table's entries, and else studies. */
+function sourceSection(section, studyIds) {
+  const { source, kernels } = section;
+  const cost = (row, name) => row.calls * (row[name] ?? 0);
+  const longest = most(kernels.flatMap((row) => [cost(row, "baseline_us"), cost(row, "latency_us")])) || 1;
+  const edit = (row) => row.variant && !row.drop_in && !row.is_baseline && source !== "replayed";
+  const gain = (row) => (row.speedup && !row.is_baseline ? gainCell(row) : NONE);
+  const notes = kernels.flatMap((row) => (row.notes ?? []).map((text) => [row, text]));
   return h(
-    "section.card",
-    { "data-source": source, "data-grid": place.grid },
+    ".part",
+    { "data-source": source, "data-grid": section.grid },
     h(
       ".heading",
-      h("", h("h2", badge(source), " ", chip(place)), note(SOURCES[source].means, takes)),
-      h(".total", headline),
+      h("", h("h3", badge(source), " ", chip(section)), note(SOURCES[source].means)),
+      h(".total", totalOf(section, studyIds)),
     ),
     table(
       ".stack.kernels",
       [
-        ...kernelColumns(source, studies),
+        [
+          "Kernel",
+          (s) => (studyIds ? nameCell(s, studyIds[s.study]) : nameCell(s, s.id, stateTag(s))),
+          "lead",
+        ],
+        ["Baseline", (s) => [time(s.baseline_us, source), under(s.baseline_source)], "number"],
+        ["Best", (s) => [time(s.latency_us, source), under(s.variant, edit(s) && ", not drop-in")], "number"],
+        [source === "measured" ? "Speed-up, 99%" : "Speed-up", studyIds ? gain : speedupCell, "number wide"],
         ["Calls", (s) => whole(s.calls), "number"],
-        ["Saves", (s) => [time(s.saving_us || null, source), remark(s)], "number"],
-        ["Trials", trialsCell, "number"],
+        [
+          "Saves",
+          (s) => [
+            time(s.saving_us || null, source),
+            s.saving_us > 0 && !s.counted && under("overlaps another"),
+          ],
+          "number",
+        ],
+        studyIds ? ["In the model", entryCell] : ["Trials", trialsCell, "number"],
         [
           "Per inference: baseline, best",
           (s) => [
@@ -137,7 +122,31 @@ function sourceSection({ source, kernels, total, ...place }, studies) {
       ],
       [...kernels].sort((a, b) => (b.saving_us ?? -1) - (a.saving_us ?? -1)),
     ),
-    warningsOf(kernels, studies),
+    warningList(notes),
+  );
+}
+
+const warningList = (items) =>
+  evidenceList(items.map(([row, text]) => ["warn", [h("b", nameOf(row)), ": ", advice(text)]]));
+
+const fileName = (path) => path.split("/").at(-1);
+
+function tableCard(held, studyIds) {
+  const failed = held.check && held.check.verdict !== "passed";
+  return h(
+    "section.card",
+    { "data-table": fileName(held.path) },
+    h("h2", `In ${fileName(held.path)}`),
+    note(`${held.path}, as ${held.command} left it at ${when(held.written_at)}.`),
+    evidenceList(
+      [
+        held.edited && ["warn", "The file has changed since. Run check to see what it holds now."],
+        failed && ["bad", [link("#/model", "Its check"), ` failed: ${held.check.reason}`]],
+        ...held.errors.map((text) => ["bad", advice(text)]),
+      ].filter(Boolean),
+    ),
+    held.sections.map((section) => sourceSection(section, studyIds)),
+    !held.sections.length && empty("It has no entries."),
   );
 }
 
@@ -149,13 +158,13 @@ function noStudies(overview) {
   );
 }
 
+const byLastRun = (studies) => [...studies].sort((a, b) => compare(a.updated_at, b.updated_at));
+const lastOfEachSeries = (studies) => [...new Map(byLastRun(studies).map((s) => [s.series, s])).values()];
+
 /** Failing baselines first, and then the regressions that no later study has answered. */
 function alarmList(studies) {
-  const last = (rows) => rows.reduce((a, b) => (a.updated_at > b.updated_at ? a : b));
   const decided = studies.filter((study) => study.failure || study.counts.ok);
-  const failing = [...groupBy(decided, (study) => study.series).values()]
-    .map(last)
-    .filter((study) => study.failure);
+  const failing = lastOfEachSeries(decided).filter((study) => study.failure);
   const slower = studies.flatMap((study) =>
     study.alarms.filter((row) => row.what !== "baseline" || !study.failure).map((row) => [study, row]),
   );
@@ -178,69 +187,37 @@ function alarmList(studies) {
 
 async function overviewPage() {
   const overview = await load("overview"),
-    { studies, sections, experiments } = overview;
-  if (!studies.length) return [h("h1", "Overview"), noStudies(overview)];
-  const others = studies.filter((study) => !study.newest).reverse();
-  const later = [...sections.flatMap((section) => section.kernels), ...experiments].some(
-    (row) => row.latest !== row.id,
-  );
-  const trials = studies.reduce((sum, study) => sum + study.trials, 0);
+    { studies, tables, sections } = overview;
+  if (!studies.length && !tables.length) return [h("h1", "Overview"), noStudies(overview)];
+  const studyIds = Object.fromEntries(studies.map((study) => [study.study, study.id]));
+  const unfinished = lastOfEachSeries(studies).filter((study) => study.resume);
   return [
-    h(
-      ".title",
-      h("h1", "Overview"),
-      note(
-        `${plural(trials, "trial")} in ${studies.length} ${studies.length === 1 ? "study" : "studies"}. `,
-        "Each kernel shows what export would write to a new table.",
-        sections.length > 1 && " The totals below are never added together.",
-      ),
-    ),
+    h(".title", h("h1", "Overview"), note("The totals on this page are never added together.")),
     alarmList(studies),
-    sections.map((section) => sourceSection(section, studies)),
-    experiments.length > 0 &&
+    tables.map((held) => tableCard(held, studyIds)),
+    sections.length > 0 &&
       h(
         "section.card",
-        { id: "experiments" },
-        h("h2", "Experiments"),
-        note(
-          "--set changed their problem, so they are in no total. ",
-          "A study's page has the command that exports it.",
-        ),
-        table(".stack", [...kernelColumns(null, studies), ["Trials", trialsCell, "number"]], experiments),
-        warningsOf(experiments, studies),
+        { id: "waiting" },
+        h("h2", "Not in a table"),
+        sections.map((section) => sourceSection(section)),
+        command("export", overview.export),
       ),
-    (overview.export || overview.conflicts.length > 0) &&
-      card(
-        "Export",
-        overview.export && code(overview.export, ".wrap"),
-        overview.conflicts.map((text) => note(`Without names, export refuses: ${text}`)),
+    card(
+      "All studies",
+      warningList(unfinished.map((s) => [s, `its last study was ${s.state}. Resume it with: ${s.resume}`])),
+      table(
+        ".stack.studies",
+        [
+          ["Study", (s) => nameCell(s, s.id, stateTag(s), regressed(s)), "lead"],
+          ["Last run", (s) => when(s.updated_at)],
+          ["Times", (s) => badge(s.latency_source)],
+          ["Best", (s) => time(s.latency_us, s.latency_source), "number"],
+          ["Speed-up", speedupCell, "number"],
+          ["Trials", trialsCell, "number"],
+        ],
+        byLastRun(studies).reverse(),
       ),
-    others.length > 0 &&
-      card(
-        later ? "Other studies" : "Earlier studies",
-        table(
-          ".stack",
-          [
-            [
-              "Study",
-              (s) => [
-                h("a.name", { href: studyLink(s.id) }, nameOf(s)),
-                " ",
-                stateTag(s),
-                " ",
-                regressed(s),
-                under(whereRun(s)),
-              ],
-              "lead",
-            ],
-            ["Started", (s) => when(s.created_at)],
-            ["Times", (s) => badge(s.latency_source)],
-            ["Best", (s) => time(s.latency_us, s.latency_source), "number"],
-            ["Speed-up", speedupCell, "number"],
-            ["Trials", trialsCell, "number"],
-          ],
-          others,
-        ),
-      ),
+    ),
   ];
 }

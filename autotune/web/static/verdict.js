@@ -51,7 +51,7 @@ function studyTiles(study) {
       "Saves per inference",
       time(saving || null, source),
       plural(study.calls, "call"),
-      study.outlook?.experiment && "an experiment: in no total",
+      Object.keys(study.set).length > 0 && "an experiment: in no total",
     ),
   );
 }
@@ -108,13 +108,10 @@ function evidence(study) {
         : ["warn", `Not drop-in. The model must: ${best.changes.join("; ")}.`],
     );
   }
-  if (study.outlook?.study !== study.id) {
-    // else export's warnings say so
-    if (study.baseline_source === "inferred")
-      found.push(["warn", "The baseline is inferred, not read from the model."]);
-    if (study.inferred.length)
-      found.push(["warn", `Inferred, not read from the model: ${study.inferred.join(", ")}.`]);
-  }
+  if (study.baseline_source === "inferred")
+    found.push(["warn", "The baseline is inferred, not read from the model."]);
+  if (study.inferred.length)
+    found.push(["warn", `Inferred, not read from the model: ${study.inferred.join(", ")}.`]);
   return [...found, ...study.warnings.map((text) => ["warn", text])];
 }
 
@@ -188,38 +185,28 @@ function notices(study) {
 
 const command = (name, text) => text && h("", { "data-command": name }, code(text, ".wrap"));
 
+/** What the tables hold of the study's kernel, by their own reports. */
 function exportCard({ outlook, id, best }) {
-  if (!outlook) return card("Export", note("A replay is not exported to a table."));
-  const ours = outlook.study === id && outlook.trial === best?.trial;
-  const which = ours
-    ? "this winner"
-    : [
-        link(
-          trialLink(outlook.study, outlook.trial),
-          `trial ${outlook.trial}`,
-          outlook.study !== id && " of another study",
-        ),
-        " instead",
-      ];
-  const words =
-    outlook.trial == null
-      ? "export has nothing to write for this kernel."
-      : !outlook.proven
-        ? "export does not take it yet."
-        : [
-            outlook.exported
-              ? "export takes "
-              : "Unless it is named, export takes another entry. Named, it takes ",
-            which,
-            ".",
-          ];
+  if (!outlook) return card("In a table", note("A replay is not exported to a table."));
+  const isOurs = (row) => row.id === id && row.trial === best?.trial;
+  const which = (row) => {
+    if (row.is_baseline) return "leaves the model its own config";
+    if (isOurs(row)) return "holds this winner";
+    if (!row.id) return "holds a config that is from no study here";
+    return [
+      "holds ",
+      link(trialLink(row.id, row.trial), `trial ${row.trial}`),
+      row.id !== id && " of another study",
+    ];
+  };
   return h(
     "section.card",
     { id: "export" },
-    h("h2", "Export"),
-    h("p", words),
-    command("export", outlook.command),
-    evidenceList(outlook.warnings.map((text) => ["warn", advice(text)])),
+    h("h2", "In a table"),
+    outlook.held.map((row) => h("p", `${fileName(row.path)} `, which(row), ".")),
+    !outlook.held.length && h("p", "No table has an entry for this kernel."),
+    !outlook.held.some(isOurs) && command("export", outlook.command),
+    warningList(outlook.held.flatMap((row) => row.notes.map((text) => [row, text]))),
   );
 }
 
@@ -244,7 +231,9 @@ function verdict(study) {
         link(trialLink(study.id, best.trial), `trial ${best.trial}`),
         best.is_baseline && ", the baseline",
       ],
-      recipeView(study, best, best.code),
+      best.is_baseline && study.baseline_source === "inferred"
+        ? empty("That is a guess which nothing beat, so the model keeps its own config.")
+        : recipeView(study, best, best.code),
     ),
     h(
       ".pair",

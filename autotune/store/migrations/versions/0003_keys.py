@@ -72,6 +72,7 @@ def upgrade() -> None:
         )
     _convert_attempts()
     _take_back_budgets(connection)
+    _convert_checks(connection)
     # The first release kept no state, but left a trial running if it was killed.
     op.execute(
         "UPDATE autotune_studies SET state = 'running' WHERE owner IS NULL"
@@ -106,6 +107,24 @@ def _convert_attempts() -> None:
     op.execute("UPDATE autotune_attempts SET died = TRUE WHERE reason = 'its command died'")
     op.execute("DROP VIEW attempts")
     op.execute(f"CREATE VIEW attempts AS {ATTEMPTS_VIEW}")
+
+
+def _convert_checks(connection: sa.Connection) -> None:
+    reports = op.create_table(
+        "autotune_reports",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("command", sa.Text, nullable=False),
+        sa.Column("path", sa.Text, nullable=False),
+        sa.Column("digest", sa.Text),
+        sa.Column("entries", sa.JSON),
+        sa.Column("result", sa.JSON, nullable=False),
+        sa.Column("written_at", sa.DateTime, nullable=False),
+    )
+    query = sa.text("SELECT report, checked_at FROM autotune_checks ORDER BY id")
+    for check, at in connection.execute(query.columns(report=sa.JSON, checked_at=sa.DateTime)).all():
+        row = {"command": "check", "path": check["table"], "result": {"check": check}, "written_at": at}
+        connection.execute(reports.insert(), row)
+    op.drop_table("autotune_checks")
 
 
 def _take_back_budgets(connection: sa.Connection) -> None:
