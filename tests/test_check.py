@@ -565,7 +565,7 @@ def optimizer_of(model, min_pcc, **studies):
     """One that is about to check its entries, and whose studies do only what is given."""
     optimizer = Optimizer(model, Path("table.py"), Options(), ModelGate(min_pcc), False)
     optimizer._database = Database("results.db")
-    optimizer._studies = SimpleNamespace(gave=lambda entry: True, timed_spaces=[], **studies)
+    optimizer._studies = SimpleNamespace(gave=lambda entry: True, timed_spaces=[], studied={}, **studies)
     return optimizer
 
 
@@ -584,7 +584,7 @@ def test_an_entry_that_was_found_slower_is_not_rescued_by_an_untimed_run(setting
 
 
 def test_an_error_in_spending_the_budget_leaves_the_entries_that_had_passed(setting):
-    def search_lower(proven, min_pcc, end):
+    def search_lower(proven, min_pcc, end, narrowings):
         raise AutotuneError("Card 0 is in use by another study.")
 
     setting(layers=0)
@@ -610,7 +610,8 @@ def test_a_budget_buys_the_set_that_saves_most(run, setting):
     offers = [offer(1, 0.029, 50), offer(2, 0.0245, 30), offer(3, 0.0245, 30)]
     with model_of(MODEL, None, None, None) as model:
         model.take_reference(ModelGate(0.999))
-        assert [item.name for item in spend(model, [], offers, ModelGate(0.999))] == ["layer2", "layer3"]
+        bought = spend(model, [], [[item] for item in offers], ModelGate(0.999))
+        assert [item.name for item in bought] == ["layer2", "layer3"]
         model.deadline = time.monotonic()
         twin = replace(offers[0], provenance=replace(offers[0].provenance, gate="accurate"))
         assert model.result([twin]).saving_us(twin) == 50, "an equal config needs no run of its own"

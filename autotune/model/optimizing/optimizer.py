@@ -25,6 +25,7 @@ from autotune.model.intercept import Journal
 from autotune.model.knobs.study import TunedKnobs, study_knobs
 from autotune.model.knobs.survey import Survey, Wanted, survey
 from autotune.model.optimizing.studies import SHARE, KernelStudies, Refused, Trades
+from autotune.model.optimizing.weights import narrowing_others, narrowings_of
 from autotune.model.setting import entry_of_knobs
 from autotune.model.space_files import make_folder
 from autotune.store.database import Database
@@ -190,6 +191,11 @@ class Optimizer:
         try:
             proven = self.model.result(self._prove(entries))
             self._graph = self.model.graph([entry for entry in proven.entries if entry.constants])
+            if unsafe := narrowing_others(self._graph, proven.entries):
+                names = ", ".join(entry.name for entry in unsafe)
+                self._notes.append(f"Taken out, since other tensors now look like their weights: {names}.")
+                rest, proven = without(proven.entries, *unsafe), None
+                proven = self.model.result(self._prove(rest))
             if self.gate.exact:
                 return proven
             return self.model.result(self._spend(proven.entries))
@@ -226,11 +232,12 @@ class Optimizer:
 
     def _spend(self, proven: Sequence[Entry]) -> list[Entry]:
         """On a card, what was bought must also pass a soak, and leave the model no slower."""
-        end = self._search_end(RUNS_TO_CHECK + RUNS_FOR_EACH_BUDGET * len(self._studies.timed_spaces))
-        studies = self._studies.search_lower(proven, self.gate.min_pcc, end)
+        narrowings = narrowings_of(self._graph, self._studies.studied.values())
+        runs = RUNS_TO_CHECK + RUNS_FOR_EACH_BUDGET * len(self._studies.timed_spaces) + 2 * len(narrowings)
+        studies = self._studies.search_lower(proven, self.gate.min_pcc, self._search_end(runs), narrowings)
         remember = functools.partial(add_failure, self._database, pruned=True)
-        trades = self._trades = Trades(studies, proven, self.out.resolve().parent, remember)
-        self._prepare_checks(trades.available())
+        trades = self._trades = Trades(studies, narrowings, proven, self.out.resolve().parent, remember)
+        self._prepare_checks([entry for trade in trades.available() for entry in trade])
         show(f"Spending the accuracy budget on {len(trades.available())} configs.", err=True)
         soaked = list(proven)
         while True:

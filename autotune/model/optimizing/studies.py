@@ -7,17 +7,19 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from autotune.errors import Interrupted
 from autotune.judge.entries import Entry, entry_of, laid_over
 from autotune.judge.records import Study, Trial
-from autotune.judge.results import StudyResults
+from autotune.judge.results import StudyResults, fastest
 from autotune.judge.today import PastWinner
 from autotune.model.checking.blame import Guilt, forgiving
-from autotune.model.checking.model import Model
+from autotune.model.checking.model import Model, without
 from autotune.model.checking.outputs import PLAINLY_WRONG, ModelGate
 from autotune.model.checking.runs import Fault, ModelRun
 from autotune.model.discovering import Discovered
+from autotune.model.optimizing.weights import Narrowing
 from autotune.ops import compute
 from autotune.space.params import Value
 from autotune.space.pool import Candidate
@@ -30,14 +32,19 @@ from autotune.tuning.tuner import DEFAULT_TRIALS
 from autotune.words import show
 
 # Under a budget the model is the judge of accuracy, and a kernel's own gates only keep out what is broken.
-LOOSE_MIN_PCC, LOOSE_ERROR_FACTOR = 0.99, 50.0
+LOOSE_MIN_PCC, LOOSE_ERROR_FACTOR = 0.98, 100.0
 LOWER_FIDELITIES = ("LoFi", "HiFi2")
+NARROW_FIDELITIES = {"bfloat8_b": LOWER_FIDELITIES, "bfloat4_b": ("LoFi",)}  # The last uses all of its bits.
+NARROW_SHARE = 0.2  # of the time for a budget's search
 SHARE = 0.5  # of the allowed error that is spent. The rest is for inputs that the command does not have.
 LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noise of a measured trial
 MOST_TRADES = 4  # for one kernel, since each costs a run of the model
 MOST_PLANS = 4
 TOGETHER = "it passes alone, but the budget does not last for it beside the others"
 RETREAT = 0.8  # a plan that fails leaves the next one this share of its cost
+Trade = Sequence[
+    Entry
+]  # taken whole: one kernel's config, or that of each call which reads a narrowed weight
 
 
 class KernelStudies:
@@ -85,8 +92,10 @@ class KernelStudies:
         failed = {entry.setting for entry in pruned}
         return [entry for entry in self._winners(found) if entry.setting not in failed]
 
-    def search_lower(self, proven: Sequence[Entry], min_pcc: float | None, end: float) -> list[StudyResults]:
-        """Each search goes on from its proven config at the lower fidelities."""
+    def search_lower(
+        self, proven: Sequence[Entry], min_pcc: float | None, end: float, narrowings: Sequence[Narrowing]
+    ) -> list[StudyResults]:
+        """Each search goes on from its proven config at the lower fidelities, and then narrows its best."""
         trials = self._options.trials
         if not trials and not self._options.time:
             trials = DEFAULT_TRIALS.get(self._options.device)
@@ -98,14 +107,24 @@ class KernelStudies:
             for_budget=True,
             trials=2 * trials if trials else None,
         )
-        lower = [{"math_fidelity": fidelity} for fidelity in LOWER_FIDELITIES]
-        first = {entry.tuned_for: _starting_points(entry, lower) for entry in proven}
-        found = self._run(self.timed_spaces, options, end, first)
-        return [forgiving(self._database, results) for results in found]
+        first = {entry.tuned_for: _starting_points(entry, _lower(entry.baseline.config)) for entry in proven}
+        sooner = (1 - NARROW_SHARE) * end + NARROW_SHARE * time.monotonic() if narrowings else end
+        found = {item.study.space: item for item in self._run(self.timed_spaces, options, sooner, first)}
+        first = {item.study.tuned_for: _narrower(item, narrowings) for item in found.values()}
+        if spaces := [space for space, item in found.items() if first[item.study.tuned_for]]:
+            most = max(len(item.trials) + len(first[item.study.tuned_for]) for item in found.values())
+            options = replace(options, finals=True, trials=most)  # That tries the starting points alone.
+            found |= {item.study.space: item for item in self._run(spaces, options, end, first)}
+        return [forgiving(self._database, results) for results in found.values()]
 
     @property
     def timed_spaces(self) -> list[str]:
-        return [space for space in self.studied if space not in self._untimed]
+        """Without a reference only the model's own bits pass, so a budget buys nothing there."""
+        return [
+            space
+            for space, study in self.studied.items()
+            if space not in self._untimed and study.checked_against != "baseline"
+        ]
 
     def gave(self, entry: Entry) -> bool:
         study = self.studied.get(entry.provenance.space)
@@ -153,6 +172,38 @@ def _starting_points(entry: Entry, changes: Sequence[Mapping[str, Value]]) -> li
     ]
 
 
+def _lower(own: Mapping[str, Value], among: Sequence[str] = LOWER_FIDELITIES) -> list[dict[str, Value]]:
+    """Those of the fidelities that are no higher than the model's own, and so may be faster."""
+    return [{"math_fidelity": item} for item in among if item == "LoFi" or own.get("math_fidelity") != "LoFi"]
+
+
+def _narrower(results: StudyResults, narrowings: Sequence[Narrowing]) -> list[PastWinner]:
+    """The fastest config that accumulates as the model does, with each dtype that its weight may have."""
+    own = results.baseline.config if results.baseline else {}
+    base = fastest(
+        trial
+        for trial in _usable(results.trials)
+        if all(trial.config.get(name) == own.get(name) for name in compute.PRECISION[1:])
+    )
+    if base is None:
+        return []
+    return [
+        PastWinner(
+            Candidate(base.variant, {**base.config, **change, "weight_dtype": dtype}),
+            [*base.unlisted, "weight_dtype"],
+        )
+        for dtype, spaces in narrowings
+        if results.study.space in spaces
+        for change in _lower(own, NARROW_FIDELITIES[dtype])
+    ]
+
+
+def _usable(trials: Sequence[Trial], dtype: str | None = None) -> list[Trial]:
+    """Those that may win and need no edit to the model, with the weight as it is or narrowed to `dtype`."""
+    passed = (trial for trial in trials if trial.may_win and trial.score_us and trial.rewrite.automatic)
+    return [trial for trial in passed if next(iter(trial.rewrite.narrowed.values()), None) == dtype]
+
+
 @dataclass(frozen=True)
 class Refused:
     """A faster config than the table's, and why the table does not have it."""
@@ -165,9 +216,10 @@ class Refused:
 
 @dataclass
 class Trades:
-    """A trade is a faster, less accurate config that `studies` have in place of one of `entries`."""
+    """A trade is faster and less accurate than the `entries` that it replaces. `studies` have its configs."""
 
     studies: Sequence[StudyResults]
+    narrowings: Sequence[Narrowing]
     entries: Sequence[Entry]
     folder: Path
     remember: Callable[[Guilt], None]  # is told of each trade that fails for more than its precision
@@ -175,38 +227,49 @@ class Trades:
     _doubted: set[str] = field(default_factory=set)  # kernels that may change only their precision
     _objections: list[tuple[Entry, str]] = field(default_factory=list)
 
-    def available(self) -> list[Entry]:
-        """Each kernel's fastest comes first."""
+    def available(self) -> list[Trade]:
+        """Those that save most come first."""
+        offers = {item.study.space: offer for item in self.studies if (offer := self._offer(item))}
+        picks = [[(offer, trial)] for offer in offers.values() for trial in _ladder(offer)]
+        for dtype, spaces in self.narrowings:
+            ladders = [(offers[space], _ladder(offers[space], dtype)) for space in spaces if space in offers]
+            if sum(bool(ladder) for _, ladder in ladders) == len(spaces):
+                picks += [[(offer, ladder[end]) for offer, ladder in ladders] for end in (0, -1)]
+        found: list[Trade] = []
+        for pick in sorted((pick for pick in picks if _gain_us(pick) > 0), key=_gain_us, reverse=True):
+            entries = (entry_of(offer.results, self.folder, trial) for offer, trial in pick)
+            trade = [entry for entry in entries if entry and entry not in self._withdrawn]
+            if len(trade) == len(pick) and trade not in found:
+                found.append(trade)
+        return found
+
+    def _offer(self, results: StudyResults) -> _Offer | None:
+        name = results.study.tuned_for
         held = {entry.tuned_for: entry.drop_in.candidate for entry in self.entries if entry.drop_in}
-        found = []
-        for results in self.studies:
-            name = results.study.tuned_for
-            rival = results.find(held[name]) if name in held else None
-            rival = rival or results.baseline
-            if rival is None:
-                continue
-            trials = [trial for trial in results.trials if name not in self._doubted or _alike(trial, rival)]
-            ladder = _ladder(trials, rival, results.study.measured)
-            found += [entry_of(results, self.folder, trial) for trial in ladder]
-        return [trade for trade in found if trade and trade not in self._withdrawn]
+        rival = (results.find(held[name]) if name in held else None) or results.baseline
+        if rival is None:
+            return None
+        trials = [trial for trial in results.trials if name not in self._doubted or _alike(trial, rival)]
+        return _Offer(results, trials, (rival.score_us or 0) / (LEAST_GAIN if results.study.measured else 1))
 
     def buy(self, model: Model, gate: ModelGate) -> list[Entry]:
         """A config that breaks the model outright casts doubt on its kernel's other blockings."""
         trades = self.available()
         bought = spend(model, self.entries, trades, gate)
-        if bought == laid_over(self.entries, trades[::-1]):
+        if bought == _traded(self.entries, trades):
             return bought
         broken = set()
         for item in _each_alone(model, self.entries, trades, gate):
-            trade, fault = item.trade, item.result.fault(gate)
-            self._objections.append((trade, fault.reason if fault else TOGETHER))
-            found = item.result.difference
-            wrong = item.result.breakdown or found.not_finite or PLAINLY_WRONG.breach(found.of_values)
-            outright = fault and wrong
-            if fault and (outright or (trade.drop_in and trade.drop_in.bit_identical)):
+            fault, found, choice = item.result.fault(gate), item.result.difference, item.trade[0].drop_in
+            self._objections += [(entry, fault.reason if fault else TOGETHER) for entry in item.trade]
+            assert choice
+            # A narrow weight may well cost that much accuracy.
+            plainly_wrong = PLAINLY_WRONG.breach(found.of_values) and not choice.rewrite.narrowed
+            outright = fault and (item.result.breakdown or found.not_finite or plainly_wrong)
+            if fault and (outright or choice.bit_identical):
                 self._refuse(model, gate, item, fault)
-            if outright and trade.tuned_for not in self._doubted:
-                broken.add(trade.tuned_for)
+            if outright:
+                broken |= {entry.tuned_for for entry in item.trade} - self._doubted
         self._doubted |= broken
         return self.buy(model, gate) if broken else bought
 
@@ -214,8 +277,8 @@ class Trades:
         """A fault that a fresh run confirms also bars the trade from another model's budget."""
         trade, result = tried.trade, tried.result
         recurred = result.breakdown or (model.has_time_for(2) and model.run_again(result.entries).fault(gate))
-        self.remember(Guilt([trade], trade, fault, result.difference, bool(recurred)))
-        self._withdrawn.append(trade)
+        self.remember(Guilt(trade, trade[0], fault, result.difference, bool(recurred)))
+        self._withdrawn += trade
 
     def refused(self, written: Sequence[Entry]) -> list[Refused]:
         """The trades that are faster than what was written, each with the last objection to it."""
@@ -237,44 +300,70 @@ def _alike(one: Trial, other: Trial) -> bool:
     return one.variant == other.variant and differing <= set(compute.PRECISION)
 
 
-def _ladder(trials: Sequence[Trial], rival: Trial, measured: bool) -> list[Trial]:
-    """The fastest of each precision that beats the rival and needs no edit to the model."""
-    to_beat = (rival.score_us or 0) / (LEAST_GAIN if measured else 1)
-    fastest: dict[object, Trial] = {}
-    for trial in sorted(trials, key=lambda trial: trial.score_us or 0):
-        if trial.may_win and trial.rewrite.automatic and 0 < (trial.score_us or 0) < to_beat:
+class _Offer(NamedTuple):
+    """The trials that a kernel may trade its entry for, and the time that is to be beaten."""
+
+    results: StudyResults
+    trials: Sequence[Trial]
+    to_beat_us: float
+
+
+def _gain_us(picks: Sequence[tuple[_Offer, Trial]]) -> float:
+    return sum(offer.results.study.calls * (offer.to_beat_us - (item.score_us or 0)) for offer, item in picks)
+
+
+def _ladder(offer: _Offer, dtype: str | None = None) -> list[Trial]:
+    """The fastest of each precision. With a narrowed weight one may lose, if its other readers gain more."""
+    by_precision: dict[object, Trial] = {}
+    for trial in sorted(_usable(offer.trials, dtype), key=lambda trial: trial.score_us or 0):
+        if dtype or (trial.score_us or 0) < offer.to_beat_us:
             precision = tuple(trial.config.get(name) for name in compute.PRECISION)
-            fastest.setdefault((precision, trial.bit_identical), trial)
+            by_precision.setdefault((precision, trial.bit_identical), trial)
     ladder: list[Trial] = []
-    for trial in fastest.values():  # One that is both slower and less accurate than another is no trade.
+    for trial in by_precision.values():  # One that is both slower and less accurate than another is no trade.
         if not ladder or trial.bit_identical or (trial.rel_l2 or 0) < (ladder[-1].rel_l2 or 0):
             ladder.append(trial)
     del ladder[MOST_TRADES - 1 : -1]  # The fastest few stay, and the most accurate.
     return ladder
 
 
-def spend(model: Model, entries: Sequence[Entry], trades: Sequence[Entry], gate: ModelGate) -> list[Entry]:
-    """`entries`, which pass, with the best of the trades laid over them. An earlier trade is faster."""
-    boldest = laid_over(entries, trades[::-1])
-    if not model.result(boldest).fault(gate):
-        return boldest
+def spend(model: Model, entries: Sequence[Entry], trades: Sequence[Trade], gate: ModelGate) -> list[Entry]:
+    """`entries`, which pass, with the best of the trades laid over them. An earlier trade saves more."""
+
+    def passes(plan: Sequence[_TriedTrade]) -> bool:
+        return not model.result(_traded(entries, [item.trade for item in plan])).fault(gate)
+
+    boldest = model.result(bought := _traded(entries, trades))
+    # An entry serves no call if its weight has another dtype in the model than in its study.
+    if not boldest.fault(gate) and all(map(boldest.calls_of, without(bought, *entries))):
+        return bought
     fitting = [item for item in _each_alone(model, entries, trades, gate) if item.fits]
-    best = max([_planned(model, entries, fitting, gate), *(item.result for item in fitting)], key=_saving)
+    best = max([_planned(fitting, passes), *([item] for item in fitting)], key=_saving_us)
     # Errors need not add up, so there may be room for more than was planned.
     for item in sorted(fitting, key=lambda item: -item.saving_us):
-        held = [old for old in best.entries if old.collides_with(item.trade)]
-        if sum(best.saving_us(old) or 0 for old in held) < (item.result.saving_us(item.trade) or 0):
-            result = model.result(laid_over(best.entries, [item.trade]))
-            if not result.fault(gate):
-                best = result
-    return list(best.entries)
+        plan = [item, *(other for other in best if not _are_rivals(item.trade, other.trade))]
+        if _saving_us(plan) > _saving_us(best) and passes(plan):
+            best = plan
+    return _traded(entries, [item.trade for item in best])
+
+
+def _traded(entries: Sequence[Entry], trades: Sequence[Trade]) -> list[Entry]:
+    """Of rival trades the earlier is taken."""
+    taken: list[Entry] = []
+    for trade in trades:
+        taken += [] if _are_rivals(trade, taken) else trade
+    return laid_over(entries, taken)
+
+
+def _are_rivals(one: Trade, other: Trade) -> bool:
+    return any(ours.collides_with(theirs) for ours in one for theirs in other)
 
 
 @dataclass(frozen=True)
 class _TriedTrade:
     """The model's run with one trade. `cost` is the part of the allowed error that it uses."""
 
-    trade: Entry
+    trade: Trade
     result: ModelRun
     fits: bool
     saving_us: float
@@ -282,38 +371,38 @@ class _TriedTrade:
 
 
 def _each_alone(
-    model: Model, entries: Sequence[Entry], trades: Sequence[Entry], gate: ModelGate
+    model: Model, entries: Sequence[Entry], trades: Sequence[Trade], gate: ModelGate
 ) -> Iterator[_TriedTrade]:
     base = model.result(entries)
     for trade in trades:
-        result = model.result(laid_over(entries, [trade]))
-        saving = _saving(result) - _saving(base)
-        yield _TriedTrade(trade, result, not result.fault(gate), saving, gate.spent(result.difference))
+        result = model.result(laid_over(entries, trade))
+        saving = (result.predicted_us or 0) - (base.predicted_us or 0)
+        fits = not result.fault(gate) and all(map(result.calls_of, trade))
+        yield _TriedTrade(trade, result, fits, saving, gate.spent(result.difference))
 
 
 def _planned(
-    model: Model, entries: Sequence[Entry], fitting: Sequence[_TriedTrade], gate: ModelGate
-) -> ModelRun:
-    """The first plan that passes, or else the model with no trade."""
+    fitting: Sequence[_TriedTrade], passes: Callable[[Sequence[_TriedTrade]], bool]
+) -> list[_TriedTrade]:
+    """The first plan that passes, or else no trade."""
     allowance = 1.0
     for _ in range(MOST_PLANS if fitting else 0):
-        plan = _knapsack(fitting, allowance)
-        result = model.result(laid_over(entries, [item.trade for item in plan]))
-        if not result.fault(gate):
-            return result
+        if passes(plan := _knapsack(fitting, allowance)):
+            return plan
         allowance = RETREAT * sum(item.cost for item in plan)
-    return model.result(entries)
+    return []
 
 
-def _saving(result: ModelRun) -> float:
-    return result.predicted_us or 0.0
+def _saving_us(plan: Sequence[_TriedTrade]) -> float:
+    return sum(item.saving_us for item in plan)
 
 
 def _knapsack(items: Sequence[_TriedTrade], allowance: float) -> list[_TriedTrade]:
     """The trades that save most within the allowance, and at most one for each kernel."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
-    rivals = [[float(item.trade.collides_with(other.trade)) for other in items] for item in items]
+    entries = [entry for item in items for entry in item.trade]
+    rivals = [[float(_are_rivals([entry], item.trade)) for item in items] for entry in entries]
     limits = [LinearConstraint([[item.cost for item in items]], ub=allowance), LinearConstraint(rivals, ub=1)]
     solved = milp([-item.saving_us for item in items], integrality=1, bounds=Bounds(0, 1), constraints=limits)
     return [item for item, taken in zip(items, solved.x, strict=True) if taken > 0.5]

@@ -1,0 +1,119 @@
+"""Finds the weights that a table may narrow. It knows one only by its shape, dtype and place."""
+
+from __future__ import annotations
+
+import bisect
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from autotune.hardware import TILE_BYTES
+from autotune.judge.entries import Entry
+from autotune.judge.records import Study
+from autotune.lookup import meaning, misfits
+from autotune.model.checking.hook import READS
+from autotune.model.graph.records import Buffer, Graph, Kind, Step
+from autotune.ops.linear.problem import NAMES
+from autotune.rewriter import UPLOADS
+from autotune.space.call import COMPUTE, TensorSpec
+
+
+class Narrowing(NamedTuple):
+    """A dtype for all weights that look alike, and the spaces of all the calls that read them."""
+
+    dtype: str
+    spaces: Sequence[str]
+
+
+def narrowings_of(graph: Graph, studies: Iterable[Study]) -> list[Narrowing]:
+    if not graph.whole or graph.uses - {None} == {"tuned"}:  # Only `install` sees uploads.
+        return []
+    matmuls = [study for study in studies if "weight_dtype" in study.problem]
+    kinds = {step.kind for step in graph.steps if step.kind.call.function in NAMES}
+    study_of = {kind: study for kind in kinds for study in matmuls if _serves(study, kind)}
+    held = {(_weight(kind).shape[-2:], _weight(kind).dtype) for kind in kinds}
+    found = []
+    for buffers in _uploads(graph, weights=True):
+        spec, readers = buffers[0].spec, {step.kind for buffer in buffers for step in _readers(buffer)}
+        if not (readers and readers <= study_of.keys() and all(map(_keeps_its_fidelity, readers))):
+            continue
+        spaces = sorted({study_of[kind].space for kind in readers})
+        if any(study.space in spaces and _weight(kind).key != spec.key for kind, study in study_of.items()):
+            continue
+        dominates = any(study_of[kind].bound == "DRAM" and _is_mostly_weight(kind) for kind in readers)
+        for dtype in ("bfloat8_b", "bfloat4_b") if dominates else ("bfloat8_b",):
+            # A call whose weight is narrow in the model itself would look like one of these.
+            if TILE_BYTES[dtype] < TILE_BYTES[spec.dtype] and (spec.shape[-2:], dtype) not in held:
+                found.append(Narrowing(dtype, spaces))
+    return found
+
+
+def narrowing_others(graph: Graph, entries: Iterable[Entry]) -> list[Entry]:
+    """The entries that would narrow more than weights, as after an edit to the model."""
+    others = [buffers[0].spec.key for buffers in _uploads(graph, weights=False)]
+    return [
+        entry
+        for entry in entries
+        if entry.drop_in and any(spec in others for spec in entry.drop_in.rewrite.uploaded.values())
+    ]
+
+
+def _uploads(graph: Graph, weights: bool) -> list[list[Buffer]]:
+    """The sets of look-alikes, among uploads and matmuls' weights, that are all `weights` or that are not."""
+    alike: dict[str, list[Buffer]] = defaultdict(list)
+    for buffer in {buffer: None for step in graph.steps for buffer in (*step.inputs.values(), *step.results)}:
+        if not buffer.maker or _is_upload(buffer) or any(_takes(step, buffer) for step in buffer.readers):
+            alike[json.dumps(buffer.spec.key)].append(buffer)
+    reads = [step.number for step in graph.steps if step.kind.call.function in READS]
+    return [buffers for buffers in alike.values() if _are_weights(buffers, reads) == weights]
+
+
+def _are_weights(buffers: Sequence[Buffer], reads: Sequence[int]) -> bool:
+    """Weights all arrive between the same two `reads`, and outlast the later. Inputs come and go."""
+    for buffer in buffers:  # Whatever writes to a tensor is among its readers.
+        if buffer.exposed or not (
+            _is_upload(buffer) and all(_takes(step, buffer) for step in _readers(buffer))
+        ):
+            return False
+    arrivals = {bisect.bisect(reads, buffer.maker.number) for buffer in buffers if buffer.maker}
+    freed = min(math.inf if buffer.freed is None else buffer.freed for buffer in buffers)
+    return len(arrivals) == 1 and bisect.bisect_left(reads, freed) > min(arrivals)
+
+
+def _is_upload(buffer: Buffer) -> bool:
+    return buffer.maker is not None and buffer.maker.kind.call.function in UPLOADS
+
+
+def _readers(buffer: Buffer) -> list[Step]:
+    return [step for step in buffer.readers if step.kind.call.function != "deallocate"]
+
+
+def _takes(step: Step, buffer: Buffer) -> bool:
+    """Whether it is a matmul that has the buffer as its weight, and as nothing else."""
+    names = NAMES.get(step.kind.call.function)
+    return names is not None and [name for name, item in step.inputs.items() if item is buffer] == [
+        names["w"]
+    ]
+
+
+def _serves(study: Study, kind: Kind) -> bool:
+    call = kind.call
+    patterns = [pattern for pattern in study.patterns or () if pattern["function"] == call.function]
+    return any(not misfits(pattern, meaning(call.key)) for pattern in patterns)
+
+
+def _weight(kind: Kind) -> TensorSpec:
+    return kind.call.tensors[NAMES[kind.call.function]["w"]]
+
+
+def _is_mostly_weight(kind: Kind) -> bool:
+    return 2 * _weight(kind).size > sum(item.size for item in (*kind.operands.values(), *kind.call.outputs))
+
+
+def _keeps_its_fidelity(kind: Kind) -> bool:
+    """Else ttnn lowers it for a narrow weight, in a call of another size, which no entry serves."""
+    return (
+        COMPUTE in kind.call.keywords or kind.call.tensors[NAMES[kind.call.function]["x"]].dtype == "bfloat16"
+    )
