@@ -33,6 +33,7 @@ from autotune.words import show
 @click.option(
     "--min-pcc", type=float, metavar="X", help="Trade accuracy for time while each output stays above X."
 )
+@click.option("--placement/--no-placement", default=True, help="Keep intermediate results in L1.")
 @click.option("--allow-unmeasured", is_flag=True, help="Write entries whose times are estimates.")
 @click.option("--arch", help="Of the simulator: blackhole or wormhole_b0.")
 @click.option("--grid", metavar="12x10", help="The simulator's core grid.")

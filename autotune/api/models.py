@@ -84,6 +84,7 @@ def optimize(
     gate: str | None = None,
     min_pcc: float | None = None,
     device: str | None = None,
+    placement: bool = True,
     allow_unmeasured: bool = False,
     db: str | Path = DEFAULT_DB,
     arch: str | None = None,
@@ -136,7 +137,7 @@ def optimize(
         if not simulated and (arch or grid):
             raise UsageError("The command's device gives the arch and the grid: drop --arch and --grid.")
         options = replace(options, slots=model.command.slots)
-        optimizer = Optimizer(model, path, options, wanted, allow_unmeasured, to_tune)
+        optimizer = Optimizer(model, path, options, wanted, allow_unmeasured, to_tune, placement)
         try:
             done = optimizer.optimize()
         except AutotuneError as error:

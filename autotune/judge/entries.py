@@ -237,6 +237,8 @@ class Entry:
         """Whether a table can hold only one of them. One whose space was written by hand owns its name."""
         if self.constants and other.constants:  # They are set before the chip is known.
             return True
+        if self.placement or other.placement:
+            return (self.placement, self.chip) == (other.placement, other.chip)
         if self.provenance.call and other.provenance.call:
             return self.shares_calls(other)
         return self.answers(other.name, other.grid, other.fp32_acc)

@@ -230,7 +230,11 @@ def _is_local(tensor: TensorSpec) -> bool:
 
 
 def _bytes(tensor: TensorSpec) -> float:
-    return _tiles(tensor) * (TILE_BYTES | INTEGER_TILE_BYTES).get(tensor.dtype, TILE_BYTES["float32"])
+    return _tiles(tensor) * tile_bytes(tensor.dtype)
+
+
+def tile_bytes(dtype: str) -> int:
+    return (TILE_BYTES | INTEGER_TILE_BYTES).get(dtype, TILE_BYTES["float32"])
 
 
 def _tiles(tensor: TensorSpec) -> float:

@@ -25,7 +25,7 @@ from autotune.store import reading
 from autotune.store.database import Database
 from autotune.store.locked import LockedStudy
 from autotune.store.schema import studies, trials
-from autotune.store.whole_model import ModelTime
+from autotune.store.whole_model import RESOLUTION_US, ModelTime
 
 FaultOf = Callable[[Sequence[Entry]], Fault | None]
 PRUNED = "pruned"
@@ -112,6 +112,8 @@ def _recurs(model: Model, entries: Sequence[Entry], gate: ModelGate) -> bool:
 
 def _slower(model: Model, entries: Sequence[Entry], gate: ModelGate) -> list[Guilt]:
     """An entry's eager calls are timed one by one. What it does in a trace shows only by leaving it out."""
+    if placements := [entry for entry in model.result(entries).matched("changed") if entry.placement]:
+        return _slower_with(placements, model, entries, gate)
     result = model.timed(entries)
     if not (result.time and result.other_time):
         return _wrong(model, entries, gate)
@@ -133,6 +135,21 @@ def _slower(model: Model, entries: Sequence[Entry], gate: ModelGate) -> list[Gui
     if result.time.slower:  # No entry is slower beyond doubt, but together they are.
         return [_slowing(min(savings, key=lambda item: item[0])[1], "the model takes", result.time)]
     return []
+
+
+def _slower_with(
+    placements: Sequence[Entry], model: Model, entries: Sequence[Entry], gate: ModelGate
+) -> list[Guilt]:
+    """A placement changes the time of other entries' calls, so those are judged without it."""
+    rest = without(entries, *placements)
+    if found := _wrong(model, rest, gate) or _slower(model, rest, gate):
+        return found
+    if not (time := model.timed(entries).time):
+        return _wrong(model, entries, gate)
+    unplaced = model.result(rest).time
+    lost = time.slower or (unplaced and time.saving_high_us < unplaced.saving_low_us - RESOLUTION_US)
+    time = replace(time, before_us=unplaced.after_us) if unplaced else time
+    return [_slowing(placements[0], "the model takes", time)] if lost else []
 
 
 def _slowing(entry: Entry, what: str, time: ModelTime) -> Guilt:

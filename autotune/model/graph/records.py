@@ -91,6 +91,11 @@ class Buffer:
     exposed: bool = False
     read_back: bool = False
 
+    @property
+    def life(self) -> slice:
+        """The numbers of the steps during which it takes room."""
+        return slice(self.maker.number if self.maker else 0, self.freed)
+
 
 @dataclass(eq=False, repr=False)
 class Step:
@@ -114,6 +119,11 @@ class Step:
     @property
     def made(self) -> list[Buffer]:
         return [buffer for buffer in self.results if buffer.maker is self]
+
+    @property
+    def l1_bytes(self) -> int:
+        """The most of a core's L1 that is in use during it."""
+        return self.held + self.kind.allocated + self.kind.buffers
 
 
 @dataclass
@@ -142,6 +152,10 @@ class Graph:
         for events in by_process.values():
             graph._follow(events, kinds)
         return graph
+
+    def makes_the_calls_of(self, other: Graph) -> bool:
+        ours, theirs = ([step.kind.call.function for step in graph.steps] for graph in (self, other))
+        return ours == theirs
 
     def _follow(self, events: list[Data], kinds: Mapping[str, Kind]) -> None:
         buffers: dict[int, Buffer] = {}

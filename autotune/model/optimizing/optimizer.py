@@ -6,9 +6,10 @@ import functools
 import math
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 
 from autotune.errors import AutotuneError
@@ -24,10 +25,12 @@ from autotune.model.graph.records import Graph
 from autotune.model.intercept import Journal
 from autotune.model.knobs.study import TunedKnobs, study_knobs
 from autotune.model.knobs.survey import Survey, Wanted, survey
+from autotune.model.optimizing.placing import Placing
 from autotune.model.optimizing.studies import SHARE, KernelStudies, Refused, Trades
 from autotune.model.optimizing.weights import narrowing_others, narrowings_of
 from autotune.model.setting import entry_of_knobs
 from autotune.model.space_files import make_folder
+from autotune.recipe import Data
 from autotune.store.database import Database
 from autotune.store.whole_model import Check, ModelOp
 from autotune.tables.exporting import ExportRequest
@@ -54,6 +57,16 @@ class ChangedEntry:
 
 
 @dataclass(frozen=True)
+class Stage:
+    """What one stage saves in a run of the model, beyond those before it."""
+
+    stage: str
+    saving_us: float | None
+    measured: bool
+    text: str
+
+
+@dataclass(frozen=True)
 class Optimized:
     """`left` has the ops that run as before, each with the `reason`."""
 
@@ -64,6 +77,8 @@ class Optimized:
     errors: Sequence[str]  # of the parts of the work that failed
     knobs: TunedKnobs | None = None
     refused: Sequence[Refused] = ()
+    stages: Sequence[Stage] = ()
+    l1: Data | None = None  # its use at each call
 
 
 @dataclass
@@ -76,6 +91,7 @@ class Optimizer:
     gate: ModelGate
     allow_unmeasured: bool
     knobs: Wanted = field(default_factory=dict)
+    placement: bool = True
 
     def __post_init__(self) -> None:
         self._end = time.monotonic() + (self.options.time or math.inf)
@@ -90,13 +106,15 @@ class Optimizer:
         self.model.tests_itself = self.gate.for_entries(self._old).by_command
         self._tuned_knobs: TunedKnobs | None = None
         self._trades: Trades | None = None
-        self._graph = Graph(whole=False)  # of the untuned model, once the exact configs are proven
+        self._graph = Graph(whole=False)  # of the untuned model
+        self._exact: ModelRun | None = None  # the proven run, before any budget is spent
 
     def optimize(self) -> Optimized:
         with closing(Database(self.options.db)) as self._database:
             try:
                 found, entries = self._search()
-                return self._write(found, self.run_checks(entries))
+                result = self.run_checks(entries)
+                return self._write(found, self._placing.place(result) if self.placement else result)
             except (OutOfTime, AutotuneError) as error:
                 take_out(self.out, self._guilty)
                 if isinstance(error, AutotuneError):
@@ -112,7 +130,16 @@ class Optimizer:
         self._prepare_checks([])
         knobs = self._tune_knobs(surveyed, held) if surveyed else held
         entries = [entry for entry in [knobs, *without(self._old, *filter(None, [held]))] if entry]
+        entries = [entry for entry in entries if self.placement or not entry.placement]
         found = self._discover(entries)
+        if self.model.has_time_for(RUNS_TO_CHECK):
+            self._graph = self.model.graph([knobs] if knobs else [])
+        self._placing = Placing(self.model, self._gate, self._graph)
+        if not (found.spaces or self.knobs or knobs or (self.placement and self._placing.runs)):
+            raise AutotuneError(
+                "The model makes no call that can be tuned. `discover` says why, op by op. "
+                "--knob tunes the constants of its own kernels."
+            )
         request = ExportRequest(
             self.out, self.options.db, self.allow_unmeasured, write=False, keep_budget=False
         )
@@ -163,17 +190,13 @@ class Optimizer:
         found = self.model.despite_mishaps(lambda: record(run, ops, folder, samples=True, l1=True))
         store(found, shlex.join(self.model.command.words), self.options.db)
         self._notes += found.notes
-        if not (found.spaces or self.knobs or entry_of_knobs(entries)):
-            raise AutotuneError(
-                "The model makes no call that can be tuned. `discover` says why, op by op. "
-                "--knob tunes the constants of its own kernels."
-            )
         return found
 
     def _search_end(self, runs: int) -> float:
         """Early enough for so many runs of the model, and for timing it."""
         if self.model.device == "card":
             runs += 2 * self.model.pairs
+        runs += self._placing.runs if self.placement else 0
         return self._end - min(runs * self.model.seconds, CHECK_SHARE * (self._end - time.monotonic()))
 
     def _prepare_checks(self, entries: Sequence[Entry]) -> None:
@@ -189,13 +212,10 @@ class Optimizer:
         # One run is made even if the studies have overrun.
         self.model.deadline, proven = max(self._end, time.monotonic() + self.model.seconds / 2), None
         try:
-            proven = self.model.result(self._prove(entries))
-            self._graph = self.model.graph([entry for entry in proven.entries if entry.constants])
-            if unsafe := narrowing_others(self._graph, proven.entries):
+            if unsafe := narrowing_others(self._graph, entries):
                 names = ", ".join(entry.name for entry in unsafe)
                 self._notes.append(f"Taken out, since other tensors now look like their weights: {names}.")
-                rest, proven = without(proven.entries, *unsafe), None
-                proven = self.model.result(self._prove(rest))
+            proven = self._exact = self.model.result(self._prove(without(entries, *unsafe)))
             if self.gate.exact:
                 return proven
             return self.model.result(self._spend(proven.entries))
@@ -301,11 +321,22 @@ class Optimizer:
         changed = [
             ChangedEntry(entry, result.calls_of(entry), result.saving_us(entry))
             for entry in result.matched("changed")
+            if not entry.placement
         ]
         spaces = {item.entry.provenance.space for item in changed}
         left = [replace(op, reason=self._why_left(op)) for op in found.ops if op.space not in spaces]
         errors, refused = [*self._studies.errors, *self._errors], self._refused(result.entries)
-        return Optimized(self.out, check, changed, left, errors, self._tuned_knobs, refused)
+        return Optimized(
+            self.out,
+            check,
+            changed,
+            left,
+            errors,
+            self._tuned_knobs,
+            refused,
+            self._stages(result),
+            self._placing.l1_use(result.entries),
+        )
 
     def _refused(self, written: Sequence[Entry]) -> list[Refused]:
         found = self._trades.refused(written) if self._trades else []
@@ -336,7 +367,32 @@ class Optimizer:
             if entry.setting in free
             else entry.within_budget(self.gate.min_pcc, self.gate.by_command)
             for entry in result.matched("changed")
+            if not entry.placement
         ]
+
+    def _stages(self, result: ModelRun) -> list[Stage]:
+        def stage(name: str, run: ModelRun, ours: Callable[[Entry], object], nothing: str) -> Stage:
+            entries = list(filter(ours, run.matched("changed")))
+            saving = sum(run.saving_us(entry) or 0 for entry in entries) if entries else None
+            measured = bool(entries) and all(entry.provenance.measured for entry in entries)
+            return Stage(name, saving, measured, ", ".join(map(_doing, entries)) or nothing)
+
+        exact, unplaced = self._exact or result, self._placing.outcome if self.placement else "turned off"
+        found = [stage("knobs", result, attrgetter("constants"), "none changed")]
+        found.append(
+            stage("configs", exact if self._trades else result, attrgetter("patterns"), "none changed")
+        )
+        if self._trades:
+            spent = stage(
+                "budget",
+                result,
+                lambda entry: entry.patterns and entry not in exact.entries,
+                "nothing bought",
+            )
+            replaced = [entry for entry in exact.matched("changed") if entry not in result.entries]
+            before = sum(exact.saving_us(entry) or 0 for entry in replaced)
+            found.append(replace(spent, saving_us=spent.saving_us and spent.saving_us - before))
+        return [*found, stage("placement", result, attrgetter("placement"), unplaced)]
 
     def _why_left(self, op: ModelOp) -> str:
         for guilt in reversed(self._guilty):
@@ -351,3 +407,9 @@ class Optimizer:
 
 def _lacks_a_soak(entry: Entry) -> bool:
     return entry.provenance.measured and not entry.provenance.finals
+
+
+def _doing(entry: Entry) -> str:
+    if entry.placement and entry.drop_in:
+        return "{placed:,} of {results:,} intermediate results stay in L1".format(**entry.drop_in.config)
+    return entry.name

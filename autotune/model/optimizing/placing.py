@@ -1,0 +1,196 @@
+"""The stage of `optimize` that keeps results in L1. Plans are tried in the model, from the fullest down."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from autotune.errors import AutotuneError
+from autotune.files import identity
+from autotune.judge.entries import Entry
+from autotune.model.checking.model import Model, OutOfTime
+from autotune.model.checking.outputs import ModelGate
+from autotune.model.checking.runs import Fault, ModelRun
+from autotune.model.graph.placement import Move, Planner
+from autotune.model.graph.records import Graph
+from autotune.recipe import Data
+from autotune.serving import unabridged
+from autotune.space.rewrite import pattern_of
+from autotune.store.whole_model import RESOLUTION_US
+from autotune.tables.listing import NO_EVIDENCE
+
+NAME = "placement"
+PLANS = 3  # each with half the moves of the one before
+TRIALS = 6  # runs in which a plan may lose the moves that do harm
+MOST_SHOWN = 2000  # calls whose use of L1 is reported
+
+
+@dataclass
+class Placing:
+    """`untuned` is the model's graph. `outcome` says why the table has no placement, if it has none."""
+
+    model: Model
+    gate: ModelGate
+    untuned: Graph
+    outcome: str = "no result can move to L1 with a gain"
+    _barred: set[Move] = field(default_factory=set)
+    _graphs: dict[str, Graph] = field(default_factory=dict)  # of the sound plans, by their entry's call
+
+    def __post_init__(self) -> None:
+        self._planner, self._best = Planner(self.untuned, self.untuned), list[Entry]()
+
+    @property
+    def runs(self) -> int:
+        """About how many runs of the model it will take."""
+        timed = 2 * self.model.pairs * PLANS if self.model.device == "card" else 0
+        return 0 if self._obstacle() or not self._planner.plan() else TRIALS + timed
+
+    def _others(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Without the placements that serve any call of this model, which are chosen anew."""
+        kinds = {step.kind.group: step.kind for step in self.untuned.steps}.values()
+        ours = {(kind.hw.grid, identity(pattern_of(kind.untuned))) for kind in kinds if kind.hw}
+        return [
+            entry
+            for entry in entries
+            if ours.isdisjoint((entry.grid, identity(rule["pattern"])) for rule in entry.placement)
+        ]
+
+    def place(self, proven: ModelRun) -> ModelRun:
+        """The model's run with the same configs, and with the best plan if any gains."""
+        if obstacle := self._obstacle():
+            self.outcome = obstacle
+            return proven
+        entries = self._others(proven.entries)
+        try:
+            if self._planner.plan():
+                self._try_plans(entries, proven)
+            result = self.model.timed([*entries, *self._best])
+        except OutOfTime:
+            self.outcome = "the time ran out first"
+            if not self._best:
+                return proven
+            result = self.model.result([*entries, *self._best])
+        except AutotuneError as error:  # The configs are proven, and must not be lost for it.
+            self.outcome = str(error)
+            return proven
+        if fault := result.fault(self.gate):
+            self.outcome = f"the model failed with it: {fault.reason}"
+        return proven if fault else result
+
+    def _try_plans(self, entries: Sequence[Entry], proven: ModelRun) -> None:
+        if any(entry.patterns for entry in proven.matched("changed")):
+            tuned = self.model.graph(entries)
+            if not (tuned.whole and tuned.makes_the_calls_of(self.untuned)):
+                self.outcome = "the model's calls differ from run to run"
+                return
+            self._planner = Planner(self.untuned, tuned)
+        plan = self._planner.plan()
+        for number in range(PLANS):
+            if not (plan := self._sound_part(plan, entries, replan=not number)):
+                return
+            if fault := self._fault(entry := self._entry(plan), entries):
+                self.outcome = f"the model failed with it: {fault.reason}"
+            elif (entry := self._timed(entry, entries)).gain > max([1, *(best.gain for best in self._best)]):
+                self._best = [entry]
+                if not entry.provenance.measured:  # A part of a plan is never estimated to be faster.
+                    return
+            elif self._best:
+                return
+            else:
+                self.outcome = "no plan measured faster"
+            plan = plan[: len(plan) // 2]
+
+    def _fault(self, placement: Entry, entries: Sequence[Entry]) -> Fault | None:
+        """It must also keep the bits without the configs, which may leave the table before it does."""
+        knobs = [entry for entry in entries if entry.constants]
+        gate = self.gate if self.model.result(knobs).difference.differing else ModelGate()
+        alone = self.model.result([*knobs, placement]).fault(gate)
+        return alone or self.model.result([*entries, placement]).fault(self.gate)
+
+    def l1_use(self, entries: Sequence[Entry]) -> Data | None:
+        """The bytes of a core's L1 at each call, with these entries."""
+        plans = (self._graphs.get(str(entry.provenance.call)) for entry in entries)
+        graph = next(filter(None, plans), self._planner.tuned)
+        calls = [
+            {
+                "function": step.kind.call.function,
+                "site": step.site,
+                "buffers": step.kind.buffers,
+                "resident": before.l1_bytes - before.kind.buffers,
+                "placed": max(step.l1_bytes - step.kind.buffers - before.l1_bytes + before.kind.buffers, 0),
+            }
+            for before, step in zip(self._planner.tuned.steps, graph.steps, strict=True)
+            if step.runs and step.kind.programs
+        ]
+        return {"capacity": graph.capacity, "calls": calls[:MOST_SHOWN]} if calls and graph.whole else None
+
+    def _obstacle(self) -> str | None:
+        if not self.untuned.whole:
+            return "the model's graph could not be recorded"
+        if len({step.kind.hw for step in self.untuned.steps} - {None}) > 1:
+            return "the model runs on several kinds of chip"
+        if "tuned" in self.untuned.uses and "install" not in self.untuned.uses:
+            return "the model uses tuned(), and only install() can place results"
+        if self.model.device != "sim" and not self.model.pairs:
+            return "with --pairs 0 no plan can be timed"
+        return None
+
+    def _sound_part(self, plan: list[Move], entries: Sequence[Entry], replan: bool) -> list[Move]:
+        """One with which every call runs the same programs as before, and L1 keeps a margin."""
+        for _ in range(TRIALS):
+            if not plan:
+                break
+            trial = self.model.graph([*entries, entry := self._entry(plan)])
+            if (culprits := self._planner.culprits(plan, trial)) is None:
+                self._graphs[str(entry.provenance.call)] = trial
+                return plan
+            self.outcome = "every plan changed what the model's calls compute, or filled L1"
+            self._barred |= culprits or set(plan[len(plan) // 2 :])
+            plan = [move for move in plan if move not in self._barred]
+            if culprits and replan:  # Their room may serve others.
+                plan = self._planner.plan(self._barred)
+        return []
+
+    def _entry(self, plan: Sequence[Move]) -> Entry:
+        """With estimated times."""
+        steps, rules = self.untuned.steps, self._planner.rules(plan)
+        hw = next(step.kind.hw for step in steps if step.kind.hw)
+        results = sum(not buffer.lasting for step in steps if not step.kind.transfer for buffer in step.made)
+        before, after = self._planner.times_us(plan)
+        choice = {
+            "variant": NAME,
+            "config": {"placed": sum(len(move.buffers) for move in plan), "results": results},
+            "recipe": {NAME: rules},
+            "rewrite": {},
+            "bit_identical": True,
+            "latency_source": "estimated",
+            "baseline_us": before,
+            "latency_us": after,
+        }
+        provenance = {
+            **NO_EVIDENCE,
+            "space": NAME,
+            "call": identity(rules),
+            "arch": hw.arch,
+            "device": self.model.device,
+            "latency_source": "estimated",
+            "ttnn_version": self.untuned.release,
+        }
+        return Entry.from_data(unabridged(NAME, hw.grid, [self.untuned.release], provenance, drop_in=choice))
+
+    def _timed(self, entry: Entry, entries: Sequence[Entry]) -> Entry:
+        """On a card, with the model's times without and with it. It has none unless it gains beyond doubt."""
+        if self.model.device == "sim":
+            return entry
+        assert entry.drop_in
+        time = self.model.time_of(entry, [*entries, entry])
+        times = (
+            (time.before_us, time.after_us) if time and time.saving_low_us > RESOLUTION_US else (None, None)
+        )
+        return replace(
+            entry,
+            drop_in=replace(
+                entry.drop_in, baseline_us=times[0], latency_us=times[1], latency_source="measured"
+            ),
+            provenance=replace(entry.provenance, latency_source="measured", finals=True),
+        )
