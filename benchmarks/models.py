@@ -39,18 +39,18 @@ def measure(name: str) -> None:
             min_pcc=min_pcc,
             **LIMITS[name],
         )
-        tuned = done.check
-        calls = tuned.changed_calls + sum(op.calls for op in done.left)
         with snapshot("results.db") as connection:
             discovery = latest_discovery(connection)
         assert discovery
-        estimated_us = sum(op.time_us or 0 for op in discovery.ops)  # of the ops that have an estimate
+        estimated_us, tuned = sum(op.time_us or 0 for op in discovery.ops), done.check
         print(
-            f"{name}, {label}: {tuned.changed_calls} of {calls} calls changed; estimated saving "
-            f"{tuned.predicted_us or 0:.1f} of {estimated_us:.1f} us; {tuned.differing:,} of "
-            f"{tuned.elements:,} elements differ, PCC {tuned.pcc:.6f}; {tuned.runs} runs of the model",
-            flush=True,
+            f"{name}, {label}: an estimated {estimated_us:.1f} us untuned; {tuned.differing:,} of "
+            f"{tuned.elements:,} elements differ, PCC {tuned.pcc:.6f}; {tuned.runs} runs of the model"
         )
+        for stage in done.stages:
+            print(
+                f"  {stage.stage}: an estimated {stage.saving_us or 0:.1f} us saved; {stage.text}", flush=True
+            )
     unseen = autotune.api.check(table, [*command, *UNSEEN_SEEDS], device="sim", min_pcc=BUDGET)
     print(
         f"{name}, budget, on {unseen.outputs} unseen inputs: {unseen.verdict}; worst PCC {unseen.pcc}, "

@@ -40,6 +40,7 @@ GRIDS = {
     "test_example": "8x6",
     "test_moves": "4x2",
     "test_narrowing": "4x2",
+    "test_placement": "4x2",
     "test_probes": "8x6",
     "test_verdicts": "4x2",
     "test_a_matmul_that_sums_its_padding_or_frees_its_input_is_refused": "8x6",

@@ -27,9 +27,8 @@ class Program(NamedTuple):
 
 @dataclass
 class Capture:
-    """It has no nodes if it could not be made."""
-
     nodes: list[Mapping[str, Any]] = field(default_factory=list)
+    made: bool = False
 
     @property
     def programs(self) -> list[Program]:
@@ -78,4 +77,4 @@ def captured(wanted: bool) -> Iterator[Capture]:
         yield capture
     finally:
         with contextlib.suppress(Exception):  # It must not hide what the model's call raised.
-            capture.nodes = native.end_graph_capture()
+            capture.nodes, capture.made = native.end_graph_capture(), True

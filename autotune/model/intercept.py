@@ -149,7 +149,8 @@ def _parameters(target: Any) -> list[list[str]]:
         parameters = inspect.signature(target).parameters.values()
     except (TypeError, ValueError):
         return []
-    return [[item.name if item.kind is item.POSITIONAL_OR_KEYWORD else "*" for item in parameters]]
+    leading = [item.name for item in parameters if item.kind is item.POSITIONAL_OR_KEYWORD]
+    return [[*leading, "*", *(item.name for item in parameters if item.kind is item.KEYWORD_ONLY)]]
 
 
 @dataclass

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from typing import Any
 
 from autotune.model.knobs.study import TunedKnobs
-from autotune.model.optimizing.optimizer import ChangedEntry, Optimized
+from autotune.model.optimizing.optimizer import ChangedEntry, Optimized, Stage
 from autotune.model.optimizing.studies import SHARE, Refused
 from autotune.model.substitution import cells
 from autotune.report.exported import install_lines
@@ -108,6 +108,7 @@ def optimized_lines(done: Optimized) -> Iterator[str]:
         yield from _changed(changed, check.predicted_source)
     else:
         yield f"Wrote {done.table}. It changes no call of the model."
+    yield from _stages(done.stages)
     yield ""
     if done.knobs:
         yield from _knobs(done.knobs, done.changed)
@@ -155,8 +156,22 @@ def optimized_data(done: Optimized) -> dict[str, object]:
         "errors": done.errors,
     }
     parts["refused"] = [asdict(item) for item in done.refused]
+    parts["stages"], parts["l1"] = [asdict(stage) for stage in done.stages], done.l1
     parts["knobs"] = _knob_rows(done.knobs, done.changed) if done.knobs else []
     return {"table": str(done.table), **parts}
+
+
+def _stages(stages: Sequence[Stage]) -> Iterator[str]:
+    gains = [
+        f"{item.stage} {item.saving_us:,.1f} us {'measured' if item.measured else 'estimated'}"
+        for item in stages
+        if item.saving_us
+    ]
+    if len(gains) > 1:
+        yield from wrapped(f"Saved by stage: {', '.join(gains)}.")
+    yield from (
+        cut(f"Placement: {item.text.splitlines()[0]}.") for item in stages if item.stage == "placement"
+    )
 
 
 def _knob_rows(tuned: TunedKnobs, changed: Sequence[ChangedEntry]) -> list[dict[str, object]]:

@@ -185,7 +185,7 @@ class Tracker:
         if outputs:
             view = self._observer.ttnn.get_memory_view(outputs[0].device(), self._observer.ttnn.BufferType.L1)
             facts |= {"chip": chip_of({"": outputs[0]}), "capacity": int(view.total_bytes_per_bank)}
-        if capture.nodes:
+        if capture.made:
             facts |= {"programs": capture.programs, "allocated": capture.allocated}
             facts["compute"] = capture.compute_config
         self._journal.count(key := self._journal.define(facts))

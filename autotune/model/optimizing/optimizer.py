@@ -321,7 +321,6 @@ class Optimizer:
         changed = [
             ChangedEntry(entry, result.calls_of(entry), result.saving_us(entry))
             for entry in result.matched("changed")
-            if not entry.placement
         ]
         spaces = {item.entry.provenance.space for item in changed}
         left = [replace(op, reason=self._why_left(op)) for op in found.ops if op.space not in spaces]

@@ -20,7 +20,7 @@ from autotune.store.whole_model import RESOLUTION_US
 from autotune.tables.listing import NO_EVIDENCE
 
 NAME = "placement"
-PLANS = 3  # each with half the moves of the one before
+PLANS = 5  # the fullest, its halves, and if none of those gains, two quarters
 TRIALS = 6  # runs in which a plan may lose the moves that do harm
 MOST_SHOWN = 2000  # calls whose use of L1 is reported
 
@@ -42,7 +42,7 @@ class Placing:
     @property
     def runs(self) -> int:
         """About how many runs of the model it will take."""
-        timed = 2 * self.model.pairs * PLANS if self.model.device == "card" else 0
+        timed = 2 * self.model.pairs * (PLANS - 1) if self.model.device == "card" else 0
         return 0 if self._obstacle() or not self._planner.plan() else TRIALS + timed
 
     def _others(self, entries: Sequence[Entry]) -> list[Entry]:
@@ -84,21 +84,19 @@ class Placing:
                 self.outcome = "the model's calls differ from run to run"
                 return
             self._planner = Planner(self.untuned, tuned)
-        plan = self._planner.plan()
+        plans = [self._planner.plan()]
         for number in range(PLANS):
-            if not (plan := self._sound_part(plan, entries, replan=not number)):
-                return
+            if not plans or not (plan := self._sound_part(plans.pop(0), entries, replan=not number)):
+                continue
             if fault := self._fault(entry := self._entry(plan), entries):
                 self.outcome = f"the model failed with it: {fault.reason}"
             elif (entry := self._timed(entry, entries)).gain > max([1, *(best.gain for best in self._best)]):
                 self._best = [entry]
-                if not entry.provenance.measured:  # A part of a plan is never estimated to be faster.
-                    return
-            elif self._best:
-                return
             else:
                 self.outcome = "no plan measured faster"
-            plan = plan[: len(plan) // 2]
+            # Only a card can find that a part of a sound plan is faster than the whole.
+            if (half := len(plan) // 2) and (not self._best or (entry.provenance.measured and not number)):
+                plans += [plan[:half], plan[half:]]
 
     def _fault(self, placement: Entry, entries: Sequence[Entry]) -> Fault | None:
         """It must also keep the bits without the configs, which may leave the table before it does."""

@@ -17,11 +17,13 @@ from autotune.space.params import divisors, largest_divisor
 
 def leaves_its_config_to_ttnn(recorded: Call) -> bool:
     """Then the order of its sum depends on where its tensors live, and on how much L1 is free."""
-    return recorded.function in ("linear", "matmul") and not {"program_config", "core_grid"} & {*recorded.keywords}
+    return recorded.function in ("linear", "matmul") and not {"program_config", "core_grid"} & {
+        *recorded.keywords
+    }
 
 
 def chosen_config(recorded: Call, hw: Hardware, buffers: Sequence[int]) -> Data | None:
-    """ttnn does not tell it. So it is the likely one, with blocks that explain the call's circular `buffers`."""
+    """ttnn does not tell. So it is the likely one, with blocks that explain the circular `buffers`."""
     op = linear_of({**view(recorded, hw).fields, "hw": hw})
     given = {"reshard": False, "fuse_activation": False, "fp32_dest_acc_en": op.fp32_acc}
     plan = likely_default(Plan("default", op, given))

@@ -231,7 +231,8 @@ def launch(compute, like, us=0.0, shape=None, **options):
     out = Tensor(zeros(shape or like.shape), **options)
     if state.graph is not None:
         state.graph.append({"node_type": "function_start", "params": {"name": "FakeDeviceOperation"}})
-    _enqueue(lambda: _write(out, compute()), us)
+    written = SimpleNamespace(data=out.data)  # A trace keeps no tensor alive.
+    _enqueue(lambda: _write(written, compute()), us)
     return out
 
 

@@ -1,0 +1,160 @@
+"""Keeping results in L1. The models on the fake card tell their cases apart by width."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from support import FAKE_CARD, ROOT, TESTS, ttnn_environment
+
+from autotune.model.checking.model import model_of
+from autotune.model.checking.outputs import ModelGate
+from autotune.model.optimizing.placing import Placing
+from autotune.tables.file import Table
+
+TTNN = """\
+from pathlib import Path
+__file__ = {fake!r}
+for file in (__file__, {ops!r}):
+    exec(compile(Path(file).read_text(), __file__, "exec"))
+"""
+MODEL = """\
+import json, sys
+import ttnn
+from ttnn import first, then, state, tiled
+
+if "install" in sys.argv:
+    import table
+    table.install(placement="off" not in sys.argv)
+device = ttnn.open_device(0)
+{body}
+print(json.dumps(sorted(width for width, place in state.read_from.items() if place == "L1")))
+"""
+FORBIDDEN = """\
+kept = []
+
+def after(look, x):
+    look(x)
+    return ttnn.to_torch(then(x))
+
+def infer():
+    after(id, first(tiled(32, 32)))
+
+    kept.append(first(tiled(32, 64)))  # It outlives the inference.
+    ttnn.to_torch(then(kept[-1]))
+
+    after(lambda x: x.memory_config(), first(tiled(32, 96)))
+    after(lambda x: ttnn.view(x).buffer_address(), first(tiled(32, 128)))
+
+    ttnn.to_torch(ttnn.generic_op([first(tiled(32, 160))], None))
+
+    ttnn.to_torch(then(first(tiled(32, 192))))  # No pattern can tell it from the next.
+    ttnn.to_torch(first(tiled(32, 192)))
+
+    ttnn.to_torch(ttnn.spreading(first(tiled(32, 224))))
+
+    state.other_program = {256}
+    ttnn.to_torch(then(first(tiled(32, 256))))
+
+    viewed = then(ttnn.view(first(tiled(32, 288))))
+    ttnn.to_torch(viewed)
+
+    state.l1_bytes = ttnn.L1_BYTES - 20 * 2048  # More of them are alive than L1 holds.
+    many = [first(tiled(32, 320)) for _ in range(30)]
+    results = [then(item) for item in many]
+    del many
+    ttnn.to_torch(results.pop())
+    state.l1_bytes = 0
+
+    state.crowding = {352: ttnn.L1_BYTES - 1024}  # a clash that no capture foretells
+    ttnn.to_torch(then(first(tiled(32, 352))))
+
+infer()
+infer()
+if "unseen" in sys.argv:
+    results = [first(tiled(32, 32)) for _ in range(800)]
+"""
+TRACED = """\
+def infer():
+    return [then(first(tiled(32, width))) for width in (32, 4096)]
+
+infer()
+trace = ttnn.begin_trace_capture(device)
+results = infer()
+ttnn.end_trace_capture(device, trace)
+for _ in range(3):
+    ttnn.execute_trace(device, trace)
+[ttnn.to_torch(item) for item in results]
+"""
+
+
+class Model:
+    def __init__(self, card, body):
+        self.card = card
+        card.env["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(card.host / "site-packages")])
+        fake, ops = FAKE_CARD / "ttnn/__init__.py", TESTS / "placing_ops.py"
+        card.write(".host/site-packages/ttnn/__init__.py", TTNN.format(fake=str(fake), ops=str(ops)))
+        self.write(body)
+
+    def write(self, body):
+        self.card.write("model.py", MODEL.format(body=body))
+
+    def __call__(self, *words, status=0):
+        done = self.card(*words, "--pairs", 2, "--json", "--", sys.executable, "model.py", status=status)
+        return json.loads(done.stdout or "null")
+
+    def run(self, *words):
+        words = [sys.executable, "model.py", "install", *words]
+        return subprocess.run(words, cwd=self.card.folder, env=self.card.env, capture_output=True, text=True)
+
+    def in_l1(self, *words):
+        return json.loads(self.run(*words).stdout)
+
+
+@pytest.mark.slow
+def test_only_what_is_safe_moves_and_a_full_l1_names_the_table(card):
+    model = Model(card, FORBIDDEN)
+    done = model("optimize", "--out", "table.py")
+    assert model.in_l1() == [32, 288] and model.in_l1("off") == []
+    stage = done["stages"][-1]
+    assert (stage["stage"], stage["measured"]) == ("placement", True)
+    assert stage["saving_us"] == pytest.approx(16) == done["check"]["time"]["saving_us"]
+    assert max(call["placed"] for call in done["l1"]["calls"]) >= 2048
+
+    error = model.run("unseen").stderr
+    assert "clash with L1 buffers" in error
+    assert error.count("table.py keeps some results in L1") == error.count("install(placement=False)") == 1
+    assert model.run("unseen", "off").returncode == 0
+
+
+@pytest.mark.slow
+def test_a_plan_that_measures_slower_or_changes_bits_gives_way_to_a_smaller_one_or_to_none(card):
+    model = Model(card, "state.slow = {4096}\n" + TRACED)
+    done = model("optimize", "--out", "table.py")
+    (entry,) = Table.read(card.folder / "table.py").entries
+    assert model.in_l1() == [32] and done["stages"][-1]["saving_us"] == pytest.approx(12)
+
+    model.write("state.slow = {32}\nstate.other_bits = {4096}\n" + TRACED)
+    check = model("check", "table.py", status=1)
+    assert (check["verdict"], check["guilty"]) == ("slower", [entry.name])
+    done = model("optimize", "--out", "table.py")
+    assert not Table.read(card.folder / "table.py").entries
+    assert done["stages"][-1]["text"] == "no plan measured faster"
+
+
+@pytest.mark.sim
+def test_a_layer_keeps_its_bits_and_its_device_ops_with_its_results_in_l1(run, monkeypatch):
+    monkeypatch.chdir(run.folder)
+    command = [sys.executable, str(TESTS / "placement_simulated.py")]
+    with model_of(command, "sim", None, "4x2") as model:
+        model.take_reference(ModelGate())
+        placed = Placing(model, ModelGate(), model.graph([])).place(model.result([]))
+    Table(run.folder / "tuned_configs.py").holding(placed.entries).write()
+    env = {**ttnn_environment("sim", "4x2"), "PYTHONPATH": str(run.folder)}
+    shown = subprocess.run([*command, "--install"], env=env, capture_output=True, text=True)
+    assert shown.returncode == 0, shown.stderr[-3000:]
+    (seen,) = [json.loads(line[5:]) for line in shown.stdout.splitlines() if line.startswith("SEEN ")]
+    assert seen["own"]["places"] == ["DRAM"] * 5
+    assert seen["served"] == {**seen["own"], "places": ["L1", "L1", "DRAM", "DRAM", "DRAM"]}
+    assert "tuned_configs.py keeps some results in L1" in seen["full"]
