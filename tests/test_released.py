@@ -91,6 +91,8 @@ def test_a_database_is_whole_in_the_views_the_dashboard_optuna_and_export(databa
     exported = api.export(out="again.py", db=url, allow_unmeasured=True)
     spaces = {row["space"] for row in before["best"]} - {"sweep"}
     assert {change.after.provenance.space for change in exported.changes} == spaces
+    (table,) = read(url, "/data/overview")["tables"]
+    assert {row["space"] for row in table["entries"]} == spaces
 
 
 @pytest.mark.parametrize("release", [FIRST, SECOND], ids=["first", "second"])

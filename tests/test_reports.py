@@ -125,7 +125,9 @@ def new_work():
 
 
 @pytest.mark.browser
-def test_a_guess_gives_nothing_and_a_field_set_to_its_default_is_no_experiment(page, run, monkeypatch):
+def test_a_guess_gives_nothing_and_a_field_set_to_its_default_is_no_experiment(
+    page, run, monkeypatch, capsys
+):
     monkeypatch.chdir(run.folder)
     space = GRIDS.replace("calls=4", "calls=4, m=192")
     run.write("qkv.py", space)
@@ -154,3 +156,10 @@ def test_a_guess_gives_nothing_and_a_field_set_to_its_default_is_no_experiment(p
         (run.folder / "tuned_configs.py").unlink()
         opened(page, f"{server.url}#/study/2", "No table has an entry")
         page.goto("about:blank")
+
+    with closing(sqlite3.connect("results.db")) as connection:
+        connection.execute(
+            "CREATE TRIGGER no BEFORE INSERT ON autotune_reports BEGIN SELECT RAISE(FAIL, 'full'); END"
+        )
+    assert api.export(tuned["study"], out="again.py", allow_unmeasured=True).changes
+    assert "will not show what again.py holds: full" in capsys.readouterr().err

@@ -64,7 +64,11 @@ function totalOf({ source, total }, ofTable) {
     );
   const [all, dropIns] = [total.saving_us, total.drop_in_saving_us];
   return [
-    h(".value", time(ofTable ? dropIns : all, source), h("span.unit", " saved per inference")),
+    h(
+      ".value",
+      time(ofTable ? dropIns : all, source),
+      h("span.unit", ofTable ? " saved per inference" : " to gain per inference"),
+    ),
     source !== "replayed" &&
       all - dropIns > 0.01 &&
       under(
@@ -110,7 +114,7 @@ function sourceSection(section, studyIds) {
           ],
           "number",
         ],
-        studyIds ? ["In the model", entryCell] : ["Trials", trialsCell, "number"],
+        studyIds ? ["In the model", entryCell, "number"] : ["Trials", trialsCell, "number"],
         [
           "Per inference: baseline, best",
           (s) => [
