@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from autotune.model.graph.advice import Advice
 from autotune.model.knobs.study import TunedKnobs
 from autotune.model.optimizing.optimizer import ChangedEntry, Optimized, Stage
 from autotune.model.optimizing.studies import SHARE, Refused
@@ -119,6 +120,9 @@ def optimized_lines(done: Optimized) -> Iterator[str]:
     if done.left:
         yield from _left(done.left)
         yield ""
+    if done.advice:
+        yield from _advice(done.advice)
+        yield ""
     if check.pruned:
         names = ", ".join(dict.fromkeys(check.pruned))
         yield from wrapped(f"Failed in the model, and pruned: a config of {names}.")
@@ -157,6 +161,7 @@ def optimized_data(done: Optimized) -> dict[str, object]:
     }
     parts["refused"] = [asdict(item) for item in done.refused]
     parts["stages"], parts["l1"] = [asdict(stage) for stage in done.stages], done.l1
+    parts["advice"] = [asdict(item) for item in done.advice]
     parts["knobs"] = _knob_rows(done.knobs, done.changed) if done.knobs else []
     return {"table": str(done.table), **parts}
 
@@ -226,6 +231,18 @@ def _refused(refused: Sequence[Refused], check: Check) -> Iterator[str]:
         yield "  --json has the rest."
     if check.gate == "accurate":
         yield "  Where PCC says little, as of indices or boxes, --gate command asks your own test."
+
+
+def _advice(advice: Sequence[Advice]) -> Iterator[str]:
+    yield "What only an edit can gain, with the time at stake in a run:"
+    for item in advice[:MOST_REASONS]:
+        stake = f"{item.at_stake_us:,.1f} us {'measured' if item.measured else 'estimated'}"
+        line = f"{stake}: {item.site}: {item.text}"
+        yield from textwrap.wrap(
+            line, WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+        )
+    if len(advice) > MOST_REASONS:
+        yield "  --json has the rest."
 
 
 def _changed(changed: Sequence[ChangedEntry], source: str | None) -> Iterator[str]:

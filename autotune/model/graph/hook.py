@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import hashlib
 import inspect
 import itertools
 import os
@@ -18,6 +19,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from autotune.lazy import torch
 from autotune.lookup import chip_of, device_of, is_tensor, signature_of
 from autotune.model.capture import Capture, captured
 from autotune.model.checking.hook import READS, SEEN
@@ -70,6 +74,8 @@ class Tracker:
         self._live: dict[object, tuple[int, list[Any]]] = {}  # each buffer's number and tensors, by place
         self._kinds: dict[object, str] = {}  # journal keys, by signature
         self._lasting: set[int] = set()
+        self._last_read: tuple[Any, str] = None, ""  # what it gave, and the `_data` of that
+        self._closings = 0
         self._trace_is_open = self._inference_ended = False
 
     def operate(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
@@ -105,13 +111,13 @@ class Tracker:
             self._quietly(self._settle)
             result = function(*args, **kwargs)
         if outermost:
-            self._quietly(self._note_transfer, name, args, kwargs, result)
+            self._quietly(self._note_upload, name, args, kwargs, result)
         return result
 
     def read(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         with self._observer.outermost("reading") as outermost:
             result = function(*args, **kwargs)
-        self._quietly(self._note_read, name, args, kwargs, outermost)
+        self._quietly(self._note_read, name, args, kwargs, result, outermost)
         return result
 
     def expose(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
@@ -133,6 +139,7 @@ class Tracker:
     def end(self) -> None:
         self._quietly(self._settle)
         self._live.clear()  # ttnn reports a tensor that outlives it as a leak.
+        self._last_read, self._closings = (None, ""), self._closings + 1
 
     def _quietly(self, work: Any, *args: object) -> None:
         """Unless the hook itself, or an op that it follows, has made the call."""
@@ -195,19 +202,37 @@ class Tracker:
         results = self._buffers({str(at): tensor for at, tensor in enumerate(tensors_in(result))})
         self._note(kind=kind, site=site_name(*self._observer.site()), results=[*results.values()], **step)
 
-    def _note_transfer(self, name: str, args: Any, kwargs: Any, result: Any) -> None:
+    def _note_upload(self, name: str, args: Any, kwargs: Any, result: Any) -> None:
+        host, (read, as_read) = args[0] if args else kwargs.get("tensor"), self._last_read
+        data = self._data(host, device_of({"": result}))
+        returns = host is read and bool(data) and data == as_read
+        self._note_transfer(name, args, kwargs, result, data=data, returns=returns)
+
+    def _data(self, host: Any, device: Any) -> str:
+        """Equal for equal values on the host, while one device is open. It is empty for anything else."""
+        if device is not None and device_of({"": host}) is None:
+            with contextlib.suppress(Exception):
+                values = host.to_torch() if is_tensor(host) else host
+                scope = f"{os.getpid()} {self._closings} {id(device)} {values.dtype}"
+                if not isinstance(values, np.ndarray):
+                    values = values.detach().contiguous().view(-1).view(torch.uint8).numpy()
+                return f"{scope} {hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()}"
+        return ""
+
+    def _note_transfer(self, name: str, args: Any, kwargs: Any, result: Any, **step: object) -> None:
         arguments = self._observer.named(name, args, kwargs)
         inputs = self._buffers(_operands(arguments))
         if inputs or any(map(place_of, tensors_in(result))):
             kind = self._define({**self._facts(name, arguments), "transfer": True}, result, Capture())
-            self._note_step(kind, result, inputs=inputs, held=0)
+            self._note_step(kind, result, inputs=inputs, held=0, **step)
 
-    def _note_read(self, name: str, args: Any, kwargs: Any, outermost: bool) -> None:
+    def _note_read(self, name: str, args: Any, kwargs: Any, result: Any, outermost: bool) -> None:
         """A read ends an inference. Only the local variables of functions that are about to return may go."""
         if read := self._buffers(_operands(dict(enumerate([*args, *kwargs.values()])))):
             self._note(read_back=list(read.values()))
         if read and outermost:
-            self._note_transfer(name, args, kwargs, None)
+            self._note_transfer(name, args, kwargs, None, read=True)
+            self._last_read = result, self._data(result, device_of(dict(enumerate(args))))
             self._settle()
             self._note_lasting(but=_ids_of_locals())
             self._inference_ended = True

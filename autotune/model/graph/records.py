@@ -79,6 +79,8 @@ class Buffer:
 
     maker: None if it was first seen as an operand.
     freed: the number of the first step that ran without it.
+    uses: its readers, but for those that only view or free it.
+    writes: the numbers of the steps that may have changed it.
     lasting: it outlives an inference. One ends with a read back, a trace's capture or replay, or the run.
     exposed: the model reads where it lives, or gives it to a kernel of its own or to a second queue.
     """
@@ -87,6 +89,8 @@ class Buffer:
     maker: Step | None
     freed: int | None = None
     readers: list[Step] = field(default_factory=list)
+    uses: list[Step] = field(default_factory=list)
+    writes: list[int] = field(default_factory=list)
     lasting: bool = False
     exposed: bool = False
     read_back: bool = False
@@ -105,6 +109,8 @@ class Step:
     results: they may be among its inputs, as for a view or for an op that works in place.
     held: the bytes of a core's L1 that tensors held before it.
     runs: how often the device runs it: once for each replay in a trace, and never for a trace's warm-up.
+    data: for an upload, a digest of its values and its device, if they are known.
+    returns: the read back whose result it uploads unchanged.
     """
 
     number: int
@@ -115,6 +121,8 @@ class Step:
     runs: int
     inputs: dict[str, Buffer] = field(default_factory=dict)
     results: list[Buffer] = field(default_factory=list)
+    data: str = ""
+    returns: Step | None = None
 
     @property
     def made(self) -> list[Buffer]:
@@ -124,6 +132,21 @@ class Step:
     def l1_bytes(self) -> int:
         """The most of a core's L1 that is in use during it."""
         return self.held + self.kind.allocated + self.kind.buffers
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it only views or frees a tensor."""
+        is_a_view = self.kind.programs == [] and bool(self.results) and not self.made
+        return is_a_view or self.kind.call.function == "deallocate"
+
+    @property
+    def written(self) -> list[Buffer]:
+        """The inputs that it may change: those that it returns, or all where that does not tell."""
+        function = self.kind.call.function
+        if self.is_idle or (self.kind.transfer and not function.startswith("copy_host")):
+            return []
+        tells = self.results and function != "generic_op"
+        return [buffer for buffer in self.inputs.values() if not tells or buffer in self.results]
 
 
 @dataclass
@@ -162,12 +185,15 @@ class Graph:
         traces: dict[str, list[Step]] = defaultdict(list)
         eager: dict[str, list[Step]] = defaultdict(list)  # by group, since the last trace
         capturing: list[Step] | None = None
+        read: Step | None = None  # the latest
         for event in events:
             match event:
                 case {"kind": key, "site": site, "held": held}:
                     traced = capturing is not None
                     step = Step(len(self.steps), kinds[key], site, held, traced, runs=int(not traced))
                     _connect(step, event, buffers)
+                    step.data, step.returns = event.get("data", ""), read if event.get("returns") else None
+                    read = step if event.get("read") else read
                     self.steps.append(step)
                     (eager[step.kind.group] if capturing is None else capturing).append(step)
                 case {"event": "begin_trace_capture"}:
@@ -196,6 +222,10 @@ def _connect(step: Step, event: Data, buffers: dict[int, Buffer]) -> None:
             buffer.readers.append(step)
     for spec, number in zip(step.kind.call.outputs, event["results"], strict=False):
         step.results.append(buffers.setdefault(number, Buffer(spec, step)))
+    for buffer in () if step.is_idle else dict.fromkeys(step.inputs.values()):
+        buffer.uses.append(step)
+    for buffer in step.written:
+        buffer.writes.append(step.number)
 
 
 def _kind(facts: Data, known: dict[str, list[int]]) -> Kind:

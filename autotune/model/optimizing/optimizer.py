@@ -21,6 +21,7 @@ from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import ModelRun
 from autotune.model.checking.tables import giving_up, merge, take_out, verdict_of
 from autotune.model.discovering import RECORDING, Discovered, ops_of, record, store
+from autotune.model.graph.advice import Advice, advice_on
 from autotune.model.graph.records import Graph
 from autotune.model.intercept import Journal
 from autotune.model.knobs.study import TunedKnobs, study_knobs
@@ -79,6 +80,7 @@ class Optimized:
     refused: Sequence[Refused] = ()
     stages: Sequence[Stage] = ()
     l1: Data | None = None  # its use at each call
+    advice: Sequence[Advice] = ()
 
 
 @dataclass
@@ -335,6 +337,7 @@ class Optimizer:
             refused,
             self._stages(result),
             self._placing.l1_use(result.entries),
+            advice_on(self._graph, result.entries),
         )
 
     def _refused(self, written: Sequence[Entry]) -> list[Refused]:

@@ -182,7 +182,7 @@ function optimizedCards({ stages, knobs, l1, advice: hints, refused, written_at 
       "advice",
       [
         ["Advice", (a) => [a.text, under([a.kind, a.site].filter(Boolean).join(" · "))], "lead"],
-        ["At stake", (a) => time(a.at_stake_us, "estimated"), "number"],
+        ["At stake", (a) => time(a.at_stake_us, a.measured ? "measured" : "estimated"), "number"],
       ],
       hints,
     ),
