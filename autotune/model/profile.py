@@ -6,9 +6,10 @@ import math
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from autotune.csv_file import CsvFile, open_csv
 from autotune.errors import UNREADABLE, UsageError
@@ -28,6 +29,8 @@ MAX_NS = 1e15
 FIRMWARE, GAP = "DEVICE FW DURATION [ns]", "OP TO OP LATENCY [ns]"
 LONG_NS = 1e8
 SUSPECT, SUSPECTS_NAMED = 2, 5
+# Of one chip's rows that list the same call: the least and the most ns, the op code and the first line.
+Spread = tuple[float, float, str, int]
 _GRIDS = re.compile(r"(?:grid_size=|user_core_coord': ')(?:\(x=)?(\d{1,2})(?:-|[;,] ?y=)(\d{1,2})")
 _FUNCTION = re.compile(r"(?:Unary|Binary)OpType::\w{1,40}")  # that an elementwise op applies
 _NO_OP = re.compile(r"(grand |sub)?totals?\b|sum$|average$|\W|$", re.IGNORECASE)  # added in a spreadsheet
@@ -41,9 +44,8 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
     found = Findings(own)
     by_code = {code.casefold(): op for op in (*shipped(), *own.values()) for code in op.op_codes}
     groups: dict[tuple[str, ...], Usage] = defaultdict(Usage)
-    skipped: list[int] = []
     untimed: dict[str, list[int]] = {}
-    spreads: dict[int, _Spread] = {}
+    spreads: dict[int, Spread] = {}
     with open_csv(path, [CODE, DURATION], streamed=True) as table:
         columns, chip, signpost = _Columns(table), _Chip(table), ""
         for cells in _whole_rows(table, columns, found.notes):
@@ -52,7 +54,7 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
                 signpost = f"after {code[:80]}"
                 continue
             if (not kind and _NO_OP.match(code)) or columns.is_total(kind, cells):
-                skipped.append(table.line)
+                columns.leave_out("Skipped rows that hold totals or no op")
                 continue
             chip.notice(cells)
             attributes, *tensors = described = columns.call(cells)
@@ -64,21 +66,16 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
                 untimed.setdefault(code, []).append(table.line)
             groups[key].add(device, signpost, ns)
             if ns and described[1]:
-                spreads.setdefault(hash((code, device, described)), _Spread(code, table.line, ns, ns)).add(ns)
+                same = hash((code, device, described))
+                least, most, _, line = spreads.get(same, (ns, ns, code, table.line))
+                spreads[same] = min(least, ns), max(most, ns), code, line
     if not groups:
         raise UsageError(" ".join([f"{path} has a profile's header and no ops.", *found.notes]))
-    for words, lines in (
-        ("Skipped rows that hold totals or no op", skipped),
-        ("Left out durations that are no times", columns.unreadable),
-        ("Left out impossible durations, as of a counter that wrapped", columns.impossible),
-    ):
-        if lines:
-            found.notes.append(f"{words}: {len(lines)}, from line {lines[0]}.")
+    found.notes += [f"{words}: {len(at)}, from line {at[0]}." for words, at in columns.left_out.items()]
     if untimed:
         rows = ", ".join(f"{code[:80]} ({len(at):,}, from line {at[0]})" for code, at in untimed.items())
-        found.notes.append(
-            f"Rows with a blank or left-out duration count as the mean of their equal calls: {rows}."
-        )
+        remark = "Rows with a blank or left-out duration count as the mean of their equal calls"
+        found.notes.append(f"{remark}: {rows}.")
     found.notes += _suspects(spreads.values())
 
     arch = arch or chip.arch(found.notes)
@@ -94,25 +91,12 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
     return found
 
 
-@dataclass(slots=True)
-class _Spread:
-    """The durations of one chip's rows that list the same call."""
-
-    code: str
-    line: int
-    least: float
-    most: float
-
-    def add(self, ns: float) -> None:
-        self.least, self.most = min(self.least, ns), max(self.most, ns)
-
-
-def _suspects(spreads: Iterable[_Spread]) -> list[str]:
+def _suspects(spreads: Iterable[Spread]) -> list[str]:
     """The profiler may repeat the shapes of a cached program's first call."""
-    wide = [item for item in spreads if item.most > SUSPECT * item.least]
+    wide = [(least, most, code, line) for least, most, code, line in spreads if most > SUSPECT * least]
     named = [
-        f"{item.code[:80]} ({item.least / 1e3:,.1f} to {item.most / 1e3:,.1f} us, from line {item.line})"
-        for item in sorted(wide, key=lambda item: item.least - item.most)[:SUSPECTS_NAMED]
+        f"{code[:80]} ({least / 1e3:,.1f} to {most / 1e3:,.1f} us, from line {line})"
+        for least, most, code, line in sorted(wide, key=lambda item: item[0] - item[1])[:SUSPECTS_NAMED]
     ]
     more = f" and {len(wide) - len(named):,} more" if len(wide) > len(named) else ""
     warning = "Rows with equal shapes differ over twofold in time, so their shapes may be wrong"
@@ -166,35 +150,35 @@ def _whole_rows(table: CsvFile, columns: _Columns, notes: list[str]) -> Iterator
 
 
 class _Columns:
-    """Reads the cells of a row, and remembers the lines whose durations it left out."""
+    """Reads the cells of a row, and remembers what was left out."""
 
     def __init__(self, table: CsvFile) -> None:
         self._table = table
-        self.unreadable: list[int] = []
-        self.impossible: list[int] = []
-        self._duration = _index(table, DURATION)
-        self._witnesses = operator.itemgetter(_index(table, FIRMWARE), _index(table, GAP))
+        self.left_out: dict[str, list[int]] = {}  # the lines, by the words for why
+        self._duration, self._witnesses = _cells(table, DURATION), _cells(table, FIRMWARE, GAP)
         self._timed, self._sum = 0, 0.0
         self._typed = _index(table, "OP TYPE") >= 0
-        self.heading = operator.itemgetter(*(_index(table, name) for name in (CODE, "OP TYPE", "DEVICE ID")))
-        self.work = operator.itemgetter(_index(table, "CORE COUNT"), _index(table, "MATH FIDELITY"))
+        self.heading = _cells(table, CODE, "OP TYPE", "DEVICE ID")
+        self.work = _cells(table, "CORE COUNT", "MATH FIDELITY")
         described = [_index(table, "ATTRIBUTES")]
         for name in TENSORS:
             described += [_index(table, f"{name}_{axis}_PAD[LOGICAL]", f"{name}_{axis}") for axis in "WZYX"]
             described += [_index(table, f"{name}_{part}") for part in ("LAYOUT", "DATATYPE", "MEMORY")]
         self.call = operator.itemgetter(*described)
 
+    def leave_out(self, words: str) -> None:
+        self.left_out.setdefault(words, []).append(self._table.line)
+
     def duration(self, cells: Sequence[str]) -> float | None:
-        text = cells[self._duration].strip()
-        ns = self._table.as_number(text, any_mark=True) if text else None
-        if text and (ns is None or not 0 <= ns < MAX_NS):
-            self.unreadable.append(self._table.line)
+        if not (text := self._duration(cells).strip()):
             return None
-        if ns:
-            self._timed += 1
-            self._sum += ns
-        if ns and ns > 1e6 and self._is_impossible(ns, cells):
-            self.impossible.append(self._table.line)
+        ns = self._table.as_number(text, any_mark=True)
+        if ns is None or not 0 <= ns < MAX_NS:
+            self.leave_out("Left out durations that are no times")
+            return None
+        self._timed, self._sum = self._timed + bool(ns), self._sum + ns
+        if ns > 1e6 and self._is_impossible(ns, cells):
+            self.leave_out("Left out impossible durations, as of a counter that wrapped")
             return None
         return ns
 
@@ -204,7 +188,7 @@ class _Columns:
             return False
         if self._typed and not kind:
             return True
-        return self._timed > 1 and math.isclose(_number(self._table, cells[self._duration]), self._sum)
+        return self._timed > 1 and math.isclose(_number(self._table, self._duration(cells)), self._sum)
 
     def _is_impossible(self, ns: float, cells: Sequence[str]) -> bool:
         """A bad start time makes a kernel outlast its firmware, or follow as long a negative gap."""
@@ -216,9 +200,8 @@ class _Chip:
     """Works out the arch and the grid, which older profiles do not state."""
 
     def __init__(self, table: CsvFile) -> None:
-        names = ("DEVICE ARCH", "AVAILABLE WORKER CORE COUNT", "CORE COUNT", "ATTRIBUTES")
-        clock = ("DEVICE FW START CYCLE", "DEVICE FW END CYCLE", "DEVICE FW DURATION [ns]")
-        self._clues = operator.itemgetter(*(_index(table, name) for name in (*names, *clock)))
+        self._clues = _cells(table, "DEVICE ARCH", "AVAILABLE WORKER CORE COUNT", "CORE COUNT", "ATTRIBUTES")
+        self._clock = _cells(table, "DEVICE FW START CYCLE", "DEVICE FW END CYCLE", FIRMWARE)
         self._table, self._rows = table, 0
         self._arch, self._available, self._most = "", 0, 0
         self._grids: set[tuple[int, int]] = set()
@@ -226,16 +209,15 @@ class _Chip:
 
     def notice(self, cells: Sequence[str]) -> None:
         self._rows += 1
-        arch, available, used, attributes, *clock = self._clues(cells)
-        self._most = max(self._most, int(self._number(used)))
-        if self._rows > CLUE_ROWS and "grid_size" not in attributes:
-            return
-        self._grids.update((int(x), int(y)) for x, y in _GRIDS.findall(attributes))
+        arch, available, used, attributes = self._clues(cells)
+        self._most = max(self._most, int(_number(self._table, used)))
+        if self._rows <= CLUE_ROWS or "grid_size" in attributes:
+            self._grids.update((int(x), int(y)) for x, y in _GRIDS.findall(attributes))
         if self._rows <= CLUE_ROWS:
             self._arch = self._arch or arch.strip()
-            self._available = max(self._available, int(self._number(available)))
-            start, end, ns = map(self._number, clock)
-            if start and ns and 0.5 < (end - start) / ns < 2:
+            self._available = max(self._available, int(_number(self._table, available)))
+            start, end, ns = (_number(self._table, text) for text in self._clock(cells))
+            if min(start, ns) > 0 and 0.5 < (end - start) / ns < 2:
                 self._cycles, self._ns = self._cycles + end - start, self._ns + ns
 
     def arch(self, notes: list[str]) -> str:
@@ -244,14 +226,13 @@ class _Chip:
                 return hardware(self._arch).arch
             except UsageError as error:
                 raise UsageError(f"{self._table.path}: {error} --arch overrides the profile's.") from None
-        if not self._ns:
-            notes.append(f"The profile names no arch; {hardware().arch} is assumed. --arch overrides it.")
-            return hardware().arch
-        mhz = self._cycles / self._ns * 1e3
-        name = min(CHIPS, key=lambda name: abs(CHIPS[name].clock_mhz - mhz))
-        notes.append(
-            f"The profile names no arch; its {mhz:.0f} MHz clock suggests {name}. --arch overrides it."
-        )
+        name = hardware().arch
+        guess = f"{name} is assumed"
+        if self._ns:
+            mhz = self._cycles / self._ns * 1e3
+            name = min(CHIPS, key=lambda name: abs(CHIPS[name].clock_mhz - mhz))
+            guess = f"its {mhz:.0f} MHz clock suggests {name}"
+        notes.append(f"The profile names no arch; {guess}. --arch overrides it.")
         return name
 
     def grid(self, arch: str, notes: list[str]) -> str:
@@ -272,15 +253,16 @@ class _Chip:
             notes.append(f"The profile names no core grid; its ops suggest {x}x{y}. --grid overrides it.")
         return f"{x}x{y}"
 
-    def _number(self, text: str) -> float:
-        return max(_number(self._table, text), 0)
-
 
 def _number(table: CsvFile, text: str) -> float:
     try:
         return table.as_number(text.strip(), any_mark=True) or 0
     except UsageError:
         return 0
+
+
+def _cells(table: CsvFile, *names: str) -> Callable[[Sequence[str]], Any]:
+    return operator.itemgetter(*(_index(table, name) for name in names))
 
 
 def _index(table: CsvFile, *names: str) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -30,9 +31,8 @@ PADDING_GROWTH = 10
 
 def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> list[str]:
     """Set each tunable finding's `file`, and return what the user should know."""
-    texts = {
-        path: path.read_text("utf-8-sig", "replace") for path in sorted(folder.glob("*.py")) if path.is_file()
-    }
+    paths = filter(Path.is_file, sorted(folder.glob("*.py")))
+    texts = {path: path.read_text("utf-8-sig", "replace") for path in paths}
     marks = {path: mark for path, text in texts.items() if (mark := _MARK.search(text))}
     known = {mark[1]: path for path, mark in marks.items()}
     taken, files, kept = set(marks), {}, []
@@ -52,9 +52,8 @@ def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> 
         files[path] = f"{body}{MARK} {key} {_digest(body)}\n"
     write_atomically(files)
     if kept:
-        notes.append(
-            f"Left alone, since they were edited: {', '.join(kept)}. Delete one to have it written again."
-        )
+        names = ", ".join(kept)
+        notes.append(f"Left alone, since they were edited: {names}. Delete one to have it written again.")
     return notes
 
 
@@ -66,11 +65,8 @@ def make_folder(folder: Path) -> None:
 
 
 def _free_path(folder: Path, stem: str, taken: set[Path]) -> Path:
-    path, number = folder / f"{stem}.py", 1
-    while path in taken:
-        number += 1
-        path = folder / f"{stem}_{number}.py"
-    return path
+    stems = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
+    return next(path for name in stems if (path := folder / f"{name}.py") not in taken)
 
 
 def _is_edited(text: str) -> bool:
@@ -83,9 +79,8 @@ def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mappin
     assert hw
     each = finding.measured_each_us
     timing = "" if each is None else f", measured at {each:,.1f} us a call"
-    comments = [
-        f"# Called {'' if site.startswith('after ') else 'at '}{_inert(site)}" for site in finding.usage.sites
-    ][:3]
+    sites = list(finding.usage.sites)[:3]
+    comments = [f"# Called {'' if site.startswith('after ') else 'at '}{_inert(site)}" for site in sites]
     if finding.profiled and finding.recorded:
         comments.append("# A profile does not show the whole call, so `apply` and `tuned` may not find it.")
     options = {"calls": max(1, round(finding.calls / inferences)), "arch": hw.arch, "grid": hw.grid}
@@ -97,9 +92,8 @@ def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mappin
         "op": finding.op and _from_folder(finding.op, folder),
     }
     options_given = options, {name: value for name, value in rare.items() if value}
-    calls = "".join(
-        textwrap.indent(f"{call_source(call, WIDTH - INDENT)},\n", "    ") for call in finding.recorded
-    )
+    calls = "".join(f"{call_source(call, WIDTH - INDENT)},\n" for call in finding.recorded)
+    calls = textwrap.indent(calls, "    ")
     if view and not calls:
         builder, baseline = view.builder.__name__, view.baseline
         statements = [
@@ -120,9 +114,9 @@ def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mappin
 def _from_folder(op: str, folder: Path) -> str:
     """A file of ops is named from the space's folder, so that the two can move together."""
     place, _, name = op.rpartition(":")
-    return (
-        f"{os.path.relpath(Path(place).resolve(), folder.resolve())}:{name}" if place.endswith(".py") else op
-    )
+    if place.endswith(".py"):
+        place = os.path.relpath(Path(place).resolve(), folder.resolve())
+    return f"{place}:{name}"
 
 
 def _keywords(*groups: Mapping[str, object]) -> str:
@@ -205,9 +199,7 @@ def call_source(value: object, width: int) -> str:
         given = {name: item for name, item in rest.items() if item}
         return _applied("Call", [value.function, value.tensors, value.keywords], given, width)
     if isinstance(value, TensorSpec):
-        given = {
-            name: getattr(value, name) for name, usual in _USUAL.items() if getattr(value, name) != usual
-        }
+        given = {name: vars(value)[name] for name, usual in _USUAL.items() if vars(value)[name] != usual}
         return _applied("TensorSpec", [value.shape, value.dtype], given, width)
     if isinstance(value, dict) and "ttnn" in value and all(map(is_name, value.get("kwargs", ()))):
         function = "call" if "args" in value else "const"

@@ -8,7 +8,7 @@ import inspect
 import json
 import pkgutil
 import runpy
-from collections.abc import Callable, Generator, Hashable, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -63,37 +63,32 @@ def op_of(call: Call, own: Iterable[Op] = ()) -> Op:
 
 def own_ops(places: Iterable[str]) -> dict[str, Op]:
     """The ops that these files and modules declare, by `place:name`."""
-    found: dict[str, Op] = {}
-    for place in places:
-        ops = {name: item for name, item in _namespace(place).items() if isinstance(item, Op)}
-        if not ops:
-            raise UsageError(f"{place} declares no autotune.Op.")
-        found |= {f"{place}:{name}": op for name, op in ops.items()}
-    return found
+    return {f"{place}:{name}": op for place in places for name, op in _ops_in(place).items()}
 
 
 def load_op(reference: str, folder: Path) -> Op:
     place, _, name = reference.rpartition(":")
     place = str(folder / place) if place.endswith(".py") else place
-    found = {key.rpartition(":")[2]: op for key, op in own_ops([place]).items()}
-    if name not in found:
+    if name not in (found := _ops_in(place)):
         raise unknown(f"op in {place}:", name, found)
     return found[name]
 
 
-def _namespace(place: str) -> Mapping[str, object]:
-    if not place.endswith(".py"):
+def _ops_in(place: str) -> dict[str, Op]:
+    if place.endswith(".py"):
+        if not (path := Path(place).resolve()).is_file():
+            raise UsageError(f"There is no file of ops {place}.")
+        with blame(path):
+            namespace = runpy.run_path(str(path), {"__builtins__": lazy_builtins()})
+    else:
         try:
-            return vars(importlib.import_module(place))
+            namespace = vars(importlib.import_module(place))
         except Exception as error:
-            raise UsageError(
-                f"The ops in {place} failed to import: {type(error).__name__}: {error}"
-            ) from error
-    path = Path(place).resolve()
-    if not path.is_file():
-        raise UsageError(f"There is no file of ops {place}.")
-    with blame(path):
-        return runpy.run_path(str(path), {"__builtins__": lazy_builtins()})
+            cause = f"{type(error).__name__}: {error}"
+            raise UsageError(f"The ops in {place} failed to import: {cause}") from error
+    if ops := {name: item for name, item in namespace.items() if isinstance(item, Op)}:
+        return ops
+    raise UsageError(f"{place} declares no autotune.Op.")
 
 
 def call_space(call: Call, *alike: Call, op: Op | str | None = None, **options: Any) -> Space:
@@ -120,17 +115,11 @@ def call_space(call: Call, *alike: Call, op: Op | str | None = None, **options: 
         stands_for(space, call, *alike)
         return space
 
-    def reference(inputs: Config, p: Config, device: Any = None) -> Any:
-        return running.reference(call, tuner, inputs, device)
-
-    @functools.cache
-    def variants_on(chip: Hardware) -> dict[str, Knobs]:
-        return _variants(call, tuner, chip)
-
+    variants_on = functools.cache(lambda chip: _variants(call, tuner, chip))
     space.fields.update(function=OneOf(call.function))
     space.built_on = tuner.revision, tuner.patch, tuner.launch, tuner.inputs, tuner.reference
     space.inputs(lambda: running.draw(call, tuner))
-    space.reference(reference)
+    space.reference(lambda inputs, p, device=None: running.reference(call, tuner, inputs, device))
     if change := tuner.identity_inputs:
         space.identity_inputs(lambda inputs, p: change(call, vars(inputs)))
     space.hooks["recorded_call"] = lambda: call
@@ -138,13 +127,8 @@ def call_space(call: Call, *alike: Call, op: Op | str | None = None, **options: 
     space.baseline(BASELINE, source="model")
     _declare(space, call, tuner, BASELINE, {})
     for name, usual in variants_on(hw).items():
-        _declare(
-            space,
-            call,
-            tuner,
-            name,
-            {knob: _for_the_chip(variants_on, name, knob, usual[knob]) for knob in usual},
-        )
+        knobs = {knob: _for_the_chip(variants_on, name, knob, values) for knob, values in usual.items()}
+        _declare(space, call, tuner, name, knobs)
     if len(space.variants) == 1:
         raise Untunable("it has nothing to choose")
     space.screened.update(space.variants)
@@ -210,30 +194,19 @@ def stands_for(space: Space, *calls: Call) -> None:
             return hooks["reference"](inputs, p)
         return running.reference(p.recorded_call, op, Config(**by_argument(inputs)), device)
 
-    def identity_inputs(inputs: Config, p: Config) -> object:
-        if not (p.recorded_call and op.identity_inputs):
-            return hooks["identity_inputs"](inputs, p)
-        return {
-            names[name]: item
-            for name, item in op.identity_inputs(p.recorded_call, by_argument(inputs)).items()
-        }
-
     def patterns(p: Config, baseline: Mapping[str, Recipe]) -> object:
         return list(map(pattern_of, calls)) if p.recorded_call else hooks["patterns"](p, baseline)
 
-    def unchanged_as_baseline(variant: Variant) -> Variant:
-        def setup(device: Any, inputs: Config, c: Config) -> Callable[[], Any]:
-            if not (c.recorded_call and vars(c).items() >= {**view.fields, **view.baseline.params}.items()):
-                return variant.setup(device, inputs, c)
-            given = Config(**by_argument(inputs), host=Config())
-            return running.launch(c.recorded_call, running.arguments_of(c.recorded_call, device, given), {})
+    def setup(device: Any, inputs: Config, c: Config) -> Callable[[], Any]:
+        """The baseline is the call itself, with no keyword set."""
+        if not (c.recorded_call and vars(c).items() >= {**view.fields, **view.baseline.params}.items()):
+            return usual_setup(device, inputs, c)
+        given = Config(**by_argument(inputs), host=Config())
+        return running.launch(c.recorded_call, running.arguments_of(c.recorded_call, device, given), {})
 
-        return replace(variant, setup=setup)
-
+    variant = space.variants[view.baseline.variant]
+    usual_setup, space.variants[variant.name] = variant.setup, replace(variant, setup=setup)
     space.hooks.update(recorded_call=recorded_call, inputs=inputs, reference=reference, patterns=patterns)
-    if "identity_inputs" in hooks:
-        space.identity_inputs(identity_inputs)
-    space.variants[view.baseline.variant] = unchanged_as_baseline(space.variants[view.baseline.variant])
     if not view.whole:
         space.variants.update({name: _setting_only_keywords(item) for name, item in space.variants.items()})
 
@@ -304,22 +277,18 @@ def _declare(space: Space, call: Call, op: Op, name: str, knobs: Knobs) -> None:
         declared = Rewrite.declared(op.changes and op.changes(call, params(c)))
         return replace(declared, other_precision=rounding(c) != Compute.of(call.compute))
 
-    def numerics(c: Config) -> Hashable:
-        assert op.numerics
-        return op.numerics(call, params(c)), rounding(c)
-
     def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
         launch = op.launch or running.launch
         return launch(call, running.arguments_of(call, device, inputs), build(keywords(config)))
 
-    rules: Data = {"where": allowed, "changes": changes} if knobs else {}
-    if op.numerics:
-        rules["numerics"] = numerics
+    rules: Data = {"keywords": keywords, "recipe": lambda c: {"keywords": keywords(c)}}
+    if knobs:
+        rules |= {"where": allowed, "changes": changes}
+    if numerics := op.numerics:
+        rules["numerics"] = lambda c: (numerics(call, params(c)), rounding(c))
     if estimate := op.estimate:
         rules["estimate"] = lambda c: estimate(call, params(c))
-    space.variant(name, **knobs, **rules, keywords=keywords, recipe=lambda c: {"keywords": keywords(c)})(
-        setup
-    )
+    space.variant(name, **knobs, **rules)(setup)
 
 
 def _differs(call: Call, keyword: str, value: Recipe) -> bool:
@@ -344,8 +313,7 @@ def _require_repeatable(call: Call, op: Op) -> None:
             raise Untunable(f"the values of {name} were not recorded")
         if tensor.values is not None and len(tensor.values) != tensor.size:
             raise UsageError(f"{name} has {tensor.size:,} elements and {len(tensor.values):,} values.")
-    if fault := too_large(*(tensor.shape for tensor in (*call.tensors.values(), *call.outputs))):
-        raise Untunable(fault)
-    for name, tensor in call.tensors.items():
         if "unreadable" in json.dumps(tensor.memory):
             raise Untunable(f"the memory of {name} could not be read")
+    if fault := too_large(*(tensor.shape for tensor in (*call.tensors.values(), *call.outputs))):
+        raise Untunable(fault)

@@ -41,11 +41,9 @@ class Compute:
         """This config under a trial's parameters."""
         if params.get("math_fidelity") == "default":
             return self
-        fidelity, *flags = (
-            params.get(name, own) for name, own in zip(PRECISION, self.precision, strict=True)
-        )
-        fp32_acc, approx, packer_acc = map(bool, flags)
-        return Compute(fidelity, fp32_acc, approx, packer_acc, others=self.others)
+        own = zip(PRECISION, self.precision, strict=True)
+        fidelity, fp32_acc, approx, packer_acc = (params.get(name, value) for name, value in own)
+        return Compute(fidelity, bool(fp32_acc), bool(approx), bool(packer_acc), others=self.others)
 
     def or_default(self, default: Compute) -> Compute:
         """This config, or where the model passes none, the op's own."""
@@ -53,10 +51,8 @@ class Compute:
 
     def as_in(self, recorded: Call | None) -> Compute:
         """With whatever else a recorded call sets in its compute config."""
-        others = Compute.of(recorded.compute if recorded else None).others
-        return replace(
-            self, others={name: item for name, item in others.items() if not is_unset(name, plain(item))}
-        )
+        others = Compute.of(recorded.compute if recorded else None).others.items()
+        return replace(self, others={name: item for name, item in others if not is_unset(name, plain(item))})
 
     @property
     def precision(self) -> tuple[str, bool, bool, bool]:
@@ -82,11 +78,9 @@ class Compute:
         )
         return {**config, "kwargs": {**config["kwargs"], **self.others}}
 
-    def fidelities(self, every: bool = False) -> list[str]:
-        """The model's and the lower ones. A higher one is never faster, so only `every` adds those."""
-        index = FIDELITIES.index(self.fidelity)
-        higher = FIDELITIES[index + 1 :] if every else ()
-        return [*(() if self.passed else ["default"]), *FIDELITIES[index::-1], *higher]
+    def fidelities(self) -> list[str]:
+        """The model's and the lower ones. A higher one is never faster, so only `--set` reaches those."""
+        return [*(() if self.passed else ["default"]), *FIDELITIES[FIDELITIES.index(self.fidelity) :: -1]]
 
     def accumulations(self, math_fidelity: str) -> list[bool]:
         if math_fidelity == "default":
@@ -105,14 +99,9 @@ class Compute:
 
 def compute_parameters(own: Callable[[Config], Compute]) -> dict[str, OnRequest]:
     """`math_fidelity` and `fp32_dest_acc_en`, the model's first. `own` gives a problem's `Compute`."""
-    return closed(
-        {
-            "math_fidelity": OnRequest(
-                lambda p: own(p).fidelities(), lambda p: own(p).fidelities(every=True)
-            ),
-            "fp32_dest_acc_en": lambda p, math_fidelity: own(p).accumulations(math_fidelity),
-        }
-    )
+    fidelities = OnRequest(lambda p: own(p).fidelities(), lambda p: [*own(p).fidelities(), *FIDELITIES])
+    flags = closed({"fp32_dest_acc_en": lambda p, math_fidelity: own(p).accumulations(math_fidelity)})
+    return {"math_fidelity": fidelities, **flags}
 
 
 def knobs(recorded: Call, every_flag: bool) -> Knobs:
@@ -141,23 +130,14 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
     return {recorded.compute_keyword: replace(chosen, others={**chosen.others, FULL_SYNC: full_sync}).recipe}
 
 
-def no_knobs(recorded: Call, hw: Hardware) -> Knobs:
-    return {}
-
-
-def no_patch(recorded: Call, params: Params) -> dict[str, Recipe]:
-    return {}
-
-
 # For any function that takes a compute config and has no op of its own.
-OP = Op((), no_knobs, no_patch)
+OP = Op((), knobs=lambda recorded, hw: {}, patch=lambda recorded, params: {})
 
 
 def subblock_sides(block_side: int, fp32_dest_acc_en: bool, beside: int = 1) -> Exhaustive[int]:
     """The sides that a sub-block may have, longest first, where its other side is `beside`."""
-    return Exhaustive(
-        side for side in divisors(block_side)[::-1] if side * beside <= registers(fp32_dest_acc_en)
-    )
+    most = registers(fp32_dest_acc_en) // beside
+    return Exhaustive(side for side in divisors(block_side)[::-1] if side <= most)
 
 
 def registers(fp32_dest_acc_en: bool) -> int:

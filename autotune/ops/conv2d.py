@@ -45,9 +45,8 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     most = min(MAX_BLOCK, tiles(out.size // out.shape[-1]))
     heights = [TILE * height for height in divisors(share) if height <= most]
     # A sharded input decides the layout, unless the model lets ttnn shard it anew.
-    free = not recorded.tensors[X].place().sharded or recorded.members("conv_config").get(
-        "reshard_if_not_optimal"
-    )
+    reshards = recorded.members("conv_config").get("reshard_if_not_optimal")
+    free = reshards or not recorded.tensors[X].place().sharded
 
     def only_under(layout: str, name: str) -> Callable[[str], Exhaustive[Value]]:
         both = Exhaustive([own[name], not own[name]])
@@ -107,12 +106,10 @@ def inputs(recorded: Call) -> Tensors:
 def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
     given, config, functional = recorded.keywords, recorded.members("conv_config"), torch.nn.functional
     mode = word(config.get("padding_mode", "Zeros")).lower().replace("zeros", "constant")
-    size = (
-        given["batch_size"],
-        given.get("input_height", 1),
-        given.get("input_width") or given["input_length"],
+    sides = given.get("input_height", 1), given.get("input_width") or given["input_length"]
+    image = (
+        tensors[X].reshape(given["batch_size"], *sides, -1)[..., : given["in_channels"]].permute(0, 3, 1, 2)
     )
-    image = tensors[X].reshape(*size, -1)[..., : given["in_channels"]].permute(0, 3, 1, 2)
     weight = tensors[WEIGHT].reshape(_weight_shape(recorded))
     top, bottom, left, right = _padding(recorded)
     options: Data = {name: _pair(given.get(name, 1)) for name in ("stride", "dilation")}
@@ -200,9 +197,7 @@ def summary(recorded: Call) -> dict[str, Value]:
 def from_profile(row: Call) -> Call:
     """The row's input is the halo's output, so the call's own input is taken to be in DRAM."""
     given, window = row.keywords, row.members("sliding_window_config")
-    numbers = {
-        name: [int(item) for item in re.findall(r"\d{1,9}", str(value))] for name, value in window.items()
-    }
+    numbers = {name: list(map(int, re.findall(r"\d{1,9}", str(item)))) for name, item in window.items()}
     numbers = {"padding": numbers.get("pad_hw", []), "dilation_hw": [1, 1], **numbers}
     if not window:
         raise Untunable("the profile lacks its sliding window")
@@ -212,11 +207,10 @@ def from_profile(row: Call) -> Call:
         raise Untunable("it is transposed, and the profile shows only the convolution that stands for it")
     batch, height, width, channels = given["input_tensor_shape"]
     x, weight, out = row.tensor("0"), row.tensor("1"), row.outputs[0]
-    block = row.members("block_config")
     config = {name: bool(given.get(name)) for name in FLAGS} | {
         "weights_dtype": const(f"DataType.{weight.dtype.upper()}"),
         "shard_layout": x.memory["args"][0],
-        "act_block_h_override": TILE * block["act_block_h_ntiles"],
+        "act_block_h_override": TILE * row.members("block_config")["act_block_h_ntiles"],
         "output_layout": const(f"Layout.{out.layout.upper()}"),
         "full_inner_dim": bool(given.get("full_inner_dim")),
     }
@@ -240,11 +234,9 @@ def from_profile(row: Call) -> Call:
         "slice_config": const("Conv2dL1FullSliceConfig"),
     }
     tensors = {X: TensorSpec((1, 1, batch * height * width, channels), x.dtype, x.layout, DRAM)}
-    tensors |= {
-        name: replace(row.tensors[index], layout="tile")
-        for index, name in zip("12", (WEIGHT, BIAS), strict=True)
-        if index in row.tensors
-    }
+    for index, name in zip("12", (WEIGHT, BIAS), strict=True):
+        if index in row.tensors:
+            tensors[name] = replace(row.tensors[index], layout="tile")
     asked = given.get("memory_config", DRAM)
     written = asked if Memory.of(asked).sharded else out.memory
     found = Call("conv2d", tensors, keywords, (replace(out, memory=written),))
@@ -259,9 +251,8 @@ def from_profile(row: Call) -> Call:
 def _result_sides(recorded: Call) -> Iterator[int]:
     given, (top, bottom, left, right) = recorded.keywords, _padding(recorded)
     sides = given["input_height"] + top + bottom, given["input_width"] + left + right
-    for side, window, step, gap in zip(
-        sides, given["kernel_size"], given["stride"], given["dilation"], strict=True
-    ):
+    windows = zip(sides, given["kernel_size"], given["stride"], given["dilation"], strict=True)
+    for side, window, step, gap in windows:
         yield (side - gap * (window - 1) - 1) // step + 1
 
 

@@ -58,9 +58,8 @@ def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
     mode = given.get("padding_mode", "zeros").replace("zeros", "constant")
     video = torch.nn.functional.pad(x.movedim(-1, 1), padding, mode)
     bias = tensors["bias_tensor"].flatten()[:outputs] if "bias_tensor" in tensors else None
-    return torch.conv3d(video, weight, bias, given.get("stride", 1), 0, given.get("dilation", 1)).movedim(
-        1, -1
-    )
+    result = torch.conv3d(video, weight, bias, given.get("stride", 1), 0, given.get("dilation", 1))
+    return result.movedim(1, -1)
 
 
 OP = Op(("experimental.conv3d",), knobs, patch, reference, inputs=inputs, activations=("input_tensor",))

@@ -19,7 +19,7 @@ from autotune.recipe import Data, Recipe
 from autotune.space.call import GRID, Call, Untunable
 from autotune.space.declare import Space
 from autotune.space.memory import Memory, memory
-from autotune.space.params import Config, OneOf, Rule, Value, defaults_of
+from autotune.space.params import Config, OneOf, Value, defaults_of
 
 Fields = Mapping[str, Value | OneOf]
 FieldValues = Mapping[str, Any]  # by name, each of its own field's type, and perhaps the chip as `hw`
@@ -81,11 +81,10 @@ def _problem(kind: Any, *members: object) -> Any:
     return kind(**{name: value for name, value in given if value is not None})
 
 
-def op_space(kind: str, fields: Fields, options: FieldValues, revision: int, **hooks: Rule) -> Space:
+def op_space(kind: str, fields: Fields, options: FieldValues, revision: int) -> Space:
     """An op's space, before its variants. Raise `revision` when its results stop being comparable."""
     space = new_space(kind, fields, options)
     space.built_on = (revision,)
-    space.hooks.update(hooks)
     space.baseline("default", source="inferred")
     return space
 

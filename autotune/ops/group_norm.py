@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from autotune.hardware import TILE, Hardware, tiles
 from autotune.lazy import torch, ttnn
 from autotune.ops.layernorm.problem import drawn_affine
 from autotune.ops.profile_rows import as_call, keeping, sharded_as_result
 from autotune.recipe import Recipe, call
-from autotune.space.call import Call, Untunable
+from autotune.space.call import GRID, Call, Untunable
 from autotune.space.op import Knobs, Op, Params, Tensors
 from autotune.space.params import divisors
 
@@ -22,10 +20,8 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     x, own = recorded.tensors[X], recorded.members("core_grid")
     if x.place().sharded:
         return {}
-    blocks = [
-        recorded.keywords.get("num_out_blocks", 0),
-        *(count for count in BLOCKS if count <= tiles(x.shape[-2])),
-    ]
+    fitting = [count for count in BLOCKS if count <= tiles(x.shape[-2])]
+    blocks = [recorded.keywords.get("num_out_blocks", 0), *fitting]
     if not own or "reciprocals" in recorded.tensors:
         return {"num_out_blocks": blocks}
     heights = [y for y in (own["y"], *range(hw.grid_y, 0, -1)) if hw.has_grid(own["x"], y)]
@@ -60,32 +56,25 @@ def inputs(recorded: Call) -> Tensors:
 
 
 def reference(recorded: Call, tensors: Tensors) -> torch.Tensor:
-    x, cores = tensors[X], _cores(recorded)
+    x, cores, given = tensors[X], _cores(recorded), recorded.keywords
     channels = x.shape[-1]
-
-    def unpacked(name: str) -> torch.Tensor | None:
-        return tensors[name].reshape(cores, -1)[:, : channels // cores].flatten() if name in tensors else None
-
-    return torch.nn.functional.group_norm(
-        x.reshape(len(x), -1, channels).mT,
-        recorded.keywords["num_groups"],
-        unpacked("weight"),
-        unpacked("bias"),
-        recorded.keywords.get("epsilon", 1e-12),
-    ).mT
+    weight, bias = (
+        tensors[name].reshape(cores, -1)[:, : channels // cores].flatten() if name in tensors else None
+        for name in ("weight", "bias")
+    )
+    by_channel, epsilon = x.reshape(len(x), -1, channels).mT, given.get("epsilon", 1e-12)
+    return torch.nn.functional.group_norm(by_channel, given["num_groups"], weight, bias, epsilon).mT
 
 
 def from_profile(row: Call) -> Call:
     config = row.members("program_config")
-    if len(row.tensors) != 4 or "compute_with_storage_grid_size" not in config:
+    if len(row.tensors) != 4 or GRID not in config:
         raise Untunable("the profile does not say which of its tensors is which")
     found = as_call(row, "group_norm", (X, "weight", "bias", "input_mask"), {"eps": "epsilon"})
     found = keeping(sharded_as_result(found), "num_groups", "epsilon", "memory_config", "use_welford")
-    x, y = config["compute_with_storage_grid_size"]["args"]
-    keywords: dict[str, Recipe] = {
-        name: config[name] for name in ("inplace", "output_layout", "num_out_blocks") if name in config
-    }
-    return replace(found, keywords={**found.keywords, **keywords, "core_grid": call("CoreGrid", x=x, y=y)})
+    x, y = config[GRID]["args"]
+    keywords = {name: config.get(name) for name in ("inplace", "output_layout", "num_out_blocks")}
+    return found.patched({**keywords, "core_grid": call("CoreGrid", x=x, y=y)})
 
 
 def _cores(recorded: Call) -> int:

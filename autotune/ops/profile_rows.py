@@ -32,29 +32,22 @@ def as_call(row: Call, function: str, tensors: Sequence[str], renamed: Mapping[s
     roles = {str(index): name for index, name in enumerate(tensors)}
     operands = {roles.get(index, f"input {index}"): tensor for index, tensor in row.tensors.items()}
     outputs = row.outputs
-    if Memory.of(
-        keywords.get("memory_config", DRAM)
-    ).sharded:  # Only the attributes say how the result is sharded.
-        outputs = (replace(outputs[0], memory=keywords["memory_config"]), *outputs[1:])
+    asked = keywords.get("memory_config", DRAM)
+    if Memory.of(asked).sharded:  # Only the attributes say how the result is sharded.
+        outputs = (replace(outputs[0], memory=asked), *outputs[1:])
     return Call(function, operands, keywords, outputs)
 
 
 def keeping(recorded: Call, *keywords: str) -> Call:
     """The call with only these of its keywords, and its compute config."""
-    names = (*keywords, recorded.compute_keyword)
-    return replace(
-        recorded, keywords={name: item for name, item in recorded.keywords.items() if name in names}
-    )
+    return recorded.patched(dict.fromkeys(recorded.keywords.keys() - {*keywords, recorded.compute_keyword}))
 
 
 def taking(recorded: Call, *keywords: str) -> Call:
     """The call of a function with these keywords. Any other attribute that is set spoils it."""
-    names = (*keywords, "memory_config", recorded.compute_keyword)
-    given = recorded.keywords.items()
-    known = {
-        name if name in names else f"attribute {name}": item for name, item in given if item or name in names
-    }
-    return replace(recorded, keywords=known)
+    known = keeping(recorded, *keywords, "memory_config")
+    others = {name: item for name, item in recorded.keywords.items() if item and name not in known.keywords}
+    return known.patched({f"attribute {name}": item for name, item in others.items()})
 
 
 def sharded_as_result(recorded: Call) -> Call:
@@ -87,9 +80,8 @@ def _can_be_built(value: Recipe) -> bool:
         return not isinstance(value, str)
     if value["ttnn"] == "UnaryWithParam" and not isinstance(value["args"][0], dict):
         return False
-    return bool(_CLASS.fullmatch(value["ttnn"])) and _can_be_built(
-        [*value["args"], *value["kwargs"].values()]
-    )
+    parts = [*value["args"], *value["kwargs"].values()]
+    return bool(_CLASS.fullmatch(value["ttnn"])) and _can_be_built(parts)
 
 
 def parse(text: str, depth: int = 0) -> Recipe:

@@ -152,10 +152,7 @@ def reference(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> list[O
     for index, (output, spec) in enumerate(zip(outputs, call.outputs, strict=False)):
         if output.tensor.numel() == spec.size:
             outputs[index] = replace(output, tensor=output.tensor.reshape(spec.shape))
-        elif (
-            _in_whole_tiles(output.tensor.shape) == _in_whole_tiles(spec.shape)
-            and output.tensor.numel() < spec.size
-        ):
+        elif output.tensor.numel() < spec.size and _in_same_tiles(output.tensor.shape, spec.shape):
             # Some ops return their tiles' padding too, and no value there is wrong.
             padded = torch.full(spec.shape, math.nan, dtype=output.tensor.dtype)
             padded[tuple(map(slice, output.tensor.shape))] = output.tensor
@@ -168,8 +165,8 @@ def rounds_coarsely(call: Call) -> bool:
     return any(spec.dtype == "bfloat4_b" for spec in call.outputs)
 
 
-def _in_whole_tiles(shape: Sequence[int]) -> list[int]:
-    return [*shape[:-2], *map(tiles, shape[-2:])]
+def _in_same_tiles(one: Sequence[int], other: Sequence[int]) -> bool:
+    return [*one[:-2], *map(tiles, one[-2:])] == [*other[:-2], *map(tiles, other[-2:])]
 
 
 def _from_ttnn(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> list[Output]:
@@ -180,7 +177,8 @@ def _from_ttnn(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> list[
     golden, own = _golden(call, vars(inputs)), _on_device(call, op, inputs, device, {})
     if call not in _borne_out:
         witnesses = itertools.chain([own], _precise_results(call, op, inputs, device))
-        _borne_out[call] = bool(golden) and any(_all_agree(golden, results) for results in witnesses)
+        agreeing = (len(got) == len(golden) and all(map(agrees, golden, got)) for got in witnesses)
+        _borne_out[call] = bool(golden) and any(agreeing)
     if not (golden and _borne_out[call]):
         return [Output(got, known=False) for got in own]
     return [Output(wanted.reshape(got.shape)) for wanted, got in zip(golden, own, strict=True)]
@@ -190,10 +188,6 @@ def _precise_results(call: Call, op: Op, inputs: Config, device: ttnn.Device) ->
     for params in ({**PRECISE, "fp32_dest_acc_en": True}, PRECISE):
         with contextlib.suppress(RuntimeError, Rejected):  # Not every op accumulates in float32.
             yield _on_device(call, op, inputs, device, compute.patch(call, params))
-
-
-def _all_agree(wanted: Sequence[torch.Tensor], got: Sequence[torch.Tensor]) -> bool:
-    return len(wanted) == len(got) and all(map(agrees, wanted, got))
 
 
 def _golden(call: Call, tensors: Tensors) -> list[torch.Tensor]:
@@ -220,12 +214,9 @@ def _on_device(call: Call, op: Op, inputs: Config, device: ttnn.Device, patch: R
 
 def _split(call: Call, arguments: Arguments) -> tuple[list[object], Arguments]:
     """By position as far as that goes, since some functions name their first arguments to no caller."""
-    args, kwargs = [], dict(arguments)
-    for name in call.positional:
-        if name not in kwargs:
-            break
-        args.append(kwargs.pop(name))
-    return args, kwargs
+    leading = list(itertools.takewhile(lambda name: name in arguments, call.positional))
+    kwargs = dict(arguments)
+    return [kwargs.pop(name) for name in leading], kwargs
 
 
 def _format(spec: TensorSpec) -> Arguments:

@@ -37,9 +37,8 @@ def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
         mask = tensors[name]
         batches = len(mask) if mask.dim() > 2 else 1
         in_one_row = recorded.tensors[name].layout == "row_major"  # which is folded into lines of 32
-        mask = (mask.reshape(batches, 1, -1) if in_one_row else mask.reshape(batches, -1, mask.shape[-1]))[
-            ..., :width
-        ]
+        mask = mask.reshape(batches, 1, -1) if in_one_row else mask.reshape(batches, -1, mask.shape[-1])
+        mask = mask[..., :width]
         if not (given.get("is_causal_mask") or given.get("causal_mask") or "causal" in recorded.name):
             mask = mask[:, :1]
         if mask.shape[-1] < width or scores.numel() % mask.numel():
@@ -52,10 +51,8 @@ def from_profile(row: Call) -> Call:
     if len(row.tensors) > 1 or "scale" in row.keywords:
         raise Untunable("the profile does not say which of the masked softmaxes it is")
     if row.keywords.get("inplace"):
-        found = keeping(
-            sharded_as_result(as_call(row, PLAIN[1], ["input_tensor"])), "program_config", "numeric_stable"
-        )
-        return replace(found, in_place=("input_tensor",))
+        found = sharded_as_result(as_call(row, PLAIN[1], ["input_tensor"]))
+        return replace(keeping(found, "program_config", "numeric_stable"), in_place=("input_tensor",))
     return keeping(as_call(row, PLAIN[0], ["input_tensor"]), "dim", "memory_config", "numeric_stable")
 
 

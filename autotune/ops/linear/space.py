@@ -139,13 +139,14 @@ def linear_space(
     >>> list(space.variants)[:3]
     ['mcast2d', 'mcast1d_in0', 'mcast1d_in1']
     """
-    space = op_space("a linear space", problem.FIELDS, options, 1, patterns=problem.patterns)
+    space = op_space("a linear space", problem.FIELDS, options, revision=1)
     space.inputs(problem.inputs)
     space.reference(problem.reference)
     space.identity_inputs(problem.identity_inputs)
     space.miniature(lambda p: {**problem.miniature(p.m, p.n), "full_problem": p})
     space.check(problem.check)
     space.roofline(lambda p: roofline(linear_of(p)))
+    space.hooks["patterns"] = problem.patterns
     if model_table:
         space.model_baseline(model_table)(lambda table, device, p: _from_table(space, table, device, p))
     for variant in PARAMETERS:
