@@ -74,6 +74,7 @@ class Tracker:
         self._live: dict[object, tuple[int, list[Any]]] = {}  # each buffer's number and tensors, by place
         self._kinds: dict[object, str] = {}  # journal keys, by signature
         self._lasting: set[int] = set()
+        self._passing: set[object] = set()  # the places of ops' results, and those in L1
         self._last_read: tuple[Any, str] = None, ""  # what it gave, and the `_data` of that
         self._closings = 0
         self._trace_is_open = self._inference_ended = False
@@ -82,7 +83,7 @@ class Tracker:
         with self._observer.outermost("following") as outermost:  # An op may have two names, or be rewritten.
             if not outermost:
                 return function(*args, **kwargs)
-            self._settle()
+            self._settle(all_of_them=self._inference_ended)
             try:
                 arguments = self._observer.named(name, args, kwargs)
                 operands, signature = _operands(arguments), (name, signature_of(arguments))
@@ -103,7 +104,7 @@ class Tracker:
             finally:
                 if facts:
                     self._kinds[signature] = self._define(facts, result, capture)
-                self._note_step(self._kinds[signature], result, inputs=inputs, held=held)
+                self._note_step(self._kinds[signature], result, computed=True, inputs=inputs, held=held)
 
     def upload(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         """The native ops that it calls are steps of their own, since a table would see them too."""
@@ -147,9 +148,10 @@ class Tracker:
             if outermost:
                 work(*args)
 
-    def _settle(self) -> None:
-        """Let go of what the model has dropped."""
-        for place, (_, tensors) in list(self._live.items()):
+    def _settle(self, all_of_them: bool = True) -> None:
+        """Let go of what the model has dropped. Weights are many, and so are not looked at for every op."""
+        for place in list(self._live if all_of_them else self._passing):
+            _, tensors = self._live.get(place, (0, []))
             tensors[:] = [tensors[at] for at in range(len(tensors)) if sys.getrefcount(tensors[at]) > OURS]
             self._forget_if_freed(place)
         if self._inference_ended:
@@ -159,13 +161,14 @@ class Tracker:
     def _forget_if_freed(self, place: object) -> None:
         if place in self._live and not any(tensor.is_allocated() for tensor in self._live[place][1]):
             self._note(freed=self._live.pop(place)[0])
+            self._passing.discard(place)
 
     def _note_lasting(self, but: set[int]) -> None:
         alive = {number for number, tensors in self._live.values() if not but.issuperset(map(id, tensors))}
         self._note(lasting=list(alive - self._lasting))
         self._lasting |= alive
 
-    def _buffers(self, tensors: Mapping[str, Any]) -> dict[str, int]:
+    def _buffers(self, tensors: Mapping[str, Any], computed: bool = False) -> dict[str, int]:
         found = {}
         for name, tensor in tensors.items():
             if address := place_of(tensor):
@@ -173,6 +176,8 @@ class Tracker:
                 found[name], known = self._live.setdefault(place, (next(self._numbers), []))
                 if not any(item is tensor for item in known):
                     known.append(tensor)
+                if computed or address[0] != "DRAM":
+                    self._passing.add(place)
         return found
 
     def _facts(self, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -198,8 +203,8 @@ class Tracker:
         self._journal.count(key := self._journal.define(facts))
         return key
 
-    def _note_step(self, kind: str, result: Any, **step: object) -> None:
-        results = self._buffers({str(at): tensor for at, tensor in enumerate(tensors_in(result))})
+    def _note_step(self, kind: str, result: Any, computed: bool = False, **step: object) -> None:
+        results = self._buffers({str(at): tensor for at, tensor in enumerate(tensors_in(result))}, computed)
         self._note(kind=kind, site=site_name(*self._observer.site()), results=[*results.values()], **step)
 
     def _note_upload(self, name: str, args: Any, kwargs: Any, result: Any) -> None:
@@ -231,9 +236,9 @@ class Tracker:
         if read := self._buffers(_operands(dict(enumerate([*args, *kwargs.values()])))):
             self._note(read_back=list(read.values()))
         if read and outermost:
+            self._settle()
             self._note_transfer(name, args, kwargs, None, read=True)
             self._last_read = result, self._data(result, device_of(dict(enumerate(args))))
-            self._settle()
             self._note_lasting(but=_ids_of_locals())
             self._inference_ended = True
 
