@@ -160,8 +160,8 @@ def test_the_notebook_tunes_plots_and_exports(here, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_readme_opens_with_a_study_that_needs_nothing(here):
-    (_, opening), *_ = blocks(PAGES[0])
-    assert next(commands(opening)) == ["study", "fc2"]
+def test_the_readme_has_a_study_that_needs_nothing(here):
+    (script,) = [text for info, text in blocks(PAGES[0]) if info == "sh"]
+    assert next(commands(script)) == ["study", "fc2"]
     succeed("study", "fc2")
     assert (here / "tuned_preview.py").exists()
