@@ -84,7 +84,12 @@ def test_commands_parse_and_code_compiles(page):
 
 @each_page
 def test_each_flag_in_the_text_exists(page):
-    known = {flag for name in COMMANDS for option in command(name).params for flag in option.opts}
+    known = {
+        flag
+        for name in COMMANDS
+        for option in command(name).params
+        for flag in (*option.opts, *option.secondary_opts)
+    }
     inline = " ".join(token.content for token in tokens(page) if token.type == "code_inline")
     if page.name == "benchmarks.md":
         known.update(*(FLAG.findall(script.read_text()) for script in ROOT.glob("benchmarks/*.py")))
