@@ -121,7 +121,6 @@ def test_only_uploads_that_are_surely_weights_are_narrowed(card, monkeypatch):
             space="{0.shape[1]} {0.dtype}".format(call.tensors["input_tensor_b"]),
             patterns=[pattern_of(call)],
             problem={"weight_dtype": ""},
-            bound="DRAM",
         )
         for call in matmuls
         if call.tensors["input_tensor_a"].shape[0] == 32

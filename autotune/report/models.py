@@ -259,7 +259,7 @@ def _row(item: ChangedEntry) -> list[str]:
     return [
         item.entry.name[:NAME_WIDTH],
         f"{item.calls:,}" if item.calls else "-",
-        choice.variant + precision,
+        " ".join([choice.variant + precision, *choice.rewrite.narrowed.values()]),
         f"{item.entry.gain:.2f}x" if item.entry.gain else "-",
         "-" if item.saving_us is None else f"{item.saving_us:,.1f}",
         "kept" if choice.bit_identical else "changed",

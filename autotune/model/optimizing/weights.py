@@ -9,13 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from autotune.hardware import TILE_BYTES
+from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, tiles
 from autotune.judge.entries import Entry
 from autotune.judge.records import Study
 from autotune.lookup import meaning, misfits
 from autotune.model.checking.hook import READS
 from autotune.model.graph.records import Buffer, Graph, Kind, Step
-from autotune.ops.linear.problem import NAMES
+from autotune.ops.linear.problem import NAMES, sizes_of
 from autotune.rewriter import UPLOADS
 from autotune.space.call import COMPUTE, TensorSpec
 
@@ -42,8 +42,9 @@ def narrowings_of(graph: Graph, studies: Iterable[Study]) -> list[Narrowing]:
         spaces = sorted({study_of[kind].space for kind in readers})
         if any(study.space in spaces and _weight(kind).key != spec.key for kind, study in study_of.items()):
             continue
-        dominates = any(study_of[kind].bound == "DRAM" and _is_mostly_weight(kind) for kind in readers)
-        for dtype in ("bfloat8_b", "bfloat4_b") if dominates else ("bfloat8_b",):
+        for dtype in (
+            ("bfloat8_b", "bfloat4_b") if any(map(_waits_for_its_weight, readers)) else ("bfloat8_b",)
+        ):
             # A call whose weight is narrow in the model itself would look like one of these.
             if TILE_BYTES[dtype] < TILE_BYTES[spec.dtype] and (spec.shape[-2:], dtype) not in held:
                 found.append(Narrowing(dtype, spaces))
@@ -108,8 +109,15 @@ def _weight(kind: Kind) -> TensorSpec:
     return kind.call.tensors[NAMES[kind.call.function]["w"]]
 
 
-def _is_mostly_weight(kind: Kind) -> bool:
-    return 2 * _weight(kind).size > sum(item.size for item in (*kind.operands.values(), *kind.call.outputs))
+def _waits_for_its_weight(kind: Kind) -> bool:
+    """Whether the weight is most of what it moves, and takes longer than the arithmetic even as bfloat8_b."""
+    hw, weight = kind.hw, _weight(kind)
+    if not hw or 2 * weight.size <= sum(item.size for item in (*kind.operands.values(), *kind.call.outputs)):
+        return False
+    sizes = sizes_of(kind.call)
+    products = tiles(sizes["m"]) * max(1, sizes["batch"] // sizes["weight_batch"])  # a tile of the weight
+    arithmetic_us = products * CYCLES_PER_TILE_PRODUCT["LoFi"] / hw.cores / hw.clock_mhz
+    return TILE_BYTES["bfloat8_b"] / hw.dram_bytes_per_us > arithmetic_us
 
 
 def _keeps_its_fidelity(kind: Kind) -> bool:
