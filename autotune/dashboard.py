@@ -13,12 +13,7 @@ from autotune.words import show
 
 @click.command("dashboard", cls=Command)
 @db_option
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    metavar="N",
-    help="On 127.0.0.1. The default is 8050, or any free port if that is taken.",
-)
+@click.option("--port", type=click.IntRange(0, 65535), help="On 127.0.0.1. By default 8050, or a free one.")
 @click.option("--html", type=FILE, metavar="FILE", help="Write one self-contained file instead of serving.")
 def main(db: str, port: int | None, html: Path | None) -> None:
     """Show the results in a browser, following any running study."""

@@ -20,11 +20,6 @@ MODEL_GATES = ("exact", "accurate", "command")
 TTNN_DEVICES = ("card", "sim")  # those on which ttnn itself runs, and so a whole model can
 
 
-def db_words(db: str) -> list[str]:
-    """What a suggested command needs in order to use this database."""
-    return [] if db == DEFAULT_DB else ["--db", db]
-
-
 class Quantity(NamedTuple):
     """A sum of numbers with units.
 

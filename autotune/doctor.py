@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import importlib.metadata
-import importlib.util
 import os
 import platform
 import shutil
-import sys
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Literal, NamedTuple
+from importlib.metadata import distributions
+from importlib.util import find_spec
 
 import click
 
@@ -27,15 +24,8 @@ from autotune.tuning.options import Options, Project
 from autotune.words import columns, show
 
 LEAST_TT_SMI = (4, 2)  # the first that resets a card by its device node
-State = Literal["ok", "missing", "busy", "old", "ignored", "BROKEN"]
-
-
-class Requirement(NamedTuple):
-    """One line of the report. `detail` is what was found, or else the remedy."""
-
-    state: State
-    name: str
-    detail: str
+Row = tuple[str, str, str]  # a part's state, its name, and what was found or else the remedy
+NEEDS = {"card": {"ttnn", "SFPI", "cards"}, "sim": {"ttnn", "SFPI", "simulator"}, "estimate": {"torch"}}
 
 
 @click.command("doctor", cls=Command)
@@ -46,93 +36,73 @@ def main(model_repo: str | None, db: str) -> None:
 
     Exits 1 only if something that is there is broken.
     """
-    requirements = [*_host(), *_model(model_repo), _database(db)]
-    show("\n".join(columns(requirements, indent="")))
-    found = {item.name for item in requirements if item.state == "ok"}
-    needs = {"card": {"ttnn", "SFPI", "cards"}, "sim": {"ttnn", "SFPI", "simulator"}, "estimate": {"torch"}}
-    usable = [device for device, parts in needs.items() if parts <= found]
+    rows = [*_host(), *_cards(), *_model(model_repo), _database(db)]
+    show("\n".join(columns(rows, indent="")))
+    found = {name for state, name, _ in rows if state == "ok"}
+    usable = ", ".join(device for device, parts in NEEDS.items() if parts <= found) or "none"
     default = "card" if "cards" in found else "estimate"
-    click.echo(f"\nUsable devices: {', '.join(usable) or 'none'}. Without --device, a study uses {default}.")
-    if broken := [item.name for item in requirements if item.state == "BROKEN"]:
+    show(f"\nUsable devices: {usable}. Without --device, a study uses {default}.")
+    if broken := [name for state, name, _ in rows if state == "BROKEN"]:
         raise AutotuneError(f"Broken: {', '.join(broken)}.")
-    click.echo("Nothing is broken. A missing part matters only for the use that its line names.")
+    show("Nothing is broken. A missing part matters only for the use that its line names.")
 
 
-def _require(name: str, found: str | Path | None, remedy: str, otherwise: State = "missing") -> Requirement:
-    return Requirement("ok", name, str(found)) if found else Requirement(otherwise, name, remedy)
+def _require(name: str, found: object, remedy: str, otherwise: str = "missing") -> Row:
+    return ("ok", name, str(found)) if found else (otherwise, name, remedy)
 
 
-def _version(package: str) -> str | None:
-    if importlib.util.find_spec(package) is None:
-        return None
-    try:
-        return importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:
-        return "a local build"
+def _package(name: str, remedy: str, otherwise: str = "missing") -> Row:
+    version = next((item.version for item in distributions(name=name)), "a local build")
+    return _require(name, find_spec(name) and version, remedy, otherwise)
 
 
-def _host() -> Iterator[Requirement]:
-    yield Requirement("ok", "Python", platform.python_version())
-    yield _require("torch", _version("torch"), "pip install torch", "BROKEN")
-    remedy = "pip install ttnn==0.76.0, or use your own build of 0.75 to 0.81"
-    if sys.version_info[:2] not in ((3, 10), (3, 12)) or sys.platform != "linux":
-        remedy = "its wheels need Python 3.10 or 3.12 on Linux"
-    yield _require("ttnn", _version("ttnn"), remedy)
+def _host() -> Iterator[Row]:
+    yield "ok", "Python", platform.python_version()
+    yield _package("torch", "pip install torch", "BROKEN")
+    yield _package("ttnn", "pip install ttnn==0.76.0 (Python 3.10 or 3.12), or build any of 0.75 to 0.81")
+    yield _package("psycopg", 'only a PostgreSQL --db needs it: pip install ".[postgres]"')
     yield _require("SFPI", find_sfpi(), "ttnn's kernel compiler; `autotune simulator` installs it")
-    library = find_simulator()
-    if named := os.environ.get("TT_METAL_SIMULATOR"):
-        yield _require("simulator", library, f"TT_METAL_SIMULATOR names {named}, which is no file", "BROKEN")
-    else:
-        yield _require("simulator", library, "`autotune simulator` installs it")
-    yield from _cards()
-    yield _tt_smi()
-    for name in distorting_variables():
-        yield Requirement("ignored", name, "it changes a card's times, so no timed process gets it")
-    remedy = 'only a PostgreSQL --db needs it: pip install ".[postgres]"'
-    yield _require("psycopg", _version("psycopg"), remedy)
-    cache = cache_home()
-    free = disk.free_bytes(cache)
-    room = f"{cache}, {free / 2**30:.0f} GiB free" if free >= Options().min_free_disk else None
+    named = os.environ.get("TT_METAL_SIMULATOR")
+    remedy = f"TT_METAL_SIMULATOR: no file {named}" if named else "`autotune simulator` installs it"
+    yield _require("simulator", find_simulator(), remedy, "BROKEN" if named else "missing")
+    free = disk.free_bytes(cache := cache_home())
+    room = free >= Options.min_free_disk and f"{cache}, {free / 2**30:.0f} GiB free"
     remedy = f"under {DEFAULT_MIN_FREE_DISK} is free at {cache}; free some, or set AUTOTUNE_CACHE"
     yield _require("kernel cache", room, remedy, "BROKEN")
 
 
-def _cards() -> Iterator[Requirement]:
+def _cards() -> Iterator[Row]:
     present = present_cards()
     remedy = "nothing in /dev/tenstorrent; fit a card and load the tt-kmd driver"
     yield _require("cards", ", ".join(map(_describe_card, present)), remedy)
     for card in present:
         if held_by := ", ".join(map(describe_process, holders(card))):
-            remedy = f"held by {held_by}; a study waits until it is free, and never resets it meanwhile"
-            yield Requirement("busy", f"card {card}", remedy)
+            yield "busy", f"card {card}", f"held by {held_by}; a study waits for it, and does not reset it"
     if chips := ", ".join(str(card) for card in present if is_p300(card)):
-        detail = f"each of {chips} opens alone; never reset, since both chips would be"
-        yield Requirement("ok", "p300", detail)
+        yield "ok", "p300", f"each of {chips} opens alone; never reset, since both chips would be"
+    if program := shutil.which("tt-smi"):
+        version = tt_smi_version() or ()
+        found = f"version {'.'.join(map(str, version)) or 'unknown'}"
+        remedy = f"{found}; --reset needs 4.2 or later: pip install -U tt-smi"
+        yield _require("tt-smi", version >= LEAST_TT_SMI and f"{program}, {found}", remedy, "old")
+    else:
+        yield "missing", "tt-smi", "only --reset needs it: pip install tt-smi"
+    for name in distorting_variables():
+        yield "ignored", name, "it changes a card's times, so no timed process gets it"
 
 
 def _describe_card(card: int) -> str:
     clock = clock_mhz(card)
-    facts = [board_type(card), f"{clock} MHz" if clock else None]
-    known = ", ".join(fact for fact in facts if fact)
+    known = ", ".join(filter(None, [board_type(card), f"{clock} MHz" if clock else None]))
     return f"{card} ({known})" if known else str(card)
 
 
-def _tt_smi() -> Requirement:
-    if not (program := shutil.which("tt-smi")):
-        return Requirement("missing", "tt-smi", "only --reset needs it: pip install tt-smi")
-    version = tt_smi_version()
-    found = f"{program}, version {'.'.join(map(str, version)) if version else 'unknown'}"
-    if version and version >= LEAST_TT_SMI:
-        return Requirement("ok", "tt-smi", found)
-    return Requirement("old", "tt-smi", f"{found}; --reset needs 4.2 or later: pip install -U tt-smi")
-
-
-def _model(model_repo: str | None) -> Iterator[Requirement]:
+def _model(model_repo: str | None) -> Iterator[Row]:
     project = Project.load(model_repo)
     add_import_roots(project.root)
     source = (project.opener or "").partition(":")[0]
     if source.endswith(".py") and not os.path.isfile(source):
-        yield Requirement("BROKEN", "device opener", f"the settings name {source}, which is no file")
+        yield "BROKEN", "device opener", f"the settings name no file: {source}"
     else:
         remedy = "ttnn.open_device is used; pass --model-repo if the model has its own"
         yield _require("device opener", project.opener, remedy)
@@ -141,33 +111,28 @@ def _model(model_repo: str | None) -> Iterator[Requirement]:
         try:
             space = load_space(path)
         except AutotuneError as error:
-            yield Requirement("BROKEN", f"space {name}", str(error))
+            yield "BROKEN", f"space {name}", str(error)
             continue
-        modules = [variant.needs for variant in space.variants.values() if variant.needs]
-        if space.model_table:
-            modules.insert(0, (project.baseline_table or space.model_table).partition(":")[0])
-        for module in dict.fromkeys(modules):
+        table = space.model_table and (project.baseline_table or space.model_table).partition(":")[0]
+        for module in dict.fromkeys(filter(None, [table, *(item.needs for item in space.variants.values())])):
             spaces_using.setdefault(module, []).append(name)
     for module, names in spaces_using.items():
         yield _require(module, module_file(module), f"{', '.join(names)} can use it; pass --model-repo")
 
 
-def _database(db: str) -> Requirement:
+def _database(db: str) -> Row:
     from autotune.store.location import Location
     from autotune.store.snapshot import NoResults, open_for_reading
 
     location = Location.parse(db)
     if location.file and not location.file.exists():
-        if os.access(location.file.parent, os.W_OK):
-            return Requirement("ok", "database", f"{location}, which the first study creates")
-        return Requirement("BROKEN", "database", f"cannot create {location}; name another with --db")
+        found = os.access(location.file.parent, os.W_OK) and f"{location}, which the first study creates"
+        return _require("database", found, f"cannot create {location}; name another with --db", "BROKEN")
     try:
         open_for_reading(db).dispose()
-    except NoResults as error:
-        return Requirement("ok", "database", str(error))
     except AutotuneError as error:
-        return Requirement("BROKEN", "database", str(error))
-    return Requirement("ok", "database", str(location))
+        return "ok" if isinstance(error, NoResults) else "BROKEN", "database", str(error)
+    return "ok", "database", str(location)
 
 
 if __name__ == "__main__":

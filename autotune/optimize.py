@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from autotune.cli import DURATION, FILE, WrappingCommand, model_options, model_repo_option, show_json
+from autotune.cli import FILE, WrappingCommand, model_options, model_repo_option, show_json
 from autotune.defaults import MODEL_GATES
 from autotune.errors import AutotuneError
 from autotune.words import show
@@ -14,7 +14,7 @@ from autotune.words import show
 
 @click.command("optimize", cls=WrappingCommand, options_metavar="--out TABLE [OPTIONS] -- COMMAND...")
 @click.option("--out", type=FILE, metavar="TABLE", help="The table to write. Its other entries are kept.")
-@click.option("--time", type=DURATION, help="For all of it, the checks too. On a card 8h, unless --trials.")
+@click.option("--time", metavar="TIME", help="For all of it, the checks too. On a card 8h, unless --trials.")
 @click.option(
     "--trials", type=int, metavar="N", help="For the knobs and each kernel, and as many again for a budget."
 )

@@ -11,7 +11,7 @@ from autotune.report.rows import FORMATS
 @click.command("query", cls=Command)
 @click.argument("question", default="best", metavar="[SQL | NAME]")
 @db_option
-@click.option("--format", "form", type=click.Choice(list(FORMATS)), default="table", show_default=True)
+@click.option("--format", "form", type=click.Choice(list(FORMATS)), default="table")
 def main(question: str, db: str, form: str) -> None:
     """Run a named query or one read-only SQL statement.
 
@@ -27,11 +27,10 @@ def main(question: str, db: str, form: str) -> None:
     """
     from autotune.api.queries import answer
 
-    word = question.strip().lower()
     names, rows = answer(question, db)
     click.echo(FORMATS[form](names, rows), nl=False)
     if form == "table" and not rows:
-        click.echo(f"No {word}." if word in ("rejections", "regressions") else "No rows.", err=True)
+        click.echo(f"No {question if question in ('rejections', 'regressions') else 'rows'}.", err=True)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 import shlex
 import sys
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import zip_longest
 
 WIDTH = 100
 PROGRAM = "python -m autotune."  # how a suggested command begins
@@ -49,46 +49,59 @@ def show(text: str, err: bool = False) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def columns(rows: Sequence[Sequence[str]], indent: str = "  ", right: Collection[int] = ()) -> list[str]:
-    """Rows as aligned lines. `right` numbers the columns that are aligned to the right.
+def columns(
+    rows: Sequence[Sequence[str]], indent: str = "  ", right: Collection[int] = (), width: float = WIDTH
+) -> list[str]:
+    """Rows as aligned lines, whose last column is wrapped. `right` numbers those aligned to the right.
 
     >>> columns([("[red]", "1"), ("a", "2")])
     ['  [red]  1', '  a      2']
     """
-    from rich.console import Console  # here, since a model's process imports this module and may lack rich
-    from rich.table import Table
+    from rich.cells import cell_len  # here, since a model's process imports this module and may lack rich
 
-    table, text = Table.grid(padding=(0, 2)), io.StringIO()
-    for index in range(max(map(len, rows), default=0)):
-        table.add_column(justify="right" if index in right else "left", no_wrap=True)
+    sizes, lines = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")], []
     for row in rows:
-        table.add_row(*row)
-    console = Console(
-        file=text, width=sys.maxsize, markup=False, emoji=False, force_terminal=False, force_jupyter=False
-    )
-    console.print(table)
-    return [(indent + line).rstrip() for line in text.getvalue().splitlines()] if rows else []
+        pads = (" " * (size - cell_len(cell)) for size, cell in zip(sizes, row, strict=False))
+        *cells, last = (pad + row[at] if at in right else row[at] + pad for at, pad in enumerate(pads))
+        lead = indent + "".join(f"{cell}  " for cell in cells)
+        fits = cell_len(line := (lead + last).rstrip()) <= width
+        lines += [line] if fits else filled(last.split(), lead, " " * min(cell_len(lead), WIDTH // 2))
+    return lines
+
+
+def filled(words: Iterable[str], lead: str, indent: str, end: str = "") -> list[str]:
+    """As many whole words on each line as fit. Each line but the last has this `end`."""
+    first, *others = [*words] or [""]
+    lines = [lead + first]
+    for word in others:
+        if len(f"{lines[-1]} {word}{end}") <= WIDTH:
+            lines[-1] += f" {word}"
+        else:
+            lines[-1:] = lines[-1] + end, indent + word
+    return lines
 
 
 def wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    """A line that fits the screen, or else several. A command at its end can still be pasted."""
+    if len(text) <= WIDTH:
+        return [text]
+    indent, (prose, program, rest) = text.removesuffix(text.lstrip()), text.partition(PROGRAM)
+    command = re.findall(r"""(?:'[^']*'|"[^"]*"|\S)+""", program + rest)
+    lines = filled(prose.split(), indent, f"{indent}  ")
+    return lines + filled(command, f"{indent}  ", f"{indent}    ", " \\") if command else lines
 
 
-def command_lines(words: Sequence[str], lead: str = "    ", width: float = WIDTH) -> list[str]:
-    r"""A shell command that can be pasted, continued on further lines where it is long.
+def fitted(lines: Iterable[str]) -> list[str]:
+    return [part for line in lines for part in wrapped(line)]
 
-    >>> print(*command_lines(["python", "my model.py", "--layers", "32"], width=30), sep="\n")
-        python 'my model.py' \
-          --layers 32
-    """
-    lines = [lead + shlex.quote(words[0])]
-    for word in map(shlex.quote, words[1:]):
-        if len(f"{lines[-1]} {word} \\") <= width:
-            lines[-1] += f" {word}"
-        else:
-            lines[-1] += " \\"
-            lines.append(f"      {word}")
-    return lines
+
+def command_lines(words: Sequence[str], lead: str = "    ") -> list[str]:
+    """A shell command that can be pasted, also after `--chdir`. A long one is continued on further lines."""
+    from click import get_current_context
+
+    context = get_current_context(silent=True)
+    cd = ["cd", shlex.quote(os.getcwd()), "&&"] if context and "chdir" in context.meta else []
+    return filled([*cd, *map(shlex.quote, words)], lead, " " * 6, " \\")
 
 
 def cut(text: str, width: int = WIDTH) -> str:

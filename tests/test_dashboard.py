@@ -409,8 +409,13 @@ def test_empty_states_and_a_database_that_goes_away(page, filled, run):
         away = db.rename(run.folder / "away.db")
         expect(page.locator("#trouble")).to_contain_text("There is no database at")
         with closing(sqlite3.connect(away)) as connection:
-            connection.executescript("DELETE FROM autotune_trials; DELETE FROM autotune_studies")
+            connection.executescript(
+                "DELETE FROM autotune_attempts; DELETE FROM autotune_trials; DELETE FROM autotune_studies"
+            )
         away.rename(db)
         shown(page, "No studies yet")
+        paste(run, page.inner_text("[data-command=first] pre") + " --trials 1")
+        shown(page, "Overview")
+        expect(page.locator("main a:has-text('fc2') >> nth=0")).to_be_visible()
         page.goto("about:blank")
     page.faults[:] = [fault for fault in page.faults if "503" not in fault]

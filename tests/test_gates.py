@@ -140,7 +140,7 @@ def test_an_outputs_own_gate_holds_whatever_the_runs_gate_is():
 
     assert assessed([nudged, reference], "accurate") == "not_identical"
     assert assessed([reference, nudged], "exact") == "ok"
-    lines = describe_outputs(checker.figures("normal", [nudged, reference]))
+    lines = list(describe_outputs([vars(item) for item in checker.figures("normal", [nudged, reference])]))
     assert "absolute error max 0.0009766, mean 9.537e-07" in lines[0]
     assert "1 of 1,024 elements differ from the baseline by up to 0.0009766" in lines[1]
 

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 from jupyter_client.manager import run_kernel
-from support import TESTS
+from support import STAND_IN, TESTS
 
 from autotune import UsageError
 from autotune.aliases import SHIPPED
@@ -121,10 +121,12 @@ def test_a_renamed_copy_finds_the_models_entry_or_says_so(folder, model, depth, 
     assert [note in text for text in notes] == [True] * bool(note)
 
 
-@pytest.mark.parametrize("device", ["card", "estimate"])
-def test_a_table_that_is_not_read_is_noted(folder, device):
-    (note,) = bind_space(SHIPPED / "qkv.py", device, Options(), Project.load(None)).notes
-    assert "hamer.vit:tuned_matmul_configs was not read" in note
+@pytest.mark.parametrize(
+    ("device", "repo", "noted"), [("card", None, 1), ("estimate", STAND_IN, 1), ("estimate", None, 0)]
+)
+def test_a_table_that_is_not_read_is_noted_where_it_could_matter(folder, device, repo, noted):
+    notes = bind_space(SHIPPED / "qkv.py", device, Options(), Project.load(repo)).notes
+    assert ["hamer.vit:tuned_matmul_configs was not read" in note for note in notes] == [True] * noted
 
 
 CELLS = [

@@ -61,7 +61,7 @@ def test_a_failure_on_real_inputs_revokes_a_proven_winner_in_every_study(card):
     card(*STUDY, "--inputs", "x=x.npy", "--set", "us=30", "--soak", 16, status=1)
     assert [row["status"] for row in card.results() if row["config"]["us"] == 30] == ["inaccurate"] * 2
     said = card("export", "--out", "t.py").stdout
-    assert (exported(card), "its winner, trial 1, is now inaccurate" in said) == (100, True)
+    assert (exported(card), "trial 1, is now inaccurate" in " ".join(said.split())) == (100, True)
 
 
 def test_verify_says_which_real_inputs_it_had_and_does_without_those_that_a_clone_lacks(card):
@@ -89,8 +89,9 @@ def test_a_smoke_test_on_a_new_ttnn_keeps_the_proven_entry_and_a_night_tries_it_
 def test_a_weak_proof_is_said_its_command_mends_it_and_a_retry_must_pass_as_hard_a_test(card):
     space(card, kernel='if us == 30 and count[0] == 150 and not os.environ.get("MENDED"): out[0, 0] += 1')
     said = card(*NIGHT, "--gate", "accurate").stdout
-    assert "--gate accurate, which is looser than its space asks; it was soaked for 16 calls" in said
-    command = said.partition("Mend it with: python -m autotune.")[2].splitlines()[0].split()
+    weakness = "--gate accurate, which is looser than its space asks; it was soaked for 16 calls"
+    assert weakness in " ".join(said.split())
+    command = said.replace("\\\n", "").partition("python -m autotune.")[2].splitlines()[0].split()
     assert "--gate" not in command
     card(*command, "--soak", 400, "--export", "t.py")
     assert (exported(card), statuses(card)[30]) == (60, "unstable")

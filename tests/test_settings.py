@@ -24,4 +24,6 @@ def test_the_settings_name_files_from_the_root_of_the_repo(tmp_path, monkeypatch
 def test_doctor_notices_an_opener_that_is_not_there(run):
     run.write("pyproject.toml", '[tool.autotune]\nopener = "tools/open.py:open_device"\n')
     done = run("doctor", status=1)
-    assert "open.py, which is no file" in done.stdout and "Broken: device opener" in done.stderr
+    assert (
+        "name no file:" in done.stdout and "open.py" in done.stdout and "Broken: device opener" in done.stderr
+    )

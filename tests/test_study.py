@@ -46,13 +46,13 @@ def test_fc2_completes_with_no_card_and_no_ttnn(run):
     assert all(row["reason"] for row in rows if row["status"] != "ok")
     assert 0 < sum(row["status"] == "not_identical" for row in rows) <= 0.15 * 200
     assert run.sql("SELECT variant FROM best") != [{"variant": "cmm"}]
-    assert "Device: estimate" in done.stderr
+    assert "Device: estimate" in done.stderr and "Warning" not in done.stdout + done.stderr
+    assert len(done.stdout.splitlines()) <= 32 and max(map(len, done.stdout.splitlines())) <= 100
     for words in (
         "Baseline (inferred)",
         "ranked only among its own",
         "Rejected",
         "bit-identity",
-        "ttnn.Matmul",
         "Next:",
     ):
         assert words in done.stdout

@@ -10,6 +10,7 @@ from autotune.judge.entries import Choice, Entry
 from autotune.judge.records import experiment_of
 from autotune.recipe import TABLES
 from autotune.tables.exporting import Change, Exported
+from autotune.words import fitted, wrapped
 
 
 def model_lines(entries: Sequence[Entry], path: Path) -> Iterator[str]:
@@ -58,10 +59,10 @@ def _tables(entry: Entry) -> Iterator[str]:
 
 def export_lines(exported: Exported) -> Iterator[str]:
     if exported.changes:
-        yield f"Wrote {exported.path} and {exported.path.with_suffix('.json')}."
+        yield from wrapped(f"Wrote {exported.path} and {exported.path.with_suffix('.json')}.")
     for change in exported.changes:
-        yield from _change(change)
-    yield from (f"  Warning: {warning}" for warning in exported.warnings)
+        yield from fitted(_change(change))
+    yield from fitted(f"  Warning: {warning}" for warning in exported.warnings)
     if lines := list(model_lines([change.after for change in exported.changes], exported.path)):
         yield ""
         yield "In the model, where it builds its configs:"

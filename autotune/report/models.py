@@ -47,7 +47,8 @@ def check_lines(check: Check) -> Iterator[str]:
         if check.time:
             yield from _times(check)
     else:
-        yield f"Failed. {check.reason}"
+        first, *output = f"Failed. {check.reason}".splitlines()
+        yield from (*wrapped(first), *output)
     yield from _bypassed(check)
     yield from _calls("Tunable calls that no entry served:", check.missed)
     for note in check.notes:

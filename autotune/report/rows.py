@@ -55,7 +55,9 @@ def as_table(names: Sequence[str], rows: Cells) -> str:
     )
     numbers = {at for row in rows for at, value in enumerate(row) if type(value) in (int, float, Decimal)}
     rule = ["-" * len(name) for name in heading]
-    return "".join(f"{line}\n" for line in columns([heading, rule, *body], indent="", right=numbers))
+    return "".join(
+        f"{line}\n" for line in columns([heading, rule, *body], indent="", right=numbers, width=math.inf)
+    )
 
 
 def _csv_cell(value: object) -> object:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import math
+import os
 import textwrap
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from autotune.defaults import DEFAULT_TABLE, db_words
+from autotune.defaults import DEFAULT_DB, DEFAULT_TABLE
 from autotune.hardware import Hardware
 from autotune.recipe import Data
-from autotune.space.gates import Figures
+from autotune.report.summary import picked
 from autotune.space.loader import named_spaces
 from autotune.store.location import shown_db
+from autotune.tuning.commands import option_words
 from autotune.tuning.options import Project
-from autotune.words import WIDTH, columns, command_lines, cut
+from autotune.words import columns, command_lines, cut, fitted, wrapped
 
 if TYPE_CHECKING:
     from autotune.tuning.run import Run
@@ -27,36 +28,25 @@ CAVEATS = {
     "card": "Times are measured from traces on a card.",
 }
 NO_REFERENCE = "Only agreement with the baseline was checked. No reference is known, so its bits are kept."
-KERNEL_WIDTH = 30
+KERNEL_WIDTH, NEEDS_WIDTH = 26, 26
 MAX_WARNINGS = 6
+HEIGHT = 36  # of one study's text, which leaves a screen of 40 lines room for what follows
 
 
-class _Row(NamedTuple):
-    kernel: str
-    drop_in: str = "-"
-    best: str = "-"
-    needs: str = "-"
-    bits: str = "-"
-    next: str = "-"
-
-
-HEADING = _Row("kernel", "drop-in", "best", "the best needs", "bits", "next")
-
-
-def run_lines(run: Data, details: bool, exported: bool = False) -> Iterator[str]:
-    """One study is always shown in detail."""
+def run_lines(run: Data, details: bool, exported: bool) -> Iterator[str]:
+    """A single study leaves out its winners' code if that takes it beyond one screen."""
     studies = run["studies"]
-    if details or len(studies) == 1:
-        for summary in studies:
-            yield from (*study_lines(summary), "")
+    for summary in studies if details or len(studies) == 1 else ():
+        full, brief = list(_study(summary, in_full=True)), list(_study(summary, in_full=False))
+        yield from full if details or len(full) <= max(HEIGHT, len(brief)) else brief
     if len(studies) > 1:
         yield from _table(run, exported)
-        if not details:
-            yield from _warnings(run)
+        yield from () if details else _warnings(studies)
     for source, saving in run["saving_us"].items():
         drop_in = run["drop_in_saving_us"].get(source, 0)
         more = f"; {saving:,.1f} us with changes to the model" if round(saving - drop_in, 1) else ""
-        yield f"Saving per inference: {drop_in:,.1f} us ({source}) from drop-ins{more}"
+        if saving:
+            yield from wrapped(f"Saving per inference: {drop_in:,.1f} us ({source}) from drop-ins{more}")
     if run["interrupted"]:
         yield "Interrupted. Finished trials are kept, and the same command resumes."
         yield "With --finals it searches no more, and only proves what was found."
@@ -64,257 +54,200 @@ def run_lines(run: Data, details: bool, exported: bool = False) -> Iterator[str]
 
 def _table(run: Data, exported: bool) -> Iterator[str]:
     rows = [_row(summary, summary["space"] in run["errors"], exported) for summary in run["studies"]]
-    studied = {summary["space"] for summary in run["studies"]}
-    rows += [_Row(space, next="see the error") for space in run["errors"] if space and space not in studied]
-    rows += [_Row(space, next="use a device") for space in run["skipped"]]
-    rows = [HEADING, *(row._replace(kernel=cut(row.kernel, KERNEL_WIDTH)) for row in rows)]
-    # What the best needs gets the room that the other columns leave.
-    room = WIDTH - max(map(len, columns([row._replace(needs="") for row in rows], indent="")))
+    unstudied = [space for space in run["errors"] if space and space not in (row[0] for row in rows)]
+    rows += [[space, *"----", "see the error"] for space in unstudied]
+    rows += [[space, *"----", "skipped"] for space in run["skipped"]]
+    heading = ["kernel", "drop-in", "best", "the best needs", "bits", "next"]
     yield CAVEATS[run["studies"][0]["device"]]
-    yield from columns([row._replace(needs=cut(row.needs, room)) for row in rows], indent="")
+    yield from columns([[cut(name, KERNEL_WIDTH), *rest] for name, *rest in (heading, *rows)], indent="")
     yield "The same command with --details says more of each kernel, and so does the dashboard."
 
 
-def _row(summary: Data, failed: bool, exported: bool) -> _Row:
+def _row(summary: Data, failed: bool, exported: bool) -> list[str]:
     best = summary["best"]
     if best is None:
-        return _Row(summary["space"], next="see the error" if failed else "nothing passed")
-    return _Row(
-        kernel=summary["space"],
-        drop_in=_speedup_cell(summary["best_drop_in"]),
-        best=_speedup_cell(best),
-        needs="; ".join(best["changes"]) or "nothing",
-        bits=_bits(summary, best),
-        next="see the error" if failed else _next_steps(summary, best, exported),
-    )
+        return [summary["space"], *"----", "see the error" if failed else "nothing passed"]
+    steps = {
+        "see the error": failed,
+        "repair the model": summary["repairing"],
+        "run on a card": summary["device"] != "card",
+        "run --finals": not summary["finals_run"],
+        "nothing to do": best["is_baseline"],
+        "edit the model": best["changes"],
+        "exported" if exported else "export": True,
+    }
+    kept = "kept?" if summary["checked_on"] == "emulation" and not best["is_baseline"] else "kept"
+    return [
+        summary["space"],
+        *map(_speedup_cell, (summary["best_drop_in"], best)),
+        cut("; ".join(best["changes"]) or "nothing", NEEDS_WIDTH),
+        {None: "-", False: "change", True: kept}[best["bit_identical"]],
+        next(step for step, is_due in steps.items() if is_due),
+    ]
 
 
 def _speedup_cell(trial: Data | None) -> str:
-    if trial is None:
-        return "-"
-    if trial["is_baseline"]:
-        return "none"
+    if trial is None or trial["is_baseline"]:
+        return "none" if trial else "-"
     return f"{trial['speedup']:.2f}x" if trial["speedup"] else "no time"
 
 
-def _bits(summary: Data, best: Data) -> str:
-    if best["bit_identical"] is None:
-        return "-"
-    if not best["bit_identical"]:
-        return "change"
-    return "kept?" if bits_are_guessed(summary, best) else "kept"
-
-
-def _next_steps(summary: Data, best: Data, exported: bool) -> str:
-    if summary["repairing"]:
-        return "repair the model"
-    if summary["device"] != "card":
-        return "run on a card"
-    if not summary["finals_run"]:
-        return "run --finals"
-    if best["is_baseline"]:
-        return "nothing to do"
-    if best["changes"]:
-        return "edit the model"
-    return "exported" if exported else "export"
-
-
-def _warnings(run: Data) -> Iterator[str]:
-    lines = [
-        f"{summary['space']}: the model's own call is inaccurate ({summary['baseline']['reason']})"
-        for summary in run["studies"]
-        if summary["repairing"] and summary["baseline"]
-    ]
+def _warnings(studies: Sequence[Data]) -> Iterator[str]:
     spaces_of: dict[str, list[str]] = {}
-    for summary in run["studies"]:
-        unchecked = [NO_REFERENCE] if summary["checked_against"] == "baseline" else []
-        for warning in (*unchecked, *summary["warnings"]):
+    for summary in sorted(studies, key=lambda summary: not summary["repairing"]):
+        for warning in _cautions(summary):
             spaces_of.setdefault(warning, []).append(summary["space"])
-    lines += [f"{', '.join(spaces)}: {warning}" for warning, spaces in spaces_of.items()]
-    yield from (cut(f"Warning, {line}") for line in lines[:MAX_WARNINGS])
-    if len(lines) > MAX_WARNINGS:
-        yield f"{len(lines) - MAX_WARNINGS} more warnings are in the details."
+    for warning, spaces in list(spaces_of.items())[:MAX_WARNINGS]:
+        yield cut(f"Warning, {', '.join(spaces)}: {warning}")
+    if len(spaces_of) > MAX_WARNINGS:
+        yield f"{len(spaces_of) - MAX_WARNINGS} more warnings are in the details."
 
 
-def study_lines(summary: Data) -> Iterator[str]:
-    yield from _heading(summary)
-    for section in _sections(summary):
-        yield ""
-        yield from section
+def _cautions(summary: Data) -> Iterator[str]:
+    if summary["repairing"] and summary["baseline"]:
+        yield f"The model's own call is inaccurate: {summary['baseline']['reason']}."
+    if summary["checked_against"] == "baseline":
+        yield NO_REFERENCE
+    yield from summary["warnings"]
 
 
-def bits_are_guessed(summary: Data, trial: Data) -> bool:
-    return summary["checked_on"] == "emulation" and not trial["is_baseline"]
+def _study(summary: Data, in_full: bool) -> Iterator[str]:
+    """A config is spelled once: the baseline's in full, and any other by how it differs from that."""
+    baseline, best, drop_in = summary["baseline"], summary["best"], summary["best_drop_in"]
+    yield from fitted(_heading(summary))
+    if baseline:
+        yield f"Baseline ({summary['baseline_source']}): {_time(baseline, summary)}"
+        yield from _figures(baseline, summary)
+    if mine := summary["by_hand"]:
+        reason = f" ({mine['reason']})" if mine["reason"] else ""
+        yield from wrapped(f"Your config: {mine['status']}{reason}, {_time(mine, summary)}")
+        yield from _figures(mine, summary)
+    yield from _tables(summary)
+    if summary["gate"] == "exact" and not summary["repairing"] and summary["checked_against"] != "baseline":
+        yield from fitted(_cost_of_the_bits(summary))
+    yield ""
+    yield from _winner("Winner", best, summary, in_full) if best else ["No config passed."]
+    if drop_in and drop_in["trial"] != best["trial"]:
+        yield from _winner("Best drop-in", drop_in, summary, in_full)
+    yield "" if in_full else "--details and the dashboard add the winners' errors and code."
 
 
 def _heading(summary: Data) -> Iterator[str]:
     chip = " ".join(filter(None, (summary["arch"], summary["grid"])))
     gate = "" if summary["device"] == "replay" else f", gate {summary['gate']}"
-    device = summary["device"] + (f" ({chip})" if chip else "")
-    yield f"{summary['space']} on {device}{gate}: study {summary['study']}"
-    if summary["repairing"] and summary["baseline"]:
-        yield f"  The model's own call is inaccurate: {summary['baseline']['reason']}."
-        ending = "Its winner is a repair that changes the bits" if summary["best"] else "It found no repair"
-        yield f"  The search went on against the reference. {ending}."
-    if summary["checked_against"] == "baseline":
-        yield f"  {NO_REFERENCE}"
+    yield f"{summary['space']} on {summary['device']}{chip and f' ({chip})'}{gate}: study {summary['study']}"
+    yield from (f"  Warning: {warning}" for warning in _cautions(summary))
     yield f"  {CAVEATS[summary['device']]}"
     yield f"  {summary['trials']:,} trials; {summary['valid_configs']:,} valid configs."
     if summary["refused_configs"]:
         yield f"  ttnn refused {summary['refused_configs']:,} more, which cost no trial."
-    yield from (f"  Warning: {warning}" for warning in summary["warnings"])
+    if summary["repairing"]:
+        ending = "Its winner is a repair that changes the bits" if summary["best"] else "It found no repair"
+        yield f"  The search went on against the reference. {ending}."
 
 
-def _sections(summary: Data) -> Iterator[Iterable[str]]:
-    source = summary["latency_source"]
-    if baseline := summary["baseline"]:
-        title = f"Baseline ({summary['baseline_source']}): {_time(baseline, source)}"
-        yield title, f"  {_config(baseline)}", *_outputs(baseline)
-    if mine := summary["by_hand"]:
-        yield _by_hand(mine, baseline, source)
-    rows = [
-        (name, f"{item['tried']} tried", *_variant(item["best"], source))
+def _tables(summary: Data) -> Iterator[str]:
+    variants = [
+        (name, f"{item['tried']} tried", _time(item["best"], summary) if item["best"] else "none passed")
         for name, item in summary["variants"].items()
     ]
-    yield "Best of each variant", *columns(rows)
-    if summary["rejections"]:
-        rows = [
-            (status, str(item["count"]), "e.g.", textwrap.shorten(item["example"] or "-", 150))
-            for status, item in summary["rejections"].items()
-        ]
-        yield "Rejected", *columns(rows)
-    if summary["probes"]:
-        yield "Probes, which explain and do not compete", *_probes(summary)
-    if summary["gate"] == "exact" and not summary["repairing"] and summary["checked_against"] != "baseline":
-        yield _cost_of_the_bits(summary)
-    best, drop_in = summary["best"], summary["best_drop_in"]
-    if best is None:
-        yield ["No config passed."]
-        return
-    yield _winner("Winner", best, summary)
-    if drop_in and drop_in["trial"] != best["trial"]:
-        yield _winner("Best drop-in", drop_in, summary)
-
-
-def _winner(title: str, trial: Data, summary: Data) -> Iterator[str]:
-    source = summary["latency_source"]
-    if source == "measured" and not summary["finals_run"]:
-        title = f"{title} so far, unconfirmed until the finals"
-    yield f"{title}: {_time(trial, source)}, {_speedup(trial, source)}"
-    yield f"  trial {trial['trial']}: {_config(trial)}"
-    if trial["pcc"] is not None:
-        bits = "bit-identical to the baseline" if trial["bit_identical"] else "not bit-identical"
-        if trial["bit_identical"] and bits_are_guessed(summary, trial):
-            bits = "guessed to be bit-identical"
-        errors = f"PCC {trial['pcc']:.6f}, relative L2 {trial['rel_l2']:.2g}"
-        yield f"  {errors}, {bits} (on {summary['checked_on']}){_soaked(trial)}"
-    if not trial["is_baseline"]:
-        yield from _outputs(trial)
-    if summary["roofline_us"] and trial["latency_us"]:
-        ratio = trial["latency_us"] / summary["roofline_us"]
-        yield f"  {ratio:.2f}x the roofline of {summary['roofline_us']:.2f} us, bound by {summary['bound']}"
-    if trial["changes"]:
-        who = "By call, the table will" if trial["drop_in"] else "Not drop-in. The model must"
-        yield f"  {who}: {'; '.join(trial['changes'])}."
-    if trial["code"]:
-        yield from ("", textwrap.indent(trial["code"], "    "))
-
-
-def _by_hand(trial: Data, baseline: Data | None, source: str) -> Iterator[str]:
-    verdict = trial["status"] + (f" ({trial['reason']})" if trial["reason"] else "")
-    beside = ""
-    if baseline and baseline["latency_us"] and trial["latency_us"] and trial["ranked"]:
-        beside = f", against the baseline's {trial['baseline_us'] or baseline['latency_us']:.2f} us"
-    yield f"Your config: {verdict}, {_time(trial, source)}{beside}{_soaked(trial)}"
-    yield f"  {_config(trial)}"
-    yield from _outputs(trial)
-
-
-def _outputs(trial: Data) -> list[str]:
-    return [f"  {line}" for line in describe_outputs([Figures(**item) for item in trial["outputs"]])]
-
-
-def _probes(summary: Data) -> list[str]:
-    rows = []
-    for probe in summary["probes"]:
-        whose = "the baseline" if probe["trial"] == 0 else f"trial {probe['trial']}"
-        time = f"{probe['latency_us']:.2f} us measured" if probe["latency_us"] else "ran; no time"
-        rows.append((probe["probe"], whose, probe["reason"] or time))
-    return columns(rows)
-
-
-def _variant(best: Data | None, source: str) -> tuple[str, str]:
-    if best is None:
-        return "-", "none passed"
-    if not best["ranked"]:
-        return "ranked only among its own", _params(best)
-    return _time(best, source), _params(best)
+    rejected = [
+        (status, str(item["count"]), textwrap.shorten(f"e.g. {item['example'] or '-'}", 150))
+        for status, item in summary["rejections"].items()
+    ]
+    probes = [
+        (
+            probe["probe"],
+            f"trial {probe['trial']}" if probe["trial"] else "the baseline",
+            probe["reason"] or (f"{us:.2f} us measured" if (us := probe["latency_us"]) else "ran; no time"),
+        )
+        for probe in summary["probes"]
+    ]
+    titles = ("Best of each variant", "Rejected", "Probes, which explain and do not compete")
+    for title, rows in zip(titles, (variants, rejected, probes), strict=True):
+        yield from (title, *columns(rows)) if rows else ()
 
 
 def _cost_of_the_bits(summary: Data) -> Iterator[str]:
     """What the exact gate keeps from the model."""
-    trial, source = summary["best_not_identical"], summary["latency_source"]
+    trial, rejections = summary["best_not_identical"], summary["rejections"]
     if trial is None:
         yield "Giving up bit-identity: no accurate config with other bits has been timed."
-    elif (trial["times_faster_than_best"] or 0) < 1.005:
+    elif (gain := trial["times_faster_than_best"] or 0) < 1.005:
         yield "Giving up bit-identity would buy nothing among the configs tried."
     else:
-        once = ", timed once" if source == "measured" else ""
-        yield (
-            f"Giving up bit-identity (--gate accurate) would give {_time(trial, source)}{once}, "
-            f"{trial['times_faster_than_best']:.2f}x the winner's speed:"
-        )
-        yield f"  {_config(trial)}"
-    passed = summary["trials"] - sum(item["count"] for item in summary["rejections"].values())
-    if "not_identical" in summary["rejections"] and passed == 1:
+        time = _time(trial, summary) + (", timed once" if summary["latency_source"] == "measured" else "")
+        yield f"Giving up bit-identity (--gate accurate) would give {time}, {gain:.2f}x the winner's speed:"
+        yield _config(trial, summary)
+    if (
+        "not_identical" in rejections
+        and sum(r["count"] for r in rejections.values()) == summary["trials"] - 1
+    ):
         yield "No config that was tried keeps the baseline's bits. --gate accurate allows the others."
 
 
-def _soaked(trial: Data) -> str:
-    return f", {trial['soaked_calls']:,} calls soaked" if trial["soaked_calls"] else ""
+def _winner(title: str, trial: Data, summary: Data, in_full: bool) -> Iterator[str]:
+    if summary["latency_source"] == "measured" and not summary["finals_run"]:
+        title = f"{title} so far, unconfirmed until the finals"
+    yield from wrapped(f"{title}: {_time(trial, summary)}, {_speedup(trial, summary['latency_source'])}")
+    if (roofline := summary["roofline_us"]) and (us := trial["latency_us"]):
+        yield f"  {us / roofline:.2f}x the roofline of {roofline:.2f} us, bound by {summary['bound']}"
+    if trial["is_baseline"]:  # It has been shown, and gives the model nothing to copy.
+        return
+    yield from _figures(trial if in_full else {**trial, "outputs": ()}, summary)
+    if trial["changes"]:
+        who = "By call, the table will" if trial["drop_in"] else "Not drop-in. The model must"
+        yield from wrapped(f"  {who}: {'; '.join(trial['changes'])}.")
+    yield from textwrap.indent(trial["code"], "    ").splitlines() if in_full else ()
 
 
 def _speedup(trial: Data, source: str) -> str:
     if trial["is_baseline"]:
         return "the baseline, which nothing beat"
-    if trial["speedup"] is None:
-        return "no speed-up claimed"
     if trial["speedup_low"] is None:
-        return f"{source} speed-up {trial['speedup']:.2f}x"
+        return f"{source} speed-up {trial['speedup']:.2f}x" if trial["speedup"] else "no speed-up claimed"
     return "speed-up {speedup:.3f}x (99% interval {speedup_low:.3f} to {speedup_high:.3f})".format(**trial)
 
 
-def _time(trial: Data, source: str) -> str:
-    if trial["latency_us"] is None or not trial["ranked"]:
-        return "no time"
-    return f"{trial['latency_us']:.2f} us {source}"
+def _time(trial: Data, summary: Data) -> str:
+    if not trial["ranked"]:
+        return "ranked only among its own"
+    return f"{trial['latency_us']:.2f} us {summary['latency_source']}" if trial["latency_us"] else "no time"
 
 
-def _config(trial: Data) -> str:
-    return f"{trial['variant']} {_params(trial)}".rstrip()
+def _config(trial: Data, summary: Data) -> str:
+    baseline, name, config = summary["baseline"], trial["variant"], trial["config"]
+    if baseline and not trial["is_baseline"] and name == baseline["variant"]:
+        changed = {key: config.get(key) for key in config | baseline["config"]}.items()
+        name, config = "the baseline with", {k: v for k, v in changed if v != baseline["config"].get(k)}
+    return " ".join([f"  trial {trial['trial']}: {name}", *(f"{k}={v}" for k, v in config.items())])
 
 
-def _params(trial: Data) -> str:
-    return " ".join(f"{name}={value}" for name, value in trial["config"].items())
+def _figures(trial: Data, summary: Data) -> Iterator[str]:
+    yield from fitted([_config(trial, summary), *describe_outputs(trial["outputs"])])
+    if trial["bit_identical"] is not None and not trial["is_baseline"]:
+        same = "Guessed to be bit-identical" if summary["checked_on"] == "emulation" else "Bit-identical"
+        yield f"  {same if trial['bit_identical'] else 'Not bit-identical'}, on {summary['checked_on']}"
+    if trial["soaked_calls"]:
+        yield f"  {trial['soaked_calls']:,} calls soaked"
 
 
-def describe_outputs(figures: Sequence[Figures]) -> list[str]:
-    """Two lines for each output, with its figures on the normal inputs."""
-    lines = []
-    for item in figures:
-        if item.inputs != "normal" or item.pcc is None:
+def describe_outputs(outputs: Sequence[Data]) -> Iterator[str]:
+    """Two lines for each output, with its `Figures` on the normal inputs."""
+    for item in outputs:
+        if item["inputs"] != "normal" or item["pcc"] is None:
             continue
-        name = f"{item.output} (gate {item.gate})" if item.gate else item.output
-        errors = f"PCC {item.pcc:.7f}, relative L2 {item.rel_l2:.3g}"
-        bits = "the baseline's bits"
-        if item.differing:
-            bits = f"{item.differing:,} of {item.elements:,} elements differ from the baseline"
-        if item.max_abs is not None:
-            errors += f", absolute error max {item.max_abs:.4g}, mean {item.mean_abs:.4g}"
-            bits += f" by up to {item.max_change:.4g}" if item.max_change else ""
-            bits += f"; {item.misrounded:,} differ from torch's rounding"
-        lines += [f"{name}: {errors}", f"  {bits}"]
-    return lines
+        errors = (
+            "  {output}" + " (gate {gate})" * bool(item["gate"]) + ": PCC {pcc:.7f}, relative L2 {rel_l2:.3g}"
+        )
+        bits = "    the baseline's bits"
+        if item["differing"]:
+            bits = "    {differing:,} of {elements:,} elements differ from the baseline"
+        if item["max_abs"] is not None:
+            errors += ", absolute error max {max_abs:.4g}, mean {mean_abs:.4g}"
+            bits += " by up to {max_change:.4g}" if item["max_change"] else ""
+            bits += "; {misrounded:,} differ from torch's rounding"
+        yield from (errors.format(**item), bits.format(**item))
 
 
 def after_studies(run: Run, project: Project) -> list[str]:
@@ -323,7 +256,7 @@ def after_studies(run: Run, project: Project) -> list[str]:
     finished = [item.study for item in results if item.study.space not in run.errors and item.winners.best]
     if run.interrupted or "" in run.errors or not finished:
         return []
-    first, several = finished[0], len(finished) > 1
+    first, several, db = finished[0], len(finished) > 1, shown_db(run.options.db)
     if first.device == "card":
         names = [study.space for study in finished] if several else [first.name]
         command, words = "export", [*names, "--out", str(project.table or DEFAULT_TABLE)]
@@ -332,8 +265,7 @@ def after_studies(run: Run, project: Project) -> list[str]:
     else:
         command, words = "study", list(first.command)
         words[words.index("--device") + 1] = "card"
-    words += db_words(shown_db(run.options.db))
-    return _next(command, words, WIDTH if several else math.inf)
+    return _next(command, *words, db=db if db != os.environ.get("AUTOTUNE_DB", DEFAULT_DB) else None)
 
 
 def after_discovery(out: Path, chips: Collection[Hardware], device: str | None) -> list[str]:
@@ -343,15 +275,10 @@ def after_discovery(out: Path, chips: Collection[Hardware], device: str | None) 
     ['Next: python -m autotune.study found --trials 4 --device sim']
     """
     mistakable = len(out.parts) == 1 and out.name in named_spaces()  # A shipped name comes before a folder.
-    words = [str(out.absolute() if mistakable else out)]
-    words += ["--trials", "4"] if device else ["--time", "8h"]  # The simulator is not worth a night.
-    if len(chips) == 1:
-        (chip,) = chips
-        words += ["--arch", chip.arch, "--grid", chip.grid]
-    if device:
-        words += ["--device", device]
-    return _next("study", words)
+    budget = {"trials": "4"} if device else {"time": "8h"}  # The simulator is not worth a night.
+    chip = picked(next(iter(chips)), "arch grid") if len(chips) == 1 else {}
+    return _next("study", str(out.absolute() if mistakable else out), **budget, **chip, device=device)
 
 
-def _next(command: str, words: Sequence[str], width: float = math.inf) -> list[str]:
-    return command_lines(["python", "-m", f"autotune.{command}", *words], "Next: ", width)
+def _next(command: str, *words: str, **options: object) -> list[str]:
+    return command_lines(["python", "-m", f"autotune.{command}", *words, *option_words(**options)], "Next: ")

@@ -28,10 +28,6 @@ class Saving:
     covers: Collection[str]  # the other entries whose kernels it times together
     microseconds: float
 
-    @property
-    def kernels(self) -> set[str]:
-        return {self.entry, *self.covers}
-
 
 def counted(savings: Sequence[Saving]) -> list[Saving]:
     """A chain counts in place of its parts where it saves more than they do together.
@@ -42,7 +38,8 @@ def counted(savings: Sequence[Saving]) -> list[Saving]:
     """
     chosen: list[Saving] = []
     for saving in sorted(savings, key=lambda saving: len(saving.covers)):
-        rivals = [other for other in chosen if other.kernels & saving.kernels]
+        kernels = {saving.entry, *saving.covers}
+        rivals = [other for other in chosen if kernels & {other.entry, *other.covers}]
         if not rivals or saving.microseconds > sum(other.microseconds for other in rivals):
             chosen = [*(other for other in chosen if other not in rivals), saving]
     return chosen
@@ -140,9 +137,7 @@ def _savings(studies: Sequence[StudyResults], drop_in: bool) -> dict[str, float]
         if timing and timing.speedup and (saved := timing.saving_us(study.calls)) is not None:
             saving = Saving(study.entry, study.setup.get("covers", ()), saved)
             by_source.setdefault(study.latency_source, []).append(saving)
-    return {
-        source: sum(item.microseconds for item in counted(savings)) for source, savings in by_source.items()
-    }
+    return {source: sum(item.microseconds for item in counted(own)) for source, own in by_source.items()}
 
 
 def _drift(results: StudyResults) -> Iterator[str]:

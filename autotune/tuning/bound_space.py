@@ -75,7 +75,10 @@ def bind_space(
 
     table = (project.baseline_table or space.model_table) if space.model_table else None
     if table and (why := _why_not_read(table, on_ttnn, project)):
-        notes.append(f"The model's table {table} was not read, so the baseline is the space's own: {why}.")
+        if on_ttnn or module_file(table.partition(":")[0]):  # An estimate without that model misses nothing.
+            notes.append(
+                f"The model's table {table} was not read, so the baseline is the space's own: {why}."
+            )
         table = None
     job = Job(
         space=space.path,

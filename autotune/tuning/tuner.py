@@ -32,6 +32,7 @@ from autotune.tuning.planning import StudyPlan
 from autotune.tuning.resources import Resources
 from autotune.tuning.runners import Runners, RunnerState
 from autotune.tuning.trials import Trials
+from autotune.words import wrapped
 
 DATABASE_ROOM = 16 << 20  # bytes that must be free before a trial starts
 TRIALS_PER_RECLAIM = 20  # between looks for the trials of commands that have died
@@ -68,7 +69,7 @@ class Tuner:
                 f"No config of {plan.facts.space} is a drop-in, so --drop-in leaves none to try."
             )
         for note in plan.notes:
-            say(f"Warning: {note}")
+            say("\n".join(wrapped(f"Warning: {note}")))
 
     def search(self, deadline: float, search_end: float) -> None:
         """Run trials until the deadline, or until nothing is left. No later stretch passes `search_end`."""

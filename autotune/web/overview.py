@@ -50,6 +50,7 @@ def overview(db: str) -> Record:
     return {
         "database": shown_db(db),
         "read_at": schema.now(),
+        "first_study": shell_command("study", ["fc2", "--trials", "30"], db),
         "studies": list(studies.values()),
         "tables": [{**table, "sections": _sections(table["entries"])} for table in tables],
         "sections": _sections(waiting),

@@ -8,15 +8,12 @@ import gzip
 import hashlib
 import json
 import re
-import sys
 import threading
-from collections import Counter
 from collections.abc import Mapping
-from http import HTTPStatus
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from pathlib import Path
-from socket import socket
 
 import jinja2
 import sqlalchemy as sa
@@ -34,36 +31,27 @@ from autotune.web.study import NotFound, details, study
 DEFAULT_PORT = 8050
 # Any port, for SSH tunnels. Any other name could be a foreign site's, pointed at this machine.
 OUR_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
-HERE = Path(__file__).parent
+HERE, PLOTLY = Path(__file__).parent, files("plotly") / "package_data" / "plotly.min.js"
 # app.js starts the page, so it comes after the scripts that it uses.
 SCRIPTS = sorted(HERE.glob("static/*.js"), key=lambda path: (path.stem == "app", path.stem))
 OUR_DATA = b'<script type="application/gzip" id="data/overview">'
 HEAD_BYTES = 1 << 16  # of a file, in which OUR_DATA is looked for
 
 
-def plotly_js() -> str:
-    return (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
-
-
 def render(db: str, packed: Mapping[str, str] | None = None) -> str:
     """With `packed` data, the page needs no server."""
-    ours = "\n".join(path.read_text("utf-8") for path in SCRIPTS)
-    scripts = [plotly_js()] if packed else []
-    scripts.append(f'"use strict";\n{ours}')
+    ours = "\n".join(['"use strict";', *(path.read_text("utf-8") for path in SCRIPTS)])
+    scripts = [PLOTLY.read_text("utf-8"), ours] if packed else [ours]
     scripts = [re.sub(r"(?i)<(?=/script|!--)", r"\\x3c", script) for script in scripts]
     hashes = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
     template = jinja2.Template((HERE / "templates" / "page.html").read_text("utf-8"), autoescape=True)
     style = (HERE / "static" / "style.css").read_text("utf-8")
-    database = shown_db(db)
-    return template.render(database=database, scripts=scripts, hashes=hashes, style=style, packed=packed)
+    return template.render(database=shown_db(db), scripts=scripts, hashes=hashes, style=style, packed=packed)
 
 
 def write_file(db: str, path: Path) -> None:
-    front = overview(db)
-    if path.is_dir() or not path.parent.is_dir():
-        raise UsageError(f"Cannot write {path}: --html needs a file's name, in a folder that exists.")
-    database = Location.parse(db).file
-    if database and str(path.resolve()) in (f"{database}{end}" for end in ("", "-wal", "-shm")):
+    front, database = overview(db), Location.parse(db).file
+    if str(path.resolve()) in (f"{database}{end}" for end in ("", "-wal", "-shm")):
         raise UsageError(f"{path} is the database. Give --html another name.")
     if path.exists() and not _replaceable(path):
         raise UsageError(f"{path} exists and is not a file that --html wrote. Give --html another name.")
@@ -100,76 +88,39 @@ def read(db: str, path: str) -> object:
     pages = {"/data/pulse": pulse, "/data/overview": overview, "/data/model": model}
     if path in pages:
         return pages[path](db)
-    if found := re.fullmatch(r"/data/study/([0-9]{1,9})(?:/trial/([0-9]{1,9}))?", path):
-        if found[2] is None:
-            return study(db, int(found[1]))
-        return details(db, int(found[1]), int(found[2]))[int(found[2])]
-    raise NotFound("There is no such page.")
+    if not (found := re.fullmatch(r"/data/study/([0-9]{1,9})(?:/trial/([0-9]{1,9}))?", path)):
+        raise NotFound("There is no such page.")
+    return details(db, int(found[1]), int(found[2]))[int(found[2])] if found[2] else study(db, int(found[1]))
 
 
 def pulse(db: str) -> dict[int | str, str]:
     """For each study, a stamp that changes whenever its page would, as another study of its entry can."""
     studies, drift = schema.studies.c, schema.drift.c
+    writes = sa.func.sum(studies.revision).over(partition_by=studies.entry)
+    readings = sa.select(drift.study_id, sa.func.count()).group_by(drift.study_id)
     with snapshot(db) as connection:
-        states = read_states(connection)
-        readings = dict(
-            connection.execute(sa.select(drift.study_id, sa.func.count()).group_by("study_id")).all()
-        )
-        rows = connection.execute(sa.select(studies.id, studies.entry, studies.revision).order_by("id")).all()
+        states, drifts = read_states(connection), dict(connection.execute(readings).all())
+        rows = connection.execute(sa.select(studies.id, writes).order_by(studies.id)).all()
         of_the_model = [
             connection.scalar(sa.select(sa.func.max(table.c.id)))
             for table in (schema.discoveries, schema.reports)
         ]
-    writes: Counter[str] = Counter()
-    for row in rows:
-        writes[row.entry] += row.revision
-    stamps = {
-        row.id: f"{writes[row.entry]} {readings.get(row.id)} {states[row.id]} {of_the_model}" for row in rows
-    }
+    stamps = {row.id: f"{row} {drifts.get(row.id)} {states[row.id]} {of_the_model}" for row in rows}
     return {**stamps, "model": str(of_the_model)} if any(of_the_model) else stamps
 
 
-class Server(ThreadingHTTPServer):
-    request_queue_size = 64
-
-    def __init__(self, db: str, port: int) -> None:
-        super().__init__(("127.0.0.1", port), PageHandler)
-        self.db, self.page, self.plotly = db, render(db).encode(), plotly_js().encode()
-        self.one_reader = threading.Lock()  # bounds the memory, and the CPU taken from a study
-
-    def handle_error(self, request: socket | tuple[bytes, socket], client_address: object) -> None:
-        if not isinstance(sys.exc_info()[1], (ConnectionError, TimeoutError)):
-            super().handle_error(request, client_address)
-
-
 class PageHandler(BaseHTTPRequestHandler):
-    server: Server
     timeout = 30
+    one_reader = threading.Lock()  # bounds the memory, and the CPU taken from a study
+    server: Server
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # The reader has left.
+            super().handle()
 
     def do_GET(self) -> None:
-        hosts = self.headers.get_all("Host") or []
-        path = self.path.partition("?")[0]
-        if len(hosts) != 1 or not OUR_HOST.fullmatch(hosts[0]):
-            self._send(HTTPStatus.FORBIDDEN, "The dashboard answers only as 127.0.0.1 or localhost.")
-        elif path == "/":
-            self._send(HTTPStatus.OK, self.server.page, "text/html")
-        elif path == "/plotly.js":
-            self._send(HTTPStatus.OK, self.server.plotly, "text/javascript")
-        else:
-            try:
-                with self.server.one_reader:
-                    found = encode(read(self.server.db, path))
-            except NotFound as error:
-                self._send(HTTPStatus.NOT_FOUND, str(error))
-            except AutotuneError as error:
-                self._send(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
-            else:
-                self._send(HTTPStatus.OK, found, "application/json")
-
-    do_HEAD = do_GET
-
-    def _send(self, status: HTTPStatus, text: str | bytes, kind: str = "text/plain") -> None:
-        body = text.encode(errors="replace") if isinstance(text, str) else text
+        status, kind, text = self._answer(self.path.partition("?")[0])
+        body = text.encode(errors="replace")
         self.send_response(status)
         self.send_header("Content-Type", f"{kind}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
@@ -178,11 +129,32 @@ class PageHandler(BaseHTTPRequestHandler):
         self.send_header("Content-Security-Policy", "frame-ancestors 'none'")
         self.send_header("Cross-Origin-Resource-Policy", "same-origin")
         self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(body)
+        self.wfile.write(body if self.command == "GET" else b"")
+
+    do_HEAD = do_GET
+
+    def _answer(self, path: str) -> tuple[int, str, str]:
+        if not OUR_HOST.fullmatch(",".join(self.headers.get_all("Host", []))):
+            return 403, "text/plain", "The dashboard answers only as 127.0.0.1 or localhost."
+        if path in self.server.files:
+            return 200, *self.server.files[path]
+        try:
+            with self.one_reader:
+                return 200, "application/json", encode(read(self.server.db, path))
+        except AutotuneError as error:
+            return 404 if isinstance(error, NotFound) else 503, "text/plain", str(error)
 
     def log_message(self, format: str, *args: object) -> None:
         """The page polls, so a line a request would drown the terminal."""
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def __init__(self, db: str, port: int) -> None:
+        super().__init__(("127.0.0.1", port), PageHandler)
+        self.db, plotly = db, PLOTLY.read_text("utf-8")
+        self.files = {"/": ("text/html", render(db)), "/plotly.js": ("text/javascript", plotly)}
 
 
 def listen(db: str, port: int | None) -> Server:

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import sqlalchemy as sa
 
+from autotune.errors import UsageError
 from autotune.judge.records import Study, Trial
 from autotune.judge.results import StudyReport, StudyResults
 from autotune.recipe import as_code
@@ -33,7 +34,7 @@ NUMBER = re.compile(r"0x[0-9a-f]+|\d[\d.,]*(e[-+]?\d+)?")
 LEAST_TRIALS = 5  # from which a parameter's importance is shown
 
 
-class NotFound(Exception):
+class NotFound(UsageError):
     """No such study or trial."""
 
 
@@ -86,7 +87,7 @@ def details(db: str, study_id: int, number: int | None = None) -> dict[int, Reco
         header, found = _header(connection, study_id), read_trials(connection, *wanted)
         rows = connection.execute(sa.select(trials.id, trials.key, trials.figures).where(*wanted))
         stored = {row.id: row for row in rows}
-        attempts = _attempts(connection, header, wanted, whole_logs=number is not None)
+        attempts = _attempts(connection, header, wanted, LOG_TAIL if number is None else 0)
     if number is not None and not found:
         raise NotFound(f"The study has no trial {number}.")
     return {
@@ -102,9 +103,9 @@ def details(db: str, study_id: int, number: int | None = None) -> dict[int, Reco
 
 
 def _attempts(
-    connection: sa.Connection, own: Study, wanted: Sequence[Condition], whole_logs: bool
+    connection: sa.Connection, own: Study, wanted: Sequence[Condition], tail: int
 ) -> dict[str, list[Record]]:
-    """By config, the newest first. The problem has a study for each ttnn, and for each edit of its code."""
+    """By config, the newest first, in every study of the problem. A `tail` of 0 keeps the logs whole."""
     alike = (schema.studies.c[name] == getattr(own, name) for name in ("space", "device", "arch", "grid"))
     kin = {other.id: other for other in read_studies(connection, *alike) if other.problem == own.problem}
     trials, attempts = schema.trials.c, schema.attempts.c
@@ -118,15 +119,10 @@ def _attempts(
         other, log = kin[row.study_id], row.log or ""
         outcome = Outcome(row.failure, row.reason, [Figures(**item) for item in row.figures], row.complete)
         status, reason = assess(outcome, other.limits, "accurate" if other.repairing else other.gate)
-        found[row.key].append(
-            {
-                **picked(row, "study_id number test calls latency_us card finished_at"),
-                **{"status": status, "reason": reason, "ttnn_version": other.ttnn_version},
-                "edited": other.code != own.code and not (own.closed or other.closed),
-                "log": log if whole_logs else log[-LOG_TAIL:],
-                "log_cut": not whole_logs and len(log) > LOG_TAIL,
-            }
-        )
+        facts = picked(row, "study_id number test calls latency_us card finished_at")
+        facts.update(status=status, reason=reason, log=log[-tail:], log_cut=0 < tail < len(log))
+        edited = other.code != own.code and not (own.closed or other.closed)
+        found[row.key].append({**facts, "edited": edited, "ttnn_version": other.ttnn_version})
     return found
 
 

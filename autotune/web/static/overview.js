@@ -158,7 +158,7 @@ function noStudies(overview) {
   return card(
     "No studies yet",
     note(`${overview.database} is empty. Start a study, and it shows up here as it runs:`),
-    code("python -m autotune.study fc2 --trials 30", ".wrap"),
+    command("first", overview.first_study),
   );
 }
 
