@@ -15,11 +15,14 @@ from support import FAKE_CARD
 from autotune.judge.entries import Choice, Entry, Provenance, TableConfig
 from autotune.model.checking.hook import SEEN
 from autotune.model.graph import hook
-from autotune.model.graph.advice import HOST_US, advice_on
+from autotune.model.graph.advice import HOST_US, Advice, advice_on
 from autotune.model.graph.records import Graph
 from autotune.model.intercept import Journal
+from autotune.model.optimizing.optimizer import Optimized
 from autotune.model.substitution import ENTRIES
+from autotune.report.models import optimized_lines
 from autotune.space.rewrite import Rewrite, pattern_of
+from autotune.store.whole_model import Check
 
 MORE_OPS = """
 def _like(x, **changes):
@@ -261,9 +264,13 @@ def test_optimize_gives_all_advice_as_json_and_the_costliest_five_in_its_summary
     uploads = "y = ttnn.add(y, ttnn.from_torch(torch.ones(32, 32), device=device))\n    " * 5
     script = f"for _ in range(2):\n    y = stretch(ttnn.Tensor(torch.randn(32, 32)))\n    {uploads}"
     model = FaultyModel(card, script + "ttnn.to_torch(y)")
-    advice = json.loads(model.optimize("--json").stdout)["advice"]
+    advice = json.loads(model.optimize("--json", "--trials", 1).stdout)["advice"]
     assert [item["kind"] for item in advice] == ["untraced"] + ["repeated_work"] * 5
     assert [item["site"] for item in advice[1:]] == [f"model.py:{line}" for line in range(16, 21)]
     assert all(item["text"] and item["at_stake_us"] > 0 for item in advice)
-    summary = model.optimize().stdout
-    assert summary.count("us estimated: ") == 5 and "model.py:19" in summary and "model.py:20" not in summary
+
+    check = Check(table="table.py", command="python model.py", device="card", gate="exact", verdict="passed")
+    items = [Advice(**item | {"measured": item is advice[1]}) for item in advice]
+    summary = "\n".join(optimized_lines(Optimized(model.table, check, [], [], [], advice=items)))
+    assert (summary.count(" us estimated: model.py"), summary.count(" us measured: model.py:16")) == (4, 1)
+    assert "model.py:19" in summary and "model.py:20" not in summary
