@@ -156,7 +156,14 @@ NEAR_MISSES = [
     "y = add(linear(x, w, bias=row), row)",
     "y = add(linear(x, w, activation='relu'), row)",
     "y = add(matmul(x, w), v)",
+    "y = add(matmul(x, w), exp(new(1, 64)))",
+    "y = add(matmul(l1(x), w), row)",
+    "y = layer_norm(linear(x, w))",
     # Round trips
+    "h = rows(x); g = exp(h); y = add(tiles(h), g)",
+    "y = add_(up(to_torch(x)), w)",
+    "y = exp(up(to_torch(rows(x))))",
+    "y = exp(up(to_torch(l1(x))))",
     "h = rows(x); y = add(tiles(h), exp(h))",
     "y = tiles(exp(rows(x)))",
     "y = tiles(rows(new(40, 40)))",
@@ -173,6 +180,11 @@ NEAR_MISSES = [
     "y = linear(x, transpose(w)); copy(x, w)",
     "copy_host_to_device_tensor(up(ones * _, None), w); y = linear(x, transpose(w))",
     "y = linear(x, dropout(w))",
+    "y = linear(x, exp(dropout(w)))",
+    "y = linear(x, exp(w, cur_pos=_))",
+    "y = linear(x, exp(w, by=np.float32(_)))",
+    "w.buffer_address(); y = linear(x, transpose(w))",
+    "y = linear(exp(same), x)",
     "y = linear(x, l1(w))",
     "y = linear(exp(same), w)",
     "y = linear(exp(up(ones)), w)",
@@ -207,7 +219,7 @@ def test_layers_add_up_and_a_traced_call_counts_by_its_replays(record):
 def forward(x):
     for weight in (w, v):
         x = gelu(linear(x, weight))
-    return add(linear(x, transpose(w)), exp(v))
+    return add(linear(x, transpose(w)), exp(exp(v)))
 traced(forward, new(), 5)
 gelu(linear(new(), w))
 """
