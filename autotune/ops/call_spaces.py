@@ -25,6 +25,7 @@ from autotune.space.call import Call, Untunable, too_large
 from autotune.space.declare import Space, Variant
 from autotune.space.inputs import DTYPES, Input
 from autotune.space.loader import blame
+from autotune.space.model import import_named
 from autotune.space.op import Knobs, Op, Params, View
 from autotune.space.params import Config, Exhaustive, OneOf, OnRequest, Rule, Values, defaults_of
 from autotune.space.rewrite import Rewrite, pattern_of
@@ -81,11 +82,7 @@ def _ops_in(place: str) -> dict[str, Op]:
         with blame(path):
             namespace = runpy.run_path(str(path), {"__builtins__": lazy_builtins()})
     else:
-        try:
-            namespace = vars(importlib.import_module(place))
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            raise UsageError(f"The ops in {place} failed to import: {cause}") from error
+        namespace = vars(import_named(place))
     if ops := {name: item for name, item in namespace.items() if isinstance(item, Op)}:
         return ops
     raise UsageError(f"{place} declares no autotune.Op.")

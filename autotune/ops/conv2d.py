@@ -107,9 +107,7 @@ def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
     given, config, functional = recorded.keywords, recorded.members("conv_config"), torch.nn.functional
     mode = word(config.get("padding_mode", "Zeros")).lower().replace("zeros", "constant")
     sides = given.get("input_height", 1), given.get("input_width") or given["input_length"]
-    image = (
-        tensors[X].reshape(given["batch_size"], *sides, -1)[..., : given["in_channels"]].permute(0, 3, 1, 2)
-    )
+    image = tensors[X].reshape(given["batch_size"], *sides, -1).permute(0, 3, 1, 2)[:, : given["in_channels"]]
     weight = tensors[WEIGHT].reshape(_weight_shape(recorded))
     top, bottom, left, right = _padding(recorded)
     options: Data = {name: _pair(given.get(name, 1)) for name in ("stride", "dilation")}

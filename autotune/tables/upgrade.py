@@ -34,12 +34,8 @@ def upgraded(old: Data) -> Data:
         if entry[kind] and (view := as_viewed(entry[kind]["recipe"], records, facts["arch"], old["grid"])):
             task = Task(view.space(), hardware(facts["arch"], old["grid"]))
             config = task.complete(view.baseline)
-            entry[kind] = {
-                **entry[kind],
-                "variant": config.variant,
-                "config": config.params,
-                "recipe": task.recipe(config),
-            }
+            today = {"variant": config.variant, "config": config.params, "recipe": task.recipe(config)}
+            entry[kind] = entry[kind] | today
     if old["drop_in"] and not records:
         with suppress(*UNREADABLE):  # Then it is looked up by its name alone.
             entry |= _from_fields(entry)

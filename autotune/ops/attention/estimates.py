@@ -119,9 +119,8 @@ def emulate(
     decay_bias = 1 - APPROX_ERROR if plan.exp_approx_mode else 1
     peak = torch.full_like(scores[..., :1], -1e30)
     total, result = torch.zeros_like(peak), torch.zeros_like(q)
-    for chunk, values in zip(
-        scores.split(plan.k_chunk_size, -1), v.split(plan.k_chunk_size, -2), strict=True
-    ):
+    size = plan.k_chunk_size
+    for chunk, values in zip(scores.split(size, -1), v.split(size, -2), strict=True):
         higher = torch.maximum(peak, chunk.amax(-1, keepdim=True))
         weights = held(_fast_exp(chunk - higher))
         decay = stored((peak - higher).exp() * decay_bias, "bfloat16")

@@ -114,9 +114,7 @@ def _parameters(variant: str) -> Data:
         }
     return {
         # ttnn wants a power of two that divides the keys.
-        "k_chunk_size": lambda p: Exhaustive(
-            size for size in CHUNKS[::-1] if attention_of(p).k_len % size == 0
-        ),
+        "k_chunk_size": lambda p: Exhaustive(n for n in CHUNKS[::-1] if attention_of(p).k_len % n == 0),
         **shared,
         "fp32_dest_acc_en": OnRequest(_first_accumulation, compute["fp32_dest_acc_en"].allowed),
         "where": (_one_query, lambda p, grid_x, grid_y: grid_x * grid_y >= p.batch, fits),
@@ -239,9 +237,8 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     lengths = {"q_chunk_size": recorded.tensors[Q].shape[2], "k_chunk_size": most_keys(recorded)}
     for name, length in lengths.items():
         today, sizes = own.get(name, TILE), _chunks(length)
-        if (
-            calls.START in recorded.tensors
-        ):  # A chunk must divide every start, and ttnn cannot check a tensor's.
+        # A chunk must divide every start, and ttnn cannot check a tensor's.
+        if calls.START in recorded.tensors:
             sizes = [size for size in sizes if today % size == 0]
         found[name] = [today, *sizes]
     return {**grid, **found}

@@ -65,9 +65,7 @@ class Norm(Problem):
         self.adds_first = self.residual and self.keep_sum
         self.fuses_residual = self.residual and not self.keep_sum
         self.operands = 2 if self.fuses_residual else 1  # the tensors like `x` that the norm itself reads
-        self.held_tensors = (
-            3 if self.adds_first else self.operands
-        )  # those that the model holds, with any sum
+        self.held_tensors = 3 if self.adds_first else self.operands  # those that the model holds
         self.vectors = [self.weight, self.bias].count(True)
         taken = {"x": True, "y": self.fuses_residual, "weight": self.weight, "bias": self.bias}
         self.arguments = {name: argument for name, argument in ARGUMENTS.items() if taken[name]}
@@ -91,9 +89,8 @@ class Norm(Problem):
 
     def held_bytes(self, written: Memory) -> int:
         """What the model's tensors take, with a result that lies so."""
-        return self.held_tensors * self.l1_bytes(self.source) + (
-            0 if self.inplace else self.l1_bytes(written)
-        )
+        result = 0 if self.inplace else self.l1_bytes(written)
+        return self.held_tensors * self.l1_bytes(self.source) + result
 
     @property
     def call(self) -> Call:

@@ -209,9 +209,8 @@ def likely_default(plan: Plan) -> Plan:
         blocks = {"M_block_size": 8, "K_block_size": 8, "N_block_size": 8, "subblock_h": 2, "subblock_w": 2}
         return Plan("minimal", op, {**given, **blocks})
 
-    variant, depth, fuse_batch = (
-        _for_no_config(plan) if op.core_grid == "none" else _for_core_grid(plan, x * y)
-    )
+    choose = _for_no_config if op.core_grid == "none" else _for_core_grid
+    variant, depth, fuse_batch = choose(plan)
     rows = op.batch * op.mt if fuse_batch else op.mt
     down, across = {"mcast2d": (y, x), "mcast1d_in0": (1, x * y), "mcast1d_in1": (x * y, 1)}[variant]
     tall, wide = ceil_div(rows, down), ceil_div(op.nt, across)
@@ -256,8 +255,8 @@ def _for_shards(plan: Plan, depth: int = 0) -> Choice:
     return MULTICAST_FOR[plan.source.kind], depth, op.weight_batch == 1
 
 
-def _for_core_grid(plan: Plan, cores: int) -> Choice:
-    op, source = plan.op, plan.source
+def _for_core_grid(plan: Plan) -> Choice:
+    op, source, cores = plan.op, plan.source, math.prod(parse_grid(plan.op.core_grid))
     if op.batch < op.weight_batch:
         return "mcast1d_in1", largest_divisor(op.kt, 2), False
     if source.kind == "block" or (source.sharded and op.weight_batch > 1):
