@@ -12,6 +12,7 @@ from autotune.model.checking.model import model_of
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.optimizing.placing import Placing
 from autotune.tables.file import Table
+from autotune.web.server import read
 
 TTNN = """\
 from pathlib import Path
@@ -121,6 +122,9 @@ def test_only_what_is_safe_moves_and_a_full_l1_names_the_table(card):
     assert (stage["stage"], stage["measured"]) == ("placement", True)
     assert stage["saving_us"] == pytest.approx(16) == done["check"]["time"]["saving_us"]
     assert max(call["placed"] for call in done["l1"]["calls"]) >= 2048
+    (section,) = read(str(card.folder / "results.db"), "/data/model")["table"]["sections"]
+    assert section["total"]["drop_in_saving_us"] == pytest.approx(done["check"]["predicted_us"])
+    assert ("placement", "passed") in [(row["entry"], row["in_model"]) for row in section["kernels"]]
 
     error = model.run("unseen").stderr
     assert "clash with L1 buffers" in error
