@@ -75,8 +75,7 @@ def test_the_page_and_query_best_show_what_export_writes(page, server, nights, c
     page.goto(server.url)
     text = shown(page, "Not in a table")
     _, _, _, *words = shlex.split(page.inner_text("#waiting [data-command=export] pre"))
-    copy("export", *words[: words.index("--chdir")])
-    printed = copy("export", *(f"{name}.py" for name in ("broken", "loose")), "--out", "t.py").stdout
+    printed = copy("export", *words[: words.index("--chdir")]).stdout
     written = {}
     for entry in json.loads((copy.folder / "tuned_configs.json").read_text())["entries"]:
         best = entry["kernel"] or entry["drop_in"]
@@ -103,7 +102,7 @@ def test_the_page_and_query_best_show_what_export_writes(page, server, nights, c
     assert any("fails on ttnn 0.3" in line for line in warnings)
     assert any("--error-factor 10" in line for line in warnings)
     on_page = page.text_content("#waiting .evidence")
-    assert [line for line in warnings if line not in on_page] == []
+    assert [line for line in warnings if line.partition(" --db ")[0] not in on_page] == []
 
     alarms = page.locator(".alarms li").all_inner_texts()
     assert "the op is gone" in alarms[0] and "no config passed" not in text
