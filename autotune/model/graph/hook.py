@@ -224,7 +224,7 @@ class Tracker:
                 return f"{scope} {hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()}"
         return ""
 
-    def _note_transfer(self, name: str, args: Any, kwargs: Any, result: Any, **step: object) -> None:
+    def _note_transfer(self, name: str, args: Any, kwargs: Any, result: Any, **step: Any) -> None:
         arguments = self._observer.named(name, args, kwargs)
         inputs = self._buffers(_operands(arguments))
         if inputs or any(map(place_of, tensors_in(result))):

@@ -102,11 +102,9 @@ class Planner:
                 continue
             spread = _places(seen.kind.call.outputs) != _places(tuned.kind.call.outputs, own.results, move_of)
             crowded = seen.l1_bytes > max(FULLEST * trial.capacity, tuned.l1_bytes)
-            if spread or crowded or not _runs_alike(seen.kind, tuned.kind):
+            near = {move_of[buffer] for buffer in (*own.inputs.values(), *own.results) if buffer in move_of}
+            if spread or crowded or not _runs_alike(seen.kind, tuned.kind, closely=bool(near)):
                 sound = False
-                near = {
-                    move_of[buffer] for buffer in (*own.inputs.values(), *own.results) if buffer in move_of
-                }
                 found |= near or _largest_alive(own, move_of, found)
         return None if sound else found
 
@@ -191,12 +189,16 @@ def _places(
     ]
 
 
-def _runs_alike(one: Kind, other: Kind) -> bool:
-    """Whether they ran the same programs, with the same circular buffers as far as ttnn listed them."""
+def _runs_alike(one: Kind, other: Kind, closely: bool) -> bool:
+    """Whether they ran the same programs, with the same circular buffers as far as ttnn listed them.
+
+    Attributes count only `closely`, since those of a model's own kernel hold addresses, which move.
+    """
     if one.programs is None or other.programs is None or len(one.programs) != len(other.programs):
         return one.programs == other.programs
     return all(
-        (ours.name, ours.attributes) == (theirs.name, theirs.attributes)
+        ours.name == theirs.name
+        and (ours.attributes == theirs.attributes or not closely)
         and (ours.buffers == theirs.buffers or not (ours.buffers and theirs.buffers))
         for ours, theirs in zip(one.programs, other.programs, strict=True)
     )
