@@ -1,4 +1,4 @@
-"""Finds the fastest ttnn kernel config that is still correct.
+"""Finds the fastest ttnn configs that are still correct.
 
 The public API is what the manual and the shipped spaces use.
 """

@@ -37,7 +37,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings=HELP_SETTINGS)
 @click.version_option(__version__, prog_name="ttnn-autotune")
 def main() -> None:
-    """Find the fastest ttnn kernel config that is still correct."""
+    """Find the fastest ttnn configs that are still correct."""
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`discover`: find a model's kernels, from its profile or by running it."""
+"""`discover`: find a model's calls, from its profile or by running it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @click.command("discover", cls=WrappingCommand)
 @click.argument("profile", type=FILE, required=False, metavar="PROFILE.csv | -- COMMAND...")
-@click.option("--out", type=FILE, metavar="DIR", help="Write a space file for each tunable kernel.")
+@click.option("--out", type=FILE, metavar="DIR", help="Write a space file for each tunable call.")
 @click.option(
     "--json", "as_json", is_flag=True, help="Print a JSON list; the command's output goes to stderr."
 )
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     metavar="N",
     help="How many the run holds, warm-up included. Space files count the calls of one.",
 )
-@click.option("--samples", is_flag=True, help="Keep each kernel's first activations beside its space file.")
+@click.option("--samples", is_flag=True, help="Keep each call's activations beside its space file.")
 @click.option("--l1", is_flag=True, help="Note how much L1 the model holds during each call.")
 @click.option(
     "--ops",
@@ -50,7 +50,7 @@ def main(
     device: str | None,
     **options: Any,
 ) -> None:
-    """Rank a model's kernels by time and by distance from the roofline, and write their spaces.
+    """Rank a model's ops by time and by distance from the roofline, and write their spaces.
 
     PROFILE.csv is the ops_perf_results.csv of tt-metal's profiler. COMMAND runs the unmodified model,
     as in `discover --out spaces -- python run_model.py`.

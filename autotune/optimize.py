@@ -16,7 +16,7 @@ from autotune.words import show
 @click.option("--out", type=FILE, metavar="TABLE", help="The table to write. Its other entries are kept.")
 @click.option("--time", metavar="TIME", help="For all of it, the checks too. On a card 8h, unless --trials.")
 @click.option(
-    "--trials", type=int, metavar="N", help="For the knobs and each kernel, and as many again for a budget."
+    "--trials", type=int, metavar="N", help="For the knobs and each call, and as many again for a budget."
 )
 @click.option(
     "--knob",
@@ -42,7 +42,7 @@ from autotune.words import show
 @model_repo_option
 @model_options
 def main(as_json: bool, **options: Any) -> None:
-    """Find a model's kernels, tune them, and keep the configs that the model itself passes.
+    """Tune a model's calls and where their results live, and keep what the model itself passes.
 
     As in `optimize --out tuned_configs.py -- python run_model.py`. The model keeps its bits unless
     --min-pcc or --gate command is given. The same command resumes a run that was cut short.

@@ -19,7 +19,7 @@ def main(question: str, db: str, form: str) -> None:
     best         Each study's winner and speed-up (the default).
     rejections   Why configs were rejected, with an example of each status.
     regressions  What got slower since the last study like it.
-    history      Each kernel across ttnn versions, grids and dates.
+    history      Each call across ttnn versions, grids and dates.
 
     \b
     SQL can read the views results, best, finals, attempts, probes and drift:

@@ -329,7 +329,7 @@ def test_the_reader_keeps_their_place_and_is_told_what_is_wrong(page, server):
     page.evaluate("getSelection().removeAllRanges()")
     expect(page.locator("#paused")).to_be_hidden()
     page.goto(f"{server.url}#/history?kernel=fualty")
-    shown(page, "There is no kernel “fualty”. Did you mean faulty?")
+    shown(page, "There is no entry “fualty”. Did you mean faulty?")
 
     page.set_viewport_size({"width": 320, "height": 640})
     page.goto(f"{server.url}#/study/1/trials?q=PCC>=0.9999 status=not_identical")

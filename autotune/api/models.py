@@ -99,7 +99,7 @@ def optimize(
 ) -> Optimized:
     """Tune a model's calls, and write the configs that the model itself passes to the table `out`.
 
-    The model keeps its bits, unless `min_pcc` gives an accuracy budget. `trials` is for each kernel.
+    The model keeps its bits, unless `min_pcc` gives an accuracy budget. `trials` is for each call.
     What an earlier budget bought stays in the table, unless `gate` is `exact`.
     `knobs` are as for `--knob`, or like `{"kernels:KB": [8, 16]}`, and join those of the settings.
     """

@@ -15,7 +15,7 @@ from autotune.errors import UsageError, unknown
 from autotune.store.history import read_contenders, read_history
 from autotune.store.schema import trials
 from autotune.store.snapshot import VIEWS, QueryResult, Record, records, run_sql, snapshot
-from autotune.tables.outlook import kernels_of, new_table, winner_of
+from autotune.tables.outlook import lineages_of, new_table, winner_of
 
 
 def query(question: str = "best", *, db: str | Path = DEFAULT_DB) -> list[dict[str, object]]:
@@ -92,7 +92,7 @@ class Query:
 def _best(connection: sa.Connection) -> list[Record]:
     """A study that `export` draws on shows what it would take, which a later study may have corrected."""
     results = read_contenders(connection)
-    offers = new_table(kernels_of(connection, results.values(), load_spaces=False))
+    offers = new_table(lineages_of(connection, results.values(), load_spaces=False))
     winners = (winner_of(offer) for offer in offers if not offer.source.results.awaits_finals)
     taken = {results[winner["id"]].study.name: winner for winner in winners if winner}
     rows = records(connection, "SELECT * FROM best ORDER BY space, created_at")

@@ -119,7 +119,7 @@ class Provenance(UnderRules):
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """What a table holds for one kernel on one grid. Calls that fit its patterns get its drop-in."""
+    """What a table holds for one call on one grid. Calls that fit its patterns get its drop-in."""
 
     name: str
     grid: str

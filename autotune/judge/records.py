@@ -73,7 +73,7 @@ class Setup(TypedDict, total=False):
     modules: Sequence[str]
     model_repo: str
     data: str  # the fingerprint of its inputs and its reference
-    covers: Sequence[str]  # the entries whose kernels this space times together
+    covers: Sequence[str]  # the entries whose calls this space times together
     knobs: Sequence[str]  # as `optimize --knob` takes them, in a study that has these and no space
 
 
@@ -137,7 +137,7 @@ class StudyKey:
         return {**self._values(), "emulation": self.emulation or run.emulation} == run._values()
 
     def ran_the_same(self, other: StudyKey, variant: str) -> bool:
-        """Whether a variant's code is the same in both. A closed study may have run any of its kernel's."""
+        """Whether a variant's code is the same in both. A closed study may have run any of its call's."""
         if self.code is None or other.code is None:
             return (self.call or self.space) == (other.call or other.space)
         return self.code.get(variant) == other.code.get(variant)

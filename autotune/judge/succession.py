@@ -1,4 +1,4 @@
-"""Which entry a kernel's studies offer, and when the one in the table gives way to it."""
+"""Which entry a call's studies offer, and when the one in the table gives way to it."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from pathlib import Path
 
 from autotune.errors import UsageError
 from autotune.judge.entries import TRUST, Choice, Entry, entry_of
-from autotune.judge.kernels import Kernel
+from autotune.judge.lineage import Lineage
 from autotune.judge.records import Study, StudyFacts, space_path
 from autotune.judge.today import ReviewedStudy, Today
 
 
 @dataclass(frozen=True, eq=False)
 class Offer:
-    """An entry that a kernel's studies propose for a table."""
+    """An entry that a call's studies propose for a table."""
 
     entry: Entry
-    kernel: Kernel
+    lineage: Lineage
     source: ReviewedStudy  # the study that the entry comes from
     latest: ReviewedStudy  # the last study that could have replaced it
 
@@ -68,7 +68,7 @@ def successor(old: Entry, offer: Offer, keep_untried: bool = True) -> Entry:
     # On a ttnn that has not proved it, the old entry stands in the way of no winner.
     counts = all(map(old.counts_on, new.releases))
     if not (keep_untried and as_trusted and same_baseline and (counts or not new.has_winner)):
-        return _inheriting(old, new, offer.kernel)
+        return _inheriting(old, new, offer.lineage)
     if _kept_for_the_budget(old, offer) or _kept_as_untried(old, old.drop_in, offer):
         if old.kernel and not _stands(old, old.kernel, offer):
             return replace(old, kernel=None)
@@ -77,22 +77,22 @@ def successor(old: Entry, offer: Offer, keep_untried: bool = True) -> Entry:
         if not counts:
             return old
         new = replace(new, kernel=old.kernel)
-    return _inheriting(old, new, offer.kernel)
+    return _inheriting(old, new, offer.lineage)
 
 
-def _inheriting(old: Entry, new: Entry, kernel: Kernel) -> Entry:
+def _inheriting(old: Entry, new: Entry, lineage: Lineage) -> Entry:
     """An entry with the old one's configs keeps its budget, and the releases that proved those."""
 
     def unchanged(kind: str, choice: Choice) -> bool:
         held = old.choices.get(kind)
         same = held is not None and held.is_same(choice) and held.bit_identical == choice.bit_identical
-        return same and not kernel.was_edited(old, choice)
+        return same and not lineage.was_edited(old, choice)
 
     if old.baseline != new.baseline or not all(unchanged(*item) for item in new.choices.items()):
         return new
     if new.releases:
         new = replace(
-            new, releases=sorted({*new.releases, *set(old.releases) - kernel.releases_failed_by(new)})
+            new, releases=sorted({*new.releases, *set(old.releases) - lineage.releases_failed_by(new)})
         )
     return new.within_budget(old.provenance.model_min_pcc, old.provenance.by_command)
 
@@ -104,7 +104,7 @@ def _kept_for_the_budget(old: Entry, offer: Offer) -> bool:
     new = offer.entry.drop_in
     if new and new.bit_identical and not new.is_same(old.drop_in) and offer.entry.gain > old.gain:
         return False
-    return _is_valid(old, old.drop_in, offer.kernel)
+    return _is_valid(old, old.drop_in, offer.lineage)
 
 
 def _kept_as_untried(old: Entry, choice: Choice | None, offer: Offer) -> bool:
@@ -119,20 +119,20 @@ def _kept_as_untried(old: Entry, choice: Choice | None, offer: Offer) -> bool:
 def _stands(old: Entry, choice: Choice, offer: Offer) -> bool:
     """A config without the baseline's bits was only ever as accurate as its own run asked."""
     looser = old.provenance.rules.looser_than(offer.entry.provenance.rules)
-    return _is_valid(old, choice, offer.kernel) and bool(choice.bit_identical or not looser)
+    return _is_valid(old, choice, offer.lineage) and bool(choice.bit_identical or not looser)
 
 
-def _is_valid(entry: Entry, choice: Choice, kernel: Kernel) -> bool:
-    return not kernel.objection(entry, choice) and not kernel.was_edited(entry, choice)
+def _is_valid(entry: Entry, choice: Choice, lineage: Lineage) -> bool:
+    return not lineage.objection(entry, choice) and not lineage.was_edited(entry, choice)
 
 
 def offer_of(
-    kernel: Kernel, wanted: Collection[int], folder: Path, latest_only: bool = False
+    lineage: Lineage, wanted: Collection[int], folder: Path, latest_only: bool = False
 ) -> Offer | None:
     """The entry that the `wanted` studies leave, as if the most credible had been exported one by one."""
     offers = [
-        Offer(_without_a_failed_baseline(entry, kernel), kernel, source=item, latest=item)
-        for item in kernel.current
+        Offer(_without_a_failed_baseline(entry, lineage), lineage, source=item, latest=item)
+        for item in lineage.current
         if item.study.id in wanted and (entry := entry_of(item.results, folder))
     ]
     if not offers:
@@ -167,10 +167,10 @@ def without_rivals(offers: Sequence[Offer]) -> list[Offer]:
 
 
 def _credibility(offer: Offer) -> tuple[int, bool, bool, bool]:
-    """Orders the offers of one kernel."""
+    """Orders the offers of one call."""
     source = offer.source
     proven = not source.results.awaits_finals
-    sound_baseline = source.study.repairing or not offer.kernel.failure(offer.entry.baseline.candidate)
+    sound_baseline = source.study.repairing or not offer.lineage.failure(offer.entry.baseline.candidate)
     return offer.entry.provenance.trust, proven, not source.missed_the_model, sound_baseline
 
 
@@ -181,7 +181,7 @@ def _are_rivals(one: Offer, other: Offer) -> bool:
 
 
 def _claim(offer: Offer) -> tuple[int, bool]:
-    """Orders the kernels that want one look-up."""
+    """Orders the calls that want one look-up."""
     return offer.entry.provenance.trust, _has_its_space(offer)
 
 
@@ -189,9 +189,9 @@ def _has_its_space(offer: Offer) -> bool:
     return space_path(offer.source.study.setup).is_file()
 
 
-def _without_a_failed_baseline(entry: Entry, kernel: Kernel) -> Entry:
+def _without_a_failed_baseline(entry: Entry, lineage: Lineage) -> Entry:
     """A config that failed as a rival is not handed on for being a later study's baseline."""
-    if entry.drop_in and entry.is_baseline(entry.drop_in) and kernel.failed_baseline(entry):
+    if entry.drop_in and entry.is_baseline(entry.drop_in) and lineage.failed_baseline(entry):
         return replace(entry, drop_in=None)
     return entry
 

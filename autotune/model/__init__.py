@@ -1,1 +1,1 @@
-"""Finds a model's kernels, in its running process or its profile, and puts tuned configs into them."""
+"""Finds a model's calls, in its running process or its profile, and puts tuned configs into them."""

@@ -1,4 +1,4 @@
-"""Finds a model's kernels and writes their spaces."""
+"""Finds a model's calls and writes their spaces."""
 
 from __future__ import annotations
 

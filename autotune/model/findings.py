@@ -1,4 +1,4 @@
-"""Merges a model's calls into kernels, and sets each against its roofline."""
+"""Merges a model's equal calls, and sets each against its roofline."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from autotune.space.task import Task
 from autotune.words import columns
 
 MAX_SITES = 20
-MOST_DISTANT = 10  # kernels in the second ranking
+MOST_DISTANT = 10  # ops in the second ranking
 
 
 @dataclass

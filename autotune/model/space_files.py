@@ -1,4 +1,4 @@
-"""Writes a space file for each tunable kernel, and leaves alone those that the user has edited."""
+"""Writes a space file for each tunable call, and leaves alone those that the user has edited."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from autotune.space.call import DRAM, Call, TensorSpec
 
 _USUAL = {"layout": "tile", "memory": DRAM, "padding": 0.0, "values": None}
 WIDTH = 100
-# The last line of a file: which kernel it is for, and a checksum of the lines above.
+# The last line of a file: which call it is for, and a checksum of the lines above.
 MARK = "# From `autotune discover`, which never overwrites this file once it is edited:"
 _MARK = re.compile(rf"^{re.escape(MARK)} (\w+) (\w+)\s*?$\n?", re.MULTILINE)
 # A tensor's padding, if it is finite. A convolution's is an integer or a list.

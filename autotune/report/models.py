@@ -99,7 +99,7 @@ def _times(check: Check) -> Iterator[str]:
     else:
         yield "Not timed."
     if check.predicted_us is not None:
-        yield f"The kernels' {check.predicted_source} times predict {check.predicted_us:,.1f} us saved a run."
+        yield f"The entries' {check.predicted_source} times predict {check.predicted_us:,.1f} us saved a run."
 
 
 def optimized_lines(done: Optimized) -> Iterator[str]:

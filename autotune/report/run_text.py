@@ -1,4 +1,4 @@
-"""A run's summary in words: a row for each kernel, each study in detail, and the command to run next."""
+"""A run's summary in words: a row for each call, each study in detail, and the command to run next."""
 
 from __future__ import annotations
 
@@ -57,10 +57,10 @@ def _table(run: Data, exported: bool) -> Iterator[str]:
     unstudied = [space for space in run["errors"] if space and space not in (row[0] for row in rows)]
     rows += [[space, *"----", "see the error"] for space in unstudied]
     rows += [[space, *"----", "skipped"] for space in run["skipped"]]
-    heading = ["kernel", "drop-in", "best", "the best needs", "bits", "next"]
+    heading = ["entry", "drop-in", "best", "the best needs", "bits", "next"]
     yield CAVEATS[run["studies"][0]["device"]]
     yield from columns([[cut(name, KERNEL_WIDTH), *rest] for name, *rest in (heading, *rows)], indent="")
-    yield "The same command with --details says more of each kernel, and so does the dashboard."
+    yield "The same command with --details says more of each, and so does the dashboard."
 
 
 def _row(summary: Data, failed: bool, exported: bool) -> list[str]:

@@ -25,7 +25,7 @@ OF_A_TRIAL = """variant config status reason is_baseline ranked drop_in changes 
 @dataclass(frozen=True)
 class Saving:
     entry: str
-    covers: Collection[str]  # the other entries whose kernels it times together
+    covers: Collection[str]  # the other entries whose calls it times together
     microseconds: float
 
 
@@ -38,8 +38,8 @@ def counted(savings: Sequence[Saving]) -> list[Saving]:
     """
     chosen: list[Saving] = []
     for saving in sorted(savings, key=lambda saving: len(saving.covers)):
-        kernels = {saving.entry, *saving.covers}
-        rivals = [other for other in chosen if kernels & {other.entry, *other.covers}]
+        timed = {saving.entry, *saving.covers}
+        rivals = [other for other in chosen if timed & {other.entry, *other.covers}]
         if not rivals or saving.microseconds > sum(other.microseconds for other in rivals):
             chosen = [*(other for other in chosen if other not in rivals), saving]
     return chosen

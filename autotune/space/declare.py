@@ -109,7 +109,7 @@ class Space:
         self.screened: set[str] = set()  # the variants whose configs ttnn is asked about before a trial
         self.variants: dict[str, Variant] = {}
         self.hooks: dict[str, Rule] = {}
-        self.covers: Sequence[str] = ()  # the entries whose kernels a chain times together
+        self.covers: Sequence[str] = ()  # the entries whose calls a chain times together
         self.model_table: str | None = None
         self.path, self.from_cells = _declaring_file()
         self.code: object = None  # what `load_space` found for its fingerprints

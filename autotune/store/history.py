@@ -1,4 +1,4 @@
-"""Follows each kernel's baseline and winners through its studies, and finds where one got slower or broke."""
+"""Follows each call's baseline and winners through its studies, and finds where one got slower or broke."""
 
 from __future__ import annotations
 

@@ -80,7 +80,7 @@ class Check:
     pcc, rel_l2: those of the worst output.
     missed, bypassed: the calls that have no entry, and those that the model keeps from theirs, as `apply`
         lists calls.
-    predicted_us: what the kernels' own times say that one run saves.
+    predicted_us: what the calls' own times say that one run saves.
     of_entries: for a `TableReport`, each entry's `in_model` and `calls`, by its `setting`.
     """
 

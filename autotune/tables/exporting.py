@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from autotune.defaults import DEFAULT_DB
 from autotune.errors import AutotuneError, UsageError
 from autotune.judge.entries import Entry, entry_of, laid_over
-from autotune.judge.kernels import Kernel
+from autotune.judge.lineage import Lineage
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Rules, Study, space_path
 from autotune.judge.results import StudyResults
 from autotune.judge.succession import Offer, conflict, offer_of, successor, without_rivals
@@ -23,7 +23,7 @@ from autotune.store.location import shown_db
 from autotune.store.reading import read_results
 from autotune.store.snapshot import snapshot
 from autotune.tables.file import Table, changing
-from autotune.tables.outlook import named_studies, read_kernels
+from autotune.tables.outlook import named_studies, read_lineages
 from autotune.tables.reports import report_on
 from autotune.tuning.commands import study_command
 
@@ -81,14 +81,14 @@ def write_preview(results: Sequence[StudyResults]) -> bool:
 def export_table(names: Sequence[str], request: ExportRequest, own: StudyResults | None = None) -> Exported:
     """Lay the named studies' winners over the table. `own` is a study as the run that asks judged it."""
     with snapshot(request.db) as connection:
-        kernels, offers = _read_offers(connection, names, request, own)
-        exported = _lay_over(kernels, offers, request)
-    outdated = list(_outdated(kernels, offers, request))
+        lineages, offers = _read_offers(connection, names, request, own)
+        exported = _lay_over(lineages, offers, request)
+    outdated = list(_outdated(lineages, offers, request))
     if not offers:
         exported.refusals += outdated or [NOTHING_PASSED]
     elif names:
         exported.refusals += outdated
-    else:  # Where all were asked for, a kernel that is out of date does not fail the export of the others.
+    else:  # Where all were asked for, a call that is out of date does not fail the export of the others.
         exported.warnings += outdated
     if request.write and exported.changes:
         notes = {
@@ -99,7 +99,7 @@ def export_table(names: Sequence[str], request: ExportRequest, own: StudyResults
     return exported
 
 
-def _lay_over(kernels: Sequence[Kernel], offers: Sequence[Offer], request: ExportRequest) -> Exported:
+def _lay_over(lineages: Sequence[Lineage], offers: Sequence[Offer], request: ExportRequest) -> Exported:
     out = request.out
     # Unless the user has said that estimates may go in, one of them keeps all the offers out.
     accepted = request.allow_unmeasured or all(offer.source.study.measured for offer in offers)
@@ -114,9 +114,9 @@ def _lay_over(kernels: Sequence[Kernel], offers: Sequence[Offer], request: Expor
                 entries = [old for old in entries if not _gives_way(old, offer.entry, out)] + [change.after]
                 exported.changes.append(change)
         renewed = [change.after for change in exported.changes]
-        for kernel in kernels:
+        for lineage in lineages:
             for index, old in enumerate(entries):
-                if old not in renewed and (withdrawal := _withdrawal(old, kernel)):
+                if old not in renewed and (withdrawal := _withdrawal(old, lineage)):
                     entries[index] = withdrawal.after
                     exported.changes.append(withdrawal)
         table = table.holding(entries)
@@ -138,15 +138,15 @@ def unmeasured(study: Study) -> str:
 
 def _read_offers(
     connection: sa.Connection, names: Sequence[str], request: ExportRequest, own: StudyResults | None
-) -> tuple[list[Kernel], list[Offer]]:
+) -> tuple[list[Lineage], list[Offer]]:
     wanted = named_studies(connection, names)
-    kernels = read_kernels(connection, wanted, own)
+    lineages = read_lineages(connection, wanted, own)
     if own:  # Its earlier nights may hold a winner that it did not get to.
-        related = [item.study for kernel in kernels for item in kernel.studies]
+        related = [item.study for lineage in lineages for item in lineage.studies]
         wanted += [study for study in related if study.device == own.study.device]
     ids, folder = {study.id for study in wanted}, request.out.resolve().parent
-    offers = [offer for kernel in kernels if (offer := offer_of(kernel, ids, folder, request.replace))]
-    return kernels, without_rivals(offers)
+    offers = [offer for lineage in lineages if (offer := offer_of(lineage, ids, folder, request.replace))]
+    return lineages, without_rivals(offers)
 
 
 def _gives_way(old: Entry, new: Entry, table: Path) -> bool:
@@ -177,7 +177,7 @@ def _accept(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> C
     if old:
         held = old if request.keep_budget else old.within_budget(None)
         new = successor(held, offer, keep_untried=not request.replace)
-        losses = list(replacement_cautions(old, new, offer.kernel, request.out.parent))
+        losses = list(replacement_cautions(old, new, offer.lineage, request.out.parent))
     if new.provenance.bought:
         option = new.provenance.budget_option
         note = f"Kept, since `optimize {option}` chose it. --replace takes the study's winner."
@@ -188,22 +188,22 @@ def _accept(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> C
     return Change(old, new, note, [*cautions(offer, request.shown_db), *losses])
 
 
-def _withdrawal(old: Entry, kernel: Kernel) -> Change | None:
+def _withdrawal(old: Entry, lineage: Lineage) -> Change | None:
     """Take out what is known to fail, although nothing is ready to take its place."""
-    study = kernel.latest
+    study = lineage.latest
     its_entry = (old.tuned_for, old.grid) == (study.tuned_for, study.grid)
     if not (its_entry and old.same_problem(study) and (study.call or old.provenance.space == study.space)):
         return None
-    drop_in, faster = (choice and kernel.objection(old, choice) for choice in (old.drop_in, old.kernel))
+    drop_in, faster = (choice and lineage.objection(old, choice) for choice in (old.drop_in, old.kernel))
     new = replace(old, drop_in=None if drop_in else old.drop_in, kernel=None if faster else old.kernel)
     return Change(old, new, f"Withdrawn, since {drop_in or faster}.") if drop_in or faster else None
 
 
-def _outdated(kernels: Sequence[Kernel], offers: Sequence[Offer], request: ExportRequest) -> Iterator[str]:
+def _outdated(lineages: Sequence[Lineage], offers: Sequence[Offer], request: ExportRequest) -> Iterator[str]:
     """A message for each name that has no offer, because its studies are of other code than today's."""
     offered = {offer.entry.name for offer in offers}
-    for kernel in kernels:
-        study, edit = kernel.latest, kernel.studies[-1].outdated
+    for lineage in lineages:
+        study, edit = lineage.latest, lineage.studies[-1].outdated
         if edit and study.entry not in offered:
             command = study_command(study, request.shown_db)
             yield f"{study.name} proves nothing today, since {edit}. Tune it again: {command}"
@@ -240,7 +240,7 @@ def cautions(offer: Offer, db: str) -> Iterator[str]:
         yield f"the model's own call of {name} is inaccurate. This entry repairs it, and changes its bits."
     if facts.checked_against == "baseline":
         yield f"{name} has no reference, so only agreement with the baseline was checked."
-    if failed := offer.kernel.failed_baseline(offer.entry):
+    if failed := offer.lineage.failed_baseline(offer.entry):
         yield f"the baseline of {name} was {failed.status} in another study: {failed.reason}."
     if facts.baseline_source == "inferred":
         yield f"the baseline of {name} was inferred, so its bits may not be the model's."
@@ -249,14 +249,14 @@ def cautions(offer: Offer, db: str) -> Iterator[str]:
     if offer.source.doubt:
         yield f"{name} could not be held against today's code: {offer.source.doubt}."
     # Where only the baseline is left, the study whose winner fell is the one that has another to prove.
-    fallen = [item for item in offer.kernel.current if item.results.fallen_winners]
+    fallen = [item for item in offer.lineage.current if item.results.fallen_winners]
     source = fallen[-1] if fallen and not offer.entry.has_winner else offer.source
     if weaknesses := list(_weaknesses(source)):
         yield f"the proof of {name} is weak: {'; '.join(weaknesses)}. Mend it with: {_mend(source, db)}"
     yield from later_news(offer, db)
 
 
-def replacement_cautions(old: Entry, new: Entry, kernel: Kernel, folder: Path) -> Iterator[str]:
+def replacement_cautions(old: Entry, new: Entry, lineage: Lineage, folder: Path) -> Iterator[str]:
     """What the table loses with `old`, or lacks where that is kept."""
     name, then, now = new.name, old.provenance, new.provenance
     if not old.same_problem(new):
@@ -268,7 +268,7 @@ def replacement_cautions(old: Entry, new: Entry, kernel: Kernel, folder: Path) -
     if new.drop_in and old.drop_in and not new.drop_in.is_same(old.drop_in):
         if lacking := sorted(then.setup["inputs"].keys() - now.setup["inputs"].keys()):
             yield f"the old entry {name} was gated on the real {', '.join(lacking)}, and this one was not."
-        if new.is_baseline(new.drop_in) and old.same_problem(new) and kernel.was_edited(old, old.drop_in):
+        if new.is_baseline(new.drop_in) and old.same_problem(new) and lineage.was_edited(old, old.drop_in):
             yield f"the code of {name} was edited, so its old entry is gone until a study proves it again."
     if then.bought and not now.bought:
         yield (
@@ -282,9 +282,9 @@ def replacement_cautions(old: Entry, new: Entry, kernel: Kernel, folder: Path) -
 
 
 def later_news(offer: Offer, db: str) -> Iterator[str]:
-    """What the kernel's last study on such a device found, if the entry is not from that one."""
+    """What the call's last study on such a device found, if the entry is not from that one."""
     source = offer.source.study
-    latest = [item for item in offer.kernel.current if item.study.device == source.device][-1]
+    latest = [item for item in offer.lineage.current if item.study.device == source.device][-1]
     study, baseline = latest.study, latest.results.baseline
     if study.id == source.id:
         return

@@ -1,4 +1,4 @@
-"""Reads the database's kernels as they stand today, and what `export` would write of them to a new table."""
+"""Reads the database's calls as they stand today, and what `export` would write of them to a new table."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from autotune.errors import AutotuneError, UsageError, unknown
 from autotune.hardware import hardware
-from autotune.judge.kernels import Kernel, kernel_key
+from autotune.judge.lineage import Lineage, lineage_key
 from autotune.judge.records import Study, experiment_of, space_path
 from autotune.judge.results import StudyResults
 from autotune.judge.succession import Offer, offer_of, without_rivals
@@ -40,20 +40,20 @@ def named_studies(connection: sa.Connection, names: Sequence[str]) -> list[Study
     return [study for study in studies if study.id in chosen or not names]
 
 
-def read_kernels(
+def read_lineages(
     connection: sa.Connection, wanted: Sequence[Study], own: StudyResults | None
-) -> list[Kernel]:
-    """The kernels of these studies. `own` is a study as the asking run judged it, and counts as the last."""
-    keys = set(map(kernel_key, wanted))
+) -> list[Lineage]:
+    """The calls of these studies. `own` is a study as the asking run judged it, and counts as the last."""
+    keys = set(map(lineage_key, wanted))
     found = [
         read_results(connection, study.id)
         for study in read_studies(connection)
-        if kernel_key(study) in keys and not (own and study.id == own.study.id)
+        if lineage_key(study) in keys and not (own and study.id == own.study.id)
     ]
-    return kernels_of(connection, [*found, own] if own else found, load_spaces=True)
+    return lineages_of(connection, [*found, own] if own else found, load_spaces=True)
 
 
-def kernels_of(connection: sa.Connection, found: Iterable[StudyResults], load_spaces: bool) -> list[Kernel]:
+def lineages_of(connection: sa.Connection, found: Iterable[StudyResults], load_spaces: bool) -> list[Lineage]:
     """They ask the judge through the connection, so use them while it is open."""
     its_judges = partial(judges, connection)
     last_runs = {_settings(study): study for study in read_studies(connection) if study.has_space}
@@ -69,8 +69,8 @@ def kernels_of(connection: sa.Connection, found: Iterable[StudyResults], load_sp
             except AutotuneError as error:
                 doubt = str(error)
         item = review(results, tasks.get(key), last_runs.get(_settings(study), study), its_judges)
-        groups[kernel_key(study)].append(replace(item, doubt=doubt or item.doubt))
-    return [Kernel(group, its_judges) for group in groups.values()]
+        groups[lineage_key(study)].append(replace(item, doubt=doubt or item.doubt))
+    return [Lineage(group, its_judges) for group in groups.values()]
 
 
 def _settings(study: Study) -> str:
@@ -97,12 +97,12 @@ def _load(study: Study) -> Task:
         raise AutotuneError(f"its space does not load ({error})") from None
 
 
-def new_table(kernels: Iterable[Kernel]) -> Iterator[Offer]:
+def new_table(lineages: Iterable[Lineage]) -> Iterator[Offer]:
     """What `export` takes of each look-up. Where it would ask which is meant, that is never an experiment."""
     by_lookup: dict[tuple[str, str | None], list[Offer]] = defaultdict(list)
-    for kernel in kernels:
-        if offer := offer_of(kernel, {item.study.id for item in kernel.studies}, Path.cwd()):
-            by_lookup[kernel.latest.tuned_for, kernel.latest.grid].append(offer)
+    for lineage in lineages:
+        if offer := offer_of(lineage, {item.study.id for item in lineage.studies}, Path.cwd()):
+            by_lookup[lineage.latest.tuned_for, lineage.latest.grid].append(offer)
     for rivals in by_lookup.values():
         usual = [
             item for item in rivals if not experiment_of(item.source.study.setup, item.source.study.problem)
@@ -114,7 +114,7 @@ def new_table(kernels: Iterable[Kernel]) -> Iterator[Offer]:
 def winner_of(offer: Offer) -> dict[str, Any]:
     """Its best choice in the columns of the view `best`, with the `id` of the study that found it."""
     best = offer.entry.kernel or offer.entry.drop_in
-    for item in (offer.source, *reversed(offer.kernel.current)):
+    for item in (offer.source, *reversed(offer.lineage.current)):
         for trial in item.results.winners.trials:
             if best and trial.candidate == best.candidate:
                 own = {name: getattr(trial, name) for name in WINNER_COLUMNS}

@@ -20,7 +20,7 @@ from autotune.store.owners import AT_WORK, read_states
 from autotune.store.snapshot import Record, snapshot
 from autotune.store.whole_model import TableReport, latest_discovery, latest_reports, model_runs
 from autotune.tables.exporting import cautions
-from autotune.tables.outlook import kernels_of, new_table, winner_of
+from autotune.tables.outlook import lineages_of, new_table, winner_of
 from autotune.tuning.commands import folder_of, resume_command, shell_command
 
 SOURCES = ("measured", "estimated", "replayed")
@@ -73,10 +73,10 @@ def _studies(connection: sa.Connection, results: Mapping[int, StudyResults], db:
 def _leading(
     connection: sa.Connection, results: Mapping[int, StudyResults], studies: Mapping[int, Record], db: str
 ) -> list[Record]:
-    """For each kernel, the study that `export` draws on, or else the last. The last to run comes last."""
-    kernels, rows = kernels_of(connection, results.values(), load_spaces=False), {}
-    outdated = {item.study.id for kernel in kernels for item in kernel.studies if item.outdated}
-    offered = {offer.source.study.id: offer for offer in new_table(kernels)}
+    """For each call, the study that `export` draws on, or else the last. The last to run comes last."""
+    lineages, rows = lineages_of(connection, results.values(), load_spaces=False), {}
+    outdated = {item.study.id for lineage in lineages for item in lineage.studies if item.outdated}
+    offered = {offer.source.study.id: offer for offer in new_table(lineages)}
     taken = {_place(offer.source.study) for offer in offered.values()}
     for study in (item.study for item in results.values()):
         offer, row = offered.get(study.id), studies[study.id]
@@ -124,16 +124,16 @@ def _brief(report: TableReport) -> Record:
     return {"command": report.command, "path": report.path, "written_at": report.written_at, **outcome}
 
 
-def _same_kernel(one: Record, other: Record) -> bool:
+def _same_lineage(one: Record, other: Record) -> bool:
     """Of ops, studies and entries. A recorded call is known by itself, and anything else by its space."""
     name = "call" if one.get("call") and other.get("call") else "space"
     grids = {one.get("grid"), other.get("grid")} - {None}
     return one[name] is not None and one[name] == other[name] and len(grids) < 2
 
 
-def _held(tables: Sequence[Record], kernel: Record) -> list[Record]:
+def _held(tables: Sequence[Record], lineage: Record) -> list[Record]:
     rows = ({**row, "path": table["path"]} for table in tables for row in table["entries"])
-    return [row for row in rows if _same_kernel(row, kernel)]
+    return [row for row in rows if _same_lineage(row, lineage)]
 
 
 def _settles(held: Record, study: Record) -> bool:
@@ -143,10 +143,10 @@ def _settles(held: Record, study: Record) -> bool:
     return (held["study"], held["trial"]) == (study["study"], study["trial"])
 
 
-def _sections(kernels: Sequence[Record]) -> list[Record]:
+def _sections(lineages: Sequence[Record]) -> list[Record]:
     """A total for each source of times and each grid. Measurements come first, and then the last row's."""
     groups: dict[tuple[str, str | None, str | None], list[Record]] = defaultdict(list)
-    for row in reversed(kernels):
+    for row in reversed(lineages):
         groups[row["latency_source"], row["arch"], row["grid"]].append(row)
     sections = []
     for (source, arch, grid), rows in sorted(groups.items(), key=lambda item: SOURCES.index(item[0][0])):
@@ -179,7 +179,7 @@ def _export_command(studies: Sequence[Study], tables: Sequence[Record], db: str)
 
 
 def outlook(connection: sa.Connection, results: StudyResults, db: str) -> Record | None:
-    """What the tables hold of a study's kernel, and whether its winner still stands. A replay has none."""
+    """What the tables hold of a study's call, and whether its winner still stands. A replay has none."""
     study, best, tables = results.study, results.winners.best, _tables(connection)
     if study.device == "replay":
         return None
@@ -187,10 +187,10 @@ def outlook(connection: sa.Connection, results: StudyResults, db: str) -> Record
     others = read_contenders(connection, kin)
     ids = {item.study.name: item.study.id for item in others.values()}
     outdated = failed = None
-    for kernel in kernels_of(connection, others.values(), load_spaces=False):
-        for item in (item for item in kernel.studies if item.study.id == study.id):
+    for lineage in lineages_of(connection, others.values(), load_spaces=False):
+        for item in (item for item in lineage.studies if item.study.id == study.id):
             outdated = item.outdated
-            failed = kernel.failure(best.candidate) if best and not best.is_baseline else None
+            failed = lineage.failure(best.candidate) if best and not best.is_baseline else None
     sound = best and not (best.is_baseline or outdated or failed or results.awaits_finals)
     return {
         "outdated": outdated,
@@ -226,7 +226,7 @@ def _op_row(
     if op["reason"]:
         return {**op, "fate": "untunable"}
     op = {**op, "space": op["space"] or op["label"].replace(" ", "_")}  # the name that its file would get
-    own = [study for study in reversed(studies) if _same_kernel(study, op) and not study["set"]]
+    own = [study for study in reversed(studies) if _same_lineage(study, op) and not study["set"]]
     for study in sorted(own, key=lambda study: SOURCES.index(study["latency_source"]))[:1]:
         op.update(id=study["id"], space=study["space"])
         if study["baseline_us"] and op["time_source"] != "measured":
@@ -244,7 +244,7 @@ def _why_untuned(op: Record, runs: Sequence[TableReport]) -> Record:
         check = run.result.get("check") or {}
         if run.entries is None and op["space"] in check["used"]:
             return {"fate": "served by the table"}
-        reasons = [item["reason"] for item in run.result.get("left", ()) if _same_kernel(item, op)]
+        reasons = [item["reason"] for item in run.result.get("left", ()) if _same_lineage(item, op)]
         reasons += [item["reason"] for item in check.get("culprits", ()) if op["space"] in item["entries"]]
         if reasons:
             return {"fate": "pruned" if op["space"] in check["pruned"] else "not tuned", "reason": reasons[0]}

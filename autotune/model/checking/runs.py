@@ -183,7 +183,7 @@ class ModelRun:
         return sum(savings) if savings else None
 
     def saving_us(self, entry: Entry) -> float | None:
-        """What the kernel's own times say that this entry saves in the run."""
+        """What the call's own times say that this entry saves in the run."""
         if entry.drop_in is None:
             return None
         return entry.drop_in.saving_us(self.executions[self.entries.index(entry)])

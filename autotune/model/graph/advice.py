@@ -292,7 +292,7 @@ def _needs_edit(entry: Entry, step: Step) -> Advice | None:
     if not (today_us and faster.changes) or all(misfits(item, meaning(call.key)) for item in patterns):
         return None
     text = (
-        f"{entry.name} is faster with the table's kernel config ({faster.variant}), for which the model must "
+        f"{entry.name} is faster with the variant {faster.variant}, for which the model must "
         f"{', and '.join(faster.changes)}. {KEEPS_BITS if faster.bit_identical else CHANGES_BITS}"
     )
     return Advice("needs_edit", step.site, text, today_us - faster.latency_us, entry.provenance.measured)

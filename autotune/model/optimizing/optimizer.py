@@ -27,7 +27,7 @@ from autotune.model.intercept import Journal
 from autotune.model.knobs.study import TunedKnobs, study_knobs
 from autotune.model.knobs.survey import Survey, Wanted, survey
 from autotune.model.optimizing.placing import Placing
-from autotune.model.optimizing.studies import SHARE, KernelStudies, Refused, Trades
+from autotune.model.optimizing.studies import SHARE, CallStudies, Refused, Trades
 from autotune.model.optimizing.weights import narrowing_others, narrowings_of
 from autotune.model.setting import entry_of_knobs
 from autotune.model.space_files import make_folder
@@ -50,7 +50,7 @@ RUNS_TO_CHECK, RUNS_FOR_EACH_BUDGET, RUNS_FOR_RUNNERS_UP = 8, 3, 4
 
 @dataclass(frozen=True)
 class ChangedEntry:
-    """An entry that changes calls of the model. `saving_us` is for one run, by the kernel's own times."""
+    """An entry that changes calls of the model. `saving_us` is for one run, by the entry's own times."""
 
     entry: Entry
     calls: int
@@ -145,7 +145,7 @@ class Optimizer:
         request = ExportRequest(
             self.out, self.options.db, self.allow_unmeasured, write=False, keep_budget=False
         )
-        self._studies = KernelStudies(found, self.options, request, self._database)
+        self._studies = CallStudies(found, self.options, request, self._database)
         end = self._search_end(RUNS_TO_CHECK + self.model.traced * len(found.spaces))
         if not self.gate.exact:  # The other half is for the search at lower precisions.
             end = (time.monotonic() + end) / 2

@@ -22,7 +22,6 @@ from autotune.tables.listing import NO_EVIDENCE
 NAME = "placement"
 PLANS = 5  # the fullest, its halves, and if none of those gains, two quarters
 TRIALS = 6  # runs in which a plan may lose the moves that do harm
-MOST_SHOWN = 2000  # calls whose use of L1 is reported
 
 
 @dataclass
@@ -120,7 +119,7 @@ class Placing:
             for before, step in zip(self._planner.tuned.steps, graph.steps, strict=True)
             if step.runs and step.kind.programs
         ]
-        return {"capacity": graph.capacity, "calls": calls[:MOST_SHOWN]} if calls and graph.whole else None
+        return {"capacity": graph.capacity, "calls": calls} if calls and graph.whole else None
 
     def _obstacle(self) -> str | None:
         if not self.untuned.whole:

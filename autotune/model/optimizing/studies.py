@@ -1,4 +1,4 @@
-"""The studies that `optimize` runs of a model's kernels, and the configs of theirs that a budget buys."""
+"""The studies that `optimize` runs of a model's calls, and the configs of theirs that a budget buys."""
 
 from __future__ import annotations
 
@@ -31,23 +31,21 @@ from autotune.tuning.run import Run
 from autotune.tuning.tuner import DEFAULT_TRIALS
 from autotune.words import show
 
-# Under a budget the model is the judge of accuracy, and a kernel's own gates only keep out what is broken.
+# Under a budget the model is the judge of accuracy, and a call's own gates only keep out what is broken.
 LOOSE_MIN_PCC, LOOSE_ERROR_FACTOR = 0.98, 100.0
 LOWER_FIDELITIES = ("LoFi", "HiFi2")
 NARROW_FIDELITIES = {"bfloat8_b": LOWER_FIDELITIES, "bfloat4_b": ("LoFi",)}  # The last uses all of its bits.
 NARROW_SHARE = 0.2  # of the time for a budget's search
 SHARE = 0.5  # of the allowed error that is spent. The rest is for inputs that the command does not have.
 LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noise of a measured trial
-MOST_TRADES = 4  # for one kernel, since each costs a run of the model
+MOST_TRADES = 4  # for one call, since each costs a run of the model
 MOST_PLANS = 4
 TOGETHER = "it passes alone, but the budget does not last for it beside the others"
 RETREAT = 0.8  # a plan that fails leaves the next one this share of its cost
-Trade = Sequence[
-    Entry
-]  # taken whole: one kernel's config, or that of each call which reads a narrowed weight
+Trade = Sequence[Entry]  # taken whole: one call's config, or that of each call which reads a narrowed weight
 
 
-class KernelStudies:
+class CallStudies:
     """`request` says how their winners become entries. Each `end` is a time of `time.monotonic`."""
 
     def __init__(
@@ -136,7 +134,7 @@ class KernelStudies:
         seconds = end - time.monotonic()
         if not spaces or seconds <= 0:
             return []
-        show(f"Studying up to {len(spaces)} of its kernels, with the gate {options.gate}.", err=True)
+        show(f"Studying up to {len(spaces)} of its calls, with the gate {options.gate}.", err=True)
         options = replace(options, time=seconds if seconds < math.inf else None)
         paths = [self._paths[space] for space in spaces]
         run = Run(options, paths, in_table=first, costs_us=self._costs_us, punctual=True)
@@ -224,7 +222,7 @@ class Trades:
     folder: Path
     remember: Callable[[Guilt], None]  # is told of each trade that fails for more than its precision
     _withdrawn: list[Entry] = field(default_factory=list)
-    _doubted: set[str] = field(default_factory=set)  # kernels that may change only their precision
+    _doubted: set[str] = field(default_factory=set)  # calls that may change only their precision
     _objections: list[tuple[Entry, str]] = field(default_factory=list)
 
     def available(self) -> list[Trade]:
@@ -253,7 +251,7 @@ class Trades:
         return _Offer(results, trials, (rival.score_us or 0) / (LEAST_GAIN if results.study.measured else 1))
 
     def buy(self, model: Model, gate: ModelGate) -> list[Entry]:
-        """A config that breaks the model outright casts doubt on its kernel's other blockings."""
+        """A config that breaks the model outright casts doubt on its call's other blockings."""
         trades = self.available()
         bought = spend(model, self.entries, trades, gate)
         if bought == _traded(self.entries, trades):
@@ -301,7 +299,7 @@ def _alike(one: Trial, other: Trial) -> bool:
 
 
 class _Offer(NamedTuple):
-    """The trials that a kernel may trade its entry for, and the time that is to be beaten."""
+    """The trials that a call may trade its entry for, and the time that is to be beaten."""
 
     results: StudyResults
     trials: Sequence[Trial]
@@ -398,7 +396,7 @@ def _saving_us(plan: Sequence[_TriedTrade]) -> float:
 
 
 def _knapsack(items: Sequence[_TriedTrade], allowance: float) -> list[_TriedTrade]:
-    """The trades that save most within the allowance, and at most one for each kernel."""
+    """The trades that save most within the allowance, and at most one for each call."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
     entries = [entry for item in items for entry in item.trade]

@@ -1,4 +1,4 @@
-// One kernel across ttnn versions, grids and dates.
+// One entry across ttnn versions, grids and dates.
 
 function regressionWords(row) {
   const versions =
@@ -125,7 +125,7 @@ function historyCard(source, studies) {
     studies.length > 1
       ? historyChart(source, studies, seriesName)
       : empty(
-          "One study so far. Tune this kernel again after a ttnn upgrade, and the two are compared here.",
+          "One study so far. Tune it again after a ttnn upgrade, and the two are compared here.",
         ),
     table(
       ".stack",
@@ -165,7 +165,7 @@ async function historyPage(options) {
   const alarming = (name) => kernels.get(name).some((study) => study.regressions.length);
   const names = [...kernels.keys()].sort(compare);
   const kernel = options.get("kernel") || (names.find(alarming) ?? names[0]);
-  if (!kernels.has(kernel)) throw new Missing(`There is no kernel “${kernel}”. ${suggestion(kernel, names)}`);
+  if (!kernels.has(kernel)) throw new Missing(`There is no entry “${kernel}”. ${suggestion(kernel, names)}`);
   const sources = groupBy(kernels.get(kernel), (study) => study.latency_source);
   return [
     h(

@@ -98,7 +98,7 @@ function sourceSection(section, studyIds) {
       ".stack.kernels",
       [
         [
-          "Kernel",
+          "Entry",
           (s) => (studyIds ? nameCell(s, studyIds[s.study]) : nameCell(s, s.id, stateTag(s))),
           "lead",
         ],

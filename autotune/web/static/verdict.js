@@ -185,7 +185,7 @@ function notices(study) {
 
 const command = (name, text) => text && h("", { "data-command": name }, code(text, ".wrap"));
 
-/** What the tables hold of the study's kernel, by their own reports. */
+/** What the tables hold of the study's call, by their own reports. */
 function exportCard({ outlook, id, best }) {
   if (!outlook) return card("In a table", note("A replay is not exported to a table."));
   const isOurs = (row) => row.id === id && row.trial === best?.trial;
@@ -204,7 +204,7 @@ function exportCard({ outlook, id, best }) {
     { id: "export" },
     h("h2", "In a table"),
     outlook.held.map((row) => h("p", `${fileName(row.path)} `, which(row), ".")),
-    !outlook.held.length && h("p", "No table has an entry for this kernel."),
+    !outlook.held.length && h("p", "No table has an entry for this call."),
     !outlook.held.some(isOurs) && command("export", outlook.command),
     warningList(outlook.held.flatMap((row) => row.notes.map((text) => [row, text]))),
   );

@@ -1,4 +1,4 @@
-"""The studies of one kernel, and what the judge says of a config in view of them all."""
+"""The studies of one call, and what the judge says of a config in view of them all."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from autotune.space.pool import Candidate
 
 
 @dataclass(frozen=True)
-class Kernel:
+class Lineage:
     """The studies of one entry, on one grid and for one problem, in the order in which they last ran."""
 
     studies: Sequence[ReviewedStudy]
@@ -101,8 +101,8 @@ class Kernel:
         return replace(study, baseline_key=None) if item.outdated or item.missed_the_model else study
 
 
-def kernel_key(study: Study) -> str:
-    """Equal for the studies of one kernel."""
+def lineage_key(study: Study) -> str:
+    """Equal for the studies of one call."""
     return repr(
         (study.call or (study.entry, study.space, sorted(study.problem.items())), study.grid, study.arch)
     )
