@@ -14,7 +14,7 @@ def test_nine_spaces_fit_on_one_screen(run):
     assert len(lines) <= 40
     assert max(map(len, lines)) <= 100
     assert [line.split()[0] for line in lines[2:11]] == list(NINE)
-    lines = run("study", "addln", "--trials", 8).stdout.splitlines()
+    lines = run("study", "addln", "--trials", 30).stdout.splitlines()
     assert len(lines) <= 40 and lines[-4].startswith("--details")
     lines += run("study", "addln", "--list").stdout.splitlines()
     lines += (
