@@ -62,3 +62,13 @@ def test_transposed_weights_crowd_into_few_banks_only_in_shallow_blocks():
         return turned / plain
 
     assert slowdown(1) > 1.05 and slowdown(8) == 1
+
+
+def test_a_block_is_slow_where_it_lies_in_few_banks_or_one_column_of_them():
+    def time(k=256, n=256, **blocks):
+        fields = {**SQUARE, "m": 122880, "k": k, "n": n, "fidelity": "LoFi"}
+        params = {"per_core_M": 32, "per_core_N": n // 32, "out_block_h": 4, "in0_block_w": 4, **blocks}
+        return estimate(fields, "mcast1d_in1", **params)
+
+    assert time(k=1536, in0_block_w=12) > 1.03 * time(k=1536, in0_block_w=8)
+    assert time(k=128, n=128, out_block_h=1) > 1.3 * time(k=128, n=128, out_block_h=2)

@@ -47,50 +47,29 @@ SHARP = 8  # a norm that is nearly a maximum
 class Constants(NamedTuple):
     """Times are in cycles. From `attention` on, they are what that kind of op spends on a tile."""
 
-    launch: float
-    compute_launch: float  # more, for any op but a copy
-    request: float  # for a core to ask for a page: a tile, or a row of a row-major tensor
-    dram_latency: float  # for it to wait for one
-    l1_latency: float
-    l1_links: float  # links' worth of traffic that interleaved L1 takes, for each core on a side of the grid
-    l1_write: float  # a write's cost, over a read's
-    dram_write: float
-    dram_scatter: float  # more, where a tile is written in pieces
-    unpack: float  # a tile product, beyond its arithmetic
-    attention: float  # a tile of scores
-    convolution: float  # a tile of gathered input
-    window: float  # pooling and sampling
-    group_norm: float
-    reduction: float
-    series: float  # a function that is approximated, as GELU is
-    sum: float  # or a tile of a matmul's result
-    shuffle: float  # taking a tile apart
-    conversion: float  # to another layout or dtype, or into a convolution's windows
-    function: float
+    launch: float = 791
+    compute_launch: float = 1610  # more, for any op but a copy
+    request: float = 113  # for a core to ask for a page: a tile, or a row of a row-major tensor
+    dram_latency: float = 370  # for it to wait for one
+    l1_latency: float = 142
+    l1_links: float = 1.41  # links' worth of traffic to interleaved L1, for each core on the grid's side
+    l1_write: float = 2.13  # a write's cost, over a read's
+    dram_write: float = 1.36
+    dram_scatter: float = 7.88  # more, where a tile is written in pieces
+    unpack: float = 17.4  # a tile product, beyond its arithmetic
+    attention: float = 1100  # a tile of scores
+    convolution: float = 139  # a tile of gathered input
+    window: float = 2580  # pooling and sampling
+    group_norm: float = 7260
+    reduction: float = 1160
+    series: float = 1670  # a function that is approximated, as GELU is
+    sum: float = 66.7  # or a tile of a matmul's result
+    shuffle: float = 3470  # taking a tile apart
+    conversion: float = 89.4  # to another layout or dtype, or into a convolution's windows
+    function: float = 250
 
 
-FITTED = Constants(
-    launch=791,
-    compute_launch=1610,
-    request=113,
-    dram_latency=370,
-    l1_latency=142,
-    l1_links=1.41,
-    l1_write=2.13,
-    dram_write=1.36,
-    dram_scatter=7.88,
-    unpack=17.4,
-    attention=1100,
-    convolution=139,
-    window=2580,
-    group_norm=7260,
-    reduction=1160,
-    series=1670,
-    sum=66.7,
-    shuffle=3470,
-    conversion=89.4,
-    function=250,
-)
+FITTED = Constants()
 
 
 class Traffic(NamedTuple):

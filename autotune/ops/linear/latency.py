@@ -3,15 +3,18 @@
 A core computes its share an out-block at a time, and each out-block in steps along K. A step's
 operands are read and multicast while the step before is multiplied, and the last step overlaps the
 write. The core that writes also reads the weights, so those wait for the write, while the next
-out-block's first block of in0 is fetched during it. Unless the packer adds the steps, each also stores
-the partial sums and loads them again, which nothing overlaps. The formula uses only arithmetic, so
-`benchmarks/estimate.py` fits it by passing arrays.
+out-block's first block of in0 is fetched during it. With only one step, in0 has one buffer, so that fetch
+waits for the multiplication. Unless the packer adds the steps, each also stores the partial sums and loads
+them again, which nothing overlaps. The formula uses only arithmetic, so `benchmarks/estimate.py` fits it by
+passing arrays.
 """
 
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from autotune.errors import UNREADABLE, UsageError
@@ -25,6 +28,7 @@ from autotune.hardware import (
 )
 from autotune.ops.activations import OTHER
 from autotune.ops.compute import registers
+from autotune.ops.cost import SHARP
 from autotune.ops.fields import FieldValues
 from autotune.ops.linear.plan import MULTICASTS, Plan, likely_default
 from autotune.ops.linear.problem import FIELDS, Linear, linear_of
@@ -41,7 +45,7 @@ BIAS_CYCLES = 64
 COPY_CYCLES = 32
 # A space never lists a config that overflows L1, but a sweep may hold one, and it often looks fastest.
 OVERFLOW_PENALTY = 4
-SHARP = 8  # a norm that is nearly a maximum
+DRAM_COLUMNS = 2  # each with half of the banks. Writes queue for a column, and reads for a bank.
 
 
 class Stream(NamedTuple):
@@ -53,7 +57,7 @@ class Stream(NamedTuple):
     in_dram: float  # 1, or 0 for other cores' L1
     cores: float  # that each move such a block at the same time
     listeners: float  # that each of those multicasts it to
-    spread: float  # the share of the DRAM banks that those blocks lie in
+    spread: float  # how evenly those blocks load DRAM, up to 1
 
 
 class Work(NamedTuple):
@@ -78,50 +82,29 @@ class Work(NamedTuple):
 class Constants(NamedTuple):
     """Times are in cycles."""
 
-    product: float  # beyond its arithmetic
-    unpack_rate: float  # bytes a cycle
-    pack: float  # a tile, each step
-    subblock: float  # handing the registers to the packer
-    reload_rate: float  # bytes of partial sums a cycle, out of the registers and back
-    reload_subblock: float  # switching the unpacker to them and back
-    request: float  # for a core to ask for a tile
-    read_latency: float
-    write_latency: float  # a sub-block
-    multicast_latency: float
-    listener: float  # the share by which each slows a multicast
-    in0_share: float  # of DRAM's measured rate. The operands are read over different NoCs.
-    in1_share: float
-    write_share: float
-    least_page: float  # bytes: a smaller tile takes DRAM as long
-    l1_links: float  # how many links' worth of traffic to interleaved L1 the NoC carries
-    read_conflict: float  # transfers slow down by their spread to these powers
-    write_conflict: float
-    subblock_conflict: float
-    overlap: float  # the norm that joins stages: 1 adds their times, and infinity takes the longest
+    product: float = 3.18  # beyond its arithmetic
+    unpack_rate: float = 146  # bytes a cycle
+    pack: float = 3.32  # a tile, each step
+    subblock: float = 46.4  # handing the registers to the packer
+    reload_rate: float = 31.6  # bytes of partial sums a cycle, out of the registers and back
+    reload_subblock: float = 78.7  # switching the unpacker to them and back
+    request: float = 45  # for a core to ask for a tile
+    read_latency: float = 68.9
+    write_latency: float = 20.3  # a sub-block
+    multicast_latency: float = 670
+    listener: float = 0.0141  # the share by which each slows a multicast
+    in0_share: float = 0.637  # of DRAM's measured rate. The operands are read over different NoCs.
+    in1_share: float = 0.89
+    write_share: float = 0.647
+    least_page: float = 735  # bytes: a smaller tile takes DRAM as long
+    l1_links: float = 9.98  # how many links' worth of traffic to interleaved L1 the NoC carries
+    read_conflict: float = 0.239  # transfers slow down by their spread to these powers
+    write_conflict: float = 0.75
+    subblock_conflict: float = 0.154
+    overlap: float = 5.67  # the norm that joins stages: 1 adds their times, and infinity takes the longest
 
 
-FITTED = Constants(
-    product=3.32,
-    unpack_rate=162,
-    pack=3.74,
-    subblock=40.2,
-    reload_rate=31.7,
-    reload_subblock=83.4,
-    request=46.2,
-    read_latency=60.7,
-    write_latency=17.9,
-    multicast_latency=684,
-    listener=0.0134,
-    in0_share=0.652,
-    in1_share=0.883,
-    write_share=0.636,
-    least_page=732,
-    l1_links=13.9,
-    read_conflict=0.25,
-    write_conflict=0.499,
-    subblock_conflict=0.157,
-    overlap=5.78,
-)
+FITTED = Constants()
 
 
 def microseconds(work: Work, hw: Hardware, k: Constants = FITTED) -> float:
@@ -161,7 +144,8 @@ def microseconds(work: Work, hw: Hardware, k: Constants = FITTED) -> float:
 
     steps = (work.steps - 1) * together(compute + reload, fetch)
     last = together(compute + work.finish_cycles, write)
-    handover = together(last + together(core1, chip1), together(core0, chip0), 2)
+    next_in0 = together(core0 + (work.steps == 1) * compute, chip0)
+    handover = together(last + together(core1, chip1), next_in0, 2)
     cycles = fetch + work.blocks * steps + (work.blocks - 1) * handover + last
     return hw.op_gap_us + cycles / hw.clock_mhz
 
@@ -248,6 +232,20 @@ def _blocking(plan: Plan) -> Blocking:
     return Blocking(plan.split, blocks, (plan.out_block_h, plan.out_block_w, plan.in0_block_w), subblock)
 
 
+@lru_cache(4096)
+def _spread(loops: tuple[tuple[float, float], ...], banks: int, parts: int) -> float:
+    """The mean load of DRAM's equal `parts` over that of the busiest.
+
+    Tiles go to the banks in turn. `loops` run over the tiles in flight, each with a count and a stride.
+    """
+    loads = [1] + [0] * (banks - 1)
+    for count, stride in loops:
+        offsets = Counter(index * int(stride) % banks for index in range(math.ceil(count))).items()
+        loads = [sum(loads[bank - offset] * times for offset, times in offsets) for bank in range(banks)]
+    size = banks // parts
+    return sum(loads) / parts / max(sum(loads[first : first + size]) for first in range(0, banks, size))
+
+
 def work_of(plan: Plan) -> Work:
     op, variant, steps = plan.op, plan.variant, plan.steps
     (down, across), blocks, (height, width, depth), (sub_h, sub_w) = _blocking(plan)
@@ -258,8 +256,10 @@ def work_of(plan: Plan) -> Work:
         rows, columns = plan.rows / plan.per_core_M, op.nt / plan.per_core_N
     # Against batched weights x is read once. minimal_matmul reads and writes shards like any other L1.
     once, far = op.batch / op.out_batch, variant == "minimal"
-    # Tiles go to the banks in turn, so a narrow block of rows that fill them evenly lies in few banks.
-    k_period, n_period = math.gcd(op.kt, op.hw.dram_banks), math.gcd(op.nt, op.hw.dram_banks)
+    tall, wide = (plan.per_core_M, plan.per_core_N) if variant in MULTICASTS else (height, width)
+    banks = op.hw.dram_banks
+    in0_tiles = (down, tall * op.kt), (height, op.kt), (depth, 1)
+    out_tiles = (down, tall * op.nt), (height, op.nt), (across, wide), (width, 1)
     transposed = op.recorded and op.recorded.keywords.get("transpose_b")  # Its rows then run along K too.
     from_banks = variant == "dram_sharded"
     readers, listeners = (rows, 0) if variant == "reuse" else (columns, down - 1)
@@ -280,7 +280,7 @@ def work_of(plan: Plan) -> Work:
         unpacked=subblocks * depth * (sub_h * in0 + sub_w * in1),
         reloaded=reloaded,
         finish_cycles=finish,
-        subblock_spread=min(1, sub_w * across / n_period),
+        subblock_spread=min(1, sub_w * across / math.gcd(op.nt, banks)),
         from_banks=from_banks,
         in0=Stream(
             tiles=height * depth * once,
@@ -289,7 +289,7 @@ def work_of(plan: Plan) -> Work:
             in_dram=source.kind == "dram",
             cores=rows,
             listeners=max(across, source.cores if from_banks else 0) - 1,
-            spread=min(1, depth / k_period),
+            spread=_spread(in0_tiles, banks, banks),
         ),
         in1=Stream(
             tiles=depth * width,
@@ -298,7 +298,7 @@ def work_of(plan: Plan) -> Work:
             in_dram=op.weight_memory != "l1",
             cores=readers,
             listeners=listeners,
-            spread=min(1, depth / k_period) if transposed else 1,
+            spread=min(1, depth / math.gcd(op.kt, banks)) if transposed else 1,
         ),
         out=Stream(
             tiles=area,
@@ -307,7 +307,7 @@ def work_of(plan: Plan) -> Work:
             in_dram=target.kind == "dram",
             cores=rows * columns,
             listeners=0,
-            spread=min(1, width * across / n_period),
+            spread=_spread(out_tiles, banks, DRAM_COLUMNS),
         ),
     )
 
