@@ -1,6 +1,6 @@
-"""Runs our search beside its peers on recorded sweeps, and draws the convergence plot.
+"""Runs our search beside its peers on recorded sweeps.
 
-    python -m benchmarks.search DATA [--seeds 30] [--plot convergence.png]
+    python -m benchmarks.search DATA [--seeds 30]
 
 DATA holds `gpu/` and `silicon*/`, with sweeps in the replay format; either may be missing. Simulated
 annealing needs `kernel_tuner==1.5.0`, and is left out without it.
@@ -11,9 +11,8 @@ from __future__ import annotations
 import argparse
 import importlib.util
 import random
-import resource
+import re
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, permutations
@@ -28,12 +27,12 @@ from autotune.errors import UsageError
 from autotune.ops.linear.latency import replay_prior
 from autotune.replay_file import Sweep, read_replay
 from autotune.search import make_sampler
-from autotune.space.pool import Pool
 from autotune.tuning.picker import GAIN, Plateau
 
 Curves = NDArray[np.float64]
 TRIALS = 200
 WARM_SEED = 10_000  # the first; the constants were chosen with lower ones
+AMD = re.compile(r"_(mi|w|rx)\d")  # in a sweep's name. The other GPUs are NVIDIA's.
 MARKS = (25, 50, 100, 200)
 LABELS = {
     "pool": "ttnn-autotune",
@@ -151,76 +150,45 @@ def report_race(titles: Iterable[str], curves: dict[str, Curves]) -> None:
     table(["Space", *MARKS], ([title, *row] for title, row in zip(titles, ours, strict=True)))
 
 
-def plot(curves: dict[str, Curves], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
-    trials = np.arange(1, TRIALS + 1)
-    for name, runs in curves.items():
-        by_seed = runs.mean(0)
-        mean, error = by_seed.mean(0), by_seed.std(0) / np.sqrt(max(len(by_seed) - 1, 1))
-        (line,) = axes.plot(trials, mean, label=LABELS[name])
-        axes.fill_between(trials, mean - error, mean + error, color=line.get_color(), alpha=0.2, linewidth=0)
-    axes.set(xlabel="Trials", ylabel="Fraction of the optimum", xlim=(0, TRIALS), ylim=(0.6, 1.0))
-    axes.set_title(f"Mean over {len(curves['pool'])} recorded GPU kernel spaces, without an estimate")
-    axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
-    figure.savefig(path, dpi=110)
-
-
-def report_silicon(sweeps: list[Sweep], seeds: int) -> None:
-    def run(sweep: Sweep, name: str, power: int) -> Curves:
-        """`power` is 1 for the estimate, -1 for its reverse and 0 for none."""
-        estimate, speed = replay_prior(sweep.fields), speeds(sweep)
-        times = [estimate(sweep.pool[row]) for row in range(len(sweep.pool))]
-        prior = [time and time**power for time in times].__getitem__ if power else None
-        return np.mean([curve(speed, picks(name, sweep, seed, prior), 15) for seed in range(seeds)], 0)
-
-    large = [len(sweep.pool) >= 50 for sweep in sweeps]
-    rows = []
-    for label, name, power in [
-        ("With the estimate", "pool", 1),
-        ("With the estimate reversed", "pool", -1),
-        ("Without an estimate", "pool", 0),
-        ("Random", "random", 0),
-    ]:
-        runs = np.array([run(sweep, name, power) for sweep in sweeps])
-        rows.append([label, *runs.mean(0)[[0, 4]], runs[large, -1].mean() if any(large) else "-"])
-    last = f"Best of 15, on the {sum(large)} with 50 configs or more"
-    table([f"{len(sweeps)} silicon sweeps", "First pick", "Best of five", last], rows)
-
-
 def report_warm(sweeps: dict[str, Sweep], seeds: int) -> None:
     """Each sweep after 100 trials on each other GPU. A sweep's name is its kernel's, `_` and its GPU's."""
     kernel = {name: name.partition("_")[0] for name in sweeps}
     pairs = [(one, other) for one, other in permutations(sweeps, 2) if kernel[one] == kernel[other]]
     runs: dict[tuple[str, str], list[Curves]] = defaultdict(list)
+    speed = {name: speeds(sweep) for name, sweep in sweeps.items()}
     for seed in range(WARM_SEED, WARM_SEED + seeds):
-        tried = {name: list(islice(picks("pool", sweeps[name], -seed), 100)) for name in dict(pairs)}
-        for source, target in pairs:
-            earlier, sweep, speed = sweeps[source], sweeps[target], speeds(sweeps[target])
-            found = {sweep.pool.find(earlier.pool[row]): earlier.results[row] for row in tried[source]}
+        # A cold search is also the earlier study of the other GPUs, which search with other seeds.
+        cold = {name: list(islice(picks("pool", sweeps[name], seed), 100)) for name in dict(pairs)}
+        for number, (source, target) in enumerate(pairs, 1):
+            earlier, sweep = sweeps[source], sweeps[target]
+            found = {sweep.pool.find(earlier.pool[row]): speed[source][row] for row in cold[source]}
             rows = [row for row in found if row is not None]
-            times = np.array(
-                [(found[row].status == "ok" and found[row].latency_us) or np.inf for row in rows]
-            )
+            times = np.array([1 / found[row] if found[row] else np.inf for row in rows])
+            orders: dict[str, Iterable[int]] = {
+                "Cold": cold[target],
+                "The earlier configs, fastest first": np.array(rows)[times.argsort()],
+                "The best earlier config, in hindsight": [max(rows, key=speed[target].__getitem__)],
+            }
             for start, told in [
-                ("Cold", times[:0]),
                 ("Warm", times),
                 ("Reversed", np.where(np.isinf(times), times, 1 / times)),
                 ("Shuffled", np.random.default_rng(seed).permutation(times)),
             ]:
-                hints = [dict(zip(rows, told, strict=False))]
-                best = curve(speed, picks("pool", sweep, seed, hints=hints), 50)
-                runs["All", start].append(best)
-                runs[kernel[target], start].append(best)
+                hints = [dict(zip(rows, told, strict=True))]
+                orders[start] = picks("pool", sweep, seed + number * WARM_SEED, hints=hints)
+            vendors = "Two vendors" if bool(AMD.search(source)) != bool(AMD.search(target)) else "One vendor"
+            for start, order in orders.items():
+                best = curve(speed[target], order, 50)
+                for group in ("All", vendors, kernel[target]):
+                    runs[group, start].append(best)
     lines = []
     for (group, start), curves in sorted(runs.items()):
         marks = np.array(curves)[:, [9, 24, 49]]
         errors = marks.reshape(seeds, -1, 3).mean(1).std(0) / np.sqrt(max(seeds - 1, 1))
-        lines.append([group, start, *map("{:.3f} ± {:.3f}".format, marks.mean(0), errors)])
-    table(["Kernel", "Start", "10 trials", "25", "50"], lines)
+        lines.append(
+            [group, len(curves) // seeds, start, *map("{:.3f} ± {:.3f}".format, marks.mean(0), errors)]
+        )
+    table(["Group", "Pairs", "Start", "10 trials", "25", "50"], lines)
 
 
 def report_settling(title: str, sweeps: dict[str, Sweep], seeds: int) -> None:
@@ -249,32 +217,6 @@ def report_settling(title: str, sweeps: dict[str, Sweep], seeds: int) -> None:
     table([f"Until settled: {title}", "Runs within 1%", "Trials", "Configs"], [*missed, total])
 
 
-def report_cost() -> None:
-    """The sampler's own time, in a pool of a million rows of which a fifth fail."""
-    sizes = (8, 8, 4, 4, 4, 2, 2, 2, 2, 2, 2, 2, 2)
-    codes = np.zeros((np.prod(sizes), len(sizes) + 1), np.int32, order="F")
-    logs, rng = np.zeros(len(codes)), np.random.default_rng(0)
-    for column, size in enumerate(sizes, 1):
-        codes[:, column] = np.arange(len(codes)) // np.prod(sizes[column:], dtype=int) % size
-        logs += rng.normal(0, 0.2, (size, 8))[codes[:, column], codes[:, column - 1]]
-    names = ["variant", *(f"p{column}" for column in range(len(sizes)))]
-    pool = Pool(names, [["only"], *(range(1, size + 1) for size in sizes)], codes)
-    fails = codes[:, 1] * codes[:, 2] > 30
-    rows = []
-    for count in (500, 5000):
-        sampler = make_sampler("pool", pool, seed=0)
-        for row in rng.choice(len(pool), count, replace=False).tolist():
-            sampler.observe(row, None if fails[row] else np.exp(logs[row]), rejected=fails[row])
-        start = time.process_time()
-        for _ in range(128):
-            row = sampler.propose() or 0
-            sampler.observe(row, None if fails[row] else np.exp(logs[row]), rejected=fails[row])
-        cost = (time.process_time() - start) / 128
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        rows.append([f"{count:,}", f"{1000 * cost:.1f} ms", f"{peak:.0f} MB"])
-    table([f"Results so far, of {len(pool):,} configs", "CPU time a pick", "Peak memory"], rows)
-
-
 def read_folders(data: Path, pattern: str) -> dict[str, Sweep]:
     paths = sorted(data.glob(f"{pattern}/*.csv*"))
     return {path.name.partition(".csv")[0]: read_replay(path) for path in paths}
@@ -285,8 +227,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--tpe-seeds", type=int, default=10, help="TPE is slow; 0 leaves it out")
-    parser.add_argument("--plot", type=Path, help="needs matplotlib")
-    parser.add_argument("--only", choices=("cost", "silicon", "gpu", "settling", "warm"))
+    parser.add_argument("--only", choices=("gpu", "settling", "warm"))
     args = parser.parse_args()
     if args.seeds < 1:
         parser.error("--seeds must be 1 or more")
@@ -297,10 +238,6 @@ def main() -> None:
     if not gpu and not silicon:
         parser.error(f"{args.data} has no sweeps in gpu/ or silicon/")
     threadpool_limits(1)
-    if args.only in (None, "cost"):
-        report_cost()
-    if silicon and args.only in (None, "silicon"):
-        report_silicon(list(silicon.values()), args.seeds)
     for title, sweeps in (("silicon", silicon), ("GPU", gpu)):
         if sweeps and args.only in (None, "settling"):
             report_settling(title, sweeps, args.seeds)
@@ -311,10 +248,7 @@ def main() -> None:
         if importlib.util.find_spec("kernel_tuner") is None:
             print("Annealing is left out: pip install kernel_tuner==1.5.0", file=sys.stderr)
             seeds["annealing"] = 0
-        curves = race(gpu, {name: count for name, count in seeds.items() if count > 0})
-        report_race(gpu, curves)
-        if args.plot:
-            plot(curves, args.plot)
+        report_race(gpu, race(gpu, {name: count for name, count in seeds.items() if count > 0}))
 
 
 if __name__ == "__main__":

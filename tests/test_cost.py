@@ -129,7 +129,7 @@ def test_a_folder_starts_with_its_costliest_call_although_it_has_no_estimate_of_
         x = tensor(rows, 1024)
         call = Call("softmax", {"input_tensor": x}, {"dim": -1}, (x,), chosen={"compute_kernel_config": None})
         task = Task(call_space(call, calls=calls), HW)
-        return SimpleNamespace(task=task, runnable=list(task.space.variants))
+        return SimpleNamespace(task=task, baseline=task.complete(task.declared_baseline(task.space.variants)))
 
     spaces = {Path("frequent"): softmax(32, calls=2), Path("large"): softmax(65536, calls=1)}
     assert costliest_first(spaces) == [Path("large"), Path("frequent")]

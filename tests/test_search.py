@@ -13,7 +13,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 
 from autotune.errors import UsageError
 from autotune.search import SAMPLERS, make_sampler
-from autotune.search.bayes import PoolSampler
+from autotune.search.sampler import PoolSampler
 from autotune.search.steering import distributions
 from autotune.space.pool import Candidate, Pool
 

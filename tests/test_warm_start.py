@@ -58,6 +58,21 @@ def test_the_search_recovers_from_a_misleading_study():
     assert BEST in run(warm(REVERSED), 60)
 
 
+def test_a_study_whose_times_are_noise_is_dropped_after_its_best():
+    noise = np.random.default_rng(0).permutation(TIMES[SAMPLE])
+    hints = dict(zip(SAMPLE, noise, strict=True))
+    cold = make_sampler("pool", POOL, seed=0)
+    cold.observe(first := min(hints, key=hints.get), TIMES[first])
+    assert run(warm(hints), 10) == [first, *run(cold, 9)]
+
+
+def test_the_next_best_of_a_study_is_tried_when_its_best_fails():
+    best, second, *_ = sorted(TRUE, key=TRUE.get)
+    sampler = warm(TRUE)
+    sampler.observe(best, None, rejected=True)
+    assert sampler.propose() == second
+
+
 def test_the_estimate_picks_first_and_outvotes_a_misleading_study():
     rows = run(warm(REVERSED, prior=TIMES.__getitem__), 10)
     assert rows[0] == BEST

@@ -40,7 +40,7 @@ def make_sampler(name: str | BaseSampler, pool: Pool, *, seed: int, prior: Prior
     from optuna.samplers import TPESampler
 
     from autotune.search.base import ExhaustiveSampler, RandomSampler
-    from autotune.search.bayes import BayesSampler
+    from autotune.search.sampler import BayesSampler
     from autotune.search.steering import OptunaSampler
 
     check_sampler(name)

@@ -200,7 +200,7 @@ class GaussianProcess:
         """The logarithms of the groups' weights, less their usual values."""
         return self._logs[:-2] - self._usual
 
-    def presume(self, feature_shifts: Floats) -> None:
+    def presume(self, feature_shifts: Floats | float) -> None:
         """Start from other weights than the usual ones. What was learnt since moves with them."""
         step = np.append(self._usual + feature_shifts - self._presumed[:-2], [0, 0])
         self._presumed += step
@@ -226,6 +226,10 @@ class GaussianProcess:
         mean = white @ self._white_y.astype(single)
         variance = self._signal + _squares(linear) - _squares(white)
         return mean.astype(float), np.sqrt(variance.clip(1e-4), dtype=float)
+
+    def left_out_errors(self) -> Floats:
+        """Each target, less what the others predict for it."""
+        return self._whiten.T @ self._white_y / _squares(self._whiten.T)
 
     def _learn(self, x: Floats, trend: Floats, y: Floats) -> None:
         """Move the weights towards their most probable values."""

@@ -42,10 +42,7 @@ class Guide:
                 left = SURVEY_CALLS - np.count_nonzero(self._asked)
                 self._survey(members, max(left // (len(variants) - done), 2))
         self._rankings = [_best_first(members, self._estimates) for members in variants]
-
-    def __call__(self, rows: Rows) -> Floats:
-        """One column, with NaN where a row has no estimate, or no column if no row has."""
-        return self._estimate(rows)[:, None] if any(map(len, self._rankings)) else np.empty((len(rows), 0))
+        self.knows_any = any(map(len, self._rankings))
 
     def favourites(self, choices: Mask, count: int) -> list[Rows]:
         """Each variant's most promising rows out of `choices`."""
@@ -62,7 +59,8 @@ class Guide:
             return rows
         return rows[~new | (np.cumsum(new) <= CALLS_PER_PICK)]
 
-    def _estimate(self, rows: Rows) -> Floats:
+    def __call__(self, rows: Rows) -> Floats:
+        """NaN where a row has no estimate."""
         if self._prior is not None:
             for row in rows[~self._asked[rows]].tolist():
                 latency = self._prior(row)
@@ -74,13 +72,13 @@ class Guide:
     def _survey(self, members: Rows, calls: int) -> None:
         """Estimate a variant's rows: all if `calls` allows, else a sample and the way downhill from it."""
         if len(members) <= calls:
-            self._estimate(members)
+            self(members)
             return
         rows = self._rng.choice(members, calls // 2, replace=False)
         is_member, visited = np.zeros((2, len(self._asked)), bool)
         is_member[members] = True
         for _ in range(calls // 100):
-            frontier = rows[np.isfinite(self._estimate(rows)) & ~visited[rows]]
+            frontier = rows[np.isfinite(self(rows)) & ~visited[rows]]
             if len(rows) >= calls or not len(frontier):
                 break
             best = int(frontier[self._estimates[frontier].argmin()])
@@ -88,7 +86,7 @@ class Guide:
             near = self._features.neighbours(best)
             new = near[is_member[near] & ~self._asked[near]]
             rows = np.append(rows, new[: min(CALLS_PER_STEP, calls - len(rows))])
-        self._estimate(rows)
+        self(rows)
 
 
 def _best_first(rows: Rows, logs: Floats) -> Rows:
@@ -99,8 +97,9 @@ def _best_first(rows: Rows, logs: Floats) -> Rows:
 def normal_scores(values: Floats, ceiling: float) -> Floats:
     """Ranks as quantiles of a Gaussian: small gaps among the fastest count, and outliers do not.
 
-    Values beyond the quantile `ceiling` all get the same score.
+    Values beyond the quantile `ceiling` all get the same score. NaN, a failure, counts as the slowest.
     """
+    values = np.nan_to_num(values, nan=np.inf)
     ordered = np.sort(values)
     ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (2 * len(values))
     scores = ndtri(np.minimum(ranks, ceiling))

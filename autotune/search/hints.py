@@ -19,6 +19,9 @@ ODDS, ODDS_AGAINST_ESTIMATE = 6.0, 0.25
 # Each result adds EVIDENCE times a study's correlation with the results, less CHANCE, to its log odds.
 EVIDENCE = 0.5
 CHANCE = 0.1
+# A study whose own times correlate with its model's less than COHERENT is noise, and loses log odds too.
+COHERENT, OWN_EVIDENCE = 0.3, 0.2
+LEAST_TRUST = 0.15  # below which the studies are ignored
 FADE = 60  # results, over which today's own take over
 # What differs between two studies is smoother than either, so features count for this much less.
 SMOOTHER = 0.5
@@ -41,6 +44,8 @@ class RelatedStudy:
         self._usual_promise = features.promise(rows).mean()
         self.model = GaussianProcess(features)
         self.model.fit(features(rows), scores - self._presumed(rows), learn=True)
+        guesses = scores - self.model.left_out_errors()
+        self.log_odds = min(OWN_EVIDENCE * (len(rows) - 1) * (_correlation(guesses, scores) - COHERENT), 0)
         near = np.unique(np.concatenate([rows, *map(features.neighbours, rows[:4].tolist())]))
         self.ranking = near[np.argsort(self(near), kind="stable")]
 
@@ -54,7 +59,7 @@ class RelatedStudy:
 
 
 class Hints:
-    """`trust`, from 0 to 1, is how far the search leans on them. The nearest study comes first."""
+    """The nearest study comes first."""
 
     def __init__(
         self, features: Features, rng: np.random.Generator, studies: Sequence[Mapping[int, float]]
@@ -65,7 +70,6 @@ class Hints:
         ]
         self._nearness = softmax(-np.arange(max(len(self.studies), 1)) / 2)
         self._shares = self._nearness
-        self.trust = 0.0
 
     def __call__(self, rows: Rows) -> Floats:
         return self._shares @ [study(rows) for study in self.studies]
@@ -79,20 +83,22 @@ class Hints:
         rows = self.studies[0].measured if self.studies else ()
         return next((row for row in rows if allowed is None or allowed[row]), None)
 
-    def weigh(self, rows: Rows, scores: Floats, estimated: Floats | None) -> None:
-        """Share the trust by today's `scores` of these rows. The estimate's scores compete for it."""
+    def weigh(self, rows: Rows, scores: Floats, estimated: Floats | None) -> float:
+        """The trust that the studies earn by today's `scores` of these rows, against the `estimated` ones."""
 
         def evidence(predicted: Floats) -> float:
-            spread = max(predicted.std() * scores.std(), 1e-9)
-            correlation = np.mean((predicted - predicted.mean()) * scores) / spread
-            return float(EVIDENCE * (len(rows) - 1) * (correlation - CHANCE))
+            return EVIDENCE * (len(rows) - 1) * (_correlation(predicted, scores) - CHANCE)
 
-        log_odds = np.log(self._nearness) + [evidence(study(rows)) for study in self.studies]
+        log_odds = np.log(self._nearness) + [study.log_odds + evidence(study(rows)) for study in self.studies]
         against = -np.log(ODDS) if estimated is None else evidence(estimated) - np.log(ODDS_AGAINST_ESTIMATE)
         self._shares = softmax(log_odds)
-        self.trust = softmax([*log_odds, against])[:-1].sum() * max(1 - len(rows) / FADE, 0)
+        trust = softmax([*log_odds, against])[:-1].sum()
+        return trust * max(1 - len(rows) / FADE, 0) if trust > LEAST_TRUST else 0
 
     def feature_shifts(self) -> Floats:
         """How much more each feature is presumed to matter today, as a logarithm."""
-        learnt = self._shares @ [study.model.feature_shifts for study in self.studies]
-        return self.trust * (learnt + np.log(SMOOTHER))
+        return self._shares @ [study.model.feature_shifts for study in self.studies] + np.log(SMOOTHER)
+
+
+def _correlation(predicted: Floats, scores: Floats) -> float:
+    return float(np.mean((predicted - predicted.mean()) * scores) / max(predicted.std() * scores.std(), 1e-9))

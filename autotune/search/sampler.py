@@ -49,12 +49,11 @@ LEAST_SAFETY = -2  # of such a change
 DOUBT = 0.5
 # With a guide, this share of picks goes to the best prediction, however certain it is.
 GREEDY = 0.25
-# Hints are followed while they have this much trust. The search is then in the right region already, so it
-# tells all results apart, and every second trial from WARM_LOCAL_FROM on changes one parameter of a leader.
-WARM = 0.3
-WARM_LOCAL_FROM = 4
-# The hints' coefficient starts at their trust times HINT_SLOPE, with this standard deviation.
-HINT_SLOPE, HINT_DOUBT = 1.2, 0.2
+# Hints may lead to the wrong region. So where there is no estimate, a cold search gets trial CHALLENGE, two
+# in three once PATIENCE hinted trials have gained less than PROGRESS, and all once it holds the best result.
+CHALLENGE = 5
+PATIENCE, PROGRESS = 8, 0.02
+HINT_SLOPE = 1.2  # the hints' coefficient, at full trust
 # The pull towards a guide's favourites costs no row more than this, in log gain.
 MOST_PULL = 8
 # How steeply a growing share of rejections raises the weight of the chance of passing.
@@ -77,17 +76,9 @@ class History(NamedTuple):
     def only(self, kept: Mask | Rows) -> History:
         return History(self.rows[kept], self.logs[kept], self.rejected[kept])
 
-
-class Shortlist(NamedTuple):
-    """The rows that one pick scores, with their features and the log latencies that the guide presumes."""
-
-    rows: Rows
-    features: Floats
-    presumed: Floats
-
-    @property
-    def guided(self) -> bool:
-        return bool(self.presumed.size)
+    def judged(self) -> History:
+        """The rows that were timed or failed."""
+        return self.only(np.isfinite(self.logs) | self.rejected)
 
 
 class BayesSampler(Sampler):
@@ -104,6 +95,7 @@ class BayesSampler(Sampler):
         # Rejections tend to hang on one or two parameters, so these weights may stray further.
         self._risk = GaussianProcess(self._features, spread=1.5)
         self._kept: Rows = np.empty(0, np.intp)  # the last pick's best, which the next scores again
+        self._led: dict[int, bool] = {}  # for each pick, whether the hints led to it
         self._learn_at = 0  # the number of results at which the models next learn their weights
 
     @cached_property
@@ -115,31 +107,62 @@ class BayesSampler(Sampler):
             self._hints = Hints(self._features, self._rng, studies)
 
     def _choose(self, choices: Mask, allowed: Mask | None) -> int:
-        hinted = self._hints.best(allowed)
-        if hinted is not None and choices[hinted] and not (self._prior and self._prior(hinted)):
-            return hinted
+        history = self._history(allowed)
+        is_first = np.isnan(history.logs).all() and self._turn < CHALLENGE
+        row = self._hints.best(choices if is_first else allowed)
+        if row is not None and choices[row] and not (self._prior and self._prior(row)):
+            self._led[row] = True
+            return row
         with _blas().limit(limits=1):
-            history = self._history(allowed)
-            timed = history.rows[np.isfinite(history.logs)]
-            leaders = timed[:LEADERS]
-            rows = self._worth_scoring(choices, leaders)
-            shortlist = Shortlist(rows, self._features(rows), self._guide(rows))
-            learn = self._learning_is_due()
-            safety = self._safety(history, shortlist, learn)
-            opening = self._opening(shortlist)
-            score = safety + opening
-            if len(timed) >= (1 if shortlist.guided or self._hints.studies else RANDOM_STARTS):
-                score = safety + self._gain(history, shortlist, learn)
-                if shortlist.guided:  # A pull towards the guide's favourites, which fades as results come.
-                    score += (1 - self._hints.trust) * np.maximum(opening, -MOST_PULL) / len(timed)
+            trust = self._trust(history.judged())
+            if trust and not self._prior and not self._is_turn_of_hints(history):
+                # The results that hints led to would hold this search in their region, until it beats them.
+                led = [self._led.get(row, False) for row in history.rows.tolist()]
+                history, trust = history.only(~np.logical_and.accumulate(led)), 0
+            row = self._pick(choices, history, trust)
+        self._led[row] = trust > 0
+        return row
+
+    def _trust(self, history: History) -> float:
+        """How far to lean on the hints, from 0 to 1."""
+        if not self._hints.studies or np.isnan(history.logs).all():
+            return 0
+        scores = normal_scores(history.logs, 1)
+        estimated = self._estimated_scores(history.rows, history, scores) if self._guide.knows_any else None
+        return self._hints.weigh(history.rows, scores, estimated)
+
+    def _is_turn_of_hints(self, history: History) -> bool:
+        if not self._led.get(history.rows[0], True):
+            return False
+        best, fruitless = np.inf, 0
+        for row, outcome in self._outcomes.items():
+            fruitless += self._led.get(row, False)
+            if outcome.latency and not outcome.rejected and outcome.latency < best * (1 - PROGRESS):
+                best, fruitless = outcome.latency, 0
+        return self._turn % 3 == 0 if fruitless >= PATIENCE else self._turn != CHALLENGE
+
+    @property
+    def _turn(self) -> int:
+        return len(self._outcomes) + len(self._pending)
+
+    def _pick(self, choices: Mask, history: History, trust: float) -> int:
+        timed = history.rows[np.isfinite(history.logs)]
+        leaders = timed[:LEADERS]
+        rows = self._worth_scoring(choices, leaders, trust > 0)
+        learn = self._learning_is_due()
+        safety = self._safety(history, rows, learn)
+        opening = self._opening(rows)
+        score = safety + opening
+        if len(timed) >= (1 if self._guide.knows_any or trust else RANDOM_STARTS):
+            score = safety + self._gain(history.judged(), rows, learn, trust)
+            if self._guide.knows_any:  # A pull towards the guide's favourites, which fades as results come.
+                score += (1 - trust) * np.maximum(opening, -MOST_PULL) / len(timed)
         self._kept = rows[np.argsort(-score, kind="stable")[:KEPT_ROWS]]
 
-        turn = len(self._outcomes) + len(self._pending)
+        turn = self._turn
         if turn >= VARIANTS_FROM and turn % 2 and (new := self._of_new_variants(rows)).any():
             return _best(rows, safety + opening, new)
-        warm = self._hints.trust > WARM
-        local_every = 2 if warm or turn >= 2 * EXPLORING else 3
-        if turn >= (WARM_LOCAL_FROM if warm else LOCAL_FROM) and turn % local_every == 0:
+        if turn >= LOCAL_FROM and turn % (2 if turn >= 2 * EXPLORING else 3) == 0:
             by_parameter = self._features.single_changes(rows, leaders) & (safety > LEAST_SAFETY)
             by_parameter = by_parameter[by_parameter.any(1)]
             if len(by_parameter):
@@ -172,7 +195,7 @@ class BayesSampler(Sampler):
             order = order[np.sort(np.argsort(lot[order])[:MODEL_ROWS])]
         return history.only(order)
 
-    def _worth_scoring(self, choices: Mask, leaders: Rows) -> Rows:
+    def _worth_scoring(self, choices: Mask, leaders: Rows, warm: bool) -> Rows:
         """The rows worth scoring for this pick, those with the first claim on an estimate first."""
         share = max(FRESH_ROWS // 3 // len(self._members), 2)
         near = [rows[choices[rows]] for rows in map(self._features.neighbours, leaders.tolist())]
@@ -181,7 +204,7 @@ class BayesSampler(Sampler):
         rows = np.concatenate(
             [
                 *self._guide.favourites(choices, share),
-                *self._hints.favourites(choices),
+                *(self._hints.favourites(choices) if warm else []),
                 self._kept,
                 *(rows[:2] for rows in by_variant),
                 *(rows[:48] for rows in near),
@@ -202,14 +225,12 @@ class BayesSampler(Sampler):
         leaning = 2 * self._features.promise(rest) + self._rng.gumbel(size=len(rest))
         return np.append(plain, rest[np.argsort(-leaning)[:FRESH_ROWS]])
 
-    def _opening(self, shortlist: Shortlist) -> Floats:
+    def _opening(self, shortlist: Rows) -> Floats:
         """Scores that need no results: the guide's order, and after it chance that favours round sizes."""
-        score = self._rng.gumbel(size=len(shortlist.rows)) + 3 * self._features.promise(shortlist.rows)
-        if shortlist.guided:
-            presumed = shortlist.presumed[:, 0]
-            if (known := np.isfinite(presumed)).any():
-                score -= 30 + score.max()
-                score[known] = -2 * np.log1p(10 * (presumed[known] - presumed[known].min()))
+        score = self._rng.gumbel(size=len(shortlist)) + 3 * self._features.promise(shortlist)
+        if self._guide.knows_any and (known := np.isfinite(presumed := self._guide(shortlist))).any():
+            score -= 30 + score.max()
+            score[known] = -2 * np.log1p(10 * (presumed[known] - presumed[known].min()))
         return score
 
     def _of_new_variants(self, rows: Rows) -> Mask:
@@ -220,61 +241,52 @@ class BayesSampler(Sampler):
         is_new = (tries == failures) & (tries < 3)
         return is_new[self._variant[rows]]
 
-    def _gain(self, history: History, shortlist: Shortlist, learn: bool) -> Floats:
-        """The logarithm of the expected improvement. A failure without a time counts as slow."""
-        history = history.only(np.isfinite(history.logs) | history.rejected)
-        seen = len(history.rows)
+    def _gain(self, history: History, shortlist: Rows, learn: bool, trust: float) -> Floats:
+        """The logarithm of the expected improvement."""
+        seen, guided = len(history.rows), self._guide.knows_any
+        rows = np.append(history.rows, shortlist)
         exploring = seen <= EXPLORING or len(self._outcomes) % 3 == 1
-        warm = self._hints.trust > WARM
-        ceiling = SLOW if exploring and not warm else 1
-        scores = normal_scores(np.nan_to_num(history.logs, nan=np.inf), ceiling)
-        trend, offset = self._expectations(history, shortlist, scores)
+        # Hints start the search in a good region, where all results are worth telling apart.
+        scores = normal_scores(history.logs, SLOW if exploring and (guided or not trust) else 1)
+        if guided:
+            expected = self._estimated_scores(rows, history, scores)
+            trend, expected = DOUBT * expected[:, None], (1 - trust) * expected
+        else:
+            promise = self._features.promise(rows)
+            expected = (promise[:seen].mean() - promise) * max(1 - seen / FADE, 0)
+            trend = np.empty((len(rows), 0))
+        if trust:
+            hinted = self._hints(rows)
+            expected = expected + HINT_SLOPE * trust * (hinted - hinted[:seen].mean())
+        self._speed.presume(trust * self._hints.feature_shifts() if trust else 0)
         learn = learn and seen >= LEARN_FROM
-        self._speed.fit(self._features(history.rows), scores - offset[:seen], trend[:seen], learn=learn)
-        mean, deviation = self._speed.predict(shortlist.features, trend[seen:])
-        mean += offset[seen:]
+        self._speed.fit(self._features(history.rows), scores - expected[:seen], trend[:seen], learn=learn)
+        mean, deviation = self._speed.predict(self._features(shortlist), trend[seen:])
+        mean += expected[seen:]
         # Expected improvement alone would leave a guide's next best untried, being too sure of them.
-        if (shortlist.guided or warm) and self._rng.random() < GREEDY:
+        if guided and self._rng.random() < GREEDY:
             return -10 * mean
         target = scores[0]
         if exploring:  # The favourites get their turn before the search looks further, a guide's for longer.
-            pace = 1 if shortlist.guided or warm else 2
-            target -= AMBITION * min(seen / EXPLORING * pace, 1)
+            target -= AMBITION * min(seen / EXPLORING * (1 if guided or trust else 2), 1)
         return log_expected_gain(target, mean, deviation)
 
-    def _expectations(self, history: History, shortlist: Shortlist, scores: Floats) -> tuple[Floats, Floats]:
-        """The speed model's trend, and the score expected, of the history and then the shortlist."""
-        rows, seen, hints = np.append(history.rows, shortlist.rows), len(scores), self._hints
-        if shortlist.guided:
-            presumed = np.append(self._guide(history.rows), shortlist.presumed)
-            offset = presumed_scores(presumed, self._variant[rows].astype(np.intp), history.logs, scores)
-            trend = DOUBT * offset[:, None]
-        else:
-            promise = self._features.promise(rows)
-            offset = (promise[:seen].mean() - promise) * max(1 - seen / FADE, 0)
-            trend = np.empty((len(rows), 0))
-        if not hints.studies:
-            return trend, offset
-        hints.weigh(history.rows, scores, offset[:seen] if shortlist.guided else None)
-        self._speed.presume(hints.feature_shifts())
-        hinted = hints(rows)
-        hinted -= hinted[:seen].mean()
-        if shortlist.guided:
-            offset *= 1 - hints.trust
-        return np.column_stack([trend, HINT_DOUBT * hinted]), offset + HINT_SLOPE * hints.trust * hinted
+    def _estimated_scores(self, rows: Rows, history: History, scores: Floats) -> Floats:
+        """The guide's scores for `rows`, which start with those of the history."""
+        return presumed_scores(self._guide(rows), self._variant[rows].astype(np.intp), history.logs, scores)
 
-    def _safety(self, history: History, shortlist: Shortlist, learn: bool) -> Floats:
+    def _safety(self, history: History, shortlist: Rows, learn: bool) -> Floats:
         """The weighted logarithm of the chance of passing, less penalties beside running rows and hazards."""
-        score = np.zeros(len(shortlist.rows))
+        score = np.zeros(len(shortlist))
         if history.rejected.any():
             self._risk.fit(self._features(history.rows), np.where(history.rejected, -1.0, 1.0), learn=learn)
-            mean, deviation = self._risk.predict(shortlist.features)
+            mean, deviation = self._risk.predict(self._features(shortlist))
             share = history.rejected.sum() / (len(history.rows) + 10)
             score += (1 + CAUTION * share**2) * log_ndtr(mean / deviation)
         hazards = [row for row, outcome in self._outcomes.items() if outcome.hazard]
         for avoided, penalty in ((sorted(self._pending), BESIDE_PENDING), (hazards, BESIDE_HAZARD)):
             if avoided:
-                differences = self._features.differences(shortlist.rows, np.array(avoided[-MODEL_ROWS:]))
+                differences = self._features.differences(shortlist, np.array(avoided[-MODEL_ROWS:]))
                 score -= penalty * 0.25 ** (differences.min(1) - 1.0)
         return score
 
