@@ -179,7 +179,11 @@ class Optimizer:
         """Whether the table has a faster entry for its call, which was bought under a budget that stands."""
         rivals = [old for old in self._old if old.collides_with(winner) and old.same_problem(winner)]
         counting = [old for old in rivals if all(map(old.counts_on, winner.releases))]
-        return any(self.gate.budget_of(old) is not None and old.gain >= winner.gain for old in counting)
+        bought = [old for old in counting if self.gate.budget_of(old) is not None]
+        # Other entries may go on narrowing the weight, and the winner would then serve no call.
+        return any(
+            old.gain >= winner.gain or (old.drop_in and old.drop_in.rewrite.narrowed) for old in bought
+        )
 
     def _discover(self, entries: Sequence[Entry]) -> Discovered:
         def run(journal: Journal, settings: Mapping[str, object]) -> None:
