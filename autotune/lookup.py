@@ -281,17 +281,6 @@ def keyed(function, described):
     return {"function": function, "arguments": kept}
 
 
-def in_dram(described):
-    """A key, or any part of one, with its tensors in DRAM where they are interleaved in L1."""
-    if isinstance(described, list):
-        return [in_dram(item) for item in described]
-    if not isinstance(described, dict):
-        return described
-    if "shape" in described and described.get("memory") == {"ttnn": "L1_MEMORY_CONFIG"}:
-        return {**described, "memory": {"ttnn": "DRAM_MEMORY_CONFIG"}}
-    return {name: in_dram(item) for name, item in described.items()}
-
-
 def signature_of(arguments):
     """Quicker than the key, and different wherever the key or the chip is."""
     parts = [chip_of(arguments), *arguments]

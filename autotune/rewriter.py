@@ -8,7 +8,6 @@ from autotune.lookup import build_with, call_with, chip_of, describe, device_of,
 RESULT = "result"  # among a rewrite's moves, the one that follows the call
 # These put a tensor on the device. What is on the host, and so any file of cached weights, stays as it is.
 UPLOADS = ("from_torch", "as_tensor", "load_tensor", "to_device", "Tensor.to")
-_QUEUES = ("queue_id", "cq_id")
 
 
 def rewriter(ttnn, rewrite, positional):
@@ -36,7 +35,7 @@ def rewriter(ttnn, rewrite, positional):
         return ttnn.reshape(result, [*[1] * rank, *result.shape][-rank:], **queue)
 
     def run(function, args, kwargs):
-        queue = {name: kwargs[name] for name in _QUEUES if name in kwargs}
+        queue = queue_of(kwargs)
         result = call(function, args, kwargs, queue)
         return result if afterwards is None else ttnn.to_memory_config(result, afterwards, **queue)
 
@@ -66,7 +65,7 @@ def narrowing_of(weights, tensor, args, kwargs):
 
 def narrowed(ttnn, tensor, dtype, kwargs):
     """It is made from the tensor itself, since a cached weight's source may be a dummy."""
-    queue = {name: kwargs[name] for name in _QUEUES if kwargs.get(name) is not None}
+    queue = queue_of(kwargs)
     host = ttnn.to_dtype(ttnn.from_device(tensor, **queue), getattr(ttnn, dtype))
     return ttnn.to_device(host, tensor.device(), memory_config=tensor.memory_config(), **queue)
 
@@ -82,3 +81,8 @@ def writing_to(memory, rewrite):
 def sets_only_keywords(rewrite):
     """Whether a model could make such a call by passing its config."""
     return not (rewrite.get("moves") or rewrite.get("function") or rewrite.get("narrowed"))
+
+
+def queue_of(kwargs):
+    """The keyword that puts another op on the same queue as a call, if it has one."""
+    return {name: kwargs[name] for name in ("queue_id", "cq_id") if kwargs.get(name) is not None}

@@ -6,50 +6,48 @@ Each exported table holds a copy, so it imports only the standard library and th
 import contextlib
 import functools
 import importlib.metadata
-import re
 import shlex
 import sys
 import threading
 import types
 import warnings
 
-from autotune.lookup import Lookup, chip_of, in_dram, key_of, signature_of
+from autotune.lookup import Lookup, chip_of, key_of, signature_of
+from autotune.placed import Placements, in_dram, placement_of
 from autotune.rewriter import UPLOADS, narrowed, narrowing_of, narrowings, rewriter, writing_to
 
 MOST_DECISIONS = 20_000  # that are remembered, since an argument may differ in every call
-_L1_IS_FULL = re.compile(r"clash with L1 buffers|Out of Memory.* L1 ")
 
 
 class Decision:
     """What becomes of equal calls.
 
     run: `run(function, args, kwargs)` makes one with its entry's rewrite.
-    place: likewise with the keywords that its `placement`, another entry, has for it.
+    place: likewise with the keywords of the `rule` that its `placement`, another entry, has for it.
     """
 
     def __init__(self):
-        self.entry = self.run = self.refusal = self.placement = self.place = None
+        self.entry = self.run = self.refusal = self.placement = self.rule = self.place = None
 
 
 class Server:
     """Serves the entries that count on this ttnn. `functions` are those that `install` stands around."""
 
-    def __init__(self, ttnn, entries, log_misses=False):
+    def __init__(self, ttnn, entries, log_misses=False, table="The table"):
         self.ttnn, self.shared, self.release = ttnn, shared_state(ttnn), release_of(ttnn)
         counting = [entry for entry in entries if counts_on(entry["releases"], self.release)]
         self.lookup, self.weights = Lookup(counting), narrowings(counting)
-        self.placements = Lookup(
-            {**entry, "patterns": [rule["pattern"]], "keywords": rule["keywords"], "whole": entry}
-            for entry in counting
-            for rule in placement_of(entry)
-        )
+        self.placements = Placements(ttnn, counting, table)
         self._positional = {**self.placements.positional, **self.lookup.positional}
-        self.functions = list(self._positional)
+        self._operations = ttnn.decorators.REGISTERED_OPERATIONS if self.placements.positional else []
+        self.functions = [*self._positional, *native_names(self._operations)]
         self._log_misses, self._decisions, self._refusals = log_misses, {}, {}
 
     def install(self):
         """Serve every call, until the result is closed."""
         undo = contextlib.ExitStack()
+        for operation in self._operations:
+            _patch_operation(operation, self.placements.explaining, undo)
         for name in dict.fromkeys(self.functions):
             patch_function(self.ttnn, name, functools.partial(self.handle, name), undo)
         for name in UPLOADS if self.weights else ():
@@ -59,31 +57,12 @@ class Server:
     def upload(self, function, args, kwargs):
         """A weight is narrowed as it reaches the device. The wide one is freed with its last reference."""
         tensor = function(*args, **kwargs)
-        found = narrowing_of(self.weights, tensor, args, kwargs)
-        return self.narrow(tensor, *found, kwargs) if found else tensor
+        return tensor if self.shared.hooks else self.narrow(tensor, args, kwargs)[0]
 
-    def narrow(self, tensor, entry, dtype, kwargs):
-        return tensor if self.shared.hooks else narrowed(self.ttnn, tensor, dtype, kwargs)
-
-    def explain_full_l1(self, table):
-        """Until the result is closed, any op that finds L1 full says that this table may be why."""
-        hint = (
-            f"\n{table} keeps some results in L1, perhaps too many for this path through the model. Turn "
-            "that off with install(placement=False), or run `autotune optimize` on a command that takes it."
-        )
-
-        def explaining(function, args, kwargs):
-            try:
-                return function(*args, **kwargs)
-            except RuntimeError as error:
-                if _L1_IS_FULL.search(text := str(error)) and hint not in text and not self.shared.hooks:
-                    error.args = (text + hint,)
-                raise
-
-        undo = contextlib.ExitStack()
-        for operation in self.ttnn.decorators.REGISTERED_OPERATIONS if self.placements.patterns else ():
-            _patch_operation(operation, explaining, undo)
-        return undo
+    def narrow(self, tensor, args, kwargs):
+        """The tensor as the model gets it, and the entry that has narrowed it, if any."""
+        entry, dtype = narrowing_of(self.weights, tensor, args, kwargs) or (None, None)
+        return narrowed(self.ttnn, tensor, dtype, kwargs) if entry else tensor, entry
 
     def tuned(self, function):
         name = getattr(function, "python_fully_qualified_name", "").removeprefix("ttnn.")
@@ -95,12 +74,35 @@ class Server:
         return call if name else function
 
     def handle(self, name, function, args, kwargs):
-        if self.shared.hooks or name not in self._positional:
+        if self.stands_by():
             return function(*args, **kwargs)
-        return self.serve(self.decision(name, args, kwargs), function, args, kwargs)
+        decision = self.decision(name, args, kwargs)
+        if decision.rule or self.rewriting() or not self.placements.holds([args, *kwargs.values()]):
+            return self.serve(name, decision, function, args, kwargs)
+
+        def call(args, kwargs):
+            self.shared.thread.rewriting = False
+            return self.serve(name, self.decision(name, args, kwargs), function, args, kwargs)
+
+        try:
+            self.shared.thread.rewriting = True  # The copies are calls of ours.
+            return self.placements.call_without_a_rule(name, call, args, kwargs)
+        finally:
+            self.shared.thread.rewriting = False
+
+    def stands_by(self):
+        return self.shared.hooks
+
+    def rewriting(self):
+        """A rewrite's own calls run as they were proved."""
+        return getattr(self.shared.thread, "rewriting", False)
+
+    def wants(self, name):
+        """Whether the calls of this function are looked up."""
+        return name in self._positional
 
     def decision(self, name, args, kwargs):
-        if getattr(self.shared.thread, "rewriting", False):  # A rewrite's own calls run as they were proved.
+        if self.rewriting() or not self.wants(name):
             return Decision()
         arguments = named(self.positional(name), args, kwargs)
         try:
@@ -121,8 +123,9 @@ class Server:
     def decide(self, name, key, chip, guessing=False):
         """A placed call gets the entry that it would get without the placement."""
         decision, keywords = Decision(), {}
-        if rule := self.placements.find(in_dram(key), chip):
-            key, keywords, decision.placement = in_dram(key), rule["keywords"], rule["whole"]
+        decision.placement, decision.rule = self.placements.find(key, chip)
+        if decision.rule:
+            key, keywords = in_dram(key), decision.rule["keywords"]
             decision.place = rewriter(self.ttnn, {"keywords": keywords}, self.positional(name))
         entry = decision.entry = self.lookup.find(key, chip, guessing)
         if entry is None:
@@ -140,12 +143,14 @@ class Server:
             self.refuse(decision, error)
         return decision
 
-    def serve(self, decision, function, args, kwargs):
-        if decision.place is None:
+    def serve(self, name, decision, function, args, kwargs):
+        if decision.rule is None:
             return self._rewrite(decision, function, args, kwargs)
-        return decision.place(
+        result = decision.place(
             lambda *args, **kwargs: self._rewrite(decision, function, args, kwargs), args, kwargs
         )
+        self.placements.note(result if decision.rule["placed"] else None)
+        return result
 
     def _rewrite(self, decision, function, args, kwargs):
         if (run := decision.run) is None:
@@ -170,11 +175,6 @@ class Server:
     def warn(self, entry, reason):
         text = f"ttnn refused the config of {entry['name']}, so the model's own call runs: {reason}"
         warnings.warn(" ".join(text.split()), stacklevel=1)
-
-
-def placement_of(entry):
-    """An entry's rules for where results live: each has a pattern, and the keywords for its calls."""
-    return entry["drop_in"]["recipe"].get("placement", []) if entry["drop_in"] else []
 
 
 def unabridged(
@@ -224,6 +224,12 @@ def named(positional, args, kwargs):
     if len(args) > len(positional):
         positional = [*positional, *(f"argument {number + 1}" for number in range(len(args)))]
     return dict(zip(positional, args, strict=False), **kwargs) if args else kwargs
+
+
+def native_names(operations):
+    """Those that are written in Python do their work through the native ones."""
+    native = (item for item in operations if item.is_cpp_operation)
+    return [item.python_fully_qualified_name.removeprefix("ttnn.") for item in native]
 
 
 def function_at(ttnn, name):

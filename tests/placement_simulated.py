@@ -16,9 +16,9 @@ from _launch import add_relu
 
 torch.manual_seed(0)
 device = ttnn.open_device(device_id=0)
-x, w1, w2, bias = (
+x, w1, w2, bias, short_bias = (
     ttnn.from_torch(torch.randn(shape).bfloat16(), layout=ttnn.TILE_LAYOUT, device=device)
-    for shape in ((64, 128), (128, 256), (256, 128), (1, 256))
+    for shape in ((64, 128), (128, 256), (256, 128), (1, 256), (1, 128))
 )
 
 
@@ -41,12 +41,18 @@ def observed():
     }
 
 
+def unseen():
+    """A matmul that tuning never saw, on a result that is placed."""
+    result = ttnn.linear(ttnn.relu(ttnn.linear(x, w1, bias=bias)), w2, bias=short_bias)
+    return hashlib.sha256(ttnn.to_torch(result).float().numpy()).hexdigest()
+
+
 if "--install" in sys.argv:
     import tuned_configs
 
-    seen = {"own": observed()}
+    seen = {"own": observed(), "unseen": {"own": unseen()}}
     with tuned_configs.install():
-        seen["served"] = observed()
+        seen["served"], seen["unseen"]["served"] = observed(), unseen()
         try:
             free = ttnn.get_memory_view(device, ttnn.BufferType.L1)
             rows = 32 * free.num_banks * (free.total_bytes_per_bank // 2048 - 1)

@@ -44,6 +44,11 @@ def generic_op(io_tensors, program_descriptor):
 
 
 @Operation
+def to_memory_config(tensor, memory_config):
+    return launch(lambda: tensor.data, tensor, us=5, memory=memory_config)
+
+
+@Operation
 def view(input_tensor):
     alias = Tensor(input_tensor.data, memory=input_tensor._memory)
     alias._address = input_tensor._address

@@ -1,5 +1,6 @@
 """Keeping results in L1. The models on the fake card tell their cases apart by width."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -10,6 +11,7 @@ from support import FAKE_CARD, ROOT, TESTS, ttnn_environment
 
 from autotune.model.checking.model import model_of
 from autotune.model.checking.outputs import ModelGate
+from autotune.model.graph.placement import Planner
 from autotune.model.optimizing.placing import Placing
 from autotune.tables.file import Table
 from autotune.web.server import read
@@ -73,6 +75,12 @@ def infer():
 
 infer()
 infer()
+if "reader" in sys.argv:
+    ttnn.spreading(ttnn.view(first(tiled(32, 288))))
+if "kernel" in sys.argv:
+    ttnn.generic_op([first(tiled(32, 32))], None)
+if "rows" in sys.argv:
+    then(first(tiled(31, 32)))
 if "unseen" in sys.argv:
     results = [first(tiled(32, 32)) for _ in range(800)]
 """
@@ -126,6 +134,8 @@ def test_only_what_is_safe_moves_and_a_full_l1_names_the_table(card):
     assert section["total"]["drop_in_saving_us"] == pytest.approx(done["check"]["predicted_us"])
     assert ("placement", "passed") in [(row["entry"], row["in_model"]) for row in section["kernels"]]
 
+    assert (model.in_l1("reader"), model.in_l1("rows")) == ([32], [288])
+    assert "would get a tensor in L1" in model.run("kernel").stderr
     error = model.run("unseen").stderr
     assert "clash with L1 buffers" in error
     assert error.count("table.py keeps some results in L1") == error.count("install(placement=False)") == 1
@@ -147,6 +157,38 @@ def test_a_plan_that_measures_slower_or_changes_bits_gives_way_to_a_smaller_one_
     assert done["stages"][-1]["text"] == "no plan measured faster"
 
 
+@contextlib.contextmanager
+def in_process(card, monkeypatch, body):
+    Model(card, body)
+    monkeypatch.chdir(card.folder)
+    for name in ("PYTHONPATH", "AUTOTUNE_HOST_ROOT", "AUTOTUNE_CACHE"):
+        monkeypatch.setenv(name, card.env[name])
+    with model_of([sys.executable, "model.py"], None, None, None, pairs=2) as model:
+        yield model
+
+
+def test_a_trace_stays_in_dram_if_the_model_puts_a_lasting_tensor_in_l1_after_its_capture(card, monkeypatch):
+    later = "own = then(tiled(32, 64), memory_config=ttnn.L1_MEMORY_CONFIG)\n"
+    for body, moves in ((later + TRACED, 2), (TRACED + later, 0)):
+        with in_process(card, monkeypatch, body) as model:
+            graph = model.graph([])
+        assert graph.whole and len(Planner(graph, graph).plan()) == moves
+
+
+@pytest.mark.slow
+def test_many_clashes_leave_the_rest_and_an_edit_can_forbid_it(card, monkeypatch):
+    loop = "for width in range(32, 320, 32):\n    ttnn.to_torch(then(look(first(tiled(32, width)))))\n"
+    crowded = "state.crowding = dict.fromkeys(range(96, 320, 32), ttnn.L1_BYTES - 1024)\n"
+    with in_process(card, monkeypatch, crowded + "look = lambda x: x\n" + loop) as model:
+        model.take_reference(ModelGate())
+        placing = Placing(model, ModelGate(), model.graph([]))
+        (entry,) = placing.place(model.result([])).entries
+        assert entry.drop_in.config["placed"] == 2 and not placing.forbids(entry)
+
+        Model(card, "look = lambda x: x.buffer_address() and x\n" + loop)
+        assert Placing(model, ModelGate(), model.graph([])).forbids(entry)
+
+
 @pytest.mark.sim
 def test_a_layer_keeps_its_bits_and_its_device_ops_with_its_results_in_l1(run, monkeypatch):
     monkeypatch.chdir(run.folder)
@@ -161,4 +203,5 @@ def test_a_layer_keeps_its_bits_and_its_device_ops_with_its_results_in_l1(run, m
     (seen,) = [json.loads(line[5:]) for line in shown.stdout.splitlines() if line.startswith("SEEN ")]
     assert seen["own"]["places"] == ["DRAM"] * 5
     assert seen["served"] == {**seen["own"], "places": ["L1", "L1", "DRAM", "DRAM", "DRAM"]}
+    assert seen["unseen"]["served"] == seen["unseen"]["own"]
     assert "tuned_configs.py keeps some results in L1" in seen["full"]

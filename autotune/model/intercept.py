@@ -23,7 +23,7 @@ from typing import Any
 
 import autotune
 from autotune.lookup import describe, is_tensor
-from autotune.serving import function_at, named, patch_function, shared_state
+from autotune.serving import function_at, named, native_names, patch_function, shared_state
 from autotune.space.call import Call, TensorSpec
 
 TRACES = ("begin_trace_capture", "end_trace_capture", "execute_trace")
@@ -42,9 +42,7 @@ class Observer:
         self._thread = threading.local()
 
     def operations(self) -> list[str]:
-        """ttnn's native ops. Those that are written in Python do their work through these."""
-        native = (item for item in self.ttnn.decorators.REGISTERED_OPERATIONS if item.is_cpp_operation)
-        return [item.python_fully_qualified_name.removeprefix("ttnn.") for item in native]
+        return list(native_names(self.ttnn.decorators.REGISTERED_OPERATIONS))
 
     def intercept(self, handler: Handler, names: Iterable[str]) -> ExitStack:
         """Send the model's own calls to `handler` until the result is closed."""

@@ -15,7 +15,6 @@ from autotune.constants import Constants, constants_of
 from autotune.device.failures import gist, overflows_l1
 from autotune.errors import UNREADABLE
 from autotune.judge.entries import Entry, first_chip
-from autotune.lookup import in_dram
 from autotune.model.findings import label
 from autotune.model.intercept import (
     TRACES,
@@ -29,8 +28,8 @@ from autotune.model.intercept import (
 )
 from autotune.model.setting import LOG, KnobLog, entry_of_knobs, leave_knobs_of
 from autotune.ops.call_spaces import op_of, shipped
+from autotune.placed import in_dram
 from autotune.recipe import Data
-from autotune.rewriter import narrowed
 from autotune.serving import Decision, Server, counts_on, release_of, unproved
 from autotune.space.call import Call
 from autotune.words import columns, printable
@@ -298,10 +297,8 @@ class Substitute(Server):
     def __init__(self, ttnn: Any, folder: str, dry_run: bool) -> None:
         self.observer, self._journal, self._dry_run = Observer(ttnn), Journal.begin(folder), dry_run
         self._entries: list[Data] = json.loads(Path(folder, ENTRIES).read_text())
-        for entry in (
-            self._entries if dry_run else ()
-        ):  # Its calls are matched with their weights as they are.
-            if entry["drop_in"]:
+        for entry in self._entries:
+            if dry_run and entry["drop_in"]:  # Its calls are matched with their weights as they are.
                 entry["drop_in"]["rewrite"].pop("narrowed", None)
         super().__init__(ttnn, self._entries)
         self._tunable = [name for op in shipped() for name in op.functions]
@@ -318,13 +315,17 @@ class Substitute(Server):
         undo.enter_context(self.observer.intercept(self._replays.follow, TRACES))
         return undo
 
-    def handle(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
-        decision = self.decision(name, args, kwargs)
+    def stands_by(self) -> bool:
+        return False
 
+    def wants(self, name: str) -> bool:
+        return name in self._tunable or super().wants(name)
+
+    def serve(self, name: str, decision: Decision, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         def served(*args: Any, **kwargs: Any) -> Any:
-            return (
-                function(*args, **kwargs) if self._dry_run else self.serve(decision, function, args, kwargs)
-            )
+            if self._dry_run:
+                return function(*args, **kwargs)
+            return Server.serve(self, name, decision, function, args, kwargs)
 
         if (match := self._matches.get(decision)) is None:
             return served(*args, **kwargs)
@@ -342,12 +343,13 @@ class Substitute(Server):
         self._replays.note(decision, key)
         return result
 
-    def narrow(self, tensor: Any, entry: Data, dtype: str, kwargs: Any) -> Any:
-        """That is no read of the model's, and no part of its time."""
-        self._journal.count(self._journal.define({"narrowing": [self._entries.index(entry)]}))
-        inside = self.observer.outermost
-        with inside("reading"), inside("operating"), inside("following"):
-            return narrowed(self.ttnn, tensor, dtype, kwargs)
+    def upload(self, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
+        tensor, inside = function(*args, **kwargs), self.observer.outermost
+        with inside("reading"), inside("operating"), inside("following"):  # None of it is the model's doing.
+            tensor, entry = self.narrow(tensor, args, kwargs)
+        if entry:
+            self._journal.count(self._journal.define({"narrowing": [self._entries.index(entry)]}))
+        return tensor
 
     def positional(self, name: str) -> Sequence[str]:
         return super().positional(name) or self.observer.positional(name)
@@ -357,7 +359,7 @@ class Substitute(Server):
         if decision.placement:
             key, number = in_dram(key), self._entries.index(decision.placement)
             self._journal.count(self._journal.define({"placement": number, "ttnn": self.release}))
-        if name in self.placements.patterns and name not in self._tunable:
+        if name not in self._tunable:
             return decision
         entry, status, remarks = decision.entry, "changed", []
         if entry is None:

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from autotune import constants, lookup, rewriter, serving
+from autotune import constants, lookup, placed, rewriter, serving
 from autotune.errors import UsageError
 from autotune.files import exclusive_lock, identity, strict_json, write_atomically
 from autotune.judge.entries import Entry
@@ -27,7 +27,7 @@ MARK = f"# Written by {WRITER}."
 END = "# Whatever you add below this line is kept."
 VALUES = ("FORMAT", "CHECKED", "ENTRIES")
 # A table holds these, in one namespace, each after those that it imports.
-RUNTIME = (constants, lookup, rewriter, serving)
+RUNTIME = (constants, lookup, rewriter, placed, serving)
 FIRST_FORMAT_CODE = "db56b426e85a"  # `_digest` of the functions in a table of format 1, which names none
 _CODE_LINE = re.compile(r"^# Checksum of the functions: (\w+)", re.MULTILINE)
 

@@ -64,7 +64,12 @@ def _wrong(model: Model, entries: Sequence[Entry], gate: ModelGate) -> list[Guil
     unbought = [entry for entry in entries if gate.budget_of(entry) is None]
     for some in (unbought, entries):
         if fault := (result := model.result(some)).fault(gate):
-            return [_blame(model, result, fault, gate)]
+            placements = [entry for entry in result.reached if entry.placement]
+            if not placements:
+                return [_blame(model, result, fault, gate)]
+            # It takes L1 from the configs, and is planned anew in minutes, where they took a night.
+            rest = without(some, *placements)
+            return _wrong(model, rest, gate) or [Guilt(placements[:1], placements[0], fault)]
     return []
 
 

@@ -22,7 +22,6 @@ from autotune.ops.cost import tile_bytes
 from autotune.ops.linear.default import chosen_config, leaves_its_config_to_ttnn
 from autotune.recipe import Data, Recipe
 from autotune.space.call import COMPUTE, DRAM, TensorSpec
-from autotune.space.rewrite import pattern_of
 
 PLANNED_SHARE = 0.6  # of each moment's free L1. The rest is for gaps between tensors, and for temporaries.
 FULLEST = 0.9  # of all L1, which a run with a plan may be seen to use
@@ -47,7 +46,9 @@ class Planner:
         for step in untuned.steps:
             self._groups[step.kind.group].append(step)
         self._holding = {group: _holding(steps) for group, steps in self._groups.items()}
-        moves = [move for move in map(self._move, self._groups) if move and move.gain_us > 0]
+        self._captures_before_l1 = _captures_before_l1(untuned)
+        self.allowed = {group: move for group in self._groups if (move := self._move(group))}
+        moves = [move for move in self.allowed.values() if move.gain_us > 0]
         self._moves = sorted(moves, key=lambda move: -move.gain_us / sum(map(_size_by_time, move.buffers)))
 
     def plan(self, barred: Collection[Move] = ()) -> list[Move]:
@@ -73,11 +74,14 @@ class Planner:
                     **(self._holding[group] or {}),
                     **({"memory_config": L1} if group in moved else {}),
                 }
+                rule = {
+                    "positional": list(steps[0].kind.call.positional),
+                    "keywords": keywords,
+                    "placed": all(step.results and placed.issuperset(step.results) for step in steps),
+                }
                 # The calls differ where a config has narrowed their weights.
                 kinds = {kind.group: kind for kind in (steps[0].kind, self.tuned.steps[steps[0].number].kind)}
-                found += [
-                    {"pattern": pattern_of(kind.untuned), "keywords": keywords} for kind in kinds.values()
-                ]
+                found += [{"call": kind.untuned, **rule} for kind in kinds.values()]
         return found
 
     def times_us(self, plan: Sequence[Move]) -> tuple[float, float]:
@@ -116,6 +120,8 @@ class Planner:
             return None
         if not all(map(_writes_to_dram, steps)) or any(item.lasting or item.exposed for item in buffers):
             return None
+        if any(step.traced and step.captures < self._captures_before_l1 for step in steps):
+            return None
         placed, changed = set(buffers), dict.fromkeys([*steps, *readers])
         return Move(group, buffers, sum(_time_us(step, ()) - _time_us(step, placed) for step in changed))
 
@@ -136,6 +142,21 @@ def _holding(steps: Sequence[Step]) -> dict[str, Recipe] | None:
         if compute and (config := chosen_config(kind.call, kind.hw, buffers)):
             return {**keywords, "program_config": config, COMPUTE: compute}
     return None
+
+
+def _captures_before_l1(graph: Graph) -> int:
+    """How many traces were captured before the last lasting tensor came into L1.
+
+    Their replays could overwrite it, if they too had results there.
+    """
+    first_seen: dict[Buffer, int] = {}
+    for step in graph.steps:
+        for buffer in (*step.inputs.values(), *step.results):
+            first_seen.setdefault(buffer, step.captures)
+    lasting = (
+        (buffer.spec.place(), count) for buffer, count in first_seen.items() if buffer.lasting and count
+    )
+    return max((count for place, count in lasting if "dram" not in (place.kind, place.buffer)), default=0)
 
 
 def _writes_to_dram(step: Step) -> bool:

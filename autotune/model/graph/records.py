@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from autotune.errors import UNREADABLE
-from autotune.files import identity
 from autotune.hardware import Hardware, hardware
-from autotune.lookup import in_dram
+from autotune.lookup import plain
 from autotune.model.capture import Program
 from autotune.model.intercept import Journal
 from autotune.ops.cost import device_us
+from autotune.placed import in_dram, rule_key
 from autotune.recipe import Data, Recipe, const
 from autotune.space.call import Call, TensorSpec
 
@@ -45,14 +45,14 @@ class Kind:
     _estimates: dict[frozenset[str], float | None] = field(default_factory=dict)
 
     @functools.cached_property
-    def untuned(self) -> Call:
-        """The call as it is with every interleaved tensor in DRAM."""
-        return replace(Call.from_key(in_dram(self.call.key)), positional=self.call.positional)
+    def untuned(self) -> Data:
+        """The call as a placement's rule names it: with every interleaved tensor in DRAM."""
+        return dict(plain(in_dram(self.call.key)))
 
     @functools.cached_property
     def group(self) -> str:
-        """Equal for the calls that one pattern of a placement serves."""
-        return identity(self.untuned.digest, self.hw and [self.hw.arch, self.hw.grid])
+        """Equal for the calls that one rule serves."""
+        return str(rule_key(self.untuned, self.hw and [self.hw.arch, self.hw.grid]))
 
     def estimate_us(self, in_l1: Collection[str] = ()) -> float | None:
         """With these operands, or the `RESULTS`, in L1. It is 0 for a call that runs no program."""
@@ -119,6 +119,7 @@ class Step:
     held: int
     traced: bool
     runs: int
+    captures: int = 0  # of traces, that had ended before it
     inputs: dict[str, Buffer] = field(default_factory=dict)
     results: list[Buffer] = field(default_factory=list)
     data: str = ""
@@ -186,11 +187,13 @@ class Graph:
         eager: dict[str, list[Step]] = defaultdict(list)  # by group, since the last trace
         capturing: list[Step] | None = None
         read: Step | None = None  # the latest
+        captures = 0
         for event in events:
             match event:
                 case {"kind": key, "site": site, "held": held}:
                     traced = capturing is not None
                     step = Step(len(self.steps), kinds[key], site, held, traced, runs=int(not traced))
+                    step.captures = captures
                     _connect(step, event, buffers)
                     step.data, step.returns = event.get("data", ""), read if event.get("returns") else None
                     read = step if event.get("read") else read
@@ -199,7 +202,7 @@ class Graph:
                 case {"event": "begin_trace_capture"}:
                     capturing = []
                 case {"event": "end_trace_capture", "trace": trace}:
-                    traces[trace], capturing = capturing or [], None
+                    traces[trace], capturing, captures = capturing or [], None, captures + 1
                     for warm_up in (old for step in traces[trace] for old in eager.pop(step.kind.group, ())):
                         warm_up.runs = 0
                 case {"event": "execute_trace", "trace": trace}:
@@ -218,7 +221,7 @@ class Graph:
 def _connect(step: Step, event: Data, buffers: dict[int, Buffer]) -> None:
     for name, number in event["inputs"].items():
         buffer = step.inputs[name] = buffers.setdefault(number, Buffer(step.kind.operands[name], None))
-        if buffer.readers[-1:] != [step]:
+        if buffer.readers[-1:] != [step] and step.kind.call.function != "deallocate":
             buffer.readers.append(step)
     for spec, number in zip(step.kind.call.outputs, event["results"], strict=False):
         step.results.append(buffers.setdefault(number, Buffer(spec, step)))

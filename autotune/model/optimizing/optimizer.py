@@ -116,7 +116,9 @@ class Optimizer:
             try:
                 found, entries = self._search()
                 result = self.run_checks(entries)
-                return self._write(found, self._placing.place(result) if self.placement else result)
+                proven = self._exact.entries if self._exact else ()
+                held = [entry for entry in proven if entry.placement and entry not in result.entries]
+                return self._write(found, self._placing.place(result, held) if self.placement else result)
             except (OutOfTime, AutotuneError) as error:
                 take_out(self.out, self._guilty)
                 if isinstance(error, AutotuneError):
@@ -132,11 +134,16 @@ class Optimizer:
         self._prepare_checks([])
         knobs = self._tune_knobs(surveyed, held) if surveyed else held
         entries = [entry for entry in [knobs, *without(self._old, *filter(None, [held]))] if entry]
-        entries = [entry for entry in entries if self.placement or not entry.placement]
         found = self._discover(entries)
-        if self.model.has_time_for(RUNS_TO_CHECK):
-            self._graph = self.model.graph([knobs] if knobs else [])
+        for _ in range(2):  # The first may meet with a mishap.
+            if not self._graph.whole and self.model.has_time_for(RUNS_TO_CHECK):
+                self._graph = self.model.graph([knobs] if knobs else [])
         self._placing = Placing(self.model, self._gate, self._graph)
+        entries = [
+            entry
+            for entry in entries
+            if not entry.placement or (self.placement and not self._placing.forbids(entry))
+        ]
         if not (found.spaces or self.knobs or knobs or (self.placement and self._placing.runs)):
             raise AutotuneError(
                 "The model makes no call that can be tuned. `discover` says why, op by op. "
@@ -224,7 +231,7 @@ class Optimizer:
             proven = self._exact = self.model.result(self._prove(without(entries, *unsafe)))
             if self.gate.exact:
                 return proven
-            return self.model.result(self._spend(proven.entries))
+            return self.model.result(self._spend([entry for entry in proven.entries if not entry.placement]))
         except OutOfTime:
             return self._best_so_far(proven)
         except AutotuneError as error:

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from autotune.errors import AutotuneError
 from autotune.files import identity
 from autotune.judge.entries import Entry
-from autotune.model.checking.model import Model, OutOfTime
+from autotune.model.checking.model import Model, OutOfTime, without
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import Fault, ModelRun
 from autotune.model.graph.placement import Move, Planner
-from autotune.model.graph.records import Graph
+from autotune.model.graph.records import L1, Graph
+from autotune.placed import rule_key
 from autotune.recipe import Data
 from autotune.serving import unabridged
-from autotune.space.rewrite import pattern_of
 from autotune.store.whole_model import RESOLUTION_US
 from autotune.tables.listing import NO_EVIDENCE
 
 NAME = "placement"
 PLANS = 5  # the fullest, its halves, and if none of those gains, two quarters
+USUAL_PLANS = 3
 TRIALS = 6  # runs in which a plan may lose the moves that do harm
 
 
@@ -37,44 +39,58 @@ class Placing:
 
     def __post_init__(self) -> None:
         self._planner, self._best = Planner(self.untuned, self.untuned), list[Entry]()
+        self._groups = {step.kind.group for step in self.untuned.steps}
 
     @property
     def runs(self) -> int:
         """About how many runs of the model it will take."""
-        timed = 2 * self.model.pairs * (PLANS - 1) if self.model.device == "card" else 0
-        return 0 if self._obstacle() or not self._planner.plan() else TRIALS + timed
+        if self._obstacle() or not self._planner.plan():
+            return 0
+        return TRIALS + (USUAL_PLANS + 1) * (2 * self.model.pairs + 3 if self.model.device == "card" else 1)
 
-    def _others(self, entries: Sequence[Entry]) -> list[Entry]:
-        """Without the placements that serve any call of this model, which are chosen anew."""
-        kinds = {step.kind.group: step.kind for step in self.untuned.steps}.values()
-        ours = {(kind.hw.grid, identity(pattern_of(kind.untuned))) for kind in kinds if kind.hw}
-        return [
-            entry
-            for entry in entries
-            if ours.isdisjoint((entry.grid, identity(rule["pattern"])) for rule in entry.placement)
-        ]
+    def forbids(self, entry: Entry) -> bool:
+        """Whether it is a placement that moves what this model does not allow, as after an edit."""
+        moved = {
+            group for group, rule in self._rules_here(entry) if rule["keywords"].get("memory_config") == L1
+        }
+        return self.untuned.whole and not moved <= self._planner.allowed.keys()
 
-    def place(self, proven: ModelRun) -> ModelRun:
-        """The model's run with the same configs, and with the best plan if any gains."""
-        if obstacle := self._obstacle():
+    def _rules_here(self, entry: Entry) -> list[tuple[str, Data]]:
+        """Those of a placement that serve a call of this model, each with its group."""
+        chip = entry.provenance.arch, entry.grid
+        rules = ((rule_key(rule["call"], chip), rule) for rule in entry.placement)
+        return [(group, rule) for group, rule in rules if group in self._groups]
+
+    def place(self, proven: ModelRun, held: Sequence[Entry] = ()) -> ModelRun:
+        """The model's run with the same configs, and with the best plan.
+
+        If no plan is found, the placements that `proven` has, or else those `held` back from it, may stay.
+        """
+        entries = [entry for entry in proven.entries if not self._rules_here(entry)]
+        old = [*without(proven.entries, *entries), *held]
+        if self.model.device == "sim" and any(entry.provenance.measured for entry in old):
+            self.outcome = "an estimate does not replace a measured one"
+        elif obstacle := self._obstacle():
             self.outcome = obstacle
-            return proven
-        entries = self._others(proven.entries)
-        try:
-            if self._planner.plan():
+        elif self._planner.plan():
+            with self._keeping_the_configs():
                 self._try_plans(entries, proven)
-            result = self.model.timed([*entries, *self._best])
-        except OutOfTime:
-            self.outcome = "the time ran out first"
-            if not self._best:
-                return proven
-            result = self.model.result([*entries, *self._best])
-        except AutotuneError as error:  # The configs are proven, and must not be lost for it.
-            self.outcome = str(error)
-            return proven
-        if fault := result.fault(self.gate):
-            self.outcome = f"the model failed with it: {fault.reason}"
-        return proven if fault else result
+        for placements in filter(None, (self._best, old)):
+            with self._keeping_the_configs():
+                with suppress(OutOfTime):  # It has been timed already, if not against the untuned model.
+                    self.model.timed([*entries, *placements])
+                if not (fault := (result := self.model.result([*entries, *placements])).fault(self.gate)):
+                    return result
+                self.outcome = f"the model failed with it: {fault.reason}"
+        return proven
+
+    @contextmanager
+    def _keeping_the_configs(self) -> Iterator[None]:
+        """They are proven, and must not be lost for what goes wrong here."""
+        try:
+            yield
+        except (OutOfTime, AutotuneError) as error:
+            self.outcome = str(error) or "the time ran out first"
 
     def _try_plans(self, entries: Sequence[Entry], proven: ModelRun) -> None:
         if any(entry.patterns for entry in proven.matched("changed")):
@@ -87,7 +103,10 @@ class Placing:
         for number in range(PLANS):
             if not plans or not (plan := self._sound_part(plans.pop(0), entries, replan=not number)):
                 continue
-            if fault := self._fault(entry := self._entry(plan), entries):
+            if str((entry := self._entry(plan)).provenance.call) not in self._graphs:
+                plans.insert(0, plan)  # A failure hides those after it, so the trials go on.
+                continue
+            if fault := self._fault(entry, entries):
                 self.outcome = f"the model failed with it: {fault.reason}"
             elif (entry := self._timed(entry, entries)).gain > max([1, *(best.gain for best in self._best)]):
                 self._best = [entry]
@@ -123,7 +142,11 @@ class Placing:
 
     def _obstacle(self) -> str | None:
         if not self.untuned.whole:
-            return "the model's graph could not be recorded"
+            return (
+                "the model failed while its graph was recorded"
+                if self.untuned.steps
+                else "the time was too short"
+            )
         if len({step.kind.hw for step in self.untuned.steps} - {None}) > 1:
             return "the model runs on several kinds of chip"
         if "tuned" in self.untuned.uses and "install" not in self.untuned.uses:
@@ -133,20 +156,20 @@ class Placing:
         return None
 
     def _sound_part(self, plan: list[Move], entries: Sequence[Entry], replan: bool) -> list[Move]:
-        """One with which every call runs the same programs as before, and L1 keeps a margin."""
+        """It is among the `_graphs` if every call runs the same programs with it, and L1 keeps a margin."""
         for _ in range(TRIALS):
             if not plan:
                 break
             trial = self.model.graph([*entries, entry := self._entry(plan)])
             if (culprits := self._planner.culprits(plan, trial)) is None:
                 self._graphs[str(entry.provenance.call)] = trial
-                return plan
+                break
             self.outcome = "every plan changed what the model's calls compute, or filled L1"
             self._barred |= culprits or set(plan[len(plan) // 2 :])
             plan = [move for move in plan if move not in self._barred]
             if culprits and replan:  # Their room may serve others.
                 plan = self._planner.plan(self._barred)
-        return []
+        return plan
 
     def _entry(self, plan: Sequence[Move]) -> Entry:
         """With estimated times."""

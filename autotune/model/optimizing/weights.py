@@ -36,7 +36,7 @@ def narrowings_of(graph: Graph, studies: Iterable[Study]) -> list[Narrowing]:
     held = {(_weight(kind).shape[-2:], _weight(kind).dtype) for kind in kinds}
     found = []
     for buffers in _uploads(graph, weights=True):
-        spec, readers = buffers[0].spec, {step.kind for buffer in buffers for step in _readers(buffer)}
+        spec, readers = buffers[0].spec, {step.kind for buffer in buffers for step in buffer.readers}
         if not (readers and readers <= study_of.keys() and all(map(_keeps_its_fidelity, readers))):
             continue
         spaces = sorted({study_of[kind].space for kind in readers})
@@ -53,7 +53,7 @@ def narrowings_of(graph: Graph, studies: Iterable[Study]) -> list[Narrowing]:
 
 def narrowing_others(graph: Graph, entries: Iterable[Entry]) -> list[Entry]:
     """The entries that would narrow more than weights, as after an edit to the model."""
-    others = [buffers[0].spec.key for buffers in _uploads(graph, weights=False)]
+    others = [buffers[0].spec.key for buffers in _uploads(graph, weights=False) if graph.whole]
     return [
         entry
         for entry in entries
@@ -75,7 +75,7 @@ def _are_weights(buffers: Sequence[Buffer], reads: Sequence[int]) -> bool:
     """Weights all arrive between the same two `reads`, and outlast the later. Inputs come and go."""
     for buffer in buffers:  # Whatever writes to a tensor is among its readers.
         if buffer.exposed or not (
-            _is_upload(buffer) and all(_takes(step, buffer) for step in _readers(buffer))
+            _is_upload(buffer) and all(_takes(step, buffer) for step in buffer.readers)
         ):
             return False
     arrivals = {bisect.bisect(reads, buffer.maker.number) for buffer in buffers if buffer.maker}
@@ -85,10 +85,6 @@ def _are_weights(buffers: Sequence[Buffer], reads: Sequence[int]) -> bool:
 
 def _is_upload(buffer: Buffer) -> bool:
     return buffer.maker is not None and buffer.maker.kind.call.function in UPLOADS
-
-
-def _readers(buffer: Buffer) -> list[Step]:
-    return [step for step in buffer.readers if step.kind.call.function != "deallocate"]
 
 
 def _takes(step: Step, buffer: Buffer) -> bool:

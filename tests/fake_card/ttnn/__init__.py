@@ -151,6 +151,7 @@ class Tensor:
         self.data, self.dtype, self.layout = _held(data, dtype), dtype, layout
         self.shape = self.padded_shape = data.shape
         self._memory, self._address = memory, next(_ids)
+        self.tensor_id = self._address
         self.spec = SimpleNamespace(memory_config=self.memory_config())
         if memory == L1_MEMORY_CONFIG:
             _in_l1.add(self)
