@@ -2,8 +2,8 @@
 
     python benchmarks/models.py [minilm] [resnet18] [--folder DIR]
 
-Each is tuned on one input, first keeping its bits and then with an accuracy budget. The second table is
-then checked on other inputs, which tuning never saw. Savings are estimates: the simulator has no time.
+Each is tuned on one input, with an accuracy budget; the other stages keep the bits. The table is then
+checked on inputs that tuning never saw. Savings are estimates: the simulator has no time.
 """
 
 from __future__ import annotations
@@ -22,35 +22,22 @@ from autotune.store.whole_model import latest_discovery
 
 PORTS = Path(__file__).resolve().with_name("ports")
 # With --trials the convolutions would be studied too, and on the simulator none of their configs can win.
-LIMITS: dict[str, dict[str, Any]] = {"minilm": {"trials": 3}, "resnet18": {"time": "4m"}}
+LIMITS: dict[str, dict[str, Any]] = {"minilm": {"trials": 3}, "resnet18": {"time": "1h"}}
 TUNING_SEEDS, UNSEEN_SEEDS = ["0"], ["1", "2"]
 BUDGET = 0.99
 
 
 def measure(name: str) -> None:
-    command = [sys.executable, str(PORTS / f"{name}.py")]
-    for label, min_pcc in (("exact", None), ("budget", BUDGET)):
-        table = f"{name}_{label}.py"
-        done = autotune.api.optimize(
-            [*command, *TUNING_SEEDS],
-            out=table,
-            device="sim",
-            allow_unmeasured=True,
-            min_pcc=min_pcc,
-            **LIMITS[name],
-        )
-        with snapshot("results.db") as connection:
-            discovery = latest_discovery(connection)
-        assert discovery
-        estimated_us, tuned = sum(op.time_us or 0 for op in discovery.ops), done.check
-        print(
-            f"{name}, {label}: an estimated {estimated_us:.1f} us untuned; {tuned.differing:,} of "
-            f"{tuned.elements:,} elements differ, PCC {tuned.pcc:.6f}; {tuned.runs} runs of the model"
-        )
-        for stage in done.stages:
-            print(
-                f"  {stage.stage}: an estimated {stage.saving_us or 0:.1f} us saved; {stage.text}", flush=True
-            )
+    command, table = [sys.executable, str(PORTS / f"{name}.py")], f"{name}_configs.py"
+    options = {"device": "sim", "allow_unmeasured": True, "min_pcc": BUDGET, **LIMITS[name]}
+    done = autotune.api.optimize([*command, *TUNING_SEEDS], out=table, **options)
+    with snapshot("results.db") as connection:
+        discovery = latest_discovery(connection)
+    assert discovery
+    estimated_us = sum(op.time_us or 0 for op in discovery.ops)
+    print(f"{name}: an estimated {estimated_us:.1f} us untuned; PCC {done.check.pcc:.6f}")
+    for stage in done.stages:
+        print(f"  {stage.stage}: an estimated {stage.saving_us or 0:.1f} us saved; {stage.text}", flush=True)
     unseen = autotune.api.check(table, [*command, *UNSEEN_SEEDS], device="sim", min_pcc=BUDGET)
     print(
         f"{name}, budget, on {unseen.outputs} unseen inputs: {unseen.verdict}; worst PCC {unseen.pcc}, "
