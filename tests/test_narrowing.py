@@ -13,7 +13,7 @@ from test_moves import COMPUTE, HW, chosen, entry
 from autotune import Call, TensorSpec
 from autotune.lookup import Lookup
 from autotune.model.checking.model import model_of
-from autotune.model.optimizing.weights import narrowings_of
+from autotune.model.optimizing.weights import narrowing_others, narrowings_of
 from autotune.ops import call_space
 from autotune.space.declare import Baseline
 from autotune.space.pool import Candidate
@@ -108,6 +108,19 @@ def test_a_narrowed_config_serves_only_a_call_whose_weight_is_narrow():
     lookup, chip = Lookup([json.loads(json.dumps(narrowing_entry().as_data()))]), (HW.arch, HW.grid)
     narrowed = replace(LINEAR, tensors={**OPERANDS, "input_tensor_b": TensorSpec((256, 256), "bfloat8_b")})
     assert lookup.find(narrowed.key, chip) and not lookup.find(LINEAR.key, chip)
+
+
+def test_a_model_that_installs_its_table_or_dies_early_keeps_its_narrow_weights(card, monkeypatch):
+    for name in ("PYTHONPATH", "AUTOTUNE_HOST_ROOT"):
+        monkeypatch.setenv(name, card.env[name])
+    Table(card.folder / "table.py").holding([bought := narrowing_entry()]).write()
+    uploads = f"import table\ntable.install()\n{CASES.partition('x, tall')[0]}w = upload(256)\n"
+    for rest, whole in (("ttnn.to_torch(ttnn.linear(upload(256, 32), w))", True), ("exit(1)", False)):
+        with model_of(
+            [sys.executable, str(card.write("model.py", uploads + rest))], None, None, None
+        ) as model:
+            graph = model.graph([])
+        assert graph.steps and graph.whole == whole and not narrowing_others(graph, [bought])
 
 
 def test_only_uploads_that_are_surely_weights_are_narrowed(card, monkeypatch):

@@ -8,7 +8,10 @@ import sys
 
 import pytest
 from support import FAKE_CARD, ROOT, TESTS, ttnn_environment
+from test_moves import entry as entry_for
 
+from autotune import Baseline, Call, TensorSpec
+from autotune.model.checking.blame import find_guilty
 from autotune.model.checking.model import model_of
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.graph.placement import Planner
@@ -187,6 +190,26 @@ def test_many_clashes_leave_the_rest_and_an_edit_can_forbid_it(card, monkeypatch
 
         Model(card, "look = lambda x: x.buffer_address() and x\n" + loop)
         assert Placing(model, ModelGate(), model.graph([])).forbids(entry)
+
+
+@pytest.mark.slow
+def test_a_config_that_clashes_only_with_an_old_placement_is_not_the_one_to_go(card, monkeypatch):
+    monkeypatch.setenv("FAKE_CHIP", "BLACKHOLE 4 2")
+    body = """\
+state.refuse = lambda keywords: "program_config" in keywords and len(ttnn._in_l1) > 0
+
+def infer(held):
+    return ttnn.linear(tiled(32, 256), tiled(256, 256)), then(held)
+
+[ttnn.to_torch(item) for item in infer(first(tiled(32, 64)))]
+"""
+    operands = {"input_tensor_a": TensorSpec((32, 256)), "input_tensor_b": TensorSpec((256, 256))}
+    config = entry_for(Call("linear", operands, positional=tuple(operands)), Baseline("mcast1d_in0"))
+    with in_process(card, monkeypatch, body) as model:
+        model.take_reference(ModelGate())
+        (placement,) = Placing(model, ModelGate(), model.graph([])).place(model.result([])).entries
+        guilt = next(find_guilty(model, [placement, config], ModelGate()))
+    assert (guilt.taken, guilt.fault.kind) == (placement, "l1_clash")
 
 
 @pytest.mark.sim
