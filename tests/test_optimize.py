@@ -64,6 +64,15 @@ def test_calls_that_bypass_the_table_are_named_and_the_night_goes_on(card):
     assert model.served() == (4, "HiFi4")
 
 
+@pytest.mark.slow
+def test_only_a_model_that_does_not_install_its_table_is_told_to(card):
+    model = FaultyModel(card)
+    assert "table.install()" in model.optimize().stdout
+    model.write("model.py", "sys.path.insert(0, '.')\nimport table\ntable.install()\n" + ONE_CALL)
+    again = model.optimize().stdout
+    assert "Changed" in again and "table.install()" not in again
+
+
 @pytest.mark.sim
 def test_the_example_resumes_after_a_kill_and_keeps_its_bits(run):
     options = ("--out", "tuned_configs.py", "--device", "sim", "--allow-unmeasured", "--trials", 2)

@@ -94,10 +94,8 @@ def _times(check: Check) -> Iterator[str]:
             f"It saves {time.saving_us:,.1f} us (95% interval {time.saving_low_us:,.1f} to "
             f"{time.saving_high_us:,.1f}, from {time.pairs} interleaved pairs)."
         )
-    elif check.device == "sim":
-        yield "The simulator has no time, so the model was not timed."
     else:
-        yield "Not timed."
+        yield "The simulator has no time to measure." if check.device == "sim" else "Not timed."
     if check.predicted_us is not None:
         yield f"The entries' {check.predicted_source} times predict {check.predicted_us:,.1f} us saved a run."
 
@@ -136,7 +134,7 @@ def optimized_lines(done: Optimized) -> Iterator[str]:
     for note in check.notes[:MOST_REASONS]:
         yield textwrap.shorten(f"Warning: {note}", WIDTH)
     yield from _bypassed(check)
-    if changed:
+    if changed and not done.installed:
         yield ""
         yield "In the model, before its own imports:"
         yield from (f"    {line}" for line in install_lines(done.table))

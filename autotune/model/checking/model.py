@@ -310,7 +310,7 @@ class Model:
         about = "without the table" if dry_run or not entries else f"with {_named(entries)}"
         if knobs:
             about = "with " + " ".join(f"{name}={setting['value']}" for name, setting in knobs.items())
-        show(f"Run {self.runs} of the model, {'timed ' * timed}{about}.", err=True)
+        show(f"Run {self.runs} of the model, {'timed ' * (timed and self.device != 'sim')}{about}.", err=True)
         folder = self._fresh_folder(entries, dry_run)
         if knobs:
             leave_knobs(folder, knobs)

@@ -81,6 +81,7 @@ class Optimized:
     stages: Sequence[Stage] = ()
     l1: Data | None = None  # its use at each call
     advice: Sequence[Advice] = ()
+    installed: bool = False  # whether the table was there before, and the model calls install()
 
 
 @dataclass
@@ -349,6 +350,7 @@ class Optimizer:
             self._stages(result),
             self._placing.l1_use(result.entries),
             advice_on(self._graph, result.entries),
+            bool(self._old) and "install" in self._graph.uses,
         )
 
     def _refused(self, written: Sequence[Entry]) -> list[Refused]:

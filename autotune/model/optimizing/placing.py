@@ -33,7 +33,7 @@ class Placing:
     model: Model
     gate: ModelGate
     untuned: Graph
-    outcome: str = "no result can move to L1 with a gain"
+    outcome: str = "none gains. A result that is read back or kept never moves, nor do those of equal calls"
     _barred: set[Move] = field(default_factory=set)
     _graphs: dict[str, Graph] = field(default_factory=dict)  # of the sound plans, by their entry's call
 
