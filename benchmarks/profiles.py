@@ -1,11 +1,9 @@
 """Checks `discover` on a folder of real profiles.
 
     python -m benchmarks.profiles FOLDER [--only size|share|study|mock] [--megabytes 500] [--trials N]
-                                  [--before CHECKOUT]
 
 size   reads the largest profile, repeated with other durations up to --megabytes: 60 s and 1 GB at most
-share  at least 90% of each profile's matmul time is tunable; also the share of all its time, and the
-       same for the release that is checked out in --before
+share  at least 90% of each profile's matmul time is tunable; also the share of all its time
 study  `study DIR` completes every space that has an estimate
 mock   ttnn's mock device accepts every baseline, and its buffers fit in L1
 
@@ -63,18 +61,18 @@ def size(profile: Path, folder: Path, megabytes: int) -> bool:
     return seconds < 60 and peak < 1000
 
 
-def discover(*args: object, checkout: Path | None = None) -> list[dict[str, Any]]:
-    done = subprocess.run(command("discover", *args, "--json"), cwd=checkout, capture_output=True, check=True)
+def discover(*args: object) -> list[dict[str, Any]]:
+    done = subprocess.run(command("discover", *args, "--json"), capture_output=True, check=True)
     return json.loads(done.stdout)
 
 
-def share(rows: list[dict[str, Any]], words: str) -> bool:
+def share(rows: list[dict[str, Any]]) -> bool:
     matmuls = [row for row in rows if "matmul" in row["op"].lower()]
     total = sum(row["device_time_us"] for row in matmuls)
     tunable = sum(row["device_time_us"] for row in matmuls if row["tunable"])
     everything = sum(row["share"] or 0 for row in rows if row["tunable"])
     spaces = sum(row["tunable"] for row in rows)
-    print(f"  {words}: {tunable / total:.1%} of matmul time, {everything:.1%} of all, in {spaces} spaces")
+    print(f"  tunable: {tunable / total:.1%} of matmul time, {everything:.1%} of all, in {spaces} spaces")
     return tunable >= 0.9 * total
 
 
@@ -156,7 +154,6 @@ def main() -> None:
     parser.add_argument("--only", choices=CHECKS, action="append")
     parser.add_argument("--megabytes", type=int, default=500)
     parser.add_argument("--trials", type=int)
-    parser.add_argument("--before", type=Path)
     parser.add_argument("--on-device", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.on_device:
@@ -175,9 +172,7 @@ def main() -> None:
             grid = next(row["grid"] for row in rows if row["tunable"])
             print(f"{profile.name}: {sum(row['tunable'] for row in rows)} spaces on {grid}", flush=True)
             if "share" in checks:
-                met.append(share(rows, "tunable"))
-            if "share" in checks and args.before:
-                share(discover(profile.resolve(), checkout=args.before), "tunable before")
+                met.append(share(rows))
             if "study" in checks:
                 met.append(study(spaces, args.trials))
             if "mock" in checks:
