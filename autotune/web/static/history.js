@@ -124,9 +124,7 @@ function historyCard(source, studies) {
       ),
     studies.length > 1
       ? historyChart(source, studies, seriesName)
-      : empty(
-          "One study so far. Tune it again after a ttnn upgrade, and the two are compared here.",
-        ),
+      : empty("One study so far. Tune it again after a ttnn upgrade, and the two are compared here."),
     table(
       ".stack",
       [

@@ -89,7 +89,7 @@ function runCard(run) {
         ],
       ],
       [
-        "The entries predict",
+        "Predicted saving",
         check.predicted_us == null ? null : time(check.predicted_us, check.predicted_source ?? "estimated"),
       ],
       ["Used", check.used.join(", ")],

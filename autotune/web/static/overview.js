@@ -196,7 +196,7 @@ async function overviewPage() {
   const studyIds = Object.fromEntries(studies.map((study) => [study.study, study.id]));
   const unfinished = lastOfEachSeries(studies).filter((study) => study.resume);
   return [
-    h(".title", h("h1", "Overview"), note("The totals on this page are never added together.")),
+    h(".title", h("h1", "Overview"), note("Each total is for one grid and one source of times.")),
     alarmList(studies),
     tables.map((held) => tableCard(held, studyIds)),
     sections.length > 0 &&
