@@ -103,9 +103,10 @@ def test_two_knobs_reach_their_optimum_after_a_kill_and_the_table_sets_them(own)
     assert "changes nothing" not in done.stdout
 
     assert_optuna_agrees(f"sqlite:///{db}")
-    (row,) = overview.overview(db)["sections"][0]["kernels"]
+    shown = overview.overview(db)
+    (row,), (knobs,) = shown["tables"][0]["sections"][0]["kernels"], shown["studies"]
     assert row["saving_us"] == pytest.approx(30)
-    assert not any(trial["rerun"] for trial in study.details(db, row["id"]).values())
+    assert not any(trial["rerun"] for trial in study.details(db, knobs["id"]).values())
 
     installed = "import table; table.install(); import model"
     assert (ran := python(own, installed)).stdout == "ran with 16 2\n" and not ran.stderr

@@ -110,6 +110,7 @@ class Optimizer:
         self._tuned_knobs: TunedKnobs | None = None
         self._trades: Trades | None = None
         self._graph = Graph(whole=False)  # of the untuned model
+        self._placing = Placing(self.model, self._gate, self._graph)
         self._exact: ModelRun | None = None  # the proven run, before any budget is spent
 
     def optimize(self) -> Optimized:
