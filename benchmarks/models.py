@@ -22,7 +22,7 @@ from autotune.store.whole_model import latest_discovery
 
 PORTS = Path(__file__).resolve().with_name("ports")
 # With --trials the convolutions would be studied too, and on the simulator none of their configs can win.
-LIMITS: dict[str, dict[str, Any]] = {"minilm": {"trials": 3}, "resnet18": {"time": "10m"}}
+LIMITS: dict[str, dict[str, Any]] = {"minilm": {"trials": 3}, "resnet18": {"time": "1h"}}
 TUNING_SEEDS, UNSEEN_SEEDS = ["0"], ["1", "2"]
 BUDGET = 0.99
 
