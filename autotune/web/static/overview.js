@@ -67,7 +67,7 @@ function totalOf({ source, total }, ofTable) {
     h(
       ".value",
       time(ofTable ? dropIns : all, source),
-      h("span.unit", ofTable ? " saved per inference" : " to gain per inference"),
+      h("span.unit", ofTable ? " saved in a run" : " to gain per inference"),
     ),
     source !== "replayed" &&
       all - dropIns > 0.01 &&
@@ -116,7 +116,7 @@ function sourceSection(section, studyIds) {
         ],
         studyIds ? ["In the model", entryCell, "number"] : ["Trials", trialsCell, "number"],
         [
-          "Per inference: baseline, best",
+          "All calls: baseline, best",
           (s) => [
             bar(cost(s, "baseline_us") / longest, "before"),
             bar(cost(s, "latency_us") / longest, source),
