@@ -134,9 +134,8 @@ class Constants:
             except (AttributeError, TypeError, OSError, SyntaxError, ValueError):  # Its import will tell.
                 continue
             for name, setting in settings.items():
-                if setting and not {setting["source"], repr(setting["value"])} & marker.sources.get(
-                    name, set()
-                ):
+                sources = marker.sources.get(name, set())
+                if setting and sources.isdisjoint([setting["source"], repr(setting["value"])]):
                     return _changed(module, name)
         return None
 

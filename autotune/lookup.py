@@ -20,16 +20,14 @@ _UNSET = {
 # What these functions take for an argument that is left out. `_AS_INPUT` is the first tensor's own.
 _AS_INPUT = object()
 _DRAM = {"memory_config": "dram_memory_config"}
+_NORMS = ("layer_norm", "rms_norm")
 _MATMUL = {"transpose_a": False, "transpose_b": False, "dtype": _AS_INPUT, **_DRAM}
-_NORM = {"epsilon": 1e-12, "memory_config": _AS_INPUT}
-_SOFTMAX = {"dim": -1, "numeric_stable": True}
-_REDUCTION = {"keepdim": False, "scalar": 1.0}
 _CONV = {"stride": [1, 1], "padding": [0, 0], "dilation": [1, 1], "groups": 1}
 DEFAULTS = {
     **dict.fromkeys(("linear", "matmul"), _MATMUL),
-    **dict.fromkeys(("layer_norm", "rms_norm"), _NORM),
-    **dict.fromkeys(("softmax", "softmax_in_place"), _SOFTMAX),
-    **dict.fromkeys(("sum", "mean", "max", "min", "std", "var"), _REDUCTION),
+    **{name: {"epsilon": 1e-12, "memory_config": _AS_INPUT} for name in _NORMS},
+    **{name: {"dim": -1, "numeric_stable": True} for name in ("softmax", "softmax_in_place")},
+    **{name: {"keepdim": False, "scalar": 1.0} for name in ("sum", "mean", "max", "min", "std", "var")},
     "experimental.minimal_matmul": {"fuse_swiglu": False, "dtype": _AS_INPUT, "memory_config": _AS_INPUT},
     "experimental.rotary_embedding_llama": {"is_decode_mode": False},
     "transformer.scaled_dot_product_attention": {"is_causal": True, **_DRAM},
@@ -46,9 +44,7 @@ DEFAULTS = {
 # those that all rows share.
 _ROW_BY_ROW = {
     **dict.fromkeys(("linear", "matmul"), (["input_tensor_a"], ["input_tensor_b", "bias"])),
-    **dict.fromkeys(
-        ("layer_norm", "rms_norm"), (["input_tensor", "residual_input_tensor"], ["weight", "bias"])
-    ),
+    **dict.fromkeys(_NORMS, (["input_tensor", "residual_input_tensor"], ["weight", "bias"])),
     "experimental.minimal_matmul": (["input_tensor"], ["weight_tensor", "bias_tensor"]),
 }
 MOST_DIFFERENCES = 3  # with more, an entry is for some other call and not worth naming
@@ -143,9 +139,8 @@ def _only_tiles_count(function, arguments, first):
 
 def misfits(pattern, arguments):
     """The names of the arguments, as `meaning` gives them, that keep a call from matching the pattern."""
-    return [
-        name for name in {**arguments, **pattern["arguments"]} if not fits(pattern, name, arguments.get(name))
-    ]
+    names = {**arguments, **pattern["arguments"]}
+    return [name for name in names if not fits(pattern, name, arguments.get(name))]
 
 
 def fits(pattern, name, value):
@@ -157,9 +152,8 @@ def fits(pattern, name, value):
 def difference(pattern, name, value):
     """How an argument misses a pattern, in words."""
     wanted = pattern["arguments"].get(name, [None])[0]
-    if not (isinstance(wanted, dict) and isinstance(value, dict)) or ("shape" in wanted) != (
-        "shape" in value
-    ):
+    have_members = isinstance(wanted, dict) and isinstance(value, dict)
+    if not have_members or ("shape" in wanted) != ("shape" in value):
         return f"{name}={_brief(wanted)}, not {_brief(value)}"
     members = [key for key in {**wanted, **value} if wanted.get(key) != value.get(key)]
     telling = [key for key in members if not fits(pattern, name, {**wanted, key: value.get(key)})] or members
@@ -169,9 +163,9 @@ def difference(pattern, name, value):
 
 
 def _brief(value):
-    return (
-        value.get("class") or value.get("math_fidelity") or "a tensor" if isinstance(value, dict) else value
-    )
+    if not isinstance(value, dict):
+        return value
+    return value.get("class") or value.get("math_fidelity") or "a tensor"
 
 
 def _may_be_the_guess(pattern, name, config):
@@ -327,11 +321,8 @@ def describe(value):
         return [describe(item) for item in value]
     if is_tensor(value):
         return _describe_tensor(value)
-    if (
-        kind.__name__ == "MemoryConfig"
-        and not value.is_sharded()
-        and value.buffer_type.name in ("DRAM", "L1")
-    ):
+    is_interleaved = kind.__name__ == "MemoryConfig" and not value.is_sharded()
+    if is_interleaved and value.buffer_type.name in ("DRAM", "L1"):
         return {"ttnn": f"{value.buffer_type.name}_MEMORY_CONFIG"}
     if (args := _constructor_arguments(value)) is not None:
         return {"ttnn": kind.__name__, "args": describe(args), "kwargs": {}}
@@ -384,9 +375,8 @@ def _member_names(value):
     """The keywords that make a config, or None if this is no config."""
     kind = type(value)
     if kind not in _members:
-        is_config = (
-            "Config" in kind.__name__ or kind.__name__ == "CoreGrid" or hasattr(value, "math_fidelity")
-        )
+        is_config = "Config" in kind.__name__ or kind.__name__ == "CoreGrid"
+        is_config = is_config or hasattr(value, "math_fidelity")
         names = [name for name, item in vars(kind).items() if isinstance(item, property)]
         _members[kind] = [name for name in names if name != "num_cores"] if is_config else None
     names = _members[kind]

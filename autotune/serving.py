@@ -26,8 +26,7 @@ class Decision:
     place: likewise with the keywords of the `rule` that its `placement`, another entry, has for it.
     """
 
-    def __init__(self):
-        self.entry = self.run = self.refusal = self.placement = self.rule = self.place = None
+    entry = run = refusal = placement = rule = place = None
 
 
 class Server:
@@ -110,9 +109,8 @@ class Server:
             if (decision := self._decisions.get(seen)) is None:
                 if len(self._decisions) >= MOST_DECISIONS:
                     self._decisions.clear()
-                decision = self._decisions[seen] = self.decide(
-                    name, key_of(name, arguments), chip_of(arguments)
-                )
+                decision = self.decide(name, key_of(name, arguments), chip_of(arguments))
+                self._decisions[seen] = decision
         except Exception:  # Arguments that cannot be read match nothing. ttnn says what is wrong with them.
             return Decision()
         return decision
@@ -130,9 +128,8 @@ class Server:
         entry = decision.entry = self.lookup.find(key, chip, guessing)
         if entry is None:
             if self._log_misses and name in self.lookup.patterns:
-                print(
-                    f"No entry serves a call of ttnn.{name}: {self.lookup.miss(key, chip)}", file=sys.stderr
-                )
+                miss = self.lookup.miss(key, chip)
+                print(f"No entry serves a call of ttnn.{name}: {miss}", file=sys.stderr)
             return decision
         decision.refusal = self._refusals.get(id(entry))
         try:
@@ -199,12 +196,8 @@ def unabridged(
     unknown = {"variant": "", "config": {}, "recipe": {}}
     baseline = winners[baseline] if isinstance(baseline, str) else dict(unknown, **dict(baseline))
     found = {"name": name, "grid": grid, "fp32_acc": fp32_acc, "releases": releases, "patterns": patterns}
-    return {
-        **found,
-        **winners,
-        "baseline": baseline,
-        "provenance": {"arch": None, "baseline_source": None, **provenance},
-    }
+    provenance = {"arch": None, "baseline_source": None, **provenance}
+    return {**found, **winners, "baseline": baseline, "provenance": provenance}
 
 
 def shared_state(ttnn):

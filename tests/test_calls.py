@@ -16,7 +16,7 @@ from autotune.device.job import Device, Job
 from autotune.hardware import hardware
 from autotune.judge.today import Today
 from autotune.lookup import Lookup
-from autotune.model.findings import Findings
+from autotune.model.findings import Findings, label
 from autotune.model.space_files import call_source, write_spaces
 from autotune.ops import call_space, linear_space, stands_for
 from autotune.ops.call_spaces import op_of
@@ -419,7 +419,7 @@ def test_a_mask_whose_padding_hides_nothing_gets_a_space_that_does_not_repair_it
     function, keywords = "transformer.scaled_dot_product_attention", {"is_causal": False}
     recorded = Call(function, tensors, keywords, (tensors["input_tensor_q"],))
     finding = Findings().of(recorded, op_of(recorded).summarise(recorded), hardware())
-    assert finding.tunable and finding.stem == "sdpa_1x40x40x32"
+    assert finding.tunable and label(finding.summary) == "sdpa 1x40x40x32"
     assert finding.view.whole == whole
     assert Task(call_space(*finding.recorded), hardware()).ask("inputs")["mask"].padding == padding
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import shlex
 from collections import Counter, defaultdict
@@ -107,9 +106,7 @@ def record(
         failure = run(journal, {"activations": activations, "samples": samples, "l1": l1})
         found = read_journal(journal, samples, l1, own)
         if not found.items and not failure:
-            found.notes.append(
-                "The command made no call that ran on the device." if journal.begun else UNSEEN
-            )
+            found.notes.append("The command made no call on the device." if journal.begun else UNSEEN)
         return Discovered.of(found, out, inferences, failure)
 
 
@@ -197,7 +194,7 @@ def read_journal(journal: Journal, samples: bool, l1: bool, own: Mapping[str, Op
             with suppress(*UNREADABLE):  # Such an op is listed with no time.
                 hw = hardware(*facts["chip"])
                 if each_us := device_us(Call.from_data(operands), hw):
-                    finding.add_general(each_us + hw.op_gap_us, ran[key])
+                    finding.general[each_us + hw.op_gap_us] += ran[key]
         if not finding.hw:
             continue
         call = Call.from_data(facts["call"])
@@ -210,21 +207,18 @@ def read_journal(journal: Journal, samples: bool, l1: bool, own: Mapping[str, Op
         for argument in call.tensors:
             if (file := sample_file(journal.folder, facts.get("samples", ""), argument)).exists():
                 finding.samples.setdefault(names.get(argument, argument), file)
-    if lacking := [item for item in found.items.values() if samples and item.tunable and not item.samples]:
-        found.notes.append(
-            f"No sample could be read for {', '.join(label(item.summary) for item in lacking)}."
-        )
+    lacking = [label(item.summary) for item in found.items.values() if item.tunable and not item.samples]
+    if samples and lacking:
+        found.notes.append(f"No sample could be read for {', '.join(lacking)}.")
     return found
 
 
 def _equal_calls(tallies: Mapping[str, Tally]) -> list[_EqualCalls]:
-    by_call: dict[str, _EqualCalls] = defaultdict(_EqualCalls)
+    by_call: dict[tuple[str, str], _EqualCalls] = defaultdict(_EqualCalls)
     by_key = {}
     for key, tally in tallies.items():
         if "call" in tally.facts:
-            by_key[key] = by_call[
-                json.dumps([Call.from_data(tally.facts["call"]).digest, tally.facts["chip"]])
-            ]
+            by_key[key] = by_call[Call.from_data(tally.facts["call"]).digest, str(tally.facts["chip"])]
             by_key[key].calls.append(tally)
         elif tally.facts.get("runs") in by_key:
             by_key[tally.facts["runs"]].runs.append(tally)
@@ -241,9 +235,8 @@ def _leave_out_the_cheapest(equal: Sequence[_EqualCalls]) -> list[str]:
     for (function, site), made in by_line.items():
         if left := made[MAX_SPACES:]:
             why = f"only the {MAX_SPACES} costliest calls from one line get a space"
-            notes.append(
-                f"Left out {len(left):,} of {len(made):,} distinct calls of {function} at {site}: {why}."
-            )
+            counts = f"{len(left):,} of {len(made):,}"
+            notes.append(f"Left out {counts} distinct calls of {function} at {site}: {why}.")
             for tally in (tally for calls in left for tally in calls.calls):
                 tally.facts |= {"operands": tally.facts.pop("call"), "reason": why}
     return notes
@@ -256,11 +249,8 @@ def _take_the_most_rows(equal: _EqualCalls) -> None:
     for (tally, call), size in zip(calls, sizes, strict=True):
         if size < max(sizes):
             other, fullest = calls[sizes.index(max(sizes))]
-            tally.facts = {
-                **other.facts,
-                "site": tally.facts["site"],
-                "call": asdict(fullest.with_padding_of(call)),
-            }
+            padded = asdict(fullest.with_padding_of(call))
+            tally.facts = {**other.facts, "site": tally.facts["site"], "call": padded}
 
 
 def _move_to_typical_position(equal: _EqualCalls) -> None:

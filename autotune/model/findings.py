@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -58,7 +58,7 @@ class Finding:
     profiled: whether they were pieced together from a profile's rows.
     opened: the keywords of `Space` that say how the device was opened.
     estimate_us: their space's own estimate of one call.
-    general_us: the sum of the general estimate over `general_calls` of them.
+    general: the general estimates of one call, each with the number of calls that it is for.
     waited_us: for a card, while they were recorded. It is rough, and only says what to tune first.
     """
 
@@ -73,8 +73,7 @@ class Finding:
     profiled: bool = False
     roofline: tuple[float, str] | None = None
     estimate_us: float | None = None
-    general_us: float = 0.0
-    general_calls: int = 0
+    general: Counter[float] = field(default_factory=Counter)
     waited_us: float = 0.0
     opened: Data = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
@@ -93,13 +92,6 @@ class Finding:
         return Baseline(BASELINE, source="model") if self.tunable else None
 
     @property
-    def stem(self) -> str:
-        """Of its space file. Without a view it begins with ttnn's name."""
-        assert self.function
-        named = {} if self.view else {"op": self.function.rpartition(".")[2]}
-        return label({**self.summary, **named}).replace(" ", "_")
-
-    @property
     def calls(self) -> int:
         """Chips run an op side by side, so it counts once."""
         return max(self.usage.calls.values())
@@ -114,7 +106,8 @@ class Finding:
         """A profile's times lack the gap between ops, and so do the estimates beside them."""
         if self.hw and self.estimate_us and self.estimate_us > self.hw.op_gap_us:
             return self.estimate_us - (self.hw.op_gap_us if self.profiled else 0)
-        return self.general_us / self.general_calls if self.general_calls else None
+        calls = self.general.total()
+        return sum(us * count for us, count in self.general.items()) / calls if calls else None
 
     @property
     def measured_us(self) -> float | None:
@@ -127,10 +120,6 @@ class Finding:
     def measured_each_us(self) -> float | None:
         chip = max(self.usage.ns, key=self.usage.ns.__getitem__, default=None)
         return None if chip is None else self.usage.ns[chip] / self.usage.timed[chip] / 1e3
-
-    def add_general(self, each_us: float, calls: int) -> None:
-        self.general_us += each_us * calls
-        self.general_calls += calls
 
     def note(self, call: Call) -> None:
         """Keep a call, or if it is known, the worse of the two paddings."""
@@ -228,85 +217,54 @@ def _text(call: Call) -> str:
     return json.dumps(call.key, sort_keys=True) + "".join(map(_text, call.prepared.values()))
 
 
-@dataclass(frozen=True)
 class RankedOp:
-    """Its times are measured if any in the ranking is, and else estimated. `whole_us` is their sum."""
+    """Its times are of all its calls. They are `measured` if any in the ranking is, and else estimated."""
 
-    finding: Finding
-    measured: bool
-    whole_us: float = 0.0
-
-    @property
-    def name(self) -> str:
-        return self.finding.file.stem if self.finding.file else label(self.finding.summary)
-
-    @property
-    def time_us(self) -> float | None:
-        """Of all its calls."""
-        return self.finding.measured_us if self.measured else self.estimated_us
-
-    @property
-    def estimated_us(self) -> float | None:
-        each_us = self.finding.estimated_each_us
-        return each_us and each_us * self.finding.calls
-
-    @property
-    def time_source(self) -> str | None:
-        if self.time_us is None:
-            return None
-        return "measured" if self.measured else "estimated"
-
-    @property
-    def share(self) -> float | None:
-        return self.time_us / self.whole_us if self.time_us is not None and self.whole_us else None
-
-    @property
-    def bound(self) -> str | None:
-        return self.finding.roofline[1] if self.finding.roofline else None
-
-    @property
-    def roofline_fraction(self) -> float | None:
-        each_us = self.finding.measured_each_us if self.measured else self.finding.estimate_us
-        return self.finding.roofline[0] / each_us if self.finding.roofline and each_us else None
-
-    @property
-    def above_roofline_us(self) -> float | None:
-        fraction = self.roofline_fraction
-        return self.time_us * max(0, 1 - fraction) if self.time_us and fraction else None
+    def __init__(self, finding: Finding, measured: bool) -> None:
+        self.finding, self.measured = finding, measured
+        self.name = finding.file.stem if finding.file else label(finding.summary)
+        self.estimated_us = finding.estimated_each_us and finding.estimated_each_us * finding.calls
+        self.time_us = finding.measured_us if measured else self.estimated_us
+        source = "measured" if measured else "estimated"
+        self.time_source = None if self.time_us is None else source
+        self.share: float | None = None  # of the whole ranking's time
+        self.roofline_us = finding.roofline[0] if finding.roofline else None
+        self.bound = finding.roofline[1] if finding.roofline else None
+        each_us = finding.measured_each_us if measured else finding.estimate_us
+        fraction = self.roofline_fraction = (
+            self.roofline_us / each_us if self.roofline_us and each_us else None
+        )
+        self.above_roofline_us = self.time_us * max(0, 1 - fraction) if self.time_us and fraction else None
 
     def as_json(self) -> dict[str, object]:
         finding, baseline = self.finding, self.finding.baseline
+        figures = "time_source", "share", "roofline_us", "bound", "roofline_fraction", "above_roofline_us"
         return {
             **finding.summary,
-            "function": finding.function,
+            **{
+                name: getattr(finding, name)
+                for name in ("function", "calls", "tunable", "reason", "l1_bytes")
+            },
             "label": label(finding.summary),
-            "calls": finding.calls,
             "device_time_us": finding.measured_us,
             "estimated_time_us": self.estimated_us,
-            "time_source": self.time_source,
-            "share": self.share,
-            "roofline_us": finding.roofline and finding.roofline[0],
-            "bound": self.bound,
-            "roofline_fraction": self.roofline_fraction,
-            "above_roofline_us": self.above_roofline_us,
-            "tunable": finding.tunable,
-            "reason": finding.reason,
+            **{name: getattr(self, name) for name in figures},
             "arch": finding.hw and finding.hw.arch,
             "grid": finding.hw and finding.hw.grid,
             "fields": finding.view and finding.view.fields,
             "baseline": baseline and {"variant": baseline.variant, **baseline.params},
             "sites": list(finding.usage.sites),
-            "l1_bytes": finding.l1_bytes,
             "space": finding.file and str(finding.file),
         }
 
 
-def ranked(findings: Iterable[Finding]) -> list[RankedOp]:
+def ranked(findings: Collection[Finding]) -> list[RankedOp]:
     """The longest comes first."""
-    findings = list(findings)
     measured = any(finding.measured_us is not None for finding in findings)
-    whole_us = sum(RankedOp(finding, measured).time_us or 0 for finding in findings)
-    ops = (RankedOp(finding, measured, whole_us) for finding in findings)
+    ops = [RankedOp(finding, measured) for finding in findings]
+    whole_us = sum(op.time_us or 0 for op in ops)
+    for op in ops:
+        op.share = op.time_us / whole_us if op.time_us is not None and whole_us else None
     return sorted(ops, key=lambda op: (-(op.time_us or 0), -op.finding.calls))
 
 
@@ -314,13 +272,10 @@ def render(ops: Sequence[RankedOp]) -> list[str]:
     measured = any(op.measured for op in ops)
     unit = "measured us" if measured else "estimated us"
     tunable = [op for op in ops if op.finding.tunable]
-    others = [op for op in ops if not op.finding.tunable]
+    others = [[*_figures(op), _why_not(op)] for op in ops if not op.finding.tunable]
     heading = ["op", "calls", unit, "share", *(["estimated us"] if measured else [])]
-    return [
-        *_by_time(tunable, heading, measured),
-        *_by_distance(tunable, unit),
-        *_not_tunable(others, heading),
-    ]
+    lines = _by_time(tunable, heading, measured) + _by_distance(tunable, unit)
+    return lines + _table("Not tunable:", [*heading, "why"], others)
 
 
 def _by_time(ops: Sequence[RankedOp], figures: list[str], measured: bool) -> list[str]:
@@ -342,12 +297,9 @@ def _by_distance(ops: Sequence[RankedOp], unit: str) -> list[str]:
     return _table(f"By distance from the roofline{remark}:", heading, body)
 
 
-def _not_tunable(ops: Sequence[RankedOp], figures: list[str]) -> list[str]:
-    body = []
-    for op in ops:
-        place = f" ({_where(op)})" if _where(op) and not op.measured else ""
-        body.append([*_figures(op), f"{op.finding.reason}{place}"])
-    return _table("Not tunable:", [*figures, "why"], body)
+def _why_not(op: RankedOp) -> str:
+    place = f" ({_where(op)})" if _where(op) and not op.measured else ""
+    return f"{op.finding.reason}{place}"
 
 
 def _table(title: str, heading: list[str], body: list[list[str]]) -> list[str]:

@@ -200,6 +200,11 @@ class Journal:
     def count(self, key: str, figure: int = 0) -> None:
         self._append(f"{key} {figure}\n")
 
+    def note(self, **facts: object) -> str:
+        """Count one call with these facts, and return its key."""
+        self.count(key := self.define(facts))
+        return key
+
     def read(self) -> dict[str, Tally]:
         """In the order of their first calls. A line that a full disk cut short is skipped."""
         found: dict[str, Tally] = {}

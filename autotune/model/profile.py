@@ -87,7 +87,7 @@ def read_profile(path: Path, arch: str | None, grid: str | None, own: Mapping[st
         named = replace(row, function=" ".join([code, *_FUNCTION.findall(attributes)]))
         used = int(match[1]) if (match := _SIZE.fullmatch(cores)) else 0
         if each_us := device_us(named, hw, used, fidelity.strip()):
-            finding.add_general(each_us, usage.calls.total())
+            finding.general[each_us] += usage.calls.total()
     return found
 
 

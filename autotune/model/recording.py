@@ -96,18 +96,6 @@ def _padding(tensor: ttnn.Tensor) -> float:
     return float(whole.flatten()[whole.abs().argmax()]) + 0.0  # The sum turns -0.0 into 0.0.
 
 
-def start(ttnn: Any, folder: str, activations: Mapping[str, Sequence[str]], samples: bool, l1: bool) -> None:
-    """`activations` has each function that an `Op` knows, with the arguments that are worth a sample."""
-    observer = Observer(ttnn)
-    recorder = Recorder(observer, Journal.begin(folder), activations, samples, l1)
-    observer.intercept(recorder.record, [*activations, *observer.operations(), *UNREGISTERED])
-    observer.intercept(recorder.follow_weights, [*conv2d.FUNCTIONS, *conv2d.PREPARERS])
-    observer.intercept(recorder.follow_trace, ["begin_trace_capture", "end_trace_capture"])
-    observer.intercept(recorder.follow_replay, ["execute_trace"])
-    observer.intercept(recorder.replays.follow, TRACES)
-    observer.intercept(recorder.follow_opening, OPENERS)
-
-
 def sample_file(folder: Path, key: str, argument: str) -> Path:
     return folder / f"{key}-{argument}.npy"
 
@@ -133,17 +121,26 @@ class _Traced:
     waited_ns: int = 0
 
 
+def start(ttnn: Any, folder: str, activations: Mapping[str, Sequence[str]], samples: bool, l1: bool) -> None:
+    recorder = Recorder(observer := Observer(ttnn), Journal.begin(folder), activations, samples, l1)
+    observer.intercept(recorder.record, [*activations, *observer.operations(), *UNREGISTERED])
+    observer.intercept(recorder.follow_weights, [*conv2d.FUNCTIONS, *conv2d.PREPARERS])
+    observer.intercept(recorder.follow_trace, TRACES)
+    observer.intercept(recorder.follow_opening, OPENERS)
+
+
+@dataclass
 class Recorder:
-    def __init__(
-        self,
-        observer: Observer,
-        journal: Journal,
-        activations: Mapping[str, Sequence[str]],
-        samples: bool,
-        l1: bool,
-    ) -> None:
-        self.observer, self.journal, self.replays = observer, journal, Replays(journal)
-        self._activations, self._samples, self._l1 = activations, samples, l1
+    """`activations` has each function that an `Op` knows, with the arguments that are worth a sample."""
+
+    observer: Observer
+    journal: Journal
+    activations: Mapping[str, Sequence[str]]
+    samples: bool
+    l1: bool
+
+    def __post_init__(self) -> None:
+        self.replays = Replays(self.journal)
         self._on_a_card = not any(map(os.environ.get, SELECTORS))
         self._open_traces = 0
         self._captured: dict[str, _Traced] = {}  # by their key in the journal
@@ -156,21 +153,23 @@ class Recorder:
         self._sampled: Counter[str] = Counter()
 
     def follow_trace(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
-        result = function(*args, **kwargs)
-        self._open_traces += 1 if name.startswith("begin") else -1
-        if name.startswith("end"):
-            self._traces[trace_id(args, kwargs)], self._captured = self._captured, {}
+        result, trace = self.replays.follow(name, function, args, kwargs), trace_id(args, kwargs)
+        if name == "begin_trace_capture":
+            self._open_traces += 1
+        elif name == "end_trace_capture":
+            self._open_traces -= 1
+            self._traces[trace], self._captured = self._captured, {}
+        else:
+            for key, traced in self._traces.get(trace, {}).items():
+                self._count_replayed(key, traced)
         return result
 
-    def follow_replay(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
-        result = function(*args, **kwargs)
+    def _count_replayed(self, key: str, traced: _Traced) -> None:
         with self.observer.outermost("recording"):
-            for key, traced in self._traces.get(trace_id(args, kwargs), {}).items():
-                with contextlib.suppress(Exception):  # The model may have freed them.
-                    if (device := device_of(traced.positions)) is not None:
-                        self.observer.ttnn.synchronize_device(device)
-                self._count_run(key, _read_positions(traced.positions), traced.waited_ns)
-        return result
+            with contextlib.suppress(Exception):  # The model may have freed them.
+                if (device := device_of(traced.positions)) is not None:
+                    self.observer.ttnn.synchronize_device(device)
+            self._count_run(key, traced.positions, traced.waited_ns)
 
     def follow_opening(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         self._opening = self.observer.named(name, args, kwargs)
@@ -204,11 +203,11 @@ class Recorder:
         if equal.call and not tracing:
             if equal.count < PADDING_READS:
                 self._read_tensors(equal, arguments)
-            if self._samples:
+            if self.samples:
                 self._keep_samples(equal, arguments)
             if self._on_a_card:
                 run = functools.partial(self._timed, equal, device, run)
-        held = l1_held(device) if self._l1 and equal.call and device is not None else 0
+        held = l1_held(device) if self.l1 and equal.call and device is not None else 0
         result = run() if equal.count else self._run_first(equal, name, arguments, run)
         equal.count += 1
         self._by_signature[signature] = equal
@@ -224,30 +223,26 @@ class Recorder:
             if equal.call and tracing:
                 self._captured.setdefault(key, _Traced(positions)).waited_ns += equal.waited_ns
             elif equal.call:
-                self._count_run(key, _read_positions(positions), equal.waited_ns)
+                self._count_run(key, positions, equal.waited_ns)
         return result
 
     def _makers_of(self, name: str, arguments: Arguments) -> dict[str, Call]:
         """The calls that prepared a convolution's weights and bias, where they were seen."""
-        given = (
-            key for key in conv2d.OP.prepares if name in conv2d.FUNCTIONS and is_tensor(arguments.get(key))
-        )
+        keys = conv2d.OP.prepares if name in conv2d.FUNCTIONS else ()
+        given = (key for key in keys if is_tensor(arguments.get(key)))
         return {key: maker for key in given if (maker := self._makers.get(_identity(arguments[key])))}
 
     def _meet(self, name: str, arguments: Arguments, makers: Mapping[str, Call]) -> _EqualCalls:
         equal = _EqualCalls({"function": name})
         computes = [keyword for keyword in COMPUTE_KEYWORDS if self.observer.takes(name, keyword)]
-        if computes or name in self._activations:
+        if computes or name in self.activations:
             try:
                 call = self.observer.call(name, arguments)
                 opened = opened_with(device_of(arguments), self._opening)
                 equal.facts |= {"chip": chip_of(arguments), "opened": opened}
-                others = {
-                    key: item for key, item in makers.items() if not conv2d.same_but_for_weights(item, call)
-                }
-                equal.call = replace(
-                    call, chosen=dict.fromkeys(computes - call.keywords.keys()), prepared=others
-                )
+                chosen, same = dict.fromkeys(computes - call.keywords.keys()), conv2d.same_but_for_weights
+                others = {key: maker for key, maker in makers.items() if not same(maker, call)}
+                equal.call = replace(call, chosen=chosen, prepared=others)
             except Exception as error:
                 equal.facts["reason"] = f"its arguments could not be read ({type(error).__name__})"
         elif self.observer.takes(name, "program_config"):
@@ -279,10 +274,8 @@ class Recorder:
                 written = {place_of(tensor) for tensor in results} - {None}
                 in_place = [name for name in equal.call.tensors if place_of(arguments[name]) in written]
                 equal.call = replace(equal.call, in_place=tuple(in_place))
-            recipes = {
-                **equal.call.keywords,
-                **{name: [*item.keywords.values()] for name, item in equal.call.prepared.items()},
-            }
+            makers = {name: [*maker.keywords.values()] for name, maker in equal.call.prepared.items()}
+            recipes = {**equal.call.keywords, **makers}
             if lost := [name for name, item in recipes.items() if not _rebuilds(item)]:
                 equal.facts["lost"] = lost
         return result
@@ -293,7 +286,8 @@ class Recorder:
 
     def _count_run(self, key: str, positions: Arguments, waited_ns: int) -> None:
         """Its positions and its time, whenever the device makes it, as in each replay of a trace."""
-        self.journal.count(self.journal.define({"runs": key, "positions": positions}), waited_ns)
+        run = self.journal.define({"runs": key, "positions": _read_positions(positions)})
+        self.journal.count(run, waited_ns)
 
     def _read_tensors(self, equal: _EqualCalls, arguments: Arguments) -> None:
         """The padding each time, and the first time also the integers."""
@@ -311,7 +305,7 @@ class Recorder:
 
         call, number = equal.call, equal.count + 1
         assert call
-        names = call.activations(self._activations.get(call.function, ()))
+        names = call.activations(self.activations.get(call.function, ()))
         if number == 1 and self._sampled[call.function] < MAX_SAMPLED:
             self._sampled[call.function] += sum(call.tensors[name].size for name in names)
             equal.facts["samples"] = self.journal.define({"samples": call.key})

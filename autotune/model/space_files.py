@@ -40,8 +40,8 @@ def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> 
     for finding in findings:
         if not finding.tunable:
             continue
-        key, stem = _digest(finding.identity), finding.stem
-        path = finding.file = known[key] if key in known else _free_path(folder, stem, taken)
+        key = _digest(finding.identity)
+        path = finding.file = known[key] if key in known else _free_path(folder, finding, taken)
         taken.add(path)
         if path in texts and _is_edited(texts[path]):
             kept.append(path.name)
@@ -51,8 +51,7 @@ def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> 
         body = _with_known_padding(body, text)
         files[path] = f"{body}{MARK} {key} {_digest(body)}\n"
     write_atomically(files)
-    if kept:
-        names = ", ".join(kept)
+    if names := ", ".join(kept):
         notes.append(f"Left alone, since they were edited: {names}. Delete one to have it written again.")
     return notes
 
@@ -64,7 +63,10 @@ def make_folder(folder: Path) -> None:
         raise UsageError(f"Cannot make the folder {folder}: {error.strerror}.") from None
 
 
-def _free_path(folder: Path, stem: str, taken: set[Path]) -> Path:
+def _free_path(folder: Path, finding: Finding, taken: set[Path]) -> Path:
+    """Without a view, its name begins with ttnn's."""
+    named = {} if finding.view else {"op": str(finding.function).rpartition(".")[2]}
+    stem = label({**finding.summary, **named}).replace(" ", "_")
     stems = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
     return next(path for name in stems if (path := folder / f"{name}.py") not in taken)
 
@@ -155,9 +157,7 @@ def _save_samples(finding: Finding, space: Path, text: str, notes: list[str]) ->
         if is_usable(values):
             new[name] = np.ascontiguousarray(values)
         else:
-            notes.append(
-                f"The sample of {name} for {space.name} is all zeros or not finite, and was not kept."
-            )
+            notes.append(f"The sample of {name} for {space.name} is all zeros or not finite: not kept.")
     try:
         if new:
             save_file(kept | new, path)

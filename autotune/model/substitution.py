@@ -5,32 +5,24 @@ from __future__ import annotations
 import contextlib
 import json
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
-from autotune.constants import Constants, constants_of
+from autotune.constants import Constants
 from autotune.device.failures import gist, overflows_l1
 from autotune.errors import UNREADABLE
 from autotune.judge.entries import Entry, first_chip
+from autotune.model import intercept
 from autotune.model.findings import label
-from autotune.model.intercept import (
-    TRACES,
-    Journal,
-    Observer,
-    Replays,
-    TtnnFunction,
-    scratch_folder,
-    site_name,
-    times_run,
-)
+from autotune.model.intercept import TRACES, Journal, Observer, TtnnFunction, scratch_folder, site_name
 from autotune.model.setting import LOG, KnobLog, entry_of_knobs, leave_knobs_of
 from autotune.ops.call_spaces import op_of, shipped
 from autotune.placed import in_dram
 from autotune.recipe import Data
-from autotune.serving import Decision, Server, counts_on, release_of, unproved
+from autotune.serving import Decision, Server, release_of, unproved
 from autotune.space.call import Call
 from autotune.words import columns, printable
 
@@ -64,137 +56,97 @@ def other_chips(entries: Iterable[Entry], matches: Iterable[Match]) -> str | Non
     return None
 
 
-class AppliedCall(TypedDict):
-    """What became of one kind of call. `entry` is the name of the entry that it matched."""
-
-    call: str
-    chip: str
-    status: str
-    reason: str
-    entry: str | None
-    calls: int
-    sites: list[str]
-
-
-@dataclass
+@dataclass(kw_only=True)
 class Served:
-    """What became of a model's calls.
+    """What became of a model's calls with these `entries`. The sets hold entries' numbers.
 
-    made: how often Python made each.
+    calls: how often each returned to Python.
     ran: how often the device ran each: at every replay of a trace, and then not for its capture or warm-up.
     bypassing: the sites of calls that have a tuned config and miss it in a model that uses its table.
-    narrowing: the numbers of the entries that narrowed a weight.
-    placements: the numbers of those that served a call.
+    narrowing: those that narrowed a weight, and so changed the model even if no call followed.
+    throughout: the knobs and the placements that took effect. They act once, on the whole run.
+    release: of its ttnn, if it made a call that a table could change.
     """
 
-    made: Counter[Match] = field(default_factory=Counter)
+    entries: Sequence[Entry]
+    calls: Counter[Match] = field(default_factory=Counter)
     ran: Counter[Match] = field(default_factory=Counter)
-    sites: dict[Match, list[str]] = field(default_factory=lambda: defaultdict(list))
-    bypassing: dict[Match, list[str]] = field(default_factory=lambda: defaultdict(list))
+    sites: dict[Match, list[str]] = field(default_factory=dict)
+    bypassing: dict[Match, list[str]] = field(default_factory=dict)
     narrowing: set[int] = field(default_factory=set)
-    placements: set[int] = field(default_factory=set)
+    throughout: set[int] = field(default_factory=set)
+    knobs: KnobLog = field(default_factory=KnobLog)
     release: str | None = None
 
-    @classmethod
-    def read(cls, journal: Journal) -> Served:
-        found, tallies = cls(), journal.read()
-        ran = times_run(tallies)
+    def read_served(self, journal: Journal) -> None:
+        tallies, self.knobs = journal.read(), KnobLog.read(journal.folder)
+        ran = intercept.times_run(tallies)
         uses_table = any(tally.facts.get("uses_table") for tally in tallies.values())
         for key, tally in tallies.items():
-            found.narrowing.update(tally.facts.get("narrowing", ()))
-            if "placement" in (facts := tally.facts):
-                found.placements.add(facts["placement"])
-                found.release = facts["ttnn"]
-            if "verdict" in facts:
-                match, site, found.release = (
-                    Match(*facts["verdict"]),
-                    site_name(*facts["site"]),
-                    facts["ttnn"],
-                )
-                found.made[match] += tally.calls
-                found.ran[match] += ran[key]
-                found.sites[match].append(site)
-                if uses_table and match.status == "changed" and not facts["through_table"]:
-                    found.bypassing[match].append(site)
-        return found
+            self.release = tally.facts.get("ttnn", self.release)
+            match tally.facts:
+                case {"narrowing": number}:
+                    self.narrowing.add(number)
+                case {"placement": number}:
+                    self.throughout.add(number)
+                case {"verdict": verdict, "site": site, "through_table": through_table}:
+                    self.calls[match := Match(*verdict)] += tally.calls
+                    self.ran[match] += ran[key]
+                    self.sites.setdefault(match, []).append(site_name(*site))
+                    if uses_table and match.status == "changed" and not through_table:
+                        self.bypassing.setdefault(match, []).append(site_name(*site))
+        if self.knobs.took_effect:
+            self.throughout.update(number for number, entry in enumerate(self.entries) if entry.constants)
+        for number in self.narrowing | self.throughout:
+            self.calls[Match("", "", "changed", entry=number)] = 0
 
-    def rows(self, entries: Sequence[Entry], sites: Mapping[Match, Sequence[str]]) -> list[AppliedCall]:
+    def matched(self, *statuses: str) -> list[Entry]:
+        used = {match.entry for match in self.calls if match.status in statuses}
+        return [entry for number, entry in enumerate(self.entries) if number in used]
+
+    @property
+    def changed_calls(self) -> int:
+        return sum(calls for match, calls in self.ran.items() if match.status == "changed")
+
+    def rows(self, sites: Mapping[Match, Sequence[str]]) -> list[Data]:
         """Of the calls that have these sites."""
         return [
-            AppliedCall(
-                call=match.call,
-                chip=match.chip,
-                status=match.status,
-                reason=match.reason,
-                entry=None if match.entry is None else entries[match.entry].name,
-                calls=self.ran[match],
-                sites=list(dict.fromkeys(places)),
-            )
+            {
+                **{name: getattr(match, name) for name in ("call", "chip", "status", "reason")},
+                "entry": None if match.entry is None else self.entries[match.entry].name,
+                "calls": self.ran[match],
+                "sites": list(dict.fromkeys(places)),
+            }
             for match, places in sites.items()
         ]
 
 
 class Applied:
-    """The outcome of a run with a table."""
+    """The outcome of a run with a table. Its `problems` say why the run was no trial of the table."""
 
-    def __init__(self, table: str | Path, entries: Sequence[Entry], dry_run: bool) -> None:
-        self._table, self._entries, self.dry_run = table, entries, dry_run
+    def __init__(self, table: str | Path, entries: Sequence[Entry], journal: Journal, dry_run: bool) -> None:
+        self._table, self.entries, self._journal, self.dry_run = table, entries, journal, dry_run
         self.chip = first_chip(entries)
-        self.calls: list[AppliedCall] = []
-        self.knobs: dict[str, object] = {}  # those that were set
-        self._verdicts: list[Match] = []
-        self._ttnn: str | None = None
+        self.read()
 
-    @property
-    def entries(self) -> list[Data]:
-        """As the table's JSON holds them."""
-        return [entry.as_data() for entry in self._entries]
-
-    def read(self, journal: Journal) -> None:
-        served = Served.read(journal)
-        self._ttnn = served.release
-        self._verdicts, self.calls = list(served.sites), served.rows(self._entries, served.sites)
-        self._verdicts += [Match("", "", "changed", entry=number) for number in served.placements]
-        if (knobs := entry_of_knobs(self._entries)) and KnobLog.read(journal.folder).took_effect:
-            self._verdicts.append(Match("", "", "changed", entry=self._entries.index(knobs)))
-            self.knobs = {name: setting["value"] for name, setting in knobs.constants.items()}
-
-    @property
-    def changed_calls(self) -> int:
-        """How many calls ran with another config than the model's."""
-        return 0 if self.dry_run else sum(row["calls"] for row in self.calls if row["status"] == "changed")
-
-    @property
-    def unused_entries(self) -> list[str]:
-        return [entry.name for entry in self._unused]
-
-    @property
-    def estimated_entries(self) -> list[str]:
-        """Those that matched and whose times were not measured on a card."""
-        return [entry.name for entry in self._used if not entry.provenance.measured]
-
-    @property
-    def problems(self) -> list[str]:
-        """Why the run was no trial of the table."""
-        found = []
-        if mismatch := other_chips(self._entries, self._verdicts):
-            found.append(f"The table {mismatch}, so nothing was applied.")
-        if failed := [str(row["entry"]) for row in self.calls if row["status"] == "failed"]:
-            found.append(
-                f"ttnn refused the config of {', '.join(failed)}. If it did not fit in L1, tune again with "
-                "the --reserve-l1 that `discover --l1` gives."
+    def read(self) -> None:
+        (served := Served(entries=self.entries)).read_served(self._journal)
+        self._ttnn, self._used = served.release, served.matched(*HEADINGS)
+        self.calls, self.changed_calls = (
+            served.rows(served.sites),
+            0 if self.dry_run else served.changed_calls,
+        )
+        self.unused_entries = [entry.name for entry in self.entries if entry not in self._used]
+        self.estimated_entries = [entry.name for entry in self._used if not entry.provenance.measured]
+        self.knobs = {name: knob["value"] for entry in self._used for name, knob in entry.constants.items()}
+        self.problems: list[str] = []
+        if mismatch := other_chips(self.entries, served.calls):
+            self.problems.append(f"The table {mismatch}, so nothing was applied.")
+        if failed := ", ".join(entry.name for entry in served.matched("failed")):
+            self.problems.append(
+                f"ttnn refused the config of {failed}. If it did not fit in L1, tune again with the "
+                "--reserve-l1 that `discover --l1` gives."
             )
-        return found
-
-    @property
-    def _used(self) -> list[Entry]:
-        matched = {verdict.entry for verdict in self._verdicts}
-        return [entry for index, entry in enumerate(self._entries) if index in matched]
-
-    @property
-    def _unused(self) -> list[Entry]:
-        used = self._used
-        return [entry for entry in self._entries if entry not in used]
 
     def as_data(self) -> Data:
         names = (
@@ -209,26 +161,26 @@ class Applied:
         return {name: getattr(self, name) for name in names}
 
     def __str__(self) -> str:
+        return printable("\n".join(self._lines()))
+
+    def _lines(self) -> Iterator[str]:
         total = sum(row["calls"] for row in self.calls)
         matched = sum(row["calls"] for row in self.calls if row["entry"] is not None)
-        lines = [f"{matched:,} of {total:,} calls matched; {self.changed_calls:,} ran with a tuned config."]
-        lines += [f"Set {name} to {value!r}." for name, value in self.knobs.items() if value is not None]
+        yield f"{matched:,} of {total:,} calls matched; {self.changed_calls:,} ran with a tuned config."
+        yield from (f"Set {name} to {value!r}." for name, value in self.knobs.items() if value is not None)
         if any(entry.placement for entry in self._used) and not self.dry_run:
-            lines.append("Kept the results that the table names in L1.")
-        headings = {**HEADINGS, "changed": DRY_RUN} if self.dry_run else HEADINGS
-        for status, heading in headings.items():
+            yield "Kept the results that the table names in L1."
+        for status, heading in ({**HEADINGS, "changed": DRY_RUN} if self.dry_run else HEADINGS).items():
             if rows := [cells(row) for row in self.calls if row["status"] == status]:
-                lines += [f"{heading}:", *columns(rows)]
-        if unused := [self._why_unused(entry) for entry in self._unused]:
-            lines += ["Unused entries:", *columns(unused)]
-        return printable("\n".join([*lines, *self._cautions()]))
-
-    def _cautions(self) -> Iterator[str]:
+                yield from (f"{heading}:", *columns(rows))
+        if unused := [self._why_unused(entry) for entry in self.entries if entry not in self._used]:
+            yield from ("Unused entries:", *columns(unused))
         if self.estimated_entries:
             yield f"Times estimated, not measured, so perhaps no faster: {', '.join(self.estimated_entries)}."
         if unchecked := [entry.name for entry in self._used if not entry.releases]:
             yield f"Never checked on ttnn, so compare the outputs: {', '.join(unchecked)}."
-        if self._ttnn and (warning := unproved(self.entries, self._ttnn, self._table)):
+        entries = [entry.as_data() for entry in self.entries]
+        if self._ttnn and (warning := unproved(entries, self._ttnn, self._table)):
             yield warning
 
     def _why_unused(self, entry: Entry) -> list[str]:
@@ -262,11 +214,9 @@ def prepared(table: str | Path, dry_run: bool) -> Iterator[tuple[Journal, Applie
     entries = Table.read(Path(table)).entries
     with scratch_folder() as folder:
         leave_entries(folder, entries, dry_run)
-        journal, outcome = Journal(folder), Applied(table, entries, dry_run)
-        try:
-            yield journal, outcome
-        finally:
-            outcome.read(journal)
+        outcome = Applied(table, entries, journal := Journal(folder), dry_run)
+        yield journal, outcome
+        outcome.read()
 
 
 @contextlib.contextmanager
@@ -283,9 +233,9 @@ def applied(table: str | Path, *, dry_run: bool = False, quiet: bool = False) ->
     import ttnn
 
     with prepared(table, dry_run) as (journal, outcome), start(ttnn, str(journal.folder), dry_run):
-        counting = [entry for entry in outcome.entries if counts_on(entry["releases"], release_of(ttnn))]
-        knobs: Data = next(filter(None, map(constants_of, [] if dry_run else counting)), {})
-        with contextlib.closing(Constants(knobs, journal.folder / LOG)):
+        knobs = entry_of_knobs(entry for entry in outcome.entries if entry.counts_on(release_of(ttnn)))
+        wanted = knobs.constants if knobs and not dry_run else {}
+        with contextlib.closing(Constants(wanted, journal.folder / LOG)):
             yield outcome
     if not quiet:
         print(outcome, file=sys.stderr)
@@ -305,7 +255,7 @@ class Substitute(Server):
         self._tunable += [pattern["function"] for entry in self._entries for pattern in entry["patterns"]]
         self.functions += self._tunable
         self._matches: dict[Decision, Match] = {}
-        self._replays = Replays(self._journal)
+        self._replays = intercept.Replays(self._journal)
         # Stands around all the ops of a call, and is told the number of any entry that changes it.
         self.watch: Callable[..., Any] = lambda name, function, args, kwargs, entry: function(*args, **kwargs)
 
@@ -331,15 +281,12 @@ class Substitute(Server):
             return served(*args, **kwargs)
         result = self.watch(name, served, args, kwargs, match.entry if decision.run else None)
         if error := decision.refusal:
-            match = match._replace(
-                status="failed", reason=gist(error), overflowed_l1=overflows_l1(str(error))
+            match = Match(
+                match.call, match.chip, "failed", gist(error), match.entry, overflows_l1(str(error))
             )
         through = self.observer.comes_through_a_table()
         facts = {"verdict": match, "site": self.observer.site(), "ttnn": self.release}
-        key = self._journal.define(
-            {**facts, "through_table": through, "uses_table": through or self.shared.used}
-        )
-        self._journal.count(key)
+        key = self._journal.note(**facts, through_table=through, uses_table=through or self.shared.used)
         self._replays.note(decision, key)
         return result
 
@@ -348,7 +295,7 @@ class Substitute(Server):
         with inside("reading"), inside("operating"), inside("following"):  # None of it is the model's doing.
             tensor, entry = self.narrow(tensor, args, kwargs)
         if entry:
-            self._journal.count(self._journal.define({"narrowing": [self._entries.index(entry)]}))
+            self._journal.note(narrowing=self._entries.index(entry))
         return tensor
 
     def positional(self, name: str) -> Sequence[str]:
@@ -357,8 +304,8 @@ class Substitute(Server):
     def decide(self, name: str, key: Data, chip: tuple[str, str], guessing: bool = True) -> Decision:
         decision: Decision = super().decide(name, key, chip, guessing)
         if decision.placement:
-            key, number = in_dram(key), self._entries.index(decision.placement)
-            self._journal.count(self._journal.define({"placement": number, "ttnn": self.release}))
+            key = in_dram(key)
+            self._journal.note(placement=self._entries.index(decision.placement), ttnn=self.release)
         if name not in self._tunable:
             return decision
         entry, status, remarks = decision.entry, "changed", []

@@ -22,21 +22,10 @@ from autotune.model.intercept import TRACES, Journal, TtnnFunction, site_name, t
 from autotune.model.substitution import Substitute
 from autotune.space.call import tensors_in
 
-METHODS = (
-    "cpu",
-    "to_torch",
-    "to_torch_with_padded_shape",
-    "to_numpy",
-    "to_list",
-    "item",
-    "__repr__",
-    "__str__",
-)
-READS = (
-    *("to_torch", "from_device", "copy_device_to_host_tensor", "dump_tensor", "aggregate_tensor"),
-    *(f"Tensor.{method}" for method in METHODS),
-)
-VALUES = ("to_torch", *(f"Tensor.{method}" for method in METHODS if "to_" in method or method == "item"))
+_AS_VALUES = ("to_torch", "to_torch_with_padded_shape", "to_numpy", "to_list", "item")
+VALUES = ("to_torch", *(f"Tensor.{method}" for method in _AS_VALUES))  # the reads that give numbers
+_COPIES = ("from_device", "copy_device_to_host_tensor", "dump_tensor", "aggregate_tensor", "Tensor.cpu")
+READS = (*VALUES, *_COPIES, "Tensor.__repr__", "Tensor.__str__")
 QUEUE_POSITIONS = {"Tensor.cpu": 2, "copy_device_to_host_tensor": 3}  # the others take it by keyword
 NEVER_AWAITED = ("dram_prefetcher",)  # it ends only once later ops have taken its data
 STAND_INS = {"TT_METAL_SIMULATOR": "sim", "TT_METAL_MOCK_CLUSTER_DESC_PATH": "mock"}
@@ -89,7 +78,7 @@ class Watcher:
         self._pulse()
         call = functools.partial(function, *args, **kwargs)
         if entry is not None:
-            self._journal.count(self._journal.define({"begun": entry}))
+            self._journal.note(begun=entry)
         with self._observer.outermost("operating") as outermost:  # An op may call others, or have two names.
             if not outermost or name in NEVER_AWAITED or (entry is None and not self._timed):
                 return call()
@@ -109,9 +98,7 @@ class Watcher:
             self._warm.add(place)
             if signature not in self._eager:
                 work = identity(repr(signature), [self._runtime_arguments(item) for item in programs])
-                self._eager[signature] = self._journal.define(
-                    {"eager": entry, "id": self._id(), "work": work}
-                )
+                self._eager[signature] = self._define(eager=entry, work=work)
             # An entry's first call is always awaited, so that a hang shows whose it is.
             awaited = device if self._timed or not warm else None
             return self._count(self._eager[signature], call, awaited, warm)
@@ -127,9 +114,7 @@ class Watcher:
         if name == "end_trace_capture":
             warm_up = [self._eager.pop(signature) for _, signature in captured if signature in self._eager]
             entries = [entry for entry, _ in captured if entry is not None]
-            self._traces[trace] = self._journal.define(
-                {"trace": entries, "warm_up": warm_up, "id": self._id(), "work": identity(repr(captured))}
-            )
+            self._traces[trace] = self._define(trace=entries, warm_up=warm_up, work=identity(repr(captured)))
         return call()
 
     def read(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
@@ -158,7 +143,7 @@ class Watcher:
         return found
 
     def _keep(self, tensor: Any, name: str, result: Any, queue: dict[str, Any]) -> None:
-        facts: dict[str, object] = {"read": site_name(*self._observer.site()), "id": self._id()}
+        facts = {"read": site_name(*self._observer.site())}
         try:
             values = _array(result) if name == "to_torch" else self._values(tensor, queue)
             digest = hashlib.sha256(f"{values.shape} {values.dtype}".encode() + values.tobytes()).hexdigest()
@@ -173,7 +158,7 @@ class Watcher:
             if name.endswith("__"):  # Any tensor can be printed, even one that was freed.
                 return
             facts["error"] = f"{type(error).__name__}: {error}"[:200]
-        self._journal.count(self._journal.define(facts))
+        self._journal.count(self._define(**facts))
 
     def _values(self, tensor: Any, queue: dict[str, Any]) -> NDArray[np.number]:
         chips = self._ttnn.get_device_tensors(tensor)
@@ -184,9 +169,10 @@ class Watcher:
         self._journal.count(key, ns)
         return result
 
-    def _id(self) -> tuple[str, int]:
-        """The process and the thread, and a number that keeps equal events apart."""
-        return f"{os.getpid()} {threading.get_ident()}", next(self._numbers)
+    def _define(self, **facts: object) -> str:
+        """Its `id` is the process and the thread, and a number that keeps equal events apart."""
+        reader = f"{os.getpid()} {threading.get_ident()}"
+        return self._journal.define({**facts, "id": [reader, next(self._numbers)]})
 
     def _pulse(self) -> None:
         if time.monotonic() > self._next_pulse:

@@ -14,8 +14,7 @@ from autotune.model.checking.command import Ending
 from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.checking.outputs import PLAINLY_WRONG, Difference, ModelGate, TensorRead
 from autotune.model.intercept import Journal
-from autotune.model.setting import KnobLog
-from autotune.model.substitution import Match, Served
+from autotune.model.substitution import Served
 from autotune.store.whole_model import ModelTime
 
 
@@ -30,19 +29,17 @@ class Fault:
 
 
 @dataclass
-class ModelRun:
+class ModelRun(Served):
     """A run with `entries`, and what later runs with them added. Counters go by an entry's number.
 
     `executions` and the times include traces' replays, and leave out the eager calls that warmed them up.
     """
 
-    entries: Sequence[Entry]
     ending: Ending
     number: int
     imported_ttnn: bool
     has_gaps: bool
     device: str | None  # card, sim or mock; None if it made no call
-    served: Served = field(default_factory=Served)
     reads: list[TensorRead] = field(default_factory=list)
     begun: Counter[int] = field(default_factory=Counter)
     executions: Counter[int | None] = field(default_factory=Counter)
@@ -51,7 +48,6 @@ class ModelRun:
     replayed_ns: int = 0
     replayed: set[int] = field(default_factory=set)  # and others whose time cannot be told apart
     work: Counter[str] = field(default_factory=Counter)  # how often each distinct call or trace ran, if timed
-    knobs: KnobLog = field(default_factory=KnobLog)
     differences: list[Difference] = field(default_factory=list)  # of each run, from one without a table
     time: ModelTime | None = None  # once it has been measured, as are the next two
     own_times: dict[int, ModelTime] = field(default_factory=dict)  # of the calls of entries in no trace
@@ -63,9 +59,9 @@ class ModelRun:
         applied, seen, pulse = Journal(folder), Journal(folder / SEEN), folder / SEEN / PULSE
         kinds = pulse.read_text().split() if pulse.exists() else []
         gaps = applied.has_gaps or seen.has_gaps
-        run = cls(tuple(entries), ending, number, applied.begun, gaps, kinds[-1] if kinds else None)
-        run.served = Served.read(applied)
-        for match, calls in run.served.ran.items():
+        run = cls(ending, number, applied.begun, gaps, kinds[-1] if kinds else None, entries=tuple(entries))
+        run.read_served(applied)
+        for match, calls in run.ran.items():
             run.executions[match.entry] += calls
         tallies = seen.read()
         warm_up = {key for tally in tallies.values() for key in tally.facts.get("warm_up", ())}
@@ -85,26 +81,10 @@ class ModelRun:
                     run.replayed.update(captured)
                     run.replays += tally.calls
                     run.replayed_ns += tally.total
-        for index in run.served.narrowing:  # It has changed the model, even if no call follows.
-            run.calls[Match("", "", "changed", entry=index)] = 0
-            run.begun[index] += 0
-        run.knobs = KnobLog.read(folder)
-        knobs = [entries.index(entry) for entry in entries if entry.constants and run.knobs.took_effect]
-        for index in (*knobs, *run.served.placements):  # These act once, on the whole run.
-            run.calls[Match("", "", "changed", entry=index)] = run.begun[index] = 0
-            run.executions[index] = 1
-            run.replayed.add(index)
+        run.begun.update(dict.fromkeys(run.narrowing | run.throughout, 0))
+        run.executions.update(run.throughout)
+        run.replayed |= run.throughout
         return run
-
-    @property
-    def calls(self) -> Counter[Match]:
-        """Those that returned, by what was done to them."""
-        return self.served.made
-
-    @property
-    def release(self) -> str | None:
-        """Of its ttnn, if it made a call that a table could change."""
-        return self.served.release
 
     @property
     def device_us(self) -> float:
@@ -113,11 +93,8 @@ class ModelRun:
     @property
     def difference(self) -> Difference:
         """That of the worst run."""
-        return max(
-            self.differences,
-            key=lambda found: (PLAINLY_WRONG.spent(found), found.differing),
-            default=Difference(),
-        )
+        found = self.differences or [Difference()]
+        return max(found, key=lambda item: (PLAINLY_WRONG.spent(item), item.differing))
 
     @property
     def breakdown(self) -> Fault | None:
@@ -164,18 +141,10 @@ class ModelRun:
             if entry.chip in chips and entry.counts_on(str(self.release))
         ]
 
-    def matched(self, *statuses: str) -> list[Entry]:
-        used = {match.entry for match in self.calls if match.status in statuses}
-        return [entry for index, entry in enumerate(self.entries) if index in used]
-
     def calls_of(self, entry: Entry) -> int:
         """Those that ran with its config."""
         ours = "changed", self.entries.index(entry)
-        return sum(n for match, n in self.served.ran.items() if (match.status, match.entry) == ours)
-
-    @property
-    def changed_calls(self) -> int:
-        return sum(n for match, n in self.served.ran.items() if match.status == "changed")
+        return sum(n for match, n in self.ran.items() if (match.status, match.entry) == ours)
 
     @property
     def predicted_us(self) -> float | None:
@@ -184,6 +153,4 @@ class ModelRun:
 
     def saving_us(self, entry: Entry) -> float | None:
         """What the call's own times say that this entry saves in the run."""
-        if entry.drop_in is None:
-            return None
-        return entry.drop_in.saving_us(self.executions[self.entries.index(entry)])
+        return entry.drop_in.saving_us(self.executions[self.entries.index(entry)]) if entry.drop_in else None

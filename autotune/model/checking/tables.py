@@ -112,9 +112,9 @@ def verdict_of(
         verdict, reason = guilty[0].fault.kind, guilty[0].fault.reason
     elif not used and not guilty:
         verdict, reason = "unused", _why_unused(result)
-    elif result.served.bypassing:
+    elif result.bypassing:
         verdict, reason = "bypassed", "The model uses the table, and yet makes calls that bypass its entries."
-    missed = {match: sites for match, sites in result.served.sites.items() if match.status == "unmatched"}
+    missed = {match: sites for match, sites in result.sites.items() if match.status == "unmatched"}
     measured = all(entry.provenance.measured for entry in result.matched("changed"))
     source = "measured" if measured else "estimated"
     never_called = {entry.setting for entry in result.unused}
@@ -142,8 +142,8 @@ def verdict_of(
         changed_calls=result.changed_calls,
         used=[entry.name for entry in used],
         unused=[entry.name for entry in result.entries if entry not in used],
-        missed=result.served.rows(result.entries, missed),
-        bypassed=result.served.rows(result.entries, result.served.bypassing),
+        missed=result.rows(missed),
+        bypassed=result.rows(result.bypassing),
         time=result.time,
         predicted_us=result.predicted_us,
         predicted_source=None if result.predicted_us is None else source,

@@ -33,15 +33,10 @@ from autotune.serving import release_of, shared_state
 from autotune.space.call import tensors_in
 
 FILLERS = ("allocate_tensor_on_device", "copy_host_to_device_tensor")
+_ADDRESSES = ("buffer_address", "buffer_aligned_page_size", "experimental_per_core_buffer_address")
 # With these the model learns where a tensor lives, or gets at its buffer in a way that is not followed.
-EXPOSERS = (
-    *("get_memory_config", "get_device_tensors", "Tensor.memory_config"),
-    *(
-        "Tensor.buffer_address",
-        "Tensor.buffer_aligned_page_size",
-        "Tensor.experimental_per_core_buffer_address",
-    ),
-)
+EXPOSERS = ["get_memory_config", "get_device_tensors", "Tensor.memory_config"]
+EXPOSERS += [f"Tensor.{method}" for method in _ADDRESSES]
 CLOSERS = ("close_device", "close_mesh_device", "CloseDevice", "CloseDevices")
 OURS = 2  # references to a tensor that only the hook holds: its list's, and the argument of `getrefcount`
 
@@ -200,8 +195,7 @@ class Tracker:
         if capture.made:
             facts |= {"programs": capture.programs, "allocated": capture.allocated}
             facts["compute"] = capture.compute_config
-        self._journal.count(key := self._journal.define(facts))
-        return key
+        return self._journal.note(**facts)
 
     def _note_step(self, kind: str, result: Any, computed: bool = False, **step: object) -> None:
         results = self._buffers({str(at): tensor for at, tensor in enumerate(tensors_in(result))}, computed)
@@ -247,16 +241,16 @@ class Tracker:
             self._note(exposed=list(exposed.values()))
 
     def _note(self, **facts: object) -> None:
-        self._journal.count(self._journal.define({"id": [os.getpid(), next(self._numbers)], **facts}))
+        self._journal.note(id=[os.getpid(), next(self._numbers)], **facts)
 
 
 def _operands(arguments: Mapping[Any, Any]) -> dict[str, Any]:
     """The tensors among the arguments, those in lists too."""
-    found = {}
-    for name, value in arguments.items():
-        for at, tensor in enumerate(tensors_in(value)):
-            found[str(name) if is_tensor(value) else f"{name}[{at}]"] = tensor
-    return found
+    return {
+        str(name) if is_tensor(value) else f"{name}[{at}]": tensor
+        for name, value in arguments.items()
+        for at, tensor in enumerate(tensors_in(value))
+    }
 
 
 def _ids_of_locals() -> set[int]:

@@ -59,13 +59,8 @@ class Kind:
         if self.programs == [] or not self.hw:
             return 0.0
         if (moved := frozenset(in_l1)) not in self._estimates:
-            tensors = {
-                name: replace(spec, memory=L1) if name in moved else spec
-                for name, spec in self.operands.items()
-            }
-            outputs = tuple(
-                replace(spec, memory=L1) if RESULTS in moved else spec for spec in self.call.outputs
-            )
+            tensors = {name: _in_l1(spec, name in moved) for name, spec in self.operands.items()}
+            outputs = tuple(_in_l1(spec, RESULTS in moved) for spec in self.call.outputs)
             self._estimates[moved] = None
             with suppress(*UNREADABLE):
                 found = device_us(replace(self.call, tensors=tensors, outputs=outputs), self.hw)
@@ -234,9 +229,8 @@ def _connect(step: Step, event: Data, buffers: dict[int, Buffer]) -> None:
 def _kind(facts: Data, known: dict[str, list[int]]) -> Kind:
     """`known` has the circular buffers of the programs so far, by their operands and by their name."""
     operands = {name: TensorSpec(**spec) for name, spec in facts["operands"].items()}
-    kind = Kind(
-        Call.from_data(facts["call"]), operands, None, facts["takes_memory"], transfer="transfer" in facts
-    )
+    call = Call.from_data(facts["call"])
+    kind = Kind(call, operands, None, facts["takes_memory"], transfer="transfer" in facts)
     with suppress(*UNREADABLE):
         kind.hw = hardware(*facts["chip"]) if all(facts["chip"]) else None
     if "programs" in facts:
@@ -247,3 +241,7 @@ def _kind(facts: Data, known: dict[str, list[int]]) -> Kind:
             kind.programs.append(program._replace(buffers=known.get(program.name + program.operands, [])))
             kind.buffers = max(kind.buffers, sum(kind.programs[-1].buffers or known.get(program.name, [])))
     return kind
+
+
+def _in_l1(spec: TensorSpec, moved: bool) -> TensorSpec:
+    return replace(spec, memory=L1) if moved else spec

@@ -21,14 +21,13 @@ def start(ttnn: Any, folder: str) -> None:
         result = function(*args, **kwargs)
         if not seen["chip"] and all(chip := chip_of(dict(enumerate(tensors_in(result))))):
             seen["chip"] = chip
-            journal.count(journal.define({"device": [*chip, release_of(ttnn), ttnn_build()]}))
+            journal.note(device=[*chip, release_of(ttnn), ttnn_build()])
         if seen["modules"] != len(sys.modules):
             seen["modules"] = len(sys.modules)
             own = [module for key, module in list(sys.modules.items()) if not is_library(key)]
             scopes = (getattr(module, "__dict__", {}) for module in own)
-            files = [file for scope in scopes if isinstance(file := scope.get("__file__"), str)]
-            journal.count(journal.define({"files": files}))
-        journal.count(journal.define({"alive": True}))
+            journal.note(files=[file for scope in scopes if isinstance(file := scope.get("__file__"), str)])
+        journal.note(alive=True)
         return result
 
     observer.intercept(operate, [*observer.operations(), "from_torch", "to_torch"])
