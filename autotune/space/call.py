@@ -94,16 +94,11 @@ class Call:
     @classmethod
     def from_data(cls, data: Data) -> Call:
         """The reverse of `dataclasses.asdict`."""
-        return cls(
-            data["function"],
-            {name: TensorSpec(**item) for name, item in data["tensors"].items()},
-            data["keywords"],
-            tuple(TensorSpec(**item) for item in data["outputs"]),
-            tuple(data["positional"]),
-            data["chosen"],
-            tuple(data["in_place"]),
-            {name: cls.from_data(item) for name, item in data["prepared"].items()},
-        )
+        parts = {**data, "positional": tuple(data["positional"]), "in_place": tuple(data["in_place"])}
+        parts["tensors"] = {name: TensorSpec(**item) for name, item in data["tensors"].items()}
+        parts["outputs"] = tuple(TensorSpec(**item) for item in data["outputs"])
+        parts["prepared"] = {name: cls.from_data(item) for name, item in data["prepared"].items()}
+        return cls(**parts)
 
     @classmethod
     def from_key(cls, key: Data) -> Call:
@@ -174,8 +169,7 @@ class Call:
 
 def too_large(*shapes: Sequence[int]) -> str | None:
     """The fault, if a tensor is more than the gates can hold on the host in float64."""
-    largest = max(map(math.prod, shapes))
-    if largest > MAX_ELEMENTS:
+    if (largest := max(map(math.prod, shapes))) > MAX_ELEMENTS:
         return f"a tensor has {largest:,} elements, and the limit is {MAX_ELEMENTS:,}."
     return None
 

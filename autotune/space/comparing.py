@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,25 +17,15 @@ from autotune.lazy import torch, ttnn
 from autotune.lookup import describe
 from autotune.space.gates import Figures, Rejected
 from autotune.space.inputs import IDENTITY_SET, Output
-from autotune.space.memory import Memory
+from autotune.space.memory import Core, Memory
 from autotune.words import plural
 
 LISTED = 6
-Pair = tuple[int, int]
+CoreMap = Callable[[int, int], Core]  # from a tile's row and column to the core that holds it
+CoreMaps = Mapping[str, CoreMap | None]  # by output
+Parts = Sequence["torch.Tensor"]  # of each output, what counts
 Vector = TypeVar("Vector", "torch.Tensor", np.ndarray)  # of one dimension
 WORST = 0.25  # an error counts among the worst from this share of the largest
-
-
-@dataclass(frozen=True)
-class CoreMap:
-    """How a tiled tensor is spread over cores. `cores[row][column]` holds that shard."""
-
-    height: int  # of a shard, in tiles
-    width: int
-    cores: Sequence[Sequence[Pair]]
-
-    def core_of(self, tile: Pair) -> Pair:
-        return self.cores[tile[0] // self.height][tile[1] // self.width]
 
 
 def core_map_of(tensor: Any) -> CoreMap | None:
@@ -50,8 +41,8 @@ def core_map_of(tensor: Any) -> CoreMap | None:
         across = len({x if by_rows else y for x, y in cores})
     else:
         across = len(cores) if place.kind == "width" else 1
-    rows = [cores[start : start + across] for start in range(0, len(cores), across)]
-    return CoreMap(*place.shard_tiles(), rows)
+    height, width = place.shard_tiles()
+    return lambda row, column: cores[row // height * across + column // width]
 
 
 def locate(wrong: ArrayLike, shards: CoreMap | None = None) -> str:
@@ -59,13 +50,15 @@ def locate(wrong: ArrayLike, shards: CoreMap | None = None) -> str:
 
     >>> wrong = torch.zeros(64, 128, dtype=torch.bool)
     >>> wrong[40, 70] = True
-    >>> locate(wrong, CoreMap(1, 2, [[(0, 0), (1, 0)], [(0, 1), (1, 1)]]))
+    >>> locate(wrong, lambda row, column: (column // 2, row))
     'tile (row, column) (1, 2), on core (x, y) (1, 1)'
     """
     mask = torch.as_tensor(wrong)
     if not mask.any():
         return ""
-    hit = _by_tile(mask)
+    height, width = (1, 1, *mask.shape)[-2:]
+    padded = torch.nn.functional.pad(mask.reshape(-1, height, width), (0, -width % TILE, 0, -height % TILE))
+    hit = padded.reshape(-1, TILE, ceil_div(width, TILE), TILE).any(3).any(1)
     if hit.all():
         return "every tile"
     tiles = [(row, column) for row, column in hit.nonzero().tolist()]
@@ -76,14 +69,8 @@ def locate(wrong: ArrayLike, shards: CoreMap | None = None) -> str:
         text = f"{len(tiles):,} of {hit.numel():,} tiles, in rows {rows} and columns {columns}"
     if shards is None:
         return text
-    cores = sorted({shards.core_of(tile) for tile in tiles})
+    cores = sorted({shards(*tile) for tile in tiles})
     return f"{text}, on {plural(len(cores), 'core')} (x, y) {_listed(cores)}"
-
-
-def _by_tile(wrong: torch.Tensor) -> torch.Tensor:
-    height, width = (1, 1, *wrong.shape)[-2:]
-    padded = torch.nn.functional.pad(wrong.reshape(-1, height, width), (0, -width % TILE, 0, -height % TILE))
-    return padded.reshape(-1, TILE, ceil_div(width, TILE), TILE).any(3).any(1)
 
 
 def _spans(numbers: Iterable[int]) -> str:
@@ -107,7 +94,7 @@ class Checker:
 
     def __init__(self, references: Mapping[str, Mapping[str, Output]]) -> None:
         self.references = dict(references)
-        self.baseline: Mapping[str, Sequence[torch.Tensor]] = {}
+        self.baseline: Mapping[str, Parts] = {}
 
     def meaningful(self, inputs: str, results: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """The parts of the results that count, once their number and shapes are right."""
@@ -130,24 +117,20 @@ class Checker:
             for inputs, outputs in self.references.items()
         }
 
-    def figures(
-        self, inputs: str, parts: Sequence[torch.Tensor], shards: Mapping[str, CoreMap | None] | None = None
-    ) -> list[Figures]:
-        """`shards` says, by output, which cores hold which tiles."""
+    def figures(self, inputs: str, parts: Parts, shards: CoreMaps | None = None) -> list[Figures]:
         found = []
-        baseline = self.baseline.get(inputs, parts)
-        for (name, output), part, before in zip(
-            self.references[inputs].items(), parts, baseline, strict=True
-        ):
+        expected, baseline = self.references[inputs], self.baseline.get(inputs, parts)
+        for (name, output), part, before in zip(expected.items(), parts, baseline, strict=True):
             held = shards.get(name) if shards else None
             changed = torch.from_numpy(changed_bits(part, before))
+            changes = (part[changed].double() - before[changed].double()).abs().nan_to_num(0, 0)
             figures = Figures(
                 inputs,
                 name,
                 part.numel(),
                 int(changed.sum()),
                 gate=output.gate if output.known else "exact",
-                max_change=_max_change(part[changed], before[changed]),
+                max_change=float(changes.max()) if changed.any() else 0.0,
                 differing_at=locate(changed, held),
             )
             if output.known and inputs != IDENTITY_SET:
@@ -174,30 +157,21 @@ def relative_error(want: Vector, got: Vector) -> float:
     return math.sqrt(float((got - want) @ (got - want)) / (float(want @ want) or 1.0))
 
 
-def digest(results: Mapping[str, Sequence[torch.Tensor]]) -> str:
+def digest(results: Mapping[str, Parts]) -> str:
     summary = hashlib.sha256()
-    for parts in results.values():
-        for part in parts:
-            summary.update(part.numpy().tobytes())
+    for part in itertools.chain(*results.values()):
+        summary.update(part.numpy().tobytes())
     return summary.hexdigest()
 
 
-def _max_change(a: torch.Tensor, b: torch.Tensor) -> float:
-    """The largest finite difference."""
-    return float((a.double() - b.double()).abs().nan_to_num(0, 0).max()) if a.numel() else 0.0
-
-
-def _with_errors(
-    figures: Figures, result: torch.Tensor, reference: torch.Tensor, shards: CoreMap | None
-) -> Figures:
+def _with_errors(figures: Figures, got: torch.Tensor, want: torch.Tensor, shards: CoreMap | None) -> Figures:
     """The figures with their errors, worked out in float64 wherever the reference is finite."""
     where = f"{figures.output} on the {figures.inputs} inputs"
-    got, want = result.double(), reference.double()
+    got, want = got.double(), want.double()
     finite = want.isfinite()
     if not finite.any():
         raise Rejected("inaccurate", f"the reference has no finite value for {where}")
-    bad = finite & ~got.isfinite()
-    if bad.any():
+    if (bad := finite & ~got.isfinite()).any():
         reason = f"{int(bad.sum()):,} elements are NaN or infinite in {where}, in {locate(bad, shards)}"
         raise Rejected("inaccurate", reason)
     error = torch.where(finite, got - want, 0).abs()

@@ -91,9 +91,7 @@ class Space:
         if isinstance(in_place, str) or not isinstance(in_place, Iterable):
             raise UsageError(f'in_place is a tuple of the names of inputs, as ("cache",), not {in_place!r}.')
         if not isinstance(opened_with, Mapping | None):
-            raise UsageError(
-                f"opened_with is a dict of keywords for opening the device, not {opened_with!r}."
-            )
+            raise UsageError(f"opened_with is a dict of keywords to open the device, not {opened_with!r}.")
         if dispatch not in (None, *DISPATCHES):
             raise unknown("dispatch", dispatch, DISPATCHES)
         _refuse_reserved(fields)

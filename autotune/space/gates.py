@@ -13,17 +13,8 @@ HAZARDS = ("hang", "crash")
 UNFINISHED = ("running", "interrupted")
 BLAMELESS = ("ok", "unsupported", *UNFINISHED)  # any other status is a fault of the config
 # What a config is put through. A proof records these names, so that a later check shows as missing.
-CHECKS = (
-    "layout",
-    "accuracy",
-    "identity",
-    "trace",
-    "soak",
-    "padding",
-    "intact",
-    "activations",
-    "untraced_soak",
-)
+FIRST_CHECKS = ("layout", "accuracy", "identity", "trace", "soak")  # those of the first release
+CHECKS = (*FIRST_CHECKS, "padding", "intact", "activations", "untraced_soak")
 # PCC cannot see a gain error, and a baseline has no other baseline to be held to.
 BASELINE_MAX_REL_L2 = 0.1
 # A baseline that happens to be exact still leaves room for float32's own rounding.
@@ -150,10 +141,8 @@ def assess(outcome: Outcome, limits: Limits, gate: str) -> tuple[str, str]:
         return "interrupted", "passes today's limits, but was cut short under earlier ones"
     exact = [item for item in outcome.figures if (item.gate or gate) == "exact"]
     worst = max(exact, key=lambda item: item.differing, default=None)
-    if worst and worst.differing:
-        where = f", in {worst.differing_at}" if worst.differing_at else ""
-        return "not_identical", (
-            f"{worst.differing:,} of {worst.elements:,} elements of {worst.output} differ from the "
-            f"baseline's bits on the {worst.inputs} inputs{where}"
-        )
-    return "ok", ""
+    if not (worst and worst.differing):
+        return "ok", ""
+    elements = f"{worst.differing:,} of {worst.elements:,} elements of {worst.output}"
+    where = f"on the {worst.inputs} inputs" + (f", in {worst.differing_at}" if worst.differing_at else "")
+    return "not_identical", f"{elements} differ from the baseline's bits {where}"

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import functools
 import importlib
-import itertools
 import os
 import re
 import sys
 import sysconfig
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -20,20 +19,16 @@ from autotune.aliases import PACKAGE, SHIPPED
 from autotune.lazy import lazy_builtins
 
 LIBRARIES = ("autotune", "torch", "ttnn")  # never the user's, even as a checkout
-LIBRARY_FOLDERS = [
-    PACKAGE,
-    *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")),
-]
-MAX_FOLDERS = 2000  # that are searched below one folder
+PYTHONS_FOLDERS = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")]
+Folders = Sequence[str] | None
 
 
 @functools.lru_cache(maxsize=4096)
 def is_own(path: Path) -> bool:
     """Whether a resolved path is the user's or a shipped space's."""
-    if path.parent == SHIPPED:
-        return True
     installed = "site-packages" in path.parts or "dist-packages" in path.parts
-    return not installed and not any(map(path.is_relative_to, LIBRARY_FOLDERS))
+    in_library = installed or any(map(path.is_relative_to, [PACKAGE, *PYTHONS_FOLDERS]))
+    return path.parent == SHIPPED or not in_library
 
 
 def is_library(module: str) -> bool:
@@ -43,13 +38,6 @@ def is_library(module: str) -> bool:
 def is_exported(content: bytes) -> bool:
     """Whether this is a table that `export` wrote. It changes with each export, and no kernel does."""
     return bool(re.search(rb"written.by\W+ttnn-autotune", content[:2000], re.IGNORECASE))
-
-
-def files_below(folder: Path, suffixes: tuple[str, ...], skipped: Collection[str]) -> Iterator[Path]:
-    """The files with these suffixes, in order, outside hidden folders and those named in `skipped`."""
-    for parent, folders, names in itertools.islice(os.walk(folder), MAX_FOLDERS):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in skipped)
-        yield from (Path(parent, name) for name in sorted(names) if name.endswith(suffixes))
 
 
 _lock = threading.RLock()
@@ -111,15 +99,9 @@ class Imports:
         """The packages on the way to a module and then the module, as far as they exist. Nothing runs."""
         top, *rest = name.split(".")
         folders = [entry for entry in sys.path if entry not in _added_by_modules]
-        spec = self.find(top, [*folders, *map(str, more_folders)]) if top else None
-        found = []
-        while spec:
-            found.append(spec)
-            inside = list(spec.submodule_search_locations or ())
-            spec = PathFinder.find_spec(rest.pop(0), inside) if rest and inside else None
-        return found
+        return specs_from(self.find(top, [*folders, *map(str, more_folders)]), rest) if top else []
 
-    def find(self, name: str, folders: Sequence[str] | None = None) -> ModuleSpec | None:
+    def find(self, name: str, folders: Folders = None) -> ModuleSpec | None:
         """A top-level module. One beside the space comes last, unless its name begins with `_`."""
         usual = _usual_spec(name, None, folders)
         found = file_of_spec(usual)
@@ -168,6 +150,13 @@ class Imports:
         return bool(specs) and file_of_spec(specs[-1]) == path and self.read(path) == source
 
 
+def specs_from(spec: ModuleSpec | None, names: Sequence[str]) -> list[ModuleSpec]:
+    """A package, and then the modules of these names, one within the other, as far as they exist."""
+    if spec and names and (inside := list(spec.submodule_search_locations or ())):
+        return [spec, *specs_from(PathFinder.find_spec(names[0], inside), names[1:])]
+    return [spec] if spec else []
+
+
 def file_of_spec(spec: ModuleSpec | None) -> Path | None:
     return Path(spec.origin).resolve() if spec and spec.has_location and spec.origin else None
 
@@ -176,9 +165,8 @@ class _Finder:
     """Finds what Python would, and the active space's helpers."""
 
     @staticmethod
-    def find_spec(name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
-        imports = _active
-        if imports is None or is_library(name):
+    def find_spec(name: str, path: Folders = None, target: object = None) -> ModuleSpec | None:
+        if (imports := _active) is None or is_library(name):
             return None
         if path is not None and all(f"{os.sep}site-packages{os.sep}" in folder for folder in path):
             return None
@@ -218,9 +206,7 @@ class _Loader(SourceFileLoader):
             _added_by_modules.update(set(sys.path) - before)
 
 
-def _usual_spec(
-    name: str, path: Sequence[str] | None, folders: Sequence[str] | None = None
-) -> ModuleSpec | None:
+def _usual_spec(name: str, path: Folders, folders: Folders = None) -> ModuleSpec | None:
     """What Python's own finders give, with `folders` in place of `sys.path`."""
     for finder in list(sys.meta_path):
         if finder is not _Finder and hasattr(finder, "find_spec"):
@@ -233,8 +219,6 @@ def _usual_spec(
 def _remove_package(package: str) -> dict[str, ModuleType]:
     """Take a package's modules out of `sys.modules`, but for compiled ones, which cannot load twice."""
     names = [name for name in sys.modules if name.partition(".")[0] == package]
-    return {
-        name: sys.modules.pop(name)
-        for name in names
-        if not isinstance(getattr(sys.modules[name], "__loader__", None), ExtensionFileLoader)
-    }
+    loaders = {name: getattr(sys.modules[name], "__loader__", None) for name in names}
+    removable = [name for name, loader in loaders.items() if not isinstance(loader, ExtensionFileLoader)]
+    return {name: sys.modules.pop(name) for name in removable}

@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from autotune.errors import UsageError, unknown
 from autotune.hardware import has_padding
 from autotune.lazy import torch
@@ -26,6 +28,7 @@ IDENTITY_SET = "cancelling"
 PADDING_SETS = ("dirty_padding", "infinite_padding")
 WEIGHT_NAME = re.compile(r"(.*_)?(w[qkvo]?|weights?|bias|gamma|beta|scale|table)\d*(_.*)?", re.IGNORECASE)
 ACTIVATION_NAME = re.compile(r"([xyqkv]|residual|input)\d*", re.IGNORECASE)
+InputSet = dict[str, "Input"]
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class Output:
     known: bool = True
 
     def __post_init__(self) -> None:
-        if self.gate is not None and self.gate not in GATES:
+        if self.gate not in (None, *GATES):
             raise unknown("gate", self.gate, GATES)
 
     def part_of(self, tensor: torch.Tensor) -> torch.Tensor:
@@ -109,8 +112,7 @@ def load_tensor(reference: str, name: str, shape: Sequence[int]) -> torch.Tensor
     path, key = split_key(reference)
     found = _read(path)
     if isinstance(found, dict):
-        if not key:
-            key = next(iter(found)) if len(found) == 1 else name
+        key = key or (next(iter(found)) if len(found) == 1 else name)
         if key not in found:
             raise unknown(f"tensor in {path}:", key, found)
         found = found[key]
@@ -125,7 +127,6 @@ def load_tensor(reference: str, name: str, shape: Sequence[int]) -> torch.Tensor
 
 
 def _read(path: Path) -> object:
-    import numpy as np
     from safetensors.torch import load_file
 
     suffix = path.suffix.lower()
@@ -139,15 +140,11 @@ def _read(path: Path) -> object:
             return load_file(path)
         return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
-        raise UsageError(
-            f"{path} is not plain tensors, and pickled code is never run. Save only the tensor."
-        ) from None
+        advice = "pickled code is never run. Save only the tensor."
+        raise UsageError(f"{path} is not plain tensors, and {advice}") from None
     except Exception as error:
         reason = str(error).partition("\n")[0] or "it is cut short"
         raise UsageError(f"Cannot read {path}: {reason}") from error
-
-
-InputSet = dict[str, Input]
 
 
 def input_sets(space: Space, problem: Config, real: Mapping[str, str]) -> dict[str, InputSet]:
@@ -173,15 +170,10 @@ def activations_among(inputs: InputSet, in_l1: Collection[str]) -> list[str]:
     outliers, lives in L1, is named like one, or comes first.
     """
     doubtful = [name for name in inputs if not WEIGHT_NAME.fullmatch(name)]
-
-    def is_activation(name: str, item: Input) -> bool:
-        if item.activation is not None:
-            return item.activation
-        if name not in doubtful:
-            return False
-        return item.outliers or name in in_l1 or name == doubtful[0] or bool(ACTIVATION_NAME.fullmatch(name))
-
-    return [name for name, item in inputs.items() if is_activation(name, item)]
+    suggested = {*doubtful[:1], *in_l1, *filter(ACTIVATION_NAME.fullmatch, inputs)}
+    unsaid = [name for name in doubtful if inputs[name].activation is None]
+    guessed = [name for name in unsaid if name in suggested or inputs[name].outliers]
+    return [name for name, item in inputs.items() if item.activation or name in guessed]
 
 
 def dirty_padding(name: str, inputs: InputSet, activations: Collection[str]) -> dict[str, float]:
@@ -233,13 +225,13 @@ def _draw(space: Space, problem: Config, seed: int, outliers: bool = False) -> I
         if name not in inputs:
             raise unknown("input in in_place:", name, inputs)
         inputs[name] = replace(inputs[name], in_place=True)
+    if not outliers:
+        return _with_tensors(inputs, {})
+    floats = [name for name, item in inputs.items() if item.scaled and not item.is_integer]
     scaled = {}
-    if outliers:
-        floats = [name for name, item in inputs.items() if item.scaled and not item.is_integer]
-        marked = [name for name in floats if inputs[name].outliers]
-        for name in marked or floats[:1]:
-            tensor = inputs[name].tensor
-            scaled[name] = tensor.float() * torch.exp(2 * torch.randn(tensor.shape[-1:]))
+    for name in [name for name in floats if inputs[name].outliers] or floats[:1]:
+        tensor = inputs[name].tensor
+        scaled[name] = tensor.float() * torch.exp(2 * torch.randn(tensor.shape[-1:]))
     return _with_tensors(inputs, scaled)
 
 
@@ -255,14 +247,9 @@ def _as_input(name: str, item: object) -> Input:
 
 def _with_tensors(inputs: InputSet, changed: Mapping[str, torch.Tensor]) -> InputSet:
     """The set with some tensors changed, and all in the dtype that a checkpoint would hold."""
-    wide = {
-        "float32": torch.float32,
-        "int32": torch.int32,
-        "uint32": torch.int32,
-        "uint16": torch.int32,
-        "uint8": torch.uint8,
-    }
+    held = dict.fromkeys(("int32", "uint32", "uint16"), torch.int32)
+    held |= {"float32": torch.float32, "uint8": torch.uint8}
     return {
-        name: replace(item, tensor=changed.get(name, item.tensor).to(wide.get(item.dtype, torch.bfloat16)))
+        name: replace(item, tensor=changed.get(name, item.tensor).to(held.get(item.dtype, torch.bfloat16)))
         for name, item in inputs.items()
     }

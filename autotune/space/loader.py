@@ -7,7 +7,7 @@ import linecache
 import sys
 import traceback
 import types
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -33,23 +33,17 @@ def load_space(path: Path) -> Space:
     path = path.resolve()
     imports = _imports[path] = Imports(path.parent)
     module = types.ModuleType(f"autotune_space_{path.stem}")
-    vars(module).update(__file__=str(path), __builtins__=lazy_builtins(before=imports.activate))
+    namespace = vars(module)
+    namespace.update(__file__=str(path), __builtins__=lazy_builtins(before=imports.activate))
     sys.modules[module.__name__] = module
     linecache.checkcache(str(path))
     loading.append(path)
     try:
         with blame(path), imports.noting_folders():
-            exec(compile(imports.read(path), str(path), "exec", dont_inherit=True), vars(module))
+            exec(compile(imports.read(path), str(path), "exec", dont_inherit=True), namespace)
     finally:
         loading.pop()
     imports.activate()
-    space = _declared_space(path, vars(module))
-    space.path = path
-    space.code = SpaceCode(space, vars(module), imports)
-    return space
-
-
-def _declared_space(path: Path, namespace: Mapping[str, object]) -> Space:
     space = namespace.get("space")
     spaces = {item for item in namespace.values() if isinstance(item, Space)}
     if "space" not in namespace and len(spaces) == 1:
@@ -61,6 +55,8 @@ def _declared_space(path: Path, namespace: Mapping[str, object]) -> Space:
             raise UsageError(f"{path} declares no @space.{part}.")
     if not space.variants:
         raise UsageError(f"{path} declares no @space.variant.")
+    space.path = path
+    space.code = SpaceCode(space, namespace, imports)
     return space
 
 
@@ -72,9 +68,8 @@ def blame(path: Path) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-        ]
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
         if isinstance(error, AutotuneError) and not lines:
             raise
         line = lines[-1] if lines else getattr(error, "lineno", None)
@@ -102,12 +97,12 @@ def find_spaces(names: Iterable[str], own: Path | None = None) -> list[Path]:
         path = Path(name).expanduser()
         if name in known:
             found.append(known[name])
-        elif path.is_dir():
-            if not space_files(path):
-                raise UsageError(f"The folder {name} holds no space files.")
-            found += space_files(path)
         elif path.is_file():
             found.append(path)
+        elif inside := space_files(path):
+            found += inside
+        elif path.is_dir():
+            raise UsageError(f"The folder {name} holds no space files.")
         elif path.suffix or len(path.parts) > 1:
             raise UsageError(f"There is no space file or folder {name}.")
         else:

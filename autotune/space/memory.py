@@ -52,9 +52,8 @@ class Memory:
         if not spec:
             return cls(buffer) if kind == "interleaved" else cls(kind, buffer=buffer)
         cores, (height, width), orientation = spec["args"]
-        shards = cls(
-            kind, shard=(height, width), column_major=word(orientation) == "COL_MAJOR", buffer=buffer
-        )
+        turned = word(orientation) == "COL_MAJOR"
+        shards = cls(kind, shard=(height, width), column_major=turned, buffer=buffer)
         return shards.on(set(cores_of(cores)), grid_x)
 
     def on(self, cores: Collection[Core], grid_x: int) -> Memory:
@@ -118,13 +117,11 @@ class Memory:
             return interleaved(self.kind)
         assert self.shard and not self.scattered
         width, height = self.rectangle or (grid_x, self.cores // grid_x)
-        rest = self.cores - width * height
         spans = [(0, 0, width - 1, height - 1)] if height else []
-        if rest:
+        if rest := self.cores - width * height:
             spans.append((0, height, rest - 1, height))
-        return sharded(
-            self.kind, self.buffer, shard_spec(core_range_set(spans), self.shard, self.column_major)
-        )
+        spec = shard_spec(core_range_set(spans), self.shard, self.column_major)
+        return sharded(self.kind, self.buffer, spec)
 
     def build(self, device: Any, shape: Sequence[int]) -> Any:
         """The `ttnn.MemoryConfig` for a tiled tensor of this shape."""
@@ -148,9 +145,7 @@ def memory(text: str) -> Memory:
         return Memory(cleaned)
     match = _SHARDED.fullmatch(cleaned)
     if not match or (match[1] == "block" and not match[3]):
-        raise UsageError(
-            f"{text!r} is no memory layout. Examples: dram, l1, block:10x6, width:8, height:4x2."
-        )
+        raise UsageError(f"{text!r} is no memory layout. Try dram, l1, block:10x6, width:8 or height:4x2.")
     kind, x, y, height, width, column_major = match.groups()
     rectangle = (int(x), int(y)) if y else None
     shard = (int(height), int(width)) if height else None
@@ -186,11 +181,9 @@ def memory_config(place: str | Data, device: Any, shape: Sequence[int]) -> Any:
 
 def interleaved(buffer: str) -> Data:
     """The recipe of an interleaved memory config, as `lookup.describe` spells it."""
-    if buffer.upper() in ("DRAM", "L1"):
-        return const(f"{buffer.upper()}_MEMORY_CONFIG")
-    return call(
-        "MemoryConfig", const("TensorMemoryLayout.INTERLEAVED"), const(f"BufferType.{buffer.upper()}"), None
-    )
+    if (name := buffer.upper()) in ("DRAM", "L1"):
+        return const(f"{name}_MEMORY_CONFIG")
+    return call("MemoryConfig", const("TensorMemoryLayout.INTERLEAVED"), const(f"BufferType.{name}"), None)
 
 
 def sharded(kind: str, buffer: str = "l1", spec: Data | None = None) -> Data:

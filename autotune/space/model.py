@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import ast
 import functools
-import importlib
 import importlib.util
 import inspect
 import sys
-from collections.abc import Mapping
 from dataclasses import replace
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 from autotune.errors import UsageError
 from autotune.space.declare import Baseline
-from autotune.space.imports import is_exported
+from autotune.space.imports import file_of_spec, is_exported, specs_from
 from autotune.space.loader import blame
+from autotune.space.syntax import nodes_of
 from autotune.space.task import Task
 
 
@@ -33,14 +31,10 @@ def module_file(name: str) -> Path | None:
     """Where a module is, found without importing it or its package."""
     top, *rest = name.split(".")
     try:
-        spec = importlib.util.find_spec(top)
+        specs = specs_from(importlib.util.find_spec(top), rest)
     except (ImportError, ValueError):
         return None
-    for part in rest:
-        if spec is None or not spec.submodule_search_locations:
-            return None
-        spec = PathFinder.find_spec(part, list(spec.submodule_search_locations))
-    return Path(spec.origin) if spec and spec.has_location and spec.origin else None
+    return file_of_spec(specs[-1]) if len(specs) > len(rest) else None
 
 
 def import_named(reference: str) -> Any:
@@ -50,23 +44,23 @@ def import_named(reference: str) -> Any:
         found = importlib.import_module(module)
         return getattr(found, name) if name else found
     except Exception as error:
-        raise UsageError(
-            f"The model's {reference} failed to import: {type(error).__name__}: {error}"
-        ) from error
+        reason = f"{type(error).__name__}: {error}"
+        raise UsageError(f"The model's {reference} failed to import: {reason}") from error
 
 
 def model_baseline(task: Task, reference: str, device: Any) -> tuple[Baseline | None, list[str]]:
     """The baseline in the table "module:name", or else a note that says why there is none."""
     table = import_named(reference)
-    imported = inspect.isfunction(table) and _is_ours(Path(table.__code__.co_filename))
-    base = _base_in_model(reference) if imported else None
-    if imported:
+    file = Path(table.__code__.co_filename) if inspect.isfunction(table) else None
+    exported = file and file.is_file() and is_exported(file.read_bytes())
+    base = _base_in_model(reference) if exported else None
+    if exported:
         table = functools.partial(table, base=base or {})
     with blame(task.space.path):
         baseline = task.space.hooks["model_baseline"](table, device, task.problem)
     if baseline:
         return replace(baseline, source="model"), []
-    if imported and base is None:
+    if exported and base is None:
         return None, [
             f"{reference} is the exported table, not the model's own, and has no entry for "
             f"{task.entry}. The baseline may not be what the model runs. Give the model's own function "
@@ -78,27 +72,11 @@ def model_baseline(task: Task, reference: str, device: Any) -> tuple[Baseline | 
     ]
 
 
-def configs_in(table: Any, device: Any, fp32_acc: bool) -> Mapping[str, Any]:
-    """The configs by name, of a table that is a function like the exported ones, or a dict."""
-    if isinstance(table, Mapping):
-        return table
-    configs: Mapping[str, Any] = table(device.compute_with_storage_grid_size(), fp32_acc=fp32_acc)
-    return configs
-
-
-def _is_ours(path: Path) -> bool:
-    return path.is_file() and is_exported(path.read_bytes())
-
-
 def _base_in_model(reference: str) -> object:
     """What the module passes as `base=` to the exported function, if that is always one of its globals."""
     module_name, _, function = reference.partition(":")
     module = import_named(module_name)
-    bases = {
-        ast.unparse(keyword.value)
-        for node in ast.walk(ast.parse(Path(module.__file__).read_bytes()))
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == function
-        for keyword in node.keywords
-        if keyword.arg == "base"
-    }
+    calls = nodes_of(ast.Call, ast.parse(Path(module.__file__).read_bytes()))
+    keywords = [keyword for call in calls if ast.unparse(call.func) == function for keyword in call.keywords]
+    bases = {ast.unparse(keyword.value) for keyword in keywords if keyword.arg == "base"}
     return vars(module).get(bases.pop()) if len(bases) == 1 and function not in bases else None

@@ -45,5 +45,4 @@ def store(space: Space) -> Path:
 
 
 def restore(file: str) -> Space:
-    space: Space = pickle.loads(Path(file).with_suffix(".pickle").read_bytes())
-    return space
+    return pickle.loads(Path(file).with_suffix(".pickle").read_bytes())

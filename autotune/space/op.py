@@ -105,9 +105,7 @@ class Op:
 
     def __post_init__(self) -> None:
         if isinstance(self.functions, str) or not all(isinstance(name, str) for name in self.functions):
-            raise UsageError(
-                f'An Op\'s functions are a tuple of names, as ("softmax",), not {self.functions!r}.'
-            )
+            raise UsageError(f'An Op\'s functions are a tuple of names, as ("add",), not {self.functions!r}.')
         object.__setattr__(self, "functions", tuple(name.removeprefix("ttnn.") for name in self.functions))
 
     def summarise(self, call: Call) -> dict[str, Value]:

@@ -62,11 +62,10 @@ class Exhaustive(tuple[Item, ...]):
         return Exhaustive(found) if isinstance(index, slice) else found
 
 
-def closed(parameters: Mapping[str, Values | OnRequest]) -> dict[str, OnRequest]:
+def closed(params: Mapping[str, Values | OnRequest]) -> dict[str, OnRequest]:
     """The parameters, with no value allowed beyond those that they give."""
     return {
-        name: item if isinstance(item, OnRequest) else OnRequest(item, item)
-        for name, item in parameters.items()
+        name: item if isinstance(item, OnRequest) else OnRequest(item, item) for name, item in params.items()
     }
 
 
@@ -94,9 +93,8 @@ def setting(name: str, values: Iterable[object]) -> str:
 
 def split_values(typed: str) -> list[str]:
     """The values that `setting` joins."""
-    return [
-        json.loads(quoted, strict=False) if quoted else bare for quoted, bare in TYPED_VALUE.findall(typed)
-    ]
+    values = TYPED_VALUE.findall(typed)
+    return [json.loads(quoted, strict=False) if quoted else bare for quoted, bare in values]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -152,9 +150,7 @@ def narrowed(listed: Sequence[Value], wanted: Sequence[object], beyond: bool) ->
     """The listed values that are wanted. With `beyond`, also the other wanted ones, as the listed kinds."""
     exact, spellings = set(map(str, wanted)), set(map(str, listed))
     loose = [item for item in wanted if str(item) not in spellings]  # "a" means "A" only where no "a" is
-    found = [
-        value for value in listed if str(value) in exact or any(same_value(item, value) for item in loose)
-    ]
+    found = [each for each in listed if str(each) in exact or any(same_value(item, each) for item in loose)]
     if beyond:
         kinds = {type(value) for value in listed}
         missing = [item for item in wanted if not any(same_value(item, value) for value in listed)]

@@ -100,10 +100,9 @@ class Pool:
         """The rows that have all of these values."""
         mask = np.ones(len(self), bool)
         for name, value in wanted.items():
-            code = self._code_of.get(name, {}).get(value)
-            if code is None:
+            if value not in self._code_of.get(name, ()):
                 return np.zeros(len(self), bool)
-            mask &= self.codes[:, self.names.index(name)] == code
+            mask &= self.codes[:, self.names.index(name)] == self._code_of[name][value]
         return mask
 
     def find(self, candidate: Candidate) -> int | None:
@@ -114,10 +113,8 @@ class Pool:
         codes = np.array([[self._code_of[name][row[name]] if name in row else ABSENT for name in self.names]])
         hashes, order = self._sorted_hashes
         wanted = _hash_rows(codes)[0]
-        for index in order[hashes.searchsorted(wanted) : hashes.searchsorted(wanted, "right")]:
-            if (self.codes[index] == codes[0]).all():
-                return int(index)
-        return None
+        alike = order[hashes.searchsorted(wanted) : hashes.searchsorted(wanted, "right")]
+        return next((int(index) for index in alike if (self.codes[index] == codes[0]).all()), None)
 
     def including(self, candidates: Iterable[Candidate]) -> Pool:
         """This pool, followed by those of the candidates that it lacks."""

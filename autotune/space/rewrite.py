@@ -121,20 +121,15 @@ class Pattern(TypedDict):
 def pattern_of(call: Call) -> Pattern:
     """That of this call, and of those that mean the same."""
     arguments = {name: [value] for name, value in meaning(call.key).items()}
-    return Pattern(
-        function=call.function, positional=list(call.positional), arguments=arguments, loose=False, guessed=[]
-    )
+    names = list(call.positional)
+    return Pattern(function=call.function, positional=names, arguments=arguments, loose=False, guessed=[])
 
 
-def loose_pattern(
-    call: Call,
-    defaults: Mapping[str, Recipe],
-    spellings: Mapping[str, Sequence[Recipe | TensorSpec]],
-) -> Pattern:
+def loose_pattern(call: Call, defaults: Data, spellings: Mapping[str, Sequence[Recipe]]) -> Pattern:
     """That of a call made from fields.
 
     defaults: what ttnn takes for a keyword that is left out, beyond `lookup.DEFAULTS`.
-    spellings: for some arguments, all the values that mean the same.
+    spellings: for some arguments, all the values or `TensorSpec`s that mean the same.
     """
     exact = pattern_of(call)
     arguments = {name: list(values) for name, values in exact["arguments"].items()}
@@ -148,19 +143,12 @@ def loose_pattern(
     return {**exact, "arguments": arguments, "loose": True}
 
 
-def guessing_its_config(pattern: Pattern) -> Pattern:
-    return {**pattern, "guessed": ["program_config", "config"]}
-
-
 def share_a_call(one: Pattern, other: Pattern) -> bool:
     """Whether some call fits both."""
-    if one["function"] != other["function"]:
-        return False
-    return all(
-        _admits(one, other, name) or _admits(other, one, name)
-        for name in {*one["arguments"], *other["arguments"]}
-    )
 
+    def admits(pattern: Pattern, rival: Pattern, name: str) -> bool:
+        return any(fits(pattern, name, value) for value in rival["arguments"].get(name, [None]))
 
-def _admits(one: Pattern, other: Pattern, name: str) -> bool:
-    return any(fits(one, name, value) for value in other["arguments"].get(name, [None]))
+    names = {*one["arguments"], *other["arguments"]}
+    agree = (admits(one, other, name) or admits(other, one, name) for name in names)
+    return one["function"] == other["function"] and all(agree)

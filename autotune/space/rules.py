@@ -10,53 +10,37 @@ import ast
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from autotune.errors import UsageError, unknown
+from autotune.space import params
 from autotune.space.declare import Variant
 from autotune.space.imports import is_own
-from autotune.space.params import (
-    MAX_VALUES,
-    Config,
-    Exhaustive,
-    OnRequest,
-    Rule,
-    Settings,
-    Value,
-    listed_values,
-    narrowed,
-    plain_value,
-    same_value,
-    setting,
-)
-from autotune.space.pool import ABSENT, Codes, Mask, Pool, Rows, values_in
+from autotune.space.params import Config, Exhaustive, OnRequest, Rule, Settings, Value, listed_values
+from autotune.space.pool import ABSENT, Codes, Mask, Pool, Rows
 from autotune.space.syntax import parse, source_of
 
 WHOLE_CONFIG = ("c", "config")
+BY_NAME = inspect.Parameter.POSITIONAL_OR_KEYWORD
 MAX_CONFIGS = 300_000  # of one variant; a larger one is sampled
-MOST_USUAL = 40  # values that a message lists
+MAX_COMBINATIONS = 10_000_000  # of one parameter's values with those that its rule reads
 
 
 @functools.lru_cache(maxsize=1024)
 def arguments(function: Rule) -> tuple[str, ...]:
     """The names that a function asks for: its arguments that have no default."""
-    return tuple(
-        name
-        for name, parameter in inspect.signature(function).parameters.items()
-        if parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
-    )
+    named = [item for item in inspect.signature(function).parameters.values() if item.kind is BY_NAME]
+    return tuple(item.name for item in named if item.default is item.empty)
 
 
 def asking_for(names: Sequence[str], function: Rule, label: str = "") -> Rule:
     """Makes a function of `*values` a rule that asks for these names. Messages call it `label`."""
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    vars(function)["__signature__"] = inspect.Signature([inspect.Parameter(name, kind) for name in names])
+    vars(function)["__signature__"] = inspect.Signature([inspect.Parameter(name, BY_NAME) for name in names])
     function.__qualname__ = label or function.__qualname__
     return function
 
@@ -100,54 +84,14 @@ def steps_of(variant: Variant) -> Iterator[str | Rule]:
         yield ahead.pop(0)
 
 
-def require_known_arguments(variant: Variant, problem: Config) -> None:
-    known = [*variant.params, *vars(problem), *WHOLE_CONFIG, "p"]
-    rules = (*variant.where, variant.estimate, variant.numerics, variant.recipe, variant.changes)
-    for rule in filter(None, rules):
-        for argument in set(arguments(rule)).difference(known):
-            raise unknown(f"argument of {describe_rule(rule)}:", argument, known)
-
-
-def broken_constraint(variant: Variant, params: Mapping[str, Value], problem: Config) -> str | None:
-    """Why the variant refuses this one config, or None. No other config is listed for it."""
-    for name in params:
-        if name not in variant.params:
-            return f"{variant.name} has no parameter {name}"
-    config = problem.replace()
-    for step in steps_of(variant):
-        if not isinstance(step, str):
-            try:
-                if not ask(step, config):
-                    return f"{describe_rule(step)} refuses it"
-            except Exception as error:
-                return f"{describe_rule(step)} raised {type(error).__name__}: {error}"
-        elif step in params:
-            setattr(config, step, params[step])
-        elif step not in vars(problem) and _offered(variant, step, config):
-            return f"it lacks the parameter {step}"
-    return None
-
-
-def unlisted(variant: Variant, params: Mapping[str, Value], problem: Config) -> list[str]:
-    """The parameters whose values the variant offers neither by default nor on request."""
-    config, found = problem.replace(), [name for name in params if name not in variant.params]
-    for name in variant.params:
-        if name in params:
-            if params[name] not in _offered(variant, name, config):
-                found.append(name)
-            setattr(config, name, params[name])
-    return found
-
-
-def _offered(variant: Variant, name: str, config: Config) -> list[object]:
+def offered(variant: Variant, name: str, config: Config) -> list[object]:
     """A parameter's values, given those before it. A rule that cannot work with these offers none."""
     declared = variant.params[name]
     values: list[object] = []
     for source in [declared.default, declared.allowed] if isinstance(declared, OnRequest) else [declared]:
-        try:
+        result = None
+        with suppress(Exception):
             result = ask(source, config) if callable(source) else source
-        except Exception:
-            continue
         if result is not None:
             values += listed_values(result, f"{variant.name}.{name}")
     return values
@@ -161,7 +105,11 @@ class Listing(NamedTuple):
 
 def list_variant(variant: Variant, problem: Config, chosen: Settings, limit: int = MAX_CONFIGS) -> Listing:
     """The valid configs among the `chosen` values."""
-    require_known_arguments(variant, problem)
+    known = [*variant.params, *vars(problem), *WHOLE_CONFIG, "p"]
+    rules = (*variant.where, variant.estimate, variant.numerics, variant.recipe, variant.changes)
+    for rule in filter(None, rules):
+        for argument in set(arguments(rule)).difference(known):
+            raise unknown(f"argument of {describe_rule(rule)}:", argument, known)
     table, share = Pool(["variant"], [[variant.name]], np.zeros((1, 1), np.int32)), 1.0
     for step in steps_of(variant):
         if isinstance(step, str):
@@ -172,59 +120,6 @@ def list_variant(variant: Variant, problem: Config, chosen: Settings, limit: int
         if not len(table):
             return Listing(table, share, _refusal(variant, step))
     return Listing(table, share)
-
-
-@dataclass(frozen=True)
-class Narrowing:
-    """The `variants` that are to run, and the values that were `chosen` for their parameters."""
-
-    space_name: str
-    variants: Sequence[Variant]
-    problem: Config
-    chosen: Settings
-
-    def require_met_by(self, pool: Pool) -> None:
-        """Each chosen value must be in some config of the pool, and the pool must have a config."""
-        names = ", ".join(variant.name for variant in self.variants)
-        for name, wanted in self.chosen.items():
-            if not self._having(name):
-                raise UsageError(f"{name} is no parameter of the variants that run: {names}.")
-            present = values_in(pool, name)
-            for value in wanted:
-                if not any(same_value(value, other) for other in present):
-                    raise UsageError(self._why_missing(name, value, pool))
-        if not len(pool):
-            hw, settings = self.problem.hw, f" with {self._words()}" if self.chosen else ""
-            raise UsageError(
-                f"{self.space_name} is empty: no config of {names} meets its constraints on "
-                f"{hw.arch} {hw.grid}{settings}. {self._refusals(self.variants, self.chosen)}"
-            )
-
-    def _why_missing(self, name: str, value: object, pool: Pool) -> str:
-        variants, start = self._having(name), f"No valid config of {self.space_name} has {name}={value}"
-        if alone := self._refusals(variants, {name: [value]}):
-            plain = Pool.join([list_variant(variant, self.problem, {}).table for variant in variants])
-            usual = ", ".join(map(str, values_in(plain, name)[:MOST_USUAL])) or "none"
-            return f"{start}. {alone} Usual values: {usual}."
-        together = self._refusals(variants, {**self.chosen, name: [value]})
-        empty = "" if len(pool) else " The search is empty."
-        return f"{start} together with {self._words(without=name)}. {together}{empty}"
-
-    def _having(self, parameter: str) -> list[Variant]:
-        return [variant for variant in self.variants if parameter in variant.params]
-
-    def _refusals(self, variants: Sequence[Variant], chosen: Settings) -> str:
-        """A sentence for each constraint that empties some of the variants, or "" if one has a config."""
-        refused: dict[str, list[str]] = {}
-        for variant in variants:
-            reason = list_variant(variant, self.problem, chosen).refusal
-            if not reason:
-                return ""
-            refused.setdefault(reason, []).append(variant.name)
-        return " ".join(f"In {', '.join(names)}, {reason}." for reason, names in refused.items())
-
-    def _words(self, without: str = "") -> str:
-        return " ".join(setting(name, values) for name, values in self.chosen.items() if name != without)
 
 
 def _refusal(variant: Variant, step: str | Rule) -> str:
@@ -247,11 +142,8 @@ def evaluate(rule: Rule, table: Pool, problem: Config) -> tuple[list[Any], Rows]
     whole = any(name in WHOLE_CONFIG for name in names)
     if not len(table):
         return [], np.zeros(0, np.intp)
-    columns = [
-        column
-        for column, name in enumerate(table.names)
-        if column and (whole or name in names) and (table.codes[:, column] != ABSENT).any()
-    ]
+    read = [column for column, name in enumerate(table.names) if column and (whole or name in names)]
+    columns = [column for column in read if (table.codes[:, column] != ABSENT).any()]
     rows, group = _group_rows(table, columns)
     cells = {}
     for column in columns:  # A row that leaves out a parameter has the field of that name.
@@ -295,10 +187,7 @@ def _add_column(
     is_open = not isinstance(declared, OnRequest)
     if isinstance(declared, OnRequest):
         declared = declared.default if chosen is None else declared.allowed
-    if callable(declared):
-        results, group = evaluate(declared, table, problem)
-    else:
-        results, group = [declared], np.zeros(len(table), np.intp)
+    results, group = evaluate(declared if callable(declared) else lambda: declared, table, problem)
     if all(result is None for result in results):
         return table, 1.0
 
@@ -309,16 +198,16 @@ def _add_column(
     for result in results:
         listed = listed_values(result, label)
         if listed not in coded:
-            values = [plain_value(value, label) for value in listed]
+            values = [params.plain_value(value, label) for value in listed]
             if chosen is not None:
                 # A rule that gives a single value, and no list, works it out from the others.
                 derived = callable(declared) and isinstance(result, Value | np.generic)
                 is_whole = derived or isinstance(result, Exhaustive)
-                values = narrowed(values, chosen, beyond=is_open and not is_whole)
+                values = params.narrowed(values, chosen, beyond=is_open and not is_whole)
             coded[listed] = [code_of.setdefault(value, len(code_of)) for value in dict.fromkeys(values)]
         options.append(coded[listed])
-    if sum(map(len, options)) > 100 * MAX_VALUES:
-        raise UsageError(f"{label} has over {100 * MAX_VALUES:,} combinations. Narrow it.")
+    if sum(map(len, options)) > MAX_COMBINATIONS:
+        raise UsageError(f"{label} has over {MAX_COMBINATIONS:,} combinations. Narrow it.")
     parents, column, kept = _expand(options, group, limit)
     codes = np.column_stack([table.codes[parents], column])
     return Pool([*table.names, name], [*table.values, list(code_of)], codes), kept
@@ -331,7 +220,7 @@ def _expand(options: Sequence[list[int]], group: Rows, limit: int) -> tuple[Rows
     """
     sizes = np.array([len(option) for option in options], np.int64)
     ends = np.cumsum(sizes[group])
-    total = int(ends[-1]) if len(ends) else 0
+    total = int(ends[-1])
     if total > limit:
         picks = np.sort(np.random.default_rng(0).choice(total, limit, replace=False, shuffle=False))
         rows = ends.searchsorted(picks, "right")

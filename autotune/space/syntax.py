@@ -6,11 +6,17 @@ import ast
 import copy
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType
+from typing import TypeVar, cast
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
+Node = TypeVar("Node", bound=ast.AST)
+
+
+def nodes_of(kind: type[Node], *trees: ast.AST) -> list[Node]:
+    return [node for tree in trees for node in ast.walk(tree) if isinstance(node, kind)]
 
 
 def parse(source: bytes) -> ast.Module:
@@ -21,20 +27,21 @@ def parse(source: bytes) -> ast.Module:
     for node in ast.walk(tree):
         if isinstance(node, Definition | ast.Module) and ast.get_docstring(node, clean=False) is not None:
             node.body = node.body[1:] or [ast.copy_location(ast.Pass(), node.body[0])]
-    tree.body = [node for node in tree.body if not _is_main_block(node)]
+    conditional = [node for node in tree.body if isinstance(node, ast.If) and not node.orelse]
+    main_blocks = [node for node in conditional if ast.unparse(node.test) == "__name__ == '__main__'"]
+    tree.body = [node for node in tree.body if node not in main_blocks]
     return tree
 
 
-def source_of(tree: ast.Module, code: CodeType) -> list[ast.FunctionDef | ast.Lambda]:
+def source_of(tree: ast.Module, code: CodeType) -> Sequence[ast.FunctionDef | ast.Lambda]:
     """The function with this code, without decorators. Python 3.10 cannot tell lambdas on one line apart."""
-    found: list[ast.FunctionDef | ast.Lambda] = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if code.co_firstlineno in [node.lineno, *(item.lineno for item in node.decorator_list)]:
-                bare = copy.copy(node)
-                bare.decorator_list = []
-                found.append(bare)
-        elif isinstance(node, ast.Lambda) and _is_lambda_of(node, code):
+    if code.co_name == "<lambda>":
+        return [node for node in nodes_of(ast.Lambda, tree) if _is_lambda_of(node, code)]
+    named = [copy.copy(node) for node in nodes_of(ast.FunctionDef, tree) if node.name == code.co_name]
+    found = []
+    for node in named:
+        if code.co_firstlineno in [node.lineno, *(item.lineno for item in node.decorator_list)]:
+            node.decorator_list = []
             found.append(node)
     return found
 
@@ -53,20 +60,16 @@ def names_bound(node: ast.AST) -> Iterator[str]:
 
 
 def names_read(tree: ast.AST) -> set[str]:
-    return {
-        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
-    }
+    return {node.id for node in nodes_of(ast.Name, tree) if isinstance(node.ctx, ast.Load)}
 
 
-def globals_read(tree: ast.AST, code: CodeType) -> set[str]:
-    """The names that the tree reads, but for its local variables. `code` is what it compiles to."""
+def globals_read(tree: ast.stmt | ast.Lambda, code: CodeType | None = None) -> set[str]:
+    """The names that it reads, but for its local variables. A function comes with the `code` that it has."""
+    if code is None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            code = compile(ast.Module([cast(ast.stmt, tree)], []), "", "exec", dont_inherit=True)
     return names_read(tree) & _outside_names(code)
-
-
-def globals_read_by(statement: ast.stmt) -> set[str]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return globals_read(statement, compile(ast.Module([statement], []), "", "exec", dont_inherit=True))
 
 
 def _outside_names(code: CodeType) -> set[str]:
@@ -78,11 +81,7 @@ def _is_lambda_of(node: ast.Lambda, code: CodeType) -> bool:
     start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
     positions: Iterable[tuple[int, int, int, int]] = getattr(code, "co_positions", list)()
     inside = all(start <= (line, column) <= end for line, _, column, last in positions if last)
-    return (code.co_name, code.co_firstlineno) == ("<lambda>", node.lineno) and inside
-
-
-def _is_main_block(node: ast.stmt) -> bool:
-    return isinstance(node, ast.If) and not node.orelse and ast.unparse(node.test) == "__name__ == '__main__'"
+    return code.co_firstlineno == node.lineno and inside
 
 
 def without_folders(text: str) -> str:
@@ -93,8 +92,7 @@ def without_folders(text: str) -> str:
 
 def text_of(*trees: ast.AST) -> str:
     """The code without its comments, layout and folders."""
-    constants = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)]
-    strings = {node: node.value for node in constants if isinstance(node.value, str)}
+    strings = {node: node.value for node in nodes_of(ast.Constant, *trees) if isinstance(node.value, str)}
     # Changing the strings and putting them back is much faster than copying the trees.
     for node, text in strings.items():
         node.value = without_folders(text)

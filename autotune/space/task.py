@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -16,14 +16,15 @@ from numpy.typing import NDArray
 from autotune.errors import UsageError, unknown
 from autotune.hardware import Hardware
 from autotune.recipe import Data
-from autotune.space import rules
 from autotune.space.call import Call
 from autotune.space.declare import Baseline, Space, Variant
 from autotune.space.loader import blame
-from autotune.space.params import Config, Rule, Settings, Value, defaults_of, field_value
-from autotune.space.pool import Candidate, Mask, Pool
-from autotune.space.rewrite import Pattern, Rewrite, guessing_its_config
-from autotune.space.rules import Narrowing, ask, evaluate, list_variant, rows_passing
+from autotune.space.params import Config, Rule, Settings, Value, defaults_of, field_value, same_value, setting
+from autotune.space.pool import Candidate, Mask, Pool, values_in
+from autotune.space.rewrite import Pattern, Rewrite
+from autotune.space.rules import ask, describe_rule, evaluate, list_variant, offered, rows_passing, steps_of
+
+MOST_USUAL = 40  # values that a message lists
 
 
 @dataclass
@@ -57,9 +58,8 @@ class Task:
             raise UsageError(f"{space.name}: {fault}")
 
     def problem_with(self, changed: Mapping[str, Value]) -> Config:
-        problem = Config(
-            **{**self.fields, **changed}, hw=self.hw, tuned=self.tuned, modules=tuple(self.modules)
-        )
+        fields = {**self.fields, **changed}
+        problem = Config(**fields, hw=self.hw, tuned=self.tuned, modules=tuple(self.modules))
         problem.problem, problem.recorded_call = problem, None
         return problem
 
@@ -85,30 +85,61 @@ class Task:
         """The fields that are guesses and that the user has not set."""
         return [name for name in self.space.inferred if name not in self.settings]
 
-    def valid_configs(self, variants: Iterable[str]) -> tuple[Pool, dict[str, float]]:
-        """The variants' valid configs, and for each that had to be sampled, the share that was kept."""
-        running = [self.variant(name) for name in variants]
-        listed = {variant.name: list_variant(variant, self.problem, self.chosen) for variant in running}
+    def valid_configs(self, names: Collection[str]) -> tuple[Pool, dict[str, float]]:
+        """These variants' valid configs, and for each that had to be sampled, the share that was kept."""
+        listed = {name: list_variant(self.variant(name), self.problem, self.chosen) for name in names}
         pool = Pool.join([listing.table for listing in listed.values()])
-        Narrowing(self.space.name, running, self.problem, self.chosen).require_met_by(pool)
+        for parameter, wanted in self.chosen.items():
+            having = [name for name in names if parameter in self.variant(name).params]
+            if not having:
+                raise UsageError(f"{parameter} is no parameter of the variants that run: {', '.join(names)}.")
+            present = values_in(pool, parameter)
+            for value in wanted:
+                if not any(same_value(value, other) for other in present):
+                    raise UsageError(self._why_missing(parameter, value, having, pool))
+        if not len(pool):
+            settings = f" with {self._chosen_words()}" if self.chosen else ""
+            raise UsageError(
+                f"{self.space.name} is empty: no config of {', '.join(names)} meets its constraints on "
+                f"{self.hw.arch} {self.hw.grid}{settings}. {self._refusals(names, self.chosen)}"
+            )
         return pool, {name: listing.share for name, listing in listed.items() if listing.share < 1}
+
+    def _why_missing(self, parameter: str, value: object, variants: Sequence[str], pool: Pool) -> str:
+        start = f"No valid config of {self.space.name} has {parameter}={value}"
+        if alone := self._refusals(variants, {parameter: [value]}):
+            plain = Pool.join([list_variant(self.variant(name), self.problem, {}).table for name in variants])
+            usual = ", ".join(map(str, values_in(plain, parameter)[:MOST_USUAL])) or "none"
+            return f"{start}. {alone} Usual values: {usual}."
+        together = self._refusals(variants, {**self.chosen, parameter: [value]})
+        empty = "" if len(pool) else " The search is empty."
+        return f"{start} together with {self._chosen_words(without=parameter)}. {together}{empty}"
+
+    def _refusals(self, variants: Iterable[str], chosen: Settings) -> str:
+        """A sentence for each constraint that empties some of the variants, or "" if one has a config."""
+        refused: dict[str, list[str]] = {}
+        for name in variants:
+            if not (reason := list_variant(self.variant(name), self.problem, chosen).refusal):
+                return ""
+            refused.setdefault(reason, []).append(name)
+        return " ".join(f"In {', '.join(names)}, {reason}." for reason, names in refused.items())
+
+    def _chosen_words(self, without: str = "") -> str:
+        return " ".join(setting(name, values) for name, values in self.chosen.items() if name != without)
 
     def complete(self, baseline: Baseline) -> Candidate:
         """The baseline as a config. One that is given whole need not satisfy our constraints."""
         variant = self.variant(baseline.variant)
-        given = {
-            **{name: self.fields[name] for name in self.tuned if name in variant.params},
-            **baseline.params,
-        }
+        given = {name: self.fields[name] for name in self.tuned if name in variant.params}
+        given.update(baseline.params)
         for name in given.keys() - variant.params.keys():
             raise unknown(f"parameter of the baseline {variant.name}:", name, variant.params)
         if all(name in given or name in self.fields for name in variant.params):
             return Candidate(variant.name, {name: given[name] for name in variant.params if name in given})
         table = list_variant(variant, self.problem, {name: [value] for name, value in given.items()}).table
         if not len(table):
-            raise UsageError(
-                f"{self.space.name} has no valid baseline {Candidate(variant.name, given)} here."
-            )
+            wanted = Candidate(variant.name, given)
+            raise UsageError(f"{self.space.name} has no valid baseline {wanted} here.")
         return table[0]
 
     def declared_baseline(self, runnable: Sequence[str]) -> Baseline:
@@ -135,9 +166,8 @@ class Task:
             return []
         with blame(self.space.path):
             found = self.space.hooks["patterns"](self.problem, self._stored_form(keywords, baseline))
-        return [
-            guessing_its_config(pattern) if guessed else pattern for pattern in json.loads(json.dumps(found))
-        ]
+        guesses = {"guessed": ["program_config", "config"]} if guessed else {}
+        return json.loads(json.dumps([pattern | guesses for pattern in found]))
 
     def _stored_form(self, rule: Rule | None, candidate: Candidate) -> Data:
         with blame(self.space.path):
@@ -145,15 +175,35 @@ class Task:
 
     def broken_constraint(self, candidate: Candidate) -> str | None:
         """Why today's space refuses the config, or None. `--set` and sampling have no say in it."""
-        if candidate.variant not in self.space.variants:
+        if not (variant := self.space.variants.get(candidate.variant)):
             return f"{self.space.name} has no variant {candidate.variant}"
-        return rules.broken_constraint(self.variant(candidate.variant), candidate.params, self.problem)
+        if strange := [name for name in candidate.params if name not in variant.params]:
+            return f"{variant.name} has no parameter {strange[0]}"
+        config = self.problem.replace()
+        for step in steps_of(variant):
+            if not isinstance(step, str):
+                try:
+                    if not ask(step, config):
+                        return f"{describe_rule(step)} refuses it"
+                except Exception as error:
+                    return f"{describe_rule(step)} raised {type(error).__name__}: {error}"
+            elif step in candidate.params:
+                setattr(config, step, candidate.params[step])
+            elif step not in vars(self.problem) and offered(variant, step, config):
+                return f"it lacks the parameter {step}"
+        return None
 
     def unlisted(self, candidate: Candidate) -> list[str]:
         """The parameters whose values today's lists do not offer, even on request."""
-        if candidate.variant not in self.space.variants:
+        if not (variant := self.space.variants.get(candidate.variant)):
             return list(candidate.params)
-        return rules.unlisted(self.variant(candidate.variant), candidate.params, self.problem)
+        params, config = candidate.params, self.problem.replace()
+        found = [name for name in params if name not in variant.params]
+        for name in [name for name in variant.params if name in params]:
+            if params[name] not in offered(variant, name, config):
+                found.append(name)
+            setattr(config, name, params[name])
+        return found
 
     def rewrite(self, candidate: Candidate, baseline: Candidate) -> Rewrite:
         """What the model must change to run this instead of the baseline."""
@@ -161,9 +211,8 @@ class Task:
             return Rewrite()
         variant, found = self.variant(candidate.variant), self._declared(candidate)
         if found.drop_in and not self._declares_all(variant):
-            found = Rewrite.between(
-                {} if variant.view else self._replaceable(baseline), self.recipe(candidate), variant.name
-            )
+            replaced = {} if variant.view else self._replaceable(baseline)
+            found = Rewrite.between(replaced, self.recipe(candidate), variant.name)
         return replace(found, keywords=self._stored_form(variant.keywords, candidate))
 
     def drop_in(self, pool: Pool, baseline: Candidate | None = None, any_precision: bool = False) -> Mask:

@@ -28,7 +28,6 @@ from autotune.ops.linear.validity import applies, constraints, reads_in_place
 from autotune.recipe import Data
 from autotune.space.call import GRID, Untunable
 from autotune.space.declare import Baseline, Space
-from autotune.space.model import configs_in
 from autotune.space.params import Config, Value, largest_divisor
 from autotune.space.rules import ask
 
@@ -198,7 +197,9 @@ def _declare(
 
 
 def _from_table(space: Space, table: Any, device: Any, p: Config) -> Baseline | None:
-    configs = configs_in(table, device, p.fp32_acc)
+    configs = table
+    if not isinstance(table, Mapping):  # a function like the exported ones
+        configs = table(device.compute_with_storage_grid_size(), fp32_acc=p.fp32_acc)
     entry = ask(space.hooks["entry"], p) if "entry" in space.hooks else space.name
     if entry not in configs:
         return None

@@ -13,19 +13,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autotune.space.imports import files_below, is_exported, is_own
+from autotune.space.imports import is_exported, is_own
 
 SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".c", ".S")
 KERNEL_SUFFIXES = (*SOURCE_SUFFIXES, ".h", ".hpp", ".hh", ".hxx", ".inl", ".inc", ".ipp", ".tpp")
 ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".safetensors", ".bin")
-OUTPUT_SUFFIXES = ("", ".log", ".db", ".sqlite", ".lock", ".pid", ".tmp")  # no input, whoever writes them
+OUTPUT_SUFFIXES = (".log", ".db", ".sqlite", ".lock", ".pid", ".tmp")  # no input, whoever writes them
 BUILT = ("generated", "built", "__pycache__", "node_modules", "site-packages")  # folders not searched
+MAX_FOLDERS = 2000  # that are searched below one folder
 MAX_NESTING = 3  # of folders that separate strings name, as in `HERE / "ops" / "kernels"`
 MAX_BYTES = 256 << 20  # a larger file counts by its size and date
 # Where tt-metal looks for a kernel's relative path. They are read before ttnn's import can set them.
-METAL_FOLDERS = [
-    Path(os.environ[name]) for name in ("TT_METAL_KERNEL_PATH", "TT_METAL_HOME") if name in os.environ
-]
+METAL_VARIABLES = ("TT_METAL_KERNEL_PATH", "TT_METAL_HOME")
+METAL_FOLDERS = [Path(os.environ[name]) for name in METAL_VARIABLES if name in os.environ]
 
 _INCLUDE = re.compile(r'#\s*include\s*["<]([^">\n]+)[">]')
 # A literal, which is kept, or a run of comments and blanks.
@@ -44,11 +44,7 @@ class Place:
     root: Path
 
     @classmethod
-    def beside(cls, file: Path) -> Place:
-        return cls(file.parent, file.parent)
-
-    @classmethod
-    def below(cls, file: Path, packages: int) -> Place:
+    def of(cls, file: Path, packages: int = 0) -> Place:
         """For a module that is so many packages deep."""
         return cls(file.parent, file.parents[min(packages, len(file.parents) - 1)])
 
@@ -56,7 +52,7 @@ class Place:
     def in_package(cls, file: Path) -> Place:
         """For a module whose name is unknown."""
         packages = itertools.takewhile(lambda folder: (folder / "__init__.py").is_file(), file.parents)
-        return cls.below(file, len(list(packages)))
+        return cls.of(file, len(list(packages)))
 
     @property
     def bases(self) -> list[Path]:
@@ -71,7 +67,7 @@ class Assets:
     def __init__(self) -> None:
         self.digest = functools.cache(self._digest)
         self._includes: dict[Path, list[str]] = {}
-        self._kernel_files = functools.cache(lambda folder: list(files_below(folder, KERNEL_SUFFIXES, BUILT)))
+        self._kernel_files = functools.cache(lambda folder: list(_kernels_below(folder)))
         self._is_file = functools.cache(os.path.isfile)
         self._entries = functools.cache(_entries)
 
@@ -85,7 +81,7 @@ class Assets:
                 continue
             if name.endswith(KERNEL_SUFFIXES):
                 found |= self._kernels(name, place, folders) or self._kernels_by_ending(name, place, folders)
-            elif _suffix(name) not in OUTPUT_SUFFIXES:
+            elif re.search(r"\.[A-Za-z]\w*$", name) and not name.endswith(OUTPUT_SUFFIXES):
                 found |= self._data(name, place, folders)
         if not any(name.endswith(KERNEL_SUFFIXES) for _, name in names):
             # Code that names folders and no kernel may use any kernel in them.
@@ -130,9 +126,8 @@ class Assets:
         return self._ending_in(ending, [place.folder, *folders]) or self._ending_in(ending, [place.root])
 
     def _ending_in(self, ending: str, folders: Iterable[Path]) -> set[Path]:
-        return {
-            path for folder in folders for path in self._kernel_files(folder) if str(path).endswith(ending)
-        }
+        paths = (path for folder in folders for path in self._kernel_files(folder))
+        return {path for path in paths if str(path).endswith(ending)}
 
     def _data(self, name: str, place: Place, folders: Iterable[Path]) -> set[Path]:
         if found := self._existing(name, [*place.bases, *folders]):
@@ -151,7 +146,7 @@ class Assets:
             source = waiting.pop()
             self.digest(source)  # This also notes what it includes.
             for name in self._includes.get(source, ()):
-                headers = self._kernels(name, Place.beside(source), roots)
+                headers = self._kernels(name, Place.of(source), roots)
                 headers = headers or self._ending_in("/" + name.lstrip("./"), roots)
                 waiting += headers - found
                 found |= headers
@@ -192,9 +187,10 @@ def _fixed_ending(name: str) -> str:
     return _WILDCARD.sub("", name).rpartition("/")[2]
 
 
-def _suffix(name: str) -> str:
-    match = re.search(r"\.[A-Za-z]\w*$", name)
-    return match[0] if match else ""
+def _kernels_below(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in itertools.islice(os.walk(folder), MAX_FOLDERS):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in BUILT)
+        yield from (Path(parent, name) for name in names if name.endswith(KERNEL_SUFFIXES))
 
 
 def _entries(folder: Path) -> frozenset[str]:
@@ -233,6 +229,7 @@ class Mentions:
     imports: set[ImportOf] = field(default_factory=set)
     strings: set[str] = field(default_factory=set)
     words: set[str] = field(default_factory=set)  # the names of variables and attributes
+    written: set[str] = field(default_factory=set)  # the strings that name the files which its file writes
 
     def imports_by_string(self) -> Iterator[ImportOf]:
         """The modules that strings may name. A plain word counts only in code that imports by name."""

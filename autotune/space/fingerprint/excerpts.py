@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-import copy
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from autotune.space.declare import Space
 from autotune.space.fingerprint.assets import KERNEL_SUFFIXES, mentions
-from autotune.space.syntax import Definition, Import, globals_read_by, names_bound, names_read, parse
+from autotune.space.syntax import Definition, Import, globals_read, names_bound, names_read, nodes_of, parse
 
 EVERYTHING = "*"  # as a name, it asks for all that goes into the declarations of the space
 ANY_NAME = {"*", "__getattr__"}  # what binds one of these may give the file any name
@@ -18,6 +17,10 @@ METHODS = [name for name, item in vars(Space).items() if callable(item) and not 
 # The keywords of a space that decide what is tried or accepted, but not what runs.
 SEARCH_KEYWORDS = ("gate", "min_pcc", "error_factor", "calls", "inferred", "first")
 UNCOUNTED = ("probe", "baseline")  # the declarations that are no part of any variant
+# Methods of a path, and functions of one, that make or change the file.
+WRITING_METHODS = {"write_text", "write_bytes", "touch", "unlink"}
+WRITING_FUNCTIONS = re.compile(r"save\w*|dump|tofile|to_csv|to_json|remove|FileHandler|connect")
+Def = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Excerpts:
@@ -28,7 +31,7 @@ class Excerpts:
         self._spaces = {"space", *space_names}
         bare = _WithoutSearch(self._spaces).visit(parse(source))
         self._statements = [part for statement in bare.body for part in _split_imports(statement)]
-        self._reads = {node: globals_read_by(node) for node in self._statements}
+        self._reads = {node: globals_read(node) for node in self._statements}
         self._binds = {node: set(names_bound(node)) for node in self._statements}
         imports = [node for node in self._statements if isinstance(node, Import)]
         self._imported = {name for node in imports for name in self._binds[node]}
@@ -101,18 +104,14 @@ class Excerpts:
             if isinstance(node, ast.Lambda) or self._declares(node):
                 continue
             yield node
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                yield from self._executed(node.decorator_list)
-            else:
-                yield from self._executed(ast.iter_child_nodes(node))
+            inner = node.decorator_list if isinstance(node, Def) else ast.iter_child_nodes(node)
+            yield from self._executed(inner)
 
     def _declares(self, node: ast.AST) -> bool:
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
             given = {item.id for item in node.value.args if isinstance(item, ast.Name)}
             return bool(_declaration(node.value, self._spaces) or given & self._spaces)
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            return any(_declaration(item, self._spaces) for item in node.decorator_list)
-        return False
+        return isinstance(node, Def) and any(_declaration(item, self._spaces) for item in node.decorator_list)
 
     def _given_to(self, call: ast.Call) -> set[str]:
         """A call whose result is dropped is there to change its object or its arguments."""
@@ -171,9 +170,8 @@ class _WithoutSearch(ast.NodeTransformer):
 
 
 def _local_names(function: ast.FunctionDef) -> set[str]:
-    nodes = list(ast.walk(function))
-    declared_global = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-    arguments = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    declared_global = {name for node in nodes_of(ast.Global, function) for name in node.names}
+    arguments = {node.arg for node in nodes_of(ast.arg, function)}
     return arguments.union(*map(names_bound, function.body)) - declared_global
 
 
@@ -184,36 +182,26 @@ def _base_name(node: ast.AST) -> set[str]:
     return {node.id} if isinstance(node, ast.Name) else set()
 
 
-def _split_imports(node: ast.stmt) -> Iterator[ast.stmt]:
+def _split_imports(node: ast.stmt) -> list[ast.stmt]:
     """An import of several names becomes an import of each."""
-    if not isinstance(node, Import):
-        yield node
-        return
-    for alias in node.names:
-        part = copy.copy(node)
-        part.names = [alias]
-        yield part
+    if isinstance(node, ast.ImportFrom):
+        return [ast.copy_location(ast.ImportFrom(node.module, [one], node.level), node) for one in node.names]
+    if isinstance(node, ast.Import):
+        return [ast.copy_location(ast.Import([one]), node) for one in node.names]
+    return [node]
 
 
 def _order(node: ast.stmt) -> tuple[int, str]:
     """Imports and definitions may move about. Other statements keep their order."""
-    if isinstance(node, Import | Definition):
-        return 0, next(names_bound(node))
-    return 1, ""
-
-
-# Methods of a path, and functions of one, that make or change the file.
-WRITING_METHODS = {"write_text", "write_bytes", "touch", "unlink"}
-WRITING_FUNCTIONS = re.compile(r"save\w*|dump|tofile|to_csv|to_json|remove|FileHandler|connect")
+    return (0, next(names_bound(node))) if isinstance(node, Import | Definition) else (1, "")
 
 
 def written_files(tree: ast.Module) -> set[str]:
     """The strings that name what the code writes, such as logs and caches. Those are no input to it."""
-    if not any(map(_write_targets, _calls(tree))):
+    if not any(map(_write_targets, nodes_of(ast.Call, tree))):
         return set()
-    writers = {
-        node.name for node in tree.body if isinstance(node, ast.FunctionDef) and _writes_to_argument(node)
-    }
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    writers = {function.name for function in functions if _writes_to_argument(function)}
 
     def targets(call: ast.Call) -> list[ast.expr]:
         return call.args[:1] if _name(call) in writers else _write_targets(call)
@@ -228,7 +216,7 @@ def _paths(tree: ast.Module, targets: Callable[[ast.Call], list[ast.expr]]) -> s
     found: set[str] = set()
     shared = _assignments(node for node in tree.body if not isinstance(node, ast.FunctionDef | ast.ClassDef))
     for statement in tree.body:
-        waiting = [target for call in _calls(statement) for target in targets(call)]
+        waiting = [target for call in nodes_of(ast.Call, statement) for target in targets(call)]
         values = {**shared, **_assignments([statement])} if waiting else {}
         while waiting:
             named = mentions(waiting.pop())
@@ -238,18 +226,16 @@ def _paths(tree: ast.Module, targets: Callable[[ast.Call], list[ast.expr]]) -> s
 
 
 def _writes_to_argument(function: ast.FunctionDef) -> bool:
-    targets = [target for call in _calls(function) for target in _write_targets(call)]
-    words = mentions(*targets).words
-    return any(argument.arg in words for argument in function.args.args[:1])
+    targets = [target for call in nodes_of(ast.Call, function) for target in _write_targets(call)]
+    return any(argument.arg in mentions(*targets).words for argument in function.args.args[:1])
 
 
 def _assignments(statements: Iterable[ast.stmt]) -> dict[str, ast.expr]:
-    values = {}
-    for node in (node for statement in statements for node in ast.walk(statement)):
+    values: dict[str, ast.expr] = {}
+    for node in nodes_of(ast.AST, *statements):
         if isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr) and node.value:
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                if isinstance(target, ast.Name):
-                    values[target.id] = node.value
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            values |= {target.id: node.value for target in targets if isinstance(target, ast.Name)}
     return values
 
 
@@ -274,10 +260,6 @@ def _opens_to_write(call: ast.Call) -> bool:
     arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
     modes = [str(item.value) for item in arguments if isinstance(item, ast.Constant)]
     return any(re.fullmatch(r"([wax]|rb?\+)[bt+]*", mode) for mode in modes)
-
-
-def _calls(tree: ast.AST) -> list[ast.Call]:
-    return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
 
 
 def _name(call: ast.Call) -> str:

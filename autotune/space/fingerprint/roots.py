@@ -10,10 +10,9 @@ import dis
 import functools
 import hashlib
 import re
-import types
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path, PurePath
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import cast
 
 import numpy as np
@@ -29,70 +28,61 @@ Namespace = Mapping[str, object]
 _BOOKKEEPING = re.compile(r"__(doc|dict|weakref|module|firstlineno|slotnames|dataclass_fields)__|_abc_impl")
 
 
-@dataclass
 class Roots:
-    """Where a fingerprint starts. `unexplained` means that only the whole file accounts for an object."""
+    """Where a fingerprint starts: what these things hold, in a space whose file has this `namespace`."""
 
-    tokens: list[str] = field(default_factory=list)  # the plain values, and the shape of what holds them
-    functions: list[types.CodeType] = field(default_factory=list)
-    globals: set[tuple[Path, str]] = field(default_factory=set)
-    mentions: Mentions = field(default_factory=Mentions)
-    unexplained: bool = False
-
-
-class FileWalk:
-    """The walk for a space that has a file. `namespace` is that file's."""
-
-    def __init__(self, namespace: Namespace) -> None:
-        self._roots = Roots()
+    def __init__(self, things: Iterable[object], namespace: Namespace) -> None:
+        self.tokens: list[str] = []  # the plain values, and the shape of what holds them
+        self.functions: list[CodeType] = []
+        self.globals: set[tuple[Path, str]] = set()
+        self.mentions = Mentions()
+        self.unexplained = False  # whether only the whole file accounts for some object
         self._namespace = namespace
         self._seen: dict[int, tuple[int, object]] = {}  # by id: its number, and the object to keep it alive
-
-    def roots_of(self, things: Iterable[object]) -> Roots:
         for thing in things:
-            self._value(thing, self._namespace)
-        return self._roots
+            self._value(thing, namespace)
+        self._seen.clear()
 
     def _value(self, thing: object, scope: Namespace) -> None:
         """`scope` holds the globals of the function that refers to the thing."""
         if type(thing) is str or isinstance(thing, PurePath):
-            self._roots.tokens.append(repr(without_folders(str(thing))))
-            self._roots.mentions.strings.add(str(thing))
+            self.tokens.append(repr(without_folders(str(thing))))
+            self.mentions.strings.add(str(thing))
         elif thing is None or type(thing) in (bool, int, float, complex, bytes, range):
-            self._roots.tokens.append(repr(thing))
+            self.tokens.append(repr(thing))
         elif type(thing) is tuple or type(thing) is frozenset:
             self._items(thing, scope)
         elif id(thing) in self._seen:
-            self._roots.tokens.append(f"again {self._seen[id(thing)][0]}")
+            self.tokens.append(f"again {self._seen[id(thing)][0]}")
         elif not isinstance(thing, Space | LazyModule):
             self._seen[id(thing)] = len(self._seen), thing
             self._object(thing, scope)
 
     def _items(self, items: Collection[object], scope: Namespace) -> None:
-        self._roots.tokens.append(f"{type(items).__name__} of {len(items)}")
+        self.tokens.append(f"{type(items).__name__} of {len(items)}")
         if isinstance(items, set | frozenset):
             items = sorted(items, key=repr)
         for item in items.items() if isinstance(items, dict) else items:
             self._value(item, scope)
 
     def _object(self, thing: object, scope: Namespace) -> None:
-        if isinstance(thing, types.FunctionType):
+        if isinstance(thing, FunctionType):
             self._function(thing)
-        elif isinstance(thing, types.ModuleType):
-            self._roots.tokens.append(thing.__name__)
-            self._roots.mentions.imports.add(ImportOf(thing.__name__))
+        elif isinstance(thing, ModuleType):
+            self.tokens.append(thing.__name__)
+            self.mentions.imports.add(ImportOf(thing.__name__))
         elif isinstance(thing, functools.partial):
             self._value((thing.func, thing.args, thing.keywords), scope)
-        elif isinstance(thing, types.MethodType):
+        elif isinstance(thing, MethodType):
             self._value((thing.__func__, thing.__self__), scope)
         elif found := self._as_global(thing, scope):
-            self._roots.tokens.append(found[1])
-            self._roots.globals.add(found)
+            self.tokens.append(found[1])
+            self.globals.add(found)
         elif type(thing) is list or type(thing) is dict or type(thing) is set:
             self._items(thing, scope)
         else:
             kind = thing if isinstance(thing, type) else type(thing)
-            self._roots.mentions.imports.add(ImportOf(kind.__module__))
+            self.mentions.imports.add(ImportOf(kind.__module__))
             self._nameless(thing, kind, scope)
 
     def _as_global(self, thing: object, scope: Namespace) -> tuple[Path, str] | None:
@@ -105,9 +95,9 @@ class FileWalk:
         return None
 
     def _nameless(self, thing: object, kind: type, scope: Namespace) -> None:
-        self._roots.unexplained = True
+        self.unexplained = True
 
-    def _function(self, function: types.FunctionType) -> None:
+    def _function(self, function: FunctionType) -> None:
         scope, code = function.__globals__, function.__code__
         held = [*_cells(function), *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
         path = Path(code.co_filename).resolve()
@@ -116,19 +106,19 @@ class FileWalk:
             held += sorted(vars(function).items())
         else:
             # Of what a library's function holds, the rest is its own business, and may be its state.
-            self._roots.tokens.append("built-in" if path.is_relative_to(PACKAGE) else code.co_name)
+            self.tokens.append("built-in" if path.is_relative_to(PACKAGE) else code.co_name)
             held = [item for item in held if isinstance(item, str) or _may_run_own_code(item)]
         self._value(tuple(held), scope)
 
     def _is_users(self, path: Path, scope: Namespace) -> bool:
         return scope is self._namespace or (is_own(path) and not is_library(str(scope.get("__name__"))))
 
-    def _code(self, code: types.CodeType, scope: Namespace) -> None:
-        self._roots.tokens.append(f"function {len(self._roots.functions)}")
-        self._roots.functions.append(code)
+    def _code(self, code: CodeType, scope: Namespace) -> None:
+        self.tokens.append(f"function {len(self.functions)}")
+        self.functions.append(code)
 
 
-class CellWalk(FileWalk):
+class CellRoots(Roots):
     """Cells have no source, so they count by bytecode and by value. A pickle makes those equal everywhere."""
 
     def _as_global(self, thing: object, scope: Namespace) -> None:
@@ -137,36 +127,36 @@ class CellWalk(FileWalk):
     def _is_users(self, path: Path, scope: Namespace) -> bool:
         return scope.get("__name__") == "__main__" or super()._is_users(path, scope)
 
-    def _code(self, code: types.CodeType, scope: Namespace) -> None:
+    def _code(self, code: CodeType, scope: Namespace) -> None:
         if scope.get("__name__") == "__main__":
             self._bytecode(code, scope)
         else:
             super()._code(code, scope)
 
-    def _bytecode(self, code: types.CodeType, scope: Namespace) -> None:
+    def _bytecode(self, code: CodeType, scope: Namespace) -> None:
         self._value(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], scope)
         module = ""
         for step in dis.get_instructions(code):
             if step.opname in ("NOP", "EXTENDED_ARG"):
                 continue
-            self._roots.tokens.append(step.opname)
-            if isinstance(step.argval, types.CodeType):
+            self.tokens.append(step.opname)
+            if isinstance(step.argval, CodeType):
                 self._bytecode(step.argval, scope)
             elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in scope:
                 self._value(scope[step.argval], scope)
             elif step.opcode in dis.hasconst:
                 self._value(step.argval, scope)
             else:
-                self._roots.tokens.append(repr(step.argval))
+                self.tokens.append(repr(step.argval))
             if step.opname == "IMPORT_NAME":
                 module = step.argval
-                self._roots.mentions.imports.add(ImportOf(module))
+                self.mentions.imports.add(ImportOf(module))
             elif step.opname == "IMPORT_FROM":
-                self._roots.mentions.imports.add(ImportOf(module, step.argval))
-        self._roots.mentions.words.update(code.co_names)
+                self.mentions.imports.add(ImportOf(module, step.argval))
+        self.mentions.words.update(code.co_names)
 
     def _nameless(self, thing: object, kind: type, scope: Namespace) -> None:
-        self._roots.tokens.append(kind.__qualname__)
+        self.tokens.append(kind.__qualname__)
         if thing is kind:
             members = sorted(item for item in vars(kind).items() if not _BOOKKEEPING.fullmatch(item[0]))
             self._value((kind.__bases__, *members) if kind.__module__ == "__main__" else (), scope)
@@ -200,20 +190,18 @@ def _reduced(thing: object) -> list[object]:
 def without_built_ins(things: Iterable[object]) -> Iterator[object]:
     """The things, with each of the tuner's own functions replaced by any of the user's that it holds."""
     for thing in things:
-        if isinstance(thing, types.FunctionType) and thing.__globals__.get("__name__", "").startswith(
-            "autotune."
-        ):
+        if isinstance(thing, FunctionType) and thing.__globals__.get("__name__", "").startswith("autotune."):
             yield from without_built_ins(filter(_may_run_own_code, _cells(thing)))
         elif thing is not None:
             yield thing
 
 
 def _may_run_own_code(thing: object) -> bool:
-    foreign = is_library(type(thing).__module__) or isinstance(thing, types.BuiltinFunctionType)
+    foreign = is_library(type(thing).__module__) or isinstance(thing, BuiltinFunctionType)
     return callable(thing) and not foreign
 
 
-def _cells(function: types.FunctionType) -> Iterator[object]:
+def _cells(function: FunctionType) -> Iterator[object]:
     for cell in function.__closure__ or ():
         try:
             yield cell.cell_contents
