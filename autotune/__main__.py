@@ -9,26 +9,15 @@ import click
 from autotune import __version__
 from autotune.cli import HELP_SETTINGS
 
-COMMANDS = (
-    "optimize",
-    "study",
-    "export",
-    "verify",
-    "check",
-    "query",
-    "dashboard",
-    "discover",
-    "apply",
-    "doctor",
-    "simulator",
-)
+_IN_ORDER = "optimize study export verify check query dashboard discover apply doctor simulator"
+COMMANDS = _IN_ORDER.split()
 
 
 class _Commands(click.Group):
     """Imports only the command that is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return importlib.import_module(f"autotune.{cmd_name}").main if cmd_name in COMMANDS else None

@@ -7,20 +7,15 @@ from pathlib import Path
 
 import click
 
-from autotune.cli import FILE, WrappingCommand, show_json
+from autotune.cli import FILE, WrappingCommand, flag, option, show_result
 from autotune.errors import AutotuneError, UsageError
-from autotune.words import show
 
 
 @click.command("apply", cls=WrappingCommand)
 @click.argument("table", type=FILE, metavar="TABLE -- COMMAND...")
-@click.option(
-    "--dry-run", is_flag=True, help="Match the calls and change none: the run to compare times with."
-)
-@click.option(
-    "--device", type=click.Choice(["sim"]), help="Run the command on the simulator, with the table's grid."
-)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON; the command's output goes to stderr.")
+@flag("--dry-run", help="Match the calls and change none: the run to compare times with.")
+@option("--device", type=click.Choice(["sim"]), help="Run it on the simulator, with the table's grid.")
+@flag("--json", "as_json", help="Print JSON; the command's output goes to stderr.")
 def main(table: Path, command: Sequence[str], dry_run: bool, device: str | None, as_json: bool) -> None:
     """Run the unmodified model with the tuned drop-in configs in the calls that match.
 
@@ -38,10 +33,7 @@ def main(table: Path, command: Sequence[str], dry_run: bool, device: str | None,
             failure = launch(command, env, "autotune.model.substitution", journal, as_json, dry_run=dry_run)
         if not failure and not journal.begun:
             failure = UNSEEN
-    if as_json:
-        show_json(outcome.as_data())
-    else:
-        show(str(outcome), err=True)
+    show_result(as_json, outcome.as_data(), [str(outcome)], err=True)
     if problems := [*filter(None, [failure]), *outcome.problems]:
         raise AutotuneError(" ".join(problems))
 

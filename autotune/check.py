@@ -6,30 +6,21 @@ from typing import Any
 
 import click
 
-from autotune.cli import FILE, WrappingCommand, model_options, show_json
+from autotune.cli import FILE, WrappingCommand, flag, model_options, option, show_result
 from autotune.defaults import MODEL_GATES
-from autotune.words import show
 
 
 @click.command("check", cls=WrappingCommand)
 @click.argument("table", type=FILE, metavar="TABLE -- COMMAND...")
-@click.option(
+@option(
     "--gate",
     type=click.Choice(MODEL_GATES),
     help="Equal bits, close values, or the command's test. By default exact, but for what a budget bought.",
 )
-@click.option(
-    "--min-pcc", type=float, metavar="X", help="For each output. It implies --gate accurate: 0.999."
-)
-@click.option("--prune", is_flag=True, help="Take the guilty entries out, and pass if the rest do.")
-@click.option(
-    "--prune-unused",
-    is_flag=True,
-    help="If it passes, take out the entries of calls that it no longer makes.",
-)
-@click.option(
-    "--retry", is_flag=True, help="Let configs that an earlier check condemned back in if they pass."
-)
+@option("--min-pcc", type=float, metavar="X", help="For each output. It implies --gate accurate: 0.999.")
+@flag("--prune", help="Take the guilty entries out, and pass if the rest do.")
+@flag("--prune-unused", help="If it passes, take out the entries of calls that it no longer makes.")
+@flag("--retry", help="Let configs that an earlier check condemned back in if they pass.")
 @model_options
 def main(as_json: bool, **options: Any) -> None:
     """Run the unmodified model without and with a table, and compare all that it reads back.
@@ -41,10 +32,7 @@ def main(as_json: bool, **options: Any) -> None:
     from autotune.report.models import check_lines
 
     found = check(**options)
-    if as_json:
-        show_json(found.as_data())
-    else:
-        show("\n".join(check_lines(found)))
+    show_result(as_json, found.as_data(), check_lines(found))
     if not found.passed:
         raise SystemExit(1)
 

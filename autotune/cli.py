@@ -5,11 +5,13 @@ from __future__ import annotations
 import io
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from click import option
 
 from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS, TTNN_DEVICES
 from autotune.errors import AutotuneError
@@ -18,6 +20,7 @@ from autotune.words import show
 
 HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True}
 FILE, FOLDER = click.Path(path_type=Path), click.Path(exists=True, file_okay=False)
+flag, choice = partial(option, is_flag=True), partial(click.Choice, case_sensitive=False)
 
 
 class Command(click.Command):
@@ -58,28 +61,32 @@ class WrappingCommand(Command):
         return rest
 
 
-def show_json(data: object) -> None:
-    show(strict_json(data, indent=2))
+def show_result(as_json: bool, data: object, lines: Iterable[str], err: bool = False) -> None:
+    """The data as JSON, or else the lines, which go to standard error if `err`."""
+    if as_json:
+        show(strict_json(data, indent=2))
+    elif text := "\n".join(lines):
+        show(text, err)
 
 
-db_option = click.option("--db", default=DEFAULT_DB, envvar="AUTOTUNE_DB", help="A file or a PostgreSQL URL.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-model_repo_option = click.option("--model-repo", metavar="DIR", help="Has the model's kernels and opener.")
-reset_option = click.option("--reset", is_flag=True, help="Let tt-smi reset a card that a hang has wedged.")
+db_option = option("--db", default=DEFAULT_DB, envvar="AUTOTUNE_DB", help="A file or a PostgreSQL URL.")
+json_option = flag("--json", "as_json", help="Print the result as JSON.")
+model_repo_option = option("--model-repo", metavar="DIR", help="Has the model's kernels and opener.")
+reset_option = flag("--reset", help="Let tt-smi reset a card that a hang has wedged.")
 
 
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options of the commands that run the model many times."""
     silence = "So long without a ttnn call is a hang. By default 5 times the model's longest, or 30s."
     cards = "By default the first free one. Repeat it for studies on several."
-    for option in (
+    for add_option in (
         json_option,
         db_option,
-        click.option("--pairs", default=DEFAULT_PAIRS, help="Timed pairs of runs on a card; 0 for none."),
-        click.option("--timeout", metavar="TIME", help=silence),
+        option("--pairs", default=DEFAULT_PAIRS, help="Timed pairs of runs on a card; 0 for none."),
+        option("--timeout", metavar="TIME", help=silence),
         reset_option,
-        click.option("--card", "cards", type=int, multiple=True, metavar="N", help=cards),
-        click.option("--device", type=click.Choice(TTNN_DEVICES), help="sim runs it on the simulator."),
+        option("--card", "cards", type=int, multiple=True, metavar="N", help=cards),
+        option("--device", type=click.Choice(TTNN_DEVICES), help="sim runs it on the simulator."),
     ):
-        command = option(command)
+        command = add_option(command)
     return command

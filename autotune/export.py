@@ -3,33 +3,31 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from autotune.cli import FILE, Command, db_option
+from autotune.cli import FILE, Command, db_option, flag, option
 from autotune.errors import AutotuneError
 from autotune.words import show
 
 
 @click.command("export", cls=Command)
 @click.argument("spaces", nargs=-1, metavar="[SPACE]...")
-@click.option("--out", type=FILE, metavar="FILE", help="A .py table, or a .csv replay file of one study.")
+@option("--out", type=FILE, metavar="FILE", help="A .py table, or a .csv replay file of one study.")
 @db_option
-@click.option("--allow-unmeasured", is_flag=True, help="Also take entries whose times are estimates.")
-@click.option("--check", is_flag=True, help="Write nothing; show the difference and exit 1 if FILE is stale.")
-@click.option("--replace", is_flag=True, help="Replace an entry although its config was never tried again.")
-def main(
-    spaces: tuple[str, ...], out: Path | None, db: str, allow_unmeasured: bool, check: bool, replace: bool
-) -> None:
+@flag("--allow-unmeasured", help="Also take entries whose times are estimates.")
+@flag("--check", help="Write nothing; show the difference and exit 1 if FILE is stale.")
+@flag("--replace", help="Replace an entry although its config was never tried again.")
+def main(spaces: tuple[str, ...], out: Path | None, check: bool, **options: Any) -> None:
     """Write the winners as tables that the model imports.
 
     SPACE is a space or a study's name; the default is all. The file's other entries are kept.
     """
-    from autotune.api.tables import table_path
     from autotune.report.exported import export_lines
-    from autotune.tables.exporting import ExportRequest, export_sweep, export_table
+    from autotune.tables.exporting import ExportRequest, export_sweep, export_table, table_path
 
-    request = ExportRequest(table_path(out), db, allow_unmeasured, replace, write=not check)
+    request = ExportRequest(table_path(out), write=not check, **options)
     if request.out.name.lower().endswith((".csv", ".csv.gz")) and not check:
         return show(export_sweep(spaces, request))
     exported = export_table(spaces, request)

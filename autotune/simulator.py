@@ -22,9 +22,7 @@ def main(arch: str | None, mirror: str | None) -> None:
 
     chip, home = hardware(arch).arch, ttnn_home()
     if home is None:
-        raise AutotuneError(
-            "ttnn is not installed, and it names the versions to download. See `autotune doctor`."
-        )
+        raise AutotuneError("ttnn, which names the versions, is not installed. See `autotune doctor`.")
     if not (sfpi := find_sfpi()):
         sfpi = home / "runtime" / "sfpi"
         releases.install_sfpi(home, sfpi, mirror)

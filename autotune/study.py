@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
-from click import option
 
-from autotune.cli import FILE, Command, db_option, json_option, model_repo_option, reset_option, show_json
+from autotune import cli
+from autotune.cli import FILE, choice, flag, option, show_result
 from autotune.defaults import DEFAULT_CACHE_LIMIT, DEFAULT_COMPILE_TIMEOUT, DEFAULT_MIN_FREE_DISK
 from autotune.errors import UsageError
 from autotune.search import SAMPLERS
@@ -19,8 +18,6 @@ from autotune.space.loader import find_spaces
 from autotune.space.params import split_values
 from autotune.tuning.options import DEVICES, Options, Project
 from autotune.words import fitted, show
-
-flag, choice = partial(option, is_flag=True), partial(click.Choice, case_sensitive=False)
 
 
 def _cards(text: str) -> list[int]:
@@ -41,13 +38,13 @@ def _by_name(items: Sequence[str]) -> dict[str, str]:
     return found
 
 
-@click.command("study", cls=Command)
+@click.command("study", cls=cli.Command)
 @click.argument("spaces", nargs=-1, metavar="[SPACE]...")
 @option("--device", type=choice(DEVICES), default="auto", help="auto is card if there is one, else estimate.")
 @option("--trials", type=int, help="The study's total of distinct configs, baseline included.")
 @option("--time", metavar="TIME", help="For the whole run, finals included. A card's default is 8h.")
 @option("--seed", default=Options.seed, help="Seeds the search, not the inputs.")
-@db_option
+@cli.db_option
 @option("--gate", type=choice(GATES), help="exact requires the baseline's bits; accurate only records them.")
 @flag("--drop-in", help="Search only configs that need no change to the model.")
 @flag("--until-settled", help="End a search once more trials are unlikely to gain 1%.")
@@ -55,7 +52,7 @@ def _by_name(items: Sequence[str]) -> dict[str, str]:
 @option("--set", multiple=True, metavar="NAME=VALUE[,VALUE...]", help="Fix a field or narrow a parameter.")
 @option("--arch", help="blackhole (the default) or wormhole_b0.")
 @option("--grid", metavar="12x10", help="The device's core grid.")
-@model_repo_option
+@cli.model_repo_option
 @option("--export", type=FILE, metavar="FILE", help="Export each space as its finals end.")
 @flag("--allow-unmeasured", help="Let --export take estimated entries.")
 @flag("--replace", help="Let --export replace an entry that was not tried again.")
@@ -63,7 +60,7 @@ def _by_name(items: Sequence[str]) -> dict[str, str]:
 @flag("--details", help="Show each study in full, with its winners' code.")
 @option("--replay", "replays", type=FILE, multiple=True, metavar="FILE", help="Search a recorded sweep.")
 @flag("--list", "listing", help="Show the spaces, or a space's parameters, and run nothing.")
-@json_option
+@cli.json_option
 @option("--sampler", type=choice(SAMPLERS), default=Options.sampler)
 @option("--min-pcc", type=float, help="The least PCC against torch; usually 0.999.")
 @option("--error-factor", type=float, help="How many times the baseline's error is allowed; usually 2.")
@@ -72,7 +69,7 @@ def _by_name(items: Sequence[str]) -> dict[str, str]:
 @option("--soak", type=int, metavar="N", help="Check N traced calls of the winner, or of the one config set.")
 @flag("--retry", help="Run again what hung, crashed or did not compile, or the one config set.")
 @option("--cards", type=_cards, default="", metavar="0,1", help="Run a worker on each /dev/tenstorrent/N.")
-@reset_option
+@cli.reset_option
 @option("--dispatch", type=choice(DISPATCHES), help="The cores to dispatch from, and their axis.")
 @option("--compile-ahead", type=click.IntRange(0, 64), default=0, help="Processes a card that compile ahead.")
 @option("--compile-timeout", metavar="TIME", default=DEFAULT_COMPILE_TIMEOUT)
@@ -96,25 +93,21 @@ def main(
     if listing:
         from autotune.report.listing import list_spaces
 
-        data, text = list_spaces(paths, options, project)
-        return show_json(data) if as_json else show(text)
+        return show_result(as_json, *list_spaces(paths, options, project))
     if not (paths or replays or project.spaces):
         raise UsageError("Name a space to tune, as in `study fc2`. `study --list` shows them all.")
 
-    from autotune.api.studies import run_studies
+    from autotune.api.studies import Studies
     from autotune.report.exported import export_lines
-    from autotune.report.run_text import after_studies, run_lines
+    from autotune.report.summary import after_studies, run_lines
 
-    done = run_studies(paths if spaces or replays else find_spaces([str(project.spaces)]), options, replays)
-    lines = fitted(done.preview())
-    lines += export_lines(done.exported) if done.exported else after_studies(done.run, project)
-    if as_json:
-        show_json(done.summary)
-    else:
-        show("\n".join(run_lines(done.summary, details, bool(options.export))))
+    studies = Studies(paths if spaces or replays else find_spaces([str(project.spaces)]), options, replays)
+    summary, lines = studies.execute(), fitted(studies.preview())
+    lines += export_lines(studies.exported) if studies.exported else after_studies(studies.run, project)
+    show_result(as_json, summary, run_lines(summary, details, bool(options.export)))
     for line in lines:
         show(line, err=as_json)
-    done.require_success()
+    studies.require_success(summary["studies"])
 
 
 if __name__ == "__main__":

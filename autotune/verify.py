@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from autotune.cli import FILE, Command, model_repo_option
+from autotune.cli import FILE, Command, choice, flag, model_repo_option, option
 from autotune.defaults import DEFAULT_TOLERANCE
 from autotune.errors import AutotuneError
 from autotune.words import show
@@ -15,31 +15,28 @@ from autotune.words import show
 
 @click.command("verify", cls=Command)
 @click.argument("table", type=FILE)
-@click.option(
+@option(
     "--device",
-    type=click.Choice(["auto", "card", "sim"], case_sensitive=False),
+    type=choice(["auto", "card", "sim"]),
     default="auto",
     help="The simulator checks the gates only. auto takes it only for a table with nothing measured.",
 )
-@click.option("--grid", metavar="12x10", help="Check only the entries for this grid.")
-@click.option("--card", type=click.IntRange(0), metavar="N", help="Use /dev/tenstorrent/N.")
-@click.option(
+@option("--grid", metavar="12x10", help="Check only the entries for this grid.")
+@option("--card", type=click.IntRange(0), metavar="N", help="Use /dev/tenstorrent/N.")
+@option(
     "--tolerance",
     type=click.FloatRange(0),
     default=DEFAULT_TOLERANCE,
-    show_default=True,
     help="The share by which an entry may exceed the time that it was exported with.",
 )
-@click.option("--renew", is_flag=True, help="Record today's ttnn in the entries that pass, after a soak.")
+@flag("--renew", help="Record today's ttnn in the entries that pass, after a soak.")
 @model_repo_option
 def main(table: Path, **options: Any) -> None:
     """Gate and time every entry of TABLE again. Exits 1 if one is wrong, slower or cannot be checked."""
-    from autotune.api.tables import verify
+    from autotune.tables.verifying import verify
 
-    verdicts = verify(
-        table, found=lambda item: show(f"{item.verdict:<9} {item.what}: {item.detail}"), **options
-    )
-    if failed := sum(item.verdict != "ok" for item in verdicts):
+    done = verify(table, found=lambda item: show(f"{item.verdict:<9} {item.what}: {item.detail}"), **options)
+    if failed := sum(item.verdict != "ok" for item in done):
         raise AutotuneError(f"{failed} of the checks of {table} failed.")
 
 

@@ -16,7 +16,7 @@ from autotune.hardware import hardware
 from autotune.judge.results import front_runners
 from autotune.ops.attention import attention_space
 from autotune.ops.layernorm import layernorm_space
-from autotune.report.run_text import describe_outputs
+from autotune.report.summary import describe_outputs
 from autotune.space.comparing import Checker, locate
 from autotune.space.gates import Limits, Outcome, Rejected, anchor_of, assess
 from autotune.space.task import Task

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from autotune.api.models import optimize as optimize
     from autotune.api.queries import query as query
     from autotune.api.studies import tune as tune
-    from autotune.api.tables import export as export
-    from autotune.api.tables import verify as verify
+    from autotune.tables.exporting import export as export
+    from autotune.tables.verifying import verify as verify
 else:
     __getattr__, __all__ = lazy_exports(__name__, __file__)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autotune.api.tables import table_path
 from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS, TIME
 from autotune.device.slot import present_cards
 from autotune.errors import AutotuneError, UsageError
@@ -23,6 +22,7 @@ from autotune.model.optimizing.optimizer import Optimized, Optimizer
 from autotune.report.models import optimized_data
 from autotune.space.params import setting
 from autotune.store.whole_model import Check
+from autotune.tables.exporting import table_path
 from autotune.tables.file import Table
 from autotune.tables.reports import report_on
 from autotune.tuning.commands import option_words
@@ -41,9 +41,8 @@ def discover(
     """
     if bool(command) == bool(profile):
         raise UsageError("discover() takes a command or a profile.")
-    found = discover_model(
-        Path(profile) if profile else None, _words(command), Path(out) if out else None, **options
-    )
+    file, folder = Path(profile) if profile else None, Path(out) if out else None
+    found = discover_model(file, _words(command), folder, **options)
     found.require_success()
     return found
 
@@ -107,36 +106,23 @@ def optimize(
     to_tune = read_knobs(project_knobs(model_repo)) | read_knobs(knobs)
     if time is None and trials is None and not simulated:
         time = NIGHT_SECONDS
+    search: dict[str, Any] = {"time": time, "trials": trials, "soak": soak, "seed": seed, "reset": reset}
     words = [
-        *option_words(out=path, time=time, trials=trials, gate=gate, min_pcc=min_pcc, soak=soak, seed=seed),
+        *option_words(out=path, **search, gate=gate, min_pcc=min_pcc),
         *option_words(device=device, allow_unmeasured=allow_unmeasured, arch=arch, grid=grid, card=cards),
-        *option_words(reset=reset, model_repo=model_repo, timeout=timeout, pairs=pairs),
+        *option_words(model_repo=model_repo, timeout=timeout, pairs=pairs),
         *option_words(knob=[setting(*knob) for knob in to_tune.items()]),
     ]
-    options = Options(
-        device=device or "card",
-        time=_seconds(time),
-        trials=trials,
-        db=db,
-        cards=cards,
-        reset=reset,
-        model_repo=model_repo,
-        soak=soak,
-        seed=seed,
-        drop_in=True,
-        optimize=[*words, "--", *_words(command)],
-        until_settled=trials is None,
-    )
+    options = Options(**search, device=device or "card", db=db, cards=cards, model_repo=model_repo)
+    options = replace(options, drop_in=True, until_settled=trials is None)
     with model_of(_words(command), device, arch, grid, _seconds(timeout), pairs, options) as model:
         if simulated and not allow_unmeasured:
-            raise UsageError(
-                "On the simulator the times are estimates, so optimize needs --allow-unmeasured."
-            )
+            raise UsageError("The simulator's times are estimates, so optimize needs --allow-unmeasured.")
         if not simulated and not present_cards():
             raise UsageError("This host has no card. Pass --device sim --allow-unmeasured.")
         if not simulated and (arch or grid):
             raise UsageError("The command's device gives the arch and the grid: drop --arch and --grid.")
-        options = replace(options, slots=model.command.slots)
+        options = replace(options, slots=model.command.slots, optimize=[*words, "--", *_words(command)])
         optimizer = Optimizer(model, path, options, wanted, allow_unmeasured, to_tune, placement)
         try:
             done = optimizer.optimize()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from autotune.judge.succession import conflict
 from autotune.judge.today import PastWinner, accumulation_of
 from autotune.recipe import Data
 from autotune.report.exported import export_lines
-from autotune.report.summary import summarise_run
+from autotune.report.summary import picked, summarise_run
 from autotune.space.declare import Space
 from autotune.space.loader import file_of, find_spaces, loading
 from autotune.tables.exporting import PREVIEW, Exported, ExportRequest, export_table, write_preview
@@ -41,9 +40,7 @@ def tune(space: Space | str | Path, **options: Any) -> Data:
     (5, 'estimated')
     """
     if loading:
-        raise UsageError(
-            'A space file is run again by each worker: call tune() under `if __name__ == "__main__":`.'
-        )
+        raise UsageError('Each worker runs this file again: call tune() under `if __name__ == "__main__":`.')
     if "variant" in options:
         options["variants"] = options.pop("variant")
     for name in options.keys() - Options.__dataclass_fields__.keys():
@@ -53,21 +50,39 @@ def tune(space: Space | str | Path, **options: Any) -> Data:
     paths = find_spaces([name], Project.load(given.model_repo).spaces)
     if len(paths) > 1:
         raise UsageError(f"{name} holds {len(paths)} spaces, and tune() takes one.")
-    done = run_studies(paths, given)
-    if done.exported:
-        show("\n".join(export_lines(done.exported)), err=True)
-    if done.run.interrupted:
+    studies = Studies(paths, given)
+    summary = studies.execute()
+    if studies.exported:
+        show("\n".join(export_lines(studies.exported)), err=True)
+    if studies.run.interrupted:
         raise KeyboardInterrupt
-    for error in done.run.errors.values():
+    for error in studies.run.errors.values():
         raise error
-    return done.summary["studies"][0]
+    return summary["studies"][0]
 
 
-@dataclass(frozen=True)
-class FinishedRun:
-    run: Run
-    summary: Data
-    exported: Exported | None
+class Studies:
+    """With the option `export`, each space is exported as its finals end. What would fail then fails now."""
+
+    def __init__(self, spaces: Sequence[Path], options: Options, replays: Sequence[Path] = ()) -> None:
+        self._options = options
+        self.exported = Exported(Path(options.export)) if options.export else None
+        self._table = Table.read_to_change(self.exported.path) if self.exported else _table_in_use(options)
+        if self.exported:
+            require_writable(self.exported.path)
+            if choose_device(options) != "card" and not options.allow_unmeasured:
+                raise UsageError("Without a card no time is measured, so --export needs --allow-unmeasured.")
+        in_table: dict[str, list[PastWinner]] = {}
+        for entry in self._table.entries:
+            for choice in entry.choices.values():
+                past = PastWinner(choice.candidate, choice.unlisted, entry.grid)
+                in_table.setdefault(entry.tuned_for, []).append(past)
+        self.run = Run(options, spaces, replays, in_table, self._admit, self._export)
+
+    def execute(self) -> Data:
+        """Returns the run's summary."""
+        self.run.execute()
+        return summarise_run(self.run)
 
     def preview(self) -> list[str]:
         """Writes the preview file, and says so."""
@@ -77,81 +92,44 @@ class FinishedRun:
             return [f"No preview: {error}"]
         return [f"Preview: {PREVIEW}"] if written else []
 
-    def require_success(self) -> None:
-        """Raises what the command should end with."""
-        if self.run.errors:
-            raise self._errors_as_one()
+    def require_success(self, summaries: Sequence[Data]) -> None:
+        """Errors are the user's fault only if each of them is, and no other space has run."""
+        errors, studied = self.run.errors, {summary["space"] for summary in summaries}
+        if errors:
+            several = len(studied.union(errors)) > 1
+            lines = [f"{name}: {item}" if name and several else str(item) for name, item in errors.items()]
+            bad_input = all(isinstance(error, UsageError) for error in errors.values())
+            kind = UsageError if bad_input and not (several and studied) else AutotuneError
+            raise kind("\n".join(lines))
         if self.run.interrupted:
             raise AutotuneError("The study was interrupted.")
-        for summary in self.summary["studies"]:
+        for summary in summaries:
             by_hand = summary["by_hand"]
-            if by_hand and by_hand["status"] != "ok" and self.run.options.soak:
+            if by_hand and by_hand["status"] != "ok" and self._options.soak:
                 raise AutotuneError(f"The config is {by_hand['status']}: {by_hand['reason']}")
             if summary["best"] is None:
                 raise AutotuneError(f"No config of {summary['space']} passed.")
 
-    def _errors_as_one(self) -> AutotuneError:
-        """It is the user's fault only if each of them is, and no other space has run."""
-        errors, studied = self.run.errors, {summary["space"] for summary in self.summary["studies"]}
-        several = len(studied.union(errors)) > 1
-        lines = [f"{space}: {error}" if space and several else str(error) for space, error in errors.items()]
-        bad_input = all(isinstance(error, UsageError) for error in errors.values())
-        kind = UsageError if bad_input and not (several and studied) else AutotuneError
-        return kind("\n".join(lines))
-
-
-def run_studies(spaces: Sequence[Path], options: Options, replays: Sequence[Path] = ()) -> FinishedRun:
-    """With the option `export`, each space is exported as its finals end."""
-    if not options.export:
-        run, exported = Run(options, spaces, replays, _configs_in(_table_in_use(options))), None
-    else:
-        request = ExportRequest(Path(options.export), options.db, options.allow_unmeasured, options.replace)
-        exporter = _Exporter(request, options)
-        run = Run(options, spaces, replays, _configs_in(exporter.table), exporter.admit, exporter.export)
-        exported = exporter.exported
-    run.execute()
-    return FinishedRun(run, summarise_run(run), exported)
-
-
-class _Exporter:
-    """Exports a run's studies one by one. What would fail in the morning fails at the start."""
-
-    def __init__(self, request: ExportRequest, options: Options) -> None:
-        self._request = replace(request, keep_budget=options.gate != "exact")
-        self.exported = Exported(request.out)
-        self.table = Table.read_to_change(request.out)
-        require_writable(request.out)
-        if choose_device(options) != "card" and not request.allow_unmeasured:
-            raise UsageError(
-                "Without a card the times are not measured, so --export needs --allow-unmeasured."
-            )
-
-    def admit(self, plan: StudyPlan) -> None:
+    def _admit(self, plan: StudyPlan) -> None:
         """Refuses a study whose winner could not replace the entry that the table has."""
-        if plan.today is None:
+        if self.exported is None or plan.today is None:
             return
         facts, accumulation = plan.facts, accumulation_of(plan.today.task.recipe(plan.today.baseline))
-        for entry in self.table.entries:
-            refusal = conflict(entry, self._request.out, facts, plan.today, self._request.replace)
+        for entry in self._table.entries:
+            refusal = conflict(entry, self.exported.path, facts, plan.today, self._options.replace)
             name = entry.name if facts.call and facts.call == entry.provenance.call else facts.entry
             another_call = facts.call and entry.provenance.call not in (None, facts.call)
             if refusal and not another_call and entry.answers(name, facts.grid, accumulation):
                 raise AutotuneError(refusal)
 
-    def export(self, results: StudyResults) -> None:
-        latest = export_table([results.study.name], self._request, own=results)
-        self.exported.changes += latest.changes
-        if latest.refusals and results.winners.best:
-            raise AutotuneError(" ".join(latest.refusals))
-
-
-def _configs_in(table: Table) -> dict[str, list[PastWinner]]:
-    found: dict[str, list[PastWinner]] = {}
-    for entry in table.entries:
-        for choice in entry.choices.values():
-            past = PastWinner(choice.candidate, choice.unlisted, entry.grid)
-            found.setdefault(entry.tuned_for, []).append(past)
-    return found
+    def _export(self, results: StudyResults) -> None:
+        if self.exported:
+            given = picked(self._options, "db allow_unmeasured replace")
+            request = ExportRequest(self.exported.path, **given, keep_budget=self._options.gate != "exact")
+            latest = export_table([results.study.name], request, own=results)
+            self.exported.changes += latest.changes
+            if latest.refusals and results.winners.best:
+                raise AutotuneError(" ".join(latest.refusals))
 
 
 def _table_in_use(options: Options) -> Table:

@@ -15,7 +15,7 @@ from autotune.words import fitted, wrapped
 
 def model_lines(entries: Sequence[Entry], path: Path) -> Iterator[str]:
     """Every way in which the model can look these entries up, or nothing if none would change it."""
-    module, imports = _importing(path)
+    module, imports = importing(path)
     by_name = list(_by_name(entries, module))
     by_call = any(entry.is_tuned and entry.patterns for entry in entries)
     if by_name or by_call:
@@ -27,12 +27,7 @@ def model_lines(entries: Sequence[Entry], path: Path) -> Iterator[str]:
     yield from by_name
 
 
-def install_lines(path: Path) -> list[str]:
-    module, imports = _importing(path)
-    return [*imports, f"{module}.install()"]
-
-
-def _importing(path: Path) -> tuple[str, list[str]]:
+def importing(path: Path) -> tuple[str, list[str]]:
     """The table is imported as a module, so that it hides none of the model's own functions."""
     if path.stem.isidentifier() and not keyword.iskeyword(path.stem):
         return path.stem, [f"import {path.stem}"]
@@ -104,10 +99,8 @@ def _news(old: Choice | None, new: Choice) -> str:
         return "unchanged"
     if old.variant != new.variant:
         return f"changed from {old.variant}"
-    names = [name for name in new.config if old.config.get(name) != new.config[name]]
-    return "changed " + ", ".join(
-        f"{name} from {old.config.get(name)} to {new.config[name]}" for name in names
-    )
+    changed = [(name, old.config.get(name), value) for name, value in new.config.items()]
+    return "changed " + ", ".join(f"{name} from {was} to {now}" for name, was, now in changed if was != now)
 
 
 def _remarks(entry: Entry, choice: Choice) -> Iterator[str]:

@@ -14,13 +14,13 @@ from autotune.words import columns, fitted
 SHOWN_VALUES = 16
 
 
-def list_spaces(paths: Sequence[Path], options: Options, project: Project) -> tuple[list[Data], str]:
+def list_spaces(paths: Sequence[Path], options: Options, project: Project) -> tuple[list[Data], list[str]]:
     """As data and as text: these spaces in full, or without any the names of all."""
     if paths:
         listed = [_listed(path, options, project) for path in paths]
-        return listed, "\n\n".join("\n".join(fitted(_lines(space))) for space in listed)
+        return listed, fitted(line for space in listed for line in (*_lines(space), ""))[:-1]
     rows = [(name, headline(path)) for name, path in sorted(named_spaces(project.spaces).items())]
-    return [{"space": name, "about": about} for name, about in rows], "\n".join(columns(rows, indent=""))
+    return [{"space": name, "about": about} for name, about in rows], columns(rows, indent="")
 
 
 def _listed(path: Path, options: Options, project: Project) -> Data:

@@ -7,19 +7,21 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
-from autotune.model.graph.advice import Advice
 from autotune.model.knobs.study import TunedKnobs
 from autotune.model.optimizing.optimizer import ChangedEntry, Optimized, Stage
-from autotune.model.optimizing.studies import SHARE, Refused
+from autotune.model.optimizing.studies import SHARE
 from autotune.model.substitution import cells
-from autotune.report.exported import install_lines
-from autotune.store.whole_model import Check, ModelOp
-from autotune.words import WIDTH, columns, command_lines, count_of, cut, wrapped
+from autotune.report.exported import importing
+from autotune.report.summary import grouped
+from autotune.store.whole_model import Check
+from autotune.words import WIDTH, columns, command_lines, count_of, cut, fitted, wrapped
 
 MOST_CHANGED, MOST_REASONS = 10, 5
 NAME_WIDTH = 42
+BYPASSED = "These calls run untuned, unless the model calls the table's install() first:"
 FAULTS = {
     "differs": "changes the outputs",
     "l1_clash": "does not fit in L1 beside the model's tensors",
@@ -28,16 +30,14 @@ FAULTS = {
     "crash": "crashes the model",
     "slower": "makes the model slower",
 }
+_item = partial(textwrap.wrap, width=WIDTH, initial_indent="  ", subsequent_indent="    ")
 
 
 def check_lines(check: Check) -> Iterator[str]:
     for culprit in check.culprits:
-        who = " with ".join(culprit.entries)
-        if len(culprit.entries) > 1:
-            who += ", only together,"
-        first, *output = culprit.reason.splitlines()
-        yield from wrapped(f"Guilty: {who} {FAULTS[culprit.fault]}: {first}")
-        yield from output
+        who = " with ".join(culprit.entries) + ", only together," * (len(culprit.entries) > 1)
+        first, *output = f"Guilty: {who} {FAULTS[culprit.fault]}: {culprit.reason}".splitlines()
+        yield from (*wrapped(first), *output)
     if check.pruned:
         yield from wrapped(f"Pruned from {check.table}: {', '.join(check.pruned)}.")
     if check.passed:
@@ -49,10 +49,9 @@ def check_lines(check: Check) -> Iterator[str]:
     else:
         first, *output = f"Failed. {check.reason}".splitlines()
         yield from (*wrapped(first), *output)
-    yield from _bypassed(check)
+    yield from _calls(BYPASSED, check.bypassed)
     yield from _calls("Tunable calls that no entry served:", check.missed)
-    for note in check.notes:
-        yield from wrapped(f"Warning: {note}")
+    yield from fitted(f"Warning: {note}" for note in check.notes)
 
 
 def passed_lines(check: Check) -> Iterator[str]:
@@ -61,21 +60,13 @@ def passed_lines(check: Check) -> Iterator[str]:
     if check.gate == "command":
         found = f"the command's own test, with other bits in {check.differing:,} elements of {outputs}"
     elif check.differing:
-        found = (
-            f"PCC {check.pcc:.6f} (at least {check.min_pcc:g}) and relative error {check.rel_l2:.3g} in the "
-            f"worst of {outputs}"
-        )
+        pcc = f"PCC {check.pcc:.6f} (at least {check.min_pcc:g})"
+        found = f"{pcc} and relative error {check.rel_l2:.3g} in the worst of {outputs}"
     calls = count_of(check.changed_calls, "call")
     yield from wrapped(f"Passed: {found}, with {calls} changed. It took {check.runs} runs of the model.")
     yield from _times(check)
     if check.unused:
         yield textwrap.shorten(f"Not used, and so not checked: {', '.join(check.unused)}", WIDTH)
-
-
-def _bypassed(check: Check) -> Iterator[str]:
-    return _calls(
-        "These calls run untuned, unless the model calls the table's install() first:", check.bypassed
-    )
 
 
 def _calls(heading: str, rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
@@ -102,28 +93,19 @@ def _times(check: Check) -> Iterator[str]:
 
 def optimized_lines(done: Optimized) -> Iterator[str]:
     check, changed = done.check, sorted(done.changed, key=lambda item: -(item.saving_us or 0))
+    yield f"Wrote {done.table}." + " It changes no call of the model." * (not changed)
     if changed:
-        yield f"Wrote {done.table}."
+        heading = ["Changed", "calls", "config", "speed-up", f"saves, us {check.predicted_source or ''}"]
         yield ""
-        yield from _changed(changed, check.predicted_source)
-    else:
-        yield f"Wrote {done.table}. It changes no call of the model."
+        yield from columns([[*heading, "bits"], *map(_row, changed[:MOST_CHANGED])], indent="")
+    if len(changed) > MOST_CHANGED:
+        yield f"and {len(changed) - MOST_CHANGED} more"
     yield from _stages(done.stages)
     yield ""
-    if done.knobs:
-        yield from _knobs(done.knobs, done.changed)
-        yield ""
-    if done.refused:
-        yield from _refused(done.refused, check)
-        yield ""
-    if done.left:
-        yield from _left(done.left)
-        yield ""
-    if done.advice:
-        yield from _advice(done.advice)
-        yield ""
-    if check.pruned:
-        names = ", ".join(dict.fromkeys(check.pruned))
+    for section in (_knobs, _refused, _left, _advice):
+        if lines := list(section(done)):
+            yield from (*lines, "")
+    if names := ", ".join(dict.fromkeys(check.pruned)):
         yield from wrapped(f"Failed in the model, and pruned: a config of {names}.")
     yield from passed_lines(check)
     if check.min_pcc is not None:
@@ -131,18 +113,16 @@ def optimized_lines(done: Optimized) -> Iterator[str]:
             f"As a margin for other inputs, at most {SHARE:.0%} of the allowed error is spent. That rests on "
             f"{count_of(check.outputs, 'output')}; a command that runs more inputs gives more certainty."
         )
-    for note in check.notes[:MOST_REASONS]:
-        yield textwrap.shorten(f"Warning: {note}", WIDTH)
-    yield from _bypassed(check)
+    yield from (textwrap.shorten(f"Warning: {note}", WIDTH) for note in check.notes[:MOST_REASONS])
+    yield from _calls(BYPASSED, check.bypassed)
     if changed and not done.installed:
+        module, imports = importing(done.table)
         yield ""
         yield "In the model, before its own imports:"
-        yield from (f"    {line}" for line in install_lines(done.table))
+        yield from (f"    {line}" for line in (*imports, f"{module}.install()"))
         yield "Or leave it as it is:"
-        device = ["--device", "sim"] if check.device == "sim" else []
-        yield from command_lines(
-            ["autotune", "apply", str(done.table), *device, "--", *shlex.split(check.command)]
-        )
+        apply = ["autotune", "apply", str(done.table), *["--device", "sim"] * (check.device == "sim")]
+        yield from command_lines([*apply, "--", *shlex.split(check.command)])
 
 
 def optimized_data(done: Optimized) -> dict[str, object]:
@@ -151,31 +131,31 @@ def optimized_data(done: Optimized) -> dict[str, object]:
         for item in done.changed
         if (choice := item.entry.drop_in)
     ]
-    left = [asdict(op) for op in done.left]
-    parts: dict[str, object] = {
+    return {
+        "table": str(done.table),
         "check": done.check.as_data(),
         "changed": changed,
-        "left": left,
+        "left": [asdict(op) for op in done.left],
         "errors": done.errors,
+        "refused": [asdict(item) for item in done.refused],
+        "stages": [asdict(stage) for stage in done.stages],
+        "l1": done.l1,
+        "advice": [asdict(item) for item in done.advice],
+        "knobs": _knob_rows(done.knobs, done.changed) if done.knobs else [],
     }
-    parts["refused"] = [asdict(item) for item in done.refused]
-    parts["stages"], parts["l1"] = [asdict(stage) for stage in done.stages], done.l1
-    parts["advice"] = [asdict(item) for item in done.advice]
-    parts["knobs"] = _knob_rows(done.knobs, done.changed) if done.knobs else []
-    return {"table": str(done.table), **parts}
 
 
 def _stages(stages: Sequence[Stage]) -> Iterator[str]:
-    gains = [
-        f"{item.stage} {item.saving_us:,.1f} us {'measured' if item.measured else 'estimated'}"
-        for item in stages
-        if item.saving_us
-    ]
+    gains = [f"{item.stage} {_us(item.saving_us, item.measured)}" for item in stages if item.saving_us]
     if len(gains) > 1:
         yield from wrapped(f"Saved by stage: {', '.join(gains)}.")
-    yield from (
-        cut(f"Placement: {item.text.splitlines()[0]}.") for item in stages if item.stage == "placement"
-    )
+    for item in stages:
+        if item.stage == "placement":
+            yield cut(f"Placement: {item.text.splitlines()[0]}.")
+
+
+def _us(time: float, measured: bool) -> str:
+    return f"{time:,.1f} us {'measured' if measured else 'estimated'}"
 
 
 def _knob_rows(tuned: TunedKnobs, changed: Sequence[ChangedEntry]) -> list[dict[str, object]]:
@@ -193,8 +173,10 @@ def _knob_rows(tuned: TunedKnobs, changed: Sequence[ChangedEntry]) -> list[dict[
     ]
 
 
-def _knobs(tuned: TunedKnobs, changed: Sequence[ChangedEntry]) -> Iterator[str]:
-    results, rows = tuned.results, _knob_rows(tuned, changed)
+def _knobs(done: Optimized) -> Iterator[str]:
+    if not done.knobs:
+        return
+    results, rows = done.knobs.results, _knob_rows(done.knobs, done.changed)
     counts = Counter(trial.status for trial in results.trials)
     yield f"Knobs, in {results.study.name}: {', '.join(f'{n} {status}' for status, n in counts.items())}."
     edits = [row for row in rows if row["value"] != row["own"]]
@@ -214,41 +196,33 @@ def _knobs(tuned: TunedKnobs, changed: Sequence[ChangedEntry]) -> Iterator[str]:
             yield f"    {row['place']}: {name} = {value!r}  # was {own!r}"
         else:
             yield f"    export {name}={shlex.quote(str(value))}"
-    for name in tuned.idle:
-        yield from wrapped(
-            f"Warning: {name} changes nothing. The model's ttnn calls and outputs stay the same."
-        )
+    for name in done.knobs.idle:
+        yield from wrapped(f"Warning: {name} changes nothing. The model's calls and outputs stay the same.")
 
 
-def _refused(refused: Sequence[Refused], check: Check) -> Iterator[str]:
-    yield "Faster, but refused:"
-    for item in refused[:MOST_REASONS]:
-        yield cut(f"  {item.name}, {item.speedup:.2f}x: {item.config}")
-        reason = item.reason.splitlines()[0]
-        yield from textwrap.wrap(reason, WIDTH, initial_indent="    ", subsequent_indent="    ", max_lines=2)
-    if len(refused) > MOST_REASONS:
+def _section(heading: str, items: Sequence[list[str]]) -> Iterator[str]:
+    """The lines of the first few items, if there are any."""
+    if items:
+        yield heading
+        yield from (line for item in items[:MOST_REASONS] for line in item)
+    if len(items) > MOST_REASONS:
         yield "  --json has the rest."
-    if check.gate == "accurate":
+
+
+def _refused(done: Optimized) -> Iterator[str]:
+    items = []
+    for item in done.refused:
+        reason = _item(item.reason.splitlines()[0], initial_indent="    ", max_lines=2)
+        items.append([cut(f"  {item.name}, {item.speedup:.2f}x: {item.config}"), *reason])
+    yield from _section("Faster, but refused:", items)
+    if items and done.check.gate == "accurate":
         yield "  Where PCC says little, as of indices or boxes, --gate command asks your own test."
 
 
-def _advice(advice: Sequence[Advice]) -> Iterator[str]:
-    yield "What only an edit can gain, with the time at stake in a run:"
-    for item in advice[:MOST_REASONS]:
-        stake = f"{item.at_stake_us:,.1f} us {'measured' if item.measured else 'estimated'}"
-        line = f"{stake}: {item.site}: {item.text}"
-        yield from textwrap.wrap(
-            line, WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
-        )
-    if len(advice) > MOST_REASONS:
-        yield "  --json has the rest."
-
-
-def _changed(changed: Sequence[ChangedEntry], source: str | None) -> Iterator[str]:
-    heading = ["Changed", "calls", "config", "speed-up", f"saves, us {source or ''}", "bits"]
-    yield from columns([heading, *map(_row, changed[:MOST_CHANGED])], indent="")
-    if len(changed) > MOST_CHANGED:
-        yield f"and {len(changed) - MOST_CHANGED} more"
+def _advice(done: Optimized) -> Iterator[str]:
+    lines = [f"{_us(item.at_stake_us, item.measured)}: {item.site}: {item.text}" for item in done.advice]
+    items = [_item(line, break_on_hyphens=False) for line in lines]
+    return _section("What only an edit can gain, with the time at stake in a run:", items)
 
 
 def _row(item: ChangedEntry) -> list[str]:
@@ -265,16 +239,10 @@ def _row(item: ChangedEntry) -> list[str]:
     ]
 
 
-def _left(ops: Sequence[ModelOp]) -> Iterator[str]:
-    by_reason: dict[str, list[str]] = {}
-    for op in sorted(ops, key=lambda op: op.space is None):
-        by_reason.setdefault(str(op.reason), []).append(op.space or op.label)
-    yield "Left as they are:"
-    for reason in list(by_reason)[:MOST_REASONS]:
-        names = dict.fromkeys(by_reason[reason])
+def _left(done: Optimized) -> Iterator[str]:
+    items, tunable_first = [], sorted(done.left, key=lambda op: op.space is None)
+    for reason, ops in grouped(tunable_first, lambda op: op.reason).items():
+        names = dict.fromkeys(op.space or op.label for op in ops)
         listed = textwrap.shorten(", ".join(names), WIDTH // 2, placeholder=f" ... ({len(names)} in all)")
-        yield from textwrap.wrap(
-            f"{listed}: {reason}", WIDTH, initial_indent="  ", subsequent_indent="    ", max_lines=2
-        )
-    if len(by_reason) > MOST_REASONS:
-        yield "  --json has the rest."
+        items.append(_item(f"{listed}: {reason}", max_lines=2))
+    return _section("Left as they are:", items)

@@ -55,9 +55,8 @@ def as_table(names: Sequence[str], rows: Cells) -> str:
     )
     numbers = {at for row in rows for at, value in enumerate(row) if type(value) in (int, float, Decimal)}
     rule = ["-" * len(name) for name in heading]
-    return "".join(
-        f"{line}\n" for line in columns([heading, rule, *body], indent="", right=numbers, width=math.inf)
-    )
+    lines = columns([heading, rule, *body], indent="", right=numbers, width=math.inf)
+    return "\n".join(lines) + "\n"
 
 
 def _csv_cell(value: object) -> object:
@@ -76,18 +75,11 @@ def _table_cell(value: object) -> str:
     if isinstance(value, dict):
         return " ".join(f"{name}={item}" for name, item in value.items())
     if isinstance(value, float):
-        return _number(value)
+        digits = ".7g" if 0.99 < value < 1 else ".5g"  # The last digits of a PCC are the ones that matter.
+        return format(value, ".1f" if 1e5 <= abs(value) < 1e15 else digits)
     if isinstance(value, (bool, list)):
         return json.dumps(value)
     return "-" if value is None else str(value)
-
-
-def _number(value: float) -> str:
-    if 1e5 <= abs(value) < 1e15:
-        return f"{value:.1f}"
-    if 0.99 < value < 1:  # The last digits of a PCC are the ones that matter.
-        return f"{value:.7g}"
-    return f"{value:.5g}"
 
 
 FORMATS = {"table": as_table, "csv": as_csv, "json": as_json}

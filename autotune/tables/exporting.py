@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-
-import sqlalchemy as sa
+from typing import Any
 
 from autotune.defaults import DEFAULT_DB
 from autotune.errors import AutotuneError, UsageError
@@ -26,6 +25,7 @@ from autotune.tables.file import Table, changing
 from autotune.tables.outlook import named_studies, read_lineages
 from autotune.tables.reports import report_on
 from autotune.tuning.commands import study_command
+from autotune.tuning.options import Project
 
 PREVIEW = Path("tuned_preview.py")
 NOTHING_PASSED = "There is nothing to export: no study of a space has a config that passed."
@@ -33,19 +33,12 @@ NOTHING_PASSED = "There is nothing to export: no study of a space has a config t
 
 @dataclass(frozen=True)
 class ExportRequest:
-    """The options of an export."""
-
     out: Path
     db: str | Path = DEFAULT_DB
     allow_unmeasured: bool = False
     replace: bool = False  # an entry, although its config was never tried again
     write: bool = True
     keep_budget: bool = True  # false where the accuracy budget is spent anew, or given up
-
-    @property
-    def shown_db(self) -> str:
-        """The database as a suggested command names it."""
-        return shown_db(self.db)
 
 
 @dataclass(frozen=True)
@@ -69,6 +62,25 @@ class Exported:
     difference: str = ""  # from the files on disk, where nothing was to be written
 
 
+def export(*spaces: str | Path, out: str | Path | None = None, check: bool = False, **given: Any) -> Exported:
+    """Write the winners of these spaces or studies, or of all, to a table, and return what changed.
+
+    With `check` nothing is written, and the result's `difference` is empty unless the table is stale.
+    The other options are the command's: `db`, `allow_unmeasured` and `replace`.
+    """
+    request = ExportRequest(table_path(out), write=not check, **given)
+    exported = export_table([str(space) for space in spaces], request)
+    if exported.refusals:
+        raise AutotuneError("\n".join(exported.refusals))
+    return exported
+
+
+def table_path(out: str | Path | None, model_repo: str | Path | None = None) -> Path:
+    if not (path := out or Project.load(model_repo).table):
+        raise UsageError("Name the file to write with --out, or as `table` under [tool.autotune].")
+    return Path(path)
+
+
 def write_preview(results: Sequence[StudyResults]) -> bool:
     """Put these studies' proven winners into the preview, and say whether there were any."""
     entries = [entry for item in results if not item.awaits_finals and (entry := entry_of(item, Path.cwd()))]
@@ -81,15 +93,20 @@ def write_preview(results: Sequence[StudyResults]) -> bool:
 def export_table(names: Sequence[str], request: ExportRequest, own: StudyResults | None = None) -> Exported:
     """Lay the named studies' winners over the table. `own` is a study as the run that asks judged it."""
     with snapshot(request.db) as connection:
-        lineages, offers = _read_offers(connection, names, request, own)
+        wanted = named_studies(connection, names)
+        lineages = read_lineages(connection, wanted, own)
+        if own:  # Its earlier nights may hold a winner that it did not get to.
+            related = [item.study for lineage in lineages for item in lineage.studies]
+            wanted += [study for study in related if study.device == own.study.device]
+        ids, folder = {study.id for study in wanted}, request.out.resolve().parent
+        offered = [offer_of(lineage, ids, folder, request.replace) for lineage in lineages]
+        offers = without_rivals([offer for offer in offered if offer])
         exported = _lay_over(lineages, offers, request)
     outdated = list(_outdated(lineages, offers, request))
-    if not offers:
-        exported.refusals += outdated or [NOTHING_PASSED]
-    elif names:
-        exported.refusals += outdated
-    else:  # Where all were asked for, a call that is out of date does not fail the export of the others.
+    if offers and not names:  # A call that is out of date does not fail the export of all the others.
         exported.warnings += outdated
+    elif outdated or not offers:
+        exported.refusals += outdated or [NOTHING_PASSED]
     if request.write and exported.changes:
         notes = {
             change.after.setting: {"notes": [text for text in (change.note, *change.warnings) if text]}
@@ -107,11 +124,12 @@ def _lay_over(lineages: Sequence[Lineage], offers: Sequence[Offer], request: Exp
     with changing(out) if request.write else nullcontext(Table.read_to_change(out)) as table:
         entries = list(table.entries)
         for offer in offers:
-            if refusal := _refusal(offer, entries, request):
+            replaced = [old for old in entries if _gives_way(old, offer.entry, out)]
+            if refusal := _refusal(offer, replaced, request):
                 exported.refusals.append(refusal)
             elif accepted:
-                change = _accept(offer, entries, request)
-                entries = [old for old in entries if not _gives_way(old, offer.entry, out)] + [change.after]
+                change = _accept(offer, replaced, request)
+                entries = [old for old in entries if old not in replaced] + [change.after]
                 exported.changes.append(change)
         renewed = [change.after for change in exported.changes]
         for lineage in lineages:
@@ -136,19 +154,6 @@ def unmeasured(study: Study) -> str:
     return f"The times of {study.name} are {source}, not measured. --allow-unmeasured exports it anyway."
 
 
-def _read_offers(
-    connection: sa.Connection, names: Sequence[str], request: ExportRequest, own: StudyResults | None
-) -> tuple[list[Lineage], list[Offer]]:
-    wanted = named_studies(connection, names)
-    lineages = read_lineages(connection, wanted, own)
-    if own:  # Its earlier nights may hold a winner that it did not get to.
-        related = [item.study for lineage in lineages for item in lineage.studies]
-        wanted += [study for study in related if study.device == own.study.device]
-    ids, folder = {study.id for study in wanted}, request.out.resolve().parent
-    offers = [offer for lineage in lineages if (offer := offer_of(lineage, ids, folder, request.replace))]
-    return lineages, without_rivals(offers)
-
-
 def _gives_way(old: Entry, new: Entry, table: Path) -> bool:
     """An entry whose space is gone, as after a renaming, no longer owns its name."""
     if old.collides_with(new):
@@ -156,22 +161,19 @@ def _gives_way(old: Entry, new: Entry, table: Path) -> bool:
     return old.shares_calls(new) and not space_path(old.provenance.setup, table.parent).is_file()
 
 
-def _refusal(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> str | None:
+def _refusal(offer: Offer, replaced: Sequence[Entry], request: ExportRequest) -> str | None:
     study = offer.source.study
     if offer.source.results.awaits_finals:
-        command = study_command(study, request.shown_db, "--finals")
+        command = study_command(study, shown_db(request.db), "--finals")
         return f"The finals of {study.name} have not run. Run them with: {command}"
     if not study.measured and not request.allow_unmeasured:
         return unmeasured(study)
-    for old in (old for old in entries if _gives_way(old, offer.entry, request.out)):
-        if refusal := conflict(old, request.out, study, offer.source.today, request.replace):
-            return refusal
-    return None
+    conflicts = (conflict(old, request.out, study, offer.source.today, request.replace) for old in replaced)
+    return next(filter(None, conflicts), None)
 
 
-def _accept(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> Change:
+def _accept(offer: Offer, replaced: Sequence[Entry], request: ExportRequest) -> Change:
     """The offered entry, or as much of the one in its place as must be kept."""
-    replaced = [old for old in entries if _gives_way(old, offer.entry, request.out)]
     old = max(replaced, key=lambda entry: entry.key == offer.entry.key, default=None)
     new, losses = offer.entry, []
     if old:
@@ -181,11 +183,11 @@ def _accept(offer: Offer, entries: Sequence[Entry], request: ExportRequest) -> C
     if new.provenance.bought:
         option = new.provenance.budget_option
         note = f"Kept, since `optimize {option}` chose it. --replace takes the study's winner."
-        return Change(old, new, note, [*later_news(offer, request.shown_db), *losses])
+        return Change(old, new, note, [*later_news(offer, shown_db(request.db)), *losses])
     note, latest = "", offer.latest.study.name
     if new.provenance.study != latest or new.kernel != offer.entry.kernel:
         note = f"Kept, since {latest} did not try it. --replace takes that study's winner."
-    return Change(old, new, note, [*cautions(offer, request.shown_db), *losses])
+    return Change(old, new, note, [*cautions(offer, shown_db(request.db)), *losses])
 
 
 def _withdrawal(old: Entry, lineage: Lineage) -> Change | None:
@@ -205,7 +207,7 @@ def _outdated(lineages: Sequence[Lineage], offers: Sequence[Offer], request: Exp
     for lineage in lineages:
         study, edit = lineage.latest, lineage.studies[-1].outdated
         if edit and study.entry not in offered:
-            command = study_command(study, request.shown_db)
+            command = study_command(study, shown_db(request.db))
             yield f"{study.name} proves nothing today, since {edit}. Tune it again: {command}"
 
 
@@ -228,9 +230,8 @@ def export_sweep(names: Sequence[str], request: ExportRequest) -> str:
         for trial in trials
         if trial.ranked and (trial.status != "ok" or trial.score_us) and trial.status not in UNFINISHED
     ]
-    chip = {"arch": study.arch, "device_grid": study.grid}
-    known = {name: text for name, text in chip.items() if text}
-    write_replay(out, {**study.problem, **known}, rows, calls=study.calls)
+    chip = {name: text for name, text in (("arch", study.arch), ("device_grid", study.grid)) if text}
+    write_replay(out, {**study.problem, **chip}, rows, calls=study.calls)
     return f"Wrote {len(rows):,} trials of {study.name} to {out}; their times are {study.latency_source}."
 
 
@@ -271,10 +272,8 @@ def replacement_cautions(old: Entry, new: Entry, lineage: Lineage, folder: Path)
         if new.is_baseline(new.drop_in) and old.same_problem(new) and lineage.was_edited(old, old.drop_in):
             yield f"the code of {name} was edited, so its old entry is gone until a study proves it again."
     if then.bought and not now.bought:
-        yield (
-            f"this gives up the accuracy budget of {name} ({then.budget_option}), and the model "
-            "has not run with this entry."
-        )
+        budget = f"the accuracy budget of {name} ({then.budget_option})"
+        yield f"this gives up {budget}, and the model has not run with this entry."
     if old.has_winner and (lost := [release for release in old.releases if not new.counts_on(release)]):
         yield f"the entry {name} no longer counts on ttnn {', '.join(lost)}, which has not proved this one."
     if new is old and not set(now.checks) >= set(CHECKS):
@@ -296,22 +295,19 @@ def later_news(offer: Offer, db: str) -> Iterator[str]:
     elif latest.results.awaits_finals:
         yield f"the later study {study.name} has had no finals. Run: {study_command(study, db, '--finals')}"
     elif study.build != source.build:
-        yield (
-            f"{study.entry} was proved on another ttnn, and {study.name} did not try it. "
-            f"Run: {study_command(study, db)}"
-        )
+        command = study_command(study, db)
+        yield f"{study.entry} was proved on another ttnn, and {study.name} did not try it. Run: {command}"
 
 
 def _weaknesses(source: ReviewedStudy) -> Iterator[str]:
     """Where a study's proof is less than a run of today's space would ask for."""
     results, study, proof = source.results, source.study, source.results.proof
-    winners = results.winners.trials
     if looser := _looser_options(source):
         yield f"it passed under {' '.join(looser)}, which is looser than its space asks"
     real_inputs = source.today.task.space.real_inputs if source.today else {}
     if lacking := sorted(real_inputs.keys() - study.setup["inputs"].keys()):
         yield f"it was not gated on the real {', '.join(lacking)}"
-    newer = [check for check in CHECKS if any(check not in trial.checks for trial in winners)]
+    newer = [check for check in CHECKS if any(check not in trial.checks for trial in results.winners.trials)]
     if study.ran_on_ttnn and newer:
         yield f"it is older than the gates {', '.join(newer)}"
     if proof is None:

@@ -26,9 +26,10 @@ WRITER = "ttnn-autotune"
 MARK = f"# Written by {WRITER}."
 END = "# Whatever you add below this line is kept."
 VALUES = ("FORMAT", "CHECKED", "ENTRIES")
-# A table holds these, in one namespace, each after those that it imports.
+# A table holds these in one namespace, in order. They take names `from` each other only, and import all else.
 RUNTIME = (constants, lookup, rewriter, placed, serving)
 FIRST_FORMAT_CODE = "db56b426e85a"  # `_digest` of the functions in a table of format 1, which names none
+_PREAMBLE = (ast.Expr, ast.Import, ast.ImportFrom)
 _CODE_LINE = re.compile(r"^# Checksum of the functions: (\w+)", re.MULTILINE)
 
 
@@ -56,15 +57,10 @@ def _runtime() -> str:
     template = Path(__file__).with_name("template.py.txt").read_text(encoding="utf-8")
     imports, bodies = set(), []
     for text in (template, *map(inspect.getsource, RUNTIME)):
-        head = list(itertools.takewhile(_is_preamble, ast.parse(text).body))
+        head = list(itertools.takewhile(lambda node: isinstance(node, _PREAMBLE), ast.parse(text).body))
         imports |= {ast.unparse(node) for node in head if isinstance(node, ast.Import)}
         bodies.append("\n".join(text.splitlines()[head[-1].end_lineno :]).strip())
     return "\n\n\n".join(["\n".join(sorted(imports)), *bodies]) + "\n"
-
-
-def _is_preamble(node: ast.stmt) -> bool:
-    """A module of the runtime takes names `from` the others only, and plainly imports all else."""
-    return isinstance(node, ast.Expr | ast.Import | ast.ImportFrom)
 
 
 def parse(text: str) -> Parsed:
@@ -107,23 +103,20 @@ class Table:
     def read(cls, path: Path, missing_ok: bool = False) -> Table:
         """The Python file says which entries there are. Either file is enough, if the other is missing."""
         path = path.with_suffix(".py") if path.suffix == ".json" else path
-        text, twin = _text(path), _text(path.with_suffix(".json"))
-        if text and MARK not in "".join(text.splitlines()[:20]):
-            raise UsageError(f"{path} was not written by {WRITER}, and is left alone.")
-        if not text and not _is_ours(twin):
-            if missing_ok:
-                return cls(path)
-            raise UsageError(f"There is no table {path}.")
+        twin = path.with_suffix(".json")
+        text, json_text = _text(path), _text(twin)
         if not text:
-            return cls(path, *_recorded(path.with_suffix(".json"), twin))
+            if not (missing_ok or _is_ours(json_text)):
+                raise UsageError(f"There is no table {path}.")
+            return cls(path, *_recorded(twin, json_text))
+        if MARK not in "".join(text.splitlines()[:20]):
+            raise UsageError(f"{path} was not written by {WRITER}, and is left alone.")
         with _reading(path):
             parsed = parse(text)
             if parsed.values["FORMAT"] != FORMAT:
                 entries, checked = _entries(path, parsed.values), parsed.values.get("CHECKED")
             else:
-                recorded, checked = (
-                    _recorded(path.with_suffix(".json"), twin) if _is_ours(twin) else ([], None)
-                )
+                recorded, checked = _recorded(twin, json_text)
                 entries = _entries(path, parsed.values, lambda item: with_evidence(item, recorded))
                 checked = checked if entries == recorded else None
         return cls(path, entries, checked, parsed.own_code, parsed.code_edited)
@@ -134,14 +127,10 @@ class Table:
         if path.suffix != ".py":
             raise UsageError(f"A table is a Python file, so {path} must end in .py.")
         if "." in path.stem or path.stem == "ttnn":
-            raise UsageError(
-                f"A model could not import {path.name}. Export under a name like tuned_configs.py."
-            )
+            raise UsageError(f"A model could not import {path.name}. Use a name like tuned_configs.py.")
         twin = path.with_suffix(".json")
         if (text := _text(twin)) and not _is_ours(text):
-            raise UsageError(
-                f"{twin} was not written by {WRITER}, and is left alone. Export under another name."
-            )
+            raise UsageError(f"{twin} was not written by {WRITER}, and is left alone. Use another name.")
         table = cls.read(path, missing_ok=True)
         if table.code_edited:
             raise UsageError(
@@ -162,13 +151,10 @@ class Table:
         held = {(old.name, old.tuned_for) for old in self.entries}
         named: list[Entry] = []
         for entry in sorted(entries, key=lambda entry: (entry.name, entry.tuned_for) not in held):
-            names = itertools.chain([entry.name], (f"{entry.name}_{number}" for number in itertools.count(2)))
-            free = next(
-                name
-                for name in names
-                if not any(old.answers(name, entry.grid, entry.fp32_acc) for old in named)
-            )
-            named.append(entry if free == entry.name else replace(entry, name=free))
+            name, numbers = entry.name, itertools.count(2)
+            while any(old.answers(name, entry.grid, entry.fp32_acc) for old in named):
+                name = f"{entry.name}_{next(numbers)}"
+            named.append(entry if name == entry.name else replace(entry, name=name))
         return named
 
     def files(self) -> dict[Path, str]:
@@ -219,13 +205,13 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (SyntaxError, ValueError, LookupError, TypeError) as error:
-        raise UsageError(
-            f"{path} is damaged ({error!r}). Restore it, or delete it and export again."
-        ) from None
+        raise UsageError(f"{path} is damaged ({error!r}). Restore it, or delete it and export.") from None
 
 
-def _recorded(path: Path, json_text: str) -> tuple[list[Entry], Data | None]:
+def _recorded(path: Path, json_text: str) -> tuple[Sequence[Entry], Data | None]:
     """The JSON's entries, and their last check."""
+    if not _is_ours(json_text):
+        return (), None
     with _reading(path):
         values = {name.upper(): value for name, value in json.loads(json_text).items()}
         return _entries(path, values), values.get("CHECKED")
@@ -238,18 +224,17 @@ def _entries(path: Path, values: Data, complete: Callable[[Data], Data] = dict) 
         from autotune.tables.upgrade import upgraded  # It imports the ops.
 
         complete = upgraded
-    return [_entry(path, data, complete) for data in values["ENTRIES"]]
-
-
-def _entry(path: Path, data: Data, complete: Callable[[Data], Data]) -> Entry:
-    try:
-        return Entry.from_data(complete(data))
-    except (KeyError, TypeError, AttributeError):
-        name = repr(data["name"]) if isinstance(data, dict) and "name" in data else ascii(data)[:60]
-        raise UsageError(
-            f"The entry {name} of {path} is damaged or was added by hand. The file is left alone. Take the "
-            "entry out, and pass configs of your own to the table's functions as `base=`."
-        ) from None
+    entries = []
+    for data in values["ENTRIES"]:
+        try:
+            entries.append(Entry.from_data(complete(data)))
+        except (KeyError, TypeError, AttributeError):
+            name = repr(data["name"]) if isinstance(data, dict) and "name" in data else ascii(data)[:60]
+            raise UsageError(
+                f"The entry {name} of {path} is damaged or was added by hand. The file is left alone. Take "
+                "the entry out, and pass configs of your own to the table's functions as `base=`."
+            ) from None
+    return entries
 
 
 def _is_ours(json_text: str) -> bool:

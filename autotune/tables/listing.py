@@ -15,6 +15,7 @@ from autotune.serving import unabridged
 WIDTHS, MOST_LINES = (120, 140, 160, 200), 40  # An entry takes the first width at which it needs no more.
 ORIGIN = ("arch", "device", "latency_source", "baseline_source", "space", "call", "model_min_pcc")
 PATTERN = ("function", "positional", "loose", "guessed", "arguments")
+DROP_IN = ("variant", "config", "bit_identical", "rewrite", "recipe", "recipe_keywords")
 NO_EVIDENCE: Data = {
     **dict.fromkeys(field.name for field in fields(Provenance)),
     **{"study": "", "problem": {}, "inferred": [], "anchor": {}, "repairing": False, "calls": 1},
@@ -25,13 +26,13 @@ NO_EVIDENCE: Data = {
 
 def listed(entries: Sequence[Entry]) -> list[Data]:
     """Times differ from night to night, so one is listed only where it decides between entries for a call."""
-
-    def has_a_rival(entry: Entry) -> bool:
+    items = []
+    for entry in entries:
         call = entry.provenance.call
         others = (other for other in entries if not call or other.provenance.call in (None, call))
-        return any(other is not entry and other.shares_calls(entry) for other in others)
-
-    return [_abridged(entry, has_a_rival(entry)) for entry in entries]
+        has_a_rival = any(other is not entry and other.shares_calls(entry) for other in others)
+        items.append(_abridged(entry, timed=has_a_rival))
+    return items
 
 
 def _abridged(entry: Entry, timed: bool) -> Data:
@@ -51,18 +52,15 @@ def _abridged(entry: Entry, timed: bool) -> Data:
         rest = {part: item for part, item in recipe.items() if part not in names}
         if recipe == {"keywords": keywords}:
             names, rest = {}, {}
-        found["drop_in"] = _only(
-            {**drop_in, "recipe": rest or None, "recipe_keywords": names or None},
-            *("variant", "config", "bit_identical", "rewrite", "recipe", "recipe_keywords"),
-            *(["latency_us"] if timed else []),
-            *(["changes"] if drop_in.get("changes") else []),
-        )
+        parts = {**drop_in, "recipe": rest or None, "recipe_keywords": names or None}
+        optional = ["latency_us"] * timed + ["changes"] * bool(drop_in.get("changes"))
+        found["drop_in"] = _only(parts, *DROP_IN, *optional)
     if kernel:
         found["kernel"] = _only({"changes": [], **kernel}, "variant", "config", "recipe", "changes")
-    if same := [
-        kind for kind in ("drop_in", "kernel") if data[kind] and entry.is_baseline(getattr(entry, kind))
-    ]:
-        found["baseline"] = same[0]
+    if entry.drop_in and entry.is_baseline(entry.drop_in):
+        found["baseline"] = "drop_in"
+    elif entry.kernel and entry.is_baseline(entry.kernel):
+        found["baseline"] = "kernel"
     elif entry.drop_in and not entry.drop_in.rewrite.sets_only_keywords:  # The look-ups by name give it.
         found["baseline"] = _only(data["baseline"], "recipe")
     return found
@@ -76,10 +74,8 @@ def _beyond(first: Data, pattern: Data) -> Data:
     """What a pattern has otherwise than the first."""
     given = {**{name: [None] for name in first["arguments"]}, **pattern["arguments"]}
     arguments = {name: values for name, values in given.items() if values != first["arguments"].get(name)}
-    return {
-        **{name: pattern[name] for name in PATTERN if pattern[name] != first[name]},
-        "arguments": arguments,
-    }
+    others = {name: pattern[name] for name in PATTERN if pattern[name] != first[name]}
+    return {**others, "arguments": arguments}
 
 
 def with_evidence(item: Data, recorded: Iterable[Entry]) -> Data:

@@ -32,7 +32,8 @@ def named_studies(connection: sa.Connection, names: Sequence[str]) -> list[Study
     studies = read_studies(connection)
     chosen: set[int] = set()
     for name in names:
-        spaces = _spaces_at(Path(name))
+        path = Path(name)
+        spaces = [file.stem for file in (path.iterdir() if path.is_dir() else [path]) if file.suffix == ".py"]
         found = {s.id for s in studies if name in (s.space, s.entry, s.name) or s.space in spaces}
         if not found:
             raise unknown("space in the database:", name, dict.fromkeys(study.space for study in studies))
@@ -78,12 +79,6 @@ def _settings(study: Study) -> str:
     return repr((study.setup["space"], study.setup["set"], study.setup["modules"], study.arch, study.grid))
 
 
-def _spaces_at(path: Path) -> list[str]:
-    if path.is_dir():
-        return [file.stem for file in path.glob("*.py")]
-    return [path.stem] if path.suffix == ".py" else []
-
-
 def _load(study: Study) -> Task:
     """Today's space file, with the settings and on the chip that the study had."""
     setup = study.setup
@@ -104,9 +99,8 @@ def new_table(lineages: Iterable[Lineage]) -> Iterator[Offer]:
         if offer := offer_of(lineage, {item.study.id for item in lineage.studies}, Path.cwd()):
             by_lookup[lineage.latest.tuned_for, lineage.latest.grid].append(offer)
     for rivals in by_lookup.values():
-        usual = [
-            item for item in rivals if not experiment_of(item.source.study.setup, item.source.study.problem)
-        ]
+        studies = [(offer, offer.source.study) for offer in rivals]
+        usual = [offer for offer, study in studies if not experiment_of(study.setup, study.problem)]
         with suppress(UsageError):
             yield from without_rivals(usual or rivals)
 

@@ -38,13 +38,9 @@ def report_on(path: Path, db: str | Path, command: str, result: Data, news: Mapp
         with transaction(engine) as connection:
             if stored_version(location, connection) != VERSION:
                 return
-            before = (
-                row for last in latest_reports(connection) if last.path == place for row in last.entries or ()
-            )
-            known = {row["key"]: row for row in before}
-            rows = [
-                row for entry in table.entries for row in _rows(entry, known, news.get(entry.setting, {}))
-            ]
+            before = [last.entries or () for last in latest_reports(connection) if last.path == place]
+            known = {row["key"]: row for entries in before for row in entries}
+            rows = [row for item in table.entries for row in _rows(item, known, news.get(item.setting, {}))]
             connection.execute(reports.insert(), vars(TableReport(command, place, digest, rows, result)))
     except sa.exc.DBAPIError as error:
         show(f"Warning: {location} will not show what {path} holds: {location.explain(error)}", err=True)

@@ -25,10 +25,9 @@ def upgraded(old: Data) -> Data:
     }
     for kind in ("drop_in", "kernel"):
         if choice := old[kind]:
-            is_baseline = choice["recipe"] == baseline["recipe"] and not choice.get("changes")
-            rewrite = (
-                Rewrite() if is_baseline else rewrite_of(choice["recipe"], choice.get("changes", ()), records)
-            )
+            recipe, changes = choice["recipe"], choice.get("changes", ())
+            is_baseline = recipe == baseline["recipe"] and not changes
+            rewrite = Rewrite() if is_baseline else rewrite_of(recipe, changes, records)
             entry[kind] = {**choice, "rewrite": rewrite.as_data()}
     for kind in ("baseline", "drop_in", "kernel"):
         if entry[kind] and (view := as_viewed(entry[kind]["recipe"], records, facts["arch"], old["grid"])):
@@ -50,8 +49,7 @@ def _from_fields(entry: Data) -> Data:
         if builder().fields.keys() == facts["problem"].keys():
             task = Task(builder(**facts["problem"]), hardware(facts["arch"], entry["grid"]))
             if task.recipe(config) == choice["recipe"]:
-                return {
-                    "patterns": task.patterns(baseline, guessed=facts["baseline_source"] == "inferred"),
-                    "drop_in": {**choice, "rewrite": task.rewrite(config, baseline).as_data()},
-                }
+                patterns = task.patterns(baseline, guessed=facts["baseline_source"] == "inferred")
+                rewrite = task.rewrite(config, baseline).as_data()
+                return {"patterns": patterns, "drop_in": {**choice, "rewrite": rewrite}}
     return {}

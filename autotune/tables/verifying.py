@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from autotune.defaults import DEFAULT_TOLERANCE
 from autotune.device.job import Supervision
+from autotune.device.process import stopping_on_signals
 from autotune.device.runner import DeviceRunner
-from autotune.errors import AutotuneError
+from autotune.device.slot import present_cards
+from autotune.errors import AutotuneError, Interrupted, UsageError
+from autotune.hardware import hardware
 from autotune.judge.entries import TRUST, Choice, Entry
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, space_path
 from autotune.judge.today import Today
@@ -20,12 +24,13 @@ from autotune.space.declare import DISPATCHES
 from autotune.space.gates import Limits, Outcome, anchor_of, assess
 from autotune.space.pool import Candidate
 from autotune.space.task import Task
-from autotune.tables.file import changing
+from autotune.tables.file import Table, changing
 from autotune.tuning.bound_space import bind_space
 from autotune.tuning.options import Options, Project
 from autotune.tuning.progress import Progress
 from autotune.tuning.race_and_duel import Contest, typical
 from autotune.tuning.resources import slots_of
+from autotune.words import show
 
 BASELINE_SAMPLES = 10  # of an entry that is its own baseline, and so has no duel
 BUDGET_SLACK = 1.2  # times the error with which the model accepted a config: `optimize` leaves that much room
@@ -38,6 +43,52 @@ class Verified:
     what: str
     verdict: str  # ok, wrong, slower or unchecked
     detail: str
+
+
+def verify(
+    table: str | Path,
+    *,
+    device: str = "auto",
+    grid: str | None = None,
+    card: int | None = None,
+    tolerance: float = DEFAULT_TOLERANCE,
+    model_repo: str | Path | None = None,
+    renew: bool = False,
+    found: Callable[[Verified], None] = lambda verified: None,
+) -> list[Verified]:
+    """Gate and time a table's entries again, and return a verdict for each. `found` gets each at once.
+
+    With `renew`, the entries that pass count on today's ttnn from now on.
+    """
+    read = Table.read(Path(table))
+    if renew:
+        with changing(read.path):  # What would fail after the soaks fails now.
+            pass
+    only = hardware(grid=grid).grid if grid else None
+    entries = [entry for entry in read.entries if only in (None, entry.grid)]
+    if not entries:
+        raise UsageError(f"{table} has no entries for {grid}." if grid else f"{table} has no entries.")
+    if whole := [entry for entry in entries if entry.constants or entry.placement]:
+        show("Only the model can run its knobs or a placement: `check` tests them, `optimize` renews them.")
+        if not (entries := [entry for entry in entries if entry not in whole]):
+            return []
+    if device == "auto":
+        device = "card" if present_cards() else "sim"
+        if device == "sim" and any(entry.provenance.measured for entry in entries):
+            raise AutotuneError("There is no card to time the entries on. --device sim checks only gates.")
+        show(f"Device: {device}.", err=True)
+    options = Options(device=device, model_repo=model_repo, cards=[] if card is None else [card])
+    stop, verdicts = threading.Event(), []
+    with ExitStack() as cleanup, stopping_on_signals(stop):
+        verifier = Verifier(Path(table).resolve().parent, options, tolerance, stop, cleanup)
+        try:
+            for entry in entries:
+                for verified in verifier.verify(entry, read.path if renew else None):
+                    found(verified)
+                    verdicts.append(verified)
+        except Interrupted:
+            raise AutotuneError("The check was interrupted.") from None
+    return verdicts
 
 
 class Verifier:
@@ -57,17 +108,18 @@ class Verifier:
         try:
             runner, task = self._open(entry)
             task = replace(task, hw=runner.open().hardware(runner.job.reserve_l1))
-            today, limits = Today(task, entry.baseline.candidate), self._anchor(runner, entry)
+            today, limits = Today(task, entry.baseline.candidate), _anchor(runner, entry)
             release, passed = str(runner.device.ttnn_version), True
             for kind, choice in entry.choices.items():
-                verdict, detail = self._check(runner, today, entry, choice, limits)
+                fault = _fault(runner, today, entry, choice, limits)
+                verdict, detail = ("wrong", fault) if fault else self._time(runner, entry, choice)
                 passed &= verdict == "ok"
                 detail += _inputs_used(entry, runner.job.real_inputs)
                 if verdict == "ok" and not (renew_in or entry.counts_on(release)):
                     detail += f"; not used on ttnn {release} until --renew"
                 yield Verified(f"{name}, {kind}", verdict, detail)
             if renew_in and passed and not entry.counts_on(release):
-                yield Verified(name, *self._renew(runner, entry, limits, release, renew_in))
+                yield Verified(name, *_renew(runner, entry, limits, release, renew_in))
         except AutotuneError as error:
             yield Verified(name, "unchecked", str(error))
 
@@ -76,26 +128,7 @@ class Verifier:
         assert entry.drop_in
         runner, _ = self._open(entry)
         runner.open()
-        return _soak(runner, entry, entry.drop_in, self._anchor(runner, entry), calls, seconds)
-
-    def _renew(
-        self, runner: DeviceRunner, entry: Entry, limits: Limits, release: str, path: Path
-    ) -> tuple[str, str]:
-        facts, device = entry.provenance, runner.job.device
-        if TRUST[device] < facts.trust:
-            raise AutotuneError("it was proved on a card, so only a card renews it")
-        calls = max(facts.soaked_calls, SOAK_CALLS)
-        for choice in entry.choices.values():
-            if facts.measured and not entry.is_baseline(choice):
-                outcome = _soak(runner, entry, choice, limits, calls, SOAK_SECONDS)
-                if outcome.failure:
-                    return "wrong", f"{outcome.failure} in the soak: {outcome.reason}"
-        with changing(path) as table:
-            if entry not in table.entries:
-                raise AutotuneError(f"it was changed in {path} meanwhile, and is not renewed")
-            renewed = replace(entry, releases=sorted([*entry.releases, release]))
-            table.holding(renewed if old == entry else old for old in table.entries).write()
-        return "ok", f"renewed for ttnn {release}"
+        return _soak(runner, entry, entry.drop_in, _anchor(runner, entry), calls, seconds)
 
     def _open(self, entry: Entry) -> tuple[DeviceRunner, Task]:
         facts, setup = entry.provenance, entry.provenance.setup
@@ -117,49 +150,9 @@ class Verifier:
         bound = bind_space(path, options.device, options, self._project, missing_inputs_ok=True)
         if facts.call not in (None, bound.task.call_digest):
             raise AutotuneError(f"its space {path} is now that of another call")
-        if missing := set(setup["modules"]) - set(bound.job.modules):
-            raise AutotuneError(
-                f"it was tuned with {', '.join(missing)}, which was not found; pass --model-repo"
-            )
-        job = replace(bound.job, model_table=None)
-        return DeviceRunner(job, self._slot, self._supervision), bound.task
-
-    def _anchor(self, runner: DeviceRunner, entry: Entry) -> Limits:
-        facts = entry.provenance
-        # An emulation's errors are no limit for a real device.
-        limits = facts.rules.limits(facts.anchor if facts.device != "estimate" else {})
-        outcome = runner.anchor(entry.baseline.candidate, limits)
-        status, reason = assess(outcome, limits, "accurate")
-        if status == "inaccurate" and facts.repairing:
-            return limits
-        if status != "ok":
-            raise AutotuneError(f"its baseline is now {status}: {reason}")
-        return replace(limits, anchor=limits.anchor or anchor_of(outcome.figures))
-
-    def _check(
-        self, runner: DeviceRunner, today: Today, entry: Entry, choice: Choice, limits: Limits
-    ) -> tuple[str, str]:
-        candidate = choice.candidate
-        if not entry.is_baseline(choice) and (objection := today.objection(candidate, choice.unlisted)):
-            return "wrong", objection
-        reroutes = choice is entry.drop_in and not choice.rewrite.sets_only_keywords
-        if today.task.recipe(candidate) != choice.recipe or (
-            reroutes and today.task.rewrite(candidate, today.baseline) != choice.rewrite
-        ):
-            return (
-                "wrong",
-                "its ttnn configs are not those of its parameters; the table or the space was edited",
-            )
-        runner.ready()
-        outcome = runner.evaluate(candidate, limits, None)
-        status, reason = assess(outcome, limits, entry.provenance.gate)
-        if status != "ok" and not (status == "not_identical" and entry.provenance.repairing):
-            return "wrong", f"{status}: {reason}"
-        if excess := _over_budget(entry, choice, outcome):
-            return "wrong", excess
-        if runner.job.device != "card":
-            return "ok", "passes its gates on the simulator; not timed"
-        return self._time(runner, entry, choice)
+        if missing := ", ".join(set(setup["modules"]) - set(bound.job.modules)):
+            raise AutotuneError(f"it was tuned with {missing}, which was not found; pass --model-repo")
+        return DeviceRunner(replace(bound.job, model_table=None), self._slot, self._supervision), bound.task
 
     def _time(self, runner: DeviceRunner, entry: Entry, choice: Choice) -> tuple[str, str]:
         def sample(config: Candidate) -> float:
@@ -168,6 +161,8 @@ class Verifier:
                 raise AutotuneError(f"{config} failed while it was timed: {outcome.reason}")
             return outcome.latency_us
 
+        if runner.job.device != "card":
+            return "ok", "passes its gates on the simulator; not timed"
         candidate, baseline = choice.candidate, entry.baseline.candidate
         if candidate == baseline:
             duel, latency = None, typical([sample(candidate) for _ in range(BASELINE_SAMPLES)])
@@ -185,9 +180,60 @@ class Verifier:
                 allowed = duel.baseline_us / choice.speedup
                 detail += f", {duel.speedup:.2f}x here and {choice.speedup:.2f}x on the card that tuned it"
         lost = duel is not None and duel.lost and not entry.provenance.repairing
-        if lost or latency > allowed * (1 + self._tolerance):
-            return "slower", detail
-        return "ok", detail
+        return "slower" if lost or latency > allowed * (1 + self._tolerance) else "ok", detail
+
+
+def _anchor(runner: DeviceRunner, entry: Entry) -> Limits:
+    facts = entry.provenance
+    # An emulation's errors are no limit for a real device.
+    limits = facts.rules.limits(facts.anchor if facts.device != "estimate" else {})
+    outcome = runner.anchor(entry.baseline.candidate, limits)
+    status, reason = assess(outcome, limits, "accurate")
+    if status == "inaccurate" and facts.repairing:
+        return limits
+    if status != "ok":
+        raise AutotuneError(f"its baseline is now {status}: {reason}")
+    return replace(limits, anchor=limits.anchor or anchor_of(outcome.figures))
+
+
+def _fault(runner: DeviceRunner, today: Today, entry: Entry, choice: Choice, limits: Limits) -> str | None:
+    """Why the config is wrong today, if it is."""
+    candidate, facts = choice.candidate, entry.provenance
+    if not entry.is_baseline(choice) and (objection := today.objection(candidate, choice.unlisted)):
+        return objection
+    reroutes = choice is entry.drop_in and not choice.rewrite.sets_only_keywords
+    if today.task.recipe(candidate) != choice.recipe or (
+        reroutes and today.task.rewrite(candidate, today.baseline) != choice.rewrite
+    ):
+        return "its ttnn configs are not those of its parameters; the table or the space was edited"
+    runner.ready()
+    outcome = runner.evaluate(candidate, limits, None)
+    status, reason = assess(outcome, limits, facts.gate)
+    if status != "ok" and not (status == "not_identical" and facts.repairing):
+        return f"{status}: {reason}"
+    # The gates of a budget's search are loose. What the model accepted was the error that it had then.
+    if facts.bought and entry.releases and choice.rel_l2 is not None:
+        error, bought = max(item.rel_l2 or 0 for item in outcome.figures), choice.rel_l2
+        if not error <= BUDGET_SLACK * bought and any(item.differing for item in outcome.figures):
+            return f"its relative error is {error:.3g}, and the model's budget bought it with {bought:.3g}"
+    return None
+
+
+def _renew(runner: DeviceRunner, entry: Entry, limits: Limits, release: str, path: Path) -> tuple[str, str]:
+    facts = entry.provenance
+    if TRUST[runner.job.device] < facts.trust:
+        raise AutotuneError("it was proved on a card, so only a card renews it")
+    for choice in entry.choices.values():
+        if facts.measured and not entry.is_baseline(choice):
+            outcome = _soak(runner, entry, choice, limits, max(facts.soaked_calls, SOAK_CALLS), SOAK_SECONDS)
+            if outcome.failure:
+                return "wrong", f"{outcome.failure} in the soak: {outcome.reason}"
+    with changing(path) as table:
+        if entry not in table.entries:
+            raise AutotuneError(f"it was changed in {path} meanwhile, and is not renewed")
+        renewed = replace(entry, releases=sorted([*entry.releases, release]))
+        table.holding(renewed if old == entry else old for old in table.entries).write()
+    return "ok", f"renewed for ttnn {release}"
 
 
 def _inputs_used(entry: Entry, found: Collection[str]) -> str:
@@ -206,13 +252,3 @@ def _soak(
     outcome = runner.soak(choice.candidate, limits, calls, seconds)
     passed = None if entry.provenance.repairing else entry.provenance.gate
     return judge_soak(outcome, limits, calls, "exact" if choice.bit_identical else passed)
-
-
-def _over_budget(entry: Entry, choice: Choice, outcome: Outcome) -> str | None:
-    """The gates of a budget's search are loose. What the model accepted was the error that it had then."""
-    if not entry.provenance.bought or not entry.releases or choice.rel_l2 is None:
-        return None
-    error = max(item.rel_l2 or 0 for item in outcome.figures)
-    if error <= BUDGET_SLACK * choice.rel_l2 or not any(item.differing for item in outcome.figures):
-        return None
-    return f"its relative error is {error:.3g}, and the model's budget bought it with {choice.rel_l2:.3g}"

@@ -14,8 +14,7 @@ from autotune.errors import UsageError
 from autotune.judge.records import Study, Trial
 from autotune.judge.results import StudyReport, StudyResults
 from autotune.recipe import as_code
-from autotune.report.run_text import CAVEATS
-from autotune.report.summary import grouped, picked, summarise
+from autotune.report.summary import CAVEATS, grouped, picked, summarise
 from autotune.space.gates import ACCURATE, ERRORS, Figures, Outcome, assess
 from autotune.store import schema
 from autotune.store.locked import DIED
