@@ -4,12 +4,14 @@ import json
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from faulty_model import ONE_CALL, FaultyModel
 from support import FAKE_CARD, ROOT, TESTS, ttnn_environment, wait_for
 
 import autotune.api
+from autotune.optimize import main
 from autotune.store.snapshot import snapshot
 from autotune.store.whole_model import latest_discovery
 from autotune.tables.file import Table
@@ -113,6 +115,19 @@ def test_the_example_resumes_after_a_kill_and_keeps_its_bits(run):
 def test_what_cannot_work_is_refused_before_the_model_runs(run, options, words):
     assert words in run("optimize", "--out", "table.py", *options, *COMMAND, status=2).stderr
     assert not list(run.folder.glob("*.*[yb]"))
+
+
+def test_the_command_that_resumes_a_night_has_its_options(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("AUTOTUNE_HOST_ROOT", str(tmp_path))
+    monkeypatch.setattr("autotune.api.models.present_cards", lambda: [0])
+    monkeypatch.setattr("autotune.api.models.Optimizer", optimizer := Mock(side_effect=InterruptedError))
+    line = "--out t.py --time 2h --trials 3 --min-pcc 0.99 --no-placement --soak 7 --seed 1 --pairs 2"
+    given = main.make_context("optimize", [*line.split(), "--timeout", "9s", *COMMAND]).params
+    with pytest.raises(InterruptedError):
+        autotune.api.optimize(**{name: given[name] for name in given.keys() - {"as_json", "chdir"}})
+    _, _, options, *_ = optimizer.call_args.args
+    assert main.make_context("optimize", list(options.optimize)).params == given
 
 
 def test_discover_gives_typed_ops_and_stores_them_if_asked(tmp_path, monkeypatch):

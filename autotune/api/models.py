@@ -108,7 +108,7 @@ def optimize(
         time = NIGHT_SECONDS
     search: dict[str, Any] = {"time": time, "trials": trials, "soak": soak, "seed": seed, "reset": reset}
     words = [
-        *option_words(out=path, **search, gate=gate, min_pcc=min_pcc),
+        *option_words(out=path, **search, gate=gate, min_pcc=min_pcc, no_placement=not placement),
         *option_words(device=device, allow_unmeasured=allow_unmeasured, arch=arch, grid=grid, card=cards),
         *option_words(model_repo=model_repo, timeout=timeout, pairs=pairs),
         *option_words(knob=[setting(*knob) for knob in to_tune.items()]),
