@@ -532,7 +532,7 @@ class Models(RuleBasedStateMachine):
 @pytest.fixture
 def models(nights):
     """Gives the machine, once everything that its forks need is imported."""
-    for name in (*LIBRARIES, "autotune.api.models", "autotune.api.studies", "autotune.api.tables"):
+    for name in (*LIBRARIES, "autotune.api.models", "autotune.api.studies", "autotune.tables.verifying"):
         importlib.import_module(name)
     gc.freeze()  # so that no fork copies it all in a collection
     yield Models
