@@ -15,8 +15,7 @@ from autotune.cli import Command, db_option, model_repo_option
 from autotune.defaults import DEFAULT_MIN_FREE_DISK
 from autotune.device import disk
 from autotune.device.environment import cache_home, distorting_variables, find_sfpi, find_simulator
-from autotune.device.recovery import tt_smi_version
-from autotune.device.slot import board_type, clock_mhz, describe_process, holders, is_p300, present_cards
+from autotune.device.slot import board_type, clock_mhz, holders, is_p300, present_cards, tt_smi_version
 from autotune.errors import AutotuneError
 from autotune.space.loader import load_space, named_spaces
 from autotune.space.model import add_import_roots, module_file
@@ -76,7 +75,7 @@ def _cards() -> Iterator[Row]:
     remedy = "nothing in /dev/tenstorrent; fit a card and load the tt-kmd driver"
     yield _require("cards", ", ".join(map(_describe_card, present)), remedy)
     for card in present:
-        if held_by := ", ".join(map(describe_process, holders(card))):
+        if held_by := holders(card):
             yield "busy", f"card {card}", f"held by {held_by}; a study waits for it, and does not reset it"
     if chips := ", ".join(str(card) for card in present if is_p300(card)):
         yield "ok", "p300", f"each of {chips} opens alone; never reset, since both chips would be"

@@ -1,7 +1,6 @@
 """A card in the test's own process, for rules that need no worker. A study on it holds no finals."""
 
 from autotune.device.job import Device, Runner
-from autotune.device.runner import Opened
 from autotune.space.gates import Outcome
 from autotune.tuning import planning, resources
 
@@ -11,7 +10,7 @@ class KnownCard(Runner):
 
     def __init__(self, monkeypatch, build="c7f856d4"):
         self.hangs, self.ran = {}, []
-        opened = Opened(Device("blackhole", "12x10", "worker", "0.0.fake", build), [self], [])
+        opened = Device("blackhole", "12x10", "worker", "0.0.fake", build), [self]
         monkeypatch.setattr(
             resources.Resources, "runners", lambda its, job: [self] * (job.device != "estimate")
         )

@@ -18,7 +18,7 @@ from autotune.ops import call_space
 from autotune.ops.cost import device_us
 from autotune.space.memory import interleaved, resolve
 from autotune.space.task import Task
-from autotune.tuning.bound_space import costliest_first
+from autotune.tuning.run import costliest_first
 
 HW = hardware()
 SIDE = 2048

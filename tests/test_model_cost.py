@@ -14,7 +14,7 @@ from autotune.hardware import hardware
 from autotune.model.findings import Findings
 from autotune.model.space_files import write_spaces
 from autotune.ops.attention.calls import at_typical_position
-from autotune.tuning.schedule import Schedule, Share
+from autotune.tuning.run import Schedule, Share
 
 NOISE = "stretch(ttnn.Tensor(torch.tensor(list(os.urandom(1024))).reshape(32, 32) + 1000))\n"
 
@@ -123,7 +123,7 @@ class Study:
 def test_the_time_lasts_for_the_search_and_the_finals_of_each_study_that_starts(monkeypatch, seconds, skew):
     """A start takes 3 s, a trial 1 s and the finals 3 s."""
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr("autotune.tuning.schedule.time", clock)
+    monkeypatch.setattr("autotune.tuning.run.time", clock)
     schedule, studies = Schedule(0.0, seconds, measured=True), []
     costs = {Path(str(rank)): 1000 / rank**skew for rank in range(1, 501)}
     schedule.waiting |= costs

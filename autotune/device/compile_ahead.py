@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import queue
 import shutil
-import threading
 from concurrent.futures import Future, wait
 from dataclasses import replace
+from threading import Event, Lock, Thread
 
 from autotune.device import disk
 from autotune.device.environment import select_mock
 from autotune.device.failures import WorkerLost
 from autotune.device.job import Request
+from autotune.device.process import WorkerProcess
 from autotune.device.runner import DeviceRunner
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session
-from autotune.device.worker_process import WorkerProcess
 from autotune.errors import AutotuneError, Interrupted
 from autotune.space.declare import DISPATCHES
 from autotune.space.pool import Candidate
@@ -29,15 +29,12 @@ class CompileAhead:
         self._runner = runner
         self._queue: queue.SimpleQueue[tuple[Candidate, Future[None]] | None] = queue.SimpleQueue()
         self._compiled: dict[Candidate, Future[None]] = {}
-        self._stop, self._started = threading.Event(), threading.Event()
-        self._lock = threading.Lock()
+        self._stop, self._started, self._lock = Event(), Event(), Lock()
         runner.ready()
         self._keys = disk.build_keys(runner.slot.cache)
         self._env = runner.environment()
         select_mock(self._env, runner.slot.folder / "ahead", runner.ask(Request(Session.cluster)))
-        self._threads = [
-            threading.Thread(target=self._serve, args=(number,), daemon=True) for number in range(self.depth)
-        ]
+        self._threads = [Thread(target=self._serve, args=[each], daemon=True) for each in range(self.depth)]
         for thread in self._threads:
             thread.start()
         started = not self._threads
@@ -49,9 +46,9 @@ class CompileAhead:
 
     def expect(self, candidate: Candidate) -> Future[None]:
         """Have a config compiled, since the device will soon run it."""
-        self._compiled[candidate] = Future()
-        self._queue.put((candidate, self._compiled[candidate]))
-        return self._compiled[candidate]
+        future = self._compiled[candidate] = Future()
+        self._queue.put((candidate, future))
+        return future
 
     def hand_over(self, candidate: Candidate) -> None:
         """Make sure that no mock is writing this config's kernels when the device reads them."""
@@ -96,9 +93,7 @@ class CompileAhead:
                 worker.close()
 
     def _compile(self, worker: WorkerProcess) -> None:
-        while not worker.is_bloated():
-            if self._stop.is_set() or (item := self._queue.get()) is None:
-                return
+        while not (worker.is_bloated() or self._stop.is_set()) and (item := self._queue.get()):
             candidate, future = item
             if future.set_running_or_notify_cancel():
                 try:

@@ -19,8 +19,7 @@ class LowDisk(AutotuneError):
 
 def free_bytes(folder: Path) -> int:
     """The room on the disk that holds a folder, or that would if the folder were there."""
-    existing = [path for path in (folder, *folder.parents) if path.exists()]
-    return shutil.disk_usage(existing[0]).free
+    return shutil.disk_usage(next(filter(Path.exists, (folder, *folder.parents)))).free
 
 
 def require_room(folder: Path, least: int) -> None:

@@ -12,7 +12,6 @@ from autotune.errors import AutotuneError
 from autotune.hardware import hardware, parse_grid
 
 SIMULATOR_NAMES = {"blackhole": ("libttsim_bh.so", "libttsim.so"), "wormhole_b0": ("libttsim_wh.so",)}
-SYSTEM_SFPI = "opt/tenstorrent/sfpi"
 
 SELECTORS = ("TT_METAL_SIMULATOR", "TT_METAL_MOCK_CLUSTER_DESC_PATH")  # of a device that is no card
 MESH = "TT_MESH_GRAPH_DESC_PATH"
@@ -65,8 +64,7 @@ def host_path(path: str) -> Path:
 
 def ttnn_home() -> Path | None:
     """The folder that holds ttnn's `tt_metal`, found without importing ttnn."""
-    spec = importlib.util.find_spec("ttnn")
-    if spec is None or spec.origin is None:
+    if (spec := importlib.util.find_spec("ttnn")) is None or spec.origin is None:
         return None
     package = Path(spec.origin).parent
     roots = [package, *package.parents[:2]]  # a wheel has it inside the package, and a source tree above
@@ -76,7 +74,7 @@ def ttnn_home() -> Path | None:
 
 
 def find_sfpi() -> Path | None:
-    places = [host_path(SYSTEM_SFPI)]
+    places = [host_path("opt/tenstorrent/sfpi")]
     if home := ttnn_home():
         places.insert(0, home / "runtime" / "sfpi")
     return next((place for place in places if (place / "compiler").is_dir()), None)
@@ -90,12 +88,9 @@ def find_simulator(arch: str | None = None) -> Path | None:
     return next((place for place in places if place.is_file()), None)
 
 
-def environment(
-    kind: str, folder: Path, *, arch: str | None = None, grid: str | None = None
-) -> dict[str, str]:
+def environment(kind: str, folder: Path, arch: str | None = None, grid: str | None = None) -> dict[str, str]:
     """The environment for a worker of this kind, whose kernel cache and logs go under `folder`."""
-    home = ttnn_home()
-    if home is None:
+    if (home := ttnn_home()) is None:
         raise AutotuneError(f"--device {kind} needs ttnn, which is not installed. See `autotune doctor`.")
     folder.mkdir(parents=True, exist_ok=True)
     env = environment_without(*SELECTORS, *(distorting_variables() if kind == "card" else ()))
@@ -153,8 +148,7 @@ def _describes_one_chip(descriptor: Path) -> bool:
 
 def _place_simulator(folder: Path, home: Path, arch: str | None) -> Path:
     """The library, with the SoC descriptor that it must have beside it."""
-    library = find_simulator(arch)
-    if library is None:
+    if (library := find_simulator(arch)) is None:
         where = os.environ.get("TT_METAL_SIMULATOR") or cache_home() / "ttsim"
         raise AutotuneError(f"There is no simulator library at {where}. `autotune simulator` installs one.")
     if "TT_METAL_SIMULATOR" in os.environ and library.with_name("soc_descriptor.yaml").is_file():

@@ -31,12 +31,8 @@ _KINDS = (
 )
 
 
-class WorkerLost(Exception):
+class WorkerLost(Rejected):
     """The worker missed a deadline or died. It has been stopped."""
-
-    def __init__(self, status: str, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
 
     def as_outcome(self, log: str) -> Outcome:
         """The simulator ends the process both on what it lacks and on what a kernel must not do."""

@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Concatenate, Generic, Literal, ParamSpec, TypeVar
+from typing import Concatenate, Generic, Literal, NamedTuple, ParamSpec, TypeVar
 
 from autotune.defaults import DEFAULT_CACHE_LIMIT, DEFAULT_COMPILE_TIMEOUT, DEFAULT_MIN_FREE_DISK, SIZE, TIME
 from autotune.hardware import Hardware, hardware
@@ -22,7 +22,7 @@ from autotune.space.pool import Candidate
 
 Answer = TypeVar("Answer")
 Owner = TypeVar("Owner")
-Parameters = ParamSpec("Parameters")
+Given = ParamSpec("Given")
 
 # Each stage has its own deadline. A first call is in "compile", and work on the host alone is in "check".
 Stage = Literal["set-up", "compile", "run", "time", "check"]
@@ -163,16 +163,12 @@ class Request(Generic[Answer]):
     """A call of a method of the worker's `Session` or `LoadedSpace`, as `Request(Session.load, job)`."""
 
     def __init__(
-        self,
-        method: Callable[Concatenate[Owner, Parameters], Answer],
-        *arguments: Parameters.args,
-        **keywords: Parameters.kwargs,
+        self, method: Callable[Concatenate[Owner, Given], Answer], *args: Given.args, **kwargs: Given.kwargs
     ) -> None:
-        self.name, self.arguments, self.keywords = method.__name__, arguments, keywords
+        self.name, self.args, self.kwargs = method.__name__, args, kwargs
 
 
-@dataclass(frozen=True)
-class Entered:
+class Entered(NamedTuple):
     """The worker has begun a stage. It begins "time" only once the supervisor has answered this."""
 
     stage: Stage

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from multiprocessing.connection import Connection, wait
+from contextlib import AbstractContextManager, contextmanager, suppress
+from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
-from typing import Any
+from subprocess import DEVNULL, PIPE, Popen
+from threading import Event
+from typing import Any, ClassVar, cast
 
+import psutil
+
+from autotune.aliases import PACKAGE
 from autotune.device import watchdog
+from autotune.device.failures import WorkerLost
+from autotune.device.job import Answer, Entered, Request, Stage
+from autotune.errors import AutotuneError, Interrupted
 
 TICK_SECONDS = 0.05
 STALL_SECONDS = 1.0  # a tick this long means that the supervisor itself was not running
@@ -23,14 +29,23 @@ INTERRUPT_GRACE_SECONDS = 5.0  # for a hung process to close its device
 LOG_LIMIT_BYTES = 10 << 20
 TAIL_BYTES = 4000
 READ_BYTES = 1 << 16  # a pipe holds no more
+CLOSE_SECONDS = 30.0
+COMPILER_POLL_SECONDS = 0.5
+GROWTH_LIMIT_BYTES = 2 << 30
+
+# The worker must run this very package, even where it is not installed, without the rest of
+# its folder shadowing anything.
+_BOOT = (
+    "import sys; sys.path.insert(0, sys.argv.pop(1)); import autotune; del sys.path[0]; "
+    "from autotune.device.worker.session import main; main()"
+)
 
 
 class Clock:
     """Counts the seconds in which a watched process could run, so it stands still whenever the host does."""
 
     def __init__(self) -> None:
-        self.now = 0.0
-        self.paused = False
+        self.now, self.paused = 0.0, False
         self.wake()
 
     def wake(self) -> None:
@@ -52,8 +67,7 @@ class Log:
     """
 
     def __init__(self, path: Path, tail_bytes: int = TAIL_BYTES) -> None:
-        self._path, self._tail_bytes = path, tail_bytes
-        self._tail = b""
+        self._path, self._tail_bytes, self._tail = path, tail_bytes, b""
         self.source, self.sink = os.pipe()
         os.set_blocking(self.source, False)
 
@@ -77,7 +91,7 @@ class Log:
         except BlockingIOError:
             return False
         self._tail = (self._tail + printed)[-self._tail_bytes :]
-        with contextlib.suppress(OSError):  # a full disk or a deleted folder costs only the log
+        with suppress(OSError):  # a full disk or a deleted folder costs only the log
             with self._path.open("ab") as file:
                 file.write(printed)
                 full = file.tell() > LOG_LIMIT_BYTES
@@ -99,25 +113,16 @@ class Process:
     """
 
     def __init__(
-        self,
-        words: Sequence[str],
-        env: Mapping[str, str],
-        log: Log | None = None,
-        locks: Sequence[int] = (),
-        **options: Any,
+        self, words: Sequence[str], log: Log | None = None, locks: Sequence[int] = (), **options: Any
     ) -> None:
         self.clock, self.alive, self._log = Clock(), True, log
         if log:
-            options |= {"stdin": subprocess.DEVNULL, "stdout": log.sink, "stderr": log.sink}
-        self._process = subprocess.Popen(words, env=env, start_new_session=True, **options)
+            options |= {"stdin": DEVNULL, "stdout": log.sink, "stderr": log.sink}
+        self._process = Popen(words, start_new_session=True, **options)
         self.pid = self._process.pid
-        self._watchdog = subprocess.Popen(
-            [sys.executable, watchdog.__file__, str(self.pid)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=locks,
-            start_new_session=True,
+        guard = [sys.executable, watchdog.__file__, str(self.pid)]
+        self._watchdog = Popen(
+            guard, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, pass_fds=locks, start_new_session=True
         )
 
     @property
@@ -133,7 +138,7 @@ class Process:
 
     def signal(self, number: int) -> None:
         """Signal its whole group, as a terminal would."""
-        with contextlib.suppress(ProcessLookupError):
+        with suppress(ProcessLookupError):
             os.killpg(self.pid, number)
 
     def kill(self) -> None:
@@ -148,7 +153,146 @@ class Process:
                 self._log.close()
 
 
-def stopping_on_signals(stop: threading.Event) -> AbstractContextManager[None]:
+class WorkerProcess(Process):
+    """`deadlines` gives each stage its seconds. `lock` is the slot's.
+
+    Those in the background stand still while any other is timing, since the host's clock times it.
+    """
+
+    _timing: ClassVar[set[WorkerProcess]] = set()
+    _background: ClassVar[set[WorkerProcess]] = set()
+    _pausing = threading.Lock()
+
+    def __init__(
+        self, env: Mapping[str, str], log: Path, deadlines: Mapping[Stage, float], stop: Event, lock: int
+    ) -> None:
+        self.deadlines, self._stop, self.log = deadlines, stop, Log(log)
+        self.longest_run = 0.0  # the seconds of the longest wait for the device
+        self._least_memory = float("inf")
+        self._channel, theirs = Pipe()
+        with theirs:
+            words = [sys.executable, "-u", "-c", _BOOT, str(PACKAGE.parent), str(theirs.fileno())]
+            super().__init__(words, self.log, [lock], env=env, pass_fds=[theirs.fileno()])
+
+    def ask(self, request: Request[Answer], excused: Callable[[bool], bool] | None = None) -> Answer:
+        """Send a request, and wait for its answer.
+
+        `excused` is told at each tick whether the worker printed anything, and may restart the deadline.
+        """
+        self.log.clear_tail()
+        self.clock.wake()
+        self._start_deadline("set-up")
+        try:
+            self._channel.send(request)
+            while not self._stop.is_set():
+                printed = self.tick(self._channel)
+                if excused and excused(printed):
+                    self._start_deadline(self._stage)
+                if self._channel.poll():
+                    message = self._channel.recv()
+                    self.log.copy()
+                    if self._stage in ("run", "compile"):
+                        self.longest_run = max(self.longest_run, self.clock.now - self._running_since)
+                    if isinstance(message, AutotuneError):
+                        raise message
+                    if not isinstance(message, Entered):
+                        return cast(Answer, message)
+                    self._count_among(self._timing, message.stage == "time")
+                    if message.stage == "time":
+                        self._channel.send("go")
+                    self._start_deadline(message.stage)
+                elif self.status is not None:
+                    raise EOFError
+                elif lost := self._missed_deadline():
+                    self.kill()
+                    raise lost
+            self.kill()
+            raise Interrupted
+        except (EOFError, ConnectionError):
+            raise self._died() from None
+        finally:
+            self._count_among(self._timing, False)
+
+    def is_bloated(self) -> bool:
+        """ttnn keeps every kernel that it has loaded, so only a new process frees their memory."""
+        with suppress(psutil.Error):
+            memory = psutil.Process(self.pid).memory_info().rss
+            self._least_memory = min(self._least_memory, memory)
+            return memory - self._least_memory > GROWTH_LIMIT_BYTES
+        return False
+
+    def to_background(self) -> None:
+        self._count_among(self._background, True)
+
+    def close(self) -> None:
+        """Ask the worker to close its device and leave."""
+        self._count_among(self._background, False)
+        if self.alive:
+            with suppress(OSError):
+                self._channel.send(None)
+                self._await_exit(CLOSE_SECONDS)
+            self.kill()
+
+    def kill(self) -> None:
+        self._count_among(self._background, False)
+        super().kill()
+        self._channel.close()
+
+    def _start_deadline(self, stage: Stage) -> None:
+        self._stage: Stage = "run" if stage == "time" else stage
+        self._since = self._running_since = self._polled_at = self.clock.now
+
+    def _missed_deadline(self) -> WorkerLost | None:
+        now, limit, run_limit = self.clock.now, self.deadlines[self._stage], self.deadlines["run"]
+        if self._stage != "compile":
+            reason = f"no answer for {limit:.0f} s in the {self._stage} stage"
+            return WorkerLost("hang", reason) if now - self._since > limit else None
+        if now - self._since > limit:
+            status = "compile_error" if self._is_compiling() else "hang"
+            return WorkerLost(status, f"a first call took over {limit:.0f} s")
+        # A first call compiles and then runs. Only the time with no compiler counts as running.
+        if now - self._polled_at > COMPILER_POLL_SECONDS:
+            self._polled_at = now
+            if self._is_compiling():
+                self._running_since = now
+        if now - self._running_since > run_limit:
+            return WorkerLost("hang", f"no answer for {run_limit:.0f} s in a first call")
+        return None
+
+    def _count_among(self, group: set[WorkerProcess], member: bool) -> None:
+        """Join or leave a group, and stop or continue the workers concerned, with their compilers."""
+        with self._pausing:
+            (group.add if member else group.discard)(self)
+            for worker in {self, *self._background}:
+                paused = bool(self._timing) and worker in self._background
+                if paused != worker.clock.paused:
+                    worker.clock.paused = paused
+                    worker.signal(signal.SIGSTOP if paused else signal.SIGCONT)
+
+    def _is_compiling(self) -> bool:
+        """Whether the worker runs another program. Its own forks do not count."""
+        with suppress(psutil.Error):
+            for child in psutil.Process(self.pid).children():
+                with suppress(psutil.Error):
+                    if _BOOT not in child.cmdline():
+                        return True
+        return False
+
+    def _await_exit(self, seconds: float) -> None:
+        end = self.clock.now + seconds
+        while self.status is None and self.clock.now < end:
+            self.tick()
+
+    def _died(self) -> WorkerLost:
+        self._await_exit(INTERRUPT_GRACE_SECONDS)
+        self.kill()
+        code = self.status or 0
+        with suppress(ValueError):
+            return WorkerLost("crash", f"the worker died of {signal.Signals(-code).name}")
+        return WorkerLost("crash", f"the worker exited with status {code}")
+
+
+def stopping_on_signals(stop: Event) -> AbstractContextManager[None]:
     """Ctrl-C and SIGTERM set `stop`, so that the run ends in good order. A closed terminal ends nothing."""
     return handling_signals(lambda number, frame: None if number == signal.SIGHUP else stop.set())
 

@@ -2,48 +2,32 @@
 
 from __future__ import annotations
 
-import contextlib
 import enum
 import math
 import re
-import subprocess
 import time
 from collections.abc import Callable
 
 from autotune.device import disk
-from autotune.device.environment import environment, environment_without, select_one_chip
+from autotune.device.environment import environment, select_one_chip
 from autotune.device.failures import WorkerLost
 from autotune.device.job import Answer, Device, Opening, Request, Stage, Supervision
-from autotune.device.slot import (
-    Outage,
-    Slot,
-    Worker,
-    board_type,
-    describe_process,
-    holders,
-    host_lock_file,
-    is_p300,
-    node,
-    present_cards,
-)
+from autotune.device.process import WorkerProcess
+from autotune.device.slot import Outage, Slot, Worker, describe_process, node, present_cards
 from autotune.device.worker.session import Session
-from autotune.device.worker_process import WorkerProcess
 from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError
-from autotune.files import Stamp, exclusive_lock, stamp
+from autotune.files import Stamp, stamp
 
 CARD_RUN_SECONDS = 30.0
 HOST_SECONDS = 1800.0
 NEEDS_A_MESH = "mesh graph descriptor path must be specified"
 
 RECOVERIES = 2
-MAX_RESETS = 20
-RESET_SECONDS = 180.0
 MAX_OUTDATED_FAULTS = 5  # beyond which coming and going is itself the card's fault
 LEAST_PATIENCE_SECONDS = 5.0
 PATIENCE_SHARE = 0.1  # of the time that a run with no --time has lasted
 LONGEST_PAUSE_SECONDS = 30.0
 
-COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 AWAITED_LOCK = re.compile(r"Waiting for lock '(CHIP_IN_USE[^'\s]*)'?(?:.*PID: (\d+))?")
 
 
@@ -122,9 +106,8 @@ class DeviceStarter:
         slot, supervision = self.slot, self.supervision
         slot.close_worker()
         disk.make_room(slot.cache, supervision.options.cache_limit, supervision.options.min_free_disk)
-        if slot.card is not None and slot.selector is None:
+        if (selector := slot.selector) is None and slot.card is not None:
             raise StartFailed(Obstacle.ABSENT, f"{node(slot.card)} is gone.")
-        selector = slot.selector
         process = WorkerProcess(self.environment(), slot.log, self.deadlines, supervision.stop, slot.lock)
         slot.last_pid = process.pid
         try:
@@ -157,7 +140,7 @@ class DeviceStarter:
             if awaited := AWAITED_LOCK.search(process.log.last_line):
                 fault = StartFailed(Obstacle.LOCKED, lock_holder(awaited))
                 self._announce(fault)
-                if self._peer_is_free() or time.monotonic() > self._patience_ends(fault):
+                if self.slot.peer_is_free or time.monotonic() > self._patience_ends(fault):
                     process.kill()
                     raise fault
             return printed and bool(AWAITED_LOCK.search(process.log.tail))
@@ -192,16 +175,16 @@ class DeviceStarter:
         slot = self.slot
         while not slot.retired:
             while not slot.worth_trying:
-                if self._peer_is_free():
+                if slot.peer_is_free:
                     raise CardAway(f"{slot.name} is busy or absent.")
                 if self.supervision.stop.wait(0.1):
                     raise Interrupted
-            before, was_held = self._node_stamp(), bool(self._holders())
+            before, was_held = self._node_stamp(), slot.held_by
             try:
                 start()
             except StartFailed as fault:
                 slot.close_worker()
-                outdated = self._node_stamp() != before or (was_held and not self._holders())
+                outdated = self._node_stamp() != before or (was_held and not slot.held_by)
                 # A failure from before the card came, went or was let go says nothing of it as it is now.
                 if outdated and self._outage.outdated_faults < MAX_OUTDATED_FAULTS:
                     self._outage.outdated_faults += 1
@@ -227,25 +210,20 @@ class DeviceStarter:
             slot.outage = None
             raise AutotuneError(str(fault))
         held = fault.obstacle in (Obstacle.LOCKED, Obstacle.BUSY)
-        others = self._holders()
+        others = slot.held_by
         if others and fault.obstacle in (Obstacle.ABSENT, Obstacle.WEDGED, Obstacle.REFUSED):
             held = True
             fault = StartFailed(fault.obstacle, f"{fault} It is held by {others}, and so is not reset.")
-        resetting = self._may_reset(fault)
+        has_opened, resetting = self.opening in slot.opened_as, self._may_reset(fault)
+        away = fault.obstacle is Obstacle.ABSENT or (fault.obstacle is Obstacle.REFUSED and has_opened)
         if not held and self._outage.recoveries < (RECOVERIES if resetting else RECOVERIES - 1):
             self._outage.recoveries += 1
             if resetting:
-                self.supervision.say(
-                    f"Card {slot.card}: {_reset_card(slot) or 'reset; checking its health'}."
-                )
-        elif slot.card is not None and (held or self._is_away(fault)):
+                self.supervision.say(f"Card {slot.card}: {slot.reset() or 'reset; checking its health'}.")
+        elif slot.card is not None and (held or away):
             self._await_card(fault)
         else:
-            self._give_up(fault)
-
-    def _is_away(self, fault: StartFailed) -> bool:
-        has_opened = self.opening in self.slot.opened_as
-        return fault.obstacle is Obstacle.ABSENT or (fault.obstacle is Obstacle.REFUSED and has_opened)
+            self._give_up(fault, cards_fault=away or fault.obstacle is Obstacle.WEDGED)
 
     def _await_card(self, fault: StartFailed) -> None:
         """Set the time of the next attempt, or retire the card if patience has run out."""
@@ -257,23 +235,20 @@ class DeviceStarter:
             outage.retry_at = min(now + pause, patience_ends)
         else:
             advice = "" if self.supervision.night_ends else " With --time, it is awaited for that long."
-            self._retire(f"after waiting {waited:.0f} s. {fault}{advice}")
+            self.slot.outage = None
+            self.slot.retired = f"{self.slot.name} is retired after waiting {waited:.0f} s. {fault}{advice}"
 
-    def _give_up(self, fault: StartFailed) -> None:
+    def _give_up(self, fault: StartFailed, cards_fault: bool) -> None:
         """Retire a card that is at fault itself. Otherwise only this space is lost."""
         slot = self.slot
         slot.outage = None
         if fault.obstacle is Obstacle.SPACE:
             raise AutotuneError(str(fault))
-        if fault.obstacle is not Obstacle.WEDGED and not self._is_away(fault):
+        if not cards_fault:
             raise CardLost(f"{slot.name} cannot run this space. {fault}")
         resettable = slot.card is not None and not self.supervision.options.reset
         advice = " With --reset, the run would try tt-smi." if resettable else ""
-        self._retire(f"after {RECOVERIES} failed recoveries. {fault}{advice}")
-
-    def _retire(self, why: str) -> None:
-        self.slot.outage = None
-        self.slot.retired = f"{self.slot.name} is retired {why}"
+        slot.retired = f"{slot.name} is retired after {RECOVERIES} failed recoveries. {fault}{advice}"
 
     def _may_reset(self, fault: StartFailed) -> bool:
         slot = self.slot
@@ -282,9 +257,6 @@ class DeviceStarter:
             return False
         # A card that opens in other ways is not to blame for refusing this one.
         return fault.obstacle is not Obstacle.REFUSED or self.opening in slot.opened_as or not slot.opened_as
-
-    def _peer_is_free(self) -> bool:
-        return any(peer.worth_trying for peer in self.slot.peers)
 
     def _patience_ends(self, fault: StartFailed) -> float:
         """At the end of the night. Without one, a lock is awaited for ever, and a card for a while."""
@@ -297,55 +269,7 @@ class DeviceStarter:
     def _node_stamp(self) -> Stamp | None:
         return None if self.slot.card is None else stamp(node(self.slot.card))
 
-    def _holders(self) -> str:
-        card = self.slot.card
-        return "" if card is None else ", ".join(map(describe_process, holders(card, self.slot.last_pid)))
-
     def _announce(self, fault: StartFailed) -> None:
         if not self._outage.announced:
             self._outage.announced = True
             self.supervision.say(f"Waiting for {self.slot.name}. {fault}")
-
-
-def _reset_card(slot: Slot) -> str | None:
-    """Reset one card, and say what went wrong. No complaint is no proof that it worked."""
-    assert slot.card is not None
-    slot.resets += 1
-    if slot.resets > MAX_RESETS:
-        return f"{MAX_RESETS} resets are the limit"
-    # A wedged chip may not tell its type, and is then perhaps the twin of one that does.
-    if slot.p300 or (not board_type(slot.card) and any(map(is_p300, present_cards()))):
-        return "not reset, since the two chips of a p300 reset together"
-    try:
-        with exclusive_lock(host_lock_file("reset")):
-            if others := holders(slot.card, but=slot.last_pid):
-                return f"not reset, since {describe_process(others[0])} holds it"
-            # Without a target tt-smi resets every card.
-            done = _tt_smi("-r", f"/dev/tenstorrent/{slot.card}")
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return f"the reset failed: {error}"
-    words = " ".join(COLOUR.sub("", done.stdout).split())[-400:].rstrip(".")
-    if done.returncode or re.search("error|fail", words, re.IGNORECASE):
-        said = f", and said: {words}" if words else ""
-        return f"tt-smi exited with status {done.returncode}{said}"
-    return None
-
-
-def tt_smi_version() -> tuple[int, ...] | None:
-    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        done = _tt_smi("--version")
-        if not done.returncode and (found := re.search(r"\d+(\.\d+)+", done.stdout)):
-            return tuple(map(int, found[0].split(".")))
-    return None
-
-
-def _tt_smi(*arguments: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        ["tt-smi", *arguments],
-        env=environment_without("TT_VISIBLE_DEVICES"),  # which changes what a target means
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-        timeout=RESET_SECONDS,
-    )

@@ -5,19 +5,12 @@ from __future__ import annotations
 import socket
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from autotune.device import disk
 from autotune.device.failures import FULL_DISK, WorkerLost
 from autotune.device.job import Answer, Device, Job, LiveRunner, Request, Supervision
-from autotune.device.recovery import (
-    CARD_RUN_SECONDS,
-    CardAway,
-    CardLost,
-    DeviceStarter,
-    Obstacle,
-    StartFailed,
-)
+from autotune.device.recovery import CardAway, CardLost, DeviceStarter, Obstacle, StartFailed
 from autotune.device.slot import Slot, Worker, board, clock_mhz
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session
@@ -29,6 +22,7 @@ from autotune.space.pool import Candidate
 TRIALS_PER_CACHE_CHECK = 10
 TRACE_REGION_GROWTH = 4
 LARGEST_TRACE_REGION = 1 << 30
+LEAST_RUN_SECONDS = 30.0  # on the simulator
 SIMULATOR_SLACK = 50  # a config may take this many times as long as the baseline did
 
 
@@ -77,7 +71,7 @@ class DeviceRunner(DeviceStarter, LiveRunner):
         self._baseline = baseline, limits, outcome
         if self.job.device == "sim" and not self.supervision.options.run_timeout and self._worker:
             longest = self._worker.process.longest_run
-            self.deadlines["run"] = max(CARD_RUN_SECONDS, SIMULATOR_SLACK * longest)
+            self.deadlines["run"] = max(LEAST_RUN_SECONDS, SIMULATOR_SLACK * longest)
         return outcome
 
     def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
@@ -149,9 +143,8 @@ class DeviceRunner(DeviceStarter, LiveRunner):
         if worker.loaded_by is not self:
             found, card = self.ask(Request(Session.attach)), self.slot.card
             if self.found and found.kind != self.found.kind:
-                raise CardLost(
-                    f"{self.slot.name} opened as {found.kind}, but the study is on {self.found.kind}."
-                )
+                kinds = f"{found.kind}, but the study is on {self.found.kind}"
+                raise CardLost(f"{self.slot.name} opened as {kinds}.")
             self.found = found if card is None else replace(found, board=board(card))
             worker.loaded_by = self
         if prepare:
@@ -168,9 +161,8 @@ class DeviceRunner(DeviceStarter, LiveRunner):
             if again.digest != first.digest:
                 if not again.failure:
                     self._confirm_inputs()
-                raise StartFailed(
-                    Obstacle.BASELINE, f"The baseline no longer gives the same bits. {again.reason}".strip()
-                )
+                message = f"The baseline no longer gives the same bits. {again.reason}"
+                raise StartFailed(Obstacle.BASELINE, message.strip())
         worker.prepared = True
 
     def _confirm_inputs(self) -> None:
@@ -202,8 +194,7 @@ class DeviceRunner(DeviceStarter, LiveRunner):
     def _confirm_code(self) -> None:
         """ttnn reads a kernel's source when it compiles it, so an edit may have reached the last trial."""
         stamps = {path: stamp(path) for path in self._stamps}
-        touched = [path for path in stamps if stamps[path] != self._stamps[path]]
-        if not touched:
+        if not (touched := [path for path in stamps if stamps[path] != self._stamps[path]]):
             return
         self.ready()
         try:
@@ -217,8 +208,7 @@ class DeviceRunner(DeviceStarter, LiveRunner):
 
     def _with_more_room(self, outcome: Outcome, request: Request[Outcome]) -> Outcome:
         """An overflow of the trace region spoils its process. A larger region is kept only if it helps."""
-        slot = self.slot
-        usual = slot.trace_region
+        slot, usual = self.slot, self.slot.trace_region
         while outcome.cause is Cause.TRACE_OVERFLOW and slot.trace_region < LARGEST_TRACE_REGION:
             slot.trace_region *= TRACE_REGION_GROWTH
             try:
@@ -253,18 +243,13 @@ class DeviceRunner(DeviceStarter, LiveRunner):
         return replace(outcome, log=process.log.tail)
 
 
-@dataclass(frozen=True)
-class Opened:
-    device: Device
-    runners: list[DeviceRunner]  # those that opened, and then those that may yet
-    losses: list[str]  # what became of the others
+def open_all(runners: Sequence[DeviceRunner]) -> tuple[Device, list[DeviceRunner]]:
+    """Open a space on a run's cards. Returns once one has opened, and each of the others has had a try.
 
-
-def open_all(runners: Sequence[DeviceRunner]) -> Opened:
-    """Open a space on a run's cards. Returns once one has opened, and each of the others has had a try."""
+    The runners that opened come before those that may yet. The device's notes tell of the lost ones.
+    """
     opened: list[DeviceRunner] = []
-    losses: list[str] = []
-    away = list(runners)
+    losses, away = [], list(runners)
     while away and not opened:
         with ThreadPoolExecutor(len(away)) as threads:
             tries = {runner: threads.submit(runner.open) for runner in away}
@@ -281,12 +266,11 @@ def open_all(runners: Sequence[DeviceRunner]) -> Opened:
             raise Interrupted
     if not opened:
         raise CardLost(" ".join(losses))
-    first = opened[0]
+    device = opened[0].device
     for runner in opened:
-        if runner.device != first.device:
-            kinds = f"{first.device.kind} and {runner.device.kind}"
-            names = f"{first.slot.name} and {runner.slot.name}"
-            raise AutotuneError(f"{names} differ ({kinds}). Tune them apart.")
+        if runner.device != device:
+            names = f"{opened[0].slot.name} and {runner.slot.name}"
+            raise AutotuneError(f"{names} differ ({device.kind} and {runner.device.kind}). Tune them apart.")
     for runner in away:
-        runner.found = first.device  # which it must turn out to be
-    return Opened(first.device, [*opened, *away], losses)
+        runner.found = device  # which it must turn out to be
+    return replace(device, notes=[*losses, *device.notes]), [*opened, *away]

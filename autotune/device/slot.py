@@ -1,4 +1,4 @@
-"""The cards of the host, and a hold on one: its lock, the worker that spaces share, and how it fares."""
+"""The cards of the host, and a hold on one: its lock, the worker that spaces share, and its resets."""
 
 from __future__ import annotations
 
@@ -7,21 +7,27 @@ import fcntl
 import glob
 import os
 import re
+import subprocess
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
 
 import psutil
 
-from autotune.device.environment import cache_home, host_path
+from autotune.device.environment import cache_home, environment_without, host_path
 from autotune.device.job import Device, Opening
-from autotune.device.worker_process import WorkerProcess
+from autotune.device.process import WorkerProcess
 from autotune.errors import AutotuneError, UsageError
+from autotune.files import exclusive_lock
 
 PCI_ADDRESS = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
+COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 TRACE_REGION_BYTES = 64 << 20
+MAX_RESETS = 20
+RESET_SECONDS = 180.0
 LOCK_WAIT_SECONDS = 6.0  # a killed study's worker takes a moment to go
 
 
@@ -63,8 +69,8 @@ def is_p300(card: int) -> bool:
     return "p300" in (board_type(card) or "")
 
 
-def holders(card: int, but: int | None = None) -> list[int]:
-    """The processes that have a card open. The driver lists those of other containers as 0."""
+def holders(card: int, but: int | None = None) -> str:
+    """Names the processes that have a card open. The driver lists those of other containers as 0."""
     found: set[int] = set()
     with contextlib.suppress(OSError):  # tt-kmd lists them from version 2.5
         found.update(map(int, host_path(f"proc/driver/tenstorrent/{card}/pids").read_text().split()))
@@ -73,7 +79,7 @@ def holders(card: int, but: int | None = None) -> list[int]:
         with contextlib.suppress(OSError):
             if os.readlink(link) == opened:
                 found.add(int(Path(link).parts[2]))
-    return sorted(pid for pid in found if pid != but)
+    return ", ".join(describe_process(pid) for pid in sorted(found) if pid != but)
 
 
 def describe_process(pid: int) -> str:
@@ -154,6 +160,37 @@ class Slot:
             return self.address or str(order.index(self.card))
         return None if order else str(self.card)
 
+    @property
+    def held_by(self) -> str:
+        return "" if self.card is None else holders(self.card, but=self.last_pid)
+
+    @property
+    def peer_is_free(self) -> bool:
+        return any(peer.worth_trying for peer in self.peers)
+
+    def reset(self) -> str | None:
+        """Reset the card, and say what went wrong. No complaint is no proof that it worked."""
+        assert self.card is not None
+        self.resets += 1
+        if self.resets > MAX_RESETS:
+            return f"{MAX_RESETS} resets are the limit"
+        # A wedged chip may not tell its type, and is then perhaps the twin of one that does.
+        if self.p300 or (not board_type(self.card) and any(map(is_p300, present_cards()))):
+            return "not reset, since the two chips of a p300 reset together"
+        try:
+            with exclusive_lock(_host_lock_file("reset")):
+                if others := self.held_by:
+                    return f"not reset, since {others} holds it"
+                # Without a target tt-smi resets every card.
+                done = _tt_smi("-r", f"/dev/tenstorrent/{self.card}")
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return f"the reset failed: {error}"
+        words = " ".join(COLOUR.sub("", done.stdout).split())[-400:].rstrip(".")
+        if done.returncode or re.search("error|fail", words, re.IGNORECASE):
+            said = f", and said: {words}" if words else ""
+            return f"tt-smi exited with status {done.returncode}{said}"
+        return None
+
     def close_worker(self) -> None:
         worker, self.worker = self.worker, None
         if worker:
@@ -199,26 +236,40 @@ def allowed_cards() -> list[int]:
     items = [item.strip() for item in os.environ.get("TT_VISIBLE_DEVICES", "").split(",") if item.strip()]
     if not items or not present_cards():
         return present_cards()
-    logical_ids = [int(item) for item in items if item.isdigit()]
-    addresses = [item for item in items if not item.isdigit()]
-    allowed = [
-        card
-        for logical_id, card in enumerate(in_logical_order())
-        if logical_id in logical_ids or any(address in (pci_address(card) or "") for address in addresses)
-    ]
+    allowed = []
+    for logical_id, card in enumerate(in_logical_order()):
+        address = pci_address(card) or ""
+        if any(int(item) == logical_id if item.isdigit() else item in address for item in items):
+            allowed.append(card)
     if not allowed:
         raise UsageError(f"TT_VISIBLE_DEVICES={','.join(items)} names none of this host's cards.")
     return allowed
 
 
-def host_lock_file(name: str) -> Path:
+def _host_lock_file(name: str) -> Path:
     return _shared_file(host_path(f"tmp/autotune-{name}.lock"))
+
+
+def tt_smi_version() -> tuple[int, ...] | None:
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        done = _tt_smi("--version")
+        if not done.returncode and (found := re.search(r"\d+(\.\d+)+", done.stdout)):
+            return tuple(map(int, found[0].split(".")))
+    return None
+
+
+def _tt_smi(*arguments: str) -> subprocess.CompletedProcess[str]:
+    words = ["tt-smi", *arguments]
+    env = environment_without("TT_VISIBLE_DEVICES")  # which changes what a target means
+    return subprocess.run(
+        words, env=env, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, errors="replace", timeout=RESET_SECONDS
+    )
 
 
 def _take_free(cards: Sequence[int], most: int) -> list[Slot]:
     slots: list[Slot] = []
     for card in cards:
-        if len(slots) < most and (lock := _try_lock(host_lock_file(f"card-{card}"))) is not None:
+        if len(slots) < most and (lock := _try_lock(_host_lock_file(f"card-{card}"))) is not None:
             slots.append(Slot(f"card-{card}", card, lock, address=pci_address(card), p300=is_p300(card)))
     return slots
 
@@ -247,7 +298,6 @@ def _sysfs(card: int) -> Path:
 
 
 def _attribute(card: int, name: str) -> str:
-    try:
+    with contextlib.suppress(OSError):
         return (_sysfs(card) / name).read_text().strip()
-    except OSError:
-        return ""
+    return ""

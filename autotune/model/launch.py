@@ -56,7 +56,7 @@ def start_command(
         "PYTHONPATH": os.pathsep.join(filter(None, [str(STARTUP), env.get("PYTHONPATH")])),
     }
     try:
-        return Process(command, env, **options)
+        return Process(command, env=env, **options)
     except OSError as error:
         hint = f" Write `-- python {command[0]}`." if command[0].endswith(".py") else ""
         raise UsageError(f"Cannot run {command[0]}: {error.strerror}.{hint}") from None

@@ -27,9 +27,8 @@ from autotune.space.task import Task
 from autotune.tables.file import Table, changing
 from autotune.tuning.bound_space import bind_space
 from autotune.tuning.options import Options, Project
-from autotune.tuning.progress import Progress
 from autotune.tuning.race_and_duel import Contest, typical
-from autotune.tuning.resources import slots_of
+from autotune.tuning.resources import Progress, slots_of
 from autotune.words import show
 
 BASELINE_SAMPLES = 10  # of an entry that is its own baseline, and so has no duel

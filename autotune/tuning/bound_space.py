@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import itertools
-import statistics
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,6 @@ from autotune.device.job import Job
 from autotune.errors import UsageError
 from autotune.hardware import hardware
 from autotune.judge.today import accumulation_of, overlap
-from autotune.ops.cost import device_us
 from autotune.space.declare import Space
 from autotune.space.fingerprint import covered_files, fingerprints
 from autotune.space.inputs import split_key
@@ -63,7 +61,12 @@ def bind_space(
     reserve_l1 = space.reserve_l1 if options.reserve_l1 is None else options.reserve_l1
     task = Task(space, hardware(arch, grid, reserve_l1), options.settings, modules)
 
-    skipped = {} if listing else _unrunnable(space, on_ttnn, modules)
+    skipped = {}  # the variants that the device cannot run, each with the reason
+    for name, variant in space.variants.items():
+        if on_ttnn and variant.needs and variant.needs not in modules:
+            skipped[name] = f"{variant.needs} was not found; pass --model-repo"
+        elif not (on_ttnn or listing or (variant.estimate and variant.emulate)):
+            skipped[name] = "it declares no estimate and emulation; use --device sim or a card"
     runnable = [name for name in space.variants if name not in skipped]
     asked = list(dict.fromkeys(task.variant(name).name for name in options.variants or space.variants))
     notes = [f"Skipped {name}: {skipped[name]}." for name in asked if name in skipped]
@@ -74,11 +77,13 @@ def bind_space(
         raise UsageError(f"No variant of {space.name} can run on the {device} device. {' '.join(notes)}")
 
     table = (project.baseline_table or space.model_table) if space.model_table else None
-    if table and (why := _why_not_read(table, on_ttnn, project)):
-        if on_ttnn or module_file(table.partition(":")[0]):  # An estimate without that model misses nothing.
-            notes.append(
-                f"The model's table {table} was not read, so the baseline is the space's own: {why}."
-            )
+    found = table and module_file(table.partition(":")[0])
+    if table and not (on_ttnn and found):
+        if on_ttnn and project.baseline_table:
+            raise UsageError(f"The baseline-table {table} of [tool.autotune] was not found.")
+        why = "it was not found; pass --model-repo" if on_ttnn else "that needs a card or --device sim"
+        if on_ttnn or found:  # An estimate without that model misses nothing.
+            notes.append(f"The model's table {table} was not read, so the baseline is the space's: {why}.")
         table = None
     job = Job(
         space=space.path,
@@ -100,20 +105,6 @@ def bind_space(
     return BoundSpace(job, task, runnable, wanted, notes)
 
 
-def costliest_first(spaces: Mapping[Path, BoundSpace]) -> list[Path]:
-    """By their calls and their baselines' estimates. One that has no estimate counts as a typical one."""
-    each_us = {}
-    for path, bound in spaces.items():
-        task = bound.task
-        with suppress(UsageError):  # Its own study will say what is wrong with it.
-            if estimate := task.estimate(bound.baseline):
-                each_us[path] = estimate
-            elif task.recorded_call and (general := device_us(task.recorded_call, task.hw)):
-                each_us[path] = general + task.hw.op_gap_us
-    typical = statistics.median(each_us.values() or [1.0])
-    return sorted(spaces, key=lambda path: -spaces[path].task.space.calls * each_us.get(path, typical))
-
-
 def refuse_shared_entries(spaces: Sequence[BoundSpace]) -> None:
     """A table holds one entry for a name, so two spaces that share one would overwrite each other."""
     by_entry: dict[tuple[str, str], list[BoundSpace]] = defaultdict(list)
@@ -127,28 +118,6 @@ def refuse_shared_entries(spaces: Sequence[BoundSpace]) -> None:
                     f"{one.task.space.path} and {other.task.space.path} both export the entry "
                     f"{one.task.entry!r}. Rename one, or give it a name of its own with @space.entry."
                 )
-
-
-def _unrunnable(space: Space, on_ttnn: bool, modules: Sequence[str]) -> dict[str, str]:
-    """The variants that the device cannot run, each with the reason."""
-    reasons = {}
-    for name, variant in space.variants.items():
-        if on_ttnn and variant.needs and variant.needs not in modules:
-            reasons[name] = f"{variant.needs} was not found; pass --model-repo"
-        elif not on_ttnn and not (variant.estimate and variant.emulate):
-            reasons[name] = "it declares no estimate and emulation; use --device sim or a card"
-    return reasons
-
-
-def _why_not_read(table: str, on_ttnn: bool, project: Project) -> str | None:
-    """Why the model's table cannot give the baseline. It is an error if the user named that table."""
-    if not on_ttnn:
-        return "that needs a card or --device sim"
-    if module_file(table.partition(":")[0]):
-        return None
-    if project.baseline_table:
-        raise UsageError(f"The baseline-table {table} of [tool.autotune] was not found.")
-    return "it was not found; pass --model-repo"
 
 
 def _real_inputs(space: Space, options: Options, missing_ok: bool) -> dict[str, str]:

@@ -54,9 +54,8 @@ def study_command(study: StudyFacts, db: str, *more: str, without: Sequence[str]
     """Reopens a study, with `more` options, and `without` some options or `--set` names."""
     words, folder = list(study.command), folder_of(study, db)
     if "knobs" in study.setup:  # It holds its finals unasked.
-        return shell_command(
-            "optimize", _with_options(words, [w for w in more if w != "--finals"]), db, folder
-        )
+        options = [word for word in more if word != "--finals"]
+        return shell_command("optimize", _with_options(words, options), db, folder)
     for at in reversed(range(len(words) - 1)):
         if (words[at + 1].partition("=")[0] if words[at] == "--set" else words[at]) in without:
             del words[at : at + 2]

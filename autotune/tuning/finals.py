@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -18,8 +18,7 @@ from autotune.judge.verdicts import judge_soak
 from autotune.space.gates import ACCURATE, CHECKS, HAZARDS, Outcome
 from autotune.store.schema import now
 from autotune.tuning.race_and_duel import Contest, Withdrawn, typical
-from autotune.tuning.runners import BASELINE_TRIES, Runners, RunnerState
-from autotune.tuning.trials import Trials
+from autotune.tuning.trials import BASELINE_TRIES, RunnerState, Trials
 
 REGATING_CALLS = {"card": 64, "sim": 2}  # as many as a trial checks
 LONE_BASELINE_SAMPLES = 5  # where nothing challenges it
@@ -28,24 +27,22 @@ LONE_BASELINE_SAMPLES = 5  # where nothing challenges it
 class Finals:
     """If their card is lost, the finals are held again on the next, and keep what they have found."""
 
-    _runner: LiveRunner
-
-    def __init__(self, trials: Trials, runners: Runners) -> None:
+    def __init__(self, trials: Trials, pause: Callable[[], None]) -> None:
         self._plan, self._store, self._options = trials.plan, trials.store, trials.options
-        self._trials, self._runners, self._say = trials, runners, trials.progress.say
+        self._trials, self._pause, self._say = trials, pause, trials.progress.say
         self.soaked: dict[int, int] = {}  # calls, by trial id
         self._finalists: dict[int, Finalist] = {}
         self._withdrawn: set[int] = set()
 
     def hold(self, state: RunnerState, deadline: float) -> None:
         """Hold them on this runner, once no other command is holding this study's."""
-        if self._runners.baseline_due:
-            self._runners.anchor(state)
+        if self._trials.baseline_due:
+            self._trials.anchor(state)
         if self._options.for_budget or not isinstance(state.runner, LiveRunner):
             return
         self._runner = state.runner
         while not self._store.take_finals():
-            self._runners.wait()
+            self._pause()
         try:
             self._do_what_is_due(state, deadline)
         finally:
@@ -54,24 +51,25 @@ class Finals:
     def _do_what_is_due(self, state: RunnerState, deadline: float) -> None:
         """The device stays closed if nothing is."""
         while self._options.soak and (trial := self._next_to_soak()):
-            self._runners.anchor(state)
+            self._trials.anchor(state)
             with contextlib.suppress(Withdrawn):  # Then the next best has its turn.
                 self._soak(trial, self._options.soak, None)
         measured = self._plan.facts.measured
-        due = measured and self._needs_proof(self._demand(deadline))
+        asked = self._options.soak and not self._trials.by_hand  # for a soak of the winner, now
+        due = measured and (asked or not self._is_proved(self._demand(deadline)))
         while not due and (trial := self._next_to_gate()):
-            self._runners.anchor(state)
+            self._trials.anchor(state)
             self._say(f"Gating trial {trial.number} again.")
             try:
                 self._gate(trial, REGATING_CALLS[self._plan.facts.device], None)
             except Withdrawn:
                 due = measured
         if due:
-            self._runners.anchor(state)
+            self._trials.anchor(state)
             self._prove(self._demand(deadline), deadline)
-        if self._plan.probes:
-            self._runners.anchor(state)
-            self._time_probes()
+        if self._plan.today and (probes := self._plan.today.task.space.probes):
+            self._trials.anchor(state)
+            self._time_probes(probes)
 
     def _next_to_soak(self) -> Trial | None:
         """The config given by hand, or the simulator's winner. A card's is soaked when it is proved."""
@@ -100,11 +98,9 @@ class Finals:
             soak_seconds=None if soak else seconds,
         )
 
-    def _needs_proof(self, demand: Demand) -> bool:
-        if self._options.soak and not self._trials.by_hand:  # The user asks for a soak of the winner now.
-            return True
+    def _is_proved(self, demand: Demand) -> bool:
         proof = self._store.proof()
-        return not (proof and proof_stands(proof, self._trials.refresh()) and proof.holds(demand))
+        return bool(proof and proof_stands(proof, self._trials.refresh()) and proof.holds(demand))
 
     def _prove(self, demand: Demand, deadline: float) -> None:
         """Choose a winner, and the best drop-in if the winner is none."""
@@ -159,9 +155,8 @@ class Finals:
         duel = contest.duel(champion, baseline.id)
         self._note(champion, "slower" if duel.lost else "tied", **asdict(duel))
         self._note_baseline(baseline, duel.samples, duel.baseline_us)
-        if duel.won or not baseline.may_win:  # A repair need not be faster.
-            return self._trials.by_id[champion]
-        return unbeaten
+        # A repair need not be faster.
+        return self._trials.by_id[champion] if duel.won or not unbeaten else unbeaten
 
     def _entrants(self, drop_in: bool) -> list[int]:
         standing = [trial for trial in self._trials.refresh().values() if trial.id not in self._withdrawn]
@@ -197,12 +192,11 @@ class Finals:
     def _attempt(self, trial: Trial, test: Test, run: Callable[[], Outcome]) -> Outcome:
         """An outcome that is no failure. A config that fails is withdrawn; a baseline gets more tries."""
         self._store.announce(trial.id)
-        where = "in the soak" if test == "soak" else "in the finals"
         for _ in range(BASELINE_TRIES):
             outcome = run()
             if not outcome.failure:
                 return outcome
-            reason = f"{where}: {outcome.reason}"
+            reason = f"in the {'soak' if test == 'soak' else 'finals'}: {outcome.reason}"
             self._store.record(trial.id, test, replace(outcome, reason=reason))
             if not trial.is_baseline:
                 self._say(f"Trial {trial.number} is revoked, as {outcome.failure} {reason}.")
@@ -214,13 +208,13 @@ class Finals:
             self._say(f"The baseline stalled {reason}. Trying it again.")
         raise AutotuneError(f"The baseline failed {reason}. Nothing can be compared with it.")
 
-    def _time_probes(self) -> None:
+    def _time_probes(self, probes: Iterable[str]) -> None:
         """With the baseline's config, the winner's, and the one that the user set. They condemn none."""
         self._store.announce(None)  # No trial is to blame if the host goes down now.
         results, timings = self._store.results(), []
         shown = (results.baseline, results.winners.best, self._trials.by_hand)
         probed = {trial.id: trial for trial in shown if trial}
-        for name, trial in itertools.product(self._plan.probes, probed.values()):
+        for name, trial in itertools.product(probes, probed.values()):
             outcome = self._runner.probe(name, trial.candidate)
             if outcome.failure or outcome.complete:  # Otherwise the probe does not apply to this config.
                 latency = outcome.latency_us if self._plan.facts.measured else None
@@ -231,6 +225,5 @@ class Finals:
         card = self._runner.name
         self._finalists[trial_id] = Finalist(trial_id=trial_id, verdict=verdict, card=card, **figures)
 
-    def _note_baseline(self, baseline: Trial, samples: int, latency_us: float) -> None:
-        times = {"latency_us": latency_us, "baseline_us": latency_us}
-        self._note(baseline.id, "baseline", samples=samples, speedup=1.0, **times)
+    def _note_baseline(self, baseline: Trial, samples: int, us: float) -> None:
+        self._note(baseline.id, "baseline", samples=samples, speedup=1.0, latency_us=us, baseline_us=us)

@@ -80,8 +80,7 @@ class Options(WorkerOptions):
             if getattr(self, name) not in (None, *choices):
                 raise unknown(name, getattr(self, name), choices)
         for name in ("trials", "time", "error_factor", "soak", "compile_timeout", "run_timeout"):
-            amount = getattr(self, name)
-            if amount is not None and not 0 < amount < math.inf:
+            if (amount := getattr(self, name)) is not None and not 0 < amount < math.inf:
                 raise UsageError(f"--{name.replace('_', '-')} must be above 0.")
         require_valid_pcc(self.min_pcc)
         if not 0 <= self.seed < 2**32:
@@ -125,9 +124,8 @@ class Project:
 def project_ops(model_repo: str | Path | None = None) -> list[str]:
     """The files and modules that `ops` names in the model repo's settings, or the working directory's."""
     root = Path(model_repo or ".").expanduser()
-    settings = _read_settings(root / FILE) or {}
-    places = [place.strip() for place in settings.get("ops", "").split(",")]
-    return [_place(root, place) for place in places if place]
+    places = (_read_settings(root / FILE) or {}).get("ops", "").split(",")
+    return [_place(root, place) for place in map(str.strip, places) if place]
 
 
 def project_knobs(model_repo: str | Path | None) -> list[str] | dict[str, object]:
@@ -142,11 +140,9 @@ def _read_settings(path: Path) -> dict[str, Any] | None:
         section = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {}).get("autotune")
     except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"Cannot read {path}: {error}") from None
-    if section is None:
-        return None
-    if not isinstance(section, dict):
+    if not isinstance(section, dict | None):
         raise UsageError(f"{path}: tool.autotune must be a table.")
-    for key, value in section.items():
+    for key, value in (section or {}).items():
         if key not in SETTINGS:
             raise unknown(f"setting in {path}:", key, SETTINGS)
         if not isinstance(value, list | dict | str if key == "knobs" else str):

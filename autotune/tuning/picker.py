@@ -68,24 +68,18 @@ class BitForecast:
 class Plateau:
     """Follows a search's results, in the order in which they came."""
 
-    def __init__(self) -> None:
-        self.trials = 0
-        self.gained_at = 0
-        self._mark = math.inf
+    trials = 0
+    stale = 0  # trials since the last gain
+    _mark = math.inf
 
     def add(self, latency: float | None) -> None:
         """`latency` is None for a trial that cannot win. Small gains count once they add up."""
         self.trials += 1
+        self.stale += 1
         if latency and latency < self._mark * (1 - GAIN):
-            self._mark, self.gained_at = latency, self.trials
-
-    @property
-    def stale(self) -> int:
-        """The trials since the last gain."""
-        return self.trials - self.gained_at
+            self._mark, self.stale = latency, 0
 
     def settled(self, configs: int, guided: bool) -> bool:
-        """Whether more trials are unlikely to gain."""
         patience = (GUIDED_PATIENCE if guided else PATIENCE) * math.sqrt(configs)
         return self.stale >= min(patience, MOST_PATIENCE)
 
@@ -119,12 +113,10 @@ class Picker:
 
     def among(self, rows: Mask) -> int:
         """One of these rows, which the user asked for: an untried one, if there is any."""
-        chosen = self._choose(rows) if np.count_nonzero(rows & self._open) > 1 else None
-        if chosen is not None:
+        if np.count_nonzero(rows & self._open) > 1 and (chosen := self._choose(rows)) is not None:
             return chosen
         wanted: list[int] = np.flatnonzero(rows).tolist()
-        untried = [row for row in wanted if row not in self._begun]
-        return untried[0] if untried else wanted[0]
+        return next((row for row in wanted if row not in self._begun), wanted[0])
 
     @property
     def settled(self) -> bool:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from autotune.aliases import SHIPPED
 from autotune.device.estimate import EstimateRunner
 from autotune.device.job import Device, Job, Runner
-from autotune.device.runner import DeviceRunner, Opened, open_all
+from autotune.device.runner import DeviceRunner, open_all
 from autotune.errors import UsageError
 from autotune.files import file_digest, identity
 from autotune.judge.records import Description, LastRun, Rules, Setup, Study, StudyFacts, Trial
@@ -80,10 +80,6 @@ class StudyPlan:
             return False
         return self.pool[row].variant in self.today.task.space.screened
 
-    @property
-    def probes(self) -> list[str]:
-        return list(self.today.task.space.probes) if self.today else []
-
 
 class ReplayRunner(Runner):
     def __init__(self, sweep: Sweep) -> None:
@@ -121,8 +117,7 @@ def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
         min_pcc=0.0,
         error_factor=0.0,
     )
-    priors = (op.sweep_prior for op in shipped() if sweep.fields.get("op") in op.functions)
-    prior_for = next(priors, None)
+    prior_for = next((op.sweep_prior for op in shipped() if sweep.fields.get("op") in op.functions), None)
     return StudyPlan(
         facts=facts,
         runners=[ReplayRunner(sweep)],
@@ -138,8 +133,7 @@ def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
 def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunner]) -> StudyPlan:
     """`devices` is empty for the `estimate` device."""
     task, job = bound.task, bound.job
-    opened = open_all(devices) if devices else Opened(Device(task.hw.arch, task.hw.grid), [], [])
-    device = opened.device
+    device, runners = open_all(devices) if devices else (Device(task.hw.arch, task.hw.grid), [])
     task = replace(task, hw=device.hardware(job.reserve_l1))
     pool, sampled = task.valid_configs(bound.wanted)
     if not options.variants:
@@ -147,26 +141,21 @@ def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunn
     declared = device.model_baseline or task.declared_baseline(bound.runnable)
     baseline = task.complete(declared)
     if baseline.variant not in bound.runnable:
-        raise UsageError(
-            f"The baseline of {task.space.name}, {baseline.variant}, cannot run on the {job.device} device."
-        )
-    notes = [*bound.notes, *opened.losses, *device.notes]
+        whose = f"{task.space.name}, {baseline.variant}"
+        raise UsageError(f"The baseline of {whose}, cannot run on the {job.device} device.")
+    notes = [*bound.notes, *device.notes]
     for name, share in sampled.items():
         notes.append(f"{name} has over {MAX_CONFIGS:,} configs; a random {share:.2%} of them is searched.")
-    if task.inferred:
-        guesses = ", ".join(f"{name}={task.fields[name]}" for name in task.inferred)
+    if guesses := ", ".join(f"{name}={task.fields[name]}" for name in task.inferred):
         notes.append(f"Inferred, not read from the model: {guesses}. --set overrides them.")
     today, whole = Today(task, baseline), pool.including([baseline])
     first = [pool.where(variant=name, **some) for name in bound.wanted for some in task.variant(name).first]
     facts = facts_of(today, job, device, options)
+    patterns = task.patterns(baseline, guessed=declared.source == "inferred")
+    last_run = _last_run(task, whole, options)
     return StudyPlan(
-        facts=replace(
-            facts,
-            patterns=task.patterns(baseline, guessed=declared.source == "inferred"),
-            baseline_source=declared.source,
-            last_run=last_run_of(task, whole, options),
-        ),
-        runners=opened.runners or [EstimateRunner(task, job.real_inputs)],
+        facts=replace(facts, patterns=patterns, baseline_source=declared.source, last_run=last_run),
+        runners=runners or [EstimateRunner(task, job.real_inputs)],
         pool=whole,
         listed=len(pool),
         baseline=baseline,
@@ -183,9 +172,7 @@ def _the_config_by_hand(task: Task, pool: Pool) -> Pool:
     """When `--set` fixes all of a variant's parameters, the user means that config and no other variant."""
     if not task.chosen or any(len(values) > 1 for values in task.chosen.values()):
         return pool
-    owners = [
-        name for name, variant in task.space.variants.items() if task.chosen.keys() <= variant.params.keys()
-    ]
+    owners = [name for name in task.space.variants if task.chosen.keys() <= task.variant(name).params.keys()]
     rows = [pool.where(variant=name).nonzero()[0] for name in owners]
     if max(map(len, rows), default=0) != 1:
         return pool
@@ -259,7 +246,7 @@ def _command(setup: Setup, device: str, options: Options) -> list[str]:
     return [setup["space"], *option_words(device=device, **repeated, set=settings, inputs=inputs)]
 
 
-def last_run_of(task: Task, pool: Pool, options: Options) -> LastRun:
+def _last_run(task: Task, pool: Pool, options: Options) -> LastRun:
     # The fields are in the study's own command.
     settings = [setting(name, values) for name, values in task.chosen.items() if name not in task.fields]
     words = option_words(variant=options.variants, set=settings)

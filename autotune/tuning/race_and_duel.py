@@ -10,7 +10,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -54,54 +54,51 @@ class Duel:
         return self.speedup_high < 1 and self.speedup < 1 - TIE
 
 
+@dataclass
 class Contest(Generic[Entrant]):
-    """`sample` times an entrant once. Past `deadline`, the least number of rounds has to do."""
+    sample: Callable[[Entrant], float]  # times an entrant once
+    seed: int = 0
+    deadline: float = math.inf  # past it, the least number of rounds has to do
+    rounds: Rounds = field(default_factory=Rounds)
 
-    def __init__(
-        self,
-        sample: Callable[[Entrant], float],
-        seed: int = 0,
-        deadline: float = math.inf,
-        rounds: Rounds | None = None,
-    ) -> None:
-        self._sample, self._deadline, self._rounds = sample, deadline, rounds or Rounds()
-        self._random = random.Random(seed)
+    def __post_init__(self) -> None:
+        self._random = random.Random(self.seed)
 
     def race(self, entrants: Sequence[Entrant]) -> tuple[Entrant | None, dict[Entrant, list[float]]]:
         """The fastest, and everyone's samples. One who is clearly behind the leader drops out."""
         samples: dict[Entrant, list[float]] = {entrant: [] for entrant in entrants}
         racing = list(entrants)
-        for done in range(1, self._rounds.most + 1):
+        for done in range(1, self.rounds.most + 1):
             if len(racing) <= 1:
                 break
             for entrant in self._random.sample(racing, len(racing)):
                 try:
-                    samples[entrant].append(self._sample(entrant))
+                    samples[entrant].append(self.sample(entrant))
                 except Withdrawn:
                     racing.remove(entrant)
                     del samples[entrant]
-            if done >= self._rounds.least and racing:
+            if done >= self.rounds.least and racing:
                 logs = {entrant: np.log(samples[entrant]) for entrant in racing}
                 leader, *rest = sorted(racing, key=lambda entrant: logs[entrant].mean())
                 behind = {entrant: interval(logs[entrant] - logs[leader], CONFIDENCE) for entrant in rest}
                 # Whoever cannot be ahead of the leader by more than a tie is not worth more samples.
                 racing = [leader, *(entrant for entrant in rest if behind[entrant][0] < -TIE / 2)]
-                if time.monotonic() > self._deadline:
+                if time.monotonic() > self.deadline:
                     break
         return (racing[0] if racing else None), samples
 
     def duel(self, challenger: Entrant, baseline: Entrant) -> Duel:
-        pair, looks = (challenger, baseline), self._rounds.duel_looks
+        pair, looks = (challenger, baseline), self.rounds.duel_looks
         samples: tuple[list[float], list[float]] = ([], [])
         for done in range(1, looks[-1] + 1):
             for side in self._random.sample((0, 1), 2):
-                samples[side].append(self._sample(pair[side]))
+                samples[side].append(self.sample(pair[side]))
             gains = np.log(samples[1]) - np.log(samples[0])
             if done in looks:
                 low, high = interval(gains, EARLY_CONFIDENCE)
                 if low > TIE or high < TIE:
                     break
-            if done >= looks[0] and time.monotonic() > self._deadline:
+            if done >= looks[0] and time.monotonic() > self.deadline:
                 break
         low, high = interval(gains, CONFIDENCE)
         latency, before = (typical(side) for side in samples)

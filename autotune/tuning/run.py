@@ -1,4 +1,4 @@
-"""A whole run: starts the studies that there is time for, gives them turns, and keeps failures apart."""
+"""A whole run: gives the time to the studies that can still save the most, and keeps their failures apart."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-
-import optuna
+from statistics import median, median_low
+from typing import NamedTuple
 
 from autotune.device.disk import LowDisk
 from autotune.device.process import stopping_on_signals
@@ -19,29 +19,149 @@ from autotune.device.recovery import CardLost
 from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError
 from autotune.judge.results import StudyReport, StudyResults
 from autotune.judge.today import PastWinner
+from autotune.ops.cost import device_us
 from autotune.replay_file import read_replay
 from autotune.search import check_sampler
 from autotune.store.database import DatabaseLost
-from autotune.tuning.bound_space import (
-    BoundSpace,
-    NeedsDevice,
-    bind_space,
-    costliest_first,
-    refuse_shared_entries,
-)
+from autotune.tuning.bound_space import BoundSpace, NeedsDevice, bind_space, refuse_shared_entries
 from autotune.tuning.earlier import with_past_winners
 from autotune.tuning.options import Options, Project
 from autotune.tuning.planning import StudyPlan, plan_space, plan_sweep
 from autotune.tuning.resources import Resources, check_device_options, choose_device
-from autotune.tuning.schedule import Schedule, Share, Turn
 from autotune.tuning.tuner import Tuner
 from autotune.words import count_of
 
+FINALS_SHARE = 0.25  # of the time, at most
+FINALS_SECONDS = 600.0  # for each study, at most
+TURNS_PER_STUDY = 8
+UNKNOWN_HEADROOM = 0.5  # of the best time, where there is no roofline
+LEAST_HEADROOM = 0.02
+START_SHARE = 0.1  # of the time. A start that took longer is taken to have waited for its card.
 SAVING_SECONDS = 30.0  # for which a space that no longer loads is awaited, if the run has no --time
 MAX_EDITS = 5  # of one space during a run
-
 NIGHT_SECONDS = 8 * 3600.0
-OUT_OF_TIME = "the time ran out before its study"
+
+
+def costliest_first(spaces: Mapping[Path, BoundSpace]) -> list[Path]:
+    """By their calls and their baselines' estimates. One that has no estimate counts as a typical one."""
+    each_us = {}
+    for path, bound in spaces.items():
+        task = bound.task
+        with suppress(UsageError):  # Its own study will say what is wrong with it.
+            if estimate := task.estimate(bound.baseline):
+                each_us[path] = estimate
+            elif task.recorded_call and (general := device_us(task.recorded_call, task.hw)):
+                each_us[path] = general + task.hw.op_gap_us
+    typical = median(each_us.values() or [1.0])
+    return sorted(spaces, key=lambda path: -spaces[path].task.space.calls * each_us.get(path, typical))
+
+
+@dataclass
+class Share:
+    """What a study has had of the night."""
+
+    trials_before: int
+    cost_us: float | None  # of all its calls in the model, if that is known
+    seconds: float = 0.0
+
+
+class Turn(NamedTuple):
+    """A study's use of the device, for its finals or for a stretch of its search."""
+
+    tuner: Tuner
+    deadline: float
+    finals: bool
+
+
+@dataclass
+class Schedule:
+    """Shares the time from `start` to `end`. A study holds its finals as soon as its search is over.
+
+    Starting a study and holding its finals take time of their own, so a space waits until it promises
+    more than the studies under way, and for good if the time would not last for all three.
+    """
+
+    start: float
+    end: float
+    measured: bool  # only then are there finals to keep time for
+    waiting: dict[Path, float | None] = field(default_factory=dict)  # with `cost_us`, the costliest first
+    starts: list[float] = field(default_factory=list)  # the seconds that each took
+    finals: list[float] = field(default_factory=list)  # likewise
+    shares: dict[Tuner, Share] = field(default_factory=dict)
+
+    @property
+    def search_end(self) -> float:
+        return self.end - self._kept_for_finals(len(self.shares))
+
+    def next_start(self) -> Path | None:
+        """The space whose study is to start now, if any."""
+        finals_due = any(tuner.done for tuner in self.shares)
+        if not self.waiting or finals_due or (self.starts and not self._has_room()):
+            return None
+        path, cost_us = next(iter(self.waiting.items()))
+        if cost_us is not None and self.shares:
+            seconds = self._start_seconds + self._least_turn + self._finals_seconds
+            if UNKNOWN_HEADROOM * cost_us < seconds * max(map(self._saving_per_second, self.shares)):
+                return None
+        del self.waiting[path]
+        return path
+
+    def next_turn(self) -> Turn | None:
+        if not self.shares:
+            return None
+        now = time.monotonic()
+        studies = len(self.shares) + (len(self.waiting) if self._has_room() else 0)
+        for tuner, share in self.shares.items():
+            if tuner.done or (share.seconds and now >= self.search_end):
+                return Turn(tuner, now + (self.end - now) / studies, finals=True)
+        length = (self.search_end - self.start) / (TURNS_PER_STUDY * studies) if studies > 1 else math.inf
+        most_promising = max(self.shares, key=self._saving_per_second)
+        return Turn(most_promising, min(self.search_end, now + max(length, self._least_turn)), finals=False)
+
+    @property
+    def _start_seconds(self) -> float:
+        return min(median_low(self.starts or [0.0]), START_SHARE * (self.end - self.start))
+
+    @property
+    def _finals_seconds(self) -> float:
+        """They open the device in a fresh process, as the first start did."""
+        if not (self.measured and self.starts):
+            return 0.0
+        opening = min(self.starts[0], START_SHARE * (self.end - self.start))
+        return min(max(opening, median_low(self.finals or [0.0])), FINALS_SECONDS)
+
+    @property
+    def _least_turn(self) -> float:
+        """Each turn loads its space again, so a shorter one would get no further than the baseline."""
+        return 2 * self._start_seconds if self.measured else 0.0
+
+    def _kept_for_finals(self, studies: int) -> float:
+        if not self.measured:
+            return 0.0
+        ample = min(FINALS_SHARE * (self.end - self.start), FINALS_SECONDS * studies)
+        return max(ample, self._finals_seconds * studies)
+
+    def _has_room(self) -> bool:
+        """Whether one more study would leave each its first turn and its finals."""
+        first_turns = 1 + sum(not share.seconds for share in self.shares.values())
+        needed = self._start_seconds + first_turns * self._least_turn
+        return time.monotonic() + needed + self._kept_for_finals(len(self.shares) + 1) <= self.end
+
+    def _saving_per_second(self, tuner: Tuner) -> float:
+        """Each trial wins less of what is at stake than the last, and far less once they gain nothing."""
+        share, baseline = self.shares[tuner], tuner.trials.baseline
+        if not share.seconds:  # Each study has a first turn, so that there is something to weigh.
+            return math.inf
+        facts, trials, leader = tuner.plan.facts, tuner.trials.by_id.values(), tuner.trials.fastest
+        if leader is None or leader.score_us is None:
+            return 0.0 if len(trials) > 1 else math.inf
+        best, calls = leader.score_us, float(facts.calls)
+        if share.cost_us and baseline and baseline.score_us:  # A space's `calls` count a trace only once.
+            calls = share.cost_us / baseline.score_us
+        floor = best * (1 - UNKNOWN_HEADROOM) if facts.roofline_us is None else facts.roofline_us
+        at_stake = calls * max(best - floor, LEAST_HEADROOM * best)
+        per_trial = at_stake / (len(trials) * sum(trial.number >= leader.number for trial in trials))
+        return per_trial * max(1, len(trials) - share.trials_before) / share.seconds
 
 
 @dataclass
@@ -73,7 +193,7 @@ class Run:
         self.costs_us = {path.resolve(): cost for path, cost in self.costs_us.items()}
         self._project = Project.load(options.model_repo)
         self._resources = Resources(options, device, night_ends=start + (seconds or 0))
-        self._progress = self._resources.progress
+        self._say = self._resources.progress.say
         self._schedule = Schedule(start, start + (seconds or math.inf), measured=device == "card")
         self._edits: Counter[Path] = Counter()
         self._awaited: dict[Path, float] = {}  # until when: an edited file may be half saved
@@ -82,7 +202,6 @@ class Run:
         self._tuners: dict[Tuner, StudyReport | None] = {}  # with the report, once its finals are over
 
     def execute(self) -> None:
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
         sweeps = [plan_sweep(read_replay(path), path) for path in self.replays]
         self._line_up()
         with self._resources.cleanup, stopping_on_signals(self._resources.stop):
@@ -91,9 +210,8 @@ class Run:
                     self._start(plan, cost_us=None)
                 self._take_turns()
                 if left := [path.stem for path in self._schedule.waiting]:
-                    self.skipped |= dict.fromkeys(left, OUT_OF_TIME)
-                    spaces = count_of(len(left), "space")
-                    self._progress.say(f"The time did not last for {spaces}, from {left[0]} on.")
+                    self.skipped |= dict.fromkeys(left, "the time ran out before its study")
+                    self._say(f"The time did not last for {count_of(len(left), 'space')}, from {left[0]} on.")
             except Interrupted:
                 self.interrupted = True
             except AutotuneError as error:
@@ -101,7 +219,7 @@ class Run:
                     raise
                 space = "" if self._several else next(iter(self._tuners)).plan.facts.space
                 self.errors.setdefault(space, error)
-            self._progress.end()
+            self._resources.progress.end()
             with suppress(AutotuneError, Interrupted):  # The database is gone, which is the run's error.
                 for tuner, report in self._tuners.items():
                     self.reports.append(report or tuner.report("stopped"))
@@ -128,18 +246,16 @@ class Run:
             raise UsageError(next(iter(self.skipped.values())))
         self._schedule.waiting = {path: self.costs_us.get(path) for path in paths}
         if self.options.device == "auto" and paths:
-            device = self._resources.device
-            why = ", since this host has no card" if device == "estimate" else ""
-            self._progress.say(f"Device: {device}{why}.")
+            why = ", since this host has no card" if self._resources.device == "estimate" else ""
+            self._say(f"Device: {self._resources.device}{why}.")
 
     def _start_space(self, path: Path) -> None:
         started = time.monotonic()
         with self._failing_alone(path.stem):
-            if path not in self._bound:
+            if (bound := self._bound.get(path)) is None:
                 bound = self._bind(path)
                 refuse_shared_entries([*self._bound.values(), bound])
                 self._bound[path] = bound
-            bound = self._bound[path]
             with self._following_edits(path):
                 plan = plan_space(bound, self.options, self._resources.runners(bound.job))
                 self.admit(plan)
@@ -171,8 +287,8 @@ class Run:
                 self._take(turn)
             elif not self._awaited:
                 return
-            elif self._resources.stop.wait(1):
-                raise Interrupted
+            else:
+                self._resources.pause(1)
 
     def _take(self, turn: Turn) -> None:
         """A study's use of the device. One that fails leaves the schedule."""
@@ -213,7 +329,7 @@ class Run:
                 raise
             self._edits[path] += 1
             self._awaited[path] = max(time.monotonic() + SAVING_SECONDS, self._resources.patient_until or 0)
-            self._progress.say(
+            self._say(
                 f"The code of {path.stem} was edited. The run goes on with the new code, once it loads."
             )
             if tuner:
@@ -231,7 +347,7 @@ class Run:
                 raise
             if isinstance(error, NeedsDevice):
                 self.skipped[space] = str(error)
-                self._progress.say(str(error))
+                self._say(str(error))
             else:
                 self.errors[space] = error
-                self._progress.say(f"{space} failed, and the others go on: {error}")
+                self._say(f"{space} failed, and the others go on: {error}")

@@ -1,18 +1,22 @@
-"""A study's trials as this run judges them, kept in step with the store, which other commands also write."""
+"""A study under way: its trials as this run judges them, and the baseline that each runner runs first."""
 
 from __future__ import annotations
 
 import contextlib
 import threading
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from autotune.errors import UsageError
+from autotune.device.job import Runner
+from autotune.device.recovery import CardLost
+from autotune.device.runner import DeviceRunner
+from autotune.errors import AutotuneError, UsageError
 from autotune.judge.records import Trial
 from autotune.judge.results import fastest
 from autotune.search import make_sampler
 from autotune.search.steering import distributions
-from autotune.space.gates import HAZARDS, UNFINISHED, Outcome
+from autotune.space.gates import HAZARDS, UNFINISHED, Outcome, anchor_of, assess, checked_against
 from autotune.space.pool import Candidate
 from autotune.store.study import StudyStore
 from autotune.tuning.earlier import WarmStart
@@ -22,10 +26,21 @@ from autotune.tuning.planning import StudyPlan
 from autotune.tuning.resources import Resources
 
 RETRIED = (*HAZARDS, "unsupported", "compile_error")  # what may have been the host's fault
+BASELINE_TRIES = 3  # The model runs it all day, so a hang is more likely the host's.
+
+
+@dataclass
+class RunnerState:
+    runner: Runner
+    anchored: bool = False  # it has run the baseline, for its bits, its errors and its time
+    baseline_times: deque[float] = field(default_factory=lambda: deque(maxlen=3))
+    drift_due: float = 0.0  # when the baseline is to be timed again
+    trials: int = 0
+    upcoming: deque[int] = field(default_factory=deque)  # the rows of the pool that it runs next
 
 
 class Trials:
-    """Opens the plan's study, and keeps the picker informed. Threads use either under `lock`."""
+    """Keeps the picker in step with the store, which other commands also write. Threads take `lock`."""
 
     def __init__(self, plan: StudyPlan, options: Options, resources: Resources) -> None:
         self.plan, self.options, self.progress = plan, options, resources.progress
@@ -36,14 +51,18 @@ class Trials:
         self.lock = threading.RLock()
         self.retries: set[Candidate] = set()  # to be run again, although they have finished
         self.ran: set[int] = set()  # the ids of those that this command has put through the gates
-        self.restart(self.store.study.repairing)
+        self.states = [RunnerState(runner) for runner in plan.runners]  # of those that are not lost
+        self._restart(self.store.study.repairing)
         for trial in self.listed() if options.retry else ():
             wanted = trial.status in RETRIED or plan.listed == 1  # which is the one config that was asked for
             if wanted and not trial.is_baseline and trial.status not in UNFINISHED:
                 self.retries.add(trial.candidate)
                 self._take(trial)
+        # A baseline that failed is recorded again by every command.
+        failed = not self.baseline or self.baseline.status != "ok" or self.store.study.repairing
+        self._record_again = (options.retry or failed) and plan.today is not None
 
-    def restart(self, repairing: bool) -> None:
+    def _restart(self, repairing: bool) -> None:
         """Judge all the trials afresh, and start a search that knows of them."""
         self.store.adopt(repairing)
         plan, options = self.plan, self.options
@@ -124,6 +143,66 @@ class Trials:
             return outcome
         return replace(outcome, latency_us=self._estimate(candidate), spread_us=None)
 
+    @property
+    def baseline_due(self) -> bool:
+        """Whether the baseline's next run is to be recorded as its trial."""
+        known = self.baseline
+        return bool(self.plan.baseline) and (self._record_again or not known or known.status in UNFINISHED)
+
+    def anchor(self, state: RunnerState) -> None:
+        """Run the baseline on this runner, unless that was done and its trial is on record."""
+        runner, baseline = state.runner, self.plan.baseline
+        orphaned = self.baseline is not None and self.baseline.status == "interrupted"
+        if baseline is None or (state.anchored and not orphaned):
+            return
+        if state.anchored:
+            runner.rest()
+        runner.ready()  # No trial is to be claimed while the card is awaited.
+        recording = self.baseline_due
+        for _ in range(BASELINE_TRIES):
+            status, reason = self._run_baseline(runner, baseline, recording)
+            if status not in HAZARDS or not isinstance(runner, DeviceRunner):
+                break
+        may_be_repaired = self.plan.today is not None and (recording or self.store.study.repairing)
+        if status != "ok" and not (status == "inaccurate" and may_be_repaired):
+            # If it has passed before, the other cards may go on.
+            kind = AutotuneError if recording or len(self.states) == 1 else CardLost
+            where = f" on {runner.name}" if runner.name else ""
+            raise kind(f"The baseline ({baseline}) fails its own gates{where}: {status}, {reason}.")
+        self._record_again, state.anchored = False, True
+        if recording and self.baseline and self.baseline.status != "running":
+            self._decide_on_repair(self.baseline)
+
+    def _run_baseline(self, runner: Runner, baseline: Candidate, recording: bool) -> tuple[str, str]:
+        """The status of one run, and the reason for it."""
+        study, known, trial_id = self.store.study, self.baseline, None
+        if recording:
+            description = self.plan.describe(baseline, study)
+            trial_id = self.store.claim(baseline, description, runner.name, self._record_again)
+            self.refresh()
+        with self.interruptible(trial_id):
+            outcome = runner.anchor(baseline, study.limits)
+        outcome = self.without_sim_time(baseline, outcome)
+        status, reason = assess(outcome, study.limits, "accurate")
+        if status == "ok":
+            self.store.set_anchor(anchor_of(outcome.figures))
+        if trial_id is not None:
+            self.store.set_checked_against(checked_against(outcome.figures))
+            # The other trials' scores are on the scale of its first time.
+            score = known.score_us if known and known.score_us else outcome.latency_us
+            self.finish(trial_id, outcome, score, retry=False)
+        return status, reason
+
+    def _decide_on_repair(self, baseline: Trial) -> None:
+        """An inaccurate baseline turns the study into a search for a repair, which judges trials anew."""
+        if repairing := baseline.status == "inaccurate":
+            self.progress.say(
+                f"The baseline of {self.plan.facts.space} is inaccurate: {baseline.reason}. "
+                "Searching on against the reference, for a repair that changes the bits."
+            )
+        if repairing != self.store.study.repairing or self.store.study.checked_against == "baseline":
+            self._restart(repairing)
+
     def _estimate(self, candidate: Candidate) -> float | None:
         """Beside a device the estimate only guides, so one that fails for some configs ends nothing."""
         try:
@@ -140,13 +219,10 @@ class Trials:
         self.by_id[trial.id] = trial
         if trial.is_baseline:
             self.baseline = trial
-        if self.fastest and self.fastest.id == trial.id:  # The leader has changed, so any may be ahead now.
-            rivals = [*self.by_id.values()]
-        else:
-            rivals = [self.fastest or trial, trial]
+        leader_changed = self.fastest and self.fastest.id == trial.id  # so that any may be ahead now
+        rivals = self.by_id.values() if leader_changed else [self.fastest or trial, trial]
         self.fastest = fastest(rival for rival in rivals if rival.may_win and rival.score_us)
-        row = self.plan.pool.find(trial.candidate)
-        if row is None:
+        if (row := self.plan.pool.find(trial.candidate)) is None:
             return
         if trial.status == "running":
             self.picker.running(row)

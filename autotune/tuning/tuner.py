@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import statistics
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from autotune.device.compile_ahead import CompileAhead
@@ -14,7 +16,7 @@ from autotune.device.recovery import CardAway, CardLost
 from autotune.device.runner import DeviceRunner
 from autotune.errors import UsageError, unknown
 from autotune.judge.records import Description
-from autotune.judge.results import StudyReport
+from autotune.judge.results import DriftReading, StudyReport
 from autotune.judge.verdicts import Judge, judge_soak
 from autotune.search.steering import distributions
 from autotune.space.declare import GATES
@@ -24,18 +26,19 @@ from autotune.space.pool import Candidate
 from autotune.space.task import Task
 from autotune.store.mirror import Enqueued
 from autotune.store.reading import read_figures
+from autotune.store.schema import now
 from autotune.tuning.commands import as_run
 from autotune.tuning.finals import Finals
 from autotune.tuning.options import Options
 from autotune.tuning.picker import Picker
 from autotune.tuning.planning import StudyPlan
 from autotune.tuning.resources import Resources
-from autotune.tuning.runners import Runners, RunnerState
-from autotune.tuning.trials import Trials
+from autotune.tuning.trials import RunnerState, Trials
 from autotune.words import wrapped
 
 DATABASE_ROOM = 16 << 20  # bytes that must be free before a trial starts
 TRIALS_PER_RECLAIM = 20  # between looks for the trials of commands that have died
+DRIFT_SECONDS, DRIFT_TRIALS = 300.0, 100  # after either, a runner times the baseline again
 DEFAULT_TRIALS = {"estimate": 200, "replay": 200, "sim": 20}
 
 
@@ -46,15 +49,18 @@ class Tuner:
         plan.facts = replace(plan.facts, last_run=as_run(plan.facts.last_run, options))
         self.plan, self._options, self._progress = plan, options, resources.progress
         self.trials = Trials(plan, options, resources)
-        self.store, self._runners = self.trials.store, Runners(self.trials, resources.stop)
-        self._finals = Finals(self.trials, self._runners)
+        self.store, self._states, self._pause = self.trials.store, self.trials.states, resources.pause
+        self._finals = Finals(self.trials, resources.pause)
         self.done = options.finals  # nothing is left to search
         self._refused = 0  # configs that ttnn turned down before they were trials
         self._deadline = self._allowance = math.inf  # of this stretch, and the trials that it may still start
         others = [trial for trial in self.trials.by_id.values() if not trial.is_baseline]
         unlisted = sum(plan.listed_row(trial.candidate) is None for trial in others)
         self._exhausted_at = len(plan.pool) + unlisted  # the study's count of trials once all are tried
-        self._budget = options.trials or self._default_budget(unlisted)  # of the study's trials in all
+        # The simulator measures no time, so a search there has nothing to settle on.
+        ends_by_itself = options.time is not None or (options.until_settled and plan.facts.device != "sim")
+        default = math.inf if ends_by_itself else DEFAULT_TRIALS.get(plan.facts.device, math.inf)
+        self._budget = options.trials or default + unlisted  # of the study's trials in all
 
     def introduce(self) -> None:
         """Say which study this is, and what the user should know before it runs."""
@@ -65,9 +71,7 @@ class Tuner:
         if self._budget <= tried < self._exhausted_at and not options.finals:
             say(f"--trials is the study's total: pass more than {tried} to search on.")
         if options.drop_in and not plan.drop_in[: plan.listed].any():
-            plan.notes.append(
-                f"No config of {plan.facts.space} is a drop-in, so --drop-in leaves none to try."
-            )
+            plan.notes.append(f"No config of {plan.facts.space} is a drop-in, so --drop-in has none to try.")
         for note in plan.notes:
             say("\n".join(wrapped(f"Warning: {note}")))
 
@@ -76,12 +80,11 @@ class Tuner:
         self.store.set_state("running")
         self._progress.begin(self.plan.facts, int(min(self._budget, self._exhausted_at)), search_end)
         self.trials.learn_from_others()
-        if len(self._runners.states) == 1:
+        if len(self._states) == 1:
             self._search_on_one(deadline, math.inf)
         else:  # A config that may have taken the host down runs alone, so that no neighbour is blamed.
             self._search_on_one(deadline, sum(map(self.store.died_in, self.trials.listed())))
-            self._allowance = math.inf
-            self._runners.on_all(self._drive_beside_others)
+            self._search_on_all()
         self.store.set_state("waiting")
 
     def conclude(self, deadline: float) -> None:
@@ -92,7 +95,7 @@ class Tuner:
         first = {self.plan.pool[row].key for row in self.plan.first if self.trials.picker.searched[row]}
         if untried := first.intersection(self.plan.past_winners) - tried:
             self._search_on_one(math.inf, len(untried))
-        self._runners.on_one(lambda state: self._finals.hold(state, deadline))
+        self._on_one(lambda state: self._finals.hold(state, deadline))
 
     def report(self, state: str) -> StudyReport:
         """Leave the study in this state, and read what it has found."""
@@ -109,18 +112,38 @@ class Tuner:
             figures=self.store.database.read(lambda connection: read_figures(connection, shown)),
         )
 
-    def _default_budget(self, unlisted: int) -> float:
-        """Trials outside a narrowed pool do not use up the default."""
-        options, device = self._options, self.plan.facts.device
-        # The simulator measures no time, so a search there has nothing to settle on.
-        ends_by_itself = options.time is not None or (options.until_settled and device != "sim")
-        return math.inf if ends_by_itself else DEFAULT_TRIALS.get(device, math.inf) + unlisted
+    def _on_one(self, work: Callable[[RunnerState], None]) -> None:
+        """The first runner does the work, or the next if its card is away or lost."""
+        while True:
+            try:
+                return work(self._states[0])
+            except CardAway:
+                self._states.append(self._states.pop(0))
+                self._pause()
+            except CardLost as error:
+                self._states.pop(0)
+                if not self._states:
+                    raise
+                self.trials.warn(str(error))
 
     def _search_on_one(self, deadline: float, trials: float) -> None:
         self._deadline, self._allowance = deadline, trials
-        if self._runners.baseline_due:
-            self._runners.on_one(self._runners.anchor)
-        self._runners.on_one(self._drive)
+        if self.trials.baseline_due:
+            self._on_one(self.trials.anchor)
+        self._on_one(self._drive)
+
+    def _search_on_all(self) -> None:
+        """Each runner has a thread. `CardLost` is raised only when the last of them is gone."""
+        self._allowance = math.inf
+        with ThreadPoolExecutor(len(self._states)) as threads:
+            jobs = [(state, threads.submit(self._drive_beside_others, state)) for state in self._states]
+        for state, job in jobs:
+            try:
+                job.result()
+            except CardLost:
+                self._states.remove(state)
+                if not self._states:
+                    raise
 
     @property
     def _searching(self) -> bool:
@@ -137,29 +160,30 @@ class Tuner:
                     state.runner.ready()
                     return self._drive(state)
                 except CardAway:
-                    self._runners.wait()
-        except CardLost:
+                    self._pause()
+        except CardLost as error:
+            self.trials.warn(str(error))
             raise
         except BaseException:
             self._allowance = 0  # The others end with the trial that they are on.
             raise
 
     def _drive(self, state: RunnerState) -> None:
-        runners, ahead, depth = self._runners, None, self._options.compile_ahead
+        ahead, depth = None, self._options.compile_ahead
         try:
             while self._searching:
-                runners.wait(0)
+                self._pause(0)
                 if enqueued := self._next_enqueued():
-                    runners.prepare(state)
+                    self._prepare(state)
                     self._try(state, *enqueued)
                     continue
                 if not self._line_up(state, ahead):
-                    if not (self.trials.any_running() or any(each.upcoming for each in runners.states)):
+                    if not (self.trials.any_running() or any(each.upcoming for each in self._states)):
                         return self._end_search()
-                    runners.wait()  # Others' trials come to us if their command dies.
+                    self._pause()  # Others' trials come to us if their command dies.
                     self.store.reclaim()
                     continue
-                runners.prepare(state)
+                self._prepare(state)
                 candidate = self.plan.pool[state.upcoming[0]]
                 if ahead is None and depth and isinstance(state.runner, DeviceRunner):
                     ahead = CompileAhead(state.runner, depth)
@@ -173,6 +197,20 @@ class Tuner:
                     self.trials.picker.again(state.upcoming.pop())
             if ahead:
                 ahead.close()
+
+    def _prepare(self, state: RunnerState) -> None:
+        """Bring the runner to where a fault can only be the next config's, and now and then re-time it."""
+        runner, baseline = state.runner, self.plan.baseline
+        self.trials.anchor(state)
+        runner.ready()
+        due = time.monotonic() > state.drift_due or state.trials % DRIFT_TRIALS == DRIFT_TRIALS - 1
+        if self.plan.facts.measured and due and baseline and isinstance(runner, DeviceRunner):
+            for _ in range(1 if state.baseline_times else 3):
+                if latency := runner.sample(baseline).latency_us:
+                    state.baseline_times.append(latency)
+                    self.store.record_drift(DriftReading(runner.name, now(), latency, runner.clock_mhz()))
+            state.drift_due = time.monotonic() + DRIFT_SECONDS
+            runner.ready()
 
     def _end_search(self) -> None:
         if self.done:
@@ -207,8 +245,7 @@ class Tuner:
         with self.trials.lock:
             self.trials.refresh()
             if self._budget_left <= 0:  # Only trials that were cut short may still run.
-                others = [other for other in self._runners.states if other is not state]
-                taken = {row for other in others for row in other.upcoming}
+                taken = {row for other in self._states if other is not state for row in other.upcoming}
                 free = [row for row in self.trials.cut_short() if row not in taken]
                 state.upcoming = deque(free[:1])
             wanted = min(self._budget_left, 1 + ahead.depth if ahead else 1)
@@ -253,7 +290,9 @@ class Tuner:
             if trial_id is None:
                 return
             self._allowance -= 1
-        scale = self._runners.scale(state)
+        known, scale = self.trials.baseline, 1.0  # `scale` turns this runner's times into scores
+        if state.baseline_times and known and known.score_us:
+            scale = known.score_us / statistics.median(state.baseline_times)
         with self.trials.interruptible(trial_id):
             judge = store.judge_of(self.trials.by_id[trial_id])
             if not outcome and (retry or not judge.known_hazard()):
@@ -308,19 +347,12 @@ def _outside_the_pool(task: Task, variants: list[str], params: Mapping[str, Valu
     owners = [name for name in variants if params.keys() <= task.variant(name).params.keys()]
     if not owners:
         raise UsageError(f"None of {', '.join(variants)} has all of the parameters {', '.join(params)}.")
-    settings = {
-        name: values
-        for name, values in task.settings.items()
-        if name in task.fields or any(name in task.variant(owner).params for owner in owners)
-    }
-    for name, value in params.items():
-        if name not in task.fields:
-            settings[name] = [value]
-    pool, _ = replace(task, settings=settings).valid_configs(owners)
+    known = {*task.fields, *(name for owner in owners for name in task.variant(owner).params)}
+    settings = {name: values for name, values in task.settings.items() if name in known}
     # A field that is tuned keeps the values that the run gave it, since it is part of the problem.
-    matching = pool.where(**{name: value for name, value in params.items() if name in task.fields})
-    if not matching.any():
-        raise UsageError(
-            f"No valid config has these values of {', '.join(params.keys() & task.fields.keys())}."
-        )
+    fields = {name: value for name, value in params.items() if name in task.fields}
+    settings |= {name: [value] for name, value in params.items() if name not in fields}
+    pool, _ = replace(task, settings=settings).valid_configs(owners)
+    if not (matching := pool.where(**fields)).any():
+        raise UsageError(f"No valid config has these values of {', '.join(fields)}.")
     return pool[int(matching.argmax())]

@@ -44,10 +44,8 @@ class Repeats:
     checked_replays: int
 
 
-REPEATS = {
-    "card": Repeats(calls=32, replays=4, samples=15, checked_calls=8, checked_replays=8),
-    "sim": Repeats(calls=1, replays=1, samples=1, checked_calls=2, checked_replays=1),
-}
+ON_A_CARD = Repeats(calls=32, replays=4, samples=15, checked_calls=8, checked_replays=8)
+SIMULATED = Repeats(calls=1, replays=1, samples=1, checked_calls=2, checked_replays=1)
 
 
 class Fixture:
@@ -61,10 +59,7 @@ class Fixture:
 
     def __init__(self, device: Any, task: Task, job: Job, stage: EnterStage) -> None:
         self.device, self.task, self.job, self.stage = device, task, job, stage
-
-    @property
-    def repeats(self) -> Repeats:
-        return REPEATS[self.job.device]
+        self.repeats = ON_A_CARD if job.device == "card" else SIMULATED
 
     def damage(self, names: Iterable[str]) -> str | None:
         """What has been done to the inputs of these sets, if anything."""
@@ -83,11 +78,8 @@ class Fixture:
             return references(self.task.space, self.task.problem, self.inputs.values(name), self.device)
 
     def layout_of(self, tensor: Any) -> Layout:
-        return {
-            "dtype": tensor.dtype.name.lower(),
-            "layout": tensor.layout.name.lower(),
-            "memory": self._spelled(tensor.memory_config()),
-        }
+        memory = self._spelled(tensor.memory_config())
+        return {"dtype": tensor.dtype.name.lower(), "layout": tensor.layout.name.lower(), "memory": memory}
 
     def _spelled(self, config: Any) -> str:
         return str(Memory.of(describe(config), self.task.hw.grid_x))
@@ -163,8 +155,13 @@ class Execution:
         fixture.stage("compile")
         return call
 
-    def screen(self, call: Callable[[], Any]) -> None:
+    def compile(self) -> None:
+        """Call it once, for the kernel cache's sake."""
+        self.set_up("normal")()
+
+    def screen(self) -> None:
         """Let ttnn check the arguments and size the buffers, without compiling or running anything."""
+        call = self.set_up("normal")
         self.fixture.device.clear_program_cache()
         ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
         try:
@@ -181,9 +178,8 @@ class Execution:
         # From ttnn 0.81 some ops have dataflow buffers in place of circular ones.
         needed = max(usage.peak_cb, getattr(usage, "peak_dataflow_buffer", 0))
         if needed > room:
-            raise Rejected(
-                "l1_overflow", f"its circular buffers need {needed:,} B of L1, and a core has {room:,}"
-            )
+            reason = f"its circular buffers need {needed:,} B of L1, and a core has {room:,}"
+            raise Rejected("l1_overflow", reason)
 
     def run(self, name: str) -> list[torch.Tensor]:
         """Set up and call once on an input set; check the layout; return the meaningful outputs."""
@@ -242,8 +238,7 @@ class Execution:
         activations = self.fixture.activations
         if self.variant.view or not activations or self.follows(activations):
             return
-        guilty = [key for key in activations if not self.follows([key])]
-        named = ", ".join(guilty or activations)
+        named = ", ".join([key for key in activations if not self.follows([key])] or activations)
         raise Rejected(
             "inaccurate",
             f"its result depends on what {named} held during its set-up or first call, which are not "
@@ -320,11 +315,9 @@ class Execution:
         for output, result, first in zip(outputs, results, self.results[name], strict=True):
             changed = changed_bits(result, first)
             if changed.any():
-                raise Rejected(
-                    "unstable",
-                    f"{call} differs from the first call in {int(changed.sum()):,} elements of {output}, "
-                    f"in {locate(changed, self._shards.get(output))}",
-                )
+                tiles = locate(changed, self._shards.get(output))
+                where = f"{int(changed.sum()):,} elements of {output}, in {tiles}"
+                raise Rejected("unstable", f"{call} differs from the first call in {where}")
 
     def _move(self, outputs: Sequence[Any], places: Sequence[Any]) -> None:
         """Copy outputs away and spoil them, since a freed buffer would still hold the right answer."""

@@ -99,8 +99,7 @@ class LoadedSpace(Fixture):
             try:
                 self.inputs = DeviceInputs(self.device, sets, task.hw, job.reserve_l1)
             except RuntimeError as error:
-                message = f"The inputs of {task.space.name} cannot be uploaded: {gist(error)}"
-                raise UsageError(message) from error
+                raise UsageError(f"Cannot upload the inputs of {task.space.name}: {gist(error)}") from error
             checked = sets if job.device != "mock" else ()
             self.checker = Checker({name: self.references(name) for name in checked})
             self.baseline, self.layouts, self.activations = None, (), ()
@@ -135,19 +134,13 @@ class LoadedSpace(Fixture):
         self.checker.forgo_baseline()
 
     def screen(self, candidate: Candidate) -> Outcome:
-        """Set a config up, and let ttnn check its call without running it."""
-
-        def run(execution: Execution) -> Outcome:
-            execution.screen(execution.set_up("normal"))
-            return Outcome()
-
-        return self._attempt(candidate, run, checked=())
+        return self._attempt(candidate, Execution.screen, checked=())
 
     def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
         """A trial: put a config through the gates, and time it if it passes."""
 
         def run(execution: Execution) -> Outcome:
-            execution.screen(execution.set_up("normal"))
+            execution.screen()
             outcome = self._gate(execution, limits)
             return outcome if limits.breach(outcome.figures) else self._trace(execution, outcome, best_us)
 
@@ -205,13 +198,7 @@ class LoadedSpace(Fixture):
         return self._attempt(candidate, run)
 
     def compile(self, candidate: Candidate) -> Outcome:
-        """Call a config once, for the kernel cache's sake."""
-
-        def run(execution: Execution) -> Outcome:
-            execution.set_up("normal")()
-            return Outcome()
-
-        return self._attempt(candidate, run, checked=())
+        return self._attempt(candidate, Execution.compile, checked=())
 
     def _set_names(self) -> list[str]:
         sets = self.inputs.sets
@@ -242,7 +229,7 @@ class LoadedSpace(Fixture):
     def _attempt(
         self,
         candidate: Candidate,
-        run: Callable[[Execution], Outcome],
+        run: Callable[[Execution], Outcome | None],
         checked: Iterable[str] | None = None,
         anchoring: bool = False,
     ) -> Outcome:
@@ -251,10 +238,9 @@ class LoadedSpace(Fixture):
         Afterwards the input sets in `checked`, by default all, must be intact. What the baseline
         overwrites while `anchoring`, the model does not need, so it becomes writable.
         """
-        inputs = self.inputs
-        execution = Execution(self, candidate)
+        inputs, execution = self.inputs, Execution(self, candidate)
         try:
-            outcome = run(execution)
+            outcome = run(execution) or Outcome()
         except Exception as error:
             outcome = as_outcome(error)
         outcome = replace(outcome, calls=execution.checked_calls)

@@ -32,6 +32,7 @@ from autotune.device.worker.loaded import LoadedSpace
 from autotune.errors import AutotuneError, CodeChanged, UsageError
 from autotune.hardware import Hardware, hardware
 from autotune.lazy import torch, ttnn
+from autotune.recipe import Data
 from autotune.serving import release_of
 from autotune.space.declare import Space
 from autotune.space.fingerprint import fingerprints
@@ -42,7 +43,6 @@ from autotune.space.task import Task
 
 Returned = TypeVar("Returned")
 _FORK = multiprocessing.get_context("fork")
-
 _REQUIRED = inspect.Parameter.empty
 
 
@@ -59,33 +59,23 @@ def _as_if_new() -> None:
     select_mock(os.environ, Path(os.environ["TT_METAL_LOGS_PATH"]))
 
 
-def open_device(opening: Opening, trace_region: int) -> tuple[Any, Device]:
-    """ttnn's handle on the open device, and what that device turned out to be."""
+def _open_device(opening: Opening, trace_region: int) -> tuple[Any, str, list[str]]:
+    """ttnn's handle, its dispatch, and the names that were asked for but that the opener does not take."""
     opener = _load_opener(opening.opener) if opening.opener else None
-    options: dict[str, Any] = dict(opening.opened_with)
+    options: Data = dict(opening.opened_with)
     options["trace_region_size"] = max(trace_region, options.get("trace_region_size", 0))
-    ignored: list[str] = []
     try:
         if opener:
-            device, dispatch, ignored = _call_opener(opener, opening, options)
-        else:
-            config = _dispatch_config(opening.dispatch)
-            device = ttnn.open_device(device_id=0, dispatch_core_config=config, **options)
-            dispatch = dispatch_name(config)
+            return _call_opener(opener, opening, options)
+        config = _dispatch_config(opening.dispatch)
+        device = ttnn.open_device(device_id=0, dispatch_core_config=config, **options)
+        return device, dispatch_name(config), []
     except Exception as error:
-        through = f" through {opening.opener}" if opener else ""
-        raise AutotuneError(
-            f"Could not open the {opening.device} device{through}: {gist(error)}. See `autotune doctor`."
-        ) from error
-    notes = [f"The opener {opening.opener} takes no {name}, so its own choice holds." for name in ignored]
-    size, l1 = device.compute_with_storage_grid_size(), l1_view(device)
-    hw = hardware(device.arch().name, f"{size.x}x{size.y}")
-    version, build = release_of(ttnn), ttnn_build()
-    l1_bytes = l1.total_bytes_per_bank if l1 else None
-    return device, Device(hw.arch, hw.grid, dispatch, version, build, notes=notes, l1_bytes=l1_bytes)
+        what = f"the {opening.device} device" + (f" through {opening.opener}" if opener else "")
+        raise AutotuneError(f"Could not open {what}: {gist(error)}. See `autotune doctor`.") from error
 
 
-def l1_view(device: Any) -> Any:
+def _l1_view(device: Any) -> Any:
     """ttnn's account of the device's L1, or None if this ttnn keeps none."""
     return ttnn.get_memory_view(device, ttnn.BufferType.L1) if hasattr(ttnn, "get_memory_view") else None
 
@@ -125,10 +115,7 @@ def _dispatch_config(dispatch: str | None) -> Any:
     return ttnn.DispatchCoreConfig(*asked)
 
 
-def _call_opener(
-    opener: Callable[..., Any], opening: Opening, options: dict[str, Any]
-) -> tuple[Any, str, list[str]]:
-    """The device, its dispatch, and the names that were asked for but that the opener does not take."""
+def _call_opener(opener: Callable[..., Any], opening: Opening, options: Data) -> tuple[Any, str, list[str]]:
     parameters = inspect.signature(opener).parameters
     defaults = {name: parameter.default for name, parameter in parameters.items()}
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
@@ -191,7 +178,12 @@ class Session:
     def open(self, opening: Opening, trace_region: int) -> Device:
         _import_ttnn(opening.model_repo)
         self._opening = opening
-        self._device, self._opened = open_device(opening, trace_region)
+        self._device, dispatch, ignored = _open_device(opening, trace_region)
+        notes = [f"The opener {opening.opener} takes no {name}, so its own choice holds." for name in ignored]
+        size, l1 = self._device.compute_with_storage_grid_size(), _l1_view(self._device)
+        hw = hardware(self._device.arch().name, f"{size.x}x{size.y}")
+        version, build, l1_bytes = release_of(ttnn), ttnn_build(), l1 and l1.total_bytes_per_bank
+        self._opened = Device(hw.arch, hw.grid, dispatch, version, build, notes=notes, l1_bytes=l1_bytes)
         self._prove_healthy()
         self._idle_l1 = self._l1_in_use()
         return self._opened
@@ -241,7 +233,7 @@ class Session:
 
     def _answer(self, request: Request[object]) -> object:
         handler = self if hasattr(self, request.name) else self._loaded
-        return getattr(handler, request.name)(*request.arguments, **request.keywords)
+        return getattr(handler, request.name)(*request.args, **request.kwargs)
 
     def _stage(self, stage: Stage) -> None:
         """Tell the supervisor which deadline applies now."""
@@ -258,20 +250,17 @@ class Session:
             raise AutotuneError("The last space left tensors in L1.")
 
     def _l1_in_use(self) -> int:
-        view = l1_view(self._device)
-        return view.total_bytes_allocated_per_bank if view else 0
+        return view.total_bytes_allocated_per_bank if (view := _l1_view(self._device)) else 0
 
     def _prove_healthy(self) -> None:
         """Run an op whose answer is known. The mock gives none, but shows its build key by it."""
-        values = (torch.arange(32 * 64).reshape(1, 1, 32, 64) % 61).to(torch.bfloat16)
+        host = (torch.arange(32 * 64).reshape(1, 1, 32, 64) % 61).to(torch.bfloat16)
         try:
-            tensor = ttnn.from_torch(
-                values, dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=self._device
-            )
+            tensor = ttnn.from_torch(host, dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=self._device)
             doubled = ttnn.to_torch(ttnn.add(tensor, tensor))
         except Exception as error:
             raise AutotuneError(f"The device failed its health check: {gist(error)}") from error
-        if self._opening.device != "mock" and not torch.equal(doubled.float(), 2 * values.float()):
+        if self._opening.device != "mock" and not torch.equal(doubled.float(), 2 * host.float()):
             raise AutotuneError("The device failed its health check: it adds small integers wrongly.")
         self._device.clear_program_cache()
 

@@ -27,8 +27,7 @@ class Uploaded:
     @cached_property
     def values(self) -> torch.Tensor:
         """What the device should hold."""
-        values: torch.Tensor = ttnn.to_torch(self.host)
-        return values
+        return ttnn.to_torch(self.host)
 
     def changed_elements(self) -> int:
         now = ttnn.to_torch(self.tensor)
@@ -63,11 +62,8 @@ class DeviceInputs:
             name: {key: Uploaded(device, inputs[key], place) for key, place in self._places.items()}
             for name, inputs in sets.items()
         }
-        self._working = {
-            key: ttnn.to_device(self._uploaded["normal"][key].host, device, place)
-            for key, place in self._places.items()
-            if key in {*in_l1, *self.activations, *self.writable}
-        }
+        working = {*in_l1, *self.activations, *self.writable}
+        self._working = {key: self._new_working(key) for key in self._places if key in working}
         self._loaded: dict[str, Uploaded] = {}
 
     def add_padded(self, name: str, padding: Mapping[str, float]) -> None:
@@ -83,11 +79,9 @@ class DeviceInputs:
 
     def load(self, name: str, decoys: Collection[str] = ()) -> None:
         """Make a set current. The activations in `decoys` get another set's values."""
-        self._loaded = {
-            key: self._uploaded[DECOY_SET if key in decoys else name][key] for key in self._working
-        }
-        for key, source in self._loaded.items():
-            ttnn.copy(source.tensor, self._working[key])
+        for key, tensor in self._working.items():
+            self._loaded[key] = self._uploaded[DECOY_SET if key in decoys else name][key]
+            ttnn.copy(self._loaded[key].tensor, tensor)
 
     def write_back(self) -> None:
         """Copy the working tensors to where they came from, so that no later `load` hides damage."""
@@ -117,12 +111,8 @@ class DeviceInputs:
 
     def overwritten(self, names: Iterable[str]) -> dict[str, int]:
         """The inputs of these sets that changed and may not, with the number of elements."""
-        guarded = {
-            uploaded: key
-            for name in names
-            for key, uploaded in self._uploaded[name].items()
-            if key not in self.writable
-        }
+        uploads = {uploaded: key for name in names for key, uploaded in self._uploaded[name].items()}
+        guarded = {uploaded: key for uploaded, key in uploads.items() if key not in self.writable}
         return {key: count for uploaded, key in guarded.items() if (count := uploaded.changed_elements())}
 
     def restore(self, damaged: bool) -> None:
@@ -134,12 +124,14 @@ class DeviceInputs:
                 ttnn.copy_host_to_device_tensor(uploaded.host, uploaded.tensor)
         for key, tensor in self._working.items():
             if not _is_allocated(tensor):
-                host = self._uploaded["normal"][key].host
-                self._working[key] = ttnn.to_device(host, self._device, self._places[key])
+                self._working[key] = self._new_working(key)
 
     def holds(self, tensor: Any) -> bool:
         """Whether this tensor is one of the inputs, as an in-place op's output is."""
         return any(_place(tensor) == _place(other) for _, other in self._tensors())
+
+    def _new_working(self, key: str) -> Any:
+        return ttnn.to_device(self._uploaded["normal"][key].host, self._device, self._places[key])
 
     def _each(self) -> list[tuple[str, Uploaded]]:
         return [item for named in self._uploaded.values() for item in named.items()]

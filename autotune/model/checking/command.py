@@ -42,8 +42,7 @@ from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.intercept import Journal
 from autotune.model.launch import failure_of, start_command
 from autotune.tuning.options import Options, Project
-from autotune.tuning.progress import Progress
-from autotune.tuning.resources import check_device_options, take_slots
+from autotune.tuning.resources import Progress, check_device_options, take_slots
 
 TRIES = 3  # at a run that the host spoils
 POLL_SECONDS = 0.2

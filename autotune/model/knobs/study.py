@@ -12,7 +12,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-import optuna
 
 from autotune.device.job import LiveRunner
 from autotune.errors import AutotuneError
@@ -179,7 +178,6 @@ def tune(
     plan: StudyPlan, options: Options, stop: threading.Event, search_end: float, end: float
 ) -> StudyResults:
     """Search, and hold the finals. The ends are times of `time.monotonic`."""
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
     resources = Resources(options, plan.facts.device, end if end < math.inf else 0, stop=stop)
     with resources.cleanup:
         tuner = Tuner(plan, options, resources)
