@@ -12,7 +12,7 @@ import threading
 import types
 import warnings
 
-from autotune.lookup import Lookup, chip_of, key_of, signature_of
+from autotune.lookup import Lookup, chip_of, is_tensor, key_of, signature_of
 from autotune.placed import Placements, in_dram, placement_of
 from autotune.rewriter import UPLOADS, narrowed, narrowing_of, narrowings, rewriter, writing_to
 
@@ -40,7 +40,7 @@ class Server:
         self._positional = {**self.placements.positional, **self.lookup.positional}
         self._operations = ttnn.decorators.REGISTERED_OPERATIONS if self.placements.positional else []
         self.functions = [*self._positional, *native_names(self._operations)]
-        self._log_misses, self._decisions, self._refusals = log_misses, {}, {}
+        self._log_misses, self._decisions, self._refusals, self._narrow = log_misses, {}, {}, set()
 
     def install(self):
         """Serve every call, until the result is closed."""
@@ -49,8 +49,8 @@ class Server:
             _patch_operation(operation, self.placements.explaining, undo)
         for name in dict.fromkeys(self.functions):
             patch_function(self.ttnn, name, functools.partial(self.handle, name), undo)
-        for name in UPLOADS if self.weights else ():
-            patch_function(self.ttnn, name, self.upload, undo)
+        for name in (*UPLOADS, "dump_tensor") if self.weights else ():
+            patch_function(self.ttnn, name, self.upload if name in UPLOADS else self._dump, undo)
         return undo
 
     def upload(self, function, args, kwargs):
@@ -61,7 +61,17 @@ class Server:
     def narrow(self, tensor, args, kwargs):
         """The tensor as the model gets it, and the entry that has narrowed it, if any."""
         entry, dtype = narrowing_of(self.weights, tensor, args, kwargs) or (None, None)
-        return narrowed(self.ttnn, tensor, dtype, kwargs) if entry else tensor, entry
+        if entry:
+            tensor = narrowed(self.ttnn, tensor, dtype, kwargs)
+            self._narrow.add((*tensor.shape, tensor.dtype.name))
+        return tensor, entry
+
+    def _dump(self, function, args, kwargs):
+        """The model's own cache would keep a weight narrow, even once the table is gone."""
+        tensors = filter(is_tensor, (*args, *kwargs.values()))
+        if any((*tensor.shape, tensor.dtype.name) in self._narrow for tensor in tensors):
+            raise RuntimeError("The table has narrowed this weight. To save it, run once without install().")
+        return function(*args, **kwargs)
 
     def tuned(self, function):
         name = getattr(function, "python_fully_qualified_name", "").removeprefix("ttnn.")

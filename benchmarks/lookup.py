@@ -22,6 +22,9 @@ from pathlib import Path
 from typing import Any
 
 from autotune.device.environment import environment
+from autotune.lookup import chip_of, key_of, meaning, plain
+from autotune.recipe import const
+from autotune.serving import Server, unabridged
 
 TARGET_US, TARGET_WITHOUT_AN_ENTRY_US = 30, 5
 ENTRIES = 500
@@ -68,11 +71,17 @@ def median_us(call: Callable[[], object]) -> float:
     return statistics.median(timeit.repeat(call, timer=time.process_time, number=1000, repeat=9)) * 1e3
 
 
+def placement(softmax: dict[str, Any]) -> Any:
+    """An entry that keeps the result of this softmax in L1, and so stands around every op."""
+    (arch, grid), keywords = chip_of(softmax), {"memory_config": const("L1_MEMORY_CONFIG")}
+    call = plain(key_of("softmax", softmax))
+    rule = {"call": call, "positional": [*softmax], "keywords": keywords, "placed": True}
+    drop_in = {"rewrite": {}, "recipe": {"placement": [rule]}}
+    return unabridged("placement", grid, [], {"arch": arch, "latency_source": "measured"}, drop_in=drop_in)
+
+
 def measure() -> bool:
     import ttnn
-
-    from autotune.lookup import chip_of, key_of, meaning
-    from autotune.serving import Server, unabridged
 
     tuned, entries = calls(ttnn, ttnn.open_device(device_id=0)), []
     for name, arguments in tuned.items():
@@ -101,6 +110,10 @@ def measure() -> bool:
             added = median_us(call) - before
         print(f"\nLOOKUP {name}: adds {added:.1f} us a call; the first call takes {first:.0f}")
         met &= added <= (TARGET_US if name in tuned else TARGET_WITHOUT_AN_ENTRY_US)
+    for name in ("softmax", "add"):
+        before = median_us(timed[name])
+        with Server(ttnn, [*entries, placement(tuned["softmax"])]).install():
+            print(f"\nLOOKUP {name}, with a placement: adds {median_us(timed[name]) - before:.1f} us a call")
     return met
 
 

@@ -1,5 +1,6 @@
 """Uploads one weight in every way, under a table that narrows it, and reports what the device then holds."""
 
+import contextlib
 import json
 import sys
 from pathlib import Path
@@ -32,6 +33,12 @@ def error(result):
     return float((ttnn.to_torch(result).float() - inputs @ values).norm() / (inputs @ values).norm())
 
 
+def is_saved(tensor):
+    with contextlib.suppress(RuntimeError):
+        ttnn.dump_tensor(file := Path(f"{tensor.tensor_id}.tensorbin"), tensor)
+    return file.exists()
+
+
 wide, host = held(), ttnn.from_torch(values, **TILED)
 weights = [ttnn.from_torch(values, device=device, **TILED), ttnn.to_device(host, device), host.to(device)]
 weights += [cached(values), cached(torch.zeros(1))]
@@ -44,6 +51,7 @@ left = [early, host, ttnn.load_tensor(file), ttnn.to_device(early, device), othe
 facts = {
     "weights": [weight.dtype.name for weight in weights],
     "left": [tensor.dtype.name for tensor in left],
+    "saved": [is_saved(tensor) for tensor in (early, weights[0], weights[0].cpu())],
     "share": share,
     "errors": list(map(error, results)),
 }

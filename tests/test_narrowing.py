@@ -166,6 +166,8 @@ def test_a_budget_narrows_a_weight_for_all_its_readers_and_leaves_a_cache(card):
     assert held() == ["BFLOAT8_B", "BFLOAT16", "BFLOAT16"]
     assert "PCC 0.9999" in card("check", table.name, "--pairs", 0, "--", *command, "install").stdout
     card("verify", table.name)
+    optimize()
+    assert held() == ["BFLOAT8_B", "BFLOAT16", "BFLOAT16"], "a plain night keeps what the budget bought"
 
     card("export", "--out", "plain.py", status=None)
     assert not any(entry.drop_in.rewrite.narrowed for entry in Table.read(card.folder / "plain.py").entries)
@@ -182,6 +184,7 @@ def test_every_way_to_upload_narrows_the_weight_and_no_cache_file(run):
     assert shown.returncode == 0 and "refused" not in shown.stderr, shown.stderr[-3000:]
     (seen,) = [json.loads(line[5:]) for line in shown.stdout.splitlines() if line.startswith("SEEN ")]
     assert set(seen["weights"]) == {"BFLOAT8_B"} and set(seen["left"]) == {"BFLOAT16"}
+    assert seen["saved"] == [True, False, False], "a cache of the model's own never gets a narrow weight"
     assert seen["share"] < 0.6, "no wide copy is kept"
     early, *narrowed = seen["errors"]
     assert early < 0.004 and len(set(narrowed)) == 1 and early < narrowed[0] < 0.015

@@ -193,6 +193,19 @@ def test_many_clashes_leave_the_rest_and_an_edit_can_forbid_it(card, monkeypatch
 
 
 @pytest.mark.slow
+def test_a_stage_that_runs_out_of_time_keeps_the_configs_and_the_old_placement(card, monkeypatch):
+    with in_process(card, monkeypatch, TRACED) as model:
+        model.take_reference(ModelGate())
+        graph, unplaced = model.graph([]), model.result([])
+        placed = Placing(model, ModelGate(), graph).place(unplaced)
+        model.deadline, runs = 0, model.runs
+        late = Placing(model, ModelGate(), graph)
+        assert late.place(unplaced).entries == () and late.outcome == "the time ran out first"
+        assert late.place(unplaced, held=placed.entries).entries == placed.entries != ()
+        assert late.place(placed).entries == placed.entries and model.runs == runs
+
+
+@pytest.mark.slow
 def test_a_config_that_clashes_only_with_an_old_placement_is_not_the_one_to_go(card, monkeypatch):
     monkeypatch.setenv("FAKE_CHIP", "BLACKHOLE 4 2")
     body = """\
