@@ -16,10 +16,10 @@ import time
 
 from autotune.model.checking.hook import SEEN
 from autotune.model.checking.model import GRAPH_HOOK
-from autotune.model.graph.placement import Planner
 from autotune.model.graph.records import Graph
 from autotune.model.intercept import Journal
 from autotune.model.launch import STARTUP
+from autotune.model.optimizing.placing import Planner
 from autotune.model.substitution import leave_entries
 from benchmarks.harness import commands, support
 

@@ -610,7 +610,7 @@ def test_a_budget_buys_the_set_that_saves_most(run, setting):
     offers = [offer(1, 0.029, 50), offer(2, 0.0245, 30), offer(3, 0.0245, 30)]
     with model_of(MODEL, None, None, None) as model:
         model.take_reference(ModelGate(0.999))
-        bought = spend(model, [], [[item] for item in offers], ModelGate(0.999))
+        bought = spend(model, [], [[item] for item in offers])
         assert [item.name for item in bought] == ["layer2", "layer3"]
         model.deadline = time.monotonic()
         twin = replace(offers[0], provenance=replace(offers[0].provenance, gate="accurate"))

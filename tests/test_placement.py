@@ -14,8 +14,7 @@ from autotune import Baseline, Call, TensorSpec
 from autotune.model.checking.blame import find_guilty
 from autotune.model.checking.model import model_of
 from autotune.model.checking.outputs import ModelGate
-from autotune.model.graph.placement import Planner
-from autotune.model.optimizing.placing import Placing
+from autotune.model.optimizing.placing import Placing, Planner
 from autotune.tables.file import Table
 from autotune.web.server import read
 
@@ -184,12 +183,12 @@ def test_many_clashes_leave_the_rest_and_an_edit_can_forbid_it(card, monkeypatch
     crowded = "state.crowding = dict.fromkeys(range(96, 320, 32), ttnn.L1_BYTES - 1024)\n"
     with in_process(card, monkeypatch, crowded + "look = lambda x: x\n" + loop) as model:
         model.take_reference(ModelGate())
-        placing = Placing(model, ModelGate(), model.graph([]))
+        placing = Placing(model, model.graph([]))
         (entry,) = placing.place(model.result([])).entries
         assert entry.drop_in.config["placed"] == 2 and not placing.forbids(entry)
 
         Model(card, "look = lambda x: x.buffer_address() and x\n" + loop)
-        assert Placing(model, ModelGate(), model.graph([])).forbids(entry)
+        assert Placing(model, model.graph([])).forbids(entry)
 
 
 @pytest.mark.slow
@@ -220,8 +219,8 @@ def infer(held):
     config = entry_for(Call("linear", operands, positional=tuple(operands)), Baseline("mcast1d_in0"))
     with in_process(card, monkeypatch, body) as model:
         model.take_reference(ModelGate())
-        (placement,) = Placing(model, ModelGate(), model.graph([])).place(model.result([])).entries
-        guilt = next(find_guilty(model, [placement, config], ModelGate()))
+        (placement,) = Placing(model, model.graph([])).place(model.result([])).entries
+        guilt = next(find_guilty(model, [placement, config]))
     assert (guilt.taken, guilt.fault.kind) == (placement, "l1_clash")
 
 
@@ -231,7 +230,7 @@ def test_a_layer_keeps_its_bits_and_its_device_ops_with_its_results_in_l1(run, m
     command = [sys.executable, str(TESTS / "placement_simulated.py")]
     with model_of(command, "sim", None, "4x2") as model:
         model.take_reference(ModelGate())
-        placed = Placing(model, ModelGate(), model.graph([])).place(model.result([]))
+        placed = Placing(model, model.graph([])).place(model.result([]))
     Table(run.folder / "tuned_configs.py").holding(placed.entries).write()
     env = {**ttnn_environment("sim", "4x2"), "PYTHONPATH": str(run.folder)}
     shown = subprocess.run([*command, "--install"], env=env, capture_output=True, text=True)

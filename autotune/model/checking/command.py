@@ -2,38 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 import re
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from autotune.device import disk
-from autotune.device.environment import (
-    SELECTORS,
-    distorting_variables,
-    environment,
-    environment_without,
-    select_one_chip,
-)
+from autotune.device import disk, environment, recovery
 from autotune.device.failures import DEVICE_TIMEOUT, FULL_DISK
 from autotune.device.job import Opening, Supervision
 from autotune.device.process import TAIL_BYTES, Log, Process
-from autotune.device.recovery import (
-    AWAITED_LOCK,
-    LEAST_PATIENCE_SECONDS,
-    CardLost,
-    DeviceStarter,
-    Obstacle,
-    lock_holder,
-    obstacle_in,
-)
 from autotune.device.slot import Slot, allowed_cards, present_cards
 from autotune.device.watchdog import family
 from autotune.errors import AutotuneError, Interrupted
@@ -41,6 +25,7 @@ from autotune.hardware import Hardware
 from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.intercept import Journal
 from autotune.model.launch import failure_of, start_command
+from autotune.recipe import Data
 from autotune.tuning.options import Options, Project
 from autotune.tuning.resources import Progress, check_device_options, take_slots
 
@@ -92,24 +77,20 @@ class Ending:
 class ModelCommand:
     """Holds its `slots` until `cleanup` closes, and the studies of the same run borrow them.
 
-    `simulated` is the simulator's chip. With neither that nor a card, it opens what it would by itself.
+    `chip` is the simulator's. With neither that nor a card, it opens what it would by itself.
     """
 
     def __init__(
-        self,
-        words: Sequence[str],
-        simulated: Hardware | None,
-        options: Options,
-        cleanup: contextlib.ExitStack,
+        self, words: Sequence[str], chip: Hardware | None, options: Options, cleanup: ExitStack
     ) -> None:
-        self.words, self.simulated, self.stop = words, simulated, threading.Event()
+        self.words, self._chip, self.stop = words, chip, threading.Event()
         self._options, self._cleanup = options, cleanup
         night_ends = time.monotonic() + options.time if options.time else None
         self._supervision = Supervision(self.stop, Progress().say, options, night_ends)
-        device = "sim" if simulated else "card"
+        device = "sim" if chip else "card"
         check_device_options(options, device)
-        self._on_cards = not simulated and bool(present_cards()) and not any(map(os.environ.get, SELECTORS))
-        self.slots = take_slots(device, options.cards, cleanup) if simulated or self._on_cards else []
+        self._on_cards = not (chip or any(map(os.getenv, environment.SELECTORS))) and bool(present_cards())
+        self.slots = take_slots(device, options.cards, cleanup) if chip or self._on_cards else []
         self._suspects: set[Slot] = set()  # the cards that a run may have left wedged
         self._others: list[Slot] = []  # the further cards of a model that needs several
         self._may_need_others = self._on_cards and not options.cards and len(allowed_cards()) > 1
@@ -127,17 +108,15 @@ class ModelCommand:
             slots = self._fit_slots()
             ending = self._run_once(slots, folder, hook, limits)
             end_of_log = ending.log[-TAIL_BYTES:] if ending.failure else ""
-            card_failed = self._on_cards and obstacle_in(end_of_log) is not Obstacle.REFUSED
+            card_failed = self._on_cards and recovery.obstacle_in(end_of_log) is not recovery.Obstacle.REFUSED
             if self._on_cards and (card_failed or ending.hung or ending.status < 0):
                 self._suspects.update(slots)
             if FULL_DISK.search(end_of_log) or disk.free_bytes(folder) < LEAST_ROOM:
                 if not tries_left:
-                    raise disk.LowDisk(
-                        f"A disk filled up in {TRIES} runs of the model, whose files go to {folder}."
-                        f"{ending.last_lines}"
-                    )
+                    cause = f"A disk filled up in {TRIES} runs of the model, whose files go to {folder}."
+                    raise disk.LowDisk(cause + ending.last_lines)
                 self._supervision.say("A disk filled up during that run, so it does not count.")
-                self._pause(1.0)
+                self.pause(1.0)
             elif not ending.failure or any(_pulse(folder)):
                 self._may_need_others = False
                 break
@@ -153,7 +132,7 @@ class ModelCommand:
     def _take_others(self) -> None:
         """From now on the model sees every card that it would by itself, unless a study has one of them."""
         self._may_need_others = False
-        with contextlib.suppress(AutotuneError):
+        with suppress(AutotuneError):
             rest = [card for card in allowed_cards() if card != self.slots[0].card]
             self._others = take_slots("card", rest, self._cleanup)
             self._supervision.say(f"The model may need several cards, so it gets all {len(rest) + 1}.")
@@ -170,7 +149,7 @@ class ModelCommand:
                     self._check_health(slot)
             if lost := [slot.retired for slot in slots if slot.retired]:
                 if self._others or all(slot.retired for slot in self.slots):
-                    raise CardLost(lost[0])
+                    raise recovery.CardLost(lost[0])
             elif not first.outage:
                 return slots
         return self.slots
@@ -179,33 +158,31 @@ class ModelCommand:
         project = Project.load(self._options.model_repo)
         opening = Opening("card", opener=project.opener, model_repo=project.root)
         self._suspects.discard(slot)
-        with contextlib.suppress(CardLost):  # The slot records that. A refused opener proves nothing.
-            DeviceStarter(opening, slot, self._supervision).check_health()
+        with suppress(recovery.CardLost):  # The slot records that. A refused opener proves nothing.
+            recovery.DeviceStarter(opening, slot, self._supervision).check_health()
 
     def _await_room(self, folder: Path) -> None:
         """For as long as for a card that is away."""
-        patience_ends = max(self._supervision.night_ends or 0, time.monotonic() + LEAST_PATIENCE_SECONDS)
+        end = max(self._supervision.night_ends or 0, time.monotonic() + recovery.LEAST_PATIENCE_SECONDS)
         if disk.free_bytes(folder) < LEAST_ROOM:
             self._supervision.say(f"Waiting for room on the disk that holds {folder}.")
-        while disk.free_bytes(folder) < LEAST_ROOM and time.monotonic() < patience_ends:
-            self._pause(POLL_SECONDS)
+        while disk.free_bytes(folder) < LEAST_ROOM and time.monotonic() < end:
+            self.pause(POLL_SECONDS)
         disk.require_room(folder, LEAST_ROOM)
 
-    def _pause(self, seconds: float) -> None:
+    def pause(self, seconds: float) -> None:
         if self.stop.wait(seconds):
             raise Interrupted
 
     def _environment(self, slots: Sequence[Slot]) -> Mapping[str, str]:
-        if self.simulated:
-            return environment("sim", slots[0].folder, arch=self.simulated.arch, grid=self.simulated.grid)
-        env = environment_without(*(distorting_variables() if slots else ()))
+        if self._chip:
+            return environment.environment("sim", slots[0].folder, arch=self._chip.arch, grid=self._chip.grid)
+        env = environment.environment_without(*(environment.distorting_variables() if slots else ()))
         if len(slots) == 1:
-            select_one_chip(env, slots[0].selector, slots[0].p300)
+            environment.select_one_chip(env, slots[0].selector, slots[0].p300)
         return env
 
-    def _run_once(
-        self, slots: Sequence[Slot], folder: Path, hook: Mapping[str, object], limits: Durations
-    ) -> Ending:
+    def _run_once(self, slots: Sequence[Slot], folder: Path, hook: Data, limits: Durations) -> Ending:
         log, locks = Log(folder / "log", LOG_BYTES), [slot.lock for slot in slots]
         process = start_command(self.words, self._environment(slots), hook, log=log, locks=locks)
         try:
@@ -225,18 +202,18 @@ class ModelCommand:
         pulse, awaited_at = _pulse(folder), None  # the pulse at which it began to wait for a lock
         polled = total = silence = longest = excused = 0.0
         while process.status is None:
-            self._pause(0)
+            self.pause(0)
             process.tick()
             if (step := process.clock.now - polled) < POLL_SECONDS:
                 continue
             polled = process.clock.now
             if (latest := _pulse(folder)) != pulse:
                 pulse, silence, excused = latest, 0.0, 0.0
-            if not (awaited := AWAITED_LOCK.search(log.last_line)):
+            if not (awaited := recovery.AWAITED_LOCK.search(log.last_line)):
                 awaited_at = None
             elif awaited_at is None:
                 awaited_at = pulse
-                self._supervision.say(f"The model is waiting for its card. {lock_holder(awaited)}")
+                self._supervision.say(f"The model is waiting for its card. {recovery.lock_holder(awaited)}")
             busy = awaited_at == pulse or _is_compiling(process)
             if busy and excused < self._options.compile_timeout:
                 excused += step
@@ -248,7 +225,7 @@ class ModelCommand:
                 return Durations(total, longest), hang
             if total > limits.total:
                 return Durations(total, longest), f"The command did not end within {total:.0f} s."
-        self._pause(0)
+        self.pause(0)
         return Durations(total, longest), None
 
 
@@ -259,6 +236,6 @@ def _pulse(folder: Path) -> tuple[int, ...]:
 
 
 def _is_compiling(process: Process) -> bool:
-    with contextlib.suppress(psutil.Error):
+    with suppress(psutil.Error):
         return any(member.name().startswith(COMPILERS) for member in family(process.pid))
     return False

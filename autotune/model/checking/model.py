@@ -47,11 +47,8 @@ CUT_FACTOR = 1.5  # times its usual length, that a run may last beyond the deadl
 NOISE_SHARE = 0.1  # of a gate's allowance, by which a model may differ from itself
 PAUSES = (0, 15)  # seconds before each repeat of a run that failed for reasons of its own
 WAVERING_TRIES = 8  # runs that entries must pass, once any have both passed and failed
-NOTHING_READ = (
-    "The command read no tensor back from the device, so there is nothing to compare. Have it fetch its "
-    "results, as with ttnn.to_torch."
-)
-
+NOTHING_READ = "The command read no tensor back from the device to compare. Fetch one, as with ttnn.to_torch."
+NO_DEVICE = "The command imported ttnn, but opened no device or ran nothing on it."
 CANNOT_FAIL = (
     "The command did not fail when its results were spoilt on purpose, so its exit status cannot be the "
     "gate. Give one that asserts on what it reads back, or another --gate."
@@ -96,7 +93,8 @@ class Model:
 
     def __post_init__(self) -> None:
         self._limits = replace(FIRST_LIMITS, silence=self.timeout or FIRST_LIMITS.silence)
-        self._gate, self._tries = ModelGate(), 1
+        self.gate = ModelGate()  # that every run is held to
+        self._tries = 1
         self._tensors = self.folder / "tensors"
         self._reference: Sequence[TensorRead] = ()
         self._results: dict[frozenset[str], ModelRun] = {}
@@ -106,7 +104,7 @@ class Model:
 
     def take_reference(self, gate: ModelGate) -> None:
         """Run it twice without a table. Raises unless that gives outputs to hold a table against."""
-        self._gate, self._results, self._reference = gate, {}, ()
+        self.gate, self._results, self._reference = gate, {}, ()
         try:
             first = self._run([])
         except Mishap as error:
@@ -114,7 +112,7 @@ class Model:
         if not first.imported_ttnn:
             raise AutotuneError(UNSEEN)
         if first.device is None:
-            raise AutotuneError("The command imported ttnn, but opened no device or ran nothing on it.")
+            raise AutotuneError(NO_DEVICE)
         if first.device == "mock":
             raise AutotuneError("The command ran on ttnn's mock device, whose outputs are all zeros.")
         if not first.reads:
@@ -127,15 +125,12 @@ class Model:
         self._limits = Durations(patience + TOTAL_FACTOR * took.total, patience)
         self.run_again([])
         if self.tests_itself:
-            self._require_a_test()
+            show("Running the model with spoilt results, which its test must notice.", err=True)
+            ending = self._watch(self._fresh_folder([]), spoil=True)
+            if ending.hung or ending.status <= 0:
+                raise UsageError(CANNOT_FAIL)
         if not any((abs(read.values()) > 0).any() for read in first.reads):
-            self._note("Every output is all zeros or NaN, so equal outputs prove little.")
-
-    def _require_a_test(self) -> None:
-        show("Running the model with spoilt results, which its test must notice.", err=True)
-        ending = self._launch(self._fresh_folder([], False), HOOK, self._limits, **self._settings(spoil=True))
-        if ending.hung or ending.status <= 0:
-            raise UsageError(CANNOT_FAIL)
+            self.notes.append("Every output is all zeros or NaN, so equal outputs prove little.")
 
     def run_with(self, knobs: Mapping[str, Data]) -> ModelRun:
         """One timed run with these knobs. After a failure, the model must still run without them."""
@@ -146,18 +141,18 @@ class Model:
 
     def result(self, entries: Sequence[Entry], tries: int = 1) -> ModelRun:
         """Of all runs with these configs, whichever studies their entries come from."""
-        while not self._is_settled(known := self._results.get(_key(entries)), tries):
+        while not ((known := self._results.get(_key(entries))) and self._is_settled(known, tries)):
             self.run_again(entries)
-        assert known
         asked = {entry.setting: entry for entry in entries}
         return replace(known, entries=tuple(asked[entry.setting] for entry in known.entries))
 
+    def fault(self, entries: Sequence[Entry], tries: int = 1) -> Fault | None:
+        return self.result(entries, tries).fault(self.gate)
+
     def passing(self) -> list[ModelRun]:
         """The results so far that passed, and were not found to be slower."""
-        settled = [result for result in self._results.values() if self._is_settled(result)]
-        return [
-            item for item in settled if not item.fault(self._gate) and not (item.time and item.time.slower)
-        ]
+        passed = [run for run in self._results.values() if self._is_settled(run) and not run.fault(self.gate)]
+        return [run for run in passed if not (run.time and run.time.slower)]
 
     def run_again(self, entries: Sequence[Entry], timed: bool = False) -> ModelRun:
         """A fresh run, which counts in the result. A crash, a hang or a refusal counts once it recurs."""
@@ -199,12 +194,10 @@ class Model:
         pairs = self._timed_pairs(lambda: self.run_again(without(entries, entry), timed=True), entries)
         return _time_of(pairs, lambda run: run.device_us) if pairs else None
 
-    def record(
-        self, journal: Journal, module: str, entries: Sequence[Entry] = (), **settings: object
-    ) -> None:
-        """Run it with another hook, which may be slower and see fewer calls, and with the entries' knobs."""
+    def record(self, journal: Journal, hook: str, entries: Sequence[Entry] = (), **settings: object) -> None:
+        """Run it with another hook, and with the entries' knobs."""
         leave_knobs_of(journal.folder, entries)
-        _require_success(self._launch(journal.folder, module, self._recording_limits, **settings))
+        _require_success(self._launch(journal.folder, hook, **settings))
         if journal.has_gaps:
             raise Mishap(no_room(journal.folder))
 
@@ -212,14 +205,9 @@ class Model:
         """Of one run with these entries, as far as it gets."""
         self._require_time_for(1)
         show(f"Recording the model's graph, {'with ' + _named(entries) if entries else 'untuned'}.", err=True)
-        folder = self._fresh_folder(entries, dry_run=False)
-        ending = self._launch(folder, GRAPH_HOOK, self._recording_limits)
-        journal = Journal(folder / SEEN)
+        folder = self._fresh_folder(entries)
+        ending, journal = self._launch(folder, GRAPH_HOOK), Journal(folder / SEEN)
         return replace(Graph.read(journal), whole=not (ending.failure or journal.has_gaps))
-
-    @property
-    def _recording_limits(self) -> Durations:
-        return replace(FIRST_LIMITS, silence=self._limits.silence + self.seconds)
 
     def despite_mishaps(self, work: Callable[[], Done]) -> Done:
         """A command that has never run through is repeated only once."""
@@ -233,19 +221,16 @@ class Model:
             if not pauses:
                 raise mishap
             show(f"{mishap}\nThe run is repeated.", err=True)
-            if self.command.stop.wait(pauses.pop(0)):
-                raise Interrupted
+            self.command.pause(pauses.pop(0))
 
-    def _is_settled(self, result: ModelRun | None, tries: int = 1) -> bool:
-        if result is None:
-            return False
+    def _is_settled(self, result: ModelRun, tries: int = 1) -> bool:
         enough = len(result.differences) >= max(tries, self._tries)
-        return enough or not result.entries or bool(result.fault(self._gate))
+        return enough or not result.entries or bool(result.fault(self.gate))
 
     def _count(self, run: ModelRun) -> ModelRun:
-        key, failed = _key(run.entries), bool(run.fault(self._gate))
+        key, failed = _key(run.entries), bool(run.fault(self.gate))
         known = self._results.get(key)
-        if known and failed != bool(known.fault(self._gate)):
+        if known and failed != bool(known.fault(self.gate)):
             self._tries = WAVERING_TRIES
         if known is None or run.breakdown:
             self._results[key] = replace(run, differences=list(run.differences))
@@ -258,25 +243,23 @@ class Model:
     def _repeat(self, broken: ModelRun, fault: Fault, timed: bool) -> ModelRun:
         """The last of the repeats, which is yet to be counted."""
         run = self._run(broken.entries, timed=timed)
-        if not run.fault(self._gate):  # One pass may be luck.
+        if not run.fault(self.gate):  # One pass may be luck.
             self._count(run)
             run = self._run(broken.entries, timed=timed)
-        if not run.fault(self._gate):
-            self._note(f"Run {broken.number} failed, and two repeats of it passed. {fault.reason}")
+        if not run.fault(self.gate):
+            self.notes.append(f"Run {broken.number} failed, and two repeats of it passed. {fault.reason}")
         return run
 
     def _timed_pairs(self, before: Callable[[], ModelRun], entries: Sequence[Entry]) -> Pairs:
         """None are given if a run fails. Their order alternates, so that drift favours neither side."""
         sides = {False: before, True: lambda: self.run_again(entries, timed=True)}
         pairs: list[tuple[ModelRun, ModelRun]] = []
-        while len(pairs) < self.pairs:
-            if len(pairs) >= 2 and not self.has_time_for(3):
-                break
+        while len(pairs) < self.pairs and (len(pairs) < 2 or self.has_time_for(3)):
             self._require_time_for(3)  # The last is for the table that is left if an entry goes.
             runs = {}
             for side in (True, False) if len(pairs) % 2 else (False, True):
                 runs[side] = sides[side]()
-                if runs[side].fault(self._gate):
+                if runs[side].fault(self.gate):
                     return []
             pairs.append((runs[False], runs[True]))
         return pairs
@@ -293,13 +276,13 @@ class Model:
         """Raises `Unstable` for a failure in which no entry has a part."""
         run = self.despite_mishaps(lambda: self._attempt(entries, dry_run, timed))
         if self._reference and (dry_run or not entries):
-            if breach := replace(self._gate, share=NOISE_SHARE).breach(run.difference):
+            if breach := replace(self.gate, share=NOISE_SHARE).breach(run.difference):
                 raise Unstable(
                     f"The model differs from itself between two runs without the table: {breach}. No entry "
                     "is blamed. Seed its inputs and weights."
                 )
             if run.difference.differing and not self.notes:
-                self._note(f"The model differs a little from itself (PCC {run.difference.pcc:.6f}).")
+                self.notes.append(f"The model differs a little from itself (PCC {run.difference.pcc:.6f}).")
         return run
 
     def _attempt(
@@ -314,7 +297,7 @@ class Model:
         folder = self._fresh_folder(entries, dry_run)
         if knobs:
             leave_knobs(folder, knobs)
-        ending = self._launch(folder, HOOK, self._limits, **self._settings(dry_run=dry_run, timed=timed))
+        ending = self._watch(folder, dry_run, timed)
         run = ModelRun.read(folder, entries, ending, self.runs)
         if run.has_gaps:
             raise Mishap(no_room(self.folder))
@@ -329,7 +312,7 @@ class Model:
                 run.differences, run.reads = [found], []
         return run
 
-    def _fresh_folder(self, entries: Sequence[Entry], dry_run: bool) -> Path:
+    def _fresh_folder(self, entries: Sequence[Entry], dry_run: bool = False) -> Path:
         folder = self.folder / "run"
         shutil.rmtree(folder, ignore_errors=True)
         (folder / SEEN).mkdir(parents=True)
@@ -339,20 +322,19 @@ class Model:
         leave_entries(folder, entries, dry_run)
         return folder
 
-    def _settings(self, **flags: bool) -> dict[str, object]:
-        unless_given = {"dry_run": False, "timed": False, "spoil": False}
-        return {"tensors": str(self._tensors), "functions": self.functions, **unless_given, **flags}
+    def _watch(self, folder: Path, dry_run: bool = False, timed: bool = False, spoil: bool = False) -> Ending:
+        flags = {"dry_run": dry_run, "timed": timed, "spoil": spoil}
+        return self._launch(folder, HOOK, tensors=str(self._tensors), functions=self.functions, **flags)
 
-    def _launch(self, folder: Path, module: str, limits: Durations, **settings: object) -> Ending:
+    def _launch(self, folder: Path, hook: str, **settings: object) -> Ending:
+        limits = self._limits
+        if hook != HOOK:  # It may be slower, and see fewer calls.
+            limits = replace(FIRST_LIMITS, silence=limits.silence + self.seconds)
         left = max(self.deadline - time.monotonic(), 0) + CUT_FACTOR * (self.seconds or math.inf)
-        ending = self.command.run(folder, module, replace(limits, total=min(limits.total, left)), **settings)
+        ending = self.command.run(folder, hook, replace(limits, total=min(limits.total, left)), **settings)
         if ending.hung and ending.took.total > left:
             raise OutOfTime
         return ending
-
-    def _note(self, note: str) -> None:
-        if note not in self.notes:
-            self.notes.append(note)
 
 
 @contextmanager
@@ -379,9 +361,7 @@ def model_of(
         try:
             yield Model(command, folder, timeout, pairs)
         except Interrupted:
-            raise AutotuneError(
-                "Interrupted. The table is as it was, and finished trials are kept."
-            ) from None
+            raise AutotuneError("Interrupted. The table is as it was; finished trials are kept.") from None
 
 
 def without(entries: Sequence[Entry], *taken: Entry) -> list[Entry]:

@@ -83,12 +83,9 @@ class ModelGate:
         if name not in (None, *MODEL_GATES):
             raise unknown("gate", name, MODEL_GATES)
         require_valid_pcc(min_pcc)
-        if min_pcc is not None and name == "exact":
-            raise UsageError("--gate exact asks for equal bits, so it takes no --min-pcc.")
-        if min_pcc is not None and name == "command":
-            raise UsageError(
-                "--gate command leaves accuracy to the command's test, so it takes no --min-pcc."
-            )
+        if min_pcc is not None and name in ("exact", "command"):
+            meaning = "asks for equal bits" if name == "exact" else "leaves accuracy to the command's test"
+            raise UsageError(f"--gate {name} {meaning}, so it takes no --min-pcc.")
         if min_pcc is None and name == "accurate":
             min_pcc = DEFAULT_MIN_PCC
         return cls(min_pcc, keeps_budgets=name is None and min_pcc is None, by_command=name == "command")
@@ -111,10 +108,6 @@ class ModelGate:
     @property
     def exact(self) -> bool:
         return self.min_pcc is None and not self.by_command
-
-    @property
-    def option(self) -> list[str]:
-        return ["--min-pcc", repr(self.min_pcc)] if self.name == "accurate" else ["--gate", self.name]
 
     @property
     def max_rel_l2(self) -> float:
@@ -154,12 +147,9 @@ PLAINLY_WRONG = ModelGate(0.9)  # what fails this is no matter of rounding
 
 def compare(before: Sequence[TensorRead], after: Sequence[TensorRead]) -> Difference:
     """Reads are paired by the line that makes them, in their order."""
-    sites: dict[str, tuple[list[TensorRead], list[TensorRead]]] = defaultdict(lambda: ([], []))
-    for side, reads in enumerate((before, after)):
-        for read in reads:
-            sites[read.site][side].append(read)
     total = Difference()
-    for site, (wanted, got) in sites.items():
+    for site in dict.fromkeys(read.site for read in (*before, *after)):
+        wanted, got = ([read for read in reads if read.site == site] for reads in (before, after))
         if len(wanted) != len(got):
             total += Difference(mismatch=f"the reads at {site} number {len(got)}, not {len(wanted)}")
             continue
@@ -168,9 +158,7 @@ def compare(before: Sequence[TensorRead], after: Sequence[TensorRead]) -> Differ
     return total
 
 
-def _pairs(
-    wanted: Sequence[TensorRead], got: Sequence[TensorRead]
-) -> Iterator[tuple[TensorRead, TensorRead]]:
+def _pairs(wanted: list[TensorRead], got: list[TensorRead]) -> Iterator[tuple[TensorRead, TensorRead]]:
     """Processes and threads come in any order, so their reads are paired by likeness."""
     if len({read.reader for read in wanted}) == len({read.reader for read in got}) == 1:
         yield from zip(wanted, got, strict=True)

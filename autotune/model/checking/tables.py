@@ -29,40 +29,43 @@ def check_table(
     if prune or prune_unused:
         with changing(table.path):  # What would fail after all the runs fails now.
             pass
-    model.functions, model.tests_itself = (
-        functions_of(table.entries),
-        gate.for_entries(table.entries).by_command,
-    )
+    model.functions = functions_of(table.entries)
+    model.tests_itself = gate.for_entries(table.entries).by_command
     file = Location.parse(db).file
     with nullcontext() if file and not file.exists() else closing(Database(db)) as database:
         guilty: list[Guilt] = []
         try:
             model.take_reference(gate)
-            for guilt in find_guilty(model, table.entries, gate):
+            for guilt in find_guilty(model, table.entries):
                 guilty.append(guilt)
                 if database:
                     add_failure(database, guilt, prune)
             rest = without(table.entries, *(guilt.taken for guilt in guilty))
             result = model.result(rest if prune else table.entries)
         except (Unstable, CardLost) as error:
-            check = _bare_check(table.path, model, gate, "unstable", str(error), guilty, prune)
-            if prune:
-                take_out(table.path, guilty)
+            check = replace(_bare_check(table.path, model, guilty, prune), reason=str(error))
         else:
-            check = verdict_of(table.path, model, gate, result, guilty, prune)
+            if guilty and not database:
+                model.notes.append(f"There is no database {db}, so `export` will not know the culprits.")
+            check = verdict_of(table.path, model, result, guilty, prune)
             if database:
                 passed = model.result(rest).matched("changed")
                 add_passes(database, passed, gate.for_entries(passed), retry)
-            elif guilty:
-                check = _noting(check, f"There is no database {db}, so `export` will not know the culprits.")
-            if check.passed and prune_unused:
-                rest, names = without(rest, *result.unused), [entry.name for entry in result.unused]
-                unused = [entry.name for entry in rest if entry.name in check.unused]
-                check = replace(check, pruned=[*check.pruned, *names], unused=unused)
-            if check.passed:
-                check = _record(table, rest, giving_up(check, gate, [guilt.taken for guilt in guilty]))
-            elif prune:
-                take_out(table.path, guilty)
+    if not check.passed:
+        if prune:
+            take_out(table.path, guilty)
+        return check
+    if prune_unused:
+        rest, names = without(rest, *result.unused), [entry.name for entry in result.unused]
+        unused = [entry.name for entry in rest if entry.name in check.unused]
+        check = replace(check, pruned=[*check.pruned, *names], unused=unused)
+    check = giving_up(check, gate, [guilt.taken for guilt in guilty])
+    try:
+        merge(table, rest, check)
+    except AutotuneError as error:
+        if check.pruned:
+            raise
+        return replace(check, notes=[*check.notes, f"The check is not recorded in the table. {error}"])
     return check
 
 
@@ -102,11 +105,9 @@ def giving_up(check: Check, gate: ModelGate, dropped: Sequence[Entry]) -> Check:
     return replace(check, notes=[note, *check.notes])
 
 
-def verdict_of(
-    path: Path, model: Model, gate: ModelGate, result: ModelRun, guilty: Sequence[Guilt], pruned: bool
-) -> Check:
+def verdict_of(path: Path, model: Model, result: ModelRun, guilty: Sequence[Guilt], pruned: bool) -> Check:
     """`result` is of the entries that the table is left with."""
-    used, found = result.matched("changed", "kept", "failed"), result.difference
+    used, changed = result.matched("changed", "kept", "failed"), result.matched("changed")
     verdict, reason = "passed", ""
     if guilty and not pruned:
         verdict, reason = guilty[0].fault.kind, guilty[0].fault.reason
@@ -115,25 +116,24 @@ def verdict_of(
     elif result.bypassing:
         verdict, reason = "bypassed", "The model uses the table, and yet makes calls that bypass its entries."
     missed = {match: sites for match, sites in result.sites.items() if match.status == "unmatched"}
-    measured = all(entry.provenance.measured for entry in result.matched("changed"))
-    source = "measured" if measured else "estimated"
+    source = "measured" if all(entry.provenance.measured for entry in changed) else "estimated"
     never_called = {entry.setting for entry in result.unused}
+    found, gate = result.difference, model.gate.for_entries(changed)
     comparable = found.outputs and not found.mismatch
     warning = result.release and unproved([entry.as_data() for entry in result.entries], result.release, path)
-    bare = _bare_check(
-        path, model, gate.for_entries(result.matched("changed")), verdict, reason, guilty, pruned
-    )
+    check = _bare_check(path, model, guilty, pruned)
     passed = {
-        entry.setting: {
-            "in_model": "passed" if entry in used else "unused",
-            "calls": result.executions[index],
-        }
-        for index, entry in enumerate(result.entries)
+        entry.setting: {"in_model": "passed" if entry in used else "unused", "calls": result.executions[n]}
+        for n, entry in enumerate(result.entries)
         if entry in used or entry.setting in never_called
     }
     return replace(
-        bare,
-        of_entries=bare.of_entries or passed,
+        check,
+        gate=gate.name,
+        min_pcc=gate.min_pcc,
+        verdict=verdict,
+        reason=reason,
+        of_entries=check.of_entries or passed,
         outputs=found.outputs,
         elements=found.elements,
         differing=found.differing,
@@ -147,72 +147,39 @@ def verdict_of(
         time=result.time,
         predicted_us=result.predicted_us,
         predicted_source=None if result.predicted_us is None else source,
-        notes=[note for note in (warning, result.knobs.warning, *model.notes) if note],
+        notes=[note for note in (warning, result.knobs.warning, *check.notes) if note],
     )
 
 
-def _bare_check(
-    path: Path,
-    model: Model,
-    gate: ModelGate,
-    verdict: str,
-    reason: str,
-    guilty: Sequence[Guilt],
-    pruned: bool,
-) -> Check:
-    """One that has no figures."""
+def _bare_check(path: Path, model: Model, guilty: Sequence[Guilt], pruned: bool) -> Check:
+    """It has the culprits but no figures, and is `unstable` unless it is given another verdict."""
+    blamed = {entry.setting: {"in_model": guilt.fault.kind} for guilt in guilty for entry in guilt.group}
     return Check(
         table=str(path),
         command=shlex.join(model.command.words),
         device=model.device,
-        gate=gate.name,
-        min_pcc=gate.min_pcc,
-        verdict=verdict,
-        reason=reason,
+        gate=model.gate.name,
+        min_pcc=model.gate.min_pcc,
+        verdict="unstable",
         runs=model.runs,
-        culprits=[
-            Culprit([entry.name for entry in guilt.group], guilt.fault.kind, guilt.fault.reason)
-            for guilt in guilty
-        ],
+        culprits=[Culprit([one.name for one in it.group], it.fault.kind, it.fault.reason) for it in guilty],
         pruned=[guilt.taken.name for guilt in guilty if pruned],
-        notes=list(model.notes),
-        of_entries={
-            entry.setting: {"in_model": guilt.fault.kind}
-            for guilt in guilty
-            for entry in guilt.group
-            if not pruned
-        },
+        notes=list(dict.fromkeys(model.notes)),
+        of_entries={} if pruned else blamed,
     )
 
 
 def _why_unused(result: ModelRun) -> str:
-    if mismatch := other_chips(result.entries, result.calls):
+    entries, release = result.entries, result.release
+    if mismatch := other_chips(entries, result.calls):
         return f"No entry was used: the table {mismatch}."
-    if (
-        result.entries
-        and result.release
-        and not any(item.counts_on(result.release) for item in result.entries)
-    ):
-        return f"No entry was used: none was proved on ttnn {result.release}."
+    if entries and release and not any(entry.counts_on(release) for entry in entries):
+        return f"No entry was used: none was proved on ttnn {release}."
     if result.knobs.warning:
         return f"No entry was used. {result.knobs.warning}"
-    if not any(entry.is_tuned for entry in result.entries):
+    if not any(entry.is_tuned for entry in entries):
         return "No entry was used: the table has no tuned drop-in config."
     return (
         "No entry was used: none matches a call of the model. "
         "A model that takes its configs from the table by name must run with its own for this check."
     )
-
-
-def _record(table: Table, rest: Sequence[Entry], check: Check) -> Check:
-    try:
-        merge(table, rest, check)
-    except AutotuneError as error:
-        if check.pruned:
-            raise
-        return _noting(check, f"The check is not recorded in the table. {error}")
-    return check
-
-
-def _noting(check: Check, note: str) -> Check:
-    return replace(check, notes=[*check.notes, note])

@@ -121,11 +121,9 @@ def _fuse_residual(step: Step) -> Advice | None:
     call = norm.kind.call
     if call.function not in ("layer_norm", "rms_norm") or "residual_input_tensor" in call.tensors:
         return None
-    alike = all(
-        replace(spec, memory=total.memory) == total
-        and (spec == total or not (spec.place().sharded or total.place().sharded))
-        for spec in step.kind.operands.values()
-    )
+    terms = step.kind.operands.values()
+    sharded = any(spec.place().sharded for spec in (total, *terms))
+    alike = all((spec if sharded else replace(spec, memory=total.memory)) == total for spec in terms)
     written = any(_is_written(buffer, step, norm) for buffer in step.inputs.values())
     if written or not alike or _feeder(norm, "input_tensor") is not step:
         return None
@@ -244,19 +242,13 @@ class _Repeats:
     def _one_would_do(self, copies: Sequence[Step], needless: set[Step]) -> bool:
         """Copies that are in use at once, like equal weights of two layers, are no repetition."""
         uses = [[use for buffer in step.made for use in buffer.uses] for step in copies]
-        at_once = (
-            use.number > later.number for own, later in zip(uses, copies[1:], strict=False) for use in own
-        )
-        if not all(uses) or any(at_once):
+        successive = zip(uses, copies[1:], strict=False)
+        if not all(uses) or any(use.number > later.number for own, later in successive for use in own):
             return False
         varies = len({tuple(self._work[use] for use in own) for own in uses}) > 1
         varies |= any(use.traced and not self._fed.isdisjoint(use.made) for own in uses for use in own)
-        return all(
-            use in needless or self._could_keep(buffer, use, varies)
-            for step in copies
-            for buffer in step.made
-            for use in buffer.uses
-        )
+        made = [buffer for step in copies for buffer in step.made]
+        return all(use in needless or self._could_keep(one, use, varies) for one in made for use in one.uses)
 
     def _could_keep(self, buffer: Buffer, use: Step, varies: bool) -> bool:
         """L1 has no room to keep what a model fetches into it."""
@@ -322,11 +314,9 @@ def _feeder(step: Step, operand: str) -> Step | None:
 
 def _is_a_plain_add(step: Step) -> bool:
     call = step.kind.call
-    if call.function != "add" or len(step.inputs) != 2 or not step.made:
-        return False
-    return call.outputs[0].layout == "tile" and all(
-        name in ("memory_config", "dtype") or not value for name, value in call.keywords.items()
-    )
+    options = {name for name, value in call.keywords.items() if value} - {"memory_config", "dtype"}
+    is_plain = call.function == "add" and len(step.inputs) == 2 and not options
+    return is_plain and bool(step.made) and call.outputs[0].layout == "tile"
 
 
 def _is_written(buffer: Buffer, after: Step, until: Step) -> bool:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import shlex
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from operator import attrgetter
 from pathlib import Path
 
 from autotune.errors import AutotuneError
@@ -24,8 +22,7 @@ from autotune.model.discovering import RECORDING, Discovered, ops_of, record, st
 from autotune.model.graph.advice import Advice, advice_on
 from autotune.model.graph.records import Graph
 from autotune.model.intercept import Journal
-from autotune.model.knobs.study import TunedKnobs, study_knobs
-from autotune.model.knobs.survey import Survey, Wanted, survey
+from autotune.model.knobs.study import Survey, TunedKnobs, Wanted, study_knobs, survey
 from autotune.model.optimizing.placing import Placing
 from autotune.model.optimizing.studies import SHARE, CallStudies, Refused, Trades
 from autotune.model.optimizing.weights import narrowing_others, narrowings_of
@@ -34,7 +31,6 @@ from autotune.model.space_files import make_folder
 from autotune.recipe import Data
 from autotune.store.database import Database
 from autotune.store.whole_model import Check, ModelOp
-from autotune.tables.exporting import ExportRequest
 from autotune.tables.file import changing
 from autotune.tables.verifying import Verifier
 from autotune.tuning.options import Options
@@ -99,7 +95,8 @@ class Optimizer:
     def __post_init__(self) -> None:
         self._end = time.monotonic() + (self.options.time or math.inf)
         self.model.deadline = self._end
-        self._gate = self.gate if self.gate.exact else replace(self.gate, share=SHARE)
+        self.gate = self.gate if self.gate.exact else replace(self.gate, share=SHARE)
+        self._folder = self.out.resolve().parent
         self._guilty: list[Guilt] = []
         self._notes: list[str] = []
         self._errors: list[str] = []
@@ -110,7 +107,7 @@ class Optimizer:
         self._tuned_knobs: TunedKnobs | None = None
         self._trades: Trades | None = None
         self._graph = Graph(whole=False)  # of the untuned model
-        self._placing = Placing(self.model, self._gate, self._graph)
+        self._placing = Placing(self.model, self._graph)
         self._exact: ModelRun | None = None  # the proven run, before any budget is spent
 
     def optimize(self) -> Optimized:
@@ -135,26 +132,20 @@ class Optimizer:
         surveyed = survey(self.model, self.knobs, held.constants if held else {}) if self.knobs else None
         self._prepare_checks([])
         knobs = self._tune_knobs(surveyed, held) if surveyed else held
-        entries = [entry for entry in [knobs, *without(self._old, *filter(None, [held]))] if entry]
+        entries = ([knobs] if knobs else []) + [entry for entry in self._old if entry != held]
         found = self._discover(entries)
         for _ in range(2):  # The first may meet with a mishap.
             if not self._graph.whole and self.model.has_time_for(RUNS_TO_CHECK):
                 self._graph = self.model.graph([knobs] if knobs else [])
-        self._placing = Placing(self.model, self._gate, self._graph)
-        entries = [
-            entry
-            for entry in entries
-            if not entry.placement or (self.placement and not self._placing.forbids(entry))
-        ]
+        self._placing = Placing(self.model, self._graph)
+        entries = [entry for entry in entries if self.placement or not entry.placement]
+        entries = [entry for entry in entries if not self._placing.forbids(entry)]
         if not (found.spaces or self.knobs or knobs or (self.placement and self._placing.runs)):
             raise AutotuneError(
                 "The model makes no call that can be tuned. `discover` says why, op by op. "
                 "--knob tunes the constants of its own kernels."
             )
-        request = ExportRequest(
-            self.out, self.options.db, self.allow_unmeasured, write=False, keep_budget=False
-        )
-        self._studies = CallStudies(found, self.options, request, self._database)
+        self._studies = CallStudies(found, self.options, self._database, self.out, self.allow_unmeasured)
         end = self._search_end(RUNS_TO_CHECK + self.model.traced * len(found.spaces))
         if not self.gate.exact:  # The other half is for the search at lower precisions.
             end = (time.monotonic() + end) / 2
@@ -163,11 +154,11 @@ class Optimizer:
 
     def _tune_knobs(self, surveyed: Survey, held: Entry | None) -> Entry | None:
         """The entry that sets the knobs from now on. The table's own stays unless a card finds better."""
-        now, options = time.monotonic(), self.options
+        now = time.monotonic()
         self.model.deadline = now + KNOB_SHARE * (self._end - now)
         winner = held.drop_in.config if held and held.drop_in else {}
         try:
-            self._tuned_knobs = study_knobs(self.model, surveyed, self._gate, options, winner)
+            self._tuned_knobs = study_knobs(self.model, surveyed, self.options, winner)
         except OutOfTime:
             self._notes.append("The time ran out before the knobs had a winner. The same command resumes.")
             return held
@@ -176,9 +167,9 @@ class Optimizer:
         results = self._tuned_knobs.results
         if results.proof is None:
             return held
-        entry = entry_of(results, self.out.resolve().parent)
+        entry = entry_of(results, self._folder)
         entry = entry if entry and entry.constants else None
-        if held and self.gate.budget_of(held) is not None and held.gain >= (entry.gain if entry else 1):
+        if held and self.gate.budget_of(held) and held.gain >= (entry.gain if entry else 1):
             same = all(knob.agrees_with(held.constants) for knob in surveyed.knobs)
             if same and held.counts_on(str(results.study.ttnn_version)):
                 return held
@@ -187,12 +178,11 @@ class Optimizer:
     def _outbid(self, winner: Entry) -> bool:
         """Whether the table has a faster entry for its call, which was bought under a budget that stands."""
         rivals = [old for old in self._old if old.collides_with(winner) and old.same_problem(winner)]
-        counting = [old for old in rivals if all(map(old.counts_on, winner.releases))]
-        bought = [old for old in counting if self.gate.budget_of(old) is not None]
+        bought = [old for old in rivals if self.gate.budget_of(old)]
+        counting = [old for old in bought if all(map(old.counts_on, winner.releases))]
         # Other entries may go on narrowing the weight, and the winner would then serve no call.
-        return any(
-            old.gain >= winner.gain or (old.drop_in and old.drop_in.rewrite.narrowed) for old in bought
-        )
+        narrowing = any(old.drop_in and old.drop_in.rewrite.narrowed for old in counting)
+        return narrowing or any(old.gain >= winner.gain for old in counting)
 
     def _discover(self, entries: Sequence[Entry]) -> Discovered:
         def run(journal: Journal, settings: Mapping[str, object]) -> None:
@@ -218,7 +208,7 @@ class Optimizer:
         self.model.functions = functions_of([*self._old, *entries])
         stale = time.monotonic() - self._reference_at > STALE_SECONDS
         if stale and (not self.model.runs or self.model.has_time_for(RUNS_TO_CHECK)):
-            self.model.take_reference(self._gate)
+            self.model.take_reference(self.gate)
             self._reference_at = time.monotonic()
 
     def run_checks(self, entries: Sequence[Entry]) -> ModelRun:
@@ -255,8 +245,8 @@ class Optimizer:
 
     def _find_guilty(self, entries: Sequence[Entry]) -> list[Entry]:
         known = len(self._guilty)
-        for guilt in find_guilty(self.model, entries, self._gate):
-            add_failure(self._database, guilt, pruned=True)
+        for guilt in find_guilty(self.model, entries):
+            add_failure(self._database, guilt)
             self._guilty.append(guilt)
         return [guilt.taken for guilt in self._guilty[known:]]
 
@@ -270,13 +260,12 @@ class Optimizer:
         narrowings = narrowings_of(self._graph, self._studies.studied.values())
         runs = RUNS_TO_CHECK + RUNS_FOR_EACH_BUDGET * len(self._studies.timed_spaces) + 2 * len(narrowings)
         studies = self._studies.search_lower(proven, self.gate.min_pcc, self._search_end(runs), narrowings)
-        remember = functools.partial(add_failure, self._database, pruned=True)
-        trades = self._trades = Trades(studies, narrowings, proven, self.out.resolve().parent, remember)
+        trades = self._trades = Trades(self.model, self._database, studies, narrowings, proven, self._folder)
         self._prepare_checks([entry for trade in trades.available() for entry in trade])
         show(f"Spending the accuracy budget on {len(trades.available())} configs.", err=True)
         soaked = list(proven)
         while True:
-            bought = trades.buy(self.model, self._gate)
+            bought = trades.buy()
             new = [entry for entry in bought if entry not in soaked]
             failed = self._failing_a_soak(new)
             soaked += [entry for entry in new if entry not in failed]
@@ -296,7 +285,7 @@ class Optimizer:
             raise OutOfTime
         failed = []
         with ExitStack() as cleanup:
-            verifier = Verifier(self.out.resolve().parent, self.options, 0, self.model.command.stop, cleanup)
+            verifier = Verifier(self._folder, self.options, 0, self.model.command.stop, cleanup)
             for entry in unproven:
                 show(f"Soaking the config of {entry.name}.", err=True)
                 outcome = verifier.soak(entry, self.options.soak or SOAK_CALLS, seconds)
@@ -319,40 +308,26 @@ class Optimizer:
         return max(usable, key=lambda result: result.predicted_us or 0)
 
     def _write(self, found: Discovered, result: ModelRun) -> Optimized:
-        used = result.matched("changed", "kept")
         written = {entry.setting for entry in result.entries}  # One may have failed only beside a trade.
         pruned = [guilt for guilt in self._guilty if guilt.taken.setting not in written]
-        check = verdict_of(self.out, self.model, self.gate, result, pruned, pruned=True)
+        check = verdict_of(self.out, self.model, result, pruned, pruned=True)
         dropped = [entry for entry in self._old if entry.setting not in written]
         lapsed = [entry for entry in dropped if result.release and not entry.counts_on(result.release)]
-        if names := ", ".join(entry.name for entry in lapsed if self.gate.budget_of(entry) is not None):
-            self._notes.append(
-                f"What a budget bought on another ttnn is replaced: {names}. --min-pcc buys anew."
-            )
+        if names := ", ".join(entry.name for entry in lapsed if self.gate.budget_of(entry)):
+            self._notes.append(f"What was bought on another ttnn is replaced: {names}. --min-pcc buys anew.")
         check = replace(check, verdict="passed", reason="", notes=[*self._notes, *check.notes])
         check = giving_up(check, self.gate, dropped)
-        merge(self._before, laid_over(result.entries, self._with_budgets(result)), check)
-        add_passes(self._database, used, self._gate, retry=False)
-        changed = [
-            ChangedEntry(entry, result.calls_of(entry), result.saving_us(entry))
-            for entry in result.matched("changed")
-        ]
-        spaces = {item.entry.provenance.space for item in changed}
+        merge(self._before, laid_over(result.entries, list(self._with_budgets(result))), check)
+        add_passes(self._database, result.matched("changed", "kept"), self.gate, retry=False)
+        changing_calls = result.matched("changed")
+        changed = [ChangedEntry(one, result.calls_of(one), result.saving_us(one)) for one in changing_calls]
+        spaces = {entry.provenance.space for entry in changing_calls}
         left = [replace(op, reason=self._why_left(op)) for op in found.ops if op.space not in spaces]
         errors, refused = [*self._studies.errors, *self._errors], self._refused(result.entries)
-        return Optimized(
-            self.out,
-            check,
-            changed,
-            left,
-            errors,
-            self._tuned_knobs,
-            refused,
-            self._stages(result),
-            self._placing.l1_use(result.entries),
-            advice_on(self._graph, result.entries),
-            bool(self._old) and "install" in self._graph.uses,
-        )
+        stages, l1 = list(self._stages(result)), self._placing.l1_use(result.entries)
+        knobs, advice = self._tuned_knobs, advice_on(self._graph, result.entries)
+        in_use = bool(self._old) and "install" in self._graph.uses
+        return Optimized(self.out, check, changed, left, errors, knobs, refused, stages, l1, advice, in_use)
 
     def _refused(self, written: Sequence[Entry]) -> list[Refused]:
         found = self._trades.refused(written) if self._trades else []
@@ -361,54 +336,32 @@ class Optimizer:
             before, best = (trial and trial.score_us for trial in (results.baseline, results.winners.best))
             for trial in results.trials:
                 if trial.failed and before and best and trial.score_us and trial.score_us < best:
-                    reason = trial.reason or trial.status
-                    found.append(
-                        Refused(results.study.entry, str(trial.candidate), before / trial.score_us, reason)
-                    )
+                    speedup, reason = before / trial.score_us, trial.reason or trial.status
+                    found.append(Refused(results.study.entry, str(trial.candidate), speedup, reason))
         return sorted(found, key=lambda item: -item.speedup)
 
-    def _with_budgets(self, result: ModelRun) -> list[Entry]:
+    def _with_budgets(self, result: ModelRun) -> Iterator[Entry]:
         """The entries that were used, each marked with the budget unless it is known to keep the bits."""
-        if self.gate.keeps_budgets:
-            return []
         exact = [run for run in (result, *self.model.passing()) if not run.difference.differing]
-        free = {
-            entry.setting
-            for run in exact
-            for entry in run.entries
-            if entry.drop_in and entry.drop_in.bit_identical
-        }
-        return [
-            entry.within_budget(None)
-            if entry.setting in free
-            else entry.within_budget(self.gate.min_pcc, self.gate.by_command)
-            for entry in result.matched("changed")
-            if not entry.placement
-        ]
+        entries = [entry for run in exact for entry in run.entries]
+        kept_the_bits = {entry.setting for entry in entries if entry.drop_in and entry.drop_in.bit_identical}
+        for entry in result.matched("changed"):
+            if not (self.gate.keeps_budgets or entry.placement):
+                budget = ModelGate() if entry.setting in kept_the_bits else self.gate
+                yield entry.within_budget(budget.min_pcc, budget.by_command)
 
-    def _stages(self, result: ModelRun) -> list[Stage]:
-        def stage(name: str, run: ModelRun, ours: Callable[[Entry], object], nothing: str) -> Stage:
-            entries = list(filter(ours, run.matched("changed")))
-            saving = sum(run.saving_us(entry) or 0 for entry in entries) if entries else None
-            measured = bool(entries) and all(entry.provenance.measured for entry in entries)
-            return Stage(name, saving, measured, ", ".join(map(_doing, entries)) or nothing)
-
-        exact, unplaced = self._exact or result, self._placing.outcome if self.placement else "turned off"
-        found = [stage("knobs", result, attrgetter("constants"), "none changed")]
-        found.append(
-            stage("configs", exact if self._trades else result, attrgetter("patterns"), "none changed")
-        )
+    def _stages(self, result: ModelRun) -> Iterator[Stage]:
+        exact = self._exact if self._exact and self._trades else result
+        changed, configs = result.matched("changed"), exact.matched("changed")
+        yield _stage("knobs", result, [entry for entry in changed if entry.constants])
+        yield _stage("configs", exact, [entry for entry in configs if entry.patterns])
         if self._trades:
-            spent = stage(
-                "budget",
-                result,
-                lambda entry: entry.patterns and entry not in exact.entries,
-                "nothing bought",
-            )
-            replaced = [entry for entry in exact.matched("changed") if entry not in result.entries]
-            before = sum(exact.saving_us(entry) or 0 for entry in replaced)
-            found.append(replace(spent, saving_us=spent.saving_us and spent.saving_us - before))
-        return [*found, stage("placement", result, attrgetter("placement"), unplaced)]
+            bought = [entry for entry in changed if entry.patterns and entry not in exact.entries]
+            spent = _stage("budget", result, bought, "nothing bought")
+            replaced_us = sum(exact.saving_us(entry) or 0 for entry in without(configs, *result.entries))
+            yield replace(spent, saving_us=spent.saving_us and spent.saving_us - replaced_us)
+        unplaced = self._placing.outcome if self.placement else "turned off"
+        yield _stage("placement", result, [entry for entry in changed if entry.placement], unplaced)
 
     def _why_left(self, op: ModelOp) -> str:
         for guilt in reversed(self._guilty):
@@ -423,6 +376,12 @@ class Optimizer:
 
 def _lacks_a_soak(entry: Entry) -> bool:
     return entry.provenance.measured and not entry.provenance.finals
+
+
+def _stage(name: str, run: ModelRun, entries: Sequence[Entry], nothing: str = "none changed") -> Stage:
+    saving = sum(run.saving_us(entry) or 0 for entry in entries) if entries else None
+    measured = bool(entries) and all(entry.provenance.measured for entry in entries)
+    return Stage(name, saving, measured, ", ".join(map(_doing, entries)) or nothing)
 
 
 def _doing(entry: Entry) -> str:

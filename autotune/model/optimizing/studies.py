@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from autotune.errors import Interrupted
-from autotune.judge.entries import Entry, entry_of, laid_over
+from autotune.judge.entries import Choice, Entry, entry_of, laid_over
 from autotune.judge.records import Study, Trial
 from autotune.judge.results import StudyResults, fastest
 from autotune.judge.today import PastWinner
-from autotune.model.checking.blame import Guilt, forgiving
+from autotune.model.checking.blame import Guilt, add_failure, forgiving
 from autotune.model.checking.model import Model, without
-from autotune.model.checking.outputs import PLAINLY_WRONG, ModelGate
-from autotune.model.checking.runs import Fault, ModelRun
+from autotune.model.checking.outputs import PLAINLY_WRONG
+from autotune.model.checking.runs import ModelRun
 from autotune.model.discovering import Discovered
 from autotune.model.optimizing.weights import Narrowing
 from autotune.ops import compute
-from autotune.space.params import Value
+from autotune.recipe import Data
 from autotune.space.pool import Candidate
 from autotune.store.database import Database
 from autotune.store.reading import read_results
@@ -41,40 +41,33 @@ LEAST_GAIN = 1.03  # over the config that keeps the bits: less is within the noi
 MOST_TRADES = 4  # for one call, since each costs a run of the model
 MOST_PLANS = 4
 TOGETHER = "it passes alone, but the budget does not last for it beside the others"
+NO_TIME = "the simulator has no time for it, so only a card can tune it"
 RETREAT = 0.8  # a plan that fails leaves the next one this share of its cost
 Trade = Sequence[Entry]  # taken whole: one call's config, or that of each call which reads a narrowed weight
+Offer = tuple[Entry | None, float]  # another config for a call, and the microseconds that it gains
 
 
 class CallStudies:
-    """`request` says how their winners become entries. Each `end` is a time of `time.monotonic`."""
+    """Their winners become entries for the table `out`. Each `end` is a time of `time.monotonic`."""
 
     def __init__(
-        self, found: Discovered, options: Options, request: ExportRequest, database: Database
+        self, found: Discovered, options: Options, database: Database, out: Path, allow_unmeasured: bool
     ) -> None:
-        self._options, self._request, self._database = options, request, database
-        self.studied: dict[str, Study] = {}  # by space, as are the next two
-        self.why_left: dict[str, str] = {}
-        self._paths: dict[str, Path] = {}
-        self._costs_us: dict[Path, float] = {}
-        self._untimed: set[str] = set()
+        self._options, self._database = options, database
+        self._request = ExportRequest(out, options.db, allow_unmeasured, write=False, keep_budget=False)
+        files = {item.file: item for item in sorted(found.findings, key=lambda it: -it.calls) if item.file}
+        self._costs_us = {file: finding.cost_us for file, finding in files.items()}
+        # Without a time no config can win, so such a space is only gated, and only if --trials asks.
+        unestimated = {file.stem for file, finding in files.items() if finding.estimate_us is None}
+        self._untimed = unestimated if options.device == "sim" else set()
+        self._paths = {file.stem: file for file in files if options.trials or file.stem not in self._untimed}
+        self.why_left = dict.fromkeys(self._untimed, NO_TIME)  # by space, as is the next
+        self.studied: dict[str, Study] = {}
         self.errors: list[str] = []
-        for finding in sorted(found.findings, key=lambda item: -item.calls):
-            if not finding.file:
-                continue
-            # Without a time no config can win, so such a space is only gated, and only if --trials asks.
-            untimed = options.device == "sim" and finding.estimate_us is None
-            if untimed:
-                self._untimed.add(finding.file.stem)
-                self.why_left[finding.file.stem] = (
-                    "the simulator has no time for it, so only a card can tune it"
-                )
-            if options.trials or not untimed:
-                self._paths[finding.file.stem] = finding.file
-                self._costs_us[finding.file] = finding.cost_us
 
     def search_exact(self, in_table: Sequence[Entry], end: float) -> list[Entry]:
         """The winners that keep the bits."""
-        first = {entry.tuned_for: _starting_points(entry, [{}]) for entry in in_table}
+        first = {entry.tuned_for: _starting_points(entry.drop_in, [{}]) for entry in in_table}
         found = self._run(list(self._paths), replace(self._options, gate="exact"), end, first)
         self.studied = {results.study.space: results.study for results in found}
         return self._winners(found)
@@ -94,9 +87,8 @@ class CallStudies:
         self, proven: Sequence[Entry], min_pcc: float | None, end: float, narrowings: Sequence[Narrowing]
     ) -> list[StudyResults]:
         """Each search goes on from its proven config at the lower fidelities, and then narrows its best."""
-        trials = self._options.trials
-        if not trials and not self._options.time:
-            trials = DEFAULT_TRIALS.get(self._options.device)
+        usual_trials = None if self._options.time else DEFAULT_TRIALS.get(self._options.device)
+        trials = self._options.trials or usual_trials
         options = replace(
             self._options,
             gate="accurate",
@@ -105,7 +97,7 @@ class CallStudies:
             for_budget=True,
             trials=2 * trials if trials else None,
         )
-        first = {entry.tuned_for: _starting_points(entry, _lower(entry.baseline.config)) for entry in proven}
+        first = {one.tuned_for: _starting_points(one.drop_in, _lower(one.baseline.config)) for one in proven}
         sooner = (1 - NARROW_SHARE) * end + NARROW_SHARE * time.monotonic() if narrowings else end
         found = {item.study.space: item for item in self._run(self.timed_spaces, options, sooner, first)}
         first = {item.study.tuned_for: _narrower(item, narrowings) for item in found.values()}
@@ -118,11 +110,8 @@ class CallStudies:
     @property
     def timed_spaces(self) -> list[str]:
         """Without a reference only the model's own bits pass, so a budget buys nothing there."""
-        return [
-            space
-            for space, study in self.studied.items()
-            if space not in self._untimed and study.checked_against != "baseline"
-        ]
+        referenced = [space for space, study in self.studied.items() if study.checked_against != "baseline"]
+        return [space for space in referenced if space not in self._untimed]
 
     def gave(self, entry: Entry) -> bool:
         study = self.studied.get(entry.provenance.space)
@@ -159,41 +148,28 @@ class CallStudies:
         return entries
 
 
-def _starting_points(entry: Entry, changes: Sequence[Mapping[str, Value]]) -> list[PastWinner]:
-    """Its drop-in with each of these changes. A study drops those that its space does not allow."""
-    choice = entry.drop_in
-    if choice is None:
+def _starting_points(base: Choice | Trial | None, changes: list[Data], *unlisted: str) -> list[PastWinner]:
+    """The config with each of these changes. A study drops those that its space does not allow."""
+    if base is None:
         return []
-    return [
-        PastWinner(Candidate(choice.variant, {**choice.config, **change}), choice.unlisted)
-        for change in changes
-    ]
+    candidates = [Candidate(base.variant, {**base.config, **change}) for change in changes]
+    return [PastWinner(candidate, [*base.unlisted, *unlisted]) for candidate in candidates]
 
 
-def _lower(own: Mapping[str, Value], among: Sequence[str] = LOWER_FIDELITIES) -> list[dict[str, Value]]:
+def _lower(own: Mapping[str, object], among: Sequence[str] = LOWER_FIDELITIES) -> list[Data]:
     """Those of the fidelities that are no higher than the model's own, and so may be faster."""
     return [{"math_fidelity": item} for item in among if item == "LoFi" or own.get("math_fidelity") != "LoFi"]
 
 
 def _narrower(results: StudyResults, narrowings: Sequence[Narrowing]) -> list[PastWinner]:
     """The fastest config that accumulates as the model does, with each dtype that its weight may have."""
-    own = results.baseline.config if results.baseline else {}
-    base = fastest(
-        trial
-        for trial in _usable(results.trials)
-        if all(trial.config.get(name) == own.get(name) for name in compute.PRECISION[1:])
-    )
-    if base is None:
-        return []
-    return [
-        PastWinner(
-            Candidate(base.variant, {**base.config, **change, "weight_dtype": dtype}),
-            [*base.unlisted, "weight_dtype"],
-        )
-        for dtype, spaces in narrowings
-        if results.study.space in spaces
-        for change in _lower(own, NARROW_FIDELITIES[dtype])
-    ]
+    own, names = results.baseline.config if results.baseline else {}, compute.PRECISION[1:]
+    alike = (one for one in _usable(results.trials) if all(one.config.get(n) == own.get(n) for n in names))
+    changes: list[Data] = []
+    for dtype, spaces in narrowings:
+        if results.study.space in spaces:
+            changes += [{**change, "weight_dtype": dtype} for change in _lower(own, NARROW_FIDELITIES[dtype])]
+    return _starting_points(fastest(alike), changes, "weight_dtype")
 
 
 def _usable(trials: Sequence[Trial], dtype: str | None = None) -> list[Trial]:
@@ -216,67 +192,70 @@ class Refused:
 class Trades:
     """A trade is faster and less accurate than the `entries` that it replaces. `studies` have its configs."""
 
+    model: Model
+    database: Database  # which is told of each trade that fails for more than its precision
     studies: Sequence[StudyResults]
     narrowings: Sequence[Narrowing]
     entries: Sequence[Entry]
     folder: Path
-    remember: Callable[[Guilt], None]  # is told of each trade that fails for more than its precision
     _withdrawn: list[Entry] = field(default_factory=list)
     _doubted: set[str] = field(default_factory=set)  # calls that may change only their precision
     _objections: list[tuple[Entry, str]] = field(default_factory=list)
 
     def available(self) -> list[Trade]:
         """Those that save most come first."""
-        offers = {item.study.space: offer for item in self.studies if (offer := self._offer(item))}
-        picks = [[(offer, trial)] for offer in offers.values() for trial in _ladder(offer)]
+        picks = [[offer] for results in self.studies for offer in self._offers(results)]
+        by_space = {results.study.space: results for results in self.studies}
         for dtype, spaces in self.narrowings:
-            ladders = [(offers[space], _ladder(offers[space], dtype)) for space in spaces if space in offers]
-            if sum(bool(ladder) for _, ladder in ladders) == len(spaces):
-                picks += [[(offer, ladder[end]) for offer, ladder in ladders] for end in (0, -1)]
+            ladders = [self._offers(by_space[space], dtype) for space in spaces if space in by_space]
+            if sum(map(bool, ladders)) == len(spaces):
+                picks += [[ladder[end] for ladder in ladders] for end in (0, -1)]
         found: list[Trade] = []
-        for pick in sorted((pick for pick in picks if _gain_us(pick) > 0), key=_gain_us, reverse=True):
-            entries = (entry_of(offer.results, self.folder, trial) for offer, trial in pick)
-            trade = [entry for entry in entries if entry and entry not in self._withdrawn]
-            if len(trade) == len(pick) and trade not in found:
+        for pick in sorted(picks, key=_gain_us, reverse=True):
+            trade = [entry for entry, _ in pick if entry and entry not in self._withdrawn]
+            if _gain_us(pick) > 0 and len(trade) == len(pick) and trade not in found:
                 found.append(trade)
         return found
 
-    def _offer(self, results: StudyResults) -> _Offer | None:
-        name = results.study.tuned_for
+    def _offers(self, results: StudyResults, dtype: str | None = None) -> list[Offer]:
+        """With a narrowed weight one may lose time, if the weight's other readers gain more."""
+        study, name = results.study, results.study.tuned_for
         held = {entry.tuned_for: entry.drop_in.candidate for entry in self.entries if entry.drop_in}
         rival = (results.find(held[name]) if name in held else None) or results.baseline
         if rival is None:
-            return None
+            return []
         trials = [trial for trial in results.trials if name not in self._doubted or _alike(trial, rival)]
-        return _Offer(results, trials, (rival.score_us or 0) / (LEAST_GAIN if results.study.measured else 1))
+        to_beat_us = (rival.score_us or 0) / (LEAST_GAIN if study.measured else 1)
+        return [
+            (entry_of(results, self.folder, trial), study.calls * (to_beat_us - (trial.score_us or 0)))
+            for trial in _ladder(_usable(trials, dtype), math.inf if dtype else to_beat_us)
+        ]
 
-    def buy(self, model: Model, gate: ModelGate) -> list[Entry]:
+    def buy(self) -> list[Entry]:
         """A config that breaks the model outright casts doubt on its call's other blockings."""
-        trades = self.available()
-        bought = spend(model, self.entries, trades, gate)
+        model, trades = self.model, self.available()
+        bought = spend(model, self.entries, trades)
         if bought == _traded(self.entries, trades):
             return bought
         broken = set()
-        for item in _each_alone(model, self.entries, trades, gate):
-            fault, found, choice = item.result.fault(gate), item.result.difference, item.trade[0].drop_in
-            self._objections += [(entry, fault.reason if fault else TOGETHER) for entry in item.trade]
+        for trade, result, *_ in _each_alone(model, self.entries, trades):
+            fault, found, choice = result.fault(model.gate), result.difference, trade[0].drop_in
+            self._objections += [(entry, fault.reason if fault else TOGETHER) for entry in trade]
             assert choice
             # A narrow weight may well cost that much accuracy.
             plainly_wrong = PLAINLY_WRONG.breach(found.of_values) and not choice.rewrite.narrowed
-            outright = fault and (item.result.breakdown or found.not_finite or plainly_wrong)
+            outright = fault and (result.breakdown or found.not_finite or plainly_wrong)
             if fault and (outright or choice.bit_identical):
-                self._refuse(model, gate, item, fault)
+                # A fault that a fresh run confirms also bars the trade from another model's budget.
+                recurred = result.breakdown
+                if not recurred and model.has_time_for(2):
+                    recurred = model.run_again(result.entries).fault(model.gate)
+                add_failure(self.database, Guilt(trade, trade[0], fault, result.difference, bool(recurred)))
+                self._withdrawn += trade
             if outright:
-                broken |= {entry.tuned_for for entry in item.trade} - self._doubted
+                broken |= {entry.tuned_for for entry in trade} - self._doubted
         self._doubted |= broken
-        return self.buy(model, gate) if broken else bought
-
-    def _refuse(self, model: Model, gate: ModelGate, tried: _TriedTrade, fault: Fault) -> None:
-        """A fault that a fresh run confirms also bars the trade from another model's budget."""
-        trade, result = tried.trade, tried.result
-        recurred = result.breakdown or (model.has_time_for(2) and model.run_again(result.entries).fault(gate))
-        self.remember(Guilt(trade, trade[0], fault, result.difference, bool(recurred)))
-        self._withdrawn += trade
+        return self.buy() if broken else bought
 
     def refused(self, written: Sequence[Entry]) -> list[Refused]:
         """The trades that are faster than what was written, each with the last objection to it."""
@@ -298,23 +277,15 @@ def _alike(one: Trial, other: Trial) -> bool:
     return one.variant == other.variant and differing <= set(compute.PRECISION)
 
 
-class _Offer(NamedTuple):
-    """The trials that a call may trade its entry for, and the time that is to be beaten."""
-
-    results: StudyResults
-    trials: Sequence[Trial]
-    to_beat_us: float
+def _gain_us(offers: Sequence[Offer]) -> float:
+    return sum(gain_us for _, gain_us in offers)
 
 
-def _gain_us(picks: Sequence[tuple[_Offer, Trial]]) -> float:
-    return sum(offer.results.study.calls * (offer.to_beat_us - (item.score_us or 0)) for offer, item in picks)
-
-
-def _ladder(offer: _Offer, dtype: str | None = None) -> list[Trial]:
-    """The fastest of each precision. With a narrowed weight one may lose, if its other readers gain more."""
+def _ladder(trials: Sequence[Trial], to_beat_us: float) -> list[Trial]:
+    """The fastest of each precision."""
     by_precision: dict[object, Trial] = {}
-    for trial in sorted(_usable(offer.trials, dtype), key=lambda trial: trial.score_us or 0):
-        if dtype or (trial.score_us or 0) < offer.to_beat_us:
+    for trial in sorted(trials, key=lambda trial: trial.score_us or 0):
+        if (trial.score_us or 0) < to_beat_us:
             precision = tuple(trial.config.get(name) for name in compute.PRECISION)
             by_precision.setdefault((precision, trial.bit_identical), trial)
     ladder: list[Trial] = []
@@ -325,24 +296,30 @@ def _ladder(offer: _Offer, dtype: str | None = None) -> list[Trial]:
     return ladder
 
 
-def spend(model: Model, entries: Sequence[Entry], trades: Sequence[Trade], gate: ModelGate) -> list[Entry]:
+def spend(model: Model, entries: Sequence[Entry], trades: Sequence[Trade]) -> list[Entry]:
     """`entries`, which pass, with the best of the trades laid over them. An earlier trade saves more."""
 
-    def passes(plan: Sequence[_TriedTrade]) -> bool:
-        return not model.result(_traded(entries, [item.trade for item in plan])).fault(gate)
+    def table(plan: Sequence[_TriedTrade]) -> list[Entry]:
+        return _traded(entries, [item.trade for item in plan])
 
     boldest = model.result(bought := _traded(entries, trades))
     # An entry serves no call if its weight has another dtype in the model than in its study.
-    if not boldest.fault(gate) and all(map(boldest.calls_of, without(bought, *entries))):
+    if not boldest.fault(model.gate) and all(map(boldest.calls_of, without(bought, *entries))):
         return bought
-    fitting = [item for item in _each_alone(model, entries, trades, gate) if item.fits]
-    best = max([_planned(fitting, passes), *([item] for item in fitting)], key=_saving_us)
+    fitting = [item for item in _each_alone(model, entries, trades) if item.fits]
+    planned, allowance = [], 1.0
+    for _ in range(MOST_PLANS if fitting else 0):
+        if not model.fault(table(plan := _knapsack(fitting, allowance))):
+            planned = plan
+            break
+        allowance = RETREAT * sum(item.cost for item in plan)
+    best = max([planned, *([item] for item in fitting)], key=_saving_us)
     # Errors need not add up, so there may be room for more than was planned.
     for item in sorted(fitting, key=lambda item: -item.saving_us):
         plan = [item, *(other for other in best if not _are_rivals(item.trade, other.trade))]
-        if _saving_us(plan) > _saving_us(best) and passes(plan):
+        if _saving_us(plan) > _saving_us(best) and not model.fault(table(plan)):
             best = plan
-    return _traded(entries, [item.trade for item in best])
+    return table(best)
 
 
 def _traded(entries: Sequence[Entry], trades: Sequence[Trade]) -> list[Entry]:
@@ -357,8 +334,7 @@ def _are_rivals(one: Trade, other: Trade) -> bool:
     return any(ours.collides_with(theirs) for ours in one for theirs in other)
 
 
-@dataclass(frozen=True)
-class _TriedTrade:
+class _TriedTrade(NamedTuple):
     """The model's run with one trade. `cost` is the part of the allowed error that it uses."""
 
     trade: Trade
@@ -368,27 +344,13 @@ class _TriedTrade:
     cost: float
 
 
-def _each_alone(
-    model: Model, entries: Sequence[Entry], trades: Sequence[Trade], gate: ModelGate
-) -> Iterator[_TriedTrade]:
+def _each_alone(model: Model, entries: Sequence[Entry], trades: Sequence[Trade]) -> Iterator[_TriedTrade]:
     base = model.result(entries)
     for trade in trades:
         result = model.result(laid_over(entries, trade))
         saving = (result.predicted_us or 0) - (base.predicted_us or 0)
-        fits = not result.fault(gate) and all(map(result.calls_of, trade))
-        yield _TriedTrade(trade, result, fits, saving, gate.spent(result.difference))
-
-
-def _planned(
-    fitting: Sequence[_TriedTrade], passes: Callable[[Sequence[_TriedTrade]], bool]
-) -> list[_TriedTrade]:
-    """The first plan that passes, or else no trade."""
-    allowance = 1.0
-    for _ in range(MOST_PLANS if fitting else 0):
-        if passes(plan := _knapsack(fitting, allowance)):
-            return plan
-        allowance = RETREAT * sum(item.cost for item in plan)
-    return []
+        fits = not result.fault(model.gate) and all(map(result.calls_of, trade))
+        yield _TriedTrade(trade, result, fits, saving, model.gate.spent(result.difference))
 
 
 def _saving_us(plan: Sequence[_TriedTrade]) -> float:

@@ -7,7 +7,6 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, tiles
 from autotune.judge.entries import Entry
@@ -19,12 +18,7 @@ from autotune.ops.linear.problem import NAMES, sizes_of
 from autotune.rewriter import UPLOADS
 from autotune.space.call import COMPUTE, TensorSpec
 
-
-class Narrowing(NamedTuple):
-    """A dtype for all weights that look alike, and the spaces of all the calls that read them."""
-
-    dtype: str
-    spaces: Sequence[str]
+Narrowing = tuple[str, Sequence[str]]  # a dtype for weights that look alike, and the spaces that read them
 
 
 def narrowings_of(graph: Graph, studies: Iterable[Study]) -> list[Narrowing]:
@@ -34,7 +28,7 @@ def narrowings_of(graph: Graph, studies: Iterable[Study]) -> list[Narrowing]:
     kinds = {step.kind for step in graph.steps if step.kind.call.function in NAMES}
     study_of = {kind: study for kind in kinds for study in matmuls if _serves(study, kind)}
     held = {(_weight(kind).shape[-2:], _weight(kind).dtype) for kind in kinds}
-    found = []
+    found: list[Narrowing] = []
     for buffers in _uploads(graph, weights=True):
         spec, readers = buffers[0].spec, {step.kind for buffer in buffers for step in buffer.readers}
         if not (readers and readers <= study_of.keys() and all(map(_keeps_its_fidelity, readers))):
@@ -42,23 +36,19 @@ def narrowings_of(graph: Graph, studies: Iterable[Study]) -> list[Narrowing]:
         spaces = sorted({study_of[kind].space for kind in readers})
         if any(study.space in spaces and _weight(kind).key != spec.key for kind, study in study_of.items()):
             continue
-        for dtype in (
-            ("bfloat8_b", "bfloat4_b") if any(map(_waits_for_its_weight, readers)) else ("bfloat8_b",)
-        ):
+        waits = any(map(_waits_for_its_weight, readers))
+        for dtype in ("bfloat8_b", "bfloat4_b") if waits else ("bfloat8_b",):
             # A call whose weight is narrow in the model itself would look like one of these.
             if TILE_BYTES[dtype] < TILE_BYTES[spec.dtype] and (spec.shape[-2:], dtype) not in held:
-                found.append(Narrowing(dtype, spaces))
+                found.append((dtype, spaces))
     return found
 
 
 def narrowing_others(graph: Graph, entries: Iterable[Entry]) -> list[Entry]:
     """The entries that would narrow more than weights, as after an edit to the model."""
     others = [buffers[0].spec.key for buffers in _uploads(graph, weights=False) if graph.whole]
-    return [
-        entry
-        for entry in entries
-        if entry.drop_in and any(spec in others for spec in entry.drop_in.rewrite.uploaded.values())
-    ]
+    narrowed = [(entry, entry.drop_in.rewrite.uploaded) for entry in entries if entry.drop_in]
+    return [entry for entry, specs in narrowed if any(spec in others for spec in specs.values())]
 
 
 def _uploads(graph: Graph, weights: bool) -> list[list[Buffer]]:
@@ -74,9 +64,7 @@ def _uploads(graph: Graph, weights: bool) -> list[list[Buffer]]:
 def _are_weights(buffers: Sequence[Buffer], reads: Sequence[int]) -> bool:
     """Weights all arrive between the same two `reads`, and outlast the later. Inputs come and go."""
     for buffer in buffers:  # Whatever writes to a tensor is among its readers.
-        if buffer.exposed or not (
-            _is_upload(buffer) and all(_takes(step, buffer) for step in buffer.readers)
-        ):
+        if buffer.exposed or not _is_upload(buffer) or not all(_takes(it, buffer) for it in buffer.readers):
             return False
     arrivals = {bisect.bisect(reads, buffer.maker.number) for buffer in buffers if buffer.maker}
     freed = min(math.inf if buffer.freed is None else buffer.freed for buffer in buffers)
@@ -89,10 +77,8 @@ def _is_upload(buffer: Buffer) -> bool:
 
 def _takes(step: Step, buffer: Buffer) -> bool:
     """Whether it is a matmul that has the buffer as its weight, and as nothing else."""
-    names = NAMES.get(step.kind.call.function)
-    return names is not None and [name for name, item in step.inputs.items() if item is buffer] == [
-        names["w"]
-    ]
+    names = [name for name, item in step.inputs.items() if item is buffer]
+    return step.kind.call.function in NAMES and names == [NAMES[step.kind.call.function]["w"]]
 
 
 def _serves(study: Study, kind: Kind) -> bool:
@@ -118,6 +104,5 @@ def _waits_for_its_weight(kind: Kind) -> bool:
 
 def _keeps_its_fidelity(kind: Kind) -> bool:
     """Else ttnn lowers it for a narrow weight, in a call of another size, which no entry serves."""
-    return (
-        COMPUTE in kind.call.keywords or kind.call.tensors[NAMES[kind.call.function]["x"]].dtype == "bfloat16"
-    )
+    call = kind.call
+    return COMPUTE in call.keywords or call.tensors[NAMES[call.function]["x"]].dtype == "bfloat16"
