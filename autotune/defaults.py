@@ -44,6 +44,5 @@ class Quantity(NamedTuple):
 
 
 TIME = Quantity("time", {"": 1, "s": 1, "m": 60, "h": 3600}, "8h, 1h30m or 90s")
-SIZE = Quantity(
-    "size", {"": 1, "kb": 2**10, "mb": 2**20, "gb": 2**30, "tb": 2**40}, "200KB or 10GB", is_whole=True
-)
+BYTES = {"": 1, "kb": 2**10, "mb": 2**20, "gb": 2**30, "tb": 2**40}
+SIZE = Quantity("size", BYTES, "200KB or 10GB", is_whole=True)

@@ -20,12 +20,11 @@ _NOT_JSON = {"Infinity": "1e999", "-Infinity": "-1e999", "NaN": "null"}
 
 def write_atomically(files: Mapping[Path, str | bytes]) -> None:
     """Replace each file that differs, and none until all have been written out."""
-    wanted = {
-        path.resolve(): data.encode() if isinstance(data, str) else data for path, data in files.items()
-    }
+    wanted = {path.resolve(): content for path, content in files.items()}
     partial: dict[Path, Path] = {}
     try:
-        for path, data in wanted.items():
+        for path, content in wanted.items():
+            data = content.encode() if isinstance(content, str) else content
             if path.exists() and path.read_bytes() == data:
                 continue
             partial[path] = path.with_name(f".{path.name}.{os.getpid()}")
@@ -40,9 +39,8 @@ def write_atomically(files: Mapping[Path, str | bytes]) -> None:
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
-        for leftover in partial.values():
-            if leftover.exists():
-                leftover.unlink()
+        for leftover in filter(Path.exists, partial.values()):
+            leftover.unlink()
 
 
 @contextmanager

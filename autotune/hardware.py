@@ -56,9 +56,7 @@ MAX_GRID_SIDE = 32
 def parse_grid(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"\s*(\d{1,4})\s*x\s*(\d{1,4})\s*", text, re.IGNORECASE)
     if not match or not all(1 <= int(side) <= MAX_GRID_SIDE for side in match.groups()):
-        raise UsageError(
-            f"{text!r} is no core grid. Write columns x rows, as 12x10, each 1 to {MAX_GRID_SIDE}."
-        )
+        raise UsageError(f"{text!r} is no core grid like 12x10: columns x rows, each 1 to {MAX_GRID_SIDE}.")
     return int(match[1]), int(match[2])
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import builtins
 import importlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,20 +26,16 @@ class LazyModule:
         return getattr(importlib.import_module(self.__name), attribute)
 
 
-def lazy_builtins(
-    lazy: Collection[str] = ("torch", "ttnn"), before: Callable[[], None] = lambda: None
-) -> object:
+def lazy_builtins(lazy: Container[str] = ("torch", "ttnn"), before: Callable[[], None] = lambda: None) -> Any:
     """Builtins for a user's file, where `import ttnn` waits for first use. Other imports call `before`."""
 
-    def import_(
-        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> object:
+    def load(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         if name in lazy and not fromlist and not level:
             return LazyModule(name)
         before()
         return __import__(name, globals, locals, fromlist, level)
 
-    return {**vars(builtins), "__import__": import_}
+    return {**vars(builtins), "__import__": load}
 
 
 def lazy_exports(package: str, file: str) -> tuple[Callable[[str], object], list[str]]:
@@ -47,9 +43,8 @@ def lazy_exports(package: str, file: str) -> tuple[Callable[[str], object], list
 
     No library does this for us, because a model's process imports these packages without our dependencies.
     """
-    imports = [
-        node for node in ast.walk(ast.parse(Path(file).read_bytes())) if isinstance(node, ast.ImportFrom)
-    ]
+    tree = ast.parse(Path(file).read_bytes())
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
     homes = {alias.name: str(node.module) for node in imports for alias in node.names if alias.asname}
 
     def find(name: str) -> object:

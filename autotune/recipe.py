@@ -52,13 +52,8 @@ def word(constant: Recipe) -> Any:
 
 def compute_config(fidelity: str, *, fp32_acc: bool, packer_acc: bool, approx: bool) -> Data:
     """A compute config. ttnn has one class for all chips, whatever its name says."""
-    return call(
-        "WormholeComputeKernelConfig",
-        math_fidelity=const(f"MathFidelity.{fidelity}"),
-        math_approx_mode=approx,
-        fp32_dest_acc_en=fp32_acc,
-        packer_l1_acc=packer_acc,
-    )
+    flags = {"math_approx_mode": approx, "fp32_dest_acc_en": fp32_acc, "packer_l1_acc": packer_acc}
+    return call("WormholeComputeKernelConfig", math_fidelity=const(f"MathFidelity.{fidelity}"), **flags)
 
 
 def build(data: object) -> Any:

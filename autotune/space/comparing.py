@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from autotune.hardware import TILE, ceil_div
+from autotune.hardware import TILE, ceil_div, has_padding
 from autotune.lazy import torch, ttnn
 from autotune.lookup import describe
 from autotune.space.gates import Figures, Rejected
@@ -31,9 +31,8 @@ WORST = 0.25  # an error counts among the worst from this share of the largest
 def core_map_of(tensor: Any) -> CoreMap | None:
     """A device tensor's shards, if it is tiled and they are in L1."""
     place = Memory.of(describe(tensor.memory_config()))
-    if not place.shard or place.buffer != "l1" or tensor.layout != ttnn.TILE_LAYOUT:
-        return None
-    if any(side % TILE for side in place.shard):
+    in_whole_tiles = place.shard and not has_padding(place.shard)
+    if not in_whole_tiles or place.buffer != "l1" or tensor.layout != ttnn.TILE_LAYOUT:
         return None
     grid, by_rows = tensor.memory_config().shard_spec.grid, not place.column_major
     cores = [(core.x, core.y) for core in ttnn.corerange_to_cores(grid, None, by_rows)]
@@ -123,16 +122,11 @@ class Checker:
         for (name, output), part, before in zip(expected.items(), parts, baseline, strict=True):
             held = shards.get(name) if shards else None
             changed = torch.from_numpy(changed_bits(part, before))
-            changes = (part[changed].double() - before[changed].double()).abs().nan_to_num(0, 0)
-            figures = Figures(
-                inputs,
-                name,
-                part.numel(),
-                int(changed.sum()),
-                gate=output.gate if output.known else "exact",
-                max_change=float(changes.max()) if changed.any() else 0.0,
-                differing_at=locate(changed, held),
-            )
+            gate = output.gate if output.known else "exact"
+            figures = Figures(inputs, name, part.numel(), int(changed.sum()), gate=gate, max_change=0.0)
+            if figures.differing:
+                most = (part[changed].double() - before[changed].double()).abs().nan_to_num(0, 0).max()
+                figures = replace(figures, max_change=float(most), differing_at=locate(changed, held))
             if output.known and inputs != IDENTITY_SET:
                 figures = _with_errors(figures, part, output.part_of(output.tensor), held)
             found.append(figures)

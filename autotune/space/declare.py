@@ -164,8 +164,7 @@ class Space:
 
         def register(setup: Function) -> Function:
             key = name or setup.__name__
-            if key in self.variants and not self._may_redeclare:
-                raise UsageError(f"The variant {key!r} is declared twice.")
+            self._require_new("variant", key, self.variants)
             self.variants[key] = Variant(key, setup, params, rules, *options)
             return setup
 
@@ -176,8 +175,7 @@ class Space:
 
         It is timed with the baseline's config and with the winner's.
         """
-        if setup.__name__ in self.probes and not self._may_redeclare:
-            raise UsageError(f"The probe {setup.__name__!r} is declared twice.")
+        self._require_new("probe", setup.__name__, self.probes)
         self.probes[setup.__name__] = setup
         return setup
 
@@ -228,10 +226,10 @@ class Space:
         """Declare a rule for the key in the exported tables. The default is the space's name."""
         return self._hook("entry", function)
 
-    @property
-    def _may_redeclare(self) -> bool:
-        """A notebook's cell may be run again."""
-        return self.from_cells and hasattr(builtins, "get_ipython")
+    def _require_new(self, kind: str, name: str, declared: Iterable[str]) -> None:
+        in_notebook = self.from_cells and hasattr(builtins, "get_ipython")  # whose cells may be run again
+        if name in declared and not in_notebook:
+            raise UsageError(f"The {kind} {name!r} is declared twice.")
 
     def _hook(self, name: str, function: Function) -> Function:
         self.hooks[name] = function

@@ -63,12 +63,11 @@ class Pool:
     @classmethod
     def of_columns(cls, columns: Mapping[str, Sequence[Value | None]]) -> Pool:
         """`variant` is the first column. None stands where a row has no such parameter."""
-        values = [distinct_values(column) for column in columns.values()]
         codes = np.empty((len(columns["variant"]), len(columns)), np.int32)
-        for index, column in enumerate(columns.values()):
-            code_of = {value: code for code, value in enumerate(values[index])}
-            codes[:, index] = [ABSENT if value is None else code_of[value] for value in column]
-        return cls(list(columns), values, codes)
+        pool = cls(list(columns), [distinct_values(column) for column in columns.values()], codes)
+        for index, (name, column) in enumerate(columns.items()):
+            codes[:, index] = [ABSENT if value is None else pool._code_of[name][value] for value in column]
+        return pool
 
     @classmethod
     def join(cls, pools: Sequence[Pool]) -> Pool:

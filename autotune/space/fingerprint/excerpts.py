@@ -29,7 +29,7 @@ class Excerpts:
     def __init__(self, source: bytes, space_names: Iterable[str]) -> None:
         self.tree = parse(source)
         self._spaces = {"space", *space_names}
-        bare = _WithoutSearch(self._spaces).visit(parse(source))
+        bare = _without_search(parse(source), self._spaces)
         self._statements = [part for statement in bare.body for part in _split_imports(statement)]
         self._reads = {node: globals_read(node) for node in self._statements}
         self._binds = {node: set(names_bound(node)) for node in self._statements}
@@ -144,29 +144,20 @@ def _declaration(node: ast.AST, spaces: set[str]) -> str | None:
     return None
 
 
-class _WithoutSearch(ast.NodeTransformer):
+def _without_search(tree: ast.Module, spaces: set[str]) -> ast.Module:
     """Drops parameter ranges, rules, gates, probes and the choice of a baseline."""
-
-    def __init__(self, spaces: set[str]) -> None:
-        self._spaces = spaces
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        if _declaration(node.func, self._spaces) == "variant" and isinstance(node.func, ast.Attribute):
-            node.keywords = [item for item in node.keywords if item.arg in ("recipe", "view", None)]
-        elif ast.unparse(node.func).lower().endswith("space"):
-            node.keywords = [item for item in node.keywords if item.arg not in SEARCH_KEYWORDS]
-        return self.generic_visit(node)
-
-    def visit_Module(self, node: ast.Module) -> ast.AST:
-        for statement in list(node.body):
-            if isinstance(statement, ast.FunctionDef):
-                # Other code may call a probe, so it stays as a plain function.
-                statement.decorator_list = [
-                    item for item in statement.decorator_list if _declaration(item, self._spaces) != "probe"
-                ]
-            elif isinstance(statement, ast.Expr) and _declaration(statement.value, self._spaces) in UNCOUNTED:
-                node.body.remove(statement)
-        return self.generic_visit(node)
+    for statement in list(tree.body):
+        if isinstance(statement, ast.FunctionDef):  # Other code may call a probe, so it stays as a function.
+            decorators = statement.decorator_list
+            statement.decorator_list = [item for item in decorators if _declaration(item, spaces) != "probe"]
+        elif isinstance(statement, ast.Expr) and _declaration(statement.value, spaces) in UNCOUNTED:
+            tree.body.remove(statement)
+    for call in nodes_of(ast.Call, tree):
+        if _declaration(call.func, spaces) == "variant" and isinstance(call.func, ast.Attribute):
+            call.keywords = [item for item in call.keywords if item.arg in ("recipe", "view", None)]
+        elif ast.unparse(call.func).lower().endswith("space"):
+            call.keywords = [item for item in call.keywords if item.arg not in SEARCH_KEYWORDS]
+    return tree
 
 
 def _local_names(function: ast.FunctionDef) -> set[str]:
