@@ -13,9 +13,10 @@ import pytest
 from jupyter_client.manager import run_kernel
 from support import STAND_IN, TESTS
 
-from autotune import UsageError
+from autotune import Space, UsageError
 from autotune.aliases import SHIPPED
 from autotune.hardware import hardware
+from autotune.space import notebook
 from autotune.space.fingerprint import fingerprints
 from autotune.space.loader import load_space
 from autotune.space.model import model_baseline
@@ -188,3 +189,16 @@ def test_a_space_from_a_notebooks_cells_is_tuned_and_fingerprinted(card):
         edits = ["TILING.scale = 0.5", "W[20, 30] += 1", CELLS[1].replace("else 1", "else 1.5")]
         found = [first, *map(fingerprint, edits), fingerprint(CELLS[0].replace("2 *", "3 *"), CELLS[1])]
         assert len({item["tuned"] for item in found}) == len(found)
+
+
+def test_a_notebooks_space_that_the_last_release_pickled_still_loads(folder):
+    space = Space()
+    space.inputs(lambda: {})
+    space.reference(lambda inputs, p: 0)
+    space.variant("v", us=(1, 2))(lambda device, inputs, config: 0)
+    space.from_cells = True
+    vars(space).pop("built_on", None)  # It had neither of these members.
+    del vars(space.variants["v"])["keywords"]
+    task = Task(load_space(notebook.store(space)), hardware())
+    first, second = task.valid_configs(["v"])[0]
+    assert task.rewrite(second, first).sentences == ["call the v variant with these parameters"]

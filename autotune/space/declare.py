@@ -49,7 +49,7 @@ class Variant:
     recipe: Rule | None
     changes: Rule | None
     view: Transform | None
-    keywords: Rule | None
+    keywords: Rule | None = None
 
 
 class Space:
@@ -66,6 +66,9 @@ class Space:
     >>> list(space.variants)
     ['mine']
     """
+
+    # Stored notebook spaces are pickles, so a new member here or in `Variant` needs its default on the class.
+    built_on: tuple[object, ...] = ()  # what an op's fingerprints hold in place of the tuner's own code
 
     def __init__(
         self,
@@ -101,8 +104,6 @@ class Space:
         self.arch, self.grid, self.reserve_l1 = arch, grid, reserve_l1
         self.fields, self.in_place = fields, tuple(in_place)
         self.opened_with, self.dispatch = dict(opened_with or {}), dispatch
-        # For an op's space, what its fingerprints hold in place of the tuner's own code.
-        self.built_on: tuple[object, ...] = ()
         self.probes: dict[str, SetupFunction] = {}
         self.screened: set[str] = set()  # the variants whose configs ttnn is asked about before a trial
         self.variants: dict[str, Variant] = {}
