@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +17,19 @@ from autotune.store.schema import trials
 from autotune.store.snapshot import VIEWS, QueryResult, Record, records, run_sql, snapshot
 from autotune.tables.outlook import lineages_of, new_table, winner_of
 
+# What pandas cannot infer from a column whose values are missing.
+DTYPES = {sa.Boolean: "bool", sa.DateTime: "datetime64[ns]", sa.Double: "float64"}
+REJECTIONS = """
+    SELECT s.name AS study, s.space, g.status, g.trials, t.number AS example_trial, t.reason
+    FROM (
+        SELECT study_id, status, COUNT(*) AS trials, MIN(number) AS first_number FROM autotune_trials
+        WHERE status NOT IN ('ok', 'running') GROUP BY study_id, status
+    ) g
+    JOIN autotune_studies s ON s.id = g.study_id
+    JOIN autotune_trials t ON t.study_id = g.study_id AND t.number = g.first_number
+    ORDER BY s.space, s.id, g.trials DESC, g.status
+"""
+
 
 def query(question: str = "best", *, db: str | Path = DEFAULT_DB) -> list[dict[str, object]]:
     """The rows of a named query or of one read-only SQL statement."""
@@ -27,7 +40,9 @@ def query(question: str = "best", *, db: str | Path = DEFAULT_DB) -> list[dict[s
 def answer(question: str, db: str | Path) -> QueryResult:
     word = question.strip().lower()
     if word in NAMED:
-        return NAMED[word].run(db)
+        read, columns = NAMED[word]
+        with snapshot(db) as connection:
+            return columns.split(), [[row[name] for name in columns.split()] for row in read(connection)]
     if word in VIEWS:
         raise UsageError(f'{word} is a view, not a named query. Try: query "SELECT * FROM {word}"')
     if re.fullmatch(r"[\w-]*", word):
@@ -54,39 +69,14 @@ def load_results(
         names = list(connection.execute(sa.text("SELECT * FROM results LIMIT 0")).keys())
         rows = records(connection, f"SELECT * FROM results WHERE {where} ORDER BY study, trial", **wanted)
 
-    frame = pd.DataFrame(rows, columns=names).astype(_dtypes(names))
+    typed = (column for column in trials.c if column.name in names and type(column.type) in DTYPES)
+    dtypes = {column.name: DTYPES[type(column.type)] for column in typed} | {"bit_identical": "boolean"}
+    frame = pd.DataFrame(rows, columns=names).astype(dtypes)
     parameters = {}
     for name in dict.fromkeys(name for row in rows for name in row["config"]):
         values = pd.Series([row["config"].get(name) for row in rows], dtype=object)
         parameters[f"param_{name}" if name in names else name] = values.convert_dtypes()
     return pd.concat([frame, pd.DataFrame(parameters, index=frame.index)], axis=1)
-
-
-def _dtypes(names: Collection[str]) -> dict[str, str]:
-    """Those that pandas cannot infer from a column whose values are missing."""
-    dtypes = {}
-    for column in trials.c:
-        if isinstance(column.type, sa.Boolean):
-            dtypes[column.name] = "boolean" if column.nullable else "bool"
-        elif isinstance(column.type, sa.DateTime):
-            dtypes[column.name] = "datetime64[ns]"
-        elif isinstance(column.type, sa.Double):
-            dtypes[column.name] = "float64"
-    return {name: dtype for name, dtype in dtypes.items() if name in names}
-
-
-@dataclass(frozen=True)
-class Query:
-    """`columns` names, with spaces between, the keys of the records that are shown."""
-
-    columns: str
-    read: Callable[[sa.Connection], list[Record]]
-
-    def run(self, db: str | Path) -> QueryResult:
-        with snapshot(db) as connection:
-            found = self.read(connection)
-        names = self.columns.split()
-        return names, [[row[name] for name in names] for row in found]
 
 
 def _best(connection: sa.Connection) -> list[Record]:
@@ -99,22 +89,6 @@ def _best(connection: sa.Connection) -> list[Record]:
     return [{**row, **taken.get(row["study"], {}), "exported": row["study"] in taken} for row in rows]
 
 
-def _rejections(connection: sa.Connection) -> list[Record]:
-    return records(
-        connection,
-        """
-        SELECT s.name AS study, s.space, g.status, g.trials, t.number AS example_trial, t.reason
-        FROM (
-            SELECT study_id, status, COUNT(*) AS trials, MIN(number) AS first_number FROM autotune_trials
-            WHERE status NOT IN ('ok', 'running') GROUP BY study_id, status
-        ) g
-        JOIN autotune_studies s ON s.id = g.study_id
-        JOIN autotune_trials t ON t.study_id = g.study_id AND t.number = g.first_number
-        ORDER BY s.space, s.id, g.trials DESC, g.status
-        """,
-    )
-
-
 def _regressions(connection: sa.Connection) -> list[Record]:
     history = read_history(connection, read_contenders(connection))
     return [row for study in history for row in study["regressions"]]
@@ -122,31 +96,28 @@ def _regressions(connection: sa.Connection) -> list[Record]:
 
 def _history(connection: sa.Connection) -> list[Record]:
     history = read_history(connection, read_contenders(connection))
-    return [
-        {
-            **study,
-            "change_pct": study["change"] and 100 * study["change"],
-            "regression": ", ".join(row["what"] for row in study["regressions"]) or None,
-        }
-        for study in sorted(history, key=lambda study: (study["space"], study["series"]))
-    ]
+    for study in history:
+        study["change_pct"] = study["change"] and 100 * study["change"]
+        study["regression"] = ", ".join(row["what"] for row in study["regressions"]) or None
+    return sorted(history, key=lambda study: (study["space"], study["series"]))
 
 
-NAMED = {
-    "best": Query(
+# Each query's records, and the keys of those that are shown.
+NAMED: dict[str, tuple[Callable[[sa.Connection], list[Record]], str]] = {
+    "best": (
+        _best,
         "space study latency_source baseline_us latency_us speedup speedup_low speedup_high calls "
         "drop_in trial variant config exported",
-        _best,
     ),
-    "rejections": Query("space study status trials example_trial reason", _rejections),
-    "regressions": Query(
+    "rejections": (partial(records, sql=REJECTIONS), "space study status trials example_trial reason"),
+    "regressions": (
+        _regressions,
         "space arch grid latency_source what before_us after_us slower_pct noise_pct before_ttnn "
         "after_ttnn before_study study note",
-        _regressions,
     ),
-    "history": Query(
+    "history": (
+        _history,
         "space arch grid latency_source created_at ttnn_version trials baseline_us latency_us speedup "
         "change_pct regression study",
-        _history,
     ),
 }

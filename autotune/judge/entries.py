@@ -6,11 +6,10 @@ import itertools
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
 
-from autotune.judge.records import Setup, StudyFacts, Timing, Trial, UnderRules
+from autotune.judge.records import Rules, Setup, StudyFacts, Timing, Trial, record_from
 from autotune.judge.results import StudyResults
 from autotune.judge.today import accumulation_of, overlap
 from autotune.recipe import PASSED_BY_TABLE, Data
@@ -20,7 +19,6 @@ from autotune.space.params import Value
 from autotune.space.pool import Candidate
 from autotune.space.rewrite import Pattern, Rewrite, share_a_call
 
-Part = TypeVar("Part", bound="TableConfig | Provenance")
 TRUST = {"estimate": 0, "sim": 1, "card": 2}  # how far a device's word counts
 
 
@@ -54,7 +52,7 @@ class Choice(Timing, TableConfig):
 
     @classmethod
     def from_data(cls, data: Data) -> Choice:
-        return _record(cls, {**data, "rewrite": Rewrite(**data["rewrite"])})
+        return record_from(cls, {**data, "rewrite": Rewrite(**data["rewrite"])})
 
     def as_data(self) -> Data:
         return {**vars(self), "rewrite": self.rewrite.as_data(), "changes": self.changes}
@@ -65,7 +63,7 @@ class Choice(Timing, TableConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Provenance(UnderRules):
+class Provenance(Rules):
     """The study that an entry comes from. `checks` and `soaked_calls` are what its winners passed."""
 
     study: str
@@ -142,8 +140,8 @@ class Entry:
             patterns=data["patterns"],
             drop_in=Choice.from_data(data["drop_in"]) if data["drop_in"] else None,
             kernel=Choice.from_data(data["kernel"]) if data["kernel"] else None,
-            baseline=_record(TableConfig, data["baseline"]),
-            provenance=_record(Provenance, data["provenance"]),
+            baseline=record_from(TableConfig, data["baseline"]),
+            provenance=record_from(Provenance, data["provenance"]),
             releases=list(data["releases"]),
         )
         object.__setattr__(entry, "_as_read", data)
@@ -154,11 +152,8 @@ class Entry:
         if self._as_read:
             return self._as_read
         data = {name: value for name, value in asdict(self).items() if name != "_as_read"}
-        return {
-            **data,
-            "drop_in": self.drop_in and self.drop_in.as_data(),
-            "kernel": self.kernel and self.kernel.as_data(),
-        }
+        winners = {"drop_in": self.drop_in, "kernel": self.kernel}
+        return data | {name: choice.as_data() for name, choice in winners.items() if choice}
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -168,9 +163,8 @@ class Entry:
     def setting(self) -> str:
         """Equal for entries that do the same to the model."""
         recipe = self.drop_in and self.drop_in.recipe
-        return json.dumps(
-            [self.tuned_for, self.chip, self.fp32_acc, self.patterns, recipe, self.releases], sort_keys=True
-        )
+        parts = [self.tuned_for, self.chip, self.fp32_acc, self.patterns, recipe, self.releases]
+        return json.dumps(parts, sort_keys=True)
 
     @property
     def constants(self) -> Mapping[str, Data]:
@@ -211,9 +205,7 @@ class Entry:
     def gain(self) -> float:
         """The baseline's time over the drop-in's, or 0."""
         choice = self.drop_in
-        if choice and choice.baseline_us and choice.latency_us:
-            return choice.baseline_us / choice.latency_us
-        return 0
+        return (choice.baseline_us or 0) / choice.latency_us if choice and choice.latency_us else 0
 
     def within_budget(self, model_min_pcc: float | None, by_command: bool = False) -> Entry:
         """The entry, marked as chosen within this accuracy budget of the whole model."""
@@ -247,18 +239,13 @@ class Entry:
         """The entry under the name and the space that its call has now."""
         setup = self.provenance.setup.copy()
         setup["space"] = other.provenance.setup["space"]
-        return replace(
-            self,
-            name=other.name,
-            provenance=replace(self.provenance, space=other.provenance.space, setup=setup),
-        )
+        provenance = replace(self.provenance, space=other.provenance.space, setup=setup)
+        return replace(self, name=other.name, provenance=provenance)
 
     def same_problem(self, other: Entry | StudyFacts) -> bool:
-        theirs = other.provenance if isinstance(other, Entry) else other
-        ours = self.provenance
-        return ours.arch == theirs.arch and (
-            ours.call == theirs.call if ours.call and theirs.call else ours.problem == theirs.problem
-        )
+        ours, theirs = self.provenance, other.provenance if isinstance(other, Entry) else other
+        same = ours.call == theirs.call if ours.call and theirs.call else ours.problem == theirs.problem
+        return same and ours.arch == theirs.arch
 
 
 def laid_over(entries: Sequence[Entry], newer: Sequence[Entry]) -> list[Entry]:
@@ -283,22 +270,15 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
     """The study's entry for a table in `folder`, or None if it has no winner. `pick` stands in for both."""
     study, baseline = results.study, results.baseline
     best, drop_in = (pick, pick) if pick else (results.winners.best, results.winners.drop_in)
-    if study.device == "replay" or baseline is None or best is None:
-        return None
-    if not (baseline.may_win or study.repairing):
+    if study.device == "replay" or not (best and baseline and (baseline.may_win or study.repairing)):
         return None
     if drop_in and not drop_in.recipe.keys() & {*PASSED_BY_TABLE, "constants"}:
         drop_in = None  # No look-up of a table could hand it to the model.
     chosen = [trial for trial in (best, drop_in) if trial]
-    facts = {item.name: getattr(study, item.name) for item in fields(Provenance) if hasattr(study, item.name)}
     proven = results.proof if all(results.is_proven(trial) or trial.is_baseline for trial in chosen) else None
-    provenance = Provenance(
-        **{**facts, "setup": _portable(study.setup, folder)},
-        study=study.name,
-        finals=proven is not None,
-        checks=[check for check in best.checks if all(check in trial.checks for trial in chosen)],
-        soaked_calls=proven.soaked_calls if proven else 0,
-    )
+    facts = dict(vars(study), study=study.name, setup=_portable(study.setup, folder))
+    facts["checks"] = [check for check in best.checks if all(check in trial.checks for trial in chosen)]
+    facts.update(finals=proven is not None, soaked_calls=proven.soaked_calls if proven else 0)
     return Entry(
         name=study.entry,
         grid=str(study.grid),
@@ -306,8 +286,8 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
         patterns=list(study.patterns or ()),
         drop_in=_choice(results, drop_in) if drop_in else None,
         kernel=_choice(results, best) if not drop_in or best.id != drop_in.id else None,
-        baseline=TableConfig(variant=baseline.variant, config=baseline.config, recipe=baseline.recipe),
-        provenance=provenance,
+        baseline=record_from(TableConfig, vars(baseline)),
+        provenance=record_from(Provenance, facts),
         releases=[study.ttnn_version] if study.ttnn_version else [],
     )
 
@@ -315,18 +295,11 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
 def _choice(results: StudyResults, trial: Trial) -> Choice:
     timing = results.timing(trial) if trial.ranked else Timing()
     figures = {**asdict(timing), "pcc": trial.pcc, "rel_l2": trial.rel_l2}
-    only_a_guess = trial.bit_identical and not results.study.ran_on_ttnn and not trial.is_baseline
-    return Choice(
-        variant=trial.variant,
-        config=trial.config,
-        recipe=trial.recipe,
-        rewrite=trial.rewrite,
-        unlisted=trial.unlisted,
-        trial=trial.number,
-        latency_source=results.study.latency_source,
-        bit_identical=None if only_a_guess else trial.bit_identical,
-        **{name: value and float(f"{value:.7g}") for name, value in figures.items()},
-    )
+    facts = dict(vars(trial), trial=trial.number, latency_source=results.study.latency_source)
+    facts |= {name: value and float(f"{value:.7g}") for name, value in figures.items()}
+    if trial.bit_identical and not results.study.ran_on_ttnn and not trial.is_baseline:
+        facts["bit_identical"] = None  # It is only a guess.
+    return record_from(Choice, facts)
 
 
 def _portable(setup: Setup, folder: Path) -> Setup:
@@ -338,8 +311,3 @@ def _portable(setup: Setup, folder: Path) -> Setup:
         portable["space"] = os.path.relpath(setup["space"], folder)
     portable["inputs"] = {name: os.path.relpath(file, folder) for name, file in setup["inputs"].items()}
     return portable
-
-
-def _record(kind: type[Part], data: Data) -> Part:
-    known = {item.name for item in fields(kind)}
-    return kind(**{name: value for name, value in data.items() if name in known})

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict, TypeVar
 
 from autotune.aliases import SHIPPED
 from autotune.defaults import TTNN_DEVICES
@@ -23,19 +23,32 @@ SOAK_SECONDS = 120.0
 Test = Literal["trial", "timing", "soak", "model"]
 
 
+Kind = TypeVar("Kind")
+
+
+def record_from(kind: type[Kind], values: Mapping[Any, Any]) -> Kind:
+    """A dataclass from those of the `values` that it has fields for."""
+    known = {item.name for item in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in values.items() if name in known})
+
+
 @dataclass(frozen=True)
 class Rules:
-    """What a run asks of a config."""
+    """What a run asks of a config. Studies, proofs and entries hold these among their own fields."""
 
     gate: str
     min_pcc: float
     error_factor: float
 
-    @classmethod
-    def of(cls, asker: Space | UnderRules) -> Rules:
-        return cls(asker.gate, asker.min_pcc, asker.error_factor)
+    @staticmethod
+    def of(asker: Space | Rules) -> Rules:
+        return Rules(asker.gate, asker.min_pcc, asker.error_factor)
 
-    def limits(self, anchor: Anchor) -> Limits:
+    @property
+    def rules(self) -> Rules:
+        return Rules.of(self)
+
+    def limits_from(self, anchor: Anchor) -> Limits:
         return Limits(self.min_pcc, self.error_factor, anchor)
 
     def looser_than(self, other: Rules) -> list[str]:
@@ -46,19 +59,6 @@ class Rules:
             f"--error-factor {self.error_factor:g}": self.error_factor > other.error_factor,
         }
         return [option for option, applies in looser.items() if applies]
-
-
-@dataclass(frozen=True, kw_only=True)
-class UnderRules:
-    """A record that holds the fields of `Rules` among its own, as the database and the tables do."""
-
-    gate: str
-    min_pcc: float
-    error_factor: float
-
-    @property
-    def rules(self) -> Rules:
-        return Rules.of(self)
 
 
 class Setup(TypedDict, total=False):
@@ -123,10 +123,8 @@ class StudyKey:
 
     @property
     def digest(self) -> str:
-        blank = StudyKey(space="", device="", problem={})
-        return identity(
-            {name: value for name, value in self._values().items() if value != getattr(blank, name)}
-        )
+        blank = vars(StudyKey(space="", device="", problem={}))
+        return identity({name: value for name, value in self._values().items() if value != blank[name]})
 
     @property
     def closed(self) -> bool:
@@ -152,7 +150,7 @@ def subject_of(problem: object, arch: str | None, grid: str | None, candidate: C
 
 
 @dataclass(frozen=True, kw_only=True)
-class StudyFacts(StudyKey, UnderRules):
+class StudyFacts(StudyKey, Rules):
     """A study as a run describes it, before it is stored."""
 
     entry: str  # the name in exported tables
@@ -189,25 +187,15 @@ class StudyFacts(StudyKey, UnderRules):
     def build(self) -> tuple[str | None, str | None]:
         return self.ttnn_version, self.ttnn_build
 
-    def same_l1(self, other: StudyFacts) -> bool:
-        """Whether an overflow in one counts in the other. It says nothing beyond its own reserve of L1."""
-        return self.reserve_l1 == other.reserve_l1
-
-    def same_data(self, other: StudyFacts) -> bool:
-        """Whether errors compare between the two, which have the same space."""
-        ours, theirs = (
-            (item.problem, item.tuned, item.inputs, item.arch, item.ran_on_ttnn, item.setup.get("data"))
-            for item in (self, other)
-        )
-        return ours == theirs
+    @property
+    def data(self) -> tuple[object, ...]:
+        """Errors compare between the studies of a space in which this is equal."""
+        return self.problem, self.tuned, self.inputs, self.arch, self.ran_on_ttnn, self.setup.get("data")
 
     def subject(self, candidate: Candidate) -> str | None:
         """An emulation's failures count in no other study."""
-        return (
-            subject_of(self.call or self.problem, self.arch, self.grid, candidate)
-            if self.ran_on_ttnn
-            else None
-        )
+        problem = self.call or self.problem
+        return subject_of(problem, self.arch, self.grid, candidate) if self.ran_on_ttnn else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -232,7 +220,7 @@ class Study(StudyFacts):
 
     @property
     def limits(self) -> Limits:
-        return self.rules.limits(self.anchor)
+        return self.limits_from(self.anchor)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -339,7 +327,7 @@ class Finalist(Timing):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Demand(UnderRules):
+class Demand(Rules):
     """What a run wants proved. A soak ends after `soak_calls`, or after `soak_seconds` if that is given."""
 
     code: Mapping[str, str] | None
@@ -366,7 +354,7 @@ class Proof(Demand):
     def holds(self, demand: Demand) -> bool:
         return (
             self.code == demand.code
-            and not self.rules.looser_than(demand.rules)
+            and not self.looser_than(demand)
             and set(self.inputs) >= set(demand.inputs)
             and set(self.checks) >= set(demand.checks)
             and set(self.entrants) == set(demand.entrants)

@@ -40,12 +40,9 @@ def winners(trials: Sequence[Trial], proof: Proof | None) -> Winners:
 def proof_stands(proof: Proof, trials: Mapping[int, Trial]) -> bool:
     """Whether a proof's winners may still win, each in its own class. `trials` are by id."""
     winner = trials[proof.winner_id]
-    became_drop_in = winner.drop_in and winner.id != proof.drop_in_id
-    if became_drop_in or not winner.may_win:
+    if not winner.may_win or (winner.drop_in and winner.id != proof.drop_in_id):
         return False
-    if proof.drop_in_id is None:
-        return True
-    return trials[proof.drop_in_id].may_win and trials[proof.drop_in_id].drop_in
+    return proof.drop_in_id is None or (trials[proof.drop_in_id].may_win and trials[proof.drop_in_id].drop_in)
 
 
 def fastest(trials: Iterable[Trial]) -> Trial | None:
@@ -55,11 +52,8 @@ def fastest(trials: Iterable[Trial]) -> Trial | None:
 
 def entrants(trials: Iterable[Trial], incumbents: Collection[str], drop_in: bool) -> list[int]:
     """The ids of those who meet the baseline in the finals. `incumbents` are the keys of past winners."""
-    rivals = [
-        trial
-        for trial in trials
-        if trial.may_win and not trial.is_baseline and (trial.drop_in or not drop_in)
-    ]
+    passed = (trial for trial in trials if trial.may_win and not trial.is_baseline)
+    rivals = [trial for trial in passed if trial.drop_in or not drop_in]
     leaders = front_runners({trial.id: trial.score_us for trial in rivals if trial.score_us})
     past_winners = [trial.id for trial in rivals if trial.candidate.key in incumbents]
     return list(dict.fromkeys([*leaders, *past_winners]))
@@ -94,8 +88,8 @@ class StudyResults:
     trials: Sequence[Trial]
     proof: Proof | None
     finals: Mapping[int, Finalist]  # by trial id
-    drift: Sequence[DriftReading]
-    probes: Sequence[ProbeTiming]
+    drift: Sequence[DriftReading] = ()
+    probes: Sequence[ProbeTiming] = ()
 
     @property
     def baseline(self) -> Trial | None:

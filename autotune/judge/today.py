@@ -71,8 +71,7 @@ class Today:
         """The trial as the space describes it today. One that is `listed` for this run is allowed."""
         if edit := code_edit(study, trial.variant, self.code):
             return replace(trial, ruled_out=edit)
-        variant = self.task.space.variants.get(trial.variant)
-        if study.closed and variant and variant.needs:
+        if study.closed and (variant := self.task.space.variants.get(trial.variant)) and variant.needs:
             return replace(trial, ruled_out=f"it is not known which version of {variant.needs} it ran")
         if not (listed or trial.is_baseline) and (refusal := self.refusal(trial.candidate, trial.unlisted)):
             return replace(trial, ruled_out=refusal)
@@ -148,10 +147,9 @@ class ReviewedStudy:
 
 def review(results: StudyResults, task: Task | None, now: Study, judges: Judges) -> ReviewedStudy:
     """Hold a study against its space. Where the `task` is not loaded, its last run says how it is `now`."""
-    study, baseline = results.study, results.baseline
+    study, baseline, today = results.study, results.baseline, None
     if baseline is None:
         return ReviewedStudy(results, now.code)
-    today = None
     if task:
         today = Today(task, baseline.candidate)
         now = replace(study, call=task.call_digest, problem=task.fields, entry=task.entry, code=today.code)
@@ -192,14 +190,12 @@ def _edit_since(results: StudyResults, baseline: Trial, now: Study, today: Today
         return "its estimate was changed"
     if code_edit(study, baseline.variant, now.code):
         return "its code was edited"
-    return "its baseline was edited" if _has_another_baseline(study, now, today) else None
-
-
-def _has_another_baseline(study: Study, now: Study, today: Today | None) -> bool:
-    """One that came from the model's table says nothing of the space."""
+    # A baseline that came from the model's table says nothing of the space.
     if today is None:
         both_declared = "model" not in (study.baseline_source, now.baseline_source)
-        return both_declared and study.device == now.device and study.baseline_key != now.baseline_key
-    task, declared = today.task, today.task.ask("baseline")
-    from_the_model = study.baseline_source == "model" and task.space.model_table
-    return bool(declared and not from_the_model and task.complete(declared) != today.baseline)
+        edited = both_declared and study.device == now.device and study.baseline_key != now.baseline_key
+    else:
+        task, declared = today.task, today.task.ask("baseline")
+        from_the_model = study.baseline_source == "model" and task.space.model_table
+        edited = bool(declared and not from_the_model and task.complete(declared) != today.baseline)
+    return "its baseline was edited" if edited else None

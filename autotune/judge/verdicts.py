@@ -28,10 +28,7 @@ class Judge:
     attempts: Sequence[Attempt]
 
     def judged(self) -> Trial:
-        verdict = self.verdict()
-        return replace(
-            self.trial, status=verdict.status, reason=verdict.reason, bit_identical=self._keeps_the_bits()
-        )
+        return replace(self.trial, **vars(self.verdict()), bit_identical=self._keeps_the_bits())
 
     def verdict(self) -> Verdict:
         if self.trial.is_baseline:  # the model lives with it, so only its last run says how it is
@@ -74,7 +71,7 @@ class Judge:
         return self._assess(finished[-1] if finished else own[-1])
 
     def _assess(self, attempt: Attempt) -> Verdict:
-        limits = self.study.rules.limits(attempt.study.anchor)
+        limits = self.study.limits_from(attempt.study.anchor)
         status, reason = assess(attempt.outcome, limits, self.study.gate)
         if status == "not_identical" and (self.study.repairing or not self._same_baseline(attempt)):
             return Verdict("ok")
@@ -89,8 +86,8 @@ class Judge:
                 yield attempt, verdict
 
     def _counts(self, attempt: Attempt, verdict: Verdict) -> bool:
-        if verdict.status == "l1_overflow":
-            return attempt.study.same_l1(self.study)
+        if verdict.status == "l1_overflow":  # which says nothing beyond its own reserve of L1
+            return attempt.study.reserve_l1 == self.study.reserve_l1
         if attempt.as_baseline and verdict.status in HAZARDS:  # a stall, which was tried again
             return False
         return verdict.status not in BLAMELESS
@@ -101,6 +98,8 @@ class Judge:
             witnesses = [attempt for attempt in later if attempt.retry or attempt.passed_the_model]
         else:
             witnesses = list(self.attempts)
+        # Other bits are a verdict of their own, and do not keep a hang on record.
+        passing = ACCURATE if failed.outcome.failure else ("ok",)
         return any(
             attempt.study.build == self.study.build
             and (failed.study.closed or not attempt.study.closed)
@@ -108,13 +107,9 @@ class Judge:
             and (attempt.retry or not failed.outcome.needs_retry)
             and _as_hard(attempt.study, failed)
             and attempt.outcome.calls >= self._calls_to_clear(failed)
-            and self._assess(attempt).status in self._passing(failed)
+            and self._assess(attempt).status in passing
             for attempt in witnesses
         )
-
-    def _passing(self, failed: Attempt) -> tuple[str, ...]:
-        """Other bits are a verdict of their own, and do not keep a hang on record."""
-        return ACCURATE if failed.outcome.failure else ("ok",)
 
     def _calls_to_clear(self, failed: Attempt) -> int:
         calls = failed.outcome.calls

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-import optuna
 import sqlalchemy as sa
+from optuna.exceptions import StorageInternalError
+from optuna.storages import RDBStorage
 from sqlalchemy.orm import Session
 
 from autotune.errors import AutotuneError, Interrupted, UsageError
@@ -19,7 +20,7 @@ from autotune.store.location import Location, setup_lock, transaction, upgrade
 Returned = TypeVar("Returned")
 
 OUTAGE_SECONDS = 900.0
-DATABASE_ERRORS = (sa.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError)
+DATABASE_ERRORS = (sa.exc.SQLAlchemyError, StorageInternalError)
 
 
 class DatabaseLost(AutotuneError):
@@ -48,16 +49,11 @@ class Database:
                 self.optuna.engine.dispose()
         except (*DATABASE_ERRORS, OSError, RuntimeError) as error:
             self._engine.dispose()
-            raise UsageError(
-                f"Cannot use {self.location} as the database: {self.location.explain(error)}"
-            ) from None
+            why = self.location.explain(error)
+            raise UsageError(f"Cannot use {self.location} as the database: {why}") from None
 
     def read(self, work: Callable[[sa.Connection], Returned]) -> Returned:
-        def attempt() -> Returned:
-            with self._engine.connect() as connection:
-                return work(connection)
-
-        return self._persist(attempt)
+        return self._persist(work, writing=False)
 
     def write(self, work: Callable[[sa.Connection], Returned]) -> Returned:
         """Run `work` in one transaction, which the calls that it makes on `self.optuna` join.
@@ -65,16 +61,15 @@ class Database:
         After an outage `work` runs again, even if its commit had in fact gone through.
         """
 
-        def attempt() -> Returned:
-            with transaction(self._engine) as connection:
-                session = Session(connection, join_transaction_mode="rollback_only")
-                self.optuna.scoped_session.registry.set(session)
-                try:
-                    return work(connection)
-                finally:
-                    self.optuna.scoped_session.remove()
+        def joined(connection: sa.Connection) -> Returned:
+            session = Session(connection, join_transaction_mode="rollback_only")
+            self.optuna.scoped_session.registry.set(session)
+            try:
+                return work(connection)
+            finally:
+                self.optuna.scoped_session.remove()
 
-        return self._persist(attempt)
+        return self._persist(joined, writing=True)
 
     def execute(self, statement: sa.Executable) -> None:
         self.write(lambda connection: connection.execute(statement))
@@ -82,12 +77,13 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def _persist(self, attempt: Callable[[], Returned]) -> Returned:
-        """Repeat an attempt for as long as the outage may pass."""
+    def _persist(self, work: Callable[[sa.Connection], Returned], writing: bool) -> Returned:
+        """Repeat the work for as long as the outage may pass."""
         patience_ends = None
         while True:
             try:
-                return attempt()
+                with transaction(self._engine) if writing else self._engine.connect() as connection:
+                    return work(connection)
             except DATABASE_ERRORS as error:
                 why = self.location.explain(error)
                 passing = self._may_pass(error, why)
@@ -108,11 +104,8 @@ class Database:
         lasting = (sa.exc.ProgrammingError, sa.exc.DataError, sa.exc.IntegrityError, sa.exc.InternalError)
         return not isinstance(error, lasting) and "No space left" not in why
 
-    def _open_optuna(self) -> optuna.storages.RDBStorage:
+    def _open_optuna(self) -> RDBStorage:
         if self.location.file:  # not every path survives being written as a URL
-            return optuna.storages.RDBStorage(
-                "sqlite:///file", {"creator": lambda: self.location.connect_to_file("rwc")}
-            )
+            return RDBStorage("sqlite:///file", {"creator": lambda: self.location.connect_to_file("rwc")})
         url = self.location.url.render_as_string(hide_password=False)
-        escaped = url.replace("{", "{{").replace("}", "}}")  # Optuna reads it as a format string
-        return optuna.storages.RDBStorage(escaped)
+        return RDBStorage(url.replace("{", "{{").replace("}", "}}"))  # Optuna reads it as a format string

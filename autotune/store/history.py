@@ -6,7 +6,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
@@ -26,30 +26,7 @@ LEADERS = 16  # the runners-up of a study that has had no finals
 
 _BEST = "SELECT s.id, b.* FROM best b JOIN autotune_studies s ON s.name = b.study ORDER BY s.id"
 _COUNTS = "SELECT study_id, status, COUNT(*) FROM autotune_trials GROUP BY study_id, status"
-_DRIFT = """
-    SELECT study_id, AVG(latency_us), AVG(latency_us * latency_us)
-    FROM autotune_drift GROUP BY study_id, card
-"""
-
-
-@dataclass(frozen=True)
-class Regression:
-    """`after_us` is None if the config fails now. On another board it is scaled by the two baselines."""
-
-    space: str
-    arch: str | None
-    grid: str | None
-    latency_source: str
-    what: str  # baseline, best or earlier winner
-    before_us: float | None
-    after_us: float | None
-    slower_pct: float | None
-    noise_pct: float | None
-    before_ttnn: str | None
-    after_ttnn: str | None
-    before_study: str
-    study: str
-    note: str
+_DRIFT = "SELECT study_id, AVG(latency_us), AVG(latency_us * latency_us) FROM autotune_drift GROUP BY 1, card"
 
 
 @dataclass(frozen=True)
@@ -150,7 +127,8 @@ class Comparison:
         comparisons = (replace(self, after=latest, new=trial) for trial in successors if trial)
         return any(item.ratio and item.ratio - 1 <= item.limit for item in comparisons)
 
-    def regression(self, what: str) -> Regression | None:
+    def regression(self, what: str) -> Record | None:
+        """`after_us` is None if the config fails now. On another board it is scaled by the two baselines."""
         before, after, ratio, limit = self.before.study, self.after.study, self.ratio, self.limit
         if self.broke:
             ratio, note = None, f"now {self.new.status}"
@@ -163,34 +141,19 @@ class Comparison:
         if code_edit(before, self.new.variant, after.code):
             note += ", with edited code"
         old, _ = self.before.times(self.old)
-        return Regression(
-            space=after.space,
-            arch=after.arch,
-            grid=after.grid,
-            latency_source=after.latency_source,
-            what=what,
-            before_us=old,
-            after_us=old * ratio if old and ratio else None,
-            slower_pct=100 * (ratio - 1) if ratio else None,
-            noise_pct=100 * limit if ratio else None,
-            before_ttnn=before.ttnn_version,
-            after_ttnn=after.ttnn_version,
-            before_study=before.name,
-            study=after.name,
-            note=note,
-        )
-
-
-@dataclass(frozen=True)
-class _Development:
-    """How a study compares with those before it in its series."""
-
-    series: int  # the id of the series' first study
-    noise: float
-    regressions: Sequence[Regression]
-    previous: str | None  # the last study in which the earlier winner passed
-    change: float | None  # in that winner's own time
-    partial: bool  # whether this search cannot be held against the earlier ones
+        return {
+            **{name: getattr(after, name) for name in ("space", "arch", "grid", "latency_source")},
+            "what": what,
+            "before_us": old,
+            "after_us": old * ratio if old and ratio else None,
+            "slower_pct": 100 * (ratio - 1) if ratio else None,
+            "noise_pct": 100 * limit if ratio else None,
+            "before_ttnn": before.ttnn_version,
+            "after_ttnn": after.ttnn_version,
+            "before_study": before.name,
+            "study": after.name,
+            "note": note,
+        }
 
 
 @dataclass
@@ -204,12 +167,13 @@ class _Series:
     studies: list[TimedStudy] = field(default_factory=list)
     watched: dict[Candidate, Rules] = field(default_factory=dict)  # with the rules that it won under
     in_table: list[Candidate] = field(default_factory=list)
-    alarms: list[tuple[Regression, Comparison]] = field(default_factory=list)  # that no study has answered
+    alarms: list[tuple[Record, Comparison]] = field(default_factory=list)  # that no study has answered
 
-    def add(self, latest: TimedStudy) -> _Development:
+    def add(self, latest: TimedStudy) -> Record:
+        """How a study compares with those before it. A `partial` search cannot be held against them."""
+        results, compared, regressions = latest.results, {}, []
         self.alarms = [(alarm, why) for alarm, why in self.alarms if not why.is_answered_by(latest)]
-        compared, regressions = {}, []
-        for candidate, role in self._roles(latest.results).items():
+        for candidate, role in self._roles(results).items():
             if comparison := self._compare(latest, candidate):
                 compared[candidate] = comparison
                 if regression := comparison.regression(role):
@@ -217,30 +181,21 @@ class _Series:
                     regressions.append(regression)
         untried = [candidate for candidate in self.watched if candidate not in compared]
         yardstick = next((compared[candidate] for candidate in self.watched if candidate in compared), None)
-        if latest.concluded and latest.results.winners.best:
-            self._watch_winners(latest.results, untried)
-        self.in_table += [
-            trial.candidate for trial in latest.results.trials if trial.number in latest.in_table
-        ]
+        if latest.concluded and results.winners.best:
+            for candidate, then in list(self.watched.items()):
+                if candidate in compared and not latest.study.looser_than(then):
+                    del self.watched[candidate]
+            for trial in results.winners.trials:
+                self.watched.setdefault(trial.candidate, latest.study)
+        self.in_table += [trial.candidate for trial in results.trials if trial.number in latest.in_table]
         self.studies.append(latest)
-        return _Development(
-            series=self.studies[0].study.id,
-            noise=latest.noise,
-            regressions=regressions,
-            previous=yardstick.before.study.name if yardstick else None,
-            change=yardstick.ratio - 1 if yardstick and yardstick.ratio else None,
-            partial=not latest.concluded or bool(untried and not yardstick),
-        )
-
-    def _watch_winners(self, results: StudyResults, untried: Sequence[Candidate]) -> None:
-        rules = results.study.rules
-        self.watched = {
-            candidate: then
-            for candidate, then in self.watched.items()
-            if candidate in untried or rules.looser_than(then)
+        return {
+            "series": self.studies[0].study.id,
+            "noise": latest.noise,
+            "regressions": regressions,
+            "change": yardstick.ratio - 1 if yardstick and yardstick.ratio else None,  # of an earlier winner
+            "partial": not latest.concluded or bool(untried and not yardstick),
         }
-        for trial in results.winners.trials:
-            self.watched.setdefault(trial.candidate, rules)
 
     def _roles(self, results: StudyResults) -> dict[Candidate, str]:
         """The configs that matter in a study, and what each is called."""
@@ -263,25 +218,25 @@ class _Series:
 
 
 def read_history(connection: sa.Connection, contenders: Mapping[int, StudyResults]) -> list[Record]:
-    """The `best` view, oldest first, with the fields of `_Development` and each study's `counts` by status.
+    """The `best` view, oldest first, with what `_Series.add` finds, and each study's `counts` by status.
 
     Studies of one series share their call or problem, their chip and their kind of time. A study's `alarms`
     are those of its regressions that no later study has answered.
     """
-    rows, counts, drift = records(connection, _BEST), _read_counts(connection), _read_drift(connection)
+    rows, drift, in_tables = records(connection, _BEST), _read_drift(connection), _read_in_tables(connection)
     trials = [trial for results in contenders.values() for trial in results.trials]
     figures = reading.read_figures(connection, [trial.id for trial in trials if trial.status == "inaccurate"])
-    in_tables = _read_in_tables(connection)
+    counts: dict[int, dict[str, int]] = defaultdict(dict)
+    for study_id, status, count in connection.execute(sa.text(_COUNTS)):
+        counts[study_id][status] = count
     all_series: dict[str, _Series] = defaultdict(_Series)
     for row in rows:
         study = contenders[row["id"]].study
         alike = [study.call or (study.space, study.problem), study.arch, study.grid, study.latency_source]
-        series = all_series[json.dumps(alike, sort_keys=True)]
-        development = series.add(
-            TimedStudy(contenders[row["id"]], drift[row["id"]], figures, in_tables[study.name])
-        )
-        row.update(asdict(development), counts=counts[row["id"]], trials=sum(counts[row["id"]].values()))
-    alarms = [asdict(alarm) for series in all_series.values() for alarm, _ in series.alarms]
+        timed = TimedStudy(contenders[study.id], drift[study.id], figures, in_tables[study.name])
+        row.update(all_series[json.dumps(alike, sort_keys=True)].add(timed))
+        row.update(counts=counts[study.id], trials=sum(counts[study.id].values()))
+    alarms = [alarm for series in all_series.values() for alarm, _ in series.alarms]
     for row in rows:
         row["alarms"] = [regression for regression in row["regressions"] if regression in alarms]
     return rows
@@ -295,49 +250,33 @@ def _read_in_tables(connection: sa.Connection) -> dict[str, set[int]]:
     return numbers
 
 
-def _read_counts(connection: sa.Connection) -> dict[int, dict[str, int]]:
-    """The number of trials, by study id and status."""
-    counts: dict[int, dict[str, int]] = defaultdict(dict)
-    for study_id, status, count in connection.execute(sa.text(_COUNTS)):
-        counts[study_id][status] = count
-    return counts
-
-
 def _read_drift(connection: sa.Connection) -> dict[int, float]:
     """The relative scatter of each study's baseline, on the card where it is largest."""
     drift: dict[int, float] = defaultdict(float)
     for study_id, mean, mean_square in connection.execute(sa.text(_DRIFT)):
-        scatter = math.sqrt(max(mean_square / mean**2 - 1, 0))
-        drift[study_id] = max(drift[study_id], scatter)
+        drift[study_id] = max(drift[study_id], math.sqrt(max(mean_square / mean**2 - 1, 0)))
     return drift
 
 
 def read_contenders(connection: sa.Connection, *where: reading.Condition) -> dict[int, StudyResults]:
     """By study id, the one that ran last at the end, and without drift or probes."""
-    proofs, finals = reading.read_proofs(connection), reading.read_finals(connection)
-    found = {
-        study.id: StudyResults(study, (), proofs.get(study.id), finals.get(study.id, {}), (), ())
-        for study in reading.read_studies(connection, *where)
-    }
-    by_entry, in_tables = defaultdict(list), _read_in_tables(connection)
-    for results in found.values():
-        by_entry[results.study.entry].append(results)
+    found = {study.id: study for study in reading.read_studies(connection, *where)}
+    proofs, finals = reading.read_proofs(connection, *found), reading.read_finals(connection, *found)
+    by_entry, own, in_tables = defaultdict(list), defaultdict(list), _read_in_tables(connection)
+    for study in found.values():
+        by_entry[study.entry].append(study)
     for kin in by_entry.values():
         # Each study also gets its own trials of the configs that lead in the others.
-        leaders = {trial_id for results in kin for trial_id in _leaders(connection, results)}
-        held = [(item.study.id, number) for item in kin for number in in_tables[item.study.name]]
-        matter = trials.c.id.in_(leaders) | sa.tuple_(trials.c.study_id, trials.c.number).in_(held)
-        keys = {*connection.scalars(sa.select(trials.c.key).where(matter))}
-        keys |= {item.study.baseline_key for item in kin}
-        of_the_kin = trials.c.study_id.in_([item.study.id for item in kin])
-        read = reading.read_trials(connection, of_the_kin, trials.c.key.in_(keys))
-        for item in kin:
-            own = [trial for trial in read if trial.study_id == item.study.id]
-            found[item.study.id] = replace(item, trials=own)
-    return found
-
-
-def _leaders(connection: sa.Connection, results: StudyResults) -> Sequence[int | None]:
-    if results.proof:
-        return results.proof.winner_id, results.proof.drop_in_id
-    return reading.read_leaders(connection, results.study.id, LEADERS)
+        leaders: list[int | None] = []
+        for study in kin:
+            if proof := proofs.get(study.id):
+                leaders += proof.winner_id, proof.drop_in_id
+            else:
+                leaders += reading.read_leaders(connection, study.id, LEADERS)
+        held = [(study.id, number) for study in kin for number in in_tables[study.name]]
+        matter = trials.c.id.in_(set(leaders)) | sa.tuple_(trials.c.study_id, trials.c.number).in_(held)
+        keys = {*connection.scalars(sa.select(trials.c.key).where(matter)), *(s.baseline_key for s in kin)}
+        of_the_kin = trials.c.study_id.in_([study.id for study in kin])
+        for trial in reading.read_trials(connection, of_the_kin, trials.c.key.in_(keys)):
+            own[trial.study_id].append(trial)
+    return {id_: StudyResults(study, own[id_], proofs.get(id_), finals[id_]) for id_, study in found.items()}

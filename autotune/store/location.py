@@ -17,8 +17,8 @@ from autotune.files import exclusive_lock, strict_json
 from autotune.store.schema import VERSION, VERSION_TABLE
 
 BUSY_SECONDS = 30
-
 SETUP_LOCK = 0x6175746F  # any number, as PostgreSQL's advisory locks have no names
+NO_DRIVER = """PostgreSQL needs its driver: pip install ".[postgres]" in the tuner's clone."""
 
 
 @dataclass(frozen=True)
@@ -63,18 +63,14 @@ class Location:
 
     def engine(self, *, read_only: bool) -> sa.Engine:
         if self.file is None:
-            options = "-c TimeZone=UTC"
-            if read_only:
-                options += " -c default_transaction_read_only=on"
+            options = "-c TimeZone=UTC" + (" -c default_transaction_read_only=on" if read_only else "")
             arguments = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "options": options}
             try:
                 return sa.create_engine(
                     self.url, pool_pre_ping=True, connect_args=arguments, json_serializer=strict_json
                 )
             except (ImportError, sa.exc.NoSuchModuleError):
-                raise UsageError(
-                    'PostgreSQL needs its driver: pip install ".[postgres]" in the tuner\'s clone.'
-                ) from None
+                raise UsageError(NO_DRIVER) from None
         mode = "ro" if read_only else "rwc"
         # Without this, a finished database in a read-only folder could not be opened at all.
         if read_only and not os.access(self.file.parent, os.W_OK) and not Path(f"{self.file}-wal").exists():
@@ -128,9 +124,7 @@ def stored_version(location: Location, connection: sa.Connection) -> str | None:
         raise UsageError(f"{location} is another program's database (it holds {found}). Use another --db.")
     version = str(connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")))
     if version > VERSION:
-        raise UsageError(
-            f"{location} has format {version}, from a newer ttnn-autotune; this one reads up to {VERSION}."
-        )
+        raise UsageError(f"{location} has format {version}, from a newer ttnn-autotune. Ours is {VERSION}.")
     return version
 
 

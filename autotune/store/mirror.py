@@ -9,17 +9,19 @@ from typing import NamedTuple
 
 import optuna
 import sqlalchemy as sa
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    distribution_to_json,
-    json_to_distribution,
-)
+from optuna import distributions
+from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import TrialState
 
-from autotune.judge.records import StudyFacts
+from autotune.judge.records import StudyFacts, Trial
 from autotune.space.gates import HAZARDS
 from autotune.space.pool import Candidate
+
+# Optuna's own call takes three statements for each parameter, which is half of our time a trial.
+_ADD_PARAMETER = sa.text(
+    "INSERT INTO trial_params (trial_id, param_name, param_value, distribution_json) "
+    "VALUES (:id, :name, :value, :json)"
+)
 
 
 class Enqueued(NamedTuple):
@@ -41,9 +43,8 @@ class Mirror:
         study_id = storage.create_new_study([optuna.study.StudyDirection.MINIMIZE], name)
         for key in ("space", "device", "latency_source", "arch", "grid", "problem"):
             storage.set_study_user_attr(study_id, key, getattr(facts, key))
-        storage.set_study_system_attr(
-            study_id, "study:metric_names", [f"{facts.latency_source} latency (us)"]
-        )
+        metric = f"{facts.latency_source} latency (us)"
+        storage.set_study_system_attr(study_id, "study:metric_names", [metric])
         return study_id
 
     def start(
@@ -52,11 +53,9 @@ class Mirror:
         candidate: Candidate,
         ranges: Mapping[str, BaseDistribution],
         ranked: bool,
-        enqueued: Enqueued | None = None,
-    ) -> tuple[int, int]:
-        """Add a running trial, or fill in the one that waits, and return its id and its number."""
-        params = candidate.cells
-        stored = {name: self._stored_as(connection, name, ranges[name]) for name in params}
+        enqueued: Enqueued | None,
+    ) -> dict[str, int]:
+        """Add a running trial, or fill in the one that waits, and return its `optuna_id` and its `number`."""
         if enqueued:
             trial_id = enqueued.optuna_id
             self._storage.set_trial_state_values(trial_id, TrialState.RUNNING)
@@ -64,23 +63,14 @@ class Mirror:
             trial_id = self._storage.create_new_trial(self._study_id)
         # A broken constraint keeps a trial from being Optuna's best. Optuna 4 takes a missing one for broken.
         self._storage.set_trial_system_attr(trial_id, "constraints", [0.0 if ranked else 1.0])
-        # Optuna's own call takes three statements for each parameter, which is half of our time a trial.
-        insert = sa.text(
-            "INSERT INTO trial_params (trial_id, param_name, param_value, distribution_json) "
-            "VALUES (:id, :name, :value, :json)"
-        )
-        rows = [
-            {
-                "id": trial_id,
-                "name": alias,
-                "value": values.to_internal_repr(params[name]),
-                "json": distribution_to_json(values),
-            }
-            for name, (alias, values) in stored.items()
-        ]
-        connection.execute(insert, rows)
+        rows = []
+        for name, cell in candidate.cells.items():
+            alias, values = self._stored_as(connection, name, ranges[name])
+            text = distributions.distribution_to_json(values)
+            rows.append({"id": trial_id, "name": alias, "value": values.to_internal_repr(cell), "json": text})
+        connection.execute(_ADD_PARAMETER, rows)
         number = sa.text("SELECT number FROM trials WHERE trial_id = :id")
-        return trial_id, connection.execute(number, {"id": trial_id}).scalar_one()
+        return {"optuna_id": trial_id, "number": connection.scalar(number, {"id": trial_id})}
 
     def waiting(self, connection: sa.Connection) -> list[Enqueued]:
         """Oldest first. This call alone needs no write."""
@@ -95,22 +85,19 @@ class Mirror:
         self._storage.set_trial_user_attr(enqueued.optuna_id, "status", f"invalid: {reason}")
         self._storage.set_trial_state_values(enqueued.optuna_id, TrialState.FAIL)
 
-    def settle(self, trial_id: int, status: str, reason: str | None, score: float | None) -> None:
-        """End a running trial. Only one that passed and has a time is COMPLETE."""
+    def restate(self, connection: sa.Connection, trial: Trial, status: str, reason: str | None) -> None:
+        """Give a trial another status. Only one that passed and has a time is COMPLETE."""
+        trial_id = trial.optuna_id
+        if trial.status != "running":  # Optuna has no call to reopen a trial.
+            reopen = "UPDATE trials SET state = 'RUNNING', datetime_complete = NULL WHERE trial_id = :id"
+            for statement in (reopen, "DELETE FROM trial_values WHERE trial_id = :id"):
+                connection.execute(sa.text(statement), {"id": trial_id})
         self._storage.set_trial_user_attr(trial_id, "status", f"{status}: {reason}" if reason else status)
-        if status == "ok" and score is not None:
-            self._storage.set_trial_state_values(trial_id, TrialState.COMPLETE, [score])
+        if status == "ok" and trial.score_us is not None:
+            self._storage.set_trial_state_values(trial_id, TrialState.COMPLETE, [trial.score_us])
         elif status != "running":
             failed = status in (*HAZARDS, "interrupted")
             self._storage.set_trial_state_values(trial_id, TrialState.FAIL if failed else TrialState.PRUNED)
-
-    def reopen(self, connection: sa.Connection, trial_id: int) -> None:
-        """Optuna has no call for this, but a trial can be run again, judged again or revoked."""
-        for statement in (
-            "UPDATE trials SET state = 'RUNNING', datetime_complete = NULL WHERE trial_id = :id",
-            "DELETE FROM trial_values WHERE trial_id = :id",
-        ):
-            connection.execute(sa.text(statement), {"id": trial_id})
 
     def _stored_as(
         self, connection: sa.Connection, name: str, wanted: BaseDistribution
@@ -118,17 +105,14 @@ class Mirror:
         """Optuna's categoricals cannot change their choices, so a widened one goes on as `name (2)`."""
         query = sa.text(
             "SELECT distribution_json FROM trial_params JOIN trials USING (trial_id) "
-            "WHERE study_id = :study AND param_name = :name LIMIT 1"
+            "WHERE study_id = :id AND param_name = :name LIMIT 1"
         )
         for attempt in itertools.count(1):
             alias = name if attempt == 1 else f"{name} ({attempt})"
-            text = self._known.get(alias) or connection.scalar(
-                query, {"study": self._study_id, "name": alias}
-            )
+            text = self._known.get(alias) or connection.scalar(query, {"id": self._study_id, "name": alias})
             if text is None:
                 break
-            self._known[alias] = text
-            stored = json_to_distribution(text)
+            self._known[alias], stored = text, distributions.json_to_distribution(text)
             if isinstance(stored, CategoricalDistribution) and isinstance(wanted, CategoricalDistribution):
                 if set(wanted.choices) <= set(stored.choices):
                     return alias, stored

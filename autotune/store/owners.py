@@ -8,7 +8,6 @@ import socket
 import threading
 import time
 import uuid
-from collections import defaultdict
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -20,7 +19,6 @@ from autotune.store.schema import owners, studies, trials
 
 SILENT = timedelta(seconds=120)  # after which a command on another host counts as dead
 AT_WORK = ("waiting", "running")
-
 BEAT_SECONDS = 10.0
 
 
@@ -44,19 +42,12 @@ def read_states(connection: sa.Connection) -> dict[int, str]:
     of_any_study = trials.c.study_id.in_(sa.select(studies.c.id))  # which lets the query use an index
     on_trials = sa.select(trials.c.study_id, trials.c.owner).where(of_any_study, trials.c.status == "running")
     on_finals = sa.select(studies.c.id, studies.c.finals_owner)
-    at_work = defaultdict(set)
-    for study_id, owner in connection.execute(on_trials.union_all(on_finals)):
-        if owner:
-            at_work[study_id].add(owner)
-    states = {}
-    for study in connection.execute(sa.select(studies.c.id, studies.c.state, studies.c.owner)):
-        if at_work[study.id] & alive:
-            states[study.id] = "running"
-        elif study.state in AT_WORK:
-            states[study.id] = study.state if study.owner in alive else "killed"
-        else:
-            states[study.id] = study.state
-    return states
+    states = {
+        study.id: "killed" if study.state in AT_WORK and study.owner not in alive else study.state
+        for study in connection.execute(sa.select(studies.c.id, studies.c.state, studies.c.owner))
+    }
+    at_work = connection.execute(on_trials.union_all(on_finals))
+    return states | {study_id: "running" for study_id, owner in at_work if owner in alive}
 
 
 def _host() -> str:

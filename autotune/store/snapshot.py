@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import psycopg
 
 Record = dict[str, Any]  # a row of our own SQL, on its way to JSON or to a table on the screen
+QueryResult = tuple[list[str], Sequence[Sequence[object]]]  # the columns' names, and the values
 
 # SQLite stores these as text or integers, so a view's columns have to be told their types.
 _TYPES = {
@@ -30,8 +31,6 @@ _TYPES = {
     for column in table.c
     if isinstance(column.type, sa.JSON | sa.Boolean | sa.DateTime)
 }
-
-QueryResult = tuple[list[str], Sequence[Sequence[object]]]  # the columns' names, and the values
 
 REFUSED = "query only reads: it takes one SELECT, and cannot write, attach, copy or load anything."
 VIEWS = ("results", "best", "finals", "attempts", "probes", "drift")
@@ -59,9 +58,8 @@ def snapshot(db: str | Path) -> Iterator[sa.Connection]:
     location, engine = Location.parse(db), open_for_reading(db)
     try:
         with engine.connect() as connection:
-            connection.exec_driver_sql(
-                "BEGIN" if location.file else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-            )
+            one_moment = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+            connection.exec_driver_sql("BEGIN" if location.file else one_moment)
             yield connection
     except sa.exc.DBAPIError as error:
         raise AutotuneError(f"Cannot read {location}: {location.explain(error)}") from None
@@ -92,18 +90,14 @@ def open_for_reading(db: str | Path) -> sa.Engine:
             return engine
         engine.dispose()
         if location.file:
-            folder = _migrated_copy(location, _change_times(location.file))
+            # A reader leaves an empty write-ahead log, which is no change.
+            files = [path.stat() for path in (location.file, Path(f"{location.file}-wal")) if path.exists()]
+            folder = _migrated_copy(location, tuple(file.st_mtime_ns for file in files if file.st_size))
             return Location.parse(Path(folder.name, "copy.db")).engine(read_only=True)
         migrate(location)
         return engine
     except sa.exc.DBAPIError as error:
         raise UsageError(f"Cannot read {location}: {location.explain(error)}") from None
-
-
-def _change_times(file: Path) -> tuple[int, ...]:
-    """Of a SQLite file and its write-ahead log. A reader leaves an empty log, which is no change."""
-    paths = [path for path in (file, Path(f"{file}-wal")) if path.exists()]
-    return tuple(path.stat().st_mtime_ns for path in paths if path.stat().st_size)
 
 
 @functools.lru_cache(maxsize=2)
@@ -131,10 +125,9 @@ def run_sql(db: str | Path, sql: str) -> QueryResult:
             why = location.explain(error)
             if re.search("one statement|multiple commands", why):
                 raise UsageError("query takes one statement at a time.") from None
-            message = f"The query failed: {why.rstrip('.')}."
-            if re.search("no such table|relation .* does not exist", why):
-                message += f" The views are {', '.join(VIEWS)}."
-            raise UsageError(message) from None
+            misnamed = re.search("no such table|relation .* does not exist", why)
+            hint = f" The views are {', '.join(VIEWS)}." if misnamed else ""
+            raise UsageError(f"The query failed: {why.rstrip('.')}.{hint}") from None
 
 
 def _on_sqlite(connection: sqlite3.Connection, sql: str) -> QueryResult:

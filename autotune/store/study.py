@@ -1,11 +1,12 @@
-"""One run's use of a study: claiming configs, and recording what became of them."""
+"""Writes a study: claims configs, records what became of them, and stores the judge's verdicts."""
 
 from __future__ import annotations
 
 import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
+from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
@@ -13,19 +14,123 @@ from optuna.distributions import BaseDistribution
 from optuna.storages import RDBStorage
 
 from autotune.files import identity
-from autotune.judge.records import Description, Finalist, Proof, Study, StudyFacts, Test, Trial
-from autotune.judge.results import DriftReading, ProbeTiming, StudyResults
+from autotune.judge.records import SOAK_CALLS, Description, Finalist, Proof, Study, StudyFacts, Test, Trial
+from autotune.judge.results import DriftReading, ProbeTiming, StudyResults, winners
 from autotune.judge.verdicts import Judge
+from autotune.recipe import Data
 from autotune.space.gates import CHECKS, Anchor, Outcome
 from autotune.space.pool import Candidate
 from autotune.store import reading
-from autotune.store.locked import LockedStudy, last_run_columns
 from autotune.store.mirror import Enqueued, Mirror
 from autotune.store.owners import Heartbeat
-from autotune.store.schema import drift, finals, now, probes, proofs, studies, trials
+from autotune.store.schema import attempts, drift, finals, now, probes, proofs, studies, trials
 
 Returned = TypeVar("Returned")
 Given = ParamSpec("Given")
+
+DIED = "its command died"
+TOOK_THE_HOST_DOWN = "it was running both times that its command died, as when the host goes down"
+# The columns of a trial that judging it can change.
+VERDICT = ("status", "reason", "bit_identical", *(field.name for field in fields(Description)))
+
+
+class LockedStudy:
+    """One study, locked for the rest of a `Database.write`.
+
+    Updating its row first makes its writers take turns, on PostgreSQL too. Each lock is a new revision,
+    which marks the trials that change, so that readers fetch only those.
+    """
+
+    def __init__(self, connection: sa.Connection, optuna: RDBStorage, study_id: int, **values: object):
+        self.connection, self._optuna, self._id = connection, optuna, study_id
+        self.update_study(revision=studies.c.revision + 1, **values)
+
+    def update_study(self, **values: object) -> None:
+        self.connection.execute(studies.update().where(studies.c.id == self._id).values(values))
+        self.study = reading.read_study(self.connection, self._id)
+
+    def trials(self, *where: reading.Condition) -> list[Trial]:
+        return reading.read_trials(self.connection, trials.c.study_id == self.study.id, *where)
+
+    def trial(self, trial_id: int) -> Trial:
+        return self.trials(trials.c.id == trial_id)[0]
+
+    def add_attempt(
+        self, trial: Trial, test: Test, outcome: Outcome, retry: bool = False, died: bool = False
+    ) -> None:
+        row = dict(_outcome_columns(outcome), retry=retry, died=died)
+        row.update(trial_id=trial.id, test=test, card=trial.card, finished_at=now())
+        row.update(reason=outcome.reason or None, calls=outcome.calls, needs_retry=outcome.needs_retry)
+        self.connection.execute(attempts.insert(), row)
+
+    def record_death(self, trial: Trial, test: Test) -> None:
+        """Once is chance. A config that was running twice in a row when its command died is blamed."""
+        if _died_in(trial, self.connection) and self.study.ran_on_ttnn and not trial.is_baseline:
+            crash = Outcome("crash", TOOK_THE_HOST_DOWN, calls=SOAK_CALLS if test == "soak" else 0)
+            self.add_attempt(trial, test, crash)
+        else:
+            self.add_attempt(trial, test, Outcome("interrupted", DIED), died=True)
+        self.judge_attempt(trial)
+
+    def judge(self, stored: Sequence[Trial], today: Sequence[Trial] | None = None) -> list[Trial]:
+        """Judge these trials as `today` describes them, and store what has changed."""
+        judged = [judge.judged() for judge in reading.judges(self.connection, self.study, today or stored)]
+        for before, after in zip(stored, judged, strict=True):
+            if before != after:
+                self.restate(before, {name: getattr(after, name) for name in VERDICT})
+        return judged
+
+    def judge_attempt(self, trial: Trial) -> None:
+        """Judge a trial after a new attempt, and with it the same config in the other studies."""
+        (judged,) = self.judge([trial])
+        if judged.may_win or judged.id in (self.study.winner_id, self.study.drop_in_id):
+            self.store_winners()
+        if trial.subject is None:
+            return
+        elsewhere = [trials.c.subject == trial.subject, trials.c.id != trial.id, trials.c.status != "running"]
+        for other in reading.read_trials(self.connection, *elsewhere):
+            if judged.failed or other.failed or not judged.bit_identical:
+                theirs = LockedStudy(self.connection, self._optuna, other.study_id)
+                theirs.judge([other])
+                theirs.store_winners()
+
+    def store_winners(self) -> None:
+        proof = reading.read_proof(self.connection, self._id) if self.study.measured else None
+        finalists = reading.read_finals(self.connection, self._id)[self._id] if proof else {}
+        contenders = list(finalists) or reading.read_leaders(self.connection, self._id, 1)
+        found = winners(self.trials(trials.c.id.in_(contenders)), proof)
+        best, drop_in = (trial.id if trial else None for trial in (found.best, found.drop_in))
+        proved_at = proof.proved_at if proof and best == proof.winner_id else None
+        if (best, drop_in, proved_at) != (self.study.winner_id, self.study.drop_in_id, self.study.finals_at):
+            self.update_study(winner_id=best, drop_in_id=drop_in, finals_at=proved_at)
+
+    def restate(self, trial: Trial, values: Data) -> None:
+        """Change a trial's row, and its state in Optuna with it."""
+        update = trials.update().where(trials.c.id == trial.id)
+        self.connection.execute(update, {**values, "revision": self.study.revision})
+        status, reason = values.get("status", trial.status), values.get("reason", trial.reason)
+        if (status, reason) != (trial.status, trial.reason):
+            Mirror(self._optuna, self.study.optuna_id).restate(self.connection, trial, status, reason)
+
+
+def _last_run_columns(outcome: Outcome) -> Data:
+    """The columns of a trial that show its last run."""
+    errors = [item for item in outcome.figures if item.pcc is not None]
+    row = dict(_outcome_columns(outcome), checks=CHECKS, spread_us=outcome.spread_us)
+    for name, worst in (("pcc", min), ("rel_l2", max), ("max_error", max)):
+        row[name] = worst((getattr(item, name) or 0.0 for item in errors), default=None)
+    return row
+
+
+def _outcome_columns(outcome: Outcome) -> Data:
+    same = {name: getattr(outcome, name) for name in ("failure", "complete", "latency_us")}
+    return {**same, "figures": [asdict(item) for item in outcome.figures], "log": outcome.log or None}
+
+
+def _died_in(trial: Trial, connection: sa.Connection) -> bool:
+    """Whether a command died during the last attempt at a trial."""
+    query = sa.select(attempts.c.died).where(attempts.c.trial_id == trial.id)
+    return bool(connection.scalar(query.order_by(attempts.c.id.desc()).limit(1)))
 
 
 def trial_key(candidate: Candidate) -> str:
@@ -39,7 +144,7 @@ def _writing(
 
     def write(store: StudyStore, /, *arguments: Given.args, **keywords: Given.kwargs) -> Returned:
         def attempt(connection: sa.Connection) -> Returned:
-            locked = LockedStudy.lock(connection, store.database.optuna, store.study.id, updated_at=now())
+            locked = LockedStudy(connection, store.database.optuna, store.study.id, updated_at=now())
             return method(store, locked, *arguments, **keywords)
 
         return store.database.write(attempt)
@@ -92,9 +197,7 @@ class StudyStore:
         return self.database.read(lambda connection: reading.judges(connection, self.study, [trial])[0])
 
     def died_in(self, trial: Trial) -> bool:
-        return trial.status == "interrupted" and self.database.read(
-            lambda connection: reading.died_in(connection, trial.id)
-        )
+        return trial.status == "interrupted" and self.database.read(partial(_died_in, trial))
 
     def proof(self) -> Proof | None:
         return self.database.read(lambda connection: reading.read_proof(connection, self.study.id))
@@ -134,13 +237,11 @@ class StudyStore:
             return old.id
         if connection.execute(sa.select(sa.func.count()).where(self._own)).scalar_one() >= budget:
             return None
-        optuna_id, number = self._mirror.start(
-            connection, candidate, self.ranges, description.ranked, enqueued
-        )
-        row.update(study_id=self.study.id, number=number, optuna_id=optuna_id, revision=locked.study.revision)
+        row.update(self._mirror.start(connection, candidate, self.ranges, description.ranked, enqueued))
+        row.update(study_id=self.study.id, revision=locked.study.revision)
         row.update(key=key, variant=candidate.variant, config=dict(candidate.params))
         row.update(subject=self.study.subject(candidate), is_baseline=key == self.study.baseline_key)
-        added = connection.execute(trials.insert(), last_run_columns(Outcome()) | row)
+        added = connection.execute(trials.insert(), _last_run_columns(Outcome()) | row)
         assert added.inserted_primary_key is not None
         return added.inserted_primary_key.id
 
@@ -167,7 +268,7 @@ class StudyStore:
         if outcome:
             locked.add_attempt(trial, "trial", outcome, retry)
         if outcome and outcome.failure != "interrupted":
-            locked.restate(trial, {**last_run_columns(outcome), "score_us": score, "finished_at": now()})
+            locked.restate(trial, {**_last_run_columns(outcome), "score_us": score, "finished_at": now()})
             trial = replace(trial, score_us=score)
         locked.judge_attempt(trial)
 
@@ -276,13 +377,12 @@ def _open_study(
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(facts.space))))
     namesakes = reading.read_studies(connection, studies.c.space == facts.space)
     # The error limits stay with the first baseline that ran on the same data.
-    kin = [study for study in namesakes if study.anchor and facts.same_data(study)]
+    kin = [study for study in namesakes if study.anchor and study.data == facts.data]
     inherited = min(kin, key=lambda study: study.id).anchor if kin else {}
-    for study in reversed(namesakes):
-        if study.resumes_as(facts):
-            own = trials.c.study_id == study.id
-            if study.measured or not any(map(is_stale, reading.read_trials(connection, own))):
-                return replace(study, anchor=study.anchor or inherited)
+    for study in (study for study in reversed(namesakes) if study.resumes_as(facts)):
+        own = trials.c.study_id == study.id
+        if study.measured or not any(map(is_stale, reading.read_trials(connection, own))):
+            return replace(study, anchor=study.anchor or inherited)
     name = f"{facts.space}-{facts.device}-{facts.digest}"
     while name in {study.name for study in namesakes}:
         name = f"{facts.space}-{facts.device}-{identity(name)}"

@@ -10,6 +10,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from autotune.recipe import Data
+from autotune.store.reading import Condition
 from autotune.store.schema import discoveries, now, reports
 
 LATEST_RUNS = 20  # that are read back
@@ -161,8 +162,6 @@ def model_runs(connection: sa.Connection) -> list[TableReport]:
     return _read(connection, reports.c.command != "export", LATEST_RUNS)
 
 
-def _read(
-    connection: sa.Connection, where: sa.ColumnElement[bool], most: int | None = None
-) -> list[TableReport]:
+def _read(connection: sa.Connection, where: Condition, most: int | None = None) -> list[TableReport]:
     query = reports.select().where(where).order_by(reports.c.id.desc()).limit(most)
     return [TableReport(*row[1:]) for row in connection.execute(query)]

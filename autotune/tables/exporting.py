@@ -11,10 +11,9 @@ from typing import Any
 from autotune.defaults import DEFAULT_DB
 from autotune.errors import AutotuneError, UsageError
 from autotune.judge.entries import Entry, entry_of, laid_over
-from autotune.judge.lineage import Lineage
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Rules, Study, space_path
 from autotune.judge.results import StudyResults
-from autotune.judge.succession import Offer, conflict, offer_of, successor, without_rivals
+from autotune.judge.succession import Lineage, Offer, conflict, offer_of, successor, without_rivals
 from autotune.judge.today import ReviewedStudy
 from autotune.replay_file import write_replay
 from autotune.space.gates import CHECKS, UNFINISHED

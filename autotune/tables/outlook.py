@@ -14,10 +14,9 @@ import sqlalchemy as sa
 
 from autotune.errors import AutotuneError, UsageError, unknown
 from autotune.hardware import hardware
-from autotune.judge.lineage import Lineage, lineage_key
 from autotune.judge.records import Study, experiment_of, space_path
 from autotune.judge.results import StudyResults
-from autotune.judge.succession import Offer, offer_of, without_rivals
+from autotune.judge.succession import Lineage, Offer, lineage_key, offer_of, without_rivals
 from autotune.judge.today import ReviewedStudy, review
 from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file

@@ -185,7 +185,7 @@ class Verifier:
 def _anchor(runner: DeviceRunner, entry: Entry) -> Limits:
     facts = entry.provenance
     # An emulation's errors are no limit for a real device.
-    limits = facts.rules.limits(facts.anchor if facts.device != "estimate" else {})
+    limits = facts.limits_from(facts.anchor if facts.device != "estimate" else {})
     outcome = runner.anchor(entry.baseline.candidate, limits)
     status, reason = assess(outcome, limits, "accurate")
     if status == "inaccurate" and facts.repairing:

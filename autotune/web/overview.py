@@ -59,15 +59,10 @@ def overview(db: str) -> Record:
 
 
 def _studies(connection: sa.Connection, results: Mapping[int, StudyResults], db: str) -> dict[int, Record]:
-    states = read_states(connection)
-    return {
-        row["id"]: {
-            **row,
-            **status_of(results[row["id"]], states[row["id"]], db),
-            "call": results[row["id"]].study.call,
-        }
-        for row in read_history(connection, results)
-    }
+    states, rows = read_states(connection), {row["id"]: row for row in read_history(connection, results)}
+    for study_id, row in rows.items():
+        row.update(status_of(results[study_id], states[study_id], db), call=results[study_id].study.call)
+    return rows
 
 
 def _leading(
@@ -80,12 +75,8 @@ def _leading(
     taken = {_place(offer.source.study) for offer in offered.values()}
     for study in (item.study for item in results.values()):
         offer, row = offered.get(study.id), studies[study.id]
-        if (
-            row["set"]
-            or study.id in outdated
-            or "knobs" in study.setup
-            or (_place(study) in taken and not offer)
-        ):
+        superseded = study.id in outdated or (_place(study) in taken and not offer)
+        if superseded or row["set"] or "knobs" in study.setup:
             continue
         if offer:
             winner = winner_of(offer)
@@ -219,9 +210,7 @@ def model(db: str) -> Record:
     }
 
 
-def _op_row(
-    op: Record, studies: Sequence[Record], table: Record | None, runs: Sequence[TableReport]
-) -> Record:
+def _op_row(op: Record, studies: list[Record], table: Record | None, runs: list[TableReport]) -> Record:
     """An op's time is its study's baseline, unless only the profile's was measured."""
     if op["reason"]:
         return {**op, "fate": "untunable"}

@@ -101,10 +101,8 @@ def pulse(db: str) -> dict[int | str, str]:
     with snapshot(db) as connection:
         states, drifts = read_states(connection), dict(connection.execute(readings).all())
         rows = connection.execute(sa.select(studies.id, writes).order_by(studies.id)).all()
-        of_the_model = [
-            connection.scalar(sa.select(sa.func.max(table.c.id)))
-            for table in (schema.discoveries, schema.reports)
-        ]
+        tables = schema.discoveries, schema.reports
+        of_the_model = [connection.scalar(sa.select(sa.func.max(table.c.id))) for table in tables]
     stamps = {row.id: f"{row} {drifts.get(row.id)} {states[row.id]} {of_the_model}" for row in rows}
     return {**stamps, "model": str(of_the_model)} if any(of_the_model) else stamps
 

@@ -15,12 +15,11 @@ from autotune.judge.records import Study, Trial
 from autotune.judge.results import StudyReport, StudyResults
 from autotune.recipe import as_code
 from autotune.report.summary import CAVEATS, grouped, picked, summarise
-from autotune.space.gates import ACCURATE, ERRORS, Figures, Outcome, assess
-from autotune.store import schema
-from autotune.store.locked import DIED
+from autotune.space.gates import ACCURATE, ERRORS, assess
+from autotune.store import reading, schema
 from autotune.store.owners import AT_WORK, read_states
-from autotune.store.reading import Condition, read_figures, read_results, read_studies, read_trials
 from autotune.store.snapshot import Record, snapshot
+from autotune.store.study import DIED
 from autotune.tuning.commands import rerun_command, resume_command
 from autotune.web.overview import outlook, status_of
 
@@ -40,10 +39,10 @@ class NotFound(UsageError):
 def study(db: str, study_id: int) -> Record:
     with snapshot(db) as connection:
         header = _header(connection, study_id)
-        results, state = read_results(connection, study_id), read_states(connection)[study_id]
+        results, state = reading.read_results(connection, study_id), read_states(connection)[study_id]
         shares = _shares(connection, header) if len(header.anchor) > 1 else None
         shown = (results.baseline, *results.winners.trials)
-        figures = read_figures(connection, [trial.id for trial in shown if trial])
+        figures = reading.read_figures(connection, [trial.id for trial in shown if trial])
         in_tables = outlook(connection, results, db)
     if state not in AT_WORK:
         orphans = (trial for trial in results.trials if trial.status == "running")
@@ -81,10 +80,10 @@ def _shares(connection: sa.Connection, header: Study) -> dict[int, dict[str, flo
 def details(db: str, study_id: int, number: int | None = None) -> dict[int, Record]:
     """What a trial's page adds to its row: for one trial, or for all with only the ends of their logs."""
     trials = schema.trials.c
-    wanted = [trials.study_id == study_id, *([] if number is None else [trials.number == number])]
+    wanted = (trials.study_id == study_id) & (sa.true() if number is None else trials.number == number)
     with snapshot(db) as connection:
-        header, found = _header(connection, study_id), read_trials(connection, *wanted)
-        rows = connection.execute(sa.select(trials.id, trials.key, trials.figures).where(*wanted))
+        header, found = _header(connection, study_id), reading.read_trials(connection, wanted)
+        rows = connection.execute(sa.select(trials.id, trials.key, trials.figures).where(wanted))
         stored = {row.id: row for row in rows}
         attempts = _attempts(connection, header, wanted, LOG_TAIL if number is None else 0)
     if number is not None and not found:
@@ -102,21 +101,21 @@ def details(db: str, study_id: int, number: int | None = None) -> dict[int, Reco
 
 
 def _attempts(
-    connection: sa.Connection, own: Study, wanted: Sequence[Condition], tail: int
+    connection: sa.Connection, own: Study, wanted: reading.Condition, tail: int
 ) -> dict[str, list[Record]]:
     """By config, the newest first, in every study of the problem. A `tail` of 0 keeps the logs whole."""
     alike = (schema.studies.c[name] == getattr(own, name) for name in ("space", "device", "arch", "grid"))
-    kin = {other.id: other for other in read_studies(connection, *alike) if other.problem == own.problem}
+    namesakes = reading.read_studies(connection, *alike)
+    kin = {other.id: other for other in namesakes if other.problem == own.problem}
     trials, attempts = schema.trials.c, schema.attempts.c
     query = sa.select(schema.attempts, trials.study_id, trials.number, trials.key).where(
         attempts.trial_id == trials.id,
         trials.study_id.in_(kin),
-        trials.key.in_(sa.select(trials.key).where(*wanted).correlate(None)),
+        trials.key.in_(sa.select(trials.key).where(wanted).correlate(None)),
     )
     found = defaultdict(list)
     for row in connection.execute(query.order_by(attempts.id.desc())):
-        other, log = kin[row.study_id], row.log or ""
-        outcome = Outcome(row.failure, row.reason, [Figures(**item) for item in row.figures], row.complete)
+        other, log, outcome = kin[row.study_id], row.log or "", reading.outcome_of(row)
         status, reason = assess(outcome, other.limits, "accurate" if other.repairing else other.gate)
         facts = picked(row, "study_id number test calls latency_us card finished_at")
         facts.update(status=status, reason=reason, log=log[-tail:], log_cut=0 < tail < len(log))
@@ -126,7 +125,7 @@ def _attempts(
 
 
 def _header(connection: sa.Connection, study_id: int) -> Study:
-    for header in read_studies(connection, schema.studies.c.id == study_id):
+    for header in reading.read_studies(connection, schema.studies.c.id == study_id):
         return header
     raise NotFound(f"The database has no study {study_id}.")
 

@@ -23,8 +23,8 @@ from autotune.model.checking.runs import Fault, ModelRun
 from autotune.space.gates import Figures, Outcome
 from autotune.store import reading
 from autotune.store.database import Database
-from autotune.store.locked import LockedStudy
 from autotune.store.schema import studies, trials
+from autotune.store.study import LockedStudy
 from autotune.store.whole_model import RESOLUTION_US, ModelTime
 
 FaultOf = Callable[[Sequence[Entry]], Fault | None]
@@ -215,7 +215,7 @@ def _add_attempts(
         for entry in entries:
             config = entry.drop_in and (entry.drop_in.candidate, entry.drop_in.recipe)
             for study in reading.read_studies(connection, studies.c.name == entry.provenance.study):
-                locked = LockedStudy.lock(connection, database.optuna, study.id)
+                locked = LockedStudy(connection, database.optuna, study.id)
                 for trial in locked.trials(~trials.c.is_baseline, trials.c.status != "running"):
                     is_behind_it = (trial.candidate, trial.recipe) == config
                     if is_behind_it and (outcome := outcome_of(locked.study, trial)):
