@@ -22,16 +22,14 @@ class EstimateRunner(Runner):
     """Emulates one config of each class of equal numerics, and gives the others its figures."""
 
     def __init__(self, task: Task, real_inputs: Mapping[str, str]) -> None:
-        self._task = task
         miniature = None if real_inputs else task.ask("miniature")  # real activations have the full shape
-        self._problem = task.problem_with(miniature or {})
+        self._task, self._problem = task, task.problem_with(miniature or {})
         self._known: dict[Hashable, Outcome] = {}
         with blame(task.space.path):
             sets = input_sets(task.space, self._problem, real_inputs)
             self._values = {name: _as_stored(inputs) for name, inputs in sets.items()}
-            self._checker = Checker(
-                {name: references(task.space, self._problem, values) for name, values in self._values.items()}
-            )
+            expected = {name: references(task.space, self._problem, self._values[name]) for name in sets}
+        self._checker = Checker(expected)
 
     def evaluate(self, candidate: Candidate, limits: Limits, best_us: float | None) -> Outcome:
         rule = self._task.variant(candidate.variant).numerics

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import re
 import traceback
 
@@ -11,6 +12,7 @@ TRACE_REGION = re.compile(r"trace_region_size|trace region|Creating trace buffer
 OP_CHECK = re.compile(r"TT_FATAL @ \S*/operations/")
 FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
 DEVICE_TIMEOUT = re.compile(r"TIMEOUT: device timeout")
+AWAITED_LOCK = re.compile(r"Waiting for lock '(CHIP_IN_USE[^'\s]*)'?(?:.*PID: (\d+))?")
 SIMULATOR_LIMIT = re.compile(
     r"((Unsupported|Unimplemented|Untested)Functionality|MissingSpecification|AssertionFailure).*"
 )
@@ -29,6 +31,28 @@ _KINDS = (
     (DEVICE_TIMEOUT, "hang", "ttnn timed out"),
     (re.compile(r"TT_FATAL|TT_THROW"), "invalid", "ttnn refused it"),
 )
+
+
+class Obstacle(enum.Enum):
+    LOCKED = "another process has the card's lock, for which ttnn would wait for ever"
+    BUSY = "the driver says that the card is in use"
+    ABSENT = "ttnn finds no card"
+    WEDGED = "the card hangs, does not start its firmware or adds wrongly"
+    REFUSED = "opening raises something else, for which the opener or its options may be to blame"
+    BASELINE = "the card seems healthy, but the baseline's bits have changed"
+    SPACE = "the space's own code loses the worker"
+
+
+_OBSTACLES = (
+    (re.compile(r"resource busy|CHIP_IN_USE", re.IGNORECASE), Obstacle.BUSY),
+    (re.compile(r"No chips detected|No such device|/dev/tenstorrent", re.IGNORECASE), Obstacle.ABSENT),
+    (re.compile(r"health check|initialize FW|Timeout|timed out|0xffffffff", re.IGNORECASE), Obstacle.WEDGED),
+)
+
+
+def obstacle_in(text: str) -> Obstacle:
+    """Why the device did not open, by ttnn's error."""
+    return next((obstacle for pattern, obstacle in _OBSTACLES if pattern.search(text)), Obstacle.REFUSED)
 
 
 class WorkerLost(Rejected):

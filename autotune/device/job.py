@@ -26,7 +26,6 @@ Given = ParamSpec("Given")
 
 # Each stage has its own deadline. A first call is in "compile", and work on the host alone is in "check".
 Stage = Literal["set-up", "compile", "run", "time", "check"]
-EnterStage = Callable[[Stage], None]
 
 
 @dataclass(frozen=True)
@@ -80,9 +79,7 @@ class Device:
     ttnn_build: str | None = None
     model_baseline: Baseline | None = None
     notes: Sequence[str] = ()  # for the user, on how the device opened or how the baseline was found
-    # These two may differ among the cards of one study.
-    board: str | None = field(default=None, compare=False)  # its type and serial number
-    l1_bytes: int | None = field(default=None, compare=False)  # what one core can allocate
+    l1_bytes: int | None = field(default=None, compare=False)  # that one core can allocate; cards may differ
 
     @property
     def kind(self) -> str:
@@ -142,6 +139,8 @@ class Runner(ABC):
 class LiveRunner(Runner):
     """One on which configs truly run, so that the finals can time and soak them."""
 
+    board: str | None = None  # tells cards apart: by type and serial number, or else by `name`
+
     @abstractmethod
     def sample(self, candidate: Candidate) -> Outcome:
         """Time a config once more."""
@@ -149,14 +148,6 @@ class LiveRunner(Runner):
     @abstractmethod
     def soak(self, candidate: Candidate, limits: Limits, calls: int, seconds: float) -> Outcome:
         """Gate a config again, and check so many calls of it."""
-
-    def probe(self, name: str, candidate: Candidate) -> Outcome:
-        """Time one of the space's probes. The outcome is not `complete` if it skips this config or fails."""
-        return Outcome()
-
-    @property
-    def board(self) -> str | None:
-        return self.name
 
 
 class Request(Generic[Answer]):

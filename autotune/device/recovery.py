@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import math
 import re
 import time
@@ -10,7 +9,7 @@ from collections.abc import Callable
 
 from autotune.device import disk
 from autotune.device.environment import environment, select_one_chip
-from autotune.device.failures import WorkerLost
+from autotune.device.failures import AWAITED_LOCK, Obstacle, WorkerLost, obstacle_in
 from autotune.device.job import Answer, Device, Opening, Request, Stage, Supervision
 from autotune.device.process import WorkerProcess
 from autotune.device.slot import Outage, Slot, Worker, describe_process, node, present_cards
@@ -28,8 +27,6 @@ LEAST_PATIENCE_SECONDS = 5.0
 PATIENCE_SHARE = 0.1  # of the time that a run with no --time has lasted
 LONGEST_PAUSE_SECONDS = 30.0
 
-AWAITED_LOCK = re.compile(r"Waiting for lock '(CHIP_IN_USE[^'\s]*)'?(?:.*PID: (\d+))?")
-
 
 class CardLost(AutotuneError):
     """The card could not be brought back for this space. If it is retired, it is lost to all."""
@@ -39,34 +36,12 @@ class CardAway(CardLost):
     """The card is busy or absent, and another card of the run may be free. Ask again later."""
 
 
-class Obstacle(enum.Enum):
-    LOCKED = "another process has the card's lock, for which ttnn would wait for ever"
-    BUSY = "the driver says that the card is in use"
-    ABSENT = "ttnn finds no card"
-    WEDGED = "the card hangs, does not start its firmware or adds wrongly"
-    REFUSED = "opening raises something else, for which the opener or its options may be to blame"
-    BASELINE = "the card seems healthy, but the baseline's bits have changed"
-    SPACE = "the space's own code loses the worker"
-
-
-_OBSTACLES = (
-    (re.compile(r"resource busy|CHIP_IN_USE", re.IGNORECASE), Obstacle.BUSY),
-    (re.compile(r"No chips detected|No such device|/dev/tenstorrent", re.IGNORECASE), Obstacle.ABSENT),
-    (re.compile(r"health check|initialize FW|Timeout|timed out|0xffffffff", re.IGNORECASE), Obstacle.WEDGED),
-)
-
-
 class StartFailed(AutotuneError):
     """One attempt to get a healthy worker failed."""
 
     def __init__(self, obstacle: Obstacle, message: str) -> None:
         super().__init__(message)
         self.obstacle = obstacle
-
-
-def obstacle_in(text: str) -> Obstacle:
-    """Why the device did not open, by ttnn's error."""
-    return next((obstacle for pattern, obstacle in _OBSTACLES if pattern.search(text)), Obstacle.REFUSED)
 
 
 def lock_holder(awaited: re.Match[str]) -> str:

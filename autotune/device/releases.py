@@ -82,9 +82,7 @@ def _download(url: str, path: Path, sha256: str) -> None:
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise AutotuneError(f"Cannot download {url}: {error}") from None
     if (digest := file_digest(path)) != sha256:
-        raise AutotuneError(
-            f"{url} is not the published file: its SHA-256 is {digest}. It was not installed."
-        )
+        raise AutotuneError(f"{url} is not the published file, and is not installed. Its SHA-256: {digest}")
 
 
 def _unpack(archive: Path, folder: str) -> Path:

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from autotune.device import disk
-from autotune.device.failures import FULL_DISK, WorkerLost
+from autotune.device.failures import FULL_DISK, Obstacle, WorkerLost
 from autotune.device.job import Answer, Device, Job, LiveRunner, Request, Supervision
-from autotune.device.recovery import CardAway, CardLost, DeviceStarter, Obstacle, StartFailed
+from autotune.device.recovery import CardAway, CardLost, DeviceStarter, StartFailed
 from autotune.device.slot import Slot, Worker, board, clock_mhz
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session
@@ -44,11 +44,6 @@ class DeviceRunner(DeviceStarter, LiveRunner):
     def device(self) -> Device:
         assert self.found is not None
         return self.found
-
-    @property
-    def board(self) -> str | None:
-        """Tells cards apart: by type and serial number where those are known, and else by place."""
-        return self.device.board or self.name
 
     def open(self) -> Device:
         """Load the space on an open device, and refuse it if each process would draw other inputs."""
@@ -145,8 +140,8 @@ class DeviceRunner(DeviceStarter, LiveRunner):
             if self.found and found.kind != self.found.kind:
                 kinds = f"{found.kind}, but the study is on {self.found.kind}"
                 raise CardLost(f"{self.slot.name} opened as {kinds}.")
-            self.found = found if card is None else replace(found, board=board(card))
-            worker.loaded_by = self
+            self.found, worker.loaded_by = found, self
+            self.board = None if card is None else (board(card) or self.name)
         if prepare:
             self._prepare(worker)
 

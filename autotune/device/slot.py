@@ -132,17 +132,9 @@ class Slot:
     resets: int = 0
     retired: str | None = None  # why, once the card is lost to every study of the run
 
-    @property
-    def folder(self) -> Path:
-        return cache_home() / self.name
-
-    @property
-    def cache(self) -> Path:
-        return self.folder / "kernels"
-
-    @property
-    def log(self) -> Path:
-        return self.folder / "worker.log"
+    def __post_init__(self) -> None:
+        self.folder = cache_home() / self.name
+        self.cache, self.log = self.folder / "kernels", self.folder / "worker.log"
 
     @property
     def worth_trying(self) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import geometric_mean
 
 from autotune.defaults import DEFAULT_TOLERANCE
 from autotune.device.job import Supervision
@@ -27,7 +28,7 @@ from autotune.space.task import Task
 from autotune.tables.file import Table, changing
 from autotune.tuning.bound_space import bind_space
 from autotune.tuning.options import Options, Project
-from autotune.tuning.race_and_duel import Contest, typical
+from autotune.tuning.race_and_duel import Contest
 from autotune.tuning.resources import Progress, slots_of
 from autotune.words import show
 
@@ -164,7 +165,7 @@ class Verifier:
             return "ok", "passes its gates on the simulator; not timed"
         candidate, baseline = choice.candidate, entry.baseline.candidate
         if candidate == baseline:
-            duel, latency = None, typical([sample(candidate) for _ in range(BASELINE_SAMPLES)])
+            duel, latency = None, geometric_mean([sample(candidate) for _ in range(BASELINE_SAMPLES)])
             detail = f"{latency:.2f} us measured"
         else:
             duel = Contest(sample).duel(candidate, baseline)

@@ -8,16 +8,18 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
+from statistics import geometric_mean
 from typing import Any
 
 from autotune.device.job import LiveRunner
+from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
 from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Demand, Finalist, Proof, Test, Trial
 from autotune.judge.results import ProbeTiming, entrants, proof_stands, winners
 from autotune.judge.verdicts import judge_soak
 from autotune.space.gates import ACCURATE, CHECKS, HAZARDS, Outcome
 from autotune.store.schema import now
-from autotune.tuning.race_and_duel import Contest, Withdrawn, typical
+from autotune.tuning.race_and_duel import Contest, Withdrawn
 from autotune.tuning.trials import BASELINE_TRIES, RunnerState, Trials
 
 REGATING_CALLS = {"card": 64, "sim": 2}  # as many as a trial checks
@@ -67,9 +69,10 @@ class Finals:
         if due:
             self._trials.anchor(state)
             self._prove(self._demand(deadline), deadline)
-        if self._plan.today and (probes := self._plan.today.task.space.probes):
+        probes = self._plan.today and self._plan.today.task.space.probes
+        if probes and isinstance(state.runner, DeviceRunner):
             self._trials.anchor(state)
-            self._time_probes(probes)
+            self._time_probes(state.runner, probes)
 
     def _next_to_soak(self) -> Trial | None:
         """The config given by hand, or the simulator's winner. A card's is soaked when it is proved."""
@@ -144,12 +147,12 @@ class Finals:
         unbeaten = baseline if baseline.may_win else None
         if not rivals:
             times = [self._sample(baseline.id) for _ in range(LONE_BASELINE_SAMPLES)]
-            self._note_baseline(baseline, len(times), typical(times))
+            self._note_baseline(baseline, len(times), geometric_mean(times))
             return unbeaten
         champion, samples = contest.race(rivals)
         for entrant, times in samples.items():
             if times and entrant not in self._finalists:
-                self._note(entrant, "behind", samples=len(times), latency_us=typical(times))
+                self._note(entrant, "behind", samples=len(times), latency_us=geometric_mean(times))
         if champion is None:
             raise Withdrawn
         duel = contest.duel(champion, baseline.id)
@@ -208,14 +211,14 @@ class Finals:
             self._say(f"The baseline stalled {reason}. Trying it again.")
         raise AutotuneError(f"The baseline failed {reason}. Nothing can be compared with it.")
 
-    def _time_probes(self, probes: Iterable[str]) -> None:
+    def _time_probes(self, runner: DeviceRunner, probes: Iterable[str]) -> None:
         """With the baseline's config, the winner's, and the one that the user set. They condemn none."""
         self._store.announce(None)  # No trial is to blame if the host goes down now.
         results, timings = self._store.results(), []
         shown = (results.baseline, results.winners.best, self._trials.by_hand)
         probed = {trial.id: trial for trial in shown if trial}
         for name, trial in itertools.product(probes, probed.values()):
-            outcome = self._runner.probe(name, trial.candidate)
+            outcome = runner.probe(name, trial.candidate)
             if outcome.failure or outcome.complete:  # Otherwise the probe does not apply to this config.
                 latency = outcome.latency_us if self._plan.facts.measured else None
                 timings.append(ProbeTiming(trial.id, name, latency, outcome.reason or None))

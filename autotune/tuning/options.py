@@ -25,10 +25,8 @@ if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
 
 DEVICES = ("auto", "card", "sim", "estimate")
-QUANTITIES = {
-    **dict.fromkeys(("time", "compile_timeout", "run_timeout"), TIME),
-    **dict.fromkeys(("reserve_l1", "cache_limit", "min_free_disk"), SIZE),
-}
+TIMES = ("time", "compile_timeout", "run_timeout")
+SIZES = ("reserve_l1", "cache_limit", "min_free_disk")
 
 FILE = "pyproject.toml"
 SETTINGS = ("opener", "baseline-table", "table", "spaces", "ops", "knobs")
@@ -70,16 +68,16 @@ class Options(WorkerOptions):
     compile_ahead: int = 0
 
     def __post_init__(self) -> None:
-        for name, quantity in QUANTITIES.items():
+        for name in (*TIMES, *SIZES):
             if isinstance(typed := getattr(self, name), str):
-                object.__setattr__(self, name, quantity.read(typed))
+                object.__setattr__(self, name, (TIME if name in TIMES else SIZE).read(typed))
         for name in ("variants", "cards"):
             if isinstance(one := getattr(self, name), str | int):
                 object.__setattr__(self, name, [one])
         for name, choices in (("device", DEVICES), ("gate", GATES), ("dispatch", DISPATCHES)):
             if getattr(self, name) not in (None, *choices):
                 raise unknown(name, getattr(self, name), choices)
-        for name in ("trials", "time", "error_factor", "soak", "compile_timeout", "run_timeout"):
+        for name in ("trials", "error_factor", "soak", *TIMES):
             if (amount := getattr(self, name)) is not None and not 0 < amount < math.inf:
                 raise UsageError(f"--{name.replace('_', '-')} must be above 0.")
         require_valid_pcc(self.min_pcc)

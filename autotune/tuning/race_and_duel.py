@@ -11,6 +11,7 @@ import random
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from statistics import geometric_mean
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -101,13 +102,8 @@ class Contest(Generic[Entrant]):
             if done >= looks[0] and time.monotonic() > self.deadline:
                 break
         low, high = interval(gains, CONFIDENCE)
-        latency, before = (typical(side) for side in samples)
+        latency, before = map(geometric_mean, samples)  # since noise scales with the time
         return Duel(done, latency, before, before / latency, math.exp(low), math.exp(high))
-
-
-def typical(samples: Sequence[float]) -> float:
-    """The geometric mean, since noise scales with the time."""
-    return float(np.exp(np.log(samples).mean()))
 
 
 def interval(values: np.ndarray, confidence: float) -> tuple[float, float]:

@@ -329,9 +329,7 @@ class Run:
                 raise
             self._edits[path] += 1
             self._awaited[path] = max(time.monotonic() + SAVING_SECONDS, self._resources.patient_until or 0)
-            self._say(
-                f"The code of {path.stem} was edited. The run goes on with the new code, once it loads."
-            )
+            self._say(f"The code of {path.stem} was edited. The run goes on with the new code once it loads.")
             if tuner:
                 tuner.store.set_state("stopped")
                 del self._tuners[tuner]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from autotune.device.failures import OP_CHECK, TRACE_REGION
-from autotune.device.job import EnterStage, Job
+from autotune.device.job import Job, Stage
 from autotune.device.worker.tensors import DeviceInputs, Stripe, fences, is_l1, spoiled_like
 from autotune.lazy import torch, ttnn
 from autotune.lookup import describe
@@ -57,7 +57,7 @@ class Fixture:
     layouts: Sequence[Layout] = ()  # of the baseline's outputs
     activations: Sequence[str] = ()  # those that the baseline reads in its call
 
-    def __init__(self, device: Any, task: Task, job: Job, stage: EnterStage) -> None:
+    def __init__(self, device: Any, task: Task, job: Job, stage: Callable[[Stage], None]) -> None:
         self.device, self.task, self.job, self.stage = device, task, job, stage
         self.repeats = ON_A_CARD if job.device == "card" else SIMULATED
 
@@ -313,8 +313,7 @@ class Execution:
     def _require_same(self, call: str, name: str, results: Sequence[torch.Tensor]) -> None:
         outputs = self.fixture.checker.references[name]
         for output, result, first in zip(outputs, results, self.results[name], strict=True):
-            changed = changed_bits(result, first)
-            if changed.any():
+            if (changed := changed_bits(result, first)).any():
                 tiles = locate(changed, self._shards.get(output))
                 where = f"{int(changed.sum()):,} elements of {output}, in {tiles}"
                 raise Rejected("unstable", f"{call} differs from the first call in {where}")

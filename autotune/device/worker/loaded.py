@@ -18,6 +18,7 @@ from autotune.space.inputs import PADDING_SETS, dirty_padding, input_sets
 from autotune.space.loader import blame
 from autotune.space.pool import Candidate
 
+Work = Callable[[Execution], Outcome | None]  # without an outcome, it passes unless it raises
 SLACK = 1.5  # a baseline copes with padding that makes its errors at most this many times larger
 
 # The set-ups of `normal` and `outlier` stay alive for the traces, and in this order never share L1 with a
@@ -227,11 +228,7 @@ class LoadedSpace(Fixture):
         return replace(ending, figures=outcome.figures, digest=outcome.digest)
 
     def _attempt(
-        self,
-        candidate: Candidate,
-        run: Callable[[Execution], Outcome | None],
-        checked: Iterable[str] | None = None,
-        anchoring: bool = False,
+        self, candidate: Candidate, run: Work, checked: Iterable[str] | None = None, anchoring: bool = False
     ) -> Outcome:
         """Errors become values, and the device is left as it was found.
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from autotune.device import disk, environment, recovery
-from autotune.device.failures import DEVICE_TIMEOUT, FULL_DISK
+from autotune.device.failures import AWAITED_LOCK, DEVICE_TIMEOUT, FULL_DISK, Obstacle, obstacle_in
 from autotune.device.job import Opening, Supervision
 from autotune.device.process import TAIL_BYTES, Log, Process
 from autotune.device.slot import Slot, allowed_cards, present_cards
@@ -108,7 +108,7 @@ class ModelCommand:
             slots = self._fit_slots()
             ending = self._run_once(slots, folder, hook, limits)
             end_of_log = ending.log[-TAIL_BYTES:] if ending.failure else ""
-            card_failed = self._on_cards and recovery.obstacle_in(end_of_log) is not recovery.Obstacle.REFUSED
+            card_failed = self._on_cards and obstacle_in(end_of_log) is not Obstacle.REFUSED
             if self._on_cards and (card_failed or ending.hung or ending.status < 0):
                 self._suspects.update(slots)
             if FULL_DISK.search(end_of_log) or disk.free_bytes(folder) < LEAST_ROOM:
@@ -209,7 +209,7 @@ class ModelCommand:
             polled = process.clock.now
             if (latest := _pulse(folder)) != pulse:
                 pulse, silence, excused = latest, 0.0, 0.0
-            if not (awaited := recovery.AWAITED_LOCK.search(log.last_line)):
+            if not (awaited := AWAITED_LOCK.search(log.last_line)):
                 awaited_at = None
             elif awaited_at is None:
                 awaited_at = pulse
