@@ -1,198 +1,25 @@
-"""`check`, on a fake card whose `softmax` is as wrong or as slow as its `program_config` says.
-
-By `marks`, two calls are wrong only together. `when` limits a flaw to some runs of the model.
-"""
+"""`check`: which entries it blames, prunes and stores as failures."""
 
 import json
-import math
-import os
-import runpy
-import sys
-import threading
-import time
-import traceback
-import tracemalloc
-from contextlib import ExitStack, closing
-from dataclasses import fields, replace
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
-import numpy as np
 import pytest
-from click.testing import CliRunner
+from flawed_tables import HUNG, PLAIN, START, TRACED, TTNN, check, command, entry, names
+from flawed_tables import processes as processes
+from flawed_tables import setting as setting
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FAKE_CARD
 
 import autotune.api
 import autotune.check
-from autotune import Call, TensorSpec
-from autotune.device.recovery import CardLost
 from autotune.errors import AutotuneError
-from autotune.judge.entries import Choice, Entry, Provenance, TableConfig
-from autotune.model.checking import hook
-from autotune.model.checking import model as checked_model
 from autotune.model.checking.blame import smallest_failing
-from autotune.model.checking.command import Durations, Ending, ModelCommand
-from autotune.model.checking.model import OutOfTime, model_of
-from autotune.model.checking.outputs import ModelGate, TensorRead, compare
 from autotune.model.checking.tables import merge
-from autotune.model.launch import failure_of
-from autotune.model.optimizing.optimizer import Optimizer
-from autotune.model.optimizing.studies import spend
-from autotune.ops.call_spaces import shipped
-from autotune.space.rewrite import Rewrite, pattern_of
 from autotune.store.database import Database
 from autotune.store.whole_model import Check, model_runs
 from autotune.tables.file import Table
-from autotune.tables.verifying import Verifier
-from autotune.tuning.options import Options
-from autotune.tuning.resources import take_slots
-
-HUNG = 124  # the exit status by which a forked run stands for one that hangs
-TTNN = f"""\
-exec(open({str(FAKE_CARD / "ttnn/__init__.py")!r}).read())
-state.resident, state.marks, state.run = False, [], 0
-
-@Operation
-def softmax(x, *, dim, cur_pos=0, program_config={{}}):
-    config = program_config
-    if not eval(config.get("when", "True"), vars(state).copy()):
-        config = {{"us": config["us"]}}
-    if config.get("mishap") == "large" and state.resident:
-        raise RuntimeError(CLASH)
-    if config.get("mishap") == "sleep":
-        time.sleep(600)
-    if config.get("mishap") == "wedge":
-        open("wedged", "w").close()
-    if status := {{"crash": 9, "hang": {HUNG}, "wedge": {HUNG}}}.get(config.get("mishap")):
-        os._exit(status)
-    clashes = any(mark in state.marks for mark in config.get("marks", ()))
-    state.marks += config.get("marks", ())
-    noise = config.get("noise", 0) * np.sin(np.arange(x.data.size) * dim)
-    us = config.get("us", 100) + cur_pos * config.get("slope", 0)
-    us += config.get("traced", 0) * (state.capture is not None)
-    state.tax = config.get("tax", 0)  # on a div that follows
-    return launch(lambda: x.data * config.get("gain", 1) + noise + clashes, x, us * random.gauss(1, 0.002))
-
-@Operation
-def concat(tensors):
-    return launch(lambda: tensors[0].data, tensors[0], 7)
-
-@Operation
-def div(x):
-    return launch(lambda: x.data, x, 30 + vars(state).pop('tax', 0))
-
-divide = div
-decorators.REGISTERED_OPERATIONS.append(
-    SimpleNamespace(is_cpp_operation=True, python_fully_qualified_name="ttnn.divide")
-)
-"""
-START = """\
-import os, sys
-import numpy as np
-import ttnn
-
-print("run", file=open("runs", "a"), flush=True)
-RUN = ttnn.state.run = os.path.getsize("runs") // 4
-device = ttnn.open_device(0)
-ttnn.state.seconds += 1 + os.getpid() % 7
-x = ttnn.Tensor(np.linspace(-1, 1, 64, dtype=np.float32))
-
-def forward(x, layers=4):
-    for layer in range(1, layers + 1):
-        x = ttnn.softmax(x, dim=layer)
-    return x
-"""
-PLAIN = "ttnn.to_torch(forward(x))"
-MODEL = [sys.executable, "model.py"]
-
-
-def entry(layer, budget=None, **config):
-    facts = dict.fromkeys(field.name for field in fields(Provenance))
-    facts |= {"arch": "blackhole", "latency_source": "measured", "setup": {"set": {}}, "study": "none"}
-    facts |= {"model_min_pcc": budget, "by_command": False}
-    calls = [
-        Call("softmax", {"x": TensorSpec((64,))}, {"dim": layer, **more}, positional=("x",))
-        for more in ({}, {"cur_pos": 0})
-    ]
-    recipe = {"keywords": {"program_config": {"us": 90, **config}}}
-    return Entry(
-        name=f"layer{layer}",
-        grid="12x10",
-        fp32_acc=None,
-        patterns=list(map(pattern_of, calls)),
-        drop_in=Choice(
-            variant="patched",
-            config={},
-            recipe=recipe,
-            rewrite=Rewrite(**recipe),
-            baseline_us=100,
-            latency_us=90,
-        ),
-        kernel=None,
-        baseline=TableConfig(variant="model", config={}, recipe={"keywords": {}}),
-        provenance=Provenance(**facts),
-    )
-
-
-def forked(command, folder, module, limits, **settings):
-    """Stands in for `ModelCommand.run`, and saves the start of Python. The hook and the model are real."""
-    assert max(limits.total, limits.silence) < math.inf
-    if os.path.exists("wedged"):
-        raise CardLost("Card 0 needs a reset.")
-    shipped()  # or else each fork would import them
-    if not (child := os.fork()):
-        status = 1
-        try:
-            sys.modules.pop("ttnn", None)
-            sys.path.insert(0, "site")
-            hook.start(__import__("ttnn"), str(folder), **settings)
-            runpy.run_path("model.py")
-            status = 0
-        except BaseException:
-            traceback.print_exc()
-        finally:
-            os._exit(status)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    return Ending(failure_of(status), status == HUNG, Durations(0.1, 0.1), "")
-
-
-@pytest.fixture
-def setting(processes, monkeypatch):
-    monkeypatch.setattr(ModelCommand, "run", forked)
-    monkeypatch.setattr(checked_model, "PAUSES", (0, 0))
-    return processes
-
-
-@pytest.fixture
-def processes(run, monkeypatch):
-    """Writes a model and a table, for the commands and for the API."""
-    run.env["PYTHONPATH"] += os.pathsep + str(run.write("site/ttnn.py", TTNN).parent)
-    monkeypatch.setenv("PYTHONPATH", run.env["PYTHONPATH"])
-    monkeypatch.setenv("AUTOTUNE_HOST_ROOT", str(run.host))
-    monkeypatch.chdir(run.folder)
-    run.write(".host/dev/tenstorrent/0", "")
-
-    def setting(script=PLAIN, layers=2, **planted):
-        run.write("model.py", START + script)
-        entries = [entry(layer, **planted.get(f"layer{layer}", {})) for layer in range(1, layers + 1)]
-        Table(run.folder / "table.py").holding(entries).write()
-        return (run.folder / "table.py").read_text()
-
-    return setting
-
-
-def check(**options):
-    return autotune.api.check("table.py", MODEL, **{"pairs": 0, **options})
-
-
-def command(*options):
-    return CliRunner().invoke(autotune.check.main, ["table.py", "--pairs=0", *options, "--", *MODEL])
-
-
-def names(run):
-    return {entry.name for entry in Table.read(run.folder / "table.py").entries}
 
 
 def test_one_culprit_among_32_is_pruned_in_ten_runs(run, setting):
@@ -277,17 +104,6 @@ for factor in order:
     setting(script)
     found = check()
     assert (found.verdict, found.outputs, found.changed_calls) == ("passed", 6, 6)
-
-
-TRACED = """\
-forward(x, 2)
-trace = ttnn.begin_trace_capture(device)
-y = forward(x, 2)
-ttnn.end_trace_capture(device, trace)
-for _ in range(9):
-    ttnn.execute_trace(device, trace)
-ttnn.to_torch(y)
-"""
 
 
 def test_a_card_times_the_replays_and_not_the_start_or_the_warm_up(setting):
@@ -531,137 +347,6 @@ def test_a_culprit_is_stored_although_the_check_cannot_be_finished(run, setting)
     run.write("model.py", f"{START}if RUN > 5: os._exit(1)\n{PLAIN}")
     assert check().verdict == "unstable"
     assert [row["config"]["us"] for row in run.results() if row["status"] == "pruned"] == [10]
-
-
-def soaked(layer, **config):
-    found = entry(layer, **config)
-    return replace(found, provenance=replace(found.provenance, finals=True))
-
-
-def test_optimize_keeps_only_what_had_passed_when_its_time_ran_out(run, setting):
-    setting("import time; time.sleep(0.2)\n" + PLAIN, layers=0)
-    with model_of(MODEL, None, None, None) as model:
-        optimizer = Optimizer(model, run.folder / "table.py", Options(time=0.001), ModelGate(), False)
-        for unproven in (soaked(1, gain=2), entry(2)):
-            model.deadline, runs = math.inf, max(model.runs, 2)
-            with pytest.raises(OutOfTime):
-                optimizer.run_checks([unproven, soaked(3)])
-            assert model.runs == runs + 1
-        assert optimizer.run_checks([soaked(3)]).matched("changed") == [soaked(3)]
-        assert model.result([soaked(3)]).time is None
-
-
-def test_a_run_that_outlasts_the_time_is_cut_short_and_blames_nothing(processes):
-    processes(layers=0)
-    with model_of(MODEL, None, None, None) as model:
-        model.take_reference(ModelGate())
-        model.deadline = time.monotonic() + 0.5
-        with pytest.raises(OutOfTime):
-            model.result([entry(1, mishap="sleep")])
-        assert model.runs == 3 and model.unconfirmed is None
-
-
-def optimizer_of(model, min_pcc, **studies):
-    """One that is about to check its entries, and whose studies do only what is given."""
-    optimizer = Optimizer(model, Path("table.py"), Options(), ModelGate(min_pcc), False)
-    optimizer._database = Database("results.db")
-    optimizer._studies = SimpleNamespace(gave=lambda entry: True, timed_spaces=[], studied={}, **studies)
-    return optimizer
-
-
-def test_an_entry_that_was_found_slower_is_not_rescued_by_an_untimed_run(setting):
-    slow = soaked(1, us=300)
-
-    def runners_up(pruned, end):
-        assert pruned == [slow] and not model.result([slow, soaked(2)]).fault(ModelGate())
-        raise OutOfTime
-
-    setting(TRACED, layers=0)
-    with model_of(MODEL, None, None, None, pairs=2) as model:
-        optimizer = optimizer_of(model, None, runners_up=runners_up)
-        with pytest.raises(OutOfTime):
-            optimizer.run_checks([slow])
-
-
-def test_an_error_in_spending_the_budget_leaves_the_entries_that_had_passed(setting):
-    def search_lower(proven, min_pcc, end, narrowings):
-        raise AutotuneError("Card 0 is in use by another study.")
-
-    setting(layers=0)
-    with model_of(MODEL, None, None, None, pairs=0) as model:
-        optimizer = optimizer_of(model, 0.999, search_lower=search_lower)
-        assert optimizer.run_checks([soaked(1)]).matched("changed") == [soaked(1)]
-
-
-def test_a_soak_takes_the_first_of_several_cards_and_leaves_the_rest(run, setting):
-    run.write(".host/dev/tenstorrent/1", "")
-    with ExitStack() as cleanup:
-        Verifier(run.folder, Options(device="card", cards=[1, 0]), 0, threading.Event(), cleanup)
-        assert [slot.card for slot in take_slots("card", [0], cleanup)] == [0]
-
-
-def test_a_budget_buys_the_set_that_saves_most(run, setting):
-    def offer(layer, noise, saving):
-        found = entry(layer, noise=noise)
-        return replace(found, drop_in=replace(found.drop_in, latency_us=100 - saving))
-
-    # Together the last two fit and save more than the first, which is the best bargain and fits only alone.
-    setting()
-    offers = [offer(1, 0.029, 50), offer(2, 0.0245, 30), offer(3, 0.0245, 30)]
-    with model_of(MODEL, None, None, None) as model:
-        model.take_reference(ModelGate(0.999))
-        bought = spend(model, [], [[item] for item in offers])
-        assert [item.name for item in bought] == ["layer2", "layer3"]
-        model.deadline = time.monotonic()
-        twin = replace(offers[0], provenance=replace(offers[0].provenance, gate="accurate"))
-        assert model.result([twin]).saving_us(twin) == 50, "an equal config needs no run of its own"
-        with pytest.raises(OutOfTime):
-            model.result([entry(4)])
-
-
-RAMP = np.linspace(1, 2, 8, dtype=np.float32)
-MASKED = np.append(RAMP, [np.nan, -np.inf])
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "exact", "accurate"),
-    [
-        ([MASKED], [MASKED], True, True),
-        ([MASKED], [MASKED * 1.001], False, True),
-        ([MASKED], [np.append(RAMP, [np.nan, np.inf])], False, False),
-        ([RAMP], [np.where(RAMP > 1.9, np.nan, RAMP)], False, False),
-        ([np.zeros(2)], [-np.zeros(2)], False, True),
-        ([np.float32(3)], [np.float32(3.001)], False, True),
-        ([np.float32(3)], [np.float32(4)], False, False),
-        ([np.arange(1000)], [np.arange(1000).clip(1)], False, False),
-        ([RAMP, RAMP], [RAMP], False, False),
-        ([RAMP], [RAMP[None]], False, False),
-        ([RAMP, -RAMP], [-RAMP, RAMP], False, False),
-    ],
-)
-def test_what_each_gate_lets_through(tmp_path, before, after, exact, accurate):
-    def reads(side, tensors):
-        for index, values in enumerate(tensors):
-            np.save(tmp_path / f"{side}{index}.npy", values)
-            yield TensorRead("model.py:1", "one", tmp_path / f"{side}{index}.npy")
-
-    found = compare(list(reads("before", before)), list(reads("after", after)))
-    assert [not gate.breach(found) for gate in (ModelGate(), ModelGate(0.999))] == [exact, accurate]
-
-
-def test_reads_of_several_threads_are_paired_in_memory_that_grows_as_they_do(tmp_path):
-    def reads(gain, order):
-        for index in order:
-            np.save(file := tmp_path / f"{gain}-{index}.npy", np.sin(RAMP * index) * gain)
-            yield TensorRead("model.py:1", f"thread {index % 2}", file)
-
-    before, after = list(reads(1, range(600))), list(reads(1.001, reversed(range(600))))
-    tracemalloc.start()
-    found = compare(before, after)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert found.outputs == 600 and not ModelGate(0.999).breach(found)
-    assert peak < 600 * 600 * 8 / 2
 
 
 @given(
