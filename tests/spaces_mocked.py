@@ -87,9 +87,7 @@ def sampled(device, space, fields):
             except RuntimeError as error:
                 seen["error"] = str(error)[:400]
             if candidate.variant == "prefill":
-                seen["counted"] = attention_plan.buffer_bytes(
-                    attention_plan.plan_of("prefill", task.config(candidate))
-                )
+                seen["counted"] = attention_plan.plan_of("prefill", task.config(candidate)).buffer_bytes()
             yield {**seen, "recovered": recovered(task, candidate)}
 
 

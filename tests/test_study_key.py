@@ -9,7 +9,7 @@ from support import TESTS
 
 import autotune
 from autotune import api
-from autotune.ops.linear import space as linear
+from autotune.ops.linear import op as linear
 from autotune.tables.file import Table
 
 RECORDED = """

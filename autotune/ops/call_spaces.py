@@ -42,10 +42,8 @@ PATCHED = "patched"
 @functools.cache
 def shipped() -> list[Op]:
     """The `OP` of each module in this package, and of the module `op` in each of its folders."""
-    names = [
-        f"{item.name}.op" if item.ispkg else item.name for item in pkgutil.iter_modules(autotune.ops.__path__)
-    ]
-    modules = (importlib.import_module(f"autotune.ops.{name}") for name in names)
+    found = pkgutil.iter_modules(autotune.ops.__path__, "autotune.ops.")
+    modules = (importlib.import_module(f"{item.name}.op" if item.ispkg else item.name) for item in found)
     return [module.OP for module in modules if hasattr(module, "OP")]
 
 

@@ -59,7 +59,7 @@ class Compute:
         return self.fidelity, self.fp32_acc, self.approx, self.packer_acc
 
     @property
-    def fields(self) -> dict[str, Value]:
+    def fields(self) -> Data:
         """As an op's named fields have it."""
         return {name: getattr(self, name) for name in ("fidelity", "fp32_acc", "packer_acc", "approx")}
 
@@ -73,9 +73,7 @@ class Compute:
     def recipe(self) -> Data | None:
         if not self.passed:
             return None
-        config = compute_config(
-            self.fidelity, fp32_acc=self.fp32_acc, packer_acc=self.packer_acc, approx=self.approx
-        )
+        config = compute_config(**self.fields)
         return {**config, "kwargs": {**config["kwargs"], **self.others}}
 
     def fidelities(self) -> list[str]:
@@ -158,8 +156,9 @@ def subblock_knobs(recorded: Call, hw: Hardware) -> Knobs:
     return {"subblock_w": widths if recorded.compute_keyword else widths(False)}
 
 
-def subblock_patch(recorded: Call, params: Params) -> dict[str, Recipe]:
-    if "subblock_w" not in params:
+def members_patch(recorded: Call, params: Params) -> dict[str, Recipe]:
+    """The patch of an op whose knobs are members of the model's program config."""
+    members = {name: params.get(name, own) for name, own in recorded.members("program_config").items()}
+    if members.keys().isdisjoint(params):
         return {}
-    members = {**recorded.members("program_config"), "subblock_w": params["subblock_w"]}
     return {"program_config": call(recorded.keywords["program_config"]["ttnn"], **members)}

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from autotune.hardware import TILE, Hardware, tiles
@@ -35,6 +35,8 @@ FLAGS = ("enable_act_double_buffer", "enable_weights_double_buffer")
 LAYOUTS = ("HEIGHT_SHARDED", "BLOCK_SHARDED", "WIDTH_SHARDED")
 # Knobs that decide how the weights are laid out, with ttnn's defaults.
 PREPARING = {"shard_layout": "auto", "full_inner_dim": False, "enable_activation_reuse": False}
+# The member of a profile's sliding window that gives each keyword.
+WINDOW = {"kernel_size": "window_hw", "stride": "stride_hw", "padding": "padding", "dilation": "dilation_hw"}
 MAX_BLOCK = 32  # tiles of `act_block_h_override`
 
 
@@ -77,8 +79,7 @@ def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
 
 
 def changes(recorded: Call, params: Params) -> list[str]:
-    own = _settings(recorded)
-    same_weights = all(params[name] == own[name] for name in PREPARING)
+    same_weights = numerics(recorded, params) == numerics(recorded, {})
     return [] if same_weights else ["prepare the weights with this config"]
 
 
@@ -127,9 +128,8 @@ def launch(recorded: Call, arguments: Arguments, patched: Arguments) -> Timed:
     """The call of a model's later inferences. The first run prepares the weights, as the model's does."""
     function, next_input = function_of(recorded), _input_source(recorded, arguments[X])
     baseline, ours = _preparing(recorded, arguments), _preparing(recorded, {**arguments, **patched})
-    claims_same_weights = all(
-        getattr(ours["conv_config"], name) == getattr(baseline["conv_config"], name) for name in PREPARING
-    )
+    one, other = ours["conv_config"], baseline["conv_config"]
+    claims_same_weights = all(getattr(one, name) == getattr(other, name) for name in PREPARING)
     if claims_same_weights:
         held = {name: _prepared_by(maker, name, arguments) for name, maker in recorded.prepared.items()}
         baseline, ours = baseline | held, ours | held
@@ -221,10 +221,7 @@ def from_profile(row: Call) -> Call:
         "input_width": width,
         "in_channels": channels,
         "out_channels": given["output_channels"],
-        "kernel_size": numbers["window_hw"],
-        "stride": numbers["stride_hw"],
-        "padding": numbers["padding"],
-        "dilation": numbers["dilation_hw"],
+        **{name: numbers[member] for name, member in WINDOW.items()},
         "groups": given.get("groups", 1),
         "dtype": const(f"DataType.{out.dtype.upper()}"),
         "conv_config": call("Conv2dConfig", **config),
@@ -238,20 +235,17 @@ def from_profile(row: Call) -> Call:
     asked = given.get("memory_config", DRAM)
     written = asked if Memory.of(asked).sharded else out.memory
     found = Call("conv2d", tensors, keywords, (replace(out, memory=written),))
-    rows, listed = batch * math.prod(_result_sides(found)), out.size // out.shape[-1]
+    rows, listed = batch * _result_area(found), out.size // out.shape[-1]
     if not 0 < rows <= listed:
-        raise Untunable(
-            f"its sliding window gives {rows:,} rows, and its result in the profile has {listed:,}"
-        )
+        raise Untunable(f"its sliding window gives {rows:,} rows, and the profile's result has {listed:,}")
     return found
 
 
-def _result_sides(recorded: Call) -> Iterator[int]:
+def _result_area(recorded: Call) -> int:
     given, (top, bottom, left, right) = recorded.keywords, _padding(recorded)
     sides = given["input_height"] + top + bottom, given["input_width"] + left + right
     windows = zip(sides, given["kernel_size"], given["stride"], given["dilation"], strict=True)
-    for side, window, step, gap in windows:
-        yield (side - gap * (window - 1) - 1) // step + 1
+    return math.prod((side - gap * (window - 1) - 1) // step + 1 for side, window, step, gap in windows)
 
 
 def _pair(size: int | list[int]) -> list[int]:

@@ -150,11 +150,8 @@ def demand_of(call: Call, hw: Hardware, cores: int = 0, fidelity: str = "") -> t
     if kind in ("copy", "conversion"):  # Another input is only the place for its result.
         if WRITES_A_PART.search(name):
             source = min(inputs, key=_tiles)
-            count, reads, writes = (
-                _tiles(source),
-                _traffic([source]),
-                _traffic([result], source.size / result.size),
-            )
+            count, reads = _tiles(source), _traffic([source])
+            writes = _traffic([result], source.size / result.size)
         else:
             share = result.size / x.size if READS_A_PART.search(name) else 1
             count, reads = _tiles(result), _traffic([x], share)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,9 +25,7 @@ Fields = Mapping[str, Value | OneOf]
 FieldValues = Mapping[str, Any]  # by name, each of its own field's type, and perhaps the chip as `hw`
 P = TypeVar("P", bound="Problem")
 
-SPACE_OPTIONS = tuple(
-    name for name, item in inspect.signature(Space).parameters.items() if item.kind is item.KEYWORD_ONLY
-)
+SPACE_OPTIONS = inspect.getfullargspec(Space).kwonlyargs
 _KINDS = {bool: "True or False", int: "a whole number", float: "a number", str: "a string"}
 
 
@@ -50,6 +48,10 @@ class Problem:
 
     def as_arguments(self, inputs: Mapping[str, Any]) -> Data:
         return {argument: inputs[name] for name, argument in self.arguments.items()}
+
+    def l1_fault(self, held: int) -> str | None:
+        fault = f"the tensors take {held:,} bytes of each core's L1, which has {self.hw.l1_bytes:,}."
+        return fault if held >= self.hw.l1_bytes else None
 
     def default_compute(self) -> Compute:
         """What ttnn uses where the model passes no compute config."""
@@ -89,6 +91,21 @@ def op_space(kind: str, fields: Fields, options: FieldValues, revision: int) -> 
     return space
 
 
+def declare_planned(space: Space, variant: str, plan_of: Callable[[str, Config], Any], options: Data) -> None:
+    """Declare a variant whose set-up and rules are methods of a plan. Its `edits` lack its `keywords`."""
+    space.screened.add(variant)
+    space.variant(
+        variant,
+        **options,
+        recipe=lambda c: plan_of(variant, c).recipe(),
+        changes=lambda c: plan_of(variant, c).edits(),
+        keywords=lambda c: plan_of(variant, c).keywords(),
+        estimate=lambda c: plan_of(variant, c).estimate(),
+        numerics=lambda c: plan_of(variant, c).numerics(),
+        emulate=lambda inputs, c: plan_of(variant, c).emulate(inputs),
+    )(lambda device, inputs, c: plan_of(variant, c).program(device, inputs))
+
+
 def new_space(kind: str, fields: Fields, options: FieldValues) -> Space:
     """A space with these fields. `options` gives some of them other defaults, and the keywords of `Space`."""
     for name in options.keys() - {*fields, *SPACE_OPTIONS}:
@@ -117,24 +134,20 @@ def _field(name: str, declared: Value | OneOf, value: Value | None) -> Value | O
 
 def stated(fields: Fields, read: FieldValues, always: Collection[str]) -> Data:
     """The values that were read from a call, without those at their default, unless `always` stated."""
-    for name, value in read.items():
-        declared = fields[name]
-        if isinstance(declared, OneOf) and value not in declared.choices:
-            raise Untunable(f"no space has {name}={value}")
-        if not isinstance(declared, OneOf) and name.endswith("_memory") and value != declared:
-            try:
-                memory(value)
-            except UsageError:
-                raise Untunable(f"no space has {name}={value}") from None
     usual = defaults_of(fields)
-    return {
-        name: read[name] for name in fields if name in read and (name in always or read[name] != usual[name])
-    }
+    for name, value in read.items():
+        try:
+            if isinstance(fields[name], OneOf):
+                _field(name, fields[name], value)
+            elif name.endswith("_memory") and value != usual[name]:
+                memory(value)
+        except UsageError:
+            raise Untunable(f"no space has {name}={value}") from None
+    in_order = {name: read[name] for name in fields if name in read}
+    return {name: value for name, value in in_order.items() if name in always or value != usual[name]}
 
 
-def tiled_inputs(
-    call: Call, arguments: Mapping[str, str], or_row_major: Collection[str] = ()
-) -> dict[str, str]:
+def tiled_inputs(call: Call, arguments: Mapping[str, str], or_row_major: Collection[str] = ()) -> Data:
     """The reverse of `arguments`, which must name all the call's tensors. Those must be in tiles."""
     names = {argument: name for name, argument in arguments.items()}
     for name, tensor in {**call.tensors, **dict(zip(["result"], call.outputs, strict=False))}.items():
@@ -178,9 +191,7 @@ def config_data(program_config: Recipe) -> Data | None:
     return config
 
 
-def members_of(
-    config: Data, kinds: Mapping[str, type], defaults: Data, ignored: Collection[str] = ()
-) -> Data:
+def members_of(config: Data, kinds: Mapping[str, type], defaults: Data, *ignored: str) -> Data:
     """These members of a program config, each as its kind. Any other that is set would be lost."""
     given = {name: value for name, value in config.items() if value is not None}
     for name, value in given.items():

@@ -9,7 +9,6 @@ from autotune.hardware import TILE
 from autotune.lazy import torch
 from autotune.ops import compute
 from autotune.ops.profile_rows import as_call, keeping
-from autotune.ops.running import rounds_coarsely
 from autotune.space.call import Call
 from autotune.space.op import Reference, Tensors
 
@@ -21,24 +20,21 @@ PLAIN = ("update_cache", "kv_cache.update_cache_for_token_")
 WRITTEN = {"cache": "input", **{f"cache_tensor{n}": f"input_tensor{n}" for n in ("", "1", "2")}}
 # With these, no reference is known.
 _RARE = ("block_size", "num_kv_heads", "cache_position_modulo", "valid_seq_len_tensor", "mesh_coords")
-# By op code: the function, its tensors, and the attributes that are keywords.
+_ROTATED = ("input_tensor", "cos_cache", "sin_cache", "trans_mat")
+# By op code: the function, its tensors, and the attribute that is a keyword beside `memory_config`.
 _ROWS = {
-    "CloneOperation": ("clone", ("input",), ("dtype", "memory_config")),
-    "FastReduceNCDeviceOperation": ("experimental.fast_reduce_nc", ("input",), ("dims", "memory_config")),
-    "RotaryEmbeddingLlamaDeviceOperation": (
-        LLAMA,
-        ("input_tensor", "cos_cache", "sin_cache", "trans_mat"),
-        ("is_decode_mode", "memory_config"),
-    ),
+    "CloneOperation": ("clone", ("input",), "dtype"),
+    "FastReduceNCDeviceOperation": ("experimental.fast_reduce_nc", ("input",), "dims"),
+    "RotaryEmbeddingLlamaDeviceOperation": (LLAMA, _ROTATED, "is_decode_mode"),
 }
 _BY_CODE = {code.casefold(): row for code, row in _ROWS.items()}
 
 
 def from_profile(row: Call) -> Call:
-    function, tensors, keywords = _BY_CODE[row.function.casefold()]
-    found = as_call(row, function, tensors)
+    function, tensors, keyword = _BY_CODE[row.function.casefold()]
     dims = {"dims": [row.keywords["dim"]]} if "dim" in row.keywords else {}
-    return keeping(replace(found, keywords={**found.keywords, **dims}, positional=tensors), *keywords)
+    found = as_call(row, function, tensors).patched(dims)
+    return keeping(replace(found, positional=tensors), keyword, "memory_config")
 
 
 def inputs(recorded: Call) -> Tensors:
@@ -61,12 +57,12 @@ def cached(recorded: Call, tensors: Tensors) -> list[torch.Tensor] | None:
     if given.keys() & _RARE:
         return None
     pairs = [(tensors[name], tensors[new]) for name, new in WRITTEN.items() if name in tensors]
-    return [_written(recorded, given, cache, new) for cache, new in pairs]
+    return [_written(recorded.function, given, cache, new) for cache, new in pairs]
 
 
-def _written(recorded: Call, given: Tensors, cache: torch.Tensor, new: torch.Tensor) -> torch.Tensor:
+def _written(function: str, given: Tensors, cache: torch.Tensor, new: torch.Tensor) -> torch.Tensor:
     """The cache after the call. It has NaN wherever any value is right."""
-    users, positions, rows = _writes(recorded, given, cache, new)
+    users, positions, rows = _rows(function, given, cache, new)
     wanted = positions >= 0  # ttnn leaves out a user at the position -1, and likewise a page.
     if "page_table" in given:
         users = given["page_table"].long()[users, positions // cache.shape[2]]
@@ -78,16 +74,14 @@ def _written(recorded: Call, given: Tensors, cache: torch.Tensor, new: torch.Ten
     return result.transpose(1, 2)
 
 
-def _writes(
-    recorded: Call, given: Tensors, cache: torch.Tensor, new: torch.Tensor
-) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+def _rows(function: str, given: Tensors, cache: torch.Tensor, new: torch.Tensor) -> tuple[torch.Tensor, ...]:
     """For each row that is written: its user, its position, and its heads x channels."""
-    if recorded.function == FILL:  # It writes whole tiles, with their padding.
+    if function == FILL:  # It writes whole tiles, with their padding.
         new = torch.nn.functional.pad(new, (0, 0, 0, -new.shape[2] % TILE), value=math.nan)
         users = torch.as_tensor(given.get("batch_idx_tensor", given.get("batch_idx", 0))).long().flatten()
         users, positions = torch.cartesian_prod(users[: len(new)], torch.arange(new.shape[2])).T
         return users, positions, new.transpose(1, 2).flatten(0, 1)
-    if recorded.function in PLAIN:
+    if function in PLAIN:
         users, position = torch.arange(len(cache)), given.get("update_idx", given.get("update_index"))
         rows = new[0].transpose(0, 1)[users + given.get("batch_offset", 0)]
         return users, torch.full_like(users, position), rows
@@ -132,7 +126,9 @@ REFERENCES: dict[str, Reference] = {
 
 
 def reference(recorded: Call, tensors: Tensors) -> torch.Tensor | None:
-    return None if rounds_coarsely(recorded) else REFERENCES[recorded.function](recorded, tensors)
+    """A result in bfloat4_b is beyond the limits of any reference, however right the call is."""
+    too_coarse = any(spec.dtype == "bfloat4_b" for spec in recorded.outputs)
+    return None if too_coarse else REFERENCES[recorded.function](recorded, tensors)
 
 
 OP = replace(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import itertools
 import math
 import operator
@@ -39,45 +38,32 @@ def draw(call: Call, op: Op) -> dict[str, Input]:
     inputs = {}
     for name, spec in call.tensors.items():
         values = special.pop(name) if name in special else _values(name, spec)
-        if isinstance(values, Input):
-            inputs[name] = values
-        else:
-            is_activation = name in activations or None
-            inputs[name] = placed(values, spec, outliers=name in activations[:1], activation=is_activation)
+        role = {"outliers": name in activations[:1], "activation": name in activations or None}
+        inputs[name] = values if isinstance(values, Input) else placed(values, spec, **role)
     return {**inputs, **special}
 
 
-def placed(
-    values: torch.Tensor, spec: TensorSpec, outliers: bool = False, activation: bool | None = None
-) -> Input:
-    """These values, held as `spec` says."""
-    return Input(
-        values.reshape(spec.shape),
-        spec.dtype,
-        spec.memory or "dram",
-        row_major=spec.layout == "row_major",
-        outliers=outliers,
-        upload=spec.memory is not None,
-        padding=spec.padding,
-        activation=activation,
-    )
+def placed(values: torch.Tensor, spec: TensorSpec, **options: Any) -> Input:
+    """These values, held as `spec` says. `options` are the other keywords of `Input`."""
+    options.update(row_major=spec.layout == "row_major", upload=spec.memory is not None, padding=spec.padding)
+    return Input(values.reshape(spec.shape), spec.dtype, spec.memory or "dram", **options)
 
 
 def held_as(drawn: Input, spec: TensorSpec) -> Input:
     """An input in a recorded tensor's shape and place. Its values repeat if there are too few."""
     values = drawn.tensor.flatten().repeat(ceil_div(spec.size, drawn.tensor.numel()))[: spec.size]
-    held = placed(values, spec, drawn.outliers, drawn.activation)
+    held = placed(values, spec, outliers=drawn.outliers, activation=drawn.activation)
     return replace(held, unquantised=drawn.unquantised, in_place=drawn.in_place)
 
 
 def without_outliers(values: torch.Tensor, spec: TensorSpec, activation: bool | None = True) -> Input:
     """For what a softmax reads. Outliers make it one-hot, and right configs then look wrong."""
-    return replace(placed(values, spec, activation=activation), scaled=False)
+    return placed(values, spec, activation=activation, scaled=False)
 
 
 def arguments_of(call: Call, device: ttnn.Device, inputs: Config) -> Arguments:
     """The call's arguments as ttnn objects. A study keeps its inputs, so the call frees none."""
-    arguments = {name: build(recipe) for name, recipe in call.keywords.items() if name != "device"}
+    arguments = {name: device if name == "device" else build(item) for name, item in call.keywords.items()}
     for name, spec in call.tensors.items():
         if name in vars(inputs):
             arguments[name] = getattr(inputs, name)
@@ -86,8 +72,6 @@ def arguments_of(call: Call, device: ttnn.Device, inputs: Config) -> Arguments:
             arguments[name] = ttnn.from_torch(getattr(inputs.host, name), **held)
     for name in vars(inputs.host).keys() & POSITIONS:
         arguments[name] = getattr(inputs.host, name).tolist()
-    if "device" in call.keywords:
-        arguments["device"] = device
     if "deallocate_input" in arguments:
         arguments["deallocate_input"] = False
     return arguments
@@ -127,11 +111,6 @@ def function_of(call: Call) -> Any:
     return operator.attrgetter(call.function)(ttnn)
 
 
-def bound(call: Call) -> Callable[..., Any]:
-    """The call with its keywords built, as a function of its tensors."""
-    return functools.partial(function_of(call), **build(dict(call.keywords)))
-
-
 def rewritten(call: Call, rewrite: Rewrite) -> Callable[[Arguments], Any]:
     """The call as a table makes it, as a function of its tensors."""
     function, own = function_of(call), build(dict(call.keywords))
@@ -158,11 +137,6 @@ def reference(call: Call, op: Op, inputs: Config, device: ttnn.Device) -> list[O
             padded[tuple(map(slice, output.tensor.shape))] = output.tensor
             outputs[index] = replace(output, tensor=padded)
     return outputs
-
-
-def rounds_coarsely(call: Call) -> bool:
-    """Whether its result's dtype alone puts a right call beyond the limits of any reference."""
-    return any(spec.dtype == "bfloat4_b" for spec in call.outputs)
 
 
 def _in_same_tiles(one: Sequence[int], other: Sequence[int]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from autotune.lazy import torch
-from autotune.ops.compute import subblock_knobs, subblock_patch
+from autotune.ops.compute import members_patch, subblock_knobs
 from autotune.ops.profile_rows import as_call, keeping, sharded_as_result
 from autotune.ops.running import without_outliers
 from autotune.space.call import Call, Untunable
@@ -59,7 +59,7 @@ def from_profile(row: Call) -> Call:
 OP = Op(
     (*PLAIN, *MASKED),
     subblock_knobs,
-    subblock_patch,
+    members_patch,
     reference,
     revision=2,
     inputs=inputs,

@@ -24,7 +24,7 @@ from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import Fault, ModelRun
 from autotune.model.graph.records import L1, RESULTS, Buffer, Graph, Kind, Step
 from autotune.ops.cost import tile_bytes
-from autotune.ops.linear.default import chosen_config, leaves_its_config_to_ttnn
+from autotune.ops.linear.op import chosen_config, leaves_its_config_to_ttnn
 from autotune.placed import rule_key
 from autotune.recipe import Data, Recipe
 from autotune.serving import unabridged

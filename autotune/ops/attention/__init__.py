@@ -5,6 +5,7 @@ A chain that holds an attention takes its `inputs`, `reference` and `check`. Wit
 """
 
 # ruff: noqa: F401
-from autotune.ops.attention.estimates import emulate, estimate
 from autotune.ops.attention.op import attention_space, chunk_sizes
-from autotune.ops.attention.problem import Plan, attention_of, check, inputs, prefill, recipe, reference
+from autotune.ops.attention.problem import Plan, attention_of, check, inputs, reference
+
+emulate, estimate, prefill, recipe = Plan.forecast, Plan.estimate, Plan.prefill, Plan.recipe

@@ -48,14 +48,8 @@ CORES_A_HEAD = 16  # the most that decode uses, unless its config says otherwise
 HIDDEN = -1e4  # what a mask adds to a key that it hides
 FIRST_POSITION = 20  # that is checked; each next one is twice as far
 # With these, no reference is known.
-_RARE = (
-    "attention_sink",
-    "attn_mask_block_map",
-    "cu_window_seqlens",
-    "paged_cache_geometry",
-    "cache_position_modulo",
-    "share_cache",
-)
+_RARE_MASKS = ("attention_sink", "attn_mask_block_map", "cu_window_seqlens")
+_RARE_CACHES = ("paged_cache_geometry", "cache_position_modulo", "share_cache")
 
 
 def summary(recorded: Call) -> dict[str, Value]:
@@ -95,12 +89,10 @@ def hiding_the_tail(mask: torch.Tensor) -> torch.Tensor:
 
 def reference(recorded: Call, tensors: Tensors) -> Any:
     given = recorded.keywords
-    if any(name in tensors or given.get(name) for name in _RARE):
+    if any(name in tensors or given.get(name) for name in (*_RARE_MASKS, *_RARE_CACHES)):
         return None
     if recorded.function == JOINT:
-        joined = {
-            name: torch.cat([tensors[name], tensors[f"joint_tensor_{name[-1]}"]], 2) for name in (Q, K, V)
-        }
+        joined = {own: torch.cat([tensors[own], tensors[f"joint_tensor_{own[-1]}"]], 2) for own in (Q, K, V)}
         return attended(recorded.patched({"is_causal": False}), joined).tensor_split([tensors[Q].shape[2]], 2)
     values = tensors.get(V, tensors[K])[..., : given.get("head_dim_v")]
     result = attended(recorded, {**tensors, V: values})
@@ -247,13 +239,10 @@ def _check_positions(recorded: Call, arguments: Arguments, patch: Arguments) -> 
         with running.own_programs(device_of(arguments)):
             return ttnn.to_torch(running.launch(recorded, given, keywords)()[0]).float()
 
-    def results(given: Arguments) -> list[torch.Tensor]:
-        return [result(given, patch), result(given, {})]
-
     positions, other_bits = _positions(recorded), []
     for position in positions:
         moved = _arguments_at(position, recorded, arguments)
-        ours, theirs = results(moved)
+        ours, theirs = result(moved, patch), result(moved, {})
         if not differing(ours, theirs):
             continue
         other_bits.append(position)
@@ -261,14 +250,14 @@ def _check_positions(recorded: Call, arguments: Arguments, patch: Arguments) -> 
             wanted = reference(recorded, _on_host(moved, [*recorded.tensors, *POSITION_ARGUMENTS]))
             if wanted is None or not running.agrees(wanted, ours):
                 raise Rejected("inaccurate", f"it gives wrong values at position {position:,}")
-    if other_bits and other_bits[-1] != positions[-1] and not differing(*results(arguments)):
+    same_at_the_end = other_bits and other_bits[-1] != positions[-1]
+    if same_at_the_end and not differing(result(arguments, patch), result(arguments, {})):
         reason = f"it keeps the model's bits at some positions, but not at {other_bits[0]:,}"
         raise Rejected("unstable", reason)
 
 
 def _arguments_at(position: int, recorded: Call, arguments: Arguments) -> Arguments:
-    moved = dict(arguments)
-    held = _on_host(arguments, [PAGES, *POSITION_ARGUMENTS])
+    moved, held = dict(arguments), _on_host(arguments, [PAGES, *POSITION_ARGUMENTS])
     for name, values in _moved_to(position, recorded, held).items():
         spec = recorded.tensors.get(name)
         moved[name] = running.upload(values, spec, device_of(arguments)) if spec else values.tolist()

@@ -6,27 +6,16 @@ Values come best guess first. `--set` also reaches those that the defaults leave
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import TILE, Hardware, ceil_div, parse_grid, tiles
-from autotune.lazy import torch, ttnn
+from autotune.lazy import torch
+from autotune.ops import fields
 from autotune.ops.attention import calls, problem
 from autotune.ops.attention.calls import CLASS, CORES_A_HEAD, K, Q, V, decodes, most_keys
-from autotune.ops.attention.estimates import emulate, estimate, numerics, roofline
-from autotune.ops.attention.problem import ARGUMENTS, FIELDS, attention_of, plan_of, share
+from autotune.ops.attention.problem import ARGUMENTS, FIELDS, attention_of, plan_of
 from autotune.ops.compute import Compute, compute_parameters
-from autotune.ops.fields import (
-    FieldValues,
-    config_data,
-    float32,
-    members_of,
-    op_space,
-    result_memory,
-    stated,
-    tiled_inputs,
-)
 from autotune.recipe import Data, Recipe, call
 from autotune.space.call import COMPUTE, DRAM, GRID, Call, Untunable
 from autotune.space.declare import Baseline, Space
@@ -37,6 +26,8 @@ CHUNKS = (32, 64, 128, 256, 512)
 MAX_CHUNK = 64  # tiles
 SLACK = 2  # how many times the least share of the queries a core may be given
 _STATED = ("heads", "q_len", "head_dim", "causal", "q_dtype", "q_memory", "out_memory", *Compute().fields)
+_KNOBS = ("q_chunk_size", "k_chunk_size", "max_cores_per_head_batch")
+_PREFILL_CODES = ("SDPAOperation", "ScaledDotProductAttention")
 _KEYWORDS = ("is_causal", "scale", "sliding_window_size", "program_config", "memory_config", COMPUTE)
 
 
@@ -49,51 +40,21 @@ def attention_space(**options: Any) -> Space:
     >>> list(space.variants)
     ['prefill', 'decode', 'default']
     """
-    space = op_space("an attention space", FIELDS, {"gate": "accurate", **options}, revision=1)
-    space.inputs(problem.inputs)
-    space.reference(problem.reference)
-    space.miniature(problem.miniature)
-    space.check(problem.check)
-    space.roofline(lambda p: roofline(attention_of(p)))
-    space.hooks["patterns"] = problem.patterns
+    space = fields.op_space("an attention space", FIELDS, {"gate": "accurate", **options}, revision=1)
+    space.hooks.update(inputs=problem.inputs, reference=problem.reference, miniature=problem.miniature)
+    space.hooks.update(check=problem.check, patterns=problem.patterns)
+    space.roofline(lambda p: attention_of(p).roofline())
     for variant in ("prefill", "decode", "default"):
-        _declare(space, variant)
-    space.screened.update(space.variants)
+        fields.declare_planned(space, variant, plan_of, _parameters(variant))
     return space
-
-
-def _declare(space: Space, variant: str) -> None:
-    def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
-        plan = plan_of(variant, config)
-        if variant == "decode":
-            return problem.decode(plan, device, inputs.host)
-        function, mask = problem.prefill(plan, device), vars(inputs).get("mask")
-        if mask is not None and plan.op.k_len % TILE and not plan.op.recorded:
-            # ttnn attends to a last tile's padding unless the mask's own padding hides it.
-            mask = ttnn.fill_implicit_tile_padding(mask, calls.HIDDEN)
-        return lambda: function(inputs.q, inputs.k, inputs.v, mask)
-
-    def emulated(inputs: Config, config: Config) -> torch.Tensor:
-        plan, mask = plan_of(variant, config), vars(inputs).get("mask")
-        return calls.as_returned(plan.op.call, emulate(plan, inputs.q, inputs.k, inputs.v, mask))
-
-    space.variant(
-        variant,
-        **_parameters(variant),
-        recipe=lambda c: problem.recipe(plan_of(variant, c)),
-        changes=lambda c: problem.edits(plan_of(variant, c)),
-        keywords=lambda c: problem.keywords(plan_of(variant, c)),
-        estimate=lambda c: estimate(plan_of(variant, c)),
-        emulate=emulated,
-        numerics=lambda c: numerics(plan_of(variant, c)),
-    )(setup)
 
 
 def _parameters(variant: str) -> Data:
     """With the other keywords of `Space.variant` that differ from variant to variant."""
 
     def fits(c: Config) -> bool:
-        return problem.fits(plan_of(variant, c))
+        plan = plan_of(variant, c)
+        return plan.op.held_bytes + plan.buffer_bytes() <= c.hw.l1_bytes
 
     compute = compute_parameters(lambda p: attention_of(p).compute)
     if variant == "default":
@@ -149,8 +110,8 @@ def _all_rows(hw: Hardware) -> range:
 def _prefill_rows(p: Config, q_chunk_size: int, grid_x: int) -> list[int]:
     """The whole height, and for each share that is near the least, the fewest rows that give it."""
     op = attention_of(p)
-    fewest = {share(op, q_chunk_size, grid_x * rows): rows for rows in _all_rows(op.hw)}
-    least = share(op, q_chunk_size, op.hw.cores)
+    fewest = {op.share(q_chunk_size, grid_x * rows): rows for rows in _all_rows(op.hw)}
+    least = op.share(q_chunk_size, op.hw.cores)
     return [op.hw.grid_y, *(rows for size, rows in fewest.items() if size <= SLACK * least)]
 
 
@@ -167,15 +128,15 @@ def _decode_rows(p: Config, k_chunk_size: int, grid_x: int) -> list[int]:
     return [op.hw.grid_y, *(rows for rows in needed if rows < op.hw.grid_y)]
 
 
-def baseline_from(config: Data | None, fields: FieldValues, hw: Hardware) -> Baseline:
+def baseline_from(config: Data | None, values: fields.FieldValues, hw: Hardware) -> Baseline:
     """As that of a matmul, for the fields of `attention_space`."""
-    compute = attention_of({**fields, "hw": hw}).compute.parameters
+    compute = attention_of({**values, "hw": hw}).compute.parameters
     if config is None:
         return Baseline("default", compute, "model")
     if config["class"] != CLASS:
         raise UsageError(f"No variant uses {config['class']}.")
     kinds = {"q_chunk_size": int, "k_chunk_size": int, GRID: tuple, "exp_approx_mode": bool}
-    params = members_of(config, kinds, {"exp_approx_mode": True})
+    params = fields.members_of(config, kinds, {"exp_approx_mode": True})
     x, y = map(int, params.pop(GRID))
     if any(size < TILE or size % TILE for size in (params["q_chunk_size"], params["k_chunk_size"])):
         raise UsageError(f"The chunks of the {CLASS} are not whole tiles.")
@@ -187,39 +148,35 @@ def baseline_from(config: Data | None, fields: FieldValues, hw: Hardware) -> Bas
 def view(recorded: Call, hw: Hardware) -> View:
     if recorded.function != calls.PREFILL:
         raise Untunable("it is no plain prefill")
-    inputs = tiled_inputs(recorded, ARGUMENTS)
+    inputs, given = fields.tiled_inputs(recorded, ARGUMENTS), recorded.keywords
     q, k, v = map(recorded.tensor, (Q, K, V))
-    batch, heads, q_len, head_dim = q.shape
+    (batch, heads, q_len, head_dim), (_, kv_heads, k_len, _) = q.shape, k.shape
     # ttnn works its default out in float32, which can end a bit away from ours.
-    scale = float32(recorded.keywords.get("scale", 1 / float32(math.sqrt(head_dim))))
-    if not scale > 0 or k.shape != v.shape or (k.shape[0], k.shape[3]) != (batch, head_dim):
+    scale = fields.float32(given.get("scale", 1 / fields.float32(math.sqrt(head_dim))))
+    if not scale > 0 or not k.shape == v.shape == (batch, kv_heads, k_len, head_dim):
         raise Untunable("no field holds its scale or the shapes of its keys and values")
-    fields: Data = {
-        "batch": batch,
-        "heads": heads,
-        "kv_heads": 0 if k.shape[1] == heads else k.shape[1],
-        "q_len": q_len,
-        "k_len": k.shape[2],
-        "head_dim": head_dim,
-        "scale": 0.0 if scale == float32(head_dim**-0.5) else scale,
-        "causal": bool(recorded.keywords.get("is_causal", True)),
-        "window": recorded.keywords.get("sliding_window_size", 0),
-        "out_memory": result_memory(recorded, DRAM, hw),
+    sizes = {"batch": batch, "heads": heads, "q_len": q_len, "k_len": k_len, "head_dim": head_dim}
+    read: Data = {
+        **sizes,
+        "kv_heads": 0 if kv_heads == heads else kv_heads,
+        "scale": 0.0 if scale == fields.float32(head_dim**-0.5) else scale,
+        "causal": bool(given.get("is_causal", True)),
+        "window": given.get("sliding_window_size", 0),
+        "out_memory": fields.result_memory(recorded, DRAM, hw),
+        **(Compute.of(recorded.compute).fields if COMPUTE in given else {}),
     }
-    if COMPUTE in recorded.keywords:
-        fields |= Compute.of(recorded.compute).fields
     for name, tensor in zip("qkv", (q, k, v), strict=True):
-        fields |= {f"{name}_dtype": tensor.dtype, f"{name}_memory": str(tensor.place())}
+        read |= {f"{name}_dtype": tensor.dtype, f"{name}_memory": str(tensor.place())}
     whole = recorded.sets_only(*_KEYWORDS)
     if mask := recorded.tensors.get("attn_mask"):
         spread = (letter if size > 1 else "1" for letter, size in zip("bh", mask.shape, strict=False))
-        fields |= {"mask": "x".join(spread), "mask_dtype": mask.dtype}
+        read |= {"mask": "x".join(spread), "mask_dtype": mask.dtype}
         # The fields stand for a mask whose padding hides its keys, which the model's may fail to do.
-        hides = k.shape[2] % TILE == 0 or mask.padding <= calls.HIDDEN / 2
-        whole &= hides and (mask.shape[2:], mask.memory) == ((q_len, k.shape[2]), DRAM)
-    fields = stated(FIELDS, fields, always=_STATED)
-    baseline = baseline_from(config_data(recorded.keywords.get("program_config")), fields, hw)
-    return View(attention_space, fields, baseline, inputs, whole=whole)
+        hides = k_len % TILE == 0 or mask.padding <= calls.HIDDEN / 2
+        whole &= hides and (mask.shape[2:], mask.memory) == ((q_len, k_len), DRAM)
+    read = fields.stated(FIELDS, read, always=_STATED)
+    baseline = baseline_from(fields.config_data(given.get("program_config")), read, hw)
+    return View(attention_space, read, baseline, inputs, whole=whole)
 
 
 def knobs(recorded: Call, hw: Hardware) -> Knobs:
@@ -227,13 +184,12 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     grids = [tuple(own[GRID]["args"])] if own else []
     if "sub_core_grids" not in own:
         grids += [(hw.grid_x, hw.grid_y), (min(hw.grid_x, 8), min(hw.grid_y, 8)), (min(hw.grid_x, 8), 4)]
-    grid = {"grid": [f"{x}x{y}" for x, y in grids if hw.has_grid(x, y)]}
+    found: Data = {"grid": [f"{x}x{y}" for x, y in grids if hw.has_grid(x, y)]}
     if decodes(recorded):
         # 0 lets the kernel size its chunks by the position.
         chunks = [own.get("k_chunk_size", 0), 0, *_chunks(most_keys(recorded))]
         cores = [own.get("max_cores_per_head_batch", CORES_A_HEAD), CORES_A_HEAD, 8, 4, 32]
-        return {**grid, "k_chunk_size": chunks, "max_cores_per_head_batch": cores}
-    found = {}
+        return {**found, "k_chunk_size": chunks, "max_cores_per_head_batch": cores}
     lengths = {"q_chunk_size": recorded.tensors[Q].shape[2], "k_chunk_size": most_keys(recorded)}
     for name, length in lengths.items():
         today, sizes = own.get(name, TILE), _chunks(length)
@@ -241,15 +197,13 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
         if calls.START in recorded.tensors:
             sizes = [size for size in sizes if today % size == 0]
         found[name] = [today, *sizes]
-    return {**grid, **found}
+    return found
 
 
 def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
     members = {"q_chunk_size": 0, **recorded.members("program_config")}
     members[GRID] = call("CoreCoord", *parse_grid(params["grid"]))
-    for name in ("q_chunk_size", "k_chunk_size", "max_cores_per_head_batch"):
-        if name in params:
-            members[name] = params[name]
+    members |= {name: params[name] for name in _KNOBS if name in params}
     return {"program_config": call(CLASS, **members)}
 
 
@@ -285,11 +239,6 @@ OP = Op(
     activations=(V, Q, K),
     launch=calls.launch,
     summary=calls.summary,
-    op_codes=(
-        "SDPAOperation",
-        "ScaledDotProductAttention",
-        "SdpaDecodeDeviceOperation",
-        "ScaledDotProductAttentionDecode",
-    ),
+    op_codes=(*_PREFILL_CODES, "SdpaDecodeDeviceOperation", "ScaledDotProductAttentionDecode"),
     from_profile=calls.from_profile,
 )

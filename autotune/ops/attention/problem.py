@@ -1,30 +1,44 @@
-"""An attention as named fields, and a config joined to them: its call, its share of L1 and its rewrite."""
+"""An attention as named fields, and a config joined to them: its call, its L1, its time and its bits."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from autotune.hardware import TILE, TILE_BYTES, ceil_div, tiles
+from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE, TILE_BYTES, ceil_div, tiles
 from autotune.lazy import torch, ttnn
 from autotune.ops.attention import calls
 from autotune.ops.attention.calls import CLASS, CORES_A_HEAD, DECODE
 from autotune.ops.compute import Compute
 from autotune.ops.fields import FieldValues, Problem, fields_of, one_of, problem_of
-from autotune.ops.running import bound
-from autotune.recipe import Data, Recipe, call
+from autotune.ops.running import function_of
+from autotune.recipe import Data, Recipe, build, call
 from autotune.space.call import COMPUTE, DRAM, GRID, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import interleaved, memory, resolve
 from autotune.space.params import Config, Value
 from autotune.space.rewrite import Pattern, Rewrite, loose_pattern
+from autotune.space.rounding import multiplied, stored
 
 DTYPES = ("bfloat16", "bfloat8_b", "bfloat4_b")
 ARGUMENTS = {"q": calls.Q, "k": calls.K, "v": calls.V, "mask": "attn_mask"}
 BFLOAT16 = TILE_BYTES["bfloat16"]
 CHUNKING = ("q_chunk_size", "k_chunk_size", "exp_approx_mode")
+
+# Cycles, set by hand. Only prefill from DRAM at head size 32 has been compared with timings on a card.
+SCORE_TILE = 130  # softmax of one tile of scores
+STEP = 900  # between two chunks of keys
+ROW = 250  # for each tile row of queries in such a step: its running maximum and sum
+READ_TILE = 420  # one core fetching a tile from DRAM
+READ_TILE_L1 = 120
+MASK_TILE = 800  # fetching a tile of the mask, or filling one that pads a chunk
+EXACT_EXP_ROW = 150
+FP32_SLOWDOWN = 1.3
+MERGE = 1500  # in decode, joining two cores' partial results
+APPROX_ERROR = 2**-9  # about what `exp_approx_mode` costs the factor that rescales earlier chunks
 
 
 @dataclass(eq=False)
@@ -59,6 +73,8 @@ class Attention(Problem):
         self.kv_shape = self.batch, self.kv_heads, self.k_len, self.head_dim
         masks = self.batch if "b" in self.mask else 1, self.heads if "h" in self.mask else 1
         self.mask_shape = *masks, self.q_len, self.k_len
+        mask_tiles = math.prod(masks) * tiles(self.q_len) * tiles(self.k_len)
+        self.mask_bytes = 0 if self.mask == "none" else mask_tiles * TILE_BYTES[self.mask_dtype]
         self.arguments = {name: ARGUMENTS[name] for name in ("qkv" if self.mask == "none" else ARGUMENTS)}
         self.qt = self.batch * self.heads * tiles(self.q_len)
         keys = self.batch * self.kv_heads * tiles(self.k_len)
@@ -95,6 +111,22 @@ class Attention(Problem):
         result = TensorSpec(self.q_shape, self.q_dtype, memory=written)
         return Call(calls.PREFILL, self.as_arguments(specs), keywords, (result,), (calls.Q, calls.K, calls.V))
 
+    def share(self, q_chunk_size: int, cores: int) -> int:
+        """The most chunks of queries that a core gets. Causal ones go in pairs, a short with a long."""
+        chunks = ceil_div(self.q_len, q_chunk_size)
+        unit = 2 if self.causal and chunks % 2 == 0 else 1
+        return unit * ceil_div(self.batch * self.heads * chunks // unit, cores)
+
+    def roofline(self) -> tuple[float, str]:
+        """The least time at the model's own precision, with every core busy and each tensor read once."""
+        hw, seen = self.hw, 0.5 if self.causal else 1
+        if self.window:
+            seen = min(self.window, self.k_len) / self.k_len
+        products = self.qt * tiles(self.k_len) * seen * 2 * self.dt
+        compute = products * CYCLES_PER_TILE_PRODUCT[self.compute.fidelity] / hw.cores / hw.clock_mhz
+        traffic = _dram_bytes([(place, rows * self.dt, dtype) for place, rows, dtype in self.tensors])
+        return max((compute, "compute"), ((traffic + self.mask_bytes) / hw.dram_bytes_per_us, "DRAM"))
+
 
 FIELDS = fields_of(Attention)
 
@@ -121,9 +153,7 @@ def check(p: Config) -> str | None:
         return "causal or windowed attention takes no mask, and needs q_len equal to k_len."
     if not memory(op.out_memory).fits(op.hw):
         return f"out_memory={op.out_memory} needs more cores than the {op.hw.grid} grid has."
-    if op.held_bytes >= op.hw.l1_bytes:
-        return f"the tensors take {op.held_bytes:,} bytes of each core's L1, which has {op.hw.l1_bytes:,}."
-    return None
+    return op.l1_fault(op.held_bytes)
 
 
 def inputs(p: Config) -> dict[str, Input]:
@@ -141,8 +171,7 @@ def inputs(p: Config) -> dict[str, Input]:
         "v": Input(v, op.v_dtype, op.v_memory, outliers=True),
     }
     if op.mask != "none":
-        mask = calls.hiding_the_tail(torch.randn(op.mask_shape) * 0.5)
-        made["mask"] = Input(mask, op.mask_dtype)
+        made["mask"] = Input(calls.hiding_the_tail(torch.randn(op.mask_shape) * 0.5), op.mask_dtype)
     return made
 
 
@@ -194,6 +223,148 @@ class Plan:
         """How many cores share one head's keys in decode."""
         return max(1, min(self.cores // (self.op.batch * self.op.kv_heads), CORES_A_HEAD))
 
+    def buffer_bytes(self) -> int:
+        """ttnn's circular buffers; for decode, the largest of them."""
+        op, fp32 = self.op, self.compute.fp32_acc
+        height, width = self.q_chunk_size // TILE, self.k_chunk_size // TILE
+        keys = 2 * width * op.dt * (TILE_BYTES[op.k_dtype] + TILE_BYTES[op.v_dtype])
+        if self.variant == "decode":
+            return keys + tiles(op.heads) * width * BFLOAT16
+        queries = height * op.dt * TILE_BYTES[op.q_dtype] * min(2, op.share(self.q_chunk_size, self.cores))
+        mask = 0
+        if op.mask != "none":
+            mask = 2 * height * width * TILE_BYTES[op.mask_dtype]
+        elif fp32 and not op.causal and op.k_len % self.k_chunk_size:
+            mask = 2 * height * width * TILE_BYTES["bfloat4_b"]
+        sums = (height * width + 2 * height) * TILE_BYTES[self.compute.sum_dtype]
+        results = height * op.dt * TILE_BYTES[op.q_dtype] if fp32 else 0
+        return queries + keys + mask + sums + results + (2 * height * op.dt + 3 * height + 2) * BFLOAT16
+
+    def recipe(self) -> Data:
+        chunking = {name: getattr(self, name) for name in CHUNKING}
+        config = call(CLASS, **{GRID: call("CoreCoord", self.grid_x, self.grid_y)}, **chunking)
+        data = {"attention": None if self.variant == "default" else config, "compute": self.compute.recipe}
+        decoding = {"op": f"ttnn.{DECODE}", "cur_pos": [self.op.k_len - 1] * self.op.batch}
+        return {**data, **decoding} if self.variant == "decode" else data
+
+    def keywords(self) -> Data:
+        parts = self.recipe()
+        return {"program_config": parts["attention"], COMPUTE: parts["compute"]}
+
+    def edits(self) -> Rewrite:
+        op, other_precision = self.op, self.compute != self.op.compute
+        if self.variant != "decode":
+            return Rewrite(other_precision=other_precision)
+        rows = f"[1, {op.batch}, {op.heads}, {op.head_dim}]"
+        notes = [f"turn the query into {rows} in DRAM (not timed)"]
+        if "l1" in (op.k_memory, op.v_memory):
+            notes.append("move K and V to DRAM (not timed)")
+        result = f"{list(op.q_shape)} in {op.out_memory}"
+        notes.append(f"turn the result from {rows} in DRAM into {result} (not timed)")
+        return Rewrite(function=DECODE.rpartition(".")[2], notes=notes, other_precision=other_precision)
+
+    def prefill(self, device: Any) -> Callable[..., Any]:
+        """The op, as a function of q, k, v and `attn_mask`."""
+        attend = self._bound(self.op.call)
+        return lambda q, k, v, attn_mask=None: attend(q, k, v, attn_mask=attn_mask)
+
+    def program(self, device: Any, inputs: Config) -> Callable[[], Any]:
+        if self.variant == "decode":
+            return self._decode(device, inputs.host)
+        attend, mask = self.prefill(device), vars(inputs).get("mask")
+        if mask is not None and self.op.k_len % TILE and not self.op.recorded:
+            # ttnn attends to a last tile's padding unless the mask's own padding hides it.
+            mask = ttnn.fill_implicit_tile_padding(mask, calls.HIDDEN)
+        return lambda: attend(inputs.q, inputs.k, inputs.v, mask)
+
+    def _decode(self, device: Any, host: Config) -> Callable[[], Any]:
+        """The heads become the query's rows. Padding them to 32 logical heads would give wrong results."""
+        op, upload = self.op, functools.partial(ttnn.from_torch, layout=ttnn.TILE_LAYOUT, device=device)
+        held = (host.q[None, :, :, 0], op.q_dtype), (host.k, op.k_dtype), (host.v, op.v_dtype)
+        q, k, v = (upload(tensor, dtype=getattr(ttnn, dtype)) for tensor, dtype in held)
+        made = Call(DECODE, {}, {"is_causal": True, "scale": op.scale, "memory_config": DRAM})
+        attend = self._bound(made.patched({"cur_pos": self.recipe()["cur_pos"]}))
+        return lambda: attend(q, k, v)
+
+    def _bound(self, made: Call) -> Callable[..., Any]:
+        """The call with this config's keywords, as a function of its tensors."""
+        return functools.partial(function_of(made), **build(dict(made.patched(self.keywords()).keywords)))
+
+    def estimate(self) -> float:
+        """Microseconds for a traced call."""
+        op, hw, width = self.op, self.op.hw, self.k_chunk_size // TILE
+        if self.variant == "decode":
+            helpers = min(self.cores_a_head, self.k_chunks)
+            height, items = tiles(op.heads), op.batch * op.kv_heads
+            steps: float = items * self.k_chunks
+            my_steps: float = ceil_div(items, self.cores) * ceil_div(self.k_chunks, helpers)
+            places, ending = ["dram"] * 4, MERGE * (helpers - 1).bit_length()
+        else:
+            height, chunks = self.q_chunk_size // TILE, ceil_div(op.q_len, self.q_chunk_size)
+            items, mine = op.batch * op.heads * chunks, op.share(self.q_chunk_size, self.cores)
+            steps, my_steps = items * self._chunks_seen(), mine * self._chunks_seen()
+            places, ending = [place for place, _, _ in op.tensors], 0
+            if not op.causal:  # the cores of one head pass its keys along
+                steps /= max(1, chunks / mine)
+
+        products = 2 * op.dt * CYCLES_PER_TILE_PRODUCT[self.compute.fidelity]
+        row = ROW if self.exp_approx_mode else ROW + EXACT_EXP_ROW
+        computing: float = STEP + height * row + height * width * (products + SCORE_TILE)
+        computing *= FP32_SLOWDOWN if self.compute.fp32_acc else 1
+
+        real_width = tiles(op.k_len) / self.k_chunks
+        a_step = [(places[1], real_width * op.dt, op.k_dtype), (places[2], real_width * op.dt, op.v_dtype)]
+        an_item = [(places[index], height * op.dt, op.q_dtype) for index in (0, 3)]
+        reading, masks, scaling = _cycles(a_step), 0, 0.0
+        if op.mask != "none":
+            reading += height * width * MASK_TILE
+            masks = op.qt * tiles(op.k_len) * TILE_BYTES[op.mask_dtype]
+            # ttnn first divides the whole mask by the scale, in an op of its own.
+            scaling = hw.op_gap_us + 2 * op.mask_bytes / hw.dram_bytes_per_us
+        on_core = my_steps * max(computing, reading) + min(computing, reading) + _cycles(an_item) + ending
+        in_dram = masks + steps * _dram_bytes(a_step) + items * _dram_bytes(an_item)
+        busy = ((on_core / hw.clock_mhz) ** 3 + (in_dram / hw.dram_bytes_per_us) ** 3) ** (1 / 3)
+        return float(scaling + hw.op_gap_us + busy)
+
+    def _chunks_seen(self) -> float:
+        """The chunks of keys that a chunk of queries meets, on average."""
+        op = self.op
+        keys = (op.k_len + self.q_chunk_size) / 2 if op.causal else op.k_len
+        if op.window:
+            keys = min(keys, op.window + self.q_chunk_size)
+        return min(self.k_chunks, keys / self.k_chunk_size + 0.5) if op.causal or op.window else self.k_chunks
+
+    def numerics(self) -> Hashable:
+        sharing = self.cores_a_head if self.variant == "decode" else 0
+        return self.k_chunk_size, sharing, self.exp_approx_mode, self.compute.fidelity, self.compute.fp32_acc
+
+    def emulate(self, inputs: Config) -> torch.Tensor:
+        result = self.forecast(inputs.q, inputs.k, inputs.v, vars(inputs).get("mask"))
+        return calls.as_returned(self.op.call, result)
+
+    def forecast(
+        self, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """The result by heads, rounded about as the device would."""
+        op, fidelity, held = self.op, self.compute.fidelity, self.compute.held
+        k, v = (tensor.repeat_interleave(op.heads // op.kv_heads, 1) for tensor in (k, v))
+
+        scores = held(multiplied(q, k.mT, fidelity, torch.matmul)) * op.scale + (0 if mask is None else mask)
+        seen = calls.visible(op.call, op.k_len - q.shape[-2], q.shape[-2], op.k_len)
+        scores = scores.masked_fill(~seen, -math.inf)
+        decay_bias = 1 - APPROX_ERROR if self.exp_approx_mode else 1
+        peak = torch.full_like(scores[..., :1], -1e30)
+        total, result = torch.zeros_like(peak), torch.zeros_like(q)
+        size = self.k_chunk_size
+        for chunk, values in zip(scores.split(size, -1), v.split(size, -2), strict=True):
+            higher = torch.maximum(peak, chunk.amax(-1, keepdim=True))
+            weights = held(_fast_exp(chunk - higher))
+            decay = stored((peak - higher).exp() * decay_bias, "bfloat16")
+            total = held(total * decay + weights.sum(-1, keepdim=True))
+            result = stored(result * decay + multiplied(weights, values, fidelity, torch.matmul), "bfloat16")
+            peak = higher
+        return stored(result / total, op.q_dtype)
+
 
 def plan_of(variant: str, config: Config) -> Plan:
     op, given = attention_of(config.problem), vars(config)
@@ -202,77 +373,15 @@ def plan_of(variant: str, config: Config) -> Plan:
     return Plan(variant, op, op.compute.chosen(given), *grid, **chunking)
 
 
-def share(op: Attention, q_chunk_size: int, cores: int) -> int:
-    """The most chunks of queries that a core gets. Causal ones go in pairs, a short with a long."""
-    chunks = ceil_div(op.q_len, q_chunk_size)
-    unit = 2 if op.causal and chunks % 2 == 0 else 1
-    return unit * ceil_div(op.batch * op.heads * chunks // unit, cores)
+def _cycles(reads: Sequence[tuple[str, float, str]]) -> float:
+    return sum(count * (READ_TILE if place == "dram" else READ_TILE_L1) for place, count, _ in reads)
 
 
-def buffer_bytes(plan: Plan) -> int:
-    """ttnn's circular buffers; for decode, the largest of them."""
-    op, fp32 = plan.op, plan.compute.fp32_acc
-    height, width = plan.q_chunk_size // TILE, plan.k_chunk_size // TILE
-    keys = 2 * width * op.dt * (TILE_BYTES[op.k_dtype] + TILE_BYTES[op.v_dtype])
-    if plan.variant == "decode":
-        return keys + tiles(op.heads) * width * BFLOAT16
-    queries = height * op.dt * TILE_BYTES[op.q_dtype] * min(2, share(op, plan.q_chunk_size, plan.cores))
-    mask = 0
-    if op.mask != "none":
-        mask = 2 * height * width * TILE_BYTES[op.mask_dtype]
-    elif fp32 and not op.causal and op.k_len % plan.k_chunk_size:
-        mask = 2 * height * width * TILE_BYTES["bfloat4_b"]
-    sums = (height * width + 2 * height) * TILE_BYTES[plan.compute.sum_dtype]
-    results = height * op.dt * TILE_BYTES[op.q_dtype] if fp32 else 0
-    return queries + keys + mask + sums + results + (2 * height * op.dt + 3 * height + 2) * BFLOAT16
+def _dram_bytes(reads: Sequence[tuple[str, float, str]]) -> float:
+    return sum(count * TILE_BYTES[dtype] for place, count, dtype in reads if place == "dram")
 
 
-def fits(plan: Plan) -> bool:
-    return plan.op.held_bytes + buffer_bytes(plan) <= plan.op.hw.l1_bytes
-
-
-def recipe(plan: Plan) -> Data:
-    chunking = {name: getattr(plan, name) for name in CHUNKING}
-    config = call(CLASS, **{GRID: call("CoreCoord", plan.grid_x, plan.grid_y)}, **chunking)
-    data: Data = {"attention": None if plan.variant == "default" else config, "compute": plan.compute.recipe}
-    if plan.variant == "decode":
-        data.update(op=f"ttnn.{DECODE}", cur_pos=[plan.op.k_len - 1] * plan.op.batch)
-    return data
-
-
-def keywords(plan: Plan) -> Data:
-    """Those to set in the model's call."""
-    parts = recipe(plan)
-    return {"program_config": parts["attention"], COMPUTE: parts["compute"]}
-
-
-def edits(plan: Plan) -> Rewrite:
-    """The config's rewrite, but for its keywords."""
-    op, other_precision = plan.op, plan.compute != plan.op.compute
-    if plan.variant != "decode":
-        return Rewrite(other_precision=other_precision)
-    rows = f"[1, {op.batch}, {op.heads}, {op.head_dim}]"
-    notes = [f"turn the query into {rows} in DRAM (not timed)"]
-    if "l1" in (op.k_memory, op.v_memory):
-        notes.append("move K and V to DRAM (not timed)")
-    result = f"{list(op.q_shape)} in {op.out_memory}"
-    notes.append(f"turn the result from {rows} in DRAM into {result} (not timed)")
-    return Rewrite(function=DECODE.rpartition(".")[2], notes=notes, other_precision=other_precision)
-
-
-def prefill(plan: Plan, device: Any) -> Callable[..., Any]:
-    """The op, as a function of q, k, v and `attn_mask`."""
-    attend = bound(plan.op.call.patched(keywords(plan)))
-    return lambda q, k, v, attn_mask=None: attend(q, k, v, attn_mask=attn_mask)
-
-
-def decode(plan: Plan, device: Any, host: Config) -> Callable[[], Any]:
-    """The heads become the query's rows. Padding them to 32 logical heads would give wrong results."""
-    op = plan.op
-    q, k, v = (
-        ttnn.from_torch(tensor, dtype=getattr(ttnn, dtype), layout=ttnn.TILE_LAYOUT, device=device)
-        for tensor, dtype in ((host.q[None, :, :, 0], op.q_dtype), (host.k, op.k_dtype), (host.v, op.v_dtype))
-    )
-    call = Call(DECODE, {}, {"is_causal": True, "scale": op.scale, "memory_config": DRAM})
-    attend = bound(call.patched({**keywords(plan), "cur_pos": recipe(plan)["cur_pos"]}))
-    return lambda: attend(q, k, v)
+def _fast_exp(x: torch.Tensor) -> torch.Tensor:
+    """Straight lines between powers of two. Scores get this whatever `exp_approx_mode` says."""
+    power = (x / math.log(2)).clamp(min=-200)
+    return torch.exp2(power.floor()) * (1 + power - power.floor())

@@ -5,16 +5,8 @@ it calls `program(plan, device, inputs)`, `recipe(plan)`, `estimate(plan)` and `
 """
 
 # ruff: noqa: F401
-from autotune.ops.layernorm.estimates import emulate, estimate, roofline
 from autotune.ops.layernorm.op import layernorm_space
-from autotune.ops.layernorm.problem import (
-    Norm,
-    Plan,
-    as_held,
-    check,
-    inputs,
-    norm_of,
-    program,
-    recipe,
-    reference,
-)
+from autotune.ops.layernorm.problem import Norm, Plan, as_held, norm_of
+
+check, inputs, reference, roofline = Norm.check, Norm.inputs, Norm.reference, Norm.roofline
+emulate, estimate, program, recipe = Plan.emulate, Plan.estimate, Plan.program, Plan.recipe

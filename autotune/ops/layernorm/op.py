@@ -11,20 +11,10 @@ from typing import Any
 
 from autotune.errors import UsageError
 from autotune.hardware import TILE, Hardware, ceil_div
-from autotune.ops.compute import Compute, compute_parameters, subblock_knobs, subblock_patch, subblock_sides
-from autotune.ops.fields import (
-    FieldValues,
-    config_data,
-    float32,
-    members_of,
-    op_space,
-    result_memory,
-    stated,
-    tiled_inputs,
-)
+from autotune.ops import fields
+from autotune.ops.compute import Compute, compute_parameters, members_patch, subblock_knobs, subblock_sides
 from autotune.ops.layernorm import problem
-from autotune.ops.layernorm.estimates import emulate, estimate, numerics, roofline
-from autotune.ops.layernorm.problem import CLASSES, FIELDS, LEGACY, RESIDUAL, Norm, X, norm_of, plan_of
+from autotune.ops.layernorm.problem import FIELDS, LEGACY, RESIDUAL, Norm, X, norm_of, plan_of
 from autotune.ops.profile_rows import as_call, taking
 from autotune.recipe import Data, word
 from autotune.space.call import COMPUTE, DRAM, GRID, Call, Untunable
@@ -35,6 +25,7 @@ from autotune.space.params import Config, OnRequest, Value, closed, divisors
 
 SLACK = 4  # how many times fewer cores than the most a grid may have, unless it is asked for
 _STATED = ("op", "rows", "width", "eps", "weight", "bias", "in_dtype", "in_memory", *Compute().fields)
+_VECTORS = ("weight", "bias")
 _KEYWORDS = ("epsilon", "program_config", "memory_config", COMPUTE)
 
 
@@ -47,43 +38,30 @@ def layernorm_space(**options: Any) -> Space:
     >>> list(space.variants)
     ['sharded', 'interleaved', 'default']
     """
-    space = op_space("a layer-norm space", FIELDS, {"gate": "accurate", **options}, revision=1)
-    space.inputs(lambda p: problem.inputs(norm_of(p)))
-    space.reference(lambda inputs, p: problem.reference(norm_of(p), inputs))
+    space = fields.op_space("a layer-norm space", FIELDS, {"gate": "accurate", **options}, revision=1)
+    space.inputs(lambda p: norm_of(p).inputs())
+    space.reference(lambda inputs, p: norm_of(p).reference(inputs))
     space.miniature(lambda rows: {"batch": 1, "rows": min(rows, TILE)})  # Each row rounds on its own.
-    space.check(lambda p: problem.check(norm_of(p)))
-    space.roofline(lambda p: roofline(norm_of(p)))
+    space.check(lambda p: norm_of(p).check())
+    space.roofline(lambda p: norm_of(p).roofline())
     space.hooks["patterns"] = problem.patterns
     for variant in ("sharded", "interleaved", "default"):
-        _declare(space, variant)
-    space.screened.update(space.variants)
+        fields.declare_planned(space, variant, plan_of, _parameters(variant))
     return space
 
 
-def _declare(space: Space, variant: str) -> None:
+def _parameters(variant: str) -> Data:
+    """With the rule that valid ones satisfy."""
+
     def fits(c: Config) -> bool:
         """A model that norms in place may count on it, so such an input is never moved."""
         plan = plan_of(variant, c)
-        return problem.peak_bytes(plan) <= c.hw.l1_bytes and (plan.layout == plan.op.source or not c.inplace)
+        return plan.peak_bytes() <= c.hw.l1_bytes and (plan.layout == plan.op.source or not c.inplace)
 
-    space.variant(
-        variant,
-        **_parameters(variant),
-        where=() if variant == "default" else fits,
-        recipe=lambda c: problem.recipe(plan_of(variant, c)),
-        changes=lambda c: problem.edits(plan_of(variant, c)),
-        keywords=lambda c: problem.keywords(plan_of(variant, c)),
-        estimate=lambda c: estimate(plan_of(variant, c)),
-        emulate=lambda inputs, c: emulate(plan_of(variant, c), inputs),
-        numerics=lambda c: numerics(plan_of(variant, c)),
-    )(lambda device, inputs, c: problem.program(plan_of(variant, c), device, inputs))
-
-
-def _parameters(variant: str) -> Data:
     compute = compute_parameters(lambda p: norm_of(p).compute)
     legacy = dict.fromkeys(LEGACY, (False, True))
     if variant != "sharded":
-        return compute if variant == "default" else {**legacy, **compute}
+        return compute if variant == "default" else {**legacy, **compute, "where": fits}
     sharded: Data = {
         "sharding": lambda p: ("width", "block") if norm_of(p).source.kind == "width" else ("block", "width"),
         "column_major": OnRequest(_orientations, (False, True)),
@@ -95,7 +73,7 @@ def _parameters(variant: str) -> Data:
         **compute,
         "subblock_w": lambda block_w, fp32_dest_acc_en: subblock_sides(block_w, fp32_dest_acc_en),
     }
-    return closed(sharded)
+    return {**closed(sharded), "where": fits}
 
 
 def _orientations(p: Config, sharding: str) -> list[bool]:
@@ -125,68 +103,61 @@ def _worthwhile_rows(p: Config, sharding: str, column_major: bool, grid_x: int) 
     return [rows for rows in _own_first(op, 1) if SLACK * grid_x * rows >= most or (grid_x, rows) == own]
 
 
-def baseline_from(config: Data | None, fields: FieldValues, hw: Hardware) -> Baseline:
+def baseline_from(config: Data | None, values: fields.FieldValues, hw: Hardware) -> Baseline:
     """As that of a matmul, for the fields of `layernorm_space`, which must have the config's `inplace`."""
-    op = norm_of({**fields, "hw": hw})
+    op = norm_of({**values, "hw": hw})
     if config is None:
         return Baseline("default", op.compute.parameters, "model")
-    variant = "sharded" if op.source.sharded else "interleaved"
-    if config["class"] != CLASSES[variant]:
-        raise UsageError(f"An input in {op.in_memory} takes a {CLASSES[variant]}, not a {config['class']}.")
+    held, wanted = op.source, problem.SHARDED_CLASS if op.source.sharded else problem.INTERLEAVED_CLASS
+    if config["class"] != wanted:
+        raise UsageError(f"An input in {op.in_memory} takes a {wanted}, not a {config['class']}.")
     if bool(config.get("inplace")) != op.inplace:
         raise UsageError(f"The config and the field inplace={op.inplace} disagree.")
-    blocks = dict.fromkeys(("block_h", "block_w", "subblock_w") if op.source.sharded else (), int)
-    kinds = {**blocks, **dict.fromkeys(LEGACY, bool)}
-    params = members_of(config, kinds, dict.fromkeys(LEGACY, False), ["inplace"]) | op.compute.parameters
-    if variant == "interleaved":
-        return Baseline(variant, params, "model")
+    blocks = dict.fromkeys(("block_h", "block_w", "subblock_w") if held.sharded else (), int)
+    kinds, unset = {**blocks, **dict.fromkeys(LEGACY, bool)}, dict.fromkeys(LEGACY, False)
+    params = fields.members_of(config, kinds, unset, "inplace") | op.compute.parameters
+    if not held.sharded:
+        return Baseline("interleaved", params, "model")
     block = params["block_h"], params["block_w"]
-    if block != op.source.shard_tiles(op.ht, op.wt) or params["subblock_w"] not in divisors(block[1]):
-        raise UsageError(f"The blocks of the {config['class']} do not suit in_memory={op.in_memory}.")
-    x, y = op.source.rectangle or (op.source.cores, 1)
-    layout: Data = {
-        "sharding": op.source.kind,
-        "column_major": op.source.column_major,
-        "grid_x": x,
-        "grid_y": y,
-    }
-    return Baseline(variant, layout | params, "model")
+    if block != held.shard_tiles(op.ht, op.wt) or params["subblock_w"] not in divisors(block[1]):
+        raise UsageError(f"The blocks of the {wanted} do not suit in_memory={op.in_memory}.")
+    x, y = held.rectangle or (held.cores, 1)
+    layout: Data = {"sharding": held.kind, "column_major": held.column_major, "grid_x": x, "grid_y": y}
+    return Baseline("sharded", layout | params, "model")
 
 
 def view(recorded: Call, hw: Hardware) -> View:
-    inputs = tiled_inputs(recorded, problem.ARGUMENTS, or_row_major=("weight", "bias"))
+    inputs = fields.tiled_inputs(recorded, problem.ARGUMENTS, or_row_major=_VECTORS)
     x, y = recorded.tensor(X), recorded.tensors.get(RESIDUAL)
     if y and (y.shape, y.memory) != (x.shape, x.memory):
         raise Untunable("its residual is not held as its input is")
-    config = config_data(recorded.keywords.get("program_config"))
-    held, written = str(x.place(hw.grid_x)), result_memory(recorded, x.memory, hw)
+    config = fields.config_data(recorded.keywords.get("program_config"))
+    held, written = str(x.place(hw.grid_x)), fields.result_memory(recorded, x.memory, hw)
     inferred: tuple[str, ...] = ()
     if config and GRID in config and held in SHARDINGS:  # A profile gives only the kind of the shards.
         (across, down), height, width = config[GRID], config["block_h"] * TILE, config["block_w"] * TILE
         held = written if written.startswith(f"{held}:") else f"{held}:{across}x{down}:{height}x{width}"
         inferred = ("in_memory",)
     inplace = bool(config and config.get("inplace"))
-    fields: Data = {
+    read: Data = {
         **summary(recorded),
-        "eps": float32(recorded.keywords.get("epsilon", problem.DEFAULT_EPSILON)),
-        "weight": "weight" in recorded.tensors,
-        "bias": "bias" in recorded.tensors,
+        "eps": fields.float32(recorded.keywords.get("epsilon", problem.DEFAULT_EPSILON)),
+        **{name: name in recorded.tensors for name in _VECTORS},
         "residual": y is not None,
         "residual_dtype": y.dtype if y and y.dtype != x.dtype else "same",
         "inplace": inplace,
         "in_dtype": x.dtype,
         "in_memory": held,
         "out_memory": "same" if inplace or written in (held, held.partition(":")[0]) else written,
+        **(Compute.of(recorded.compute).fields if COMPUTE in recorded.keywords else {}),
     }
-    if COMPUTE in recorded.keywords:
-        fields |= Compute.of(recorded.compute).fields
-    vectors = [recorded.tensors[name] for name in ("weight", "bias") if name in recorded.tensors]
+    vectors = [recorded.tensors[name] for name in _VECTORS if name in recorded.tensors]
     formats = [(item.dtype, item.layout, str(item.place())) for item in vectors]
     if formats:
-        fields |= dict(zip(("weight_dtype", "weight_layout", "weight_memory"), formats[0], strict=True))
-    fields = stated(FIELDS, fields, always=_STATED)
+        read["weight_dtype"], read["weight_layout"], read["weight_memory"] = formats[0]
+    read = fields.stated(FIELDS, read, always=_STATED)
     whole = len(set(formats)) < 2 and recorded.sets_only(*_KEYWORDS)
-    return View(layernorm_space, fields, baseline_from(config, fields, hw), inputs, inferred, whole)
+    return View(layernorm_space, read, baseline_from(config, read, hw), inputs, inferred, whole)
 
 
 def summary(recorded: Call) -> dict[str, Value]:
@@ -205,17 +176,16 @@ def from_profile(row: Call) -> Call:
     packed = replace(row, tensors={str(index): item for index, item in enumerate((x, *others))})
     function = "rms_norm" if word(row.keywords.get("norm_type")) == "RMSNORM" else "layer_norm"
     operands = [X, RESIDUAL] if residual else [X]
-    found = as_call(packed, function, [*operands, "weight", "bias"], {"eps": "epsilon"})
-    keywords = {name: value for name, value in found.keywords.items() if name != "norm_type"}
-    if word(keywords.get("distributed_norm_stage")) == "NOT_DISTRIBUTED":
-        del keywords["distributed_norm_stage"]
-    return taking(replace(found, keywords=keywords), "epsilon", "program_config")
+    found = as_call(packed, function, [*operands, *_VECTORS], {"eps": "epsilon"})
+    if word(found.keywords.get("distributed_norm_stage")) == "NOT_DISTRIBUTED":
+        found = found.patched({"distributed_norm_stage": None})
+    return taking(found.patched({"norm_type": None}), "epsilon", "program_config")
 
 
 OP = Op(
     ("layer_norm", "rms_norm"),
     subblock_knobs,
-    subblock_patch,
+    members_patch,
     problem.normed,
     view=view,
     activations=(X, RESIDUAL),

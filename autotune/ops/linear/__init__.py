@@ -10,10 +10,10 @@ and names its fields as `linear_space` does; those that it lacks take their defa
 from autotune.ops.fields import plain_config
 from autotune.ops.linear.emulation import emulate, numerics
 from autotune.ops.linear.latency import estimate, roofline
+from autotune.ops.linear.op import declaration, linear_space
 from autotune.ops.linear.plan import Plan, plan_of
 from autotune.ops.linear.problem import check, inputs, linear_of, miniature, reference
-from autotune.ops.linear.rewriting import operands, recipe, run, steps
-from autotune.ops.linear.space import baseline_from, declaration, guess, linear_space
+from autotune.ops.linear.rewriting import baseline_from, guess, operands, recipe, run, steps
 from autotune.ops.linear.validity import peak_bytes
 
 spell = str  # a layout's memory string

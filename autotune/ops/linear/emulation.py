@@ -37,20 +37,15 @@ class Rounding(NamedTuple):
 
 def rounding(plan: Plan) -> Rounding:
     op = plan.op
-    has_low = [
-        MANTISSA_BITS.get(dtype, 8) > bits[0]
-        for dtype, bits in ((op.in_dtype, INPUT_BITS), (plan.weight_dtype, WEIGHT_BITS))
-    ]
-    passes = tuple(
-        (x, w)
-        for x, w in PASSES[: FIDELITIES.index(plan.math_fidelity) + 1]
-        if (has_low[0] or not x) and (has_low[1] or not w)
-    )
+    # Whether each operand has more bits than the multiplier's high part takes.
+    low_x = MANTISSA_BITS.get(op.in_dtype, 8) > INPUT_BITS[0]
+    low_w = MANTISSA_BITS.get(plan.weight_dtype, 8) > WEIGHT_BITS[0]
+    made = PASSES[: FIDELITIES.index(plan.math_fidelity) + 1]
+    passes = tuple((x, w) for x, w in made if (low_x or not x) and (low_w or not w))
     partial = partial_dtype(plan)
     # Without a bias, the last block starts from the sum so far, so two blocks are one long sum.
     packer = packer_accumulates(plan) and (op.bias or plan.steps > 2 or plan.variant == "minimal")
     lossy = partial in MANTISSA_BITS and plan.steps > 1
-    depth = plan.K_block_size if plan.variant == "minimal" else plan.in0_block_w
     if partial not in MANTISSA_BITS or not (lossy or op.bias):
         partial = "float32" if plan.fp32_dest_acc_en else "bfloat16"
     carried = packer and not op.bias and plan.variant != "minimal"
@@ -58,16 +53,9 @@ def rounding(plan: Plan) -> Rounding:
     if plan.variant in ("reuse", "dram_sharded") and plan.fp32_dest_acc_en and reloads:
         partial, lossy = "tf32", True  # these two reload partial sums through a 19-bit register
     fused = plan.fuse_activation and op.activation != "relu"
-    return Rounding(
-        passes,
-        plan.weight_dtype,
-        plan.fp32_dest_acc_en,
-        partial,
-        depth if packer or lossy else 0,
-        packer,
-        carried,
-        fused,
-    )
+    block = plan.K_block_size if plan.variant == "minimal" else plan.in0_block_w
+    depth = block if packer or lossy else 0
+    return Rounding(passes, plan.weight_dtype, plan.fp32_dest_acc_en, partial, depth, packer, carried, fused)
 
 
 def numerics(plan: Plan) -> Hashable:

@@ -1,35 +1,116 @@
-"""The `Op` of matmuls: a view of a call as the fields of `linear_space`, and knobs for any other call."""
+"""`linear_space`, the view of a matmul as its fields and its baseline, and the knobs of any other matmul."""
 
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from autotune.hardware import TILE, Hardware, ceil_div, hardware, tiles
-from autotune.lazy import torch
+from autotune.hardware import TILE, TILE_BYTES, Hardware, ceil_div, hardware, tiles
+from autotune.lazy import torch, ttnn
 from autotune.lookup import plain
 from autotune.ops.activations import ACTIVATIONS, OTHER, activation_name
-from autotune.ops.compute import Compute, subblock_sides
-from autotune.ops.fields import FieldValues, config_data, result_memory, stated, tiled_inputs
-from autotune.ops.linear import problem, validity
-from autotune.ops.linear.choices import bank_readers
-from autotune.ops.linear.latency import replay_prior
-from autotune.ops.linear.plan import Plan
+from autotune.ops.compute import Compute, members_patch, subblock_sides
+from autotune.ops.fields import FieldValues, config_data, op_space, result_memory, stated, tiled_inputs
+from autotune.ops.linear import emulation, problem, rewriting, validity
+from autotune.ops.linear.latency import estimate, replay_prior, roofline
+from autotune.ops.linear.plan import PARAMETERS, ROUNDING, SPLIT, Plan, likely_default, plan_of, rule
 from autotune.ops.linear.problem import FIELDS, MINIMAL, NAMES, batch_fault, linear_of, sizes_of
-from autotune.ops.linear.rewriting import CLASSES, READERS
-from autotune.ops.linear.space import baseline_from, implied_members, linear_space, variant_of
+from autotune.ops.linear.rewriting import CLASSES, READERS, baseline_from, edits, from_table, variant_of
 from autotune.ops.profile_rows import as_call, taking
 from autotune.recipe import Data, Recipe, call, word
 from autotune.space.call import COMPUTE, DRAM, GRID, Call
+from autotune.space.declare import Space
 from autotune.space.memory import SHARDINGS, Memory, cores_of
 from autotune.space.op import Knobs, Op, Params, Tensors, View
-from autotune.space.params import Exhaustive, Value, divisors, largest_divisor
+from autotune.space.params import Config, Exhaustive, Value, divisors, largest_divisor
 
 MAX_DEPTH = 64  # tiles of `in0_block_w`
 # Left out of a view's fields where they have their default.
 _RARE = {"batch", "weight_batch", "weight_memory", "bias_dtype"}
 _RARE |= {"activation", "activation_fused", "op", "core_grid"}
 _DERIVED = ("bcast_batch", "user_run_batched", "dim")  # attributes in a profile that follow from the call
+_EDITING = (*SPLIT, *ROUNDING, "in0_block_w")  # the parameters that decide a config's edits
+Gelu = Callable[[Config], Callable[..., Any]]
+
+
+def linear_space(
+    *,
+    first: Mapping[str, Sequence[Mapping[str, Value]]] | None = None,
+    model_table: str | None = None,
+    gelu: Gelu | None = None,
+    num_workers_per_dram_bank: int | None = None,
+    **options: Any,
+) -> Space:
+    """A matmul with every way that ttnn has to compute it. Its baseline is ttnn's default until set.
+
+    options: the fields in `docs/ops.md`, and the keywords of `Space`.
+    first: by variant, partial configs to try before the search begins.
+    model_table: "module:function" of the model's table of program configs. Where the module is found,
+        its config under the name of the space's entry is the baseline.
+    gelu: gives the function for `gelu_before`, which is called as `ttnn.gelu` is.
+    num_workers_per_dram_bank: the model's, on a ttnn that has it. `dram_sharded` then searches it.
+
+    >>> space = linear_space(m=64, k=256, n=512, activation="silu", calls=12)
+    >>> list(space.variants)[:3]
+    ['mcast2d', 'mcast1d_in0', 'mcast1d_in1']
+    """
+    space = op_space("a linear space", FIELDS, options, revision=1)
+    space.hooks.update(inputs=problem.inputs, identity_inputs=problem.identity_inputs)
+    space.hooks.update(reference=problem.reference, check=problem.check, patterns=problem.patterns)
+    space.miniature(lambda p: {**problem.miniature(p.m, p.n), "full_problem": p})
+    space.roofline(lambda p: roofline(linear_of(p)))
+    if model_table:
+        space.model_baseline(model_table)(lambda table, device, p: from_table(space, table, device, p))
+    for variant in PARAMETERS:
+        _declare(space, variant, gelu, (first or {}).get(variant, ()), num_workers_per_dram_bank)
+    if not gelu:  # else a set-up runs the user's own code
+        space.screened.update(PARAMETERS)
+    return space
+
+
+def declaration(variant: str) -> Data:
+    """The keywords of `Space.variant`: parameters and rules. A chain that ends in a matmul starts here."""
+
+    def emulated(inputs: Config, config: Config) -> torch.Tensor:
+        plan = plan_of(variant, config)
+        if variant == "default":  # ttnn chooses by the whole shape, not by the miniature's
+            whole = config.replace(problem=vars(config).get("full_problem", config.problem))
+            plan = likely_default(plan_of(variant, whole))
+        return emulation.emulate(plan, problem.operand(inputs.x, plan.op), inputs.w, vars(inputs).get("bias"))
+
+    def rounding(plan: Plan) -> Hashable:
+        return emulation.numerics(likely_default(plan))
+
+    order = ("grid_x", "grid_y", "N_block_size", "K_block_size") if variant == "minimal" else ("in0_block_w",)
+    return {
+        **validity.parameters(variant),
+        "where": validity.constraints(variant),
+        "recipe": lambda c: rewriting.recipe(plan_of(variant, c)),
+        "changes": rule(variant, lambda plan: edits(plan).sentences, _EDITING),
+        "estimate": lambda c: estimate(plan_of(variant, c)),
+        "emulate": emulated,
+        "numerics": rule(variant, rounding, (*order, "reshard", *ROUNDING)),
+    }
+
+
+def _declare(
+    space: Space, variant: str, gelu: Gelu | None, first: Sequence[Mapping[str, Value]], readers: int | None
+) -> None:
+    def setup(device: Any, inputs: Config, config: Config) -> Callable[[], Any]:
+        plan = plan_of(variant, config)
+        sequence = rewriting.steps(plan, device, *rewriting.operands(plan, device, inputs))
+        if plan.op.gelu_before:
+            function, held = gelu(config) if gelu else ttnn.gelu, inputs.x.memory_config()
+            sequence.insert(0, lambda x: function(x, memory_config=held))
+        return lambda: rewriting.run(sequence, inputs.x)
+
+    declared = {**declaration(variant), "changes": rule(variant, edits, _EDITING)}
+    declared.update(first=first, keywords=lambda c: rewriting.keywords(plan_of(variant, c)))
+    if readers and variant == "dram_sharded":
+        declared[READERS] = lambda hw: validity.bank_readers(readers, hw)
+    space.variant(variant, **declared)(setup)
 
 
 def view(recorded: Call, hw: Hardware) -> View:
@@ -83,7 +164,7 @@ def _activation(recorded: Call, config: Data | None) -> dict[str, Value]:
 def _is_whole(recorded: Call, fields: FieldValues, config: Data | None, hw: Hardware) -> bool:
     op, names = linear_of({**fields, "hw": hw}), NAMES[recorded.function]
     known = {names["config"], COMPUTE, "memory_config", "dtype", "core_grid"}
-    if op.activation != "none" and (op.core_grid != "none" or "fused_activation" not in (config or {})):
+    if op.activation != "none" and (op.grid or "fused_activation" not in (config or {})):
         known.add(names["activation"])
     bias = recorded.tensors.get(names["bias"])
     return (
@@ -135,7 +216,7 @@ def knobs(recorded: Call, hw: Hardware) -> Knobs:
     found |= {name: Exhaustive([own[name]]) for name in ("per_core_M", "per_core_N")}
     found["in0_block_w"] = Exhaustive([own["in0_block_w"], *depths])
     if READERS in own:
-        found[READERS] = bank_readers(own[READERS], hw)
+        found[READERS] = validity.bank_readers(own[READERS], hw)
     if "out_subblock_w" in own:
         most = 4 if "out_block_w" in own else 1
         found |= {
@@ -153,22 +234,15 @@ def _subblock_heights(out_block_h: int, out_subblock_w: int, fp32_dest_acc_en: b
     return subblock_sides(out_block_h, fp32_dest_acc_en, beside=out_subblock_w)
 
 
-def patch(recorded: Call, params: Params) -> dict[str, Recipe]:
-    if "in0_block_w" not in params:
-        return {}
-    members = {name: params.get(name, own) for name, own in recorded.members("program_config").items()}
-    return {"program_config": call(recorded.keywords["program_config"]["ttnn"], **members)}
-
-
 def unsafe(recorded: Call, params: Params) -> bool:
-    config = config_data(patch(recorded, params).get("program_config"))
+    config = config_data(members_patch(recorded, params).get("program_config"))
     if config is None or config["class"] not in CLASSES.values():
         return False
     op = linear_of({**sizes_of(recorded), "bias": "bias" in recorded.tensors, "hw": hardware()})
     packer_may_add = params.get("packer_l1_acc") or params.get("math_fidelity", "default") == "default"
     x, y = config.get(GRID, (1, 1))
-    members = {**implied_members(config), **config, "grid_x": x, "grid_y": y, "packer_l1_acc": packer_may_add}
-    plan = Plan(variant_of(config), op, members)
+    members = {**rewriting.implied_members(config), **config, "grid_x": x, "grid_y": y}
+    plan = Plan(variant_of(config), op, {**members, "packer_l1_acc": packer_may_add})
     return not all(is_safe(plan) for is_safe, _ in validity.safety_rules(plan.variant))
 
 
@@ -198,9 +272,8 @@ def from_profile(row: Call) -> Call:
     names = NAMES[function]
     renamed = {"user_core_coord": "core_grid", "user_fused_activation": "activation"}
     found = as_call(row, function, [names["x"], names["w"], names["bias"]], renamed)
-    keywords = {
-        name: value for name, value in found.keywords.items() if value is not False and name not in _DERIVED
-    }
+    keywords = {name: value for name, value in found.keywords.items() if name not in _DERIVED}
+    keywords = {name: value for name, value in keywords.items() if value is not False}
     if keywords.get("chunks") == 1:
         del keywords["chunks"]
     if isinstance(grid := keywords.get("core_grid"), dict):
@@ -224,10 +297,30 @@ def _without_whole_grid(config: Recipe) -> Recipe:
     return call(config["ttnn"], **members) if is_whole else config
 
 
+def leaves_its_config_to_ttnn(recorded: Call) -> bool:
+    """Then the order of its sum depends on where its tensors live, and on how much L1 is free."""
+    is_told = recorded.keywords.keys() & {"program_config", "core_grid"}
+    return recorded.function in ("linear", "matmul") and not is_told
+
+
+def chosen_config(recorded: Call, hw: Hardware, buffers: Sequence[int]) -> Data | None:
+    """ttnn's own, which it does not tell: the likely one, with blocks that explain the circular `buffers`."""
+    op = linear_of({**view(recorded, hw).fields, "hw": hw})
+    given = {"reshard": False, "fuse_activation": False, "fp32_dest_acc_en": op.fp32_acc}
+    plan = likely_default(Plan("default", op, given))
+    copies = 2 if op.batch * plan.steps > 1 else 1
+    for height, width in itertools.product(divisors(plan.per_core_M), divisors(plan.per_core_N)):
+        sides = (height, op.in_dtype), (width, op.weight_dtype)
+        operands = [copies * plan.in0_block_w * side * TILE_BYTES[dtype] for side, dtype in sides]
+        if list(buffers[:2]) == operands and height * width * TILE_BYTES[op.out_dtype] in buffers[2:]:
+            return rewriting.program_config(plan.with_out_block(height, width))
+    return None
+
+
 OP = Op(
     tuple(NAMES),
     knobs,
-    patch,
+    members_patch,
     problem.product,
     view=view,
     unsafe=unsafe,

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from autotune.hardware import TILE, ceil_div, parse_grid
+from autotune.hardware import TILE, ceil_div
 from autotune.ops.fields import FieldValues
 from autotune.ops.linear.problem import Linear, linear_of
 from autotune.space.memory import L1, Memory, first_cores
@@ -72,8 +72,7 @@ class Plan:
 
     def __init__(self, variant: str, op: Linear, params: FieldValues) -> None:
         self.__dict__ = {"weight_dtype": op.weight_dtype, **params, **_IMPLIED[variant]}
-        self.variant = variant
-        self.op = op
+        self.variant, self.op = variant, op
 
     @property
     def rows(self) -> int:
@@ -159,15 +158,21 @@ class Plan:
         kind = MULTICASTS[self.variant]
         return self._along_rows(kind, down * across, self.per_core_M, self.per_core_N, self.grid_x)
 
+    def with_out_block(self, height: int, width: int) -> Plan:
+        """Its sub-block is the widest that suits any accumulation."""
+        across = largest_divisor(width, 4)
+        block = {"out_block_h": height, "out_block_w": width}
+        subblock = {"out_subblock_h": largest_divisor(height, 4 // across), "out_subblock_w": across}
+        return Plan(self.variant, self.op, vars(self) | block | subblock)
+
     @property
     def _takes_any_layout(self) -> bool:
         return self.variant == "minimal" or (self.variant == "default" and not self.reshard)
 
     def _block(self, down: int, across: int, width: int) -> Memory:
         rectangle = (down, across) if self.transpose_mcast else (across, down)
-        return Memory(
-            "block", rectangle, down * across, (self.per_core_M * TILE, width * TILE), self.transpose_mcast
-        )
+        shard = self.per_core_M * TILE, width * TILE
+        return Memory("block", rectangle, down * across, shard, self.transpose_mcast)
 
     def _along_rows(self, kind: str, cores: int, height: int, width: int, grid_x: int = 0) -> Memory:
         rectangle = first_cores(cores, grid_x or self.op.hw.grid_x)
@@ -180,9 +185,7 @@ def plan_of(variant: str, config: Config) -> Plan:
     return Plan(variant, linear_of(values.get("problem", values)), values)
 
 
-def rule(
-    variant: str, function: Callable[[Plan], object], reads: Sequence[str] = (), label: str = ""
-) -> Rule:
+def rule(variant: str, of_plan: Callable[[Plan], object], reads: Sequence[str] = (), label: str = "") -> Rule:
     """A function of a plan as a rule, for one whose parameters differ from variant to variant.
 
     It asks for those of `reads` that the variant has, so it runs once for many configs.
@@ -190,9 +193,9 @@ def rule(
     names = [name for name in PARAMETERS[variant] if name in reads]
 
     def ask(p: Config, *values: Value) -> object:
-        return function(Plan(variant, linear_of(p), dict(zip(names, values, strict=True))))
+        return of_plan(Plan(variant, linear_of(p), dict(zip(names, values, strict=True))))
 
-    return asking_for(["p", *names], ask, label or function.__name__)
+    return asking_for(["p", *names], ask, label or of_plan.__name__)
 
 
 def likely_default(plan: Plan) -> Plan:
@@ -203,30 +206,17 @@ def likely_default(plan: Plan) -> Plan:
     if plan.variant != "default":
         return plan
     op = plan.op
-    x, y = (op.hw.grid_x, op.hw.grid_y) if op.core_grid == "none" else parse_grid(op.core_grid)
+    x, y = op.grid or (op.hw.grid_x, op.hw.grid_y)
     given = {**vars(plan), "grid_x": x, "grid_y": y}
-    if plan.calls == "minimal_matmul":
-        blocks = {"M_block_size": 8, "K_block_size": 8, "N_block_size": 8, "subblock_h": 2, "subblock_w": 2}
-        return Plan("minimal", op, {**given, **blocks})
-
-    choose = _for_no_config if op.core_grid == "none" else _for_core_grid
-    variant, depth, fuse_batch = choose(plan)
+    if op.minimal:
+        blocks = {**dict.fromkeys(MINIMAL_BLOCKS, 8), "subblock_h": 2, "subblock_w": 2}
+        return Plan("minimal", op, given | blocks)
+    variant, depth, fuse_batch = _for_core_grid(plan, x * y) if op.grid else _for_no_config(plan)
     rows = op.batch * op.mt if fuse_batch else op.mt
     down, across = {"mcast2d": (y, x), "mcast1d_in0": (1, x * y), "mcast1d_in1": (x * y, 1)}[variant]
     tall, wide = ceil_div(rows, down), ceil_div(op.nt, across)
-    height, width = largest_divisor(tall, 16), largest_divisor(wide, 16)
-    sub_w = largest_divisor(width, 4)
-    chosen = {
-        "per_core_M": tall,
-        "per_core_N": wide,
-        "in0_block_w": depth,
-        "out_block_h": height,
-        "out_block_w": width,
-        "out_subblock_h": largest_divisor(height, 4 // sub_w),
-        "out_subblock_w": sub_w,
-        "fuse_batch": fuse_batch,
-    }
-    return Plan(variant, op, {**given, **chosen})
+    given.update(per_core_M=tall, per_core_N=wide, in0_block_w=depth, fuse_batch=fuse_batch)
+    return Plan(variant, op, given).with_out_block(largest_divisor(tall, 16), largest_divisor(wide, 16))
 
 
 def _for_no_config(plan: Plan) -> Choice:
@@ -255,8 +245,8 @@ def _for_shards(plan: Plan, depth: int = 0) -> Choice:
     return MULTICAST_FOR[plan.source.kind], depth, op.weight_batch == 1
 
 
-def _for_core_grid(plan: Plan) -> Choice:
-    op, source, cores = plan.op, plan.source, math.prod(parse_grid(plan.op.core_grid))
+def _for_core_grid(plan: Plan, cores: int) -> Choice:
+    op, source = plan.op, plan.source
     if op.batch < op.weight_batch:
         return "mcast1d_in1", largest_divisor(op.kt, 2), False
     if source.kind == "block" or (source.sharded and op.weight_batch > 1):

@@ -63,11 +63,16 @@ class Linear(Problem):
         self.out_batch = max(self.batch, self.weight_batch)
         self.in_shape = 1, self.batch, self.m, self.k
         self.out_shape = 1, self.out_batch, self.m, self.n
-        self.function = "matmul" if self.weight_batch > 1 else "linear"
-        if self.op == "minimal_matmul":
-            self.function = MINIMAL
+        self.minimal = self.op == "minimal_matmul"
+        plain = "matmul" if self.weight_batch > 1 else "linear"
+        self.function = MINIMAL if self.minimal else plain
+        self.keyword_fuses = self.minimal or self.core_grid != "none"  # else `activation=` is a second op
         self.names = NAMES[self.function]
         self.arguments = {name: self.names[name] for name in (("x", "w", "bias") if self.bias else "xw")}
+
+    @functools.cached_property
+    def grid(self) -> tuple[int, int] | None:
+        return None if self.core_grid == "none" else parse_grid(self.core_grid)
 
     @functools.cached_property
     def source(self) -> Memory:
@@ -81,15 +86,12 @@ class Linear(Problem):
 
     def default_compute(self, has_config: bool = False) -> Compute:
         """What ttnn 0.76 uses. A program config or a core grid lowers the fidelity."""
-        if self.op == "minimal_matmul":
+        if self.minimal:
             return Compute("HiFi2", fp32_acc=True, packer_acc=True, approx=False)
         dtypes, wide = {self.in_dtype, self.weight_dtype}, self.out_dtype == "float32"
-        if dtypes == {"float32"}:
-            fidelity = "HiFi4"
-        elif has_config or self.core_grid != "none" or dtypes <= {"bfloat8_b", "bfloat4_b"}:
-            fidelity = "LoFi"
-        else:
-            fidelity = "HiFi2"
+        lowered = has_config or self.grid or dtypes <= {"bfloat8_b", "bfloat4_b"}
+        usual = "LoFi" if lowered else "HiFi2"
+        fidelity = "HiFi4" if dtypes == {"float32"} else usual
         return Compute(fidelity, fp32_acc=wide, packer_acc=not wide, approx=False)
 
     @property
@@ -105,17 +107,11 @@ class Linear(Problem):
     @property
     def precision(self) -> dict[str, Value]:
         """The parameters that leave the model's compute config as it is."""
-        return {
-            "math_fidelity": self.fidelity,
-            "fp32_dest_acc_en": self.fp32_acc,
-            "packer_l1_acc": self.packer_acc,
-        }
+        return {**self.compute.parameters, "packer_l1_acc": self.packer_acc}
 
     def functions(self, has_config: bool) -> tuple[str, ...]:
         """Those that do the same. For batched weights and a sharded input, ttnn's two pick other configs."""
-        differ = self.op == "minimal_matmul" or (
-            self.weight_batch > 1 and self.source.sharded and not has_config
-        )
+        differ = self.minimal or (self.weight_batch > 1 and self.source.sharded and not has_config)
         return (self.function,) if differ else ("linear", "matmul")
 
     @property
@@ -164,7 +160,7 @@ def check(p: Config) -> str | None:
         return fault
     if not op.recorded and (fault := batch_fault(op)):
         return fault
-    if op.core_grid != "none" and not op.hw.has_grid(*parse_grid(op.core_grid)):
+    if op.grid and not op.hw.has_grid(*op.grid):
         return f"core_grid={op.core_grid} does not fit the {op.hw.grid} grid."
     held = 0
     for field, layout, rows, columns, dtype in (
@@ -174,16 +170,14 @@ def check(p: Config) -> str | None:
         if fault := layout.fault(field, rows, columns, op.hw):
             return fault
         held += layout.l1_bytes(rows, columns, dtype, op.hw)
-    if held >= op.hw.l1_bytes:
-        return f"the input and output take {held:,} bytes of each core's L1, which has {op.hw.l1_bytes:,}."
-    return None
+    return op.l1_fault(held)
 
 
 def batch_fault(op: Linear) -> str | None:
     """Why the fields alone make no call of these batches. A recorded call may have them all the same."""
     if op.batch != op.weight_batch and 1 not in (op.batch, op.weight_batch):
         return f"batch={op.batch} and weight_batch={op.weight_batch} must be equal, or one of them 1."
-    if op.weight_batch > 1 and (op.bias or op.op == "minimal_matmul"):
+    if op.weight_batch > 1 and (op.bias or op.minimal):
         return "batched weights take no bias, and minimal_matmul does not take them."
     return None
 
@@ -191,14 +185,11 @@ def batch_fault(op: Linear) -> str | None:
 def inputs(p: Config) -> dict[str, Input]:
     op = linear_of(p)
     batch = (1, op.weight_batch) if op.weight_batch > 1 else ()
+    x, w = torch.randn(op.in_shape) * 1.5, torch.randn(*batch, op.k, op.n) * op.k**-0.5
+    weight_memory = "l1" if op.weight_memory == "l1" else "dram"
     made = {
-        "x": Input(torch.randn(op.in_shape) * 1.5, op.in_dtype, str(op.source), outliers=True),
-        "w": Input(
-            torch.randn(*batch, op.k, op.n) * op.k**-0.5,
-            op.weight_dtype,
-            "l1" if op.weight_memory == "l1" else "dram",
-            unquantised="weight_dtype" in p.tuned,
-        ),
+        "x": Input(x, op.in_dtype, str(op.source), outliers=True),
+        "w": Input(w, op.weight_dtype, weight_memory, unquantised="weight_dtype" in p.tuned),
     }
     return {**made, "bias": Input(torch.randn(1, 1, 1, op.n) * 0.1, op.bias_dtype)} if op.bias else made
 
@@ -245,11 +236,8 @@ def cancelling(recorded: Call, tensors: Tensors) -> Tensors:
 
 
 def _operands(recorded: Call, tensors: Tensors) -> tuple[torch.Tensor, torch.Tensor]:
-    x, w = (tensors[NAMES[recorded.function][role]] for role in "xw")
-    return (
-        x.mT if recorded.keywords.get("transpose_a") else x,
-        w.mT if recorded.keywords.get("transpose_b") else w,
-    )
+    (x, w), given = (tensors[NAMES[recorded.function][role]] for role in "xw"), recorded.keywords
+    return x.mT if given.get("transpose_a") else x, w.mT if given.get("transpose_b") else w
 
 
 def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
@@ -261,18 +249,15 @@ def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:
     spellings: Data = {}
     if config and op.target.sharded and made.function != MINIMAL:  # The config decides the shards.
         spellings["memory_config"] = [target, sharded(op.target.kind)]
-    keyword_fuses = made.function == MINIMAL or op.core_grid != "none"
-    if op.activation != "none" and (op.core_grid != "none" or not config.get("fused_activation")):
-        as_keyword = op.activation_fused == keyword_fuses
+    if op.activation != "none" and (op.grid or not config.get("fused_activation")):
+        as_keyword = op.activation_fused == op.keyword_fuses
         spellings[names["activation"]] = [op.activation, op.unary] if as_keyword else [None]
     if op.bias:
-        places = [DRAM, interleaved("l1")]
-        if op.weight_memory == "dram_sharded":
-            places.append(sharded("width", "dram"))
+        in_banks = [sharded("width", "dram")] if op.weight_memory == "dram_sharded" else []
+        places = [DRAM, interleaved("l1"), *in_banks]
         spellings[names["bias"]] = [replace(made.tensors[names["bias"]], memory=place) for place in places]
-    if op.core_grid != "none":
-        x, y = parse_grid(op.core_grid)
-        spellings["core_grid"] = [call("CoreGrid", x=x, y=y)]
+    if op.grid:
+        spellings["core_grid"] = [call("CoreGrid", x=op.grid[0], y=op.grid[1])]
         spellings[names["config"]] = [None]  # A baseline that has one is what ttnn made of the grid.
     found = loose_pattern(made, defaults, spellings)
     return [{**found, "function": function} for function in op.functions(bool(config))]

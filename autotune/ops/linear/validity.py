@@ -1,19 +1,224 @@
-"""Which configs ttnn runs correctly, and what each takes from a core's L1."""
+"""Which configs are valid: each parameter's values, what ttnn runs correctly, and what fits a core's L1.
+
+A parameter's values follow from a plan that holds the parameters before it. They come best guess first, so
+the first valid config is what a person would write by hand. The usual values leave out configs that are the
+same program as another, or plainly slower.
+"""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from autotune.hardware import TILE_BYTES, ceil_div
-from autotune.ops.linear.plan import MINIMAL_BLOCKS, MULTICASTS, SPLIT, Plan, rule
-from autotune.ops.linear.problem import Linear
+from autotune.hardware import FIDELITIES, TILE_BYTES, Hardware, ceil_div
+from autotune.ops.compute import subblock_sides
+from autotune.ops.linear.plan import MINIMAL_BLOCKS, MULTICASTS, PARAMETERS, SPLIT, Plan, rule
+from autotune.ops.linear.problem import DTYPES, Linear, linear_of
 from autotune.space.memory import L1, first_cores
-from autotune.space.params import Rule, Value
+from autotune.space.params import Config, Exhaustive, OnRequest, Rule, Value, divisors
 
+SMALL_SHARE = 8  # tiles a side; up to here, fewer cores can be faster
+SLACK = 1.5  # above it, how much more than the least a core may be given
+# minimal_matmul's blocks need not divide anything, nor fit within a core's share.
+ROUND_SIDES = (8, 4, 16, 2, 1)
+EVERY_SIDE_UP_TO = 16
+ROWS, COLUMNS = 0, 1
+X, Y = 0, 1
 _PLACEMENT = (*SPLIT, "fuse_activation", "weight_dtype")
 _BLOCKS = ("out_block_h", "out_block_w", "in0_block_w", *MINIMAL_BLOCKS)
 _L1_USE = (*_PLACEMENT, *_BLOCKS, "fp32_dest_acc_en", "packer_l1_acc")
+
+
+class Offer(NamedTuple):
+    usual: Sequence[Value]
+    more: Sequence[Value] = ()  # that only `--set` reaches
+
+
+def parameters(variant: str) -> dict[str, OnRequest]:
+    """As keywords of `Space.variant`."""
+    order = PARAMETERS[variant]
+
+    def parameter(name: str) -> OnRequest:
+        if name == "weight_dtype":
+            return OnRequest(_weight_dtypes, _weight_dtypes)
+        offer, reads = _OFFERS[name]
+        earlier, label = [item for item in order[: order.index(name)] if item in reads], f"values of {name}"
+        return OnRequest(
+            rule(variant, lambda plan: offer(plan).usual, earlier, label),
+            rule(variant, lambda plan: [value for part in offer(plan) for value in part], earlier, label),
+        )
+
+    return {name: parameter(name) for name in order}
+
+
+def bank_readers(own: int, hw: Hardware) -> Exhaustive[int]:
+    """How many cores may read one bank of DRAM, the model's number first."""
+    return Exhaustive(dict.fromkeys([own, 1, *((2, 3) if hw.arch == "blackhole" else ())]))
+
+
+def _weight_dtypes(p: Config) -> tuple[str, ...] | None:
+    """It is a parameter only if `--set` gave it several values."""
+    return (linear_of(p).weight_dtype, *DTYPES) if "weight_dtype" in p.tuned else None
+
+
+def _both(first: bool) -> Offer:
+    return Offer([first, not first])
+
+
+def _packer_flags(plan: Plan) -> Offer:
+    own = plan.op.packer_acc
+    return Offer([own], [not own]) if plan.calls == "minimal_matmul" else _both(own)  # which ignores it
+
+
+def _fusions(plan: Plan) -> Offer:
+    op = plan.op
+    no_slot = plan.variant == "default" and not op.keyword_fuses
+    if op.activation == "none" or no_slot or plan.variant == "reuse" or op.batch < op.weight_batch:
+        return Offer([False])
+    return _both(op.activation_fused)
+
+
+def _grid_sides(plan: Plan, axis: int) -> Offer:
+    op = plan.op
+    limit = op.hw.grid_x if axis == X else op.hw.grid_y
+    every = range(limit, 1 if plan.variant == "minimal" else 0, -1)
+    if plan.variant == "mcast2d":
+        total, held = _extent(plan, COLUMNS if (axis == X) != plan.transpose_mcast else ROWS)
+        holding = [cores for share in held if (cores := ceil_div(total, share)) <= limit]
+        return Offer(holding + _core_counts(total, limit), every)
+    # The cores fill the grid by rows, so it may be as wide as the model's shards.
+    shards = [item.rectangle for item in (op.target, op.source) if item.kind == MULTICASTS.get(plan.variant)]
+    widths = [width for width, height in filter(None, shards) if height > 1 and axis == X]
+    return Offer([*widths, limit], every)
+
+
+def _shares(plan: Plan, side: int) -> Offer:
+    op = plan.op
+    if plan.variant == "reuse":
+        heights = [*divisors(op.mt)[:-1], *(op.mt * count for count in divisors(op.batch))]
+        return Offer(heights if side == ROWS else [op.nt])
+    if plan.variant == "dram_sharded":
+        held = [op.target.shard_tiles()[COLUMNS]] if op.target.sharded else []
+        even = [ceil_div(op.nt, plan.in0_cores), ceil_div(op.nt, op.hw.dram_banks)]
+        return Offer(held + even, range(ceil_div(op.nt, op.hw.cores), op.nt + 1))
+    total, held = _extent(plan, side)
+    if plan.variant == "mcast2d":
+        most = plan.grid_x if (side == COLUMNS) != plan.transpose_mcast else plan.grid_y
+        counts, held = [most], [share for share in held if ceil_div(total, share) == most]
+    else:
+        most = plan.grid_x * plan.grid_y if (side == COLUMNS) == (plan.variant == "mcast1d_in0") else 1
+        counts, held = _core_counts(total, most), [share for share in held if ceil_div(total, share) <= most]
+    even = [share for cores in counts for share in _even_shares(total, cores)]
+    return Offer(held + even, range(ceil_div(total, most), total + 9))  # up to a sub-block of padding
+
+
+def _extent(plan: Plan, side: int) -> tuple[int, list[int]]:
+    """The result's tiles along a side, and the shares of them that use the model's shards in place."""
+    op = plan.op
+    total, layouts = (plan.rows, (op.target, op.source)) if side == ROWS else (op.nt, (op.target,))
+    return total, [item.shard_tiles()[side] for item in layouts if item.kind == MULTICASTS[plan.variant]]
+
+
+def _core_counts(total: int, limit: int) -> list[int]:
+    """The numbers of cores worth sharing `total` tiles among, most first."""
+    largest = max(SMALL_SHARE, SLACK * ceil_div(total, limit))
+    shares = dict.fromkeys(ceil_div(total, cores) for cores in range(limit, 0, -1))
+    return [ceil_div(total, share) for share in shares if share <= largest]
+
+
+def _even_shares(total: int, cores: int) -> list[int]:
+    """The least share, and padded ones on the same cores that divide into better sub-blocks."""
+    least = ceil_div(total, cores)
+    padded = (ceil_div(least, step) * step for step in (2, 4, 8) if least > SMALL_SHARE)
+    return [least, *(share for share in padded if ceil_div(total, share) == ceil_div(total, least))]
+
+
+def _input_shardings(plan: Plan) -> Offer:
+    if plan.variant == "reuse":
+        return Offer([reads_in_place(plan)])
+    if plan.op.source.sharded:
+        return Offer([reads_in_place(plan)], [False])
+    if not plan.fuse_batch or (plan.variant != "mcast2d" and plan.grid_x != plan.op.hw.grid_x):
+        return Offer([False])
+    if plan.variant == "mcast1d_in0" and plan.per_core_M != plan.rows:
+        return Offer([False])
+    # Sharding pays where a few cores would otherwise fetch the whole input for the rest.
+    pays = plan.variant != "mcast1d_in1" and plan.split[COLUMNS] > 1
+    return _both(False) if pays else Offer([False], [True])
+
+
+def _storage_cores(plan: Plan) -> Offer:
+    op = plan.op
+    counts = (op.source.cores, *divisors(op.kt)[::-1])
+    return Offer([cores for cores in counts if 0 < cores <= op.hw.cores and op.kt % cores == 0])
+
+
+def _depths(plan: Plan) -> Offer:
+    op, depth = plan.op, plan.op.kt
+    if plan.variant == "dram_sharded":
+        depth //= plan.in0_cores
+    elif plan.shard_in and plan.variant == "reuse":
+        return Offer([depth])
+    elif plan.shard_in and op.source.sharded:
+        depth = op.source.shard_tiles()[COLUMNS]
+    return Offer(divisors(depth)[::-1])
+
+
+def _block_heights(plan: Plan) -> Offer:
+    # A sharded result is written in the order that it is computed, which must be row by row.
+    by_rows = plan.out_block_w != plan.per_core_N and plan.target.sharded
+    return Offer([1] if by_rows else divisors(plan.per_core_M)[::-1])
+
+
+def _subblock_widths(plan: Plan) -> Offer:
+    block = {"reuse": "per_core_N", "minimal": "N_block_size"}.get(plan.variant, "out_block_w")
+    return Offer(subblock_sides(getattr(plan, block), plan.fp32_dest_acc_en))
+
+
+def _subblock_heights(plan: Plan) -> Offer:
+    if plan.variant == "minimal":
+        return Offer(subblock_sides(plan.M_block_size, plan.fp32_dest_acc_en, beside=plan.subblock_w))
+    if plan.out_subblock_w != plan.per_core_N and plan.target.sharded:
+        return Offer([1])
+    height = min(plan.per_core_M, plan.op.mt) if plan.variant == "reuse" else plan.out_block_h
+    return Offer(subblock_sides(height, plan.fp32_dest_acc_en, beside=plan.out_subblock_w))
+
+
+def _minimal_blocks(total: int, cores: int) -> Offer:
+    share = ceil_div(total, cores)
+    rounded = [size for size in ROUND_SIDES if size <= share]
+    fitting = [size for size in divisors(share)[::-1] if size <= 32]
+    small = range(1, min(total, EVERY_SIDE_UP_TO) + 1)
+    return Offer([*rounded, *fitting, *small], range(1, max(share, 32) + 1))
+
+
+# Each parameter's offer, and the parameters that it reads.
+_OFFERS: dict[str, tuple[Callable[[Plan], Offer], Sequence[str]]] = {
+    "fuse_batch": (lambda plan: Offer([plan.op.weight_batch == 1], [False]), ()),
+    "transpose_mcast": (lambda plan: _both(plan.op.source.column_major or plan.op.target.column_major), ()),
+    "grid_x": (lambda plan: _grid_sides(plan, X), SPLIT),
+    "grid_y": (lambda plan: _grid_sides(plan, Y), SPLIT),
+    "per_core_M": (lambda plan: _shares(plan, ROWS), SPLIT),
+    "per_core_N": (lambda plan: _shares(plan, COLUMNS), SPLIT),
+    "shard_in": (_input_shardings, SPLIT),
+    "in0_cores": (_storage_cores, ()),
+    "reshard": (lambda plan: Offer([plan.op.source.sharded or plan.op.target.sharded]), ()),
+    "out_block_w": (lambda plan: Offer(divisors(plan.per_core_N)[::-1]), ["per_core_N"]),
+    "out_block_h": (_block_heights, [*SPLIT, "out_block_w"]),
+    "in0_block_w": (_depths, ["shard_in", "in0_cores"]),
+    "M_block_size": (lambda plan: _minimal_blocks(plan.rows, plan.minimal_split[ROWS]), SPLIT),
+    "K_block_size": (lambda plan: _minimal_blocks(plan.op.kt, 1), ()),
+    "N_block_size": (lambda plan: _minimal_blocks(plan.op.nt, plan.minimal_split[COLUMNS]), SPLIT),
+    "fp32_dest_acc_en": (lambda plan: _both(plan.op.fp32_acc), ()),
+    "packer_l1_acc": (_packer_flags, ()),
+    "fuse_activation": (_fusions, ()),
+    "out_subblock_w": (_subblock_widths, ["per_core_N", "out_block_w", "fp32_dest_acc_en"]),
+    "out_subblock_h": (_subblock_heights, [*SPLIT, "out_block_h", "out_subblock_w", "fp32_dest_acc_en"]),
+    "subblock_w": (_subblock_widths, ["N_block_size", "fp32_dest_acc_en"]),
+    "subblock_h": (_subblock_heights, ["M_block_size", "subblock_w", "fp32_dest_acc_en"]),
+    "math_fidelity": (lambda plan: Offer(plan.op.compute.fidelities(), FIDELITIES), ()),
+}
 
 
 def fits(plan: Plan) -> bool:
@@ -21,18 +226,15 @@ def fits(plan: Plan) -> bool:
 
 
 def peak_bytes(plan: Plan) -> int:
-    depth = plan.in0_block_w if plan.shard_in else None
-    placement = tuple(map(vars(plan).get, _PLACEMENT))
-    held, sharded_out = _tensor_bytes(plan.variant, plan.op, placement, depth)
+    depth = plan.in0_block_w if plan.shard_in else None  # It decides nothing but an input's shards.
+    held, sharded_out = _tensor_bytes(plan.variant, plan.op, (*map(vars(plan).get, _PLACEMENT), depth))
     return held + buffer_bytes(plan, sharded_out)
 
 
 @functools.lru_cache(maxsize=4096)
-def _tensor_bytes(
-    variant: str, op: Linear, placement: tuple[Value | None, ...], depth: int | None
-) -> tuple[int, bool]:
+def _tensor_bytes(variant: str, op: Linear, placement: tuple[Value | None, ...]) -> tuple[int, bool]:
     """Freed intermediates still count: buffers grow from the bottom of L1 and cannot use the holes."""
-    plan = Plan(variant, op, dict(zip(_PLACEMENT, placement, strict=True), in0_block_w=depth))
+    plan = Plan(variant, op, dict(zip((*_PLACEMENT, "in0_block_w"), placement, strict=True)))
     hw, source, target = op.hw, plan.source, plan.target
     rows, out_rows = op.batch * op.mt, op.out_batch * op.mt
     held = op.source.l1_bytes(rows, op.kt, op.in_dtype, hw) * (2 if op.gelu_before else 1)
@@ -53,7 +255,7 @@ def packer_accumulates(plan: Plan) -> bool:
     """ttnn drops `packer_l1_acc` when K has too few blocks to gain from it."""
     if plan.variant == "minimal":
         return plan.steps > 1
-    eager = plan.variant == "dram_sharded" or plan.variant == "mcast1d_in0" or plan.op.bias
+    eager = plan.variant in ("dram_sharded", "mcast1d_in0") or plan.op.bias
     return plan.packer_l1_acc and plan.steps > (1 if eager else 2)
 
 
