@@ -13,7 +13,7 @@ import keyword
 import math
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from autotune.lazy import ttnn
@@ -27,7 +27,6 @@ Data = dict[str, Any]
 Recipe = Any  # a number, a string, a list, or a ttnn object as this module describes it
 
 INDENT = 4
-NAME_ROOM = 16  # for the name that a value may follow on its line
 
 
 def const(name: str) -> Data:
@@ -93,27 +92,9 @@ def as_code(recipe: Data) -> str:
     return "\n".join(f"{name} = {source(recipe[key])}" for key, name in names.items() if key in recipe)
 
 
-def literal(value: object, width: int, part: Callable[[object, int], str] | None = None) -> str:
-    """`part` writes the items of a dict, a list or a tuple, for a caller that spells some in its own way.
-
-    >>> print(literal({"sizes": (32,), "limit": math.inf}, 40))
-    {
-        'sizes': (32,),
-        'limit': float('inf'),
-    }
-    """
-    part, room = part or literal, width - NAME_ROOM
-    if isinstance(value, dict):
-        items = [f"{part(key, width)}: {part(item, width - INDENT)}" for key, item in value.items()]
-        return enclosed("{", items, "}", room)
-    if isinstance(value, list):
-        return enclosed("[", [part(item, width - INDENT) for item in value], "]", room)
-    if isinstance(value, tuple):
-        items = [part(item, width - INDENT) for item in value]
-        return f"({items[0]},)" if len(items) == 1 else enclosed("(", items, ")", room)
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"float({part(str(value), width)})"
-    return ascii(value)
+def literal(value: object) -> str:
+    """Python code, in ASCII, for a number, a string or None."""
+    return f'float("{value}")' if isinstance(value, float) and not math.isfinite(value) else ascii(value)
 
 
 def is_name(text: str) -> bool:

@@ -16,11 +16,12 @@ from autotune.errors import UsageError
 from autotune.files import write_atomically
 from autotune.model.findings import Finding, label
 from autotune.model.recording import is_usable
-from autotune.recipe import INDENT, NAME_ROOM, enclosed, is_name, literal
+from autotune.recipe import INDENT, enclosed, is_name, literal
 from autotune.space.call import DRAM, Call, TensorSpec
 
 _USUAL = {"layout": "tile", "memory": DRAM, "padding": 0.0, "values": None}
 WIDTH = 100
+NAME_ROOM = 16  # for the name that a value may follow on its line
 # The last line of a file: which call it is for, and a checksum of the lines above.
 MARK = "# From `autotune discover`, which never overwrites this file once it is edited:"
 _MARK = re.compile(rf"^{re.escape(MARK)} (\w+) (\w+)\s*?$\n?", re.MULTILINE)
@@ -207,9 +208,15 @@ def call_source(value: object, width: int) -> str:
     if isinstance(value, list) and value and all(type(item) is int for item in value):
         filled = textwrap.fill(", ".join(map(str, value)), max(width - INDENT, 40))  # as a tensor's values
         return enclosed("[", [filled], "]", width - NAME_ROOM)
-    if isinstance(value, str) and value.isascii():
-        return json.dumps(value)
-    return literal(value, width, call_source)
+    if isinstance(value, dict):
+        items = [f"{call_source(key, width)}: {call_source(value[key], width - INDENT)}" for key in value]
+        return enclosed("{", items, "}", width - NAME_ROOM)
+    if isinstance(value, list | tuple):
+        items = [call_source(item, width - INDENT) for item in value]
+        if isinstance(value, list):
+            return enclosed("[", items, "]", width - NAME_ROOM)
+        return f"({items[0]},)" if len(items) == 1 else enclosed("(", items, ")", width - NAME_ROOM)
+    return json.dumps(value) if isinstance(value, str) and value.isascii() else literal(value)
 
 
 def _applied(function: str, args: list[object], kwargs: dict[str, object], width: int) -> str:

@@ -140,8 +140,7 @@ def _read(path: Path) -> object:
             return load_file(path)
         return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
-        advice = "pickled code is never run. Save only the tensor."
-        raise UsageError(f"{path} is not plain tensors, and {advice}") from None
+        raise UsageError(f"{path}: pickled code is never run. Save only plain tensors.") from None
     except Exception as error:
         reason = str(error).partition("\n")[0] or "it is cut short"
         raise UsageError(f"Cannot read {path}: {reason}") from error

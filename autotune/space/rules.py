@@ -64,11 +64,11 @@ def describe_rule(rule: Rule) -> str:
     if code is None:
         return f"the rule {rule!r}"
     name = getattr(rule, "__qualname__", "").rpartition(".")[2]
-    if not is_own(Path(code.co_filename).resolve()) and name != "<lambda>":
-        return f"the built-in rule `{name.strip('_')}`"
     if name == "<lambda>":
         with suppress(OSError, SyntaxError, IndexError):
             name = ast.unparse(source_of(parse(Path(code.co_filename).read_bytes()), code)[-1])
+    elif not is_own(Path(code.co_filename).resolve()):
+        return f"the built-in rule `{name.strip('_')}`"
     return f"the rule `{name}` at {code.co_filename}:{code.co_firstlineno}"
 
 

@@ -119,7 +119,7 @@ def _parts(value: object) -> tuple[str, list[tuple[str, object]], str]:
     if isinstance(value, list):
         return "[", [("", item) for item in value], "]"
     if not isinstance(value, dict):
-        return literal(value, 0), [], ""
+        return literal(value), [], ""
     if list(value) == ["ttnn"]:
         return "const(", [("", value["ttnn"])], ")"
     if value.keys() == {"ttnn", "args", "kwargs"} and all(map(is_name, value["kwargs"])):

@@ -19,7 +19,7 @@ import functools
 import hashlib
 import os
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
@@ -127,7 +127,7 @@ class Fingerprint:
         self._wanted: dict[Path, set[str]] = {}  # the names for which each excerpt was cut
         self._imported: set[tuple[str, bool]] = set()
         self._unfollowed: deque[tuple[Mentions, Place]] = deque()
-        self._strings: dict[Place, set[str]] = {}
+        self._strings: dict[Place, set[str]] = defaultdict(set)
         self._written: set[str] = set()
 
         home = Place.of(self._space_file)
@@ -159,7 +159,7 @@ class Fingerprint:
                 return files
 
     def _follow(self, named: Mentions, place: Place) -> None:
-        self._strings.setdefault(place, set()).update(named.strings)
+        self._strings[place] |= named.strings
         self._written |= named.written
         folders: list[Path] = []
         if {"sys", "path"} <= named.words:  # It may then import from any folder near it that it names.
@@ -234,14 +234,11 @@ class Fingerprint:
             self._add_names(path, {EVERYTHING})
 
     def _add_module(self, path: Path, place: Place) -> None:
-        try:
-            if path in self._modules or is_exported(self._code.imports.read(path)):
-                return
-        except OSError:
-            return
-        digest, named = _whole(self._code.imports.read(path))
-        self._modules[path] = f"{path.parent.name if path.stem == '__init__' else path.stem} {digest}"
-        self._unfollowed.append((named, place))
+        with suppress(OSError):
+            if path not in self._modules and not is_exported(source := self._code.imports.read(path)):
+                digest, named = _whole(source)
+                self._modules[path] = f"{path.parent.name if path.stem == '__init__' else path.stem} {digest}"
+                self._unfollowed.append((named, place))
 
     def _variables_read(self, statements: Sequence[ast.stmt]) -> dict[str, str]:
         """The environment variables that these statements read as their file loads."""
