@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import difflib
+import functools
 import inspect
 import itertools
 import json
@@ -43,28 +44,32 @@ class Parsed:
 
 
 def render(about: str, items: Sequence[Data], own_code: str) -> str:
-    functions = _runtime()
+    functions, checksum = _runtime()
     return (
         f"{MARK} Change it with `autotune export`, not by hand.\n"
-        f"# Checksum of the functions: {_digest(ast.parse(functions).body)}\n"
+        f"# Checksum of the functions: {checksum}\n"
         f'"""{about}"""\n\n{functions}\n\n'
         f"FORMAT = {FORMAT}\n\nENTRIES = {source_of(items)}\n\n{END}\n{own_code}"
     )
 
 
-def _runtime() -> str:
-    """The template and the modules, without their docstrings, and with their imports at the top."""
+@functools.cache
+def _runtime() -> tuple[str, str]:
+    """The template and the modules, without their docstrings and with their imports first, and a checksum."""
     template = Path(__file__).with_name("template.py.txt").read_text(encoding="utf-8")
     imports, bodies = set(), []
     for text in (template, *map(inspect.getsource, RUNTIME)):
         head = list(itertools.takewhile(lambda node: isinstance(node, _PREAMBLE), ast.parse(text).body))
         imports |= {ast.unparse(node) for node in head if isinstance(node, ast.Import)}
         bodies.append("\n".join(text.splitlines()[head[-1].end_lineno :]).strip())
-    return "\n\n\n".join(["\n".join(sorted(imports)), *bodies]) + "\n"
+    functions = "\n\n\n".join(["\n".join(sorted(imports)), *bodies]) + "\n"
+    return functions, _digest(ast.parse(functions).body)
 
 
 def parse(text: str) -> Parsed:
-    body = ast.parse(text).body
+    functions, _ = _runtime()
+    todays = f"\n{functions}\n\nFORMAT = " in text  # Then they need no parsing, which is most of the work.
+    body = ast.parse(text.replace(functions, "\n" * functions.count("\n"), 1) if todays else text).body
     ours: dict[str, ast.Assign] = {}
     for node in body:
         if isinstance(node, ast.Assign) and (name := ast.unparse(node.targets[0])) in VALUES:
@@ -74,9 +79,9 @@ def parse(text: str) -> Parsed:
     values = {name: AsData().read(node.value) for name, node in ours.items()}
     above = [node for node in body[1 : body.index(ours["ENTRIES"])] if node not in ours.values()]
     below = "".join(text.splitlines(keepends=True)[ours["ENTRIES"].end_lineno :])
-    checksum_line = _CODE_LINE.search(text)
-    checksum = checksum_line[1] if checksum_line else FIRST_FORMAT_CODE
-    return Parsed(values, below.replace(f"\n{END}\n", "", 1), code_edited=_digest(above) != checksum)
+    checksum = next(iter(_CODE_LINE.findall(text)), FIRST_FORMAT_CODE)
+    edited = bool(above) if todays else _digest(above) != checksum
+    return Parsed(values, below.replace(f"\n{END}\n", "", 1), edited)
 
 
 def _digest(statements: Sequence[ast.stmt]) -> str:
