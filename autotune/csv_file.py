@@ -10,7 +10,7 @@ import math
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import chain, islice
@@ -49,19 +49,6 @@ def read(text: str, mark: str) -> int | float | None:
     if plain.lstrip("+-").isdecimal():
         return int(plain)
     return float(plain) if math.isfinite(float(plain)) else None
-
-
-def decimal_marks(rows: Iterable[Sequence[str]]) -> dict[int | None, str]:
-    """The mark of most numbers that can be read in only one way: by column, and under None for all."""
-    points_ahead: Counter[int | None] = Counter()
-    for cells in rows:
-        for column, cell in enumerate(cells):
-            if len(cell) < MAX_NUMBER:
-                marks = [mark for mark in ".," if _NUMBER[mark].fullmatch(cell.strip())]
-                vote = marks.count(".") - marks.count(",")
-                points_ahead[column] += vote
-                points_ahead[None] += vote
-    return {where: "." if votes > 0 else "," for where, votes in points_ahead.items() if votes}
 
 
 def column_key(name: str) -> str:
@@ -137,9 +124,7 @@ class CsvFile:
         """An error about the latest row, or about `line`."""
         return UsageError(f"{self.path}, line {line or self.line}: {cause}")
 
-    def as_number(
-        self, text: str, *, any_mark: bool = False, column: int | None = None
-    ) -> int | float | None:
+    def as_number(self, text: str, *, any_mark: bool = False, column: int | None = None) -> float | None:
         """The finite number that `text` spells, or None.
 
         Without `any_mark`, `8,8` is a number only in a file that has decimal commas. `1,234` is read
@@ -159,7 +144,14 @@ class CsvFile:
 
     @cached_property
     def _decimal_marks(self) -> dict[int | None, str]:
-        return decimal_marks(cells for _, cells in self._sample)
+        """The mark of most numbers that can be read in only one way: by column, and under None for all."""
+        points_ahead: Counter[int | None] = Counter()
+        for _, cells in self._sample:
+            for column, cell in enumerate(cells):
+                if len(cell) < MAX_NUMBER:
+                    point, comma = (bool(_NUMBER[mark].fullmatch(cell.strip())) for mark in ".,")
+                    points_ahead.update({column: point - comma, None: point - comma})
+        return {where: "." if votes > 0 else "," for where, votes in points_ahead.items() if votes}
 
     def _usual_mark(self, text: str) -> str:
         if "." in text and self._delimiter != ";":
@@ -201,24 +193,17 @@ class CsvFile:
             try:
                 for cells in reader:
                     start, end = end + 1, header_line + reader.line_num
-                    if not any(map(str.strip, cells)):
-                        continue
-                    if header[0] in cells[0] and cells[1:] == header[1:]:  # A byte-order mark may lead.
-                        continue
-                    if len(cells) != width:
-                        cells = self._resize(cells, start, end)
-                    yield start, cells
+                    # A byte-order mark may lead a repeat of the header.
+                    if any(map(str.strip, cells)) and not (header[0] in cells[0] and cells[1:] == header[1:]):
+                        yield start, cells if len(cells) == width else self._resize(cells, start, end)
             except csv.Error as error:
                 raise self.error(f"This is not CSV, or a quote is never closed: {error}.", end + 1) from None
 
     def _resize(self, cells: list[str], start: int, end: int) -> list[str]:
         width = len(self.header)
         if any(map(str.strip, cells[width:])):
-            raise self.error(
-                f"The row has {len(cells)} cells and the header {width}. "
-                f"Put quotes around a cell that contains {self._delimiter!r}.",
-                start,
-            )
+            remedy = f"Put quotes around a cell that contains {self._delimiter!r}."
+            raise self.error(f"The row has {len(cells)} cells and the header {width}. {remedy}", start)
         if len(cells) < width:
             if end > start or cells[-1].endswith("\n"):
                 raise self.error("A quote opens in this row and is not closed.", start)

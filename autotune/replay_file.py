@@ -37,6 +37,7 @@ _STATUSES = (
 )
 _SYNONYMS = {"pass": "ok", "passed": "ok", "success": "ok", "timeout": "hang"}
 _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null")
+_YES = ("true", "1", "yes")
 _NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")
 _OWN_COLUMNS = ("status", "latency_us", "reason", "is_baseline", "calls")
 # A sweep has one value of each of these. It may tune the op's other fields.
@@ -44,6 +45,7 @@ _PROBLEM = ("op", "arch", "device_grid", "m", "k", "n")
 _LINEAR_FIELDS = tuple(dict.fromkeys([*_PROBLEM, *FIELDS]))
 _TTNN_CASE = {name.lower(): name for name in ("per_core_M", "per_core_N", "LoFi", "HiFi2", "HiFi3", "HiFi4")}
 
+_Row = tuple[Candidate, str, float | None, bool]
 _Columns = dict[str, list[Value | None]]  # each row's value, or None where its cell is empty
 
 
@@ -93,7 +95,7 @@ def read_replay(path: str | Path) -> Sweep:
         raise UsageError(f"{path}: is_baseline is true for {len(baselines)} configs. Mark only one.")
     baseline = list(repeats).index(baselines.pop()) if baselines else None
     pool = Pool.of_columns(dict(zip(["variant", *columns], zip(*repeats, strict=True), strict=True)))
-    results = [_merge(group) for group in repeats.values()]
+    results = [_merge(group) if len(group) > 1 else group[0] for group in repeats.values()]
     digest = _digest(pool, results, baseline, [sorted(fields.items()), calls or 1])
     return Sweep(pool, results, fields, baseline, int(calls or 1), digest)
 
@@ -189,13 +191,10 @@ def _take_constant(table: CsvFile, lines: list[int], columns: _Columns, name: st
 
 
 def _baseline_rows(table: CsvFile, lines: list[int], column: list[Value | None]) -> list[int]:
-    marked = []
-    for row, value in enumerate(column):
-        if str(value).lower() in ("true", "1", "yes"):
-            marked.append(row)
-        elif value is not None and str(value).lower() not in ("false", "0", "no"):
-            raise table.error(f"is_baseline is {value!r}. Write true or false.", lines[row])
-    return marked
+    for line, value in zip(lines, column, strict=False):
+        if value is not None and str(value).lower() not in (*_YES, "false", "0", "no"):
+            raise table.error(f"is_baseline is {value!r}. Write true or false.", line)
+    return [row for row, value in enumerate(column) if str(value).lower() in _YES]
 
 
 def _take_fields(table: CsvFile, lines: list[int], columns: _Columns) -> dict[str, Value]:
@@ -213,8 +212,6 @@ def _take_fields(table: CsvFile, lines: list[int], columns: _Columns) -> dict[st
 
 
 def _merge(repeats: list[Recorded]) -> Recorded:
-    if len(repeats) == 1:  # the usual case, for up to a million rows
-        return repeats[0]
     if failures := [result for result in repeats if result.status != "ok"]:
         return failures[0]
     times = [result.latency_us for result in repeats if result.latency_us]
@@ -237,13 +234,7 @@ def _digest(pool: Pool, results: list[Recorded], baseline: int | None, facts: ob
     return digest.hexdigest()[:16]
 
 
-def write_replay(
-    path: str | Path,
-    fields: Mapping[str, Value],
-    rows: Iterable[tuple[Candidate, str, float | None, bool]],
-    *,
-    calls: int = 1,
-) -> None:
+def write_replay(path: str | Path, fields: Mapping[str, Value], rows: Iterable[_Row], calls: int = 1) -> None:
     """Write rows of (config, status, latency_us, is_baseline), gzipped if the name ends in `.gz`.
 
     The format has a place for `fields` only if their `op` is `linear`.
