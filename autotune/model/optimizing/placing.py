@@ -30,7 +30,7 @@ from autotune.recipe import Data, Recipe
 from autotune.serving import unabridged
 from autotune.space.call import COMPUTE, DRAM, TensorSpec
 from autotune.store.whole_model import RESOLUTION_US
-from autotune.tables.listing import NO_EVIDENCE
+from autotune.tables.file import NO_EVIDENCE
 
 PLANNED_SHARE = 0.6  # of each moment's free L1. The rest is for gaps between tensors, and for temporaries.
 FULLEST = 0.9  # of all L1, which a run with a plan may be seen to use
