@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
-from threading import Event
+from threading import Event, Lock, current_thread, main_thread
 from typing import Any, ClassVar, cast
 
 import psutil
@@ -161,7 +160,7 @@ class WorkerProcess(Process):
 
     _timing: ClassVar[set[WorkerProcess]] = set()
     _background: ClassVar[set[WorkerProcess]] = set()
-    _pausing = threading.Lock()
+    _pausing = Lock()
 
     def __init__(
         self, env: Mapping[str, str], log: Path, deadlines: Mapping[Stage, float], stop: Event, lock: int
@@ -303,7 +302,7 @@ def handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
         numbers.append(signal.SIGHUP)
-    if threading.current_thread() is not threading.main_thread():
+    if current_thread() is not main_thread():
         numbers = []
     before = {number: signal.signal(number, handler) for number in numbers}
     try:

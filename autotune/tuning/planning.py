@@ -141,8 +141,8 @@ def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunn
     declared = device.model_baseline or task.declared_baseline(bound.runnable)
     baseline = task.complete(declared)
     if baseline.variant not in bound.runnable:
-        whose = f"{task.space.name}, {baseline.variant}"
-        raise UsageError(f"The baseline of {whose}, cannot run on the {job.device} device.")
+        where = f"the {job.device} device"
+        raise UsageError(f"The baseline of {task.space.name}, {baseline.variant}, cannot run on {where}.")
     notes = [*bound.notes, *device.notes]
     for name, share in sampled.items():
         notes.append(f"{name} has over {MAX_CONFIGS:,} configs; a random {share:.2%} of them is searched.")
