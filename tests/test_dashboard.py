@@ -22,8 +22,8 @@ from playwright.sync_api import expect
 from support import Commands, paste, wait_for
 
 from autotune import UsageError
+from autotune.web.pages import details, study_page
 from autotune.web.server import write_file
-from autotune.web.study import details, study
 
 pytestmark = pytest.mark.slow
 
@@ -190,7 +190,7 @@ def test_a_replay_is_searched_on_filtered_by_what_it_prints_and_downloaded(page,
         lines.append(f'c,,,,,ok,{us},{us == 1300},,"{text}"')
     run.write("sweep.csv", "\n".join([*lines, "c,,,,,invalid,,,took the baseline's best buffer,plain"]))
     run("study", "--replay", "sweep.csv", "--sampler", "exhaustive", "--trials", 3)
-    paste(run, study(str(run.folder / "results.db"), 1)["search_on"])
+    paste(run, study_page(str(run.folder / "results.db"), 1)["search_on"])
     run("dashboard", "--html", "a.html")
     page.goto(f"{(run.folder / 'a.html').as_uri()}#/study/1/trials")
     for text, expected in {

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from morning import edited, morning
 
+from autotune.web.pages import importance
 from autotune.web.server import read
-from autotune.web.study import importance
 
 pytestmark = pytest.mark.slow
 

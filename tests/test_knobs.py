@@ -18,7 +18,7 @@ from autotune.errors import UsageError
 from autotune.model.knobs.study import Knob, read_knobs
 from autotune.space.loader import load_space
 from autotune.tables.file import Table
-from autotune.web import overview, study
+from autotune.web import pages
 
 KERNELS = """\
 import os
@@ -88,7 +88,7 @@ def test_two_knobs_reach_their_optimum_after_a_kill_and_the_table_sets_them(own)
     killed.send_signal(signal.SIGKILL)
     own.finish(killed, status=None)
     db = str(own.folder / "results.db")
-    done = paste(own, wait_for(lambda: study.study(db, 1)["resume"]))
+    done = paste(own, wait_for(lambda: pages.study_page(db, 1)["resume"]))
     assert "tried already" in done.stderr and (own.folder / "kernels.py").read_text() == KERNELS
     assert statuses(own) == {
         **dict.fromkeys([(8,), (16,), (8, 2), (16, 2)], "ok"),
@@ -103,10 +103,10 @@ def test_two_knobs_reach_their_optimum_after_a_kill_and_the_table_sets_them(own)
     assert "changes nothing" not in done.stdout
 
     assert_optuna_agrees(f"sqlite:///{db}")
-    shown = overview.overview(db)
+    shown = pages.overview(db)
     (row,), (knobs,) = shown["tables"][0]["sections"][0]["kernels"], shown["studies"]
     assert row["saving_us"] == pytest.approx(30)
-    assert not any(trial["rerun"] for trial in study.details(db, knobs["id"]).values())
+    assert not any(trial["rerun"] for trial in pages.details(db, knobs["id"]).values())
 
     installed = "import table; table.install(); import model"
     assert (ran := python(own, installed)).stdout == "ran with 16 2\n" and not ran.stderr

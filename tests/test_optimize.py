@@ -137,7 +137,7 @@ def test_discover_gives_typed_ops_and_stores_them_if_asked(tmp_path, monkeypatch
     script = "import ttnn; ttnn.linear(ttnn.tiled(64, 128), ttnn.tiled(128, 256))"
     found = autotune.api.discover([sys.executable, "-c", script], out="found", db="model.db")
     (op,) = found.ops
-    assert (op.function, op.calls, op.time_source, op.tunable) == ("linear", 1, "estimated", True)
+    assert (op.function, op.calls, op.time_source, op.reason) == ("linear", 1, "estimated", None)
     assert [path.stem for path in found.spaces] == [op.space] == ["linear_64x128x256"]
     with snapshot("model.db") as connection:
         assert latest_discovery(connection).ops == [op]

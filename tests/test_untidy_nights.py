@@ -12,7 +12,7 @@ from support import Commands
 from untidy import untidy
 
 from autotune.api.queries import query
-from autotune.web.overview import overview
+from autotune.web.pages import overview
 
 pytestmark = pytest.mark.slow
 

@@ -17,7 +17,7 @@ from types import SimpleNamespace
 
 from support import Commands, wait_for
 
-from autotune.web.overview import overview
+from autotune.web.pages import overview
 
 SPACE = """
 import os, time, torch, ttnn

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
-from autotune.judge.records import Rules, Study, Trial
+from autotune.judge.records import Rules, Trial, record_from
 from autotune.judge.results import StudyResults
 from autotune.judge.today import code_edit
 from autotune.space.gates import ACCURATE, Figures
@@ -29,39 +29,32 @@ _COUNTS = "SELECT study_id, status, COUNT(*) FROM autotune_trials GROUP BY study
 _DRIFT = "SELECT study_id, AVG(latency_us), AVG(latency_us * latency_us) FROM autotune_drift GROUP BY 1, card"
 
 
-@dataclass(frozen=True)
-class TimedStudy:
+@dataclass(frozen=True, kw_only=True)
+class TimedStudy(StudyResults):
     """A study's results, with what it takes to hold them against another's."""
 
-    results: StudyResults
-    drift: float  # the relative scatter of its baseline's time over the night
+    scatter: float  # of its baseline's time over the night, relative to that time
     figures: Mapping[int, Sequence[Figures]]  # of its inaccurate trials, by id
     in_table: Collection[int]  # the numbers of its trials that a table holds
 
     @property
-    def study(self) -> Study:
-        return self.results.study
-
-    @property
     def concluded(self) -> bool:
         """Whether it has had its last word on a winner."""
-        return self.results.proof is not None if self.study.measured else self.study.state == "finished"
+        return self.proof is not None if self.study.measured else self.study.state == "finished"
 
     @property
     def noise(self) -> float:
         """The relative scatter of one timing: the winner's own, or the baseline's over the night."""
-        best = self.results.winners.best
-        if best and best.latency_us and best.spread_us:
-            return max(best.spread_us / best.latency_us, self.drift)
-        return self.drift
+        best = self.winners.best
+        spread = (best.spread_us or 0) / best.latency_us if best and best.latency_us else 0
+        return max(self.scatter, spread)
 
     def times(self, trial: Trial) -> tuple[float | None, float | None]:
         """A trial's time, and the baseline's on the same card at about the same time."""
-        final, baseline = self.results.finals.get(trial.id), self.results.baseline
-        if final and final.latency_us:
-            return final.latency_us, self.results.timing(trial).baseline_us
+        if (final := self.finals.get(trial.id)) and final.latency_us:
+            return final.latency_us, self.timing(trial).baseline_us
         own = trial.latency_us if trial.is_baseline else trial.score_us
-        return own, baseline.score_us if baseline else None
+        return own, self.baseline.score_us if self.baseline else None
 
 
 @dataclass(frozen=True)
@@ -119,11 +112,10 @@ class Comparison:
 
     def is_answered_by(self, latest: TimedStudy) -> bool:
         """Whether a failure was tried again, or the old time is back, by this config or by its successor."""
-        results = latest.results
-        again, best = results.find(self.new.candidate), results.winners.best if latest.concluded else None
+        again, best = latest.find(self.new.candidate), latest.winners.best if latest.concluded else None
         if self.broke and again and (again.status == "ok" or again.failed):
             return True
-        successors = [results.baseline] if self.new.is_baseline else [again, best]
+        successors = [latest.baseline] if self.new.is_baseline else [again, best]
         comparisons = (replace(self, after=latest, new=trial) for trial in successors if trial)
         return any(item.ratio and item.ratio - 1 <= item.limit for item in comparisons)
 
@@ -171,9 +163,9 @@ class _Series:
 
     def add(self, latest: TimedStudy) -> Record:
         """How a study compares with those before it. A `partial` search cannot be held against them."""
-        results, compared, regressions = latest.results, {}, []
+        compared, regressions = {}, []
         self.alarms = [(alarm, why) for alarm, why in self.alarms if not why.is_answered_by(latest)]
-        for candidate, role in self._roles(results).items():
+        for candidate, role in self._roles(latest).items():
             if comparison := self._compare(latest, candidate):
                 compared[candidate] = comparison
                 if regression := comparison.regression(role):
@@ -181,13 +173,13 @@ class _Series:
                     regressions.append(regression)
         untried = [candidate for candidate in self.watched if candidate not in compared]
         yardstick = next((compared[candidate] for candidate in self.watched if candidate in compared), None)
-        if latest.concluded and results.winners.best:
+        if latest.concluded and latest.winners.best:
             for candidate, then in list(self.watched.items()):
                 if candidate in compared and not latest.study.looser_than(then):
                     del self.watched[candidate]
-            for trial in results.winners.trials:
+            for trial in latest.winners.trials:
                 self.watched.setdefault(trial.candidate, latest.study)
-        self.in_table += [trial.candidate for trial in results.trials if trial.number in latest.in_table]
+        self.in_table += [trial.candidate for trial in latest.trials if trial.number in latest.in_table]
         self.studies.append(latest)
         return {
             "series": self.studies[0].study.id,
@@ -209,10 +201,10 @@ class _Series:
 
     def _compare(self, latest: TimedStudy, candidate: Candidate) -> Comparison | None:
         """With the last study in which the config passed."""
-        new = latest.results.find(candidate)
+        new = latest.find(candidate)
         if new and (new.status == "ok" or new.failed):
             for before in reversed(self.studies):
-                if (old := before.results.find(candidate)) and old.status == "ok":
+                if (old := before.find(candidate)) and old.status == "ok":
                     return Comparison(before, old, latest, new)
         return None
 
@@ -231,9 +223,11 @@ def read_history(connection: sa.Connection, contenders: Mapping[int, StudyResult
         counts[study_id][status] = count
     all_series: dict[str, _Series] = defaultdict(_Series)
     for row in rows:
-        study = contenders[row["id"]].study
+        results = contenders[row["id"]]
+        study = results.study
         alike = [study.call or (study.space, study.problem), study.arch, study.grid, study.latency_source]
-        timed = TimedStudy(contenders[study.id], drift[study.id], figures, in_tables[study.name])
+        more = {"scatter": drift[study.id], "figures": figures, "in_table": in_tables[study.name]}
+        timed = record_from(TimedStudy, vars(results) | more)
         row.update(all_series[json.dumps(alike, sort_keys=True)].add(timed))
         row.update(counts=counts[study.id], trials=sum(counts[study.id].values()))
     alarms = [alarm for series in all_series.values() for alarm, _ in series.alarms]

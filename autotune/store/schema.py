@@ -67,13 +67,13 @@ def _column(name: str, hint: object) -> sa.Column:
     return sa.Column(name, kind, nullable=optional, primary_key=name == "id")
 
 
-def _table(name: str, /, **hints: object) -> sa.Table:
+def table(name: str, /, **hints: object) -> sa.Table:
     return sa.Table(f"autotune_{name}", metadata, *(_column(*item) for item in hints.items()))
 
 
-studies = _table("studies", **get_type_hints(Study))
-trials = _table("trials", **get_type_hints(Trial), **_OUTCOME, key=str, started_at=datetime)
-attempts = _table(
+studies = table("studies", **get_type_hints(Study))
+trials = table("trials", **get_type_hints(Trial), **_OUTCOME, key=str, started_at=datetime)
+attempts = table(
     "attempts",
     id=int,
     trial_id=int,
@@ -88,22 +88,11 @@ attempts = _table(
     card=str | None,
     finished_at=datetime | None,
 )
-proofs = _table("proofs", id=int, study_id=int, **get_type_hints(Proof))
-finals = _table("finals", study_id=int, **get_type_hints(Finalist))
-probes = _table("probes", **get_type_hints(ProbeTiming))
-drift = _table("drift", id=int, study_id=int, **get_type_hints(DriftReading))
-owners = _table("owners", owner=str, seen_at=datetime)  # by the database's clock
-discoveries = _table("discoveries", id=int, source=str, ops=list, found_at=datetime)
-reports = _table(
-    "reports",
-    id=int,
-    command=str,
-    path=str,
-    digest=str | None,
-    entries=list | None,
-    result=dict,
-    written_at=datetime,
-)
+proofs = table("proofs", id=int, study_id=int, **get_type_hints(Proof))
+finals = table("finals", study_id=int, **get_type_hints(Finalist))
+probes = table("probes", **get_type_hints(ProbeTiming))
+drift = table("drift", id=int, study_id=int, **get_type_hints(DriftReading))
+owners = table("owners", owner=str, seen_at=datetime)  # by the database's clock
 
 
 def now() -> datetime:

@@ -6,12 +6,13 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from typing import get_type_hints
 
 import sqlalchemy as sa
 
 from autotune.recipe import Data
 from autotune.store.reading import Condition
-from autotune.store.schema import discoveries, now, reports
+from autotune.store.schema import now, table
 
 LATEST_RUNS = 20  # that are read back
 RESOLUTION_US = 0.1  # of a model's time
@@ -31,10 +32,6 @@ class ModelOp:
     sites: Sequence[str] = ()
     call: str | None = None  # as in the studies, as is the grid
     grid: str | None = None
-
-    @property
-    def tunable(self) -> bool:
-        return self.reason is None
 
 
 @dataclass(frozen=True)
@@ -141,6 +138,10 @@ class TableReport:
     entries: Sequence[Data] | None
     result: Data
     written_at: datetime = field(default_factory=now)
+
+
+discoveries = table("discoveries", id=int, **get_type_hints(Discovery))
+reports = table("reports", id=int, **get_type_hints(TableReport))
 
 
 def add_discovery(connection: sa.Connection, discovery: Discovery) -> None:

@@ -13,8 +13,8 @@ from autotune.judge.entries import Choice, Entry
 from autotune.judge.records import Timing, experiment_of
 from autotune.recipe import Data
 from autotune.store.location import Location, stored_version, transaction
-from autotune.store.schema import VERSION, reports
-from autotune.store.whole_model import TableReport, latest_reports
+from autotune.store.schema import VERSION
+from autotune.store.whole_model import TableReport, latest_reports, reports
 from autotune.tables.file import Table
 from autotune.words import show
 

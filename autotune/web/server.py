@@ -16,17 +16,13 @@ from importlib.resources import files
 from pathlib import Path
 
 import jinja2
-import sqlalchemy as sa
 
 from autotune.errors import AutotuneError, UsageError
 from autotune.files import write_atomically
 from autotune.report.rows import plain
-from autotune.store import schema
 from autotune.store.location import Location, shown_db
-from autotune.store.owners import read_states
-from autotune.store.snapshot import open_for_reading, snapshot
-from autotune.web.overview import model, overview
-from autotune.web.study import NotFound, details, study
+from autotune.store.snapshot import open_for_reading
+from autotune.web.pages import NotFound, details, model, overview, pulse, study_page
 
 DEFAULT_PORT = 8050
 # Any port, for SSH tunnels. Any other name could be a foreign site's, pointed at this machine.
@@ -57,7 +53,7 @@ def write_file(db: str, path: Path) -> None:
         raise UsageError(f"{path} exists and is not a file that --html wrote. Give --html another name.")
     packed = {"overview": _pack(front), "model": _pack(model(db))}
     for row in front["studies"]:
-        packed[f"study/{row['id']}"] = _pack(study(db, row["id"]))
+        packed[f"study/{row['id']}"] = _pack(study_page(db, row["id"]))
         packed[f"study/{row['id']}/trial"] = _pack(details(db, row["id"]))
     write_atomically({path: render(db, packed)})
 
@@ -90,21 +86,9 @@ def read(db: str, path: str) -> object:
         return pages[path](db)
     if not (found := re.fullmatch(r"/data/study/([0-9]{1,9})(?:/trial/([0-9]{1,9}))?", path)):
         raise NotFound("There is no such page.")
-    return details(db, int(found[1]), int(found[2]))[int(found[2])] if found[2] else study(db, int(found[1]))
-
-
-def pulse(db: str) -> dict[int | str, str]:
-    """For each study, a stamp that changes whenever its page would, as another study of its entry can."""
-    studies, drift = schema.studies.c, schema.drift.c
-    writes = sa.func.sum(studies.revision).over(partition_by=studies.entry)
-    readings = sa.select(drift.study_id, sa.func.count()).group_by(drift.study_id)
-    with snapshot(db) as connection:
-        states, drifts = read_states(connection), dict(connection.execute(readings).all())
-        rows = connection.execute(sa.select(studies.id, writes).order_by(studies.id)).all()
-        tables = schema.discoveries, schema.reports
-        of_the_model = [connection.scalar(sa.select(sa.func.max(table.c.id))) for table in tables]
-    stamps = {row.id: f"{row} {drifts.get(row.id)} {states[row.id]} {of_the_model}" for row in rows}
-    return {**stamps, "model": str(of_the_model)} if any(of_the_model) else stamps
+    if found[2] is None:
+        return study_page(db, int(found[1]))
+    return details(db, int(found[1]), int(found[2]))[int(found[2])]
 
 
 class PageHandler(BaseHTTPRequestHandler):

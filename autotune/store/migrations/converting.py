@@ -32,9 +32,8 @@ def key_of(problem: Mapping[str, Value], code: Data | None, records: Sequence[Da
 
 
 def patterns_of(records: Sequence[Data]) -> list[Pattern]:
-    return [
-        pattern_of(replace(Call.from_key(item["key"]), positional=item["positional"])) for item in records
-    ]
+    calls = (replace(Call.from_key(item["key"]), positional=item["positional"]) for item in records)
+    return [pattern_of(call) for call in calls]
 
 
 def rewrite_of(recipe: Data, changes: Sequence[str], records: Sequence[Data]) -> Rewrite:

@@ -78,9 +78,12 @@ def optional(names: str, kind: type[sa.types.TypeEngine]) -> Columns:
 
 
 def create_table(name: str, *columns: Columns) -> sa.Table:
-    return op.create_table(name, *chain(*columns))
+    """Where no column is the primary key, an `id` comes first."""
+    keyed = any(column.primary_key for column in chain(*columns))
+    serial = [] if keyed else required("id", sa.Integer, primary_key=True)
+    return op.create_table(f"autotune_{name}", *chain(serial, *columns))
 
 
 def add_columns(table: str, *columns: Columns) -> None:
     for column in chain(*columns):
-        op.add_column(table, column)
+        op.add_column(f"autotune_{table}", column)

@@ -14,12 +14,9 @@ WINNER_OR_FASTEST = """COALESCE(s.winner_id, (
 
 
 def upgrade() -> None:
+    create_table("owners", required("owner", sa.Text, primary_key=True), required("seen_at", sa.DateTime))
     create_table(
-        "autotune_owners", required("owner", sa.Text, primary_key=True), required("seen_at", sa.DateTime)
-    )
-    create_table(
-        "autotune_studies",
-        required("id", sa.Integer, primary_key=True),
+        "studies",
         required("name", sa.Text, unique=True),
         required("lineage space entry device", sa.Text),
         optional("arch grid dispatch ttnn_version ttnn_build", sa.Text),
@@ -40,8 +37,7 @@ def upgrade() -> None:
         optional("winner_id drop_in_id", sa.Integer),
     )
     create_table(
-        "autotune_drift",
-        required("id", sa.Integer, primary_key=True),
+        "drift",
         required("study_id", sa.Integer, sa.ForeignKey("autotune_studies.id")),
         optional("card", sa.Text),
         required("taken_at", sa.DateTime),
@@ -49,8 +45,7 @@ def upgrade() -> None:
         optional("clock_mhz", sa.Integer),
     )
     create_table(
-        "autotune_trials",
-        required("id", sa.Integer, primary_key=True),
+        "trials",
         required("study_id", sa.Integer, sa.ForeignKey("autotune_studies.id")),
         required("number", sa.Integer),
         required("key variant", sa.Text),
@@ -75,7 +70,7 @@ def upgrade() -> None:
     )
     op.create_index("autotune_trials_revision", "autotune_trials", ["study_id", "revision"])
     create_table(
-        "autotune_finals",
+        "finals",
         required("trial_id", sa.Integer, sa.ForeignKey("autotune_trials.id"), primary_key=True),
         required("study_id", sa.Integer, sa.ForeignKey("autotune_studies.id")),
         required("verdict", sa.Text),

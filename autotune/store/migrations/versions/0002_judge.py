@@ -17,17 +17,8 @@ FASTEST = """
 
 
 def upgrade() -> None:
-    _add_columns()
-    _create_tables()
-    _convert_rows()
-    create_view("best", "s.board")
-    create_view("attempts")
-    create_view("probes")
-
-
-def _add_columns() -> None:
     add_columns(
-        "autotune_studies",
+        "studies",
         optional("board", sa.Text),
         optional("code call last_run", sa.JSON),
         optional("owner", sa.Text),
@@ -36,7 +27,7 @@ def _add_columns() -> None:
         required("state", sa.Text, server_default="finished"),
     )
     add_columns(
-        "autotune_trials",
+        "trials",
         optional("subject ruled_out", sa.Text),
         required("unlisted", sa.JSON, server_default="[]"),
         required("checks", sa.JSON, server_default=FIRST_CHECKS),
@@ -44,12 +35,8 @@ def _add_columns() -> None:
     # Older versions of SQLite cannot drop a column, so one that is no longer needed is used again.
     op.execute("ALTER TABLE autotune_studies RENAME COLUMN finals_key TO baseline_key")
     op.create_index("autotune_trials_subject", "autotune_trials", ["subject"])
-
-
-def _create_tables() -> None:
     create_table(
-        "autotune_attempts",
-        required("id", sa.Integer, primary_key=True),
+        "attempts",
         required("trial_id", sa.Integer, sa.ForeignKey("autotune_trials.id")),
         required("test", sa.Text),
         required("retry", sa.Boolean),
@@ -64,8 +51,7 @@ def _create_tables() -> None:
     )
     op.create_index("autotune_attempts_trial", "autotune_attempts", ["trial_id"])
     create_table(
-        "autotune_proofs",
-        required("id", sa.Integer, primary_key=True),
+        "proofs",
         required("study_id", sa.Integer, sa.ForeignKey("autotune_studies.id")),
         optional("code", sa.JSON),
         required("gate", sa.Text),
@@ -78,25 +64,23 @@ def _create_tables() -> None:
         required("proved_at", sa.DateTime),
     )
     create_table(
-        "autotune_probes",
+        "probes",
         required("trial_id", sa.Integer, sa.ForeignKey("autotune_trials.id"), primary_key=True),
         required("probe", sa.Text, primary_key=True),
         optional("latency_us", sa.Double),
         optional("reason", sa.Text),
     )
     create_table(
-        "autotune_discoveries",
-        required("id", sa.Integer, primary_key=True),
+        "discoveries",
         required("source", sa.Text),
         required("ops", sa.JSON),
         required("found_at", sa.DateTime),
     )
-    create_table(
-        "autotune_checks",
-        required("id", sa.Integer, primary_key=True),
-        required("report", sa.JSON),
-        required("checked_at", sa.DateTime),
-    )
+    create_table("checks", required("report", sa.JSON), required("checked_at", sa.DateTime))
+    _convert_rows()
+    create_view("best", "s.board")
+    create_view("attempts")
+    create_view("probes")
 
 
 def _convert_rows() -> None:

@@ -76,13 +76,13 @@ def _change_columns() -> None:
     op.execute("ALTER TABLE autotune_studies RENAME COLUMN call TO patterns")
     op.execute("ALTER TABLE autotune_trials RENAME COLUMN changes TO rewrite")
     add_columns(
-        "autotune_studies",
+        "studies",
         optional("call checked_against", sa.Text),
         required("tuned", sa.JSON, server_default="[]"),
         required("reserve_l1", sa.Integer, server_default="0"),
         required("inputs", sa.JSON, server_default="{}"),
     )
-    add_columns("autotune_attempts", required("needs_retry died", sa.Boolean, server_default=sa.false()))
+    add_columns("attempts", required("needs_retry died", sa.Boolean, server_default=sa.false()))
     create_view("results", "s.checked_against")
     create_view("best", "s.board", "s.checked_against")
     create_view("attempts", "a.needs_retry")
@@ -150,8 +150,7 @@ def _take_back_budget(study: sa.Row) -> None:
 
 def _convert_checks() -> None:
     reports = create_table(
-        "autotune_reports",
-        required("id", sa.Integer, primary_key=True),
+        "reports",
         required("command path", sa.Text),
         optional("digest", sa.Text),
         optional("entries", sa.JSON),
