@@ -44,10 +44,6 @@ class Rules:
     def of(asker: Space | Rules) -> Rules:
         return Rules(asker.gate, asker.min_pcc, asker.error_factor)
 
-    @property
-    def rules(self) -> Rules:
-        return Rules.of(self)
-
     def limits_from(self, anchor: Anchor) -> Limits:
         return Limits(self.min_pcc, self.error_factor, anchor)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -47,7 +47,7 @@ class Lineage:
         """Why a config that a table holds must leave it."""
         if entry.is_baseline(choice):
             return None
-        bought_under = entry.provenance.rules if entry.provenance.bought else None
+        bought_under = entry.provenance if entry.provenance.bought else None
         if failed := self.failure(choice.candidate, bought_under):
             return f"it is {failed.status}: {failed.reason}"
         today = next((item.today for item in reversed(self.studies) if item.today), None)
@@ -95,7 +95,7 @@ class Lineage:
 
     def _as_today(self, item: ReviewedStudy, rules: Rules | None) -> Study:
         """The study with today's reserve of L1, and with no bits to keep if they are not the model's."""
-        study = replace(item.study, reserve_l1=self.latest.reserve_l1, **asdict(rules or item.study.rules))
+        study = replace(item.study, reserve_l1=self.latest.reserve_l1, **vars(Rules.of(rules or item.study)))
         return replace(study, baseline_key=None) if item.outdated or item.missed_the_model else study
 
 

@@ -325,7 +325,7 @@ def _looser_options(source: ReviewedStudy) -> list[str]:
         asked = Rules(*study.last_run["space_rules"])
     else:
         return []
-    return (source.results.proof or study).rules.looser_than(asked)
+    return (source.results.proof or study).looser_than(asked)
 
 
 def _mend(source: ReviewedStudy, db: str) -> str:

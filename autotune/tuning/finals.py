@@ -14,7 +14,7 @@ from typing import Any
 from autotune.device.job import LiveRunner
 from autotune.device.runner import DeviceRunner
 from autotune.errors import AutotuneError
-from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Demand, Finalist, Proof, Test, Trial
+from autotune.judge.records import SOAK_CALLS, SOAK_SECONDS, Demand, Finalist, Proof, Rules, Test, Trial
 from autotune.judge.results import ProbeTiming, entrants, proof_stands, winners
 from autotune.judge.verdicts import judge_soak
 from autotune.space.gates import ACCURATE, CHECKS, HAZARDS, Outcome
@@ -93,7 +93,7 @@ class Finals:
         seconds = max(1.0, min(SOAK_SECONDS, (deadline - time.monotonic()) / 4))
         return Demand(
             code=study.code,
-            **asdict(study.rules),
+            **asdict(Rules.of(study)),
             inputs=sorted(study.setup["inputs"]),
             checks=CHECKS,
             entrants=self._all_entrants(),
