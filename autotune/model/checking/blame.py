@@ -1,8 +1,7 @@
 """Finds the entries that make a model fail, in few runs, and tells the judge how they did.
 
-A config that is wrong wherever it runs stays out until `check --retry` passes it. One that only failed
-this check's limits, only once, or only beside another entry, is let back in by any later check that it
-passes.
+A config that is wrong wherever it runs stays out until `check --retry` passes it. One that only failed this
+check's limits, only once, or only beside another entry, is let back in by any later check that it passes.
 """
 
 from __future__ import annotations
@@ -186,7 +185,7 @@ def add_passes(database: Database, entries: Sequence[Entry], gate: ModelGate, re
     """These entries have passed in the model, which matters for those that had failed in it."""
 
     def passed(study: Study, trial: Trial) -> Outcome | None:
-        bits_retried = trial.status == "not_identical" and gate.name == "exact" and retry
+        bits_retried = trial.status == "not_identical" and gate.exact and retry
         return Outcome(complete=True) if trial.status == PRUNED or bits_retried else None
 
     _add_attempts(database, entries, "model", passed, retry)

@@ -109,10 +109,8 @@ class Model:
             first = self._run([])
         except Mishap as error:
             raise AutotuneError(str(error)) from None
-        if not first.imported_ttnn:
-            raise AutotuneError(UNSEEN)
-        if first.device is None:
-            raise AutotuneError(NO_DEVICE)
+        if not (first.imported_ttnn and first.device):
+            raise AutotuneError(NO_DEVICE if first.imported_ttnn else UNSEEN)
         if first.device == "mock":
             raise AutotuneError("The command ran on ttnn's mock device, whose outputs are all zeros.")
         if not first.reads:

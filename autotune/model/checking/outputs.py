@@ -133,8 +133,8 @@ class ModelGate:
     def breach(self, found: Difference) -> str | None:
         if self.spent(found) <= 1:
             return None
-        if found.rejection or found.mismatch:
-            return found.rejection or found.mismatch
+        if reason := found.rejection or found.mismatch:
+            return reason
         figures = f"PCC {found.pcc:.6f}, relative error {found.rel_l2:.3g} at {found.site}"
         if self.min_pcc is None:
             return f"{found.differing:,} of {found.elements:,} elements have other bits ({figures})"
@@ -190,8 +190,7 @@ def _difference(want: NDArray[np.number], got: NDArray[np.number], site: str) ->
         kinds = f"{got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
         return Difference(1, want.size, want.size, site=site, mismatch=f"the read at {site} is {kinds}")
     changed = changed_bits(want, got)
-    differing = int(changed.sum())
-    if not differing:
+    if not (differing := int(changed.sum())):
         return Difference(1, want.size)
     if want.dtype.kind != "f":
         mismatch = f"{differing:,} of {want.size:,} integers at {site} differ"

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 
 from autotune.errors import UNREADABLE
 from autotune.judge.entries import Entry
-from autotune.lookup import POSITIONS, meaning, misfits
+from autotune.lookup import POSITIONS
 from autotune.model.graph.records import Buffer, Graph, Kind, Step
 from autotune.ops.activations import ACTIVATIONS, as_unary
 from autotune.ops.linear.problem import MINIMAL, NAMES
@@ -276,17 +276,14 @@ def _activations(graph: Graph) -> set[Buffer]:
 
 
 def _needs_edit(entry: Entry, step: Step) -> Advice | None:
-    call, hw, faster = step.kind.call, step.kind.hw, entry.kernel
-    patterns = [pattern for pattern in entry.patterns if pattern["function"] == call.function]
-    if not (patterns and faster and faster.latency_us and hw and entry.chip == f"{hw.arch} {hw.grid}"):
+    hw, faster = step.kind.hw, entry.kernel
+    if not (faster and faster.latency_us and hw and entry.chip == f"{hw.arch} {hw.grid}"):
         return None
     today_us = (entry.drop_in and entry.drop_in.latency_us) or faster.baseline_us
-    if not (today_us and faster.changes) or all(misfits(item, meaning(call.key)) for item in patterns):
+    if not (today_us and step.kind.fits(entry.patterns) and faster.changes):
         return None
-    text = (
-        f"{entry.name} is faster with the variant {faster.variant}, for which the model must "
-        f"{', and '.join(faster.changes)}. {KEEPS_BITS if faster.bit_identical else CHANGES_BITS}"
-    )
+    edits, bits = ", and ".join(faster.changes), KEEPS_BITS if faster.bit_identical else CHANGES_BITS
+    text = f"{entry.name} is faster with variant {faster.variant}, for which the model must {edits}. {bits}"
     return Advice("needs_edit", step.site, text, today_us - faster.latency_us, entry.provenance.measured)
 
 

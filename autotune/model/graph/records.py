@@ -10,13 +10,14 @@ from dataclasses import dataclass, field, replace
 
 from autotune.errors import UNREADABLE
 from autotune.hardware import Hardware, hardware
-from autotune.lookup import plain
+from autotune.lookup import meaning, misfits, plain
 from autotune.model.capture import Program
 from autotune.model.intercept import Journal
 from autotune.ops.cost import device_us
 from autotune.placed import in_dram, rule_key
 from autotune.recipe import Data, Recipe, const
 from autotune.space.call import Call, TensorSpec
+from autotune.space.rewrite import Pattern
 
 L1 = const("L1_MEMORY_CONFIG")
 RESULTS = "results"  # beside the names of a call's operands
@@ -53,6 +54,10 @@ class Kind:
     def group(self) -> str:
         """Equal for the calls that one rule serves."""
         return str(rule_key(self.untuned, self.hw and [self.hw.arch, self.hw.grid]))
+
+    def fits(self, patterns: Collection[Pattern]) -> bool:
+        ours = (pattern for pattern in patterns if pattern["function"] == self.call.function)
+        return any(not misfits(pattern, meaning(self.call.key)) for pattern in ours)
 
     def estimate_us(self, in_l1: Collection[str] = ()) -> float | None:
         """With these operands, or the `RESULTS`, in L1. It is 0 for a call that runs no program."""

@@ -36,6 +36,7 @@ from autotune.tables.verifying import Verifier
 from autotune.tuning.options import Options
 from autotune.words import show
 
+PLACED = "{placed:,} of {results:,} intermediate results stay in L1"
 ROUNDS = 3  # in which a pruned entry's runner-up gets its turn
 STALE_SECONDS = 600.0  # after which the model may have been edited, and its outputs are taken again
 KNOB_SHARE = 0.6  # of the time, at most
@@ -199,8 +200,7 @@ class Optimizer:
 
     def _search_end(self, runs: int) -> float:
         """Early enough for so many runs of the model, and for timing it."""
-        if self.model.device == "card":
-            runs += 2 * self.model.pairs
+        runs += 2 * self.model.pairs if self.model.device == "card" else 0
         runs += self._placing.runs if self.placement else 0
         return self._end - min(runs * self.model.seconds, CHECK_SHARE * (self._end - time.monotonic()))
 
@@ -277,8 +277,7 @@ class Optimizer:
             trades.withdraw(failed, reason)
 
     def _failing_a_soak(self, entries: Sequence[Entry]) -> list[Entry]:
-        unproven = list(filter(_lacks_a_soak, entries))
-        if not unproven:
+        if not (unproven := list(filter(_lacks_a_soak, entries))):
             return []
         seconds = min(SOAK_SECONDS, (self._end - time.monotonic()) / (2 * len(unproven)))
         if seconds <= 0:
@@ -381,10 +380,5 @@ def _lacks_a_soak(entry: Entry) -> bool:
 def _stage(name: str, run: ModelRun, entries: Sequence[Entry], nothing: str = "none changed") -> Stage:
     saving = sum(run.saving_us(entry) or 0 for entry in entries) if entries else None
     measured = bool(entries) and all(entry.provenance.measured for entry in entries)
-    return Stage(name, saving, measured, ", ".join(map(_doing, entries)) or nothing)
-
-
-def _doing(entry: Entry) -> str:
-    if entry.placement and entry.drop_in:
-        return "{placed:,} of {results:,} intermediate results stay in L1".format(**entry.drop_in.config)
-    return entry.name
+    placed = [PLACED.format(**entry.drop_in.config) for entry in entries if entry.placement and entry.drop_in]
+    return Stage(name, saving, measured, ", ".join(placed or [entry.name for entry in entries]) or nothing)

@@ -143,8 +143,7 @@ class CallStudies:
             exported = export_table([results.study.name], self._request, own=results)
             if exported.refusals:
                 self.why_left.setdefault(results.study.space, exported.refusals[0])
-            if exported.changes:
-                entries.append(exported.changes[0].after)
+            entries += [change.after for change in exported.changes[:1]]
         return entries
 
 

@@ -11,7 +11,6 @@ from collections.abc import Iterable, Sequence
 from autotune.hardware import CYCLES_PER_TILE_PRODUCT, TILE_BYTES, tiles
 from autotune.judge.entries import Entry
 from autotune.judge.records import Study
-from autotune.lookup import meaning, misfits
 from autotune.model.checking.hook import READS
 from autotune.model.graph.records import Buffer, Graph, Kind, Step
 from autotune.ops.linear.problem import NAMES, sizes_of
@@ -26,7 +25,7 @@ def narrowings_of(graph: Graph, studies: Iterable[Study]) -> list[Narrowing]:
         return []
     matmuls = [study for study in studies if "weight_dtype" in study.problem]
     kinds = {step.kind for step in graph.steps if step.kind.call.function in NAMES}
-    study_of = {kind: study for kind in kinds for study in matmuls if _serves(study, kind)}
+    study_of = {kind: study for kind in kinds for study in matmuls if kind.fits(study.patterns or ())}
     held = {(_weight(kind).shape[-2:], _weight(kind).dtype) for kind in kinds}
     found: list[Narrowing] = []
     for buffers in _uploads(graph, weights=True):
@@ -79,12 +78,6 @@ def _takes(step: Step, buffer: Buffer) -> bool:
     """Whether it is a matmul that has the buffer as its weight, and as nothing else."""
     names = [name for name, item in step.inputs.items() if item is buffer]
     return step.kind.call.function in NAMES and names == [NAMES[step.kind.call.function]["w"]]
-
-
-def _serves(study: Study, kind: Kind) -> bool:
-    call = kind.call
-    patterns = [pattern for pattern in study.patterns or () if pattern["function"] == call.function]
-    return any(not misfits(pattern, meaning(call.key)) for pattern in patterns)
 
 
 def _weight(kind: Kind) -> TensorSpec:
