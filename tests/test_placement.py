@@ -196,9 +196,9 @@ def test_a_stage_that_runs_out_of_time_keeps_the_configs_and_the_old_placement(c
     with in_process(card, monkeypatch, TRACED) as model:
         model.take_reference(ModelGate())
         graph, unplaced = model.graph([]), model.result([])
-        placed = Placing(model, ModelGate(), graph).place(unplaced)
+        placed = Placing(model, graph).place(unplaced)
         model.deadline, runs = 0, model.runs
-        late = Placing(model, ModelGate(), graph)
+        late = Placing(model, graph)
         assert late.place(unplaced).entries == () and late.outcome == "the time ran out first"
         assert late.place(unplaced, held=placed.entries).entries == placed.entries != ()
         assert late.place(placed).entries == placed.entries and model.runs == runs
