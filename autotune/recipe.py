@@ -1,4 +1,4 @@
-"""ttnn objects as plain data, so that what a variant runs is what is stored, and plain data as Python source.
+"""ttnn objects as plain data, so that what a variant runs is what is stored.
 
 A variant's recipe is a dict. The keys in `TABLES` hold program configs for the exported tables of
 those names, `compute` holds the compute config, and any other key is carried along as it is.
@@ -10,10 +10,8 @@ those names, `compute` holds the compute config, and any other key is carried al
 from __future__ import annotations
 
 import keyword
-import math
 import re
 import textwrap
-from collections.abc import Sequence
 from typing import Any
 
 from autotune.lazy import ttnn
@@ -25,8 +23,6 @@ TABLES = ("matmul", "attention", "layernorm")
 PASSED_BY_TABLE = frozenset((*TABLES, "keywords"))  # the keys of a recipe that an exported table hands over
 Data = dict[str, Any]
 Recipe = Any  # a number, a string, a list, or a ttnn object as this module describes it
-
-INDENT = 4
 
 
 def const(name: str) -> Data:
@@ -75,7 +71,9 @@ def source(data: object) -> str:
         parts += [f"{key}={source(item)}" for key, item in data["kwargs"].items()]
     else:
         return f"ttnn.{data['ttnn']}"
-    return enclosed(start, parts, end, math.inf if sum(map(len, parts)) < 60 else 0)
+    if sum(map(len, parts)) < 60:
+        return f"{start}{', '.join(parts)}{end}"
+    return "\n".join([start, *(textwrap.indent(f"{part},", "    ") for part in parts), end])
 
 
 def as_code(recipe: Data) -> str:
@@ -90,21 +88,3 @@ def as_code(recipe: Data) -> str:
         name = re.sub(r"\W|^(?=\d)|^$", "_", str(key), flags=re.ASCII)
         names.setdefault(key, f"{name}_" if keyword.iskeyword(name) else name)
     return "\n".join(f"{name} = {source(recipe[key])}" for key, name in names.items() if key in recipe)
-
-
-def literal(value: object) -> str:
-    """Python code, in ASCII, for a number, a string or None."""
-    return f'float("{value}")' if isinstance(value, float) and not math.isfinite(value) else ascii(value)
-
-
-def is_name(text: str) -> bool:
-    return text.isascii() and text.isidentifier() and not keyword.iskeyword(text)
-
-
-def enclosed(opening: str, items: Sequence[str], closing: str, width: float) -> str:
-    """Items in brackets: on one line if that fits the width, and else on a line each."""
-    line = f"{opening}{', '.join(items)}{closing}"
-    if not items or (len(line) <= width and "\n" not in line):
-        return line
-    body = textwrap.indent(",\n".join(items), " " * INDENT)
-    return f"{opening}\n{body},\n{closing}"

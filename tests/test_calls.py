@@ -15,9 +15,10 @@ from autotune import Call, Op, TensorSpec, UsageError
 from autotune.device.job import Device, Job
 from autotune.hardware import hardware
 from autotune.judge.today import Today
+from autotune.literals import arguments
 from autotune.lookup import Lookup
 from autotune.model.findings import Findings, label
-from autotune.model.space_files import call_source, write_spaces
+from autotune.model.space_files import write_spaces
 from autotune.ops import call_space, linear_space, stands_for
 from autotune.ops.call_spaces import op_of
 from autotune.ops.compute import Compute
@@ -306,7 +307,9 @@ def test_a_knob_with_the_name_of_a_rule_is_refused():
 
 def test_the_call_is_in_the_key_and_the_revision_also_in_the_fingerprint(tmp_path):
     def identities(recorded, ending=""):
-        (tmp_path / "s.py").write_text(f"{HEAD}space = call_space({call_source(recorded, 100)}{ending})\n")
+        (tmp_path / "s.py").write_text(
+            f"{HEAD}space = call_space({arguments([recorded], {}, 0, 100)[:-1]}{ending})\n"
+        )
         space = load_space(tmp_path / "s.py")
         today, device = Today(Task(space, hardware()), BASELINE), Device("blackhole", "12x10")
         name = facts_of(today, Job("sim", space=space.path), device, Options()).digest
@@ -486,5 +489,5 @@ def test_any_call_comes_back_from_its_source_and_from_the_journal(keywords, padd
     }
     recorded = replace(SOFTMAX, tensors=tensors, keywords=keywords, outputs=(tensors["x"],), in_place=("x",))
     names = {"Call": Call, "TensorSpec": TensorSpec, "call": call, "const": const}
-    assert eval(call_source(recorded, 60), names) == recorded
+    assert eval(f"[{arguments([recorded], {}, 0, 60)}]", names) == [recorded]
     assert Call.from_data(json.loads(json.dumps(asdict(recorded)))) == recorded

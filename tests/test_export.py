@@ -176,5 +176,5 @@ def test_a_measured_table_holds_the_drop_in_and_the_faster_kernel_and_verify_gua
     ):
         assert words in card("verify", "table.py", env=env, status=1).stdout
     path = card.folder / "table.py"
-    path.write_text(path.read_text().replace("call('Program', us=60)", "call('Program', us=61)"))
+    path.write_text(path.read_text().replace('call("Program", us=60)', 'call("Program", us=61)'))
     assert "edited" in card("verify", "table.py", status=1).stdout

@@ -81,9 +81,9 @@ for position in [0, *range(0, 2001, 100)]:
     model = FaultyModel(card, script, fault="call.us *= 1000 - abs(call.by - 200)")
     err = discover(model)
     assert re.search(r"Left out 236 of 300 distinct calls of stretch at model.py:\d+", err)
-    factors = sorted(float(re.search(r'"by": ([\d.]+)', text)[1]) for text in spaces(card))
+    factors = sorted(float(re.search(r"by=([\d.]+)", text)[1]) for text in spaces(card))
     assert len(factors) == 65 and factors[0] == 2 and factors[1] >= 168 and factors[-1] <= 232
-    assert sum('"cur_pos": 1000' in text for text in spaces(card)) == 1
+    assert sum("cur_pos=1000" in text for text in spaces(card)) == 1
 
 
 @pytest.mark.slow

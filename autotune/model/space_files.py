@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import itertools
-import json
 import os
 import re
-import textwrap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from autotune.errors import UsageError
 from autotune.files import write_atomically
+from autotune.literals import INDENT, arguments
 from autotune.model.findings import Finding, label
 from autotune.model.recording import is_usable
-from autotune.recipe import INDENT, enclosed, is_name, literal
-from autotune.space.call import DRAM, Call, TensorSpec
 
-_USUAL = {"layout": "tile", "memory": DRAM, "padding": 0.0, "values": None}
 WIDTH = 100
-NAME_ROOM = 16  # for the name that a value may follow on its line
 # The last line of a file: which call it is for, and a checksum of the lines above.
 MARK = "# From `autotune discover`, which never overwrites this file once it is edited:"
 _MARK = re.compile(rf"^{re.escape(MARK)} (\w+) (\w+)\s*?$\n?", re.MULTILINE)
@@ -94,24 +88,23 @@ def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mappin
         **finding.opened,
         "op": finding.op and _from_folder(finding.op, folder),
     }
-    options_given = options, {name: value for name, value in rare.items() if value}
-    calls = "".join(f"{call_source(call, WIDTH - INDENT)},\n" for call in finding.recorded)
-    calls = textwrap.indent(calls, "    ")
-    if view and not calls:
-        builder, baseline = view.builder.__name__, view.baseline
-        statements = [
-            f"space = {builder}(\n{_keywords(view.fields, *options_given)})",
-            f'space.baseline(\n    "{baseline.variant}", source="model",\n{_keywords(baseline.params)})',
-        ]
+    options |= {name: value for name, value in rare.items() if value}
+    if view and not finding.recorded:
+        builder, imports = view.builder.__name__, []
+        body = _statement(f"space = {builder}", **view.fields, **options)
+        body += _statement("space.baseline", view.baseline.variant, source="model", **view.baseline.params)
     else:
-        builder, statements = "call_space", [f"space = call_space(\n{calls}{_keywords(*options_given)})"]
-    body = "".join(f"{statement}  # fmt: skip\n\n" for statement in statements)
-    imports = ["from autotune import Call, TensorSpec"] if calls else []
+        builder, imports = "call_space", ["from autotune import Call, TensorSpec"]
+        body = _statement("space = call_space", *finding.recorded, **options)
     imports.append(f"from autotune.ops import {builder}")
-    if helpers := [name for name in ("call", "const") if f"{name}(" in calls]:
+    if helpers := [name for name in ("call", "const") if f"{name}(" in body]:
         imports.append(f"from autotune.recipe import {', '.join(helpers)}")
     heading = f'"""The model\'s {_inert(label(finding.summary))}{timing}."""'
     return "\n".join([heading, "", *imports, "", *comments, body])
+
+
+def _statement(start: str, /, *args: object, **kwargs: object) -> str:
+    return f"{start}(\n{arguments(args, kwargs, INDENT, WIDTH)}\n)  # fmt: skip\n\n"
 
 
 def _from_folder(op: str, folder: Path) -> str:
@@ -120,19 +113,6 @@ def _from_folder(op: str, folder: Path) -> str:
     if place.endswith(".py"):
         place = os.path.relpath(Path(place).resolve(), folder.resolve())
     return f"{place}:{name}"
-
-
-def _keywords(*groups: Mapping[str, object]) -> str:
-    """Each group begins a line."""
-    lines: list[str] = []
-    for group in groups:
-        for index, (name, value) in enumerate(group.items()):
-            word = f"{name}={call_source(value, WIDTH - INDENT)},"
-            if index and "\n" not in lines[-1] + word and len(lines[-1] + word) < WIDTH - INDENT:
-                lines[-1] += f" {word}"
-            else:
-                lines.append(word)
-    return textwrap.indent("".join(f"{line}\n" for line in lines), "    ")
 
 
 def _save_samples(finding: Finding, space: Path, text: str, notes: list[str]) -> dict[str, str]:
@@ -146,7 +126,7 @@ def _save_samples(finding: Finding, space: Path, text: str, notes: list[str]) ->
 
     path, kept, new = space.with_suffix(".safetensors"), {}, {}
     try:
-        if call_source(path.name, WIDTH) in text and path.exists():
+        if ascii(path.name)[1:-1] in text and path.exists():
             kept = load_file(path)
     except (OSError, SafetensorError) as error:
         notes.append(f"The samples of {space.name} could not be read: {error}.")
@@ -176,53 +156,6 @@ def _with_known_padding(body: str, text: str) -> str:
     ):
         return body
     return _PADDING.sub(lambda _: known.pop(0), body)
-
-
-def call_source(value: object, width: int) -> str:
-    """A `Call`, or any part of one.
-
-    >>> scores = TensorSpec((32, 8), padding=float("-inf"))
-    >>> print(call_source(Call("softmax", {"x": scores}, {"dim": -1}), 50))
-    Call(
-        "softmax",
-        {
-            "x": TensorSpec(
-                (32, 8),
-                "bfloat16",
-                padding=float("-inf"),
-            ),
-        },
-        {"dim": -1},
-    )
-    """
-    if isinstance(value, Call):
-        rest = {item.name: getattr(value, item.name) for item in dataclasses.fields(value)[3:]}
-        given = {name: item for name, item in rest.items() if item}
-        return _applied("Call", [value.function, value.tensors, value.keywords], given, width)
-    if isinstance(value, TensorSpec):
-        given = {name: vars(value)[name] for name, usual in _USUAL.items() if vars(value)[name] != usual}
-        return _applied("TensorSpec", [value.shape, value.dtype], given, width)
-    if isinstance(value, dict) and "ttnn" in value and all(map(is_name, value.get("kwargs", ()))):
-        function = "call" if "args" in value else "const"
-        return _applied(function, [value["ttnn"], *value.get("args", ())], value.get("kwargs", {}), width)
-    if isinstance(value, list) and value and all(type(item) is int for item in value):
-        filled = textwrap.fill(", ".join(map(str, value)), max(width - INDENT, 40))  # as a tensor's values
-        return enclosed("[", [filled], "]", width - NAME_ROOM)
-    if isinstance(value, dict):
-        items = [f"{call_source(key, width)}: {call_source(value[key], width - INDENT)}" for key in value]
-        return enclosed("{", items, "}", width - NAME_ROOM)
-    if isinstance(value, list | tuple):
-        items = [call_source(item, width - INDENT) for item in value]
-        if isinstance(value, list):
-            return enclosed("[", items, "]", width - NAME_ROOM)
-        return f"({items[0]},)" if len(items) == 1 else enclosed("(", items, ")", width - NAME_ROOM)
-    return json.dumps(value) if isinstance(value, str) and value.isascii() else literal(value)
-
-
-def _applied(function: str, args: list[object], kwargs: dict[str, object], width: int) -> str:
-    items = [call_source(item, width - INDENT) for item in args]
-    items += [f"{name}={call_source(item, width - INDENT)}" for name, item in kwargs.items()]
-    return enclosed(f"{function}(", items, ")", width - NAME_ROOM)
 
 
 def _inert(text: str) -> str:

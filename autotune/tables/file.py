@@ -20,7 +20,8 @@ from autotune import constants, lookup, placed, rewriter, serving
 from autotune.errors import UsageError
 from autotune.files import exclusive_lock, identity, strict_json, write_atomically
 from autotune.judge.entries import Entry, Provenance
-from autotune.recipe import INDENT, Data, is_name, literal
+from autotune.literals import INDENT, arguments
+from autotune.recipe import Data
 from autotune.serving import unabridged
 
 FORMAT = 3
@@ -348,53 +349,11 @@ def source_of(items: Sequence[Data]) -> str:
     """Each entry begins and ends on a line of its own, so that a change to one touches no other."""
     lines = ["["]
     for item in items:
-        keywords = [(f"{name}=", value) for name, value in item.items()]
         for width in WIDTHS:
-            if len(body := _filled(keywords, [], 2 * INDENT, width)) + 2 <= MOST_LINES:
+            if (body := arguments([], item, 2 * INDENT, width)).count("\n") + 3 <= MOST_LINES:
                 break
-        lines += [" " * INDENT + "entry(", *body[:-1], f"{body[-1]},", " " * INDENT + "),"]
+        lines += ["    entry(", body, "    ),"]
     return "\n".join([*lines, "]  # fmt: skip"])
-
-
-def _parts(value: object) -> tuple[str, list[tuple[str, object]], str]:
-    """Its opening, its items each with what precedes it, and its closing. Recipes read as in a space."""
-    if isinstance(value, list):
-        return "[", [("", item) for item in value], "]"
-    if not isinstance(value, dict):
-        return literal(value), [], ""
-    if list(value) == ["ttnn"]:
-        return "const(", [("", value["ttnn"])], ")"
-    if value.keys() == {"ttnn", "args", "kwargs"} and all(map(is_name, value["kwargs"])):
-        args = [("", item) for item in (value["ttnn"], *value["args"])]
-        return "call(", [*args, *((f"{name}=", item) for name, item in value["kwargs"].items())], ")"
-    if value and all(map(is_name, value)):
-        return "dict(", [(f"{name}=", item) for name, item in value.items()], ")"
-    return "{", [(f"{name!a}: ", item) for name, item in value.items()], "}"
-
-
-def _flat(value: object) -> str:
-    opening, items, closing = _parts(value)
-    return opening + ", ".join(label + _flat(item) for label, item in items) + closing
-
-
-def _filled(items: Sequence[tuple[str, object]], lines: list[str], indent: int, width: int) -> list[str]:
-    """The lines, with the items added. One that takes several has them to itself, or shares its opening's."""
-    may_join = bool(lines)
-    for number, (label, value) in enumerate(items):
-        text, (opening, inner, closing) = label + _flat(value), _parts(value)
-        if number:
-            lines[-1] += ", "
-        is_sole = len(items) == 1 and bool(inner)
-        joins = may_join and (is_sole or len(lines[-1] + text) <= width)
-        if not joins:
-            lines[:] = [*map(str.rstrip, lines), " " * indent]
-        if may_join := len(lines[-1] + text) <= width or not inner:
-            lines[-1] += text
-        else:
-            lines[-1] += label + opening
-            _filled(inner, lines, indent if joins else indent + INDENT, width)
-            lines[-1] += closing
-    return lines
 
 
 class AsData(ast.NodeTransformer):
