@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from functools import partial
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec
 
 import sqlalchemy as sa
 from optuna.distributions import BaseDistribution
@@ -21,11 +21,11 @@ from autotune.recipe import Data
 from autotune.space.gates import CHECKS, Anchor, Outcome
 from autotune.space.pool import Candidate
 from autotune.store import reading
+from autotune.store.database import Returned
 from autotune.store.mirror import Enqueued, Mirror
 from autotune.store.owners import Heartbeat
 from autotune.store.schema import attempts, drift, finals, now, probes, proofs, studies, trials
 
-Returned = TypeVar("Returned")
 Given = ParamSpec("Given")
 
 DIED = "its command died"
@@ -41,7 +41,9 @@ class LockedStudy:
     which marks the trials that change, so that readers fetch only those.
     """
 
-    def __init__(self, connection: sa.Connection, optuna: RDBStorage, study_id: int, **values: object):
+    def __init__(
+        self, connection: sa.Connection, optuna: RDBStorage, study_id: int, **values: object
+    ) -> None:
         self.connection, self._optuna, self._id = connection, optuna, study_id
         self.update_study(revision=studies.c.revision + 1, **values)
 
@@ -379,7 +381,8 @@ def _open_study(
     # The error limits stay with the first baseline that ran on the same data.
     kin = [study for study in namesakes if study.anchor and study.data == facts.data]
     inherited = min(kin, key=lambda study: study.id).anchor if kin else {}
-    for study in (study for study in reversed(namesakes) if study.resumes_as(facts)):
+    resumable = [study for study in namesakes if study.resumes_as(facts)]
+    for study in reversed(resumable):
         own = trials.c.study_id == study.id
         if study.measured or not any(map(is_stale, reading.read_trials(connection, own))):
             return replace(study, anchor=study.anchor or inherited)
