@@ -65,8 +65,7 @@ def hardware(
 ) -> Hardware:
     """The named chip (Blackhole by default), optionally with another grid or L1, and some L1 held back."""
     name = (arch or "blackhole").strip().lower()
-    chip = CHIPS.get("wormhole_b0" if name == "wormhole" else name)
-    if chip is None:
+    if not (chip := CHIPS.get("wormhole_b0" if name == "wormhole" else name)):
         raise unknown("arch", arch, CHIPS)
     l1_bytes = l1_bytes or chip.l1_bytes
     if not 0 <= reserve_l1 < l1_bytes:

@@ -276,11 +276,10 @@ def _finding(found: Findings, facts: Data) -> Finding:
 def _l1_of(tensors: Iterable[TensorSpec], hw: Hardware) -> int:
     """What a call's own operands take from each core. Its space holds those already."""
     total = 0
-    for tensor in tensors:
-        *batch, height, width = (1, 1, *tensor.shape)
-        tile_bytes, place = TILE_BYTES.get(tensor.dtype, 0), tensor.place()
+    for tensor in [tensor for tensor in tensors if tensor.dtype in TILE_BYTES]:
+        place, (*batch, height, width) = tensor.place(), (1, 1, *tensor.shape)
         if place.shard and place.buffer == "l1":
-            total += math.prod(place.shard) * tile_bytes // TILE**2
+            total += math.prod(place.shard) * TILE_BYTES[tensor.dtype] // TILE**2
         elif tensor.layout == "tile":
-            total += place.l1_tiles(math.prod(batch) * tiles(height), tiles(width), hw) * tile_bytes
+            total += place.l1_bytes(math.prod(batch) * tiles(height), tiles(width), tensor.dtype, hw)
     return total

@@ -199,8 +199,8 @@ def stands_for(space: Space, *calls: Call) -> None:
         given = Config(**by_argument(inputs), host=Config())
         return running.launch(c.recorded_call, running.arguments_of(c.recorded_call, device, given), {})
 
-    variant = space.variants[view.baseline.variant]
-    usual_setup, space.variants[variant.name] = variant.setup, replace(variant, setup=setup)
+    usual_setup = space.variants[view.baseline.variant].setup
+    space.variants[view.baseline.variant] = replace(space.variants[view.baseline.variant], setup=setup)
     space.hooks.update(recorded_call=recorded_call, inputs=inputs, reference=reference, patterns=patterns)
     if not view.whole:
         space.variants.update({name: _setting_only_keywords(item) for name, item in space.variants.items()})

@@ -204,6 +204,7 @@ def from_profile(row: Call) -> Call:
     if window.get("is_transpose"):
         raise Untunable("it is transposed, and the profile shows only the convolution that stands for it")
     batch, height, width, channels = given["input_tensor_shape"]
+    sizes = {"batch_size": batch, "input_height": height, "input_width": width, "in_channels": channels}
     x, weight, out = row.tensor("0"), row.tensor("1"), row.outputs[0]
     config = {name: bool(given.get(name)) for name in FLAGS} | {
         "weights_dtype": const(f"DataType.{weight.dtype.upper()}"),
@@ -216,10 +217,7 @@ def from_profile(row: Call) -> Call:
         config["activation"] = as_unary(activation)
     keywords = {
         "device": None,
-        "batch_size": batch,
-        "input_height": height,
-        "input_width": width,
-        "in_channels": channels,
+        **sizes,
         "out_channels": given["output_channels"],
         **{name: numbers[member] for name, member in WINDOW.items()},
         "groups": given.get("groups", 1),

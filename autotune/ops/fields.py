@@ -45,6 +45,7 @@ class Problem:
     packer_acc: bool = False
     approx: bool = True
     arguments: Mapping[str, str] = dataclasses.field(init=False)  # the call's for each of its inputs
+    ttnn_compute: Compute = dataclasses.field(init=False, default=Compute())  # what `default` stands for
 
     def as_arguments(self, inputs: Mapping[str, Any]) -> Data:
         return {argument: inputs[name] for name, argument in self.arguments.items()}
@@ -53,14 +54,10 @@ class Problem:
         fault = f"the tensors take {held:,} bytes of each core's L1, which has {self.hw.l1_bytes:,}."
         return fault if held >= self.hw.l1_bytes else None
 
-    def default_compute(self) -> Compute:
-        """What ttnn uses where the model passes no compute config."""
-        raise NotImplementedError
-
     @functools.cached_property
     def compute(self) -> Compute:
         given = Compute(self.fidelity, self.fp32_acc, self.approx, self.packer_acc)
-        return given.or_default(self.default_compute()).as_in(self.recorded)
+        return given.or_default(self.ttnn_compute).as_in(self.recorded)
 
 
 def fields_of(kind: type[Problem]) -> dict[str, Value | OneOf]:

@@ -56,11 +56,6 @@ def held_as(drawn: Input, spec: TensorSpec) -> Input:
     return replace(held, unquantised=drawn.unquantised, in_place=drawn.in_place)
 
 
-def without_outliers(values: torch.Tensor, spec: TensorSpec, activation: bool | None = True) -> Input:
-    """For what a softmax reads. Outliers make it one-hot, and right configs then look wrong."""
-    return placed(values, spec, activation=activation, scaled=False)
-
-
 def arguments_of(call: Call, device: ttnn.Device, inputs: Config) -> Arguments:
     """The call's arguments as ttnn objects. A study keeps its inputs, so the call frees none."""
     arguments = {name: device if name == "device" else build(item) for name, item in call.keywords.items()}

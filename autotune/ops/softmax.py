@@ -7,24 +7,19 @@ from dataclasses import replace
 from autotune.lazy import torch
 from autotune.ops.compute import members_patch, subblock_knobs
 from autotune.ops.profile_rows import as_call, keeping, sharded_as_result
-from autotune.ops.running import without_outliers
+from autotune.ops.running import placed
 from autotune.space.call import Call, Untunable
 from autotune.space.op import Op, Tensors
 
 PLAIN = ("softmax", "softmax_in_place")
-MASKED = (
-    "scale_mask_softmax",
-    "scale_mask_softmax_in_place",
-    "scale_causal_mask_hw_dims_softmax_in_place",
-    "transformer.attention_softmax",
-    "transformer.attention_softmax_",
-)
+MASKED = ("scale_mask_softmax", "scale_mask_softmax_in_place", "scale_causal_mask_hw_dims_softmax_in_place")
+OF_ATTENTION = ("transformer.attention_softmax", "transformer.attention_softmax_")
 
 
 def inputs(recorded: Call) -> Tensors:
     """Outliers would overflow a softmax that does not subtract the maximum, and make any other one-hot."""
     return {
-        name: without_outliers(torch.randn(spec.shape) * 2, spec, activation="mask" not in name)
+        name: placed(torch.randn(spec.shape) * 2, spec, activation="mask" not in name, scaled=False)
         for name, spec in recorded.tensors.items()
     }
 
@@ -57,7 +52,7 @@ def from_profile(row: Call) -> Call:
 
 
 OP = Op(
-    (*PLAIN, *MASKED),
+    (*PLAIN, *MASKED, *OF_ATTENTION),
     subblock_knobs,
     members_patch,
     reference,

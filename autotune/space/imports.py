@@ -9,8 +9,7 @@ import re
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -63,6 +62,7 @@ class Imports:
         importlib.invalidate_caches()
         self.activate()
         self._forget_stale()
+        self._folders_before = set(sys.path)
 
     def read(self, path: Path) -> bytes:
         if path not in self._sources:
@@ -85,15 +85,10 @@ class Imports:
                     _remove_package(name)
             sys.modules.update(self.helpers)
 
-    @contextmanager
-    def noting_folders(self) -> Iterator[None]:
-        """Take the folders that are put on `sys.path` meanwhile as this space's own."""
-        self._folders_before = set(sys.path)
-        try:
-            yield
-        finally:
-            self.added_folders = self._added_so_far()
-            self._folders_before = None
+    def finish_loading(self) -> None:
+        """The folders that were put on `sys.path` while the space loaded are its own."""
+        self.added_folders = self._added_so_far()
+        self._folders_before = None
 
     def locate(self, name: str, more_folders: Sequence[Path] = ()) -> list[ModuleSpec]:
         """The packages on the way to a module and then the module, as far as they exist. Nothing runs."""

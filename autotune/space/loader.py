@@ -39,10 +39,11 @@ def load_space(path: Path) -> Space:
     linecache.checkcache(str(path))
     loading.append(path)
     try:
-        with blame(path), imports.noting_folders():
+        with blame(path):
             exec(compile(imports.read(path), str(path), "exec", dont_inherit=True), namespace)
     finally:
         loading.pop()
+        imports.finish_loading()
     imports.activate()
     space = namespace.get("space")
     spaces = {item for item in namespace.values() if isinstance(item, Space)}
@@ -50,11 +51,9 @@ def load_space(path: Path) -> Space:
         space = spaces.pop()
     if not isinstance(space, Space):
         raise UsageError(f"{path} must assign one Space to the name `space`.")
-    for part in ("inputs", "reference"):
-        if part not in space.hooks:
-            raise UsageError(f"{path} declares no @space.{part}.")
-    if not space.variants:
-        raise UsageError(f"{path} declares no @space.variant.")
+    declared = {**space.hooks, "variant": space.variants}
+    if missing := [part for part in ("inputs", "reference", "variant") if not declared.get(part)]:
+        raise UsageError(f"{path} declares no @space.{missing[0]}.")
     space.path = path
     space.code = SpaceCode(space, namespace, imports)
     return space

@@ -87,14 +87,11 @@ class Memory:
             across, down = (self.cores, 1) if self.kind == "width" else (1, self.cores)
         return ceil_div(rows, down), ceil_div(columns, across)
 
-    def l1_tiles(self, rows: int, columns: int, hw: Hardware) -> int:
-        """The tiles that such a tensor takes from each core's L1."""
-        if self.sharded and self.buffer == "l1":
-            return math.prod(self.shard_tiles(rows, columns))
-        return ceil_div(rows * columns, hw.cores) if self.kind == "l1" else 0
-
     def l1_bytes(self, rows: int, columns: int, dtype: str, hw: Hardware) -> int:
-        return self.l1_tiles(rows, columns, hw) * TILE_BYTES[dtype]
+        """What such a tensor takes from each core's L1."""
+        if self.sharded and self.buffer == "l1":
+            return math.prod(self.shard_tiles(rows, columns)) * TILE_BYTES[dtype]
+        return ceil_div(rows * columns, hw.cores) * TILE_BYTES[dtype] if self.kind == "l1" else 0
 
     def fits(self, hw: Hardware) -> bool:
         """Whether the chip has the cores."""

@@ -5,14 +5,19 @@ from __future__ import annotations
 import ast
 import copy
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from types import CodeType
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
 Node = TypeVar("Node", bound=ast.AST)
+# Code that uses one of these may import a module that a string names.
+IMPORTERS = {"import_module", "import_named", "__import__", "run_module", "__all__"}
+LISTERS = {"iter_modules", "walk_packages"}
 
 
 def nodes_of(kind: type[Node], *trees: ast.AST) -> list[Node]:
@@ -21,9 +26,7 @@ def nodes_of(kind: type[Node], *trees: ast.AST) -> list[Node]:
 
 def parse(source: bytes) -> ast.Module:
     """A file's tree, without docstrings and without what runs only when it is a script."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        tree = ast.parse(source)
+    tree: ast.Module = _compiled(source, ast.PyCF_ONLY_AST)
     for node in ast.walk(tree):
         if isinstance(node, Definition | ast.Module) and ast.get_docstring(node, clean=False) is not None:
             node.body = node.body[1:] or [ast.copy_location(ast.Pass(), node.body[0])]
@@ -38,12 +41,10 @@ def source_of(tree: ast.Module, code: CodeType) -> Sequence[ast.FunctionDef | as
     if code.co_name == "<lambda>":
         return [node for node in nodes_of(ast.Lambda, tree) if _is_lambda_of(node, code)]
     named = [copy.copy(node) for node in nodes_of(ast.FunctionDef, tree) if node.name == code.co_name]
-    found = []
+    starts = {node: [node.lineno, *(item.lineno for item in node.decorator_list)] for node in named}
     for node in named:
-        if code.co_firstlineno in [node.lineno, *(item.lineno for item in node.decorator_list)]:
-            node.decorator_list = []
-            found.append(node)
-    return found
+        node.decorator_list = []
+    return [node for node in named if code.co_firstlineno in starts[node]]
 
 
 def names_bound(node: ast.AST) -> Iterator[str]:
@@ -65,11 +66,13 @@ def names_read(tree: ast.AST) -> set[str]:
 
 def globals_read(tree: ast.stmt | ast.Lambda, code: CodeType | None = None) -> set[str]:
     """The names that it reads, but for its local variables. A function comes with the `code` that it has."""
-    if code is None:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            code = compile(ast.Module([cast(ast.stmt, tree)], []), "", "exec", dont_inherit=True)
-    return names_read(tree) & _outside_names(code)
+    return names_read(tree) & _outside_names(code or _compiled(ast.Module([cast(ast.stmt, tree)], [])))
+
+
+def _compiled(source: bytes | ast.Module, flags: int = 0) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return compile(source, "<unknown>", "exec", flags, dont_inherit=True)
 
 
 def _outside_names(code: CodeType) -> set[str]:
@@ -100,3 +103,63 @@ def text_of(*trees: ast.AST) -> str:
     for node, text in strings.items():
         node.value = text
     return code
+
+
+@dataclass(frozen=True)
+class ImportOf:
+    """`module` keeps the leading dots of a relative import. `name` is what `from` takes out of it."""
+
+    module: str
+    name: str | None = None
+
+    def absolute(self, package: Sequence[str]) -> str:
+        """The module's full name, for an import in that package.
+
+        >>> ImportOf("..paths").absolute(["net", "kernels"])
+        'net.paths'
+        """
+        rest = self.module.lstrip(".")
+        dots = len(self.module) - len(rest)
+        parents = package[: max(len(package) - dots + 1, 0)] if dots else []
+        return ".".join(filter(None, [*parents, rest]))
+
+
+@dataclass
+class Mentions:
+    imports: set[ImportOf] = field(default_factory=set)
+    strings: set[str] = field(default_factory=set)
+    words: set[str] = field(default_factory=set)  # the names of variables and attributes
+    written: set[str] = field(default_factory=set)  # the strings that name the files which its file writes
+
+    def imports_by_string(self) -> Iterator[ImportOf]:
+        """The modules that strings may name. A plain word counts only in code that imports by name."""
+        by_name = IMPORTERS & self.words
+        for text in self.strings:
+            name = text.partition(":")[0]
+            if not re.fullmatch(r"[\w.]{1,200}", name):
+                continue
+            if by_name and name.endswith("."):  # the rest is only known at run time
+                yield ImportOf(name.rstrip(".") or name, "*")
+            elif by_name:
+                yield from (ImportOf(name), ImportOf(f".{name}"))
+            elif "." in name.strip("."):
+                yield ImportOf(name)
+        if LISTERS & self.words:
+            yield ImportOf(".", "*")
+
+
+def mentions(*trees: ast.AST) -> Mentions:
+    found = Mentions()
+    for node in nodes_of(ast.AST, *trees):
+        if isinstance(node, ast.Import):
+            found.imports |= {ImportOf(alias.name) for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (node.module or "")
+            found.imports |= {ImportOf(module, alias.name) for alias in node.names}
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            found.strings.add(node.value)
+        elif isinstance(node, ast.Name):
+            found.words.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            found.words.add(node.attr)
+    return found

@@ -195,9 +195,7 @@ class Task:
 
     def unlisted(self, candidate: Candidate) -> list[str]:
         """The parameters whose values today's lists do not offer, even on request."""
-        if not (variant := self.space.variants.get(candidate.variant)):
-            return list(candidate.params)
-        params, config = candidate.params, self.problem.replace()
+        variant, params, config = self.variant(candidate.variant), candidate.params, self.problem.replace()
         found = [name for name in params if name not in variant.params]
         for name in [name for name in variant.params if name in params]:
             if params[name] not in offered(variant, name, config):

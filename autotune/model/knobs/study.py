@@ -30,11 +30,12 @@ from autotune.model.launch import UNSEEN
 from autotune.model.setting import KnobLog, leave_knobs
 from autotune.recipe import Data
 from autotune.space import params
-from autotune.space.fingerprint.assets import KERNEL_SUFFIXES, Assets, Place, mentions
+from autotune.space.fingerprint.assets import KERNEL_SUFFIXES, Assets, Place
 from autotune.space.gates import Figures, Limits, Outcome
 from autotune.space.imports import is_own
 from autotune.space.params import MAX_VALUES, Value
 from autotune.space.pool import Candidate, Pool
+from autotune.space.syntax import mentions
 from autotune.store.study import trial_key
 from autotune.tuning.options import Options
 from autotune.tuning.planning import StudyPlan

@@ -10,17 +10,18 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from autotune.hardware import TILE
 from autotune.lazy import torch, ttnn
 from autotune.lookup import device_of, is_tensor
 from autotune.ops import running
 from autotune.ops.profile_rows import as_call, taking
-from autotune.ops.running import Arguments, Timed, without_outliers
+from autotune.ops.running import Arguments, Timed, placed
 from autotune.space.call import Call, Untunable
 from autotune.space.comparing import differing
 from autotune.space.gates import Rejected
@@ -33,13 +34,9 @@ DECODE = f"{PREFILL}_decode"
 PAGED = "transformer.paged_scaled_dot_product_attention_decode"
 CHUNKED = "transformer.chunked_scaled_dot_product_attention"
 JOINT = "transformer.joint_scaled_dot_product_attention"
-OTHERS = (
-    JOINT,
-    "transformer.flash_mla_prefill",
-    "transformer.chunked_flash_mla_prefill",
-    "transformer.flash_multi_latent_attention_decode",
-    "transformer.paged_flash_multi_latent_attention_decode",
-)
+_LATENT_DECODES = ("flash_multi_latent_attention_decode", "paged_flash_multi_latent_attention_decode")
+_LATENT_PREFILLS = ("flash_mla_prefill", "chunked_flash_mla_prefill")
+LATENT = tuple(f"transformer.{name}" for name in (*_LATENT_PREFILLS, *_LATENT_DECODES))
 Q, K, V = "input_tensor_q", "input_tensor_k", "input_tensor_v"
 PAGES, START = "page_table_tensor", "chunk_start_idx_tensor"
 POSITION_ARGUMENTS = ("cur_pos_tensor", "cur_pos", START)
@@ -65,16 +62,15 @@ def summary(recorded: Call) -> dict[str, Value]:
 
 def inputs(recorded: Call) -> Tensors:
     """Scores of unit variance. Only V has outliers: in Q and K they make right configs look wrong."""
-    q, k = recorded.tensors[Q], recorded.tensors[K]
-    drawn = {
-        Q: without_outliers(torch.randn(q.shape) * q.shape[-1] ** -0.5 / _scale(recorded), q),
-        K: without_outliers(torch.randn(k.shape), k),
-    }
-    if mask := recorded.tensors.get("attn_mask"):
+    specs = recorded.tensors
+    q = torch.randn(specs[Q].shape) * specs[Q].shape[-1] ** -0.5 / _scale(recorded)
+    noise = {Q: q, K: torch.randn(specs[K].shape)}
+    drawn = {name: placed(noise[name], specs[name], activation=True, scaled=False) for name in noise}
+    if mask := specs.get("attn_mask"):
         values = torch.randn(mask.shape) * 0.5
         if decodes(recorded):  # It scales its mask with the scores, so the mask can only hide keys.
             values = torch.where(values > 0.5, HIDDEN, 0.0)
-        drawn["attn_mask"] = without_outliers(hiding_the_tail(values), mask, activation=None)
+        drawn["attn_mask"] = placed(hiding_the_tail(values), mask, scaled=False)
     if recorded.keywords.get("cur_pos"):
         drawn["cur_pos"] = Input(torch.tensor(recorded.keywords["cur_pos"]), "int32", upload=False)
     return drawn
@@ -183,8 +179,7 @@ def at_typical_position(recorded: Call, runs: Sequence[tuple[Arguments, int]]) -
     `runs` has the position arguments that the model passed, as numbers, and how often it passed them.
     """
     furthest = [max(position for item in at.values() for position in as_list(item)) for at, _ in runs]
-    counts = [count for _, count in runs]
-    mean = sum(map(operator.mul, furthest, counts)) / sum(counts)
+    mean = np.average(furthest, weights=[count for _, count in runs])
     typical, _ = runs[furthest.index(min(sorted(furthest), key=lambda position: abs(position - mean)))]
     tensors, keywords = dict(recorded.tensors), dict(recorded.keywords)
     for name, values in typical.items():

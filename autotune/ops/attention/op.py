@@ -60,9 +60,10 @@ def _parameters(variant: str) -> Data:
     if variant == "default":
         return compute
     any_chunk = range(TILE, MAX_CHUNK * TILE + 1, TILE)
+    rows = _decode_rows if variant == "decode" else _prefill_rows
     shared = {
         "grid_x": OnRequest(lambda hw: (hw.grid_x, min(hw.grid_x, 8)), lambda hw: range(hw.grid_x, 0, -1)),
-        "grid_y": OnRequest(_decode_rows if variant == "decode" else _prefill_rows, _all_rows),
+        "grid_y": OnRequest(rows, lambda hw: range(hw.grid_y, 0, -1)),
         "exp_approx_mode": (False, True),
         **compute,
     }
@@ -103,14 +104,10 @@ def chunk_sizes(length: int) -> list[int]:
     return [size * TILE for size in sorted(sizes) if size <= MAX_CHUNK]
 
 
-def _all_rows(hw: Hardware) -> range:
-    return range(hw.grid_y, 0, -1)
-
-
 def _prefill_rows(p: Config, q_chunk_size: int, grid_x: int) -> list[int]:
     """The whole height, and for each share that is near the least, the fewest rows that give it."""
     op = attention_of(p)
-    fewest = {op.share(q_chunk_size, grid_x * rows): rows for rows in _all_rows(op.hw)}
+    fewest = {op.share(q_chunk_size, grid_x * rows): rows for rows in range(op.hw.grid_y, 0, -1)}
     least = op.share(q_chunk_size, op.hw.cores)
     return [op.hw.grid_y, *(rows for size, rows in fewest.items() if size <= SLACK * least)]
 
@@ -228,7 +225,7 @@ def _chunks(length: int) -> list[int]:
 
 
 OP = Op(
-    (calls.PREFILL, calls.DECODE, calls.PAGED, calls.CHUNKED, *calls.OTHERS),
+    (calls.PREFILL, calls.DECODE, calls.PAGED, calls.CHUNKED, calls.JOINT, *calls.LATENT),
     knobs,
     patch,
     calls.reference,

@@ -63,6 +63,7 @@ class Attention(Problem):
     k_memory: str = one_of("dram", "l1")
     v_memory: str = one_of("dram", "l1")
     out_memory: str = "dram"
+    ttnn_compute = Compute("HiFi2", fp32_acc=False, packer_acc=False, approx=True)
 
     def __post_init__(self) -> None:
         self.kv_heads, self.k_len = self.kv_heads or self.heads, self.k_len or self.q_len
@@ -77,16 +78,15 @@ class Attention(Problem):
         self.mask_bytes = 0 if self.mask == "none" else mask_tiles * TILE_BYTES[self.mask_dtype]
         self.arguments = {name: ARGUMENTS[name] for name in ("qkv" if self.mask == "none" else ARGUMENTS)}
         self.qt = self.batch * self.heads * tiles(self.q_len)
-        keys = self.batch * self.kv_heads * tiles(self.k_len)
-        self.tensors = [  # where q, k, v and the result live, with their tile rows and dtypes
-            (self.q_memory, self.qt, self.q_dtype),
-            (self.k_memory, keys, self.k_dtype),
-            (self.v_memory, keys, self.v_dtype),
-            (self.out_memory, self.qt, self.q_dtype),
-        ]
-
-    def default_compute(self) -> Compute:
-        return Compute("HiFi2", fp32_acc=False, packer_acc=False, approx=True)
+        self.held = {  # each input's shape, dtype and place
+            "q": (self.q_shape, self.q_dtype, self.q_memory),
+            "k": (self.kv_shape, self.k_dtype, self.k_memory),
+            "v": (self.kv_shape, self.v_dtype, self.v_memory),
+            "mask": (self.mask_shape, self.mask_dtype, "dram"),
+        }
+        # Where q, k, v and the result live, with their tile rows and dtypes.
+        moved = [*(self.held[name] for name in "qkv"), (self.q_shape, self.q_dtype, self.out_memory)]
+        self.tensors = [(at, math.prod(shape[:2]) * tiles(shape[2]), dtype) for shape, dtype, at in moved]
 
     @functools.cached_property
     def held_bytes(self) -> int:
@@ -98,12 +98,8 @@ class Attention(Problem):
         """The recorded call, or else the one that the fields make, without its configs."""
         if self.recorded:
             return self.recorded
-        specs = {
-            "q": TensorSpec(self.q_shape, self.q_dtype, memory=interleaved(self.q_memory)),
-            "k": TensorSpec(self.kv_shape, self.k_dtype, memory=interleaved(self.k_memory)),
-            "v": TensorSpec(self.kv_shape, self.v_dtype, memory=interleaved(self.v_memory)),
-            "mask": TensorSpec(self.mask_shape, self.mask_dtype),
-        }
+        held = self.held.items()
+        specs = {name: TensorSpec(shape, dtype, memory=interleaved(at)) for name, (shape, dtype, at) in held}
         written = resolve(self.out_memory, self.qt, self.dt, self.hw).recipe(self.hw.grid_x)
         keywords = {"is_causal": self.causal, "scale": self.scale, "memory_config": written}
         if self.window:
@@ -165,14 +161,10 @@ def inputs(p: Config) -> dict[str, Input]:
     q[:, :, op.used_rows :] = 0
     for tensor in (q, k, v):
         tensor[..., op.used_dim :] = 0
-    made = {
-        "q": Input(q, op.q_dtype, op.q_memory),
-        "k": Input(k, op.k_dtype, op.k_memory),
-        "v": Input(v, op.v_dtype, op.v_memory, outliers=True),
-    }
+    drawn = {"q": q, "k": k, "v": v}
     if op.mask != "none":
-        made["mask"] = Input(calls.hiding_the_tail(torch.randn(op.mask_shape) * 0.5), op.mask_dtype)
-    return made
+        drawn["mask"] = calls.hiding_the_tail(torch.randn(op.mask_shape) * 0.5)
+    return {name: Input(values, *op.held[name][1:], outliers=name == "v") for name, values in drawn.items()}
 
 
 def patterns(p: Config, baseline: Mapping[str, Recipe]) -> list[Pattern]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from autotune.hardware import FIDELITIES, TILE, TILE_BYTES, ceil_div, tiles
 from autotune.lazy import torch, ttnn
-from autotune.ops.compute import Compute, registers
+from autotune.ops.compute import Compute, subblock_sides
 from autotune.ops.fields import FieldValues, Problem, fields_of, one_of, problem_of
 from autotune.ops.running import rewritten
 from autotune.recipe import Data, Recipe, call
@@ -18,7 +18,7 @@ from autotune.space.call import COMPUTE, GRID, Call, TensorSpec, too_large
 from autotune.space.inputs import Input, Output
 from autotune.space.memory import L1, Memory, interleaved, resolve, sharded
 from autotune.space.op import Tensors
-from autotune.space.params import Config, largest_divisor
+from autotune.space.params import Config
 from autotune.space.rewrite import Pattern, Rewrite, loose_pattern
 from autotune.space.rounding import multiplied, stored
 
@@ -76,11 +76,9 @@ class Norm(Problem):
         self.operands = 2 if self.fuses_residual else 1  # the tensors like `x` that the norm itself reads
         self.held_tensors = 3 if self.adds_first else self.operands  # those that the model holds
         self.vectors = [self.weight, self.bias].count(True)
+        self.ttnn_compute = DEFAULT_COMPUTE[self.op]
         taken = {"x": True, "y": self.fuses_residual, "weight": self.weight, "bias": self.bias}
         self.arguments = {name: argument for name, argument in ARGUMENTS.items() if taken[name]}
-
-    def default_compute(self) -> Compute:
-        return DEFAULT_COMPUTE[self.op]
 
     @functools.cached_property
     def source(self) -> Memory:
@@ -361,7 +359,7 @@ def as_held(op: Norm, subblock_w: int = 0) -> Plan:
     """The norm on the model's own layout, by default with the widest sub-block."""
     if not op.source.sharded:
         return Plan("interleaved", op, op.compute, op.source)
-    widest = largest_divisor(op.source.shard_tiles(op.ht, op.wt)[1], registers(op.compute.fp32_acc))
+    widest = subblock_sides(op.source.shard_tiles(op.ht, op.wt)[1], op.compute.fp32_acc)[0]
     return Plan("sharded", op, op.compute, op.source, subblock_w or widest)
 
 

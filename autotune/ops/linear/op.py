@@ -167,13 +167,9 @@ def _is_whole(recorded: Call, fields: FieldValues, config: Data | None, hw: Hard
     if op.activation != "none" and (op.grid or "fused_activation" not in (config or {})):
         known.add(names["activation"])
     bias = recorded.tensors.get(names["bias"])
-    return (
-        recorded.sets_only(*known)
-        and op.activation != OTHER
-        and not batch_fault(op)
-        and recorded.function in op.functions(has_config=bool(config))
-        and (bias is None or bias.size == op.n)
-    )
+    if op.activation == OTHER or batch_fault(op) or (bias and bias.size != op.n):
+        return False
+    return recorded.sets_only(*known) and recorded.function in op.functions(has_config=bool(config))
 
 
 def _written(config: Data, fields: FieldValues, hw: Hardware) -> str | None:

@@ -359,9 +359,8 @@ def _pads_safely(plan: Plan) -> bool:
 
 def _keeps_input_whole(plan: Plan) -> bool:
     """One input against batched weights hangs if a core has several out-blocks."""
-    if plan.op.batch >= plan.op.weight_batch:
-        return True
-    return (plan.out_block_h, plan.out_block_w) == (plan.per_core_M, plan.per_core_N)
+    one_block = (plan.out_block_h, plan.out_block_w) == (plan.per_core_M, plan.per_core_N)
+    return one_block or plan.op.batch >= plan.op.weight_batch
 
 
 def _reuses_safely(plan: Plan) -> bool:

@@ -28,12 +28,13 @@ from pathlib import Path
 from types import CodeType
 
 from autotune.aliases import SHIPPED
+from autotune.space import syntax
 from autotune.space.declare import DATA_HOOKS, Space, Variant
-from autotune.space.fingerprint.assets import KERNEL_SUFFIXES, Assets, ImportOf, Mentions, Place, mentions
+from autotune.space.fingerprint.assets import KERNEL_SUFFIXES, Assets, Place
 from autotune.space.fingerprint.excerpts import EVERYTHING, Excerpts, written_files
-from autotune.space.fingerprint.roots import CellRoots, Namespace, Roots, without_built_ins
+from autotune.space.fingerprint.roots import Namespace, Roots, without_built_ins
 from autotune.space.imports import Imports, file_of_spec, is_exported, is_library, is_own
-from autotune.space.syntax import Definition, globals_read, parse, source_of, text_of, without_folders
+from autotune.space.syntax import Definition, ImportOf, Mentions, mentions, text_of
 
 # The variables that differ between the supervisor and its workers, or between two logins.
 _PER_PROCESS = re.compile(r"(TT|TTNN|AUTOTUNE|OMP|MKL|OPENBLAS|LD)_.*|PYTHON.*|PATH|PWD|TMPDIR|HOME|USER")
@@ -66,7 +67,7 @@ class SpaceCode:
         def roots_of(things: Iterable[object]) -> Roots:
             if space.built_on:
                 things = without_built_ins([*space.built_on, *things])
-            return (CellRoots if space.from_cells else Roots)(things, namespace)
+            return Roots(things, namespace, space.from_cells)
 
         data = [space.hooks.get(name) for name in DATA_HOOKS]
         settings = [tuple(sorted(space.in_place)), tuple(sorted(space.opened_with.items()))]
@@ -197,8 +198,8 @@ class Fingerprint:
         if excerpts is None:
             self._add_module(path, Place.in_package(path))
             return code.co_name
-        trees = source_of(excerpts.tree, code)
-        self._add_names(path, {name for tree in trees for name in globals_read(tree, code)})
+        trees = syntax.source_of(excerpts.tree, code)
+        self._add_names(path, {name for tree in trees for name in syntax.globals_read(tree, code)})
         if not trees:
             return ""
         self._add_part(path, mentions(*trees))
@@ -219,7 +220,7 @@ class Fingerprint:
             wanted.add(EVERYTHING)
         statements = excerpts.needed_for(wanted)
         variables = self._variables_read(statements) if path == self._space_file else {}
-        settings = [f"{name}={without_folders(value)}" for name, value in sorted(variables.items())]
+        settings = [f"{name}={syntax.without_folders(value)}" for name, value in sorted(variables.items())]
         self._excerpts[path] = _hash_of([text_of(*statements), *settings])
         named = mentions(*statements)
         named.strings.update(variables.values())
@@ -260,7 +261,7 @@ def _files_of(spec: ModuleSpec, with_submodules: bool) -> list[Path]:
 def _whole(source: bytes) -> tuple[str, Mentions]:
     """A file's digest, and all that it mentions."""
     try:
-        tree = parse(source)
+        tree = syntax.parse(source)
         return _hash_of([text_of(tree)]), replace(mentions(tree), written=written_files(tree))
     except (SyntaxError, ValueError, RecursionError):  # as for a compiled module
         return hashlib.sha256(source).hexdigest(), Mentions()

@@ -6,9 +6,10 @@ import ast
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+from autotune.space import syntax
 from autotune.space.declare import Space
-from autotune.space.fingerprint.assets import KERNEL_SUFFIXES, mentions
-from autotune.space.syntax import Definition, Import, globals_read, names_bound, names_read, nodes_of, parse
+from autotune.space.fingerprint.assets import KERNEL_SUFFIXES
+from autotune.space.syntax import Definition, Import, globals_read, mentions, names_bound, nodes_of, parse
 
 EVERYTHING = "*"  # as a name, it asks for all that goes into the declarations of the space
 ANY_NAME = {"*", "__getattr__"}  # what binds one of these may give the file any name
@@ -37,7 +38,7 @@ class Excerpts:
         self._imported = {name for node in imports for name in self._binds[node]}
         self._alters = {node: self._altered_by(node) for node in self._statements}
         self._gives = {node: self._binds[node] | self._alters[node] | REFLECTIVE for node in self._statements}
-        used = names_read(self.tree)
+        used = syntax.names_read(self.tree)
         # An import whose name the file never mentions is there for its effects.
         self.idle_imports = [node for node in imports if not used & self._binds[node]]
 

@@ -20,24 +20,26 @@ import numpy as np
 from autotune.aliases import PACKAGE
 from autotune.lazy import LazyModule, torch
 from autotune.space.declare import Space
-from autotune.space.fingerprint.assets import ImportOf, Mentions
 from autotune.space.imports import is_library, is_own
-from autotune.space.syntax import without_folders
+from autotune.space.syntax import ImportOf, Mentions, without_folders
 
 Namespace = Mapping[str, object]
 _BOOKKEEPING = re.compile(r"__(doc|dict|weakref|module|firstlineno|slotnames|dataclass_fields)__|_abc_impl")
 
 
 class Roots:
-    """Where a fingerprint starts: what these things hold, in a space whose file has this `namespace`."""
+    """Where a fingerprint starts: what these things hold, in a space whose file has this `namespace`.
 
-    def __init__(self, things: Iterable[object], namespace: Namespace) -> None:
+    Cells have no source, so they count by bytecode and by value. A pickle makes those equal everywhere.
+    """
+
+    def __init__(self, things: Iterable[object], namespace: Namespace, from_cells: bool) -> None:
         self.tokens: list[str] = []  # the plain values, and the shape of what holds them
         self.functions: list[CodeType] = []
         self.globals: set[tuple[Path, str]] = set()
         self.mentions = Mentions()
         self.unexplained = False  # whether only the whole file accounts for some object
-        self._namespace = namespace
+        self._namespace, self._from_cells = namespace, from_cells
         self._seen: dict[int, tuple[int, object]] = {}  # by id: its number, and the object to keep it alive
         for thing in things:
             self._value(thing, namespace)
@@ -75,7 +77,7 @@ class Roots:
             self._value((thing.func, thing.args, thing.keywords), scope)
         elif isinstance(thing, MethodType):
             self._value((thing.__func__, thing.__self__), scope)
-        elif found := self._as_global(thing, scope):
+        elif not self._from_cells and (found := self._as_global(thing, scope)):
             self.tokens.append(found[1])
             self.globals.add(found)
         elif type(thing) is list or type(thing) is dict or type(thing) is set:
@@ -83,7 +85,10 @@ class Roots:
         else:
             kind = thing if isinstance(thing, type) else type(thing)
             self.mentions.imports.add(ImportOf(kind.__module__))
-            self._nameless(thing, kind, scope)
+            if self._from_cells:
+                self._by_value(thing, kind, scope)
+            else:
+                self.unexplained = True
 
     def _as_global(self, thing: object, scope: Namespace) -> tuple[Path, str] | None:
         """The file and the name that hold the object. That name's statements then stand for it."""
@@ -94,44 +99,21 @@ class Roots:
                 return file, names[0]
         return None
 
-    def _nameless(self, thing: object, kind: type, scope: Namespace) -> None:
-        self.unexplained = True
-
     def _function(self, function: FunctionType) -> None:
         scope, code = function.__globals__, function.__code__
         held = [*_cells(function), *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        path = Path(code.co_filename).resolve()
-        if self._is_users(path, scope):
-            self._code(code, scope)
-            held += sorted(vars(function).items())
+        path, module = Path(code.co_filename).resolve(), str(scope.get("__name__"))
+        attributes = sorted(vars(function).items())
+        if self._from_cells and module == "__main__":
+            self._bytecode(code, scope)
+        elif scope is self._namespace or (is_own(path) and not is_library(module)):
+            self.tokens.append(f"function {len(self.functions)}")
+            self.functions.append(code)
         else:
             # Of what a library's function holds, the rest is its own business, and may be its state.
             self.tokens.append("built-in" if path.is_relative_to(PACKAGE) else code.co_name)
-            held = [item for item in held if isinstance(item, str) or _may_run_own_code(item)]
-        self._value(tuple(held), scope)
-
-    def _is_users(self, path: Path, scope: Namespace) -> bool:
-        return scope is self._namespace or (is_own(path) and not is_library(str(scope.get("__name__"))))
-
-    def _code(self, code: CodeType, scope: Namespace) -> None:
-        self.tokens.append(f"function {len(self.functions)}")
-        self.functions.append(code)
-
-
-class CellRoots(Roots):
-    """Cells have no source, so they count by bytecode and by value. A pickle makes those equal everywhere."""
-
-    def _as_global(self, thing: object, scope: Namespace) -> None:
-        return None
-
-    def _is_users(self, path: Path, scope: Namespace) -> bool:
-        return scope.get("__name__") == "__main__" or super()._is_users(path, scope)
-
-    def _code(self, code: CodeType, scope: Namespace) -> None:
-        if scope.get("__name__") == "__main__":
-            self._bytecode(code, scope)
-        else:
-            super()._code(code, scope)
+            held, attributes = [item for item in held if isinstance(item, str) or _may_run_own_code(item)], []
+        self._value((*held, *attributes), scope)
 
     def _bytecode(self, code: CodeType, scope: Namespace) -> None:
         self._value(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], scope)
@@ -155,7 +137,7 @@ class CellRoots(Roots):
                 self.mentions.imports.add(ImportOf(module, step.argval))
         self.mentions.words.update(code.co_names)
 
-    def _nameless(self, thing: object, kind: type, scope: Namespace) -> None:
+    def _by_value(self, thing: object, kind: type, scope: Namespace) -> None:
         self.tokens.append(kind.__qualname__)
         if thing is kind:
             members = sorted(item for item in vars(kind).items() if not _BOOKKEEPING.fullmatch(item[0]))
