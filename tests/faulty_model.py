@@ -56,7 +56,7 @@ class Stretch:
         call.us, call.offset = 40 * COST[fidelity] / cores, 0
         misbehave(call)
         ripple = 1 + ERROR[fidelity] * torch.arange(x.data.numel()).sin().reshape(x.shape)
-        return launch(lambda: x.data.float() * by * ripple + call.offset, x, us=call.us)
+        return launch(lambda: x.data.float() * by * ripple + call.offset, x, us=call.us, pure=True)
 
 
 stretch = Stretch()

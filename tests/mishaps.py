@@ -42,7 +42,7 @@ def scaled(device, inputs, config):
     def compute():
 {kernel}
         return inputs.x.data * inputs.w.data
-    return lambda: ttnn.launch(compute, inputs.x, us)
+    return lambda: ttnn.launch(compute, inputs.x, us, pure={pure})
 '''
 NIGHT = ("--sampler", "exhaustive", "--soak", 16)
 
@@ -54,6 +54,7 @@ def write_space(host, name, speeds=(30,), *, declared="", top="", weights="torch
         declared=declared,
         top=textwrap.dedent(top),
         weights=weights,
+        pure="kernel" not in code,
         setup=textwrap.indent(textwrap.dedent(code.get("setup", "")), " " * 4),
         kernel=textwrap.indent(textwrap.dedent(code.get("kernel", "")), " " * 8),
     )

@@ -47,8 +47,8 @@ def reference(inputs, p):
 
 def kernel(inputs, us, gain=1):
     return lambda: {
-        "fine": ttnn.launch(lambda: inputs.x.data * 3 * gain, inputs.x, us),
-        "coarse": ttnn.launch(lambda: inputs.x.data * 3.1, inputs.x, us),
+        "fine": ttnn.launch(lambda: inputs.x.data * 3 * gain, inputs.x, us, pure=True),
+        "coarse": ttnn.launch(lambda: inputs.x.data * 3.1, inputs.x, us, pure=True),
     }
 
 @space.variant(recipe=lambda: {"matmul": call("Program")}, where=lambda: False)

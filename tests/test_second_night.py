@@ -29,14 +29,14 @@ def tuned(device, inputs, config):
         out = inputs.x.data * 3
         {kernel}
         return out
-    return lambda: ttnn.launch(compute, inputs.x, us)
+    return lambda: ttnn.launch(compute, inputs.x, us, pure={pure})
 """
 STUDY = ("study", "k.py", "--sampler", "exhaustive")
 NIGHT = (*STUDY, "--soak", 16, "--export", "t.py")
 
 
 def space(card, speeds=(30, 60), kernel="pass", setup="pass", name="k.py"):
-    card.write(name, SPACE.format(speeds=speeds, kernel=kernel, setup=setup))
+    card.write(name, SPACE.format(speeds=speeds, kernel=kernel, setup=setup, pure=kernel == "pass"))
 
 
 def entries(card):

@@ -41,7 +41,7 @@ def kernel(inputs, us, gain=1.0, flips=False):
     def compute():
         calls.append(1)
         return inputs.x.data * inputs.w.data * (gain + (flips and len(calls) % 5 == 0))
-    return lambda: ttnn.launch(compute, inputs.x, us)
+    return lambda: ttnn.launch(compute, inputs.x, us, pure=not flips)
 
 @space.variant(recipe=lambda: {"matmul": call("Program", us=100)}, where=lambda: False)
 def today(device, inputs, config):

@@ -93,9 +93,8 @@ def kernel(inputs, fault, us, pause=0):
             raise RuntimeError(ERRORS[fault])
         if fault == "typo":
             raise NameError("name '<b>cb</b>' is not defined")
-        return ttnn.launch(
-            compute, inputs.x, us, dtype=ttnn.float32 if fault == "wrong_dtype" else ttnn.bfloat16
-        )
+        dtype = ttnn.float32 if fault == "wrong_dtype" else ttnn.bfloat16
+        return ttnn.launch(compute, inputs.x, us, dtype=dtype, pure=fault in ("none", "one_bit"))
 
     return run
 

@@ -226,14 +226,24 @@ def _write(tensor, values):
 # Ops
 
 
-def launch(compute, like, us=0.0, shape=None, **options):
-    """An op that takes `us` and writes `compute()` to a new tensor, now or whenever its trace is replayed."""
+def launch(compute, like, us=0.0, shape=None, pure=False, **options):
+    """An op that takes `us` and writes `compute()` to a new tensor, now or whenever its trace is replayed.
+
+    A `pure` one has no other effect, so it computes nothing in the thousands of replays that only time it.
+    """
     zeros = np.zeros if isinstance(like.data, np.ndarray) else torch.zeros
     out = Tensor(zeros(shape or like.shape), **options)
     if state.graph is not None:
         state.graph.append({"node_type": "function_start", "params": {"name": "FakeDeviceOperation"}})
-    written = SimpleNamespace(data=out.data)  # A trace keeps no tensor alive.
-    _enqueue(lambda: _write(written, compute()), us)
+    written = weakref.ref(out.data)  # A trace keeps no tensor alive.
+
+    def work():
+        if (data := written()) is not None:
+            data[...] = compute()
+        elif not pure:
+            compute()
+
+    _enqueue(work, us)
     return out
 
 
@@ -269,7 +279,7 @@ def copy(source, target):
 
 @Operation
 def add(a, b):
-    return launch(lambda: a.data + b.data + (HOST / f"broken-{CARD}").exists(), a)
+    return launch(lambda: a.data + b.data + (HOST / f"broken-{CARD}").exists(), a, pure=True)
 
 
 CLASH = "TT_THROW info: Statically allocated circular buffers clash with L1 buffers"
@@ -285,7 +295,7 @@ def _multiply(a, b, keywords):
     state.matmuls.append(keywords)
     weights = b.data.swapaxes(-1, -2) if keywords.get("transpose_b") else b.data
     shape = *a.shape[:-1], weights.shape[-1]
-    return launch(lambda: a.data @ weights, a, MATMUL_US * BYTES.get(b.dtype, 2), shape)
+    return launch(lambda: a.data @ weights, a, MATMUL_US * BYTES.get(b.dtype, 2), shape, pure=True)
 
 
 @Operation
@@ -309,7 +319,8 @@ def scale(x, *, factor, cores=1, compute_kernel_config):
     fidelity = compute_kernel_config.math_fidelity.name
     ripple = 1 + ERROR[fidelity] * torch.arange(x.data.numel()).sin().reshape(x.shape)
     wrong = state.crowded and cores == 4
-    return launch(lambda: x.data.float() * factor * ripple + 9 * wrong, x, us=40 * COST[fidelity] / cores)
+    us = 40 * COST[fidelity] / cores
+    return launch(lambda: x.data.float() * factor * ripple + 9 * wrong, x, us, pure=True)
 
 
 # The device
