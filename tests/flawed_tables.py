@@ -12,6 +12,7 @@ from dataclasses import fields
 
 import pytest
 from click.testing import CliRunner
+from preloading import warm_up
 from support import FAKE_CARD
 
 import autotune.api
@@ -23,7 +24,6 @@ from autotune.model.checking import hook
 from autotune.model.checking import model as checked_model
 from autotune.model.checking.command import Durations, Ending, ModelCommand
 from autotune.model.launch import failure_of
-from autotune.ops.call_spaces import shipped
 from autotune.space.rewrite import Rewrite, pattern_of
 from autotune.tables.file import Table
 
@@ -119,7 +119,6 @@ def forked(command, folder, module, limits, **settings):
     assert max(limits.total, limits.silence) < math.inf
     if os.path.exists("wedged"):
         raise CardLost("Card 0 needs a reset.")
-    shipped()  # or else each fork would import them
     if not (child := os.fork()):
         status = 1
         try:
@@ -138,6 +137,7 @@ def forked(command, folder, module, limits, **settings):
 
 @pytest.fixture
 def setting(processes, monkeypatch):
+    warm_up()
     monkeypatch.setattr(ModelCommand, "run", forked)
     monkeypatch.setattr(checked_model, "PAUSES", (0, 0))
     return processes

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from preloading import warm_up
 
 import autotune
 from autotune import api
@@ -115,9 +116,6 @@ def night(card, options):
 
 def in_a_process(card, options):
     """Run a night, and say whether it got to its end."""
-    import autotune.api.studies  # once, and not in each process
-
-    assert autotune.api.studies
     process = multiprocessing.get_context("fork").Process(target=night, args=(card, options))
     process.start()
     process.join()
@@ -129,6 +127,7 @@ def in_a_process(card, options):
 @pytest.fixture
 def nights(tmp_path, monkeypatch):
     """One night after another on the model card. Each returns the time that the table then holds."""
+    warm_up()
     (tmp_path / "tmp").mkdir()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path[:])

@@ -2,12 +2,14 @@
 
 Those imports are most of what a short study costs. So `subprocess` asks the server for any plain Python
 command. What it gets is a real child process, with its own signals, session, descriptors, environment and
-command line, and with neither the tuner nor ttnn imported. A command that a fork cannot stand for starts as
-usual, and so does everything in a test that is marked `cold`.
+command line. It has not imported ttnn, and has the tuner's modules only if it is a command, a worker or a
+model under a hook. A command that a fork cannot stand for starts as usual, and so does everything in a test
+that is marked `cold`.
 """
 
 import atexit
 import ctypes
+import functools
 import gc
 import importlib
 import inspect
@@ -22,8 +24,11 @@ import sys
 import tempfile
 import threading
 import types
+import weakref
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[1]
+STARTUP = ROOT / "autotune/model/startup"
 LIBRARIES = (
     *("torch", "numpy", "pandas", "scipy.optimize", "scipy.special", "safetensors.torch", "optuna"),
     *("sqlalchemy.orm", "sqlalchemy.dialects.sqlite", "alembic.command", "alembic.config"),
@@ -185,6 +190,9 @@ def run(request):
     _open_streams(unbuffered=request.words[1] == "-u" or bool(os.environ.get("PYTHONUNBUFFERED")))
     paths = os.environ["PYTHONPATH"].split(os.pathsep) if os.environ.get("PYTHONPATH") else []
     sys.path[:1] = map(os.path.abspath, paths)
+    is_command = words[0] == "-m" and words[1].startswith("autotune") and paths[:1] == [str(ROOT)]
+    if not (is_command or str(ROOT) in words or str(STARTUP) in paths):
+        _forget_the_tuner()
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     sys.orig_argv, sys.argv = request.words, [words[0], *words[2:]] if words[0] in ("-c", "-m") else words
     sys.modules.pop("sitecustomize", None)
@@ -203,6 +211,12 @@ def run(request):
         exec(compile(script.read_bytes(), script, "exec"), vars(main))
 
 
+def _forget_the_tuner():
+    sys.meta_path.remove(sys.modules["autotune.aliases"].ShippedHelpers)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "autotune"]:
+        del sys.modules[name]
+
+
 def _open_streams(unbuffered):
     sys.stdin = sys.__stdin__ = open(0, closefd=False)  # noqa: SIM115
     for fd, name, errors in ((1, "stdout", sys.stdout.errors), (2, "stderr", "backslashreplace")):
@@ -213,18 +227,51 @@ def _open_streams(unbuffered):
         setattr(sys, f"__{name}__", stream)
 
 
+@functools.cache
+def load_revisions_once():
+    """Alembic runs the file of every revision, Optuna's too, whenever a database is opened."""
+    from alembic import util
+
+    load, load_once = util.load_python_file, functools.cache(util.load_python_file)
+    util.load_python_file = lambda folder, name: (load if name == "env.py" else load_once)(folder, name)
+
+
+@functools.cache
+def warm_up():
+    """Do once what each fork of this process would repeat: the imports, and all that is slow at first."""
+    for name in LIBRARIES:
+        importlib.import_module(name)
+    for file in sorted(ROOT.glob("autotune/*/**/*.py")):
+        if file.parent != STARTUP and "migrations" not in file.parts:
+            name = ".".join(file.relative_to(ROOT).with_suffix("").parts)
+            importlib.import_module(name.removesuffix(".__init__"))
+
+    from autotune.ops.call_spaces import shipped
+    from autotune.store.database import Database
+    from autotune.tables.file import render
+
+    load_revisions_once()
+    with tempfile.TemporaryDirectory() as folder:
+        Database(Path(folder, "first.db")).close()
+    sys.modules["sqlalchemy.orm"].configure_mappers()
+    shipped()
+    render("", [], "")
+    gc.freeze()  # so that no fork copies it all in a collection
+
+
 def preload():
     """Import the libraries for good: taking them apart would cost each fork half a second as it exits."""
     loaded, libc = {}, ctypes.CDLL(None)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(loaded))
     atexit.register(lambda: [sys.modules.pop(name, None) for name in loaded])  # The first runs last.
     before = set(sys.modules)
-    for name in LIBRARIES:
-        importlib.import_module(name)
-    sys.modules["optuna"].storages.RDBStorage("sqlite://").engine.dispose()  # The first is the slowest.
+    sys.path.insert(0, str(ROOT))
+    warm_up()
+    del sys.path[0]
+    for finalizer in weakref.finalize._registry:  # torch's would take back each of its operators
+        finalizer.atexit = False
     loaded |= {name: sys.modules[name] for name in sys.modules.keys() - before}
     libc.on_exit(libc._exit, None)  # which skips the destructors of torch's C++
-    gc.freeze()
 
 
 def main():

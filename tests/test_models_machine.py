@@ -4,7 +4,6 @@ The card is a model. Each command and each run of a model is a fork, on the fake
 """
 
 import contextlib
-import gc
 import importlib
 import json
 import multiprocessing
@@ -22,7 +21,6 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 from model_card import ModelCard
 from model_card import nights as nights
-from preloading import LIBRARIES
 from support import Commands
 
 import autotune
@@ -33,7 +31,11 @@ from autotune.space.gates import Figures, Outcome
 from autotune.space.loader import load_space
 from autotune.tables.file import Table
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.usefixtures("nights"),
+    pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning"),
+]
 CORES = (8, 4, 2)
 CALLS = {"a.py": (1.5,), "b.py": (1.5, 2.0)}  # what each model stretches by
 OWN = (1, "HiFi4")
@@ -241,26 +243,14 @@ class Models(RuleBasedStateMachine):
         return forked(ask) if Path(table).exists() else dict.fromkeys(CALLS["b.py"], OWN)
 
 
-@pytest.fixture
-def models(nights):
-    """Gives the machine, once everything that its forks need is imported."""
-    for name in (*LIBRARIES, "autotune.api.models", "autotune.api.studies", "autotune.tables.verifying"):
-        importlib.import_module(name)
-    gc.freeze()  # so that no fork copies it all in a collection
-    yield Models
-    gc.unfreeze()
-
-
-@pytest.mark.slow
-def test_no_sequence_of_commands_on_two_models_serves_what_was_not_proved(models):
+def test_no_sequence_of_commands_on_two_models_serves_what_was_not_proved():
     examples = int(os.environ.get("AUTOTUNE_TESTS_NIGHTS", "12")) // 3
     limits = {"max_examples": examples, "stateful_step_count": 8, "phases": [Phase.generate]}
-    run_state_machine_as_test(models, settings=settings(**limits, suppress_health_check=list(HealthCheck)))
+    run_state_machine_as_test(Models, settings=settings(**limits, suppress_health_check=list(HealthCheck)))
 
 
-@pytest.mark.slow
-def test_a_budget_outlives_other_commands_and_an_upgrade_until_it_is_given_up(models):
-    host, bought = models(), (4, "HiFi2")
+def test_a_budget_outlives_other_commands_and_an_upgrade_until_it_is_given_up():
+    host, bought = Models(), (4, "HiFi2")
     host.begin({8: "a.py"}, min_pcc=0.9999)
     host.study()
     host.export("other.py")
@@ -279,9 +269,8 @@ def test_a_budget_outlives_other_commands_and_an_upgrade_until_it_is_given_up(mo
     assert "gives up the accuracy budget" in Path("said").read_text()
 
 
-@pytest.mark.slow
-def test_an_entry_that_fails_its_soak_on_a_new_ttnn_is_not_renewed_and_a_night_replaces_it(models):
-    host = models()
+def test_an_entry_that_fails_its_soak_on_a_new_ttnn_is_not_renewed_and_a_night_replaces_it():
+    host = Models()
     host.begin({8: "in_a_soak_on_ttnn_2"}, min_pcc=0.9999)
     assert host.now() == (8, "HiFi2")
     host.upgrade_ttnn()
@@ -292,9 +281,8 @@ def test_an_entry_that_fails_its_soak_on_a_new_ttnn_is_not_renewed_and_a_night_r
     assert "bought on another ttnn" in Table.read(Path("t.py")).checked["notes"][0]
 
 
-@pytest.mark.slow
-def test_a_config_that_the_model_refused_for_a_budget_is_never_exported(models):
-    host = models()
+def test_a_config_that_the_model_refused_for_a_budget_is_never_exported():
+    host = Models()
     host.begin({4: "a.py", 8: "a.py"}, min_pcc=0.9999, trials=3)
     assert {(1.5, 4, "HiFi4"), (1.5, 8, "HiFi4")} <= logged("refusals")  # one as a trade, one as a winner
     host.study()
