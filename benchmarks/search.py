@@ -205,11 +205,10 @@ def report_settling(title: str, sweeps: dict[str, Sweep], seeds: int) -> None:
             plateau, best = Plateau(), 0.0
             for row in picks("pool", sweep, seed, prior):
                 plateau.add(1 / speed[row] if speed[row] else None)
-                best = max(best, speed[row])
+                best, trials = max(best, speed[row]), trials + 1
                 if plateau.settled(len(speed), guided=prior is not None):
                     break
             close += best >= 1 / (1 + GAIN)
-            trials += plateau.trials
         rows.append((name, close / seeds, trials / seeds, len(speed)))
     share, spent, configs = np.mean([row[1:] for row in rows], 0)
     missed = [[name, float(close), round(trials), size] for name, close, trials, size in rows if close < 1]

@@ -29,7 +29,7 @@ def test_one_chip_of_a_p300_opens_and_tells_its_own_l1(run, monkeypatch):
     try:
         device = DeviceRunner(job, slot, Supervision(threading.Event(), print)).open()
     finally:
-        slot.release()
+        slot.close()
     assert slot.p300
     assert device.hardware(0).l1_bytes == pytest.approx(1_461_376 - 16384, abs=1024)
 

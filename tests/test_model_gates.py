@@ -159,7 +159,7 @@ def test_a_config_that_may_change_bits_must_keep_those_of_an_exact_output_in_its
     for name, value in card.env.items():
         monkeypatch.setenv(name, value)
     with ExitStack() as cleanup:
-        verifier = Verifier(card.folder, Options(device="card"), 0, threading.Event(), cleanup)
+        verifier = Verifier(card.folder, Options(device="card"), threading.Event(), cleanup)
         assert verifier.soak(entry, 16, math.inf).failure is None
         spoilt.touch()
         outcome = verifier.soak(entry, 16, math.inf)

@@ -87,7 +87,7 @@ def test_an_error_in_spending_the_budget_leaves_the_entries_that_had_passed(sett
 def test_a_soak_takes_the_first_of_several_cards_and_leaves_the_rest(run, setting):
     run.write(".host/dev/tenstorrent/1", "")
     with ExitStack() as cleanup:
-        Verifier(run.folder, Options(device="card", cards=[1, 0]), 0, threading.Event(), cleanup)
+        Verifier(run.folder, Options(device="card", cards=[1, 0]), threading.Event(), cleanup)
         assert [slot.card for slot in take_slots("card", [0], cleanup)] == [0]
 
 

@@ -37,7 +37,7 @@ def probed(tmp_path, monkeypatch):
         return {probe: runner.probe(probe, candidate) for probe in task.space.probes}
 
     yield run
-    slot.release()
+    slot.close()
 
 
 def timed(outcomes):

@@ -211,7 +211,7 @@ def test_a_config_compiled_ahead_adds_nothing_to_the_cache_when_it_runs(run, mon
         assert (said, len(build_keys(runner.slot.cache)), cache_bytes(runner.slot.cache)) == ([], 1, before)
     finally:
         runner.rest()
-        slot.release()
+        slot.close()
 
 
 PADDED = """
@@ -244,7 +244,7 @@ def test_a_matmul_that_sums_its_padding_or_frees_its_input_is_refused(run, monke
             for variant in ("minimal", "mcast2d", "frees")
         )
     finally:
-        slot.release()
+        slot.close()
     assert minimal[0] == "inaccurate" and "on the dirty_padding inputs" in minimal[1]
     assert mcast2d == ("ok", "")
     assert frees == ("unstable", "it deallocates its input x")

@@ -14,11 +14,13 @@ from pathlib import Path
 from typing import Concatenate, Generic, Literal, NamedTuple, ParamSpec, TypeVar
 
 from autotune.defaults import DEFAULT_CACHE_LIMIT, DEFAULT_COMPILE_TIMEOUT, DEFAULT_MIN_FREE_DISK, SIZE, TIME
+from autotune.errors import Interrupted
 from autotune.hardware import Hardware, hardware
 from autotune.space.declare import Baseline
 from autotune.space.gates import Limits, Outcome
 from autotune.space.params import Value
 from autotune.space.pool import Candidate
+from autotune.words import show
 
 Answer = TypeVar("Answer")
 Owner = TypeVar("Owner")
@@ -107,9 +109,13 @@ class Supervision:
     """How a run watches over its workers. It sets `stop` to end them, and `say` tells the user."""
 
     stop: threading.Event
-    say: Callable[[str], None]
+    say: Callable[[str], None] = lambda text: show(text, err=True)
     options: WorkerOptions = field(default_factory=WorkerOptions)
     night_ends: float | None = None  # by `time.monotonic`; an absent card is awaited until then
+
+    def pause(self, seconds: float = 0.2) -> None:
+        if self.stop.wait(seconds):
+            raise Interrupted
 
 
 class Runner(ABC):

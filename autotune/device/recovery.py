@@ -14,7 +14,7 @@ from autotune.device.job import Answer, Device, Opening, Request, Stage, Supervi
 from autotune.device.process import WorkerProcess
 from autotune.device.slot import Outage, Slot, Worker, describe_process, node, present_cards
 from autotune.device.worker.session import Session
-from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError
+from autotune.errors import AutotuneError, CodeChanged, UsageError
 from autotune.files import Stamp, stamp
 
 CARD_RUN_SECONDS = 30.0
@@ -152,8 +152,7 @@ class DeviceStarter:
             while not slot.worth_trying:
                 if slot.peer_is_free:
                     raise CardAway(f"{slot.name} is busy or absent.")
-                if self.supervision.stop.wait(0.1):
-                    raise Interrupted
+                self.supervision.pause(0.1)
             before, was_held = self._node_stamp(), slot.held_by
             try:
                 start()

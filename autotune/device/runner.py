@@ -14,7 +14,7 @@ from autotune.device.recovery import CardAway, CardLost, DeviceStarter, StartFai
 from autotune.device.slot import Slot, Worker, board, clock_mhz
 from autotune.device.worker.loaded import LoadedSpace
 from autotune.device.worker.session import Session
-from autotune.errors import AutotuneError, CodeChanged, Interrupted, UsageError
+from autotune.errors import AutotuneError, CodeChanged, UsageError
 from autotune.files import stamp
 from autotune.space.gates import HAZARDS, Cause, Limits, Outcome
 from autotune.space.pool import Candidate
@@ -257,8 +257,8 @@ def open_all(runners: Sequence[DeviceRunner]) -> tuple[Device, list[DeviceRunner
                 away.append(runner)
             except CardLost as error:
                 losses.append(str(error))
-        if away and not opened and runners[0].supervision.stop.wait(0.2):
-            raise Interrupted
+        if away and not opened:
+            runners[0].supervision.pause()
     if not opened:
         raise CardLost(" ".join(losses))
     device = opened[0].device

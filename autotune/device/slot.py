@@ -115,7 +115,7 @@ class Outage:
 
 @dataclass(eq=False)
 class Slot:
-    """The sole use of a card, or of a simulator's private folder, until `release`."""
+    """The sole use of a card, or of a simulator's private folder, until it is closed."""
 
     name: str
     card: int | None
@@ -188,7 +188,7 @@ class Slot:
         if worker:
             worker.process.close()
 
-    def release(self) -> None:
+    def close(self) -> None:
         self.close_worker()
         os.close(self.lock)
 
@@ -204,7 +204,7 @@ def take_cards(wanted: Sequence[int]) -> list[Slot]:
     while len(slots := _take_free(choices, needed)) < needed:
         taken = [slot.card for slot in slots]
         for slot in slots:
-            slot.release()
+            slot.close()
         if time.monotonic() > deadline:
             busy = ", ".join(str(card) for card in choices if card not in taken)
             raise AutotuneError(f"Card {busy} is in use by another study. Two studies never share a card.")

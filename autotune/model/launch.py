@@ -6,7 +6,7 @@ import json
 import os
 import signal
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -38,12 +38,9 @@ def environment_for(simulated: Hardware | None) -> Iterator[Mapping[str, str]]:
     """A simulator's folder is that of the studies, so that no kernel is compiled twice."""
     if simulated is None:
         yield os.environ
-        return
-    slot = take_folder("sim")
-    try:
-        yield environment("sim", slot.folder, arch=simulated.arch, grid=simulated.grid)
-    finally:
-        slot.release()
+    else:
+        with closing(take_folder("sim")) as slot:
+            yield environment("sim", slot.folder, simulated.arch, simulated.grid)
 
 
 def start_command(

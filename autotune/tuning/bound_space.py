@@ -59,7 +59,7 @@ def bind_space(
     modules = [name for name in needed if on_ttnn and module_file(name)]
     arch, grid = options.arch or space.arch, options.grid or space.grid
     reserve_l1 = space.reserve_l1 if options.reserve_l1 is None else options.reserve_l1
-    task = Task(space, hardware(arch, grid, reserve_l1), options.settings, modules)
+    task = Task(space, hardware(arch, grid, reserve_l1), options.set, modules)
 
     skipped = {}  # the variants that the device cannot run, each with the reason
     for name, variant in space.variants.items():
@@ -88,7 +88,7 @@ def bind_space(
     job = Job(
         space=space.path,
         device=device,
-        settings=options.settings,
+        settings=options.set,
         real_inputs=_real_inputs(space, options, missing_inputs_ok),
         modules=modules,
         arch=arch,

@@ -29,9 +29,9 @@ LONE_BASELINE_SAMPLES = 5  # where nothing challenges it
 class Finals:
     """If their card is lost, the finals are held again on the next, and keep what they have found."""
 
-    def __init__(self, trials: Trials, pause: Callable[[], None]) -> None:
+    def __init__(self, trials: Trials) -> None:
         self._plan, self._store, self._options = trials.plan, trials.store, trials.options
-        self._trials, self._pause, self._say = trials, pause, trials.progress.say
+        self._trials, self._say = trials, trials.progress.say
         self.soaked: dict[int, int] = {}  # calls, by trial id
         self._finalists: dict[int, Finalist] = {}
         self._withdrawn: set[int] = set()
@@ -44,7 +44,7 @@ class Finals:
             return
         self._runner = state.runner
         while not self._store.take_finals():
-            self._pause()
+            self._trials.pause()
         try:
             self._do_what_is_due(state, deadline)
         finally:
@@ -56,9 +56,10 @@ class Finals:
             self._trials.anchor(state)
             with contextlib.suppress(Withdrawn):  # Then the next best has its turn.
                 self._soak(trial, self._options.soak, None)
-        measured = self._plan.facts.measured
+        measured, proof = self._plan.facts.measured, self._store.proof()
         asked = self._options.soak and not self._trials.by_hand  # for a soak of the winner, now
-        due = measured and (asked or not self._is_proved(self._demand(deadline)))
+        proved = proof and proof_stands(proof, self._trials.refresh()) and proof.holds(self._demand(deadline))
+        due = measured and (asked or not proved)
         while not due and (trial := self._next_to_gate()):
             self._trials.anchor(state)
             self._say(f"Gating trial {trial.number} again.")
@@ -100,10 +101,6 @@ class Finals:
             soak_calls=soak or SOAK_CALLS,
             soak_seconds=None if soak else seconds,
         )
-
-    def _is_proved(self, demand: Demand) -> bool:
-        proof = self._store.proof()
-        return bool(proof and proof_stands(proof, self._trials.refresh()) and proof.holds(demand))
 
     def _prove(self, demand: Demand, deadline: float) -> None:
         """Choose a winner, and the best drop-in if the winner is none."""

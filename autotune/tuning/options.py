@@ -71,6 +71,9 @@ class Options(WorkerOptions):
         for name in (*TIMES, *SIZES):
             if isinstance(typed := getattr(self, name), str):
                 object.__setattr__(self, name, (TIME if name in TIMES else SIZE).read(typed))
+        many = list | tuple | range
+        lists = {name: [*given] if isinstance(given, many) else [given] for name, given in self.set.items()}
+        object.__setattr__(self, "set", lists)
         for name in ("variants", "cards"):
             if isinstance(one := getattr(self, name), str | int):
                 object.__setattr__(self, name, [one])
@@ -83,12 +86,6 @@ class Options(WorkerOptions):
         require_valid_pcc(self.min_pcc)
         if not 0 <= self.seed < 2**32:
             raise UsageError(f"--seed must be from 0 to {2**32 - 1}.")
-
-    @property
-    def settings(self) -> dict[str, list[Any]]:
-        """`set`, with a list for every name."""
-        many = (list, tuple, range)
-        return {name: list(given) if isinstance(given, many) else [given] for name, given in self.set.items()}
 
 
 @dataclass(frozen=True)

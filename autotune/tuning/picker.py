@@ -68,13 +68,11 @@ class BitForecast:
 class Plateau:
     """Follows a search's results, in the order in which they came."""
 
-    trials = 0
     stale = 0  # trials since the last gain
     _mark = math.inf
 
     def add(self, latency: float | None) -> None:
         """`latency` is None for a trial that cannot win. Small gains count once they add up."""
-        self.trials += 1
         self.stale += 1
         if latency and latency < self._mark * (1 - GAIN):
             self._mark, self.stale = latency, 0
@@ -98,7 +96,7 @@ class Picker:
         self._open = self.searched.copy()  # rows that may still be handed out
         self._told = np.zeros(len(plan.pool), bool)  # rows whose results the sampler has
         self._queue = deque(plan.first)
-        self._untried_variants = list(plan.pool.values[0])
+        self._untried_variants = dict.fromkeys(plan.pool.values[0])
         self._bits = BitForecast(plan.numerics, plan.pool.codes[:, 0])
         self._all, self._drop_ins = Plateau(), Plateau()
         self._begun: set[int] = set()  # by any command, so that a resumed study keeps the shares
@@ -161,8 +159,7 @@ class Picker:
         self._open[row] = False
         self._begun.add(row)
         variant = self._plan.pool.values[0][self._plan.pool.codes[row, 0]]
-        if variant in self._untried_variants:
-            self._untried_variants.remove(variant)
+        self._untried_variants.pop(variant, None)
 
     def _preferences(self) -> Iterator[Mask]:
         """Parts of the pool for this trial. The first that has an untried row is taken."""

@@ -35,7 +35,7 @@ from autotune.tuning.race_and_duel import Rounds
 REPEATED_OPTIONS = ("arch", "grid", "dispatch", "reserve_l1", "gate", "min_pcc", "error_factor", "model_repo")
 
 
-@dataclass(kw_only=True)
+@dataclass
 class StudyPlan:
     """`pool` has every config that the run knows, and the masks and rows here refer to it."""
 
@@ -44,11 +44,11 @@ class StudyPlan:
     pool: Pool
     listed: int  # the rows to search; a baseline outside them comes after
     baseline: Candidate | None
-    prior: Callable[[Candidate], float | None] | None  # the estimate of a config's time
     drop_in: Mask
     numerics: NDArray[np.intp]  # equal for configs that are expected to give equal bits, or -1
+    prior: Callable[[Candidate], float | None] | None = None  # the estimate of a config's time
     today: Today | None = None  # a recorded sweep has no space, and nor have a model's knobs
-    described: Callable[[Candidate], Description] = lambda candidate: Description()  # without a space
+    describe: Callable[[Candidate, Study], Description] = lambda candidate, study: Description()
     rounds: Rounds = field(default_factory=Rounds)  # of the finals
     first: Sequence[int] = ()  # the rows to try before any other
     past_winners: Collection[str] = ()  # their keys; they enter the finals
@@ -58,9 +58,6 @@ class StudyPlan:
         """The config's row, if it is among those that this run searches."""
         row = self.pool.find(candidate)
         return row if row is not None and row < self.listed else None
-
-    def describe(self, candidate: Candidate, study: Study) -> Description:
-        return self.today.describe(candidate, study) if self.today else self.described(candidate)
 
     def review(self, trial: Trial, study: Study) -> Trial:
         if self.today is None:
@@ -94,6 +91,14 @@ class ReplayRunner(Runner):
         return Outcome(status, f"recorded as {reason or status}", latency_us=latency)
 
 
+def plan_pool(facts: StudyFacts, runner: Runner, pool: Pool, baseline: Candidate | None) -> StudyPlan:
+    """A study without a space. It knows of no drop-ins, nor which configs give equal bits."""
+    size, key = len(pool), trial_key(baseline) if baseline else None
+    last_run = LastRun(options=[], configs=size, space_rules=astuple(Rules.of(facts)))
+    facts = replace(facts, baseline_key=key, last_run=last_run)
+    return StudyPlan(facts, [runner], pool, size, baseline, np.zeros(size, bool), np.full(size, -1))
+
+
 def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
     name = path.name.removesuffix(".gz").rpartition(".")[0] or path.stem
     arch, grid = sweep.fields.get("arch"), sweep.fields.get("device_grid")
@@ -108,8 +113,6 @@ def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
         grid=str(grid) if grid else None,
         problem=sweep.fields,
         command=["--replay", str(path)],
-        last_run=LastRun(options=[], configs=len(sweep.pool), space_rules=("accurate", 0.0, 0.0)),
-        baseline_key=trial_key(baseline) if baseline else None,
         baseline_source="declared" if baseline else None,
         latency_source="replayed",
         calls=sweep.calls,
@@ -118,16 +121,8 @@ def plan_sweep(sweep: Sweep, path: Path) -> StudyPlan:
         error_factor=0.0,
     )
     prior_for = next((op.sweep_prior for op in shipped() if sweep.fields.get("op") in op.functions), None)
-    return StudyPlan(
-        facts=facts,
-        runners=[ReplayRunner(sweep)],
-        pool=sweep.pool,
-        listed=len(sweep.pool),
-        baseline=baseline,
-        prior=prior_for(sweep.fields) if prior_for else None,
-        drop_in=np.zeros(len(sweep.pool), bool),
-        numerics=np.full(len(sweep.pool), -1),
-    )
+    plan = plan_pool(facts, ReplayRunner(sweep), sweep.pool, baseline)
+    return replace(plan, prior=prior_for(sweep.fields) if prior_for else None)
 
 
 def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunner]) -> StudyPlan:
@@ -163,6 +158,7 @@ def plan_space(bound: BoundSpace, options: Options, devices: Sequence[DeviceRunn
         drop_in=task.drop_in(whole, baseline, options.for_budget),
         numerics=task.numerics(whole),
         today=today,
+        describe=today.describe,
         first=[int(rows.argmax()) for rows in first if rows.any()],
         notes=notes,
     )
@@ -198,6 +194,9 @@ def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyF
         setup["as_declared"] = unchanged
     if space.covers:
         setup["covers"] = list(space.covers)
+    repeated = {name: getattr(options, name) for name in REPEATED_OPTIONS}
+    settings = [setting(*item) for item in setup["set"].items()]
+    inputs = [f"{name}={file}" for name, file in options.inputs.items()]
     roofline, bound = task.ask("roofline") or (None, None)
     return StudyFacts(
         space=space.name,
@@ -217,7 +216,7 @@ def facts_of(today: Today, job: Job, device: Device, options: Options) -> StudyF
         problem=task.fields,
         inferred=task.inferred,
         setup=setup,
-        command=_command(setup, job.device, options),
+        command=[setup["space"], *option_words(device=job.device, **repeated, set=settings, inputs=inputs)],
         baseline_key=trial_key(today.baseline),
         latency_source="measured" if job.device == "card" else "estimated",
         checked_on="emulation" if emulated else job.device,
@@ -237,13 +236,6 @@ def _input_digests(task: Task, job: Job) -> dict[str, str]:
     if task.recorded_call:
         digests["the call"] = identity(asdict(task.recorded_call))
     return digests
-
-
-def _command(setup: Setup, device: str, options: Options) -> list[str]:
-    repeated = {name: getattr(options, name) for name in REPEATED_OPTIONS}
-    settings = [setting(*item) for item in setup["set"].items()]
-    inputs = [f"{name}={file}" for name, file in options.inputs.items()]
-    return [setup["space"], *option_words(device=device, **repeated, set=settings, inputs=inputs)]
 
 
 def _last_run(task: Task, pool: Pool, options: Options) -> LastRun:

@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import optuna
@@ -19,7 +18,7 @@ from autotune.defaults import TTNN_DEVICES
 from autotune.device.job import Job, Supervision
 from autotune.device.runner import DeviceRunner
 from autotune.device.slot import Slot, present_cards, take_cards, take_folder
-from autotune.errors import AutotuneError, Interrupted, UsageError
+from autotune.errors import AutotuneError, UsageError
 from autotune.judge.records import StudyFacts, Trial
 from autotune.space.gates import HAZARDS
 from autotune.store.database import Database
@@ -105,9 +104,7 @@ def take_slots(device: str, wanted: Sequence[int], cleanup: ExitStack) -> list[S
         slots = take_cards(wanted) if device == "card" else [take_folder(device)]
     except OSError as error:
         raise AutotuneError(f"Cannot lock the {device} device: {error}") from None
-    for slot in slots:
-        cleanup.callback(slot.release)
-    return slots
+    return [cleanup.enter_context(closing(slot)) for slot in slots]
 
 
 def slots_of(options: Options, device: str, cleanup: ExitStack, most: int | None = None) -> list[Slot]:
@@ -118,21 +115,22 @@ def slots_of(options: Options, device: str, cleanup: ExitStack, most: int | None
     return slots
 
 
-@dataclass
 class Resources:
-    """Each thing is taken when it is first needed, and closing `cleanup` gives everything back."""
+    """Each thing is taken when it is first needed, and closing `cleanup` gives everything back.
 
-    options: Options
-    device: str
-    night_ends: float  # by `time.monotonic`; a database that is away is awaited until then
-    progress: Progress = field(default_factory=Progress)
-    stop: threading.Event = field(default_factory=threading.Event)
-    cleanup: ExitStack = field(default_factory=ExitStack)
+    A database that is away is awaited until `night_ends`, a time of `time.monotonic`. Only an explicit
+    `--time` makes a run wait as long for a card, or for a space that is edited.
+    """
+
+    def __init__(self, options: Options, device: str, night_ends: float, stop: threading.Event) -> None:
+        self._options, self.device, self._night_ends = options, device, night_ends
+        self.progress, self.cleanup = Progress(), ExitStack()
+        self.supervision = Supervision(stop, self.progress.say, options, night_ends if options.time else None)
 
     @cached_property
     def database(self) -> Database:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        database = Database(self.options.db, self.stop, self.progress.say, self.night_ends)
+        database = Database(self._options.db, self.supervision.stop, self.progress.say, self._night_ends)
         return self.cleanup.enter_context(closing(database))
 
     @cached_property
@@ -142,22 +140,11 @@ class Resources:
     @cached_property
     def slots(self) -> list[Slot]:
         _ = self.database  # A bad --db is reported before the device takes its time to open.
-        return slots_of(self.options, self.device, self.cleanup)
-
-    @property
-    def patient_until(self) -> float | None:
-        """Only an explicit `--time` makes a run wait all night for a card, or for a space that is edited."""
-        return self.night_ends if self.options.time else None
+        return slots_of(self._options, self.device, self.cleanup)
 
     def runners(self, job: Job) -> list[DeviceRunner]:
         """One for each card or for the simulator, and none for the `estimate` device."""
         if self.device == "estimate":
             return []
-        rules = Supervision(self.stop, self.progress.say, self.options, self.patient_until)
-        runners = [DeviceRunner(job, slot, rules) for slot in self.slots]
         self.progress.say(f"Opening the {self.device} device. ttnn's output goes to {self.slots[0].log}.")
-        return runners
-
-    def pause(self, seconds: float = 0.2) -> None:
-        if self.stop.wait(seconds):
-            raise Interrupted
+        return [DeviceRunner(job, slot, self.supervision) for slot in self.slots]

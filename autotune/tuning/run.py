@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -192,8 +193,8 @@ class Run:
         self.spaces = [path.resolve() for path in self.spaces]
         self.costs_us = {path.resolve(): cost for path, cost in self.costs_us.items()}
         self._project = Project.load(options.model_repo)
-        self._resources = Resources(options, device, night_ends=start + (seconds or 0))
-        self._say = self._resources.progress.say
+        self._resources = Resources(options, device, start + (seconds or 0), threading.Event())
+        self._supervision, self._say = self._resources.supervision, self._resources.progress.say
         self._schedule = Schedule(start, start + (seconds or math.inf), measured=device == "card")
         self._edits: Counter[Path] = Counter()
         self._awaited: dict[Path, float] = {}  # until when: an edited file may be half saved
@@ -204,7 +205,7 @@ class Run:
     def execute(self) -> None:
         sweeps = [plan_sweep(read_replay(path), path) for path in self.replays]
         self._line_up()
-        with self._resources.cleanup, stopping_on_signals(self._resources.stop):
+        with self._resources.cleanup, stopping_on_signals(self._supervision.stop):
             try:
                 for plan in sweeps:
                     self._start(plan, cost_us=None)
@@ -288,7 +289,7 @@ class Run:
             elif not self._awaited:
                 return
             else:
-                self._resources.pause(1)
+                self._supervision.pause(1)
 
     def _take(self, turn: Turn) -> None:
         """A study's use of the device. One that fails leaves the schedule."""
@@ -328,7 +329,7 @@ class Run:
             if not (path and edited) or self._edits[path] >= MAX_EDITS:
                 raise
             self._edits[path] += 1
-            self._awaited[path] = max(time.monotonic() + SAVING_SECONDS, self._resources.patient_until or 0)
+            self._awaited[path] = max(time.monotonic() + SAVING_SECONDS, self._supervision.night_ends or 0)
             self._say(f"The code of {path.stem} was edited. The run goes on with the new code once it loads.")
             if tuner:
                 tuner.store.set_state("stopped")

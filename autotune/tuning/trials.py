@@ -44,6 +44,7 @@ class Trials:
 
     def __init__(self, plan: StudyPlan, options: Options, resources: Resources) -> None:
         self.plan, self.options, self.progress = plan, options, resources.progress
+        self.pause = resources.supervision.pause
         ranges, private = distributions(plan.pool), options.for_budget
         self.store = StudyStore(resources.heartbeat, plan.facts, ranges, plan.review, plan.is_stale, private)
         self._warm_start = WarmStart(plan.pool, self.store, self.progress.say)

@@ -49,8 +49,8 @@ class Tuner:
         plan.facts = replace(plan.facts, last_run=as_run(plan.facts.last_run, options))
         self.plan, self._options, self._progress = plan, options, resources.progress
         self.trials = Trials(plan, options, resources)
-        self.store, self._states, self._pause = self.trials.store, self.trials.states, resources.pause
-        self._finals = Finals(self.trials, resources.pause)
+        self.store, self._states, self._pause = self.trials.store, self.trials.states, self.trials.pause
+        self._finals = Finals(self.trials)
         self.done = options.finals  # nothing is left to search
         self._refused = 0  # configs that ttnn turned down before they were trials
         self._deadline = self._allowance = math.inf  # of this stretch, and the trials that it may still start
@@ -60,7 +60,7 @@ class Tuner:
         # The simulator measures no time, so a search there has nothing to settle on.
         ends_by_itself = options.time is not None or (options.until_settled and plan.facts.device != "sim")
         default = math.inf if ends_by_itself else DEFAULT_TRIALS.get(plan.facts.device, math.inf)
-        self._budget = options.trials or default + unlisted  # of the study's trials in all
+        self._budget = options.trials or default + unlisted  # in all; unlisted trials use up no default
 
     def introduce(self) -> None:
         """Say which study this is, and what the user should know before it runs."""
@@ -84,7 +84,9 @@ class Tuner:
             self._search_on_one(deadline, math.inf)
         else:  # A config that may have taken the host down runs alone, so that no neighbour is blamed.
             self._search_on_one(deadline, sum(map(self.store.died_in, self.trials.listed())))
-            self._search_on_all()
+            self._allowance = math.inf
+            with ThreadPoolExecutor(len(self._states)) as threads:
+                list(threads.map(self._drive_beside_others, [*self._states]))
         self.store.set_state("waiting")
 
     def conclude(self, deadline: float) -> None:
@@ -121,29 +123,20 @@ class Tuner:
                 self._states.append(self._states.pop(0))
                 self._pause()
             except CardLost as error:
-                self._states.pop(0)
-                if not self._states:
-                    raise
-                self.trials.warn(str(error))
+                self._go_on_without(self._states[0], error)
+
+    def _go_on_without(self, state: RunnerState, loss: CardLost) -> None:
+        with self.trials.lock:
+            self._states.remove(state)
+            if not self._states:
+                raise loss
+            self.trials.warn(str(loss))
 
     def _search_on_one(self, deadline: float, trials: float) -> None:
         self._deadline, self._allowance = deadline, trials
         if self.trials.baseline_due:
             self._on_one(self.trials.anchor)
         self._on_one(self._drive)
-
-    def _search_on_all(self) -> None:
-        """Each runner has a thread. `CardLost` is raised only when the last of them is gone."""
-        self._allowance = math.inf
-        with ThreadPoolExecutor(len(self._states)) as threads:
-            jobs = [(state, threads.submit(self._drive_beside_others, state)) for state in self._states]
-        for state, job in jobs:
-            try:
-                job.result()
-            except CardLost:
-                self._states.remove(state)
-                if not self._states:
-                    raise
 
     @property
     def _searching(self) -> bool:
@@ -162,8 +155,7 @@ class Tuner:
                 except CardAway:
                     self._pause()
         except CardLost as error:
-            self.trials.warn(str(error))
-            raise
+            self._go_on_without(state, error)
         except BaseException:
             self._allowance = 0  # The others end with the trial that they are on.
             raise

@@ -75,11 +75,6 @@ def _open_device(opening: Opening, trace_region: int) -> tuple[Any, str, list[st
         raise AutotuneError(f"Could not open {what}: {gist(error)}. See `autotune doctor`.") from error
 
 
-def _l1_view(device: Any) -> Any:
-    """ttnn's account of the device's L1, or None if this ttnn keeps none."""
-    return ttnn.get_memory_view(device, ttnn.BufferType.L1) if hasattr(ttnn, "get_memory_view") else None
-
-
 def ttnn_build() -> str:
     """A checksum of ttnn's libraries, since a patched build can keep the version."""
     mapped = re.findall(r"/\S*/(?:_ttnn|libtt_metal)[^/\s]*", Path("/proc/self/maps").read_text())
@@ -180,12 +175,12 @@ class Session:
         self._opening = opening
         self._device, dispatch, ignored = _open_device(opening, trace_region)
         notes = [f"The opener {opening.opener} takes no {name}, so its own choice holds." for name in ignored]
-        size, l1 = self._device.compute_with_storage_grid_size(), _l1_view(self._device)
+        size, l1_bytes = self._device.compute_with_storage_grid_size(), self._l1_view().total_bytes_per_bank
         hw = hardware(self._device.arch().name, f"{size.x}x{size.y}")
-        version, build, l1_bytes = release_of(ttnn), ttnn_build(), l1 and l1.total_bytes_per_bank
+        version, build = release_of(ttnn), ttnn_build()
         self._opened = Device(hw.arch, hw.grid, dispatch, version, build, notes=notes, l1_bytes=l1_bytes)
         self._prove_healthy()
-        self._idle_l1 = self._l1_in_use()
+        self._idle_l1 = self._l1_view().total_bytes_allocated_per_bank
         return self._opened
 
     def attach(self) -> Device:
@@ -246,11 +241,11 @@ class Session:
         gc.unfreeze()
         gc.collect()
         self._prove_healthy()
-        if self._l1_in_use() > self._idle_l1:
+        if self._l1_view().total_bytes_allocated_per_bank > self._idle_l1:
             raise AutotuneError("The last space left tensors in L1.")
 
-    def _l1_in_use(self) -> int:
-        return view.total_bytes_allocated_per_bank if (view := _l1_view(self._device)) else 0
+    def _l1_view(self) -> Any:
+        return ttnn.get_memory_view(self._device, ttnn.BufferType.L1)
 
     def _prove_healthy(self) -> None:
         """Run an op whose answer is known. The mock gives none, but shows its build key by it."""

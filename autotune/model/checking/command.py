@@ -20,14 +20,14 @@ from autotune.device.job import Opening, Supervision
 from autotune.device.process import TAIL_BYTES, Log, Process
 from autotune.device.slot import Slot, allowed_cards, present_cards
 from autotune.device.watchdog import family
-from autotune.errors import AutotuneError, Interrupted
+from autotune.errors import AutotuneError
 from autotune.hardware import Hardware
 from autotune.model.checking.hook import PULSE, SEEN
 from autotune.model.intercept import Journal
 from autotune.model.launch import failure_of, start_command
 from autotune.recipe import Data
 from autotune.tuning.options import Options, Project
-from autotune.tuning.resources import Progress, check_device_options, take_slots
+from autotune.tuning.resources import check_device_options, take_slots
 
 TRIES = 3  # at a run that the host spoils
 POLL_SECONDS = 0.2
@@ -86,7 +86,8 @@ class ModelCommand:
         self.words, self._chip, self.stop = words, chip, threading.Event()
         self._options, self._cleanup = options, cleanup
         night_ends = time.monotonic() + options.time if options.time else None
-        self._supervision = Supervision(self.stop, Progress().say, options, night_ends)
+        self._supervision = Supervision(self.stop, options=options, night_ends=night_ends)
+        self.pause = self._supervision.pause
         device = "sim" if chip else "card"
         check_device_options(options, device)
         self._on_cards = not (chip or any(map(os.getenv, environment.SELECTORS))) and bool(present_cards())
@@ -169,10 +170,6 @@ class ModelCommand:
         while disk.free_bytes(folder) < LEAST_ROOM and time.monotonic() < end:
             self.pause(POLL_SECONDS)
         disk.require_room(folder, LEAST_ROOM)
-
-    def pause(self, seconds: float) -> None:
-        if self.stop.wait(seconds):
-            raise Interrupted
 
     def _environment(self, slots: Sequence[Slot]) -> Mapping[str, str]:
         if self._chip:

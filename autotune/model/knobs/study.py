@@ -21,7 +21,7 @@ from autotune.constants import ENVIRONMENT
 from autotune.device.job import Device, LiveRunner
 from autotune.errors import AutotuneError, UsageError, unknown
 from autotune.files import identity
-from autotune.judge.records import Description, LastRun, Setup, StudyFacts
+from autotune.judge.records import Description, Setup, Study, StudyFacts
 from autotune.judge.results import FINALIST_MARGIN, StudyResults
 from autotune.model.checking.model import NO_DEVICE, Model
 from autotune.model.checking.outputs import ModelGate
@@ -36,9 +36,8 @@ from autotune.space.imports import is_own
 from autotune.space.params import MAX_VALUES, Value
 from autotune.space.pool import Candidate, Pool
 from autotune.space.syntax import mentions
-from autotune.store.study import trial_key
 from autotune.tuning.options import Options
-from autotune.tuning.planning import StudyPlan
+from autotune.tuning.planning import StudyPlan, plan_pool
 from autotune.tuning.race_and_duel import Rounds
 from autotune.tuning.resources import Resources
 from autotune.tuning.tuner import Tuner
@@ -290,7 +289,6 @@ def plan_knobs(
     values = itertools.product(*(knob.values for knob in knobs))
     pool, baseline = Pool.of(candidate_of(knobs, each) for each in values), candidate_of(knobs, own)
     singles = [[*own[:n], value, *own[n + 1 :]] for n, knob in enumerate(knobs) for value in knob.values[1:3]]
-    rules = "exact" if gate.exact else "accurate"
     option = f"--min-pcc {gate.min_pcc!r}" if gate.name == "accurate" else f"--gate {gate.name}"
     named = [params.setting(knob.name, [one for one in knob.values if one is not None]) for knob in knobs]
     facts = StudyFacts(
@@ -305,41 +303,29 @@ def plan_knobs(
         code={VARIANT: found.code},
         setup=Setup(inputs={}, set={}, knobs=named),
         command=(),
-        last_run=LastRun(options=[], configs=len(pool), space_rules=(rules, 0.0, 0.0)),
-        baseline_key=trial_key(baseline),
         baseline_source="model",
         latency_source="measured" if device == "card" else "estimated",
         checked_on=device,
         calls=1,
-        gate=rules,
+        gate="exact" if gate.exact else "accurate",
         min_pcc=0.0,
         error_factor=0.0,
     )
 
-    def describe(candidate: Candidate) -> Description:
+    def describe(candidate: Candidate, study: Study) -> Description:
         recipe = {} if candidate == baseline else {"constants": settings_of(knobs, candidate)}
         return Description(drop_in=True, recipe=recipe)
 
-    return StudyPlan(
-        facts=facts,
-        runners=[runner],
-        pool=pool,
-        listed=len(pool),
-        baseline=baseline,
-        prior=None,
-        drop_in=np.ones(len(pool), bool),
-        numerics=np.full(len(pool), -1),
-        first=[row for each in singles if (row := pool.find(candidate_of(knobs, each))) is not None],
-        described=describe,
-        rounds=ROUNDS,
-    )
+    plan = plan_pool(facts, runner, pool, baseline)
+    first = [row for each in singles if (row := pool.find(candidate_of(knobs, each))) is not None]
+    return replace(plan, drop_in=np.ones(len(pool), bool), first=first, describe=describe, rounds=ROUNDS)
 
 
 def tune(
     plan: StudyPlan, options: Options, stop: threading.Event, search_end: float, end: float
 ) -> StudyResults:
     """Search, and hold the finals. The ends are times of `time.monotonic`."""
-    resources = Resources(options, plan.facts.device, end if end < math.inf else 0, stop=stop)
+    resources = Resources(options, plan.facts.device, end if end < math.inf else 0, stop)
     with resources.cleanup:
         tuner = Tuner(plan, options, resources)
         try:

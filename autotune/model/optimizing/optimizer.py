@@ -284,7 +284,7 @@ class Optimizer:
             raise OutOfTime
         failed = []
         with ExitStack() as cleanup:
-            verifier = Verifier(self._folder, self.options, 0, self.model.command.stop, cleanup)
+            verifier = Verifier(self._folder, self.options, self.model.command.stop, cleanup)
             for entry in unproven:
                 show(f"Soaking the config of {entry.name}.", err=True)
                 outcome = verifier.soak(entry, self.options.soak or SOAK_CALLS, seconds)
