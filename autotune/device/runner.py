@@ -29,21 +29,18 @@ SIMULATOR_SLACK = 50  # a config may take this many times as long as the baselin
 class DeviceRunner(DeviceStarter, LiveRunner):
     """The runners of one slot share its worker, and each loads its space again when its turn comes."""
 
+    device: Device  # as the last worker found it
+
     def __init__(self, job: Job, slot: Slot, supervision: Supervision) -> None:
         super().__init__(job.opening, slot, supervision)
         self.job = job
         self.name = None if slot.card is None else f"{socket.gethostname()}:{slot.card}"
         self.compiles_ahead = True  # until that is found not to work here
-        self.found: Device | None = None  # as the last worker found it
+        self.kind: str | None = None  # of device that the study is on, once that is known
         self._baseline: tuple[Candidate, Limits, Outcome] | None = None
         self._input_digests: set[str] = set()
         self._stamps = {path: stamp(path) for path in job.files}
         self._trials = 0  # since the cache was last measured
-
-    @property
-    def device(self) -> Device:
-        assert self.found is not None
-        return self.found
 
     def open(self) -> Device:
         """Load the space on an open device, and refuse it if each process would draw other inputs."""
@@ -137,10 +134,9 @@ class DeviceRunner(DeviceStarter, LiveRunner):
     def _set_up(self, worker: Worker, prepare: bool) -> None:
         if worker.loaded_by is not self:
             found, card = self.ask(Request(Session.attach)), self.slot.card
-            if self.found and found.kind != self.found.kind:
-                kinds = f"{found.kind}, but the study is on {self.found.kind}"
-                raise CardLost(f"{self.slot.name} opened as {kinds}.")
-            self.found, worker.loaded_by = found, self
+            if self.kind not in (None, found.kind):
+                raise CardLost(f"{self.slot.name} opened as {found.kind}, but the study is on {self.kind}.")
+            self.device, self.kind, worker.loaded_by = found, found.kind, self
             self.board = None if card is None else (board(card) or self.name)
         if prepare:
             self._prepare(worker)
@@ -267,5 +263,5 @@ def open_all(runners: Sequence[DeviceRunner]) -> tuple[Device, list[DeviceRunner
             names = f"{opened[0].slot.name} and {runner.slot.name}"
             raise AutotuneError(f"{names} differ ({device.kind} and {runner.device.kind}). Tune them apart.")
     for runner in away:
-        runner.found = device  # which it must turn out to be
+        runner.kind = device.kind  # which it must turn out to be
     return replace(device, notes=[*losses, *device.notes]), [*opened, *away]
