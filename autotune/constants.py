@@ -36,7 +36,7 @@ class Constants:
         self._variables = self._modules.pop(ENVIRONMENT, {})
         for name in self._variables:
             self._note(knob=f"{ENVIRONMENT}:{name}", found={"own": os.environ.get(name)})
-        if objection := self._changed_variable() or self._imported_already() or self._edited_constant():
+        if objection := self._objection():
             self.withdraw(objection)
         elif knobs:
             sys.meta_path.insert(0, self)
@@ -107,17 +107,14 @@ class Constants:
                 os.environ[name] = setting["value"]
                 self._note(set=f"{ENVIRONMENT}:{name}")
 
-    def _changed_variable(self):
+    def _objection(self):
         for name, setting in self._variables.items():
             if setting and os.environ.get(name) not in (None, setting["own"], setting["value"]):
                 return _changed(ENVIRONMENT, name)
-        return None
-
-    def _imported_already(self):
         for name in self._modules.keys() & sys.modules.keys():
             if constant := self._without_its_value(name, vars(sys.modules[name])):
                 return f"{name} was imported before install(), too late for {constant}. Call install() first"
-        return None
+        return self._edited_constant()
 
     def _without_its_value(self, module, scope):
         for name, setting in self._modules.get(module, {}).items():

@@ -157,10 +157,9 @@ class CsvFile:
         if "." in text and self._delimiter != ";":
             return "."
         whole, decimal = re.sub("[.,]", "", text), text.replace(",", ".")
-        raise self.error(
-            f"{text!r} could be {whole} or {decimal}, and no other number in the file shows which. "
-            f"Write {whole} or {decimal}0, or save the file with commas between cells and decimal points."
-        )
+        cause = f"{text!r} could be {whole} or {decimal}, and no other number in the file shows which."
+        remedy = f"Write {whole} or {decimal}0, or save it with commas between cells and decimal points."
+        raise self.error(f"{cause} {remedy}")
 
     def _find_header(self, lines: Iterator[str], columns: Sequence[str]) -> tuple[str, list[str]]:
         wanted = {column_key(name): name for name in columns}

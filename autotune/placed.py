@@ -13,9 +13,6 @@ from autotune.rewriter import queue_of
 MOST_PLACED = 50_000  # tensors that are remembered. None of them outlives an inference.
 _L1_IS_FULL = re.compile(r"clash with L1 buffers|Out of Memory.* L1 ")
 _WRITES_ITS_OPERAND = re.compile(r".*(_|in_?place)|copy|assign|deallocate")
-_REMEDY = (
-    "Turn that off with install(placement=False), or run `autotune optimize` on a command that takes it."
-)
 
 
 class Placements:
@@ -23,7 +20,8 @@ class Placements:
 
     def __init__(self, ttnn, entries, table):
         self._ttnn, self._rules, self._placed, self.positional = ttnn, {}, {}, {}
-        self._hint = f"{table} keeps some results in L1, and tuning did not see this path. {_REMEDY}"
+        remedy = "Call install(placement=False), or run `autotune optimize` on a command that takes it."
+        self._hint = f"{table} keeps some results in L1, and tuning did not see this path. {remedy}"
         for entry in entries:
             for rule in placement_of(entry):
                 chip = entry["provenance"]["arch"], entry["grid"]

@@ -3,7 +3,7 @@
 It imports only the table's other modules.
 """
 
-from autotune.lookup import build_with, call_with, chip_of, describe, device_of, is_tensor
+from autotune.lookup import build_with, call_with
 
 RESULT = "result"  # among a rewrite's moves, the one that follows the call
 # These put a tensor on the device. What is on the host, and so any file of cached weights, stays as it is.
@@ -50,17 +50,6 @@ def narrowings(entries):
         for entry, rewrite in rewrites
         for name, dtype in rewrite.get("narrowed", {}).items()
     ]
-
-
-def narrowing_of(weights, tensor, args, kwargs):
-    """The entry and the dtype, among `narrowings`, for what an upload has returned. Otherwise None."""
-    if not is_tensor(tensor) or device_of({**dict(enumerate(args)), **kwargs, "device": None}) is not None:
-        return None  # It was on the device already, and so may be a result.
-    seen = describe(tensor), chip_of({"tensor": tensor})
-    for entry, uploaded, dtype in weights:
-        if seen == (uploaded, (entry["provenance"]["arch"], entry["grid"])):
-            return entry, dtype
-    return None
 
 
 def narrowed(ttnn, tensor, dtype, kwargs):

@@ -12,9 +12,9 @@ import threading
 import types
 import warnings
 
-from autotune.lookup import Lookup, chip_of, is_tensor, key_of, signature_of
+from autotune.lookup import Lookup, chip_of, describe, device_of, is_tensor, key_of, signature_of
 from autotune.placed import Placements, in_dram, placement_of
-from autotune.rewriter import UPLOADS, narrowed, narrowing_of, narrowings, rewriter, writing_to
+from autotune.rewriter import UPLOADS, narrowed, narrowings, rewriter, writing_to
 
 MOST_DECISIONS = 20_000  # that are remembered, since an argument may differ in every call
 
@@ -30,16 +30,20 @@ class Decision:
 
 
 class Server:
-    """Serves the entries that count on this ttnn. `functions` are those that `install` stands around."""
+    """Serves the entries that count on this ttnn. `functions` are those that `install` stands around.
+
+    positional: the names of the leading arguments, for each function whose calls are looked up.
+    """
 
     def __init__(self, ttnn, entries, log_misses=False, table="The table"):
         self.ttnn, self.shared, self.release = ttnn, shared_state(ttnn), release_of(ttnn)
         counting = [entry for entry in entries if counts_on(entry["releases"], self.release)]
         self.lookup, self.weights = Lookup(counting), narrowings(counting)
         self.placements = Placements(ttnn, counting, table)
-        self._positional = {**self.placements.positional, **self.lookup.positional}
+        self.positional = {**self.placements.positional, **self.lookup.positional}
         self._operations = ttnn.decorators.REGISTERED_OPERATIONS if self.placements.positional else []
-        self.functions = [*self._positional, *native_names(self._operations)]
+        self.functions = [*self.positional, *native_names(self._operations)]
+        self.stands_by_for = self.shared.hooks
         self._log_misses, self._decisions, self._refusals, self._narrow = log_misses, {}, {}, set()
 
     def install(self):
@@ -59,12 +63,16 @@ class Server:
         return tensor if self.shared.hooks else self.narrow(tensor, args, kwargs)[0]
 
     def narrow(self, tensor, args, kwargs):
-        """The tensor as the model gets it, and the entry that has narrowed it, if any."""
-        entry, dtype = narrowing_of(self.weights, tensor, args, kwargs) or (None, None)
-        if entry:
-            tensor = narrowed(self.ttnn, tensor, dtype, kwargs)
-            self._narrow.add((*tensor.shape, tensor.dtype.name))
-        return tensor, entry
+        """What an upload has returned, as the model gets it, and the entry that has narrowed it, if any."""
+        # What was on the device already may be a result.
+        if is_tensor(tensor) and device_of({**dict(enumerate(args)), **kwargs, "device": None}) is None:
+            seen = describe(tensor), chip_of({"tensor": tensor})
+            for entry, uploaded, dtype in self.weights:
+                if seen == (uploaded, (entry["provenance"]["arch"], entry["grid"])):
+                    tensor = narrowed(self.ttnn, tensor, dtype, kwargs)
+                    self._narrow.add((*tensor.shape, tensor.dtype.name))
+                    return tensor, entry
+        return tensor, None
 
     def _dump(self, function, args, kwargs):
         """The model's own cache would keep a weight narrow, even once the table is gone."""
@@ -83,7 +91,7 @@ class Server:
         return call if name else function
 
     def handle(self, name, function, args, kwargs):
-        if self.stands_by():
+        if self.stands_by_for:
             return function(*args, **kwargs)
         decision = self.decision(name, args, kwargs)
         if decision.rule or self.rewriting() or not self.placements.holds([args, *kwargs.values()]):
@@ -99,21 +107,14 @@ class Server:
         finally:
             self.shared.thread.rewriting = False
 
-    def stands_by(self):
-        return self.shared.hooks
-
     def rewriting(self):
         """A rewrite's own calls run as they were proved."""
         return getattr(self.shared.thread, "rewriting", False)
 
-    def wants(self, name):
-        """Whether the calls of this function are looked up."""
-        return name in self._positional
-
     def decision(self, name, args, kwargs):
-        if self.rewriting() or not self.wants(name):
+        if self.rewriting() or name not in self.positional:
             return Decision()
-        arguments = named(self.positional(name), args, kwargs)
+        arguments = named(self.positional[name], args, kwargs)
         try:
             seen = name, signature_of(arguments)
             if (decision := self._decisions.get(seen)) is None:
@@ -125,16 +126,13 @@ class Server:
             return Decision()
         return decision
 
-    def positional(self, name):
-        return self._positional.get(name, ())
-
     def decide(self, name, key, chip, guessing=False):
         """A placed call gets the entry that it would get without the placement."""
         decision, keywords = Decision(), {}
         decision.placement, decision.rule = self.placements.find(key, chip)
         if decision.rule:
             key, keywords = in_dram(key), decision.rule["keywords"]
-            decision.place = rewriter(self.ttnn, {"keywords": keywords}, self.positional(name))
+            decision.place = rewriter(self.ttnn, {"keywords": keywords}, self.positional[name])
         entry = decision.entry = self.lookup.find(key, chip, guessing)
         if entry is None:
             if self._log_misses and name in self.lookup.patterns:
@@ -145,7 +143,7 @@ class Server:
         try:
             if decision.refusal is None and (rewrite := entry["drop_in"]["rewrite"]).get("keywords"):
                 rewrite = writing_to(keywords.get("memory_config"), rewrite)
-                decision.run = rewriter(self.ttnn, rewrite, self.positional(name))
+                decision.run = rewriter(self.ttnn, rewrite, self.positional[name])
         except Exception as error:
             self.refuse(decision, error)
         return decision
@@ -176,12 +174,11 @@ class Server:
     def refuse(self, decision, error):
         """Calls that have run with the entry keep it, since a trace can capture only what has run before."""
         decision.run, decision.refusal = None, error
-        if self._refusals.setdefault(id(decision.entry), error) is error:
-            self.warn(decision.entry, str(error).partition("backtrace")[0])
-
-    def warn(self, entry, reason):
-        text = f"ttnn refused the config of {entry['name']}, so the model's own call runs: {reason}"
-        warnings.warn(" ".join(text.split()), stacklevel=1)
+        is_the_first = self._refusals.setdefault(id(decision.entry), error) is error
+        if is_the_first and not self.shared.hooks:  # A hook reports it in its own way.
+            name, reason = decision.entry["name"], str(error).partition("backtrace")[0]
+            text = f"ttnn refused the config of {name}, so the model's own call runs: {reason}"
+            warnings.warn(" ".join(text.split()), stacklevel=1)
 
 
 def unabridged(

@@ -176,6 +176,13 @@ def test_install_serves_what_apply_does_until_it_is_undone(tuned, model):
     assert list(ran[6]) == list(ran[7]) == ["program_config"] and "model.py" in outcome.calls[0]["sites"][0]
 
 
+def test_the_outcome_is_filled_in_although_the_block_fails(tuned, model):
+    with pytest.raises(KeyError), autotune.applied(tuned.folder / "table.py") as outcome:
+        model.by_hand()
+        raise KeyError
+    assert outcome.changed_calls == 1
+
+
 def test_a_traced_call_counts_once_for_each_replay(tuned, model):
     ttnn = model.ttnn
     with autotune.applied(tuned.folder / "table.py", quiet=True) as outcome:

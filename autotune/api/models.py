@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS, TIME
+from autotune.defaults import DEFAULT_DB, DEFAULT_PAIRS
 from autotune.device.slot import present_cards
 from autotune.errors import AutotuneError, UsageError
 from autotune.judge.entries import first_chip
@@ -67,7 +67,7 @@ def check(
     wanted, read = ModelGate.of(gate, min_pcc), Table.read(Path(table))
     arch, grid = first_chip(read.entries)
     options = Options(cards=cards, reset=reset)
-    with model_of(_words(command), device, arch, grid, _seconds(timeout), pairs, options) as model:
+    with model_of(_words(command), device, arch, grid, timeout, pairs, options) as model:
         found = check_table(read, model, wanted, db, prune, retry, prune_unused)
     report_on(read.path, db, "check", {"check": found.as_data()}, found.of_entries)
     return found
@@ -115,7 +115,7 @@ def optimize(
     ]
     options = Options(**search, device=device or "card", db=db, cards=cards, model_repo=model_repo)
     options = replace(options, drop_in=True, until_settled=trials is None)
-    with model_of(_words(command), device, arch, grid, _seconds(timeout), pairs, options) as model:
+    with model_of(_words(command), device, arch, grid, timeout, pairs, options) as model:
         if simulated and not allow_unmeasured:
             raise UsageError("The simulator's times are estimates, so optimize needs --allow-unmeasured.")
         if not simulated and not present_cards():
@@ -136,7 +136,3 @@ def optimize(
 
 def _words(command: Words) -> list[str]:
     return shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
-
-
-def _seconds(given: float | str | None) -> float | None:
-    return TIME.read(given) if isinstance(given, str) else given

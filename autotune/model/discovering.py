@@ -8,11 +8,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from autotune.errors import UNREADABLE, AutotuneError, UsageError
 from autotune.hardware import TILE, TILE_BYTES, Hardware, hardware, tiles
+from autotune.judge.records import record_from
 from autotune.model.findings import Finding, Findings, label, ranked, reason_of
 from autotune.model.intercept import Journal, Tally, scratch_folder, site_name, times_run
 from autotune.model.launch import UNSEEN, environment_for, launch, simulated_chip
@@ -27,14 +28,14 @@ from autotune.space.call import Call, TensorSpec
 from autotune.space.model import add_import_roots
 from autotune.space.op import Op
 from autotune.space.params import Value
+from autotune.store.whole_model import Discovery, ModelOp, add_discovery
 from autotune.tuning.options import Project, project_ops
 from autotune.words import count_of
 
-if TYPE_CHECKING:
-    from autotune.store.whole_model import ModelOp
-
 RECORDING = "autotune.model.recording"
 MAX_SPACES = 64  # for the calls of one function from one line, whose arguments may change at every step
+# Takes a journal and the settings of the hook `RECORDING`, runs the command, and says how that failed.
+Runner = Callable[..., str | None]
 
 
 @dataclass(frozen=True)
@@ -65,23 +66,12 @@ class Discovered:
     @property
     def ops(self) -> list[ModelOp]:
         """The longest comes first."""
-        from autotune.store.whole_model import ModelOp
-
-        return [
-            ModelOp(
-                label=label(op.finding.summary),
-                function=op.finding.function,
-                calls=op.finding.calls,
-                time_us=op.time_us or None,
-                time_source=op.time_source,
-                reason=op.finding.reason,
-                space=op.name if op.finding.file else None,
-                sites=list(op.finding.usage.sites),
-                call=op.finding.recorded[0].digest if op.finding.recorded else None,
-                grid=op.finding.hw.grid if op.finding.hw else None,
-            )
-            for op in ranked(self.findings)
-        ]
+        found = []
+        for op in ranked(self.findings):
+            row = {**op.as_json(), "time_us": op.time_us or None, "space": op.finding.file and op.name}
+            row["call"] = op.finding.recorded[0].digest if op.finding.recorded else None
+            found.append(record_from(ModelOp, row))
+        return found
 
 
 def ops_of(places: Sequence[str], model_repo: str | Path | None = None) -> Mapping[str, Op]:
@@ -91,19 +81,12 @@ def ops_of(places: Sequence[str], model_repo: str | Path | None = None) -> Mappi
 
 
 def record(
-    run: Callable[[Journal, Mapping[str, object]], str | None],
-    own: Mapping[str, Op],
-    out: Path | None,
-    *,
-    inferences: int = 1,
-    samples: bool = False,
-    l1: bool = False,
+    run: Runner, own: Mapping[str, Op], out: Path | None, samples: bool, l1: bool, inferences: int = 1
 ) -> Discovered:
-    """`run` runs the command with the hook `RECORDING` and the given settings, and says how it failed."""
     with scratch_folder() as folder:
         journal = Journal(folder)
         activations = {name: op.activations for op in (*shipped(), *own.values()) for name in op.functions}
-        failure = run(journal, {"activations": activations, "samples": samples, "l1": l1})
+        failure = run(journal, activations=activations, samples=samples, l1=l1)
         found = read_journal(journal, samples, l1, own)
         if not found.items and not failure:
             found.notes.append("The command made no call on the device." if journal.begun else UNSEEN)
@@ -135,25 +118,21 @@ def discover_model(
     own = ops_of([ops] if isinstance(ops, str) else ops)
     hardware(arch, grid)  # refuses a bad one before anything runs
     found = read_profile(profile, arch, grid, own) if profile else None
-
-    def run(journal: Journal, settings: Mapping[str, object]) -> str | None:
-        return launch(command, env, RECORDING, journal, quiet, **settings)
-
     with environment_for(simulated_chip(device, arch, grid)) as env:
         if out:
             make_folder(out)
         if found:
             discovered = Discovered.of(found, out, inferences)
         else:
-            discovered = record(run, own, out, inferences=inferences, samples=samples, l1=l1)
+            run = partial(launch, command, env, RECORDING, quiet=quiet)
+            discovered = record(run, own, out, samples, l1, inferences)
     if db and discovered.findings:
         store(discovered, str(profile or shlex.join(command)), db)
     return discovered
 
 
 def store(discovered: Discovered, source: str, db: str | Path) -> None:
-    from autotune.store.database import Database
-    from autotune.store.whole_model import Discovery, add_discovery
+    from autotune.store.database import Database  # here, since it brings Optuna
 
     with closing(Database(db)) as database:
         database.write(lambda connection: add_discovery(connection, Discovery(source, discovered.ops)))
@@ -268,7 +247,10 @@ def _finding(found: Findings, facts: Data) -> Finding:
     try:
         call = Call.from_data(facts["call"])
         summary = op_of(call, found.own.values()).summarise(call)
-        return found.of(call, summary, hardware(*facts["chip"]), lost=facts.get("lost", ()))
+        hw = hardware(*facts["chip"])
+        if lost := " and ".join(facts.get("lost", ())):  # keywords that cannot be built again
+            return found.untunable(summary, function, f"its {lost} cannot be recorded")
+        return found.of(call, summary, hw)
     except UNREADABLE as error:
         return found.untunable(summary, function, reason_of(error))
 

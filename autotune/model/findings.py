@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -86,10 +86,8 @@ class Finding:
         return self.reason is None
 
     @property
-    def baseline(self) -> Baseline | None:
-        if self.view:
-            return self.view.baseline
-        return Baseline(BASELINE, source="model") if self.tunable else None
+    def baseline(self) -> Baseline:
+        return self.view.baseline if self.view else Baseline(BASELINE, source="model")
 
     @property
     def calls(self) -> int:
@@ -142,18 +140,9 @@ class Findings:
     def untunable(self, summary: Mapping[str, Value], function: str | None, reason: str) -> Finding:
         return self.items.setdefault((*summary.items(), function, reason), Finding(summary, function, reason))
 
-    def of(
-        self,
-        call: Call,
-        summary: Mapping[str, Value],
-        hw: Hardware,
-        profiled: bool = False,
-        lost: Sequence[str] = (),
-    ) -> Finding:
-        """The finding that this call belongs to. `lost` are the keywords that cannot be built again."""
+    def of(self, call: Call, summary: Mapping[str, Value], hw: Hardware, profiled: bool = False) -> Finding:
+        """The finding that this call belongs to."""
         try:
-            if lost:
-                raise Untunable(f"its {' and '.join(lost)} cannot be recorded")
             finding = self._by_call.get((hw, *_digests(call))) or self._meet(call, summary, hw, profiled)
         except UNREADABLE as error:
             return self.untunable(summary, call.function, reason_of(error))
@@ -231,28 +220,25 @@ class RankedOp:
         self.roofline_us = finding.roofline[0] if finding.roofline else None
         self.bound = finding.roofline[1] if finding.roofline else None
         each_us = finding.measured_each_us if measured else finding.estimate_us
-        fraction = self.roofline_fraction = (
-            self.roofline_us / each_us if self.roofline_us and each_us else None
-        )
-        self.above_roofline_us = self.time_us * max(0, 1 - fraction) if self.time_us and fraction else None
+        self.reaches = reaches = self.roofline_us / each_us if self.roofline_us and each_us else None
+        self.above_roofline_us = self.time_us * max(0, 1 - reaches) if self.time_us and reaches else None
 
-    def as_json(self) -> dict[str, object]:
+    def as_json(self) -> Data:
         finding, baseline = self.finding, self.finding.baseline
-        figures = "time_source", "share", "roofline_us", "bound", "roofline_fraction", "above_roofline_us"
+        figures = "time_source", "share", "roofline_us", "bound", "above_roofline_us"
+        facts = "function", "calls", "tunable", "reason", "l1_bytes"
         return {
             **finding.summary,
-            **{
-                name: getattr(finding, name)
-                for name in ("function", "calls", "tunable", "reason", "l1_bytes")
-            },
+            **{name: getattr(finding, name) for name in facts},
             "label": label(finding.summary),
             "device_time_us": finding.measured_us,
             "estimated_time_us": self.estimated_us,
             **{name: getattr(self, name) for name in figures},
+            "roofline_fraction": self.reaches,
             "arch": finding.hw and finding.hw.arch,
             "grid": finding.hw and finding.hw.grid,
             "fields": finding.view and finding.view.fields,
-            "baseline": baseline and {"variant": baseline.variant, **baseline.params},
+            "baseline": {"variant": baseline.variant, **baseline.params} if finding.tunable else None,
             "sites": list(finding.usage.sites),
             "space": finding.file and str(finding.file),
         }
@@ -268,38 +254,32 @@ def ranked(findings: Collection[Finding]) -> list[RankedOp]:
     return sorted(ops, key=lambda op: (-(op.time_us or 0), -op.finding.calls))
 
 
-def render(ops: Sequence[RankedOp]) -> list[str]:
+def render(ops: Sequence[RankedOp]) -> Iterator[str]:
     measured = any(op.measured for op in ops)
     unit = "measured us" if measured else "estimated us"
-    tunable = [op for op in ops if op.finding.tunable]
-    others = [[*_figures(op), _why_not(op)] for op in ops if not op.finding.tunable]
     heading = ["op", "calls", unit, "share", *(["estimated us"] if measured else [])]
-    lines = _by_time(tunable, heading, measured) + _by_distance(tunable, unit)
-    return lines + _table("Not tunable:", [*heading, "why"], others)
-
-
-def _by_time(ops: Sequence[RankedOp], figures: list[str], measured: bool) -> list[str]:
-    share = _percent(sum(op.share or 0 for op in ops))
+    tunable = [op for op in ops if op.finding.tunable]
+    share = _percent(sum(op.share or 0 for op in tunable))
     remark = f"{share} of the device time" if measured else "estimated; nothing was measured"
-    heading = [*figures, "config", "where" if any(map(_where, ops)) else ""]
-    body = [[*_figures(op), baseline.variant, _where(op)] for op in ops if (baseline := op.finding.baseline)]
-    return _table(f"Tunable, by time ({remark}):", heading, body)
-
-
-def _by_distance(ops: Sequence[RankedOp], unit: str) -> list[str]:
-    distant = sorted((op for op in ops if op.above_roofline_us), key=lambda op: -(op.above_roofline_us or 0))
-    remark = f" (the first {MOST_DISTANT})" if len(distant) > MOST_DISTANT else ""
-    body = [
-        [op.name, _us(op.above_roofline_us), _percent(op.roofline_fraction), str(op.bound)]
-        for op in distant[:MOST_DISTANT]
-    ]
-    heading = ["op", f"{unit} above it", "reaches", "bound by"]
-    return _table(f"By distance from the roofline{remark}:", heading, body)
+    body = [[*_figures(op), op.finding.baseline.variant, _where(op)] for op in tunable]
+    where = "where" if any(map(_where, tunable)) else ""
+    yield from _table(f"Tunable, by time ({remark}):", [*heading, "config", where], body)
+    yield from _by_distance(tunable, unit)
+    body = [[*_figures(op), _why_not(op)] for op in ops if not op.finding.tunable]
+    yield from _table("Not tunable:", [*heading, "why"], body)
 
 
 def _why_not(op: RankedOp) -> str:
     place = f" ({_where(op)})" if _where(op) and not op.measured else ""
     return f"{op.finding.reason}{place}"
+
+
+def _by_distance(ops: Sequence[RankedOp], unit: str) -> list[str]:
+    distant = sorted((op for op in ops if op.above_roofline_us), key=lambda op: -(op.above_roofline_us or 0))
+    remark = f" (the first {MOST_DISTANT})" if len(distant) > MOST_DISTANT else ""
+    body = [[op.name, _us(op.above_roofline_us), _percent(op.reaches), str(op.bound)] for op in distant]
+    heading = ["op", f"{unit} above it", "reaches", "bound by"]
+    return _table(f"By distance from the roofline{remark}:", heading, body[:MOST_DISTANT])
 
 
 def _table(title: str, heading: list[str], body: list[list[str]]) -> list[str]:

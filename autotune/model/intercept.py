@@ -134,7 +134,6 @@ def trace_id(args: Any, kwargs: Any) -> str:
 
 
 def _is_in_a_table(frame: FrameType) -> bool:
-    """Whether the frame is in an exported table."""
     return "Lookup" in frame.f_globals and "tuned_kernel_configs" in frame.f_globals
 
 

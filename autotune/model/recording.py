@@ -14,6 +14,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from autotune.device.environment import SELECTORS
 from autotune.device.worker.session import dispatch_name
 from autotune.lazy import torch, ttnn
@@ -32,6 +34,8 @@ PADDING_READS = 8  # how many equal calls are looked at, since a model's first l
 MAX_CAPTURES = 200  # of one op that is not tunable; later calls are taken to run on the device
 MAX_SAMPLED = 1 << 28  # elements of one op's samples, which wait in a temporary folder
 MAX_INTEGERS = 1 << 18  # of one tensor, since they go into the space file
+# A trace's equal calls by their key in the journal: their positions, which replays change, and their time.
+_Trace = dict[str, tuple[Arguments, int]]
 
 
 def values_of(tensor: ttnn.Tensor) -> torch.Tensor:
@@ -104,21 +108,12 @@ def sample_file(folder: Path, key: str, argument: str) -> Path:
 class _EqualCalls:
     """`call` is None for an op that takes no config, or whose arguments could not be read."""
 
-    facts: dict[str, object]  # for the journal
+    facts: dict[str, Any]  # for the journal. Its `operands` stand in for a call in the general estimate.
     call: Call | None = None
-    operands: Call | None = None  # in its place: only the tensors, for the general estimate
     on_device: bool = True
     count: int = 0
     keys: dict[tuple[str, int], str] = field(default_factory=dict)  # in the journal, by call site
     waited_ns: int = 0  # for the card, after the last of them outside a trace
-
-
-@dataclass
-class _Traced:
-    """Equal calls in a trace. `positions` are their arguments, whose tensors change between replays."""
-
-    positions: Arguments
-    waited_ns: int = 0
 
 
 def start(ttnn: Any, folder: str, activations: Mapping[str, Sequence[str]], samples: bool, l1: bool) -> None:
@@ -143,8 +138,8 @@ class Recorder:
         self.replays = Replays(self.journal)
         self._on_a_card = not any(map(os.environ.get, SELECTORS))
         self._open_traces = 0
-        self._captured: dict[str, _Traced] = {}  # by their key in the journal
-        self._traces: dict[str, dict[str, _Traced]] = {}
+        self._captured: _Trace = {}
+        self._traces: dict[str, _Trace] = {}
         atexit.register(self._traces.clear)  # ttnn reports a tensor that outlives it as a leak.
         self._opening: dict[str, Any] = {}
         self._by_signature: dict[object, _EqualCalls] = {}
@@ -160,16 +155,13 @@ class Recorder:
             self._open_traces -= 1
             self._traces[trace], self._captured = self._captured, {}
         else:
-            for key, traced in self._traces.get(trace, {}).items():
-                self._count_replayed(key, traced)
+            with self.observer.outermost("recording"):
+                for key, (positions, waited_ns) in self._traces.get(trace, {}).items():
+                    with contextlib.suppress(Exception):  # The model may have freed them.
+                        if (device := device_of(positions)) is not None:
+                            self.observer.ttnn.synchronize_device(device)
+                    self._count_run(key, positions, waited_ns)
         return result
-
-    def _count_replayed(self, key: str, traced: _Traced) -> None:
-        with self.observer.outermost("recording"):
-            with contextlib.suppress(Exception):  # The model may have freed them.
-                if (device := device_of(traced.positions)) is not None:
-                    self.observer.ttnn.synchronize_device(device)
-            self._count_run(key, traced.positions, traced.waited_ns)
 
     def follow_opening(self, name: str, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         self._opening = self.observer.named(name, args, kwargs)
@@ -214,14 +206,14 @@ class Recorder:
         if equal.on_device:
             site = self.observer.site()
             if site not in equal.keys:
-                known = {"call": equal.call, "operands": equal.operands}
-                call = {name: asdict(item) for name, item in known.items() if item}
+                call = {"call": asdict(equal.call)} if equal.call else {}
                 equal.keys[site] = self.journal.define({**equal.facts, **call, "site": site})
             self.journal.count(key := equal.keys[site], held)
             self.replays.note(signature, key)
             positions = {name: at for name in POSITION_ARGUMENTS if (at := arguments.get(name)) is not None}
             if equal.call and tracing:
-                self._captured.setdefault(key, _Traced(positions)).waited_ns += equal.waited_ns
+                positions, waited_ns = self._captured.get(key, (positions, 0))
+                self._captured[key] = positions, waited_ns + equal.waited_ns
             elif equal.call:
                 self._count_run(key, positions, equal.waited_ns)
         return result
@@ -251,7 +243,7 @@ class Recorder:
             with contextlib.suppress(Exception):  # It then has no estimate.
                 tensors = {str(index): item for index, item in enumerate(tensors_in([*arguments.values()]))}
                 equal.facts["chip"] = chip_of({**arguments, **tensors})
-                equal.operands = Call(name, {index: spec_of(item) for index, item in tensors.items()})
+                equal.facts["operands"] = asdict(Call(name, {at: spec_of(it) for at, it in tensors.items()}))
         return equal
 
     def _run_first(self, equal: _EqualCalls, name: str, arguments: Arguments, run: TtnnFunction) -> Any:
@@ -263,9 +255,9 @@ class Recorder:
         if capture.nodes:
             equal.on_device = bool(capture.programs)
         outputs = tensors_in(result)
-        if equal.operands and equal.on_device:
+        if "operands" in equal.facts and equal.on_device:
             with contextlib.suppress(Exception):
-                equal.operands = replace(equal.operands, outputs=tuple(map(spec_of, outputs)))
+                equal.facts["operands"]["outputs"] = [asdict(spec_of(tensor)) for tensor in outputs]
         if equal.call:
             chosen = dict.fromkeys(equal.call.chosen, capture.compute_config)
             with contextlib.suppress(Exception):
@@ -301,8 +293,6 @@ class Recorder:
 
     def _keep_samples(self, equal: _EqualCalls, arguments: Arguments) -> None:
         """A later sample replaces an earlier one, since a model warms up on zeros or on noise."""
-        import numpy as np
-
         call, number = equal.call, equal.count + 1
         assert call
         names = call.activations(self.activations.get(call.function, ()))
@@ -313,7 +303,7 @@ class Recorder:
             return
         for name in names:
             with contextlib.suppress(Exception):
-                file = sample_file(self.journal.folder, str(equal.facts["samples"]), name)
+                file = sample_file(self.journal.folder, equal.facts["samples"], name)
                 values = values_of(arguments[name]).float().numpy()
                 if is_usable(values) or not file.exists():
                     np.save(file, values)
@@ -322,15 +312,11 @@ class Recorder:
 def _read_positions(positions: Arguments) -> Arguments:
     with contextlib.suppress(Exception):
         return {
-            name: _integers(values_of(item).flatten().tolist() if is_tensor(item) else item)
+            name: np.array(values_of(item).flatten().tolist() if is_tensor(item) else item, int).tolist()
             for name, item in positions.items()
             if is_tensor(item) or item not in ([], ())
         }
     return {}
-
-
-def _integers(item: Any) -> int | list[int]:
-    return [int(number) for number in item] if isinstance(item, list | tuple) else int(item)
 
 
 def _rebuilds(recipe: Recipe) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from autotune.judge.entries import Entry
@@ -29,35 +28,26 @@ def leave_knobs_of(folder: Path, entries: Iterable[Entry]) -> None:
         leave_knobs(folder, entry.constants, entry.releases)
 
 
-@dataclass
 class KnobLog:
     """What `Constants` saw. Where processes disagree, the first counts."""
 
-    found: dict[str, Data] = field(default_factory=dict)  # by knob: `own`, and a constant's place
-    assigns: dict[str, list[str]] = field(default_factory=dict)  # the names, by imported module
-    withdrawn: str | None = None  # why, if any process did not set them
-    set: bool = False
-
-    @classmethod
-    def read(cls, folder: Path) -> KnobLog:
-        log = cls()
+    def __init__(self, folder: Path) -> None:
+        self.found: dict[str, Data] = {}  # by knob: `own`, and a constant's place
+        self.assigns: dict[str, list[str]] = {}  # the names, by imported module
+        self.withdrawn: str | None = None  # why, if any process did not set them
+        self.set = False
         for line in (folder / LOG).read_text().splitlines() if (folder / LOG).exists() else ():
             with suppress(ValueError):  # A full disk may have cut it short.
                 match json.loads(line):
                     case {"knob": knob, "found": facts}:
-                        log.found.setdefault(knob, facts)
+                        self.found.setdefault(knob, facts)
                     case {"module": module, "assigns": names}:
-                        log.assigns.setdefault(module, names)
+                        self.assigns.setdefault(module, names)
                     case {"withdrawn": reason}:
-                        log.withdrawn = reason
+                        self.withdrawn = reason
                     case {"set": _}:
-                        log.set = True
-        return log
+                        self.set = True
 
     @property
     def warning(self) -> str | None:
         return self.withdrawn and f"The tuned knobs were not set: {self.withdrawn}."
-
-    @property
-    def took_effect(self) -> bool:
-        return self.set and not self.withdrawn

@@ -38,10 +38,11 @@ def write_spaces(findings: Iterable[Finding], folder: Path, inferences: int) -> 
         key = _digest(finding.identity)
         path = finding.file = known[key] if key in known else _free_path(folder, finding, taken)
         taken.add(path)
-        if path in texts and _is_edited(texts[path]):
+        text = texts.get(path, "")
+        is_as_written = path in marks and marks[path][2] == _digest(_MARK.sub("", text))
+        if path in texts and not is_as_written:
             kept.append(path.name)
             continue
-        text = texts.get(path, "")
         body = _source(finding, folder, inferences, _save_samples(finding, path, text, notes))
         body = _with_known_padding(body, text)
         files[path] = f"{body}{MARK} {key} {_digest(body)}\n"
@@ -64,11 +65,6 @@ def _free_path(folder: Path, finding: Finding, taken: set[Path]) -> Path:
     stem = label({**finding.summary, **named}).replace(" ", "_")
     stems = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
     return next(path for name in stems if (path := folder / f"{name}.py") not in taken)
-
-
-def _is_edited(text: str) -> bool:
-    mark = _MARK.search(text)
-    return not mark or mark[2] != _digest(_MARK.sub("", text))
 
 
 def _source(finding: Finding, folder: Path, inferences: int, real_inputs: Mapping[str, str]) -> str:

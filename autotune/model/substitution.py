@@ -6,8 +6,7 @@ import contextlib
 import json
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +34,7 @@ HEADINGS = {
 }
 GUESSED = "its baseline was inferred and is not this call's config, so bits and speed may differ"
 DRY_RUN = "Matched, and left alone in this dry run"
+IN_JSON = ("calls", "changed_calls", "unused_entries", "estimated_entries", "problems", "dry_run", "knobs")
 
 
 class Match(NamedTuple):
@@ -48,39 +48,26 @@ class Match(NamedTuple):
     overflowed_l1: bool = False
 
 
-def other_chips(entries: Iterable[Entry], matches: Iterable[Match]) -> str | None:
-    """Says so if no entry is for a chip that the calls ran on."""
-    tuned, seen = {entry.chip for entry in entries}, {match.chip for match in matches if match.chip}
-    if tuned and seen and tuned.isdisjoint(seen):
-        return f"was tuned for {', '.join(sorted(tuned))} and the device is {', '.join(sorted(seen))}"
-    return None
-
-
-@dataclass(kw_only=True)
 class Served:
     """What became of a model's calls with these `entries`. The sets hold entries' numbers.
 
-    calls: how often each returned to Python.
-    ran: how often the device ran each: at every replay of a trace, and then not for its capture or warm-up.
+    calls: how often the device ran each: at every replay of a trace, and then not for its capture or warm-up.
+    executions, returned: by an entry's number, how often its calls ran so, and came back to Python.
     bypassing: the sites of calls that have a tuned config and miss it in a model that uses its table.
     narrowing: those that narrowed a weight, and so changed the model even if no call followed.
     throughout: the knobs and the placements that took effect. They act once, on the whole run.
     release: of its ttnn, if it made a call that a table could change.
     """
 
-    entries: Sequence[Entry]
-    calls: Counter[Match] = field(default_factory=Counter)
-    ran: Counter[Match] = field(default_factory=Counter)
-    sites: dict[Match, list[str]] = field(default_factory=dict)
-    bypassing: dict[Match, list[str]] = field(default_factory=dict)
-    narrowing: set[int] = field(default_factory=set)
-    throughout: set[int] = field(default_factory=set)
-    knobs: KnobLog = field(default_factory=KnobLog)
-    release: str | None = None
-
-    def read_served(self, journal: Journal) -> None:
-        tallies, self.knobs = journal.read(), KnobLog.read(journal.folder)
-        ran = intercept.times_run(tallies)
+    def __init__(self, entries: Sequence[Entry], journal: Journal) -> None:
+        self.entries, self.knobs = entries, KnobLog(journal.folder)
+        self.calls = Counter[Match]()
+        self.executions, self.returned = Counter[int | None](), Counter[int | None]()
+        self.narrowing, self.throughout = set[int](), set[int]()
+        self.sites: dict[Match, list[str]] = {}
+        self.bypassing: dict[Match, list[str]] = {}
+        self.release: str | None = None
+        ran = intercept.times_run(tallies := journal.read())
         uses_table = any(tally.facts.get("uses_table") for tally in tallies.values())
         for key, tally in tallies.items():
             self.release = tally.facts.get("ttnn", self.release)
@@ -90,12 +77,13 @@ class Served:
                 case {"placement": number}:
                     self.throughout.add(number)
                 case {"verdict": verdict, "site": site, "through_table": through_table}:
-                    self.calls[match := Match(*verdict)] += tally.calls
-                    self.ran[match] += ran[key]
+                    self.calls[match := Match(*verdict)] += ran[key]
+                    self.executions[match.entry] += ran[key]
+                    self.returned[match.entry] += tally.calls
                     self.sites.setdefault(match, []).append(site_name(*site))
                     if uses_table and match.status == "changed" and not through_table:
                         self.bypassing.setdefault(match, []).append(site_name(*site))
-        if self.knobs.took_effect:
+        if self.knobs.set and not self.knobs.withdrawn:
             self.throughout.update(number for number, entry in enumerate(self.entries) if entry.constants)
         for number in self.narrowing | self.throughout:
             self.calls[Match("", "", "changed", entry=number)] = 0
@@ -106,7 +94,14 @@ class Served:
 
     @property
     def changed_calls(self) -> int:
-        return sum(calls for match, calls in self.ran.items() if match.status == "changed")
+        return sum(calls for match, calls in self.calls.items() if match.status == "changed")
+
+    @property
+    def other_chips(self) -> str | None:
+        """Says so if no entry is for a chip that the calls ran on."""
+        tuned, seen = {entry.chip for entry in self.entries}, {match.chip for match in self.calls} - {""}
+        words = f"was tuned for {', '.join(sorted(tuned))} and the device is {', '.join(sorted(seen))}"
+        return words if tuned and seen and tuned.isdisjoint(seen) else None
 
     def rows(self, sites: Mapping[Match, Sequence[str]]) -> list[Data]:
         """Of the calls that have these sites."""
@@ -114,7 +109,7 @@ class Served:
             {
                 **{name: getattr(match, name) for name in ("call", "chip", "status", "reason")},
                 "entry": None if match.entry is None else self.entries[match.entry].name,
-                "calls": self.ran[match],
+                "calls": self.calls[match],
                 "sites": list(dict.fromkeys(places)),
             }
             for match, places in sites.items()
@@ -130,35 +125,22 @@ class Applied:
         self.read()
 
     def read(self) -> None:
-        (served := Served(entries=self.entries)).read_served(self._journal)
+        served = Served(self.entries, self._journal)
         self._ttnn, self._used = served.release, served.matched(*HEADINGS)
-        self.calls, self.changed_calls = (
-            served.rows(served.sites),
-            0 if self.dry_run else served.changed_calls,
-        )
+        self.calls = served.rows(served.sites)
+        self.changed_calls = 0 if self.dry_run else served.changed_calls
         self.unused_entries = [entry.name for entry in self.entries if entry not in self._used]
         self.estimated_entries = [entry.name for entry in self._used if not entry.provenance.measured]
         self.knobs = {name: knob["value"] for entry in self._used for name, knob in entry.constants.items()}
         self.problems: list[str] = []
-        if mismatch := other_chips(self.entries, served.calls):
-            self.problems.append(f"The table {mismatch}, so nothing was applied.")
+        if served.other_chips:
+            self.problems.append(f"The table {served.other_chips}, so nothing was applied.")
         if failed := ", ".join(entry.name for entry in served.matched("failed")):
-            self.problems.append(
-                f"ttnn refused the config of {failed}. If it did not fit in L1, tune again with the "
-                "--reserve-l1 that `discover --l1` gives."
-            )
+            remedy = "If it did not fit in L1, tune again with the --reserve-l1 that `discover --l1` gives."
+            self.problems.append(f"ttnn refused the config of {failed}. {remedy}")
 
     def as_data(self) -> Data:
-        names = (
-            "calls",
-            "changed_calls",
-            "unused_entries",
-            "estimated_entries",
-            "problems",
-            "dry_run",
-            "knobs",
-        )
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in IN_JSON}
 
     def __str__(self) -> str:
         return printable("\n".join(self._lines()))
@@ -215,8 +197,10 @@ def prepared(table: str | Path, dry_run: bool) -> Iterator[tuple[Journal, Applie
     with scratch_folder() as folder:
         leave_entries(folder, entries, dry_run)
         outcome = Applied(table, entries, journal := Journal(folder), dry_run)
-        yield journal, outcome
-        outcome.read()
+        try:
+            yield journal, outcome
+        finally:
+            outcome.read()
 
 
 @contextlib.contextmanager
@@ -254,6 +238,9 @@ class Substitute(Server):
         self._tunable = [name for op in shipped() for name in op.functions]
         self._tunable += [pattern["function"] for entry in self._entries for pattern in entry["patterns"]]
         self.functions += self._tunable
+        for name in (*self.positional, *self._tunable):
+            self.positional[name] = self.positional.get(name) or self.observer.positional(name)
+        self.stands_by_for = ()  # It is a hook itself.
         self._matches: dict[Decision, Match] = {}
         self._replays = intercept.Replays(self._journal)
         # Stands around all the ops of a call, and is told the number of any entry that changes it.
@@ -265,12 +252,6 @@ class Substitute(Server):
         undo.enter_context(self.observer.intercept(self._replays.follow, TRACES))
         return undo
 
-    def stands_by(self) -> bool:
-        return False
-
-    def wants(self, name: str) -> bool:
-        return name in self._tunable or super().wants(name)
-
     def serve(self, name: str, decision: Decision, function: TtnnFunction, args: Any, kwargs: Any) -> Any:
         def served(*args: Any, **kwargs: Any) -> Any:
             if self._dry_run:
@@ -281,9 +262,8 @@ class Substitute(Server):
             return served(*args, **kwargs)
         result = self.watch(name, served, args, kwargs, match.entry if decision.run else None)
         if error := decision.refusal:
-            match = Match(
-                match.call, match.chip, "failed", gist(error), match.entry, overflows_l1(str(error))
-            )
+            is_too_large = overflows_l1(str(error))
+            match = match._replace(status="failed", reason=gist(error), overflowed_l1=is_too_large)
         through = self.observer.comes_through_a_table()
         facts = {"verdict": match, "site": self.observer.site(), "ttnn": self.release}
         key = self._journal.note(**facts, through_table=through, uses_table=through or self.shared.used)
@@ -297,9 +277,6 @@ class Substitute(Server):
         if entry:
             self._journal.note(narrowing=self._entries.index(entry))
         return tensor
-
-    def positional(self, name: str) -> Sequence[str]:
-        return super().positional(name) or self.observer.positional(name)
 
     def decide(self, name: str, key: Data, chip: tuple[str, str], guessing: bool = True) -> Decision:
         decision: Decision = super().decide(name, key, chip, guessing)
@@ -318,17 +295,10 @@ class Substitute(Server):
                 remarks.append("accurate, but not bit-identical")
             if self.lookup.find(key, chip) is None:
                 remarks.append(GUESSED)
-        number = entry and self._entries.index(entry)
-        call = _label(Call.from_key(key))
-        self._matches[decision] = Match(call, " ".join(chip).strip(), status, "; ".join(remarks), number)
+        number, call = entry and self._entries.index(entry), Call.from_key(key)
+        try:
+            named = label(op_of(call).summarise(call))
+        except UNREADABLE:
+            named = call.name
+        self._matches[decision] = Match(named, " ".join(chip).strip(), status, "; ".join(remarks), number)
         return decision
-
-    def warn(self, entry: Data, reason: str) -> None:
-        """The outcome reports it."""
-
-
-def _label(call: Call) -> str:
-    try:
-        return label(op_of(call).summarise(call))
-    except UNREADABLE:
-        return call.name

@@ -8,6 +8,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import mean
@@ -15,7 +16,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from autotune.defaults import DEFAULT_PAIRS
+from autotune.defaults import DEFAULT_PAIRS, TIME
 from autotune.device.failures import SIMULATOR_LIMIT, overflows_l1
 from autotune.device.process import stopping_on_signals
 from autotune.device.slot import present_cards
@@ -141,8 +142,9 @@ class Model:
         """Of all runs with these configs, whichever studies their entries come from."""
         while not ((known := self._results.get(_key(entries))) and self._is_settled(known, tries)):
             self.run_again(entries)
-        asked = {entry.setting: entry for entry in entries}
-        return replace(known, entries=tuple(asked[entry.setting] for entry in known.entries))
+        asked, found = {entry.setting: entry for entry in entries}, copy(known)
+        found.entries = tuple(asked[entry.setting] for entry in known.entries)
+        return found
 
     def fault(self, entries: Sequence[Entry], tries: int = 1) -> Fault | None:
         return self.result(entries, tries).fault(self.gate)
@@ -231,9 +233,9 @@ class Model:
         if known and failed != bool(known.fault(self.gate)):
             self._tries = WAVERING_TRIES
         if known is None or run.breakdown:
-            self._results[key] = replace(run, differences=list(run.differences))
-        else:
-            known.differences += run.differences
+            known = self._results[key] = copy(run)
+            known.differences = []
+        known.differences += run.differences
         if not failed:
             self.steady_at = run.number
         return run
@@ -275,10 +277,8 @@ class Model:
         run = self.despite_mishaps(lambda: self._attempt(entries, dry_run, timed))
         if self._reference and (dry_run or not entries):
             if breach := replace(self.gate, share=NOISE_SHARE).breach(run.difference):
-                raise Unstable(
-                    f"The model differs from itself between two runs without the table: {breach}. No entry "
-                    "is blamed. Seed its inputs and weights."
-                )
+                cause = f"The model differs from itself between two runs without the table: {breach}."
+                raise Unstable(f"{cause} No entry is blamed. Seed its inputs and weights.")
             if run.difference.differing and not self.notes:
                 self.notes.append(f"The model differs a little from itself (PCC {run.difference.pcc:.6f}).")
         return run
@@ -296,7 +296,7 @@ class Model:
         if knobs:
             leave_knobs(folder, knobs)
         ending = self._watch(folder, dry_run, timed)
-        run = ModelRun.read(folder, entries, ending, self.runs)
+        run = ModelRun(folder, entries, ending, self.runs)
         if run.has_gaps:
             raise Mishap(no_room(self.folder))
         if dry_run or not (run.begun or knobs):
@@ -341,11 +341,12 @@ def model_of(
     device: str | None,
     arch: str | None,
     grid: str | None,
-    timeout: float | None = None,
+    timeout: float | str | None = None,
     pairs: int = DEFAULT_PAIRS,
     options: Options | None = None,
 ) -> Iterator[Model]:
     """The model that a command runs, on the cards of `options`. Ctrl-C ends the command and the block."""
+    timeout = TIME.read(timeout) if isinstance(timeout, str) else timeout
     simulated = simulated_chip(device, arch, grid)
     if not words:
         raise UsageError("Give the model's command after --, as in `-- python run_model.py`.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.device.failures import SIMULATOR_LIMIT, overflows_l1
@@ -28,63 +28,49 @@ class Fault:
     beyond_the_simulator: bool = False
 
 
-@dataclass
 class ModelRun(Served):
     """A run with `entries`, and what later runs with them added. Counters go by an entry's number.
 
     `executions` and the times include traces' replays, and leave out the eager calls that warmed them up.
     """
 
-    ending: Ending
-    number: int
-    imported_ttnn: bool
-    has_gaps: bool
-    device: str | None  # card, sim or mock; None if it made no call
-    reads: list[TensorRead] = field(default_factory=list)
-    begun: Counter[int] = field(default_factory=Counter)
-    executions: Counter[int | None] = field(default_factory=Counter)
-    eager_ns: Counter[int | None] = field(default_factory=Counter)
-    replays: int = 0
-    replayed_ns: int = 0
-    replayed: set[int] = field(default_factory=set)  # and others whose time cannot be told apart
-    work: Counter[str] = field(default_factory=Counter)  # how often each distinct call or trace ran, if timed
-    differences: list[Difference] = field(default_factory=list)  # of each run, from one without a table
-    time: ModelTime | None = None  # once it has been measured, as are the next two
-    own_times: dict[int, ModelTime] = field(default_factory=dict)  # of the calls of entries in no trace
-    other_time: ModelTime | None = None  # of all else
-
-    @classmethod
-    def read(cls, folder: Path, entries: Sequence[Entry], ending: Ending, number: int) -> ModelRun:
+    def __init__(self, folder: Path, entries: Sequence[Entry], ending: Ending, number: int) -> None:
         """From the journals that the hook left in the folder."""
         applied, seen, pulse = Journal(folder), Journal(folder / SEEN), folder / SEEN / PULSE
+        super().__init__(tuple(entries), applied)
+        self.ending, self.number = ending, number
+        self.imported_ttnn, self.has_gaps = applied.begun, applied.has_gaps or seen.has_gaps
         kinds = pulse.read_text().split() if pulse.exists() else []
-        gaps = applied.has_gaps or seen.has_gaps
-        run = cls(ending, number, applied.begun, gaps, kinds[-1] if kinds else None, entries=tuple(entries))
-        run.read_served(applied)
-        for match, calls in run.ran.items():
-            run.executions[match.entry] += calls
+        self.device = kinds[-1] if kinds else None  # card, sim or mock; None if it made no call
+        self.reads: list[TensorRead] = []
+        self.begun, self.eager_ns = Counter[int](), Counter[int | None]()
+        self.replays = self.replayed_ns = 0
+        self.replayed = set(self.throughout)  # the entries whose time cannot be told apart, as in a trace
+        self.work = Counter[str]()  # how often each distinct call or trace ran, if timed
+        self.differences: list[Difference] = []  # of each run, from one without a table
+        self.time: ModelTime | None = None  # once it has been measured, as are the next two
+        self.own_times: dict[int, ModelTime] = {}  # of the calls of entries in no trace
+        self.other_time: ModelTime | None = None  # of all else
+        self.executions.update(self.throughout)
         tallies = seen.read()
         warm_up = {key for tally in tallies.values() for key in tally.facts.get("warm_up", ())}
         for key, tally in tallies.items():
             if "work" in tally.facts:
-                run.work[tally.facts["work"]] += tally.calls
+                self.work[tally.facts["work"]] += tally.calls
             match tally.facts:
                 case {"read": site, "error": error} if not ending.failure:
                     raise AutotuneError(f"The tensor that is read at {site} could not be kept: {error}")
                 case {"read": site, "file": file, "id": [reader, _]}:
-                    run.reads.append(TensorRead(site, reader, Path(file)))
+                    self.reads.append(TensorRead(site, reader, Path(file)))
                 case {"begun": entry}:
-                    run.begun[entry] += tally.calls
+                    self.begun[entry] += tally.calls
                 case {"eager": entry} if key not in warm_up:
-                    run.eager_ns[entry] += tally.total
+                    self.eager_ns[entry] += tally.total
                 case {"trace": captured}:
-                    run.replayed.update(captured)
-                    run.replays += tally.calls
-                    run.replayed_ns += tally.total
-        run.begun.update(dict.fromkeys(run.narrowing | run.throughout, 0))
-        run.executions.update(run.throughout)
-        run.replayed |= run.throughout
-        return run
+                    self.replayed.update(captured)
+                    self.replays += tally.calls
+                    self.replayed_ns += tally.total
+        self.begun.update(dict.fromkeys(self.narrowing | self.throughout, 0))
 
     @property
     def device_us(self) -> float:
@@ -125,10 +111,7 @@ class ModelRun(Served):
     @property
     def unfinished(self) -> list[Entry]:
         """The entries in whose calls the run ended."""
-        returned: Counter[int | None] = Counter()
-        for match, calls in self.calls.items():
-            returned[match.entry] += calls
-        return [self.entries[index] for index, calls in self.begun.items() if calls > returned[index]]
+        return [self.entries[index] for index, calls in self.begun.items() if calls > self.returned[index]]
 
     @property
     def unused(self) -> list[Entry]:
@@ -144,7 +127,7 @@ class ModelRun(Served):
     def calls_of(self, entry: Entry) -> int:
         """Those that ran with its config."""
         ours = "changed", self.entries.index(entry)
-        return sum(n for match, n in self.ran.items() if (match.status, match.entry) == ours)
+        return sum(n for match, n in self.calls.items() if (match.status, match.entry) == ours)
 
     @property
     def predicted_us(self) -> float | None:

@@ -15,7 +15,6 @@ from autotune.model.checking.blame import Guilt, add_failure, add_passes, find_g
 from autotune.model.checking.model import Model, Unstable, without
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.runs import ModelRun
-from autotune.model.substitution import other_chips
 from autotune.serving import unproved
 from autotune.store.database import Database
 from autotune.store.location import Location
@@ -43,7 +42,7 @@ def check_table(
             rest = without(table.entries, *(guilt.taken for guilt in guilty))
             result = model.result(rest if prune else table.entries)
         except (Unstable, CardLost) as error:
-            check = replace(_bare_check(table.path, model, guilty, prune), reason=str(error))
+            check = replace(_bare_check(table.path, model, gate, guilty, prune), reason=str(error))
         else:
             if guilty and not database:
                 model.notes.append(f"There is no database {db}, so `export` will not know the culprits.")
@@ -118,10 +117,9 @@ def verdict_of(path: Path, model: Model, result: ModelRun, guilty: Sequence[Guil
     missed = {match: sites for match, sites in result.sites.items() if match.status == "unmatched"}
     source = "measured" if all(entry.provenance.measured for entry in changed) else "estimated"
     never_called = {entry.setting for entry in result.unused}
-    found, gate = result.difference, model.gate.for_entries(changed)
-    comparable = found.outputs and not found.mismatch
+    comparable = (found := result.difference).outputs and not found.mismatch
     warning = result.release and unproved([entry.as_data() for entry in result.entries], result.release, path)
-    check = _bare_check(path, model, guilty, pruned)
+    check = _bare_check(path, model, model.gate.for_entries(changed), guilty, pruned)
     passed = {
         entry.setting: {"in_model": "passed" if entry in used else "unused", "calls": result.executions[n]}
         for n, entry in enumerate(result.entries)
@@ -129,8 +127,6 @@ def verdict_of(path: Path, model: Model, result: ModelRun, guilty: Sequence[Guil
     }
     return replace(
         check,
-        gate=gate.name,
-        min_pcc=gate.min_pcc,
         verdict=verdict,
         reason=reason,
         of_entries=check.of_entries or passed,
@@ -151,15 +147,15 @@ def verdict_of(path: Path, model: Model, result: ModelRun, guilty: Sequence[Guil
     )
 
 
-def _bare_check(path: Path, model: Model, guilty: Sequence[Guilt], pruned: bool) -> Check:
+def _bare_check(path: Path, model: Model, gate: ModelGate, guilty: Sequence[Guilt], pruned: bool) -> Check:
     """It has the culprits but no figures, and is `unstable` unless it is given another verdict."""
     blamed = {entry.setting: {"in_model": guilt.fault.kind} for guilt in guilty for entry in guilt.group}
     return Check(
         table=str(path),
         command=shlex.join(model.command.words),
         device=model.device,
-        gate=model.gate.name,
-        min_pcc=model.gate.min_pcc,
+        gate=gate.name,
+        min_pcc=gate.min_pcc,
         verdict="unstable",
         runs=model.runs,
         culprits=[Culprit([one.name for one in it.group], it.fault.kind, it.fault.reason) for it in guilty],
@@ -171,15 +167,13 @@ def _bare_check(path: Path, model: Model, guilty: Sequence[Guilt], pruned: bool)
 
 def _why_unused(result: ModelRun) -> str:
     entries, release = result.entries, result.release
-    if mismatch := other_chips(entries, result.calls):
-        return f"No entry was used: the table {mismatch}."
+    if result.other_chips:
+        return f"No entry was used: the table {result.other_chips}."
     if entries and release and not any(entry.counts_on(release) for entry in entries):
         return f"No entry was used: none was proved on ttnn {release}."
     if result.knobs.warning:
         return f"No entry was used. {result.knobs.warning}"
     if not any(entry.is_tuned for entry in entries):
         return "No entry was used: the table has no tuned drop-in config."
-    return (
-        "No entry was used: none matches a call of the model. "
-        "A model that takes its configs from the table by name must run with its own for this check."
-    )
+    remedy = "A model that takes its configs from the table by name must run with its own for this check."
+    return f"No entry was used: none matches a call of the model. {remedy}"

@@ -156,7 +156,7 @@ def survey(model: Model, wanted: Wanted, held: Mapping[str, Data]) -> Survey:
             model.record(journal := Journal(folder), HOOK)
             if not journal.begun:
                 raise AutotuneError(UNSEEN)
-            return KnobLog.read(folder), [tally.facts for tally in journal.read().values()]
+            return KnobLog(folder), [tally.facts for tally in journal.read().values()]
 
     show("Running the model to find its knobs.", err=True)
     log, facts = model.despite_mishaps(run)

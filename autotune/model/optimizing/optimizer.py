@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import shlex
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from autotune.errors import AutotuneError
@@ -21,7 +22,6 @@ from autotune.model.checking.tables import giving_up, merge, take_out, verdict_o
 from autotune.model.discovering import RECORDING, Discovered, ops_of, record, store
 from autotune.model.graph.advice import Advice, advice_on
 from autotune.model.graph.records import Graph
-from autotune.model.intercept import Journal
 from autotune.model.knobs.study import Survey, TunedKnobs, Wanted, study_knobs, survey
 from autotune.model.optimizing.placing import Placing
 from autotune.model.optimizing.studies import SHARE, CallStudies, Refused, Trades
@@ -37,6 +37,7 @@ from autotune.tuning.options import Options
 from autotune.words import show
 
 PLACED = "{placed:,} of {results:,} intermediate results stay in L1"
+RESUMES = "The same command resumes."
 ROUNDS = 3  # in which a pruned entry's runner-up gets its turn
 STALE_SECONDS = 600.0  # after which the model may have been edited, and its outputs are taken again
 KNOB_SHARE = 0.6  # of the time, at most
@@ -123,10 +124,8 @@ class Optimizer:
                 take_out(self.out, self._guilty)
                 if isinstance(error, AutotuneError):
                     raise
-                raise AutotuneError(
-                    f"The time ran out before a table had passed in the model, so {self.out} has nothing "
-                    "new. The same command resumes."
-                ) from None
+                cause = "The time ran out before a table had passed in the model"
+                raise AutotuneError(f"{cause}, so {self.out} has nothing new. {RESUMES}") from None
 
     def _search(self) -> tuple[Discovered, list[Entry]]:
         held = entry_of_knobs(self._old)
@@ -142,10 +141,8 @@ class Optimizer:
         entries = [entry for entry in entries if self.placement or not entry.placement]
         entries = [entry for entry in entries if not self._placing.forbids(entry)]
         if not (found.spaces or self.knobs or knobs or (self.placement and self._placing.runs)):
-            raise AutotuneError(
-                "The model makes no call that can be tuned. `discover` says why, op by op. "
-                "--knob tunes the constants of its own kernels."
-            )
+            remedy = "`discover` says why, op by op. --knob tunes the constants of its own kernels."
+            raise AutotuneError(f"The model makes no call that can be tuned. {remedy}")
         self._studies = CallStudies(found, self.options, self._database, self.out, self.allow_unmeasured)
         end = self._search_end(RUNS_TO_CHECK + self.model.traced * len(found.spaces))
         if not self.gate.exact:  # The other half is for the search at lower precisions.
@@ -161,7 +158,7 @@ class Optimizer:
         try:
             self._tuned_knobs = study_knobs(self.model, surveyed, self.options, winner)
         except OutOfTime:
-            self._notes.append("The time ran out before the knobs had a winner. The same command resumes.")
+            self._notes.append(f"The time ran out before the knobs had a winner. {RESUMES}")
             return held
         finally:
             self.model.deadline = self._end
@@ -186,9 +183,7 @@ class Optimizer:
         return narrowing or any(old.gain >= winner.gain for old in counting)
 
     def _discover(self, entries: Sequence[Entry]) -> Discovered:
-        def run(journal: Journal, settings: Mapping[str, object]) -> None:
-            self.model.record(journal, RECORDING, entries, **settings)
-
+        run = partial(self.model.record, hook=RECORDING, entries=entries)
         folder = self.out.with_name(f"{self.out.stem}_spaces")
         show(f"Recording the model's calls. Their spaces go to {folder}.", err=True)
         make_folder(folder)

@@ -62,17 +62,25 @@ class Planner:
         self._captures_before_l1 = _captures_before_l1(untuned)
         self.allowed = {group: move for group in self.groups if (move := self._move(group))}
         moves = [move for move in self.allowed.values() if move.gain_us > 0]
-        self._moves = sorted(moves, key=lambda move: -move.gain_us / sum(map(_size_by_time, move.buffers)))
+        self._moves = sorted(moves, key=lambda move: -move.gain_us / max(self._room_for(move).sum(), 1))
 
     def plan(self, barred: Collection[Move] = ()) -> list[Move]:
         """Those that gain most for their room come first, so a part of a plan is a more cautious one."""
         used = [[step.l1_bytes for step in graph.steps] for graph in (self.untuned, self.tuned)]
-        room = PLANNED_SHARE * (self.untuned.capacity - np.max(used, axis=0))
+        room = PLANNED_SHARE * (self.untuned.capacity - np.max(used, axis=0)).clip(min=0)
         plan: list[Move] = []
         for move in self._moves:
-            if move not in barred and len(plan) < MOST_MOVES and _take(room, move.buffers):
-                plan.append(move)
+            left = room - self._room_for(move)
+            if move not in barred and len(plan) < MOST_MOVES and left.min() >= 0:
+                plan, room = [*plan, move], left
         return plan
+
+    def _room_for(self, move: Move) -> np.ndarray:
+        """The bytes of a core's L1 that it takes during each step."""
+        taken = np.zeros(len(self.untuned.steps))
+        for buffer in move.buffers:
+            taken[buffer.life] += _size(buffer)
+        return taken
 
     def rules(self, plan: Sequence[Move]) -> list[Data]:
         """For the calls that make a placed result, and for those that read one and must not change for it."""
@@ -89,12 +97,6 @@ class Planner:
                 kinds = {own.group: own, tuned.group: tuned}
                 found += [{"call": kind.untuned, **rule} for kind in kinds.values()]
         return found
-
-    def times_us(self, plan: Sequence[Move]) -> tuple[float, float]:
-        """The estimates of the run, without and with it."""
-        placed = _buffers(plan)
-        steps = [step for step in self.untuned.steps if not step.kind.transfer]
-        return sum(_time_us(step, ()) for step in steps), sum(_time_us(step, placed) for step in steps)
 
     def culprits(self, plan: Sequence[Move], trial: Graph) -> set[Move] | None:
         """The moves that made a run with the plan compute otherwise, or filled L1. None if it was sound."""
@@ -174,17 +176,6 @@ def _time_us(step: Step, placed: Collection[Buffer]) -> float:
     return step.runs * (step.kind.estimate_us(in_l1) or 0)
 
 
-def _take(room: np.ndarray, buffers: Sequence[Buffer]) -> bool:
-    """Take their room, unless some moment lacks it."""
-    for count, buffer in enumerate(buffers):
-        if room[buffer.life].min() < _size(buffer):
-            for taken in buffers[:count]:
-                room[taken.life] += _size(taken)
-            return False
-        room[buffer.life] -= _size(buffer)
-    return True
-
-
 def _size(buffer: Buffer) -> int:
     """On each core. Its pages are dealt to all of them: its tiles, or else its rows."""
     assert buffer.maker and buffer.maker.kind.hw
@@ -193,10 +184,6 @@ def _size(buffer: Buffer) -> int:
     if spec.layout == "row_major":
         return ceil_div(math.prod(batch) * height, cores) * tiles(width) * tile_bytes(spec.dtype) // TILE
     return ceil_div(math.prod(batch) * tiles(height) * tiles(width), cores) * tile_bytes(spec.dtype)
-
-
-def _size_by_time(buffer: Buffer) -> int:
-    return max(_size(buffer) * (buffer.life.stop - buffer.life.start), 1)
 
 
 def _buffers(plan: Sequence[Move]) -> set[Buffer]:
@@ -374,19 +361,19 @@ class Placing:
 
     def _entry(self, plan: Sequence[Move]) -> Entry:
         """With estimated times."""
-        steps, rules = self.untuned.steps, self._planner.rules(plan)
-        hw = next(step.kind.hw for step in steps if step.kind.hw)
-        results = sum(not buffer.lasting for step in steps if not step.kind.transfer for buffer in step.made)
-        before, after = self._planner.times_us(plan)
+        hw = next(step.kind.hw for step in self.untuned.steps if step.kind.hw)
+        steps = [step for step in self.untuned.steps if not step.kind.transfer]
+        rules, placed = self._planner.rules(plan), _buffers(plan)
+        results = sum(not buffer.lasting for step in steps for buffer in step.made)
         choice = {
             "variant": NAME,
-            "config": {"placed": sum(len(move.buffers) for move in plan), "results": results},
+            "config": {"placed": len(placed), "results": results},
             "recipe": {NAME: rules},
             "rewrite": {},
             "bit_identical": True,
             "latency_source": "estimated",
-            "baseline_us": before,
-            "latency_us": after,
+            "baseline_us": sum(_time_us(step, ()) for step in steps),
+            "latency_us": sum(_time_us(step, placed) for step in steps),
         }
         provenance = {
             **NO_EVIDENCE,

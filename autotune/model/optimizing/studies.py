@@ -89,14 +89,9 @@ class CallStudies:
         """Each search goes on from its proven config at the lower fidelities, and then narrows its best."""
         usual_trials = None if self._options.time else DEFAULT_TRIALS.get(self._options.device)
         trials = self._options.trials or usual_trials
-        options = replace(
-            self._options,
-            gate="accurate",
-            min_pcc=LOOSE_MIN_PCC if min_pcc is None else min(min_pcc, LOOSE_MIN_PCC),
-            error_factor=LOOSE_ERROR_FACTOR,
-            for_budget=True,
-            trials=2 * trials if trials else None,
-        )
+        loose_pcc = LOOSE_MIN_PCC if min_pcc is None else min(min_pcc, LOOSE_MIN_PCC)
+        options = replace(self._options, gate="accurate", min_pcc=loose_pcc, error_factor=LOOSE_ERROR_FACTOR)
+        options = replace(options, for_budget=True, trials=2 * trials if trials else None)
         first = {one.tuned_for: _starting_points(one.drop_in, _lower(one.baseline.config)) for one in proven}
         sooner = (1 - NARROW_SHARE) * end + NARROW_SHARE * time.monotonic() if narrowings else end
         found = {item.study.space: item for item in self._run(self.timed_spaces, options, sooner, first)}

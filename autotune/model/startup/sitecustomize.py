@@ -7,7 +7,8 @@ import importlib
 import json
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
 HERE = os.path.dirname(os.path.abspath(__file__))
@@ -17,13 +18,11 @@ PACKAGE = os.path.dirname(os.path.dirname(HERE))
 class AfterImport:
     """Finds ttnn as the other finders do, and adds a step to its loading."""
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
+    def find_spec(self, name: str, path: Any = None, target: object = None) -> Any:
         if name != "ttnn":
             return None
-        for finder in sys.meta_path:
-            spec = None if finder is self else getattr(finder, "find_spec", lambda *_: None)(name, path)
-            if spec:
-                break
+        others = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
+        spec: Any = next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
         if spec and spec.origin and hasattr(spec.loader, "exec_module"):
             load = spec.loader.exec_module
 
@@ -38,8 +37,6 @@ class AfterImport:
 
 
 def load(name: str, folders: "list[str]") -> None:
-    from importlib.util import module_from_spec
-
     spec = PathFinder.find_spec(name, folders)
     if spec and spec.loader:
         sys.modules[name] = module_from_spec(spec)
@@ -48,8 +45,6 @@ def load(name: str, folders: "list[str]") -> None:
 
 def set_knobs(folder: str) -> "tuple[Any, list[str]]":
     """At once, since a model may read them before it imports ttnn. With the releases that they are for."""
-    from importlib.util import module_from_spec, spec_from_file_location
-
     try:
         with open(os.path.join(folder, "knobs.json")) as file:
             wanted = json.load(file)
