@@ -3,16 +3,18 @@
 import contextlib
 import fcntl
 import functools
+import gc
 import itertools
 import os
 import shutil
 import signal
 import subprocess
+import tempfile
 
 import pytest
 from hypothesis import settings
-from preloading import Server, start_cold
-from support import Commands, postgres_programs, start_postgres
+from preloading import Server, load_revisions_once, start_cold
+from support import TESTS, Commands, postgres_programs, start_postgres
 
 from autotune.device.environment import cache_home, find_sfpi, find_simulator, ttnn_home
 
@@ -21,11 +23,11 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on ignoring it
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 start_preloaded = Server().starter()
+load_revisions_once()
 
 # Files with a slow fixture, by the process that builds it once. Other tests go to whichever is free.
 SHARING = {
     "test_apply": "apply",
-    "test_attention_layernorm_ttnn": "mock",
     "test_dashboard": "morning",
     "test_dashboard_data": "morning",
     "test_dashboard_server": "morning",
@@ -46,9 +48,18 @@ GRIDS = {
     "test_a_matmul_that_sums_its_padding_or_frees_its_input_is_refused": "8x6",
 }
 DEFAULT_GRID = "12x10"
-LONGEST_FIRST = ("12x10", "8x6", "4x2", "morning", "untidy", "mock", "wormhole", "apply")
+LONGEST_FIRST = ("4x2", "12x10", "8x6", "morning", "mock", "untidy", "wormhole", "apply")
 TTSIM = cache_home() / "ttsim"
 CACHES = cache_home() / "tests"
+
+
+def pytest_configure(config):
+    """Has ttnn compile through `compiler/ccache`. The processes of xdist inherit this."""
+    if "AUTOTUNE_TESTS_HEADERS" not in os.environ:
+        os.environ["AUTOTUNE_TESTS_HEADERS"] = headers = tempfile.mkdtemp(prefix="autotune-headers-")
+        config.add_cleanup(lambda: shutil.rmtree(headers))
+        os.environ["PATH"] = f"{TESTS / 'compiler'}{os.pathsep}{os.environ['PATH']}"
+        os.environ["TT_METAL_CCACHE_KERNEL_SUPPORT"] = "1"
 
 
 def missing(marker):
@@ -68,14 +79,14 @@ def missing(marker):
 def group_of(item):
     if item.get_closest_marker("sim"):
         return GRIDS.get(item.originalname) or GRIDS.get(item.path.stem, DEFAULT_GRID)
-    return SHARING.get(item.path.stem)
+    return "mock" if item.get_closest_marker("mock") else SHARING.get(item.path.stem)
 
 
 def turn_of(item):
     """Long work starts first, so that the quick tests keep every core busy until the end."""
     if group := group_of(item):
         return LONGEST_FIRST.index(group)
-    return len(LONGEST_FIRST) + (not any(map(item.get_closest_marker, ("slow", "mock", "postgres"))))
+    return len(LONGEST_FIRST) + (not any(map(item.get_closest_marker, ("slow", "postgres"))))
 
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
@@ -84,6 +95,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if group := group_of(item):
             item.add_marker(pytest.mark.xdist_group(group))
+    gc.freeze()  # or else each full collection would walk through all that the tests import
 
 
 @functools.cache
@@ -100,7 +112,7 @@ def kernel_cache(name):
 
 
 def pytest_runtest_setup(item):
-    cache = group_of(item) if item.get_closest_marker("sim") else "other"
+    cache = group_of(item) if any(map(item.get_closest_marker, ("sim", "mock"))) else "other"
     os.environ["AUTOTUNE_CACHE"] = str(kernel_cache(cache))
     subprocess.Popen._execute_child = start_cold if item.get_closest_marker("cold") else start_preloaded
     for marker in item.iter_markers():
