@@ -26,6 +26,14 @@ HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100
 FILE, FOLDER = click.Path(path_type=Path), click.Path(exists=True, file_okay=False)
 flag, choice = partial(option, is_flag=True), partial(click.Choice, case_sensitive=False)
 
+KNOB_HELP = "A constant to tune, or env:NAME for a variable. A range is 1..4 or 8..32:8."
+BUDGET_HELP = "exact gives up earlier budgets. accurate is --min-pcc 0.999. With command, its test decides."
+GATE_HELP = "Equal bits, close values, or the command's test. By default exact, but for what a budget bought."
+DEVICE_HELP = "The simulator checks the gates only. auto takes it only for a table with nothing measured."
+TOLERANCE_HELP = "The share by which an entry may exceed the time that it was exported with."
+INFERENCES_HELP = "How many the run holds, warm-up included. Space files count the calls of one."
+OPS_HELP = "Also tune the `autotune.Op`s declared there. By default, `ops` of [tool.autotune]."
+
 
 class Command(click.Command):
     """Reports our errors, and the system's, as one line with the right exit status."""
@@ -100,18 +108,8 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
 @option("--out", type=FILE, metavar="TABLE", help="The table to write. Its other entries are kept.")
 @option("--time", metavar="TIME", help="For all of it, the checks too. On a card 8h, unless --trials.")
 @option("--trials", type=int, metavar="N", help="For the knobs and each call, and again for a budget.")
-@option(
-    "--knob",
-    "knobs",
-    multiple=True,
-    metavar="MODULE:NAME=V,V...",
-    help="A constant to tune, or env:NAME for a variable. A range is 1..4 or 8..32:8.",
-)
-@option(
-    "--gate",
-    type=click.Choice(MODEL_GATES),
-    help="exact gives up earlier budgets. accurate is --min-pcc 0.999. With command, its own test decides.",
-)
+@option("--knob", "knobs", multiple=True, metavar="MODULE:NAME=V,V...", help=KNOB_HELP)
+@option("--gate", type=click.Choice(MODEL_GATES), help=BUDGET_HELP)
 @option("--min-pcc", type=float, metavar="X", help="Trade accuracy for time while each output stays above X.")
 @option("--placement/--no-placement", default=True, help="Keep intermediate results in L1.")
 @flag("--allow-unmeasured", help="Write entries whose times are estimates.")
@@ -167,20 +165,10 @@ def export(spaces: tuple[str, ...], out: Path | None, check: bool, **options: An
 
 @click.command(cls=Command)
 @click.argument("table", type=FILE)
-@option(
-    "--device",
-    type=choice(["auto", "card", "sim"]),
-    default="auto",
-    help="The simulator checks the gates only. auto takes it only for a table with nothing measured.",
-)
+@option("--device", type=choice(["auto", "card", "sim"]), default="auto", help=DEVICE_HELP)
 @option("--grid", metavar="12x10", help="Check only the entries for this grid.")
 @option("--card", type=click.IntRange(0), metavar="N", help="Use /dev/tenstorrent/N.")
-@option(
-    "--tolerance",
-    type=click.FloatRange(0),
-    default=DEFAULT_TOLERANCE,
-    help="The share by which an entry may exceed the time that it was exported with.",
-)
+@option("--tolerance", type=click.FloatRange(0), default=DEFAULT_TOLERANCE, help=TOLERANCE_HELP)
 @flag("--renew", help="Record today's ttnn in the entries that pass, after a soak.")
 @model_repo_option
 def verify(table: Path, **options: Any) -> None:
@@ -192,11 +180,7 @@ def verify(table: Path, **options: Any) -> None:
 
 @click.command(cls=WrappingCommand)
 @click.argument("table", type=FILE, metavar="TABLE -- COMMAND...")
-@option(
-    "--gate",
-    type=click.Choice(MODEL_GATES),
-    help="Equal bits, close values, or the command's test. By default exact, but for what a budget bought.",
-)
+@option("--gate", type=click.Choice(MODEL_GATES), help=GATE_HELP)
 @option("--min-pcc", type=float, metavar="X", help="For each output. It implies --gate accurate: 0.999.")
 @flag("--prune", help="Take the guilty entries out, and pass if the rest do.")
 @flag("--prune-unused", help="If it passes, take out the entries of calls that it no longer makes.")
@@ -264,21 +248,10 @@ def dashboard(db: str, port: int | None, html: Path | None) -> None:
 @click.argument("profile", type=FILE, required=False, metavar="PROFILE.csv | -- COMMAND...")
 @option("--out", type=FILE, metavar="DIR", help="Write a space file for each tunable call.")
 @flag("--json", "as_json", help="Print a JSON list; the command's output goes to stderr.")
-@option(
-    "--inferences",
-    type=click.IntRange(1),
-    default=1,
-    metavar="N",
-    help="How many the run holds, warm-up included. Space files count the calls of one.",
-)
+@option("--inferences", type=click.IntRange(1), default=1, metavar="N", help=INFERENCES_HELP)
 @flag("--samples", help="Keep each call's activations beside its space file.")
 @flag("--l1", help="Note how much L1 the model holds during each call.")
-@option(
-    "--ops",
-    multiple=True,
-    metavar="FILE.py|MODULE",
-    help="Also tune the `autotune.Op`s declared there. By default, `ops` of [tool.autotune].",
-)
+@option("--ops", multiple=True, metavar="FILE.py|MODULE", help=OPS_HELP)
 @option("--device", type=click.Choice(["sim"]), help="Run the command on the simulator.")
 @option("--arch", help="Of a profile or the simulator: blackhole or wormhole_b0.")
 @option("--grid", metavar="12x10", help="The core grid of a profile or the simulator.")

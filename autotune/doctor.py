@@ -128,7 +128,7 @@ def _database(db: str) -> Row:
         found = os.access(location.file.parent, os.W_OK) and f"{location}, which the first study creates"
         return _require("database", found, f"cannot create {location}; name another with --db", "BROKEN")
     try:
-        open_for_reading(db).dispose()
+        open_for_reading(db)
     except AutotuneError as error:
         return "ok" if isinstance(error, NoResults) else "BROKEN", "database", str(error)
     return "ok", "database", str(location)

@@ -19,7 +19,8 @@ import autotune.api
 import autotune.check
 from autotune import Call, TensorSpec
 from autotune.device.recovery import CardLost
-from autotune.judge.entries import Choice, Entry, Provenance, TableConfig
+from autotune.judge.entries import Choice, Entry, Provenance
+from autotune.judge.records import StoredConfig
 from autotune.model.checking import hook
 from autotune.model.checking import model as checked_model
 from autotune.model.checking.command import Durations, Ending, ModelCommand
@@ -109,7 +110,7 @@ def entry(layer, budget=None, **config):
             latency_us=90,
         ),
         kernel=None,
-        baseline=TableConfig(variant="model", config={}, recipe={"keywords": {}}),
+        baseline=StoredConfig(variant="model", config={}, recipe={"keywords": {}}),
         provenance=Provenance(**facts),
     )
 

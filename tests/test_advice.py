@@ -12,7 +12,8 @@ import pytest
 from faulty_model import FaultyModel
 from support import FAKE_CARD
 
-from autotune.judge.entries import Choice, Entry, Provenance, TableConfig
+from autotune.judge.entries import Choice, Entry, Provenance
+from autotune.judge.records import StoredConfig
 from autotune.model.checking.hook import SEEN
 from autotune.model.graph import hook
 from autotune.model.graph.advice import HOST_US, Advice, advice_on
@@ -259,7 +260,7 @@ def test_a_faster_winner_that_needs_an_edit_is_priced_against_the_drop_in(record
         patterns=[pattern_of(call)],
         drop_in=Choice(**config, latency_us=30, baseline_us=50),
         kernel=Choice(**config, latency_us=20, baseline_us=50, rewrite=Rewrite(notes=["shard the weights"])),
-        baseline=TableConfig(**config),
+        baseline=StoredConfig(**config),
         provenance=Provenance(**facts | {"arch": "blackhole", "latency_source": "measured"}),
     )
     (item,) = edits(graph, [entry])

@@ -10,7 +10,8 @@ from support import TESTS, ttnn_environment
 
 from autotune import Call, TensorSpec
 from autotune.hardware import hardware
-from autotune.judge.entries import Choice, Entry, Provenance, TableConfig
+from autotune.judge.entries import Choice, Entry, Provenance
+from autotune.judge.records import StoredConfig
 from autotune.ops import call_space, layernorm_space
 from autotune.recipe import compute_config
 from autotune.space.declare import Baseline
@@ -53,7 +54,7 @@ def entry(recorded, wanted):
         patterns=task.patterns(configs[1], guessed=False),
         drop_in=Choice(**ours, rewrite=task.rewrite(*configs)),
         kernel=None,
-        baseline=TableConfig(**own),
+        baseline=StoredConfig(**own),
         provenance=Provenance(**facts | {"arch": HW.arch, "latency_source": "estimated", "setup": {}}),
     )
 

@@ -16,7 +16,7 @@ import autotune
 from autotune import api
 from autotune.recipe import call, const
 from autotune.report.exported import export_lines
-from autotune.tables.file import Parsed, Table, parse, render
+from autotune.tables.file import Table, parse, render
 
 TOY = (TESTS / "toy.py").read_text()
 BEST = {"a": 7, "b": 2}
@@ -111,9 +111,7 @@ data = st.recursive(
 @given(data)
 def test_any_data_is_read_back_as_it_was_written(value):
     items = [{"name": value, "drop_in": call("Config", value, member=const("Some.Name"), other=value)}]
-    assert parse(render("", items, "own = 1\n")) == Parsed(
-        {"FORMAT": 3, "ENTRIES": items}, "own = 1\n", False
-    )
+    assert parse(render("", items, "own = 1\n")) == ({"FORMAT": 3, "ENTRIES": items}, "own = 1\n", False)
 
 
 def test_the_users_own_edits_are_kept_or_refused_and_never_erased(repo):

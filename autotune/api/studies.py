@@ -9,12 +9,13 @@ from typing import Any
 
 from autotune.defaults import DEFAULT_TABLE
 from autotune.errors import AutotuneError, UsageError, unknown
+from autotune.judge.records import picked
 from autotune.judge.results import StudyResults
 from autotune.judge.succession import conflict
 from autotune.judge.today import PastWinner, accumulation_of
 from autotune.recipe import Data
 from autotune.report.exported import export_lines
-from autotune.report.summary import picked, summarise_run
+from autotune.report.summary import summarise_run
 from autotune.space.declare import Space
 from autotune.space.loader import file_of, find_spaces, loading
 from autotune.tables.exporting import PREVIEW, Exported, ExportRequest, export_table, write_preview

@@ -9,37 +9,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from autotune.judge.records import Rules, Setup, StudyFacts, Timing, Trial, record_from
+from autotune.judge.records import Rules, Setup, StoredConfig, StudyFacts, Timing, Trial, record_from
 from autotune.judge.results import StudyResults
 from autotune.judge.today import accumulation_of, overlap
 from autotune.recipe import PASSED_BY_TABLE, Data
 from autotune.serving import counts_on
 from autotune.space.gates import Anchor
 from autotune.space.params import Value
-from autotune.space.pool import Candidate
 from autotune.space.rewrite import Pattern, Rewrite, share_a_call
 
 TRUST = {"estimate": 0, "sim": 1, "card": 2}  # how far a device's word counts
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableConfig:
-    """A config as a table holds it, with the recipe of its ttnn objects."""
-
-    variant: str
-    config: Mapping[str, Value]
-    recipe: Data
-
-    @property
-    def candidate(self) -> Candidate:
-        return Candidate(self.variant, self.config)
-
-    def is_same(self, other: TableConfig) -> bool:
-        return (self.candidate, self.recipe) == (other.candidate, other.recipe)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Choice(Timing, TableConfig):
+class Choice(Timing, StoredConfig):
     """A winner. `bit_identical` is None where only an emulation says that it keeps the bits."""
 
     rewrite: Rewrite = field(default_factory=Rewrite)
@@ -125,7 +108,7 @@ class Entry:
     patterns: Sequence[Pattern] = ()
     drop_in: Choice | None
     kernel: Choice | None  # a faster winner, for which the model must change more than a program config
-    baseline: TableConfig
+    baseline: StoredConfig
     provenance: Provenance
     releases: Sequence[str] = ()  # of ttnn, that have proved it. An estimate names none, and counts on any.
     _as_read: Data | None = field(default=None, init=False, compare=False, repr=False)
@@ -140,7 +123,7 @@ class Entry:
             patterns=data["patterns"],
             drop_in=Choice.from_data(data["drop_in"]) if data["drop_in"] else None,
             kernel=Choice.from_data(data["kernel"]) if data["kernel"] else None,
-            baseline=record_from(TableConfig, data["baseline"]),
+            baseline=record_from(StoredConfig, data["baseline"]),
             provenance=record_from(Provenance, data["provenance"]),
             releases=list(data["releases"]),
         )
@@ -237,8 +220,7 @@ class Entry:
 
     def renamed_as(self, other: Entry) -> Entry:
         """The entry under the name and the space that its call has now."""
-        setup = self.provenance.setup.copy()
-        setup["space"] = other.provenance.setup["space"]
+        setup: Setup = {**self.provenance.setup, "space": other.provenance.setup["space"]}
         provenance = replace(self.provenance, space=other.provenance.space, setup=setup)
         return replace(self, name=other.name, provenance=provenance)
 
@@ -286,7 +268,7 @@ def entry_of(results: StudyResults, folder: Path, pick: Trial | None = None) -> 
         patterns=list(study.patterns or ()),
         drop_in=_choice(results, drop_in) if drop_in else None,
         kernel=_choice(results, best) if not drop_in or best.id != drop_in.id else None,
-        baseline=record_from(TableConfig, vars(baseline)),
+        baseline=record_from(StoredConfig, vars(baseline)),
         provenance=record_from(Provenance, facts),
         releases=[study.ttnn_version] if study.ttnn_version else [],
     )

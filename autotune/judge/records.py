@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from pathlib import Path
@@ -21,15 +21,26 @@ from autotune.space.rewrite import Pattern, Rewrite
 SOAK_CALLS = 40_000  # hangs have been reported after 30,000
 SOAK_SECONDS = 120.0
 Test = Literal["trial", "timing", "soak", "model"]
-
-
 Kind = TypeVar("Kind")
+Key = TypeVar("Key")
 
 
 def record_from(kind: type[Kind], values: Mapping[Any, Any]) -> Kind:
     """A dataclass from those of the `values` that it has fields for."""
     known = {item.name for item in fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: value for name, value in values.items() if name in known})
+
+
+def picked(record: object, names: str) -> Data:
+    """The record's attributes whose `names` are given, with spaces between."""
+    return {name: getattr(record, name) for name in names.split()}
+
+
+def grouped(records: Iterable[Kind], key: Callable[[Kind], Key]) -> dict[Key, list[Kind]]:
+    groups: dict[Key, list[Kind]] = {}
+    for record in records:
+        groups.setdefault(key(record), []).append(record)
+    return groups
 
 
 @dataclass(frozen=True)
@@ -232,14 +243,28 @@ class Description:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial(Description):
+class StoredConfig:
+    """A config as the database and the tables hold it, with the recipe of its ttnn objects."""
+
+    variant: str
+    config: Mapping[str, Value]
+    recipe: Data
+
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.variant, self.config)
+
+    def is_same(self, other: StoredConfig) -> bool:
+        return (self.candidate, self.recipe) == (other.candidate, other.recipe)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial(Description, StoredConfig):
     """A config in a study, with the judge's verdict and the figures of its last run."""
 
     id: int
     study_id: int
     number: int
-    variant: str
-    config: Mapping[str, Value]
     subject: str | None
     is_baseline: bool
     status: str
@@ -257,10 +282,6 @@ class Trial(Description):
     optuna_id: int
     revision: int
     finished_at: datetime | None
-
-    @property
-    def candidate(self) -> Candidate:
-        return Candidate(self.variant, self.config)
 
     @property
     def changes(self) -> list[str]:

@@ -10,12 +10,12 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from autotune.judge.records import grouped
 from autotune.model.knobs.study import TunedKnobs
 from autotune.model.optimizing.optimizer import ChangedEntry, Optimized, Stage
 from autotune.model.optimizing.studies import SHARE
 from autotune.model.substitution import cells
 from autotune.report.exported import importing
-from autotune.report.summary import grouped
 from autotune.store.whole_model import Check
 from autotune.words import WIDTH, columns, command_lines, count_of, cut, fitted, wrapped
 

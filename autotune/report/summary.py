@@ -6,13 +6,13 @@ import math
 import os
 import statistics
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from autotune.defaults import DEFAULT_DB, DEFAULT_TABLE
-from autotune.judge.records import Trial
+from autotune.judge.records import Trial, grouped, picked
 from autotune.judge.results import StudyReport, StudyResults, fastest
 from autotune.recipe import Data, as_code
 from autotune.space.loader import named_spaces
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from autotune.model.discovering import Discovered
     from autotune.tuning.run import Run
 
-Key = TypeVar("Key")
-Item = TypeVar("Item")
 DRIFT_WARNING = 0.05
 OF_A_STUDY = """space entry device arch grid ttnn_version problem gate latency_source checked_on
     checked_against baseline_source repairing state calls roofline_us bound"""
@@ -44,39 +42,20 @@ MAX_WARNINGS = 6
 HEIGHT = 36  # of one study's text, which leaves a screen of 40 lines room for what follows
 
 
-@dataclass(frozen=True)
-class Saving:
-    entry: str
-    covers: Collection[str]  # the other entries whose calls it times together
-    microseconds: float
+def counted(rows: Sequence[Data], saving: str = "saving_us") -> dict[int, float]:
+    """The savings that may be added, by row. A chain counts in place of its parts where it saves more.
 
-
-def counted(savings: Sequence[Saving]) -> list[Saving]:
-    """A chain counts in place of its parts where it saves more than they do together.
-
-    >>> parts = [Saving("norm", (), 2), Saving("qkv", (), 5)]
-    >>> counted([*parts, Saving("both", ("norm", "qkv"), 6)]) == parts
-    True
+    >>> times = ("norm", (), 2), ("qkv", (), 5), ("both", ("norm", "qkv"), 6)
+    >>> counted([{"entry": entry, "covers": covers, "saving_us": us} for entry, covers, us in times])
+    {0: 2, 1: 5}
     """
-    chosen: list[Saving] = []
-    for saving in sorted(savings, key=lambda saving: len(saving.covers)):
-        timed = {saving.entry, *saving.covers}
-        rivals = [other for other in chosen if timed & {other.entry, *other.covers}]
-        if not rivals or saving.microseconds > sum(other.microseconds for other in rivals):
-            chosen = [*(other for other in chosen if other not in rivals), saving]
+    timed = [{row["entry"], *row["covers"]} for row in rows]
+    chosen: dict[int, float] = {}
+    for at, row in sorted(enumerate(rows), key=lambda item: len(item[1]["covers"])):
+        rivals = {other: us for other, us in chosen.items() if timed[at] & timed[other]}
+        if row[saving] is not None and (not rivals or row[saving] > sum(rivals.values())):
+            chosen = {other: us for other, us in chosen.items() if other not in rivals} | {at: row[saving]}
     return chosen
-
-
-def picked(record: object, names: str) -> Data:
-    """The record's attributes whose `names` are given, with spaces between."""
-    return {name: getattr(record, name) for name in names.split()}
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 def summarise_run(run: Run) -> Data:
@@ -151,15 +130,14 @@ def _inexact(report: StudyReport) -> Data | None:
 
 def _savings(studies: Sequence[StudyResults], drop_in: bool) -> dict[str, float]:
     """Estimates and measurements are never added."""
-    by_source: dict[str, list[Saving]] = {}
+    by_source: dict[str, list[Data]] = {}
     for results in studies:
-        study = results.study
-        winner = results.winners.drop_in if drop_in else results.winners.best
+        study, winner = results.study, results.winners.drop_in if drop_in else results.winners.best
         timing = results.timing(winner) if winner else None
         if timing and timing.speedup and (saved := timing.saving_us(study.calls)) is not None:
-            saving = Saving(study.entry, study.setup.get("covers", ()), saved)
-            by_source.setdefault(study.latency_source, []).append(saving)
-    return {source: sum(item.microseconds for item in counted(own)) for source, own in by_source.items()}
+            row = {"entry": study.entry, "covers": study.setup.get("covers", ()), "saving_us": saved}
+            by_source.setdefault(study.latency_source, []).append(row)
+    return {source: sum(counted(rows).values()) for source, rows in by_source.items()}
 
 
 def _drift(results: StudyResults) -> Iterator[str]:

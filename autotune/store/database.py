@@ -41,10 +41,10 @@ class Database:
         self.last_outage = -math.inf  # by `time.monotonic`
         self._stop, self._say, self._night_ends = stop or threading.Event(), say, night_ends
         self._lost = False  # once it is, the calls that wind the run up must not each wait again
-        self._engine = self.location.engine(read_only=False)
+        self._engine = self.location.engine(read_only=False, pooled=True)
         try:
+            upgrade(self.location, self._engine)
             with setup_lock(self.location, self._engine):
-                upgrade(self.location, self._engine)
                 self.optuna = self._open_optuna()
                 self.optuna.engine.dispose()
         except (*DATABASE_ERRORS, OSError, RuntimeError) as error:

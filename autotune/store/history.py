@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
-from autotune.judge.records import Rules, Trial, record_from
+from autotune.judge.records import Rules, Trial, grouped, picked, record_from
 from autotune.judge.results import StudyResults
 from autotune.judge.today import code_edit
 from autotune.space.gates import ACCURATE, Figures
@@ -134,7 +134,7 @@ class Comparison:
             note += ", with edited code"
         old, _ = self.before.times(self.old)
         return {
-            **{name: getattr(after, name) for name in ("space", "arch", "grid", "latency_source")},
+            **picked(after, "space arch grid latency_source"),
             "what": what,
             "before_us": old,
             "after_us": old * ratio if old and ratio else None,
@@ -256,10 +256,8 @@ def read_contenders(connection: sa.Connection, *where: reading.Condition) -> dic
     """By study id, the one that ran last at the end, and without drift or probes."""
     found = {study.id: study for study in reading.read_studies(connection, *where)}
     proofs, finals = reading.read_proofs(connection, *found), reading.read_finals(connection, *found)
-    by_entry, own, in_tables = defaultdict(list), defaultdict(list), _read_in_tables(connection)
-    for study in found.values():
-        by_entry[study.entry].append(study)
-    for kin in by_entry.values():
+    own, in_tables = defaultdict(list), _read_in_tables(connection)
+    for kin in grouped(found.values(), lambda study: study.entry).values():
         # Each study also gets its own trials of the configs that lead in the others.
         leaders: list[int | None] = []
         for study in kin:

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -61,21 +62,21 @@ class Location:
         text = str(error).strip().partition("\n")[0]
         return text.replace(self.url.password, "***") if self.url.password else text
 
-    def engine(self, *, read_only: bool) -> sa.Engine:
+    def engine(self, *, read_only: bool, pooled: bool = False) -> sa.Engine:
+        """Only one that is `pooled` keeps its connections open, and so has to be disposed of."""
+        create = partial(sa.create_engine, self.url, poolclass=sa.QueuePool if pooled else sa.NullPool)
         if self.file is None:
             options = "-c TimeZone=UTC" + (" -c default_transaction_read_only=on" if read_only else "")
             arguments = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "options": options}
             try:
-                return sa.create_engine(
-                    self.url, pool_pre_ping=True, connect_args=arguments, json_serializer=strict_json
-                )
+                return create(pool_pre_ping=True, connect_args=arguments, json_serializer=strict_json)
             except (ImportError, sa.exc.NoSuchModuleError):
                 raise UsageError(NO_DRIVER) from None
         mode = "ro" if read_only else "rwc"
         # Without this, a finished database in a read-only folder could not be opened at all.
         if read_only and not os.access(self.file.parent, os.W_OK) and not Path(f"{self.file}-wal").exists():
             mode += "&immutable=1"
-        return sa.create_engine(self.url, creator=lambda: self.connect_to_file(mode))
+        return create(creator=lambda: self.connect_to_file(mode))
 
     def connect_to_file(self, mode: str) -> sqlite3.Connection:
         uri = f"file:{quote(str(self.file))}?mode={mode}"
@@ -130,24 +131,15 @@ def stored_version(location: Location, connection: sa.Connection) -> str | None:
 
 def upgrade(location: Location, engine: sa.Engine, revision: str = VERSION) -> None:
     """Create or migrate the tables, in one transaction."""
-    with engine.connect() as connection:
-        version = stored_version(location, connection)
-        if location.file:
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # so that no reader blocks a writer
-    if version == revision:
-        return
-    from alembic import command
-    from alembic.config import Config
-
-    with transaction(engine) as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "autotune.store:migrations")
-        command.upgrade(config, revision)
-
-
-def migrate(location: Location) -> None:
-    """As `upgrade`, for a reader, which has no engine that can write."""
-    engine = location.engine(read_only=False)
     with setup_lock(location, engine):
-        upgrade(location, engine)
-    engine.dispose()
+        with engine.connect() as connection:
+            version = stored_version(location, connection)
+            if location.file:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # so that no reader blocks a writer
+        if version != revision:
+            from alembic import command, config
+
+            with transaction(engine) as connection:
+                settings = config.Config(attributes={"connection": connection})
+                settings.set_main_option("script_location", "autotune.store:migrations")
+                command.upgrade(settings, revision)

@@ -87,10 +87,8 @@ class Heartbeat:
             self.database.execute(owners.delete().where(owners.c.owner == self.owner))
 
     def _beat(self, connection: sa.Connection) -> None:
-        now = sa.func.current_timestamp()
-        updated = connection.execute(owners.update().where(owners.c.owner == self.owner).values(seen_at=now))
-        if not updated.rowcount:
-            connection.execute(owners.insert().values(owner=self.owner, seen_at=now))
+        connection.execute(owners.delete().where(owners.c.owner == self.owner))
+        connection.execute(owners.insert().values(owner=self.owner, seen_at=sa.func.current_timestamp()))
 
     def _keep_beating(self) -> None:
         while not self._closed.wait(BEAT_SECONDS):

@@ -9,6 +9,7 @@ from dataclasses import fields
 
 import sqlalchemy as sa
 
+from autotune.errors import UsageError
 from autotune.judge.records import Attempt, Finalist, Proof, Study, Trial, record_from
 from autotune.judge.results import DriftReading, ProbeTiming, StudyResults
 from autotune.judge.verdicts import Judge
@@ -29,13 +30,19 @@ _TRIALS = sa.select(*(trials.c[field.name] for field in fields(Trial))).order_by
 _PROBES = probes.select().where(probes.c.trial_id == trials.c.id).order_by(probes.c.probe, trials.c.number)
 
 
+class NotFound(UsageError):
+    """No such study or trial."""
+
+
 def read_studies(connection: sa.Connection, *where: Condition) -> list[Study]:
     """The one that ran last comes last."""
     return [Study(**row) for row in connection.execute(_STUDIES.where(*where)).mappings()]
 
 
 def read_study(connection: sa.Connection, study_id: int) -> Study:
-    return read_studies(connection, studies.c.id == study_id)[0]
+    for study in read_studies(connection, studies.c.id == study_id):
+        return study
+    raise NotFound(f"The database has no study {study_id}.")
 
 
 def read_trials(connection: sa.Connection, *where: Condition) -> list[Trial]:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from autotune.errors import AutotuneError, UsageError
-from autotune.store.location import Location, migrate, stored_version
+from autotune.store.location import Location, stored_version, upgrade
 from autotune.store.schema import VERSION, attempts, studies, trials
 
 if TYPE_CHECKING:
@@ -63,8 +63,6 @@ def snapshot(db: str | Path) -> Iterator[sa.Connection]:
             yield connection
     except sa.exc.DBAPIError as error:
         raise AutotuneError(f"Cannot read {location}: {location.explain(error)}") from None
-    finally:
-        engine.dispose()
 
 
 def records(connection: sa.Connection, sql: str, **values: object) -> list[Record]:
@@ -86,15 +84,13 @@ def open_for_reading(db: str | Path) -> sa.Engine:
             version = stored_version(location, connection)
         if version is None:
             raise NoResults(f"{location} holds no results yet.")
-        if version == VERSION:
-            return engine
-        engine.dispose()
-        if location.file:
+        if version != VERSION and location.file:
             # A reader leaves an empty write-ahead log, which is no change.
             files = [path.stat() for path in (location.file, Path(f"{location.file}-wal")) if path.exists()]
             folder = _migrated_copy(location, tuple(file.st_mtime_ns for file in files if file.st_size))
             return Location.parse(Path(folder.name, "copy.db")).engine(read_only=True)
-        migrate(location)
+        if version != VERSION:
+            upgrade(location, location.engine(read_only=False))
         return engine
     except sa.exc.DBAPIError as error:
         raise UsageError(f"Cannot read {location}: {location.explain(error)}") from None
@@ -104,11 +100,11 @@ def open_for_reading(db: str | Path) -> sa.Engine:
 def _migrated_copy(location: Location, change_times: tuple[int, ...]) -> tempfile.TemporaryDirectory[str]:
     """The folder of the copy, which is deleted when it leaves the cache. `change_times` only key that."""
     folder = tempfile.TemporaryDirectory(prefix="autotune-")
-    path = Path(folder.name, "copy.db")
+    copy = Location.parse(Path(folder.name, "copy.db"))
     original = location.engine(read_only=True).raw_connection()
-    with closing(original), closing(sqlite3.connect(path)) as copy:
-        original.backup(copy)
-    migrate(Location.parse(path))
+    with closing(original), closing(copy.connect_to_file("rwc")) as target:
+        original.backup(target)
+    upgrade(copy, copy.engine(read_only=False))
     return folder
 
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from functools import partial
-from typing import Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec
 
 import sqlalchemy as sa
 from optuna.distributions import BaseDistribution
@@ -41,9 +41,7 @@ class LockedStudy:
     which marks the trials that change, so that readers fetch only those.
     """
 
-    def __init__(
-        self, connection: sa.Connection, optuna: RDBStorage, study_id: int, **values: object
-    ) -> None:
+    def __init__(self, connection: sa.Connection, optuna: RDBStorage, study_id: int, **values: Any) -> None:
         self.connection, self._optuna, self._id = connection, optuna, study_id
         self.update_study(revision=studies.c.revision + 1, **values)
 
@@ -172,9 +170,9 @@ class StudyStore:
     ) -> None:
         self.database, self._heartbeat, self._owner = heartbeat.database, heartbeat, heartbeat.owner
         self.ranges, self._facts, self._review, self._private = ranges, facts, review, private
-        optuna = self.database.optuna
-        stored = self.database.write(lambda connection: _open_study(connection, optuna, facts, is_stale))
-        self.study, self._mirror = replace(stored, **vars(facts)), Mirror(optuna, stored.optuna_id)
+        stored = self.database.write(partial(self._open, is_stale=is_stale))
+        self.study = replace(stored, **vars(facts))
+        self._mirror = Mirror(self.database.optuna, stored.optuna_id)
         self._own = trials.c.study_id == stored.id
 
     @_writing
@@ -370,25 +368,23 @@ class StudyStore:
         locked.judge(stored, [self._review(trial, self.study) for trial in stored])
         locked.store_winners()
 
-
-def _open_study(
-    connection: sa.Connection, optuna: RDBStorage, facts: StudyFacts, is_stale: Callable[[Trial], bool]
-) -> Study:
-    """The last study with the run's key, unless one of its times `is_stale`."""
-    if connection.dialect.name == "postgresql":
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(facts.space))))
-    namesakes = reading.read_studies(connection, studies.c.space == facts.space)
-    # The error limits stay with the first baseline that ran on the same data.
-    kin = [study for study in namesakes if study.anchor and study.data == facts.data]
-    inherited = min(kin, key=lambda study: study.id).anchor if kin else {}
-    resumable = [study for study in namesakes if study.resumes_as(facts)]
-    for study in reversed(resumable):
-        own = trials.c.study_id == study.id
-        if study.measured or not any(map(is_stale, reading.read_trials(connection, own))):
-            return replace(study, anchor=study.anchor or inherited)
-    name = f"{facts.space}-{facts.device}-{facts.digest}"
-    while name in {study.name for study in namesakes}:
-        name = f"{facts.space}-{facts.device}-{identity(name)}"
-    row = {**asdict(facts), "name": name, "optuna_id": Mirror.create(optuna, name, facts), "anchor": {}}
-    connection.execute(studies.insert().values(**row, revision=0, created_at=now(), updated_at=now()))
-    return replace(reading.read_studies(connection, studies.c.name == name)[0], anchor=inherited)
+    def _open(self, connection: sa.Connection, is_stale: Callable[[Trial], bool]) -> Study:
+        """The last study with the run's key, unless one of its times `is_stale`."""
+        facts, optuna = self._facts, self.database.optuna
+        if connection.dialect.name == "postgresql":
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(facts.space))))
+        namesakes = reading.read_studies(connection, studies.c.space == facts.space)
+        # The error limits stay with the first baseline that ran on the same data.
+        kin = [study for study in namesakes if study.anchor and study.data == facts.data]
+        inherited = min(kin, key=lambda study: study.id).anchor if kin else {}
+        resumable = [study for study in namesakes if study.resumes_as(facts)]
+        for study in reversed(resumable):
+            own = trials.c.study_id == study.id
+            if study.measured or not any(map(is_stale, reading.read_trials(connection, own))):
+                return replace(study, anchor=study.anchor or inherited)
+        name = f"{facts.space}-{facts.device}-{facts.digest}"
+        while name in {study.name for study in namesakes}:
+            name = f"{facts.space}-{facts.device}-{identity(name)}"
+        row = {**asdict(facts), "name": name, "optuna_id": Mirror.create(optuna, name, facts), "anchor": {}}
+        connection.execute(studies.insert().values(**row, revision=0, created_at=now(), updated_at=now()))
+        return replace(reading.read_studies(connection, studies.c.name == name)[0], anchor=inherited)

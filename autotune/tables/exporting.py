@@ -224,11 +224,9 @@ def export_sweep(names: Sequence[str], request: ExportRequest) -> str:
         raise AutotuneError(unmeasured(study))
     if out.exists():
         raise UsageError(f"{out} exists, and is left alone. Delete it, or export under another name.")
-    rows = [
-        (trial.candidate, trial.status, trial.score_us, trial.is_baseline)
-        for trial in trials
-        if trial.ranked and (trial.status != "ok" or trial.score_us) and trial.status not in UNFINISHED
-    ]
+    ended = (trial for trial in trials if trial.ranked and trial.status not in UNFINISHED)
+    known = (trial for trial in ended if trial.status != "ok" or trial.score_us)
+    rows = [(trial.candidate, trial.status, trial.score_us, trial.is_baseline) for trial in known]
     chip = {name: text for name, text in (("arch", study.arch), ("device_grid", study.grid)) if text}
     write_replay(out, {**study.problem, **chip}, rows, calls=study.calls)
     return f"Wrote {len(rows):,} trials of {study.name} to {out}; their times are {study.latency_source}."
@@ -287,10 +285,9 @@ def later_news(offer: Offer, db: str) -> Iterator[str]:
     if study.id == source.id:
         return
     if baseline and baseline.failed:
-        yield (
-            f"the baseline of {study.entry} fails on ttnn {study.ttnn_version} ({baseline.status}: "
-            f"{baseline.reason}). The entry is from ttnn {source.ttnn_version}, and may fail too."
-        )
+        news = f"fails on ttnn {study.ttnn_version} ({baseline.status}: {baseline.reason})"
+        origin = f"The entry is from ttnn {source.ttnn_version}, and may fail too."
+        yield f"the baseline of {study.entry} {news}. {origin}"
     elif latest.results.awaits_finals:
         yield f"the later study {study.name} has had no finals. Run: {study_command(study, db, '--finals')}"
     elif study.build != source.build:
@@ -318,14 +315,10 @@ def _weaknesses(source: ReviewedStudy) -> Iterator[str]:
 
 
 def _looser_options(source: ReviewedStudy) -> list[str]:
-    study = source.study
-    if source.today:
-        asked = Rules.of(source.today.task.space)
-    elif study.last_run:
-        asked = Rules(*study.last_run["space_rules"])
-    else:
-        return []
-    return (source.results.proof or study).looser_than(asked)
+    study, today = source.study, source.today
+    last_asked = Rules(*study.last_run["space_rules"]) if study.last_run else None
+    asked = Rules.of(today.task.space) if today else last_asked
+    return (source.results.proof or study).looser_than(asked) if asked else []
 
 
 def _mend(source: ReviewedStudy, db: str) -> str:

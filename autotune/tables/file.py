@@ -46,15 +46,6 @@ NO_EVIDENCE: Data = {
 }
 
 
-@dataclass(frozen=True)
-class Parsed:
-    """What a table's Python file holds."""
-
-    values: Data  # by the names in `VALUES`
-    own_code: str = ""  # what the user added below them
-    code_edited: bool = False  # the functions above them are not the ones that were written
-
-
 def render(about: str, items: Sequence[Data], own_code: str) -> str:
     functions, checksum = _runtime()
     return (
@@ -78,7 +69,8 @@ def _runtime() -> tuple[str, str]:
     return functions, _digest(ast.parse(functions).body)
 
 
-def parse(text: str) -> Parsed:
+def parse(text: str) -> tuple[Data, str, bool]:
+    """Its `VALUES` by name, what the user added below them, and whether the functions above were edited."""
     functions, _ = _runtime()
     todays = f"\n{functions}\n\nFORMAT = " in text  # Then they need no parsing, which is most of the work.
     body = ast.parse(text.replace(functions, "\n" * functions.count("\n"), 1) if todays else text).body
@@ -93,7 +85,7 @@ def parse(text: str) -> Parsed:
     below = "".join(text.splitlines(keepends=True)[ours["ENTRIES"].end_lineno :])
     checksum = next(iter(_CODE_LINE.findall(text)), FIRST_FORMAT_CODE)
     edited = bool(above) if todays else _digest(above) != checksum
-    return Parsed(values, below.replace(f"\n{END}\n", "", 1), edited)
+    return values, below.replace(f"\n{END}\n", "", 1), edited
 
 
 def _digest(statements: Sequence[ast.stmt]) -> str:
@@ -129,14 +121,14 @@ class Table:
         if MARK not in "".join(text.splitlines()[:20]):
             raise UsageError(f"{path} was not written by {WRITER}, and is left alone.")
         with _reading(path):
-            parsed = parse(text)
-            if parsed.values["FORMAT"] != FORMAT:
-                entries, checked = _entries(path, parsed.values), parsed.values.get("CHECKED")
+            values, own_code, code_edited = parse(text)
+            if values["FORMAT"] != FORMAT:
+                entries, checked = _entries(path, values), values.get("CHECKED")
             else:
                 recorded, checked = _recorded(twin, json_text)
-                entries = _entries(path, parsed.values, lambda item: with_evidence(item, recorded))
+                entries = _entries(path, values, lambda item: with_evidence(item, recorded))
                 checked = checked if entries == recorded else None
-        return cls(path, entries, checked, parsed.own_code, parsed.code_edited)
+        return cls(path, entries, checked, own_code, code_edited)
 
     @classmethod
     def read_to_change(cls, path: Path) -> Table:

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from autotune.errors import AutotuneError, UsageError, unknown
 from autotune.hardware import hardware
-from autotune.judge.records import Study, experiment_of, space_path
+from autotune.judge.records import Study, experiment_of, grouped, picked, space_path
 from autotune.judge.results import StudyResults
 from autotune.judge.succession import Lineage, Offer, lineage_key, offer_of, without_rivals
 from autotune.judge.today import ReviewedStudy, review
@@ -22,8 +22,6 @@ from autotune.space.loader import load_space
 from autotune.space.model import add_import_roots, module_file
 from autotune.space.task import Task
 from autotune.store.reading import judges, read_results, read_studies
-
-WINNER_COLUMNS = ("variant", "config", "is_baseline", "drop_in", "pcc", "rel_l2", "bit_identical")
 
 
 def named_studies(connection: sa.Connection, names: Sequence[str]) -> list[Study]:
@@ -93,10 +91,8 @@ def _load(study: Study) -> Task:
 
 def new_table(lineages: Iterable[Lineage]) -> Iterator[Offer]:
     """What `export` takes of each look-up. Where it would ask which is meant, that is never an experiment."""
-    by_lookup: dict[tuple[str, str | None], list[Offer]] = defaultdict(list)
-    for lineage in lineages:
-        if offer := offer_of(lineage, {item.study.id for item in lineage.studies}, Path.cwd()):
-            by_lookup[lineage.latest.tuned_for, lineage.latest.grid].append(offer)
+    offers = (offer_of(found, {item.study.id for item in found.studies}, Path.cwd()) for found in lineages)
+    by_lookup = grouped(filter(None, offers), lambda item: (item.lineage.latest.tuned_for, item.entry.grid))
     for rivals in by_lookup.values():
         studies = [(offer, offer.source.study) for offer in rivals]
         usual = [offer for offer, study in studies if not experiment_of(study.setup, study.problem)]
@@ -110,6 +106,6 @@ def winner_of(offer: Offer) -> dict[str, Any]:
     for item in (offer.source, *reversed(offer.lineage.current)):
         for trial in item.results.winners.trials:
             if best and trial.candidate == best.candidate:
-                own = {name: getattr(trial, name) for name in WINNER_COLUMNS}
+                own = picked(trial, "variant config is_baseline drop_in pcc rel_l2 bit_identical")
                 return {**own, **vars(item.results.timing(trial)), "trial": trial.number, "id": item.study.id}
     return {}

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import fields
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from autotune.files import file_digest, identity
 from autotune.judge.entries import Choice, Entry
-from autotune.judge.records import Timing, experiment_of
+from autotune.judge.records import experiment_of, picked
 from autotune.recipe import Data
 from autotune.store.location import Location, stored_version, transaction
 from autotune.store.schema import VERSION
@@ -18,7 +17,6 @@ from autotune.store.whole_model import TableReport, latest_reports, reports
 from autotune.tables.file import Table
 from autotune.words import show
 
-OF_A_CHOICE = ("variant", "config", "trial", "changes", "bit_identical", *(f.name for f in fields(Timing)))
 WITHDRAWN = Choice(variant="", config={}, recipe={})
 
 
@@ -33,9 +31,8 @@ def report_on(path: Path, db: str | Path, command: str, result: Data, news: Mapp
         return
     place = str(table.path.resolve())
     digest = file_digest(table.path) if table.path.exists() else None
-    engine = location.engine(read_only=False)
     try:
-        with transaction(engine) as connection:
+        with transaction(location.engine(read_only=False)) as connection:
             if stored_version(location, connection) != VERSION:
                 return
             before = [last.entries or () for last in latest_reports(connection) if last.path == place]
@@ -44,8 +41,6 @@ def report_on(path: Path, db: str | Path, command: str, result: Data, news: Mapp
             connection.execute(reports.insert(), vars(TableReport(command, place, digest, rows, result)))
     except sa.exc.DBAPIError as error:
         show(f"Warning: {location} will not show what {path} holds: {location.explain(error)}", err=True)
-    finally:
-        engine.dispose()
 
 
 def _rows(entry: Entry, known: Mapping[str, Data], news: Data) -> Iterator[Data]:
@@ -59,8 +54,9 @@ def _rows(entry: Entry, known: Mapping[str, Data], news: Data) -> Iterator[Data]
         calls = found["calls"] if in_model in ("passed", "unused") else facts.calls
         gain = choice.baseline_us / choice.latency_us if choice.baseline_us and choice.latency_us else None
         yield {
-            **{name: getattr(choice, name) for name in OF_A_CHOICE},
-            **{name: getattr(facts, name) for name in ("study", "space", "call", "arch", "ttnn_version")},
+            **picked(choice, "variant config trial changes bit_identical"),
+            **picked(choice, "latency_us baseline_us speedup speedup_low speedup_high"),
+            **picked(facts, "study space call arch ttnn_version"),
             "key": key,
             "entry": entry.name,
             "grid": entry.grid,

@@ -12,12 +12,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from autotune.defaults import DEFAULT_TABLE
-from autotune.errors import UsageError
 from autotune.files import file_digest
-from autotune.judge.records import Study, Trial, experiment_of
+from autotune.judge.records import Study, Trial, experiment_of, grouped, picked
 from autotune.judge.results import StudyReport, StudyResults
 from autotune.recipe import as_code
-from autotune.report.summary import CAVEATS, Saving, counted, grouped, picked, summarise
+from autotune.report.summary import CAVEATS, counted, summarise
 from autotune.space.gates import ACCURATE, ERRORS, assess
 from autotune.store import reading, schema, whole_model
 from autotune.store.history import read_contenders, read_history
@@ -38,10 +37,6 @@ TRIAL = """number variant config status reason is_baseline ranked drop_in latenc
 FACTS = "id ttnn_build dispatch board inferred min_pcc error_factor created_at updated_at"
 NUMBER = re.compile(r"0x[0-9a-f]+|\d[\d.,]*(e[-+]?\d+)?")
 LEAST_TRIALS = 5  # from which a parameter's importance is shown
-
-
-class NotFound(UsageError):
-    """No such study or trial."""
 
 
 def _status(results: StudyResults, state: str, db: str) -> Record:
@@ -154,29 +149,16 @@ def _settles(held: Record, study: Record) -> bool:
 
 def _sections(lineages: Sequence[Record]) -> list[Record]:
     """A total for each source of times and each grid. Measurements come first, and then the last row's."""
-    groups: dict[tuple[str, str | None, str | None], list[Record]] = defaultdict(list)
-    for row in reversed(lineages):
-        groups[row["latency_source"], row["arch"], row["grid"]].append(row)
+    groups = grouped(reversed(lineages), lambda row: (row["latency_source"], row["arch"], row["grid"]))
     sections = []
     for (source, arch, grid), rows in sorted(groups.items(), key=lambda item: SOURCES.index(item[0][0])):
-        best = _counted(rows, [row["saving_us"] for row in rows])
-        alone = [row.get("drop_in_saving_us", row["saving_us"] if row["drop_in"] else None) for row in rows]
-        total = {"saving_us": sum(best.values()), "drop_in_saving_us": sum(_counted(rows, alone).values())}
+        alone = [{"drop_in_saving_us": row["saving_us"] if row["drop_in"] else None, **row} for row in rows]
+        best, drop_ins = counted(rows), counted(alone, "drop_in_saving_us")
+        total = {"saving_us": sum(best.values()), "drop_in_saving_us": sum(drop_ins.values())}
         marked = [{**row, "counted": at in best} for at, row in enumerate(rows)]
         place = {"source": source, "arch": arch, "grid": grid}
         sections.append({**place, "kernels": marked, "total": total if best else None})
     return sections
-
-
-def _counted(rows: Sequence[Record], savings: Sequence[float | None]) -> dict[int, float]:
-    """The savings that overlap no greater one, by their place among the rows."""
-    able = {
-        at: Saving(row["entry"], row["covers"], saving)
-        for at, (row, saving) in enumerate(zip(rows, savings, strict=True))
-        if saving is not None
-    }
-    kept = set(map(id, counted(list(able.values()))))
-    return {at: item.microseconds for at, item in able.items() if id(item) in kept}
 
 
 def _export_command(studies: Sequence[Study], tables: Sequence[Record], db: str) -> str | None:
@@ -260,10 +242,9 @@ def _why_untuned(op: Record, runs: Sequence[TableReport]) -> Record:
 
 def study_page(db: str, study_id: int) -> Record:
     with snapshot(db) as connection:
-        header = _header(connection, study_id)
         results, state = reading.read_results(connection, study_id), read_states(connection)[study_id]
+        header, shown = results.study, (results.baseline, *results.winners.trials)
         shares = _shares(connection, header) if len(header.anchor) > 1 else None
-        shown = (results.baseline, *results.winners.trials)
         figures = reading.read_figures(connection, [trial.id for trial in shown if trial])
         in_tables = _outlook(connection, results, db)
     if state not in AT_WORK:
@@ -304,12 +285,12 @@ def details(db: str, study_id: int, number: int | None = None) -> dict[int, Reco
     trials = schema.trials.c
     wanted = (trials.study_id == study_id) & (sa.true() if number is None else trials.number == number)
     with snapshot(db) as connection:
-        header, found = _header(connection, study_id), reading.read_trials(connection, wanted)
+        header, found = reading.read_study(connection, study_id), reading.read_trials(connection, wanted)
         rows = connection.execute(sa.select(trials.id, trials.key, trials.figures).where(wanted))
         stored = {row.id: row for row in rows}
         attempts = _attempts(connection, header, wanted, LOG_TAIL if number is None else 0)
     if number is not None and not found:
-        raise NotFound(f"The study has no trial {number}.")
+        raise reading.NotFound(f"The study has no trial {number}.")
     return {
         trial.number: {
             **picked(trial, "changes ruled_out"),
@@ -344,12 +325,6 @@ def _attempts(
         edited = other.code != own.code and not (own.closed or other.closed)
         found[row.key].append({**facts, "edited": edited, "ttnn_version": other.ttnn_version})
     return found
-
-
-def _header(connection: sa.Connection, study_id: int) -> Study:
-    for header in reading.read_studies(connection, schema.studies.c.id == study_id):
-        return header
-    raise NotFound(f"The database has no study {study_id}.")
 
 
 def _commands(results: StudyResults, state: str, db: str) -> Record:
@@ -389,8 +364,7 @@ def importance(trials: Sequence[Trial]) -> list[tuple[str, float]]:
     ranks = (order.searchsorted(times, "left") + order.searchsorted(times, "right")) / 2
     variants = [trial.variant for trial in trials]
     shares: dict[str, float] = defaultdict(float, variant=_explained(variants, ranks))
-    for variant in set(variants):
-        rows = [index for index, name in enumerate(variants) if name == variant]
+    for rows in grouped(range(len(trials)), lambda row: variants[row]).values():
         configs = [trials[index].config for index in rows]
         for name in set().union(*configs):
             shares[name] += _explained([config.get(name) for config in configs], ranks[rows])
@@ -400,12 +374,10 @@ def importance(trials: Sequence[Trial]) -> list[tuple[str, float]]:
 
 def _explained(labels: Sequence[Hashable], values: np.ndarray) -> float:
     """The sum of squares between the labels' groups, less what chance would give."""
-    codes = {label: code for code, label in enumerate(set(labels))}
-    if len(codes) in (1, len(values)):
+    groups = grouped(range(len(values)), lambda row: labels[row]).values()
+    if len(groups) in (1, len(values)):
         return 0.0
-    groups = np.array([codes[label] for label in labels])
-    means = np.bincount(groups, values) / np.bincount(groups)
-    within = ((values - means[groups]) ** 2).sum() / (len(values) - len(codes))
+    within = sum(values[rows].var() * len(rows) for rows in groups) / (len(values) - len(groups))
     return max(0.0, float(values.var() * len(values) - within * (len(values) - 1)))
 
 

@@ -21,8 +21,9 @@ from autotune.errors import AutotuneError, UsageError
 from autotune.files import write_atomically
 from autotune.report.rows import plain
 from autotune.store.location import Location, shown_db
+from autotune.store.reading import NotFound
 from autotune.store.snapshot import open_for_reading
-from autotune.web.pages import NotFound, details, model, overview, pulse, study_page
+from autotune.web.pages import details, model, overview, pulse, study_page
 
 DEFAULT_PORT = 8050
 # Any port, for SSH tunnels. Any other name could be a foreign site's, pointed at this machine.
@@ -140,7 +141,7 @@ class Server(ThreadingHTTPServer):
 
 
 def listen(db: str, port: int | None) -> Server:
-    open_for_reading(db).dispose()
+    open_for_reading(db)
     try:
         return Server(db, DEFAULT_PORT if port is None else port)
     except OSError as error:

@@ -85,8 +85,7 @@ def upgrade() -> None:
 
 def _convert_rows() -> None:
     """A trial's last result is all that is known of its attempts, and a soak's length was not kept."""
-    op.execute(
-        """
+    op.execute("""
         INSERT INTO autotune_attempts
             (trial_id, test, retry, failure, reason, complete, calls, latency_us, card, finished_at,
              figures, log)
@@ -94,27 +93,22 @@ def _convert_rows() -> None:
                complete, CASE WHEN reason LIKE 'in the soak%' THEN 40000 ELSE 0 END, latency_us, card,
                finished_at, figures, log
         FROM autotune_trials WHERE status != 'running' ORDER BY id
-        """
-    )
+    """)
     op.execute(
         "UPDATE autotune_studies SET baseline_key ="
         " (SELECT key FROM autotune_trials t WHERE t.study_id = autotune_studies.id AND is_baseline LIMIT 1)"
     )
-    op.execute(
-        f"""
+    op.execute(f"""
         INSERT INTO autotune_proofs (study_id, gate, min_pcc, error_factor, inputs, checks, entrants,
                                      soak_calls, soaked_calls, winner_id, drop_in_id, proved_at)
         SELECT s.id, s.gate, s.min_pcc, s.error_factor, '[]', '{FIRST_CHECKS}', '[]',
                f.soaked_calls, f.soaked_calls, s.winner_id, s.drop_in_id, s.finals_at
         FROM autotune_studies s JOIN autotune_finals f ON f.trial_id = s.winner_id ORDER BY s.id
-        """
-    )
-    op.execute(
-        f"""
+    """)
+    op.execute(f"""
         UPDATE autotune_studies
         SET winner_id = ({FASTEST.format(condition="TRUE")}),
             drop_in_id = ({FASTEST.format(condition="c.drop_in")}),
             state = CASE WHEN latency_source = 'measured' THEN 'stopped' ELSE 'finished' END
         WHERE winner_id IS NULL
-        """
-    )
+    """)
