@@ -37,9 +37,8 @@ class Capture:
             kind, params = node["node_type"], node.get("params") or {}
             if kind == "function_start" and re.fullmatch(r"\w+Operation", str(params.get("name"))):
                 attributes, *operands = node.get("arguments") or [""]
-                found.append(
-                    Program(params["name"], _PLACE.sub("", attributes), attributes + str(operands), [])
-                )
+                anywhere = _PLACE.sub("", attributes)
+                found.append(Program(params["name"], anywhere, attributes + str(operands), []))
             elif kind.startswith(("circular_buffer", "dataflow_buffer")):
                 found = found or [Program("", "", "", [])]
                 if "size" in params and not int(params.get("globally_allocated", 0)):  # not a tensor's shard

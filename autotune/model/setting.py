@@ -23,11 +23,6 @@ def leave_knobs(folder: Path, knobs: Mapping[str, Data], releases: Sequence[str]
     (folder / WANTED).write_text(json.dumps({"knobs": knobs, "releases": releases}))
 
 
-def leave_knobs_of(folder: Path, entries: Iterable[Entry]) -> None:
-    if entry := entry_of_knobs(entries):
-        leave_knobs(folder, entry.constants, entry.releases)
-
-
 class KnobLog:
     """What `Constants` saw. Where processes disagree, the first counts."""
 

@@ -17,7 +17,7 @@ from autotune.judge.entries import Entry, first_chip
 from autotune.model import intercept
 from autotune.model.findings import label
 from autotune.model.intercept import TRACES, Journal, Observer, TtnnFunction, scratch_folder, site_name
-from autotune.model.setting import LOG, KnobLog, entry_of_knobs, leave_knobs_of
+from autotune.model.setting import LOG, KnobLog, entry_of_knobs, leave_knobs
 from autotune.ops.call_spaces import op_of, shipped
 from autotune.placed import in_dram
 from autotune.recipe import Data
@@ -182,10 +182,11 @@ def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
     return Substitute(ttnn, folder, dry_run).install()
 
 
-def leave_entries(folder: Path, entries: Sequence[Entry], dry_run: bool) -> None:
+def leave_entries(folder: Path, entries: Sequence[Entry], dry_run: bool = False) -> None:
     """Beside a journal, where the hook finds them."""
     (folder / ENTRIES).write_text(json.dumps([entry.as_data() for entry in entries]))
-    leave_knobs_of(folder, [] if dry_run else entries)
+    if (knobs := entry_of_knobs(entries)) and not dry_run:
+        leave_knobs(folder, knobs.constants, knobs.releases)
 
 
 @contextlib.contextmanager

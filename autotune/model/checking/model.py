@@ -29,7 +29,7 @@ from autotune.model.checking.runs import Fault, ModelRun
 from autotune.model.graph.records import Graph
 from autotune.model.intercept import Journal, scratch_folder
 from autotune.model.launch import UNSEEN, no_room, simulated_chip
-from autotune.model.setting import leave_knobs, leave_knobs_of
+from autotune.model.setting import leave_knobs
 from autotune.model.substitution import leave_entries
 from autotune.recipe import Data
 from autotune.store.whole_model import ModelTime
@@ -196,7 +196,7 @@ class Model:
 
     def record(self, journal: Journal, hook: str, entries: Sequence[Entry] = (), **settings: object) -> None:
         """Run it with another hook, and with the entries' knobs."""
-        leave_knobs_of(journal.folder, entries)
+        leave_entries(journal.folder, entries)
         _require_success(self._launch(journal.folder, hook, **settings))
         if journal.has_gaps:
             raise Mishap(no_room(journal.folder))

@@ -318,17 +318,12 @@ class Placing:
         """The bytes of a core's L1 at each call, with these entries."""
         plans = (self._graphs.get(str(entry.provenance.call)) for entry in entries)
         graph = next(filter(None, plans), self._planner.tuned)
-        calls = [
-            {
-                "function": step.kind.call.function,
-                "site": step.site,
-                "buffers": step.kind.buffers,
-                "resident": before.l1_bytes - before.kind.buffers,
-                "placed": max(step.l1_bytes - step.kind.buffers - before.l1_bytes + before.kind.buffers, 0),
-            }
-            for before, step in zip(self._planner.tuned.steps, graph.steps, strict=True)
-            if step.runs and step.kind.programs
-        ]
+        calls = []
+        for before, step in zip(self._planner.tuned.steps, graph.steps, strict=True):
+            if step.runs and step.kind.programs:
+                resident, with_the_plan = (it.held + it.kind.allocated for it in (before, step))
+                call = {"function": step.kind.call.function, "site": step.site, "buffers": step.kind.buffers}
+                calls.append({**call, "resident": resident, "placed": max(with_the_plan - resident, 0)})
         return {"capacity": graph.capacity, "calls": calls} if calls and graph.whole else None
 
     def _obstacle(self) -> str | None:
