@@ -1,7 +1,5 @@
 """`autotune NAME`, which is the same as `python -m autotune.NAME`."""
 
-from __future__ import annotations
-
 import importlib
 
 import click

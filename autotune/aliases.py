@@ -1,7 +1,5 @@
 """Finds the shipped spaces' helpers for copies of those spaces."""
 
-from __future__ import annotations
-
 import importlib.util
 from importlib.machinery import ModuleSpec
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The commands, but for `study` and `doctor`. Each imports its work as it runs, so that `--help` is quick."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys

@@ -1,7 +1,5 @@
 """The defaults of the options, and the times and sizes that they are given in."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """`doctor`: what is found, what is missing, and the remedy."""
 
-from __future__ import annotations
-
 import os
 import platform
 import shutil

@@ -1,7 +1,5 @@
 """The errors that commands report as one message, without a traceback."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Files that are written whole, locks on them, and the digests by which files and plain data are compared."""
 
-from __future__ import annotations
-
 import fcntl
 import hashlib
 import json

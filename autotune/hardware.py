@@ -1,7 +1,5 @@
 """Published and measured figures of the chips."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

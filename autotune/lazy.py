@@ -4,8 +4,6 @@ Importing torch takes seconds, and importing ttnn can take device locks. Code th
 supervisor and the worker load takes them from here, so that only the side that uses them pays.
 """
 
-from __future__ import annotations
-
 import ast
 import builtins
 import importlib

@@ -7,8 +7,6 @@ those names, `compute` holds the compute config, and any other key is carried al
 'ttnn.CoreCoord(10, y=ttnn.Some.Name)'
 """
 
-from __future__ import annotations
-
 import keyword
 import re
 import textwrap

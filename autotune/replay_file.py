@@ -1,7 +1,5 @@
 """Recorded sweeps: a CSV file with a column per parameter, `status` and `latency_us`."""
 
-from __future__ import annotations
-
 import csv
 import gzip
 import hashlib

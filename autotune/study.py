@@ -1,7 +1,5 @@
 """`study`: tune one or more spaces."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Text for a terminal: counts, times, wrapped lines and tables."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

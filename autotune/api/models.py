@@ -1,7 +1,5 @@
 """`discover`, `check` and `optimize` from Python. A command is a list of words, or one line to be split."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress

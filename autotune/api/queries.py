@@ -1,7 +1,5 @@
 """Questions to the database: the named queries, SQL, and all results as a data frame."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import partial

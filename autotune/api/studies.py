@@ -1,7 +1,5 @@
 """`study` from Python: a run, with the table that it starts from and the one that it leaves."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Compile-ahead: mock devices fill a card's kernel cache while the card measures."""
 
-from __future__ import annotations
-
 import queue
 import shutil
 from concurrent.futures import Future, wait

@@ -1,7 +1,5 @@
 """Keeps the disk from filling, by cutting back ttnn's cache of compiled kernels or by stopping the run."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

@@ -1,7 +1,5 @@
 """Where ttnn, its compiler and the simulator are, and the variables that make ttnn use a device."""
 
-from __future__ import annotations
-
 import importlib.util
 import os
 import re

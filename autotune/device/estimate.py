@@ -1,7 +1,5 @@
 """The `estimate` device: a variant's latency model, and its emulation put through the same gates."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 

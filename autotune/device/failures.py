@@ -1,7 +1,5 @@
 """Tells ttnn's failures apart. They are plain `RuntimeError`s or a lost worker, so only their text can."""
 
-from __future__ import annotations
-
 import enum
 import re
 import traceback

@@ -1,7 +1,5 @@
 """Starts a worker. Where a card gives no healthy one: tries again, resets it, waits or gives it up."""
 
-from __future__ import annotations
-
 import math
 import re
 import time

@@ -1,7 +1,5 @@
 """Downloads the SFPI compiler and the simulator that the installed ttnn names, checking their hashes."""
 
-from __future__ import annotations
-
 import http.client
 import platform
 import re

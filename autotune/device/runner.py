@@ -1,7 +1,5 @@
 """Runs one space's configs on a card or the simulator, in a worker that is replaced whenever it is lost."""
 
-from __future__ import annotations
-
 import socket
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -3,8 +3,6 @@
 It is a process of its own, since a supervisor that is killed cannot act, and a hung call can hold the GIL.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import signal

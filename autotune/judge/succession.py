@@ -1,7 +1,5 @@
 """A call's studies together: the entry that they offer, and when the one in a table gives way to it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What a space, as it is today, says of the configs and the studies that are on record."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Whether a config may win, from every attempt at it under the same code and problem, in any study."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 

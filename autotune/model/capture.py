@@ -1,7 +1,5 @@
 """What ttnn did during one call: its programs, their circular buffers, and the L1 that it allocated."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import re

@@ -1,7 +1,5 @@
 """Runs the user's command with a hook in each of its Python processes."""
 
-from __future__ import annotations
-
 import json
 import os
 import signal

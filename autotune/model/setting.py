@@ -1,7 +1,5 @@
 """Hands knobs to the processes of a model, and reads what became of them. `startup/` is the other end."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress

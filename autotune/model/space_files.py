@@ -1,7 +1,5 @@
 """Writes a space file for each tunable call, and leaves alone those that the user has edited."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import os

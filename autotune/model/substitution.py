@@ -1,7 +1,5 @@
 """The hook of `apply`: puts a table's drop-in configs into the calls that they were tuned for."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import sys

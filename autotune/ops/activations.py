@@ -1,7 +1,5 @@
 """The activations that matmuls and convolutions fuse, as ttnn's configs and as torch's references."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

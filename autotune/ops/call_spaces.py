@@ -1,7 +1,5 @@
 """Finds the `Op` for a call, and puts the two together as a space."""
 
-from __future__ import annotations
-
 import functools
 import importlib
 import inspect

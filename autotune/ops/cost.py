@@ -5,8 +5,6 @@ default for a matmul often is not once a tensor is in L1. The formula uses only 
 `benchmarks/cost.py` fits it by passing arrays.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """An op's named fields: how they are declared, the space that has them, and how a call is read into them."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import inspect

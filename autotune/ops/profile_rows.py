@@ -1,7 +1,5 @@
 """Turns a row of a profile, and ttnn's objects as it prints them, into the call that made it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace

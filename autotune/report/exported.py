@@ -1,7 +1,5 @@
 """What an export did, entry by entry."""
 
-from __future__ import annotations
-
 import keyword
 from collections.abc import Iterator, Sequence
 from pathlib import Path

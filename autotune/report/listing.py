@@ -1,7 +1,5 @@
 """What `study --list` shows of the spaces."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What `check` and `optimize` print."""
 
-from __future__ import annotations
-
 import shlex
 import textwrap
 from collections import Counter

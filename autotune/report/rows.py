@@ -1,7 +1,5 @@
 """Rows as a table, CSV or JSON, safe for a terminal and for a spreadsheet."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

@@ -1,7 +1,5 @@
 """What every sampler keeps track of, and the two that need nothing more."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """A Gaussian process that learns how much each feature matters."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """What is believed before the first trial: the estimate."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """What related studies say of a pool's rows, each weighted by how well it predicts today's results."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

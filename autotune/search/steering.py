@@ -1,7 +1,5 @@
 """Any Optuna sampler, held to the valid, untried rows of a pool."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """`Space` and `Variant`: what a space file declares."""
 
-from __future__ import annotations
-
 import builtins
 import inspect
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence

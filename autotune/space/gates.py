@@ -1,7 +1,5 @@
 """What running a config showed, the limits that its figures must meet, and the status that follows."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Finds space files, runs one, and reports what goes wrong in its code."""
 
-from __future__ import annotations
-
 import ast
 import linecache
 import sys

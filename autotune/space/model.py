@@ -1,7 +1,5 @@
 """The user's own modules: the model's kernels, and its table of configs."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import importlib.util

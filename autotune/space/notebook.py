@@ -1,7 +1,5 @@
 """Gives a space that was defined in a notebook's cells a file, so that workers can load it."""
 
-from __future__ import annotations
-
 import copy
 import pickle
 import sys

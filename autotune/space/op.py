@@ -1,7 +1,5 @@
 """`Op`: what there is to know about tuning the calls of some ttnn functions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any

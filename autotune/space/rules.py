@@ -4,8 +4,6 @@ The table grows a parameter at a time. Each rule runs as soon as its arguments e
 distinct combination of them, so a quarter of a million configs cost only thousands of calls.
 """
 
-from __future__ import annotations
-
 import ast
 import functools
 import inspect

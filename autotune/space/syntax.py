@@ -1,7 +1,5 @@
 """Questions about Python source that its syntax tree answers. Nothing is run."""
 
-from __future__ import annotations
-
 import ast
 import copy
 import os

@@ -1,7 +1,5 @@
 """A space bound to one problem on one chip, with the user's `--set` and `--variant` applied."""
 
-from __future__ import annotations
-
 import functools
 import json
 import math

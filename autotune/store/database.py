@@ -1,7 +1,5 @@
 """A results database open for writing: created or migrated, with transactions that ride out an outage."""
 
-from __future__ import annotations
-
 import math
 import threading
 import time

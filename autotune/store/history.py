@@ -1,7 +1,5 @@
 """Follows each call's baseline and winners through its studies, and finds where one got slower or broke."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections import defaultdict

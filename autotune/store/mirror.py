@@ -1,7 +1,5 @@
 """A study's trials as Optuna stores them. Every call belongs inside a `Database.write`."""
 
-from __future__ import annotations
-
 import itertools
 import json
 from collections.abc import Mapping

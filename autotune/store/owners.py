@@ -1,7 +1,5 @@
 """Which commands are alive, and so what each study is really doing."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import socket

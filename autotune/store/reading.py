@@ -1,7 +1,5 @@
 """Reads the judge's records from our tables."""
 
-from __future__ import annotations
-
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -4,8 +4,6 @@
 record needs a new migration. Attempts and proofs are only ever added to.
 """
 
-from __future__ import annotations
-
 from datetime import datetime, timezone
 from types import NoneType
 from typing import Literal, get_args, get_origin, get_type_hints

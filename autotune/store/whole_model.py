@@ -1,7 +1,5 @@
 """What is known of a whole model: the ops that it runs, and what each command left in its table."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field

@@ -1,7 +1,5 @@
 """Lays the studies' winners over a table or the preview, and says what the user should know of each."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace

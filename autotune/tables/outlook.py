@@ -1,7 +1,5 @@
 """Reads the database's calls as they stand today, and what `export` would write of them to a new table."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress

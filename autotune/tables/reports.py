@@ -1,7 +1,5 @@
 """Stores what a command has left in a table and why, so that no reader has to work that out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 

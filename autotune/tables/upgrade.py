@@ -1,7 +1,5 @@
 """Brings the entries of a table of format 1 or 2 to today's."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from autotune.errors import UNREADABLE

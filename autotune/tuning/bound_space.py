@@ -1,7 +1,5 @@
 """Binds a space file to the options: which device, which of the model's modules, which variants."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence

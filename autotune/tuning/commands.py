@@ -1,7 +1,5 @@
 """The shell commands that resume a stored study, or run one of its trials again, from any folder."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What a study takes from others: their winners, which it tries first, and their times as hints."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """The finals: re-time the top few in a fresh process, soak the winners, and leave a proof."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import math

@@ -1,7 +1,5 @@
 """Decides which part of the pool each trial comes from, and lets the sampler choose within it."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import deque

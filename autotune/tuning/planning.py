@@ -1,7 +1,5 @@
 """Plans a study of a space or of a recorded sweep: its key, its baseline and its configs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path

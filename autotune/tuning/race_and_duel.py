@@ -4,8 +4,6 @@ A race picks a champion. A duel with the baseline, on samples that played no par
 then gives the speed-up. Both interleave their samples and compare within a round, so drift cancels.
 """
 
-from __future__ import annotations
-
 import math
 import random
 import time

@@ -1,7 +1,5 @@
 """What the studies of one run share: the display of their progress, the database and the devices."""
 
-from __future__ import annotations
-
 import math
 import sys
 import threading

@@ -1,7 +1,5 @@
 """A whole run: gives the time to the studies that can still save the most, and keeps their failures apart."""
 
-from __future__ import annotations
-
 import copy
 import math
 import threading

@@ -1,7 +1,5 @@
 """A study under way: its trials as this run judges them, and the baseline that each runner runs first."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 from collections import deque

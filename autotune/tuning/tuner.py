@@ -1,7 +1,5 @@
 """Tunes one study. Each runner claims a config, runs it and records it, and then come the finals."""
 
-from __future__ import annotations
-
 import math
 import statistics
 import time

@@ -1,7 +1,5 @@
 """What the pages show, as plain data. What a table holds is read from its report, never worked out."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence

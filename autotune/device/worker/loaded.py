@@ -1,7 +1,5 @@
 """The requests that a worker answers about the space that it has loaded."""
 
-from __future__ import annotations
-
 import gc
 import time
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """A worker's main loop, and the requests that open its device and change the space that is loaded on it."""
 
-from __future__ import annotations
-
 import faulthandler
 import gc
 import hashlib

@@ -4,8 +4,6 @@ A config that is wrong wherever it runs stays out until `check --retry` passes i
 check's limits, only once, or only beside another entry, is let back in by any later check that it passes.
 """
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Runs the model's command under a worker's supervision: on a locked and healthy card, and with deadlines."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

@@ -1,7 +1,5 @@
 """The hook of `check`: applies entries, keeps what the model reads back, and may time its device work."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import hashlib

@@ -1,7 +1,5 @@
 """The model as a test: how it does with any set of entries, against how it does with none."""
 
-from __future__ import annotations
-
 import functools
 import math
 import shutil

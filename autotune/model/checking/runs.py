@@ -1,7 +1,5 @@
 """What one run of the model showed."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass

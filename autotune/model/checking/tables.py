@@ -1,7 +1,5 @@
 """Checks a table, and writes what was found to the table and to the database."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Sequence
 from contextlib import closing, nullcontext

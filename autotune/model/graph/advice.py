@@ -1,7 +1,5 @@
 """What only an edit of the model can gain, read from its untuned graph. In doubt it says nothing."""
 
-from __future__ import annotations
-
 import bisect
 import functools
 import itertools

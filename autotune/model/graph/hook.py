@@ -4,8 +4,6 @@ A tensor takes no weak reference. So the hook holds each one, and lets go before
 else does. That frees it in time for every allocation, and tells when it was freed.
 """
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import hashlib

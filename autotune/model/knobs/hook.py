@@ -1,7 +1,5 @@
 """The hook of the first run: which device and ttnn the model uses, and which Python files are its own."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

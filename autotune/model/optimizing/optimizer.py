@@ -1,7 +1,5 @@
 """Takes the studies' winners through the model, and writes those that it passes."""
 
-from __future__ import annotations
-
 import math
 import shlex
 import time

@@ -4,8 +4,6 @@ A table tells calls apart only by their patterns. So the unit is a group of equa
 move or all stay.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import defaultdict

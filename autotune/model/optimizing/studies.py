@@ -1,7 +1,5 @@
 """The studies that `optimize` runs of a model's calls, and the configs of theirs that a budget buys."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Finds the weights that a table may narrow. It knows one only by its shape, dtype and place."""
 
-from __future__ import annotations
-
 import bisect
 import json
 import math

@@ -3,8 +3,6 @@
 Values come best guess first, and the model's own layout before any other.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

@@ -9,8 +9,6 @@ them again, which nothing overlaps. The formula uses only arithmetic, so `benchm
 passing arrays.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Between configs and ttnn's calls: a config's objects, rewrite and ops, and a model's call as a config."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

@@ -5,8 +5,6 @@ the first valid config is what a person would write by hand. The usual values le
 same program as another, or plainly slower.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

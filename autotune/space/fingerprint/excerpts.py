@@ -1,7 +1,5 @@
 """Cuts from a Python file the top-level statements that some of its names depend on."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator

@@ -4,8 +4,6 @@ Only plain values count as they are. Any other object counts by the code that ma
 same in every process and at every time.
 """
 
-from __future__ import annotations
-
 import dis
 import functools
 import hashlib

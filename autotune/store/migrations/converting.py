@@ -1,7 +1,5 @@
 """What revision 0002 and table format 2 held of calls and configs, in today's records."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
