@@ -94,7 +94,7 @@ def test_a_profile_becomes_spaces_that_study_completes(run):
     assert (conv["op"], conv["share"], conv["tunable"]) == ("Conv2d", 0.5, False)
     assert [linear[key] for key in ("m", "k", "n", "calls", "device_time_us")] == [64, 128, 256, 2, 19.4]
     assert (turned["share"], turned["baseline"]["variant"]) == (0.096, "default")
-    assert '"transpose_b": True' in (run.folder / turned["space"]).read_text()
+    assert "transpose_b=True" in (run.folder / turned["space"]).read_text()
     assert [row["op"] for row in others] == ["sdpa", "rms_norm", "minimal_matmul"]
     assert "study found --time 8h --arch blackhole --grid 11x10" in done.stderr
 
