@@ -42,8 +42,8 @@ def command(*words):
     assert CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False).exit_code == 0
 
 
-def warm(*studies, prior=None):
-    sampler = make_sampler("pool", POOL, seed=0, prior=prior)
+def warm(*studies, prior=None, seed=0):
+    sampler = make_sampler("pool", POOL, seed=seed, prior=prior)
     sampler.hint(studies)
     return sampler
 
@@ -56,6 +56,16 @@ def test_a_study_that_predicts_well_outweighs_a_nearer_one_that_does_not():
 
 def test_the_search_recovers_from_a_misleading_study():
     assert BEST in run(warm(REVERSED), 60)
+
+
+def test_a_stalled_search_leaves_the_region_of_a_study_that_is_right_but_for_a_new_optimum():
+    def corner(h, w, depth, mode):
+        return 50 * np.exp((h - 1 + 12 - w) / 4 + np.log2(depth) / 3 + (mode != "a") / 2)
+
+    times = np.minimum(TIMES, [corner(**POOL[row].params) for row in range(len(POOL))])
+    rows = run(warm(TRUE), 55, times)
+    assert BEST in rows[:15]
+    assert times.argmin() in rows
 
 
 def test_a_study_whose_times_are_noise_is_dropped_after_its_best():
@@ -74,8 +84,8 @@ def test_the_next_best_of_a_study_is_tried_when_its_best_fails():
 
 
 def test_the_estimate_picks_first_and_outvotes_a_misleading_study():
-    rows = run(warm(REVERSED, prior=TIMES.__getitem__), 10)
-    assert rows[0] == BEST
+    rows = np.array([run(warm(REVERSED, prior=TIMES.__getitem__, seed=seed), 10) for seed in range(8)])
+    assert (rows[:, 0] == BEST).all()
     assert np.median(TIMES[rows]) < np.quantile(TIMES, 0.05)
 
 

@@ -11,7 +11,7 @@ from autotune.space.pool import Mask, Rows
 
 MAX_HINTS = 256  # of one study
 SLOWEST = 1.5  # in log latency behind a study's best. Slower rows and failures all count as this slow.
-FAVOURITES = 200  # that the studies share in a shortlist
+FAVOURITES = 50  # of each study's fastest rows, in a shortlist
 # Before any result, the odds that the studies know better than the search without them.
 ODDS, ODDS_AGAINST_ESTIMATE = 6.0, 0.25
 # Each result adds EVIDENCE times a study's correlation with the results, less CHANCE, to its log odds.
@@ -44,8 +44,7 @@ class RelatedStudy:
         self.model.fit(features(rows), scores - self._presumed(rows), learn=True)
         guesses = scores - self.model.left_out_errors()
         self.log_odds = min(OWN_EVIDENCE * (len(rows) - 1) * (_correlation(guesses, scores) - COHERENT), 0)
-        near = np.unique(np.concatenate([rows, *map(features.neighbours, rows[:4].tolist())]))
-        self.ranking = near[np.argsort(self(near), kind="stable")]
+        self.favourites = rows[:FAVOURITES]
 
     def __call__(self, rows: Rows) -> Floats:
         """Scores with a spread of about one, the lower the faster."""
@@ -73,8 +72,7 @@ class Hints:
         return self._shares @ [study(rows) for study in self.studies]
 
     def favourites(self, choices: Mask) -> list[Rows]:
-        rankings = (study.ranking for study in self.studies)
-        return [rows[choices[rows]][: FAVOURITES // len(self.studies)] for rows in rankings]
+        return [study.favourites[choices[study.favourites]] for study in self.studies]
 
     def best(self, allowed: Mask | None) -> int | None:
         """The fastest of these rows that the nearest study has measured."""

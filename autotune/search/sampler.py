@@ -37,6 +37,7 @@ MODEL_ROWS = 200
 FRESH_ROWS = 300
 KEPT_ROWS = 128
 LEADERS = 6
+NEAREST = 48  # neighbours of each
 # The first EXPLORING trials, and every third after them, look for the right region: results beyond the
 # quantile SLOW count as equal, and a gain counts only from AMBITION below the best score.
 EXPLORING = 50
@@ -49,10 +50,10 @@ LEAST_SAFETY = -2  # of such a change
 DOUBT = 0.5
 # With a guide, this share of picks goes to the best prediction, however certain it is.
 GREEDY = 0.25
-# Hints may lead to the wrong region. So where there is no estimate, a cold search gets trial CHALLENGE, two
-# in three once PATIENCE hinted trials have gained less than PROGRESS, and all once it holds the best result.
-CHALLENGE = 5
-PATIENCE, PROGRESS = 8, 0.02
+FIRST_TRIES = 5  # of a related study's best, until one is timed
+# Without an estimate, hints keep the search near its leaders and their own favourites. That may be the wrong
+# region, so once PATIENCE results have gained less than PROGRESS, a cold search starts afresh.
+PATIENCE, PROGRESS = 16, 0.02
 HINT_SLOPE = 1.2  # the hints' coefficient, at full trust
 # The pull towards a guide's favourites costs no row more than this, in log gain.
 MOST_PULL = 8
@@ -95,7 +96,6 @@ class BayesSampler(Sampler):
         # Rejections tend to hang on one or two parameters, so these weights may stray further.
         self._risk = GaussianProcess(self._features, spread=1.5)
         self._kept: Rows = np.empty(0, np.intp)  # the last pick's best, which the next scores again
-        self._led: dict[int, bool] = {}  # for each pick, whether the hints led to it
         self._learn_at = 0  # the number of results at which the models next learn their weights
 
     @cached_property
@@ -108,20 +108,16 @@ class BayesSampler(Sampler):
 
     def _choose(self, choices: Mask, allowed: Mask | None) -> int:
         history = self._history(allowed)
-        is_first = np.isnan(history.logs).all() and self._turn < CHALLENGE
+        is_first = np.isnan(history.logs).all() and self._turn < FIRST_TRIES
         row = self._hints.best(choices if is_first else allowed)
         if row is not None and choices[row] and not (self._prior and self._prior(row)):
-            self._led[row] = True
             return row
         with _blas().limit(limits=1):
             trust = self._trust(history.judged())
-            if trust and not self._prior and not self._is_turn_of_hints(history):
-                # The results that hints led to would hold this search in their region, until it beats them.
-                led = [self._led.get(row, False) for row in history.rows.tolist()]
-                history, trust = history.only(~np.logical_and.accumulate(led)), 0
-            row = self._pick(choices, history, trust)
-        self._led[row] = trust > 0
-        return row
+            if trust and not self._prior and (stalled := self._stalled_rows()):
+                # Those results would hold the cold search in their region, so it sees only those it beats.
+                history, trust = history.only(~np.logical_and.accumulate(np.isin(history.rows, stalled))), 0
+            return self._pick(choices, history, trust)
 
     def _trust(self, history: History) -> float:
         """How far to lean on the hints, from 0 to 1."""
@@ -131,15 +127,13 @@ class BayesSampler(Sampler):
         estimated = self._estimated_scores(history.rows, history, scores) if self._guide.knows_any else None
         return self._hints.weigh(history.rows, scores, estimated)
 
-    def _is_turn_of_hints(self, history: History) -> bool:
-        if not self._led.get(history.rows[0], True):
-            return False
-        best, fruitless = np.inf, 0
-        for row, outcome in self._outcomes.items():
-            fruitless += self._led.get(row, False)
+    def _stalled_rows(self) -> list[int]:
+        """The rows that had finished when patience ran out. Empty if it has not since the last gain."""
+        best, end = np.inf, 0
+        for count, outcome in enumerate(self._outcomes.values(), 1):
             if outcome.latency and not outcome.rejected and outcome.latency < best * (1 - PROGRESS):
-                best, fruitless = outcome.latency, 0
-        return self._turn % 3 == 0 if fruitless >= PATIENCE else self._turn != CHALLENGE
+                best, end = outcome.latency, count + PATIENCE
+        return list(self._outcomes)[:end] if end <= len(self._outcomes) else []
 
     @property
     def _turn(self) -> int:
@@ -201,18 +195,17 @@ class BayesSampler(Sampler):
         near = [rows[choices[rows]] for rows in map(self._features.neighbours, leaders.tolist())]
         # Each variant is drawn from separately too, or one with few rows would never come up.
         by_variant = [self._rng.choice(rows, share) for rows in self._members if 0 < len(rows) < len(choices)]
-        rows = np.concatenate(
-            [
-                *self._guide.favourites(choices, share),
-                *(self._hints.favourites(choices) if warm else []),
-                self._kept,
-                *(rows[:2] for rows in by_variant),
-                *(rows[:48] for rows in near),
-                *(self._rng.permutation(rows[48:])[:128] for rows in near[:1]),
-                self._fresh(choices),
-                *by_variant,
-            ]
-        )
+        parts = [
+            *self._guide.favourites(choices, share),
+            *(self._hints.favourites(choices) if warm else []),
+            self._kept,
+            *(rows[:2] for rows in by_variant),
+            *(rows[:NEAREST] for rows in near),
+        ]
+        if self._prior or not warm or not any(map(len, near)):
+            parts += [self._rng.permutation(rows[NEAREST:])[:128] for rows in near[:1]]
+            parts += [self._fresh(choices), *by_variant]
+        rows = np.concatenate(parts)
         rows = rows[choices[rows]]
         _, first_places = np.unique(rows, return_index=True)
         return self._guide.affordable(rows[np.sort(first_places)])
