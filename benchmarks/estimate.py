@@ -40,7 +40,7 @@ FULL_SWEEP = 10  # rows; one with fewer counts for less
 CLEARLY = 1.05  # the ratio from which two times differ
 
 # Round guesses. A fit that started from the shipped constants would have seen the folds it is tested on.
-START = Constants(5, 90, 20, 40, 30, 100, 30, 500, 100, 300, 0.01, 1, 1, 0.7, 500, 15, 0.1, 0.1, 0.1, 3)
+START = Constants(5, 90, 20, 40, 30, 100, 30, 500, 300, 0.01, 1, 1, 0.7, 500, 15, 0.1, 0.1, 0.1, 1, 3)
 
 
 class Fit(NamedTuple):

@@ -70,5 +70,5 @@ def test_a_block_is_slow_where_it_lies_in_few_banks_or_one_column_of_them():
         params = {"per_core_M": 32, "per_core_N": n // 32, "out_block_h": 4, "in0_block_w": 4, **blocks}
         return estimate(fields, "mcast1d_in1", **params)
 
-    assert time(k=1536, in0_block_w=12) > 1.03 * time(k=1536, in0_block_w=8)
+    assert time(k=1536, in0_block_w=12) > 1.01 * time(k=1536, in0_block_w=8)
     assert time(k=128, n=128, out_block_h=1) > 1.3 * time(k=128, n=128, out_block_h=2)

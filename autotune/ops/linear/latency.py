@@ -4,9 +4,8 @@ A core computes its share an out-block at a time, and each out-block in steps al
 operands are read and multicast while the step before is multiplied, and the last step overlaps the
 write. The core that writes also reads the weights, so those wait for the write, while the next
 out-block's first block of in0 is fetched during it. With only one step, in0 has one buffer, so that fetch
-waits for the multiplication. Unless the packer adds the steps, each also stores the partial sums and loads
-them again, which nothing overlaps. The formula uses only arithmetic, so `benchmarks/estimate.py` fits it by
-passing arrays.
+waits for the multiplication and overlaps less. Unless the packer adds the steps, each after the first also
+reloads the partial sums. The formula uses only arithmetic, so `benchmarks/estimate.py` fits it to arrays.
 """
 
 import math
@@ -80,26 +79,26 @@ class Work(NamedTuple):
 class Constants(NamedTuple):
     """Times are in cycles."""
 
-    product: float = 3.18  # beyond its arithmetic
-    unpack_rate: float = 146  # bytes a cycle
-    pack: float = 3.32  # a tile, each step
-    subblock: float = 46.4  # handing the registers to the packer
-    reload_rate: float = 31.6  # bytes of partial sums a cycle, out of the registers and back
-    reload_subblock: float = 78.7  # switching the unpacker to them and back
-    request: float = 45  # for a core to ask for a tile
-    read_latency: float = 68.9
-    write_latency: float = 20.3  # a sub-block
-    multicast_latency: float = 670
-    listener: float = 0.0141  # the share by which each slows a multicast
-    in0_share: float = 0.637  # of DRAM's measured rate. The operands are read over different NoCs.
-    in1_share: float = 0.89
-    write_share: float = 0.647
-    least_page: float = 735  # bytes: a smaller tile takes DRAM as long
-    l1_links: float = 9.98  # how many links' worth of traffic to interleaved L1 the NoC carries
-    read_conflict: float = 0.239  # transfers slow down by their spread to these powers
-    write_conflict: float = 0.75
-    subblock_conflict: float = 0.154
-    overlap: float = 5.67  # the norm that joins stages: 1 adds their times, and infinity takes the longest
+    product: float = 3.49  # beyond its arithmetic
+    unpack_rate: float = 84  # bytes a cycle
+    pack: float = 5.04  # a tile, each step
+    subblock: float = 24  # handing the registers to the packer
+    reload_rate: float = 31.7  # bytes of partial sums a cycle, out of the registers and back
+    reload_subblock: float = 102  # switching the unpacker to them and back
+    request: float = 40.4  # for a core to ask for a tile
+    read_latency: float = 46.8
+    multicast_latency: float = 728
+    listener: float = 0.0121  # the share by which each slows a multicast
+    in0_share: float = 0.615  # of DRAM's measured rate. The operands are read over different NoCs.
+    in1_share: float = 0.873
+    write_share: float = 0.589
+    least_page: float = 711  # bytes: a smaller tile takes DRAM as long
+    l1_links: float = 7.99  # how many links' worth of traffic to interleaved L1 the NoC carries
+    read_conflict: float = 0.245  # transfers slow down by their spread to these powers
+    write_conflict: float = 0.739
+    subblock_conflict: float = 0.128
+    restart: float = 1.3  # how much longer the weights' first block takes after a write
+    overlap: float = 6.15  # the norm that joins stages: 1 adds their times, and infinity takes the longest
 
 
 FITTED = Constants()
@@ -137,13 +136,14 @@ def microseconds(work: Work, hw: Hardware, k: Constants = FITTED) -> float:
     reload = work.reloaded / k.reload_rate + (work.reloaded > 0) * work.subblocks * k.reload_subblock
 
     write_share = k.write_share * work.subblock_spread**k.subblock_conflict
-    sending = together(work.out.size / link, on_chip(work.out, write_share, k.write_conflict))
-    write = work.out.remote * (work.subblocks * k.write_latency + sending)
+    write = work.out.remote * together(work.out.size / link, on_chip(work.out, write_share, k.write_conflict))
 
-    steps = (work.steps - 1) * together(compute + reload, fetch)
-    last = together(compute + work.finish_cycles, write)
-    next_in0 = together(core0 + (work.steps == 1) * compute, chip0)
-    handover = together(last + together(core1, chip1), next_in0, 2)
+    first, middle = together(compute, fetch), together(compute + reload, fetch)
+    steps = (work.steps > 1) * (first + (work.steps - 2) * middle)
+    last = together(compute + reload + work.finish_cycles, write)
+    one_buffer = work.steps == 1
+    next_in0, next_in1 = together(core0 + one_buffer * compute, chip0), k.restart * together(core1, chip1)
+    handover = together(last + next_in1, next_in0, one_buffer * 2 + (1 - one_buffer) * k.overlap)
     cycles = fetch + work.blocks * steps + (work.blocks - 1) * handover + last
     return hw.op_gap_us + cycles / hw.clock_mhz
 
