@@ -125,6 +125,24 @@ def test_two_knobs_reach_their_optimum_after_a_kill_and_the_table_sets_them(own)
 
 
 @pytest.mark.slow
+def test_a_later_night_keeps_the_tables_knob_until_the_user_changes_it(own):
+    def night(knob):
+        words = ("--out", "table.py", "--pairs", 0, "--soak", 2, "--knob", knob, *COMMAND)
+        own("optimize", *words, env={"CMM_LA": "2"})
+        return python(own, "import table; table.install(); import model", CMM_LA="2").stdout
+
+    assert night("kernels:KB=16") == night("kernels:UNUSED=true") == "ran with 16 2\n"
+    upgraded = {"FAKE_TTNN_VERSION": "9", "CMM_LA": "2"}
+    assert "may have read some knobs" in own("apply", "table.py", *COMMAND, env=upgraded, status=1).stderr
+    runs = (own.host / "runs-16-2").read_text()
+    assert "none was proved on ttnn 9" in own("check", "table.py", *COMMAND, env=upgraded, status=1).stdout
+    assert (own.host / "runs-16-2").read_text() == runs, "the model reads its knob before it imports ttnn"
+    own.write("kernels.py", KERNELS.replace("= 8", "= 32"))
+    assert night("kernels:UNUSED=true") == "ran with 32 2\n"
+    assert not Table.read(own.folder / "table.py").entries
+
+
+@pytest.mark.slow
 def test_a_race_costs_the_winner_its_place_and_an_idle_knob_is_named(own):
     knobs = ("--knob", "kernels:KB=16", "--knob", "kernels:UNUSED=true")
     env = {"CMM_LA": "2", "RACE_AT": "10"}  # after its trial and the finals' 7 samples, in the soak

@@ -46,6 +46,27 @@ def test_on_a_card_the_runner_up_takes_a_culprits_place_and_a_budget_buys_more(c
     assert Table.read(card.folder / "table.py").checked is None
 
 
+RACES_IN_ITS_SOAK = """\
+if not call.script and call.fidelity == "LoFi":
+    state.lofi_calls = getattr(state, "lofi_calls", 0) + 1
+    call.offset = 9 * (state.lofi_calls == 250)
+"""
+SLOWER_IN_THE_MODEL = 'if call.script and call.fidelity == "LoFi": call.us = 400'
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "options", "reason"),
+    [(RACES_IN_ITS_SOAK, ("--soak", 300), "its soak"), (SLOWER_IN_THE_MODEL, ("--pairs", 2), "last check")],
+    ids=["soak", "slower"],
+)
+def test_what_a_budget_bought_gives_way_if_it_fails_afterwards(card, fault, options, reason):
+    model = FaultyModel(card, fault=fault, cores=(1,))
+    done = json.loads(model.optimize("--json", "--trials", 8, "--min-pcc", 0.9, *options).stdout)
+    assert model.served() == (1, "HiFi2") and done["refused"]
+    assert all("LoFi" in item["config"] and reason in item["reason"] for item in done["refused"])
+
+
 @pytest.mark.slow
 def test_a_recording_that_dies_is_repeated_and_a_winner_that_is_slower_in_the_model_gives_way(card):
     fault = "if call.run == 3: sys.exit('no server')\nif call.script and call.cores == 4: call.us = 200"

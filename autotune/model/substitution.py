@@ -133,6 +133,8 @@ class Applied:
         self.problems: list[str] = []
         if served.other_chips:
             self.problems.append(f"The table {served.other_chips}, so nothing was applied.")
+        if served.knobs.set and served.knobs.withdrawn:
+            self.problems.append(f"The model may have read some knobs, although {served.knobs.withdrawn}.")
         if failed := ", ".join(entry.name for entry in served.matched("failed")):
             remedy = "If it did not fit in L1, tune again with the --reserve-l1 that `discover --l1` gives."
             self.problems.append(f"ttnn refused the config of {failed}. {remedy}")
@@ -180,10 +182,10 @@ def start(ttnn: Any, folder: str, dry_run: bool) -> contextlib.ExitStack:
     return Substitute(ttnn, folder, dry_run).install()
 
 
-def leave_entries(folder: Path, entries: Sequence[Entry], dry_run: bool = False) -> None:
-    """Beside a journal, where the hook finds them."""
+def leave_entries(folder: Path, entries: Sequence[Entry], dry_run: bool = False, release: str = "") -> None:
+    """Beside a journal. A model may read its knobs before the hook learns its `release` of ttnn."""
     (folder / ENTRIES).write_text(json.dumps([entry.as_data() for entry in entries]))
-    if (knobs := entry_of_knobs(entries)) and not dry_run:
+    if (knobs := entry_of_knobs(entries)) and not dry_run and (not release or knobs.counts_on(release)):
         leave_knobs(folder, knobs.constants, knobs.releases)
 
 

@@ -29,7 +29,7 @@ NEVER_AWAITED = ("dram_prefetcher",)  # it ends only once later ops have taken i
 STAND_INS = {"TT_METAL_SIMULATOR": "sim", "TT_METAL_MOCK_CLUSTER_DESC_PATH": "mock"}
 PROGRAM = "ProgramDescriptor"  # the class of what `generic_op` runs
 SEEN = "seen"  # the folder of our own journal, beside that of the substitution
-PULSE = "pulse"  # touched as calls begin, so that silence shows a hang. It holds the kind of device.
+PULSE = "pulse"  # grows as calls begin, so that silence shows a hang. It names the ttnn and the device.
 
 
 def start(
@@ -68,7 +68,7 @@ class Watcher:
         self._traces: dict[str, str] = {}  # journal keys, by ttnn's id
         self._captured: list[tuple[int | None, object]] | None = None  # entries and signatures
         self._warm: set[object] = set()
-        self._next_pulse, self._has_read = 0.0, False
+        self._next_pulse, self._has_read, self._release = 0.0, False, substitute.release
 
     def operate(
         self, name: str, function: TtnnFunction, args: Any, kwargs: Any, entry: int | None = None
@@ -177,7 +177,7 @@ class Watcher:
             self._next_pulse = time.monotonic() + 0.2
             kind = next((kind for variable, kind in STAND_INS.items() if os.environ.get(variable)), "card")
             with contextlib.suppress(OSError), (self._journal.folder / PULSE).open("a") as pulse:
-                print(kind, file=pulse)
+                print(self._release, kind, file=pulse)
 
 
 def _queue(name: str, args: Any, kwargs: Any) -> dict[str, Any]:

@@ -94,6 +94,7 @@ class Model:
         self._limits = replace(FIRST_LIMITS, silence=self.timeout or FIRST_LIMITS.silence)
         self.gate = ModelGate()  # that every run is held to
         self._tries = 1
+        self._release = ""  # of the model's ttnn, once it has run
         self._tensors = self.folder / "tensors"
         self._reference: Sequence[TensorRead] = ()
         self._results: dict[frozenset[str], ModelRun] = {}
@@ -115,6 +116,7 @@ class Model:
         if not first.reads:
             raise AutotuneError(NOTHING_READ)
         self._reference, self.device, self.traced = first.reads, first.device, bool(first.replays)
+        self._release = str(first.release)
         if self.device == "card" and not present_cards():
             self.device = "unknown"  # Whatever stands in for one, its times are no card's.
         took = first.ending.took
@@ -194,7 +196,7 @@ class Model:
 
     def record(self, journal: Journal, hook: str, entries: Sequence[Entry] = (), **settings: object) -> None:
         """Run it with another hook, and with the entries' knobs."""
-        leave_entries(journal.folder, entries)
+        leave_entries(journal.folder, entries, release=self._release)
         _require_success(self._launch(journal.folder, hook, **settings))
         if journal.has_gaps:
             raise Mishap(no_room(journal.folder))
@@ -315,7 +317,7 @@ class Model:
         self._tensors.mkdir(exist_ok=True)
         for file in set(self._tensors.iterdir()) - {read.file for read in self._reference}:
             file.unlink()
-        leave_entries(folder, entries, dry_run)
+        leave_entries(folder, entries, dry_run, self._release)
         return folder
 
     def _watch(self, folder: Path, dry_run: bool = False, timed: bool = False, spoil: bool = False) -> Ending:

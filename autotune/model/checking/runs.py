@@ -38,8 +38,9 @@ class ModelRun(Served):
         super().__init__(tuple(entries), applied)
         self.ending, self.number = ending, number
         self.imported_ttnn, self.has_gaps = applied.begun, applied.has_gaps or seen.has_gaps
-        kinds = pulse.read_text().split() if pulse.exists() else []
-        self.device = kinds[-1] if kinds else None  # card, sim or mock; None if it made no call
+        words = pulse.read_text().split() if pulse.exists() else []
+        # The device is card, sim or mock. A run that made no call names neither.
+        self.release, self.device = (None, None, *words)[-2:]
         self.reads: list[TensorRead] = []
         self.begun, self.eager_ns = Counter[int](), Counter[int | None]()
         self.replays = self.replayed_ns = 0
