@@ -21,7 +21,8 @@ from tempfile import TemporaryDirectory
 
 from autotune.device.job import Device, LiveRunner
 from autotune.model.checking.outputs import ModelGate
-from autotune.model.knobs.study import SOAK_RUNS, Knob, Survey, candidate_of, plan_knobs, tune
+from autotune.model.knobs.study import SOAK_RUNS, candidate_of, plan_knobs, tune
+from autotune.model.knobs.survey import Knob, Survey
 from autotune.space.gates import Limits, Outcome
 from autotune.space.pool import Candidate
 from autotune.tuning.options import Options

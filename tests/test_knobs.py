@@ -15,7 +15,7 @@ from support import FAKE_CARD, ROOT, STAND_IN, TESTS, assert_optuna_agrees, past
 
 from autotune.constants import Constants
 from autotune.errors import UsageError
-from autotune.model.knobs.study import Knob, read_knobs
+from autotune.model.knobs.survey import Knob, read_knobs
 from autotune.space.loader import load_space
 from autotune.tables.file import Table
 from autotune.web import pages

@@ -15,7 +15,7 @@ from autotune.model.checking.model import model_of
 from autotune.model.checking.outputs import ModelGate
 from autotune.model.checking.tables import check_table
 from autotune.model.discovering import Discovered, discover_model
-from autotune.model.knobs.study import GivenKnobs, read_knobs
+from autotune.model.knobs.survey import GivenKnobs, read_knobs
 from autotune.model.optimizing.optimizer import Optimized, Optimizer
 from autotune.report.models import optimized_data
 from autotune.space.params import setting

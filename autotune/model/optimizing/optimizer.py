@@ -20,7 +20,8 @@ from autotune.model.checking.tables import giving_up, merge, take_out, verdict_o
 from autotune.model.discovering import RECORDING, Discovered, ops_of, record, store
 from autotune.model.graph.advice import Advice, advice_on
 from autotune.model.graph.records import Graph
-from autotune.model.knobs.study import Survey, TunedKnobs, Wanted, study_knobs, survey
+from autotune.model.knobs.study import TunedKnobs, study_knobs
+from autotune.model.knobs.survey import Survey, Wanted, survey
 from autotune.model.optimizing.placing import Placing
 from autotune.model.optimizing.studies import SHARE, CallStudies, Refused, Trades
 from autotune.model.optimizing.weights import narrowing_others, narrowings_of
