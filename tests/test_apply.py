@@ -259,7 +259,7 @@ def test_a_profiled_baseline_stands_for_ttnns_choice_only_on_the_same_core_grid(
         with autotune.applied(edited(1, baseline=whole, core_grid=grid), quiet=True) as outcome:
             model.on_a_grid()
         assert outcome.changed_calls == changed
-        assert changed or "core_grid.x=2, not 1" in str(outcome)
+        assert changed or "core_grid.x=2, not 1" in outcome.calls[0]["reason"]
 
 
 def test_export_advises_install_only_where_it_would_change_a_call(tuned, run):
